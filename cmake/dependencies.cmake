@@ -1,0 +1,22 @@
+# Finds the system libraries and gathers them in the target floeberg_dependencies.
+include(CheckSymbolExists)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET
+  expat jansson libcrypto libcurl liblz4 libxxhash libzstd zlib)
+
+# Debian 12 ships CRoaring without a pkg-config file.
+find_path(ROARING_INCLUDE_DIR roaring/roaring.h REQUIRED)
+find_library(ROARING_LIBRARY roaring REQUIRED)
+
+add_library(floeberg_dependencies INTERFACE)
+target_include_directories(floeberg_dependencies SYSTEM INTERFACE ${ROARING_INCLUDE_DIR})
+target_link_libraries(floeberg_dependencies INTERFACE PkgConfig::PACKAGES ${ROARING_LIBRARY} Threads::Threads)
+
+# Some builds of xxHash install the dispatcher's header without its code, so this probe links.
+set(CMAKE_REQUIRED_LIBRARIES PkgConfig::PACKAGES)
+check_symbol_exists(XXH3_64bits_dispatch xxh_x86dispatch.h HAVE_XXH_DISPATCH)
+unset(CMAKE_REQUIRED_LIBRARIES)
+if(HAVE_XXH_DISPATCH)
+  target_compile_definitions(floeberg_dependencies INTERFACE FLOE_HAVE_XXH_DISPATCH)
+endif()

@@ -1,0 +1,186 @@
+/* Object storage: one interface over a local folder, S3 and memory, or over storage of your own.
+ *
+ * An object's name is relative to the backend's root, with `/` between its parts. No part is empty, `.` or
+ * `..`. Threads may share a backend, and it goes on working in the child of a fork. */
+#ifndef FLOEBERG_BACKEND_H
+#define FLOEBERG_BACKEND_H
+
+#include <floeberg/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct floe_backend floe_backend;
+typedef struct floe_upload floe_upload;
+
+/* ---- Reads ---- */
+
+typedef enum {
+    FLOE_READ_RANGE, /* exactly `length` bytes at `offset`. An object that ends sooner is FLOE_CORRUPT */
+    FLOE_READ_TAIL,  /* the last `length` bytes, or all of a shorter object. Sets `offset` and `length` */
+    FLOE_READ_WHOLE  /* an object of at most `length` bytes, else FLOE_CORRUPT. Sets `length`, and `data` to
+                        memory from malloc, which the caller frees with floe_free */
+} floe_read_kind;
+
+enum {
+    FLOE_READ_METADATA = 1, /* immutable metadata: a hot tier keeps these bytes */
+    FLOE_READ_COLD = 2      /* go to cold storage, and drop what a hot tier holds of this object */
+};
+
+/* One read. It, its name and its memory stay in place from the start until the wait or the cancel. */
+typedef struct {
+    const char *name;
+    floe_read_kind kind;
+    unsigned flags;
+    uint64_t offset;
+    size_t length; /* never 0 */
+    void *data;
+    uint64_t object_size; /* set by a tail or whole read */
+    const char *tag;      /* if not NULL, fail with FLOE_CONFLICT unless the object still has this tag */
+    void *state;          /* the backend's, while the read is under way */
+    uint64_t reserved[2]; /* zero */
+} floe_read;
+
+/* A read that started ends in exactly one wait or cancel. One that failed to start needs neither. */
+FLOE_API floe_status floe_backend_read_start(floe_backend *backend, floe_read *read, floe_error *err);
+FLOE_API floe_status floe_backend_read_wait(floe_backend *backend, floe_read *read, floe_error *err);
+FLOE_API void floe_backend_read_cancel(floe_backend *backend, floe_read *read);
+/* Starts and waits. */
+FLOE_API floe_status floe_backend_read(floe_backend *backend, floe_read *read, floe_error *err);
+
+/* A length that the caller does not know, but never reads past. */
+#define FLOE_UNKNOWN_LENGTH ((uint64_t)INT64_MAX)
+
+/* An object of `length` bytes as a source, whose reads carry `flags`. Does no I/O, and borrows `backend`. */
+FLOE_API floe_status floe_backend_open_source(floe_backend *backend, const char *name, uint64_t length,
+                                              unsigned flags, floe_source **out, floe_error *err);
+
+/* ---- Writes ---- */
+
+enum {
+    /* Finishing fails with FLOE_EXISTS if the name is taken, and with FLOE_UNKNOWN_OUTCOME if the reply was
+     * lost. Without this flag an object is replaced atomically. */
+    FLOE_IF_ABSENT = 1
+};
+
+/* Starts an object, which nobody sees until it is finished. An upload serves one thread at a time. */
+FLOE_API floe_status floe_backend_create(floe_backend *backend, const char *name, unsigned flags,
+                                         floe_upload **out, floe_error *err);
+/* After a failed write, an upload can only be freed. */
+FLOE_API floe_status floe_upload_write(floe_upload *upload, floe_view bytes, floe_error *err);
+FLOE_API floe_sink floe_upload_sink(floe_upload *upload);
+/* The bytes written so far. */
+FLOE_API uint64_t floe_upload_length(const floe_upload *upload);
+/* Says that all bytes from here on are metadata, for a hot tier to keep. Only the first call counts. */
+FLOE_API void floe_upload_mark_suffix(floe_upload *upload);
+/* Publishes the object, whole and durable. */
+FLOE_API floe_status floe_upload_finish(floe_upload *upload, floe_error *err);
+/* Aborts the upload unless it was finished. In the child of a fork it leaves the parent's upload alone. */
+FLOE_API void floe_upload_free(floe_upload *upload);
+
+/* Creates, writes and finishes. */
+FLOE_API floe_status floe_backend_put(floe_backend *backend, const char *name, unsigned flags,
+                                      floe_view bytes, floe_error *err);
+
+/* Fails with FLOE_UNSUPPORTED and the reason if the storage does not honour FLOE_IF_ABSENT. `existing`
+ * names an object that exists and holds `content`: the check may write those same bytes over it. */
+FLOE_API floe_status floe_backend_check_if_absent(floe_backend *backend, const char *existing,
+                                                  floe_view content, floe_error *err);
+
+/* ---- Listing and removal ---- */
+
+typedef struct {
+    const char *name;
+    uint64_t size;
+    int64_t modified_us; /* by the storage's clock, since 1970 */
+    const char *tag;     /* in a listing: changes when the content does. NULL if the storage has none */
+    uint64_t reserved[2];
+} floe_object;
+
+/* `out->name` is `name`. */
+FLOE_API floe_status floe_backend_stat(floe_backend *backend, const char *name, floe_object *out,
+                                       floe_error *err);
+
+/* Gets one object, lent for the call. Any status but FLOE_OK ends the listing with that status. */
+typedef floe_status (*floe_object_visitor)(void *context, const floe_object *object, floe_error *err);
+
+typedef struct {
+    size_t size;
+    const char *prefix; /* only names that start with these bytes */
+    const char *after;  /* only names greater than this */
+    uint64_t limit;     /* stop after this many. Default: all */
+} floe_list_options;
+#define FLOE_LIST_OPTIONS_INIT                                                                               \
+    { .size = sizeof(floe_list_options) }
+
+/* Visits finished objects at every depth, in byte order. A root that does not exist is empty. */
+FLOE_API floe_status floe_backend_list(floe_backend *backend, const floe_list_options *options,
+                                       floe_object_visitor visit, void *context, floe_error *err);
+
+/* A name that does not exist is no error. */
+FLOE_API floe_status floe_backend_remove(floe_backend *backend, const char *const *names, size_t count,
+                                         floe_error *err);
+
+/* ---- The backend itself ---- */
+
+/* The storage's clock: what an object written now would have as `modified_us`. */
+FLOE_API floe_status floe_backend_now(floe_backend *backend, int64_t *now_us, floe_error *err);
+
+/* The root as an absolute path or URL, without a trailing slash. */
+FLOE_API const char *floe_backend_location(const floe_backend *backend);
+
+/* Traffic to cold storage since the backend was opened, retries included. */
+typedef struct {
+    uint64_t requests;
+    uint64_t bytes_read;
+    uint64_t bytes_written;
+} floe_io_stats;
+FLOE_API floe_io_stats floe_backend_stats(floe_backend *backend);
+
+/* A folder, which is made at the first write. */
+FLOE_API floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err);
+/* Empty, and gone when it is closed. */
+FLOE_API floe_status floe_backend_open_memory(floe_backend **out, floe_error *err);
+/* End its reads, uploads and sources first. */
+FLOE_API void floe_backend_close(floe_backend *backend);
+
+/* Storage of your own. Any thread may call these. Names and arguments have been checked, and each entry
+ * behaves as the function above that is named after it. */
+typedef struct {
+    size_t size;
+    floe_status (*read_start)(void *self, floe_read *read, floe_error *err);
+    floe_status (*read_wait)(void *self, floe_read *read, floe_error *err);
+    void (*read_cancel)(void *self, floe_read *read);
+    floe_status (*create)(void *self, const char *name, unsigned flags, void **upload, floe_error *err);
+    floe_status (*upload_write)(void *upload, floe_view bytes, floe_error *err);
+    floe_status (*upload_finish)(void *upload, floe_error *err);
+    void (*upload_free)(void *upload);
+    floe_status (*stat)(void *self, const char *name, floe_object *out, floe_error *err);
+    /* `options` is complete, and its strings are "" rather than NULL. */
+    floe_status (*list)(void *self, const floe_list_options *options, floe_object_visitor visit,
+                        void *context, floe_error *err);
+    floe_status (*remove)(void *self, const char *const *names, size_t count, floe_error *err);
+    floe_status (*now)(void *self, int64_t *now_us, floe_error *err);
+    void (*close)(void *self);
+
+    /* The rest may be NULL. */
+    void (*upload_mark_suffix)(void *upload);
+    floe_status (*check_if_absent)(void *self, const char *existing, floe_view content, floe_error *err);
+    /* Without it, every call counts as one request. */
+    floe_io_stats (*stats)(void *self);
+    /* As in floe_source_ops. */
+    uint64_t (*merge_gap)(void *self);
+    /* A descriptor of the object for mapping into memory, which the caller closes; or -1 where mapping is
+     * not safe, as on a network file system. */
+    floe_status (*open_mappable)(void *self, const char *name, int *descriptor, floe_error *err);
+} floe_backend_ops;
+
+/* Copies `ops` and `location`. Takes over `self`, and closes it on failure too. */
+FLOE_API floe_status floe_backend_open(const floe_backend_ops *ops, void *self, const char *location,
+                                       floe_backend **out, floe_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

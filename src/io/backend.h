@@ -1,0 +1,29 @@
+/* What the library itself needs of a backend, beyond the public calls. */
+#ifndef FLOE_IO_BACKEND_H
+#define FLOE_IO_BACKEND_H
+
+#include "util/buf.h"
+#include "util/world.h"
+
+#include <floeberg/backend.h>
+
+/* Reads a whole object of at most `limit` bytes into `out`, whose content it replaces. */
+floe_status floe_backend_get(floe_backend *backend, const char *name, unsigned flags, size_t limit,
+                             floe_buf *out, floe_error *err);
+
+/* "<location>/<name>" from malloc, or NULL. */
+char *floe_backend_url(const floe_backend *backend, const char *name);
+
+/* For wrappers, which pass these on. */
+uint64_t floe_backend_merge_gap(floe_backend *backend);
+floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, int *descriptor,
+                                       floe_error *err);
+
+/* For backends that learn an object's size before they read it: checks `read` against that size, settles
+ * its offset and length, and allocates for a whole read. `url` names the object in messages. */
+floe_status floe_read_resolve(floe_read *read, uint64_t object_size, const char *url, floe_error *err);
+
+/* A memory backend whose clock is that of `world`, which it borrows. */
+floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err);
+
+#endif

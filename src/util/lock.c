@@ -1,0 +1,44 @@
+/* Keeps a list of all locks, and holds them across fork. */
+#include "util/lock.h"
+
+static floe_lock all = {PTHREAD_MUTEX_INITIALIZER, &all, &all}; /* the list's head, and its guard */
+static unsigned generation;
+
+static void before_fork(void) {
+    floe_lock_enter(&all);
+    for (floe_lock *lock = all.next; lock != &all; lock = lock->next) floe_lock_enter(lock);
+}
+
+static void after_fork(void) {
+    for (floe_lock *lock = all.next; lock != &all; lock = lock->next) floe_lock_leave(lock);
+    floe_lock_leave(&all);
+}
+
+static void after_fork_in_child(void) {
+    generation++;
+    after_fork();
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+unsigned floe_fork_generation(void) { return generation; }
+
+void floe_lock_init(floe_lock *lock) {
+    pthread_mutex_init(&lock->mutex, NULL);
+    floe_lock_enter(&all);
+    lock->previous = all.previous;
+    lock->next = &all;
+    all.previous->next = lock;
+    all.previous = lock;
+    floe_lock_leave(&all);
+}
+
+void floe_lock_release(floe_lock *lock) {
+    floe_lock_enter(&all);
+    lock->previous->next = lock->next;
+    lock->next->previous = lock->previous;
+    floe_lock_leave(&all);
+    pthread_mutex_destroy(&lock->mutex);
+}

@@ -1,0 +1,129 @@
+/* A first-in, first-out pool of worker threads. */
+#include "util/pool.h"
+
+#include "util/error.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+
+struct floe_pool {
+    pthread_mutex_t mutex;
+    pthread_cond_t queued, finished;
+    floe_task *first, *last;
+    unsigned waiting_tasks, idle_threads, thread_count, thread_limit;
+    bool closing;
+    pthread_t threads[];
+};
+
+unsigned floe_cpu_count(void) {
+    cpu_set_t set;
+    return sched_getaffinity(0, sizeof set, &set) ? 1 : (unsigned)CPU_COUNT(&set);
+}
+
+int floe_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    /* A blocked fault would kill the process without calling its handler. */
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+static void unqueue(floe_pool *pool, floe_task *task) {
+    floe_task *previous = NULL;
+    for (floe_task *at = pool->first; at && at != task; at = at->next) previous = at;
+    *(previous ? &previous->next : &pool->first) = task->next;
+    if (pool->last == task) pool->last = previous;
+    pool->waiting_tasks--;
+    task->state = FLOE_TASK_IDLE;
+}
+
+/* Called with the mutex held, which it lets go meanwhile. */
+static void run_queued(floe_pool *pool, floe_task *task) {
+    unqueue(pool, task);
+    task->state = FLOE_TASK_RUNNING;
+    pthread_mutex_unlock(&pool->mutex);
+    task->error.status = task->run(task, &task->error);
+    pthread_mutex_lock(&pool->mutex);
+    task->state = FLOE_TASK_IDLE;
+    pthread_cond_broadcast(&pool->finished);
+}
+
+static void *work(void *argument) {
+    floe_pool *pool = argument;
+    pthread_mutex_lock(&pool->mutex);
+    while (!pool->closing) {
+        if (pool->first) {
+            run_queued(pool, pool->first);
+        } else {
+            pool->idle_threads++;
+            pthread_cond_wait(&pool->queued, &pool->mutex);
+            pool->idle_threads--;
+        }
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    return NULL;
+}
+
+floe_status floe_pool_new(unsigned threads, floe_pool **out, floe_error *err) {
+    floe_pool *pool = *out = calloc(1, sizeof *pool + threads * sizeof(pthread_t));
+    if (!pool) return floe_no_memory(err);
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->queued, NULL);
+    pthread_cond_init(&pool->finished, NULL);
+    pool->thread_limit = threads;
+    return FLOE_OK;
+}
+
+void floe_pool_free(floe_pool *pool) {
+    if (!pool) return;
+    pthread_mutex_lock(&pool->mutex);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->queued);
+    pthread_mutex_unlock(&pool->mutex);
+    for (unsigned i = 0; i < pool->thread_count; i++) pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->queued);
+    pthread_cond_destroy(&pool->finished);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool);
+}
+
+void floe_pool_submit(floe_pool *pool, floe_task *task) {
+    pthread_mutex_lock(&pool->mutex);
+    task->state = FLOE_TASK_QUEUED;
+    task->next = NULL;
+    *(pool->last ? &pool->last->next : &pool->first) = task;
+    pool->last = task;
+    /* If no thread can be started, whoever waits runs the task. */
+    if (++pool->waiting_tasks > pool->idle_threads && pool->thread_count < pool->thread_limit &&
+        !floe_thread_start(&pool->threads[pool->thread_count], work, pool))
+        pool->thread_count++;
+    pthread_mutex_unlock(&pool->mutex);
+    pthread_cond_signal(&pool->queued);
+}
+
+floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err) {
+    pthread_mutex_lock(&pool->mutex);
+    if (task->state == FLOE_TASK_QUEUED) run_queued(pool, task);
+    while (task->state == FLOE_TASK_RUNNING) pthread_cond_wait(&pool->finished, &pool->mutex);
+    pthread_mutex_unlock(&pool->mutex);
+    return floe_error_copy(err, &task->error);
+}
+
+void floe_pool_cancel(floe_pool *pool, floe_task *task) {
+    pthread_mutex_lock(&pool->mutex);
+    if (task->state == FLOE_TASK_QUEUED) unqueue(pool, task);
+    while (task->state == FLOE_TASK_RUNNING) pthread_cond_wait(&pool->finished, &pool->mutex);
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+bool floe_pool_done(floe_pool *pool, floe_task *task) {
+    pthread_mutex_lock(&pool->mutex);
+    bool done = task->state == FLOE_TASK_IDLE;
+    pthread_mutex_unlock(&pool->mutex);
+    return done;
+}

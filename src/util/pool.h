@@ -1,0 +1,39 @@
+/* Worker threads for the length of one job. A pool does not survive fork. */
+#ifndef FLOE_UTIL_POOL_H
+#define FLOE_UTIL_POOL_H
+
+#include <floeberg/base.h>
+
+#include <pthread.h>
+
+typedef struct floe_pool floe_pool;
+
+/* Embedded at the start of the caller's own struct. A task must not wait for another. */
+typedef struct floe_task {
+    floe_status (*run)(struct floe_task *task, floe_error *err);
+    struct floe_task *next;
+    enum { FLOE_TASK_IDLE, FLOE_TASK_QUEUED, FLOE_TASK_RUNNING } state;
+    floe_error error;
+} floe_task;
+
+/* Starts threads as tasks need them, up to `threads`. With none, a task runs when it is awaited, so the
+ * order of all work is fixed. */
+floe_status floe_pool_new(unsigned threads, floe_pool **out, floe_error *err);
+/* Every task must have been awaited or cancelled. */
+void floe_pool_free(floe_pool *pool);
+
+void floe_pool_submit(floe_pool *pool, floe_task *task);
+/* Returns the task's result, and runs it here if no thread has taken it. */
+floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err);
+/* Drops the task if it has not begun, or else waits for it. An idle task is fine. */
+void floe_pool_cancel(floe_pool *pool, floe_task *task);
+/* Whether a wait would return at once. */
+bool floe_pool_done(floe_pool *pool, floe_task *task);
+
+/* The processors that this process may use. */
+unsigned floe_cpu_count(void);
+
+/* Starts a thread that leaves the program's signals to the program's threads. Returns an errno value. */
+int floe_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+#endif

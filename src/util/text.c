@@ -1,0 +1,58 @@
+/* UTF-8 and decimal numbers. */
+#include "util/text.h"
+
+#include "util/bytes.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+size_t floe_utf8_length(floe_view text) {
+    if (!text.len) return 0;
+    uint8_t first = text.data[0];
+    if (first < 0x80) return 1;
+    if (first < 0xc2 || first > 0xf4) return 0;
+    size_t n = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    if (text.len < n) return 0;
+    /* The second byte rules out overlong forms, surrogates and values past U+10FFFF. */
+    uint8_t low = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
+    uint8_t high = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
+    if (text.data[1] < low || text.data[1] > high) return 0;
+    for (size_t i = 2; i < n; i++)
+        if ((text.data[i] & 0xc0) != 0x80) return 0;
+    return n;
+}
+
+size_t floe_utf8_valid_prefix(floe_view text) {
+    size_t at = 0;
+    while (at < text.len) {
+        size_t n = text.data[at] < 0x80 ? 1 : floe_utf8_length(floe_view_from(text, at));
+        if (!n) break;
+        at += n;
+    }
+    return at;
+}
+
+static bool parse_number(floe_view text, unsigned base, uint64_t *out) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned c = text.data[i];
+        unsigned digit = c >= '0' && c <= '9' ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : base;
+        if (digit >= base || value > (UINT64_MAX - digit) / base) return false;
+        value = value * base + digit;
+    }
+    *out = value;
+    return text.len > 0;
+}
+
+bool floe_parse_decimal(floe_view text, uint64_t *out) { return parse_number(text, 10, out); }
+
+bool floe_parse_hex(floe_view text, uint64_t *out) { return parse_number(text, 16, out); }
+
+char *floe_format(const char *format, ...) {
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int n = vasprintf(&text, format, args);
+    va_end(args);
+    return n < 0 ? NULL : text;
+}

@@ -1,0 +1,18 @@
+/* UTF-8 and decimal numbers. */
+#ifndef FLOE_UTIL_TEXT_H
+#define FLOE_UTIL_TEXT_H
+
+#include <floeberg/base.h>
+
+/* The length of the longest prefix that is valid UTF-8: `text.len` if all of it is. */
+size_t floe_utf8_valid_prefix(floe_view text);
+
+/* Parses digits only: no sign, no space, nothing after them, no overflow. */
+bool floe_parse_decimal(floe_view text, uint64_t *out);
+/* The same for lower-case hexadecimal digits. */
+bool floe_parse_hex(floe_view text, uint64_t *out);
+
+/* A formatted string from malloc, or NULL. */
+char *floe_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,30 @@
+/* The clock, the random source and the caller's wish to stop. Tests replace them. */
+#ifndef FLOE_UTIL_WORLD_H
+#define FLOE_UTIL_WORLD_H
+
+#include <floeberg/base.h>
+
+/* A NULL world, or a NULL entry, means the real thing. Any thread may call the entries. */
+typedef struct {
+    void *self;
+    int64_t (*now_us)(void *self);
+    void (*sleep_us)(void *self, int64_t duration_us);
+    uint64_t (*random)(void *self);
+    bool (*interrupted)(void *context);
+    void *interrupted_context;
+} floe_world;
+
+/* Microseconds since 1970. */
+int64_t floe_now_us(const floe_world *world);
+/* The real clock that never goes back, for measuring waits. */
+int64_t floe_monotonic_us(void);
+/* From the kernel, so that a forked child never repeats its parent. */
+uint64_t floe_random(const floe_world *world);
+/* FLOE_INTERRUPTED if the caller wants to stop. Long loops ask now and then. */
+floe_status floe_check_interrupt(const floe_world *world, floe_error *err);
+/* Sleeps, but ends early with FLOE_INTERRUPTED. */
+floe_status floe_sleep_us(const floe_world *world, int64_t duration_us, floe_error *err);
+/* A random wait of up to `first_us` doubled `attempt` times, and never above `most_us`. */
+int64_t floe_backoff_us(const floe_world *world, unsigned attempt, int64_t first_us, int64_t most_us);
+
+#endif

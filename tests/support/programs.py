@@ -1,0 +1,26 @@
+"""Finds and runs the programs under test."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FLOEBERG_BUILD", ROOT / "build")).resolve()
+
+
+def run(*command, status=0, **options):
+    """Runs a program, checks its exit status, and returns the result with its output as bytes."""
+    options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("timeout", 600)
+    result = subprocess.run([os.fsencode(word) for word in command], stderr=subprocess.PIPE, **options)
+    assert result.returncode == status, result.stderr.decode(errors="replace")
+    return result
+
+
+def lacking(what):
+    """Skips a test for want of a tool, except in CI, where that is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(f"CI lacks {what}")
+    pytest.skip(f"needs {what}")
