@@ -145,6 +145,40 @@ FLOE_API floe_status floe_backend_open_memory(floe_backend **out, floe_error *er
 /* End its reads, uploads and sources first. */
 FLOE_API void floe_backend_close(floe_backend *backend);
 
+/* ---- S3 ---- */
+
+typedef enum {
+    FLOE_S3_ADDRESSING_AUTO,   /* virtual hosts on Amazon's endpoints, paths elsewhere */
+    FLOE_S3_ADDRESSING_PATH,   /* https://host/bucket/key */
+    FLOE_S3_ADDRESSING_VIRTUAL /* https://bucket.host/key */
+} floe_s3_addressing;
+
+/* What is left out, or empty, comes from the AWS_* variables and the profile, as for the AWS tools. */
+typedef struct {
+    size_t size;
+    const char *endpoint; /* such as "http://127.0.0.1:9000". Default: Amazon's, for the bucket's region */
+    const char *region;
+    const char *access_key_id; /* both keys or neither */
+    const char *secret_access_key;
+    const char *session_token;
+    const char *profile;
+    /* Asked now and then by a thread that waits for the server. True ends that call with FLOE_INTERRUPTED. */
+    bool (*interrupted)(void *context);
+    void *interrupted_context;
+    floe_s3_addressing addressing;
+    int anonymous; /* nonzero: look for no credentials, and sign nothing */
+} floe_s3_options;
+#define FLOE_S3_OPTIONS_INIT                                                                                 \
+    { .size = sizeof(floe_s3_options) }
+
+/* `url` is "s3://bucket" or "s3://bucket/prefix", where the prefix is literal text. Copies the strings, and
+ * reads the environment and the AWS configuration files, but sends nothing and starts no thread. Where no
+ * credentials are found, requests are anonymous. */
+FLOE_API floe_status floe_backend_open_s3(const char *url, const floe_s3_options *options, floe_backend **out,
+                                          floe_error *err);
+
+/* ---- Other storage ---- */
+
 /* Storage of your own. Any thread may call these. Names and arguments have been checked, and each entry
  * behaves as the function above that is named after it. */
 typedef struct {
