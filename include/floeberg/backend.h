@@ -25,7 +25,12 @@ typedef enum {
 
 enum {
     FLOE_READ_METADATA = 1, /* immutable metadata: a hot tier keeps these bytes */
-    FLOE_READ_COLD = 2      /* go to cold storage, and drop what a hot tier holds of this object */
+    FLOE_READ_COLD = 2,     /* go to cold storage, and drop what a hot tier holds of this object */
+    /* On a tail read that guesses how long the metadata suffix is. A hot tier that holds a shorter suffix
+     * answers with exactly that, so `length` may shrink although the object is longer. The guess is never
+     * kept, since it may reach into content: pass the true suffix to floe_hot_tier_keep_suffix. */
+    FLOE_READ_SUFFIX = 4,
+    FLOE_READ_TOUCH = 8 /* set the object's time to now, if that is cheap: how a hot tier marks use */
 };
 
 /* One read. It, its name and its memory stay in place from the start until the wait or the cancel. */
