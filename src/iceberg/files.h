@@ -1,0 +1,46 @@
+/* The live files of a snapshot. */
+#ifndef FLOE_ICEBERG_FILES_H
+#define FLOE_ICEBERG_FILES_H
+
+#include "iceberg/metadata.h"
+
+#include <floeberg/backend.h>
+
+/* Where a deletion vector lies. */
+typedef struct {
+    const char *name;   /* the Puffin file's object name */
+    uint64_t file_size; /* of the Puffin file */
+    uint64_t offset, length, cardinality;
+} floe_vector_place;
+
+typedef struct {
+    const char *path; /* as stored: what a vector's `referenced-data-file` must be */
+    const char *name; /* the object name */
+    uint64_t rows, size;
+    int64_t first_row_id; /* negative if none was assigned */
+    int64_t sequence_number, file_sequence_number;
+    floe_vector_place vector;           /* all zero if it has none */
+    uint32_t manifest, vector_manifest; /* the positions, in the manifest list, of those that list them */
+} floe_data_file;
+
+/* Never changes, so threads may share it. It does not borrow the metadata. */
+typedef struct {
+    int64_t snapshot_id;
+    floe_data_file *files; /* in byte order of their names */
+    size_t count;
+
+    /* The rest is for this folder alone. */
+    struct floe_manifest_list *list;
+    struct floe_text_block *texts;
+} floe_files;
+
+/* Takes two round trips. A NULL snapshot has no files. Equality deletes, position delete files, partitions
+ * and files outside the table are FLOE_UNSUPPORTED; two vectors for one file are FLOE_CORRUPT. */
+floe_status floe_files_load(floe_backend *backend, const floe_metadata *metadata,
+                            const floe_snapshot *snapshot, floe_files **out, floe_error *err);
+void floe_files_free(floe_files *files);
+
+/* By object name, such as "data/0123456789abcdef.parquet". NULL if it is not live. */
+const floe_data_file *floe_files_find(const floe_files *files, const char *name);
+
+#endif

@@ -1,0 +1,74 @@
+/* Table metadata: the content of one v<N>.metadata.json. */
+#ifndef FLOE_ICEBERG_METADATA_H
+#define FLOE_ICEBERG_METADATA_H
+
+#include "util/buf.h"
+#include "util/world.h"
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#define FLOE_MAIN_BRANCH "main"
+#define FLOE_METADATA_MAX (512 * FLOE_MIB)
+enum { FLOE_NO_SNAPSHOT = -1, FLOE_COMMIT_ID_SIZE = 33 };
+
+typedef struct {
+    const char *key, *value;
+} floe_property;
+
+/* Lasts as long as its metadata. */
+typedef struct {
+    int64_t id;
+    int64_t parent_id; /* FLOE_NO_SNAPSHOT for none. The parent may have expired */
+    int64_t sequence_number;
+    int64_t time_ms;
+    floe_view text;         /* one JSON object */
+    _Atomic(json_t *) json; /* `text`, parsed on first use, so that a long history loads fast */
+} floe_snapshot;
+
+/* Never changes, so threads may share it. Its strings last as long as it does. */
+typedef struct {
+    uint64_t number; /* the N of its file's name */
+    const char *uuid, *location;
+    int64_t last_sequence_number, last_updated_ms, next_row_id;
+    floe_snapshot *snapshots; /* by ascending sequence number */
+    size_t snapshot_count;
+    floe_buf text;                       /* the stored bytes */
+    char commit_id[FLOE_COMMIT_ID_SIZE]; /* empty if another engine wrote the file */
+
+    /* The rest is for this folder alone. */
+    json_t *root;           /* without snapshots, their log, the checksum and the commit id */
+    floe_view snapshot_log; /* the text between its brackets */
+    floe_buf respelled;     /* snapshots and their log, if `text` does not have them in our layout */
+    floe_snapshot **by_id;
+    atomic_size_t references;
+} floe_metadata;
+
+/* The first metadata of a table: number 1, no snapshot. `schema` is JSON with flat fields, and `properties`
+ * ends with a NULL key. Refuses a location that other engines could not read. */
+floe_status floe_metadata_create(const char *location, const char *schema, const floe_property *properties,
+                                 const floe_world *world, floe_metadata **out, floe_error *err);
+
+/* Takes over `text` and leaves it empty, on failure too. `object` names it in messages. For a stub, succeeds
+ * with `*out` NULL. A table that is not floeberg's, or is of a later format, is FLOE_UNSUPPORTED. */
+floe_status floe_metadata_decode(floe_buf *text, uint64_t number, const char *object, floe_metadata **out,
+                                 floe_error *err);
+
+/* Returns its argument. Both accept NULL. */
+floe_metadata *floe_metadata_retain(floe_metadata *metadata);
+void floe_metadata_release(floe_metadata *metadata);
+
+/* These return NULL for what is not there. */
+const char *floe_metadata_property(const floe_metadata *metadata, const char *key);
+const floe_snapshot *floe_metadata_snapshot(const floe_metadata *metadata, int64_t id);
+const floe_snapshot *floe_metadata_snapshot_at(const floe_metadata *metadata, int64_t sequence_number);
+/* A branch or a tag. `is_branch` may be NULL. Before the first commit there is no main branch. */
+const floe_snapshot *floe_metadata_ref(const floe_metadata *metadata, const char *name, bool *is_branch);
+
+/* A value of the summary, such as "operation" or "total-records". `*out` is NULL if there is none. */
+floe_status floe_snapshot_summary(const floe_snapshot *snapshot, const char *key, const char **out,
+                                  floe_error *err);
+/* The stored path of the manifest list. */
+floe_status floe_snapshot_manifest_list(const floe_snapshot *snapshot, const char **out, floe_error *err);
+
+#endif

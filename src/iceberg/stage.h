@@ -1,0 +1,47 @@
+/* Staging a commit: the manifests, the manifest list and the metadata of a new snapshot. */
+#ifndef FLOE_ICEBERG_STAGE_H
+#define FLOE_ICEBERG_STAGE_H
+
+#include "iceberg/files.h"
+#include "iceberg/schema.h"
+#include "io/outbox.h"
+
+/* A new Parquet file. Arrays are indexed by field id minus one. */
+typedef struct {
+    const char *name;
+    uint64_t rows, file_size, split_offset;
+    uint64_t column_sizes[FLOE_TABLE_FIELDS], null_counts[FLOE_TABLE_FIELDS];
+    /* In Iceberg's single-value form. Empty where there is no bound. */
+    floe_view lower_bounds[FLOE_TABLE_FIELDS], upper_bounds[FLOE_TABLE_FIELDS];
+} floe_new_file;
+
+/* Replaces the vector of a live file, whose rows it must include, or belongs to a file of the same change. */
+typedef struct {
+    const char *data_name;
+    floe_vector_place place;
+} floe_new_vector;
+
+/* All names are object names. */
+typedef struct {
+    const char *branch;      /* NULL for main. Any other must exist */
+    const char *operation;   /* "append", "overwrite", "delete" or "replace" */
+    const floe_files *files; /* of the branch's head. If NULL, they are loaded when the change needs them */
+    const floe_new_file *added;
+    size_t added_count;
+    const floe_new_vector *vectors;
+    size_t vector_count;
+    const char *const *removed; /* data files; their vectors go with them */
+    size_t removed_count;
+    const floe_property *summary; /* beside the standard values */
+    size_t summary_count;
+    size_t manifest_entries; /* the most in one manifest. Default: 2048 */
+} floe_change;
+
+/* Puts the manifests and their list in `outbox`. Once that is durable, `*next` is ready for the catalog's
+ * swap. The new snapshot is its last, with the sequence number after `base`'s last. An append reads the
+ * manifest list, and no manifest unless small ones are due to merge. */
+floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
+                       const floe_metadata *base, const floe_change *change, floe_metadata **next,
+                       floe_error *err);
+
+#endif
