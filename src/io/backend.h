@@ -25,5 +25,7 @@ floe_status floe_read_resolve(floe_read *read, uint64_t object_size, const char 
 
 /* A memory backend whose clock is that of `world`, which it borrows. */
 floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err);
+/* A memory backend that drops every byte, for dry runs. */
+floe_status floe_backend_open_void(floe_backend **out, floe_error *err);
 
 #endif

@@ -1,0 +1,252 @@
+/* The front of every backend: checks arguments, counts traffic and calls the implementation. */
+#include "io/backend.h"
+
+#include "util/cursor.h"
+#include "util/lock.h"
+#include "util/text.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct floe_backend {
+    floe_backend_ops ops;
+    void *self;
+    atomic_uint_fast64_t requests, bytes_read, bytes_written;
+    char location[];
+};
+
+struct floe_upload {
+    floe_backend *backend;
+    void *self;
+    uint64_t length;
+    unsigned generation;
+    bool marked, ended;
+};
+
+static void count_up(atomic_uint_fast64_t *counter, uint64_t n) {
+    atomic_fetch_add_explicit(counter, n, memory_order_relaxed);
+}
+
+floe_status floe_backend_open(const floe_backend_ops *ops, void *self, const char *location,
+                              floe_backend **out, floe_error *err) {
+    floe_backend_ops o;
+    floe_sized_copy(&o, ops);
+    bool complete = o.read_start && o.read_wait && o.read_cancel && o.create && o.upload_write &&
+                    o.upload_finish && o.upload_free && o.stat && o.list && o.remove && o.now && o.close;
+    floe_view place = floe_view_of(location);
+    floe_backend *backend = *out = complete ? calloc(1, sizeof *backend + place.len + 1) : NULL;
+    if (!backend) {
+        if (o.close) o.close(self);
+        return complete ? floe_no_memory(err)
+                        : floe_fail(err, FLOE_INVALID, "a backend lacks a required call");
+    }
+    backend->ops = o;
+    backend->self = self;
+    memcpy(backend->location, place.data, place.len);
+    return FLOE_OK;
+}
+
+void floe_backend_close(floe_backend *backend) {
+    if (backend) backend->ops.close(backend->self);
+    free(backend);
+}
+
+const char *floe_backend_location(const floe_backend *backend) { return backend->location; }
+
+char *floe_backend_url(const floe_backend *backend, const char *name) {
+    return floe_format("%s/%s", backend->location, name);
+}
+
+/* Whatever a damaged store says, no name leads outside the root. */
+static floe_status check_name(const char *name, floe_error *err) {
+    for (const char *part = name ? name : "";; part++) {
+        size_t n = strcspn(part, "/");
+        if (n <= 2 && strspn(part, ".") >= n)
+            return floe_fail(err, FLOE_INVALID, "the object name %s has an empty, '.' or '..' part",
+                             floe_quote(name));
+        part += n;
+        if (!*part) return FLOE_OK;
+    }
+}
+
+floe_status floe_backend_read_start(floe_backend *backend, floe_read *read, floe_error *err) {
+    FLOE_TRY(check_name(read->name, err));
+    if (read->kind == FLOE_READ_WHOLE) read->data = NULL;
+    if (read->kind != FLOE_READ_RANGE) read->offset = 0;
+    if (!read->length || (unsigned)read->kind > FLOE_READ_WHOLE ||
+        (read->kind != FLOE_READ_WHOLE && !read->data) ||
+        (read->kind == FLOE_READ_RANGE && !floe_fits(read->offset, read->length, FLOE_UNKNOWN_LENGTH)))
+        return floe_fail(err, FLOE_INVALID, "cannot read %zu bytes at byte %" PRIu64 " of %s", read->length,
+                         read->offset, floe_quote(read->name));
+    count_up(&backend->requests, 1);
+    return backend->ops.read_start(backend->self, read, err);
+}
+
+floe_status floe_backend_read_wait(floe_backend *backend, floe_read *read, floe_error *err) {
+    floe_status s = backend->ops.read_wait(backend->self, read, err);
+    if (!s) count_up(&backend->bytes_read, read->length);
+    return s;
+}
+
+void floe_backend_read_cancel(floe_backend *backend, floe_read *read) {
+    backend->ops.read_cancel(backend->self, read);
+}
+
+floe_status floe_backend_read(floe_backend *backend, floe_read *read, floe_error *err) {
+    FLOE_TRY(floe_backend_read_start(backend, read, err));
+    return floe_backend_read_wait(backend, read, err);
+}
+
+floe_status floe_read_resolve(floe_read *read, uint64_t object_size, const char *url, floe_error *err) {
+    read->object_size = object_size;
+    if (read->kind == FLOE_READ_RANGE) {
+        if (floe_fits(read->offset, read->length, object_size)) return FLOE_OK;
+        return floe_damaged(err, url, object_size,
+                            "the object should reach byte %" PRIu64 " but is cut short",
+                            read->offset + read->length);
+    }
+    if (read->kind == FLOE_READ_WHOLE) {
+        if (object_size > read->length)
+            return floe_fail(err, FLOE_CORRUPT, "%s has %" PRIu64 " bytes, past the limit of %zu",
+                             floe_quote(url), object_size, read->length);
+        if (!(read->data = malloc((size_t)object_size + 1))) return floe_no_memory(err);
+    }
+    read->length = (size_t)floe_min(read->length, object_size);
+    read->offset = object_size - read->length;
+    return FLOE_OK;
+}
+
+floe_status floe_backend_get(floe_backend *backend, const char *name, unsigned flags, size_t limit,
+                             floe_buf *out, floe_error *err) {
+    floe_read read = {.name = name, .kind = FLOE_READ_WHOLE, .flags = flags, .length = limit};
+    FLOE_TRY(floe_backend_read(backend, &read, err));
+    uint8_t *data = realloc(read.data, read.length + 1); /* a buffer has room for a NUL */
+    if (!data) {
+        free(read.data);
+        return floe_no_memory(err);
+    }
+    floe_buf_release(out);
+    *out = (floe_buf){.data = data, .len = read.length, .cap = read.length + 1};
+    return FLOE_OK;
+}
+
+floe_status floe_backend_create(floe_backend *backend, const char *name, unsigned flags, floe_upload **out,
+                                floe_error *err) {
+    *out = NULL;
+    FLOE_TRY(check_name(name, err));
+    floe_upload *upload = malloc(sizeof *upload);
+    if (!upload) return floe_no_memory(err);
+    *upload = (floe_upload){.backend = backend, .generation = floe_fork_generation()};
+    floe_status s = backend->ops.create(backend->self, name, flags, &upload->self, err);
+    if (s)
+        free(upload);
+    else
+        *out = upload;
+    return s;
+}
+
+static floe_status check_open(const floe_upload *upload, floe_error *err) {
+    if (upload->generation != floe_fork_generation())
+        return floe_fail(err, FLOE_INVALID, "an upload does not carry over to the child of a fork");
+    return upload->ended ? floe_fail(err, FLOE_INVALID, "the upload has already ended") : FLOE_OK;
+}
+
+floe_status floe_upload_write(floe_upload *upload, floe_view bytes, floe_error *err) {
+    FLOE_TRY(check_open(upload, err));
+    if (!bytes.len) return FLOE_OK;
+    floe_status s = upload->backend->ops.upload_write(upload->self, bytes, err);
+    upload->ended = s != FLOE_OK;
+    if (!s) upload->length += bytes.len;
+    return s;
+}
+
+static floe_status write_to_upload(void *self, floe_view bytes, floe_error *err) {
+    return floe_upload_write(self, bytes, err);
+}
+
+floe_sink floe_upload_sink(floe_upload *upload) { return (floe_sink){write_to_upload, upload}; }
+
+uint64_t floe_upload_length(const floe_upload *upload) { return upload->length; }
+
+void floe_upload_mark_suffix(floe_upload *upload) {
+    if (!upload->marked && !check_open(upload, NULL) && upload->backend->ops.upload_mark_suffix)
+        upload->backend->ops.upload_mark_suffix(upload->self);
+    upload->marked = true;
+}
+
+floe_status floe_upload_finish(floe_upload *upload, floe_error *err) {
+    FLOE_TRY(check_open(upload, err));
+    upload->ended = true;
+    count_up(&upload->backend->requests, 1);
+    count_up(&upload->backend->bytes_written, upload->length);
+    return upload->backend->ops.upload_finish(upload->self, err);
+}
+
+void floe_upload_free(floe_upload *upload) {
+    if (upload && upload->generation == floe_fork_generation())
+        upload->backend->ops.upload_free(upload->self);
+    free(upload);
+}
+
+floe_status floe_backend_put(floe_backend *backend, const char *name, unsigned flags, floe_view bytes,
+                             floe_error *err) {
+    floe_upload *upload;
+    FLOE_TRY(floe_backend_create(backend, name, flags, &upload, err));
+    floe_status s = floe_upload_write(upload, bytes, err);
+    if (!s) s = floe_upload_finish(upload, err);
+    floe_upload_free(upload);
+    return s;
+}
+
+floe_status floe_backend_check_if_absent(floe_backend *backend, const char *existing, floe_view content,
+                                         floe_error *err) {
+    FLOE_TRY(check_name(existing, err));
+    if (!backend->ops.check_if_absent) return FLOE_OK;
+    return backend->ops.check_if_absent(backend->self, existing, content, err);
+}
+
+floe_status floe_backend_stat(floe_backend *backend, const char *name, floe_object *out, floe_error *err) {
+    *out = (floe_object){.name = name};
+    FLOE_TRY(check_name(name, err));
+    count_up(&backend->requests, 1);
+    return backend->ops.stat(backend->self, name, out, err);
+}
+
+floe_status floe_backend_list(floe_backend *backend, const floe_list_options *options,
+                              floe_object_visitor visit, void *context, floe_error *err) {
+    floe_list_options complete;
+    floe_sized_copy(&complete, options);
+    if (!complete.prefix) complete.prefix = "";
+    if (!complete.after) complete.after = "";
+    count_up(&backend->requests, 1);
+    return backend->ops.list(backend->self, &complete, visit, context, err);
+}
+
+floe_status floe_backend_remove(floe_backend *backend, const char *const *names, size_t count,
+                                floe_error *err) {
+    if (!count) return FLOE_OK;
+    for (size_t i = 0; i < count; i++) FLOE_TRY(check_name(names[i], err));
+    count_up(&backend->requests, 1);
+    return backend->ops.remove(backend->self, names, count, err);
+}
+
+floe_status floe_backend_now(floe_backend *backend, int64_t *now_us, floe_error *err) {
+    return backend->ops.now(backend->self, now_us, err);
+}
+
+floe_io_stats floe_backend_stats(floe_backend *backend) {
+    if (backend->ops.stats) return backend->ops.stats(backend->self);
+    return (floe_io_stats){backend->requests, backend->bytes_read, backend->bytes_written};
+}
+
+uint64_t floe_backend_merge_gap(floe_backend *backend) {
+    return backend->ops.merge_gap ? backend->ops.merge_gap(backend->self) : 0;
+}
+
+floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, int *descriptor,
+                                       floe_error *err) {
+    *descriptor = -1;
+    FLOE_TRY(check_name(name, err));
+    if (!backend->ops.open_mappable) return FLOE_OK;
+    return backend->ops.open_mappable(backend->self, name, descriptor, err);
+}

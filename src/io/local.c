@@ -1,0 +1,179 @@
+/* The backend on a local folder: opening it, and reading and removing objects. */
+#include "io/local.h"
+
+#include "util/file.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum { ADVISE_FROM = 128 << 10 };
+
+static char *path_of(const floe_local *local, const char *name) {
+    return floe_format("%s/%s", local->root, name);
+}
+
+static int open_for_reading(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a FIFO would block */
+}
+
+/* The read itself happens in the wait. Until then the kernel fetches a long range in the background. */
+static floe_status read_start(void *self, floe_read *read, floe_error *err) {
+    char *path = read->state = path_of(self, read->name);
+    if (!path) return floe_no_memory(err);
+    int fd = read->kind == FLOE_READ_RANGE && read->length >= ADVISE_FROM ? open_for_reading(path) : -1;
+    if (fd >= 0) posix_fadvise(fd, (off_t)read->offset, (off_t)read->length, POSIX_FADV_WILLNEED);
+    floe_close(fd);
+    return FLOE_OK;
+}
+
+static floe_status read_open_file(int fd, const char *path, floe_read *read, floe_error *err) {
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st)) return floe_fail_errno(err, errno, "cannot read %s", floe_quote(path));
+    if (!S_ISREG(st.st_mode)) return floe_fail(err, FLOE_NOT_FOUND, "%s is not a file", floe_quote(path));
+    FLOE_TRY(floe_read_resolve(read, (uint64_t)st.st_size, path, err));
+    floe_status s = floe_read_exactly(fd, path, read->offset, read->length, read->data, err);
+    if (s && read->kind == FLOE_READ_WHOLE) {
+        free(read->data);
+        read->data = NULL;
+    }
+    return s;
+}
+
+static floe_status read_wait(void *self, floe_read *read, floe_error *err) {
+    (void)self;
+    int fd = open_for_reading(read->state);
+    floe_status s = read_open_file(fd, read->state, read, err);
+    floe_close(fd);
+    free(read->state);
+    return s;
+}
+
+static void read_cancel(void *self, floe_read *read) {
+    (void)self;
+    free(read->state);
+}
+
+static floe_status stat_object(void *self, const char *name, floe_object *out, floe_error *err) {
+    char *path = path_of(self, name);
+    if (!path) return floe_no_memory(err);
+    struct stat st;
+    floe_status s = FLOE_OK;
+    if (stat(path, &st))
+        s = floe_fail_errno(err, errno, "cannot look at %s", floe_quote(path));
+    else if (!S_ISREG(st.st_mode))
+        s = floe_fail(err, FLOE_NOT_FOUND, "%s is not a file", floe_quote(path));
+    else
+        *out =
+            (floe_object){.name = name, .size = (uint64_t)st.st_size, .modified_us = floe_modified_us(&st)};
+    free(path);
+    return s;
+}
+
+static floe_status remove_objects(void *self, const char *const *names, size_t count, floe_error *err) {
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; i < count && !s; i++) {
+        char *path = path_of(self, names[i]);
+        if (!path) return floe_no_memory(err);
+        if (unlink(path) && errno != ENOENT && errno != ENOTDIR)
+            s = floe_fail_errno(err, errno, "cannot remove %s", floe_quote(path));
+        free(path);
+    }
+    return s;
+}
+
+/* A read costs about what copying this much does. */
+static uint64_t merge_gap(void *self) {
+    (void)self;
+    return 16 * FLOE_KIB;
+}
+
+/* On other file systems a mapped page can stall or vanish with the network. */
+static bool on_local_disk(int fd) {
+    static const uint32_t kinds[] = {
+        0xef53,     /* ext2, ext3, ext4 */
+        0x58465342, /* XFS */
+        0x9123683e, /* Btrfs */
+        0x2fc12fc1, /* ZFS */
+        0xf2f52010, /* F2FS */
+        0xca451a4e, /* bcachefs */
+        0x01021994, /* tmpfs */
+        0x794c7630, /* overlayfs */
+        0x73717368, /* SquashFS */
+        0xe0f5e1e2, /* EROFS */
+    };
+    struct statfs fs;
+    if (fstatfs(fd, &fs)) return false;
+    for (size_t i = 0; i < FLOE_COUNT(kinds); i++)
+        if ((uint32_t)fs.f_type == kinds[i]) return true;
+    return false;
+}
+
+static floe_status open_mappable(void *self, const char *name, int *descriptor, floe_error *err) {
+    char *path = path_of(self, name);
+    if (!path) return floe_no_memory(err);
+    int fd = open_for_reading(path);
+    floe_status s = fd < 0 ? floe_fail_errno(err, errno, "cannot read %s", floe_quote(path)) : FLOE_OK;
+    if (!s && on_local_disk(fd))
+        *descriptor = fd;
+    else
+        floe_close(fd);
+    free(path);
+    return s;
+}
+
+static void close_local(void *self) {
+    free(((floe_local *)self)->root);
+    free(self);
+}
+
+/* Like realpath, for a path whose last parts need not exist yet. Sets errno. */
+static char *absolute_path(const char *path) {
+    char *resolved = realpath(path, NULL);
+    if (resolved || errno != ENOENT || !strcmp(path, ".")) return resolved;
+    const char *slash = strrchr(path, '/'), *last = slash ? slash + 1 : path;
+    if (!strcmp(last, "..")) return NULL;
+    char *parent = slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
+    char *base = parent ? absolute_path(parent) : NULL;
+    free(parent);
+    if (!base || !*last || !strcmp(last, ".")) return base;
+    resolved = floe_format("%s/%s", strcmp(base, "/") ? base : "", last);
+    free(base);
+    return resolved;
+}
+
+floe_status floe_local_open(const char *folder, bool durable, floe_backend **out, floe_error *err) {
+    static const floe_backend_ops ops = {.size = sizeof ops,
+                                         .read_start = read_start,
+                                         .read_wait = read_wait,
+                                         .read_cancel = read_cancel,
+                                         .create = floe_local_create,
+                                         .upload_write = floe_local_upload_write,
+                                         .upload_finish = floe_local_upload_finish,
+                                         .upload_free = floe_local_upload_free,
+                                         .stat = stat_object,
+                                         .list = floe_local_list,
+                                         .remove = remove_objects,
+                                         .now = floe_local_now,
+                                         .close = close_local,
+                                         .merge_gap = merge_gap,
+                                         .open_mappable = open_mappable};
+    *out = NULL;
+    if (!folder || !*folder) return floe_fail(err, FLOE_INVALID, "the folder's name is empty");
+    char *root = absolute_path(folder);
+    if (!root) return floe_fail_errno(err, errno, "cannot use the folder %s", floe_quote(folder));
+    floe_local *local = malloc(sizeof *local);
+    if (!local) {
+        free(root);
+        return floe_no_memory(err);
+    }
+    *local = (floe_local){root, durable};
+    return floe_backend_open(&ops, local, root, out, err);
+}
+
+floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err) {
+    return floe_local_open(folder, true, out, err);
+}

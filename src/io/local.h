@@ -1,0 +1,27 @@
+/* The parts of the local backend. */
+#ifndef FLOE_IO_LOCAL_H
+#define FLOE_IO_LOCAL_H
+
+#include "io/backend.h"
+
+typedef struct {
+    char *root;
+    bool durable;
+} floe_local;
+
+/* Without `durable` nothing is synced: for a cache, whose files may be lost or damaged by a power cut. */
+floe_status floe_local_open(const char *folder, bool durable, floe_backend **out, floe_error *err);
+
+/* An unfinished object is "<prefix><16 hex digits>", in the folder that it is meant for. */
+#define FLOE_LOCAL_PARTIAL_PREFIX ".floeberg-partial-"
+
+floe_status floe_local_create(void *self, const char *name, unsigned flags, void **upload, floe_error *err);
+floe_status floe_local_upload_write(void *upload, floe_view bytes, floe_error *err);
+floe_status floe_local_upload_finish(void *upload, floe_error *err);
+void floe_local_upload_free(void *upload);
+floe_status floe_local_now(void *self, int64_t *now_us, floe_error *err);
+
+floe_status floe_local_list(void *self, const floe_list_options *options, floe_object_visitor visit,
+                            void *context, floe_error *err);
+
+#endif

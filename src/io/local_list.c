@@ -1,0 +1,109 @@
+/* Lists a local folder as S3 would: every file at every depth, in byte order. */
+#include "io/local.h"
+
+#include "util/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+typedef struct {
+    const floe_list_options *options;
+    floe_object_visitor visit;
+    void *context;
+    floe_buf path;
+    size_t root_length; /* with its slash */
+    uint64_t left;
+} listing;
+
+/* A folder's entries, each ending in a NUL. A subfolder's ends in a slash, which makes it sort right. */
+typedef struct {
+    floe_buf text;
+    const char **sorted;
+    size_t count;
+} entries;
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool is_folder(DIR *folder, const struct dirent *entry) {
+    struct stat st;
+    if (entry->d_type != DT_UNKNOWN) return entry->d_type == DT_DIR;
+    return !fstatat(dirfd(folder), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) && S_ISDIR(st.st_mode);
+}
+
+static int read_entries(const char *path, entries *e) {
+    DIR *folder = opendir(path);
+    if (!folder) return errno == ENOENT || errno == ENOTDIR ? 0 : errno;
+    const struct dirent *entry;
+    while (errno = 0, (entry = readdir(folder))) {
+        const char *name = entry->d_name;
+        if (!strcmp(name, ".") || !strcmp(name, "..") ||
+            floe_view_starts(floe_view_of(name), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX)))
+            continue;
+        floe_buf_text(&e->text, name);
+        if (is_folder(folder, entry)) floe_buf_byte(&e->text, '/');
+        floe_buf_byte(&e->text, 0);
+        e->count++;
+    }
+    int failure = errno;
+    closedir(folder);
+    if (failure) return failure;
+    if (e->text.failed || !(e->sorted = calloc(e->count + 1, sizeof *e->sorted))) return ENOMEM;
+    const char *name = floe_buf_string(&e->text);
+    for (size_t i = 0; i < e->count; i++, name += strlen(name) + 1) e->sorted[i] = name;
+    qsort(e->sorted, e->count, sizeof *e->sorted, compare_names);
+    return 0;
+}
+
+static floe_status list_folder(listing *l, floe_error *err);
+
+static floe_status list_entry(listing *l, floe_error *err) {
+    const char *path = floe_buf_string(&l->path);
+    floe_view name = floe_view_of(path + l->root_length);
+    floe_view prefix = floe_view_of(l->options->prefix), after = floe_view_of(l->options->after);
+    bool past = floe_view_compare(name, after) > 0, inside = floe_view_starts(name, prefix);
+    if (name.data[name.len - 1] == '/') {
+        /* The root of a disk has this folder, which only the superuser may read. */
+        if (floe_view_equal(name, floe_view_of("lost+found/"))) return FLOE_OK;
+        bool wanted = (inside || floe_view_starts(prefix, name)) && (past || floe_view_starts(after, name));
+        return wanted ? list_folder(l, err) : FLOE_OK;
+    }
+    if (!past || !inside) return FLOE_OK;
+    struct stat st;
+    if (lstat(path, &st))
+        return errno == ENOENT ? FLOE_OK : floe_fail_errno(err, errno, "cannot look at %s", floe_quote(path));
+    l->left--;
+    floe_object object = {
+        .name = path + l->root_length, .size = (uint64_t)st.st_size, .modified_us = floe_modified_us(&st)};
+    return l->visit(l->context, &object, err);
+}
+
+static floe_status list_folder(listing *l, floe_error *err) {
+    entries e = {0};
+    size_t length = l->path.len;
+    const char *path = floe_buf_string(&l->path);
+    int failure = read_entries(path, &e);
+    floe_status s = failure ? floe_fail_errno(err, failure, "cannot list %s", floe_quote(path)) : FLOE_OK;
+    for (size_t i = 0; !s && i < e.count && l->left; i++) {
+        l->path.len = length;
+        floe_buf_text(&l->path, e.sorted[i]);
+        if (!(s = floe_buf_status(&l->path, err))) s = list_entry(l, err);
+    }
+    floe_buf_release(&e.text);
+    free(e.sorted);
+    return s;
+}
+
+floe_status floe_local_list(void *self, const floe_list_options *options, floe_object_visitor visit,
+                            void *context, floe_error *err) {
+    listing l = {options, visit, context, .left = options->limit ? options->limit : UINT64_MAX};
+    floe_buf_printf(&l.path, "%s/", ((floe_local *)self)->root);
+    l.root_length = l.path.len;
+    floe_status s = floe_buf_status(&l.path, err);
+    if (!s) s = list_folder(&l, err);
+    floe_buf_release(&l.path);
+    return s;
+}

@@ -1,0 +1,127 @@
+/* Carries out a plan, with a sliding window of requests in flight. */
+#include "io/planner.h"
+
+#include "io/plan.h"
+#include "util/source.h"
+
+#include <stdlib.h>
+
+enum { WINDOW_REQUESTS = 128, WINDOW_BYTES = 64 << 20 };
+
+typedef struct {
+    floe_span span;
+    const uint8_t *data; /* where the span's bytes arrive */
+    uint8_t *scratch;    /* the same, if they are ours to free */
+    void *ticket;
+    enum { PENDING, STARTED, ARRIVED } state;
+} flight;
+
+typedef struct {
+    floe_plan plan;
+    flight flights[WINDOW_REQUESTS];
+    size_t head, tail, scratch_bytes;
+} window;
+
+static flight *flight_at(window *w, size_t position) { return &w->flights[position % WINDOW_REQUESTS]; }
+
+static const floe_range *range_of(const window *w, size_t item) {
+    return &w->plan.wanted[w->plan.items[item].index].range;
+}
+
+static floe_range range_of_flight(const flight *f) {
+    return (floe_range){f->span.offset, f->span.length, (void *)f->data};
+}
+
+static floe_status launch(window *w, flight *f, floe_error *err) {
+    floe_source *source = f->span.source;
+    f->state = ARRIVED;
+    if (!f->span.length) return FLOE_OK;
+    if (source->ops.borrow)
+        return source->ops.borrow(source->self, f->span.offset, f->span.length, &f->data, err);
+
+    /* A range that is the whole request is read in place. */
+    const floe_range *first = range_of(w, f->span.first);
+    if (first->data && first->length == f->span.length) {
+        f->data = first->data;
+    } else {
+        if (!(f->data = f->scratch = malloc(f->span.length))) return floe_no_memory(err);
+        w->scratch_bytes += f->span.length;
+    }
+    f->state = PENDING;
+    if (!source->ops.start) return FLOE_OK;
+    floe_range range = range_of_flight(f);
+    FLOE_TRY(source->ops.start(source->self, &range, &f->ticket, err));
+    f->state = STARTED;
+    return FLOE_OK;
+}
+
+/* A source that cannot start reads gets all of its requests in the window as one batch. */
+static floe_status read_pending(window *w, floe_source *source, floe_error *err) {
+    floe_range batch[WINDOW_REQUESTS];
+    size_t count = 0;
+    for (size_t at = w->head; at < w->tail && flight_at(w, at)->span.source == source; at++) {
+        flight *f = flight_at(w, at);
+        if (f->state == PENDING) batch[count++] = range_of_flight(f);
+        f->state = ARRIVED;
+    }
+    return source->ops.read(source->self, batch, count, err);
+}
+
+static floe_status land(window *w, flight *f, floe_range_visitor visit, void *context, floe_error *err) {
+    floe_source *source = f->span.source;
+    if (f->state == PENDING) FLOE_TRY(read_pending(w, source, err));
+    if (f->state == STARTED) {
+        f->state = ARRIVED;
+        FLOE_TRY(source->ops.wait(source->self, f->ticket, err));
+    }
+    for (size_t item = f->span.first; item < f->span.end; item++) {
+        const floe_range *range = range_of(w, item);
+        floe_view bytes =
+            floe_view_at(range->length ? f->data + (range->offset - f->span.offset) : NULL, range->length);
+        if (range->data && range->data != bytes.data) memcpy(range->data, bytes.data, bytes.len);
+        if (range->data) bytes.data = range->data;
+        if (visit) FLOE_TRY(visit(context, w->plan.items[item].index, bytes, err));
+    }
+    return FLOE_OK;
+}
+
+static void retire(window *w) {
+    flight *f = flight_at(w, w->head++);
+    if (f->state == STARTED) f->span.source->ops.cancel(f->span.source->self, f->ticket);
+    if (f->scratch) w->scratch_bytes -= f->span.length;
+    free(f->scratch);
+}
+
+floe_status floe_planner_read(const floe_wanted *wanted, size_t count, const floe_plan_options *options,
+                              floe_range_visitor visit, void *context, floe_error *err) {
+    window w;
+    w.head = w.tail = w.scratch_bytes = 0;
+    floe_status s = floe_plan_init(&w.plan, wanted, count, options, err);
+    while (!s) {
+        floe_span span;
+        if (w.tail - w.head < WINDOW_REQUESTS && w.scratch_bytes < WINDOW_BYTES &&
+            floe_plan_next(&w.plan, &span)) {
+            flight *f = flight_at(&w, w.tail++);
+            *f = (flight){.span = span};
+            s = launch(&w, f, err);
+        } else if (w.head < w.tail) {
+            s = land(&w, flight_at(&w, w.head), visit, context, err);
+            retire(&w);
+        } else {
+            break;
+        }
+    }
+    while (w.head < w.tail) retire(&w);
+    floe_plan_release(&w.plan);
+    return s;
+}
+
+floe_status floe_source_read_ranges(floe_source *source, const floe_range *ranges, size_t count,
+                                    const floe_plan_options *options, floe_error *err) {
+    floe_wanted *wanted = calloc(count + 1, sizeof *wanted);
+    if (!wanted) return floe_no_memory(err);
+    for (size_t i = 0; i < count; i++) wanted[i] = (floe_wanted){source, ranges[i]};
+    floe_status s = floe_planner_read(wanted, count, options, NULL, NULL, err);
+    free(wanted);
+    return s;
+}
