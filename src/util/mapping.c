@@ -1,0 +1,97 @@
+/* Keeps a list of the mappings for the SIGBUS handler. Its nodes are reused, never freed. */
+#include "util/mapping.h"
+
+#include "util/file.h"
+#include "util/lock.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* A process may have 65,530 mappings by default, and most of them are not ours to use. */
+enum { MOST_MAPPINGS = 16384 };
+
+static _Atomic(floe_mapping *) all;
+static floe_mapping *unused;
+static size_t node_count;
+static floe_lock lock;
+static struct sigaction previous;
+
+static bool absorb(const uint8_t *address) {
+    for (floe_mapping *m = all; m; m = m->next) {
+        const uint8_t *start = m->start;
+        size_t length = m->length;
+        if (!start || (uintptr_t)address - (uintptr_t)start >= length || start != m->start) continue;
+        m->broken = true;
+        return mmap((void *)start, length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+               MAP_FAILED;
+    }
+    return false;
+}
+
+static void on_bus_error(int number, siginfo_t *info, void *context) {
+    int saved = errno;
+    bool ours = info->si_code > 0 && absorb(info->si_addr);
+    errno = saved;
+    if (ours) return;
+    if (previous.sa_flags & SA_SIGINFO) {
+        previous.sa_sigaction(number, info, context);
+    } else if (previous.sa_handler != SIG_DFL && previous.sa_handler != SIG_IGN) {
+        previous.sa_handler(number);
+    } else {
+        sigaction(number, &previous, NULL);
+        raise(number);
+    }
+}
+
+static void start_watching(void) {
+    floe_lock_init(&lock);
+    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    sigaction(SIGBUS, &action, &previous);
+}
+
+static floe_mapping *take_node(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_watching);
+    floe_lock_enter(&lock);
+    floe_mapping *m = unused;
+    if (m) {
+        unused = m->next_free;
+    } else if (node_count < MOST_MAPPINGS && (m = calloc(1, sizeof *m))) {
+        node_count++;
+        m->next = all;
+        all = m;
+    }
+    floe_lock_leave(&lock);
+    return m;
+}
+
+floe_mapping *floe_mapping_open(int fd) {
+    struct stat st;
+    bool fits = fd >= 0 && !fstat(fd, &st) && S_ISREG(st.st_mode) && st.st_size > 0 &&
+                (uint64_t)st.st_size < SIZE_MAX / 64; /* spares a 32-bit address space */
+    void *data = fits ? mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
+    floe_close(fd);
+    if (data == MAP_FAILED) return NULL;
+    floe_mapping *m = take_node();
+    if (!m) {
+        munmap(data, (size_t)st.st_size);
+        return NULL;
+    }
+    m->bytes = (floe_view){data, (size_t)st.st_size};
+    m->broken = false;
+    m->length = m->bytes.len;
+    m->start = data;
+    return m;
+}
+
+void floe_mapping_close(floe_mapping *m) {
+    if (!m) return;
+    m->start = NULL;
+    munmap((void *)m->bytes.data, m->bytes.len);
+    floe_lock_enter(&lock);
+    m->next_free = unused;
+    unused = m;
+    floe_lock_leave(&lock);
+}

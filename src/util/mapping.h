@@ -1,0 +1,30 @@
+/* Files mapped into memory, which survive being cut. */
+#ifndef FLOE_UTIL_MAPPING_H
+#define FLOE_UTIL_MAPPING_H
+
+#include <floeberg/base.h>
+
+#include <stdatomic.h>
+
+/* Touching a page that the file no longer has, or that the disk cannot read, raises SIGBUS. A handler then
+ * turns the whole mapping into zeros and marks it. So read first, and ask floe_mapping_intact afterwards.
+ * Faults elsewhere go to the handler that was there before. */
+typedef struct floe_mapping {
+    floe_view bytes;
+    atomic_bool broken;
+    /* For the handler, which may run at any time. */
+    _Atomic(const uint8_t *) start;
+    atomic_size_t length;
+    struct floe_mapping *next, *next_free;
+} floe_mapping;
+
+/* Maps the whole file, and closes `fd`. NULL if that is not possible: read the file instead. */
+floe_mapping *floe_mapping_open(int fd);
+void floe_mapping_close(floe_mapping *mapping);
+
+static inline bool floe_mapping_intact(const floe_mapping *mapping) {
+    atomic_signal_fence(memory_order_seq_cst);
+    return !atomic_load_explicit(&mapping->broken, memory_order_acquire);
+}
+
+#endif

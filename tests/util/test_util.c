@@ -1,0 +1,197 @@
+/* The small tools: messages, patterns, the sorter, the hash table, the pool and mappings. */
+#include "support/check.h"
+#include "util/file.h"
+#include "util/glob.h"
+#include "util/hash.h"
+#include "util/map.h"
+#include "util/mapping.h"
+#include "util/pool.h"
+#include "util/sorter.h"
+#include "util/text.h"
+
+#include <unistd.h>
+
+static void messages_are_safe_for_a_terminal(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"plain \xc3\xa9", "'plain \xc3\xa9'"}, {"a\nb\x1b[2J", "'a\\x0ab\\x1b[2J'"},
+        {"bad\xff\xc3", "'bad\\xff\\xc3'"},     {"\xc2\x9b", "'\\xc2\\x9b'"}, /* a C1 control */
+        {"\xed\xa0\x80", "'\\xed\\xa0\\x80'"},                                /* a surrogate */
+        {"\xc0\xaf", "'\\xc0\\xaf'"},                                         /* an overlong slash */
+    };
+    for (size_t i = 0; i < FLOE_COUNT(rows); i++) assert_string_equal(floe_quote(rows[i][0]), rows[i][1]);
+
+    floe_buf name = {0};
+    for (int i = 0; i < 2000; i++) floe_buf_text(&name, "\xe2\x82\xac");
+    floe_buf_text(&name, "end");
+    const char *quoted = floe_quote(floe_buf_string(&name));
+    require(strstr(quoted, "...") && strstr(quoted, "end'") && !strchr(quoted, '\\'));
+    assert_int_equal(floe_utf8_valid_prefix(floe_view_of(quoted)), strlen(quoted));
+    floe_buf_release(&name);
+}
+
+static void hashes_as_xxhsum_does(void **state) {
+    (void)state;
+    assert_int_equal(floe_hash(floe_view_of("")), 0x2d06800538d394c2);
+    uint8_t data[5000];
+    uint64_t seed = 3;
+    test_fill(&seed, data, sizeof data);
+    floe_hasher *hasher = floe_hasher_new();
+    floe_hasher_update(hasher, floe_view_at(data, 1234));
+    floe_hasher_update(hasher, floe_view_at(data + 1234, sizeof data - 1234));
+    assert_int_equal(floe_hasher_digest(hasher), floe_hash(floe_view_at(data, sizeof data)));
+    floe_hasher_free(hasher);
+}
+
+static void patterns_cover_files_and_folders(void **state) {
+    (void)state;
+    static const struct {
+        const char *pattern, *path;
+        bool covers;
+    } rows[] = {
+        {"*.jpg", "a.jpg", true},
+        {"*.jpg", "x/y/a.jpg", true},
+        {"*.jpg", "a.jpg.txt", false},
+        {"*", ".hidden", true},
+        {"tmp", "a/tmp/b", true},
+        {"tmp", "a/tmp2/b", false},
+        {"tmp/", "a/tmp", false},
+        {"tmp/", "a/tmp/", true},
+        {"tmp/*", "tmp/a/b", true},
+        {"tmp/*", "a/tmp/b", false},
+        {"/tmp", "a/tmp", false},
+        {"./tmp", "tmp/x", true},
+        {"a/*.c", "a/b/x.c", false},
+        {"a/**/*.c", "a/x.c", true},
+        {"a/**/*.c", "a/b/c/x.c", true},
+        {"**/b/c", "b/b/b/c", true},
+        {"a/**", "a/x", true},
+        {"a/**", "a", false},
+        {"?.txt", "\xc3\xa9.txt", true},
+        {"bad*", "bad\xff", true},
+        {"bad?", "bad\xff", true},
+        {"[a-c]x", "bx", true},
+        {"[!a-c]x", "bx", false},
+        {"[]]", "]", true},
+        {"a[", "a[", true},
+        {"\\*", "*", true},
+        {"\\*", "a", false},
+        {"a*b*c", "aXbXbXc", true},
+        {"*a*a*a*b", "aaaaaaaa", false},
+        {"", "a", false},
+    };
+    for (size_t i = 0; i < FLOE_COUNT(rows); i++)
+        if (floe_glob_covers(rows[i].pattern, floe_view_of(rows[i].path)) != rows[i].covers)
+            test_fail("pattern %s, path %s", rows[i].pattern, rows[i].path);
+}
+
+static void expect_sorted(floe_sorter *sorter, uint64_t count, uint64_t sum) {
+    floe_buf last = {0};
+    const floe_sorted *record;
+    assert_ok(floe_sorter_rewind(sorter, &test_error));
+    for (; count; count--) {
+        assert_ok(floe_sorter_next(sorter, &record, &test_error));
+        require(record && record->key.data[record->key.len] == 0);
+        require(floe_view_compare(floe_buf_view(&last), record->key) <= 0);
+        assert_ok(floe_buf_set(&last, record->key, &test_error));
+        sum -= floe_hash(record->key) ^ floe_hash(record->value) * 3;
+    }
+    assert_ok(floe_sorter_next(sorter, &record, &test_error));
+    require(!record && !sum);
+    floe_buf_release(&last);
+}
+
+static void sorts_whatever_its_memory(void **state) {
+    (void)state;
+    static uint8_t data[70000];
+    const size_t memories[] = {1, 200, 20000, 1 << 24};
+    for (size_t round = 0; round < 2 * FLOE_COUNT(memories); round++) {
+        floe_sorter *sorter;
+        uint64_t seed = round, sum = 0;
+        assert_ok(floe_sorter_new(memories[round / 2], &sorter, &test_error));
+        for (uint64_t i = 0; i < 3000; i++) {
+            if (i % 1000 == 0) expect_sorted(sorter, i, sum);
+            test_fill(&seed, data, 16);
+            if (round % 2) floe_store_be(data, i, 4);
+            floe_view key = {data, round % 2 ? 4 : test_below(&seed, 5)};
+            floe_view value = {data + 4, i % 999 ? test_below(&seed, 12) : sizeof data - 4};
+            assert_ok(floe_sorter_add(sorter, key, value, &test_error));
+            sum += floe_hash(key) ^ floe_hash(value) * 3;
+        }
+        expect_sorted(sorter, 3000, sum);
+        floe_sorter_free(sorter);
+    }
+}
+
+static void the_map_agrees_with_an_array(void **state) {
+    (void)state;
+    void *model[300] = {0};
+    floe_map map = {0};
+    for (uint64_t i = 0, seed = 5; i < 20000; i++) {
+        uint64_t key = test_below(&seed, 300);
+        require(floe_map_get(&map, key * key) == model[key]);
+        model[key] = test_below(&seed, 2) ? &model[i % 300] : NULL;
+        if (model[key])
+            require(floe_map_put(&map, key * key, model[key]));
+        else
+            floe_map_remove(&map, key * key);
+    }
+    floe_map_release(&map);
+}
+
+typedef struct {
+    floe_task task;
+    int number, runs;
+} job;
+
+static floe_status run_job(floe_task *task, floe_error *err) {
+    job *j = (job *)task;
+    j->runs++;
+    return j->number % 7 ? FLOE_OK : floe_fail(err, FLOE_IO, "a seventh job");
+}
+
+static void the_pool_runs_each_task_once(void **state) {
+    (void)state;
+    for (unsigned threads = 0; threads < 6; threads += 5) {
+        floe_pool *pool;
+        job jobs[50];
+        assert_ok(floe_pool_new(threads, &pool, &test_error));
+        for (int i = 0; i < 50; i++) {
+            jobs[i] = (job){.task.run = run_job, .number = i};
+            floe_pool_submit(pool, &jobs[i].task);
+        }
+        floe_pool_cancel(pool, &jobs[49].task);
+        require(threads || !jobs[49].runs);
+        for (int i = 48; i >= 0; i--) {
+            assert_int_equal(floe_pool_wait(pool, &jobs[i].task, &test_error), i % 7 ? FLOE_OK : FLOE_IO);
+            assert_int_equal(jobs[i].runs, 1);
+        }
+        floe_pool_free(pool);
+    }
+}
+
+/* Outside cmocka's runner, which has a SIGBUS handler of its own. */
+static bool a_cut_mapping_reads_as_zeros(void) {
+    int fd;
+    static uint8_t ones[1 << 18];
+    memset(ones, 1, sizeof ones);
+    assert_ok(floe_scratch_open(&fd, &test_error));
+    require(!floe_write_all(fd, floe_view_at(ones, sizeof ones)));
+    floe_mapping *mapping = floe_mapping_open(dup(fd));
+    const volatile uint8_t *last = &mapping->bytes.data[sizeof ones - 1];
+    bool right = *last == 1 && floe_mapping_intact(mapping) && !ftruncate(fd, 10) && *last == 0 &&
+                 !floe_mapping_intact(mapping);
+    floe_mapping_close(mapping);
+    close(fd);
+    return right;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(messages_are_safe_for_a_terminal), cmocka_unit_test(hashes_as_xxhsum_does),
+        cmocka_unit_test(patterns_cover_files_and_folders), cmocka_unit_test(sorts_whatever_its_memory),
+        cmocka_unit_test(the_map_agrees_with_an_array),     cmocka_unit_test(the_pool_runs_each_task_once),
+    };
+    require(a_cut_mapping_reads_as_zeros());
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
