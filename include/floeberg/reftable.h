@@ -1,0 +1,152 @@
+/* Reftable, git's format for sorted refs and their logs: tables, merged views, iterators and stacks. */
+#ifndef FLOEBERG_REFTABLE_H
+#define FLOEBERG_REFTABLE_H
+
+#include <floeberg/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A name is any 1 to this many bytes. Names are ordered by their bytes. */
+#define FLOE_REFTABLE_MAX_NAME 65535
+
+/* Each value is the length of an object id. */
+typedef enum { FLOE_REFTABLE_SHA1 = 20, FLOE_REFTABLE_SHA256 = 32 } floe_reftable_hash;
+
+typedef enum {
+    FLOE_REF_DELETION, /* a tombstone, which hides the name in older tables */
+    FLOE_REF_OBJECT,   /* `value` is an object id */
+    FLOE_REF_PEELED,   /* `value` is a tag's id, and `peeled` the id of what it tags */
+    FLOE_REF_SYMBOLIC  /* `value` is the target: any bytes */
+} floe_ref_type;
+
+typedef struct {
+    floe_view name;
+    uint64_t update_index;
+    floe_ref_type type;
+    floe_view value, peeled;
+} floe_reftable_ref;
+
+/* Logs are ordered by name, and within a name from the highest update index down. */
+typedef struct {
+    floe_view name;
+    uint64_t update_index;
+    bool deleted; /* a tombstone, which has none of the fields below */
+    floe_view old_id, new_id;
+    floe_view committer, email;
+    uint64_t time_s; /* since 1970 */
+    int16_t zone;    /* as stored. For -08:30 git has -830, where its specification says -510 */
+    floe_view message;
+} floe_reftable_log;
+
+/* ---- Writing a table ---- */
+
+typedef struct floe_reftable_writer floe_reftable_writer;
+
+typedef struct {
+    size_t size;
+    uint64_t min_update_index, max_update_index; /* every ref's update index lies between these */
+    uint32_t block_size;                         /* 64 to 16,777,215. Default: 4,096 */
+    uint32_t restart_interval;                   /* records between two whole keys. Default: 16 */
+    floe_reftable_hash hash;                     /* default: SHA-1 */
+    uint16_t version;                            /* default: 1 for SHA-1, 2 for SHA-256 */
+    bool unaligned;       /* no padding, and a block grows past `block_size` for a record that needs it */
+    bool no_object_index; /* a search by object id then reads every ref */
+} floe_reftable_writer_options;
+#define FLOE_REFTABLE_WRITER_OPTIONS_INIT                                                                    \
+    { .size = sizeof(floe_reftable_writer_options) }
+
+/* A writer serves one thread, and hands each block to `sink` as it fills. */
+FLOE_API floe_status floe_reftable_writer_new(floe_sink sink, const floe_reftable_writer_options *options,
+                                              floe_reftable_writer **out, floe_error *err);
+/* Add all refs in order, then all logs in order. A record that is refused (FLOE_INVALID) is left out and the
+ * writer goes on; after any other failure it can only be freed. */
+FLOE_API floe_status floe_reftable_writer_add_ref(floe_reftable_writer *writer, const floe_reftable_ref *ref,
+                                                  floe_error *err);
+FLOE_API floe_status floe_reftable_writer_add_log(floe_reftable_writer *writer, const floe_reftable_log *log,
+                                                  floe_error *err);
+FLOE_API floe_status floe_reftable_writer_finish(floe_reftable_writer *writer, floe_error *err);
+/* The bytes that the sink has taken so far. */
+FLOE_API uint64_t floe_reftable_writer_length(const floe_reftable_writer *writer);
+/* Once finished: where the last ref block ends, or 0 without refs. The ref index follows it. */
+FLOE_API uint64_t floe_reftable_writer_refs_end(const floe_reftable_writer *writer);
+FLOE_API void floe_reftable_writer_free(floe_reftable_writer *writer);
+
+/* ---- Reading a table ---- */
+
+typedef struct floe_reftable floe_reftable;
+
+/* What the header and the footer say. A position is 0 for a part that is absent or comes first. */
+typedef struct {
+    unsigned version;
+    floe_reftable_hash hash;
+    uint32_t block_size; /* 0 if unaligned */
+    uint64_t length;
+    uint64_t min_update_index, max_update_index;
+    bool has_refs, has_logs;
+    unsigned object_id_length; /* of the abbreviations in object blocks */
+    uint64_t ref_index_position, object_position, object_index_position, log_position, log_index_position;
+} floe_reftable_info;
+
+/* Reads the header and the footer. Borrows `source` until the table is closed. Threads may share a table if
+ * they may share its source. */
+FLOE_API floe_status floe_reftable_open(floe_source *source, floe_reftable **out, floe_error *err);
+FLOE_API const floe_reftable_info *floe_reftable_describe(const floe_reftable *table);
+FLOE_API void floe_reftable_close(floe_reftable *table);
+
+/* ---- Iterators ----
+ *
+ * An iterator serves one thread. It is made without I/O, starts at the first record, and may be sought any
+ * number of times: forward or back, after its end, a miss or a failure. It keeps its blocks and buffers, so a
+ * warm seek allocates nothing.
+ *
+ * A record is lent until the next call on its iterator, to which its bytes may be passed. A NUL follows its
+ * name. */
+
+typedef struct floe_reftable_iter floe_reftable_iter;
+
+typedef enum { FLOE_REFTABLE_REFS, FLOE_REFTABLE_LOGS } floe_reftable_kind;
+
+typedef struct {
+    size_t size;
+    floe_reftable_kind kind;
+    uint32_t show_deletions; /* if not 0, tombstones are handed out too */
+} floe_reftable_iter_options;
+#define FLOE_REFTABLE_ITER_OPTIONS_INIT                                                                      \
+    { .size = sizeof(floe_reftable_iter_options) }
+
+/* Borrows `table`. */
+FLOE_API floe_status floe_reftable_iter_new(const floe_reftable *table,
+                                            const floe_reftable_iter_options *options,
+                                            floe_reftable_iter **out, floe_error *err);
+/* One view of several tables, oldest first: the newest record of each key wins. Borrows the tables, but not
+ * the array. */
+FLOE_API floe_status floe_reftable_iter_new_merged(floe_reftable *const *tables, size_t count,
+                                                   const floe_reftable_iter_options *options,
+                                                   floe_reftable_iter **out, floe_error *err);
+FLOE_API void floe_reftable_iter_free(floe_reftable_iter *it);
+
+/* Moves to the first ref or log whose name is `name` or later. */
+FLOE_API floe_status floe_reftable_iter_seek(floe_reftable_iter *it, floe_view name, floe_error *err);
+/* Moves to the newest log of `name` at or below `update_index`, or to what follows it. */
+FLOE_API floe_status floe_reftable_iter_seek_log(floe_reftable_iter *it, floe_view name,
+                                                 uint64_t update_index, floe_error *err);
+/* Until the next seek, gives only the refs whose value or peeled value is the object `id`, in order. */
+FLOE_API floe_status floe_reftable_iter_seek_object(floe_reftable_iter *it, floe_view id, floe_error *err);
+
+/* `*out` is NULL at the end. After a failure, seek first. */
+FLOE_API floe_status floe_reftable_iter_next_ref(floe_reftable_iter *it, const floe_reftable_ref **out,
+                                                 floe_error *err);
+FLOE_API floe_status floe_reftable_iter_next_log(floe_reftable_iter *it, const floe_reftable_log **out,
+                                                 floe_error *err);
+
+/* The ref called `name`, or NULL. It stops at the newest table that has the name and passes over no
+ * tombstones, so it beats a seek. It leaves no position: seek before the next `next`. */
+FLOE_API floe_status floe_reftable_iter_find(floe_reftable_iter *it, floe_view name,
+                                             const floe_reftable_ref **out, floe_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
