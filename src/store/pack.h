@@ -13,6 +13,8 @@ enum {
     FLOE_CHUNKED_ABOVE = 8 << 20,    /* a longer file has chunk checksums */
     FLOE_LARGE_FILE_ABOVE = 64 << 20 /* a longer file gets a pack of its own */
 };
+/* The largest file. Its chunk checksums make a footer of 64 MiB, and other engines stop at 100 MB. */
+#define FLOE_FILE_MAX ((uint64_t)4 << 40)
 
 /* "data/<16 hex digits>.parquet". */
 enum { FLOE_PACK_NAME_SIZE = 30 };
@@ -40,9 +42,9 @@ typedef struct floe_pack_writer floe_pack_writer;
 typedef struct {
     uint64_t target_bytes; /* 128 MiB */
     uint64_t page_bytes;   /* 1 MiB */
-    uint64_t max_rows;
-    bool large;   /* one file of any size, as raw bytes, and one row with null content */
-    bool lineage; /* write the two lineage columns */
+    uint64_t max_rows;     /* 262,144, and at most 1,048,576 */
+    bool large;            /* one file of any size, as raw bytes, and one row with null content */
+    bool lineage;          /* write the two lineage columns */
 } floe_pack_options;
 
 /* What a manifest says of a pack. Arrays are indexed by Iceberg field id minus one. */
@@ -89,7 +91,8 @@ floe_status floe_pack_writer_finish(floe_pack_writer *writer, floe_pack_summary 
 typedef struct floe_pack_suffix floe_pack_suffix;
 
 /* Reads the suffix in at most two requests, and leaves it in a hot tier, if `backend` has one. A suffix
- * that the tier holds costs no request. `flags` are added to the reads. */
+ * that the tier holds costs no request. `flags` are added to the reads. A suffix that seems damaged is read
+ * once more, from cold storage. Paths and attributes are checked for their length only. */
 floe_status floe_pack_suffix_load(floe_backend *backend, uint64_t id, unsigned flags, floe_pack_suffix **out,
                                   floe_error *err);
 floe_status floe_pack_suffix_read(floe_source *source, floe_pack_suffix **out, floe_error *err);
@@ -107,10 +110,10 @@ void floe_pack_suffix_row(const floe_pack_suffix *suffix, uint64_t index, floe_p
 const uint64_t *floe_pack_suffix_chunks(const floe_pack_suffix *suffix, uint64_t index, size_t *count);
 
 /* Gets a damaged row, or UINT64_MAX for damage to the framing between rows, which only other engines read.
- * Any status but FLOE_OK ends the check. */
+ * Any status but FLOE_OK ends the check. Without a visitor, the first damage does, as FLOE_CORRUPT. */
 typedef floe_status (*floe_pack_damage_visitor)(void *context, uint64_t row, const floe_error *damage,
                                                 floe_error *err);
-/* Told of each stretch of bytes that has been checked. Any status but FLOE_OK ends the check. */
+/* Told of each stretch of bytes that has been checked. Any status but FLOE_OK ends the check. May be NULL. */
 typedef floe_status (*floe_pack_progress)(void *context, uint64_t bytes, floe_error *err);
 
 /* Streams everything before the suffix, with read-ahead and in bounded memory, and checks every byte: each

@@ -1,0 +1,30 @@
+/* Numbers from parquet.thrift, and short names for the rules by which its structs are read. */
+#ifndef FLOE_FORMAT_PARQUET_CODES_H
+#define FLOE_FORMAT_PARQUET_CODES_H
+
+#include "format/parquet/thrift.h"
+
+enum { TYPE_INT32 = 1, TYPE_INT64 = 2, TYPE_BYTE_ARRAY = 6 };
+enum { REPETITION_REQUIRED = 0, REPETITION_OPTIONAL = 1 };
+enum { CONVERTED_UTF8 = 0, CONVERTED_TIMESTAMP_MICROS = 10 };
+enum { LOGICAL_STRING = 1, LOGICAL_TIMESTAMP = 8, UNIT_MICROS = 2, ORDER_BY_TYPE = 1 };
+enum { ENCODING_PLAIN = 0, ENCODING_RLE = 3 };
+enum { CODEC_NONE = 0, CODEC_ZSTD = 6 };
+enum { PAGE_DATA = 0 };
+
+enum {
+    MAY_I32 = FLOE_THRIFT_I32 | FLOE_THRIFT_NATURAL,
+    MAY_I64 = FLOE_THRIFT_I64 | FLOE_THRIFT_NATURAL,
+    NEED_I32 = MAY_I32 | FLOE_THRIFT_REQUIRED,
+    NEED_I64 = MAY_I64 | FLOE_THRIFT_REQUIRED,
+    NEED_BINARY = FLOE_THRIFT_BINARY | FLOE_THRIFT_REQUIRED,
+    NEED_LIST = FLOE_THRIFT_LIST | FLOE_THRIFT_REQUIRED,
+    NEED_STRUCT = FLOE_THRIFT_STRUCT | FLOE_THRIFT_REQUIRED
+};
+
+/* FLOE_UNSUPPORTED, for Parquet beyond the part that is read here. */
+#define floe_parquet_beyond(c, err, feature)                                                                 \
+    floe_fail(err, FLOE_UNSUPPORTED, "cannot read %s at byte %" PRIu64 " of %s", feature,                    \
+              (c)->base + (c)->pos, floe_quote((c)->object))
+
+#endif

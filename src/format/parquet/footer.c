@@ -1,0 +1,239 @@
+/* The footer: FileMetaData and the structs within it. Field ids are those of parquet.thrift. */
+#include "format/parquet/codes.h"
+#include "format/parquet/parquet.h"
+
+enum { TRAILER_BYTES = FLOE_PARQUET_LENGTH_BYTES + FLOE_PARQUET_MAGIC_BYTES };
+
+/* ---- Writing ---- */
+
+static int32_t physical_type(floe_parquet_type type) {
+    size_t width = floe_parquet_width(type);
+    return width == 4 ? TYPE_INT32 : width ? TYPE_INT64 : TYPE_BYTE_ARRAY;
+}
+
+static void write_timestamp_type(floe_thrift_struct logical) {
+    floe_thrift_struct timestamp = floe_thrift_nested(&logical, LOGICAL_TIMESTAMP);
+    floe_thrift_bool(&timestamp, 1, true); /* isAdjustedToUTC */
+    floe_thrift_end_as_choice(floe_thrift_nested(&timestamp, 2), UNIT_MICROS);
+    floe_thrift_end(&timestamp);
+    floe_thrift_end(&logical);
+}
+
+static void write_schema_element(floe_buf *out, const floe_parquet_field *field) {
+    floe_thrift_struct element = {.out = out};
+    floe_thrift_i32(&element, 1, physical_type(field->type));
+    floe_thrift_i32(&element, 3, field->optional ? REPETITION_OPTIONAL : REPETITION_REQUIRED);
+    floe_thrift_binary(&element, 4, floe_view_of(field->name));
+    if (field->type == FLOE_PARQUET_STRING) floe_thrift_i32(&element, 6, CONVERTED_UTF8);
+    if (field->type == FLOE_PARQUET_TIMESTAMP) floe_thrift_i32(&element, 6, CONVERTED_TIMESTAMP_MICROS);
+    floe_thrift_i32(&element, 9, field->id);
+    if (field->type == FLOE_PARQUET_STRING)
+        floe_thrift_end_as_choice(floe_thrift_nested(&element, 10), LOGICAL_STRING);
+    if (field->type == FLOE_PARQUET_TIMESTAMP) write_timestamp_type(floe_thrift_nested(&element, 10));
+    floe_thrift_end(&element);
+}
+
+static void write_schema(floe_thrift_struct *file, const floe_parquet_footer *footer) {
+    floe_thrift_list(file, 2, FLOE_THRIFT_STRUCT, 1 + footer->column_count);
+    floe_thrift_struct root = {.out = file->out};
+    floe_thrift_binary(&root, 4, floe_view_of("table"));
+    floe_thrift_i32(&root, 5, (int32_t)footer->column_count); /* num_children */
+    floe_thrift_end(&root);
+    for (size_t i = 0; i < footer->column_count; i++)
+        write_schema_element(file->out, &footer->columns[i].field);
+}
+
+static void write_statistics(floe_thrift_struct statistics, const floe_parquet_column *column,
+                             uint64_t rows) {
+    floe_thrift_i64(&statistics, 3, (int64_t)column->nulls);
+    if (column->field.bounded && column->nulls < rows) {
+        floe_thrift_binary(&statistics, 5, column->upper.bytes);
+        floe_thrift_binary(&statistics, 6, column->lower.bytes);
+        floe_thrift_bool(&statistics, 7, column->upper.exact);
+        floe_thrift_bool(&statistics, 8, column->lower.exact);
+    }
+    floe_thrift_end(&statistics);
+}
+
+static void write_column_chunk(floe_buf *out, const floe_parquet_column *column, uint64_t rows) {
+    floe_thrift_struct chunk = {.out = out};
+    floe_thrift_i64(&chunk, 2, 0); /* file_offset: required, deprecated, and 0 by the specification */
+    floe_thrift_struct meta = floe_thrift_nested(&chunk, 3);
+    floe_thrift_i32(&meta, 1, physical_type(column->field.type));
+    floe_thrift_list(&meta, 2, FLOE_THRIFT_I32, 2);
+    floe_buf_varint(out, floe_zigzag(ENCODING_PLAIN));
+    floe_buf_varint(out, floe_zigzag(ENCODING_RLE));
+    floe_thrift_list(&meta, 3, FLOE_THRIFT_BINARY, 1); /* path_in_schema */
+    floe_buf_counted(out, floe_view_of(column->field.name));
+    floe_thrift_i32(&meta, 4, column->zstd ? CODEC_ZSTD : CODEC_NONE);
+    floe_thrift_i64(&meta, 5, (int64_t)rows);
+    floe_thrift_i64(&meta, 6, (int64_t)column->plain_length);
+    floe_thrift_i64(&meta, 7, (int64_t)column->length);
+    floe_thrift_i64(&meta, 9, (int64_t)column->offset);
+    write_statistics(floe_thrift_nested(&meta, 12), column, rows);
+    floe_thrift_end(&meta);
+    floe_thrift_i64(&chunk, 4, (int64_t)column->index_offset);
+    floe_thrift_i32(&chunk, 5, (int32_t)column->index_length);
+    floe_thrift_end(&chunk);
+}
+
+static void write_row_group(floe_buf *out, const floe_parquet_footer *footer) {
+    floe_thrift_struct group = {.out = out};
+    uint64_t length = 0, plain_length = 0;
+    floe_thrift_list(&group, 1, FLOE_THRIFT_STRUCT, footer->column_count);
+    for (size_t i = 0; i < footer->column_count; i++) {
+        write_column_chunk(out, &footer->columns[i], footer->rows);
+        length += footer->columns[i].length;
+        plain_length += footer->columns[i].plain_length;
+    }
+    floe_thrift_i64(&group, 2, (int64_t)plain_length);
+    floe_thrift_i64(&group, 3, (int64_t)footer->rows);
+    floe_thrift_i64(&group, 5, (int64_t)footer->columns[0].offset);
+    floe_thrift_i64(&group, 6, (int64_t)length);
+    floe_thrift_end(&group);
+}
+
+void floe_parquet_footer_write(floe_buf *out, const floe_parquet_footer *footer) {
+    size_t start = out->len;
+    floe_thrift_struct file = {.out = out};
+    floe_thrift_i32(&file, 1, 1); /* version */
+    write_schema(&file, footer);
+    floe_thrift_i64(&file, 3, (int64_t)footer->rows);
+    floe_thrift_list(&file, 4, FLOE_THRIFT_STRUCT, 1);
+    write_row_group(out, footer);
+    floe_thrift_list(&file, 5, FLOE_THRIFT_STRUCT, footer->key_count);
+    for (size_t i = 0; i < footer->key_count; i++) {
+        floe_thrift_struct pair = {.out = out};
+        floe_thrift_binary(&pair, 1, footer->keys[i].key);
+        floe_thrift_binary(&pair, 2, footer->keys[i].value);
+        floe_thrift_end(&pair);
+    }
+    floe_thrift_binary(&file, 6, footer->created_by);
+    floe_thrift_list(&file, 7, FLOE_THRIFT_STRUCT,
+                     footer->column_count); /* without these, bounds are ignored */
+    for (size_t i = 0; i < footer->column_count; i++)
+        floe_thrift_end_as_choice((floe_thrift_struct){.out = out}, ORDER_BY_TYPE);
+    floe_thrift_end(&file);
+    floe_buf_le(out, out->len - start, FLOE_PARQUET_LENGTH_BYTES);
+    floe_buf_text(out, FLOE_PARQUET_MAGIC);
+}
+
+/* ---- Reading ---- */
+
+static floe_view bytes_of(const floe_thrift_field *field) {
+    return floe_view_from(field->body.in, field->body.pos);
+}
+
+static floe_status read_schema(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
+    enum { TYPE = 1, REPETITION = 3, CHILDREN = 5, ID = 9, FIELDS };
+    static const uint8_t shape[] = {
+        [TYPE] = MAY_I32, [REPETITION] = MAY_I32, [CHILDREN] = MAY_I32, [ID] = FLOE_THRIFT_I32};
+    floe_thrift_field f[FIELDS];
+    floe_cursor *c = &list->body;
+    FLOE_TRY(floe_thrift_read(c, "the schema", shape, FIELDS, f, err));
+    if (f[CHILDREN].number != list->number - 1) return floe_parquet_beyond(c, err, "a nested schema");
+    if (f[CHILDREN].number > FLOE_PARQUET_MAX_COLUMNS) return floe_parquet_beyond(c, err, "so many columns");
+    out->column_count = (size_t)f[CHILDREN].number;
+    for (size_t i = 0; i < out->column_count; i++) {
+        FLOE_TRY(floe_thrift_read(c, "the schema", shape, FIELDS, f, err));
+        int64_t type = f[TYPE].number;
+        if ((type != TYPE_INT32 && type != TYPE_INT64 && type != TYPE_BYTE_ARRAY) ||
+            f[REPETITION].number > REPETITION_OPTIONAL)
+            return floe_parquet_beyond(c, err, "the type of the column");
+        out->columns[i].field = (floe_parquet_field){.id = (int32_t)f[ID].number,
+                                                     .type = type == TYPE_INT32   ? FLOE_PARQUET_INT32
+                                                             : type == TYPE_INT64 ? FLOE_PARQUET_INT64
+                                                                                  : FLOE_PARQUET_BINARY,
+                                                     .optional = f[REPETITION].number == REPETITION_OPTIONAL};
+    }
+    return FLOE_OK;
+}
+
+static floe_status read_column_chunk(floe_cursor *c, floe_parquet_column *out, floe_error *err) {
+    enum { META = 3, INDEX_OFFSET = 4, INDEX_LENGTH = 5, CHUNK_FIELDS };
+    enum { CODEC = 4, LENGTH = 7, OFFSET = 9, META_FIELDS };
+    static const uint8_t chunk_shape[] = {
+        [META] = NEED_STRUCT, [INDEX_OFFSET] = MAY_I64, [INDEX_LENGTH] = MAY_I32};
+    static const uint8_t meta_shape[] = {[CODEC] = NEED_I32, [LENGTH] = NEED_I64, [OFFSET] = NEED_I64};
+    floe_thrift_field chunk[CHUNK_FIELDS], meta[META_FIELDS];
+    FLOE_TRY(floe_thrift_read(c, "a column chunk", chunk_shape, CHUNK_FIELDS, chunk, err));
+    FLOE_TRY(floe_thrift_read(&chunk[META].body, "a column's metadata", meta_shape, META_FIELDS, meta, err));
+    out->zstd = meta[CODEC].number == CODEC_ZSTD;
+    if (!out->zstd && meta[CODEC].number != CODEC_NONE)
+        return floe_parquet_beyond(&meta[CODEC].body, err, "the compression of the column");
+    out->offset = (uint64_t)meta[OFFSET].number;
+    out->length = (uint64_t)meta[LENGTH].number;
+    out->index_offset = (uint64_t)chunk[INDEX_OFFSET].number;
+    out->index_length = (uint64_t)chunk[INDEX_LENGTH].number;
+    return FLOE_OK;
+}
+
+static floe_status read_row_group(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
+    enum { COLUMNS = 1, ROWS = 3, FIELDS };
+    static const uint8_t shape[] = {[COLUMNS] = NEED_LIST, [ROWS] = NEED_I64};
+    floe_thrift_field f[FIELDS];
+    floe_cursor start = list->body;
+    if (list->number != 1) return floe_parquet_beyond(&start, err, "any number of row groups but one");
+    FLOE_TRY(floe_thrift_read(&list->body, "the row group", shape, FIELDS, f, err));
+    if ((uint64_t)f[COLUMNS].number != out->column_count || (uint64_t)f[ROWS].number != out->rows)
+        return floe_cursor_fail(&start, err, "the row group does not have the file's columns and rows");
+    for (size_t i = 0; i < out->column_count; i++)
+        FLOE_TRY(read_column_chunk(&f[COLUMNS].body, &out->columns[i], err));
+    return FLOE_OK;
+}
+
+static floe_status read_keys(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
+    enum { KEY = 1, VALUE = 2, FIELDS };
+    static const uint8_t shape[] = {[KEY] = NEED_BINARY, [VALUE] = FLOE_THRIFT_BINARY};
+    floe_thrift_field f[FIELDS];
+    if (list->number > FLOE_PARQUET_MAX_KEYS) return floe_parquet_beyond(&list->body, err, "so many keys");
+    out->key_count = (size_t)list->number;
+    for (size_t i = 0; i < out->key_count; i++) {
+        FLOE_TRY(floe_thrift_read(&list->body, "a key-value pair", shape, FIELDS, f, err));
+        out->keys[i] = (floe_parquet_key){bytes_of(&f[KEY]), bytes_of(&f[VALUE])};
+    }
+    return FLOE_OK;
+}
+
+/* Narrows `c` from the end of a file to its footer. */
+static floe_status find_footer(floe_cursor *c, floe_error *err) {
+    if (floe_cursor_left(c) < TRAILER_BYTES) return floe_cursor_fail(c, err, "the footer is cut short");
+    size_t end = c->in.len - TRAILER_BYTES, room = end - c->pos;
+    uint64_t length = floe_load_le(c->in.data + end, FLOE_PARQUET_LENGTH_BYTES);
+    c->pos = end;
+    if (!floe_view_equal(floe_view_from(c->in, end + FLOE_PARQUET_LENGTH_BYTES),
+                         floe_view_of(FLOE_PARQUET_MAGIC)))
+        return floe_cursor_fail(c, err, "the Parquet trailer is missing");
+    if (length > room) return floe_cursor_fail(c, err, "the footer's length is too great");
+    c->pos = end - (size_t)length;
+    c->in.len = end;
+    return FLOE_OK;
+}
+
+floe_status floe_parquet_footer_read(floe_cursor tail, floe_parquet_footer *out, floe_error *err) {
+    enum { SCHEMA = 2, ROWS = 3, GROUPS = 4, KEYS = 5, CREATED_BY = 6, FIELDS };
+    static const uint8_t shape[] = {[SCHEMA] = NEED_LIST,
+                                    [ROWS] = NEED_I64,
+                                    [GROUPS] = NEED_LIST,
+                                    [KEYS] = FLOE_THRIFT_LIST,
+                                    [CREATED_BY] = FLOE_THRIFT_BINARY};
+    floe_thrift_field f[FIELDS];
+    FLOE_TRY(find_footer(&tail, err));
+    FLOE_TRY(floe_thrift_read(&tail, "the footer", shape, FIELDS, f, err));
+    *out = (floe_parquet_footer){.rows = (uint64_t)f[ROWS].number, .created_by = bytes_of(&f[CREATED_BY])};
+    FLOE_TRY(read_schema(&f[SCHEMA], out, err));
+    FLOE_TRY(read_row_group(&f[GROUPS], out, err));
+    return read_keys(&f[KEYS], out, err);
+}
+
+const floe_parquet_column *floe_parquet_footer_column(const floe_parquet_footer *footer, int32_t id) {
+    for (size_t i = 0; i < footer->column_count; i++)
+        if (footer->columns[i].field.id == id) return &footer->columns[i];
+    return NULL;
+}
+
+floe_view floe_parquet_footer_value(const floe_parquet_footer *footer, const char *key) {
+    for (size_t i = 0; i < footer->key_count; i++)
+        if (floe_view_equal(footer->keys[i].key, floe_view_of(key))) return footer->keys[i].value;
+    return floe_view_of("");
+}

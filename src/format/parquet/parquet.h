@@ -1,0 +1,156 @@
+/* The part of Parquet that every engine reads: flat columns in one row group, version 1 data pages, PLAIN
+ * values and run-length levels. Encoders append to a buffer, whose status the caller checks. */
+#ifndef FLOE_FORMAT_PARQUET_H
+#define FLOE_FORMAT_PARQUET_H
+
+#include "util/buf.h"
+#include "util/cursor.h"
+
+#define FLOE_PARQUET_MAGIC "PAR1"
+
+enum {
+    FLOE_PARQUET_MAGIC_BYTES = 4,
+    FLOE_PARQUET_LENGTH_BYTES = 4, /* before a byte array, before levels, and after the footer */
+    FLOE_PARQUET_MAX_COLUMNS = 16,
+    FLOE_PARQUET_MAX_KEYS = 16,
+    FLOE_PARQUET_MAX_ZSTD_PAGE = 4 << 20, /* uncompressed */
+    FLOE_PARQUET_BOUND_BYTES = 64         /* a longer string is shortened for a bound */
+};
+
+typedef enum {
+    FLOE_PARQUET_INT32,
+    FLOE_PARQUET_INT64,
+    FLOE_PARQUET_TIMESTAMP, /* microseconds, UTC */
+    FLOE_PARQUET_STRING,
+    FLOE_PARQUET_BINARY
+} floe_parquet_type;
+
+typedef struct {
+    const char *name;
+    int32_t id;
+    floe_parquet_type type;
+    bool optional;
+    bool bounded; /* gets a lower and an upper bound. Not for FLOE_PARQUET_BINARY */
+} floe_parquet_field;
+
+/* The bytes of a fixed-width value, or 0 for a byte array. */
+static inline size_t floe_parquet_width(floe_parquet_type type) {
+    return type == FLOE_PARQUET_INT32 ? 4 : type < FLOE_PARQUET_STRING ? 8 : 0;
+}
+
+typedef struct {
+    bool null;
+    int64_t number;
+    floe_view bytes;
+} floe_parquet_value;
+
+/* ---- Bounds ---- */
+
+/* A PLAIN value, without a length. `bytes` lies in `storage` or in one of the column's values. */
+typedef struct {
+    floe_view bytes;
+    bool exact;
+    uint8_t storage[FLOE_PARQUET_BOUND_BYTES + 1];
+} floe_parquet_bound;
+
+/* Valid UTF-8 that is not above, or not below, the valid UTF-8 `text`. */
+void floe_parquet_bound_below(floe_view text, floe_parquet_bound *out);
+void floe_parquet_bound_above(floe_view text, floe_parquet_bound *out);
+
+/* ---- Pages ---- */
+
+/* An entry of an offset index. */
+typedef struct {
+    uint64_t offset;
+    uint32_t length; /* with the header */
+    uint32_t first_row;
+} floe_parquet_page;
+
+typedef struct {
+    floe_parquet_page *items; /* the owner frees it */
+    size_t count, cap;
+} floe_parquet_pages;
+
+floe_status floe_parquet_pages_add(floe_parquet_pages *pages, floe_parquet_page page, floe_error *err);
+void floe_parquet_index_write(floe_buf *out, const floe_parquet_pages *pages);
+/* Appends to `pages`. The entries are not checked against each other. */
+floe_status floe_parquet_index_read(floe_cursor *c, floe_parquet_pages *pages, floe_error *err);
+
+typedef struct {
+    uint32_t rows, plain_length, stored_length;
+} floe_parquet_page_header;
+
+void floe_parquet_page_header_write(floe_buf *out, floe_parquet_page_header header);
+floe_status floe_parquet_page_header_read(floe_cursor *c, floe_parquet_page_header *out, floe_error *err);
+
+/* One run of definition levels. */
+void floe_parquet_run_write(floe_buf *out, uint32_t rows, bool null);
+
+/* All that comes before the values, in an uncompressed page of an optional column that has no nulls. It takes
+ * at most FLOE_PARQUET_MAX_PAGE_START bytes. */
+enum { FLOE_PARQUET_MAX_PAGE_START = 48 };
+void floe_parquet_page_start_write(floe_buf *out, uint32_t rows, uint32_t values_length);
+
+/* ---- Columns ---- */
+
+typedef struct {
+    floe_parquet_field field; /* when read: no name, and the plain type that has the same encoding */
+    bool zstd;
+    uint64_t offset, length; /* of its pages */
+    uint64_t index_offset, index_length;
+    /* The rest is written, but not read. */
+    uint64_t plain_length, nulls;
+    floe_parquet_bound lower, upper; /* for a bounded field that is not all nulls */
+} floe_parquet_column;
+
+/* Buffers and zstd state, to be used for one column after another. Starts as {0}. */
+typedef struct {
+    floe_buf levels, values, plain, stored;
+    struct ZSTD_CCtx_s *compressor;
+    struct ZSTD_DCtx_s *decompressor;
+} floe_parquet_scratch;
+void floe_parquet_scratch_release(floe_parquet_scratch *scratch);
+
+/* The value's bytes last until the next call; those of a bounded field, for as long as the bounds are used.
+ * They take at most half of FLOE_PARQUET_MAX_ZSTD_PAGE. */
+typedef floe_parquet_value (*floe_parquet_getter)(void *context, size_t row);
+
+/* Appends the zstd pages of `column->field` to `out`, whose first byte lies at `base` in the file, and their
+ * places to `pages`. Fills in `column`, all but the place of its index. */
+floe_status floe_parquet_column_write(floe_parquet_scratch *scratch, floe_parquet_column *column, size_t rows,
+                                      floe_parquet_getter get, void *context, floe_buf *out, uint64_t base,
+                                      floe_parquet_pages *pages, floe_error *err);
+
+/* Gets a value, lent for the call. False refuses it, as damage. */
+typedef bool (*floe_parquet_setter)(void *context, size_t row, const floe_parquet_value *value);
+
+/* Reads the zstd pages that fill `c`, which must hold exactly `rows` values of `field`. */
+floe_status floe_parquet_column_read(floe_parquet_scratch *scratch, floe_cursor *c,
+                                     const floe_parquet_field *field, size_t rows, floe_parquet_setter set,
+                                     void *context, floe_error *err);
+
+/* ---- The footer ---- */
+
+typedef struct {
+    floe_view key, value;
+} floe_parquet_key;
+
+typedef struct {
+    uint64_t rows;
+    floe_parquet_column columns[FLOE_PARQUET_MAX_COLUMNS];
+    floe_parquet_key keys[FLOE_PARQUET_MAX_KEYS];
+    size_t column_count, key_count;
+    floe_view created_by;
+} floe_parquet_footer;
+
+/* Appends the footer, its length and the magic. */
+void floe_parquet_footer_write(floe_buf *out, const floe_parquet_footer *footer);
+/* Reads the footer that `tail`, the end of a file, ends with. `out` borrows from it. */
+floe_status floe_parquet_footer_read(floe_cursor tail, floe_parquet_footer *out, floe_error *err);
+
+/* NULL if there is none. */
+const floe_parquet_column *floe_parquet_footer_column(const floe_parquet_footer *footer, int32_t id);
+/* Empty if there is none. */
+floe_view floe_parquet_footer_value(const floe_parquet_footer *footer, const char *key);
+
+#endif
