@@ -1,0 +1,24 @@
+/* Reading a blob in order: keeps a window filled as the policy says, and verifies what leaves it. */
+#ifndef FLOE_IO_BLOB_STREAM_H
+#define FLOE_IO_BLOB_STREAM_H
+
+#include "io/blob/verifier.h"
+
+typedef struct {
+    floe_window window;
+    floe_verifier verifier;
+    uint64_t cap; /* the buffer size */
+    uint64_t run; /* bytes read since the window last started afresh */
+} floe_stream;
+
+/* Borrows `origin`. A stream must not move, and serves one thread at a time. */
+void floe_stream_init(floe_stream *stream, floe_origin *origin, uint64_t cap);
+void floe_stream_release(floe_stream *stream);
+
+/* Ranges lie within the blob. */
+floe_status floe_stream_read(floe_stream *stream, uint64_t offset, size_t length, uint8_t *data,
+                             floe_error *err);
+floe_status floe_stream_copy(floe_stream *stream, uint64_t offset, uint64_t length, floe_sink sink,
+                             floe_error *err);
+
+#endif
