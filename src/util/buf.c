@@ -26,11 +26,8 @@ void floe_buf_release(floe_buf *buf) {
 }
 
 void floe_buf_varint(floe_buf *buf, uint64_t value) {
-    if (!floe_buf_reserve(buf, 10)) return;
-    uint8_t *to = buf->data + buf->len;
-    for (; value >= 0x80; value >>= 7) *to++ = (uint8_t)(value | 0x80);
-    *to++ = (uint8_t)value;
-    buf->len = (size_t)(to - buf->data);
+    if (floe_buf_reserve(buf, 10))
+        buf->len = (size_t)(floe_store_varint(buf->data + buf->len, value) - buf->data);
 }
 
 void floe_buf_counted(floe_buf *buf, floe_view bytes) {

@@ -56,6 +56,13 @@ static inline void floe_store_be(void *to, uint64_t value, size_t width) {
     floe_store_le(to, __builtin_bswap64(value << (64 - 8 * width)), width);
 }
 
+/* Unsigned LEB128, of at most 10 bytes. Returns its end. */
+static inline uint8_t *floe_store_varint(uint8_t *to, uint64_t value) {
+    for (; value >= 0x80; value >>= 7) *to++ = (uint8_t)(value | 0x80);
+    *to++ = (uint8_t)value;
+    return to;
+}
+
 static inline uint64_t floe_zigzag(int64_t v) { return ((uint64_t)v << 1) ^ (v < 0 ? UINT64_MAX : 0); }
 static inline int64_t floe_unzigzag(uint64_t v) { return (int64_t)((v >> 1) ^ (0 - (v & 1))); }
 
@@ -66,6 +73,13 @@ static inline void floe_sized_copy_bytes(void *to, size_t size, const void *from
     memset(to, 0, size);
     if (from) memcpy(to, from, (size_t)floe_min(size, *(const size_t *)from));
     memcpy(to, &size, sizeof size);
+}
+
+/* The reverse, for results: fills as much of the caller's struct as it has, and keeps its size. */
+#define floe_sized_return(to, from) floe_sized_return_bytes(to, from, sizeof *(from))
+static inline void floe_sized_return_bytes(void *to, const void *from, size_t size) {
+    size_t shared = to ? (size_t)floe_min(size, *(size_t *)to) : 0;
+    if (shared > sizeof size) memcpy((size_t *)to + 1, (const size_t *)from + 1, shared - sizeof size);
 }
 
 #endif

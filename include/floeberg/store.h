@@ -1,0 +1,306 @@
+/* Stores: versioned sets of files, on a local disk or S3.
+ *
+ * A path is UTF-8 of at most FLOE_MAX_PATH bytes, with `/` between its parts, none of which is empty, `.` or
+ * `..`. It is kept and ordered byte for byte. As a folder, "img" covers "img/..." and never "img2/...".
+ *
+ * Threads may share a store, and it goes on working in the child of a fork. A listing, transaction,
+ * extraction or blob serves one thread at a time, and is ended before its store is closed. */
+#ifndef FLOEBERG_STORE_H
+#define FLOEBERG_STORE_H
+
+#include <floeberg/blob.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FLOE_MAX_PATH 4096
+#define FLOE_MAX_ATTRIBUTES (1 << 20) /* bytes of JSON, for one file */
+#define FLOE_MAX_MESSAGE 4096         /* bytes, for one commit */
+
+/* ---- Opening ---- */
+
+typedef struct floe_store floe_store;
+
+/* How far a long call has come. A total is 0 until it is known. */
+typedef struct {
+    uint64_t files, total_files;
+    uint64_t bytes, total_bytes;
+} floe_progress;
+
+enum {
+    FLOE_STORE_CREATE = 1,       /* make the store if the place is empty */
+    FLOE_STORE_PRETEND = 2,      /* with CREATE: make it in memory instead, for a dry run */
+    FLOE_STORE_SINGLE_WRITER = 4 /* nobody else writes, so a server without conditional writes will do */
+};
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+    const char *at;            /* a version's number, or the name of a branch or tag. Default: "main" */
+    const floe_s3_options *s3; /* for the store and for s3:// sources */
+    floe_backend *backend;     /* borrowed: the storage, in place of the URL */
+    /* The hot tier, as floe_hot_tier_settings_load takes them. A local store has one only if it is named. */
+    const char *cache_dir, *cache_size;
+    uint64_t read_ahead_budget;    /* for all blobs together. Default: 256 MiB */
+    const floe_plan_options *plan; /* for batch reads */
+    uint64_t threads;              /* for importing and extracting. Default: by the number of processors */
+
+    /* Called on the thread that made the call in question. */
+    void (*warn)(void *context, const char *message);
+    void (*progress)(void *context, const floe_progress *progress);
+    /* Asked now and then, on any thread. True ends the call with FLOE_INTERRUPTED. */
+    bool (*interrupted)(void *context);
+    void *context;
+} floe_store_options;
+#define FLOE_STORE_OPTIONS_INIT                                                                              \
+    { .size = sizeof(floe_store_options) }
+
+/* `url` is a folder, "file:///folder" or "s3://bucket/prefix". Copies what it needs of the options.
+ * FLOE_NOT_FOUND if there is no store or no such version; FLOE_EXISTS if a store is to be made in a place
+ * that holds other things. */
+FLOE_API floe_status floe_store_open(const char *url, const floe_store_options *options, floe_store **out,
+                                     floe_error *err);
+FLOE_API void floe_store_close(floe_store *store);
+
+/* A store stays on its version until it is refreshed or commits. One that was opened at a version or a tag
+ * stays there for good, and is read-only. */
+FLOE_API floe_status floe_store_refresh(floe_store *store, floe_error *err);
+/* 0 for a store without commits. */
+FLOE_API uint64_t floe_store_version(floe_store *store);
+/* An absolute path or a URL. */
+FLOE_API const char *floe_store_location(const floe_store *store);
+/* Traffic to cold storage, sources included. */
+FLOE_API floe_io_stats floe_store_io_stats(floe_store *store);
+
+/* ---- Finding files ---- */
+
+enum { FLOE_ENTRY_HAS_ATTRIBUTES = 1 };
+
+/* A file of one version. A copy stays good for reading after the store has moved on. */
+typedef struct {
+    const char *path; /* borrowed */
+    uint64_t size;
+    int64_t modified_us; /* since 1970 */
+    uint64_t checksum;   /* XXH3-64 of the content */
+    uint32_t mode;       /* POSIX type and permission bits. A symbolic link's content is its target */
+    uint32_t flags;
+    uint64_t pack, row, offset; /* where the content lies */
+    uint64_t reserved[2];
+} floe_entry;
+
+/* FLOE_NOT_FOUND if `path` is no file. `out->path` is `path`. */
+FLOE_API floe_status floe_store_stat(floe_store *store, const char *path, floe_entry *out, floe_error *err);
+/* The same for many paths, in any order and with repeats, in few requests. */
+FLOE_API floe_status floe_store_stat_many(floe_store *store, const char *const *paths, size_t count,
+                                          floe_entry *out, floe_error *err);
+
+/* A JSON object, "{}" if the file has none. The caller gives `*json` to floe_free. */
+FLOE_API floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json,
+                                           floe_error *err);
+/* The absolute path or URL of the object that holds the content. The caller gives `*url` to floe_free. */
+FLOE_API floe_status floe_store_object(floe_store *store, const floe_entry *entry, char **url,
+                                       floe_error *err);
+
+typedef struct floe_listing floe_listing;
+
+/* Without this flag, each subfolder is one entry whose path ends in `/` and whose mode is S_IFDIR. */
+enum { FLOE_LIST_RECURSIVE = 1 };
+
+/* Lists the file at `path`, or the files in that folder, in byte order. NULL or "" is the root, and a
+ * trailing `/` asks for a folder only. A path that names nothing gives an empty listing. */
+FLOE_API floe_status floe_listing_open(floe_store *store, const char *path, unsigned flags,
+                                       floe_listing **out, floe_error *err);
+/* Lends an entry until the next call. NULL marks the end. */
+FLOE_API floe_status floe_listing_next(floe_listing *listing, const floe_entry **out, floe_error *err);
+FLOE_API void floe_listing_close(floe_listing *listing);
+
+/* ---- Reading files ----
+ *
+ * Content is checked against its checksum. A mismatch is read once more, and is then FLOE_CORRUPT. */
+
+/* Finds and reads a file. The caller gives `*data` to floe_free; a NUL follows it. */
+FLOE_API floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data, size_t *length,
+                                     floe_error *err);
+/* Reads `entry->size` bytes into `data`, in one request. */
+FLOE_API floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data,
+                                           floe_error *err);
+/* Reads each entry into the memory at the same index. Neighbours share requests, which run in parallel. */
+FLOE_API floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
+                                             void *const *data, floe_error *err);
+
+/* A handle on a file of any size: see blob.h. It uses the store's read-ahead budget. */
+FLOE_API floe_status floe_blob_open(floe_store *store, const char *path, floe_blob **out, floe_error *err);
+FLOE_API floe_status floe_blob_open_entry(floe_store *store, const floe_entry *entry, floe_blob **out,
+                                          floe_error *err);
+
+/* Writes files to a local folder, at their full paths, with their times and modes. It follows no symbolic
+ * link below that folder, so it never writes outside it. */
+typedef struct floe_extraction floe_extraction;
+
+FLOE_API floe_status floe_extraction_new(floe_store *store, floe_extraction **out, floe_error *err);
+/* Selects files and folders; "" is everything. FLOE_NOT_FOUND for a path that names nothing. */
+FLOE_API floe_status floe_extraction_select(floe_extraction *extraction, const char *const *paths,
+                                            size_t count, floe_error *err);
+/* Makes `folder` if need be, and replaces files that are there. A damaged file is left out with a warning;
+ * the others are written, and the result is FLOE_CORRUPT. `done`, if not NULL, gets the final counts. */
+FLOE_API floe_status floe_extraction_run(floe_extraction *extraction, const char *folder, floe_progress *done,
+                                         floe_error *err);
+FLOE_API void floe_extraction_free(floe_extraction *extraction);
+
+/* ---- Changing a store ----
+ *
+ * A transaction's changes take effect together, or not at all, and a later change of a path replaces an
+ * earlier one. A refused argument and a missing path change nothing. After any other failure a transaction
+ * can only be freed. It does not carry over to the child of a fork. */
+
+typedef struct floe_txn floe_txn;
+
+typedef enum { FLOE_ADDED, FLOE_REPLACED, FLOE_REMOVED } floe_change_kind;
+
+/* Reads no source content and writes nothing, but reports what a commit would do. */
+enum { FLOE_TXN_DRY_RUN = 1 };
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+    const char *message; /* UTF-8 */
+    /* For a dry run: told of each path that would change, in byte order. */
+    void (*changed)(void *context, floe_change_kind kind, const char *path);
+    void *context;
+} floe_txn_options;
+#define FLOE_TXN_OPTIONS_INIT                                                                                \
+    { .size = sizeof(floe_txn_options) }
+
+FLOE_API floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
+                                    floe_error *err);
+/* Removes what the transaction wrote, unless it committed or may have. */
+FLOE_API void floe_txn_free(floe_txn *txn);
+
+typedef struct {
+    size_t size;
+    const int64_t *modified_us; /* Default: now */
+    uint64_t mode;              /* of a regular file or a symbolic link. Default: 0100644 */
+    const char *attributes;     /* a JSON object. Default: none */
+} floe_put_options;
+#define FLOE_PUT_OPTIONS_INIT                                                                                \
+    { .size = sizeof(floe_put_options) }
+
+/* Adds or replaces a file. */
+FLOE_API floe_status floe_txn_put(floe_txn *txn, const char *path, floe_view content,
+                                  const floe_put_options *options, floe_error *err);
+/* The same in pieces, with no other call between. They must add up to `length`, unless that is
+ * FLOE_UNKNOWN_LENGTH, which costs up to 64 MiB of memory. */
+FLOE_API floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_t length,
+                                        const floe_put_options *options, floe_error *err);
+FLOE_API floe_status floe_txn_put_write(floe_txn *txn, floe_view piece, floe_error *err);
+FLOE_API floe_status floe_txn_put_end(floe_txn *txn, floe_error *err);
+
+enum {
+    FLOE_ADD_MIRROR = 1,  /* remove what the sources lack, within the prefix and the filters */
+    FLOE_ADD_CHECKSUM = 2 /* skip a file by its content, not by its time */
+};
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+    const char *prefix; /* the folder that the files go to. Default: the root */
+    /* Globs, over paths below the prefix. A file is taken if no exclusion covers it and, where there are
+     * inclusions, one of them does. */
+    const char *const *include;
+    size_t include_count;
+    const char *const *exclude;
+    size_t exclude_count;
+    const char *const *exclude_paths; /* files and folders, literally, by their full paths in the store */
+    size_t exclude_path_count;
+} floe_add_options;
+#define FLOE_ADD_OPTIONS_INIT                                                                                \
+    { .size = sizeof(floe_add_options) }
+
+/* Imports files and folders, local or s3://. A folder gives its contents, and a file goes under its base
+ * name. A file whose size, time and mode are the store's is skipped, and a replaced one keeps its attributes.
+ * Symbolic links inside a folder are stored as links; other special files are skipped with a warning. */
+FLOE_API floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count,
+                                  const floe_add_options *options, floe_error *err);
+
+enum {
+    FLOE_DELETE_RECURSIVE = 1,     /* a path may be a folder */
+    FLOE_DELETE_IGNORE_MISSING = 2 /* otherwise one missing path is FLOE_NOT_FOUND, and none is deleted */
+};
+
+FLOE_API floe_status floe_txn_delete(floe_txn *txn, const char *const *paths, size_t count, unsigned flags,
+                                     floe_error *err);
+
+typedef struct {
+    size_t size;
+    uint64_t version; /* the new one, or 0 if nothing was committed: no change, or a dry run */
+    int64_t snapshot_id;
+    uint64_t added, replaced, removed, skipped; /* files */
+    uint64_t bytes_written;
+} floe_commit_result;
+#define FLOE_COMMIT_RESULT_INIT                                                                              \
+    { .size = sizeof(floe_commit_result) }
+
+/* Publishes the changes durably on top of the newest version, whoever wrote that, and moves the store there.
+ * FLOE_EXISTS if a path would be both a file and a folder. After FLOE_UNKNOWN_OUTCOME the commit may have
+ * happened; after any other failure it has not. `out` may be NULL. */
+FLOE_API floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err);
+
+/* ---- History and health ---- */
+
+typedef struct {
+    uint64_t version;
+    int64_t snapshot_id;
+    int64_t time_us;
+    const char *operation;   /* Iceberg's: "append", "overwrite", "delete" or "replace" */
+    const char *message;     /* NULL for none */
+    uint64_t added, removed; /* files; a replaced one counts as both */
+} floe_log_entry;
+
+/* Visits the store's version and its ancestors, newest first. Any status but FLOE_OK ends the call. */
+FLOE_API floe_status floe_store_log(floe_store *store,
+                                    floe_status (*visit)(void *context, const floe_log_entry *entry,
+                                                         floe_error *err),
+                                    void *context, floe_error *err);
+
+typedef struct {
+    size_t size;
+    uint64_t version;
+    int64_t snapshot_id; /* -1 at version 0 */
+    uint64_t files, bytes;
+    uint64_t packs, stored_bytes; /* the packs that this version uses; their size and that of its vectors */
+    char *metadata_location;      /* the caller gives it to floe_free */
+} floe_info;
+#define FLOE_INFO_INIT                                                                                       \
+    { .size = sizeof(floe_info) }
+
+FLOE_API floe_status floe_store_info(floe_store *store, floe_info *out, floe_error *err);
+
+typedef struct {
+    size_t size;
+    /* Told of each problem. `path` is the damaged file, or NULL where no live file is hit. */
+    void (*damaged)(void *context, const char *path, const char *message);
+    void *context;
+} floe_verify_options;
+#define FLOE_VERIFY_OPTIONS_INIT                                                                             \
+    { .size = sizeof(floe_verify_options) }
+
+/* Reads every byte of this version from cold storage: checks all checksums, and the index against packs and
+ * vectors. FLOE_CORRUPT if there was any problem. `done`, if not NULL, gets the final counts. */
+FLOE_API floe_status floe_store_verify(floe_store *store, const floe_verify_options *options,
+                                       floe_progress *done, floe_error *err);
+
+/* Fills the hot tier with this version's metadata, so that every later read is one request.
+ * FLOE_UNSUPPORTED if the store has no tier. `done` counts objects and their metadata bytes. */
+FLOE_API floe_status floe_store_warm(floe_store *store, floe_progress *done, floe_error *err);
+
+/* Visits every row of a pack, live or not, without a store. `attributes` is JSON, and `entry->pack` is 0. */
+FLOE_API floe_status floe_pack_rows(floe_source *pack,
+                                    floe_status (*visit)(void *context, const floe_entry *entry,
+                                                         const char *attributes, floe_error *err),
+                                    void *context, floe_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
