@@ -1,0 +1,103 @@
+/* The index: from a path to where its file lies. A stack of sorted runs, each a row of reftable shards. */
+#ifndef FLOE_STORE_INDEX_INDEX_H
+#define FLOE_STORE_INDEX_INDEX_H
+
+#include "io/outbox.h"
+#include "util/buf.h"
+#include "util/cache.h"
+#include "util/world.h"
+
+#include <floeberg/store.h>
+
+/* Zero is each default. */
+typedef struct {
+    uint64_t shard_bytes;
+    uint64_t merge_records; /* how many old records one commit may rewrite, however few it adds */
+    uint32_t block_bytes;
+} floe_index_limits;
+
+/* What all the indexes of one store share. */
+typedef struct {
+    floe_backend *backend;
+    const floe_world *world;
+    floe_index_limits limits;
+    floe_cache units; /* checked pieces of shards that are not mapped */
+} floe_index_home;
+
+void floe_index_home_init(floe_index_home *home, const floe_world *world, floe_index_limits limits);
+void floe_index_home_release(floe_index_home *home);
+
+typedef struct floe_shard floe_shard;
+
+/* Shards over disjoint ranges of paths, in order. */
+typedef struct {
+    floe_shard **shards;
+    size_t count, cap;
+} floe_run;
+
+/* Threads may share one. A missing or damaged part is FLOE_NOT_FOUND or FLOE_CORRUPT, when it is needed. */
+typedef struct {
+    floe_index_home *home;
+    floe_run *runs; /* newest first */
+    size_t run_count;
+    uint64_t files, bytes; /* of the live files */
+    bool rebuilt;          /* its shards are temporary files */
+} floe_index;
+
+/* "_index/<16 hex digits>.puffin". */
+enum { FLOE_INDEX_NAME_SIZE = 32 };
+
+/* Reads the root. NULL gives the empty index. */
+floe_status floe_index_load(floe_index_home *home, const char *root, floe_index **out, floe_error *err);
+void floe_index_free(floe_index *index);
+
+/* ---- Reading ---- */
+
+typedef struct floe_index_cursor floe_index_cursor;
+
+/* Does no I/O, and borrows `index`. */
+floe_status floe_index_cursor_new(floe_index *index, floe_index_cursor **out, floe_error *err);
+void floe_index_cursor_free(floe_index_cursor *cursor);
+
+/* Leaves `out->path` alone. Seek again before the next call of `next`. */
+floe_status floe_index_find(floe_index_cursor *cursor, floe_view path, floe_entry *out, bool *found,
+                            floe_error *err);
+/* Moves before the first file at or after `path`. */
+floe_status floe_index_seek(floe_index_cursor *cursor, floe_view path, floe_error *err);
+/* Lends a file and its path until the next call. NULL marks the end. */
+floe_status floe_index_next(floe_index_cursor *cursor, const floe_entry **out, floe_view *path,
+                            floe_error *err);
+
+/* Fetches what lookups of these paths will read, in two round trips. What it fetches for more than
+ * FLOE_PREFETCH_PATHS may not all stay in memory. */
+enum { FLOE_PREFETCH_PATHS = 1024 };
+floe_status floe_index_prefetch(floe_index_cursor *cursor, const char *const *paths, size_t count,
+                                floe_error *err);
+
+/* ---- Writing ---- */
+
+typedef struct floe_index_update floe_index_update;
+
+/* The changes to come, at most. */
+typedef struct {
+    uint64_t count;
+    floe_view first, last;
+} floe_index_extent;
+
+/* Starts the index that follows `base`: the changes as a new run, merged with those runs of `base` that are
+ * due. Its objects go to `outbox`; or, if that is NULL, to temporary files. Borrows both. */
+floe_status floe_index_update_new(floe_index *base, floe_index_extent extent, floe_outbox *outbox,
+                                  floe_index_update **out, floe_error *err);
+void floe_index_update_free(floe_index_update *update);
+
+/* In ascending order of paths. `before` and `after` are the file in `base` and from now on, or NULL. */
+floe_status floe_index_update_set(floe_index_update *update, floe_view path, const floe_entry *before,
+                                  const floe_entry *after, floe_error *err);
+/* The new index can be read once the outbox is durable. */
+floe_status floe_index_update_finish(floe_index_update *update, floe_index **out, floe_error *err);
+
+/* Writes the root, and gives its name. */
+floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
+                            floe_error *err);
+
+#endif

@@ -1,0 +1,40 @@
+/* The rules for paths in a store. */
+#include "store/path.h"
+
+#include "util/text.h"
+
+#include <floeberg/store.h>
+
+static const char *flaw_of(floe_view path) {
+    if (!path.len) return "is empty";
+    if (floe_utf8_valid_prefix(path) != path.len) return "is not valid UTF-8";
+    if (path.data[0] == '/') return "starts with a slash, but paths are relative to the store's root";
+    for (size_t start = 0, end = 0; end <= path.len; end++) {
+        if (end < path.len && !path.data[end]) return "holds a NUL";
+        if (end < path.len && path.data[end] != '/') continue;
+        if (end == start) return end == path.len ? "ends in a slash" : "has an empty part";
+        if (end - start <= 2 && path.data[start] == '.' && path.data[end - 1] == '.')
+            return "has a '.' or '..' part";
+        start = end + 1;
+    }
+    return NULL;
+}
+
+floe_status floe_path_check(floe_view path, floe_error *err) {
+    if (path.len > FLOE_MAX_PATH)
+        return floe_fail(err, FLOE_INVALID, "the path %s has %zu bytes, past the limit of %d",
+                         floe_quote_view(path), path.len, FLOE_MAX_PATH);
+    const char *flaw = flaw_of(path);
+    return flaw ? floe_fail(err, FLOE_INVALID, "the path %s %s", floe_quote_view(path), flaw) : FLOE_OK;
+}
+
+floe_status floe_path_folder(const char *folder, floe_buf *out, floe_error *err) {
+    floe_view name = floe_view_of(folder);
+    floe_buf_clear(out);
+    if (!name.len) return FLOE_OK;
+    if (name.len > 1 && name.data[name.len - 1] == '/') name.len--;
+    FLOE_TRY(floe_path_check(name, err));
+    floe_buf_view_append(out, name);
+    floe_buf_byte(out, '/');
+    return floe_buf_status(out, err);
+}

@@ -1,0 +1,105 @@
+/* The inside of an open store. */
+#ifndef FLOE_STORE_STORE_H
+#define FLOE_STORE_STORE_H
+
+#include "iceberg/catalog.h"
+#include "iceberg/files.h"
+#include "store/index/index.h"
+#include "store/pack.h"
+#include "util/cache.h"
+#include "util/pool.h"
+
+#include <floeberg/hot_tier.h>
+#include <floeberg/store.h>
+
+/* Keys of a snapshot's summary. */
+#define FLOE_SUMMARY_INDEX "floeberg.index"
+#define FLOE_SUMMARY_MESSAGE "floeberg.message"
+#define FLOE_SUMMARY_ADDED "floeberg.added"
+#define FLOE_SUMMARY_REMOVED "floeberg.removed"
+
+/* What tests change to reach, with little data, what takes much in real life. Zero is each default. */
+typedef struct {
+    floe_world world;
+    floe_pack_options pack;
+    floe_index_limits index;
+    size_t sort_bytes;
+    size_t remembered_paths; /* see floe_journal */
+    bool no_threads;
+} floe_tuning;
+
+/* One version. It never changes, except that its index comes to be loaded or rebuilt. */
+typedef struct {
+    atomic_size_t references;
+    floe_metadata *metadata;
+    const floe_snapshot *snapshot; /* NULL at version 0 */
+    _Atomic(floe_index *) stored_index, rebuilt_index;
+} floe_state;
+
+struct floe_store {
+    floe_store_options options; /* of its pointers, only the callbacks are kept */
+    floe_tuning tuning;
+    floe_plan_options plan;
+    floe_s3_options s3; /* owns its strings */
+    char *branch;       /* NULL if the store is pinned to a version or a tag */
+    bool remote;
+
+    floe_backend *cold, *own_cold;
+    floe_backend *backend; /* the hot tier, or else `cold` */
+    floe_hot_tier_options tier;
+    floe_catalog *catalog;
+    floe_budget *budget;
+    floe_index_home index_home;
+    floe_cache suffixes;
+    /* Traffic that `cold` does not see: mapped packs, and sources. */
+    atomic_uint_fast64_t other_requests, other_bytes;
+
+    floe_lock lock; /* guards the rest */
+    floe_state *state;
+    struct floe_reader *idle_readers;
+    floe_map mappings; /* by pack id */
+    bool unmappable;
+};
+
+floe_status floe_store_open_tuned(const char *url, const floe_store_options *options,
+                                  const floe_tuning *tuning, floe_store **out, floe_error *err);
+
+void floe_store_warn(const floe_store *store, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Reports progress, and asks whether to stop. */
+floe_status floe_store_report(const floe_store *store, const floe_progress *progress, floe_error *err);
+/* A pool for work that is bound by processors, or by round trips if it is `remote`. */
+floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **out, unsigned *threads,
+                            floe_error *err);
+
+/* ---- state.c ---- */
+
+/* The version that `at` names in `metadata`. `is_branch` may be NULL. */
+floe_status floe_state_new(floe_metadata *metadata, const char *at, bool *is_branch, floe_state **out,
+                           floe_error *err);
+floe_state *floe_state_retain(floe_state *state);
+void floe_state_release(floe_state *state);
+
+static inline uint64_t floe_state_version(const floe_state *state) {
+    return state->snapshot ? (uint64_t)state->snapshot->sequence_number : 0;
+}
+
+/* The store's version, which the caller releases. */
+floe_state *floe_store_state(floe_store *store);
+/* The newest version of the store's branch, which the caller releases. `since` is an earlier one. */
+floe_status floe_store_load_head(floe_store *store, const floe_state *since, floe_state **out,
+                                 floe_error *err);
+/* Moves the store to `state`, unless it is on a later one. */
+void floe_store_advance(floe_store *store, floe_state *state);
+
+/* The index as stored: FLOE_NOT_FOUND or FLOE_CORRUPT if it has to be rebuilt. Lent by the state. */
+floe_status floe_state_stored_index(floe_store *store, floe_state *state, floe_index **out, floe_error *err);
+/* An index that works, as far as is known. Lent by the state. */
+floe_status floe_state_index(floe_store *store, floe_state *state, floe_index **out, floe_error *err);
+/* Called with the `failure` of a read of `*index`. If that means damage, replaces `*index` with a rebuilt
+ * one; otherwise hands the failure on. */
+floe_status floe_state_heal(floe_store *store, floe_state *state, floe_index **index,
+                            const floe_error *failure, floe_error *err);
+
+static inline bool floe_is_damage(floe_status s) { return s == FLOE_CORRUPT || s == FLOE_NOT_FOUND; }
+
+#endif

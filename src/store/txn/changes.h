@@ -1,0 +1,40 @@
+/* What importers need of a transaction. A failure of any of these leaves it good only for freeing. */
+#ifndef FLOE_STORE_TXN_CHANGES_H
+#define FLOE_STORE_TXN_CHANGES_H
+
+#include "store/store.h"
+
+/* Starts a public call: fails if the transaction has ended, has failed, is in the middle of a file, or
+ * belongs to the parent of a fork. */
+floe_status floe_txn_ready(floe_txn *txn, floe_error *err);
+/* Ends a public call that may have changed something, and returns `s`. Any failure spoils the transaction. */
+floe_status floe_txn_settle(floe_txn *txn, floe_status s);
+
+floe_store *floe_txn_store(const floe_txn *txn);
+bool floe_txn_is_dry_run(const floe_txn *txn);
+
+/* ---- The files as the transaction sees them: the store's, and its own changes on top ---- */
+
+/* The first file at or after `path`, or NULL. It is lent, with its path, until the next call on `txn`, to
+ * which that path must not be passed. Ascending calls are the cheapest. */
+floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* The same for exactly `path`. */
+floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* Lets the store's reading calls take `entry`, which may lie in a pack that is still being written. */
+floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err);
+
+/* ---- Changes. The caller has checked the path, the mode and the attributes ---- */
+
+/* `row` has its size and checksum. In a dry run only the size of `content` counts, not its bytes. */
+floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view content, floe_error *err);
+/* The same in pieces, which add up to `row->size` unless that is over FLOE_LARGE_FILE_ABOVE. The checksum is
+ * computed. A dry run needs no pieces. */
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err);
+floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *err);
+floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
+
+floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
+/* Counts a source file that was left out because the store has it. */
+void floe_txn_count_skipped(floe_txn *txn);
+
+#endif
