@@ -19,7 +19,7 @@ typedef struct {
     floe_buf key;             /* the current record's, with a NUL after it. Empty if there is none */
     floe_record record;
 
-    size_t usual_length; /* how much to read when a block's length is not known */
+    size_t usual_length; /* the last block's, rounded up: the guess for a block of unknown length */
     floe_buf read, inflated;
     struct z_stream_s *inflater;
 } floe_block;

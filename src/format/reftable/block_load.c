@@ -19,8 +19,8 @@ static size_t header_end(const floe_block *b, uint64_t offset) {
 
 size_t floe_block_read_length(const floe_block *b, const floe_reftable_section *section, uint64_t offset,
                               uint64_t extent) {
-    uint64_t length = b->table->info.block_size;
-    if (!length) length = extent ? extent : floe_max(b->usual_length, REFTABLE_DEFAULT_BLOCK);
+    uint64_t length = extent ? extent : b->usual_length ? b->usual_length : b->table->info.block_size;
+    if (!length) length = REFTABLE_DEFAULT_BLOCK;
     length = floe_max(floe_min(length, REFTABLE_MAX_BLOCK), header_end(b, offset));
     return (size_t)floe_min(length, section->end - offset);
 }
@@ -87,7 +87,6 @@ static floe_status take_plain_block(floe_block *b, floe_view in, size_t length, 
     if (in.len < length + may_be_padded) FLOE_TRY(view(b, b->offset, length + may_be_padded, &in, err));
     b->data = in.data;
     b->following = b->offset + (may_be_padded && !in.data[length] ? padded : length);
-    b->usual_length = (length + REFTABLE_DEFAULT_BLOCK - 1) & ~(size_t)(REFTABLE_DEFAULT_BLOCK - 1);
     return FLOE_OK;
 }
 
@@ -113,6 +112,9 @@ floe_status floe_block_load(floe_block *b, const floe_reftable_section *section,
     if (length < head + REFTABLE_RESTART_COUNT) return damaged(b, "a block is too short", err);
     FLOE_TRY(type == LOG_BLOCK ? inflate_block(b, in, length, section->end, err)
                                : take_plain_block(b, in, length, section->end, err));
+
+    size_t stored = (size_t)(b->following - offset), unit = b->table->info.block_size;
+    b->usual_length = floe_min(((stored - 1) | (REFTABLE_DEFAULT_BLOCK - 1)) + 1, unit ? unit : SIZE_MAX);
 
     length -= REFTABLE_RESTART_COUNT;
     b->restarts = (size_t)floe_loaded_once(floe_load_be(b->data + length, REFTABLE_RESTART_COUNT));

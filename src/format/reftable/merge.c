@@ -1,64 +1,57 @@
 /* Merges sorted streams through a heap of their first entries. */
 #include "format/reftable/iter.h"
 #include "format/reftable/table.h"
+#include "util/heap.h"
 
 #include <stdlib.h>
 
 typedef struct {
-    const floe_reftable_entry *entry;
-    size_t stream;
-} head;
+    floe_reftable_iter *it;
+    const floe_reftable_entry *entry; /* its first that has not been passed */
+} stream;
 
 typedef struct {
     floe_reftable_iter base;
-    head *heap;
-    size_t live;    /* streams in the heap */
+    floe_heap heap; /* of the streams that have not ended */
     bool started;   /* the heap is built, and its top was handed out */
     bool by_object; /* which of its two positions a stream is read at */
     void (*release)(void *owner);
     void *owner;
     size_t count;
-    floe_reftable_iter *streams[];
+    stream streams[]; /* oldest first */
 } merge;
 
 /* Among equal keys, the newest comes first. */
-REFTABLE_INLINE bool precedes(head a, head b) {
-    floe_view x = a.entry->key, y = b.entry->key;
+static bool precedes(const void *left, const void *right) {
+    const stream *a = left, *b = right;
+    floe_view x = a->entry->key, y = b->entry->key;
     size_t shared = floe_key_shared(x, y);
-    return shared == x.len && shared == y.len ? a.stream > b.stream : floe_key_before_at(x, y, shared);
+    return shared == x.len && shared == y.len ? a > b : floe_key_before_at(x, y, shared);
 }
 
-static void sift_down(merge *m, size_t at) {
-    head moving = m->heap[at];
-    for (size_t child; (child = 2 * at + 1) < m->live; at = child) {
-        if (child + 1 < m->live && precedes(m->heap[child + 1], m->heap[child])) child++;
-        if (!precedes(m->heap[child], moving)) break;
-        m->heap[at] = m->heap[child];
-    }
-    m->heap[at] = moving;
+static const floe_reftable_entry *entry_at(const merge *m, size_t at) {
+    return ((const stream *)m->heap.items[at])->entry;
 }
 
-static floe_status pull(const merge *m, head *h, floe_error *err) {
-    floe_reftable_iter *it = m->streams[h->stream];
-    return (m->by_object ? it->ops->next_object : it->ops->next)(it, &h->entry, err);
+static floe_status pull(const merge *m, stream *from, floe_error *err) {
+    return (m->by_object ? from->it->ops->next_object : from->it->ops->next)(from->it, &from->entry, err);
 }
 
 /* `at` is the top or a child of it, so whatever takes its place can only move down. */
-static floe_status advance(merge *m, size_t at, floe_error *err) {
-    FLOE_TRY(pull(m, m->heap + at, err));
-    if (!m->heap[at].entry) m->heap[at] = m->heap[--m->live];
-    if (2 * at + 1 < m->live) sift_down(m, at);
+REFTABLE_INLINE floe_status advance(merge *m, size_t at, floe_error *err) {
+    FLOE_TRY(pull(m, m->heap.items[at], err));
+    if (!entry_at(m, at)) m->heap.items[at] = m->heap.items[--m->heap.count];
+    floe_heap_sink(&m->heap, at);
     return FLOE_OK;
 }
 
 static floe_status build_heap(merge *m, floe_error *err) {
-    m->live = 0;
-    for (size_t i = 0; i < m->count; i++) {
-        m->heap[m->live].stream = i;
-        FLOE_TRY(pull(m, m->heap + m->live, err));
-        if (m->heap[m->live].entry) m->live++;
+    m->heap.count = 0;
+    for (stream *from = m->streams; from < m->streams + m->count; from++) {
+        FLOE_TRY(pull(m, from, err));
+        if (from->entry) m->heap.items[m->heap.count++] = from;
     }
-    for (size_t i = m->live / 2; i--;) sift_down(m, i);
+    floe_heap_build(&m->heap);
     m->started = true;
     return FLOE_OK;
 }
@@ -66,43 +59,43 @@ static floe_status build_heap(merge *m, floe_error *err) {
 /* The top goes last: its key, which the older entries are held against, lives only until then. */
 static floe_status pass_top_key(merge *m, floe_error *err) {
     for (size_t child = 1; child <= 2; child++)
-        while (child < m->live && floe_key_equal(m->heap[child].entry->key, m->heap[0].entry->key))
+        while (child < m->heap.count && floe_key_equal(entry_at(m, child)->key, entry_at(m, 0)->key))
             FLOE_TRY(advance(m, child, err));
-    return m->live ? advance(m, 0, err) : FLOE_OK;
+    return m->heap.count ? advance(m, 0, err) : FLOE_OK;
 }
 
 static floe_status next(floe_reftable_iter *base, const floe_reftable_entry **out, floe_error *err) {
     merge *m = (merge *)base;
     FLOE_TRY(m->started ? pass_top_key(m, err) : build_heap(m, err));
-    *out = m->live ? m->heap[0].entry : NULL;
+    *out = m->heap.count ? entry_at(m, 0) : NULL;
     return FLOE_OK;
 }
 
 static floe_status seek(floe_reftable_iter *base, floe_view key, floe_error *err) {
     merge *m = (merge *)base;
     m->started = m->by_object = false;
-    for (size_t i = 0; i < m->count; i++) FLOE_TRY(floe_reftable_stream_seek(m->streams[i], key, err));
+    for (size_t i = 0; i < m->count; i++) FLOE_TRY(floe_reftable_stream_seek(m->streams[i].it, key, err));
     return FLOE_OK;
 }
 
-static floe_status find_from(merge *m, size_t oldest, floe_view key, const floe_reftable_entry **out,
+static floe_status find_from(merge *m, const stream *oldest, floe_view key, const floe_reftable_entry **out,
                              floe_error *err) {
     *out = NULL;
-    for (size_t i = m->count; i-- > oldest && !*out;)
-        FLOE_TRY(floe_reftable_stream_find(m->streams[i], key, out, err));
+    for (const stream *from = m->streams + m->count; from > oldest && !*out;)
+        FLOE_TRY(floe_reftable_stream_find((--from)->it, key, out, err));
     return FLOE_OK;
 }
 
 static floe_status find(floe_reftable_iter *base, floe_view key, const floe_reftable_entry **out,
                         floe_error *err) {
-    return find_from((merge *)base, 0, key, out, err);
+    return find_from((merge *)base, ((merge *)base)->streams, key, out, err);
 }
 
 static floe_status seek_object(floe_reftable_iter *base, floe_view id, floe_error *err) {
     merge *m = (merge *)base;
     m->started = false;
     m->by_object = true;
-    for (size_t i = 0; i < m->count; i++) FLOE_TRY(floe_reftable_iter_seek_object(m->streams[i], id, err));
+    for (size_t i = 0; i < m->count; i++) FLOE_TRY(floe_reftable_iter_seek_object(m->streams[i].it, id, err));
     return FLOE_OK;
 }
 
@@ -112,14 +105,14 @@ static floe_status next_object(floe_reftable_iter *base, const floe_reftable_ent
     for (;;) {
         FLOE_TRY(next(base, out, err));
         const floe_reftable_entry *newer = NULL;
-        if (*out) FLOE_TRY(find_from(m, m->heap[0].stream + 1, (*out)->key, &newer, err));
+        if (*out) FLOE_TRY(find_from(m, (const stream *)m->heap.items[0] + 1, (*out)->key, &newer, err));
         if (!newer) return FLOE_OK;
     }
 }
 
 static void free_merge(floe_reftable_iter *base) {
     merge *m = (merge *)base;
-    for (size_t i = 0; i < m->count; i++) floe_reftable_iter_free(m->streams[i]);
+    for (size_t i = 0; i < m->count; i++) floe_reftable_iter_free(m->streams[i].it);
     if (m->release) m->release(m->owner);
     free(m);
 }
@@ -127,11 +120,11 @@ static void free_merge(floe_reftable_iter *base) {
 /* A merge of `count` streams that are all still NULL. */
 static merge *new_merge(size_t count, const floe_reftable_iter_options *options) {
     static const floe_reftable_stream_ops ops = {seek, next, free_merge, find, seek_object, next_object};
-    merge *m = calloc(1, sizeof *m + count * (sizeof(floe_reftable_iter *) + sizeof(head)));
+    merge *m = calloc(1, sizeof *m + count * (sizeof(stream) + sizeof(void *)));
     if (!m) return NULL;
     floe_reftable_iter_init(&m->base, &ops, options);
     m->count = count;
-    m->heap = (head *)(m->streams + count);
+    m->heap = (floe_heap){.items = (void **)(m->streams + count), .before = precedes};
     return m;
 }
 
@@ -141,7 +134,7 @@ floe_status floe_reftable_merge_new(floe_reftable_iter *const *streams, size_t c
     merge *m = new_merge(count, options);
     for (size_t i = 0; i < count; i++) {
         if (m)
-            m->streams[i] = streams[i];
+            m->streams[i].it = streams[i];
         else
             floe_reftable_iter_free(streams[i]);
     }
@@ -166,7 +159,7 @@ floe_status floe_reftable_iter_new_merged(floe_reftable *const *tables, size_t c
     if (!m) return floe_no_memory(err);
     floe_status s = FLOE_OK;
     for (size_t i = 0; i < count && !s; i++)
-        s = floe_reftable_iter_new(tables[i], options, m->streams + i, err);
+        s = floe_reftable_iter_new(tables[i], options, &m->streams[i].it, err);
     if (s)
         floe_reftable_iter_free(&m->base);
     else

@@ -1,10 +1,10 @@
 /* Opens a table: checks its header and footer, and finds its sections. */
 #include "format/reftable/table.h"
 
+#include "util/crc32.h"
 #include "util/cursor.h"
 
 #include <stdlib.h>
-#include <zlib.h>
 
 static floe_status parse_header(floe_reftable *table, const uint8_t *header, floe_error *err) {
     floe_reftable_info *info = &table->info;
@@ -38,7 +38,7 @@ static floe_status read_footer(floe_reftable *table, const uint8_t *header, uint
     FLOE_TRY(floe_source_read(table->source, at, length, footer, err));
     if (memcmp(footer, header, copied))
         return floe_damaged(err, name, at, "the table is cut short or its footer differs from its header");
-    if (crc32(0, footer, (uInt)length - 4) != floe_load_be(footer + length - 4, 4))
+    if (floe_crc32((floe_view){footer, length - 4}) != floe_load_be(footer + length - 4, 4))
         return floe_damaged(err, name, at, "the footer's CRC is wrong");
     const uint8_t *fields = footer + copied;
     info->ref_index_position = floe_load_be(fields, 8);

@@ -11,7 +11,7 @@ typedef struct {
     bool everywhere;     /* no list of blocks says where to look */
     bool in_block;       /* `refs` stands in the listed block at `position` */
     floe_view positions; /* the rest of the list */
-    uint64_t position, visited;
+    uint64_t position;
     floe_reftable_entry entry;
 } object_search;
 
@@ -81,7 +81,7 @@ static floe_status start_search(object_search *search, floe_view id, floe_error 
     const floe_reftable *table = search->refs.table;
     memcpy(search->id, id.data, id.len);
     search->positions = floe_view_of("");
-    search->position = search->visited = 0;
+    search->position = 0;
     search->in_block = false;
     search->everywhere = !table->info.object_position;
     if (!search->everywhere) {
@@ -100,7 +100,8 @@ static floe_status enter_listed_block(object_search *search, floe_error *err) {
     floe_view rest = search->positions;
     uint64_t delta;
     const uint8_t *end = rest.data + rest.len, *after = floe_record_varint(rest.data, end, &delta);
-    if (!after || (search->visited++ && !delta) || delta >= search->refs.section->end - search->position)
+    uint64_t least = search->in_block ? search->refs.leaf->following - search->position : 0;
+    if (!after || delta < least || delta >= search->refs.section->end - search->position)
         return floe_block_damaged(list, list->at, "an object's list of blocks is damaged", err);
     search->positions = (floe_view){after, (size_t)(end - after)};
     search->position += delta;

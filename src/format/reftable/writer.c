@@ -1,8 +1,9 @@
 /* Writes a table: checks and encodes refs and logs, and adds the object blocks and the footer. */
 #include "format/reftable/section_writer.h"
 
+#include "util/crc32.h"
+
 #include <stdlib.h>
-#include <zlib.h>
 
 enum {
     SMALLEST_BLOCK = 64,
@@ -280,7 +281,7 @@ static floe_status write_footer(floe_reftable_writer *w, floe_error *err) {
     floe_buf_be(to, w->footer.object_index_position, 8);
     floe_buf_be(to, w->footer.log_position, 8);
     floe_buf_be(to, w->footer.log_index_position, 8);
-    floe_buf_be(to, crc32(0, to->data + start, (uInt)(to->len - start)), 4);
+    floe_buf_be(to, floe_crc32(floe_view_from(floe_buf_view(to), start)), 4);
     FLOE_TRY(floe_buf_status(to, err));
     return floe_section_emit(&w->out, floe_buf_view(to), err);
 }
