@@ -1,0 +1,65 @@
+# Entry points. CMake does the building; scripts/setup installs what a target needs, and says so.
+BUILD ?= build
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+FUZZ_SECONDS ?= 10
+DEMO_FOLDER ?= /usr/include
+# Holds the Python environment and the programs that tests run. Several builds may share it.
+TOOLS ?= $(BUILD)/tools
+
+export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
+export FLOEBERG_BUILD := $(abspath $(BUILD))
+export PATH := $(abspath $(TOOLS))/bin:$(abspath $(TOOLS))/venv/bin:$(PATH)
+export AWS_EC2_METADATA_DISABLED := true
+
+# $(call configure,FOLDER,FLAGS) and $(call compile,FOLDER,FLAGS)
+configure = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS)
+compile = $(call configure,$(1),$(2)) && cmake --build $(1) --parallel $(JOBS)
+SETUP = scripts/setup --tools $(TOOLS)
+PRODUCT_ONLY = -DFLOEBERG_TESTS=OFF -DFLOEBERG_BENCH=OFF
+SANITIZE_MEMORY = -DFLOEBERG_SANITIZE=address,undefined
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all demo test test-programs test-large bench lint fuzz clean
+.NOTPARALLEL:
+
+# The command and the static and shared library. Installs nothing.
+all:
+	@scripts/setup --check build
+	$(call compile,$(BUILD),$(PRODUCT_ONLY))
+
+demo:
+	@$(SETUP) demo
+	$(call compile,$(BUILD),$(PRODUCT_ONLY))
+	python3 examples/demo.py $(BUILD)/floeberg $(DEMO_FOLDER)
+
+test-programs:
+	@$(SETUP) test
+	$(call compile,$(BUILD),-DFLOEBERG_TESTS=ON)
+
+test: test-programs
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	python3 -m pytest -q -rfEs -n $(JOBS) $(PYTEST_FLAGS)
+
+# Files of several gigabytes, and a store of a million files. Needs 20 GB of temporary space.
+test-large: test-programs
+	python3 -m pytest -q -rfEs -m large $(PYTEST_FLAGS)
+
+bench:
+	@$(SETUP) bench
+	$(call compile,$(BUILD),-DFLOEBERG_BENCH=ON)
+	@scripts/bench $(BUILD)
+
+lint:
+	@$(SETUP) lint
+	CC=clang $(call configure,$(BUILD)/lint,-DFLOEBERG_TESTS=ON -DFLOEBERG_BENCH=ON -DFLOEBERG_FUZZ=ON)
+	@scripts/lint $(BUILD)/lint $(JOBS)
+
+fuzz:
+	@$(SETUP) fuzz
+	export CC=clang && $(call compile,$(BUILD)/fuzz,-DFLOEBERG_FUZZ=ON $(SANITIZE_MEMORY))
+	@scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(JOBS)
+
+clean:
+	rm -rf $(BUILD)
