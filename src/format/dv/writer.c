@@ -1,0 +1,209 @@
+/* Gathers deleted positions by data file, and writes them as one Puffin file. */
+#include <floeberg/dv.h>
+#include <floeberg/puffin.h>
+
+#include "format/dv/encoding.h"
+#include "format/dv/stage.h"
+#include "util/hash.h"
+#include "util/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The id of Iceberg's `_pos` column, which its own writer gives as a vector's field. */
+static const int32_t row_position_id = 2147483645;
+
+typedef struct {
+    floe_dv_data_file file; /* points into this allocation */
+    uint64_t hash;
+    floe_bitmap *bitmap;
+    floe_view partition[];
+} vector;
+
+struct floe_dv_writer {
+    floe_view current_path; /* of `current`, one load nearer */
+    vector *current;        /* the last one used, and the only one whose positions may be staged */
+    vector **vectors;       /* in order of arrival */
+    size_t count, cap;
+    vector **slots; /* by path, with linear probing: a power of two, at most half full */
+    size_t slot_count;
+    floe_dv_written *written;
+    size_t written_cap;
+    floe_stage stage;
+};
+
+static void vector_free(vector *v) {
+    if (v) floe_bitmap_free(v->bitmap);
+    free(v);
+}
+
+static floe_view copy_view(uint8_t **room, floe_view bytes) {
+    if (!bytes.data) return (floe_view){NULL, 0};
+    floe_view copy = {memcpy(*room, bytes.data, bytes.len), bytes.len};
+    *room += bytes.len;
+    return copy;
+}
+
+static floe_status vector_new(const floe_dv_data_file *file, uint64_t hash, vector **out, floe_error *err) {
+    floe_view path = file->path;
+    if (memchr(path.data, 0, path.len) || floe_utf8_valid_prefix(path) != path.len)
+        return floe_fail(err, FLOE_INVALID, "the path %s is not UTF-8 without NUL", floe_quote_view(path));
+    size_t size = sizeof(vector) + file->partition_count * sizeof(floe_view) + path.len + 1;
+    for (size_t i = 0; i < file->partition_count; i++)
+        if (file->partition[i].data) size += file->partition[i].len;
+    vector *v = *out = calloc(1, size);
+    if (!v) return floe_no_memory(err);
+    uint8_t *room = (uint8_t *)(v->partition + file->partition_count);
+    for (size_t i = 0; i < file->partition_count; i++) v->partition[i] = copy_view(&room, file->partition[i]);
+    v->file = (floe_dv_data_file){copy_view(&room, path), file->spec_id, v->partition, file->partition_count};
+    v->hash = hash;
+    return floe_bitmap_new(&v->bitmap, err);
+}
+
+/* The slot that holds the vector of `path`, or the free one where it belongs. */
+static vector **slot_for(const floe_dv_writer *writer, floe_view path, uint64_t hash) {
+    for (uint64_t i = hash;; i++) {
+        vector **slot = &writer->slots[i & (writer->slot_count - 1)];
+        if (!*slot || ((*slot)->hash == hash && floe_view_equal((*slot)->file.path, path))) return slot;
+    }
+}
+
+static floe_status make_room_for_one(floe_dv_writer *writer, floe_error *err) {
+    if (!floe_array_reserve(writer->vectors, writer->cap, writer->count + 1)) return floe_no_memory(err);
+    if (2 * (writer->count + 1) <= writer->slot_count) return FLOE_OK;
+    size_t slot_count = (size_t)floe_max(2 * writer->slot_count, 16);
+    vector **slots = calloc(slot_count, sizeof(vector *));
+    if (!slots) return floe_no_memory(err);
+    free(writer->slots);
+    writer->slots = slots;
+    writer->slot_count = slot_count;
+    for (size_t i = 0; i < writer->count; i++)
+        *slot_for(writer, writer->vectors[i]->file.path, writer->vectors[i]->hash) = writer->vectors[i];
+    return FLOE_OK;
+}
+
+/* A change to one vector. A new vector joins the writer only if the change succeeds. */
+typedef struct {
+    vector *vector;
+    bool is_new;
+} change;
+
+static floe_status begin_change(floe_dv_writer *writer, const floe_dv_data_file *file, change *out,
+                                floe_error *err) {
+    *out = (change){NULL, false};
+    if (!file->path.data || !file->path.len) return floe_fail(err, FLOE_INVALID, "a data file needs a path");
+    if (writer->current && floe_view_equal(file->path, writer->current_path)) {
+        out->vector = writer->current;
+        return FLOE_OK;
+    }
+    uint64_t hash = floe_hash(file->path);
+    if (writer->count && (out->vector = *slot_for(writer, file->path, hash))) return FLOE_OK;
+    out->is_new = true;
+    FLOE_TRY(make_room_for_one(writer, err));
+    return vector_new(file, hash, &out->vector, err);
+}
+
+static floe_status end_change(floe_dv_writer *writer, change c, floe_status s) {
+    if (s && c.is_new) vector_free(c.vector);
+    if (s || c.vector == writer->current) return s;
+    if (c.is_new) {
+        *slot_for(writer, c.vector->file.path, c.vector->hash) = c.vector;
+        writer->vectors[writer->count++] = c.vector;
+    }
+    floe_stage_drain(&writer->stage);
+    writer->current = c.vector;
+    writer->current_path = c.vector->file.path;
+    return FLOE_OK;
+}
+
+floe_status floe_dv_writer_new(floe_dv_writer **out, floe_error *err) {
+    if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
+    memset(*out, 0, offsetof(floe_dv_writer, stage.values));
+    return FLOE_OK;
+}
+
+void floe_dv_writer_free(floe_dv_writer *writer) {
+    if (!writer) return;
+    for (size_t i = 0; i < writer->count; i++) vector_free(writer->vectors[i]);
+    free(writer->vectors);
+    free(writer->slots);
+    free(writer->written);
+    free(writer);
+}
+
+floe_status floe_dv_writer_add_many(floe_dv_writer *writer, const floe_dv_data_file *file,
+                                    const int64_t *positions, size_t count, floe_error *err) {
+    if (!count) return FLOE_OK;
+    change c;
+    floe_status s = begin_change(writer, file, &c, err);
+    if (!s) s = floe_bitmap_prepare(c.vector->bitmap, positions, count, FLOE_DV_MAX_POSITION, err);
+    FLOE_TRY(end_change(writer, c, s));
+    for (size_t i = 0; i < count; i++) {
+        if (!floe_stage_takes(&writer->stage, positions[i]))
+            floe_stage_move(&writer->stage, writer->current->bitmap, positions[i]);
+        floe_stage_push(&writer->stage, positions[i]);
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_dv_writer_add(floe_dv_writer *writer, const floe_dv_data_file *file, int64_t position,
+                               floe_error *err) {
+    if (!floe_stage_takes(&writer->stage, position) || !file->path.data ||
+        !floe_view_equal(file->path, writer->current_path))
+        return floe_dv_writer_add_many(writer, file, (int64_t[]){position}, 1, err);
+    floe_stage_push(&writer->stage, position);
+    return FLOE_OK;
+}
+
+floe_status floe_dv_writer_merge(floe_dv_writer *writer, const floe_dv_data_file *file,
+                                 const floe_bitmap *previous, floe_error *err) {
+    int64_t last = floe_bitmap_maximum(previous);
+    if (last < 0) return FLOE_OK;
+    change c;
+    floe_status s = begin_change(writer, file, &c, err);
+    if (!s) s = floe_bitmap_prepare(c.vector->bitmap, &last, 1, FLOE_DV_MAX_POSITION, err);
+    if (!s) s = floe_bitmap_union(c.vector->bitmap, previous, err);
+    return end_change(writer, c, s);
+}
+
+static floe_status write_vector(floe_puffin_writer *puffin, const vector *v, floe_buf *scratch,
+                                floe_dv_written *out, floe_error *err) {
+    const char *path = (const char *)v->file.path.data;
+    floe_status s = floe_bitmap_encode(v->bitmap, FLOE_BITMAP_DV_BLOB, scratch, err);
+    if (s) return floe_wrap(err, s, "cannot write the vector of %s", floe_quote(path));
+    int64_t cardinality = floe_bitmap_cardinality(v->bitmap);
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, cardinality);
+    const floe_puffin_property properties[] = {{FLOE_DV_DATA_FILE_KEY, path},
+                                               {FLOE_DV_CARDINALITY_KEY, digits}};
+    floe_puffin_blob blob = {.size = sizeof blob,
+                             .type = FLOE_DV_BLOB_TYPE,
+                             .fields = &row_position_id,
+                             .field_count = 1,
+                             .snapshot_id = -1,
+                             .sequence_number = -1,
+                             .properties = properties,
+                             .property_count = FLOE_COUNT(properties)};
+    FLOE_TRY(floe_puffin_writer_add(puffin, &blob, floe_buf_view(scratch), err));
+    *out = (floe_dv_written){v->file, (int64_t)blob.offset, (int64_t)blob.length, cardinality};
+    return FLOE_OK;
+}
+
+floe_status floe_dv_writer_flush(floe_dv_writer *writer, floe_sink sink, floe_dv_flushed *out,
+                                 floe_error *err) {
+    *out = (floe_dv_flushed){0};
+    if (!writer->count) return FLOE_OK;
+    if (!floe_array_reserve(writer->written, writer->written_cap, writer->count)) return floe_no_memory(err);
+    floe_stage_drain(&writer->stage);
+    floe_puffin_writer *puffin;
+    floe_buf scratch = {0};
+    floe_status s = floe_puffin_writer_new(sink, &puffin, err);
+    for (size_t i = 0; !s && i < writer->count; i++)
+        s = write_vector(puffin, writer->vectors[i], &scratch, &writer->written[i], err);
+    if (!s) s = floe_puffin_writer_finish(puffin, NULL, 0, 0, err);
+    if (!s)
+        *out = (floe_dv_flushed){writer->written, writer->count, (int64_t)floe_puffin_writer_length(puffin)};
+    floe_buf_release(&scratch);
+    floe_puffin_writer_free(puffin);
+    return s;
+}
