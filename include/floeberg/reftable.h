@@ -146,6 +146,72 @@ FLOE_API floe_status floe_reftable_iter_next_log(floe_reftable_iter *it, const f
 FLOE_API floe_status floe_reftable_iter_find(floe_reftable_iter *it, floe_view name,
                                              const floe_reftable_ref **out, floe_error *err);
 
+/* ---- Stacks ----
+ *
+ * A folder of tables and their `tables.list`, such as `.git/reftable`. Any number of stacks and of git
+ * processes may work on it at once. A stack serves one thread, and sees the folder as of its last reload. */
+
+typedef struct floe_reftable_stack floe_reftable_stack;
+
+typedef struct {
+    size_t size;
+    /* How tables are written; copied, and may be NULL. The stack sets the update indexes. The hash defaults
+     * to that of the tables that are there, and must agree with it. */
+    const floe_reftable_writer_options *tables;
+    int64_t lock_timeout_ms; /* then FLOE_CONFLICT. Default: 1,000. Negative: do not wait */
+    uint32_t file_mode;      /* as for chmod, like core.sharedRepository. Default: 0666 less the umask */
+    uint32_t no_auto_compaction;
+} floe_reftable_stack_options;
+#define FLOE_REFTABLE_STACK_OPTIONS_INIT                                                                     \
+    { .size = sizeof(floe_reftable_stack_options) }
+
+/* The folder must exist. Without a `tables.list`, the stack is empty. */
+FLOE_API floe_status floe_reftable_stack_open(const char *folder, const floe_reftable_stack_options *options,
+                                              floe_reftable_stack **out, floe_error *err);
+/* Takes up what others have written. On failure the stack stays as it was. */
+FLOE_API floe_status floe_reftable_stack_reload(floe_reftable_stack *stack, floe_error *err);
+FLOE_API void floe_reftable_stack_close(floe_reftable_stack *stack);
+
+/* The tables, oldest first, lent until the next call that reloads. */
+FLOE_API floe_reftable *const *floe_reftable_stack_tables(const floe_reftable_stack *stack, size_t *count);
+FLOE_API uint64_t floe_reftable_stack_next_update_index(const floe_reftable_stack *stack);
+
+/* A merged view of the stack as it is now. It stays valid and unchanged through reloads, compactions and the
+ * stack's closing, and may go to another thread. */
+FLOE_API floe_status floe_reftable_stack_iter_new(floe_reftable_stack *stack,
+                                                  const floe_reftable_iter_options *options,
+                                                  floe_reftable_iter **out, floe_error *err);
+
+/* Shuts other writers out and reloads, so that an addition can depend on what is read meanwhile. The lock
+ * ends with the next add (whatever its result), unlock or close. A forked child does not hold it. */
+FLOE_API floe_status floe_reftable_stack_lock(floe_reftable_stack *stack, floe_error *err);
+FLOE_API void floe_reftable_stack_unlock(floe_reftable_stack *stack);
+
+/* Adds refs and logs, in any order, as one table: all or none, and durably. Locks and reloads first, unless
+ * the lock is held. An update index of 0 stands for the next one.
+ *
+ * git's rules apply: names and targets are valid ref names (or FLOE_INVALID), no ref's name is a folder of
+ * another's (or FLOE_EXISTS), and a log's message is one line, which gets a newline if it lacks one.
+ *
+ * Tables are then merged until each is at least twice the size of the next. If that fails, it is left to a
+ * later addition. */
+FLOE_API floe_status floe_reftable_stack_add(floe_reftable_stack *stack, const floe_reftable_ref *refs,
+                                             size_t ref_count, const floe_reftable_log *logs,
+                                             size_t log_count, floe_error *err);
+
+/* A log expires if it is before either bound. */
+typedef struct {
+    size_t size;
+    uint64_t before_time_s, before_update_index;
+} floe_reftable_expiry;
+#define FLOE_REFTABLE_EXPIRY_INIT                                                                            \
+    { .size = sizeof(floe_reftable_expiry) }
+
+/* Merges all tables into one, without tombstones and expired logs. Others can add meanwhile. FLOE_CONFLICT
+ * if another compaction holds one of the tables. */
+FLOE_API floe_status floe_reftable_stack_compact(floe_reftable_stack *stack,
+                                                 const floe_reftable_expiry *expiry, floe_error *err);
+
 #ifdef __cplusplus
 }
 #endif
