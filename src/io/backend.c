@@ -51,6 +51,10 @@ void floe_backend_close(floe_backend *backend) {
     free(backend);
 }
 
+void *floe_backend_self(const floe_backend *backend, const floe_backend_ops *ops) {
+    return backend && backend->ops.read_start == ops->read_start ? backend->self : NULL;
+}
+
 const char *floe_backend_location(const floe_backend *backend) { return backend->location; }
 
 char *floe_backend_url(const floe_backend *backend, const char *name) {

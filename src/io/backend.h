@@ -19,6 +19,9 @@ uint64_t floe_backend_merge_gap(floe_backend *backend);
 floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, int *descriptor,
                                        floe_error *err);
 
+/* The `self` that `backend` was opened with, if `ops` were its calls too. Otherwise NULL. */
+void *floe_backend_self(const floe_backend *backend, const floe_backend_ops *ops);
+
 /* For backends that learn an object's size before they read it: checks `read` against that size, settles
  * its offset and length, and allocates for a whole read. `url` names the object in messages. */
 floe_status floe_read_resolve(floe_read *read, uint64_t object_size, const char *url, floe_error *err);

@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { ADVISE_FROM = 128 << 10 };
+enum { ADVISE_FROM = 128 << 10, TOUCH_EVERY_US = 10000 };
 
 static char *path_of(const floe_local *local, const char *name) {
     return floe_format("%s/%s", local->root, name);
@@ -35,6 +35,10 @@ static floe_status read_open_file(int fd, const char *path, floe_read *read, flo
     if (fd < 0 || fstat(fd, &st)) return floe_fail_errno(err, errno, "cannot read %s", floe_quote(path));
     if (!S_ISREG(st.st_mode)) return floe_fail(err, FLOE_NOT_FOUND, "%s is not a file", floe_quote(path));
     FLOE_TRY(floe_read_resolve(read, (uint64_t)st.st_size, path, err));
+    /* A touch costs more than a read, so a busy file is not touched every time. */
+    if ((read->flags & FLOE_READ_TOUCH) &&
+        (uint64_t)floe_now_us(NULL) - (uint64_t)floe_modified_us(&st) >= TOUCH_EVERY_US)
+        futimens(fd, NULL);
     floe_status s = floe_read_exactly(fd, path, read->offset, read->length, read->data, err);
     if (s && read->kind == FLOE_READ_WHOLE) {
         free(read->data);
@@ -73,13 +77,24 @@ static floe_status stat_object(void *self, const char *name, floe_object *out, f
     return s;
 }
 
+/* Cuts `path` as it goes up. */
+static void remove_empty_folders(const floe_local *local, char *path) {
+    for (char *slash; (slash = strrchr(path, '/')) > path + strlen(local->root);) {
+        *slash = 0;
+        if (rmdir(path)) return;
+    }
+}
+
 static floe_status remove_objects(void *self, const char *const *names, size_t count, floe_error *err) {
+    const floe_local *local = self;
     floe_status s = FLOE_OK;
     for (size_t i = 0; i < count && !s; i++) {
         char *path = path_of(self, names[i]);
         if (!path) return floe_no_memory(err);
         if (unlink(path) && errno != ENOENT && errno != ENOTDIR)
             s = floe_fail_errno(err, errno, "cannot remove %s", floe_quote(path));
+        else if (!local->durable)
+            remove_empty_folders(local, path);
         free(path);
     }
     return s;

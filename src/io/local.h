@@ -9,7 +9,9 @@ typedef struct {
     bool durable;
 } floe_local;
 
-/* Without `durable` nothing is synced: for a cache, whose files may be lost or damaged by a power cut. */
+/* Without `durable` the folder is a cache. Nothing is synced, so a power cut may lose or damage files. New
+ * folders are private to the user, and go with their last file. Listings show unfinished objects too, so that
+ * what a crash left can be removed. */
 floe_status floe_local_open(const char *folder, bool durable, floe_backend **out, floe_error *err);
 
 /* An unfinished object is "<prefix><16 hex digits>", in the folder that it is meant for. */

@@ -15,6 +15,7 @@ typedef struct {
     floe_buf path;
     size_t root_length; /* with its slash */
     uint64_t left;
+    bool hide_partial;
 } listing;
 
 /* A folder's entries, each ending in a NUL. A subfolder's ends in a slash, which makes it sort right. */
@@ -34,14 +35,14 @@ static bool is_folder(DIR *folder, const struct dirent *entry) {
     return !fstatat(dirfd(folder), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) && S_ISDIR(st.st_mode);
 }
 
-static int read_entries(const char *path, entries *e) {
+static int read_entries(const char *path, bool hide_partial, entries *e) {
     DIR *folder = opendir(path);
     if (!folder) return errno == ENOENT || errno == ENOTDIR ? 0 : errno;
     const struct dirent *entry;
     while (errno = 0, (entry = readdir(folder))) {
         const char *name = entry->d_name;
         if (!strcmp(name, ".") || !strcmp(name, "..") ||
-            floe_view_starts(floe_view_of(name), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX)))
+            (hide_partial && floe_view_starts(floe_view_of(name), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX))))
             continue;
         floe_buf_text(&e->text, name);
         if (is_folder(folder, entry)) floe_buf_byte(&e->text, '/');
@@ -85,7 +86,7 @@ static floe_status list_folder(listing *l, floe_error *err) {
     entries e = {0};
     size_t length = l->path.len;
     const char *path = floe_buf_string(&l->path);
-    int failure = read_entries(path, &e);
+    int failure = read_entries(path, l->hide_partial, &e);
     floe_status s = failure ? floe_fail_errno(err, failure, "cannot list %s", floe_quote(path)) : FLOE_OK;
     for (size_t i = 0; !s && i < e.count && l->left; i++) {
         l->path.len = length;
@@ -99,8 +100,10 @@ static floe_status list_folder(listing *l, floe_error *err) {
 
 floe_status floe_local_list(void *self, const floe_list_options *options, floe_object_visitor visit,
                             void *context, floe_error *err) {
-    listing l = {options, visit, context, .left = options->limit ? options->limit : UINT64_MAX};
-    floe_buf_printf(&l.path, "%s/", ((floe_local *)self)->root);
+    const floe_local *local = self;
+    listing l = {options, visit, context, .left = options->limit ? options->limit : UINT64_MAX,
+                 .hide_partial = local->durable};
+    floe_buf_printf(&l.path, "%s/", local->root);
     l.root_length = l.path.len;
     floe_status s = floe_buf_status(&l.path, err);
     if (!s) s = list_folder(&l, err);

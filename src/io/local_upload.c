@@ -43,7 +43,10 @@ static floe_status begin(local_upload *u, const char *root, const char *name, fl
               floe_format("%s/" FLOE_LOCAL_PARTIAL_PREFIX "%016" PRIx64, u->folder, floe_random(NULL))))
         return floe_no_memory(err);
     int failure = open_partial(u);
-    if (failure == ENOENT && !(failure = floe_make_folders(u->folder, u->durable))) failure = open_partial(u);
+    if (failure == ENOENT) {
+        failure = u->durable ? floe_make_folders(u->folder, true) : floe_make_private_folders(u->folder);
+        if (!failure) failure = open_partial(u);
+    }
     return failure ? floe_fail_errno(err, failure, "cannot create %s", floe_quote(u->path)) : FLOE_OK;
 }
 

@@ -62,8 +62,11 @@ static floe_status read_start(void *self, floe_read *read, floe_error *err) {
 
 static floe_status read_wait(void *self, floe_read *read, floe_error *err) {
     memory *m = self;
+    bool touch = read->flags & FLOE_READ_TOUCH;
+    int64_t now_us = touch ? floe_now_us(m->world) : 0;
     floe_lock_enter(&m->lock);
-    const object *o = find(m, read->name);
+    object *o = find(m, read->name);
+    if (o && touch) o->modified_us = now_us;
     floe_status s = o ? floe_read_resolve(read, o->bytes.len, o->url, err) : missing(read->name, err);
     if (!s && read->length) memcpy(read->data, o->bytes.data + read->offset, read->length);
     floe_lock_leave(&m->lock);

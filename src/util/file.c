@@ -47,18 +47,22 @@ int floe_sync_folder(const char *path) {
     return failure;
 }
 
-int floe_make_folders(const char *path, bool durable) {
+static int make_folders(const char *path, mode_t mode, bool durable) {
     const char *slash = strrchr(path, '/');
     char *parent = slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
     if (!parent) return ENOMEM;
-    int failure = mkdir(path, 0777) ? errno : 0;
-    if (failure == ENOENT && slash && !(failure = floe_make_folders(parent, durable)))
-        failure = mkdir(path, 0777) ? errno : 0;
+    int failure = mkdir(path, mode) ? errno : 0;
+    if (failure == ENOENT && slash && !(failure = make_folders(parent, mode, durable)))
+        failure = mkdir(path, mode) ? errno : 0;
     /* Another process may have made the folder and not yet synced it. */
     if (!failure || failure == EEXIST) failure = durable ? floe_sync_folder(parent) : 0;
     free(parent);
     return failure;
 }
+
+int floe_make_folders(const char *path, bool durable) { return make_folders(path, 0777, durable); }
+
+int floe_make_private_folders(const char *path) { return make_folders(path, 0700, false); }
 
 floe_status floe_scratch_open(int *fd, floe_error *err) {
     const char *folder = getenv("TMPDIR");

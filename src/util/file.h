@@ -12,6 +12,8 @@ int floe_write_all(int fd, floe_view bytes);
 int floe_read_up_to(int fd, uint64_t offset, size_t length, void *data, size_t *got);
 /* Makes a folder and its missing parents. With `durable`, syncs each new entry. */
 int floe_make_folders(const char *path, bool durable);
+/* The same without syncing, where only the user may enter the new folders. */
+int floe_make_private_folders(const char *path);
 int floe_sync_folder(const char *path);
 
 /* Reads exactly `length` bytes. A file that ends sooner is FLOE_CORRUPT. */
