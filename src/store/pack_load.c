@@ -49,6 +49,7 @@ static floe_status load(floe_backend *backend, const char *name, unsigned flags,
     bytes.len = guess.length;
     if ((s = floe_backend_open_source(backend, name, guess.object_size, flags, &source, err))) goto done;
     if ((s = complete(source, &bytes, out, err))) goto done;
+    floe_hot_tier_keep_suffix(backend, name, guess.object_size - bytes.len, floe_buf_view(&bytes));
 done:
     floe_source_close(source);
     floe_buf_release(&bytes);
