@@ -16,8 +16,16 @@ struct floe_puffin_codec {
 };
 
 static floe_status lz4_compress(floe_view bytes, floe_buf *out, floe_error *err) {
-    LZ4F_preferences_t wishes = {
-        .frameInfo = {.contentSize = bytes.len, .contentChecksumFlag = LZ4F_contentChecksumEnabled}};
+    /* Puffin requires the length, which liblz4 leaves out if it is 0. */
+    static const uint8_t empty_frame[19] = {0x04, 0x22, 0x4d, 0x18, 0x68, 0x40, [14] = 0x05};
+    if (!bytes.len) {
+        floe_buf_append(out, empty_frame, sizeof empty_frame);
+        return floe_buf_status(out, err);
+    }
+    /* Not every LZ4 library reads blocks that refer to the one before. */
+    LZ4F_preferences_t wishes = {.frameInfo = {.blockMode = LZ4F_blockIndependent,
+                                               .contentSize = bytes.len,
+                                               .contentChecksumFlag = LZ4F_contentChecksumEnabled}};
     size_t bound = LZ4F_compressFrameBound(bytes.len, &wishes);
     if (!floe_buf_reserve(out, bound)) return floe_no_memory(err);
     size_t length = LZ4F_compressFrame(out->data + out->len, bound, bytes.data, bytes.len, &wishes);
@@ -26,7 +34,7 @@ static floe_status lz4_compress(floe_view bytes, floe_buf *out, floe_error *err)
     return FLOE_OK;
 }
 
-/* liblz4 leaves out a length of 0, so a frame without one counts as empty. */
+/* Other writers leave out a length of 0, so a frame without one counts as empty. */
 static bool lz4_content_length(floe_view frame, uint64_t *out) {
     enum { FLAGS_AT = 4, LENGTH_AT = 6, HAS_LENGTH = 8 };
     bool stated = frame.len >= LENGTH_AT + 8 && (frame.data[FLAGS_AT] & HAS_LENGTH);
@@ -40,6 +48,8 @@ static floe_status lz4_decompress(const floe_cursor *frame, uint8_t *to, size_t 
     size_t made = length, used = frame->in.len;
     size_t missing = LZ4F_decompress(context, to, &made, frame->in.data, &used, NULL);
     LZ4F_freeDecompressionContext(context);
+    /* Only the static library exports the error codes. */
+    if (!strcmp(LZ4F_getErrorName(missing), "ERROR_allocation_failed")) return floe_no_memory(err);
     if (LZ4F_isError(missing))
         return floe_cursor_fail(frame, err, "an lz4 frame is damaged (%s)", LZ4F_getErrorName(missing));
     if (missing || made != length)
