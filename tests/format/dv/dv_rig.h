@@ -33,6 +33,16 @@ static inline floe_buf bytes_of(const floe_bitmap *bitmap, floe_bitmap_format fo
     return bytes;
 }
 
+static inline floe_buf content_of(const char *path) {
+    floe_source *source;
+    floe_buf bytes = {0};
+    assert_ok(floe_source_open_file(path, &source, &test_error));
+    require(floe_buf_extend(&bytes, (size_t)floe_source_length(source)));
+    assert_ok(floe_source_read(source, 0, bytes.len, bytes.data, &test_error));
+    floe_source_close(source);
+    return bytes;
+}
+
 static inline void shuffle(uint64_t *seed, void *items, size_t count, size_t size) {
     for (uint8_t *all = items; count > 1; count--) {
         uint8_t *last = all + (count - 1) * size, *other = all + test_below(seed, count) * size;
