@@ -64,8 +64,8 @@ FLOE_API floe_status floe_backend_open_source(floe_backend *backend, const char 
 /* ---- Writes ---- */
 
 enum {
-    /* Finishing fails with FLOE_EXISTS if the name is taken, and with FLOE_UNKNOWN_OUTCOME if the reply was
-     * lost. Without this flag an object is replaced atomically. */
+    /* Finishing fails with FLOE_EXISTS if the name is taken, and with FLOE_UNKNOWN_OUTCOME if a reply was
+     * lost and the storage cannot tell what happened. Without this flag an object is replaced atomically. */
     FLOE_IF_ABSENT = 1
 };
 
@@ -213,6 +213,8 @@ typedef struct {
     /* A descriptor of the object for mapping into memory, which the caller closes; or -1 where mapping is
      * not safe, as on a network file system. */
     floe_status (*open_mappable)(void *self, const char *name, int *descriptor, floe_error *err);
+    /* A hint, early in an upload, that the object will have about `length` bytes. */
+    void (*upload_expect)(void *upload, uint64_t length);
 } floe_backend_ops;
 
 /* Copies `ops` and `location`. Takes over `self`, and closes it on failure too. */

@@ -178,6 +178,11 @@ void floe_upload_mark_suffix(floe_upload *upload) {
     upload->marked = true;
 }
 
+void floe_upload_expect(floe_upload *upload, uint64_t length) {
+    if (!check_open(upload, NULL) && upload->backend->ops.upload_expect)
+        upload->backend->ops.upload_expect(upload->self, length);
+}
+
 floe_status floe_upload_finish(floe_upload *upload, floe_error *err) {
     FLOE_TRY(check_open(upload, err));
     upload->ended = true;

@@ -14,6 +14,10 @@ floe_status floe_backend_get(floe_backend *backend, const char *name, unsigned f
 /* "<location>/<name>" from malloc, or NULL. */
 char *floe_backend_url(const floe_backend *backend, const char *name);
 
+/* Says how long the object will be, before its first megabytes are written. The length may prove wrong. On S3
+ * an object of over 60 GiB needs this to get equal parts. Wrappers pass it on. */
+void floe_upload_expect(floe_upload *upload, uint64_t length);
+
 /* For wrappers, which pass these on. */
 uint64_t floe_backend_merge_gap(floe_backend *backend);
 floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, int *descriptor,

@@ -1,4 +1,5 @@
 /* Writes a pack: content as it comes, then the suffix. */
+#include "io/backend.h"
 #include "store/pack_layout.h"
 #include "util/hash.h"
 #include "util/source.h"
@@ -229,6 +230,7 @@ floe_status floe_pack_writer_add(floe_pack_writer *writer, const floe_pack_row *
 
 floe_status floe_pack_writer_begin(floe_pack_writer *writer, const floe_pack_row *row, floe_error *err) {
     FLOE_TRY(open_file(writer, row, err));
+    if (writer->options.large) floe_upload_expect(writer->upload, row->size);
     floe_hasher_reset(writer->file.whole);
     return FLOE_OK;
 }

@@ -95,7 +95,8 @@ static const floe_backend_ops ops = {.size = sizeof ops,
                                      .check_if_absent = check_if_absent,
                                      .stats = stats,
                                      .merge_gap = merge_gap,
-                                     .open_mappable = open_mappable};
+                                     .open_mappable = open_mappable,
+                                     .upload_expect = floe_tier_upload_expect};
 
 floe_status floe_backend_open_hot_tier(floe_backend *cold, const char *key, uint64_t epoch,
                                        const floe_hot_tier_options *options, floe_backend **out,

@@ -31,6 +31,7 @@ void floe_tier_read_cancel(void *self, floe_read *read);
 
 floe_status floe_tier_create(void *self, const char *name, unsigned flags, void **upload, floe_error *err);
 floe_status floe_tier_upload_write(void *upload, floe_view bytes, floe_error *err);
+void floe_tier_upload_expect(void *upload, uint64_t length);
 void floe_tier_upload_mark_suffix(void *upload);
 floe_status floe_tier_upload_finish(void *upload, floe_error *err);
 void floe_tier_upload_free(void *upload);

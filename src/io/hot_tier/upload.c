@@ -1,5 +1,6 @@
 /* Writes through the hot tier: the suffix goes to both tiers, and shows in the hot one only once the cold one
  * has the object for certain. */
+#include "io/backend.h"
 #include "io/hot_tier/tier.h"
 
 #include <stdlib.h>
@@ -37,6 +38,10 @@ floe_status floe_tier_upload_write(void *upload, floe_view bytes, floe_error *er
     FLOE_TRY(floe_upload_write(u->cold, bytes, err));
     floe_piece_writer_write(&u->suffix, bytes);
     return FLOE_OK;
+}
+
+void floe_tier_upload_expect(void *upload, uint64_t length) {
+    floe_upload_expect(((tier_upload *)upload)->cold, length);
 }
 
 void floe_tier_upload_mark_suffix(void *upload) {
