@@ -1,0 +1,44 @@
+/* Turns one read into GET requests, and their bodies into the read's bytes. Does no I/O. */
+#ifndef FLOE_IO_S3_DOWNLOAD_H
+#define FLOE_IO_S3_DOWNLOAD_H
+
+#include "io/s3/reply.h"
+
+typedef struct {
+    floe_read asked; /* as the caller gave it */
+    char asked_tag[FLOE_S3_TAG_SIZE];
+    floe_read read; /* the same, settled against the object's size by the first reply */
+    bool settled;
+    const char *url;
+    uint64_t object_size;
+    char tag[FLOE_S3_TAG_SIZE]; /* of the object that the bytes so far came from */
+    size_t received;
+    uint64_t skip; /* bytes of the present body that precede the wanted ones */
+} floe_s3_download;
+
+/* Values for the Range and If-Match headers; "" for none. */
+typedef struct {
+    char range[56], match[FLOE_S3_TAG_SIZE + 2];
+} floe_s3_conditions;
+
+/* Borrows `url`, for messages, and what `read` points to. */
+floe_status floe_s3_download_init(floe_s3_download *download, const floe_read *read, const char *url,
+                                  floe_error *err);
+/* Drops what has been received, so that the next request starts over. Frees a whole read's memory. */
+void floe_s3_download_forget(floe_s3_download *download);
+
+/* Asks for the bytes that are still missing. */
+void floe_s3_download_ask(floe_s3_download *download, floe_s3_conditions *out);
+/* Takes the head of a reply of status 2xx or 416. FLOE_IO means that another request may do better. */
+floe_status floe_s3_download_begin(floe_s3_download *download, const floe_s3_reply *reply, floe_error *err);
+/* Takes the body's next bytes. False once they go past the wanted ones. */
+bool floe_s3_download_take(floe_s3_download *download, floe_view bytes);
+
+/* Gives a finished download's result, and a whole read's memory, to the caller's read. */
+void floe_s3_download_deliver(floe_s3_download *download, floe_read *read);
+
+static inline bool floe_s3_download_done(const floe_s3_download *download) {
+    return download->settled && download->received == download->read.length;
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* The entries of the S3 backend that have files of their own. `self` is a floe_s3_client. */
+#ifndef FLOE_IO_S3_OPERATIONS_H
+#define FLOE_IO_S3_OPERATIONS_H
+
+#include "io/s3/client.h"
+
+floe_status floe_s3_create(void *self, const char *name, unsigned flags, void **out, floe_error *err);
+void floe_s3_upload_expect(void *self, uint64_t length);
+floe_status floe_s3_upload_write(void *self, floe_view bytes, floe_error *err);
+floe_status floe_s3_upload_finish(void *self, floe_error *err);
+void floe_s3_upload_free(void *self);
+floe_status floe_s3_check_if_absent(void *self, const char *existing, floe_view content, floe_error *err);
+
+floe_status floe_s3_list(void *self, const floe_list_options *options, floe_object_visitor visit,
+                         void *context, floe_error *err);
+floe_status floe_s3_remove(void *self, const char *const *names, size_t count, floe_error *err);
+
+/* Gets an object's headers into `request->reply`. The caller releases `request`, after a failure too. */
+floe_status floe_s3_head(floe_s3_client *client, const char *name, floe_s3_request *request, floe_error *err);
+
+#endif

@@ -1,0 +1,83 @@
+/* Removes objects: a thousand to a request, and several requests at once. */
+#include "io/s3/operations.h"
+
+#include "io/s3/xml.h"
+
+#include <stdlib.h>
+
+/* Amazon allows 3,500 deletions a second under one prefix. */
+enum { BATCH_KEYS = 1000, BATCHES_AT_ONCE = 3, SINGLES_AT_ONCE = 32 };
+
+typedef struct {
+    floe_s3_request request;
+    floe_buf body;
+} removal;
+
+static floe_status describe_batch(const floe_s3_config *config, const char *const *names, size_t count,
+                                  removal *r, floe_error *err) {
+    FLOE_TRY(floe_s3_request_init(&r->request, config, "POST", "remove objects from", NULL, err));
+    r->request.root = "DeleteResult";
+    r->request.slow = true;
+    floe_s3_query_add(&r->request.query, "delete", floe_view_of(""));
+    floe_s3_request_header(&r->request, "content-type", "application/xml");
+    floe_buf key = {0};
+    floe_buf_clear(&r->body);
+    floe_buf_text(&r->body, "<Delete " FLOE_S3_XML_NAMESPACE "><Quiet>true</Quiet>");
+    for (size_t i = 0; i < count; i++) {
+        key.len = 0;
+        floe_s3_config_key(config, names[i], &key);
+        floe_buf_text(&r->body, "<Object>");
+        floe_s3_xml_element(&r->body, "Key", floe_buf_view(&key));
+        floe_buf_text(&r->body, "</Object>");
+    }
+    floe_buf_text(&r->body, "</Delete>");
+    bool failed = key.failed || r->body.failed;
+    floe_buf_release(&key);
+    if (failed) return floe_no_memory(err);
+    return floe_s3_request_body(&r->request, floe_buf_view(&r->body), FLOE_S3_CHECK_WITH_MD5, err);
+}
+
+/* How many names from the first on can go into one document. */
+static size_t batch_length(const char *const *names, size_t count) {
+    size_t n = 0;
+    while (n < count && n < BATCH_KEYS && floe_s3_xml_can_carry(floe_view_of(names[n]))) n++;
+    return n;
+}
+
+static floe_status remove_all(floe_s3_client *client, const char *const *names, size_t count, bool in_batches,
+                              floe_error *err) {
+    size_t width = in_batches ? BATCHES_AT_ONCE : SINGLES_AT_ONCE, started = 0, ended = 0;
+    removal *window = calloc(width, sizeof *window);
+    if (!window) return floe_no_memory(err);
+    floe_status s = FLOE_OK;
+    while (!s && (count || ended < started)) {
+        if (count && started - ended < width) {
+            removal *r = &window[started++ % width];
+            size_t n = in_batches ? (size_t)floe_max(batch_length(names, count), 1) : 1;
+            floe_s3_request_release(&r->request);
+            s = n > 1 ? describe_batch(&client->config, names, n, r, err)
+                      : floe_s3_request_init(&r->request, &client->config, "DELETE", "remove", *names, err);
+            if (!s) s = floe_s3_start(client, &r->request, err);
+            names += n, count -= n;
+        } else {
+            s = floe_s3_wait(client, &window[ended++ % width].request, err);
+            if (s == FLOE_NOT_FOUND) s = FLOE_OK;
+        }
+    }
+    for (size_t i = 0; i < width; i++) {
+        floe_s3_cancel(client, &window[i].request);
+        floe_s3_request_release(&window[i].request);
+        floe_buf_release(&window[i].body);
+    }
+    free(window);
+    return s;
+}
+
+floe_status floe_s3_remove(void *self, const char *const *names, size_t count, floe_error *err) {
+    floe_s3_client *client = self;
+    for (size_t i = 0; i < count; i++) FLOE_TRY(floe_s3_config_check_name(&client->config, names[i], err));
+    bool in_batches = count > 1 && floe_s3_xml_can_carry(floe_view_of(client->config.prefix));
+    floe_status s = remove_all(client, names, count, in_batches, err);
+    /* Not every server has the bulk call. */
+    return s == FLOE_UNSUPPORTED && in_batches ? remove_all(client, names, count, false, err) : s;
+}
