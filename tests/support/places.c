@@ -16,7 +16,7 @@ place place_new(place_kind kind) {
         assert_ok(floe_backend_open_local(p.folder, &p.backend, &test_error));
     } else {
         char *url = floe_format("%s/%016" PRIx64, getenv("FLOEBERG_TEST_S3"), floe_random(NULL));
-        /*S3*/
+        assert_ok(floe_backend_open_s3(url, NULL, &p.backend, &test_error));
         free(url);
     }
     return p;
