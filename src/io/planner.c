@@ -118,6 +118,11 @@ floe_status floe_planner_read(const floe_wanted *wanted, size_t count, const flo
 
 floe_status floe_source_read_ranges(floe_source *source, const floe_range *ranges, size_t count,
                                     const floe_plan_options *options, floe_error *err) {
+    for (size_t i = 0; i < count; i++)
+        if (ranges[i].length && !ranges[i].data)
+            return floe_fail(err, FLOE_INVALID,
+                             "the range at byte %" PRIu64 " of %s has nowhere to put its bytes",
+                             ranges[i].offset, floe_quote(source->name));
     floe_wanted *wanted = calloc(count + 1, sizeof *wanted);
     if (!wanted) return floe_no_memory(err);
     for (size_t i = 0; i < count; i++) wanted[i] = (floe_wanted){source, ranges[i]};

@@ -1,5 +1,6 @@
 /* The range planner: which requests it makes, and that every caller gets its own bytes. */
 #include "io/planner.h"
+#include "support/allocations.h"
 #include "support/check.h"
 #include "support/faulty.h"
 
@@ -64,6 +65,12 @@ static void merges_by_gap_and_cap(void **state) {
         {0, 0, {{0, 4 * MIB}, {4 * MIB, 4 * MIB + 1}}, "0+4194304 4194304+4194305 "},
         {0, 0, {{1, 9 * MIB}, {5, 5}}, "1+9437184 "},
         {0, 20, {{0, 10}, {10, 10}, {20, 10}}, "0+20 20+10 "},
+        {0, 20, {{0, 5}, {15, 5}}, "0+20 "}, /* a gap counts towards the cap */
+        {0, 20, {{0, 5}, {16, 5}}, "0+5 16+5 "},
+        {0,
+         20,
+         {{0, 5}, {5, 30}, {35, 5}},
+         "0+5 5+30 35+5 "}, /* a lone range past the cap takes in no neighbour */
         {0, 0, {{0, 3}, {90, 0}, {180, 5}}, "0+3 180+5 "}, /* an empty range bridges nothing */
         {0, 0, {{5, 0}, {OBJECT_SIZE, 0}}, ""},
     };
@@ -92,6 +99,9 @@ static void checks_every_range_before_any_read(void **state) {
         assert_fails(
             floe_source_read_ranges(first, (floe_range[]){{0, 1, data}, bad[i]}, 2, NULL, &test_error),
             FLOE_CORRUPT, "store/1");
+    assert_fails(
+        floe_source_read_ranges(first, (floe_range[]){{0, 1, data}, {9, 1, NULL}}, 2, NULL, &test_error),
+        FLOE_INVALID, "byte 9");
     assert_int_equal(counter->calls, 0);
 }
 
@@ -115,6 +125,37 @@ static void overlaps_sources_and_cancels_after_a_failure(void **state) {
         faulty_reset(counter, n / 2 + 1, n % 2 ? FAIL_ONCE : FAIL_LOST_REPLY);
         assert_fails(floe_planner_read(wanted, 4, NULL, NULL, NULL, &test_error), FLOE_IO, "injected");
         assert_int_equal(counter->reads_in_flight, 0);
+    }
+}
+
+static void requests_in_flight_are_many_but_bounded(void **state) {
+    (void)state;
+    floe_range ranges[300];
+    for (size_t i = 0; i < FLOE_COUNT(ranges); i++)
+        ranges[i] = (floe_range){(FLOE_COUNT(ranges) - i) * 1000, 10, NULL};
+    faulty_reset(counter, 0, FAIL_ONCE);
+    read_and_compare(first, ranges, FLOE_COUNT(ranges), NULL);
+    require(counter->calls == 300 && counter->most_reads_in_flight == 128);
+
+    /* Ranges without memory of their own: 8 MiB each, of which 64 MiB are held at a time. */
+    floe_wanted wanted[12];
+    for (size_t i = 0; i < FLOE_COUNT(wanted); i++) wanted[i] = (floe_wanted){first, {i, 8 * MIB, NULL}};
+    faulty_reset(counter, 0, FAIL_ONCE);
+    assert_ok(floe_planner_read(wanted, FLOE_COUNT(wanted), NULL, NULL, NULL, &test_error));
+    require(counter->calls == 12 && counter->most_reads_in_flight == 8);
+}
+
+static void a_failed_allocation_leaves_nothing_in_flight(void **state) {
+    (void)state;
+    uint8_t data[4];
+    const floe_range ranges[] = {{0, 1, data}, {2, 1, data + 1}, {5000, 1, data + 2}, {5002, 1, data + 3}};
+    bool armed = false;
+    faulty_reset(counter, 0, FAIL_ONCE);
+    for (uint64_t nth = 1; !armed; nth++) {
+        test_fail_allocation(nth);
+        floe_status s = floe_source_read_ranges(first, ranges, FLOE_COUNT(ranges), NULL, &test_error);
+        armed = test_fail_allocation(0);
+        require(s == (armed ? FLOE_OK : FLOE_NO_MEMORY) && !counter->reads_in_flight);
     }
 }
 
@@ -151,6 +192,8 @@ int main(void) {
         cmocka_unit_test(merges_by_gap_and_cap),
         cmocka_unit_test(checks_every_range_before_any_read),
         cmocka_unit_test(overlaps_sources_and_cancels_after_a_failure),
+        cmocka_unit_test(requests_in_flight_are_many_but_bounded),
+        cmocka_unit_test(a_failed_allocation_leaves_nothing_in_flight),
         cmocka_unit_test(random_batches_come_back_right_from_every_kind_of_source),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
