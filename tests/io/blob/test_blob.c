@@ -90,13 +90,15 @@ static int big_teardown(void **state) {
     return 0;
 }
 
-static floe_blob *big_open(const big *b) {
+static floe_blob *big_open_first(const big *b, uint64_t length) {
     floe_blob_options options = {
-        .size = sizeof options, .length = 256 * MIB, .budget = b->budget, .load_chunks = load_zeros};
+        .size = sizeof options, .length = length, .budget = b->budget, .load_chunks = load_zeros};
     floe_blob *blob;
     assert_ok(floe_backend_open_blob(b->f->backend, "big", &options, &blob, &test_error));
     return blob;
 }
+
+static floe_blob *big_open(const big *b) { return big_open_first(b, 256 * MIB); }
 
 static void skim(floe_blob *blob, uint64_t total, size_t step) {
     for (size_t got; total; total -= got) assert_ok(floe_blob_read(blob, scratch, step, &got, &test_error));
@@ -121,6 +123,53 @@ static void small_reads_in_order_take_few_requests(void **state) {
     assert_int_equal(faulty_bytes(b->f, CALL_READ, ""), 256 * MIB);
     assert_int_equal(floe_budget_used(b->budget), 0);
     floe_blob_close(blob);
+}
+
+static void a_blob_of_128_mib_takes_few_requests_and_each_byte_once(void **state) {
+    big *b = *state;
+    floe_blob *blob = big_open_first(b, 128 * MIB);
+    skim(blob, 128 * MIB, 8192);
+    assert_int_equal(b->f->calls, 28);
+    require_each_byte_once(b->f);
+    assert_int_equal(faulty_bytes(b->f, CALL_READ, ""), 128 * MIB);
+    floe_blob_close(blob);
+}
+
+static void no_scattered_read_fetches_much(void **state) {
+    big *b = *state;
+    static const uint64_t lengths[] = {4 << 20, 256 << 20};
+    for (size_t i = 0; i < FLOE_COUNT(lengths); i++) {
+        floe_blob *blob = big_open_first(b, lengths[i]);
+        for (uint64_t n = 0, seed = 1; n < 200; n++) {
+            faulty_reset(b->f, 0, FAIL_ONCE);
+            seek_to(blob, n == 0 ? 0 : n == 1 ? lengths[i] - 60000 : test_below(&seed, lengths[i] - 4096));
+            skim(blob, 4096, 4096);
+            require(b->f->calls <= 1 && faulty_bytes(b->f, CALL_READ, "") <= 64 * KIB);
+        }
+        floe_blob_close(blob);
+    }
+}
+
+static void the_buffer_size_caps_what_a_handle_holds(void **state) {
+    (void)state;
+    static const uint64_t sizes[] = {FLOE_NO_BUFFER, 10000, 100000, 1 << 20, 3000000};
+    rig *r = rig_new(10 * MIB, CHUNKED, 0);
+    for (size_t i = 0; i < FLOE_COUNT(sizes); i++) {
+        floe_blob *blob;
+        floe_blob_options options = rig_options(r);
+        options.buffer_size = sizes[i];
+        assert_ok(floe_backend_open_blob(r->f->backend, "pack", &options, &blob, &test_error));
+        faulty_reset(r->f, 0, FAIL_ONCE);
+        uint64_t most = 0;
+        while (floe_blob_tell(blob) < r->size) {
+            rig_read(r, blob, floe_min(7000, r->size - floe_blob_tell(blob)), 7000);
+            most = floe_max(most, floe_budget_used(r->budget));
+        }
+        assert_in_range(most, sizes[i] / 2, sizes[i] == FLOE_NO_BUFFER ? 0 : sizes[i]);
+        assert_int_equal(rig_fetched(r), r->size);
+        floe_blob_close(blob);
+    }
+    rig_free(r);
 }
 
 static void probes_are_one_small_request_each(void **state) {
@@ -330,6 +379,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cursor_behaves_like_a_file),
         on_big(small_reads_in_order_take_few_requests),
+        on_big(a_blob_of_128_mib_takes_few_requests_and_each_byte_once),
+        on_big(no_scattered_read_fetches_much),
+        cmocka_unit_test(the_buffer_size_caps_what_a_handle_holds),
         on_big(probes_are_one_small_request_each),
         on_big(a_seek_shrinks_the_window),
         on_big(a_copy_reads_ahead_at_once_within_the_buffer_size),
