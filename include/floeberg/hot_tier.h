@@ -24,7 +24,8 @@ typedef struct {
 
 /* Borrows `cold`, whose location and statistics become the tier's. `key` says whose objects these are, such
  * as a table's UUID: 1 to 64 ASCII letters, digits, `-` and `_`. Hot files of the key from before `epoch` are
- * removed. Fails only for bad arguments or lack of memory. */
+ * removed. Fails only for bad arguments or lack of memory: without a usable directory or storage, the tier
+ * keeps nothing. */
 FLOE_API floe_status floe_backend_open_hot_tier(floe_backend *cold, const char *key, uint64_t epoch,
                                                 const floe_hot_tier_options *options, floe_backend **out,
                                                 floe_error *err);

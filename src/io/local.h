@@ -10,8 +10,8 @@ typedef struct {
 } floe_local;
 
 /* Without `durable` the folder is a cache. Nothing is synced, so a power cut may lose or damage files. New
- * folders are private to the user, and go with their last file. Listings show unfinished objects too, so that
- * what a crash left can be removed. */
+ * folders are private to the user, and go with their last file. Listings skip folders that belong to someone
+ * else, and show unfinished objects, so that what a crash left can be removed. */
 floe_status floe_local_open(const char *folder, bool durable, floe_backend **out, floe_error *err);
 
 /* An unfinished object is "<prefix><16 hex digits>", in the folder that it is meant for. */

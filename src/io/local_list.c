@@ -15,7 +15,7 @@ typedef struct {
     floe_buf path;
     size_t root_length; /* with its slash */
     uint64_t left;
-    bool hide_partial;
+    bool cache;
 } listing;
 
 /* A folder's entries, each ending in a NUL. A subfolder's ends in a slash, which makes it sort right. */
@@ -86,7 +86,8 @@ static floe_status list_folder(listing *l, floe_error *err) {
     entries e = {0};
     size_t length = l->path.len;
     const char *path = floe_buf_string(&l->path);
-    int failure = read_entries(path, l->hide_partial, &e);
+    int failure = read_entries(path, !l->cache, &e);
+    if (l->cache && failure == EACCES) failure = 0;
     floe_status s = failure ? floe_fail_errno(err, failure, "cannot list %s", floe_quote(path)) : FLOE_OK;
     for (size_t i = 0; !s && i < e.count && l->left; i++) {
         l->path.len = length;
@@ -102,7 +103,7 @@ floe_status floe_local_list(void *self, const floe_list_options *options, floe_o
                             void *context, floe_error *err) {
     const floe_local *local = self;
     listing l = {options, visit, context, .left = options->limit ? options->limit : UINT64_MAX,
-                 .hide_partial = local->durable};
+                 .cache = !local->durable};
     floe_buf_printf(&l.path, "%s/", local->root);
     l.root_length = l.path.len;
     floe_status s = floe_buf_status(&l.path, err);
