@@ -1,6 +1,9 @@
 /* XXH3-64 from xxHash. */
 #include "util/hash.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #ifdef FLOE_HAVE_XXH_DISPATCH
 #include <xxh_x86dispatch.h> /* renames the XXH3 calls to versions that pick SSE2, AVX2 or AVX-512 */
 
@@ -15,6 +18,11 @@ __attribute__((constructor)) static void pick_instructions(void) {
 #endif
 
 uint64_t floe_hash(floe_view bytes) { return XXH3_64bits(bytes.data, bytes.len); }
+
+const char *floe_hash_text(uint64_t hash, char out[FLOE_HASH_TEXT_SIZE]) {
+    snprintf(out, FLOE_HASH_TEXT_SIZE, "XXH3:%016" PRIx64, hash);
+    return out;
+}
 
 floe_hasher *floe_hasher_new(void) {
     floe_hasher *hasher = (floe_hasher *)XXH3_createState();

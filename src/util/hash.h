@@ -6,6 +6,10 @@
 
 uint64_t floe_hash(floe_view bytes);
 
+/* "XXH3:" and 16 hex digits. Returns `out`. */
+enum { FLOE_HASH_TEXT_SIZE = 22 };
+const char *floe_hash_text(uint64_t hash, char out[FLOE_HASH_TEXT_SIZE]);
+
 /* The same hash, of bytes that come in pieces. */
 typedef struct floe_hasher floe_hasher;
 floe_hasher *floe_hasher_new(void); /* NULL without memory */

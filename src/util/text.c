@@ -3,6 +3,7 @@
 
 #include "util/bytes.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -47,6 +48,11 @@ static bool parse_number(floe_view text, unsigned base, uint64_t *out) {
 bool floe_parse_decimal(floe_view text, uint64_t *out) { return parse_number(text, 10, out); }
 
 bool floe_parse_hex(floe_view text, uint64_t *out) { return parse_number(text, 16, out); }
+
+const char *floe_decimal_into(char out[FLOE_DECIMAL_SIZE], int64_t value) {
+    snprintf(out, FLOE_DECIMAL_SIZE, "%" PRId64, value);
+    return out;
+}
 
 char *floe_format(const char *format, ...) {
     char *text = NULL;

@@ -12,6 +12,11 @@ bool floe_parse_decimal(floe_view text, uint64_t *out);
 /* The same for lower-case hexadecimal digits. */
 bool floe_parse_hex(floe_view text, uint64_t *out);
 
+/* A number's digits. The text lives until the end of the enclosing block. */
+enum { FLOE_DECIMAL_SIZE = 21 };
+const char *floe_decimal_into(char out[FLOE_DECIMAL_SIZE], int64_t value);
+#define floe_decimal(value) floe_decimal_into((char[FLOE_DECIMAL_SIZE]){0}, value)
+
 /* A formatted string from malloc, or NULL. */
 char *floe_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

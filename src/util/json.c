@@ -1,0 +1,21 @@
+/* Parses and prints JSON, with this library's errors and buffers. */
+#include "util/json.h"
+
+floe_status floe_json_parse(floe_cursor c, const char *what, json_t **out, floe_error *err) {
+    json_error_t problem;
+    *out = json_loadb((const char *)c.in.data + c.pos, floe_cursor_left(&c),
+                      JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    if (*out) return FLOE_OK;
+    if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory) return floe_no_memory(err);
+    c.pos += (size_t)floe_min((size_t)problem.position, floe_cursor_left(&c));
+    return floe_cursor_fail(&c, err, "%s is not valid JSON (%s)", what, problem.text);
+}
+
+static int append(const char *text, size_t length, void *buf) {
+    floe_buf_append(buf, text, length);
+    return 0;
+}
+
+void floe_buf_json(floe_buf *buf, const json_t *value) {
+    if (!value || json_dump_callback(value, append, buf, JSON_COMPACT | JSON_ENCODE_ANY)) buf->failed = true;
+}
