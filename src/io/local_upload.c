@@ -100,9 +100,11 @@ floe_status floe_local_upload_finish(void *upload, floe_error *err) {
     if ((failure = give_name(u)))
         return floe_fail_errno(err, failure, "cannot create %s", floe_quote(u->path));
     u->partial_exists = false;
-    if (u->durable && (failure = floe_sync_folder(u->folder)))
-        return floe_fail_errno(err, failure, "cannot write the folder %s to the disk", floe_quote(u->folder));
-    return FLOE_OK;
+    if (!u->durable || !(failure = floe_sync_folder(u->folder))) return FLOE_OK;
+    floe_status s =
+        floe_fail_errno(err, failure, "cannot write the folder %s to the disk", floe_quote(u->folder));
+    /* Others can see the object, so a conditional create must not seem to have had no effect. */
+    return u->flags & FLOE_IF_ABSENT ? floe_wrap(err, FLOE_UNKNOWN_OUTCOME, "the object may not last") : s;
 }
 
 /* A file server's clock is not ours, so this looks at a new file's time. */
