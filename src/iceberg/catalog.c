@@ -1,0 +1,155 @@
+/* The catalog in a table's own metadata/ folder: a commit is the creation of the next numbered file. */
+#include "iceberg/catalog.h"
+
+#include "iceberg/metadata_text.h"
+#include "iceberg/versions.h"
+#include "io/backend.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+enum { ATTEMPTS = 3, FIRST_PAUSE_US = 10000, LONGEST_PAUSE_US = 1000000, HINT_WRITES = 16 };
+
+typedef struct {
+    floe_catalog calls;
+    floe_backend *backend;
+    const floe_world *world;
+    bool single_writer;
+    atomic_bool checked;
+} folder_catalog;
+
+static floe_status load(floe_catalog *self, floe_metadata *held, uint64_t known, floe_metadata **out,
+                        floe_error *err) {
+    return floe_versions_load_head(((folder_catalog *)self)->backend, held, known, out, err);
+}
+
+static floe_status check_swap(floe_catalog *self, const floe_metadata *head, floe_error *err) {
+    folder_catalog *catalog = (folder_catalog *)self;
+    char name[FLOE_VERSION_NAME_SIZE];
+    if (catalog->single_writer || atomic_load(&catalog->checked)) return FLOE_OK;
+    FLOE_TRY(floe_backend_check_if_absent(catalog->backend, floe_version_name(head->number, name),
+                                          floe_buf_view(&head->text), err));
+    atomic_store(&catalog->checked, true);
+    return FLOE_OK;
+}
+
+typedef struct {
+    const folder_catalog *catalog;
+    const floe_metadata *next;
+    char name[FLOE_VERSION_NAME_SIZE];
+    bool in_doubt; /* a write has failed in a way that may have left the file in place */
+} commit;
+
+typedef enum { OURS, THEIRS, ABSENT, UNREADABLE } owner;
+
+/* Whose commit has the name. */
+static owner read_back(const commit *c, floe_error *err) {
+    floe_buf text = {0};
+    json_t *root = NULL;
+    floe_cursor history;
+    char commit_id[FLOE_COMMIT_ID_SIZE];
+    floe_status s = floe_backend_get(c->catalog->backend, c->name, 0, FLOE_METADATA_MAX, &text, err);
+    if (floe_version_is_absent(c->catalog->backend, s)) return ABSENT;
+    if (!s) s = floe_metadata_text_parse(floe_buf_view(&text), c->name, &root, &history, err);
+    floe_metadata_commit_id(root, commit_id);
+    json_decref(root);
+    floe_buf_release(&text);
+    return s ? UNREADABLE : strcmp(commit_id, c->next->commit_id) ? THEIRS : OURS;
+}
+
+static floe_status lost_race(const commit *c, floe_error *err) {
+    return floe_fail(err, FLOE_CONFLICT, "another writer has committed %s to %s", c->name,
+                     floe_quote(floe_backend_location(c->catalog->backend)));
+}
+
+static floe_status unknown_outcome(const commit *c, floe_error *err) {
+    return floe_wrap(err, FLOE_UNKNOWN_OUTCOME, "the commit of %s to %s may or may not have happened",
+                     c->name, floe_quote(floe_backend_location(c->catalog->backend)));
+}
+
+/* Writes the file. Every failure that may leave it in place, now or later, is FLOE_UNKNOWN_OUTCOME or
+ * FLOE_EXISTS: after a retry inside the backend, the file that exists may be this one. */
+static floe_status write_version(const commit *c, floe_error *err) {
+    bool conditional = !c->catalog->single_writer;
+    floe_upload *upload;
+    FLOE_TRY(
+        floe_backend_create(c->catalog->backend, c->name, conditional ? FLOE_IF_ABSENT : 0, &upload, err));
+    floe_status s = floe_upload_write(upload, floe_buf_view(&c->next->text), err);
+    bool sent = !s;
+    if (sent) s = floe_upload_finish(upload, err);
+    floe_upload_free(upload);
+    /* A backend tells of a lost reply only for a conditional create. */
+    if (sent && s && (s == FLOE_INTERRUPTED || (!conditional && s != FLOE_DENIED)))
+        return FLOE_UNKNOWN_OUTCOME;
+    return s;
+}
+
+/* Writing the same bytes again is safe, and is the only way to be sure of a request that may still be on its
+ * way: whichever arrives first makes the commit. */
+static floe_status create_version(commit *c, floe_error *err) {
+    bool taken = false;
+    floe_status s = FLOE_OK;
+    for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
+        const floe_world *world = c->catalog->world;
+        if (attempt &&
+            floe_sleep_us(world, floe_backoff_us(world, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US), NULL))
+            break;
+        if (!taken && !(s = write_version(c, err))) return FLOE_OK;
+        c->in_doubt |= s == FLOE_EXISTS || s == FLOE_UNKNOWN_OUTCOME;
+        if (s == FLOE_CONFLICT) continue; /* S3's 409: a rival's request was under way, and may have failed */
+        if (!c->in_doubt) return s;
+        owner found = read_back(c, s == FLOE_EXISTS ? err : NULL);
+        if (found == OURS) return FLOE_OK;
+        if (found == THEIRS) return lost_race(c, err);
+        taken = s == FLOE_EXISTS && found == UNREADABLE;
+    }
+    return c->in_doubt ? unknown_outcome(c, err) : s;
+}
+
+/* Nothing guards a single writer's create, but a commit on an old head can still be caught. */
+static floe_status check_absent(const commit *c, floe_error *err) {
+    uint64_t newest = c->next->number - 1;
+    FLOE_TRY(floe_versions_advance(c->catalog->backend, &newest, err));
+    return newest < c->next->number ? FLOE_OK : lost_race(c, err);
+}
+
+/* The probe must follow the write: a slow write may land on top of a later commit's hint, and other engines
+ * trust what they find. A failure leaves a stale hint, which the next commit mends. */
+static floe_status write_hint(floe_backend *backend, uint64_t newest, floe_error *err) {
+    floe_status s = FLOE_OK;
+    uint64_t written = 0;
+    for (int i = 0; i < HINT_WRITES && written != newest; i++) {
+        written = newest;
+        s = floe_backend_put(backend, FLOE_HINT_NAME, 0, floe_view_of(floe_decimal((int64_t)written)), err);
+        floe_versions_advance(backend, &newest, NULL);
+    }
+    return s;
+}
+
+static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_error *err) {
+    commit c = {.catalog = (folder_catalog *)self, .next = next};
+    floe_version_name(next->number, c.name);
+    if (!next->commit_id[0] || !next->number || next->number > FLOE_VERSION_MAX)
+        return floe_fail(err, FLOE_INVALID, "%s lacks a commit id, or is past the last version", c.name);
+    if (c.catalog->single_writer) FLOE_TRY(check_absent(&c, err));
+    FLOE_TRY(create_version(&c, err));
+    floe_status hinted = write_hint(c.catalog->backend, next->number, err);
+    /* On a local disk, a file that can be read back need not be durable. Writing the hint syncs its folder.
+     */
+    return hinted && c.in_doubt && floe_versions_on_disk(c.catalog->backend) ? unknown_outcome(&c, err)
+                                                                             : FLOE_OK;
+}
+
+static void close_catalog(floe_catalog *self) { free(self); }
+
+floe_status floe_catalog_open(floe_backend *backend, const floe_world *world, bool single_writer,
+                              floe_catalog **out, floe_error *err) {
+    folder_catalog *catalog = malloc(sizeof *catalog);
+    *out = (floe_catalog *)catalog;
+    if (!catalog) return floe_no_memory(err);
+    *catalog = (folder_catalog){.calls = {load, check_swap, swap, close_catalog},
+                                .backend = backend,
+                                .world = world,
+                                .single_writer = single_writer};
+    return FLOE_OK;
+}

@@ -1,0 +1,170 @@
+/* Makes new metadata: a table's first, or the one after another. */
+#include "iceberg/draft.h"
+
+#include "iceberg/location.h"
+#include "iceberg/metadata_text.h"
+#include "util/json.h"
+
+#include <stdio.h>
+
+enum { UUID_SIZE = 37, NO_PARTITION_FIELD = 999 };
+
+/* Takes over `value`. */
+static floe_status set(json_t *object, const char *key, json_t *value, floe_error *err) {
+    return json_object_set_new(object, key, value) ? floe_no_memory(err) : FLOE_OK;
+}
+
+static int64_t now_ms(const floe_world *world) {
+    int64_t now_us = floe_now_us(world);
+    return now_us < 0 ? 0 : now_us / 1000;
+}
+
+floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const floe_world *world,
+                            floe_error *err) {
+    *draft = (floe_draft){.base = base, .world = world, .time_ms = now_ms(world)};
+    if (draft->time_ms < base->last_updated_ms) draft->time_ms = base->last_updated_ms;
+    for (size_t i = 0; i < base->snapshot_count; i++)
+        if (draft->time_ms < base->snapshots[i].time_ms) draft->time_ms = base->snapshots[i].time_ms;
+    if (!(draft->root = json_deep_copy(base->root))) return floe_no_memory(err);
+    /* Numbered files need no log of their predecessors, and another engine's would now have a gap. */
+    json_object_del(draft->root, "metadata-log");
+    return set(draft->root, "last-updated-ms", json_integer(draft->time_ms), err);
+}
+
+void floe_draft_release(floe_draft *draft) {
+    json_decref(draft->root);
+    floe_buf_release(&draft->snapshot);
+    floe_buf_release(&draft->log_entry);
+}
+
+floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const floe_snapshot *parent) {
+    uint64_t id = floe_random(draft->world) & INT64_MAX;
+    while (!id || floe_metadata_snapshot(draft->base, (int64_t)id)) id = (id + 1) & INT64_MAX;
+    return (floe_snapshot_identity){.id = (int64_t)id,
+                                    .parent_id = parent ? parent->id : FLOE_NO_SNAPSHOT,
+                                    .sequence_number = draft->base->last_sequence_number + 1,
+                                    .first_row_id = draft->base->next_row_id};
+}
+
+floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
+                                    const char *manifest_list, uint64_t added_rows, json_t *summary,
+                                    floe_error *err) {
+    if (added_rows >= (uint64_t)(INT64_MAX - identity->first_row_id))
+        return floe_fail(err, FLOE_INVALID, "the table has run out of row ids");
+    FLOE_TRY(set(draft->root, "last-sequence-number", json_integer(identity->sequence_number), err));
+    FLOE_TRY(
+        set(draft->root, "next-row-id", json_integer(identity->first_row_id + (int64_t)added_rows), err));
+    // clang-format off
+    json_t *snapshot = json_pack("{sI sI sI sI sO ss sI sI sI}",
+        "sequence-number", (json_int_t)identity->sequence_number,
+        "snapshot-id", (json_int_t)identity->id,
+        "parent-snapshot-id", (json_int_t)identity->parent_id,
+        "timestamp-ms", (json_int_t)draft->time_ms,
+        "summary", summary,
+        "manifest-list", manifest_list,
+        "schema-id", (json_int_t)floe_json_integer(draft->root, "current-schema-id", 0),
+        "first-row-id", (json_int_t)identity->first_row_id,
+        "added-rows", (json_int_t)added_rows);
+    // clang-format on
+    if (identity->parent_id == FLOE_NO_SNAPSHOT) json_object_del(snapshot, "parent-snapshot-id");
+    floe_snapshot_spell(&draft->snapshot, snapshot);
+    json_decref(snapshot);
+    return floe_buf_status(&draft->snapshot, err);
+}
+
+floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snapshot_id, bool is_branch,
+                               floe_error *err) {
+    json_t *refs = json_object_get(draft->root, "refs");
+    if (!json_object_get(refs, name)) FLOE_TRY(set(refs, name, json_object(), err));
+    json_t *ref = json_object_get(refs, name);
+    FLOE_TRY(set(ref, "snapshot-id", json_integer(snapshot_id), err));
+    FLOE_TRY(set(ref, "type", json_string(is_branch ? "branch" : "tag"), err));
+    if (strcmp(name, FLOE_MAIN_BRANCH)) return FLOE_OK;
+    FLOE_TRY(set(draft->root, "current-snapshot-id", json_integer(snapshot_id), err));
+    floe_buf_clear(&draft->log_entry);
+    floe_buf_printf(&draft->log_entry, "{\"timestamp-ms\":%" PRId64 ",\"snapshot-id\":%" PRId64 "}",
+                    draft->time_ms, snapshot_id);
+    return floe_buf_status(&draft->log_entry, err);
+}
+
+/* Decoding what was written applies every check that a reader will. */
+floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error *err) {
+    const floe_metadata *base = draft->base;
+    char commit_id[FLOE_COMMIT_ID_SIZE];
+    uint64_t high = floe_random(draft->world), low = floe_random(draft->world);
+    snprintf(commit_id, sizeof commit_id, "%016" PRIx64 "%016" PRIx64, high, low);
+
+    floe_buf text = {0};
+    floe_metadata_text_start(&text, commit_id, draft->root);
+    floe_buf_reserve(&text, base->text.len + draft->snapshot.len + draft->log_entry.len);
+    floe_history_begin(&text);
+    for (size_t i = 0; i < base->snapshot_count; i++) floe_history_add(&text, base->snapshots[i].text);
+    if (draft->snapshot.len) floe_history_add(&text, floe_buf_view(&draft->snapshot));
+    floe_history_begin_log(&text);
+    floe_buf_view_append(&text, base->snapshot_log);
+    if (base->snapshot_log.len && draft->log_entry.len) floe_buf_byte(&text, ',');
+    floe_buf_view_append(&text, floe_buf_view(&draft->log_entry));
+    floe_history_end(&text);
+
+    *out = NULL;
+    floe_status s = floe_metadata_text_seal(&text, err);
+    if (!s) s = floe_metadata_decode(&text, base->number + 1, "the new metadata", out, err);
+    floe_buf_release(&text);
+    return s;
+}
+
+/* ---- A new table ---- */
+
+/* Version 4 of RFC 9562. */
+static const char *random_uuid(const floe_world *world, char out[UUID_SIZE]) {
+    uint64_t high = floe_random(world), low = floe_random(world);
+    snprintf(out, UUID_SIZE, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+             high >> 32, high >> 16 & 0xffff, high & 0xfff, 0x8000 | low >> 50, low & 0xffffffffffff);
+    return out;
+}
+
+static json_t *first_root(const char *location, json_t *schema, const floe_world *world) {
+    char uuid[UUID_SIZE];
+    const json_t *fields = json_object_get(schema, "fields");
+    int64_t last_column = 0;
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        int64_t id = floe_json_integer(json_array_get(fields, i), "id", 0);
+        if (id > last_column) last_column = id;
+    }
+    // clang-format off
+    return json_pack("{si ss ss si sI sI si s[O] sI s[{si s[]}] si si s[{si s[]}] si s{} s{}}",
+        "format-version", 3,
+        "table-uuid", random_uuid(world, uuid),
+        "location", location,
+        "last-sequence-number", 0,
+        "last-updated-ms", (json_int_t)now_ms(world),
+        "last-column-id", (json_int_t)last_column,
+        "next-row-id", 0,
+        "schemas", schema,
+        "current-schema-id", (json_int_t)floe_json_integer(schema, "schema-id", 0),
+        "partition-specs", "spec-id", 0, "fields",
+        "default-spec-id", 0,
+        "last-partition-id", NO_PARTITION_FIELD,
+        "sort-orders", "order-id", 0, "fields",
+        "default-sort-order-id", 0,
+        "properties",
+        "refs");
+    // clang-format on
+}
+
+floe_status floe_metadata_create(const char *location, const char *schema, const floe_property *properties,
+                                 const floe_world *world, floe_metadata **out, floe_error *err) {
+    json_t *parsed;
+    *out = NULL;
+    FLOE_TRY(floe_location_check(location, err));
+    FLOE_TRY(floe_json_parse(floe_cursor_at(floe_view_of(schema), "the schema", 0), "it", &parsed, err));
+    const floe_metadata nothing = {.snapshot_log = floe_view_of("")};
+    floe_draft draft = {.base = &nothing, .world = world, .root = first_root(location, parsed, world)};
+    floe_status s = draft.root ? FLOE_OK : floe_no_memory(err);
+    for (const floe_property *p = properties; !s && p->key; p++)
+        s = set(json_object_get(draft.root, "properties"), p->key, json_string(p->value), err);
+    if (!s) s = floe_draft_finish(&draft, out, err);
+    floe_draft_release(&draft);
+    json_decref(parsed);
+    return s;
+}

@@ -1,0 +1,38 @@
+/* The next metadata of a table, while it is being put together. */
+#ifndef FLOE_ICEBERG_DRAFT_H
+#define FLOE_ICEBERG_DRAFT_H
+
+#include "iceberg/metadata.h"
+
+typedef struct {
+    const floe_metadata *base; /* borrowed */
+    const floe_world *world;
+    json_t *root;    /* a copy of the base's, to change at will */
+    int64_t time_ms; /* of the commit: never before any time in the base */
+    floe_buf snapshot, log_entry;
+} floe_draft;
+
+/* Release `draft` on failure too. */
+floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const floe_world *world,
+                            floe_error *err);
+void floe_draft_release(floe_draft *draft);
+
+/* Who a new snapshot is. Its manifests say so too, so this is settled before they are written. */
+typedef struct {
+    int64_t id, parent_id, sequence_number, first_row_id;
+} floe_snapshot_identity;
+floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const floe_snapshot *parent);
+
+/* At most once. `added_rows` is how many row ids its manifest list assigns. Moves no ref. */
+floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
+                                    const char *manifest_list, uint64_t added_rows, json_t *summary,
+                                    floe_error *err);
+
+/* Makes or moves a ref, and keeps its other settings. Moving main is logged. */
+floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snapshot_id, bool is_branch,
+                               floe_error *err);
+
+/* The metadata that follows the base, with a new commit id. */
+floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error *err);
+
+#endif

@@ -1,0 +1,77 @@
+/* Manifests: one entry for each data file or deletion vector. */
+#ifndef FLOE_ICEBERG_MANIFEST_H
+#define FLOE_ICEBERG_MANIFEST_H
+
+#include "iceberg/manifest_list.h"
+
+/* An entry is an array of floe_avro_value with these indexes: every field of Iceberg's version 3. */
+enum {
+    FLOE_ENTRY_STATUS,
+    FLOE_ENTRY_SNAPSHOT_ID,
+    FLOE_ENTRY_SEQUENCE_NUMBER,
+    FLOE_ENTRY_FILE_SEQUENCE_NUMBER,
+    FLOE_ENTRY_FILE,
+    FLOE_ENTRY_CONTENT,
+    FLOE_ENTRY_PATH,
+    FLOE_ENTRY_FORMAT,
+    FLOE_ENTRY_PARTITION,
+    FLOE_ENTRY_ROWS,
+    FLOE_ENTRY_FILE_SIZE,
+    FLOE_ENTRY_COLUMN_SIZES,
+    FLOE_ENTRY_VALUE_COUNTS,
+    FLOE_ENTRY_NULL_COUNTS,
+    FLOE_ENTRY_NAN_COUNTS,
+    FLOE_ENTRY_LOWER_BOUNDS,
+    FLOE_ENTRY_UPPER_BOUNDS,
+    FLOE_ENTRY_KEY_METADATA,
+    FLOE_ENTRY_SPLIT_OFFSETS,
+    FLOE_ENTRY_EQUALITY_IDS,
+    FLOE_ENTRY_SORT_ORDER_ID,
+    FLOE_ENTRY_FIRST_ROW_ID,
+    FLOE_ENTRY_REFERENCED_FILE,
+    FLOE_ENTRY_CONTENT_OFFSET,
+    FLOE_ENTRY_CONTENT_SIZE,
+    FLOE_ENTRY_FIELDS
+};
+enum { FLOE_CONTENT_DATA, FLOE_CONTENT_POSITION_DELETES, FLOE_CONTENT_EQUALITY_DELETES };
+
+extern const floe_avro_layout floe_manifest_layout;
+
+/* ---- Reading ---- */
+
+/* Gets an entry of the manifest at `position` in its list, lent for the call and free to change. What the
+ * entry inherits is filled in, no number but an id is negative, and no path holds a NUL. */
+typedef floe_status (*floe_entry_visitor)(void *context, size_t position, floe_avro_value *entry,
+                                          floe_error *err);
+
+/* Visits every entry, deleted ones too, and checks their number against `manifest`. */
+floe_status floe_manifest_decode(floe_avro_reader *reader, const char *object, const floe_manifest *manifest,
+                                 size_t position, floe_entry_visitor visit, void *context, floe_error *err);
+
+/* The same for the manifests of a list, read in parallel. `wanted` picks among them, or is NULL for all that
+ * have live files. Without `with_metrics`, the entries' maps and lists lack their items. */
+floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *metadata,
+                                const floe_manifest_list *list, const bool *wanted, bool with_metrics,
+                                floe_entry_visitor visit, void *context, floe_error *err);
+
+/* FLOE_UNSUPPORTED with the reason unless the entry is a plain Parquet file or a deletion vector. */
+floe_status floe_entry_check(const floe_avro_value *entry, floe_error *err);
+
+/* ---- Writing ---- */
+
+typedef struct {
+    floe_manifest manifest;   /* what its list will say, but for the path and the first row id */
+    uint64_t rows_without_id; /* the row ids that readers will assign, counting from that one */
+    uint64_t count;
+    floe_buf records;
+} floe_manifest_writer;
+
+/* Starts a manifest of `snapshot`. The caller releases `records`. */
+floe_manifest_writer floe_manifest_writer_start(floe_manifest_kind kind,
+                                                const floe_snapshot_identity *snapshot);
+void floe_manifest_writer_add(floe_manifest_writer *writer, const floe_avro_value *entry);
+/* Replaces `out` with the file. */
+floe_status floe_manifest_writer_finish(floe_manifest_writer *writer, const floe_metadata *metadata,
+                                        floe_buf *out, floe_error *err);
+
+#endif

@@ -1,0 +1,58 @@
+/* Manifest lists: which manifests make up a snapshot. */
+#ifndef FLOE_ICEBERG_MANIFEST_LIST_H
+#define FLOE_ICEBERG_MANIFEST_LIST_H
+
+#include "format/avro/avro.h"
+#include "iceberg/draft.h"
+
+#include <floeberg/backend.h>
+
+/* Iceberg's own codes. */
+typedef enum { FLOE_DATA_MANIFEST, FLOE_DELETE_MANIFEST, FLOE_MANIFEST_KINDS } floe_manifest_kind;
+typedef enum { FLOE_EXISTING, FLOE_ADDED, FLOE_DELETED, FLOE_ENTRY_STATUSES } floe_entry_status;
+
+enum { FLOE_NO_ROW_ID = -1 };
+
+typedef struct {
+    char *path;
+    uint64_t length;
+    floe_manifest_kind kind;
+    bool partitioned;
+    int64_t spec_id, snapshot_id, sequence_number, min_sequence_number, first_row_id;
+    uint64_t files[FLOE_ENTRY_STATUSES], rows[FLOE_ENTRY_STATUSES];
+} floe_manifest;
+
+static inline uint64_t floe_manifest_live_files(const floe_manifest *manifest) {
+    return manifest->files[FLOE_EXISTING] + manifest->files[FLOE_ADDED];
+}
+static inline uint64_t floe_manifest_live_rows(const floe_manifest *manifest) {
+    return manifest->rows[FLOE_EXISTING] + manifest->rows[FLOE_ADDED];
+}
+
+/* Starts as {0}, and owns the paths. */
+typedef struct floe_manifest_list {
+    floe_manifest *manifests;
+    size_t count, cap;
+} floe_manifest_list;
+
+extern const floe_avro_layout floe_manifest_list_layout;
+
+void floe_manifest_list_release(floe_manifest_list *list);
+/* Adds a copy of `manifest`, with `path` in place of its own. */
+floe_status floe_manifest_list_add(floe_manifest_list *list, const floe_manifest *manifest, floe_view path,
+                                   floe_error *err);
+
+/* Both add to `list`, which the caller releases on failure too. A NULL snapshot has no manifests. */
+floe_status floe_manifest_list_decode(floe_avro_reader *reader, const char *object, floe_manifest_list *list,
+                                      floe_error *err);
+floe_status floe_manifest_list_load(floe_backend *backend, const floe_metadata *metadata,
+                                    const floe_snapshot *snapshot, floe_manifest_list *list, floe_error *err);
+
+/* FLOE_UNSUPPORTED if a manifest with live files belongs to a partitioned table. */
+floe_status floe_manifest_list_check(const floe_manifest_list *list, floe_error *err);
+
+/* Replaces `out` with the file. */
+floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe_snapshot_identity *snapshot,
+                                      floe_buf *out, floe_error *err);
+
+#endif

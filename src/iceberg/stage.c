@@ -1,0 +1,203 @@
+/* Writes the manifests of a new snapshot and their list, and drafts the metadata that names them. */
+#include "iceberg/stage.h"
+
+#include "iceberg/entry.h"
+#include "iceberg/location.h"
+#include "iceberg/merge.h"
+#include "iceberg/summary.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { DEFAULT_MANIFEST_ENTRIES = 2048, NAME_SIZE = 48 };
+
+typedef struct {
+    floe_outbox *outbox;
+    const floe_world *world;
+    const floe_metadata *base;
+    floe_effect effect;
+    floe_snapshot_identity snapshot;
+    floe_manifest_writer writers[FLOE_MANIFEST_KINDS];
+    uint64_t entries_each[FLOE_MANIFEST_KINDS];
+    floe_manifest_list list; /* of the new snapshot */
+    uint64_t added_rows;     /* the row ids given out so far */
+    floe_new_entry entry;
+    floe_buf file, path;
+} staging;
+
+/* Sends `st->file` under a new name. `*path` is from malloc. */
+static floe_status send_file(staging *st, const char *kind, char **path, floe_error *err) {
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(st->world));
+    FLOE_TRY(floe_outbox_put(st->outbox, name, floe_buf_view(&st->file), err));
+    return (*path = floe_location_path(st->base->location, name)) ? FLOE_OK : floe_no_memory(err);
+}
+
+/* A data manifest that has no first row id gets the next `rows` ids. */
+static floe_status list_manifest(staging *st, floe_manifest manifest, const char *path, uint64_t rows,
+                                 floe_error *err) {
+    if (manifest.kind == FLOE_DATA_MANIFEST && manifest.first_row_id == FLOE_NO_ROW_ID) {
+        uint64_t first = (uint64_t)st->snapshot.first_row_id + st->added_rows;
+        if (rows >= INT64_MAX - first)
+            return floe_fail(err, FLOE_INVALID, "the table has run out of row ids");
+        manifest.first_row_id = (int64_t)first;
+        st->added_rows += rows;
+    }
+    return floe_manifest_list_add(&st->list, &manifest, floe_view_of(path), err);
+}
+
+static floe_status flush_manifest(staging *st, floe_manifest_kind kind, floe_error *err) {
+    floe_manifest_writer *writer = &st->writers[kind];
+    if (!writer->count) return FLOE_OK;
+    char *path = NULL;
+    floe_status s = floe_manifest_writer_finish(writer, st->base, &st->file, err);
+    if (!s) s = send_file(st, "manifest", &path, err);
+    if (!s) s = list_manifest(st, writer->manifest, path, writer->rows_without_id, err);
+    free(path);
+    floe_buf_release(&writer->records);
+    *writer = floe_manifest_writer_start(kind, &st->snapshot);
+    return s;
+}
+
+static floe_status write_entry(staging *st, floe_manifest_kind kind, const floe_avro_value *entry,
+                               floe_error *err) {
+    floe_manifest_writer_add(&st->writers[kind], entry);
+    return st->writers[kind].count < st->entries_each[kind] ? FLOE_OK : flush_manifest(st, kind, err);
+}
+
+/* The path to store for `name`, from malloc. It is checked as a reader will check it. */
+static floe_status path_of(const staging *st, const char *name, char **out, floe_error *err) {
+    const char *unused;
+    if (!(*out = floe_location_path(st->base->location, name))) return floe_no_memory(err);
+    if (!floe_location_name(st->base->location, *out, &unused, NULL)) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "%s is not the name of an object", floe_quote(name));
+}
+
+static floe_status write_new_file(staging *st, const floe_new_file *file, floe_error *err) {
+    char *path;
+    floe_status s = path_of(st, file->name, &path, err);
+    if (!s) s = floe_new_entry_of_file(&st->entry, st->snapshot.id, path, file, err);
+    if (!s) s = write_entry(st, FLOE_DATA_MANIFEST, st->entry.values, err);
+    free(path);
+    return s;
+}
+
+static floe_status write_new_vector(staging *st, const floe_new_vector *vector, floe_error *err) {
+    const floe_files *files = st->effect.files;
+    const floe_data_file *live = files ? floe_files_find(files, vector->data_name) : NULL;
+    char *path, *data_path = NULL;
+    floe_status s = path_of(st, vector->place.name, &path, err);
+    if (!s && !live) s = path_of(st, vector->data_name, &data_path, err);
+    if (!s)
+        s = floe_new_entry_of_vector(&st->entry, st->snapshot.id, path, live ? live->path : data_path,
+                                     &vector->place, err);
+    if (!s) s = write_entry(st, FLOE_DELETE_MANIFEST, st->entry.values, err);
+    free(path);
+    free(data_path);
+    return s;
+}
+
+/* Whether the change drops the file or the vector that an old entry stands for. */
+static floe_status is_dropped(staging *st, size_t position, const floe_avro_value *entry, bool *out,
+                              floe_error *err) {
+    const floe_effect *effect = &st->effect;
+    floe_manifest_kind kind = effect->list->manifests[position].kind;
+    const char *name;
+    *out = false;
+    if (!effect->removed[kind].files) return FLOE_OK;
+    size_t field = kind == FLOE_DATA_MANIFEST ? FLOE_ENTRY_PATH : FLOE_ENTRY_REFERENCED_FILE;
+    FLOE_TRY(floe_buf_set(&st->path, entry[field].bytes, err));
+    const char *path = floe_buf_string(&st->path);
+    if (floe_location_name(st->base->location, path, &name, NULL)) return FLOE_OK;
+    const floe_data_file *file = floe_files_find(effect->files, name);
+    *out = file && effect->dropped[file - effect->files->files][kind] && !strcmp(file->path, path) &&
+           file->sequence_number <= entry[FLOE_ENTRY_SEQUENCE_NUMBER].number;
+    return FLOE_OK;
+}
+
+static floe_status rewrite_entry(void *context, size_t position, floe_avro_value *entry, floe_error *err) {
+    staging *st = context;
+    bool dropped;
+    if (entry[FLOE_ENTRY_STATUS].number == FLOE_DELETED) return FLOE_OK;
+    FLOE_TRY(floe_entry_check(entry, err));
+    FLOE_TRY(is_dropped(st, position, entry, &dropped, err));
+    entry[FLOE_ENTRY_STATUS].number = dropped ? FLOE_DELETED : FLOE_EXISTING;
+    if (dropped) {
+        entry[FLOE_ENTRY_SNAPSHOT_ID].number = st->snapshot.id;
+        /* Bounds hold pieces of paths, which must not outlive their file. */
+        entry[FLOE_ENTRY_LOWER_BOUNDS].present = entry[FLOE_ENTRY_UPPER_BOUNDS].present = false;
+    }
+    return write_entry(st, st->effect.list->manifests[position].kind, entry, err);
+}
+
+static floe_status write_manifests(staging *st, floe_backend *backend, const floe_change *change,
+                                   floe_error *err) {
+    const floe_effect *effect = &st->effect;
+    const floe_manifest_list *old = effect->list;
+    uint64_t most = change->manifest_entries ? change->manifest_entries : DEFAULT_MANIFEST_ENTRIES;
+    for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
+        st->writers[kind] = floe_manifest_writer_start(kind, &st->snapshot);
+        st->entries_each[kind] = floe_merge_plan(old, kind, effect->added[kind].files,
+                                                 effect->removed[kind].files, most, effect->rewritten);
+    }
+    for (size_t i = 0; i < change->added_count; i++) FLOE_TRY(write_new_file(st, &change->added[i], err));
+    for (size_t i = 0; i < change->vector_count; i++)
+        FLOE_TRY(write_new_vector(st, &change->vectors[i], err));
+    FLOE_TRY(floe_manifests_read(backend, st->base, old, effect->rewritten, true, rewrite_entry, st, err));
+    for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
+        FLOE_TRY(flush_manifest(st, kind, err));
+    for (size_t i = 0; i < old->count; i++) {
+        const floe_manifest *kept = &old->manifests[i];
+        if (!effect->rewritten[i] && floe_manifest_live_files(kept))
+            FLOE_TRY(list_manifest(st, *kept, kept->path, floe_manifest_live_rows(kept), err));
+    }
+    return FLOE_OK;
+}
+
+static floe_status find_parent(const floe_metadata *base, const char *branch, const floe_snapshot **out,
+                               floe_error *err) {
+    bool is_branch;
+    *out = floe_metadata_ref(base, branch, &is_branch);
+    if (is_branch || !strcmp(branch, FLOE_MAIN_BRANCH)) return FLOE_OK;
+    if (*out) return floe_fail(err, FLOE_INVALID, "%s is a tag, which takes no commit", floe_quote(branch));
+    return floe_fail(err, FLOE_NOT_FOUND, "there is no branch %s", floe_quote(branch));
+}
+
+static void release(staging *st) {
+    for (size_t kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) floe_buf_release(&st->writers[kind].records);
+    floe_effect_release(&st->effect);
+    floe_manifest_list_release(&st->list);
+    floe_new_entry_release(&st->entry);
+    floe_buf_release(&st->file);
+    floe_buf_release(&st->path);
+}
+
+floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
+                       const floe_metadata *base, const floe_change *change, floe_metadata **next,
+                       floe_error *err) {
+    const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
+    const floe_snapshot *parent;
+    *next = NULL;
+    FLOE_TRY(floe_metadata_check_schema(base, err));
+    FLOE_TRY(find_parent(base, branch, &parent, err));
+
+    staging st = {.outbox = outbox, .world = world, .base = base};
+    floe_draft draft;
+    json_t *summary = NULL;
+    char *list_path = NULL;
+    floe_status s = floe_draft_init(&draft, base, world, err);
+    st.snapshot = floe_draft_identity(&draft, parent);
+    if (!s) s = floe_effect_init(&st.effect, backend, base, parent, change, err);
+    if (!s) s = floe_summary_new(parent, change, &st.effect, &summary, err);
+    if (!s) s = write_manifests(&st, backend, change, err);
+    if (!s) s = floe_manifest_list_encode(&st.list, &st.snapshot, &st.file, err);
+    if (!s) s = send_file(&st, "snap", &list_path, err);
+    if (!s) s = floe_draft_add_snapshot(&draft, &st.snapshot, list_path, st.added_rows, summary, err);
+    if (!s) s = floe_draft_set_ref(&draft, branch, st.snapshot.id, true, err);
+    if (!s) s = floe_draft_finish(&draft, next, err);
+    free(list_path);
+    json_decref(summary);
+    floe_draft_release(&draft);
+    release(&st);
+    return s;
+}

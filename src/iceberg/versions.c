@@ -1,0 +1,113 @@
+/* Finds out which versions exist, without reading them. */
+#include "iceberg/versions.h"
+
+#include "util/text.h"
+
+#include <stdio.h>
+
+#define NAME_START "metadata/v"
+#define NAME_END ".metadata.json"
+
+enum { PROBES = 8 };
+
+const char *floe_version_name(uint64_t number, char out[FLOE_VERSION_NAME_SIZE]) {
+    snprintf(out, FLOE_VERSION_NAME_SIZE, NAME_START "%" PRIu64 NAME_END, number);
+    return out;
+}
+
+/* A local disk says what it means: a file that may not be read is there. */
+bool floe_version_is_absent(const floe_backend *backend, floe_status s) {
+    return s == FLOE_NOT_FOUND || (s == FLOE_DENIED && !floe_versions_on_disk(backend));
+}
+
+typedef struct {
+    uint64_t present; /* the highest that is known to exist */
+    uint64_t absent;  /* the lowest above it that is known not to, or 0 */
+} bracket;
+
+/* Probes ascending numbers in one round trip. */
+static floe_status probe(floe_backend *backend, const uint64_t *numbers, size_t count, bracket *b,
+                         floe_error *err) {
+    char names[PROBES][FLOE_VERSION_NAME_SIZE], bytes[PROBES];
+    floe_read reads[PROBES];
+    floe_status results[PROBES], failure = FLOE_OK;
+    for (size_t i = 0; i < count; i++) {
+        reads[i] = (floe_read){.name = floe_version_name(numbers[i], names[i]),
+                               .kind = FLOE_READ_TAIL,
+                               .length = 1,
+                               .data = &bytes[i]};
+        results[i] = failure ? failure : floe_backend_read_start(backend, &reads[i], err);
+        if (!floe_version_is_absent(backend, results[i])) failure = results[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (failure) {
+            if (!results[i]) floe_backend_read_cancel(backend, &reads[i]);
+            continue;
+        }
+        floe_status s = results[i] ? results[i] : floe_backend_read_wait(backend, &reads[i], err);
+        if (!s)
+            *b = (bracket){numbers[i], b->absent > numbers[i] ? b->absent : 0};
+        else if (!floe_version_is_absent(backend, s))
+            failure = s;
+        else if (!b->absent || numbers[i] < b->absent)
+            b->absent = numbers[i];
+    }
+    return failure;
+}
+
+/* Evenly within the bracket, or ever farther while it is open. */
+static size_t spread(bracket b, uint64_t numbers[PROBES]) {
+    size_t count = 0;
+    if (b.absent) {
+        uint64_t step = (b.absent - b.present + PROBES) / (PROBES + 1);
+        for (uint64_t n = b.present + step; n < b.absent && count < PROBES; n += step) numbers[count++] = n;
+        return count;
+    }
+    for (uint64_t step = 1; count < PROBES; step *= 4) numbers[count++] = b.present + step;
+    numbers[PROBES - 1] = floe_max(numbers[PROBES - 1], 2 * b.present);
+    return count;
+}
+
+floe_status floe_versions_advance(floe_backend *backend, uint64_t *number, floe_error *err) {
+    bracket b = {*number, 0};
+    uint64_t numbers[PROBES] = {b.present + 1};
+    for (size_t count = 1; count; count = spread(b, numbers)) {
+        FLOE_TRY(probe(backend, numbers, count, &b, err));
+        if (b.present > FLOE_VERSION_MAX)
+            return floe_fail(err, FLOE_CORRUPT, "%s claims to hold more versions than a table can",
+                             floe_quote(floe_backend_location(backend)));
+    }
+    *number = b.present;
+    return FLOE_OK;
+}
+
+typedef struct {
+    uint64_t highest, highest_gzipped;
+} listing;
+
+static floe_status note_version(void *context, const floe_object *object, floe_error *err) {
+    (void)err;
+    listing *l = context;
+    const char *digits = object->name + strlen(NAME_START), *end = digits + strspn(digits, "0123456789");
+    uint64_t number;
+    if (*digits == '0' || !floe_parse_decimal(floe_view_at(digits, (size_t)(end - digits)), &number) ||
+        number > FLOE_VERSION_MAX)
+        return FLOE_OK;
+    if (!strcmp(end, NAME_END)) l->highest = floe_max(l->highest, number);
+    if (!strcmp(end, ".gz" NAME_END)) l->highest_gzipped = floe_max(l->highest_gzipped, number);
+    return FLOE_OK;
+}
+
+floe_status floe_versions_list(floe_backend *backend, uint64_t *out, floe_error *err) {
+    floe_list_options options = FLOE_LIST_OPTIONS_INIT;
+    listing l = {0};
+    options.prefix = NAME_START;
+    FLOE_TRY(floe_backend_list(backend, &options, note_version, &l, err));
+    if (l.highest_gzipped > l.highest)
+        return floe_fail(err, FLOE_UNSUPPORTED,
+                         "another engine has compressed the metadata of %s: unpack " NAME_START "%" PRIu64
+                         ".gz" NAME_END " under the name without .gz",
+                         floe_quote(floe_backend_location(backend)), l.highest_gzipped);
+    *out = l.highest;
+    return FLOE_OK;
+}

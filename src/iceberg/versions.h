@@ -1,0 +1,34 @@
+/* The numbered metadata files of a table, and the hint that points among them. */
+#ifndef FLOE_ICEBERG_VERSIONS_H
+#define FLOE_ICEBERG_VERSIONS_H
+
+#include "iceberg/metadata.h"
+
+#include <floeberg/backend.h>
+
+#define FLOE_HINT_NAME "metadata/version-hint.text"
+/* Java reads a version's number as an int. */
+enum { FLOE_VERSION_MAX = INT32_MAX, FLOE_VERSION_NAME_SIZE = 48 };
+
+/* "metadata/v<number>.metadata.json". Returns `out`. */
+const char *floe_version_name(uint64_t number, char out[FLOE_VERSION_NAME_SIZE]);
+
+static inline bool floe_versions_on_disk(const floe_backend *backend) {
+    return floe_backend_location(backend)[0] == '/';
+}
+
+/* Whether a read that ended in `s` found nothing. Without the right to list, S3 says 403 for that. */
+bool floe_version_is_absent(const floe_backend *backend, floe_status s);
+
+/* Moves `*number`, which exists, on to a version whose successor did not exist when it was probed. Takes one
+ * request if it is there already, and otherwise round trips that grow with the distance's logarithm. */
+floe_status floe_versions_advance(floe_backend *backend, uint64_t *number, floe_error *err);
+
+/* The highest number in a listing, or 0. */
+floe_status floe_versions_list(floe_backend *backend, uint64_t *out, floe_error *err);
+
+/* As floe_catalog_load. */
+floe_status floe_versions_load_head(floe_backend *backend, floe_metadata *held, uint64_t known,
+                                    floe_metadata **out, floe_error *err);
+
+#endif
