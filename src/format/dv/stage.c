@@ -6,9 +6,15 @@ static void fill_bitset(const uint16_t *values, size_t count, uint8_t *bitset) {
     /* The word stays in a register: reading it back would wait for the store before. */
     uint64_t word = 0;
     size_t previous = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count;) {
+        /* Values ascend, so the ends of a stretch tell whether it fills a word. */
+        if (values[i] % 64 == 0 && i + 63 < count && values[i + 63] == values[i] + 63) {
+            floe_store_le(bitset + values[i] / 8, UINT64_MAX, 8);
+            i += 64;
+            continue;
+        }
         size_t index = values[i] / 64;
-        word = (word & -(uint64_t)(index == previous)) | UINT64_C(1) << values[i] % 64;
+        word = (word & -(uint64_t)(index == previous)) | UINT64_C(1) << values[i++] % 64;
         floe_store_le(bitset + 8 * index, word, 8);
         previous = index;
     }
@@ -25,9 +31,19 @@ static roaring_bitmap_t *make_container(uint16_t key, const uint16_t *values, si
     floe_store_le(bytes + 12, HEADER, 4); /* its offset */
     if (count > FLOE_ROARING_MOST_ARRAY)
         fill_bitset(values, count, bytes + HEADER);
+    else if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+        memcpy(bytes + HEADER, values, 2 * count);
     else
         for (size_t i = 0; i < count; i++) floe_store_le(bytes + HEADER + 2 * i, values[i], 2);
     return roaring_bitmap_portable_deserialize_safe((const char *)bytes, sizeof bytes);
+}
+
+static void add_each(const floe_stage *stage, uint16_t key) {
+    uint32_t lows[256];
+    for (size_t done = 0, n; (n = (size_t)floe_min(FLOE_COUNT(lows), stage->count - done)); done += n) {
+        for (size_t i = 0; i < n; i++) lows[i] = (uint32_t)key << 16 | stage->values[done + i];
+        roaring_bitmap_add_many(stage->target, n, lows);
+    }
 }
 
 void floe_stage_drain(floe_stage *stage) {
@@ -39,8 +55,7 @@ void floe_stage_drain(floe_stage *stage) {
         roaring_bitmap_or_inplace(stage->target, container);
         roaring_bitmap_free(container);
     } else {
-        for (size_t i = 0; i < stage->count; i++)
-            roaring_bitmap_add(stage->target, (uint32_t)key << 16 | stage->values[i]);
+        add_each(stage, key);
     }
     stage->count = 0;
     stage->end = 0;

@@ -146,11 +146,42 @@ floe_status floe_dv_writer_add_many(floe_dv_writer *writer, const floe_dv_data_f
     return FLOE_OK;
 }
 
-floe_status floe_dv_writer_add(floe_dv_writer *writer, const floe_dv_data_file *file, int64_t position,
-                               floe_error *err) {
+typedef uint64_t lane __attribute__((vector_size(16)));
+
+static inline lane difference_at(const uint8_t *a, const uint8_t *b, size_t at) {
+    lane x, y;
+    memcpy(&x, a + at, sizeof x);
+    memcpy(&y, b + at, sizeof y);
+    return x ^ y;
+}
+
+/* The text is compared, since a caller may reuse its memory for another path. A call to memcmp would cost as
+ * much as the rest of adding a position. Where the length is no multiple of the step, the last one overlaps.
+ */
+static inline bool is_same_long_text(const uint8_t *a, const uint8_t *b, size_t length) {
+    lane difference = difference_at(a, b, 0) | difference_at(a, b, length - sizeof(lane));
+    for (size_t at = sizeof(lane); at + sizeof(lane) < length; at += sizeof(lane))
+        difference |= difference_at(a, b, at);
+    return !(difference[0] | difference[1]);
+}
+
+/* Apart, so that the fastest path needs no stack frame. */
+__attribute__((noinline)) static floe_status add_one(floe_dv_writer *writer, const floe_dv_data_file *file,
+                                                     int64_t position, floe_error *err) {
     if (!floe_stage_takes(&writer->stage, position) || !file->path.data ||
         !floe_view_equal(file->path, writer->current_path))
-        return floe_dv_writer_add_many(writer, file, (int64_t[]){position}, 1, err);
+        return floe_dv_writer_add_many(writer, file, &position, 1, err);
+    floe_stage_push(&writer->stage, position);
+    return FLOE_OK;
+}
+
+floe_status floe_dv_writer_add(floe_dv_writer *writer, const floe_dv_data_file *file, int64_t position,
+                               floe_error *err) {
+    /* The path's address proves nothing: a caller may reuse that memory for another path. */
+    floe_view path = file->path, current = writer->current_path;
+    if (__builtin_expect(!floe_stage_takes(&writer->stage, position), 0) || path.len != current.len ||
+        path.len < sizeof(lane) || !path.data || !is_same_long_text(path.data, current.data, path.len))
+        return add_one(writer, file, position, err);
     floe_stage_push(&writer->stage, position);
     return FLOE_OK;
 }
