@@ -5,6 +5,7 @@
 #include "format/dv/encoding.h"
 #include "format/dv/stage.h"
 #include "util/hash.h"
+#include "util/map.h"
 #include "util/text.h"
 
 #include <stdio.h>
@@ -13,9 +14,9 @@
 /* The id of Iceberg's `_pos` column, which its own writer gives as a vector's field. */
 static const int32_t row_position_id = 2147483645;
 
-typedef struct {
+typedef struct vector {
     floe_dv_data_file file; /* points into this allocation */
-    uint64_t hash;
+    struct vector *same_hash;
     floe_bitmap *bitmap;
     floe_view partition[];
 } vector;
@@ -25,8 +26,7 @@ struct floe_dv_writer {
     vector *current;        /* the last one used, and the only one whose positions may be staged */
     vector **vectors;       /* in order of arrival */
     size_t count, cap;
-    vector **slots; /* by path, with linear probing: a power of two, at most half full */
-    size_t slot_count;
+    floe_map by_hash; /* of the path */
     floe_dv_written *written;
     size_t written_cap;
     floe_stage stage;
@@ -44,7 +44,7 @@ static floe_view copy_view(uint8_t **room, floe_view bytes) {
     return copy;
 }
 
-static floe_status vector_new(const floe_dv_data_file *file, uint64_t hash, vector **out, floe_error *err) {
+static floe_status vector_new(const floe_dv_data_file *file, vector **out, floe_error *err) {
     floe_view path = file->path;
     if (memchr(path.data, 0, path.len) || floe_utf8_valid_prefix(path) != path.len)
         return floe_fail(err, FLOE_INVALID, "the path %s is not UTF-8 without NUL", floe_quote_view(path));
@@ -56,29 +56,23 @@ static floe_status vector_new(const floe_dv_data_file *file, uint64_t hash, vect
     uint8_t *room = (uint8_t *)(v->partition + file->partition_count);
     for (size_t i = 0; i < file->partition_count; i++) v->partition[i] = copy_view(&room, file->partition[i]);
     v->file = (floe_dv_data_file){copy_view(&room, path), file->spec_id, v->partition, file->partition_count};
-    v->hash = hash;
     return floe_bitmap_new(&v->bitmap, err);
 }
 
-/* The slot that holds the vector of `path`, or the free one where it belongs. */
-static vector **slot_for(const floe_dv_writer *writer, floe_view path, uint64_t hash) {
-    for (uint64_t i = hash;; i++) {
-        vector **slot = &writer->slots[i & (writer->slot_count - 1)];
-        if (!*slot || ((*slot)->hash == hash && floe_view_equal((*slot)->file.path, path))) return slot;
-    }
+static vector *find(const floe_dv_writer *writer, floe_view path) {
+    if (writer->current && floe_view_equal(path, writer->current_path)) return writer->current;
+    vector *v = floe_map_get(&writer->by_hash, floe_hash(path));
+    while (v && !floe_view_equal(v->file.path, path)) v = v->same_hash;
+    return v;
 }
 
-static floe_status make_room_for_one(floe_dv_writer *writer, floe_error *err) {
-    if (!floe_array_reserve(writer->vectors, writer->cap, writer->count + 1)) return floe_no_memory(err);
-    if (2 * (writer->count + 1) <= writer->slot_count) return FLOE_OK;
-    size_t slot_count = (size_t)floe_max(2 * writer->slot_count, 16);
-    vector **slots = calloc(slot_count, sizeof(vector *));
-    if (!slots) return floe_no_memory(err);
-    free(writer->slots);
-    writer->slots = slots;
-    writer->slot_count = slot_count;
-    for (size_t i = 0; i < writer->count; i++)
-        *slot_for(writer, writer->vectors[i]->file.path, writer->vectors[i]->hash) = writer->vectors[i];
+static floe_status enlist(floe_dv_writer *writer, vector *v, floe_error *err) {
+    uint64_t hash = floe_hash(v->file.path);
+    v->same_hash = floe_map_get(&writer->by_hash, hash);
+    if (!floe_array_reserve(writer->vectors, writer->cap, writer->count + 1) ||
+        !floe_map_put(&writer->by_hash, hash, v))
+        return floe_no_memory(err);
+    writer->vectors[writer->count++] = v;
     return FLOE_OK;
 }
 
@@ -92,24 +86,15 @@ static floe_status begin_change(floe_dv_writer *writer, const floe_dv_data_file 
                                 floe_error *err) {
     *out = (change){NULL, false};
     if (!file->path.data || !file->path.len) return floe_fail(err, FLOE_INVALID, "a data file needs a path");
-    if (writer->current && floe_view_equal(file->path, writer->current_path)) {
-        out->vector = writer->current;
-        return FLOE_OK;
-    }
-    uint64_t hash = floe_hash(file->path);
-    if (writer->count && (out->vector = *slot_for(writer, file->path, hash))) return FLOE_OK;
+    if ((out->vector = find(writer, file->path))) return FLOE_OK;
     out->is_new = true;
-    FLOE_TRY(make_room_for_one(writer, err));
-    return vector_new(file, hash, &out->vector, err);
+    return vector_new(file, &out->vector, err);
 }
 
-static floe_status end_change(floe_dv_writer *writer, change c, floe_status s) {
+static floe_status end_change(floe_dv_writer *writer, change c, floe_status s, floe_error *err) {
+    if (!s && c.is_new) s = enlist(writer, c.vector, err);
     if (s && c.is_new) vector_free(c.vector);
     if (s || c.vector == writer->current) return s;
-    if (c.is_new) {
-        *slot_for(writer, c.vector->file.path, c.vector->hash) = c.vector;
-        writer->vectors[writer->count++] = c.vector;
-    }
     floe_stage_drain(&writer->stage);
     writer->current = c.vector;
     writer->current_path = c.vector->file.path;
@@ -126,7 +111,7 @@ void floe_dv_writer_free(floe_dv_writer *writer) {
     if (!writer) return;
     for (size_t i = 0; i < writer->count; i++) vector_free(writer->vectors[i]);
     free(writer->vectors);
-    free(writer->slots);
+    floe_map_release(&writer->by_hash);
     free(writer->written);
     free(writer);
 }
@@ -137,7 +122,7 @@ floe_status floe_dv_writer_add_many(floe_dv_writer *writer, const floe_dv_data_f
     change c;
     floe_status s = begin_change(writer, file, &c, err);
     if (!s) s = floe_bitmap_prepare(c.vector->bitmap, positions, count, FLOE_DV_MAX_POSITION, err);
-    FLOE_TRY(end_change(writer, c, s));
+    FLOE_TRY(end_change(writer, c, s, err));
     for (size_t i = 0; i < count; i++) {
         if (!floe_stage_takes(&writer->stage, positions[i]))
             floe_stage_move(&writer->stage, writer->current->bitmap, positions[i]);
@@ -194,7 +179,7 @@ floe_status floe_dv_writer_merge(floe_dv_writer *writer, const floe_dv_data_file
     floe_status s = begin_change(writer, file, &c, err);
     if (!s) s = floe_bitmap_prepare(c.vector->bitmap, &last, 1, FLOE_DV_MAX_POSITION, err);
     if (!s) s = floe_bitmap_union(c.vector->bitmap, previous, err);
-    return end_change(writer, c, s);
+    return end_change(writer, c, s, err);
 }
 
 static floe_status write_vector(floe_puffin_writer *puffin, const vector *v, floe_buf *scratch,
