@@ -213,6 +213,20 @@ static void any_cut_is_named_even_behind_a_right_checksum(void **state) {
     floe_bitmap_free(bitmap);
 }
 
+static void refuses_a_blob_over_the_limit(void **state) {
+    (void)state;
+    uint8_t *zeros = calloc(FLOE_DV_MAX_LENGTH + 1, 1);
+    floe_bitmap *bitmap;
+    require(zeros);
+    for (size_t over = 0; over < 2; over++) {
+        floe_view blob = {zeros, FLOE_DV_MAX_LENGTH + over};
+        assert_fails(floe_bitmap_parse(blob, FLOE_BITMAP_DV_BLOB, "b", 4, &bitmap, &test_error),
+                     over ? FLOE_INVALID : FLOE_CORRUPT,
+                     over ? "at byte 4 of 'b' is over the limit" : "magic");
+    }
+    free(zeros);
+}
+
 static void a_failed_allocation_changes_nothing(void **state) {
     (void)state;
     int64_t spread[20];
@@ -239,6 +253,7 @@ int main(void) {
         cmocka_unit_test(refuses_what_croaring_would_trust),
         cmocka_unit_test(reads_empty_parts_and_touching_runs),
         cmocka_unit_test(any_cut_is_named_even_behind_a_right_checksum),
+        cmocka_unit_test(refuses_a_blob_over_the_limit),
         cmocka_unit_test(a_failed_allocation_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

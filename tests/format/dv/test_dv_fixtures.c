@@ -15,7 +15,7 @@ static const char *fixture(const char *name) {
     return path;
 }
 
-/* The file holds `positions`, and writing those gives the file. */
+/* The file holds `positions`. If it is a blob, writing those gives the same bytes. */
 static void check_bitmap(const char *name, floe_bitmap_format format, const int64_t *positions,
                          size_t count) {
     floe_buf stored = content_of(fixture(name));
