@@ -1,0 +1,209 @@
+/* Times deletion vectors beside plain CRoaring. Each figure is the least processor time of several rounds.
+ *
+ * The plain reader takes each blob with its own pread, checks it with zlib's CRC-32 and hands it to CRoaring,
+ * which does not check its structure. The batches of 2, 16 and 64 are those of iceberg-go's benchmark: a
+ * local file, opened for each batch, with one position in each vector. */
+#include <floeberg/dv.h>
+
+#include "util/file.h"
+#include "util/source.h"
+#include "util/text.h"
+
+#include <fcntl.h>
+#include <roaring/roaring.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { ROUNDS = 15, ADDS = 1000000, MOST_VECTORS = 64 };
+
+typedef struct {
+    const char *data_file; /* for adding */
+    uint32_t step;         /* between positions */
+
+    char *puffin_file; /* for reading */
+    floe_dv_writer *writer;
+    floe_dv_entry entries[MOST_VECTORS];
+    size_t vectors, batches;
+} job;
+
+static floe_error error;
+
+static void expect(bool holds, const char *otherwise) {
+    if (holds) return;
+    fprintf(stderr, "bench_dv: %s\n", otherwise);
+    exit(1);
+}
+
+static void check(floe_status s) { expect(!s, error.message); }
+
+/* ---- Adding ---- */
+
+static void add_to_writer(job *j) {
+    floe_dv_data_file file = {.path = floe_view_of(j->data_file)};
+    floe_dv_writer *writer;
+    check(floe_dv_writer_new(&writer, &error));
+    for (int64_t i = 0, step = j->step; i < ADDS; i++)
+        check(floe_dv_writer_add(writer, &file, i * step, &error));
+    floe_dv_writer_free(writer);
+}
+
+static void add_to_roaring(job *j) {
+    roaring_bitmap_t *bitmap = roaring_bitmap_create();
+    for (uint32_t i = 0, step = j->step; i < ADDS; i++) roaring_bitmap_add(bitmap, i * step);
+    roaring_bitmap_free(bitmap);
+}
+
+/* ---- Reading ---- */
+
+static void write_vectors(job *j, int64_t positions) {
+    const char *folder = getenv("TMPDIR");
+    j->puffin_file = floe_format("%s/floeberg-bench-XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = j->puffin_file ? mkstemp(j->puffin_file) : -1;
+    expect(fd >= 0, "cannot make a temporary file");
+    check(floe_dv_writer_new(&j->writer, &error));
+    for (size_t v = 0; v < j->vectors; v++) {
+        char path[48];
+        snprintf(path, sizeof path, "data-%03zu.parquet", v);
+        floe_dv_data_file file = {.path = floe_view_of(path)};
+        for (int64_t i = 0; i < positions; i++)
+            check(floe_dv_writer_add(j->writer, &file, (int64_t)v + i * j->step, &error));
+    }
+    floe_dv_flushed flushed;
+    check(floe_dv_writer_flush(j->writer, floe_sink_for_descriptor(fd), &flushed, &error));
+    floe_close(fd);
+    for (size_t v = 0; v < j->vectors; v++) {
+        const floe_dv_written *w = &flushed.vectors[v];
+        j->entries[v] = (floe_dv_entry){j->puffin_file, flushed.puffin_length,           w->offset,
+                                        w->length,      (const char *)w->file.path.data, w->cardinality};
+    }
+}
+
+static void read_batch(job *j, const floe_dv_read_options *options) {
+    floe_bitmap *bitmaps[MOST_VECTORS];
+    check(floe_dv_read(j->entries, j->vectors, options, bitmaps, &error));
+    for (size_t v = 0; v < j->vectors; v++) floe_bitmap_free(bitmaps[v]);
+}
+
+static void read_batches(job *j) {
+    for (size_t i = 0; i < j->batches; i++) read_batch(j, NULL);
+}
+
+static void read_one_plainly(int fd, const floe_dv_entry *entry) {
+    enum { BITMAP_AT = 20 }; /* after the length, the magic, the count of parts and the only key */
+    size_t length = (size_t)entry->length;
+    uint8_t *blob = malloc(length);
+    expect(blob, "out of memory");
+    check(floe_read_exactly(fd, entry->puffin_file, (uint64_t)entry->offset, length, blob, &error));
+    expect(crc32_z(0, blob + 4, length - 8) == floe_load_be(blob + length - 4, 4), "a CRC-32 is wrong");
+    roaring_bitmap_t *bitmap =
+        roaring_bitmap_portable_deserialize_safe((const char *)blob + BITMAP_AT, length - BITMAP_AT - 4);
+    expect(bitmap && roaring_bitmap_get_cardinality(bitmap) == (uint64_t)entry->cardinality,
+           "a bitmap is wrong");
+    roaring_bitmap_free(bitmap);
+    free(blob);
+}
+
+static void read_batches_plainly(job *j) {
+    for (size_t i = 0; i < j->batches; i++) {
+        int fd = open(j->puffin_file, O_RDONLY | O_CLOEXEC);
+        for (size_t v = 0; v < j->vectors; v++) read_one_plainly(fd, &j->entries[v]);
+        floe_close(fd);
+    }
+}
+
+typedef struct {
+    floe_source *file;
+    size_t reads;
+} counter;
+
+static floe_status count_reads(void *self, const floe_range *ranges, size_t count, floe_error *err) {
+    counter *c = self;
+    c->reads += count;
+    return c->file->ops.read(c->file->self, ranges, count, err);
+}
+
+static floe_status open_counted(void *context, const char *path, uint64_t length, floe_source **out,
+                                floe_error *err) {
+    static const floe_source_ops ops = {.size = sizeof ops, .read = count_reads};
+    return floe_source_open(&ops, context, path, length, out, err);
+}
+
+static size_t reads_of_a_batch(job *j) {
+    counter c = {0};
+    check(floe_source_open_file(j->puffin_file, &c.file, &error));
+    read_batch(j, &(floe_dv_read_options){
+                      .size = sizeof(floe_dv_read_options), .open = open_counted, .context = &c});
+    floe_source_close(c.file);
+    return c.reads;
+}
+
+/* ---- Measuring ---- */
+
+static uint64_t processor_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static uint64_t time_ns(void (*work)(job *), job *j) {
+    uint64_t start = processor_ns();
+    work(j);
+    return processor_ns() - start;
+}
+
+typedef struct {
+    double ours, theirs;
+} timings;
+
+/* Nanoseconds, divided by `divisor`. */
+static timings race(job *j, void (*ours)(job *), void (*theirs)(job *), size_t divisor) {
+    uint64_t our_ns = UINT64_MAX, their_ns = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        our_ns = floe_min(our_ns, time_ns(ours, j));
+        their_ns = floe_min(their_ns, time_ns(theirs, j));
+    }
+    return (timings){(double)our_ns / (double)divisor, (double)their_ns / (double)divisor};
+}
+
+static void print_adding(const char *title, const char *data_file, uint32_t step) {
+    timings t = race(&(job){.data_file = data_file, .step = step}, add_to_writer, add_to_roaring, ADDS);
+    printf("%-34s %9.2f ns %9.2f ns %7.2fx %7s\n", title, t.ours, t.theirs, t.theirs / t.ours, "2x");
+}
+
+static void print_reading(const char *title, job j, int64_t positions, double published_us) {
+    write_vectors(&j, positions);
+    timings t = race(&j, read_batches, read_batches_plainly, 1000 * j.batches);
+    printf("%-34s %9.2f us %9.2f us %7.2fx %7zu", title, t.ours, t.theirs, t.theirs / t.ours,
+           reads_of_a_batch(&j));
+    if (published_us > 0) printf(" %9.1f us %7.2fx %7s", published_us, published_us / t.ours, "5x");
+    putchar('\n');
+    unlink(j.puffin_file);
+    free(j.puffin_file);
+    floe_dv_writer_free(j.writer);
+}
+
+int main(void) {
+    static const char short_path[] = "s3://bucket/data/file.parquet";
+    static const char long_path[] =
+        "s3://warehouse/db/table/data/day=2024-05-06/00000-0-9f2c6e1a-53b7-4d08-a1c4-7be0d2f3.parquet";
+    printf("%-34s %12s %12s %8s %7s\n", "Add one position, ascending", "floeberg", "CRoaring", "speed",
+           "target");
+    print_adding("every row", short_path, 1);
+    print_adding("every 3rd row", short_path, 3);
+    print_adding("every 100th row", short_path, 100);
+    print_adding("every row, a path of 92 bytes", long_path, 1);
+
+    printf("\n%-34s %12s %12s %8s %7s %12s %8s %7s\n", "Read vectors of one local file", "floeberg", "plain",
+           "speed", "reads", "iceberg-go*", "speed*", "target");
+    print_reading("2 vectors", (job){.vectors = 2, .batches = 2000}, 1, 23.5);
+    print_reading("16 vectors", (job){.vectors = 16, .batches = 1000}, 1, 68);
+    print_reading("64 vectors", (job){.vectors = 64, .batches = 300}, 1, 222);
+    print_reading("1 vector of a million positions", (job){.vectors = 1, .batches = 50, .step = 4}, 1000000,
+                  0);
+    puts("* Not measured here: the figures that iceberg-go publishes, from another machine, with 3, 3 and 9 "
+         "reads.");
+    return 0;
+}
