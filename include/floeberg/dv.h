@@ -1,4 +1,7 @@
-/* Iceberg deletion vectors: bitmaps of row positions, a batch reader and a writer. */
+/* Iceberg deletion vectors: bitmaps of row positions, a batch reader and a writer.
+ *
+ * Positions are held by CRoaring, which cannot report that it ran out of memory while changing a bitmap, and
+ * may then end the process. Any other failed allocation is FLOE_NO_MEMORY. */
 #ifndef FLOEBERG_DV_H
 #define FLOEBERG_DV_H
 
@@ -84,7 +87,7 @@ typedef struct {
     void *context;
     /* The default merge gap is the sources' own, but at least 64 KiB. */
     const floe_plan_options *plan;
-    size_t max_open_files; /* Default: 128 */
+    size_t max_open_files; /* Default: 128, or a quarter of the descriptor limit if that is less */
     uint64_t flags;
 } floe_dv_read_options;
 #define FLOE_DV_READ_OPTIONS_INIT                                                                            \
@@ -94,7 +97,8 @@ typedef struct {
 
 /* Reads the vectors of `entries`, which may come in any order and lie in any number of files, into `out[0]`
  * to `out[count - 1]`. Every entry is checked before any I/O; every blob's length, magic, CRC-32, structure
- * and cardinality after. The caller frees each bitmap. On failure all are NULL. */
+ * and cardinality after. A bad entry is FLOE_INVALID, and a blob that does not match it FLOE_CORRUPT. The
+ * caller frees each bitmap. On failure all are NULL. */
 FLOE_API floe_status floe_dv_read(const floe_dv_entry *entries, size_t count,
                                   const floe_dv_read_options *options, floe_bitmap **out, floe_error *err);
 
