@@ -22,7 +22,7 @@ static uint8_t peek(floe_cursor *c) {
 }
 
 static bool accept(floe_cursor *c, char mark) {
-    if (peek(c) != mark) return false;
+    if (peek(c) != (uint8_t)mark) return false;
     c->pos++;
     return true;
 }
