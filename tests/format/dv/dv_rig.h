@@ -69,7 +69,6 @@ static inline size_t random_positions(uint64_t *seed, int64_t out[MOST_RANDOM_PO
         int64_t edge = next | ((INT64_C(1) << (test_below(seed, 2) ? 16 : 32)) - 1);
         if (test_below(seed, 2) && edge - next > 2) next = edge - (int64_t)test_below(seed, 3);
     }
-    require(count);
     return count;
 }
 

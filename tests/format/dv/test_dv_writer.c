@@ -186,7 +186,7 @@ static void single_and_batch_calls_give_the_same_bytes_in_any_order(void **state
         flush(&batch);
         assert_holds(single.bitmaps[0], positions, count);
 
-        size_t part = (size_t)test_below(&seed, count);
+        size_t part = (size_t)test_below(&seed, count + 1);
         shuffle(&seed, positions, part, sizeof *positions);
         for (size_t i = 0; i < part; i++) add(&mixed, "a", positions[i]);
         assert_ok(floe_dv_writer_add_many(mixed.writer, FILE_NAMED("a"), positions + part / 2,
