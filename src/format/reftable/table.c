@@ -30,12 +30,16 @@ static floe_status parse_header(floe_reftable *table, const uint8_t *header, flo
     return FLOE_OK;
 }
 
-static floe_status read_footer(floe_reftable *table, const uint8_t *header, uint64_t at, floe_error *err) {
+static floe_status read_footer(floe_reftable *table, const uint8_t *header, uint64_t at, const uint8_t *known,
+ floe_error *err) {
     floe_reftable_info *info = &table->info;
     const char *name = table->source->name;
     uint8_t footer[REFTABLE_HEADER_V2 + REFTABLE_FOOTER_FIELDS];
     size_t copied = floe_reftable_header_length(info->version), length = copied + REFTABLE_FOOTER_FIELDS;
-    FLOE_TRY(floe_source_read(table->source, at, length, footer, err));
+    if (known)
+        memcpy(footer, known, length);
+    else
+        FLOE_TRY(floe_source_read(table->source, at, length, footer, err));
     if (memcmp(footer, header, copied))
         return floe_damaged(err, name, at, "the table is cut short or its footer differs from its header");
     if (floe_crc32((floe_view){footer, length - 4}) != floe_load_be(footer + length - 4, 4))
@@ -61,18 +65,17 @@ static bool place(floe_reftable_section *section, uint8_t type, bool present, ui
     return true;
 }
 
-static floe_status read_layout(floe_reftable *table, floe_error *err) {
+/* `header` has the first block's type after it. `known` is the footer, or NULL if that has to be read. */
+static floe_status read_layout(floe_reftable *table, const uint8_t *header, const uint8_t *known, floe_error *err) {
     floe_reftable_info *info = &table->info;
     const char *name = table->source->name;
-    uint8_t header[REFTABLE_HEADER_V2 + 1];
-    FLOE_TRY(floe_source_read(table->source, 0, sizeof header, header, err));
     FLOE_TRY(parse_header(table, header, err));
     size_t first = floe_reftable_header_length(info->version);
     info->length = table->source->length;
     if (info->length < 2 * first + REFTABLE_FOOTER_FIELDS)
         return floe_damaged(err, name, info->length, "the table is cut short");
     uint64_t footer = info->length - first - REFTABLE_FOOTER_FIELDS, end = footer;
-    FLOE_TRY(read_footer(table, header, footer, err));
+    FLOE_TRY(read_footer(table, header, footer, known, err));
 
     bool empty = footer == first, only_logs = !empty && header[first] == LOG_BLOCK;
     info->has_refs = !empty && header[first] == REF_BLOCK;
@@ -89,13 +92,30 @@ static floe_status read_layout(floe_reftable *table, floe_error *err) {
     return FLOE_OK;
 }
 
-floe_status floe_reftable_open(floe_source *source, floe_reftable **out, floe_error *err) {
-    *out = NULL;
+static floe_status open_table(floe_source *source, const uint8_t *header, const uint8_t *footer,
+                              floe_reftable **out, floe_error *err) {
     floe_reftable table = {.source = source};
-    FLOE_TRY(read_layout(&table, err));
+    FLOE_TRY(read_layout(&table, header, footer, err));
     if (!(*out = malloc(sizeof table))) return floe_no_memory(err);
     **out = table;
     return FLOE_OK;
+}
+
+floe_status floe_reftable_open(floe_source *source, floe_reftable **out, floe_error *err) {
+    uint8_t header[REFTABLE_HEADER_V2 + 1];
+    *out = NULL;
+    FLOE_TRY(floe_source_read(source, 0, sizeof header, header, err));
+    return open_table(source, header, NULL, out, err);
+}
+
+floe_status floe_reftable_open_refs(floe_source *source, floe_view tail, floe_reftable **out, floe_error *err) {
+    enum { FOOTER = REFTABLE_HEADER_V1 + REFTABLE_FOOTER_FIELDS };
+    uint8_t header[REFTABLE_HEADER_V2 + 1] = {[REFTABLE_HEADER_V1] = REF_BLOCK};
+    *out = NULL;
+    const uint8_t *footer = tail.len < FOOTER ? NULL : tail.data + tail.len - FOOTER;
+    if (footer) memcpy(header, footer, REFTABLE_HEADER_V1);
+    if (header[4] != 1) return floe_damaged(err, source->name, source->length, "the table lacks its footer");
+    return open_table(source, header, footer, out, err);
 }
 
 const floe_reftable_info *floe_reftable_describe(const floe_reftable *table) { return &table->info; }
