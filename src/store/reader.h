@@ -12,10 +12,12 @@ typedef struct floe_reader {
     floe_index_cursor *cursor;
     struct floe_reader *next_idle;
 
-    /* After a seek or a step: the first file at or after `floor`, or NULL; and its path. */
+    /* After a seek or a step: the first file at or after `floor` that shares its first `within` bytes, or
+     * NULL; and its path. */
     const floe_entry *entry;
     floe_view path;
     floe_buf floor;
+    size_t within;
     bool positioned;
 } floe_reader;
 
@@ -29,14 +31,15 @@ void floe_readers_free(floe_reader *first);
 /* Leaves `out->path` alone. Seek again before the next step. */
 floe_status floe_reader_find(floe_reader *reader, floe_view path, floe_entry *out, bool *found,
                              floe_error *err);
-/* Costs nothing if the reader is already on the answer. `path` must not be the reader's own. */
-floe_status floe_reader_seek(floe_reader *reader, floe_view path, floe_error *err);
+/* Only files that start with the first `within` bytes of `path` count, so the tombstones past them cost
+ * nothing; nor does the call if the reader is already on the answer. `path` must not be the reader's own. */
+floe_status floe_reader_seek(floe_reader *reader, floe_view path, size_t within, floe_error *err);
+/* Moves to the first file that starts with `prefix`. */
+static inline floe_status floe_reader_enter(floe_reader *reader, floe_view prefix, floe_error *err) {
+    return floe_reader_seek(reader, prefix, prefix.len, err);
+}
 /* Moves on from a file. */
 floe_status floe_reader_step(floe_reader *reader, floe_error *err);
-
-static inline bool floe_reader_within(const floe_reader *reader, floe_view prefix) {
-    return reader->entry && floe_view_starts(reader->path, prefix);
-}
 
 /* Call it before looking up each of `paths[i]` in turn: now and then it fetches what the next ones need. */
 floe_status floe_reader_look_ahead(floe_reader *reader, const char *const *paths, size_t count, size_t i,

@@ -24,7 +24,6 @@ typedef struct {
     floe_pack_options pack;
     floe_index_limits index;
     size_t sort_bytes;
-    size_t remembered_paths; /* see floe_journal */
     bool no_threads;
 } floe_tuning;
 
@@ -42,7 +41,7 @@ struct floe_store {
     floe_plan_options plan;
     floe_s3_options s3; /* owns its strings */
     char *branch;       /* NULL if the store is pinned to a version or a tag */
-    bool remote;
+    bool remote; /* not in a folder, so round trips count for more than bytes */
 
     floe_backend *cold, *own_cold;
     floe_backend *backend; /* the hot tier, or else `cold` */
@@ -53,6 +52,8 @@ struct floe_store {
     floe_cache suffixes;
     /* Traffic that `cold` does not see: mapped packs, and sources. */
     atomic_uint_fast64_t other_requests, other_bytes;
+
+    atomic_bool swap_checked;
 
     floe_lock lock; /* guards the rest */
     floe_state *state;
@@ -99,6 +100,12 @@ floe_status floe_state_index(floe_store *store, floe_state *state, floe_index **
  * one; otherwise hands the failure on. */
 floe_status floe_state_heal(floe_store *store, floe_state *state, floe_index **index,
                             const floe_error *failure, floe_error *err);
+
+/* Reads all of the stored index from `backend`, past the store's caches, and adds its shards to `done`. Then
+ * lends it to `visit`, unless that is NULL. */
+floe_status floe_state_read_index_through(
+    floe_store *store, const floe_state *state, floe_backend *backend, floe_progress *done,
+    floe_status (*visit)(void *context, floe_index *index, floe_error *err), void *context, floe_error *err);
 
 static inline bool floe_is_damage(floe_status s) { return s == FLOE_CORRUPT || s == FLOE_NOT_FOUND; }
 

@@ -31,7 +31,7 @@ static floe_status parse_header(floe_reftable *table, const uint8_t *header, flo
 }
 
 static floe_status read_footer(floe_reftable *table, const uint8_t *header, uint64_t at, const uint8_t *known,
- floe_error *err) {
+                               floe_error *err) {
     floe_reftable_info *info = &table->info;
     const char *name = table->source->name;
     uint8_t footer[REFTABLE_HEADER_V2 + REFTABLE_FOOTER_FIELDS];
@@ -66,7 +66,8 @@ static bool place(floe_reftable_section *section, uint8_t type, bool present, ui
 }
 
 /* `header` has the first block's type after it. `known` is the footer, or NULL if that has to be read. */
-static floe_status read_layout(floe_reftable *table, const uint8_t *header, const uint8_t *known, floe_error *err) {
+static floe_status read_layout(floe_reftable *table, const uint8_t *header, const uint8_t *known,
+                               floe_error *err) {
     floe_reftable_info *info = &table->info;
     const char *name = table->source->name;
     FLOE_TRY(parse_header(table, header, err));
@@ -108,7 +109,8 @@ floe_status floe_reftable_open(floe_source *source, floe_reftable **out, floe_er
     return open_table(source, header, NULL, out, err);
 }
 
-floe_status floe_reftable_open_refs(floe_source *source, floe_view tail, floe_reftable **out, floe_error *err) {
+floe_status floe_reftable_open_refs(floe_source *source, floe_view tail, floe_reftable **out,
+                                    floe_error *err) {
     enum { FOOTER = REFTABLE_HEADER_V1 + REFTABLE_FOOTER_FIELDS };
     uint8_t header[REFTABLE_HEADER_V2 + 1] = {[REFTABLE_HEADER_V1] = REF_BLOCK};
     *out = NULL;

@@ -20,7 +20,8 @@ struct floe_reftable {
 
 /* Opens a version 1 table that is known to start with refs, without I/O: `tail` holds its footer, which
  * repeats its header. */
-floe_status floe_reftable_open_refs(floe_source *source, floe_view tail, floe_reftable **out, floe_error *err);
+floe_status floe_reftable_open_refs(floe_source *source, floe_view tail, floe_reftable **out,
+                                    floe_error *err);
 
 /* Where a seek for `name` would read its ref block, from index blocks alone. Without an index, that is all
  * ref blocks. `*length` is 0 if `name` is past the last ref. `it` is an iterator over one table's refs;

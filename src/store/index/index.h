@@ -46,10 +46,17 @@ typedef struct {
 
 /* "_index/<16 hex digits>.puffin". */
 enum { FLOE_INDEX_NAME_SIZE = 32 };
+const char *floe_index_name(uint64_t id, char out[FLOE_INDEX_NAME_SIZE]);
 
 /* Reads the root. NULL gives the empty index. */
 floe_status floe_index_load(floe_index_home *home, const char *root, floe_index **out, floe_error *err);
+/* The same from the root's bytes, which the caller has checked. */
+floe_status floe_index_decode(floe_index_home *home, floe_view root, const char *name, floe_index **out,
+                              floe_error *err);
 void floe_index_free(floe_index *index);
+
+/* Reads and checks every byte of every shard. Adds the shards and their bytes to `done`. */
+floe_status floe_index_read_through(floe_index *index, floe_progress *done, floe_error *err);
 
 /* ---- Reading ---- */
 
@@ -64,9 +71,9 @@ floe_status floe_index_find(floe_index_cursor *cursor, floe_view path, floe_entr
                             floe_error *err);
 /* Moves before the first file at or after `path`. */
 floe_status floe_index_seek(floe_index_cursor *cursor, floe_view path, floe_error *err);
-/* Lends a file and its path until the next call. NULL marks the end. */
-floe_status floe_index_next(floe_index_cursor *cursor, const floe_entry **out, floe_view *path,
-                            floe_error *err);
+/* Lends a file and its path until the next call. NULL marks the end of the paths that start with `within`. */
+floe_status floe_index_next(floe_index_cursor *cursor, floe_view within, const floe_entry **out,
+                            floe_view *path, floe_error *err);
 
 /* Fetches what lookups of these paths will read, in two round trips. What it fetches for more than
  * FLOE_PREFETCH_PATHS may not all stay in memory. */
@@ -78,10 +85,12 @@ floe_status floe_index_prefetch(floe_index_cursor *cursor, const char *const *pa
 
 typedef struct floe_index_update floe_index_update;
 
-/* The changes to come, at most. */
+/* What is known of the changes to come. */
 typedef struct {
-    uint64_t count;
-    floe_view first, last;
+    uint64_t count; /* at most */
+    /* Whether any of them lies from `first` to `last`. May be NULL if the base is empty. */
+    floe_status (*touches)(void *context, floe_view first, floe_view last, bool *out, floe_error *err);
+    void *context;
 } floe_index_extent;
 
 /* Starts the index that follows `base`: the changes as a new run, merged with those runs of `base` that are

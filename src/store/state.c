@@ -1,0 +1,161 @@
+/* Versions: finding one, moving a store to it, and getting its index. */
+#include "iceberg/schema.h"
+#include "store/reader.h"
+#include "store/rows.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+static floe_status find_snapshot(const floe_metadata *metadata, const char *at, bool *is_branch,
+                                 const floe_snapshot **out, floe_error *err) {
+    uint64_t version;
+    *is_branch = false;
+    if (floe_parse_decimal(floe_view_of(at), &version)) {
+        if (version > (uint64_t)metadata->last_sequence_number)
+            return floe_fail(err, FLOE_NOT_FOUND, "there is no version %s: the newest is %" PRId64, at,
+                             metadata->last_sequence_number);
+        *out = version ? floe_metadata_snapshot_at(metadata, (int64_t)version) : NULL;
+        return *out || !version ? FLOE_OK : floe_fail(err, FLOE_NOT_FOUND, "version %s has expired", at);
+    }
+    if ((*out = floe_metadata_ref(metadata, at, is_branch))) return FLOE_OK;
+    *is_branch = !strcmp(at, FLOE_MAIN_BRANCH);
+    if (*is_branch) return FLOE_OK;
+    return floe_fail(err, FLOE_NOT_FOUND, "there is no version, branch or tag %s", floe_quote(at));
+}
+
+floe_status floe_state_new(floe_metadata *metadata, const char *at, bool *is_branch, floe_state **out,
+                           floe_error *err) {
+    const floe_snapshot *snapshot;
+    bool unused;
+    *out = NULL;
+    FLOE_TRY(find_snapshot(metadata, at, is_branch ? is_branch : &unused, &snapshot, err));
+    if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
+    **out = (floe_state){.references = 1, .metadata = floe_metadata_retain(metadata), .snapshot = snapshot};
+    return FLOE_OK;
+}
+
+floe_state *floe_state_retain(floe_state *state) {
+    state->references++;
+    return state;
+}
+
+void floe_state_release(floe_state *state) {
+    if (!state || --state->references) return;
+    floe_index_free(state->stored_index);
+    floe_index_free(state->rebuilt_index);
+    floe_metadata_release(state->metadata);
+    free(state);
+}
+
+floe_state *floe_store_state(floe_store *store) {
+    floe_lock_enter(&store->lock);
+    floe_state *state = floe_state_retain(store->state);
+    floe_lock_leave(&store->lock);
+    return state;
+}
+
+uint64_t floe_store_version(floe_store *store) {
+    floe_lock_enter(&store->lock);
+    uint64_t version = floe_state_version(store->state);
+    floe_lock_leave(&store->lock);
+    return version;
+}
+
+floe_status floe_store_load_head(floe_store *store, const floe_state *since, floe_state **out,
+                                 floe_error *err) {
+    floe_metadata *head;
+    *out = NULL;
+    FLOE_TRY(floe_catalog_load(store->catalog, since->metadata, 0, &head, err));
+    floe_status s = floe_metadata_check_schema(head, err);
+    if (!s) s = floe_state_new(head, store->branch, NULL, out, err);
+    floe_metadata_release(head);
+    return s;
+}
+
+void floe_store_advance(floe_store *store, floe_state *state) {
+    floe_lock_enter(&store->lock);
+    floe_state *old = store->state;
+    floe_reader *stale = store->idle_readers;
+    bool later = state->metadata->number > old->metadata->number;
+    if (later) {
+        store->state = floe_state_retain(state);
+        store->idle_readers = NULL;
+    }
+    floe_lock_leave(&store->lock);
+    if (!later) return;
+    floe_readers_free(stale);
+    floe_state_release(old);
+    floe_hot_tier_remember(&store->tier, floe_store_location(store), state->metadata->number);
+}
+
+floe_status floe_store_refresh(floe_store *store, floe_error *err) {
+    if (!store->branch) return FLOE_OK;
+    floe_state *since = floe_store_state(store), *head;
+    floe_status s = floe_store_load_head(store, since, &head, err);
+    if (!s) floe_store_advance(store, head);
+    floe_state_release(head);
+    floe_state_release(since);
+    return s;
+}
+
+/* Threads may make an index at the same time. The first one's is kept. */
+static floe_index *publish(_Atomic(floe_index *) *slot, floe_index *index) {
+    floe_index *first = NULL;
+    if (atomic_compare_exchange_strong(slot, &first, index)) return index;
+    floe_index_free(index);
+    return first;
+}
+
+static floe_status load_index(floe_index_home *home, const floe_state *state, floe_index **out,
+                              floe_error *err) {
+    const char *root = NULL;
+    if (state->snapshot) FLOE_TRY(floe_snapshot_summary(state->snapshot, FLOE_SUMMARY_INDEX, &root, err));
+    if (state->snapshot && !root) return floe_fail(err, FLOE_NOT_FOUND, "another engine wrote this version");
+    return floe_index_load(home, root, out, err);
+}
+
+floe_status floe_state_read_index_through(
+    floe_store *store, const floe_state *state, floe_backend *backend, floe_progress *done,
+    floe_status (*visit)(void *context, floe_index *index, floe_error *err), void *context, floe_error *err) {
+    floe_index_home home;
+    floe_index *index = NULL;
+    floe_index_home_init(&home, &store->tuning.world, store->tuning.index);
+    home.backend = backend;
+    floe_status s = load_index(&home, state, &index, err);
+    if (!s) s = floe_index_read_through(index, done, err);
+    if (!s && visit) s = visit(context, index, err);
+    floe_index_free(index);
+    floe_index_home_release(&home);
+    return s;
+}
+
+floe_status floe_state_stored_index(floe_store *store, floe_state *state, floe_index **out, floe_error *err) {
+    if ((*out = state->stored_index)) return FLOE_OK;
+    FLOE_TRY(load_index(&store->index_home, state, out, err));
+    *out = publish(&state->stored_index, *out);
+    return FLOE_OK;
+}
+
+floe_status floe_state_heal(floe_store *store, floe_state *state, floe_index **index,
+                            const floe_error *failure, floe_error *err) {
+    if (!floe_is_damage(failure->status) || (*index && *index == state->rebuilt_index))
+        return floe_error_copy(err, failure);
+    floe_index *rebuilt = state->rebuilt_index;
+    if (!rebuilt) {
+        floe_store_warn(store, "rebuilding the index of version %" PRIu64 " from its packs: %s",
+                        floe_state_version(state), failure->message);
+        floe_status s = floe_rows_build_index(store, state, &rebuilt, err);
+        /* FLOE_NOT_FOUND would tell the caller that its file does not exist. */
+        if (s) return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot rebuild the index");
+        rebuilt = publish(&state->rebuilt_index, rebuilt);
+    }
+    *index = rebuilt;
+    return FLOE_OK;
+}
+
+floe_status floe_state_index(floe_store *store, floe_state *state, floe_index **out, floe_error *err) {
+    floe_error failure;
+    if ((*out = state->rebuilt_index) || !floe_state_stored_index(store, state, out, &failure))
+        return FLOE_OK;
+    return floe_state_heal(store, state, out, &failure, err);
+}

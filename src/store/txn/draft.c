@@ -1,0 +1,188 @@
+/* Holds a journal against a version, and writes the index, vectors and manifests that result. */
+#include "store/txn/draft.h"
+
+#include "store/txn/deletions.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    floe_draft *draft;
+    floe_txn *txn;
+    floe_overlay overlay;
+    floe_journal_cursor changes, ahead;
+    floe_index_update *update;
+    floe_deletions deletions;
+    floe_files *files;
+    floe_buf last_added, upcoming;
+} drafting;
+
+static floe_status touches(void *context, floe_view first, floe_view last, bool *out, floe_error *err) {
+    floe_journal_cursor *ahead = context;
+    FLOE_TRY(floe_journal_seek(ahead, first, err));
+    *out = ahead->at && floe_view_compare(ahead->at->path, last) <= 0;
+    return FLOE_OK;
+}
+
+/* Fetches the index blocks for the next changes together. */
+static floe_status look_ahead(drafting *d, floe_error *err) {
+    const char *paths[FLOE_PREFETCH_PATHS];
+    size_t count = 0;
+    FLOE_TRY(floe_check_interrupt(&d->txn->store->tuning.world, err));
+    if (!d->txn->store->remote || !d->overlay.finder->index->files) return FLOE_OK;
+    floe_buf_clear(&d->upcoming);
+    FLOE_TRY(floe_journal_seek(&d->ahead, d->changes.at->path, err));
+    for (; d->ahead.at && count < FLOE_PREFETCH_PATHS; count++) {
+        floe_buf_append(&d->upcoming, d->ahead.at->path.data, d->ahead.at->path.len + 1);
+        FLOE_TRY(floe_journal_step(&d->ahead, err));
+    }
+    FLOE_TRY(floe_buf_status(&d->upcoming, err));
+    const char *path = floe_buf_string(&d->upcoming);
+    for (size_t i = 0; i < count; i++, path += strlen(path) + 1) paths[i] = path;
+    return floe_reader_look_ahead(d->overlay.finder, paths, count, 0, err);
+}
+
+static void mark_live(const floe_packer *packer, const floe_entry *file) {
+    floe_new_pack *pack = floe_map_get(&packer->by_id, file->pack);
+    uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
+    pack->live_rows += !(*byte & bit); /* an earlier draft may have been here */
+    *byte |= bit;
+}
+
+/* Blames the index for a failure to read it. */
+static floe_status from_index(drafting *d, floe_status s) {
+    d->draft->index_is_damaged = floe_is_damage(s);
+    return s;
+}
+
+static floe_status apply(drafting *d, const floe_noted *change, floe_error *err) {
+    floe_entry before = {0};
+    bool existed;
+    FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
+    if (!existed && !change->file) return FLOE_OK;
+    if (existed) {
+        FLOE_TRY(floe_deletions_add(&d->deletions, &before, err));
+    } else {
+        FLOE_TRY(floe_overlay_check_clash(&d->overlay, change->path, floe_buf_view(&d->last_added), err));
+        FLOE_TRY(floe_buf_set(&d->last_added, change->path, err));
+    }
+    if (change->file) mark_live(&d->txn->packer, change->file);
+
+    floe_commit_result *counts = &d->draft->counts;
+    ++*(!existed ? &counts->added : change->file ? &counts->replaced : &counts->removed);
+    return from_index(
+        d, floe_index_update_set(d->update, change->path, existed ? &before : NULL, change->file, err));
+}
+
+static floe_status write_index(drafting *d, floe_index *index, floe_error *err) {
+    floe_draft *draft = d->draft;
+    floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead};
+    FLOE_TRY(from_index(d, floe_index_update_new(index, extent, draft->outbox, &d->update, err)));
+    FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
+    for (uint64_t done = 0; d->changes.at; done++) {
+        if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(look_ahead(d, err));
+        FLOE_TRY(apply(d, d->changes.at, err));
+        FLOE_TRY(floe_journal_step(&d->changes, err));
+    }
+    /* A reader that met damage went on with a rebuilt index. The next version must not inherit the damage. */
+    floe_index *rebuilt = draft->base->rebuilt_index;
+    if (rebuilt && rebuilt != index)
+        return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
+    if (!draft->counts.added && !draft->counts.replaced && !draft->counts.removed) return FLOE_OK;
+    return from_index(d, floe_index_update_finish(d->update, &draft->index, err));
+}
+
+static floe_status write_vectors(drafting *d, floe_error *err) {
+    floe_store *store = d->txn->store;
+    const floe_state *base = d->draft->base;
+    const floe_packer *packer = &d->txn->packer;
+    if (d->deletions.rows.count) {
+        FLOE_TRY(floe_files_load(store->backend, base->metadata, base->snapshot, &d->files, err));
+        floe_status s = floe_deletions_join(&d->deletions, store, d->files, err);
+        if (s)
+            return s == FLOE_CONFLICT ? from_index(d, floe_wrap(err, FLOE_CORRUPT, "the index is wrong")) : s;
+    }
+    for (size_t i = 0; i < packer->pack_count; i++)
+        if (packer->packs[i]->live_rows)
+            FLOE_TRY(floe_deletions_add_new(&d->deletions, base->metadata->location, packer->packs[i], err));
+    return floe_deletions_write(&d->deletions, &store->tuning.world, d->draft->outbox, err);
+}
+
+static floe_status stage(drafting *d, const char *root, floe_error *err) {
+    const floe_txn *txn = d->txn;
+    const floe_commit_result *counts = &d->draft->counts;
+    char added[24], removed[24];
+    snprintf(added, sizeof added, "%" PRIu64, counts->added + counts->replaced);
+    snprintf(removed, sizeof removed, "%" PRIu64, counts->removed + counts->replaced);
+    floe_property summary[] = {{FLOE_SUMMARY_INDEX, root},
+                               {FLOE_SUMMARY_ADDED, added},
+                               {FLOE_SUMMARY_REMOVED, removed},
+                               {FLOE_SUMMARY_MESSAGE, txn->options.message}};
+    floe_new_file *packs = calloc(txn->packer.pack_count + 1, sizeof *packs);
+    if (!packs) return floe_no_memory(err);
+    floe_change change = {.branch = strcmp(txn->store->branch, FLOE_MAIN_BRANCH) ? txn->store->branch : NULL,
+                          .files = d->files,
+                          .added = packs,
+                          .vectors = d->deletions.vectors,
+                          .vector_count = d->deletions.vector_count,
+                          .removed = d->deletions.removed,
+                          .removed_count = d->deletions.removed_count,
+                          .summary = summary,
+                          .summary_count = FLOE_COUNT(summary) - !txn->options.message};
+    for (size_t i = 0; i < txn->packer.pack_count; i++)
+        if (txn->packer.packs[i]->live_rows) packs[change.added_count++] = txn->packer.packs[i]->file;
+    bool deletes = change.vector_count || change.removed_count;
+    change.operation = !deletes ? "append" : change.added_count ? "overwrite" : "delete";
+    floe_status s = floe_stage(txn->store->backend, d->draft->outbox, &txn->store->tuning.world,
+                               d->draft->base->metadata, &change, &d->draft->next, err);
+    free(packs);
+    return s;
+}
+
+/* For a dry run that is known to work. */
+static floe_status report_changes(drafting *d, floe_error *err) {
+    const floe_txn_options *options = &d->txn->options;
+    FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
+    for (const floe_noted *change; (change = d->changes.at);) {
+        floe_entry before = {0};
+        bool existed;
+        FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
+        floe_change_kind kind = !existed ? FLOE_ADDED : change->file ? FLOE_REPLACED : FLOE_REMOVED;
+        if (existed || change->file)
+            options->changed(options->context, kind, (const char *)change->path.data);
+        FLOE_TRY(floe_journal_step(&d->changes, err));
+    }
+    return FLOE_OK;
+}
+
+static floe_status write_all(drafting *d, floe_index *index, floe_error *err) {
+    floe_draft *draft = d->draft;
+    char root[FLOE_INDEX_NAME_SIZE];
+    FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, draft->base, d->txn->journal, err));
+    FLOE_TRY(write_index(d, index, err));
+    if (!draft->index) return FLOE_OK;
+    FLOE_TRY(floe_index_save(draft->index, draft->outbox, root, err));
+    FLOE_TRY(write_vectors(d, err));
+    FLOE_TRY(stage(d, root, err));
+    return floe_txn_is_dry_run(d->txn) && d->txn->options.changed ? report_changes(d, err) : FLOE_OK;
+}
+
+floe_status floe_draft_write(floe_draft *draft, floe_index *index, floe_error *err) {
+    floe_journal *journal = draft->txn->journal;
+    drafting d = {draft, draft->txn, .changes.journal = journal, .ahead.journal = journal};
+    floe_status s = write_all(&d, index, err);
+    floe_overlay_release(&d.overlay);
+    floe_journal_cursor_release(&d.changes);
+    floe_journal_cursor_release(&d.ahead);
+    floe_index_update_free(d.update);
+    floe_deletions_release(&d.deletions);
+    floe_files_free(d.files);
+    floe_buf_release(&d.last_added);
+    floe_buf_release(&d.upcoming);
+    return s;
+}
+
+void floe_draft_release(floe_draft *draft) {
+    floe_metadata_release(draft->next);
+    floe_index_free(draft->index);
+}

@@ -1,0 +1,184 @@
+/* Fills one pack after another. A large file's pack is written beside the open one. */
+#include "store/txn/packer.h"
+
+#include "store/index/value.h"
+
+#include <stdlib.h>
+
+/* No backend sends anything of an upload this short before it is finished. */
+enum { HELD_BACK_BYTES = 4 << 20 };
+
+static void drop_pack(floe_open_pack *pack) {
+    floe_pack_writer_free(pack->writer);
+    floe_upload_free(pack->upload);
+    free(pack->unplaced);
+    *pack = (floe_open_pack){0};
+}
+
+void floe_packer_release(floe_packer *p) {
+    drop_pack(&p->small);
+    drop_pack(&p->large);
+    for (size_t i = 0; i < p->pack_count; i++) {
+        floe_buf_release(&p->packs[i]->bounds);
+        free(p->packs[i]);
+    }
+    free(p->packs);
+    floe_map_release(&p->by_id);
+}
+
+static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    floe_pack_options options = p->store->tuning.pack;
+    options.large = pack == &p->large;
+    pack->id = floe_random(&p->store->tuning.world);
+    FLOE_TRY(floe_outbox_create(p->outbox, floe_pack_name(pack->id, name), &pack->upload, err));
+    return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
+}
+
+/* Completes the entries of the rows that now have their place. */
+static void note_places(const floe_packer *p, floe_open_pack *pack) {
+    uint64_t placed = floe_pack_writer_placed(pack->writer), count = placed - pack->placed;
+    if (!count) return;
+    for (uint64_t i = 0; i < count && !p->dry_run; i++) {
+        floe_entry *entry = pack->unplaced[i];
+        floe_pack_row row;
+        if (entry->pack != pack->id || entry->row != pack->placed + i) continue; /* it was replaced */
+        floe_pack_writer_row(pack->writer, entry->row, &row);
+        entry->offset = row.offset;
+        entry->size = row.size;
+        entry->checksum = row.checksum;
+    }
+    memmove(pack->unplaced, pack->unplaced + count, (size_t)(pack->rows - placed) * sizeof(floe_entry *));
+    pack->placed = placed;
+}
+
+static void describe(floe_new_pack *pack, const floe_pack_summary *summary) {
+    floe_new_file *file = &pack->file;
+    file->name = floe_pack_name(pack->id, pack->name);
+    file->rows = summary->rows;
+    file->file_size = summary->file_size;
+    file->split_offset = summary->split_offset;
+    memcpy(file->column_sizes, summary->column_sizes, sizeof file->column_sizes);
+    memcpy(file->null_counts, summary->null_counts, sizeof file->null_counts);
+    for (size_t i = 0; i < FLOE_PACK_FIELDS; i++) {
+        floe_buf_view_append(&pack->bounds, summary->lower_bounds[i]);
+        floe_buf_view_append(&pack->bounds, summary->upper_bounds[i]);
+    }
+    const uint8_t *at = floe_buf_view(&pack->bounds).data;
+    for (size_t i = 0; i < FLOE_PACK_FIELDS && !pack->bounds.failed; i++) {
+        file->lower_bounds[i] = (floe_view){at, summary->lower_bounds[i].len};
+        at += file->lower_bounds[i].len;
+        file->upper_bounds[i] = (floe_view){at, summary->upper_bounds[i].len};
+        at += file->upper_bounds[i].len;
+    }
+}
+
+static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
+    floe_pack_summary summary;
+    if (!pack->writer) return FLOE_OK;
+    FLOE_TRY(p->may_upload(p->context, err));
+    FLOE_TRY(floe_pack_writer_finish(pack->writer, &summary, err));
+    note_places(p, pack);
+
+    if (!floe_array_reserve(p->packs, p->pack_cap, p->pack_count + 1)) return floe_no_memory(err);
+    floe_new_pack *done = calloc(1, sizeof *done + (size_t)(summary.rows + 7) / 8);
+    if (!done) return floe_no_memory(err);
+    p->packs[p->pack_count++] = done;
+    done->id = pack->id;
+    describe(done, &summary);
+    if (done->bounds.failed || !floe_map_put(&p->by_id, done->id, done)) return floe_no_memory(err);
+
+    floe_upload *upload = pack->upload;
+    pack->upload = NULL;
+    drop_pack(pack);
+    return floe_outbox_finish(p->outbox, upload, err);
+}
+
+static floe_status count_content(floe_packer *p, uint64_t bytes, floe_error *err) {
+    p->content_bytes += bytes;
+    return p->content_bytes > HELD_BACK_BYTES ? p->may_upload(p->context, err) : FLOE_OK;
+}
+
+/* Picks the pack for a row, and notes the row in the journal. */
+static floe_status admit(floe_packer *p, const floe_pack_row *row, floe_open_pack **out, floe_entry **kept,
+                         floe_error *err) {
+    floe_open_pack *pack = *out = row->size > FLOE_LARGE_FILE_ABOVE && !p->dry_run ? &p->large : &p->small;
+    if (pack->writer && !floe_pack_writer_has_room(pack->writer, row)) FLOE_TRY(finish_pack(p, pack, err));
+    if (!pack->writer) FLOE_TRY(open_pack(p, pack, err));
+    size_t waiting = (size_t)(pack->rows - pack->placed);
+    if (!floe_array_reserve(pack->unplaced, pack->unplaced_cap, waiting + 1)) return floe_no_memory(err);
+    floe_entry entry = floe_entry_of_row(row, pack->id, pack->rows);
+    FLOE_TRY(floe_journal_set(p->journal, row->path, &entry, kept, err));
+    pack->unplaced[waiting] = *kept;
+    pack->rows++;
+    return FLOE_OK;
+}
+
+/* A dry run packs empty files, so that only the metadata costs time. */
+static floe_status pretend(floe_packer *p, const floe_pack_row *row, floe_entry **kept, floe_error *err) {
+    floe_open_pack *pack;
+    floe_pack_row empty = *row;
+    empty.size = 0;
+    FLOE_TRY(admit(p, &empty, &pack, kept, err));
+    (*kept)->size = row->size;
+    (*kept)->flags = 0; /* its attributes cannot be read back */
+    p->content_bytes += row->size;
+    FLOE_TRY(floe_pack_writer_add(pack->writer, &empty, floe_view_of(""), err));
+    note_places(p, pack);
+    return FLOE_OK;
+}
+
+floe_status floe_packer_add(floe_packer *p, const floe_pack_row *row, floe_view content, floe_error *err) {
+    floe_open_pack *pack;
+    floe_entry *kept;
+    if (p->dry_run) return pretend(p, row, &kept, err);
+    if (row->size > FLOE_LARGE_FILE_ABOVE) {
+        FLOE_TRY(floe_packer_begin(p, row, err));
+        FLOE_TRY(floe_packer_write(p, content, err));
+        return floe_packer_end(p, err);
+    }
+    FLOE_TRY(count_content(p, content.len, err));
+    FLOE_TRY(admit(p, row, &pack, &kept, err));
+    FLOE_TRY(floe_pack_writer_add(pack->writer, row, content, err));
+    note_places(p, pack);
+    return FLOE_OK;
+}
+
+floe_status floe_packer_begin(floe_packer *p, const floe_pack_row *row, floe_error *err) {
+    p->streamed_bytes = 0;
+    if (p->dry_run) return pretend(p, row, &p->streamed, err);
+    FLOE_TRY(admit(p, row, &p->streaming, &p->streamed, err));
+    return floe_pack_writer_begin(p->streaming->writer, row, err);
+}
+
+floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) {
+    p->streamed_bytes += piece.len;
+    if (p->dry_run) return FLOE_OK;
+    FLOE_TRY(count_content(p, piece.len, err));
+    for (size_t part; piece.len; piece = floe_view_from(piece, part)) {
+        part = (size_t)floe_min(piece.len, FLOE_CHUNKED_ABOVE);
+        FLOE_TRY(floe_check_interrupt(&p->store->tuning.world, err));
+        FLOE_TRY(floe_pack_writer_write(p->streaming->writer, (floe_view){piece.data, part}, err));
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_packer_end(floe_packer *p, floe_error *err) {
+    if (p->dry_run) {
+        uint64_t unforeseen = p->streamed_bytes - floe_min(p->streamed_bytes, p->streamed->size);
+        p->content_bytes += unforeseen;
+        p->streamed->size += unforeseen;
+        return FLOE_OK;
+    }
+    FLOE_TRY(floe_pack_writer_end(p->streaming->writer, err));
+    return p->streaming == &p->large ? finish_pack(p, &p->large, err) : floe_packer_flush(p, err);
+}
+
+floe_status floe_packer_flush(floe_packer *p, floe_error *err) {
+    if (!p->small.writer) return FLOE_OK;
+    FLOE_TRY(floe_pack_writer_flush(p->small.writer, err));
+    note_places(p, &p->small);
+    return FLOE_OK;
+}
+
+floe_status floe_packer_finish(floe_packer *p, floe_error *err) { return finish_pack(p, &p->small, err); }

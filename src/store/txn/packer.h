@@ -1,0 +1,61 @@
+/* Puts a transaction's files into packs, and notes in its journal where each one went. */
+#ifndef FLOE_STORE_TXN_PACKER_H
+#define FLOE_STORE_TXN_PACKER_H
+
+#include "iceberg/stage.h"
+#include "store/store.h"
+#include "store/txn/journal.h"
+
+/* A pack that has been handed to the outbox. */
+typedef struct {
+    uint64_t id;
+    char name[FLOE_PACK_NAME_SIZE];
+    floe_new_file file; /* its name and bounds lie in this struct */
+    floe_buf bounds;
+    uint64_t live_rows;
+    uint8_t live[]; /* a bit for each row, set by the commit */
+} floe_new_pack;
+
+typedef struct {
+    uint64_t id;
+    floe_upload *upload;
+    floe_pack_writer *writer;
+    uint64_t rows, placed;
+    floe_entry **unplaced; /* the journal's entries for the rows from `placed` on */
+    size_t unplaced_cap;
+} floe_open_pack;
+
+/* Set the first fields, and leave the others zero. After a failure it can only be released. */
+typedef struct {
+    floe_store *store;
+    floe_outbox *outbox;
+    floe_journal *journal;
+    bool dry_run;
+    /* Asked before a pack's bytes can leave the machine. */
+    floe_status (*may_upload)(void *context, floe_error *err);
+    void *context;
+
+    floe_open_pack small, large, *streaming;
+    floe_entry *streamed; /* the journal's entry for the file that is coming in pieces */
+    uint64_t streamed_bytes;
+    uint64_t content_bytes;
+    floe_new_pack **packs;
+    size_t pack_count, pack_cap;
+    floe_map by_id;
+} floe_packer;
+
+void floe_packer_release(floe_packer *packer);
+
+/* As the floe_txn_append calls. */
+floe_status floe_packer_add(floe_packer *packer, const floe_pack_row *row, floe_view content,
+                            floe_error *err);
+floe_status floe_packer_begin(floe_packer *packer, const floe_pack_row *row, floe_error *err);
+floe_status floe_packer_write(floe_packer *packer, floe_view piece, floe_error *err);
+floe_status floe_packer_end(floe_packer *packer, floe_error *err);
+
+/* Completes every entry in the journal. */
+floe_status floe_packer_flush(floe_packer *packer, floe_error *err);
+/* Also hands the open pack to the outbox. */
+floe_status floe_packer_finish(floe_packer *packer, floe_error *err);
+
+#endif

@@ -1,0 +1,178 @@
+/* A transaction's life, and the calls through which all its changes pass. */
+#include "store/txn/txn.h"
+
+#include "iceberg/location.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+/* The pool only finishes uploads, which wait for a disk or a server. */
+enum { FINISHING_THREADS = 16 };
+
+floe_status floe_txn_check_place(const floe_store *store, const floe_state *state, floe_error *err) {
+    if (floe_location_same(state->metadata->location, floe_store_location(store))) return FLOE_OK;
+    return floe_fail(err, FLOE_DENIED, "%s is read-only: it was moved or copied from %s",
+                     floe_quote(floe_store_location(store)), floe_quote(state->metadata->location));
+}
+
+static floe_status check_message(const char *message, floe_error *err) {
+    floe_view text = floe_view_of(message);
+    if (text.len > FLOE_MAX_MESSAGE)
+        return floe_fail(err, FLOE_INVALID, "the message has %zu bytes, past the limit of %d", text.len,
+                         FLOE_MAX_MESSAGE);
+    size_t valid = floe_utf8_valid_prefix(text);
+    return valid == text.len
+               ? FLOE_OK
+               : floe_fail(err, FLOE_INVALID, "the message is not valid UTF-8 at byte %zu", valid);
+}
+
+static floe_status run_check(floe_task *task, floe_error *err) {
+    const floe_txn *txn = ((floe_txn_check *)task)->txn;
+    return floe_catalog_check_swap(txn->store->catalog, txn->base->metadata, err);
+}
+
+static void start_check(floe_txn *txn) {
+    if (txn->check.state != FLOE_CHECK_NOT_STARTED) return;
+    bool needed = !floe_txn_is_dry_run(txn) && !txn->store->swap_checked;
+    txn->check = (floe_txn_check){{.run = run_check}, txn, needed ? FLOE_CHECK_STARTED : FLOE_CHECK_PASSED};
+    if (needed) floe_pool_submit(txn->pool, &txn->check.task);
+}
+
+floe_status floe_txn_await_check(floe_txn *txn, floe_error *err) {
+    start_check(txn);
+    if (txn->check.state == FLOE_CHECK_PASSED) return FLOE_OK;
+    txn->check.state = FLOE_CHECK_NOT_STARTED;
+    FLOE_TRY(floe_pool_wait(txn->pool, &txn->check.task, err));
+    txn->check.state = FLOE_CHECK_PASSED;
+    txn->store->swap_checked = true;
+    return FLOE_OK;
+}
+
+static floe_status may_upload(void *context, floe_error *err) { return floe_txn_await_check(context, err); }
+
+static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
+    floe_store *store = txn->store;
+    bool dry_run = floe_txn_is_dry_run(txn);
+    if (!store->branch)
+        return floe_fail(err, FLOE_DENIED,
+                         "the store is read-only, since it was opened at a version or a tag");
+    FLOE_TRY(check_message(message, err));
+    FLOE_TRY(floe_txn_check_place(store, txn->base, err));
+    if (message && *message && !(txn->options.message = strdup(message))) return floe_no_memory(err);
+    FLOE_TRY(floe_pool_new(store->tuning.no_threads ? 0 : FINISHING_THREADS, &txn->pool, err));
+    FLOE_TRY(floe_outbox_new(dry_run ? NULL : store->backend, txn->pool, &txn->packs, err));
+    FLOE_TRY(floe_journal_new(&store->index_home, store->tuning.sort_bytes, &txn->journal, err));
+    txn->packer = (floe_packer){store, txn->packs, txn->journal, dry_run, may_upload, .context = txn};
+    return FLOE_OK;
+}
+
+floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
+                           floe_error *err) {
+    *out = NULL;
+    floe_txn *txn = calloc(1, sizeof *txn);
+    if (!txn) return floe_no_memory(err);
+    floe_sized_copy(&txn->options, options);
+    const char *message = txn->options.message;
+    txn->options.message = NULL;
+    txn->store = store;
+    txn->base = floe_store_state(store);
+    txn->fork_generation = floe_fork_generation();
+    floe_status s = set_up(txn, message, err);
+    if (s)
+        floe_txn_free(txn);
+    else
+        *out = txn;
+    return s;
+}
+
+void floe_txn_free(floe_txn *txn) {
+    /* In the child of a fork, its threads are gone in mid-step and its uploads are the parent's. */
+    if (!txn || txn->fork_generation != floe_fork_generation()) return;
+    if (txn->check.state == FLOE_CHECK_STARTED) floe_pool_cancel(txn->pool, &txn->check.task);
+    floe_packer_release(&txn->packer);
+    if (txn->packs && !txn->keep_packs) floe_outbox_discard(txn->packs);
+    floe_outbox_free(txn->packs);
+    floe_pool_free(txn->pool);
+    floe_overlay_release(&txn->overlay);
+    floe_journal_free(txn->journal);
+    floe_buf_release(&txn->file.path);
+    floe_buf_release(&txn->file.attributes);
+    floe_buf_release(&txn->file.held);
+    floe_state_release(txn->base);
+    free((char *)txn->options.message);
+    free(txn);
+}
+
+floe_status floe_txn_ready(floe_txn *txn, floe_error *err) {
+    static const char *const flaws[] = {[FLOE_TXN_IN_FILE] = "is in the middle of a file",
+                                        [FLOE_TXN_FAILED] = "has failed, and can commit nothing",
+                                        [FLOE_TXN_ENDED] = "has ended"};
+    const char *flaw =
+        txn->fork_generation != floe_fork_generation() ? "belongs to the parent process" : flaws[txn->phase];
+    return flaw ? floe_fail(err, FLOE_INVALID, "the transaction %s", flaw) : FLOE_OK;
+}
+
+floe_status floe_txn_settle(floe_txn *txn, floe_status s) {
+    if (s) txn->phase = FLOE_TXN_FAILED;
+    return s;
+}
+
+floe_store *floe_txn_store(const floe_txn *txn) { return txn->store; }
+
+bool floe_txn_is_dry_run(const floe_txn *txn) { return txn->options.flags & FLOE_TXN_DRY_RUN; }
+
+void floe_txn_count_skipped(floe_txn *txn) { txn->skipped++; }
+
+floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err) {
+    *out = &txn->overlay;
+    if (txn->overlay.walker) return FLOE_OK;
+    floe_overlay_release(&txn->overlay);
+    return floe_overlay_init(&txn->overlay, txn->store, txn->base, txn->journal, err);
+}
+
+floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    floe_overlay *overlay;
+    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
+    return floe_overlay_seek(overlay, path, 0, out, err);
+}
+
+floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    floe_overlay *overlay;
+    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
+    return floe_overlay_find(overlay, path, out, err);
+}
+
+floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err) {
+    floe_packer *packer = &txn->packer;
+    if (packer->small.writer && packer->small.id == entry->pack) FLOE_TRY(floe_packer_finish(packer, err));
+    return floe_map_get(&packer->by_id, entry->pack) ? floe_outbox_wait(txn->packs, err) : FLOE_OK;
+}
+
+static floe_status before_change(floe_txn *txn, floe_error *err) {
+    start_check(txn);
+    if (!floe_journal_is_full(txn->journal)) return FLOE_OK;
+    FLOE_TRY(floe_packer_flush(&txn->packer, err));
+    return floe_journal_spill(txn->journal, err);
+}
+
+floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view content, floe_error *err) {
+    FLOE_TRY(before_change(txn, err));
+    return floe_packer_add(&txn->packer, row, content, err);
+}
+
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
+    FLOE_TRY(before_change(txn, err));
+    return floe_packer_begin(&txn->packer, row, err);
+}
+
+floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *err) {
+    return floe_packer_write(&txn->packer, piece, err);
+}
+
+floe_status floe_txn_append_end(floe_txn *txn, floe_error *err) { return floe_packer_end(&txn->packer, err); }
+
+floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err) {
+    start_check(txn);
+    FLOE_TRY(floe_journal_set(txn->journal, path, NULL, NULL, err));
+    return before_change(txn, err); /* last, since `path` may lie in the journal */
+}

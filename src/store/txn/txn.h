@@ -1,0 +1,49 @@
+/* The inside of a transaction. */
+#ifndef FLOE_STORE_TXN_TXN_H
+#define FLOE_STORE_TXN_TXN_H
+
+#include "store/txn/changes.h"
+#include "store/txn/overlay.h"
+#include "store/txn/packer.h"
+
+/* The file that floe_txn_put_begin began. */
+typedef struct {
+    floe_pack_row row; /* its views lie in the buffers below */
+    floe_buf path, attributes;
+    uint64_t promised, written;
+    bool streaming;
+    floe_buf held; /* the content so far, until it is streaming */
+} floe_txn_piecemeal;
+
+/* Finds out, beside the other work, whether the storage can keep two writers apart. */
+typedef struct {
+    floe_task task;
+    floe_txn *txn;
+    enum { FLOE_CHECK_NOT_STARTED, FLOE_CHECK_STARTED, FLOE_CHECK_PASSED } state;
+} floe_txn_check;
+
+struct floe_txn {
+    floe_store *store;
+    floe_txn_options options; /* owns its message */
+    floe_state *base;
+    unsigned fork_generation;
+    enum { FLOE_TXN_OPEN, FLOE_TXN_IN_FILE, FLOE_TXN_FAILED, FLOE_TXN_ENDED } phase;
+    bool keep_packs; /* a commit names them, or may */
+
+    floe_pool *pool;
+    floe_outbox *packs;
+    floe_journal *journal;
+    floe_overlay overlay; /* set up on first use */
+    floe_packer packer;
+    floe_txn_piecemeal file;
+    floe_txn_check check;
+    uint64_t skipped;
+};
+
+floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err);
+/* Waits for the check of the storage. */
+floe_status floe_txn_await_check(floe_txn *txn, floe_error *err);
+/* FLOE_DENIED if the store is not at the place that `state` records. */
+floe_status floe_txn_check_place(const floe_store *store, const floe_state *state, floe_error *err);
+
+#endif
