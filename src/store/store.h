@@ -41,7 +41,7 @@ struct floe_store {
     floe_plan_options plan;
     floe_s3_options s3; /* owns its strings */
     char *branch;       /* NULL if the store is pinned to a version or a tag */
-    bool remote; /* not in a folder, so round trips count for more than bytes */
+    bool remote;        /* not in a folder, so round trips count for more than bytes */
 
     floe_backend *cold, *own_cold;
     floe_backend *backend; /* the hot tier, or else `cold` */

@@ -1,5 +1,5 @@
-/* Commits: drafts on the newest version known, swaps, and drafts again after losing a race. */
-#include "store/txn/draft.h"
+/* Commits: writes for the newest version known, swaps, and starts over after losing a race. */
+#include "store/txn/attempt.h"
 
 #include <stdlib.h>
 
@@ -21,7 +21,7 @@ static void remove_unused_packs(const floe_txn *txn) {
     }
 }
 
-static floe_status publish(commit *c, floe_draft *draft, floe_error *err) {
+static floe_status publish(commit *c, floe_attempt *attempt, floe_error *err) {
     floe_txn *txn = c->txn;
     floe_store *store = txn->store;
     floe_state *state;
@@ -30,11 +30,11 @@ static floe_status publish(commit *c, floe_draft *draft, floe_error *err) {
     FLOE_TRY(floe_txn_await_check(txn, err));
     FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
     /* Made first, so that nothing can fail once the commit has happened. */
-    FLOE_TRY(floe_state_new(draft->next, store->branch, NULL, &state, err));
-    state->stored_index = draft->index;
-    draft->index = NULL;
+    FLOE_TRY(floe_state_new(attempt->next, store->branch, NULL, &state, err));
+    state->stored_index = attempt->index;
+    attempt->index = NULL;
 
-    floe_status s = floe_catalog_swap(store->catalog, draft->next, err);
+    floe_status s = floe_catalog_swap(store->catalog, attempt->next, err);
     c->lost_race = s == FLOE_CONFLICT;
     txn->keep_packs = !s || s == FLOE_UNKNOWN_OUTCOME;
     if (!s) {
@@ -48,31 +48,31 @@ static floe_status publish(commit *c, floe_draft *draft, floe_error *err) {
 }
 
 /* `*damage` is set if `index` turned out damaged. */
-static floe_status attempt_with(commit *c, floe_index *index, bool *damage, floe_error *err) {
+static floe_status try_with(commit *c, floe_index *index, bool *damage, floe_error *err) {
     floe_txn *txn = c->txn;
-    floe_draft draft = {txn, c->base, .outbox = c->outbox};
-    floe_status s = floe_draft_write(&draft, index, err);
-    *damage = s && draft.index_is_damaged;
-    c->result = draft.counts;
-    if (!s && draft.next) {
+    floe_attempt attempt = {txn, c->base, .outbox = c->outbox};
+    floe_status s = floe_attempt_write(&attempt, index, err);
+    *damage = s && attempt.index_is_damaged;
+    c->result = attempt.counts;
+    if (!s && attempt.next) {
         bool dry_run = floe_txn_is_dry_run(txn);
         c->result.bytes_written = floe_outbox_bytes(txn->packs) + floe_outbox_bytes(c->outbox) +
-                                  draft.next->text.len + (dry_run ? txn->packer.content_bytes : 0);
-        if (!dry_run) s = publish(c, &draft, err);
+                                  attempt.next->text.len + (dry_run ? txn->packer.content_bytes : 0);
+        if (!dry_run) s = publish(c, &attempt, err);
     }
-    floe_draft_release(&draft);
+    floe_attempt_release(&attempt);
     if (!txn->keep_packs) floe_outbox_discard(c->outbox);
     return s;
 }
 
-static floe_status attempt(commit *c, floe_error *err) {
+static floe_status try_once(commit *c, floe_error *err) {
     floe_store *store = c->txn->store;
     floe_index *index;
     floe_error failure;
     bool damage;
     c->lost_race = false;
     FLOE_TRY(floe_state_index(store, c->base, &index, err));
-    while (attempt_with(c, index, &damage, &failure)) {
+    while (try_with(c, index, &damage, &failure)) {
         if (!damage) return floe_error_copy(err, &failure);
         FLOE_TRY(floe_state_heal(store, c->base, &index, &failure, err));
     }
@@ -90,12 +90,12 @@ static floe_status catch_up(commit *c, floe_error *err) {
 static floe_status commit_changes(commit *c, floe_error *err) {
     floe_txn *txn = c->txn;
     const floe_world *world = &txn->store->tuning.world;
-    floe_overlay_release(&txn->overlay); /* its readers serve the draft */
+    floe_overlay_release(&txn->overlay); /* its readers serve the attempt */
     FLOE_TRY(floe_packer_finish(&txn->packer, err));
     FLOE_TRY(
         floe_outbox_new(floe_txn_is_dry_run(txn) ? NULL : txn->store->backend, txn->pool, &c->outbox, err));
     for (unsigned lost = 0; lost < MOST_ATTEMPTS; lost++) {
-        floe_status s = attempt(c, err);
+        floe_status s = try_once(c, err);
         if (!c->lost_race) return s;
         /* The first loss mostly means only that the store was behind. */
         if (lost)

@@ -1,5 +1,5 @@
 /* Holds a journal against a version, and writes the index, vectors and manifests that result. */
-#include "store/txn/draft.h"
+#include "store/txn/attempt.h"
 
 #include "store/txn/deletions.h"
 
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    floe_draft *draft;
+    floe_attempt *attempt;
     floe_txn *txn;
     floe_overlay overlay;
     floe_journal_cursor changes, ahead;
@@ -15,7 +15,7 @@ typedef struct {
     floe_deletions deletions;
     floe_files *files;
     floe_buf last_added, upcoming;
-} drafting;
+} work;
 
 static floe_status touches(void *context, floe_view first, floe_view last, bool *out, floe_error *err) {
     floe_journal_cursor *ahead = context;
@@ -25,7 +25,7 @@ static floe_status touches(void *context, floe_view first, floe_view last, bool 
 }
 
 /* Fetches the index blocks for the next changes together. */
-static floe_status look_ahead(drafting *d, floe_error *err) {
+static floe_status look_ahead(work *d, floe_error *err) {
     const char *paths[FLOE_PREFETCH_PATHS];
     size_t count = 0;
     FLOE_TRY(floe_check_interrupt(&d->txn->store->tuning.world, err));
@@ -45,17 +45,17 @@ static floe_status look_ahead(drafting *d, floe_error *err) {
 static void mark_live(const floe_packer *packer, const floe_entry *file) {
     floe_new_pack *pack = floe_map_get(&packer->by_id, file->pack);
     uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
-    pack->live_rows += !(*byte & bit); /* an earlier draft may have been here */
+    pack->live_rows += !(*byte & bit); /* an earlier attempt may have been here */
     *byte |= bit;
 }
 
 /* Blames the index for a failure to read it. */
-static floe_status from_index(drafting *d, floe_status s) {
-    d->draft->index_is_damaged = floe_is_damage(s);
+static floe_status from_index(work *d, floe_status s) {
+    d->attempt->index_is_damaged = floe_is_damage(s);
     return s;
 }
 
-static floe_status apply(drafting *d, const floe_noted *change, floe_error *err) {
+static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
     floe_entry before = {0};
     bool existed;
     FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
@@ -68,16 +68,16 @@ static floe_status apply(drafting *d, const floe_noted *change, floe_error *err)
     }
     if (change->file) mark_live(&d->txn->packer, change->file);
 
-    floe_commit_result *counts = &d->draft->counts;
+    floe_commit_result *counts = &d->attempt->counts;
     ++*(!existed ? &counts->added : change->file ? &counts->replaced : &counts->removed);
     return from_index(
         d, floe_index_update_set(d->update, change->path, existed ? &before : NULL, change->file, err));
 }
 
-static floe_status write_index(drafting *d, floe_index *index, floe_error *err) {
-    floe_draft *draft = d->draft;
+static floe_status write_index(work *d, floe_index *index, floe_error *err) {
+    floe_attempt *attempt = d->attempt;
     floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead};
-    FLOE_TRY(from_index(d, floe_index_update_new(index, extent, draft->outbox, &d->update, err)));
+    FLOE_TRY(from_index(d, floe_index_update_new(index, extent, attempt->outbox, &d->update, err)));
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
     for (uint64_t done = 0; d->changes.at; done++) {
         if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(look_ahead(d, err));
@@ -85,16 +85,16 @@ static floe_status write_index(drafting *d, floe_index *index, floe_error *err) 
         FLOE_TRY(floe_journal_step(&d->changes, err));
     }
     /* A reader that met damage went on with a rebuilt index. The next version must not inherit the damage. */
-    floe_index *rebuilt = draft->base->rebuilt_index;
+    floe_index *rebuilt = attempt->base->rebuilt_index;
     if (rebuilt && rebuilt != index)
         return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
-    if (!draft->counts.added && !draft->counts.replaced && !draft->counts.removed) return FLOE_OK;
-    return from_index(d, floe_index_update_finish(d->update, &draft->index, err));
+    if (!attempt->counts.added && !attempt->counts.replaced && !attempt->counts.removed) return FLOE_OK;
+    return from_index(d, floe_index_update_finish(d->update, &attempt->index, err));
 }
 
-static floe_status write_vectors(drafting *d, floe_error *err) {
+static floe_status write_vectors(work *d, floe_error *err) {
     floe_store *store = d->txn->store;
-    const floe_state *base = d->draft->base;
+    const floe_state *base = d->attempt->base;
     const floe_packer *packer = &d->txn->packer;
     if (d->deletions.rows.count) {
         FLOE_TRY(floe_files_load(store->backend, base->metadata, base->snapshot, &d->files, err));
@@ -105,12 +105,12 @@ static floe_status write_vectors(drafting *d, floe_error *err) {
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)
             FLOE_TRY(floe_deletions_add_new(&d->deletions, base->metadata->location, packer->packs[i], err));
-    return floe_deletions_write(&d->deletions, &store->tuning.world, d->draft->outbox, err);
+    return floe_deletions_write(&d->deletions, &store->tuning.world, d->attempt->outbox, err);
 }
 
-static floe_status stage(drafting *d, const char *root, floe_error *err) {
+static floe_status stage(work *d, const char *root, floe_error *err) {
     const floe_txn *txn = d->txn;
-    const floe_commit_result *counts = &d->draft->counts;
+    const floe_commit_result *counts = &d->attempt->counts;
     char added[24], removed[24];
     snprintf(added, sizeof added, "%" PRIu64, counts->added + counts->replaced);
     snprintf(removed, sizeof removed, "%" PRIu64, counts->removed + counts->replaced);
@@ -133,14 +133,14 @@ static floe_status stage(drafting *d, const char *root, floe_error *err) {
         if (txn->packer.packs[i]->live_rows) packs[change.added_count++] = txn->packer.packs[i]->file;
     bool deletes = change.vector_count || change.removed_count;
     change.operation = !deletes ? "append" : change.added_count ? "overwrite" : "delete";
-    floe_status s = floe_stage(txn->store->backend, d->draft->outbox, &txn->store->tuning.world,
-                               d->draft->base->metadata, &change, &d->draft->next, err);
+    floe_status s = floe_stage(txn->store->backend, d->attempt->outbox, &txn->store->tuning.world,
+                               d->attempt->base->metadata, &change, &d->attempt->next, err);
     free(packs);
     return s;
 }
 
 /* For a dry run that is known to work. */
-static floe_status report_changes(drafting *d, floe_error *err) {
+static floe_status report_changes(work *d, floe_error *err) {
     const floe_txn_options *options = &d->txn->options;
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
     for (const floe_noted *change; (change = d->changes.at);) {
@@ -155,21 +155,21 @@ static floe_status report_changes(drafting *d, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status write_all(drafting *d, floe_index *index, floe_error *err) {
-    floe_draft *draft = d->draft;
+static floe_status write_all(work *d, floe_index *index, floe_error *err) {
+    floe_attempt *attempt = d->attempt;
     char root[FLOE_INDEX_NAME_SIZE];
-    FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, draft->base, d->txn->journal, err));
+    FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, attempt->base, d->txn->journal, err));
     FLOE_TRY(write_index(d, index, err));
-    if (!draft->index) return FLOE_OK;
-    FLOE_TRY(floe_index_save(draft->index, draft->outbox, root, err));
+    if (!attempt->index) return FLOE_OK;
+    FLOE_TRY(floe_index_save(attempt->index, attempt->outbox, root, err));
     FLOE_TRY(write_vectors(d, err));
     FLOE_TRY(stage(d, root, err));
     return floe_txn_is_dry_run(d->txn) && d->txn->options.changed ? report_changes(d, err) : FLOE_OK;
 }
 
-floe_status floe_draft_write(floe_draft *draft, floe_index *index, floe_error *err) {
-    floe_journal *journal = draft->txn->journal;
-    drafting d = {draft, draft->txn, .changes.journal = journal, .ahead.journal = journal};
+floe_status floe_attempt_write(floe_attempt *attempt, floe_index *index, floe_error *err) {
+    floe_journal *journal = attempt->txn->journal;
+    work d = {attempt, attempt->txn, .changes.journal = journal, .ahead.journal = journal};
     floe_status s = write_all(&d, index, err);
     floe_overlay_release(&d.overlay);
     floe_journal_cursor_release(&d.changes);
@@ -182,7 +182,7 @@ floe_status floe_draft_write(floe_draft *draft, floe_index *index, floe_error *e
     return s;
 }
 
-void floe_draft_release(floe_draft *draft) {
-    floe_metadata_release(draft->next);
-    floe_index_free(draft->index);
+void floe_attempt_release(floe_attempt *attempt) {
+    floe_metadata_release(attempt->next);
+    floe_index_free(attempt->index);
 }

@@ -1,6 +1,6 @@
 /* One try at a commit: everything but the packs, written for one base version. */
-#ifndef FLOE_STORE_TXN_DRAFT_H
-#define FLOE_STORE_TXN_DRAFT_H
+#ifndef FLOE_STORE_TXN_ATTEMPT_H
+#define FLOE_STORE_TXN_ATTEMPT_H
 
 #include "store/txn/txn.h"
 
@@ -14,10 +14,10 @@ typedef struct {
     floe_metadata *next; /* NULL if nothing would change */
     floe_index *index;
     bool index_is_damaged; /* why it failed: it is worth a try with a rebuilt index */
-} floe_draft;
+} floe_attempt;
 
 /* `index` is the base's. */
-floe_status floe_draft_write(floe_draft *draft, floe_index *index, floe_error *err);
-void floe_draft_release(floe_draft *draft);
+floe_status floe_attempt_write(floe_attempt *attempt, floe_index *index, floe_error *err);
+void floe_attempt_release(floe_attempt *attempt);
 
 #endif
