@@ -1,7 +1,5 @@
-/* The public calls on an iterator of any kind, and the hiding of tombstones. */
+/* The public calls on an iterator of any kind. */
 #include "format/reftable/iter.h"
-
-enum { LONG_RUN = 32 };
 
 void floe_reftable_iter_init(floe_reftable_iter *it, const floe_reftable_stream_ops *ops,
                              const floe_reftable_iter_options *options) {
@@ -9,16 +7,10 @@ void floe_reftable_iter_init(floe_reftable_iter *it, const floe_reftable_stream_
     floe_sized_copy(&it->options, options);
 }
 
-static void release_run(floe_tombstone_run *run) {
-    floe_buf_release(&run->first);
-    floe_buf_release(&run->last);
-}
-
 void floe_reftable_iter_free(floe_reftable_iter *it) {
     if (!it) return;
     floe_buf_release(&it->sought);
-    release_run(&it->known_run);
-    release_run(&it->current_run);
+    floe_tombstone_runs_release(&it->runs);
     it->ops->free(it);
 }
 
@@ -78,38 +70,10 @@ floe_status floe_reftable_iter_find(floe_reftable_iter *it, floe_view name, cons
     return FLOE_OK;
 }
 
-static bool inside_run(const floe_tombstone_run *run, floe_view key) {
-    return floe_key_before(key, floe_buf_view(&run->last)) &&
-           !floe_key_before(key, floe_buf_view(&run->first));
-}
-
-/* Goes from the tombstone `*entry` to the next live entry. The last long run is remembered and jumped over,
- * or a seek to each of its keys would take quadratic time. */
-static floe_status pass_tombstones(floe_reftable_iter *it, const floe_reftable_entry **entry,
-                                   floe_error *err) {
-    floe_tombstone_run *known = &it->known_run, *current = &it->current_run;
-    size_t passed = 0;
-    bool jumped = false;
-    FLOE_TRY(floe_buf_set(&current->first, (*entry)->key, err));
-    for (; *entry && (*entry)->deleted; passed++) {
-        FLOE_TRY(floe_buf_set(&current->last, (*entry)->key, err));
-        if (!jumped && inside_run(known, (*entry)->key)) {
-            jumped = true;
-            if (!passed) FLOE_TRY(floe_buf_set(&current->first, floe_buf_view(&known->first), err));
-            FLOE_TRY(floe_reftable_stream_seek(it, floe_buf_view(&known->last), err));
-        }
-        FLOE_TRY(floe_reftable_stream_next(it, entry, err));
-    }
-    if (jumped || passed >= LONG_RUN) {
-        floe_tombstone_run spare = *known;
-        *known = *current;
-        *current = spare;
-    }
-    return FLOE_OK;
-}
-
 static floe_status next_in_other_state(floe_reftable_iter *it, const floe_reftable_entry **out,
                                        floe_error *err) {
+    *out = NULL;
+    if (it->state == ITER_AT_END) return FLOE_OK;
     if (it->state == ITER_BY_OBJECT) return it->ops->next_object(it, out, err);
     if (it->state == ITER_NOWHERE)
         return floe_fail(err, FLOE_INVALID, "after a failure or a find, an iterator must be sought");
@@ -122,7 +86,7 @@ REFTABLE_INLINE floe_status next_entry(floe_reftable_iter *it, floe_reftable_kin
     FLOE_TRY(expect_kind(it, kind, err));
     floe_status s = it->state == ITER_BY_KEY ? floe_reftable_stream_next(it, out, err)
                                              : next_in_other_state(it, out, err);
-    if (!s && *out && (*out)->deleted && !it->options.show_deletions) s = pass_tombstones(it, out, err);
+    if (!s && *out && (*out)->deleted && !it->options.show_deletions) s = floe_tombstones_pass(it, out, err);
     if (s) it->state = ITER_NOWHERE;
     return s;
 }

@@ -31,21 +31,32 @@ typedef struct {
     floe_status (*next_object)(floe_reftable_iter *it, const floe_reftable_entry **out, floe_error *err);
 } floe_reftable_stream_ops;
 
-/* The first and last keys of consecutive tombstones. */
+/* Only tombstones lie from the key `first` up to the live key `stop`, or to the end if that is empty. */
 typedef struct {
-    floe_buf first, last;
+    floe_buf first, stop;
 } floe_tombstone_run;
+
+typedef struct {
+    floe_tombstone_run *items; /* in order */
+    size_t count, cap;
+    unsigned doublings;  /* of the length that makes a run worth keeping */
+    floe_buf entered_at; /* the `first` of the run that is being crossed */
+} floe_tombstone_runs;
 
 struct floe_reftable_iter {
     const floe_reftable_stream_ops *ops;
     floe_reftable_iter_options options;
-    enum { ITER_NEW, ITER_BY_KEY, ITER_BY_OBJECT, ITER_NOWHERE } state;
+    enum { ITER_NEW, ITER_BY_KEY, ITER_BY_OBJECT, ITER_AT_END, ITER_NOWHERE } state;
     floe_buf sought;
-    floe_tombstone_run known_run, current_run;
+    floe_tombstone_runs runs;
 };
 
 void floe_reftable_iter_init(floe_reftable_iter *it, const floe_reftable_stream_ops *ops,
                              const floe_reftable_iter_options *options);
+
+/* Goes from the tombstone `*entry` to the next live entry, or to NULL. */
+floe_status floe_tombstones_pass(floe_reftable_iter *it, const floe_reftable_entry **entry, floe_error *err);
+void floe_tombstone_runs_release(floe_tombstone_runs *runs);
 
 /* For a stream that is built on others. These skip the public calls' copy of the key and their options. */
 static inline floe_status floe_reftable_stream_seek(floe_reftable_iter *it, floe_view key, floe_error *err) {

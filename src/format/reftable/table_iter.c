@@ -77,6 +77,21 @@ static floe_status next(floe_reftable_iter *base, const floe_reftable_entry **ou
     return b->type == REF_BLOCK ? decode_ref(b, &it->entry, err) : decode_log(b, &it->entry, err);
 }
 
+/* Stands on the record whose key is a prefix of `id`, if there is one. git gives all keys the footer's
+ * length, but the format lets each be as short as it can. */
+static floe_status seek_abbreviation(floe_walk *objects, floe_view id, bool *found, floe_error *err) {
+    *found = false;
+    for (size_t length = floe_min(objects->table->info.object_id_length, 2); length <= id.len && !*found;) {
+        FLOE_TRY(floe_walk_seek(objects, (floe_view){id.data, length}, err));
+        if (objects->ended) break;
+        size_t shared = floe_key_shared(floe_buf_view(&objects->leaf->key), id);
+        if (shared < length) break;
+        *found = shared == objects->leaf->key.len;
+        length = shared + 1;
+    }
+    return FLOE_OK;
+}
+
 static floe_status start_search(object_search *search, floe_view id, floe_error *err) {
     const floe_reftable *table = search->refs.table;
     memcpy(search->id, id.data, id.len);
@@ -85,10 +100,10 @@ static floe_status start_search(object_search *search, floe_view id, floe_error 
     search->in_block = false;
     search->everywhere = !table->info.object_position;
     if (!search->everywhere) {
-        floe_view abbreviation = {id.data, table->info.object_id_length};
-        FLOE_TRY(floe_walk_seek(&search->objects, abbreviation, err));
+        bool found;
+        FLOE_TRY(seek_abbreviation(&search->objects, id, &found, err));
+        if (!found) return FLOE_OK;
         const floe_block *b = search->objects.leaf;
-        if (search->objects.ended || !floe_key_equal(floe_buf_view(&b->key), abbreviation)) return FLOE_OK;
         search->positions = b->record.value;
         search->everywhere = !b->record.number; /* the list was too long to write */
     }

@@ -1,0 +1,257 @@
+/* Times the writing, iterating and seeking of reftables in memory, beside LMDB cursors on the same records.
+ *
+ *     bench_reftable [REFS]      a million by default
+ *
+ * Names have 26 bytes, and symbolic values 32. Each figure is the least processor time of several rounds. */
+#include <floeberg/reftable.h>
+
+#include "util/buf.h"
+#include "util/text.h"
+
+#include <lmdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NAME = 26, VALUE = 32, MOST_PARTS = 8, SEEKS = 200000, ROUNDS = 5 };
+
+/* Records 0 to `count` - 1, dealt in turn to `parts` tables, and to as many LMDB databases. */
+typedef struct {
+    size_t count, parts;
+    bool unaligned;
+    char (*names)[NAME + 1];
+    char (*sought)[NAME + 1]; /* SEEKS random names, laid out in order so that fetching one costs nothing */
+
+    floe_buf bytes[MOST_PARTS];
+    floe_source *sources[MOST_PARTS];
+    floe_reftable *tables[MOST_PARTS];
+    floe_reftable_iter *it;
+
+    MDB_env *env;
+    MDB_dbi databases[MOST_PARTS];
+    MDB_txn *reader;
+    MDB_cursor *cursors[MOST_PARTS];
+} dataset;
+
+static const char value[VALUE + 1] = "refs/heads/target-of-32-bytes-xy";
+static floe_error error;
+
+static void expect(bool holds, const char *otherwise) {
+    if (holds) return;
+    fprintf(stderr, "bench_reftable: %s\n", otherwise);
+    exit(1);
+}
+
+static void check(floe_status s) { expect(!s, error.message); }
+
+static void check_lmdb(int code) {
+    if (code) expect(false, mdb_strerror(code));
+}
+
+static bool is_record(const void *name, const void *target, const char *wanted) {
+    return !memcmp(name, wanted, NAME) && !memcmp(target, value, VALUE);
+}
+
+/* ---- floeberg ---- */
+
+static void write_tables(dataset *d) {
+    floe_reftable_writer_options options = {.size = sizeof options, .unaligned = d->unaligned};
+    for (size_t part = 0; part < d->parts; part++) {
+        floe_reftable_writer *writer;
+        floe_buf_clear(d->bytes + part);
+        check(floe_reftable_writer_new(floe_buf_sink(d->bytes + part), &options, &writer, &error));
+        floe_reftable_ref ref = {.type = FLOE_REF_SYMBOLIC, .value = floe_view_at(value, VALUE)};
+        for (size_t i = part; i < d->count; i += d->parts) {
+            ref.name = floe_view_at(d->names[i], NAME);
+            check(floe_reftable_writer_add_ref(writer, &ref, &error));
+        }
+        check(floe_reftable_writer_finish(writer, &error));
+        floe_reftable_writer_free(writer);
+    }
+}
+
+static void open_tables(dataset *d) {
+    for (size_t part = 0; part < d->parts; part++) {
+        check(floe_source_open_memory(floe_buf_view(d->bytes + part), "table", d->sources + part, &error));
+        check(floe_reftable_open(d->sources[part], d->tables + part, &error));
+    }
+    check(d->parts == 1 ? floe_reftable_iter_new(d->tables[0], NULL, &d->it, &error)
+                        : floe_reftable_iter_new_merged(d->tables, d->parts, NULL, &d->it, &error));
+}
+
+static void iterate_tables(dataset *d) {
+    check(floe_reftable_iter_seek(d->it, floe_view_of(""), &error));
+    size_t bytes = 0;
+    for (const floe_reftable_ref *ref;; bytes += ref->name.len + ref->value.len) {
+        check(floe_reftable_iter_next_ref(d->it, &ref, &error));
+        if (!ref) break;
+    }
+    expect(bytes == d->count * (NAME + VALUE), "the iterator gave the wrong records");
+}
+
+static void seek_tables(dataset *d) {
+    for (size_t i = 0; i < SEEKS; i++) {
+        const floe_reftable_ref *ref;
+        check(floe_reftable_iter_seek(d->it, floe_view_at(d->sought[i], NAME), &error));
+        check(floe_reftable_iter_next_ref(d->it, &ref, &error));
+        expect(ref && is_record(ref->name.data, ref->value.data, d->sought[i]), "a seek missed");
+    }
+}
+
+static void find_in_tables(dataset *d) {
+    for (size_t i = 0; i < SEEKS; i++) {
+        const floe_reftable_ref *ref;
+        check(floe_reftable_iter_find(d->it, floe_view_at(d->sought[i], NAME), &ref, &error));
+        expect(ref && is_record(ref->name.data, ref->value.data, d->sought[i]), "a lookup missed");
+    }
+}
+
+/* ---- LMDB, at its fastest: appending into a writable map, and never syncing ---- */
+
+static void create_databases(dataset *d) {
+    const char *folder = getenv("TMPDIR");
+    char *path = floe_format("%s/bench_reftable-XXXXXX", folder ? folder : "/tmp");
+    int fd = path ? mkstemp(path) : -1;
+    expect(fd >= 0, "cannot create a temporary file");
+    check_lmdb(mdb_env_create(&d->env));
+    check_lmdb(mdb_env_set_maxdbs(d->env, MOST_PARTS));
+    check_lmdb(mdb_env_set_mapsize(d->env, (d->count / 2000 + 16) * FLOE_MIB));
+    int code = mdb_env_open(d->env, path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC | MDB_WRITEMAP, 0600);
+    unlink(path);
+    check_lmdb(code);
+    close(fd);
+    free(path);
+}
+
+static void write_databases(dataset *d) {
+    MDB_txn *txn;
+    check_lmdb(mdb_txn_begin(d->env, NULL, 0, &txn));
+    for (size_t part = 0; part < d->parts; part++) {
+        MDB_cursor *cursor;
+        check_lmdb(mdb_dbi_open(txn, (char[]){(char)('0' + part), 0}, MDB_CREATE, d->databases + part));
+        check_lmdb(mdb_drop(txn, d->databases[part], 0));
+        check_lmdb(mdb_cursor_open(txn, d->databases[part], &cursor));
+        for (size_t i = part; i < d->count; i += d->parts) {
+            MDB_val name = {NAME, d->names[i]}, target = {VALUE, (void *)value};
+            check_lmdb(mdb_cursor_put(cursor, &name, &target, MDB_APPEND));
+        }
+        mdb_cursor_close(cursor);
+    }
+    check_lmdb(mdb_txn_commit(txn));
+}
+
+static void open_databases(dataset *d) {
+    check_lmdb(mdb_txn_begin(d->env, NULL, MDB_RDONLY, &d->reader));
+    for (size_t part = 0; part < d->parts; part++)
+        check_lmdb(mdb_cursor_open(d->reader, d->databases[part], d->cursors + part));
+}
+
+static void iterate_database(dataset *d) {
+    MDB_val name, target;
+    size_t bytes = 0;
+    for (MDB_cursor_op op = MDB_FIRST; !mdb_cursor_get(d->cursors[0], &name, &target, op); op = MDB_NEXT)
+        bytes += name.mv_size + target.mv_size;
+    expect(bytes == d->count * (NAME + VALUE), "the cursor gave the wrong records");
+}
+
+/* A merged seek moves every cursor, and takes the least name. */
+static void seek_databases(dataset *d) {
+    for (size_t i = 0; i < SEEKS; i++) {
+        const void *least = NULL, *its_target = NULL;
+        for (size_t part = 0; part < d->parts; part++) {
+            MDB_val name = {NAME, d->sought[i]}, target;
+            if (mdb_cursor_get(d->cursors[part], &name, &target, MDB_SET_RANGE)) continue;
+            if (!least || memcmp(name.mv_data, least, NAME) < 0)
+                least = name.mv_data, its_target = target.mv_data;
+        }
+        expect(least && is_record(least, its_target, d->sought[i]), "a cursor missed");
+    }
+}
+
+/* ---- Measuring ---- */
+
+static void dataset_init(dataset *d, size_t count, size_t parts, bool unaligned) {
+    *d = (dataset){.count = count, .parts = parts, .unaligned = unaligned};
+    d->names = calloc(count, sizeof *d->names);
+    d->sought = calloc(SEEKS, sizeof *d->sought);
+    expect(d->names && d->sought, "out of memory");
+    for (size_t i = 0; i < count; i++)
+        snprintf(d->names[i], NAME + 1, "refs/heads/branch-%08zu", i % 100000000);
+    uint64_t random = 1;
+    for (size_t i = 0; i < SEEKS; i++) {
+        random = random * 6364136223846793005u + 1442695040888963407u;
+        memcpy(d->sought[i], d->names[(random >> 33) % count], NAME);
+    }
+    create_databases(d);
+}
+
+static void dataset_fill(dataset *d) {
+    write_tables(d);
+    open_tables(d);
+    write_databases(d);
+    open_databases(d);
+}
+
+static void dataset_release(dataset *d) {
+    floe_reftable_iter_free(d->it);
+    for (size_t part = 0; part < d->parts; part++) {
+        floe_reftable_close(d->tables[part]);
+        floe_source_close(d->sources[part]);
+        floe_buf_release(d->bytes + part);
+        mdb_cursor_close(d->cursors[part]);
+    }
+    mdb_txn_abort(d->reader);
+    mdb_env_close(d->env);
+    free(d->names);
+    free(d->sought);
+}
+
+static uint64_t processor_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static uint64_t time_ns(void (*work)(dataset *), dataset *d) {
+    uint64_t start = processor_ns();
+    work(d);
+    return processor_ns() - start;
+}
+
+static void print_row(const char *title, dataset *d, size_t steps, void (*ours)(dataset *),
+                      void (*theirs)(dataset *)) {
+    uint64_t our_ns = UINT64_MAX, their_ns = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        our_ns = floe_min(our_ns, time_ns(ours, d));
+        their_ns = floe_min(their_ns, time_ns(theirs, d));
+    }
+    printf("%-32s %9zu %9.1f ns %9.1f ns %7.2fx\n", title, d->count, (double)our_ns / (double)steps,
+           (double)their_ns / (double)steps, (double)their_ns / (double)our_ns);
+}
+
+int main(int count, char **words) {
+    uint64_t refs = 1000000;
+    expect(count == 1 || (count == 2 && floe_parse_decimal(floe_view_of(words[1]), &refs) && refs >= 100 &&
+                          refs <= 100000000),
+           "usage: bench_reftable [REFS], from 100 to 100000000");
+    printf("%-32s %9s %12s %12s %8s\n", "Reftable, 4 KiB blocks", "refs", "floeberg", "LMDB", "speed");
+    dataset d;
+    dataset_init(&d, refs, 1, false);
+    print_row("write, a record", &d, refs, write_tables, write_databases);
+    dataset_fill(&d);
+    print_row("iterate, a record", &d, refs, iterate_tables, iterate_database);
+    print_row("seek, 1 table", &d, SEEKS, seek_tables, seek_databases);
+    dataset_release(&d);
+
+    dataset_init(&d, refs, MOST_PARTS, false);
+    dataset_fill(&d);
+    print_row("seek, 8 merged", &d, SEEKS, seek_tables, seek_databases);
+    dataset_release(&d);
+
+    dataset_init(&d, refs / 10, 1, true);
+    dataset_fill(&d);
+    print_row("find, 1 unaligned table", &d, SEEKS, find_in_tables, seek_databases);
+    dataset_release(&d);
+    return 0;
+}
