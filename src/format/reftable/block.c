@@ -5,8 +5,6 @@
 
 enum {
     SHORT_COPY = 16, /* a suffix up to this long is copied by one move, whatever its length */
-    CACHE_LINE = 64,
-    MOST_PREFETCHES = 16,
 };
 
 void floe_block_set_damaged(const floe_block *b, const uint8_t *at, const char *what, floe_error *err) {
@@ -93,14 +91,9 @@ static floe_status scan(floe_block *b, const uint8_t *at, floe_view key, size_t 
     return scan_as(b, b->type, at, key, previous, shared, err);
 }
 
-/* One load of four bytes: the count follows the last offset. */
-REFTABLE_INLINE size_t restart_offset(const floe_block *b, size_t i) {
-    return (size_t)floe_loaded_once(floe_load_be(b->end + i * REFTABLE_RESTART, 4) >> 8);
-}
-
 /* The record at restart point `i` and its whole key, or NULL for damage. */
 REFTABLE_INLINE const uint8_t *restart_key(const floe_block *b, size_t i, floe_view *key) {
-    size_t offset = restart_offset(b, i);
+    size_t offset = floe_block_restart(b, i);
     floe_record r;
     if (offset < (size_t)(b->first - b->data) || offset >= (size_t)(b->end - b->data) ||
         !floe_record_key(b->data + offset, b->end, &r) || r.prefix)
@@ -118,9 +111,7 @@ static floe_status bad_restart(const floe_block *b, size_t i, floe_error *err) {
 static floe_status search(floe_block *b, size_t low, const uint8_t *at, floe_view key, floe_error *err) {
     size_t high = b->restarts, span = (size_t)(b->end - b->data);
     bool cold = b->type != INDEX_BLOCK;
-    if (cold && high - low <= MOST_PREFETCHES)
-        for (size_t i = low + 1; i < high; i++)
-            __builtin_prefetch(b->data + floe_min(restart_offset(b, i), span));
+    if (cold) floe_block_prefetch_restarts(b, low + 1, (floe_view){b->data, span});
     const uint8_t *stop = b->end;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
@@ -133,7 +124,8 @@ static floe_status search(floe_block *b, size_t low, const uint8_t *at, floe_vie
             low = middle, at = record;
     }
     if (cold)
-        for (ptrdiff_t i = CACHE_LINE; i < stop - at && i <= MOST_PREFETCHES * CACHE_LINE; i += CACHE_LINE)
+        for (ptrdiff_t i = REFTABLE_CACHE_LINE;
+             i < stop - at && i <= REFTABLE_PREFETCHES * REFTABLE_CACHE_LINE; i += REFTABLE_CACHE_LINE)
             __builtin_prefetch(at + i);
     b->restart = high;
     return scan(b, at, key, 0, 0, err);
@@ -144,7 +136,7 @@ floe_status floe_block_seek(floe_block *b, floe_view key, floe_error *err) {
 }
 
 floe_status floe_block_seek_onward(floe_block *b, floe_view key, size_t shared, floe_error *err) {
-    while (b->restart < b->restarts && restart_offset(b, b->restart) <= (size_t)(b->at - b->data))
+    while (b->restart < b->restarts && floe_block_restart(b, b->restart) <= (size_t)(b->at - b->data))
         b->restart++;
     if (b->restart < b->restarts) {
         floe_view there;

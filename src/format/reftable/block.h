@@ -24,6 +24,23 @@ typedef struct {
     struct z_stream_s *inflater;
 } floe_block;
 
+enum { REFTABLE_CACHE_LINE = 64, REFTABLE_PREFETCHES = 16 /* the most places asked for at once */ };
+
+/* The offset of restart point `i`, unchecked. One load of four bytes: the count follows the last offset. */
+REFTABLE_INLINE size_t floe_block_restart(const floe_block *b, size_t i) {
+    return (size_t)floe_loaded_once(floe_load_be(b->end + i * REFTABLE_RESTART, 4) >> 8);
+}
+
+/* Asks for the keys at `b`'s restart points from `first` on, in the block `in`. A key often spans two lines.
+ */
+REFTABLE_INLINE void floe_block_prefetch_restarts(const floe_block *b, size_t first, floe_view in) {
+    for (size_t i = first; i < b->restarts && b->restarts - first < REFTABLE_PREFETCHES; i++) {
+        size_t offset = floe_block_restart(b, i);
+        __builtin_prefetch(in.data + floe_min(offset, in.len));
+        __builtin_prefetch(in.data + floe_min(offset + REFTABLE_CACHE_LINE * 3 / 4, in.len));
+    }
+}
+
 /* How much a load reads at first. `extent` is the distance to the next block, or 0 if it is unknown. */
 size_t floe_block_read_length(const floe_block *b, const floe_reftable_section *section, uint64_t offset,
                               uint64_t extent);
@@ -31,6 +48,9 @@ size_t floe_block_read_length(const floe_block *b, const floe_reftable_section *
  * order is checked from one block to the next. */
 floe_status floe_block_load(floe_block *b, const floe_reftable_section *section, uint64_t offset,
                             uint64_t extent, floe_error *err);
+/* Starts to bring into the processor's cache what that load will need, if the source lends its bytes. */
+floe_status floe_block_expect(const floe_block *b, const floe_reftable_section *section, uint64_t offset,
+                              uint64_t extent, floe_error *err);
 void floe_block_release(floe_block *b);
 
 /* Moves to the next record, which must exist: `next` is before `end`. */

@@ -90,6 +90,26 @@ static floe_status take_plain_block(floe_block *b, floe_view in, size_t length, 
     return FLOE_OK;
 }
 
+/* A seek in a cold block waits for the restart table, and then for the records that it points to. Blocks
+ * of one table tend to be laid out alike, so the block that `b` still holds lets both waits overlap. */
+static void prefetch(const floe_block *b, floe_view in) {
+    __builtin_prefetch(in.data);
+    __builtin_prefetch(in.data + in.len - 1);
+    if (b->type != REF_BLOCK) return;
+    floe_block_prefetch_restarts(b, 1, in);
+    __builtin_prefetch(in.data + floe_min((size_t)(b->end - b->data), in.len));
+}
+
+floe_status floe_block_expect(const floe_block *b, const floe_reftable_section *section, uint64_t offset,
+                              uint64_t extent, floe_error *err) {
+    floe_source *source = b->table->source;
+    if (!source->ops.borrow || (!extent && !b->table->info.block_size) || b->offset == offset) return FLOE_OK;
+    floe_view in = {.len = floe_block_read_length(b, section, offset, extent)};
+    FLOE_TRY(source->ops.borrow(source->self, offset, in.len, &in.data, err));
+    prefetch(b, in);
+    return FLOE_OK;
+}
+
 floe_status floe_block_load(floe_block *b, const floe_reftable_section *section, uint64_t offset,
                             uint64_t extent, floe_error *err) {
     b->type = 0;
@@ -102,7 +122,6 @@ floe_status floe_block_load(floe_block *b, const floe_reftable_section *section,
     floe_view in;
     FLOE_TRY(
         view(b, offset, header_first ? head : floe_block_read_length(b, section, offset, extent), &in, err));
-    __builtin_prefetch(in.data + in.len - 1); /* the restart table, if the block is full */
 
     uint64_t header = floe_loaded_once(floe_load_be(in.data + head - REFTABLE_BLOCK_HEADER, 4));
     uint8_t type = (uint8_t)(header >> 24);

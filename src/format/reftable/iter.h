@@ -29,6 +29,9 @@ typedef struct {
     /* Optional, both or neither: the refs that hold an object. A `find` does not disturb them. */
     floe_status (*seek_object)(floe_reftable_iter *it, floe_view id, floe_error *err);
     floe_status (*next_object)(floe_reftable_iter *it, const floe_reftable_entry **out, floe_error *err);
+    /* Optional, both or neither: `seek` in two halves, so that a merge's waits for memory overlap. */
+    floe_status (*begin_seek)(floe_reftable_iter *it, floe_view key, floe_error *err);
+    floe_status (*end_seek)(floe_reftable_iter *it, floe_view key, floe_error *err);
 } floe_reftable_stream_ops;
 
 /* Only tombstones lie from the key `first` up to the live key `stop`, or to the end if that is empty. */

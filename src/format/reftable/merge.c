@@ -74,7 +74,14 @@ static floe_status next(floe_reftable_iter *base, const floe_reftable_entry **ou
 static floe_status seek(floe_reftable_iter *base, floe_view key, floe_error *err) {
     merge *m = (merge *)base;
     m->started = m->by_object = false;
-    for (size_t i = 0; i < m->count; i++) FLOE_TRY(floe_reftable_stream_seek(m->streams[i].it, key, err));
+    for (size_t i = 0; i < m->count; i++) {
+        floe_reftable_iter *it = m->streams[i].it;
+        FLOE_TRY((it->ops->begin_seek ? it->ops->begin_seek : it->ops->seek)(it, key, err));
+    }
+    for (size_t i = 0; i < m->count; i++) {
+        floe_reftable_iter *it = m->streams[i].it;
+        if (it->ops->end_seek) FLOE_TRY(it->ops->end_seek(it, key, err));
+    }
     return FLOE_OK;
 }
 
@@ -119,7 +126,12 @@ static void free_merge(floe_reftable_iter *base) {
 
 /* A merge of `count` streams that are all still NULL. */
 static merge *new_merge(size_t count, const floe_reftable_iter_options *options) {
-    static const floe_reftable_stream_ops ops = {seek, next, free_merge, find, seek_object, next_object};
+    static const floe_reftable_stream_ops ops = {.seek = seek,
+                                                 .next = next,
+                                                 .free = free_merge,
+                                                 .find = find,
+                                                 .seek_object = seek_object,
+                                                 .next_object = next_object};
     merge *m = calloc(1, sizeof *m + count * (sizeof(stream) + sizeof(void *)));
     if (!m) return NULL;
     floe_reftable_iter_init(&m->base, &ops, options);

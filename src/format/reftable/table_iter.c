@@ -67,6 +67,16 @@ static floe_status seek(floe_reftable_iter *base, floe_view key, floe_error *err
     return forget_on_failure(walk, floe_walk_seek(walk, key, err));
 }
 
+static floe_status begin_seek(floe_reftable_iter *base, floe_view key, floe_error *err) {
+    floe_walk *walk = &((table_iter *)base)->walk;
+    return forget_on_failure(walk, floe_walk_begin_seek(walk, key, err));
+}
+
+static floe_status end_seek(floe_reftable_iter *base, floe_view key, floe_error *err) {
+    floe_walk *walk = &((table_iter *)base)->walk;
+    return forget_on_failure(walk, floe_walk_end_seek(walk, key, err));
+}
+
 static floe_status next(floe_reftable_iter *base, const floe_reftable_entry **out, floe_error *err) {
     table_iter *it = (table_iter *)base;
     *out = NULL;
@@ -185,7 +195,9 @@ floe_status floe_reftable_iter_new(const floe_reftable *table, const floe_reftab
                                                  .next = next,
                                                  .free = free_iter,
                                                  .seek_object = seek_object,
-                                                 .next_object = next_object};
+                                                 .next_object = next_object,
+                                                 .begin_seek = begin_seek,
+                                                 .end_seek = end_seek};
     *out = NULL;
     table_iter *it = calloc(1, sizeof *it);
     if (!it) return floe_no_memory(err);

@@ -74,15 +74,22 @@ static floe_status expect_record(const floe_block *b, floe_error *err) {
     return floe_damaged(err, b->table->source->name, b->offset, "a block ends before the key in its index");
 }
 
-/* Seeks in level `depth`, in the block that the level above points to. */
-static floe_status descend(floe_walk *w, size_t depth, floe_view key, floe_error *err) {
+/* Finds the block of level `depth` that the level above points to. */
+static floe_status aim(floe_walk *w, size_t depth, floe_error *err) {
     FLOE_TRY(need_levels(w, depth + 1, err));
+    return child_of(w, w->levels + depth - 1, &w->child, &w->child_extent, err);
+}
+
+static floe_status seek_child(floe_walk *w, size_t depth, floe_view key, floe_error *err) {
     floe_block *b = w->levels + depth;
-    uint64_t offset, extent;
-    FLOE_TRY(child_of(w, b - 1, &offset, &extent, err));
-    FLOE_TRY(hold(w, b, offset, extent, err));
+    FLOE_TRY(hold(w, b, w->child, w->child_extent, err));
     FLOE_TRY(floe_block_seek(b, key, err));
     return expect_record(b, err);
+}
+
+static floe_status descend(floe_walk *w, size_t depth, floe_view key, floe_error *err) {
+    FLOE_TRY(aim(w, depth, err));
+    return seek_child(w, depth, key, err);
 }
 
 /* Whether the level above shows that `key` is not past the leaf's last record. */
@@ -93,7 +100,7 @@ static bool within_leaf(const floe_walk *w, floe_view key) {
            !floe_key_before(floe_buf_view(&parent->key), key);
 }
 
-static floe_status seek_leaf(floe_walk *w, floe_view key, bool *found, floe_error *err) {
+static floe_status approach(floe_walk *w, floe_view key, bool *found, floe_error *err) {
     floe_block *leaf = w->leaf;
     if (leaf && leaf->type == w->section->type && leaf->key.len) {
         floe_view current = floe_buf_view(&leaf->key);
@@ -109,21 +116,37 @@ static floe_status seek_leaf(floe_walk *w, floe_view key, bool *found, floe_erro
     FLOE_TRY(need_levels(w, w->section->index ? 2 : 1, err));
     FLOE_TRY(seek_top(w, key, err));
     if (!(*found = w->levels[0].key.len)) return FLOE_OK;
-    size_t depth = 0;
-    while (w->levels[depth].type == INDEX_BLOCK) FLOE_TRY(descend(w, ++depth, key, err));
-    w->leaf = w->levels + depth;
-    w->index_levels = depth;
+    for (size_t depth = 1; w->levels[depth - 1].type == INDEX_BLOCK; depth++) {
+        FLOE_TRY(aim(w, depth, err));
+        if (depth >= w->index_levels) {
+            w->unfinished = depth;
+            return floe_block_expect(w->levels + depth, w->section, w->child, w->child_extent, err);
+        }
+        FLOE_TRY(seek_child(w, depth, key, err));
+        if (w->levels[depth].type != INDEX_BLOCK) w->leaf = w->levels + depth;
+    }
     return FLOE_OK;
 }
 
-floe_status floe_walk_seek(floe_walk *w, floe_view key, floe_error *err) {
+floe_status floe_walk_begin_seek(floe_walk *w, floe_view key, floe_error *err) {
     bool found = false;
+    w->unfinished = 0;
     if (w->section->start < w->section->end) {
         if (!key.len) return floe_walk_jump(w, w->section->start, err);
-        FLOE_TRY(seek_leaf(w, key, &found, err));
+        FLOE_TRY(approach(w, key, &found, err));
     }
     w->pending = found;
     w->ended = !found;
+    return FLOE_OK;
+}
+
+floe_status floe_walk_end_seek(floe_walk *w, floe_view key, floe_error *err) {
+    size_t depth = w->unfinished;
+    if (!depth) return FLOE_OK;
+    FLOE_TRY(seek_child(w, depth, key, err));
+    while (w->levels[depth].type == INDEX_BLOCK) FLOE_TRY(descend(w, ++depth, key, err));
+    w->leaf = w->levels + depth;
+    w->index_levels = depth;
     return FLOE_OK;
 }
 

@@ -12,11 +12,19 @@ typedef struct {
     size_t count, cap;
     floe_block *leaf;    /* the level that holds the section's own records. NULL before the first seek */
     size_t index_levels; /* 0 until it is known */
-    bool pending;        /* the leaf's current record is the next to hand out */
+    size_t unfinished;   /* the level at which a seek that has begun goes on, or 0 */
+    uint64_t child, child_extent; /* the block that it goes on in */
+    bool pending;                 /* the leaf's current record is the next to hand out */
     bool ended;
 } floe_walk;
 
-floe_status floe_walk_seek(floe_walk *w, floe_view key, floe_error *err);
+/* A seek in two halves. The first stops short of the leaf, which then has time to reach the cache. */
+floe_status floe_walk_begin_seek(floe_walk *w, floe_view key, floe_error *err);
+floe_status floe_walk_end_seek(floe_walk *w, floe_view key, floe_error *err);
+static inline floe_status floe_walk_seek(floe_walk *w, floe_view key, floe_error *err) {
+    FLOE_TRY(floe_walk_begin_seek(w, key, err));
+    return floe_walk_end_seek(w, key, err);
+}
 /* Moves to the first record of the block at `offset`. */
 floe_status floe_walk_jump(floe_walk *w, uint64_t offset, floe_error *err);
 /* As floe_reftable_iter_locate. */
