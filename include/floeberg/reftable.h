@@ -90,7 +90,8 @@ typedef struct {
 } floe_reftable_info;
 
 /* Reads the header and the footer. Borrows `source` until the table is closed. Threads may share a table if
- * they may share its source. */
+ * they may share its source. Bytes that the source lends may turn to zeros at any time: reads then fail or
+ * give wrong records, but stay within bounds. */
 FLOE_API floe_status floe_reftable_open(floe_source *source, floe_reftable **out, floe_error *err);
 FLOE_API const floe_reftable_info *floe_reftable_describe(const floe_reftable *table);
 FLOE_API void floe_reftable_close(floe_reftable *table);
@@ -99,7 +100,7 @@ FLOE_API void floe_reftable_close(floe_reftable *table);
  *
  * An iterator serves one thread. It is made without I/O, starts at the first record, and may be sought any
  * number of times: forward or back, after its end, a miss or a failure. It keeps its blocks and buffers, so a
- * warm seek allocates nothing.
+ * warm seek allocates nothing. It also remembers the long runs of tombstones that it has crossed.
  *
  * A record is lent until the next call on its iterator, to which its bytes may be passed. A NUL follows its
  * name. */
