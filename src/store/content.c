@@ -42,6 +42,7 @@ static bool is_intact(const floe_entry *entry, const void *data) {
 /* False for any reason at all: the backend then reads the file, or says what is wrong. */
 static bool read_mapped(floe_store *store, const floe_entry *entry, void *data) {
     if (store->remote || entry->size > MAP_UP_TO) return false;
+    floe_mappings_rewatch();
     floe_lock_enter(&store->lock);
     floe_mapping *mapping = floe_map_get(&store->mappings, entry->pack);
     bool unmappable = store->unmappable;

@@ -10,13 +10,14 @@
 #include <sys/mman.h>
 
 /* A process may have 65,530 mappings by default, and most of them are not ours to use. */
-enum { MOST_MAPPINGS = 16384 };
+enum { MOST_MAPPINGS = 16384, PASSED_ON = 0x666c6f65 };
 
 static _Atomic(floe_mapping *) all;
 static floe_mapping *unused;
 static size_t node_count;
 static floe_lock lock;
 static struct sigaction previous;
+static atomic_uint watched_generation;
 
 static bool absorb(const uint8_t *address) {
     for (floe_mapping *m = all; m; m = m->next) {
@@ -30,30 +31,51 @@ static bool absorb(const uint8_t *address) {
     return false;
 }
 
+/* The handler that we pass a signal on to may have ours before it, and pass it back: by a call, which the
+ * mark shows, or by raising it again. */
+static bool comes_back(siginfo_t *info) {
+    static atomic_bool passed_on;
+    bool back = info->si_errno == PASSED_ON || (info->si_code <= 0 && passed_on);
+    passed_on = true;
+    info->si_errno = PASSED_ON;
+    return back;
+}
+
 static void on_bus_error(int number, siginfo_t *info, void *context) {
     int saved = errno;
     bool ours = info->si_code > 0 && absorb(info->si_addr);
     errno = saved;
     if (ours) return;
-    if (previous.sa_flags & SA_SIGINFO) {
-        previous.sa_sigaction(number, info, context);
-    } else if (previous.sa_handler != SIG_DFL && previous.sa_handler != SIG_IGN) {
-        previous.sa_handler(number);
-    } else {
-        sigaction(number, &previous, NULL);
+    if (comes_back(info) || previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
+        signal(number, SIG_DFL);
         raise(number);
+    } else if (previous.sa_flags & SA_SIGINFO) {
+        previous.sa_sigaction(number, info, context);
+    } else {
+        previous.sa_handler(number);
     }
 }
 
-static void start_watching(void) {
-    floe_lock_init(&lock);
-    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    sigaction(SIGBUS, &action, &previous);
+static void set_up_lock(void) { floe_lock_init(&lock); }
+
+/* Programs and test runners put their own handlers in place at any time. */
+static void watch(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up_lock);
+    struct sigaction now, action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    floe_lock_enter(&lock);
+    if (!sigaction(SIGBUS, NULL, &now) && now.sa_sigaction != on_bus_error)
+        sigaction(SIGBUS, &action, &previous);
+    watched_generation = floe_fork_generation();
+    floe_lock_leave(&lock);
+}
+
+void floe_mappings_rewatch(void) {
+    if (all && watched_generation != floe_fork_generation()) watch();
 }
 
 static floe_mapping *take_node(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_watching);
+    watch();
     floe_lock_enter(&lock);
     floe_mapping *m = unused;
     if (m) {

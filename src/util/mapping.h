@@ -21,6 +21,9 @@ typedef struct floe_mapping {
 /* Maps the whole file, and closes `fd`. NULL if that is not possible: read the file instead. */
 floe_mapping *floe_mapping_open(int fd);
 void floe_mapping_close(floe_mapping *mapping);
+/* Opening puts the handler in place. So does this, once in each child of a fork, where a framework may have
+ * replaced it. It costs next to nothing otherwise. */
+void floe_mappings_rewatch(void);
 
 static inline bool floe_mapping_intact(const floe_mapping *mapping) {
     atomic_signal_fence(memory_order_seq_cst);

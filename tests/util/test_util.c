@@ -9,6 +9,10 @@
 #include "util/sorter.h"
 #include "util/text.h"
 
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void messages_are_safe_for_a_terminal(void **state) {
@@ -171,7 +175,8 @@ static void the_pool_runs_each_task_once(void **state) {
 }
 
 /* Outside cmocka's runner, which has a SIGBUS handler of its own. */
-static bool a_cut_mapping_reads_as_zeros(void) {
+static void a_cut_mapping_reads_as_zeros(void **state) {
+    (void)state;
     int fd;
     static uint8_t ones[1 << 18];
     memset(ones, 1, sizeof ones);
@@ -183,15 +188,44 @@ static bool a_cut_mapping_reads_as_zeros(void) {
                  !floe_mapping_intact(mapping);
     floe_mapping_close(mapping);
     close(fd);
-    return right;
+    require(right);
+}
+
+static struct sigaction displaced;
+
+static void pass_back(int number, siginfo_t *info, void *context) {
+    displaced.sa_sigaction(number, info, context);
+}
+
+static void a_foreign_fault_ends_the_process_even_if_handlers_form_a_ring(void **state) {
+    (void)state;
+    int fd, status;
+    assert_ok(floe_scratch_open(&fd, &test_error));
+    require(!floe_write_all(fd, floe_view_of("x")));
+    pid_t child = fork();
+    if (!child) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        floe_mapping_open(dup(fd));
+        sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = pass_back, .sa_flags = SA_SIGINFO}, &displaced);
+        floe_mapping_open(dup(fd));
+        const volatile uint8_t *foreign = mmap(NULL, 1 << 20, PROT_READ, MAP_SHARED, fd, 0);
+        _exit(foreign[1 << 19]);
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    require(WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS);
+    close(fd);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(messages_are_safe_for_a_terminal), cmocka_unit_test(hashes_as_xxhsum_does),
-        cmocka_unit_test(patterns_cover_files_and_folders), cmocka_unit_test(sorts_whatever_its_memory),
-        cmocka_unit_test(the_map_agrees_with_an_array),     cmocka_unit_test(the_pool_runs_each_task_once),
+        cmocka_unit_test(messages_are_safe_for_a_terminal),
+        cmocka_unit_test(hashes_as_xxhsum_does),
+        cmocka_unit_test(patterns_cover_files_and_folders),
+        cmocka_unit_test(sorts_whatever_its_memory),
+        cmocka_unit_test(the_map_agrees_with_an_array),
+        cmocka_unit_test(the_pool_runs_each_task_once),
+        cmocka_unit_test(a_cut_mapping_reads_as_zeros),
+        cmocka_unit_test(a_foreign_fault_ends_the_process_even_if_handlers_form_a_ring),
     };
-    require(a_cut_mapping_reads_as_zeros());
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
