@@ -57,6 +57,18 @@ const char *floe_quote_string_into(char out[FLOE_QUOTE_SIZE], const char *name) 
     return floe_quote_into(out, floe_view_of(name));
 }
 
+const char *floe_quote_joined_into(char out[FLOE_QUOTE_SIZE], const char *start, floe_view rest) {
+    /* A quote shows less than this much of either end. */
+    uint8_t name[4 * FLOE_QUOTE_SIZE], *end = name;
+    const floe_view parts[] = {floe_view_of(start), rest};
+    for (size_t i = 0; i < FLOE_COUNT(parts); i++) {
+        size_t head = (size_t)floe_min(parts[i].len, FLOE_QUOTE_SIZE);
+        size_t tail = (size_t)floe_min(parts[i].len - head, FLOE_QUOTE_SIZE);
+        end = mempcpy(mempcpy(end, parts[i].data, head), parts[i].data + parts[i].len - tail, tail);
+    }
+    return floe_quote_into(out, (floe_view){name, (size_t)(end - name)});
+}
+
 __attribute__((format(printf, 4, 0))) static void set(floe_error *err, floe_status status, const char *cause,
                                                       const char *format, va_list args) {
     char raw[sizeof err->message];

@@ -43,5 +43,8 @@ const char *floe_quote_into(char out[FLOE_QUOTE_SIZE], floe_view name);
 const char *floe_quote_string_into(char out[FLOE_QUOTE_SIZE], const char *name);
 #define floe_quote(name) floe_quote_string_into((char[FLOE_QUOTE_SIZE]){0}, name)
 #define floe_quote_view(name) floe_quote_into((char[FLOE_QUOTE_SIZE]){0}, name)
+/* The same for `start` and `rest` as one name. */
+const char *floe_quote_joined_into(char out[FLOE_QUOTE_SIZE], const char *start, floe_view rest);
+#define floe_quote_joined(start, rest) floe_quote_joined_into((char[FLOE_QUOTE_SIZE]){0}, start, rest)
 
 #endif
