@@ -1,0 +1,14 @@
+/* Sources on S3: one object, or all below a prefix. */
+#ifndef FLOE_STORE_IMPORT_BUCKET_H
+#define FLOE_STORE_IMPORT_BUCKET_H
+
+#include "store/import/import.h"
+
+floe_status floe_bucket_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err);
+/* Comes after all feeds are closed, and adds their traffic to the store's. */
+void floe_buckets_close(floe_import *import);
+
+/* Runs in a task. */
+floe_status floe_bucket_load(const floe_stretch *stretches, size_t count, floe_error *err);
+
+#endif

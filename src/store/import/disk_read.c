@@ -1,0 +1,146 @@
+/* Examines and reads local files, and notices those that change meanwhile. */
+#include "store/import/disk.h"
+
+#include "util/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+static bool is_lone(const floe_feed *feed) { return ((const floe_disk_feed *)feed)->lone; }
+
+void floe_disk_way_release(floe_disk_way *way) {
+    if (!way->feed) return;
+    floe_descent_release(&way->descent);
+    close(way->descent.root);
+    way->feed = NULL;
+}
+
+static floe_status open_root(floe_disk_way *way, const floe_feed *feed, floe_error *err) {
+    /* Files that are named one by one tend to lie side by side. */
+    if (way->feed && is_lone(feed) && !strcmp(feed->root, way->feed->root)) return FLOE_OK;
+    floe_disk_way_release(way);
+    int fd = floe_open_place(*feed->root ? feed->root : ".");
+    if (fd < 0) return floe_fail_errno(err, errno, "cannot read the folder %s", floe_quote(feed->root));
+    *way = (floe_disk_way){feed, floe_descent_from(fd)};
+    struct stat st;
+    if (is_lone(feed) || (!fstat(fd, &st) && floe_identity_is(((const floe_disk_feed *)feed)->root, &st)))
+        return FLOE_OK;
+    return floe_fail(err, FLOE_CONFLICT, "%s was replaced while it was being read", floe_quote(feed->root));
+}
+
+floe_status floe_disk_way_enter(floe_disk_way *way, const floe_feed *feed, floe_view relative,
+                                const char **name, floe_error *err) {
+    if (!way->feed || way->feed != feed) FLOE_TRY(open_root(way, feed, err));
+    size_t reached;
+    int failure = floe_descent_enter(&way->descent, relative, false, &reached);
+    *name = (const char *)relative.data + reached;
+    if (!failure) return FLOE_OK;
+    const char *folder = floe_feed_quote(feed, floe_view_at(relative.data, reached));
+    if (failure != ENOENT && failure != ENOTDIR && failure != ELOOP)
+        return floe_fail_errno(err, failure, "cannot read the folder %s", folder);
+    return floe_fail(err, FLOE_CONFLICT, "the folder %s vanished while it was being read", folder);
+}
+
+static floe_status unreadable(const floe_found *file, int number, floe_error *err) {
+    if (number == ENOENT) return floe_found_changed(file, "vanished", err);
+    return floe_fail_errno(err, number, "cannot read %s", floe_found_quote(file));
+}
+
+static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err) {
+    const char *name;
+    struct stat st;
+    FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
+    if (fstatat(way->descent.fd, name, &st, is_lone(file->feed) ? 0 : AT_SYMLINK_NOFOLLOW))
+        return unreadable(file, errno, err);
+    if (S_ISDIR(st.st_mode)) return floe_found_changed(file, "was replaced", err);
+    /* Some file systems give a link a size that is not the length of its target. */
+    char target[PATH_MAX];
+    if (S_ISLNK(st.st_mode) && (st.st_size = readlinkat(way->descent.fd, name, target, sizeof target)) < 0)
+        return unreadable(file, errno, err);
+    file->size = (uint64_t)st.st_size;
+    file->modified_us = floe_modified_us(&st);
+    file->mode = st.st_mode;
+    return FLOE_OK;
+}
+
+floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error *err) {
+    floe_disk_way way = {0};
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < count; i++)
+        if (!files[i]->feed->remote) s = examine(&way, files[i], err);
+    floe_disk_way_release(&way);
+    return s;
+}
+
+static floe_status load_link(int folder, const char *name, const floe_stretch *stretch, floe_error *err) {
+    ssize_t got = readlinkat(folder, name, (char *)stretch->data, stretch->length + 1);
+    if (got < 0 && errno != EINVAL) return unreadable(stretch->file, errno, err);
+    return (size_t)got == stretch->length ? FLOE_OK : floe_found_changed(stretch->file, "was replaced", err);
+}
+
+/* `*no_atime` is O_NOATIME until that is refused, as it is for other people's files. */
+static int open_file(int folder, const char *name, bool follow, int *no_atime) {
+    /* O_NONBLOCK: the file may have been swapped for a FIFO. */
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (follow ? 0 : O_NOFOLLOW);
+    for (;;) {
+        int fd = openat(folder, name, flags | *no_atime);
+        if (fd >= 0) return fd;
+        if (errno == EPERM && *no_atime)
+            *no_atime = 0;
+        else if (errno == EWOULDBLOCK && (flags & O_NONBLOCK))
+            flags &= ~O_NONBLOCK; /* a file server holds a lease on it, and has been asked to let go */
+        else if (errno != EINTR)
+            return -1;
+    }
+}
+
+/* The read that ends the file asks for a byte more, which shows that it does end there. */
+static int read_stretch(int fd, const floe_stretch *stretch, size_t *got) {
+    size_t room = stretch->length + (stretch->offset + stretch->length == stretch->file->size);
+    for (*got = 0;;) {
+        ssize_t n = pread(fd, stretch->data + *got, room - *got, (off_t)(stretch->offset + *got));
+        if (n < 0 && errno != EINTR) return errno;
+        if (n >= 0 && ((*got += (size_t)n) >= stretch->length || !n)) return 0;
+    }
+}
+
+/* Looking after the read covers the whole time since the file was examined. */
+static floe_status load_open_file(int fd, const floe_stretch *stretch, floe_error *err) {
+    const floe_found *file = stretch->file;
+    size_t got;
+    struct stat st;
+    int failure = read_stretch(fd, stretch, &got);
+    if (fstat(fd, &st)) return unreadable(file, errno, err);
+    if (!S_ISREG(st.st_mode)) return floe_found_changed(file, "was replaced", err);
+    if (failure) return unreadable(file, failure, err);
+    if ((uint64_t)st.st_size != file->size)
+        return floe_found_changed(file, (uint64_t)st.st_size > file->size ? "grew" : "shrank", err);
+    if (floe_modified_us(&st) != file->modified_us) return floe_found_changed(file, "changed", err);
+    if (got == stretch->length) return FLOE_OK;
+    return floe_fail(err, FLOE_IO, "%s holds %s than the %" PRIu64 " bytes that its file system reports",
+                     floe_found_quote(file), got > stretch->length ? "more" : "less", file->size);
+}
+
+static floe_status load(floe_disk_way *way, const floe_stretch *stretch, int *no_atime, floe_error *err) {
+    const floe_found *file = stretch->file;
+    const char *name;
+    FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
+    if (S_ISLNK(file->mode)) return load_link(way->descent.fd, name, stretch, err);
+    int fd = open_file(way->descent.fd, name, is_lone(file->feed), no_atime);
+    if (fd < 0 && (errno == ELOOP || errno == ENXIO)) return floe_found_changed(file, "was replaced", err);
+    if (fd < 0) return unreadable(file, errno, err);
+    floe_status s = load_open_file(fd, stretch, err);
+    close(fd);
+    return s;
+}
+
+floe_status floe_disk_load(const floe_stretch *stretches, size_t count, floe_error *err) {
+    floe_disk_way way = {0};
+    int no_atime = O_NOATIME;
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < count; i++) s = load(&way, &stretches[i], &no_atime, err);
+    floe_disk_way_release(&way);
+    return s;
+}

@@ -1,0 +1,66 @@
+/* Globs and lists of paths, applied below a prefix. */
+#include "store/import/filter.h"
+
+#include "store/path.h"
+#include "util/glob.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+static int compare_views(const void *a, const void *b) {
+    return floe_view_compare(*(const floe_view *)a, *(const floe_view *)b);
+}
+
+/* A path such as "./a" would exclude nothing, unnoticed. But one that is too long or no UTF-8 is welcome:
+ * excluding it is the way past it. */
+static floe_status check_excluded(floe_view path, floe_error *err) {
+    if (path.len > 1 && path.data[path.len - 1] == '/') path.len--;
+    if (path.len > FLOE_MAX_PATH || floe_utf8_valid_prefix(path) != path.len) return FLOE_OK;
+    floe_status s = floe_path_check(path, err);
+    return s ? floe_wrap(err, s, "cannot exclude a path") : FLOE_OK;
+}
+
+floe_status floe_filter_init(floe_filter *f, const floe_add_options *options, floe_error *err) {
+    *f = (floe_filter){0};
+    floe_sized_copy(&f->options, options);
+    FLOE_TRY(floe_path_folder(f->options.prefix, &f->prefix, err));
+    if (!(f->paths = calloc(f->options.exclude_path_count + 1, sizeof *f->paths))) return floe_no_memory(err);
+    floe_view prefix = floe_buf_view(&f->prefix);
+    for (size_t i = 0; i < f->options.exclude_path_count; i++) {
+        floe_view path = floe_view_of(f->options.exclude_paths[i]);
+        FLOE_TRY(check_excluded(path, err));
+        if (floe_path_inside(prefix, (floe_view){path.data, path.len - (path.data[path.len - 1] == '/')}))
+            f->excludes_all = true;
+        else if (floe_view_starts(path, prefix))
+            f->paths[f->path_count++] = floe_view_from(path, prefix.len);
+    }
+    qsort(f->paths, f->path_count, sizeof *f->paths, compare_views);
+    return FLOE_OK;
+}
+
+void floe_filter_release(floe_filter *f) {
+    floe_buf_release(&f->prefix);
+    free(f->paths);
+}
+
+/* Whether the list has the path or a folder above it, with or without a trailing slash. */
+static bool is_listed(const floe_filter *f, floe_view path) {
+    for (floe_view start = {path.data, 1}; f->path_count && start.len <= path.len; start.len++) {
+        bool whole = start.len == path.len || path.data[start.len] == '/' || path.data[start.len - 1] == '/';
+        if (whole && bsearch(&start, f->paths, f->path_count, sizeof start, compare_views)) return true;
+    }
+    return false;
+}
+
+static bool any_covers(const char *const *globs, size_t count, floe_view path) {
+    for (size_t i = 0; i < count; i++)
+        if (floe_glob_covers(globs[i], path)) return true;
+    return false;
+}
+
+bool floe_filter_passes(const floe_filter *f, floe_view path) {
+    const floe_add_options *o = &f->options;
+    if (f->excludes_all || is_listed(f, path) || any_covers(o->exclude, o->exclude_count, path)) return false;
+    bool is_folder = !path.len || path.data[path.len - 1] == '/';
+    return is_folder || !o->include_count || any_covers(o->include, o->include_count, path);
+}

@@ -1,0 +1,78 @@
+/* What the stages of an import share: feeds, which give a source's files in order, and those files. */
+#ifndef FLOE_STORE_IMPORT_IMPORT_H
+#define FLOE_STORE_IMPORT_IMPORT_H
+
+#include "store/import/filter.h"
+#include "store/txn/changes.h"
+
+/* One call of floe_txn_add. Tasks only read it. */
+typedef struct {
+    floe_txn *txn;
+    floe_store *store;
+    floe_filter filter;
+    floe_pool *pool;
+    unsigned threads;
+    bool remote; /* some source is on S3 */
+
+    floe_progress progress;
+    size_t listings_ahead;       /* local folders that are being listed before their turn */
+    struct floe_bucket *buckets; /* of the sources on S3 */
+} floe_import;
+
+typedef struct floe_feed floe_feed;
+
+/* A file of a source. It is freed with free. */
+typedef struct floe_found {
+    floe_feed *feed;
+    floe_view path;     /* in the store; a NUL follows it */
+    floe_view relative; /* the end of `path`, below the prefix */
+
+    /* On S3 these come with the listing. A local file has them once it is examined. */
+    uint64_t size;
+    int64_t modified_us;
+    uint32_t mode;
+    const char *tag; /* or NULL */
+
+    floe_entry stored; /* the store's file at this path, or zeros */
+    bool compare;      /* store it only if its checksum is not that of `stored` */
+    bool counted;      /* progress has had its bytes */
+    struct floe_found *next;
+    char text[];
+} floe_found;
+
+/* A stretch of a file, and the memory for it, which has room for one byte more. */
+typedef struct {
+    floe_found *file;
+    uint64_t offset;
+    size_t length;
+    uint8_t *data;
+    uint64_t checksum; /* if it is the whole file */
+} floe_stretch;
+
+/* The start of each kind's own struct. */
+struct floe_feed {
+    floe_import *import;
+    bool remote;
+    char *root; /* what comes before a relative path in the source's name for a file */
+    /* The next file that passes the filter, in byte order, or NULL. The caller owns it. */
+    floe_status (*next)(floe_feed *feed, floe_found **out, floe_error *err);
+    /* No task uses its files any more. */
+    void (*close)(floe_feed *feed);
+};
+
+/* The file at `folder` and `name`, below the feed's root. NULL without memory. */
+floe_found *floe_found_new(floe_feed *feed, floe_view folder, floe_view name, const char *tag);
+void floe_found_free_chain(floe_found *first);
+
+/* floe_quote, for the source's own name of `relative`. */
+#define floe_feed_quote(feed, relative) floe_quote_joined((feed)->root, relative)
+#define floe_found_quote(file) floe_feed_quote((file)->feed, (file)->relative)
+
+/* FLOE_CONFLICT: the file `what`, such as "grew", while it was being read. */
+floe_status floe_found_changed(const floe_found *file, const char *what, floe_error *err);
+
+/* The two things that a source may have to do with the store. */
+floe_status floe_feed_refuse_store(const floe_feed *feed, floe_error *err);
+void floe_feed_skip_store(const floe_feed *feed, floe_view relative);
+
+#endif
