@@ -1,0 +1,20 @@
+/* The files that an extraction has selected, in the order in which they lie in packs. */
+#ifndef FLOE_STORE_EXTRACT_SELECTION_H
+#define FLOE_STORE_EXTRACT_SELECTION_H
+
+#include "store/store.h"
+#include "util/sorter.h"
+
+struct floe_extraction {
+    floe_store *store;
+    floe_state *state; /* all selections are of one version */
+    floe_sorter *sorter;
+    floe_entry entry; /* the last of this pass; its path is NULL before the first */
+};
+
+/* Starts a pass over the selected files. */
+floe_status floe_selection_rewind(floe_extraction *extraction, floe_error *err);
+/* Lends each file once, however often it was selected, until the next call. NULL marks the end. */
+floe_status floe_selection_next(floe_extraction *extraction, const floe_entry **out, floe_error *err);
+
+#endif
