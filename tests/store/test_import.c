@@ -1,0 +1,237 @@
+/* What floe_txn_add takes, skips and removes. */
+#include "support/trees.h"
+#include "util/text.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const floe_add_options plain, mirror = {.flags = FLOE_ADD_MIRROR},
+                                     by_checksum = {.flags = FLOE_ADD_CHECKSUM};
+static const floe_tuning tiny = {.pack = {.target_bytes = 200000, .page_bytes = 4000}, .sort_bytes = 1024};
+static const floe_tuning one_thread = {.no_threads = true};
+
+static void assert_counts(const tree_rig *r, uint64_t added, uint64_t replaced, uint64_t removed,
+                          uint64_t skipped) {
+    assert_int_equal(r->result.added, added);
+    assert_int_equal(r->result.replaced, replaced);
+    assert_int_equal(r->result.removed, removed);
+    assert_int_equal(r->result.skipped, skipped);
+}
+
+static void a_mirror_follows_random_trees(void **state) {
+    (void)state;
+    const floe_tuning *tunings[] = {NULL, &tiny, &one_thread};
+    for (uint64_t seed = 0; seed < FLOE_COUNT(tunings); seed++) {
+        print_message("seed %" PRIu64 "\n", seed);
+        tree_rig *r = tree_rig_new(seed ? PLACE_MEMORY : PLACE_LOCAL, tunings[seed]);
+        for (size_t round = 0; round < 3; round++) {
+            char *tree = test_folder_new();
+            tree_random(tree, seed, 900 - 200 * round);
+            tree_random(tree, 100 * (seed + 1) + round, 300);
+            assert_ok(tree_rig_add(r, STRINGS(tree), mirror));
+            tree_rig_check(r, tree);
+            require(!round || (r->result.removed && r->result.replaced && r->result.skipped));
+            uint64_t files = r->result.added + r->result.replaced + r->result.skipped;
+            require(r->progress.files == files && r->progress.total_files == files);
+            assert_int_equal(r->progress.bytes, r->progress.total_bytes);
+
+            assert_ok(tree_rig_add(r, STRINGS(tree), mirror));
+            assert_counts(r, 0, 0, 0, files);
+            assert_int_equal(r->result.version, 0);
+            tree_remove(tree);
+        }
+        tree_rig_free(r);
+    }
+}
+
+static void files_around_the_size_of_a_piece_are_whole(void **state) {
+    (void)state;
+    static const size_t sizes[] = {2 << 20, 0, (2 << 20) + 1, (2 << 20) - 1, 4 << 20, 3, 21 << 20, 0, 5};
+    tree_rig *r = tree_rig_new(PLACE_LOCAL, NULL);
+    /* The big ones end one batch of lookups, so the next batch comes while one of them is half appended. */
+    for (size_t i = 0; i < 300; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%03zu", i);
+        tree_random_file(r->tree, name, i >= 249 && i - 249 < FLOE_COUNT(sizes) ? sizes[i - 249] : 1, i);
+    }
+    assert_ok(tree_rig_add(r, NULL, mirror));
+    tree_rig_check(r, r->tree);
+    tree_rig_free(r);
+}
+
+static void size_time_and_mode_decide_what_is_skipped(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_files(r->tree, STRINGS("same", "size", "time", "mode", "bytes"));
+    tree_random_file(r->tree, "big same", 5 << 20, 1);
+    tree_random_file(r->tree, "big bytes", 5 << 20, 2);
+    assert_ok(tree_rig_add(r, NULL, plain));
+
+    tree_put(r->tree, "size", floe_view_of("sized"), 0100644, TREE_TIME);
+    tree_put(r->tree, "time", floe_view_of("time"), 0100644, TREE_TIME + 1);
+    tree_put(r->tree, "mode", floe_view_of("mode"), 0100600, TREE_TIME);
+    tree_put(r->tree, "bytes", floe_view_of("BYTES"), 0100644, TREE_TIME);
+    tree_random_file(r->tree, "big bytes", 5 << 20, 3);
+    r->txn.flags = FLOE_TXN_DRY_RUN;
+    assert_ok(tree_rig_add(r, NULL, plain));
+    assert_counts(r, 0, 3, 0, 4);
+    for (int real = 0; real < 2; real++) {
+        r->txn.flags = real ? 0 : FLOE_TXN_DRY_RUN;
+        assert_ok(tree_rig_add(r, NULL, by_checksum));
+        assert_counts(r, 0, 4, 0, 3);
+        require(r->progress.files == 7 && r->progress.bytes == r->progress.total_bytes);
+    }
+    assert_ok(tree_rig_add(r, NULL, plain));
+    assert_counts(r, 0, 1, 0, 6);
+    tree_rig_check(r, r->tree);
+    tree_rig_free(r);
+}
+
+static void filters_choose_files_and_bound_a_mirror(void **state) {
+    (void)state;
+    const struct {
+        const char *include, *exclude, *exclude_path, *stored;
+    } cases[] = {
+        {NULL, NULL, NULL, "a.jpg p/a.jpg p/d/b.jpg p/d/c.txt p/d2/e.jpg p2/x "},
+        {"*.jpg", NULL, NULL, "a.jpg p/a.jpg p/d/b.jpg p/d/old.txt p/d2/e.jpg p2/x "},
+        {"/a.jpg", NULL, NULL, "a.jpg p/a.jpg p/d/old.txt p/old.jpg p2/x "},
+        {"*.jpg", "d", NULL, "a.jpg p/a.jpg p/d/old.txt p/d2/e.jpg p2/x "},
+        {NULL, "*.txt", NULL, "a.jpg p/a.jpg p/d/b.jpg p/d/old.txt p/d2/e.jpg p2/x "},
+        {NULL, NULL, "p/d", "a.jpg p/a.jpg p/d/old.txt p/d2/e.jpg p2/x "},
+        {NULL, NULL, "p/d/", "a.jpg p/a.jpg p/d/old.txt p/d2/e.jpg p2/x "},
+        {NULL, NULL, "p/old.jpg", "a.jpg p/a.jpg p/d/b.jpg p/d/c.txt p/d2/e.jpg p/old.jpg p2/x "},
+        {NULL, NULL, "d", "a.jpg p/a.jpg p/d/b.jpg p/d/c.txt p/d2/e.jpg p2/x "},
+        {NULL, NULL, "p/*", "a.jpg p/a.jpg p/d/b.jpg p/d/c.txt p/d2/e.jpg p2/x "},
+        {NULL, NULL, "p", "a.jpg p/d/old.txt p/old.jpg p2/x "},
+    };
+    for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
+        tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+        tree_files(r->tree, STRINGS("old/a.jpg", "old/p/old.jpg", "old/p/d/old.txt", "old/p2/x", "new/a.jpg",
+                                    "new/d/b.jpg", "new/d/c.txt", "new/d2/e.jpg"));
+        assert_ok(tree_rig_add(r, STRINGS("old"), plain));
+        floe_add_options options = {.flags = FLOE_ADD_MIRROR,
+                                    .prefix = "p",
+                                    .include = &cases[i].include,
+                                    .include_count = cases[i].include != NULL,
+                                    .exclude = &cases[i].exclude,
+                                    .exclude_count = cases[i].exclude != NULL,
+                                    .exclude_paths = &cases[i].exclude_path,
+                                    .exclude_path_count = cases[i].exclude_path != NULL};
+        assert_ok(tree_rig_add(r, STRINGS("new"), options));
+        assert_text(store_text(r->store, false), cases[i].stored);
+        tree_rig_free(r);
+    }
+}
+
+static void a_mirror_swaps_files_and_folders(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_files(r->tree, STRINGS("old/a", "old/b/x", "new/a/x", "new/b"));
+    assert_ok(tree_rig_add(r, STRINGS("old"), plain));
+    assert_fails(tree_rig_add(r, STRINGS("new"), plain), FLOE_EXISTS, "'a/x'");
+    assert_ok(tree_rig_add(r, STRINGS("new"), mirror));
+    assert_text(store_text(r->store, false), "a/x b ");
+    tree_rig_free(r);
+}
+
+static void sources_merge_and_named_links_are_followed(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_files(r->tree, STRINGS("1/a", "1/d/a", "1/d/c", "2/b", "2/d/b", "3/c", "3/e", "3/f", "4/d/b"));
+    tree_put(r->tree, "to folder", floe_view_of("2"), 0120777, 0);
+    tree_put(r->tree, "to file", floe_view_of("3/f"), 0120777, 0);
+    char *url = floe_format("file://%s/1", r->tree);
+    assert_ok(tree_rig_add(r, STRINGS("to file", url, "3/e", "to folder", "3/c"), plain));
+    assert_text(store_text(r->store, false), "a b c d/a d/b d/c e to file ");
+    floe_entry entry;
+    assert_ok(floe_store_stat(r->store, "to file", &entry, &test_error));
+    require(entry.mode == 0100644 && entry.size == 3 && entry.modified_us == TREE_TIME);
+
+    assert_fails(tree_rig_add(r, STRINGS("1", "2", "4"), plain), FLOE_INVALID, "/2/d/b' and '");
+    require(strstr(test_error.message, "/4/d/b'"));
+    free(url);
+    tree_rig_free(r);
+}
+
+static void assert_attributes(floe_store *store, const char *path, uint64_t size, const char *wanted) {
+    floe_entry entry;
+    char *json;
+    assert_ok(floe_store_stat(store, path, &entry, &test_error));
+    assert_int_equal(entry.size, size);
+    assert_ok(floe_store_attributes(store, &entry, &json, &test_error));
+    assert_text(json, wanted);
+}
+
+static void a_replaced_file_keeps_its_attributes(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_files(r->tree, STRINGS("committed", "pending", "unlabelled"));
+    tree_random_file(r->tree, "big", 3 << 20, 1);
+    floe_put_options labelled = {.size = sizeof labelled, .attributes = "{\"k\":1}"};
+    floe_txn *txn;
+    assert_ok(floe_txn_begin(r->store, NULL, &txn, &test_error));
+    assert_ok(floe_txn_put(txn, "committed", floe_view_of("x"), &labelled, &test_error));
+    assert_ok(floe_txn_put(txn, "big", floe_view_of("x"), &labelled, &test_error));
+    assert_ok(floe_txn_commit(txn, NULL, &test_error));
+    floe_txn_free(txn);
+
+    assert_ok(floe_txn_begin(r->store, NULL, &txn, &test_error));
+    assert_ok(floe_txn_put(txn, "pending", floe_view_of("x"), &labelled, &test_error));
+    assert_ok(floe_txn_put(txn, "stray", floe_view_of("x"), &labelled, &test_error));
+    floe_add_options options = {.size = sizeof options, .flags = FLOE_ADD_MIRROR};
+    assert_ok(floe_txn_add(txn, STRINGS(r->tree), 1, &options, &test_error));
+    assert_ok(floe_txn_commit(txn, NULL, &test_error));
+    floe_txn_free(txn);
+    assert_attributes(r->store, "committed", 9, "{\"k\":1}");
+    assert_attributes(r->store, "pending", 7, "{\"k\":1}");
+    assert_attributes(r->store, "big", 3 << 20, "{\"k\":1}");
+    assert_attributes(r->store, "unlabelled", 10, "{}");
+    tree_rig_check(r, r->tree);
+    tree_rig_free(r);
+}
+
+static void depth_is_bounded_by_the_stored_path_alone(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    char *longest = tree_long_path(4096, 20), *too_long = tree_long_path(4097, 20);
+    for (size_t length = 9; length < 4096; length += 20) {
+        char *path = tree_long_path(length, 20);
+        tree_files(r->tree, STRINGS(path));
+        free(path);
+    }
+    tree_files(r->tree, STRINGS(longest));
+    struct rlimit usual;
+    require(!getrlimit(RLIMIT_NOFILE, &usual));
+    require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){40, usual.rlim_max}));
+    floe_status s = tree_rig_add(r, NULL, plain);
+    require(!setrlimit(RLIMIT_NOFILE, &usual));
+    assert_ok(s);
+    tree_rig_check(r, r->tree);
+    assert_ok(tree_rig_add(r, STRINGS(longest), (floe_add_options){.prefix = "named"}));
+    assert_counts(r, 1, 0, 0, 0);
+
+    assert_fails(tree_rig_add(r, NULL, (floe_add_options){.prefix = "p"}), FLOE_INVALID, "limit of 4096");
+    tree_files(r->tree, STRINGS(too_long));
+    assert_fails(tree_rig_add(r, NULL, plain), FLOE_INVALID, "4097 bytes");
+    assert_ok(tree_rig_add(r, NULL,
+                           (floe_add_options){.exclude_paths = STRINGS(too_long), .exclude_path_count = 1}));
+    free(longest);
+    free(too_long);
+    tree_rig_free(r);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_mirror_follows_random_trees),
+        cmocka_unit_test(files_around_the_size_of_a_piece_are_whole),
+        cmocka_unit_test(size_time_and_mode_decide_what_is_skipped),
+        cmocka_unit_test(filters_choose_files_and_bound_a_mirror),
+        cmocka_unit_test(a_mirror_swaps_files_and_folders),
+        cmocka_unit_test(sources_merge_and_named_links_are_followed),
+        cmocka_unit_test(a_replaced_file_keeps_its_attributes),
+        cmocka_unit_test(depth_is_bounded_by_the_stored_path_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
