@@ -5,6 +5,7 @@
  * local file, opened for each batch, with one position in each vector. */
 #include <floeberg/dv.h>
 
+#include "measure.h"
 #include "util/file.h"
 #include "util/source.h"
 #include "util/text.h"
@@ -13,7 +14,6 @@
 #include <roaring/roaring.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -28,16 +28,6 @@ typedef struct {
     floe_dv_entry entries[MOST_VECTORS];
     size_t vectors, batches;
 } job;
-
-static floe_error error;
-
-static void expect(bool holds, const char *otherwise) {
-    if (holds) return;
-    fprintf(stderr, "bench_dv: %s\n", otherwise);
-    exit(1);
-}
-
-static void check(floe_status s) { expect(!s, error.message); }
 
 /* ---- Adding ---- */
 
@@ -141,12 +131,6 @@ static size_t reads_of_a_batch(job *j) {
 }
 
 /* ---- Measuring ---- */
-
-static uint64_t processor_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 static uint64_t time_ns(void (*work)(job *), job *j) {
     uint64_t start = processor_ns();

@@ -5,13 +5,13 @@
  * Names have 26 bytes, and symbolic values 32. Each figure is the least processor time of several rounds. */
 #include <floeberg/reftable.h>
 
+#include "measure.h"
 #include "util/buf.h"
 #include "util/text.h"
 
 #include <lmdb.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { NAME = 26, VALUE = 32, MOST_PARTS = 8, SEEKS = 200000, ROUNDS = 5 };
@@ -35,20 +35,6 @@ typedef struct {
 } dataset;
 
 static const char value[VALUE + 1] = "refs/heads/target-of-32-bytes-xy";
-static floe_error error;
-
-static void expect(bool holds, const char *otherwise) {
-    if (holds) return;
-    fprintf(stderr, "bench_reftable: %s\n", otherwise);
-    exit(1);
-}
-
-static void check(floe_status s) { expect(!s, error.message); }
-
-static void check_lmdb(int code) {
-    if (code) expect(false, mdb_strerror(code));
-}
-
 static bool is_record(const void *name, const void *target, const char *wanted) {
     return !memcmp(name, wanted, NAME) && !memcmp(target, value, VALUE);
 }
@@ -205,12 +191,6 @@ static void dataset_release(dataset *d) {
     mdb_env_close(d->env);
     free(d->names);
     free(d->sought);
-}
-
-static uint64_t processor_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static uint64_t time_ns(void (*work)(dataset *), dataset *d) {

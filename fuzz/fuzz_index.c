@@ -1,0 +1,54 @@
+/* Fuzzes the index's own parsers: the input is a record's value, and the body of a root. */
+#include "store/index/run.h"
+#include "store/index/value.h"
+
+#include <floeberg/puffin.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static floe_error error;
+
+static void must(bool holds) {
+    if (!holds) abort();
+}
+
+static void try_value(floe_view input) {
+    floe_entry first = {0}, second = {0};
+    uint8_t encoded[FLOE_VALUE_MAX];
+    floe_status s = floe_value_decode(floe_cursor_at(input, "input", 0), &first, &error);
+    must(!s || (s == FLOE_CORRUPT && strstr(error.message, "at byte")));
+    if (s) return;
+    must(!floe_value_decode(floe_cursor_at(floe_value_encode(&first, encoded), "copy", 0), &second, &error));
+    must(!memcmp(&first, &second, sizeof first));
+}
+
+static void wrap_in_puffin(floe_view body, floe_buf *file) {
+    floe_puffin_writer *writer;
+    floe_puffin_blob blob = {.size = sizeof blob, .type = "floeberg-index-root-v1"};
+    must(!floe_puffin_writer_new(floe_buf_sink(file), &writer, &error));
+    must(!floe_puffin_writer_add(writer, &blob, body, &error));
+    must(!floe_puffin_writer_finish(writer, NULL, 0, 0, &error));
+    floe_puffin_writer_free(writer);
+}
+
+static void try_root(floe_view input) {
+    floe_buf file = {0};
+    floe_index_home home = {0};
+    floe_index *index;
+    wrap_in_puffin(input, &file);
+    floe_status s = floe_index_decode(&home, floe_buf_view(&file), "input", &index, &error);
+    must(!s || (s == FLOE_CORRUPT && strstr(error.message, "at byte")));
+    for (size_t r = 0; !s && r < index->run_count; r++) {
+        const floe_run *run = &index->runs[r];
+        for (size_t i = 0; i < run->count; i++) must(floe_run_search(run, run->shards[i]->facts.first) == i);
+    }
+    floe_index_free(index);
+    floe_buf_release(&file);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    try_value(floe_view_at(data, size));
+    try_root(floe_view_at(data, size));
+    return 0;
+}
