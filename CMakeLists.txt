@@ -52,7 +52,7 @@ target_link_options(floeberg_shared PRIVATE LINKER:-z,nodelete)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(command_sources)
   add_executable(floeberg ${command_sources})
-  target_link_libraries(floeberg PRIVATE floeberg_static)
+  target_link_libraries(floeberg PRIVATE floeberg_static floeberg_dependencies)
 endif()
 
 include(cmake/development.cmake)

@@ -1,0 +1,122 @@
+/* floeberg add */
+#include "path_list.h"
+#include "remote.h"
+#include "session.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static floe_status note_object(void *found, const floe_object *object, floe_error *err) {
+    (void)object, (void)err;
+    *(bool *)found = true;
+    return FLOE_OK;
+}
+
+/* FLOE_NOT_FOUND unless `key` is an object, or a folder that holds one. */
+static floe_status find_key(floe_backend *bucket, const char *key, floe_error *err) {
+    bool is_folder = !*key || key[strlen(key) - 1] == '/', found = false;
+    char *prefix;
+    if (asprintf(&prefix, "%s%s", key, is_folder ? "" : "/") < 0) return cli_no_memory(err);
+    floe_list_options options = FLOE_LIST_OPTIONS_INIT;
+    options.prefix = prefix;
+    options.limit = 1;
+    floe_status s = floe_backend_list(bucket, &options, note_object, &found, err);
+    free(prefix);
+    if (found) return s;
+    /* Whoever may not list a bucket may still read an object of it. */
+    if (!is_folder && (!s || s == FLOE_DENIED)) return floe_backend_stat(bucket, key, &(floe_object){0}, err);
+    return s ? s
+             : floe_error_set(err, FLOE_NOT_FOUND, "there is nothing under '%s/%.500s'",
+                              floe_backend_location(bucket), key);
+}
+
+static floe_status check_s3_source(cli_call *call, const char *url, floe_error *err) {
+    floe_backend *bucket;
+    const char *key;
+    floe_status s = cli_bucket_open(url, &bucket, &key, err);
+    if (!s) s = find_key(bucket, key, err);
+    cli_bucket_close(call, bucket);
+    return s;
+}
+
+static floe_status check_local_source(const char *source, floe_error *err) {
+    const char *path = strncmp(source, "file:///", strlen("file:///")) ? source : source + strlen("file://");
+    /* Any other spelling of a file: URL is for the library to judge. */
+    if (!strncasecmp(source, "file:", strlen("file:")) && (path == source || strchr(path, '%')))
+        return FLOE_OK;
+    if (!access(path, R_OK)) return FLOE_OK;
+    return floe_error_set(err, FLOE_IO, "cannot read the source '%.500s': %s", source, strerror(errno));
+}
+
+/* A mistyped source must not leave a new, empty store behind. Checking an s3:// source takes requests, so
+ * that is done only where there is no store yet. */
+static floe_status open_or_create(cli_call *call, floe_error *err) {
+    const cli_words *operands = &call->operands;
+    bool any_on_s3 = false;
+    for (size_t i = 1; i < operands->count; i++) {
+        const char *source = operands->items[i];
+        if (cli_is_s3_url(source))
+            any_on_s3 = true;
+        else
+            CLI_TRY(check_local_source(source, err));
+    }
+    if (any_on_s3) {
+        floe_status s = cli_open_store(call, 0, err);
+        if (s != FLOE_NOT_FOUND) return s;
+        for (size_t i = 1; i < operands->count; i++)
+            if (cli_is_s3_url(operands->items[i])) CLI_TRY(check_s3_source(call, operands->items[i], err));
+    }
+    return cli_open_store(call, FLOE_STORE_CREATE, err);
+}
+
+static floe_add_options options_of(const cli_call *call, const cli_words *excluded) {
+    floe_add_options options = FLOE_ADD_OPTIONS_INIT;
+    if (cli_has(call, FLAG_MIRROR)) options.flags |= FLOE_ADD_MIRROR;
+    if (cli_has(call, FLAG_CHECKSUM)) options.flags |= FLOE_ADD_CHECKSUM;
+    options.prefix = cli_value(call, FLAG_PREFIX);
+    options.include = call->values[FLAG_INCLUDE].items;
+    options.include_count = call->values[FLAG_INCLUDE].count;
+    options.exclude = call->values[FLAG_EXCLUDE].items;
+    options.exclude_count = call->values[FLAG_EXCLUDE].count;
+    options.exclude_paths = excluded->items;
+    options.exclude_path_count = excluded->count;
+    return options;
+}
+
+static floe_status run(cli_call *call, floe_error *err) {
+    cli_words excluded = {0};
+    floe_txn *txn = NULL;
+    floe_status s;
+    if ((s = cli_read_lists(call, FLAG_EXCLUDE_FROM, &excluded, err))) goto done;
+    if ((s = open_or_create(call, err))) goto done;
+    if ((s = cli_begin(call, &txn, err))) goto done;
+    floe_add_options options = options_of(call, &excluded);
+    if ((s = floe_txn_add(txn, call->operands.items + 1, call->operands.count - 1, &options, err))) goto done;
+    s = cli_commit(call, txn, err);
+done:
+    floe_txn_free(txn);
+    cli_words_release(&excluded);
+    return s;
+}
+
+const cli_command cli_add = {
+    .name = "add",
+    .operands = {"STORE", "SOURCE..."},
+    .flags = FLAGS_OF_COMMITS | FLAG(PREFIX) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(EXCLUDE_FROM) |
+             FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(NULL),
+    .summary = "add files and folders, in a new version",
+    .description =
+        "Adds files, folders and s3:// prefixes in one commit, and makes the store if its place is empty.\n"
+        "A folder gives its contents, and a file goes under its base name. A file of the same size,\n"
+        "time and mode as the stored one is skipped; if all are, nothing is committed.",
+    .examples =
+        {
+            {"store photos/", "a folder's contents, at the root"},
+            {"s3://bucket/photos new/ --prefix 2025 --include '*.jpg'", "only JPEGs, into the folder 2025"},
+            {"store photos/ --mirror --dry-run", "see what it takes to make the store match a folder"},
+        },
+    .run = run,
+};

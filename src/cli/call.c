@@ -1,0 +1,143 @@
+/* Turns the command line into a call, and checks it against the tables. */
+#include "call.h"
+
+#include "suggest.h"
+
+#include <string.h>
+
+typedef struct {
+    cli_call *call;
+    char **next, **end;
+} parser;
+
+static uint64_t accepted_flags(const cli_call *call) {
+    return call->command ? call->command->flags | FLAGS_OF_ALL | FLAG(VERSION) : UINT64_MAX;
+}
+
+static floe_status take_command(parser *p, const char *name, floe_error *err) {
+    cli_suggestion suggestion = {.typed = name, .length = strlen(name)};
+    for (const cli_command *const *command = cli_commands; *command; command++) {
+        if (!strcmp(name, (*command)->name)) {
+            p->call->command = *command;
+            return FLOE_OK;
+        }
+        cli_suggestion_consider(&suggestion, (*command)->name);
+    }
+    if (!strcmp(name, "help")) {
+        p->call->given |= FLAG(HELP);
+        return FLOE_OK;
+    }
+    if (!suggestion.best) return cli_misuse(p->call, err, "unknown command '%.200s'", name);
+    return cli_misuse(p->call, err, "unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+}
+
+/* `value` is what was attached to the flag, or NULL. */
+static floe_status take_flag(parser *p, int id, const char *value, floe_error *err) {
+    cli_call *call = p->call;
+    const cli_flag *flag = &cli_flags[id];
+    call->given |= UINT64_C(1) << id;
+    if (!flag->value) return value ? cli_misuse(call, err, "--%s takes no value", flag->name) : FLOE_OK;
+    if (!value && p->next < p->end) value = *p->next++;
+    if (!value || (!*value && !flag->may_be_empty))
+        return cli_misuse(call, err, "--%s needs a value: %s", flag->name, flag->value);
+    if (call->values[id].count && !flag->repeats)
+        return cli_misuse(call, err, "--%s is given twice", flag->name);
+    return cli_words_add(&call->values[id], value, err);
+}
+
+static floe_status refuse_flag(cli_call *call, const char *word, floe_error *err) {
+    const char *name = word + (word[1] == '-' ? 2 : 1);
+    cli_suggestion suggestion = {.typed = name, .length = strcspn(name, "=")};
+    for (int id = 0; id < FLAG_COUNT && suggestion.length > 1; id++)
+        if (cli_flag_is_in(id, accepted_flags(call)))
+            cli_suggestion_consider(&suggestion, cli_flags[id].name);
+    if (suggestion.best)
+        return cli_misuse(call, err, "unknown flag '%.200s'; did you mean '--%s'?", word, suggestion.best);
+    return cli_misuse(call, err, "unknown flag '%.200s'; a path that starts with a dash goes after --", word);
+}
+
+/* The flag that "name" or "name=value" names, or -1. */
+static int find_by_name(const char *text) {
+    size_t length = strcspn(text, "=");
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (!strncmp(cli_flags[id].name, text, length) && !cli_flags[id].name[length]) return id;
+    return -1;
+}
+
+static int find_by_letter(char letter) {
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (cli_flags[id].letter == letter) return id;
+    return -1;
+}
+
+static floe_status take_long_flag(parser *p, const char *word, floe_error *err) {
+    int id = find_by_name(word + 2);
+    if (id < 0) return refuse_flag(p->call, word, err);
+    const char *equals = strchr(word, '=');
+    return take_flag(p, id, equals ? equals + 1 : NULL, err);
+}
+
+static floe_status take_letters(parser *p, const char *word, floe_error *err) {
+    /* Or "-mirror" would be the message "irror". */
+    if (find_by_name(word + 1) >= 0) return refuse_flag(p->call, word, err);
+    for (const char *letter = word + 1; *letter; letter++) {
+        int id = find_by_letter(*letter);
+        if (id < 0) return refuse_flag(p->call, word, err);
+        if (cli_flags[id].value) return take_flag(p, id, letter[1] ? letter + 1 : NULL, err);
+        CLI_TRY(take_flag(p, id, NULL, err));
+    }
+    return FLOE_OK;
+}
+
+static floe_status check_flags(cli_call *call, floe_error *err) {
+    for (int id = 0; id < FLAG_COUNT; id++) {
+        if (!cli_flag_is_in(id, call->given & ~accepted_flags(call))) continue;
+        const cli_flag *flag = &cli_flags[id];
+        if (!flag->letter)
+            return cli_misuse(call, err, "%s does not take --%s", call->command->name, flag->name);
+        return cli_misuse(call, err, "%s does not take -%c (--%s)", call->command->name, flag->letter,
+                          flag->name);
+    }
+    return FLOE_OK;
+}
+
+/* An empty operand is refused: it is most often a shell variable that was not set. */
+static floe_status check_operands(cli_call *call, floe_error *err) {
+    const cli_command *command = call->command;
+    const cli_words *given = &call->operands;
+    size_t used = 0;
+    for (size_t i = 0; i < CLI_MAX_OPERANDS && command->operands[i]; i++) {
+        const char *form = command->operands[i], *name = form + (form[0] == '[');
+        int length = (int)strcspn(name, ".]");
+        if (used == given->count && name == form)
+            return cli_misuse(call, err, "%s needs a %.*s", command->name, length, name);
+        size_t end = name[length] == '.' ? given->count : used + 1;
+        for (; used < end && used < given->count; used++)
+            if (!*given->items[used]) return cli_misuse(call, err, "%.*s is empty", length, name);
+    }
+    if (used == given->count) return FLOE_OK;
+    return cli_misuse(call, err, "too many arguments for %s: '%.200s'", command->name, given->items[used]);
+}
+
+floe_status cli_call_parse(cli_call *call, int argc, char **argv, floe_error *err) {
+    parser p = {.call = call, .next = argv + 1, .end = argv + argc};
+    bool flags_ended = false;
+    while (p.next < p.end) {
+        const char *word = *p.next++;
+        if (flags_ended || word[0] != '-' || !word[1])
+            CLI_TRY(call->command ? cli_words_add(&call->operands, word, err) : take_command(&p, word, err));
+        else if (!strcmp(word, "--"))
+            flags_ended = true;
+        else
+            CLI_TRY(word[1] == '-' ? take_long_flag(&p, word, err) : take_letters(&p, word, err));
+    }
+    if (call->given & (FLAG(HELP) | FLAG(VERSION))) return FLOE_OK;
+    if (!call->command) return cli_misuse(call, err, "no command was given");
+    CLI_TRY(check_flags(call, err));
+    return check_operands(call, err);
+}
+
+void cli_call_release(cli_call *call) {
+    cli_words_release(&call->operands);
+    for (int id = 0; id < FLAG_COUNT; id++) cli_words_release(&call->values[id]);
+}

@@ -1,0 +1,67 @@
+/* Commands, and one call of a command as the user typed it. */
+#ifndef CLI_CALL_H
+#define CLI_CALL_H
+
+#include "flags.h"
+#include "words.h"
+
+#include <floeberg/store.h>
+
+/* For a call that can fail while nothing is held. */
+#define CLI_TRY(call)                                                                                        \
+    do {                                                                                                     \
+        floe_status status_ = (call);                                                                        \
+        if (status_) return status_;                                                                         \
+    } while (0)
+
+typedef struct cli_call cli_call;
+
+enum { CLI_MAX_OPERANDS = 3, CLI_MAX_EXAMPLES = 5 };
+
+typedef struct {
+    const char *name;
+    /* As the help shows them: "[NAME]" may be left out, and "NAME..." may repeat. */
+    const char *operands[CLI_MAX_OPERANDS];
+    uint64_t flags; /* besides FLAGS_OF_ALL */
+    const char *summary, *description;
+    struct {
+        const char *arguments, *purpose;
+    } examples[CLI_MAX_EXAMPLES];
+    floe_status (*run)(cli_call *call, floe_error *err);
+} cli_command;
+
+/* In the order of the help, ended by NULL. */
+extern const cli_command *const cli_commands[];
+
+struct cli_call {
+    const cli_command *command; /* NULL if none was named */
+    cli_words operands;
+    uint64_t given; /* the set of flags */
+    cli_words values[FLAG_COUNT];
+
+    bool misused;          /* the failure is a wrong call */
+    floe_store *store;     /* once it is open */
+    floe_io_stats traffic; /* other than the store's */
+};
+
+/* Fills `call`, which starts as zeros. With --help or --version, operands may be missing. */
+floe_status cli_call_parse(cli_call *call, int argc, char **argv, floe_error *err);
+void cli_call_release(cli_call *call);
+
+static inline bool cli_has(const cli_call *call, cli_flag_id id) { return cli_flag_is_in(id, call->given); }
+
+/* NULL if the flag was not given. */
+static inline const char *cli_value(const cli_call *call, cli_flag_id id) {
+    return call->values[id].count ? call->values[id].items[0] : NULL;
+}
+
+/* Fails with exit status 2. */
+#define cli_misuse(call, err, ...)                                                                           \
+    ((call)->misused = true, floe_error_set(err, FLOE_INVALID, __VA_ARGS__), FLOE_INVALID)
+
+/* Whether to tell a person what was done. */
+static inline bool cli_wants_summary(const cli_call *call) {
+    return !cli_has(call, FLAG_JSON) && !cli_has(call, FLAG_QUIET);
+}
+
+#endif

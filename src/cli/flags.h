@@ -1,0 +1,53 @@
+/* The flags of all commands. Parsing and help both come from this one table. */
+#ifndef CLI_FLAGS_H
+#define CLI_FLAGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In the order of the help. */
+typedef enum {
+    FLAG_PREFIX,
+    FLAG_INCLUDE,
+    FLAG_EXCLUDE,
+    FLAG_EXCLUDE_FROM,
+    FLAG_MIRROR,
+    FLAG_CHECKSUM,
+    FLAG_RECURSIVE,
+    FLAG_LONG,
+    FLAG_RANGE,
+    FLAG_FROM,
+    FLAG_NULL,
+    FLAG_IGNORE_MISSING,
+    FLAG_AT,
+    FLAG_MESSAGE,
+    FLAG_DRY_RUN,
+    FLAG_SINGLE_WRITER,
+    FLAG_JSON,
+    FLAG_QUIET,
+    FLAG_STATS,
+    FLAG_HELP,
+    FLAG_VERSION,
+    FLAG_COUNT
+} cli_flag_id;
+
+/* Sets of flags. */
+#define FLAG(name) (UINT64_C(1) << FLAG_##name)
+#define FLAGS_OF_READS FLAG(AT)
+#define FLAGS_OF_COMMITS (FLAG(MESSAGE) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER))
+#define FLAGS_OF_ALL (FLAG(JSON) | FLAG(QUIET) | FLAG(STATS) | FLAG(HELP))
+
+typedef struct {
+    const char *name;
+    const char *value; /* what the help calls its value; NULL if it takes none */
+    const char *help;
+    char letter;
+    bool repeats;
+    bool may_be_empty;
+} cli_flag;
+
+extern const cli_flag cli_flags[FLAG_COUNT];
+
+static inline bool cli_flag_is_in(int id, uint64_t set) { return set >> id & 1; }
+
+#endif

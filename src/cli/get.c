@@ -1,0 +1,45 @@
+/* floeberg get */
+#include "path_list.h"
+#include "session.h"
+
+#include <string.h>
+
+static floe_status run(cli_call *call, floe_error *err) {
+    const char *folder = call->operands.items[1];
+    if (!strcmp(folder, "-") || strstr(folder, "://"))
+        return cli_misuse(call, err, "DEST must be a local folder, not '%.200s'", folder);
+
+    cli_words paths = {0};
+    floe_extraction *extraction = NULL;
+    floe_progress done = {0};
+    floe_status s;
+    /* An empty LIST asks for nothing, not for everything. */
+    bool everything = call->operands.count == 2 && !cli_has(call, FLAG_FROM);
+    if ((s = everything ? cli_words_add(&paths, "", err) : cli_gather_paths(call, 2, &paths, err))) goto done;
+    if ((s = cli_open_store(call, 0, err))) goto done;
+    if ((s = floe_extraction_new(call->store, &extraction, err))) goto done;
+    if ((s = floe_extraction_select(extraction, paths.items, paths.count, err))) goto done;
+    if ((s = floe_extraction_run(extraction, folder, &done, err))) goto done;
+    cli_print_done(call, "Wrote", "file", &done);
+done:
+    floe_extraction_free(extraction);
+    cli_words_release(&paths);
+    return s;
+}
+
+const cli_command cli_get = {
+    .name = "get",
+    .operands = {"STORE", "DEST", "[PATH...]"},
+    .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(NULL),
+    .summary = "write files to a local folder",
+    .description =
+        "Writes the named files and folders, or all, under the folder DEST at their full paths, with\n"
+        "their times and modes. It replaces files that are there, and never writes outside DEST.",
+    .examples =
+        {
+            {"store out", "everything"},
+            {"store out photos/2024 --at 1", "one folder, as it was in version 1"},
+            {"s3://bucket/photos out --from wanted.txt", "the files of a list"},
+        },
+    .run = run,
+};

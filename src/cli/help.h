@@ -1,0 +1,12 @@
+/* The help, made from the tables of commands and flags. */
+#ifndef CLI_HELP_H
+#define CLI_HELP_H
+
+#include "call.h"
+
+/* Prints the help of one command or, for NULL, the overview. */
+void cli_help(const cli_command *command);
+/* Tells standard error how to call a command or, for NULL, which there are. */
+void cli_help_briefly(const cli_command *command);
+
+#endif

@@ -1,0 +1,56 @@
+/* floeberg log */
+#include "human.h"
+#include "json.h"
+#include "output.h"
+#include "session.h"
+
+#include <inttypes.h>
+
+static floe_status print_as_json(void *unused, const floe_log_entry *entry, floe_error *err) {
+    (void)unused;
+    cli_json_begin();
+    cli_json_uint("version", entry->version);
+    cli_json_int("snapshot_id", entry->snapshot_id);
+    cli_json_string("time", cli_exact_time(entry->time_us).text);
+    cli_json_string("operation", entry->operation);
+    cli_json_string("message", entry->message);
+    cli_json_uint("added", entry->added);
+    cli_json_uint("removed", entry->removed);
+    cli_json_end();
+    return cli_output_check(err);
+}
+
+static floe_status print_as_text(void *unused, const floe_log_entry *entry, floe_error *err) {
+    (void)unused;
+    int padding = (int)strlen("overwrite") - (int)strlen(entry->operation);
+    cli_printf("%-4" PRIu64 " %s  ", entry->version, cli_time(entry->time_us).text);
+    cli_print_safely(cli_view_of(entry->operation));
+    cli_printf("%*s  +%" PRIu64 " -%" PRIu64, padding > 0 ? padding : 0, "", entry->added, entry->removed);
+    if (entry->message && *entry->message) {
+        cli_print("  ");
+        cli_print_safely(cli_view_of(entry->message));
+    }
+    cli_print("\n");
+    return cli_output_check(err);
+}
+
+static floe_status run(cli_call *call, floe_error *err) {
+    CLI_TRY(cli_open_store(call, 0, err));
+    return floe_store_log(call->store, cli_has(call, FLAG_JSON) ? print_as_json : print_as_text, NULL, err);
+}
+
+const cli_command cli_log = {
+    .name = "log",
+    .operands = {"STORE"},
+    .flags = FLAGS_OF_READS,
+    .summary = "list the versions",
+    .description =
+        "Lists the versions, newest first, with the files that each added and removed. A replaced file\n"
+        "counts as both.",
+    .examples =
+        {
+            {"store", "the whole history"},
+            {"store --at 5 --json", "up to version 5, for a script"},
+        },
+    .run = run,
+};

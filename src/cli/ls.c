@@ -1,0 +1,68 @@
+/* floeberg ls */
+#include "entry.h"
+#include "json.h"
+#include "output.h"
+#include "session.h"
+
+#include <inttypes.h>
+
+static floe_status print_as_json(cli_call *call, const floe_entry *entry, floe_error *err) {
+    char *attributes = NULL;
+    if (entry->flags & FLOE_ENTRY_HAS_ATTRIBUTES)
+        CLI_TRY(floe_store_attributes(call->store, entry, &attributes, err));
+    cli_json_begin();
+    cli_entry_as_json(entry, attributes);
+    cli_json_end();
+    floe_free(attributes);
+    return FLOE_OK;
+}
+
+static floe_status print_entry(cli_call *call, const floe_entry *entry, floe_error *err) {
+    if (cli_has(call, FLAG_JSON)) {
+        CLI_TRY(print_as_json(call, entry, err));
+    } else {
+        if (cli_has(call, FLAG_LONG)) cli_entry_as_columns(entry);
+        cli_print_path(entry->path);
+        cli_write(cli_has(call, FLAG_NULL) ? "" : "\n", 1);
+    }
+    return cli_output_check(err);
+}
+
+/* NULL for the root, which people also spell as they would in a shell. */
+static const char *path_to_list(const cli_call *call) {
+    const char *path = call->operands.count > 1 ? call->operands.items[1] : "/";
+    return !strcmp(path, "/") || !strcmp(path, ".") ? NULL : path;
+}
+
+static floe_status run(cli_call *call, floe_error *err) {
+    const char *path = path_to_list(call);
+    floe_listing *listing;
+    CLI_TRY(cli_open_store(call, 0, err));
+    CLI_TRY(floe_listing_open(call->store, path, cli_has(call, FLAG_RECURSIVE) ? FLOE_LIST_RECURSIVE : 0,
+                              &listing, err));
+    const floe_entry *entry;
+    floe_status s = floe_listing_next(listing, &entry, err);
+    if (!s && !entry && path)
+        s = floe_error_set(err, FLOE_NOT_FOUND, "no file or folder '%.500s' in version %" PRIu64, path,
+                           floe_store_version(call->store));
+    while (!s && entry && !(s = print_entry(call, entry, err))) s = floe_listing_next(listing, &entry, err);
+    floe_listing_close(listing);
+    return s;
+}
+
+const cli_command cli_ls = {
+    .name = "ls",
+    .operands = {"STORE", "[PATH]"},
+    .flags = FLAGS_OF_READS | FLAG(RECURSIVE) | FLAG(LONG) | FLAG(NULL),
+    .summary = "list files and folders",
+    .description =
+        "Lists one level of a folder, or with -r every file below it. Paths are in full and in byte\n"
+        "order, and a folder ends in a slash. PATH is literal: * is a character like any other.",
+    .examples =
+        {
+            {"store", "the top level"},
+            {"store photos/2024 -rl", "every file of a folder, with sizes and times"},
+            {"store -r --json --at 1", "the first version, for a script"},
+        },
+    .run = run,
+};

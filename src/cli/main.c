@@ -1,0 +1,63 @@
+/* The floeberg command: runs one call, and turns its outcome into messages and an exit status. */
+#include "call.h"
+#include "help.h"
+#include "output.h"
+#include "process.h"
+#include "report.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_WRONG_CALL };
+
+static floe_status run(cli_call *call, floe_error *err) {
+    if (cli_has(call, FLAG_HELP))
+        cli_help(call->command);
+    else if (cli_has(call, FLAG_VERSION))
+        cli_printf("floeberg %s\n", floe_version());
+    else
+        return call->command->run(call, err);
+    return FLOE_OK;
+}
+
+static void report_failure(const cli_call *call, floe_status status, const floe_error *err) {
+    if (status != FLOE_INTERRUPTED)
+        cli_report("%s", err->message);
+    else if (cli_stop_signal() == SIGPIPE)
+        return; /* the reader has had enough, as `head` does */
+    else if (call->command && (call->command->flags & FLAGS_OF_COMMITS))
+        cli_report("interrupted; nothing was committed");
+    else
+        cli_report("interrupted");
+    if (call->misused) cli_help_briefly(call->command);
+}
+
+static void report_traffic(const cli_call *call) {
+    floe_io_stats store = call->store ? floe_store_io_stats(call->store) : (floe_io_stats){0};
+    fprintf(stderr, "{\"requests\":%" PRIu64 ",\"bytes_read\":%" PRIu64 ",\"bytes_written\":%" PRIu64 "}\n",
+            store.requests + call->traffic.requests, store.bytes_read + call->traffic.bytes_read,
+            store.bytes_written + call->traffic.bytes_written);
+}
+
+int main(int argc, char **argv) {
+    cli_call call = {0};
+    floe_error err = {0};
+    cli_process_prepare();
+    floe_status s = cli_call_parse(&call, argc, argv, &err);
+    if (!s) s = run(&call, &err);
+
+    cli_progress_hide();
+    if (!s)
+        s = cli_output_flush(&err);
+    else if (s != FLOE_INTERRUPTED) /* after Ctrl-C, a full pipe must not hold the command up */
+        cli_output_flush(NULL);
+    if (s) report_failure(&call, s, &err);
+    if (cli_has(&call, FLAG_STATS) && !call.misused) report_traffic(&call);
+
+    floe_store_close(call.store);
+    cli_call_release(&call);
+    if (!s) return EXIT_DONE;
+    cli_obey_stop();
+    return call.misused ? EXIT_WRONG_CALL : EXIT_FAILED;
+}

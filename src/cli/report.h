@@ -1,0 +1,16 @@
+/* Standard error: messages and the progress bar. */
+#ifndef CLI_REPORT_H
+#define CLI_REPORT_H
+
+#include <floeberg/store.h>
+
+/* Prints one line after the command's name, with control characters escaped. */
+void cli_report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Whether standard error is a terminal that can show a bar. */
+bool cli_progress_is_possible(void);
+void cli_progress_show(void *unused, const floe_progress *progress);
+/* Takes the bar away, before anything else is printed. */
+void cli_progress_hide(void);
+
+#endif

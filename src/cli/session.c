@@ -1,0 +1,119 @@
+/* What commands share in using a store: opening it by the call's flags, and committing. */
+#include "session.h"
+
+#include "human.h"
+#include "json.h"
+#include "output.h"
+#include "process.h"
+#include "report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void warn(void *unused, const char *message) {
+    (void)unused;
+    cli_report("warning: %s", message);
+}
+
+floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
+    floe_store_options options = FLOE_STORE_OPTIONS_INIT;
+    options.flags = flags;
+    if (cli_has(call, FLAG_SINGLE_WRITER)) options.flags |= FLOE_STORE_SINGLE_WRITER;
+    if (cli_has(call, FLAG_DRY_RUN) && (flags & FLOE_STORE_CREATE)) options.flags |= FLOE_STORE_PRETEND;
+    options.at = cli_value(call, FLAG_AT);
+    options.warn = warn;
+    options.interrupted = cli_is_stopping;
+    if (!cli_has(call, FLAG_QUIET) && cli_progress_is_possible()) options.progress = cli_progress_show;
+    return floe_store_open(call->operands.items[0], &options, &call->store, err);
+}
+
+static void print_change(void *context, floe_change_kind kind, const char *path) {
+    static const char *const letters[] = {[FLOE_ADDED] = "A", [FLOE_REPLACED] = "M", [FLOE_REMOVED] = "D"};
+    cli_progress_hide();
+    if (cli_has(context, FLAG_JSON)) {
+        cli_json_begin();
+        cli_json_string("change", letters[kind]);
+        cli_json_string("path", path);
+        cli_json_end();
+    } else {
+        cli_printf("%s\t", letters[kind]);
+        cli_print_path(path);
+        cli_print("\n");
+    }
+}
+
+floe_status cli_begin(cli_call *call, floe_txn **out, floe_error *err) {
+    floe_txn_options options = FLOE_TXN_OPTIONS_INIT;
+    options.message = cli_value(call, FLAG_MESSAGE);
+    if (cli_has(call, FLAG_DRY_RUN)) {
+        options.flags = FLOE_TXN_DRY_RUN;
+        options.changed = print_change;
+        options.context = call;
+    }
+    return floe_txn_begin(call->store, &options, out, err);
+}
+
+static void print_commit_as_json(cli_call *call, const floe_commit_result *result) {
+    cli_json_begin();
+    cli_json_uint("version", floe_store_version(call->store));
+    cli_json_bool("committed", result->version);
+    if (result->version)
+        cli_json_int("snapshot_id", result->snapshot_id);
+    else
+        cli_json_null("snapshot_id");
+    cli_json_uint("added", result->added);
+    cli_json_uint("replaced", result->replaced);
+    cli_json_uint("removed", result->removed);
+    cli_json_uint("skipped", result->skipped);
+    cli_json_uint("bytes_written", result->bytes_written);
+    cli_json_end();
+}
+
+static void print_commit(cli_call *call, const floe_commit_result *result) {
+    bool dry_run = cli_has(call, FLAG_DRY_RUN);
+    if (!result->version && !result->added && !result->replaced && !result->removed) {
+        cli_printf("Nothing to change: the store stays at version %" PRIu64 "\n",
+                   floe_store_version(call->store));
+        return;
+    }
+    if (dry_run)
+        cli_print("Dry run:");
+    else
+        cli_printf("Version %" PRIu64 ":", result->version);
+    if (result->added) cli_printf(" %s added,", cli_number(result->added).text);
+    if (result->replaced) cli_printf(" %s replaced,", cli_number(result->replaced).text);
+    if (result->removed) cli_printf(" %s removed,", cli_number(result->removed).text);
+    if (result->skipped) cli_printf(" %s unchanged,", cli_number(result->skipped).text);
+    cli_printf(" %s %s\n", cli_size(result->bytes_written).text, dry_run ? "would be written" : "written");
+}
+
+floe_status cli_commit(cli_call *call, floe_txn *txn, floe_error *err) {
+    floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
+    CLI_TRY(cli_check_stop(err));
+    CLI_TRY(floe_txn_commit(txn, &result, err));
+    cli_progress_hide();
+    if (cli_has(call, FLAG_JSON)) print_commit_as_json(call, &result);
+    if (cli_wants_summary(call)) print_commit(call, &result);
+
+    floe_error cause;
+    if (!result.version || !cli_output_flush(&cause)) return FLOE_OK;
+    return floe_error_set(err, FLOE_IO, "version %" PRIu64 " was committed, but its summary is lost: %s",
+                          result.version, cause.message);
+}
+
+void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done) {
+    uint64_t version = floe_store_version(call->store);
+    cli_progress_hide();
+    if (cli_has(call, FLAG_JSON)) {
+        char plural[32];
+        snprintf(plural, sizeof plural, "%ss", noun);
+        cli_json_begin();
+        cli_json_uint("version", version);
+        cli_json_uint(plural, done->files);
+        cli_json_uint("bytes", done->bytes);
+        cli_json_end();
+    }
+    if (cli_wants_summary(call))
+        cli_printf("%s %s (%s) of version %" PRIu64 "\n", verb, cli_count(done->files, noun).text,
+                   cli_size(done->bytes).text, version);
+}

@@ -1,0 +1,18 @@
+/* What commands share in using a store: opening it by the call's flags, and committing. */
+#ifndef CLI_SESSION_H
+#define CLI_SESSION_H
+
+#include "call.h"
+
+/* Opens the first operand as `call->store`, which the end of the call closes. `flags` are the library's. */
+floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err);
+
+/* Begins a transaction by -m and --dry-run. */
+floe_status cli_begin(cli_call *call, floe_txn **out, floe_error *err);
+/* Commits, and prints what changed. */
+floe_status cli_commit(cli_call *call, floe_txn *txn, floe_error *err);
+
+/* Prints the counts of a finished job, as in "Wrote 3 files, 1.5 KiB, of version 2". */
+void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done);
+
+#endif
