@@ -196,6 +196,15 @@ FLOE_API floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_
 FLOE_API floe_status floe_txn_put_write(floe_txn *txn, floe_view piece, floe_error *err);
 FLOE_API floe_status floe_txn_put_end(floe_txn *txn, floe_error *err);
 
+/* Merges the JSON object `changes` into a file's attributes: each of its keys is set, or removed if its value
+ * is null. The file is written again with its time and mode, unless nothing changes. FLOE_NOT_FOUND if `path`
+ * is no file. If another writer replaces or deletes the file first, the commit fails with FLOE_CONFLICT. */
+FLOE_API floe_status floe_txn_annotate(floe_txn *txn, const char *path, const char *changes, floe_error *err);
+/* The same for many files, with many reads in flight. The changes of a repeated path apply in order. If one
+ * path or change is refused, none is applied. Pass a long table some tens of thousands of rows at a time. */
+FLOE_API floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths,
+                                            const char *const *changes, size_t count, floe_error *err);
+
 enum {
     FLOE_ADD_MIRROR = 1,  /* remove what the sources lack, within the prefix and the filters */
     FLOE_ADD_CHECKSUM = 2 /* skip a file by its content, not by its time */
