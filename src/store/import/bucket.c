@@ -60,12 +60,10 @@ static bool in_store(const lister *l, floe_view relative) {
     return l->store.len && floe_path_inside(relative, l->store);
 }
 
+/* The backend leaves folder markers out, and refuses keys that come out of order. */
 static floe_status on_object(void *context, const floe_object *object, floe_error *err) {
     page *p = context;
     floe_view key = floe_view_of(object->name), root = floe_view_of(root_key(p->lister));
-    /* A mirror would remove whatever came late. */
-    if (floe_view_compare(key, floe_buf_view(&p->after)) <= 0 || !floe_view_starts(key, root))
-        return floe_fail(err, FLOE_UNSUPPORTED, "the server lists %s out of order", floe_quote_view(key));
     FLOE_TRY(floe_buf_set(&p->after, key, err));
     p->objects++;
     floe_view relative = floe_view_from(key, root.len);
@@ -74,8 +72,7 @@ static floe_status on_object(void *context, const floe_object *object, floe_erro
                                            (floe_view){relative.data, p->lister->store.len + 1});
         return FLOE_OK;
     }
-    bool is_marker = key.data[key.len - 1] == '/' && !object->size;
-    return is_marker ? FLOE_OK : keep(p, relative, object, err);
+    return keep(p, relative, object, err);
 }
 
 /* If the page ended in a folder that is left out, the next one starts at that folder's end. */
