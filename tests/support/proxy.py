@@ -110,6 +110,26 @@ def first(*faults: Fault | None, when: Callable[[Request], object] = lambda _: T
     return lambda request: next(turns, None) if when(request) else None
 
 
+def together(count: int, when: Callable[[Request], object] = lambda _: True) -> Rule:
+    """Holds the requests that meet `when` until `count` of them are in flight at once."""
+    barrier = threading.Barrier(count, timeout=60)
+
+    def rule(request: Request) -> None:
+        if when(request):
+            barrier.wait()
+
+    return rule
+
+
+def ignoring(header: str) -> Rule:
+    """Makes the server one that does not know `header`."""
+
+    def rule(request: Request) -> None:
+        request.headers.pop(header, None)
+
+    return rule
+
+
 def _read_head(stream: BufferedReader) -> tuple[list[str], Headers]:
     start = stream.readline().decode("latin-1").split(None, 2)
     headers = {}

@@ -57,7 +57,9 @@ class Backend:
         self.call("put", name=name, path=str(self.file), **arguments)
 
     def read(self, name, offset=0, length=1 << 30, kind=RANGE, **arguments):
-        self.call("read", name=name, offset=offset, length=length, kind=kind, path=str(self.file), **arguments)
+        self.call(
+            "read", name=name, offset=offset, length=length, kind=kind, path=str(self.file), **arguments
+        )
         return self.file.read_bytes()
 
     def get(self, name, **arguments):

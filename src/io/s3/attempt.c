@@ -44,7 +44,7 @@ static size_t on_header(char *line, size_t one, size_t length, void *context) {
     floe_s3_reply_header(reply, floe_view_at(line, length));
     if (!reply->head_complete) return length;
     request->attempt.head_us = request->attempt.active_us = floe_monotonic_us();
-    if (!request->download || (reply->status / 100 != 2 && reply->status != 416)) return length;
+    if (!floe_s3_download_wants(request->download, reply)) return length;
     if (floe_s3_download_begin(request->download, reply, &request->error)) return 0;
     request->attempt.downloading = reply->status != 416;
     return length;
@@ -108,6 +108,8 @@ static bool describe(CURL *easy, floe_s3_request *request) {
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, request);
     if (request->download)
         curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, buffer_for(request->download->asked.length));
+    /* Where a firewall has forgotten one idle connection, it has forgotten the others too. */
+    if (request->silences) curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
     if (!strcmp(request->method, "HEAD")) curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (has_body(request)) {
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);

@@ -54,7 +54,6 @@ void floe_s3_client_enter(floe_s3_client *client) {
 floe_status floe_s3_start(floe_s3_client *client, floe_s3_request *request, floe_error *err) {
     request->generation = floe_fork_generation();
     request->attempt = (floe_s3_attempt){0};
-    request->trying_since_us = 0;
     request->waiter = NULL;
     floe_s3_client_enter(client);
     floe_status s = client->loop ? FLOE_OK : floe_s3_loop_start(client, &client->loop, err);

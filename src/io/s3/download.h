@@ -29,7 +29,11 @@ void floe_s3_download_forget(floe_s3_download *download);
 
 /* Asks for the bytes that are still missing. */
 void floe_s3_download_ask(floe_s3_download *download, floe_s3_conditions *out);
-/* Takes the head of a reply of status 2xx or 416. FLOE_IO means that another request may do better. */
+/* Whether a reply is about the object's bytes. `download` may be NULL. */
+static inline bool floe_s3_download_wants(const floe_s3_download *download, const floe_s3_reply *reply) {
+    return download && (reply->status / 100 == 2 || reply->status == 416);
+}
+/* Takes the head of such a reply. FLOE_IO means that another request may do better. */
 floe_status floe_s3_download_begin(floe_s3_download *download, const floe_s3_reply *reply, floe_error *err);
 /* Takes the body's next bytes. False once they go past the wanted ones. */
 bool floe_s3_download_take(floe_s3_download *download, floe_view bytes);

@@ -163,13 +163,22 @@ static CURLcode call_once(const floe_s3_settings *settings, const floe_s3_call *
     return code;
 }
 
+bool floe_s3_http_may_pass(const floe_s3_reply *reply) {
+    /* STS gives these with status 400. */
+    static const char *const codes[] = {"<Code>Throttling", "<Code>IDPCommunicationError"};
+    floe_view body = floe_buf_view(&reply->body);
+    for (size_t i = 0; reply->status == 400 && i < FLOE_COUNT(codes); i++)
+        if (memmem(body.data, body.len, codes[i], strlen(codes[i]))) return true;
+    return reply->status >= 500 || reply->status == 429;
+}
+
 floe_status floe_s3_http_call(const floe_s3_settings *settings, const floe_s3_call *call,
                               floe_s3_reply *reply, floe_error *err) {
     char detail[CURL_ERROR_SIZE] = "";
     for (unsigned attempt = 1;; attempt++) {
         CURLcode code = call_once(settings, call, reply, detail);
         bool last = attempt >= call->attempts || atomic_load(call->stop);
-        if (!code && (last || (reply->status < 500 && reply->status != 429))) return FLOE_OK;
+        if (!code && (last || !floe_s3_http_may_pass(reply))) return FLOE_OK;
         if (last) return floe_fail(err, FLOE_IO, "%s", *detail ? detail : curl_easy_strerror(code));
         floe_sleep_us(NULL, floe_backoff_us(NULL, attempt, 50000, 500000), NULL);
     }

@@ -34,8 +34,9 @@ typedef struct {
     const atomic_bool *stop;
 } floe_s3_call;
 
-/* Blocks until there is a whole reply, of any status. Failures of the network and of status 5xx are retried.
- */
+/* Whether a source of credentials is only busy or unwell. */
+bool floe_s3_http_may_pass(const floe_s3_reply *reply);
+/* Blocks until there is a whole reply, of any status. Retries such a source, and the network. */
 floe_status floe_s3_http_call(const floe_s3_settings *settings, const floe_s3_call *call,
                               floe_s3_reply *reply, floe_error *err);
 

@@ -61,7 +61,8 @@ floe_status floe_s3_keys_parse_sts(floe_s3_keys *keys, floe_view text, floe_erro
 
 static floe_status expect_success(const floe_s3_reply *reply, floe_error *err) {
     if (reply->status == 200) return FLOE_OK;
-    return floe_fail(err, reply->status >= 500 ? FLOE_IO : FLOE_DENIED, "it answered HTTP %d", reply->status);
+    return floe_fail(err, floe_s3_http_may_pass(reply) ? FLOE_IO : FLOE_DENIED, "it answered HTTP %d",
+                     reply->status);
 }
 
 /* A request to a service on this machine or its link, with at most one header. */
@@ -275,11 +276,15 @@ floe_status floe_s3_keys_from_instance(const floe_s3_search *search, floe_error 
                                                                   "metadata_service_timeout"),
                          .attempts = (unsigned)count_setting(settings, "AWS_METADATA_SERVICE_NUM_ATTEMPTS",
                                                              "metadata_service_num_attempts")};
-    /* No token means that this is no EC2 instance. */
-    if (call_agent(search, call, "X-aws-ec2-metadata-token-ttl-seconds", floe_view_of("60"), &session,
-                   NULL) ||
-        session.status != 200)
-        goto done;
+    /* No token means that this is no EC2 instance, unless the service says that it is busy. */
+    static const char lifetime[] = "X-aws-ec2-metadata-token-ttl-seconds";
+    if (call_agent(search, call, lifetime, floe_view_of("60"), &session, NULL)) goto done;
+    if (session.status == 429 || session.status == 503) {
+        call.attempts = ATTEMPTS;
+        if (!(s = call_agent(search, call, lifetime, floe_view_of("60"), &session, err)))
+            s = expect_success(&session, err);
+    }
+    if (s || session.status != 200) goto done;
     url.len = root_length;
     s = get_role_keys(search, &url, floe_buf_view(&session.body), err);
 done:

@@ -89,7 +89,6 @@ static void launch(floe_s3_loop *loop, floe_s3_request *request) {
         return;
     }
     floe_s3_circumstances around = circumstances(client);
-    if (!request->trying_since_us) request->trying_since_us = around.now_us;
     request->attempt.silence_limit_us = floe_s3_silence_limit_us(request, &around);
     sweep_by(loop, around.now_us + request->attempt.silence_limit_us);
     TAILQ_INSERT_TAIL(&loop->active, request, link);

@@ -60,7 +60,7 @@ typedef struct floe_s3_request {
     /* The transfer thread's. */
     floe_s3_attempt attempt;
     unsigned failures, silences, detours; /* since the last progress */
-    int64_t trying_since_us, retry_us;
+    int64_t failing_since_us, retry_us;
     TAILQ_ENTRY(floe_s3_request) link;
 
     /* Between the two. */

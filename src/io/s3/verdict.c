@@ -75,7 +75,7 @@ static bool has_advanced(const floe_s3_request *request) {
 
 static bool is_hopeless(const floe_s3_request *request, const floe_s3_circumstances *around) {
     const floe_s3_config *config = around->config;
-    int64_t spent_us = around->now_us - request->trying_since_us;
+    int64_t spent_us = around->now_us - request->failing_since_us;
     if (request->failures >= config->max_attempts || request->failures == request->max_attempts) return true;
     if (around->reached) return spent_us >= DEADLINE * config->timeout_us;
     return request->failures >= UNREACHED_ATTEMPTS ||
@@ -87,10 +87,10 @@ static floe_s3_verdict try_again(floe_s3_request *request, const floe_s3_circums
     request->retry_us = around->now_us;
     if (has_advanced(request)) {
         request->failures = request->silences = 0;
-        request->trying_since_us = around->now_us;
         return FLOE_S3_RETRY;
     }
-    request->failures++;
+    /* The time in which bytes moved is no part of the deadline: a slow link may need minutes for one part. */
+    if (!request->failures++) request->failing_since_us = request->attempt.active_us;
     if (is_hopeless(request, around)) return FLOE_S3_END;
     request->retry_us += floe_backoff_us(NULL, request->failures - 1, FIRST_BACKOFF_US, MOST_BACKOFF_US);
     return FLOE_S3_RETRY;

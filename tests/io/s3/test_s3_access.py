@@ -46,7 +46,9 @@ def test_a_missing_bucket(s3, connect, call):
 
 @pytest.mark.parametrize(("shift", "words"), [(3600, "behind"), (-3600, "ahead of")])
 def test_a_skewed_clock(mock, connect, shift, words):
-    server = mock(lambda _: error(403, "RequestTimeTooSkewed", date=formatdate(time.time() + shift, usegmt=True)))
+    server = mock(
+        lambda _: error(403, "RequestTimeTooSkewed", date=formatdate(time.time() + shift, usegmt=True))
+    )
     backend = connect("s3://bucket", endpoint=server.endpoint, **KEYS)
     assert abs(backend.call("now")["now_us"] / 1e6 - time.time() - shift) < 30
     with fails("DENIED", rf"set this machine's clock, which is 3[56]\d\d s {words} the server's"):
@@ -73,7 +75,9 @@ def test_a_silent_endpoint(mock, connect, monkeypatch):
 
 
 def test_a_message_shows_no_secret_and_no_control_character(mock, connect):
-    server = mock(lambda request: error(403, "Refused", request.headers.get("x-amz-security-token", "a&#10;b")))
+    server = mock(
+        lambda request: error(403, "Refused", request.headers.get("x-amz-security-token", "a&#10;b"))
+    )
     with fails("DENIED", r"\(HTTP 403 Refused\)"):
         connect("s3://bucket", endpoint=server.endpoint, session_token="some-token", **KEYS).get("a")
     with fails("DENIED", r"Refused: a\\.*b"):
@@ -141,7 +145,9 @@ def test_virtual_hosts(minio, s3, proxy, connect):
     ids=["header", "body"],
 )
 def test_a_bucket_in_another_region_costs_one_request(s3, backend, proxy, redirection):
-    proxy.rule = lambda request: None if "/eu-north-1/s3/" in request.headers["authorization"] else redirection
+    proxy.rule = lambda request: (
+        None if "/eu-north-1/s3/" in request.headers["authorization"] else redirection
+    )
     backend.put("a", b"content")
     assert backend.get("a") == b"content"
     assert len(proxy.requests) == 3
@@ -162,7 +168,9 @@ def test_anonymous_reads(minio, s3, proxy, connect, monkeypatch):
         "Action": "s3:GetObject",
         "Resource": f"arn:aws:s3:::{BUCKET}/{s3.prefix}/public/*",
     }
-    s3.client.put_bucket_policy(Bucket=BUCKET, Policy=json.dumps({"Version": "2012-10-17", "Statement": [statement]}))
+    s3.client.put_bucket_policy(
+        Bucket=BUCKET, Policy=json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+    )
     by_choice = connect(s3.url, anonymous=1)
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")

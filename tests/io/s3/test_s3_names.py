@@ -128,7 +128,9 @@ def test_a_bad_listing_is_an_error_and_never_a_short_one(canned, reply, status, 
 
 
 def refusal(code):
-    return Reply(200, f"<DeleteResult><Error><Key>p/b</Key><Code>{code}</Code></Error></DeleteResult>".encode())
+    return Reply(
+        200, f"<DeleteResult><Error><Key>p/b</Key><Code>{code}</Code></Error></DeleteResult>".encode()
+    )
 
 
 def test_a_bulk_removal_reports_the_key_that_stayed(canned):

@@ -1,9 +1,7 @@
 """Reads from a server that misbehaves, and what reads cost."""
 
-import threading
-
 import pytest
-from support.proxy import Cut, Drop, Reply, error, every, first
+from support.proxy import Cut, Drop, Reply, error, every, first, ignoring, together
 from support.s3_driver import MIB, TAIL, WHOLE, fails, noise
 
 CONTENT = noise(100_000)
@@ -35,8 +33,7 @@ def test_opening_sends_nothing_and_starts_no_thread(backend, proxy):
 
 
 def test_reads_overlap_and_connections_are_reused(backend, proxy):
-    together = threading.Barrier(100, timeout=30)
-    proxy.rule = lambda _: together.wait() and None or None
+    proxy.rule = together(100)
     for _ in range(3):
         assert backend.read("a", length=1000, count=100) == CONTENT
     assert len(proxy.requests) == 300
@@ -80,7 +77,7 @@ def test_pieces_of_two_versions_are_never_joined(s3, backend, proxy, honours_if_
 @pytest.mark.parametrize("honours_if_match", [True, False])
 def test_a_tagged_read_notices_a_change(s3, backend, proxy, honours_if_match):
     if not honours_if_match:
-        proxy.rule = lambda request: request.headers.pop("if-match", None) and None
+        proxy.rule = ignoring("if-match")
     [[_, _, tag]] = backend.call("list")["objects"]
     assert backend.read("a", 5, 5, tag=tag) == CONTENT[5:10]
     s3.put("a", b"something else")

@@ -1,10 +1,8 @@
 """Uploads: their parts, their memory, their conditions and their failures."""
 
-import threading
-
 import pytest
 from support.programs import BUILD
-from support.proxy import Cut, Drop, Reply, error, every, first
+from support.proxy import Cut, Drop, Reply, error, every, first, ignoring, together
 from support.s3_driver import IF_ABSENT, MIB, fails, noise
 
 SMALL, LONG = noise(1000), noise(9 * MIB)
@@ -43,8 +41,7 @@ def test_parts_are_equal_and_requests_few(s3, backend, proxy, length, parts):
 
 
 def test_the_parts_of_a_pack_travel_together(s3, backend, proxy):
-    together = threading.Barrier(5, timeout=30)
-    proxy.rule = lambda request: is_part(request) and together.wait() and None or None
+    proxy.rule = together(5, when=is_part)
     content = noise(41_000_000)
     backend.put("a", content)
     assert len(proxy.requests) == 7
@@ -53,11 +50,10 @@ def test_the_parts_of_a_pack_travel_together(s3, backend, proxy):
 
 def test_memory_is_bounded_while_the_server_lags(backend, proxy):
     """No part is answered until the writer has had to wait, and the server never sees one."""
-    window = threading.Barrier(16, timeout=60)
+    window = together(16, when=lambda request: int(request.query.get("partNumber", 99)) <= 16)
 
     def rule(request):
-        if is_part(request) and int(request.query["partNumber"]) <= 16:
-            window.wait()
+        window(request)
         return Reply(headers={"etag": '"1"'}) if is_part(request) else None
 
     proxy.rule = rule
@@ -209,7 +205,7 @@ def test_a_server_that_honours_if_none_match_is_asked_once(s3, backend, proxy):
 @pytest.mark.parametrize(
     ("rule", "pattern"),
     [
-        (lambda request: request.headers.pop("if-none-match") and None, "ignores If-None-Match"),
+        (ignoring("if-none-match"), "ignores If-None-Match"),
         (lambda _: error(501, "NotImplemented"), "501.*If-None-Match"),
         (lambda _: Reply(501), "501.*If-None-Match"),
     ],
