@@ -23,14 +23,22 @@ static floe_status load(floe_catalog *self, floe_metadata *held, uint64_t known,
     return floe_versions_load_head(((folder_catalog *)self)->backend, held, known, out, err);
 }
 
+/* Adds the way out to a server's refusal of conditional writes. */
+static floe_status with_remedy(floe_status s, floe_error *err) {
+    if (s != FLOE_UNSUPPORTED || !err) return s;
+    return floe_fail(err, s,
+                     "%s; if nobody else writes to this store, declare a single writer (--single-writer)",
+                     err->message);
+}
+
 static floe_status check_swap(floe_catalog *self, const floe_metadata *head, floe_error *err) {
     folder_catalog *catalog = (folder_catalog *)self;
     char name[FLOE_VERSION_NAME_SIZE];
     if (catalog->single_writer || atomic_load(&catalog->checked)) return FLOE_OK;
-    FLOE_TRY(floe_backend_check_if_absent(catalog->backend, floe_version_name(head->number, name),
-                                          floe_buf_view(&head->text), err));
-    atomic_store(&catalog->checked, true);
-    return FLOE_OK;
+    floe_status s = floe_backend_check_if_absent(catalog->backend, floe_version_name(head->number, name),
+                                                 floe_buf_view(&head->text), err);
+    if (!s) atomic_store(&catalog->checked, true);
+    return with_remedy(s, err);
 }
 
 typedef struct {
@@ -81,7 +89,7 @@ static floe_status write_version(const commit *c, floe_error *err) {
     /* A backend tells of a lost reply only for a conditional create. */
     if (sent && s && (s == FLOE_INTERRUPTED || (!conditional && s != FLOE_DENIED)))
         return FLOE_UNKNOWN_OUTCOME;
-    return s;
+    return conditional ? with_remedy(s, err) : s;
 }
 
 /* Writing the same bytes again is safe, and is the only way to be sure of a request that may still be on its
