@@ -20,7 +20,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     if ((s = floe_extraction_new(call->store, &extraction, err))) goto done;
     if ((s = floe_extraction_select(extraction, paths.items, paths.count, err))) goto done;
     if ((s = floe_extraction_run(extraction, folder, &done, err))) goto done;
-    cli_print_done(call, "Wrote", "file", &done);
+    cli_print_done(call, "Got", "file", &done, "written");
 done:
     floe_extraction_free(extraction);
     cli_words_release(&paths);

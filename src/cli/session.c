@@ -101,7 +101,8 @@ floe_status cli_commit(cli_call *call, floe_txn *txn, floe_error *err) {
                           result.version, cause.message);
 }
 
-void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done) {
+void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,
+                    const char *moved) {
     uint64_t version = floe_store_version(call->store);
     cli_progress_hide();
     if (cli_has(call, FLAG_JSON)) {
@@ -114,6 +115,6 @@ void cli_print_done(cli_call *call, const char *verb, const char *noun, const fl
         cli_json_end();
     }
     if (cli_wants_summary(call))
-        cli_printf("%s %s (%s) of version %" PRIu64 "\n", verb, cli_count(done->files, noun).text,
-                   cli_size(done->bytes).text, version);
+        cli_printf("%s %s of version %" PRIu64 ": %s %s\n", verb, cli_count(done->files, noun).text, version,
+                   cli_size(done->bytes).text, moved);
 }

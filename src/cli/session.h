@@ -12,7 +12,8 @@ floe_status cli_begin(cli_call *call, floe_txn **out, floe_error *err);
 /* Commits, and prints what changed. */
 floe_status cli_commit(cli_call *call, floe_txn *txn, floe_error *err);
 
-/* Prints the counts of a finished job, as in "Wrote 3 files, 1.5 KiB, of version 2". */
-void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done);
+/* Prints the counts of a finished job, as in "Verified 3 files of version 2: 1.5 KiB read". */
+void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,
+                    const char *moved);
 
 #endif

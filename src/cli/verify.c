@@ -30,7 +30,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     floe_progress done = {0};
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_store_verify(call->store, &options, &done, err));
-    cli_print_done(call, "Verified", "file", &done);
+    cli_print_done(call, "Verified", "file", &done, "read");
     return FLOE_OK;
 }
 

@@ -5,7 +5,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     floe_progress done = {0};
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_store_warm(call->store, &done, err));
-    cli_print_done(call, "The hot tier holds the metadata of", "object", &done);
+    cli_print_done(call, "Warmed", "object", &done, "of metadata");
     return FLOE_OK;
 }
 
