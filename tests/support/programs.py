@@ -11,11 +11,12 @@ BUILD = Path(os.environ.get("FLOEBERG_BUILD", ROOT / "build")).resolve()
 
 
 def run(*command, status=0, **options):
-    """Runs a program, checks its exit status, and returns the result with its output as bytes."""
+    """Runs a program and returns the result, with its output as bytes. `status` may be a set of good ones."""
     options.setdefault("stdout", subprocess.PIPE)
     options.setdefault("timeout", 600)
     result = subprocess.run([os.fsencode(word) for word in command], stderr=subprocess.PIPE, **options)
-    assert result.returncode == status, result.stderr.decode(errors="replace")
+    good = status if isinstance(status, set) else {status}
+    assert result.returncode in good, result.stderr.decode(errors="replace")
     return result
 
 
