@@ -119,7 +119,7 @@ floe_status floe_source_open_file(const char *path, floe_source **out, floe_erro
         s = floe_fail_errno(err, errno, "cannot open %s", floe_quote(path));
     else if (!S_ISREG(st.st_mode))
         s = floe_fail(err, FLOE_INVALID, "%s is not a regular file", floe_quote(path));
-    else
+    else /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): on failure, `ops` closes the file */
         return floe_source_open(&ops, file, path, (uint64_t)st.st_size, out, err);
     close_file(file);
     return s;
