@@ -3,6 +3,8 @@
 
 #include "support/allocations.h"
 
+#include <floeberg/blob.h>
+
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -111,7 +113,6 @@ static int wait_for(pid_t child) {
 
 static void a_process_may_die_before_any_call(void **state) {
     (void)state;
-    current_place = PLACE_LOCAL; /* in memory, the child's writes would die with it */
     enum { CREATE, REPLACE, REMOVE };
     for (int work = CREATE; work <= REMOVE; work++) {
         int status = 1;
@@ -125,8 +126,10 @@ static void a_process_may_die_before_any_call(void **state) {
             if (!child) {
                 r.cold->before = r.hot->before = count_down_to_crash;
                 r.cold->context = r.hot->context = &calls_left;
-                _exit(work == REMOVE ? floe_backend_remove(r.tier, &(const char *){"a"}, 1, NULL)
-                                     : write_marked(r.tier, "a", 0, (floe_view){content(), SIZE}, MARK));
+                floe_status s = work == REMOVE
+                                    ? floe_backend_remove(r.tier, &(const char *){"a"}, 1, NULL)
+                                    : write_marked(r.tier, "a", 0, (floe_view){content(), SIZE}, MARK);
+                _exit(s != FLOE_OK);
             }
             status = wait_for(child);
             require(!status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
@@ -243,7 +246,6 @@ static void a_read_only_tier_still_serves_what_it_has(void **state) {
 /* A limit on the length of files stands in for the disk: a write takes what fits, and then fails. */
 static void a_full_disk_leaves_no_half_written_file(void **state) {
     (void)state;
-    current_place = PLACE_MEMORY; /* on a disk, the limit would hit cold storage too */
     rig r = rig_new(0);
     struct rlimit limit;
     require(!getrlimit(RLIMIT_FSIZE, &limit) && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
@@ -433,24 +435,57 @@ static void a_child_neither_waits_for_its_parent_nor_aborts_its_upload(void **st
     rig_free(&r);
 }
 
+static bool read_in_order(floe_blob *blob, uint64_t end) {
+    uint8_t bytes[8192];
+    for (size_t at, got; (at = floe_blob_tell(blob)) < end;)
+        if (floe_blob_read(blob, bytes, sizeof bytes, &got, NULL) || memcmp(bytes, content() + at, got))
+            return false;
+    return true;
+}
+
+static void a_blob_reads_ahead_through_the_tier_and_across_a_fork(void **state) {
+    (void)state;
+    rig r = rig_new(0);
+    put(r.tier, "a", CONTENT_BYTES, CONTENT_BYTES - MARK);
+    floe_blob *blob;
+    floe_blob_options options = {.size = sizeof options, .length = CONTENT_BYTES};
+    assert_ok(floe_backend_open_blob(r.tier, "a", &options, &blob, &test_error));
+    rig_reset(&r);
+    require(read_in_order(blob, FLOE_MIB) && r.cold->reads_in_flight > 1);
+    pid_t child = fork();
+    bool right = read_in_order(blob, CONTENT_BYTES);
+    floe_blob_close(blob);
+    if (!child) _exit(!right);
+    require(!wait_for(child) && right);
+    assert_int_equal(faulty_bytes(r.cold, CALL_READ, ""), CONTENT_BYTES - MARK);
+    assert_int_equal(faulty_count(r.hot, CALL_CREATE, ""), 0); /* content is never kept */
+    rig_free(&r);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_call_to_hot_storage_may_fail),
         cmocka_unit_test(a_failed_write_to_cold_storage_leaves_no_copy),
         cmocka_unit_test(a_failed_read_of_cold_storage_keeps_nothing),
-        cmocka_unit_test(a_damaged_hot_file_is_never_used_and_is_replaced),
         cmocka_unit_test(a_directory_that_is_gone_or_unusable_changes_nothing),
         cmocka_unit_test(a_read_only_tier_still_serves_what_it_has),
-        cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(random_work_agrees_with_cold_storage),
         cmocka_unit_test(threads_and_forked_processes_share_a_directory),
         cmocka_unit_test(threads_that_fill_one_object_lose_no_block),
+        cmocka_unit_test(a_blob_reads_ahead_through_the_tier_and_across_a_fork),
         cmocka_unit_test(a_child_neither_waits_for_its_parent_nor_aborts_its_upload),
     };
-    const struct CMUnitTest in_one_place[] = {
+    /* These repeat their work many times, and learn nothing from the kind of cold storage. */
+    const struct CMUnitTest on_local_disk[] = {
+        cmocka_unit_test(any_call_to_hot_storage_may_fail),
+        cmocka_unit_test(a_damaged_hot_file_is_never_used_and_is_replaced),
+        cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(a_process_may_die_before_any_call),
-        cmocka_unit_test(a_full_disk_leaves_no_half_written_file),
     };
     int failed = run_in_each_place(tests);
-    return cmocka_run_group_tests(in_one_place, NULL, NULL) || failed;
+    if (current_place == PLACE_S3) return failed;
+    current_place = PLACE_LOCAL;
+    failed |= cmocka_run_group_tests(on_local_disk, NULL, NULL);
+    current_place = PLACE_MEMORY; /* on a disk, the limit on files would hit cold storage too */
+    const struct CMUnitTest in_memory[] = {cmocka_unit_test(a_full_disk_leaves_no_half_written_file)};
+    return cmocka_run_group_tests(in_memory, NULL, NULL) || failed;
 }
