@@ -79,7 +79,7 @@ static void iterate_tables(dataset *d) {
 static void seek_tables(dataset *d) {
     for (size_t i = 0; i < SEEKS; i++) {
         const floe_reftable_ref *ref;
-        check(floe_reftable_iter_seek(d->it, floe_view_at(d->sought[i], NAME), &error));
+        check(floe_reftable_iter_seek(d->it, (floe_view){(const uint8_t *)d->sought[i], NAME}, &error));
         check(floe_reftable_iter_next_ref(d->it, &ref, &error));
         expect(ref && is_record(ref->name.data, ref->value.data, d->sought[i]), "a seek missed");
     }
@@ -88,7 +88,7 @@ static void seek_tables(dataset *d) {
 static void find_in_tables(dataset *d) {
     for (size_t i = 0; i < SEEKS; i++) {
         const floe_reftable_ref *ref;
-        check(floe_reftable_iter_find(d->it, floe_view_at(d->sought[i], NAME), &ref, &error));
+        check(floe_reftable_iter_find(d->it, (floe_view){(const uint8_t *)d->sought[i], NAME}, &ref, &error));
         expect(ref && is_record(ref->name.data, ref->value.data, d->sought[i]), "a lookup missed");
     }
 }

@@ -193,6 +193,7 @@ FLOE_API void floe_reftable_stack_unlock(floe_reftable_stack *stack);
  *
  * git's rules apply: names and targets are valid ref names (or FLOE_INVALID), no ref's name is a folder of
  * another's (or FLOE_EXISTS), and a log's message is one line, which gets a newline if it lacks one.
+ * Unless tables are unaligned, each ref and each log fits in a block.
  *
  * Tables are then merged until each is at least twice the size of the next. If that fails, it is left to a
  * later addition. */

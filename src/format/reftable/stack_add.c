@@ -3,12 +3,15 @@
 
 #include <stdlib.h>
 
+enum { MOST_LOG_OVERHEAD = 80 /* the headers, the key's tail, lengths, time, zone and a restart point */ };
+
 /* Sorted copies of the caller's records, with their update indexes filled in. */
 typedef struct {
     floe_reftable_ref *refs;
     floe_reftable_log *logs;
     size_t ref_count, log_count;
     uint64_t first_update, last_update;
+    const floe_reftable_writer_options *options;
 } addition;
 
 static int compare_logs(const void *left, const void *right) {
@@ -48,13 +51,27 @@ static floe_status check_log(floe_reftable_log *log, floe_error *err) {
                      floe_quote_view(log->name));
 }
 
+/* The format allows a longer log, but git could never again compact a stack that has one. */
+static floe_status check_log_length(const floe_reftable_writer_options *options, const floe_reftable_log *log,
+                                    floe_error *err) {
+    uint32_t block_size = options->block_size ? options->block_size : REFTABLE_DEFAULT_BLOCK;
+    size_t length =
+        log->name.len + 2 * log->new_id.len + log->committer.len + log->email.len + log->message.len;
+    if (options->unaligned || floe_fits(MOST_LOG_OVERHEAD, length, block_size)) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "a log of %s does not fit in a block of %" PRIu32 " bytes",
+                     floe_quote_view(log->name), block_size);
+}
+
 static floe_status take_logs(addition *a, const floe_reftable_log *logs, floe_error *err) {
     if (!(a->logs = calloc(a->log_count + 1, sizeof *logs))) return floe_no_memory(err);
     for (size_t i = 0; i < a->log_count; i++) {
         floe_reftable_log *log = a->logs + i;
         *log = logs[i];
         log->name = floe_view_at(log->name.data, log->name.len);
-        if (!log->deleted) FLOE_TRY(check_log(log, err));
+        if (!log->deleted) {
+            FLOE_TRY(check_log(log, err));
+            FLOE_TRY(check_log_length(a->options, log, err));
+        }
         settle_update(a, &log->update_index);
     }
     qsort(a->logs, a->log_count, sizeof *logs, compare_logs);
@@ -96,7 +113,11 @@ floe_status floe_reftable_stack_add(floe_reftable_stack *stack, const floe_refta
                                     floe_error *err) {
     if (!floe_stack_draft_held(&stack->lock)) FLOE_TRY(floe_reftable_stack_lock(stack, err));
     uint64_t next = floe_reftable_stack_next_update_index(stack);
-    addition a = {.ref_count = ref_count, .log_count = log_count, .first_update = next, .last_update = next};
+    addition a = {.ref_count = ref_count,
+                  .log_count = log_count,
+                  .first_update = next,
+                  .last_update = next,
+                  .options = &stack->table_options};
     floe_status s = take_refs(&a, refs, err);
     if (!s) s = take_logs(&a, logs, err);
     if (!s && (ref_count || log_count)) s = commit_addition(stack, &a, err);

@@ -240,6 +240,27 @@ def test_compaction_keeps_a_name_from_larger_blocks(tmp_path):
     repo.assert_tidy()
 
 
+def test_git_compacts_the_longest_log_that_a_stack_takes(tmp_path):
+    repo = Repository(tmp_path)
+    commit, message = repo.commits[0], random.Random(3).randbytes(1968).hex()
+    script = f"refs/heads/main\tlog {commit} {commit} 1 0 {message}"
+    refused = run(DRIVER, repo.stack, "add", "4096", "aligned", input=f"{script}!\n\n".encode(), status=1)
+    assert b"does not fit in a block" in refused.stderr
+    repo.drive("add", "4096", "aligned", text=script + "\n\n")
+    repo.git("branch", "after", "main")
+    repo.git("pack-refs")
+    assert len(repo.tables()) == 1
+    assert repo.git("reflog", "-1", "--format=%gs", "main") == [message]
+
+
+def test_git_removes_a_table_that_a_dead_writer_left(tmp_path):
+    repo = Repository(tmp_path)
+    shutil.copy(repo.tables()[0], repo.stack / "0x000000000001-0x000000000001-00000000.ref")
+    repo.drive("compact")
+    repo.git("pack-refs")
+    repo.assert_tidy()
+
+
 def test_names_are_judged_as_git_judges_them(tmp_path):
     repo = Repository(tmp_path)
     names = ["@", "a/@", "a@{b", "a@/{b", "a{b", "a..b", "a./b", "a/b.", ".a", "a/.b", "a.lock", "a.lock/b"]
