@@ -165,7 +165,8 @@ static floe_status gather_runs(floe_index_update *u, floe_index *index, floe_err
         index->runs[index->run_count++] = u->run;
         u->run = (floe_run){0};
     }
-    for (const floe_run *kept = base->runs + u->merged; kept < base->runs + base->run_count; kept++) {
+    for (size_t r = u->merged; r < base->run_count; r++) {
+        const floe_run *kept = &base->runs[r];
         floe_run *copy = &index->runs[index->run_count++];
         for (size_t i = 0; i < kept->count; i++)
             FLOE_TRY(floe_run_append(copy, floe_shard_retain(kept->shards[i]), err));
