@@ -116,8 +116,7 @@ typedef struct {
     const char *after;  /* only names greater than this */
     uint64_t limit;     /* stop after this many. Default: all */
 } floe_list_options;
-#define FLOE_LIST_OPTIONS_INIT                                                                               \
-    { .size = sizeof(floe_list_options) }
+#define FLOE_LIST_OPTIONS_INIT FLOE_SIZED(floe_list_options)
 
 /* Visits finished objects at every depth, in byte order. A root that does not exist is empty. */
 FLOE_API floe_status floe_backend_list(floe_backend *backend, const floe_list_options *options,
@@ -173,8 +172,7 @@ typedef struct {
     floe_s3_addressing addressing;
     int anonymous; /* nonzero: look for no credentials, and sign nothing */
 } floe_s3_options;
-#define FLOE_S3_OPTIONS_INIT                                                                                 \
-    { .size = sizeof(floe_s3_options) }
+#define FLOE_S3_OPTIONS_INIT FLOE_SIZED(floe_s3_options)
 
 /* `url` is "s3://bucket" or "s3://bucket/prefix", where the prefix is literal text. Copies the strings, and
  * reads the environment and the AWS configuration files, but sends nothing and starts no thread. Where no

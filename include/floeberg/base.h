@@ -13,6 +13,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What the _INIT macros are made of. C++ has no designated initializers before C++20, and warns of them
+ * after. */
+#ifdef __cplusplus
+extern "C++" template <typename T> inline T floe_sized() noexcept {
+    T value = T();
+    value.size = sizeof value;
+    return value;
+}
+#define FLOE_SIZED(type) floe_sized<type>()
+#else
+#define FLOE_SIZED(type)                                                                                     \
+    { .size = sizeof(type) }
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -109,8 +123,7 @@ typedef struct {
     uint64_t merge_gap; /* merge ranges at most this far apart. Default: the source's. See FLOE_NO_GAP */
     uint64_t merge_cap; /* never merge past this length; a longer lone range is still read. Default: 8 MiB */
 } floe_plan_options;
-#define FLOE_PLAN_OPTIONS_INIT                                                                               \
-    { .size = sizeof(floe_plan_options) }
+#define FLOE_PLAN_OPTIONS_INIT FLOE_SIZED(floe_plan_options)
 /* A `merge_gap` that merges only ranges that touch or overlap. */
 #define FLOE_NO_GAP UINT64_MAX
 

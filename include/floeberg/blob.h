@@ -51,8 +51,7 @@ typedef struct {
     void (*on_close)(void *context);
     void *context;
 } floe_blob_options;
-#define FLOE_BLOB_OPTIONS_INIT                                                                               \
-    { .size = sizeof(floe_blob_options) }
+#define FLOE_BLOB_OPTIONS_INIT FLOE_SIZED(floe_blob_options)
 
 /* Makes no request and allocates no buffer. Copies `object`, and borrows `backend`. */
 FLOE_API floe_status floe_backend_open_blob(floe_backend *backend, const char *object,

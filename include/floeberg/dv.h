@@ -90,8 +90,7 @@ typedef struct {
     size_t max_open_files; /* Default: 128, or a quarter of the descriptor limit if that is less */
     uint64_t flags;
 } floe_dv_read_options;
-#define FLOE_DV_READ_OPTIONS_INIT                                                                            \
-    { .size = sizeof(floe_dv_read_options) }
+#define FLOE_DV_READ_OPTIONS_INIT FLOE_SIZED(floe_dv_read_options)
 /* Also reads each file's footer, and checks that it lists each vector as the entry does. */
 #define FLOE_DV_CHECK_FOOTER 1u
 

@@ -19,8 +19,7 @@ typedef struct {
     uint64_t capacity;     /* in bytes, for all keys in the directory together. Default: 10 GiB */
     floe_backend *storage; /* borrowed: holds the hot files in place of `directory` */
 } floe_hot_tier_options;
-#define FLOE_HOT_TIER_OPTIONS_INIT                                                                           \
-    { .size = sizeof(floe_hot_tier_options) }
+#define FLOE_HOT_TIER_OPTIONS_INIT FLOE_SIZED(floe_hot_tier_options)
 
 /* Borrows `cold`, whose location and statistics become the tier's. `key` says whose objects these are, such
  * as a table's UUID: 1 to 64 ASCII letters, digits, `-` and `_`. Hot files of the key from before `epoch` are

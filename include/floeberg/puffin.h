@@ -28,8 +28,7 @@ typedef struct {
     size_t property_count;
     uint64_t offset, length; /* of the bytes as stored. The writer sets them */
 } floe_puffin_blob;
-#define FLOE_PUFFIN_BLOB_INIT                                                                                \
-    { .size = sizeof(floe_puffin_blob) }
+#define FLOE_PUFFIN_BLOB_INIT FLOE_SIZED(floe_puffin_blob)
 
 /* The value of `key`, or NULL. */
 FLOE_API const char *floe_puffin_find_property(const floe_puffin_property *properties, size_t count,
@@ -76,8 +75,7 @@ typedef struct {
      * lies within it costs none. Default: 64 KiB */
     uint64_t tail_length;
 } floe_puffin_options;
-#define FLOE_PUFFIN_OPTIONS_INIT                                                                             \
-    { .size = sizeof(floe_puffin_options) }
+#define FLOE_PUFFIN_OPTIONS_INIT FLOE_SIZED(floe_puffin_options)
 
 /* Reads and checks the footer, and the leading magic where that takes no further read. Borrows `source`
  * until the reader is closed. */

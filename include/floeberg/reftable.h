@@ -54,8 +54,7 @@ typedef struct {
     bool unaligned;       /* no padding, and a block grows past `block_size` for a record that needs it */
     bool no_object_index; /* a search by object id then reads every ref */
 } floe_reftable_writer_options;
-#define FLOE_REFTABLE_WRITER_OPTIONS_INIT                                                                    \
-    { .size = sizeof(floe_reftable_writer_options) }
+#define FLOE_REFTABLE_WRITER_OPTIONS_INIT FLOE_SIZED(floe_reftable_writer_options)
 
 /* A writer serves one thread, and hands each block to `sink` as it fills. */
 FLOE_API floe_status floe_reftable_writer_new(floe_sink sink, const floe_reftable_writer_options *options,
@@ -114,8 +113,7 @@ typedef struct {
     floe_reftable_kind kind;
     uint32_t show_deletions; /* if not 0, tombstones are handed out too */
 } floe_reftable_iter_options;
-#define FLOE_REFTABLE_ITER_OPTIONS_INIT                                                                      \
-    { .size = sizeof(floe_reftable_iter_options) }
+#define FLOE_REFTABLE_ITER_OPTIONS_INIT FLOE_SIZED(floe_reftable_iter_options)
 
 /* Borrows `table`. */
 FLOE_API floe_status floe_reftable_iter_new(const floe_reftable *table,
@@ -163,8 +161,7 @@ typedef struct {
     uint32_t file_mode;      /* as for chmod, like core.sharedRepository. Default: 0666 less the umask */
     uint32_t no_auto_compaction;
 } floe_reftable_stack_options;
-#define FLOE_REFTABLE_STACK_OPTIONS_INIT                                                                     \
-    { .size = sizeof(floe_reftable_stack_options) }
+#define FLOE_REFTABLE_STACK_OPTIONS_INIT FLOE_SIZED(floe_reftable_stack_options)
 
 /* The folder must exist. Without a `tables.list`, the stack is empty. */
 FLOE_API floe_status floe_reftable_stack_open(const char *folder, const floe_reftable_stack_options *options,
@@ -206,8 +203,7 @@ typedef struct {
     size_t size;
     uint64_t before_time_s, before_update_index;
 } floe_reftable_expiry;
-#define FLOE_REFTABLE_EXPIRY_INIT                                                                            \
-    { .size = sizeof(floe_reftable_expiry) }
+#define FLOE_REFTABLE_EXPIRY_INIT FLOE_SIZED(floe_reftable_expiry)
 
 /* Merges all tables into one, without tombstones and expired logs. Others can add meanwhile. FLOE_CONFLICT
  * if another compaction holds one of the tables. */

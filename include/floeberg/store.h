@@ -53,8 +53,7 @@ typedef struct {
     bool (*interrupted)(void *context);
     void *context;
 } floe_store_options;
-#define FLOE_STORE_OPTIONS_INIT                                                                              \
-    { .size = sizeof(floe_store_options) }
+#define FLOE_STORE_OPTIONS_INIT FLOE_SIZED(floe_store_options)
 
 /* `url` is a folder, "file:///folder" or "s3://bucket/prefix". Copies what it needs of the options.
  * FLOE_NOT_FOUND if there is no store or no such version; FLOE_EXISTS if a store is to be made in a place
@@ -169,8 +168,7 @@ typedef struct {
     void (*changed)(void *context, floe_change_kind kind, const char *path);
     void *context;
 } floe_txn_options;
-#define FLOE_TXN_OPTIONS_INIT                                                                                \
-    { .size = sizeof(floe_txn_options) }
+#define FLOE_TXN_OPTIONS_INIT FLOE_SIZED(floe_txn_options)
 
 FLOE_API floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
                                     floe_error *err);
@@ -183,8 +181,7 @@ typedef struct {
     uint64_t mode;              /* of a regular file or a symbolic link. Default: 0100644 */
     const char *attributes;     /* a JSON object. Default: none */
 } floe_put_options;
-#define FLOE_PUT_OPTIONS_INIT                                                                                \
-    { .size = sizeof(floe_put_options) }
+#define FLOE_PUT_OPTIONS_INIT FLOE_SIZED(floe_put_options)
 
 /* Adds or replaces a file. */
 FLOE_API floe_status floe_txn_put(floe_txn *txn, const char *path, floe_view content,
@@ -223,8 +220,7 @@ typedef struct {
     const char *const *exclude_paths; /* files and folders, literally, by their full paths in the store */
     size_t exclude_path_count;
 } floe_add_options;
-#define FLOE_ADD_OPTIONS_INIT                                                                                \
-    { .size = sizeof(floe_add_options) }
+#define FLOE_ADD_OPTIONS_INIT FLOE_SIZED(floe_add_options)
 
 /* Imports files and folders, local or s3://. A folder gives its contents, and a file goes under its base
  * name. A file whose size, time and mode are the store's is skipped, and a replaced one keeps its attributes.
@@ -247,8 +243,7 @@ typedef struct {
     uint64_t added, replaced, removed, skipped; /* files */
     uint64_t bytes_written;
 } floe_commit_result;
-#define FLOE_COMMIT_RESULT_INIT                                                                              \
-    { .size = sizeof(floe_commit_result) }
+#define FLOE_COMMIT_RESULT_INIT FLOE_SIZED(floe_commit_result)
 
 /* Publishes the changes durably on top of the newest version, whoever wrote that, and moves the store there.
  * FLOE_EXISTS if a path would be both a file and a folder. After FLOE_UNKNOWN_OUTCOME the commit may have
@@ -280,8 +275,7 @@ typedef struct {
     uint64_t packs, stored_bytes; /* the packs that this version uses; their size and that of its vectors */
     char *metadata_location;      /* the caller gives it to floe_free */
 } floe_info;
-#define FLOE_INFO_INIT                                                                                       \
-    { .size = sizeof(floe_info) }
+#define FLOE_INFO_INIT FLOE_SIZED(floe_info)
 
 FLOE_API floe_status floe_store_info(floe_store *store, floe_info *out, floe_error *err);
 
@@ -291,8 +285,7 @@ typedef struct {
     void (*damaged)(void *context, const char *path, const char *message);
     void *context;
 } floe_verify_options;
-#define FLOE_VERIFY_OPTIONS_INIT                                                                             \
-    { .size = sizeof(floe_verify_options) }
+#define FLOE_VERIFY_OPTIONS_INIT FLOE_SIZED(floe_verify_options)
 
 /* Reads every byte of this version from cold storage: checks all checksums, and the index against packs and
  * vectors. FLOE_CORRUPT if there was any problem. `done`, if not NULL, gets the final counts. */

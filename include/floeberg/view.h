@@ -47,8 +47,7 @@ typedef struct {
     const floe_condition *where; /* reads pack suffixes, never content */
     size_t where_count;
 } floe_filter;
-#define FLOE_FILTER_INIT                                                                                     \
-    { .size = sizeof(floe_filter) }
+#define FLOE_FILTER_INIT FLOE_SIZED(floe_filter)
 
 /* The items of the result are files, even if those of `subset` are samples. */
 FLOE_API floe_status floe_subset_narrow(floe_subset *subset, const floe_filter *filter, floe_subset **out,
@@ -69,8 +68,7 @@ typedef struct {
     uint64_t grouped;     /* 1 if its items are samples */
     uint64_t fingerprint; /* equal for subsets that have the same items at the same positions */
 } floe_subset_info;
-#define FLOE_SUBSET_INFO_INIT                                                                                \
-    { .size = sizeof(floe_subset_info) }
+#define FLOE_SUBSET_INFO_INIT FLOE_SIZED(floe_subset_info)
 
 FLOE_API void floe_subset_describe(const floe_subset *subset, floe_subset_info *out);
 /* Its items. */
@@ -147,8 +145,7 @@ typedef struct {
      * shuffle makes more and smaller requests. */
     uint64_t memory_budget;
 } floe_scan_options;
-#define FLOE_SCAN_OPTIONS_INIT                                                                               \
-    { .size = sizeof(floe_scan_options) }
+#define FLOE_SCAN_OPTIONS_INIT FLOE_SIZED(floe_scan_options)
 
 FLOE_API floe_status floe_scan_open(floe_subset *subset, const floe_scan_options *options, floe_scan **out,
                                     floe_error *err);
