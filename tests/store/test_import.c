@@ -23,9 +23,9 @@ static void assert_counts(const tree_rig *r, uint64_t added, uint64_t replaced, 
 static void a_mirror_follows_random_trees(void **state) {
     (void)state;
     const floe_tuning *tunings[] = {NULL, &tiny, &one_thread};
-    for (uint64_t seed = 0; seed < FLOE_COUNT(tunings); seed++) {
+    for (uint64_t seed = 0; seed < (current_place == PLACE_MEMORY ? FLOE_COUNT(tunings) : 1); seed++) {
         print_message("seed %" PRIu64 "\n", seed);
-        tree_rig *r = tree_rig_new(seed ? PLACE_MEMORY : PLACE_LOCAL, tunings[seed]);
+        tree_rig *r = tree_rig_new(current_place, tunings[seed]);
         for (size_t round = 0; round < 3; round++) {
             char *tree = test_folder_new();
             tree_random(tree, seed, 900 - 200 * round);
@@ -49,7 +49,7 @@ static void a_mirror_follows_random_trees(void **state) {
 static void files_around_the_size_of_a_piece_are_whole(void **state) {
     (void)state;
     static const size_t sizes[] = {2 << 20, 0, (2 << 20) + 1, (2 << 20) - 1, 4 << 20, 3, 21 << 20, 0, 5};
-    tree_rig *r = tree_rig_new(PLACE_LOCAL, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     /* The big ones end one batch of lookups, so the next batch comes while one of them is half appended. */
     for (size_t i = 0; i < 300; i++) {
         char name[16];
@@ -63,7 +63,7 @@ static void files_around_the_size_of_a_piece_are_whole(void **state) {
 
 static void size_time_and_mode_decide_what_is_skipped(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("same", "size", "time", "mode", "bytes"));
     tree_random_file(r->tree, "big same", 5 << 20, 1);
     tree_random_file(r->tree, "big bytes", 5 << 20, 2);
@@ -107,7 +107,7 @@ static void filters_choose_files_and_bound_a_mirror(void **state) {
         {NULL, NULL, "p", "a.jpg p/d/old.txt p/old.jpg p2/x "},
     };
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
-        tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+        tree_rig *r = tree_rig_new(current_place, NULL);
         tree_files(r->tree, STRINGS("old/a.jpg", "old/p/old.jpg", "old/p/d/old.txt", "old/p2/x", "new/a.jpg",
                                     "new/d/b.jpg", "new/d/c.txt", "new/d2/e.jpg"));
         assert_ok(tree_rig_add(r, STRINGS("old"), plain));
@@ -127,7 +127,7 @@ static void filters_choose_files_and_bound_a_mirror(void **state) {
 
 static void a_mirror_swaps_files_and_folders(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("old/a", "old/b/x", "new/a/x", "new/b"));
     assert_ok(tree_rig_add(r, STRINGS("old"), plain));
     assert_fails(tree_rig_add(r, STRINGS("new"), plain), FLOE_EXISTS, "'a/x'");
@@ -138,7 +138,7 @@ static void a_mirror_swaps_files_and_folders(void **state) {
 
 static void sources_merge_and_named_links_are_followed(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("1/a", "1/d/a", "1/d/c", "2/b", "2/d/b", "3/c", "3/e", "3/f", "4/d/b"));
     tree_put(r->tree, "to folder", floe_view_of("2"), 0120777, 0);
     tree_put(r->tree, "to file", floe_view_of("3/f"), 0120777, 0);
@@ -166,7 +166,7 @@ static void assert_attributes(floe_store *store, const char *path, uint64_t size
 
 static void a_replaced_file_keeps_its_attributes(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("committed", "pending", "unlabelled"));
     tree_random_file(r->tree, "big", 3 << 20, 1);
     floe_put_options labelled = {.size = sizeof labelled, .attributes = "{\"k\":1}"};
@@ -194,7 +194,7 @@ static void a_replaced_file_keeps_its_attributes(void **state) {
 
 static void depth_is_bounded_by_the_stored_path_alone(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     char *longest = tree_long_path(4096, 20), *too_long = tree_long_path(4097, 20);
     for (size_t length = 9; length < 4096; length += 20) {
         char *path = tree_long_path(length, 20);
@@ -233,5 +233,5 @@ int main(void) {
         cmocka_unit_test(a_replaced_file_keeps_its_attributes),
         cmocka_unit_test(depth_is_bounded_by_the_stored_path_alone),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return run_in_each_place(tests);
 }

@@ -16,7 +16,7 @@ static floe_add_options excluding(const char *const *glob) {
 
 static void special_files_are_skipped_and_links_are_kept(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_put(r->tree, "d/loop", floe_view_of("loop"), 0120777, TREE_TIME);
     tree_put(r->tree, "d/up", floe_view_of(".."), 0120777, TREE_TIME);
     require(!mkfifo(tree_rig_at(r, "d/fifo\xff"), 0600));
@@ -32,7 +32,7 @@ static void special_files_are_skipped_and_links_are_kept(void **state) {
 
 static void the_store_is_no_source(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("a", "d/store2/b"));
     floe_store_options options = r->store->options;
     floe_store_close(r->store);
@@ -48,7 +48,7 @@ static void the_store_is_no_source(void **state) {
 
 static void a_name_that_is_not_utf8_needs_an_exclusion(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("a.txt", "caf\xe9/b"));
     assert_fails(tree_rig_add(r, NULL, plain), FLOE_INVALID, "'caf\\xe9/b' is not valid UTF-8");
     assert_int_equal(floe_store_version(r->store), 0);
@@ -62,7 +62,7 @@ static void a_name_that_is_not_utf8_needs_an_exclusion(void **state) {
 
 static void a_refused_argument_leaves_the_transaction_good(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("a"));
     floe_txn *txn;
     assert_ok(floe_txn_begin(r->store, NULL, &txn, &test_error));
@@ -138,7 +138,7 @@ static void a_file_that_changes_meanwhile_is_an_error(void **state) {
                                            "/d' vanished"};
     for (int big = 0; big < 2; big++) {
         for (change kind = GROW; kind <= FOLDER_TO_LINK; kind++) {
-            tree_rig *r = tree_rig_new(PLACE_MEMORY, &one_thread);
+            tree_rig *r = tree_rig_new(current_place, &one_thread);
             tree_random_file(r->tree, "d/f", big ? 19 << 20 : 100, kind);
             r->on_progress = change_file;
             r->context = &kind;
@@ -151,7 +151,7 @@ static void a_file_that_changes_meanwhile_is_an_error(void **state) {
 
 static void a_file_with_a_false_size_is_not_stored(void **state) {
     (void)state;
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, NULL);
+    tree_rig *r = tree_rig_new(current_place, NULL);
     assert_fails(tree_rig_add(r, STRINGS("/proc/version"), plain), FLOE_IO,
                  "'/proc/version' holds more than the 0 bytes");
     tree_rig_free(r);
@@ -162,7 +162,7 @@ static void interrupt(tree_rig *r) { r->interrupted = r->reports == *(size_t *)r
 static void any_failure_ends_the_import_cleanly(void **state) {
     (void)state;
     static const floe_tuning tiny = {.pack = {.target_bytes = 1 << 20}};
-    tree_rig *r = tree_rig_new(PLACE_MEMORY, &tiny);
+    tree_rig *r = tree_rig_new(current_place, &tiny);
     tree_random(r->tree, 1, 600);
     tree_random_file(r->tree, "big", 19 << 20, 1);
     size_t nth = 1;
@@ -206,16 +206,17 @@ static void any_allocation_may_fail(void **state) {
 }
 
 int main(void) {
+    /* These give up rights or memory, which the storage would need too. */
+    const struct CMUnitTest in_memory[] = {cmocka_unit_test(what_cannot_be_read_is_an_error),
+                                           cmocka_unit_test(any_allocation_may_fail)};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(special_files_are_skipped_and_links_are_kept),
         cmocka_unit_test(the_store_is_no_source),
         cmocka_unit_test(a_name_that_is_not_utf8_needs_an_exclusion),
         cmocka_unit_test(a_refused_argument_leaves_the_transaction_good),
-        cmocka_unit_test(what_cannot_be_read_is_an_error),
         cmocka_unit_test(a_file_that_changes_meanwhile_is_an_error),
         cmocka_unit_test(a_file_with_a_false_size_is_not_stored),
         cmocka_unit_test(any_failure_ends_the_import_cleanly),
-        cmocka_unit_test(any_allocation_may_fail),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(in_memory, NULL, NULL) | run_in_each_place(tests);
 }

@@ -4,6 +4,7 @@ import pytest
 from support.programs import BUILD, ROOT, run
 from support.proxy import Cut, error, every
 
+pytestmark = pytest.mark.threaded
 PROGRAMS = sorted(
     source.stem for source in (ROOT / "tests").rglob("test_*.c") if "run_in_each_place(" in source.read_text()
 )
