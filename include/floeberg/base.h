@@ -46,7 +46,8 @@ typedef enum {
     FLOE_UNSUPPORTED,     /* well formed, but beyond this release or this server */
     FLOE_CONFLICT,        /* another writer got in the way */
     FLOE_UNKNOWN_OUTCOME, /* a write may or may not have taken effect */
-    FLOE_INTERRUPTED      /* the caller asked to stop */
+    FLOE_INTERRUPTED,     /* the caller asked to stop */
+    FLOE_EXPIRED          /* maintenance has removed the version that is being read */
 } floe_status;
 
 typedef struct {

@@ -6,8 +6,14 @@
 #include "util/json.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { UUID_SIZE = 37, NO_PARTITION_FIELD = 999 };
+
+typedef struct floe_snapshot_edit {
+    bool dropped;
+    floe_buf text; /* empty if it stays as it is */
+} snapshot_edit;
 
 /* Takes over `value`. */
 static floe_status set(json_t *object, const char *key, json_t *value, floe_error *err) {
@@ -33,6 +39,9 @@ floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const 
 
 void floe_draft_release(floe_draft *draft) {
     json_decref(draft->root);
+    for (size_t i = 0; draft->edits && i < draft->base->snapshot_count; i++)
+        floe_buf_release(&draft->edits[i].text);
+    free(draft->edits);
     floe_buf_release(&draft->snapshot);
     floe_buf_release(&draft->log_entry);
 }
@@ -87,6 +96,84 @@ floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snap
     return floe_buf_status(&draft->log_entry, err);
 }
 
+floe_status floe_draft_set_property(floe_draft *draft, const char *key, const char *value, floe_error *err) {
+    json_t *properties = json_object_get(draft->root, "properties");
+    if (value) return set(properties, key, json_string(value), err);
+    json_object_del(properties, key);
+    return FLOE_OK;
+}
+
+static floe_status edit_of(floe_draft *draft, const floe_snapshot *snapshot, snapshot_edit **out,
+                           floe_error *err) {
+    if (!draft->edits && !(draft->edits = calloc(draft->base->snapshot_count, sizeof *draft->edits)))
+        return floe_no_memory(err);
+    *out = &draft->edits[snapshot - draft->base->snapshots];
+    return FLOE_OK;
+}
+
+floe_status floe_draft_drop_snapshot(floe_draft *draft, const floe_snapshot *snapshot, floe_error *err) {
+    snapshot_edit *edit;
+    FLOE_TRY(edit_of(draft, snapshot, &edit, err));
+    edit->dropped = true;
+    return FLOE_OK;
+}
+
+floe_status floe_draft_edit_snapshot(floe_draft *draft, const floe_snapshot *snapshot,
+                                     const char *manifest_list, const floe_property *summary,
+                                     size_t summary_count, floe_error *err) {
+    snapshot_edit *edit;
+    json_t *json;
+    FLOE_TRY(edit_of(draft, snapshot, &edit, err));
+    floe_view text = edit->text.len ? floe_buf_view(&edit->text) : snapshot->text;
+    FLOE_TRY(floe_json_parse(floe_cursor_at(text, "snapshots", 0), "a snapshot", &json, err));
+    floe_status s = manifest_list ? set(json, "manifest-list", json_string(manifest_list), err) : FLOE_OK;
+    for (size_t i = 0; !s && i < summary_count; i++)
+        s = set(json_object_get(json, "summary"), summary[i].key, json_string(summary[i].value), err);
+    floe_buf_clear(&edit->text);
+    if (!s) floe_snapshot_spell(&edit->text, json);
+    json_decref(json);
+    return s ? s : floe_buf_status(&edit->text, err);
+}
+
+/* Appends the base's snapshots as they are to be. Returns whether any was dropped. */
+static bool add_old_snapshots(const floe_draft *draft, floe_buf *text) {
+    bool dropped = false;
+    for (size_t i = 0; i < draft->base->snapshot_count; i++) {
+        const snapshot_edit *edit = draft->edits ? &draft->edits[i] : &(snapshot_edit){0};
+        dropped |= edit->dropped;
+        if (!edit->dropped)
+            floe_history_add(text,
+                             edit->text.len ? floe_buf_view(&edit->text) : draft->base->snapshots[i].text);
+    }
+    return dropped;
+}
+
+/* Appends the log's entries after the last one whose snapshot is gone, as the specification asks: with a gap
+ * in the log, a reader would take the wrong snapshot for a time in that gap. */
+static floe_status add_unbroken_log(const floe_draft *draft, floe_buf *text, floe_error *err) {
+    const floe_metadata *base = draft->base;
+    floe_buf array = {0};
+    json_t *log = NULL;
+    floe_buf_byte(&array, '[');
+    floe_buf_view_append(&array, base->snapshot_log);
+    floe_buf_byte(&array, ']');
+    floe_status s = floe_buf_status(&array, err);
+    if (!s) s = floe_json_parse(floe_cursor_at(floe_buf_view(&array), "snapshot-log", 0), "it", &log, err);
+    size_t first = json_array_size(log);
+    for (; first; first--) {
+        int64_t id = floe_json_integer(json_array_get(log, first - 1), "snapshot-id", FLOE_NO_SNAPSHOT);
+        const floe_snapshot *snapshot = floe_metadata_snapshot(base, id);
+        if (!snapshot || draft->edits[snapshot - base->snapshots].dropped) break;
+    }
+    for (size_t i = first; i < json_array_size(log); i++) {
+        if (i > first) floe_buf_byte(text, ',');
+        floe_buf_json(text, json_array_get(log, i));
+    }
+    json_decref(log);
+    floe_buf_release(&array);
+    return s;
+}
+
 /* Decoding what was written applies every check that a reader will. */
 floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error *err) {
     const floe_metadata *base = draft->base;
@@ -98,16 +185,18 @@ floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error
     floe_metadata_text_start(&text, commit_id, draft->root);
     floe_buf_reserve(&text, base->text.len + draft->snapshot.len + draft->log_entry.len);
     floe_history_begin(&text);
-    for (size_t i = 0; i < base->snapshot_count; i++) floe_history_add(&text, base->snapshots[i].text);
+    bool dropped = add_old_snapshots(draft, &text);
     if (draft->snapshot.len) floe_history_add(&text, floe_buf_view(&draft->snapshot));
     floe_history_begin_log(&text);
-    floe_buf_view_append(&text, base->snapshot_log);
-    if (base->snapshot_log.len && draft->log_entry.len) floe_buf_byte(&text, ',');
+    size_t log_start = text.len;
+    floe_status s = dropped ? add_unbroken_log(draft, &text, err) : FLOE_OK;
+    if (!dropped) floe_buf_view_append(&text, base->snapshot_log);
+    if (text.len > log_start && draft->log_entry.len) floe_buf_byte(&text, ',');
     floe_buf_view_append(&text, floe_buf_view(&draft->log_entry));
     floe_history_end(&text);
 
     *out = NULL;
-    floe_status s = floe_metadata_text_seal(&text, err);
+    if (!s) s = floe_metadata_text_seal(&text, err);
     if (!s) s = floe_metadata_decode(&text, base->number + 1, "the new metadata", out, err);
     floe_buf_release(&text);
     return s;

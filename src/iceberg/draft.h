@@ -10,6 +10,7 @@ typedef struct {
     json_t *root;    /* a copy of the base's, to change at will */
     int64_t time_ms; /* of the commit: never before any time in the base */
     floe_buf snapshot, log_entry;
+    struct floe_snapshot_edit *edits; /* NULL, or one for each of the base's snapshots */
 } floe_draft;
 
 /* Release `draft` on failure too. */
@@ -31,6 +32,16 @@ floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_ident
 /* Makes or moves a ref, and keeps its other settings. Moving main is logged. */
 floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snapshot_id, bool is_branch,
                                floe_error *err);
+
+/* A NULL value removes the property. */
+floe_status floe_draft_set_property(floe_draft *draft, const char *key, const char *value, floe_error *err);
+
+/* Both take a snapshot of the base. No ref may name one that is dropped. */
+floe_status floe_draft_drop_snapshot(floe_draft *draft, const floe_snapshot *snapshot, floe_error *err);
+/* Gives the snapshot another manifest list, unless that is NULL, and other values in its summary. */
+floe_status floe_draft_edit_snapshot(floe_draft *draft, const floe_snapshot *snapshot,
+                                     const char *manifest_list, const floe_property *summary,
+                                     size_t summary_count, floe_error *err);
 
 /* The metadata that follows the base, with a new commit id. */
 floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error *err);

@@ -56,6 +56,16 @@ const floe_snapshot *floe_metadata_ref(const floe_metadata *metadata, const char
     return floe_metadata_snapshot(metadata, floe_json_integer(ref, "snapshot-id", FLOE_NO_SNAPSHOT));
 }
 
+bool floe_metadata_next_ref(const floe_metadata *metadata, floe_ref *ref) {
+    json_t *refs = json_object_get(metadata->root, "refs");
+    do {
+        ref->position = ref->position ? json_object_iter_next(refs, ref->position) : json_object_iter(refs);
+        if (!ref->position) return false;
+        ref->name = json_object_iter_key(ref->position);
+    } while (!(ref->snapshot = floe_metadata_ref(metadata, ref->name, &ref->is_branch)));
+    return true;
+}
+
 /* Threads that parse at the same time agree on the first result. */
 static floe_status parse_snapshot(const floe_snapshot *snapshot, const json_t **out, floe_error *err) {
     _Atomic(json_t *) *slot = &((floe_snapshot *)snapshot)->json;

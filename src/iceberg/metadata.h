@@ -65,6 +65,15 @@ const floe_snapshot *floe_metadata_snapshot_at(const floe_metadata *metadata, in
 /* A branch or a tag. `is_branch` may be NULL. Before the first commit there is no main branch. */
 const floe_snapshot *floe_metadata_ref(const floe_metadata *metadata, const char *name, bool *is_branch);
 
+typedef struct {
+    const char *name;
+    const floe_snapshot *snapshot;
+    bool is_branch;
+    void *position;
+} floe_ref;
+/* Moves `ref`, which starts as {0}, to the next branch or tag, in no particular order. False at the end. */
+bool floe_metadata_next_ref(const floe_metadata *metadata, floe_ref *ref);
+
 /* A value of the summary, such as "operation" or "total-records". `*out` is NULL if there is none. */
 floe_status floe_snapshot_summary(const floe_snapshot *snapshot, const char *key, const char **out,
                                   floe_error *err);

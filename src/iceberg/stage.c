@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_MANIFEST_ENTRIES = 2048, NAME_SIZE = 48 };
+enum { NAME_SIZE = 48 };
 
 typedef struct {
     floe_outbox *outbox;
@@ -134,7 +134,9 @@ static floe_status write_manifests(staging *st, floe_backend *backend, const flo
                                    floe_error *err) {
     const floe_effect *effect = &st->effect;
     const floe_manifest_list *old = effect->list;
-    uint64_t most = change->manifest_entries ? change->manifest_entries : DEFAULT_MANIFEST_ENTRIES;
+    uint64_t most = change->manifest_entries ? change->manifest_entries : FLOE_MANIFEST_ENTRIES;
+    for (size_t i = 0; change->merge_manifests && i < old->count; i++)
+        effect->rewritten[i] |= floe_manifest_live_files(&old->manifests[i]) > 0;
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
         st->writers[kind] = floe_manifest_writer_start(kind, &st->snapshot);
         st->entries_each[kind] = floe_merge_plan(old, kind, effect->added[kind].files,

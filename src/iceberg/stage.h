@@ -6,6 +6,8 @@
 #include "iceberg/schema.h"
 #include "io/outbox.h"
 
+enum { FLOE_MANIFEST_ENTRIES = 2048 };
+
 /* A new Parquet file. Arrays are indexed by field id minus one. */
 typedef struct {
     const char *name;
@@ -34,7 +36,8 @@ typedef struct {
     size_t removed_count;
     const floe_property *summary; /* beside the standard values */
     size_t summary_count;
-    size_t manifest_entries; /* the most in one manifest. Default: 2048 */
+    size_t manifest_entries; /* the most in one manifest. Default: FLOE_MANIFEST_ENTRIES */
+    bool merge_manifests;    /* write as few as will hold the entries, whatever it costs */
 } floe_change;
 
 /* Puts the manifests and their list in `outbox`. Once that is durable, `*next` is ready for the catalog's

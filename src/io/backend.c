@@ -12,6 +12,9 @@ struct floe_backend {
     floe_backend_ops ops;
     void *self;
     atomic_uint_fast64_t requests, bytes_read, bytes_written;
+    floe_backend *original; /* itself, unless it is an alias */
+    floe_missing_hook explain;
+    void *explain_context;
     char location[];
 };
 
@@ -42,12 +45,27 @@ floe_status floe_backend_open(const floe_backend_ops *ops, void *self, const cha
     }
     backend->ops = o;
     backend->self = self;
+    backend->original = backend;
     memcpy(backend->location, place.data, place.len);
     return FLOE_OK;
 }
 
+floe_status floe_backend_open_alias(floe_backend *original, floe_missing_hook explain, void *context,
+                                    floe_backend **out, floe_error *err) {
+    size_t length = strlen(original->location) + 1;
+    if (!(*out = malloc(sizeof **out + length))) return floe_no_memory(err);
+    **out = (floe_backend){original->ops, original->self, .original = original, .explain = explain,
+                           .explain_context = context};
+    memcpy((*out)->location, original->location, length);
+    return FLOE_OK;
+}
+
+static floe_status explained(const floe_backend *backend, floe_status s, floe_error *err) {
+    return s == FLOE_NOT_FOUND && backend->explain ? backend->explain(backend->explain_context, err) : s;
+}
+
 void floe_backend_close(floe_backend *backend) {
-    if (backend) backend->ops.close(backend->self);
+    if (backend && backend->original == backend) backend->ops.close(backend->self);
     free(backend);
 }
 
@@ -82,13 +100,13 @@ floe_status floe_backend_read_start(floe_backend *backend, floe_read *read, floe
         (read->kind == FLOE_READ_RANGE && !floe_fits(read->offset, read->length, FLOE_UNKNOWN_LENGTH)))
         return floe_fail(err, FLOE_INVALID, "cannot read %zu bytes at byte %" PRIu64 " of %s", read->length,
                          read->offset, floe_quote(read->name));
-    count_up(&backend->requests, 1);
-    return backend->ops.read_start(backend->self, read, err);
+    count_up(&backend->original->requests, 1);
+    return explained(backend, backend->ops.read_start(backend->self, read, err), err);
 }
 
 floe_status floe_backend_read_wait(floe_backend *backend, floe_read *read, floe_error *err) {
-    floe_status s = backend->ops.read_wait(backend->self, read, err);
-    if (!s) count_up(&backend->bytes_read, read->length);
+    floe_status s = explained(backend, backend->ops.read_wait(backend->self, read, err), err);
+    if (!s) count_up(&backend->original->bytes_read, read->length);
     return s;
 }
 
@@ -186,8 +204,8 @@ void floe_upload_expect(floe_upload *upload, uint64_t length) {
 floe_status floe_upload_finish(floe_upload *upload, floe_error *err) {
     FLOE_TRY(check_open(upload, err));
     upload->ended = true;
-    count_up(&upload->backend->requests, 1);
-    count_up(&upload->backend->bytes_written, upload->length);
+    count_up(&upload->backend->original->requests, 1);
+    count_up(&upload->backend->original->bytes_written, upload->length);
     return upload->backend->ops.upload_finish(upload->self, err);
 }
 
@@ -217,7 +235,7 @@ floe_status floe_backend_check_if_absent(floe_backend *backend, const char *exis
 floe_status floe_backend_stat(floe_backend *backend, const char *name, floe_object *out, floe_error *err) {
     *out = (floe_object){.name = name};
     FLOE_TRY(check_name(name, err));
-    count_up(&backend->requests, 1);
+    count_up(&backend->original->requests, 1);
     return backend->ops.stat(backend->self, name, out, err);
 }
 
@@ -227,7 +245,7 @@ floe_status floe_backend_list(floe_backend *backend, const floe_list_options *op
     floe_sized_copy(&complete, options);
     if (!complete.prefix) complete.prefix = "";
     if (!complete.after) complete.after = "";
-    count_up(&backend->requests, 1);
+    count_up(&backend->original->requests, 1);
     return backend->ops.list(backend->self, &complete, visit, context, err);
 }
 
@@ -235,7 +253,7 @@ floe_status floe_backend_remove(floe_backend *backend, const char *const *names,
                                 floe_error *err) {
     if (!count) return FLOE_OK;
     for (size_t i = 0; i < count; i++) FLOE_TRY(check_name(names[i], err));
-    count_up(&backend->requests, 1);
+    count_up(&backend->original->requests, 1);
     return backend->ops.remove(backend->self, names, count, err);
 }
 
@@ -245,7 +263,8 @@ floe_status floe_backend_now(floe_backend *backend, int64_t *now_us, floe_error 
 
 floe_io_stats floe_backend_stats(floe_backend *backend) {
     if (backend->ops.stats) return backend->ops.stats(backend->self);
-    return (floe_io_stats){backend->requests, backend->bytes_read, backend->bytes_written};
+    return (floe_io_stats){backend->original->requests, backend->original->bytes_read,
+                           backend->original->bytes_written};
 }
 
 uint64_t floe_backend_merge_gap(floe_backend *backend) {

@@ -1,5 +1,6 @@
 /* Versions: finding one, moving a store to it, and getting its index. */
 #include "iceberg/schema.h"
+#include "store/properties.h"
 #include "store/reader.h"
 #include "store/rows.h"
 #include "util/text.h"
@@ -15,7 +16,9 @@ static floe_status find_snapshot(const floe_metadata *metadata, const char *at, 
             return floe_fail(err, FLOE_NOT_FOUND, "there is no version %s: the newest is %" PRId64, at,
                              metadata->last_sequence_number);
         *out = version ? floe_metadata_snapshot_at(metadata, (int64_t)version) : NULL;
-        return *out || !version ? FLOE_OK : floe_fail(err, FLOE_NOT_FOUND, "version %s has expired", at);
+        if (*out || !version) return FLOE_OK;
+        return floe_fail(err, FLOE_EXPIRED, "version %s has expired: the log lists the versions that remain",
+                         at);
     }
     if ((*out = floe_metadata_ref(metadata, at, is_branch))) return FLOE_OK;
     *is_branch = !strcmp(at, FLOE_MAIN_BRANCH);
@@ -72,6 +75,27 @@ floe_status floe_store_load_head(floe_store *store, const floe_state *since, flo
     return s;
 }
 
+floe_status floe_state_check_kept(floe_store *store, const floe_state *state, floe_error *err) {
+    floe_metadata *head;
+    if (!state->snapshot || floe_catalog_load(store->catalog, state->metadata, 0, &head, NULL))
+        return FLOE_OK;
+    const floe_snapshot *now = floe_metadata_snapshot(head, state->snapshot->id);
+    const char *before, *after;
+    floe_status s = FLOE_OK;
+    if (!now)
+        s = floe_fail(err, FLOE_EXPIRED,
+                      "version %" PRIu64
+                      " has expired, and gc has removed it: move on to the newest, and tag the "
+                      "versions that must stay",
+                      floe_state_version(state));
+    else if (!floe_snapshot_manifest_list(state->snapshot, &before, NULL) &&
+             !floe_snapshot_manifest_list(now, &after, NULL) && strcmp(before, after))
+        s = floe_fail(err, FLOE_EXPIRED, "a purge has rewritten version %" PRIu64 ": open the store again",
+                      floe_state_version(state));
+    floe_metadata_release(head);
+    return s;
+}
+
 void floe_store_advance(floe_store *store, floe_state *state) {
     floe_lock_enter(&store->lock);
     floe_state *old = store->state;
@@ -85,6 +109,7 @@ void floe_store_advance(floe_store *store, floe_state *state) {
     if (!later) return;
     floe_readers_free(stale);
     floe_state_release(old);
+    floe_hot_tier_advance(store->tiered, floe_property_number(state->metadata, FLOE_PURGE_EPOCH));
     floe_hot_tier_remember(&store->tier, floe_store_location(store), state->metadata->number);
 }
 
@@ -142,6 +167,7 @@ floe_status floe_state_heal(floe_store *store, floe_state *state, floe_index **i
         return floe_error_copy(err, failure);
     floe_index *rebuilt = state->rebuilt_index;
     if (!rebuilt) {
+        FLOE_TRY(floe_state_check_kept(store, state, err));
         floe_store_warn(store, "rebuilding the index of version %" PRIu64 " from its packs: %s",
                         floe_state_version(state), failure->message);
         floe_status s = floe_rows_build_index(store, state, &rebuilt, err);

@@ -6,6 +6,7 @@
 #include "io/backend.h"
 #include "io/url.h"
 #include "store/content.h"
+#include "store/properties.h"
 #include "store/reader.h"
 
 #include <stdarg.h>
@@ -39,7 +40,7 @@ static floe_status keep_s3_options(floe_store *store, floe_error *err) {
 
 static floe_status open_storage(floe_store *store, const char *url, floe_error *err) {
     if (!store->options.backend) FLOE_TRY(floe_backend_open_url(url, &store->s3, &store->own_cold, err));
-    store->backend = store->cold = store->own_cold ? store->own_cold : store->options.backend;
+    store->tiered = store->cold = store->own_cold ? store->own_cold : store->options.backend;
     const char *location = floe_backend_location(store->cold);
     store->remote = location[0] != '/';
 
@@ -74,7 +75,7 @@ static floe_status pretend(floe_store *store, floe_error *err) {
     floe_catalog_close(store->catalog);
     store->catalog = NULL;
     floe_backend_close(store->own_cold);
-    store->backend = store->cold = store->own_cold = memory;
+    store->tiered = store->cold = store->own_cold = memory;
     floe_free((char *)store->tier.directory);
     store->tier.directory = NULL;
     return open_catalog(store, err);
@@ -111,6 +112,13 @@ static floe_status load_table(floe_store *store, floe_metadata **out, floe_error
     return s;
 }
 
+static floe_status explain_missing(void *context, floe_error *err) {
+    floe_state *state = floe_store_state(context);
+    floe_status s = floe_state_check_kept(context, state, err);
+    floe_state_release(state);
+    return s ? s : FLOE_NOT_FOUND;
+}
+
 static floe_status open_version(floe_store *store, floe_metadata *metadata, floe_error *err) {
     const char *at = store->options.at ? store->options.at : FLOE_MAIN_BRANCH;
     bool is_branch;
@@ -119,9 +127,13 @@ static floe_status open_version(floe_store *store, floe_metadata *metadata, floe
     if (is_branch && !(store->branch = strdup(at))) return floe_no_memory(err);
     if (store->tier.directory) {
         floe_backend *tier;
-        FLOE_TRY(floe_backend_open_hot_tier(store->cold, metadata->uuid, 0, &store->tier, &tier, err));
-        store->backend = tier;
+        FLOE_TRY(floe_backend_open_hot_tier(store->cold, metadata->uuid,
+                                            floe_property_number(metadata, FLOE_PURGE_EPOCH), &store->tier,
+                                            &tier, err));
+        store->tiered = tier;
     }
+    FLOE_TRY(floe_backend_open_alias(store->tiered, explain_missing, store, &store->backend, err));
+    FLOE_TRY(floe_backend_open_alias(store->cold, explain_missing, store, &store->past_tier, err));
     store->index_home.backend = store->backend;
     return floe_budget_new(store->options.read_ahead_budget, &store->budget, err);
 }
@@ -169,7 +181,9 @@ void floe_store_close(floe_store *store) {
     floe_cache_release(&store->suffixes);
     floe_budget_free(store->budget);
     floe_catalog_close(store->catalog);
-    if (store->backend != store->cold) floe_backend_close(store->backend);
+    floe_backend_close(store->backend);
+    floe_backend_close(store->past_tier);
+    if (store->tiered != store->cold) floe_backend_close(store->tiered);
     floe_backend_close(store->own_cold);
     floe_lock_release(&store->lock);
     for (size_t i = 0; i < S3_STRINGS; i++) free((char *)*s3_string(&store->s3, i));

@@ -44,7 +44,10 @@ struct floe_store {
     bool remote;        /* not in a folder, so round trips count for more than bytes */
 
     floe_backend *cold, *own_cold;
-    floe_backend *backend; /* the hot tier, or else `cold` */
+    floe_backend *tiered; /* the hot tier, or else `cold` */
+    /* The same as `tiered` and `cold`, for reading the store's version: if an object is missing because that
+     * version is gone, they say so. */
+    floe_backend *backend, *past_tier;
     floe_hot_tier_options tier;
     floe_catalog *catalog;
     floe_budget *budget;
@@ -52,8 +55,6 @@ struct floe_store {
     floe_cache suffixes;
     /* Traffic that `cold` does not see: mapped packs, and sources. */
     atomic_uint_fast64_t other_requests, other_bytes;
-
-    atomic_bool swap_checked;
 
     floe_lock lock; /* guards the rest */
     floe_state *state;
@@ -89,6 +90,8 @@ floe_state *floe_store_state(floe_store *store);
 /* The newest version of the store's branch, which the caller releases. `since` is an earlier one. */
 floe_status floe_store_load_head(floe_store *store, const floe_state *since, floe_state **out,
                                  floe_error *err);
+/* FLOE_EXPIRED if maintenance has removed or rewritten the version, and else FLOE_OK, even if in doubt. */
+floe_status floe_state_check_kept(floe_store *store, const floe_state *state, floe_error *err);
 /* Moves the store to `state`, unless it is on a later one. */
 void floe_store_advance(floe_store *store, floe_state *state);
 

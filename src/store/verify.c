@@ -48,7 +48,8 @@ static floe_status on_progress(void *context, uint64_t bytes, floe_error *err) {
 static floe_status check_content(check *c, const floe_loaded_pack *pack, floe_error *err) {
     floe_source *source;
     c->pack = pack;
-    FLOE_TRY(floe_backend_open_source(c->store->cold, pack->file->name, pack->file->size, 0, &source, err));
+    FLOE_TRY(
+        floe_backend_open_source(c->store->past_tier, pack->file->name, pack->file->size, 0, &source, err));
     floe_status s = floe_pack_verify(source, pack->suffix, on_damage, on_progress, c, err);
     floe_source_close(source);
     c->done.files += pack->file->rows - pack->file->vector.cardinality;
@@ -128,7 +129,7 @@ static floe_status check_index(check *c, const floe_state *state, floe_error *er
     floe_progress uncounted = {0};
     floe_error failure;
     floe_status s =
-        floe_state_read_index_through(c->store, state, c->store->cold, &uncounted, compare, c, &failure);
+        floe_state_read_index_through(c->store, state, c->store->past_tier, &uncounted, compare, c, &failure);
     if (!floe_is_damage(s)) return s ? floe_error_copy(err, &failure) : FLOE_OK;
     floe_error_prefix(&failure, FLOE_CORRUPT, "the index is damaged, which slows reads but loses nothing");
     report(c, NULL, &failure);
@@ -139,7 +140,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
     floe_store *store = c->store;
     floe_files *files;
     floe_error failure;
-    if (floe_files_load(store->cold, state->metadata, state->snapshot, &files, &failure)) {
+    if (floe_files_load(store->past_tier, state->metadata, state->snapshot, &files, &failure)) {
         if (!floe_is_damage(failure.status)) return floe_error_copy(err, &failure);
         report(c, NULL, &failure);
         return FLOE_OK;
@@ -149,7 +150,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
         c->done.total_bytes += files->files[i].size;
     }
     floe_status s = floe_sorter_new(store->tuning.sort_bytes, &c->rows, err);
-    if (!s) s = floe_packs_visit(store, store->cold, files, FLOE_DV_CHECK_FOOTER, check_pack, c, err);
+    if (!s) s = floe_packs_visit(store, store->past_tier, files, FLOE_DV_CHECK_FOOTER, check_pack, c, err);
     if (!s) s = check_index(c, state, err);
     floe_sorter_free(c->rows);
     floe_map_release(&c->unsound);

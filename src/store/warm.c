@@ -24,7 +24,7 @@ static floe_status warm_index(warming *w, const floe_state *state, floe_error *e
 }
 
 floe_status floe_store_warm(floe_store *store, floe_progress *done, floe_error *err) {
-    if (store->backend == store->cold)
+    if (store->tiered == store->cold)
         return floe_fail(err, FLOE_UNSUPPORTED,
                          "the store has no hot tier: name a folder for it in FLOEBERG_CACHE_DIR");
     warming w = {.store = store};

@@ -91,6 +91,7 @@ typedef struct {
     /* Whether any of them lies from `first` to `last`. May be NULL if the base is empty. */
     floe_status (*touches)(void *context, floe_view first, floe_view last, bool *out, floe_error *err);
     void *context;
+    bool merge_all; /* make one run of everything, whatever it costs */
 } floe_index_extent;
 
 /* Starts the index that follows `base`: the changes as a new run, merged with those runs of `base` that are

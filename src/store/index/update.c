@@ -81,9 +81,10 @@ static int by_first_key(const void *a, const void *b) {
 static floe_status choose_runs(floe_index_update *u, floe_index_extent extent, floe_error *err) {
     const floe_index *base = u->base;
     uint64_t cost, allowed = base->home->limits.merge_records + 2 * GROWTH * extent.count;
-    size_t merged = base->rebuilt ? base->run_count : runs_due(base, extent.count);
+    bool all = base->rebuilt || extent.merge_all;
+    size_t merged = all ? base->run_count : runs_due(base, extent.count);
     do FLOE_TRY(plan(u, merged--, extent, &cost, err));
-    while (cost > allowed && !base->rebuilt);
+    while (cost > allowed && !all);
     if (u->carried.count) qsort(u->carried.shards, u->carried.count, sizeof(floe_shard *), by_first_key);
     return FLOE_OK;
 }

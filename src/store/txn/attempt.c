@@ -45,8 +45,16 @@ static floe_status look_ahead(work *d, floe_error *err) {
 static void mark_live(const floe_packer *packer, const floe_entry *file) {
     floe_new_pack *pack = floe_map_get(&packer->by_id, file->pack);
     uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
-    pack->live_rows += !(*byte & bit); /* an earlier attempt may have been here */
+    pack->live_rows++;
     *byte |= bit;
+}
+
+static void mark_all_dead(const floe_packer *packer) {
+    for (size_t i = 0; i < packer->pack_count; i++) {
+        floe_new_pack *pack = packer->packs[i];
+        pack->live_rows = 0;
+        memset(pack->live, 0, (size_t)(pack->file.rows + 7) / 8);
+    }
 }
 
 /* Blames the index for a failure to read it. */
@@ -60,6 +68,7 @@ static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
     bool existed;
     FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
     if (!existed && !change->file) return FLOE_OK;
+    if (d->txn->moves && !(existed && floe_moves_took(d->txn->moves, &before))) return FLOE_OK;
     if (existed) {
         FLOE_TRY(floe_deletions_add(&d->deletions, &before, err));
     } else {
@@ -76,7 +85,9 @@ static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
 
 static floe_status write_index(work *d, floe_index *index, floe_error *err) {
     floe_attempt *attempt = d->attempt;
-    floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead};
+    floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead,
+                                .merge_all = d->txn->moves};
+    mark_all_dead(&d->txn->packer);
     FLOE_TRY(from_index(d, floe_index_update_new(index, extent, attempt->outbox, &d->update, err)));
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
     for (uint64_t done = 0; d->changes.at; done++) {
@@ -88,7 +99,8 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
     floe_index *rebuilt = attempt->base->rebuilt_index;
     if (rebuilt && rebuilt != index)
         return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
-    if (!attempt->counts.added && !attempt->counts.replaced && !attempt->counts.removed) return FLOE_OK;
+    const floe_commit_result *counts = &attempt->counts;
+    if (!counts->added && !counts->replaced && !counts->removed && !d->txn->moves) return FLOE_OK;
     return from_index(d, floe_index_update_finish(d->update, &attempt->index, err));
 }
 
@@ -112,8 +124,8 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
     const floe_txn *txn = d->txn;
     const floe_commit_result *counts = &d->attempt->counts;
     char added[24], removed[24];
-    snprintf(added, sizeof added, "%" PRIu64, counts->added + counts->replaced);
-    snprintf(removed, sizeof removed, "%" PRIu64, counts->removed + counts->replaced);
+    snprintf(added, sizeof added, "%" PRIu64, txn->moves ? 0 : counts->added + counts->replaced);
+    snprintf(removed, sizeof removed, "%" PRIu64, txn->moves ? 0 : counts->removed + counts->replaced);
     floe_property summary[] = {{FLOE_SUMMARY_INDEX, root},
                                {FLOE_SUMMARY_ADDED, added},
                                {FLOE_SUMMARY_REMOVED, removed},
@@ -132,7 +144,11 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
     for (size_t i = 0; i < txn->packer.pack_count; i++)
         if (txn->packer.packs[i]->live_rows) packs[change.added_count++] = txn->packer.packs[i]->file;
     bool deletes = change.vector_count || change.removed_count;
-    change.operation = !deletes ? "append" : change.added_count ? "overwrite" : "delete";
+    change.merge_manifests = txn->moves;
+    change.operation = txn->moves           ? "replace"
+                       : !deletes           ? "append"
+                       : change.added_count ? "overwrite"
+                                            : "delete";
     floe_status s = floe_stage(txn->store->backend, d->attempt->outbox, &txn->store->tuning.world,
                                d->attempt->base->metadata, &change, &d->attempt->next, err);
     free(packs);

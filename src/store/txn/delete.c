@@ -48,9 +48,10 @@ static floe_status remove_named(deletion *d, const char *path, floe_error *err) 
     return FLOE_OK;
 }
 
-static floe_status for_each(deletion *d, const char *const *paths, size_t count,
-                            floe_status (*step)(deletion *d, const char *path, floe_error *err),
-                            floe_error *err) {
+static floe_status each_in_base(deletion *d, const char *const *paths, size_t count,
+                                floe_status (*step)(deletion *d, const char *path, floe_error *err),
+                                floe_error *err) {
+    FLOE_TRY(floe_txn_overlay(d->txn, &d->overlay, err));
     for (size_t i = 0; i < count; i++) {
         FLOE_TRY(floe_reader_look_ahead(d->overlay->finder, paths, count, i, err));
         FLOE_TRY(step(d, paths[i], err));
@@ -58,11 +59,20 @@ static floe_status for_each(deletion *d, const char *const *paths, size_t count,
     return FLOE_OK;
 }
 
+/* Both steps may be repeated. */
+static floe_status for_each(deletion *d, const char *const *paths, size_t count,
+                            floe_status (*step)(deletion *d, const char *path, floe_error *err),
+                            floe_error *err) {
+    floe_status s;
+    do s = each_in_base(d, paths, count, step, err);
+    while (floe_txn_outlive(d->txn, s));
+    return s;
+}
+
 floe_status floe_txn_delete(floe_txn *txn, const char *const *paths, size_t count, unsigned flags,
                             floe_error *err) {
     deletion d = {txn, .flags = flags};
     FLOE_TRY(floe_txn_ready(txn, err));
-    FLOE_TRY(floe_txn_overlay(txn, &d.overlay, err));
     floe_status s = for_each(&d, paths, count, check, err);
     if (!s) s = floe_txn_settle(txn, for_each(&d, paths, count, remove_named, err));
     floe_buf_release(&d.key);

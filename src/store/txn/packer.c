@@ -30,6 +30,7 @@ static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *e
     char name[FLOE_PACK_NAME_SIZE];
     floe_pack_options options = p->store->tuning.pack;
     options.large = pack == &p->large;
+    options.lineage = p->lineage;
     pack->id = floe_random(&p->store->tuning.world);
     FLOE_TRY(floe_outbox_create(p->outbox, floe_pack_name(pack->id, name), &pack->upload, err));
     return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);

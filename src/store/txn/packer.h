@@ -12,6 +12,7 @@ typedef struct {
     char name[FLOE_PACK_NAME_SIZE];
     floe_new_file file; /* its name and bounds lie in this struct */
     floe_buf bounds;
+    int64_t stored_us; /* its time on the storage, once a commit has asked; -1 if it is missing */
     uint64_t live_rows;
     uint8_t live[]; /* a bit for each row, set by the commit */
 } floe_new_pack;
@@ -34,6 +35,7 @@ typedef struct {
     /* Asked before a pack's bytes can leave the machine. */
     floe_status (*may_upload)(void *context, floe_error *err);
     void *context;
+    bool lineage; /* its rows are moved ones, and keep their row ids */
 
     floe_open_pack small, large, *streaming;
     floe_entry *streamed; /* the journal's entry for the file that is coming in pieces */

@@ -1,39 +1,18 @@
 /* A transaction's life, and the calls through which all its changes pass. */
 #include "store/txn/txn.h"
 
-#include "iceberg/location.h"
-#include "util/text.h"
+#include "store/revision.h"
 
 #include <stdlib.h>
 
-/* The pool only finishes uploads, which wait for a disk or a server. */
-enum { FINISHING_THREADS = 16 };
-
-floe_status floe_txn_check_place(const floe_store *store, const floe_state *state, floe_error *err) {
-    if (floe_location_same(state->metadata->location, floe_store_location(store))) return FLOE_OK;
-    return floe_fail(err, FLOE_DENIED, "%s is read-only: it was moved or copied from %s",
-                     floe_quote(floe_store_location(store)), floe_quote(state->metadata->location));
-}
-
-static floe_status check_message(const char *message, floe_error *err) {
-    floe_view text = floe_view_of(message);
-    if (text.len > FLOE_MAX_MESSAGE)
-        return floe_fail(err, FLOE_INVALID, "the message has %zu bytes, past the limit of %d", text.len,
-                         FLOE_MAX_MESSAGE);
-    size_t valid = floe_utf8_valid_prefix(text);
-    return valid == text.len
-               ? FLOE_OK
-               : floe_fail(err, FLOE_INVALID, "the message is not valid UTF-8 at byte %zu", valid);
-}
-
 static floe_status run_check(floe_task *task, floe_error *err) {
     const floe_txn *txn = ((floe_txn_check *)task)->txn;
-    return floe_catalog_check_swap(txn->store->catalog, txn->base->metadata, err);
+    return floe_store_check_swap(txn->store, txn->began, err);
 }
 
 static void start_check(floe_txn *txn) {
     if (txn->check.state != FLOE_CHECK_NOT_STARTED) return;
-    bool needed = !floe_txn_is_dry_run(txn) && !txn->store->swap_checked;
+    bool needed = !floe_txn_is_dry_run(txn);
     txn->check = (floe_txn_check){{.run = run_check}, txn, needed ? FLOE_CHECK_STARTED : FLOE_CHECK_PASSED};
     if (needed) floe_pool_submit(txn->pool, &txn->check.task);
 }
@@ -44,7 +23,6 @@ floe_status floe_txn_await_check(floe_txn *txn, floe_error *err) {
     txn->check.state = FLOE_CHECK_NOT_STARTED;
     FLOE_TRY(floe_pool_wait(txn->pool, &txn->check.task, err));
     txn->check.state = FLOE_CHECK_PASSED;
-    txn->store->swap_checked = true;
     return FLOE_OK;
 }
 
@@ -53,13 +31,10 @@ static floe_status may_upload(void *context, floe_error *err) { return floe_txn_
 static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     floe_store *store = txn->store;
     bool dry_run = floe_txn_is_dry_run(txn);
-    if (!store->branch)
-        return floe_fail(err, FLOE_DENIED,
-                         "the store is read-only, since it was opened at a version or a tag");
-    FLOE_TRY(check_message(message, err));
-    FLOE_TRY(floe_txn_check_place(store, txn->base, err));
+    FLOE_TRY(floe_message_check(message, err));
+    FLOE_TRY(floe_store_check_writable(store, txn->base, err));
     if (message && *message && !(txn->options.message = strdup(message))) return floe_no_memory(err);
-    FLOE_TRY(floe_pool_new(store->tuning.no_threads ? 0 : FINISHING_THREADS, &txn->pool, err));
+    FLOE_TRY(floe_store_waiting_pool(store, &txn->pool, err));
     FLOE_TRY(floe_outbox_new(dry_run ? NULL : store->backend, txn->pool, &txn->packs, err));
     FLOE_TRY(floe_journal_new(&store->index_home, store->tuning.sort_bytes, &txn->journal, err));
     txn->packer = (floe_packer){store, txn->packs, txn->journal, dry_run, may_upload, .context = txn};
@@ -75,7 +50,8 @@ floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, f
     const char *message = txn->options.message;
     txn->options.message = NULL;
     txn->store = store;
-    txn->base = floe_store_state(store);
+    txn->began = floe_store_state(store);
+    txn->base = floe_state_retain(txn->began);
     txn->fork_generation = floe_fork_generation();
     floe_status s = set_up(txn, message, err);
     if (s)
@@ -99,6 +75,7 @@ void floe_txn_free(floe_txn *txn) {
     floe_buf_release(&txn->file.attributes);
     floe_buf_release(&txn->file.held);
     floe_state_release(txn->base);
+    floe_state_release(txn->began);
     free((char *)txn->options.message);
     free(txn);
 }
@@ -130,16 +107,32 @@ floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err)
     return floe_overlay_init(&txn->overlay, txn->store, txn->base, txn->journal, err);
 }
 
+bool floe_txn_outlive(floe_txn *txn, floe_status s) {
+    floe_state *head;
+    if (s != FLOE_EXPIRED || floe_store_load_head(txn->store, txn->base, &head, NULL)) return false;
+    bool moved = head->metadata != txn->base->metadata;
+    floe_overlay_release(&txn->overlay);
+    floe_state_release(txn->base);
+    txn->base = head;
+    return moved;
+}
+
 floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
     floe_overlay *overlay;
-    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
-    return floe_overlay_seek(overlay, path, 0, out, err);
+    floe_status s;
+    do {
+        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_seek(overlay, path, 0, out, err);
+    } while (floe_txn_outlive(txn, s));
+    return s;
 }
 
 floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
     floe_overlay *overlay;
-    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
-    return floe_overlay_find(overlay, path, out, err);
+    floe_status s;
+    do {
+        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_find(overlay, path, out, err);
+    } while (floe_txn_outlive(txn, s));
+    return s;
 }
 
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err) {

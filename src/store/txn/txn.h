@@ -3,6 +3,7 @@
 #define FLOE_STORE_TXN_TXN_H
 
 #include "store/txn/changes.h"
+#include "store/txn/moves.h"
 #include "store/txn/overlay.h"
 #include "store/txn/packer.h"
 
@@ -25,7 +26,8 @@ typedef struct {
 struct floe_txn {
     floe_store *store;
     floe_txn_options options; /* owns its message */
-    floe_state *base;
+    floe_state *began;        /* the store's version before anything was written */
+    floe_state *base;         /* what it reads: the same, unless that has expired */
     unsigned fork_generation;
     enum { FLOE_TXN_OPEN, FLOE_TXN_IN_FILE, FLOE_TXN_FAILED, FLOE_TXN_ENDED } phase;
     bool keep_packs; /* a commit names them, or may */
@@ -38,12 +40,16 @@ struct floe_txn {
     floe_txn_piecemeal file;
     floe_txn_check check;
     uint64_t skipped;
+    const floe_moves *moves; /* only in a compaction */
 };
 
 floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err);
 /* Waits for the check of the storage. */
 floe_status floe_txn_await_check(floe_txn *txn, floe_error *err);
-/* FLOE_DENIED if the store is not at the place that `state` records. */
-floe_status floe_txn_check_place(const floe_store *store, const floe_state *state, floe_error *err);
+/* Called with the status of a read of the base. If that has expired, moves on to the head and returns true:
+ * read again. */
+bool floe_txn_outlive(floe_txn *txn, floe_status s);
+/* FLOE_CONFLICT if maintenance up to `head` may remove one of the transaction's packs. */
+floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err);
 
 #endif

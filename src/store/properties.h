@@ -1,0 +1,25 @@
+/* The table properties in which maintenance leaves word for writers and for its own next run. */
+#ifndef FLOE_STORE_PROPERTIES_H
+#define FLOE_STORE_PROPERTIES_H
+
+#include "iceberg/metadata.h"
+#include "util/text.h"
+
+/* Grows with each commit of gc. */
+#define FLOE_GC_RUNS "floeberg.gc-runs"
+/* In seconds by the storage's clock. gc may remove an older object that no version reaches. Never falls. */
+#define FLOE_GC_CUTOFF "floeberg.gc-cutoff"
+/* The numbers, between commas, of metadata files whose dropped snapshots may still have objects. */
+#define FLOE_GC_PENDING "floeberg.gc-pending"
+/* Grows with each commit of purge, which may remove any object written before it that no version reaches. */
+#define FLOE_PURGE_EPOCH "floeberg.purge-epoch"
+/* Followed by a snapshot's id: when, in milliseconds, a ref last left it other than by a commit. */
+#define FLOE_RELEASED_PREFIX "floeberg.released."
+
+/* 0 if the property is absent. */
+static inline uint64_t floe_property_number(const floe_metadata *metadata, const char *key) {
+    uint64_t number;
+    return floe_parse_decimal(floe_view_of(floe_metadata_property(metadata, key)), &number) ? number : 0;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* Keeps a transaction from committing a pack that gc or purge has removed, or is about to.
+ *
+ * Both remove only objects that they listed before their own commit. So a pack is safe if the head shows no
+ * such commit since the transaction began, whatever any clock says. */
+#include "store/properties.h"
+#include "store/txn/txn.h"
+
+static bool changed(const floe_txn *txn, const floe_state *head, const char *property) {
+    return floe_property_number(txn->began->metadata, property) !=
+           floe_property_number(head->metadata, property);
+}
+
+static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cutoff_s, floe_error *err) {
+    if (!pack->stored_us) {
+        floe_object object;
+        floe_status s = floe_backend_stat(store->cold, pack->name, &object, err);
+        if (s && s != FLOE_NOT_FOUND) return s;
+        pack->stored_us = s ? -1 : object.modified_us;
+    }
+    if (pack->stored_us >= 0 && (uint64_t)pack->stored_us / 1000000 >= cutoff_s) return FLOE_OK;
+    return floe_fail(
+        err, FLOE_CONFLICT,
+        "gc took %s for abandoned, so nothing was committed: try again, and give gc a longer age for "
+        "uncommitted objects",
+        pack->name);
+}
+
+floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err) {
+    for (size_t i = 0; i < txn->packer.pack_count; i++) {
+        floe_new_pack *pack = txn->packer.packs[i];
+        if (!pack->live_rows) continue;
+        if (changed(txn, head, FLOE_PURGE_EPOCH)) {
+            floe_store_advance(txn->store, (floe_state *)head); /* or the next try would fail too */
+            return floe_fail(err, FLOE_CONFLICT,
+                             "a purge ran meanwhile, so nothing was committed: try again");
+        }
+        if (changed(txn, head, FLOE_GC_RUNS))
+            FLOE_TRY(check_age(txn->store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err));
+    }
+    return FLOE_OK;
+}
