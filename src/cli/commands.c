@@ -1,10 +1,35 @@
 /* The table of commands. Each is defined in the file of its name. */
 #include "call.h"
 
-extern const cli_command cli_add, cli_ls, cli_cat, cli_get, cli_stat, cli_rm, cli_log, cli_info, cli_verify,
-    cli_warm, cli_inspect;
+extern const cli_command cli_add;
+extern const cli_command cli_ls;
+extern const cli_command cli_cat;
+extern const cli_command cli_get;
+extern const cli_command cli_stat;
+extern const cli_command cli_rm;
+extern const cli_command cli_log;
+extern const cli_command cli_info;
+extern const cli_command cli_verify;
+extern const cli_command cli_compact;
+extern const cli_command cli_gc;
+extern const cli_command cli_warm;
+extern const cli_command cli_inspect;
 
+// clang-format off
 const cli_command *const cli_commands[] = {
-    &cli_add, &cli_ls,   &cli_cat,    &cli_get,  &cli_stat,    &cli_rm,
-    &cli_log, &cli_info, &cli_verify, &cli_warm, &cli_inspect, NULL,
+    &cli_add,
+    &cli_ls,
+    &cli_cat,
+    &cli_get,
+    &cli_stat,
+    &cli_rm,
+    &cli_log,
+    &cli_info,
+    &cli_verify,
+    &cli_compact,
+    &cli_gc,
+    &cli_warm,
+    &cli_inspect,
+    NULL,
 };
+// clang-format on

@@ -3,6 +3,7 @@
 
 #include "iceberg/location.h"
 #include "iceberg/manifest.h"
+#include "iceberg/stage.h"
 
 #include <stdlib.h>
 
@@ -150,6 +151,18 @@ floe_status floe_files_load(floe_backend *backend, const floe_metadata *metadata
     if (s) floe_files_free(g.files);
     *out = s ? NULL : g.files;
     return s;
+}
+
+bool floe_files_fit_fewer_manifests(const floe_files *files) {
+    uint64_t entries[FLOE_MANIFEST_KINDS] = {0}, manifests = 0, needed = 0;
+    for (size_t i = 0; i < files->list->count; i++) {
+        uint64_t live = floe_manifest_live_files(&files->list->manifests[i]);
+        entries[files->list->manifests[i].kind] += live;
+        manifests += live > 0;
+    }
+    for (size_t kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
+        needed += (entries[kind] + FLOE_MANIFEST_ENTRIES - 1) / FLOE_MANIFEST_ENTRIES;
+    return manifests > needed;
 }
 
 void floe_files_free(floe_files *files) {

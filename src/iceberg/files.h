@@ -43,4 +43,7 @@ void floe_files_free(floe_files *files);
 /* By object name, such as "data/0123456789abcdef.parquet". NULL if it is not live. */
 const floe_data_file *floe_files_find(const floe_files *files, const char *name);
 
+/* Whether a commit that merges manifests would leave fewer. */
+bool floe_files_fit_fewer_manifests(const floe_files *files);
+
 #endif

@@ -135,13 +135,19 @@ static floe_status check_complete(const loading *l, const char *url, uint64_t en
     return FLOE_OK;
 }
 
+floe_status floe_manifest_list_read(floe_avro_reader *reader, const char *object,
+                                    const floe_snapshot *snapshot, floe_manifest_list *list,
+                                    floe_error *err) {
+    FLOE_TRY(floe_manifest_list_decode(reader, object, list, err));
+    if (floe_avro_reader_has_checksum(reader)) return FLOE_OK;
+    return check_complete(&(loading){snapshot, list}, object, floe_avro_reader_offset(reader), err);
+}
+
 static floe_status decode_arrival(void *context, size_t index, const char *url, floe_avro_reader *reader,
                                   floe_error *err) {
     (void)index;
     const loading *l = context;
-    FLOE_TRY(floe_manifest_list_decode(reader, url, l->list, err));
-    if (floe_avro_reader_has_checksum(reader)) return FLOE_OK;
-    return check_complete(l, url, floe_avro_reader_offset(reader), err);
+    return floe_manifest_list_read(reader, url, l->snapshot, l->list, err);
 }
 
 floe_status floe_manifest_list_load(floe_backend *backend, const floe_metadata *metadata,

@@ -68,6 +68,16 @@ floe_status floe_metadata_stub(const char *commit_id, floe_buf *out, floe_error 
     return floe_metadata_text_seal(out, err);
 }
 
+void floe_metadata_peek_commit_id(floe_view start, char out[FLOE_COMMIT_ID_SIZE]) {
+    floe_view key = floe_view_of("\"" FLOE_COMMIT_MEMBER "\":\"");
+    size_t at = COVERED_FROM + key.len, digits = FLOE_COMMIT_ID_SIZE - 1;
+    *out = 0;
+    if (start.len < at + digits || !floe_view_starts(floe_view_from(start, COVERED_FROM), key)) return;
+    memcpy(out, start.data + at, digits);
+    out[digits] = 0;
+    if (strspn(out, "0123456789abcdef") < digits) *out = 0;
+}
+
 void floe_history_begin(floe_buf *out) { floe_buf_text(out, HISTORY_START); }
 
 void floe_history_add(floe_buf *out, floe_view snapshot) {

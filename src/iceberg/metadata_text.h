@@ -50,5 +50,7 @@ floe_status floe_history_parse(floe_cursor history, floe_metadata *metadata, flo
 
 /* Copies the commit id among a file's members: empty if there is none. */
 void floe_metadata_commit_id(const json_t *root, char out[FLOE_COMMIT_ID_SIZE]);
+/* The same from the start of a file, unchecked. */
+void floe_metadata_peek_commit_id(floe_view start, char out[FLOE_COMMIT_ID_SIZE]);
 
 #endif

@@ -85,14 +85,26 @@ typedef struct {
     uint64_t highest, highest_gzipped;
 } listing;
 
+/* Returns what follows the number in the name of a version, or NULL. */
+static const char *parse_number(const char *name, uint64_t *number) {
+    if (!floe_view_starts(floe_view_of(name), floe_view_of(NAME_START))) return NULL;
+    const char *digits = name + strlen(NAME_START), *end = digits + strspn(digits, "0123456789");
+    bool good = *digits != '0' && floe_parse_decimal(floe_view_at(digits, (size_t)(end - digits)), number) &&
+                *number <= FLOE_VERSION_MAX;
+    return good ? end : NULL;
+}
+
+bool floe_version_number(const char *name, uint64_t *number) {
+    const char *end = parse_number(name, number);
+    return end && !strcmp(end, NAME_END);
+}
+
 static floe_status note_version(void *context, const floe_object *object, floe_error *err) {
     (void)err;
     listing *l = context;
-    const char *digits = object->name + strlen(NAME_START), *end = digits + strspn(digits, "0123456789");
     uint64_t number;
-    if (*digits == '0' || !floe_parse_decimal(floe_view_at(digits, (size_t)(end - digits)), &number) ||
-        number > FLOE_VERSION_MAX)
-        return FLOE_OK;
+    const char *end = parse_number(object->name, &number);
+    if (!end) return FLOE_OK;
     if (!strcmp(end, NAME_END)) l->highest = floe_max(l->highest, number);
     if (!strcmp(end, ".gz" NAME_END)) l->highest_gzipped = floe_max(l->highest_gzipped, number);
     return FLOE_OK;

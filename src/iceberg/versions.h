@@ -13,6 +13,9 @@ enum { FLOE_VERSION_MAX = INT32_MAX, FLOE_VERSION_NAME_SIZE = 48 };
 /* "metadata/v<number>.metadata.json". Returns `out`. */
 const char *floe_version_name(uint64_t number, char out[FLOE_VERSION_NAME_SIZE]);
 
+/* The reverse. False for any other name. */
+bool floe_version_number(const char *name, uint64_t *number);
+
 static inline bool floe_versions_on_disk(const floe_backend *backend) {
     return floe_backend_location(backend)[0] == '/';
 }

@@ -47,6 +47,10 @@ typedef struct {
     bool lineage;          /* write the two lineage columns */
 } floe_pack_options;
 
+/* Whether a pack is under half of each limit, so that two such fit in one. `text` is the bytes of its paths
+ * and attributes. */
+bool floe_pack_is_small(const floe_pack_options *options, uint64_t bytes, uint64_t rows, uint64_t text);
+
 /* What a manifest says of a pack. Arrays are indexed by Iceberg field id minus one. */
 enum { FLOE_PACK_FIELDS = 7 };
 typedef struct {

@@ -36,16 +36,25 @@ struct floe_pack_writer {
     floe_parquet_footer footer; /* holds the summary's bounds */
 };
 
-floe_status floe_pack_writer_new(floe_upload *upload, const floe_pack_options *options,
-                                 floe_pack_writer **out, floe_error *err) {
-    floe_pack_writer *w = *out = calloc(1, sizeof *w);
-    if (!w) return floe_no_memory(err);
+static floe_pack_options settle(const floe_pack_options *options) {
     floe_pack_options o = options ? *options : (floe_pack_options){0};
     o.target_bytes = floe_min(o.target_bytes ? o.target_bytes : DEFAULT_TARGET_BYTES, FLOE_FILE_MAX);
     o.page_bytes = floe_min(o.page_bytes ? o.page_bytes : DEFAULT_PAGE_BYTES, FLOE_LARGE_FILE_ABOVE);
     o.max_rows = o.large ? 1 : floe_min(o.max_rows ? o.max_rows : DEFAULT_MAX_ROWS, FLOE_PACK_MAX_ROWS);
+    return o;
+}
+
+bool floe_pack_is_small(const floe_pack_options *options, uint64_t bytes, uint64_t rows, uint64_t text) {
+    floe_pack_options o = settle(options);
+    return bytes < o.target_bytes / 2 && rows <= o.max_rows / 2 && text < TARGET_TEXT_BYTES / 2;
+}
+
+floe_status floe_pack_writer_new(floe_upload *upload, const floe_pack_options *options,
+                                 floe_pack_writer **out, floe_error *err) {
+    floe_pack_writer *w = *out = calloc(1, sizeof *w);
+    if (!w) return floe_no_memory(err);
     w->upload = upload;
-    w->options = o;
+    w->options = settle(options);
     w->file.whole = floe_hasher_new();
     w->file.chunk = floe_hasher_new();
     floe_status s = w->file.whole && w->file.chunk

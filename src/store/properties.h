@@ -5,6 +5,8 @@
 #include "iceberg/metadata.h"
 #include "util/text.h"
 
+#include <stdio.h>
+
 /* Grows with each commit of gc. */
 #define FLOE_GC_RUNS "floeberg.gc-runs"
 /* In seconds by the storage's clock. gc may remove an older object that no version reaches. Never falls. */
@@ -15,6 +17,12 @@
 #define FLOE_PURGE_EPOCH "floeberg.purge-epoch"
 /* Followed by a snapshot's id: when, in milliseconds, a ref last left it other than by a commit. */
 #define FLOE_RELEASED_PREFIX "floeberg.released."
+
+enum { FLOE_RELEASED_KEY_SIZE = sizeof FLOE_RELEASED_PREFIX + FLOE_DECIMAL_SIZE };
+static inline const char *floe_released_key(int64_t snapshot_id, char out[FLOE_RELEASED_KEY_SIZE]) {
+    snprintf(out, FLOE_RELEASED_KEY_SIZE, FLOE_RELEASED_PREFIX "%" PRId64, snapshot_id);
+    return out;
+}
 
 /* 0 if the property is absent. */
 static inline uint64_t floe_property_number(const floe_metadata *metadata, const char *key) {

@@ -52,6 +52,19 @@ floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const
     return FLOE_OK;
 }
 
+static floe_status id_of(const floe_data_file *file, uint64_t *id, floe_error *err) {
+    if (floe_pack_id(file->name, id)) return FLOE_OK;
+    return floe_fail(err, FLOE_UNSUPPORTED,
+                     "another engine wrote the data file %s: restore a version from before it did",
+                     floe_quote(file->path));
+}
+
+floe_status floe_files_check_packs(const floe_files *files, floe_error *err) {
+    uint64_t id;
+    for (size_t i = 0; i < files->count; i++) FLOE_TRY(id_of(&files->files[i], &id, err));
+    return FLOE_OK;
+}
+
 typedef struct {
     floe_task task;
     floe_backend *backend;
@@ -82,9 +95,7 @@ static floe_status start_loading(tour *t, floe_error *err) {
         const floe_data_file *file = &t->files->files[t->started];
         loading *l = &t->ring[t->started % MOST_LOADING];
         *l = (loading){{.run = load_suffix}, .backend = t->backend};
-        if (!floe_pack_id(file->name, &l->id))
-            return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s",
-                             floe_quote(file->path));
+        FLOE_TRY(id_of(file, &l->id, err));
         floe_pool_submit(t->pool, &l->task);
         t->rows_loading += floe_min(file->rows, LOADING_ROWS);
         t->started++;
@@ -163,14 +174,24 @@ floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const flo
     return s;
 }
 
+floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack_row *out,
+                                  floe_error *err) {
+    const floe_data_file *file = pack->file;
+    floe_pack_suffix_row(pack->suffix, index, out);
+    if (floe_path_check(out->path, err))
+        return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu64 " of %s is damaged", index, file->name);
+    if (out->row_id < 0 && file->first_row_id >= 0)
+        out->row_id = (int64_t)((uint64_t)file->first_row_id + index);
+    if (out->updated_sequence_number < 0) out->updated_sequence_number = file->sequence_number;
+    return FLOE_OK;
+}
+
 floe_status floe_rows_sort(const floe_loaded_pack *pack, floe_sorter *sorter, floe_error *err) {
     for (uint64_t i = 0; i < floe_pack_suffix_rows(pack->suffix); i++) {
         if (floe_bitmap_contains(pack->deleted, (int64_t)i)) continue;
         floe_pack_row row;
         uint8_t value[FLOE_VALUE_MAX];
-        floe_pack_suffix_row(pack->suffix, i, &row);
-        if (floe_path_check(row.path, err))
-            return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu64 " of %s is damaged", i, pack->file->name);
+        FLOE_TRY(floe_row_with_lineage(pack, i, &row, err));
         floe_entry entry = floe_entry_of_row(&row, pack->id, i);
         FLOE_TRY(floe_sorter_add(sorter, row.path, floe_value_encode(&entry, value), err));
     }

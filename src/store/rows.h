@@ -26,6 +26,13 @@ typedef floe_status (*floe_pack_visitor)(void *context, const floe_loaded_pack *
 floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const floe_files *files,
                              unsigned vector_flags, floe_pack_visitor visit, void *context, floe_error *err);
 
+/* FLOE_UNSUPPORTED with the way out if another engine wrote one of the data files. */
+floe_status floe_files_check_packs(const floe_files *files, floe_error *err);
+
+/* A row as another pack must hold it: with the lineage that it inherits written out. Checks its path. */
+floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack_row *out,
+                                  floe_error *err);
+
 /* Adds the pack's live rows to `sorter`: the path, and an index value. */
 floe_status floe_rows_sort(const floe_loaded_pack *pack, floe_sorter *sorter, floe_error *err);
 floe_status floe_rows_decode(const floe_sorted *record, floe_entry *out, floe_error *err);

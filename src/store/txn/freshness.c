@@ -25,17 +25,18 @@ static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cu
         pack->name);
 }
 
+static floe_status check_pack(floe_txn *txn, const floe_state *head, floe_new_pack *pack, floe_error *err) {
+    if (changed(txn, head, FLOE_PURGE_EPOCH))
+        return floe_fail(err, FLOE_CONFLICT, "a purge ran meanwhile, so nothing was committed: try again");
+    if (!changed(txn, head, FLOE_GC_RUNS)) return FLOE_OK;
+    return check_age(txn->store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err);
+}
+
 floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err) {
-    for (size_t i = 0; i < txn->packer.pack_count; i++) {
-        floe_new_pack *pack = txn->packer.packs[i];
-        if (!pack->live_rows) continue;
-        if (changed(txn, head, FLOE_PURGE_EPOCH)) {
-            floe_store_advance(txn->store, (floe_state *)head); /* or the next try would fail too */
-            return floe_fail(err, FLOE_CONFLICT,
-                             "a purge ran meanwhile, so nothing was committed: try again");
-        }
-        if (changed(txn, head, FLOE_GC_RUNS))
-            FLOE_TRY(check_age(txn->store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err));
-    }
-    return FLOE_OK;
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < txn->packer.pack_count; i++)
+        if (txn->packer.packs[i]->live_rows) s = check_pack(txn, head, txn->packer.packs[i], err);
+    if (s == FLOE_CONFLICT)
+        floe_store_advance(txn->store, (floe_state *)head); /* or a new try would fail too */
+    return s;
 }

@@ -1,0 +1,30 @@
+/* Reads old metadata files, and replaces them with stubs. */
+#include "iceberg/stubs.h"
+
+#include "iceberg/metadata_text.h"
+#include "iceberg/versions.h"
+#include "io/backend.h"
+
+floe_status floe_version_load(floe_backend *backend, uint64_t number, floe_metadata **out, floe_error *err) {
+    char name[FLOE_VERSION_NAME_SIZE];
+    floe_buf text = {0};
+    *out = NULL;
+    floe_status s =
+        floe_backend_get(backend, floe_version_name(number, name), 0, FLOE_METADATA_MAX, &text, err);
+    if (!s) s = floe_metadata_decode(&text, number, name, out, err);
+    floe_buf_release(&text);
+    return s;
+}
+
+floe_status floe_version_stub(floe_backend *backend, uint64_t number, floe_error *err) {
+    char name[FLOE_VERSION_NAME_SIZE], commit_id[FLOE_COMMIT_ID_SIZE];
+    uint8_t start[FLOE_METADATA_IDENTITY_SIZE + 8];
+    floe_read read = {.name = floe_version_name(number, name), .length = sizeof start, .data = start};
+    FLOE_TRY(floe_backend_read(backend, &read, err));
+    floe_metadata_peek_commit_id(floe_view_at(start, sizeof start), commit_id);
+    floe_buf stub = {0};
+    floe_status s = floe_metadata_stub(commit_id, &stub, err);
+    if (!s) s = floe_backend_put(backend, name, 0, floe_buf_view(&stub), err);
+    floe_buf_release(&stub);
+    return s;
+}

@@ -1,0 +1,58 @@
+/* Works out when each snapshot stopped being some ref's. */
+#include "store/maintenance/expiry.h"
+
+#include "store/properties.h"
+
+#include <stdlib.h>
+
+#define NEVER INT64_MAX
+#define UNKNOWN INT64_MIN
+
+static const floe_snapshot *parent_of(const floe_metadata *metadata, const floe_snapshot *snapshot) {
+    const floe_snapshot *parent = floe_metadata_snapshot(metadata, snapshot->parent_id);
+    return parent && parent < snapshot ? parent : NULL; /* so that a damaged history cannot loop */
+}
+
+/* A fast-forward has to see that main's head is an ancestor of the branch. */
+static void keep_path_to_main(const floe_metadata *metadata, const floe_snapshot *head, int64_t *times) {
+    const floe_snapshot *main = floe_metadata_ref(metadata, FLOE_MAIN_BRANCH, NULL), *at = head;
+    while (main && at && at > main) at = parent_of(metadata, at);
+    if (!main || at != main) return;
+    for (at = head; at != main; at = parent_of(metadata, at)) times[at - metadata->snapshots] = NEVER;
+}
+
+static void note_time(int64_t *slot, int64_t time_ms) {
+    if (time_ms > *slot) *slot = time_ms;
+}
+
+static void find_times(const floe_metadata *metadata, int64_t *times) {
+    const floe_snapshot *snapshots = metadata->snapshots;
+    for (size_t i = 0; i < metadata->snapshot_count; i++) {
+        char key[FLOE_RELEASED_KEY_SIZE];
+        uint64_t released = floe_property_number(metadata, floe_released_key(snapshots[i].id, key));
+        const floe_snapshot *parent = parent_of(metadata, &snapshots[i]);
+        times[i] = released ? (int64_t)floe_min(released, NEVER - 1) : UNKNOWN;
+        if (parent) note_time(&times[parent - snapshots], snapshots[i].time_ms);
+    }
+    for (floe_ref ref = {0}; floe_metadata_next_ref(metadata, &ref);) {
+        times[ref.snapshot - snapshots] = NEVER;
+        if (ref.is_branch) keep_path_to_main(metadata, ref.snapshot, times);
+    }
+}
+
+floe_status floe_expiry_choose(const floe_metadata *metadata, int64_t before_ms, floe_map *out,
+                               floe_error *err) {
+    size_t count = metadata->snapshot_count;
+    int64_t *times = calloc(count + 1, sizeof *times);
+    if (!times) return floe_no_memory(err);
+    find_times(metadata, times);
+    bool failed = false;
+    for (size_t i = 0; i < count && !failed; i++) {
+        /* Another engine leaves no word when it drops a ref. */
+        if (times[i] == UNKNOWN)
+            times[i] = i + 1 < count ? metadata->snapshots[i + 1].time_ms : metadata->snapshots[i].time_ms;
+        if (times[i] < before_ms) failed = !floe_map_put(out, (uint64_t)metadata->snapshots[i].id, out);
+    }
+    free(times);
+    return failed ? floe_no_memory(err) : FLOE_OK;
+}

@@ -1,0 +1,12 @@
+/* Which snapshots gc lets go. */
+#ifndef FLOE_STORE_MAINTENANCE_EXPIRY_H
+#define FLOE_STORE_MAINTENANCE_EXPIRY_H
+
+#include "iceberg/metadata.h"
+#include "util/map.h"
+
+/* Adds to `out`, by id, the snapshots that no ref needs and that were superseded before `before_ms`. */
+floe_status floe_expiry_choose(const floe_metadata *metadata, int64_t before_ms, floe_map *out,
+                               floe_error *err);
+
+#endif

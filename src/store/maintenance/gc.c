@@ -1,0 +1,202 @@
+/* Garbage collection: list, commit the expiry and a cutoff, and only then delete.
+ *
+ * The order is what makes it safe. An object that was listed before the commit, and that the commit does not
+ * reach, can only come into use as a pack of a transaction that began before it; txn/freshness.c stops that.
+ */
+#include "iceberg/draft.h"
+#include "iceberg/stubs.h"
+#include "store/maintenance/expiry.h"
+#include "store/maintenance/sweep.h"
+#include "store/maintenance/trace.h"
+#include "store/properties.h"
+#include "store/revision.h"
+#include "store/rows.h"
+
+#include <floeberg/maintenance.h>
+
+enum { DAY_S = 86400, DEFAULT_AGE_S = 7 * DAY_S, MOST_TRIES = 50 };
+
+typedef struct {
+    floe_store *store;
+    bool dry_run;
+    int64_t expire_before_ms;
+    uint64_t cutoff_s;
+    floe_state *head;
+    floe_inventory inventory;
+    floe_map expiring; /* by snapshot id */
+    floe_gc_result result;
+} collection;
+
+static floe_status read_clock(collection *c, const floe_gc_options *options, floe_error *err) {
+    int64_t now_us;
+    FLOE_TRY(floe_backend_now(c->store->cold, &now_us, err));
+    uint64_t now_s = now_us > 0 ? (uint64_t)now_us / 1000000 : 0;
+    uint64_t age = options->older_than_s ? *options->older_than_s : DEFAULT_AGE_S;
+    uint64_t grace = options->uncommitted_older_than_s ? *options->uncommitted_older_than_s : DAY_S;
+    /* An age of 0 means all, even if a writer's clock was ahead. */
+    c->expire_before_ms = age ? (int64_t)(now_s - floe_min(age, now_s)) * 1000 : INT64_MAX;
+    c->cutoff_s = grace ? now_s - floe_min(grace, now_s) : now_s + 1;
+    return FLOE_OK;
+}
+
+static floe_status refuse_foreign_files(const collection *c, floe_error *err) {
+    const floe_metadata *metadata = c->head->metadata;
+    for (floe_ref ref = {0}; floe_metadata_next_ref(metadata, &ref);) {
+        floe_files *files;
+        if (!ref.is_branch) continue;
+        FLOE_TRY(floe_files_load(c->store->tiered, metadata, ref.snapshot, &files, err));
+        floe_status s = floe_files_check_packs(files, err);
+        floe_files_free(files);
+        FLOE_TRY(s);
+    }
+    return FLOE_OK;
+}
+
+/* Marks all that `c->head` will keep. Another gc may remove a part of that meanwhile; it has then committed,
+ * and the newer head is traced instead. */
+static floe_status trace_head(collection *c, bool planning, floe_error *err) {
+    for (unsigned tries = 1;; tries++) {
+        floe_status s = FLOE_OK;
+        if (planning) {
+            floe_map_release(&c->expiring);
+            s = floe_expiry_choose(c->head->metadata, c->expire_before_ms, &c->expiring, err);
+            if (!s) s = refuse_foreign_files(c, err);
+        }
+        if (!s)
+            s = floe_trace_kept(c->store, &c->inventory, c->head->metadata, planning ? &c->expiring : NULL,
+                                err);
+        if (!floe_is_damage(s)) return s;
+
+        floe_state *newer;
+        floe_error failure;
+        if (floe_store_load_head(c->store, c->head, &newer, &failure)) return floe_error_copy(err, &failure);
+        bool moved = newer->metadata != c->head->metadata;
+        floe_state_release(c->head);
+        c->head = newer;
+        if (!moved || tries == MOST_TRIES)
+            return floe_wrap(err, FLOE_CORRUPT,
+                             "a version that must stay is damaged, so nothing was deleted");
+        for (size_t i = 0; i < c->inventory.count; i++) c->inventory.items[i].marks = 0;
+        c->inventory.index_in_doubt = false;
+    }
+}
+
+/* Counts what the marks say will go. `newest` is the first metadata file that stays whole. */
+static floe_progress count_garbage(collection *c, uint64_t newest) {
+    const floe_inventory *inventory = &c->inventory;
+    floe_progress all = {0};
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (!floe_item_is_garbage(inventory, &inventory->items[i], c->cutoff_s)) continue;
+        all.total_files++;
+        all.total_bytes += inventory->items[i].size;
+    }
+    c->result.objects_removed = all.total_files;
+    c->result.bytes_freed = all.total_bytes;
+    for (size_t i = 0; i < inventory->version_count && inventory->versions[i].number < newest; i++)
+        c->result.bytes_freed += inventory->versions[i].size - FLOE_STUB_MAX;
+    return all;
+}
+
+/* A snapshot may have got a ref since the plan. None is added to it, or gc could chase a busy writer. */
+static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_error *err) {
+    floe_map due = {0};
+    floe_status s = floe_expiry_choose(draft->base, c->expire_before_ms, &due, err);
+    c->result.versions_expired = 0;
+    for (size_t i = 0; !s && i < draft->base->snapshot_count; i++) {
+        const floe_snapshot *snapshot = &draft->base->snapshots[i];
+        char key[FLOE_RELEASED_KEY_SIZE];
+        if (!floe_map_get(&due, (uint64_t)snapshot->id) ||
+            !floe_map_get(&c->expiring, (uint64_t)snapshot->id))
+            continue;
+        c->result.versions_expired++;
+        s = floe_draft_drop_snapshot(draft, snapshot, err);
+        if (!s) s = floe_draft_set_property(draft, floe_released_key(snapshot->id, key), NULL, err);
+    }
+    floe_map_release(&due);
+    return s;
+}
+
+static floe_status note_pending(const collection *c, floe_draft *draft, floe_error *err) {
+    const char *old = floe_metadata_property(draft->base, FLOE_GC_PENDING);
+    floe_buf list = {0};
+    for (uint64_t number; floe_pending_next(&old, &number);)
+        if (number > c->inventory.last_version || floe_inventory_version(&c->inventory, number))
+            floe_buf_printf(&list, ",%" PRIu64, number);
+    if (c->result.versions_expired) floe_buf_printf(&list, ",%" PRIu64, draft->base->number);
+    floe_status s = floe_buf_status(&list, err);
+    if (!s)
+        s = floe_draft_set_property(draft, FLOE_GC_PENDING, list.len ? floe_buf_string(&list) + 1 : NULL,
+                                    err);
+    floe_buf_release(&list);
+    return s;
+}
+
+static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                           floe_error *err) {
+    collection *c = context;
+    floe_draft draft;
+    (void)outbox;
+    uint64_t runs = floe_property_number(base->metadata, FLOE_GC_RUNS) + 1;
+    uint64_t cutoff_s = floe_max(c->cutoff_s, floe_property_number(base->metadata, FLOE_GC_CUTOFF));
+    floe_status s = floe_draft_init(&draft, base->metadata, &c->store->tuning.world, err);
+    if (!s) s = drop_snapshots(c, &draft, err);
+    if (!s) s = note_pending(c, &draft, err);
+    if (!s) s = floe_draft_set_property(&draft, FLOE_GC_RUNS, floe_decimal((int64_t)runs), err);
+    if (!s) s = floe_draft_set_property(&draft, FLOE_GC_CUTOFF, floe_decimal((int64_t)cutoff_s), err);
+    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    floe_draft_release(&draft);
+    return s;
+}
+
+static floe_status remove_garbage(collection *c, const floe_metadata *committed, floe_error *err) {
+    FLOE_TRY(trace_head(c, false, err));
+    FLOE_TRY(floe_trace_pending(c->store, &c->inventory, committed, err));
+    if (c->inventory.index_in_doubt)
+        floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
+    floe_progress done = count_garbage(c, committed->number);
+    FLOE_TRY(floe_sweep(c->store, &c->inventory, c->cutoff_s, &done, err));
+    return floe_sweep_versions(c->store, &c->inventory, committed, err);
+}
+
+static floe_status commit_and_remove(collection *c, floe_error *err) {
+    floe_revision revision = {.store = c->store, .prepare = prepare, .context = c, .base = c->head};
+    FLOE_TRY(floe_revision_run(&revision, err));
+    floe_state_release(c->head);
+    c->head = floe_state_retain(revision.committed);
+    floe_status s = remove_garbage(c, revision.committed->metadata, err);
+    floe_state_release(revision.committed);
+    return s;
+}
+
+static floe_status collect(collection *c, const floe_gc_options *options, floe_error *err) {
+    FLOE_TRY(floe_store_writable_head(c->store, &c->head, err));
+    floe_store_advance(c->store, c->head);
+    FLOE_TRY(read_clock(c, options, err));
+    FLOE_TRY(floe_inventory_take(c->store, &c->inventory, err));
+    FLOE_TRY(trace_head(c, true, err));
+    const floe_metadata *head = c->head->metadata;
+    if (c->dry_run) {
+        FLOE_TRY(floe_trace_expired(c->store, &c->inventory, head, head, &c->expiring, err));
+        FLOE_TRY(floe_trace_pending(c->store, &c->inventory, head, err));
+    }
+    count_garbage(c, head->number);
+    c->result.versions_expired = c->expiring.count;
+    bool idle = !c->result.versions_expired && !c->result.objects_removed && !c->result.bytes_freed;
+    if (idle) return FLOE_OK;
+    if (!c->dry_run) return commit_and_remove(c, err);
+    count_garbage(c, head->number + 1);
+    return FLOE_OK;
+}
+
+floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, floe_gc_result *out,
+                          floe_error *err) {
+    floe_gc_options o;
+    floe_sized_copy(&o, options);
+    collection c = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
+    floe_status s = collect(&c, &o, err);
+    if (!s) floe_sized_return(out, &c.result);
+    floe_map_release(&c.expiring);
+    floe_inventory_release(&c.inventory);
+    floe_state_release(c.head);
+    return s;
+}

@@ -1,0 +1,158 @@
+/* Follows manifests and index roots, and reads each once however many snapshots share it. */
+#include "store/maintenance/trace.h"
+
+#include "iceberg/reach.h"
+#include "iceberg/stubs.h"
+#include "store/index/shard.h"
+#include "store/properties.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+enum { ROOTS_AT_ONCE = 16 };
+
+typedef struct {
+    floe_store *store;
+    floe_inventory *inventory;
+    unsigned mark;
+    floe_map unlisted; /* hashes of the paths that were entered though they are not in the inventory */
+    const floe_snapshot **snapshots;
+    size_t count;
+} tracing;
+
+static floe_status mark_path(void *context, floe_view path, bool *enter, floe_error *err) {
+    tracing *t = context;
+    floe_item named;
+    floe_item *item =
+        floe_item_of_path(path, &named) ? floe_inventory_find(t->inventory, named.kind, named.id) : NULL;
+    if (item) {
+        *enter = !(item->marks & (t->mark | FLOE_ITEM_KEPT));
+        item->marks |= t->mark;
+        return FLOE_OK;
+    }
+    /* Newer than the listing, or another engine's. It may still refer to what was listed. */
+    *enter = !floe_map_get(&t->unlisted, floe_hash(path));
+    return floe_map_put(&t->unlisted, floe_hash(path), t) ? FLOE_OK : floe_no_memory(err);
+}
+
+typedef struct {
+    floe_task task;
+    floe_index_home *home;
+    const char *name; /* NULL if the slot is free */
+    floe_index *index;
+} root_load;
+
+static floe_status load_root(floe_task *task, floe_error *err) {
+    root_load *load = (root_load *)task;
+    return floe_index_load(load->home, load->name, &load->index, err);
+}
+
+static floe_status mark_shards(tracing *t, floe_pool *pool, root_load *load, floe_error *err) {
+    floe_error failure;
+    if (!load->name) return FLOE_OK;
+    floe_status s = floe_pool_wait(pool, &load->task, &failure);
+    if (s && !floe_is_damage(s) && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+    t->inventory->index_in_doubt |= s && s != FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
+    for (size_t r = 0; !s && r < load->index->run_count; r++) {
+        const floe_run *run = &load->index->runs[r];
+        for (size_t i = 0; i < run->count; i++) {
+            floe_item *item = floe_inventory_find(t->inventory, FLOE_ITEM_INDEX, run->shards[i]->facts.id);
+            if (item) item->marks |= t->mark;
+        }
+    }
+    floe_index_free(load->index);
+    *load = (root_load){0};
+    return FLOE_OK;
+}
+
+static floe_status start_root(tracing *t, const floe_snapshot *snapshot, floe_index_home *home,
+                              floe_pool *pool, root_load *load, floe_error *err) {
+    const char *name;
+    bool enter;
+    floe_item named;
+    FLOE_TRY(floe_check_interrupt(&t->store->tuning.world, err));
+    FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &name, err));
+    if (!name || !floe_item_of_path(floe_view_of(name), &named)) return FLOE_OK;
+    FLOE_TRY(mark_path(t, floe_view_of(name), &enter, err));
+    floe_item *item = floe_inventory_find(t->inventory, named.kind, named.id);
+    if (item) item->marks |= FLOE_ITEM_ROOT;
+    if (!enter) return FLOE_OK;
+    *load = (root_load){{.run = load_root}, home, name, NULL};
+    floe_pool_submit(pool, &load->task);
+    return FLOE_OK;
+}
+
+static floe_status mark_indexes(tracing *t, floe_error *err) {
+    floe_index_home home;
+    floe_pool *pool;
+    unsigned threads;
+    root_load loads[ROOTS_AT_ONCE] = {0};
+    FLOE_TRY(floe_store_pool(t->store, t->store->remote, &pool, &threads, err));
+    floe_index_home_init(&home, &t->store->tuning.world, t->store->tuning.index);
+    home.backend = t->store->tiered;
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < t->count + ROOTS_AT_ONCE; i++) {
+        root_load *load = &loads[i % ROOTS_AT_ONCE];
+        s = mark_shards(t, pool, load, err);
+        if (!s && i < t->count) s = start_root(t, t->snapshots[i], &home, pool, load, err);
+    }
+    for (size_t i = 0; i < ROOTS_AT_ONCE; i++) {
+        floe_pool_cancel(pool, &loads[i].task);
+        floe_index_free(loads[i].index);
+    }
+    floe_pool_free(pool);
+    floe_index_home_release(&home);
+    return s;
+}
+
+/* A snapshot goes if `head` lacks it or `going` has it. */
+static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_metadata *head,
+                         const floe_map *going, floe_error *err) {
+    if (!(t->snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *))))
+        return floe_no_memory(err);
+    for (size_t i = 0; i < metadata->snapshot_count; i++) {
+        const floe_snapshot *snapshot = &metadata->snapshots[i];
+        bool goes = !floe_metadata_snapshot(head, snapshot->id) ||
+                    (going && floe_map_get(going, (uint64_t)snapshot->id));
+        if (goes == (t->mark == FLOE_ITEM_EXPIRED)) t->snapshots[t->count++] = snapshot;
+    }
+    floe_reach reach = {t->store->tiered, metadata, &t->store->tuning.world,
+                        mark_path,        t,        .past_damage = t->mark == FLOE_ITEM_EXPIRED};
+    floe_status s = floe_reach_snapshots(&reach, t->snapshots, t->count, err);
+    if (!s && !t->inventory->packs_only) s = mark_indexes(t, err);
+    floe_map_release(&t->unlisted);
+    free(t->snapshots);
+    return s;
+}
+
+floe_status floe_trace_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
+                            const floe_map *except, floe_error *err) {
+    return trace(&(tracing){store, inventory, .mark = FLOE_ITEM_KEPT}, metadata, metadata, except, err);
+}
+
+floe_status floe_trace_expired(floe_store *store, floe_inventory *inventory, const floe_metadata *old,
+                               const floe_metadata *head, const floe_map *also, floe_error *err) {
+    return trace(&(tracing){store, inventory, .mark = FLOE_ITEM_EXPIRED}, old, head, also, err);
+}
+
+bool floe_pending_next(const char **list, uint64_t *number) {
+    while (*list && **list) {
+        floe_view digits = floe_view_at(*list, strcspn(*list, ","));
+        *list += digits.len + ((*list)[digits.len] == ',');
+        if (floe_parse_decimal(digits, number)) return true;
+    }
+    return false;
+}
+
+floe_status floe_trace_pending(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
+                               floe_error *err) {
+    const char *list = floe_metadata_property(head, FLOE_GC_PENDING);
+    for (uint64_t number; floe_pending_next(&list, &number);) {
+        floe_metadata *old;
+        floe_status s = floe_version_load(store->cold, number, &old, err);
+        if (!s && old) s = floe_trace_expired(store, inventory, old, head, NULL, err);
+        floe_metadata_release(old);
+        if (s && !floe_is_damage(s)) return s;
+    }
+    return FLOE_OK;
+}
