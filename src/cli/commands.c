@@ -13,6 +13,7 @@ extern const cli_command cli_verify;
 extern const cli_command cli_compact;
 extern const cli_command cli_gc;
 extern const cli_command cli_warm;
+extern const cli_command cli_mount;
 extern const cli_command cli_inspect;
 
 // clang-format off
@@ -29,6 +30,7 @@ const cli_command *const cli_commands[] = {
     &cli_compact,
     &cli_gc,
     &cli_warm,
+    &cli_mount,
     &cli_inspect,
     NULL,
 };

@@ -37,6 +37,8 @@ const cli_flag cli_flags[FLAG_COUNT] = {
     [FLAG_UNCOMMITTED_OLDER_THAN] = {.name = "uncommitted-older-than",
                                      .value = "AGE",
                                      .help = "remove uncommitted objects this old (default: 1d)"},
+    [FLAG_FOREGROUND] = {.name = "foreground", .help = "stay until it is unmounted, and print read errors"},
+    [FLAG_ALLOW_OTHER] = {.name = "allow-other", .help = "let other users in, as far as the files' modes do"},
     [FLAG_AT] = {.name = "at", .value = "VERSION", .help = "read this version, not the newest"},
     [FLAG_MESSAGE] = {.name = "message",
                       .letter = 'm',

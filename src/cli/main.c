@@ -5,9 +5,7 @@
 #include "process.h"
 #include "report.h"
 
-#include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_WRONG_CALL };
 
@@ -33,13 +31,6 @@ static void report_failure(const cli_call *call, floe_status status, const floe_
     if (call->misused) cli_help_briefly(call->command);
 }
 
-static void report_traffic(const cli_call *call) {
-    floe_io_stats store = call->store ? floe_store_io_stats(call->store) : (floe_io_stats){0};
-    fprintf(stderr, "{\"requests\":%" PRIu64 ",\"bytes_read\":%" PRIu64 ",\"bytes_written\":%" PRIu64 "}\n",
-            store.requests + call->traffic.requests, store.bytes_read + call->traffic.bytes_read,
-            store.bytes_written + call->traffic.bytes_written);
-}
-
 int main(int argc, char **argv) {
     cli_call call = {0};
     floe_error err = {0};
@@ -53,7 +44,7 @@ int main(int argc, char **argv) {
     else if (s != FLOE_INTERRUPTED) /* after Ctrl-C, a full pipe must not hold the command up */
         cli_output_flush(NULL);
     if (s) report_failure(&call, s, &err);
-    if (cli_has(&call, FLAG_STATS) && !call.misused) report_traffic(&call);
+    if (cli_has(&call, FLAG_STATS) && !call.misused) cli_report_traffic(&call);
 
     floe_store_close(call.store);
     cli_call_release(&call);

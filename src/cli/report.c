@@ -3,6 +3,7 @@
 
 #include "human.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@
 
 enum { BAR_CELLS = 20, REDRAW_MS = 100 };
 
-static bool bar_is_shown;
+static bool bar_is_shown, bar_has_ended;
 
 void cli_report(const char *format, ...) {
     floe_error escaped;
@@ -27,6 +28,13 @@ void cli_report(const char *format, ...) {
     floe_error_set(&escaped, FLOE_OK, "%s", line);
     cli_progress_hide();
     fprintf(stderr, "floeberg: %s\n", escaped.message);
+}
+
+void cli_report_traffic(const cli_call *call) {
+    floe_io_stats store = call->store ? floe_store_io_stats(call->store) : (floe_io_stats){0};
+    fprintf(stderr, "{\"requests\":%" PRIu64 ",\"bytes_read\":%" PRIu64 ",\"bytes_written\":%" PRIu64 "}\n",
+            store.requests + call->traffic.requests, store.bytes_read + call->traffic.bytes_read,
+            store.bytes_written + call->traffic.bytes_written);
 }
 
 bool cli_progress_is_possible(void) {
@@ -60,6 +68,7 @@ static void draw_bar(const floe_progress *progress, char *out, size_t room) {
 void cli_progress_show(void *unused, const floe_progress *progress) {
     (void)unused;
     static int64_t started_ms, drawn_ms;
+    if (bar_has_ended) return;
     int64_t now = now_ms();
     if (!started_ms) started_ms = now;
     if (bar_is_shown && now - drawn_ms < REDRAW_MS) return;
@@ -78,6 +87,12 @@ void cli_progress_show(void *unused, const floe_progress *progress) {
 }
 
 void cli_progress_hide(void) {
-    if (bar_is_shown) fputs("\r" ERASE_REST_OF_LINE, stderr);
+    if (!bar_is_shown) return;
+    fputs("\r" ERASE_REST_OF_LINE, stderr);
     bar_is_shown = false;
+}
+
+void cli_progress_end(void) {
+    cli_progress_hide();
+    bar_has_ended = true;
 }

@@ -7,7 +7,7 @@ import pytest
 from support.command import floeberg, write_tree
 from support.programs import ROOT
 
-COMMANDS = ["add", "ls", "cat", "get", "stat", "rm", "log", "info", "verify", "warm", "inspect"]
+COMMANDS = ["add", "ls", "cat", "get", "stat", "rm", "log", "info", "verify", "warm", "mount", "inspect"]
 
 
 def test_version():
