@@ -5,10 +5,6 @@
 #include "iceberg/manifest_list.h"
 #include "iceberg/stage.h"
 
-typedef struct {
-    uint64_t files, rows, bytes;
-} floe_tally;
-
 /* Starts as {0}. Arrays of two are indexed by floe_manifest_kind. */
 typedef struct {
     const floe_manifest_list *list;       /* of the parent */

@@ -57,6 +57,19 @@ static const floe_avro_field fields[FIELDS] = {
 
 const floe_avro_layout floe_manifest_list_layout = {"manifest_file", fields, FIELDS};
 
+const char *const floe_total_files_key[FLOE_MANIFEST_KINDS] = {"total-data-files", "total-delete-files"};
+const char *const floe_total_rows_key[FLOE_MANIFEST_KINDS] = {"total-records", "total-position-deletes"};
+
+floe_tally floe_manifest_list_tally(const floe_manifest_list *list, floe_manifest_kind kind) {
+    floe_tally tally = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->manifests[i].kind != kind) continue;
+        tally.files += floe_manifest_live_files(&list->manifests[i]);
+        tally.rows += floe_manifest_live_rows(&list->manifests[i]);
+    }
+    return tally;
+}
+
 void floe_manifest_list_release(floe_manifest_list *list) {
     for (size_t i = 0; i < list->count; i++) free(list->manifests[i].path);
     free(list->manifests);
@@ -119,18 +132,15 @@ typedef struct {
 
 /* A list without a checksum that is cut between two blocks is still good Avro. Only the summary can tell. */
 static floe_status check_complete(const loading *l, const char *url, uint64_t end, floe_error *err) {
-    static const char *const totals[FLOE_MANIFEST_KINDS] = {"total-data-files", "total-delete-files"};
-    uint64_t listed[FLOE_MANIFEST_KINDS] = {0}, stated;
-    for (size_t i = 0; i < l->list->count; i++)
-        listed[l->list->manifests[i].kind] += floe_manifest_live_files(&l->list->manifests[i]);
-    for (size_t kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
+    for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
+        uint64_t listed = floe_manifest_list_tally(l->list, kind).files, stated;
         const char *text;
-        FLOE_TRY(floe_snapshot_summary(l->snapshot, totals[kind], &text, err));
-        if (floe_parse_decimal(floe_view_of(text), &stated) && listed[kind] < stated)
+        FLOE_TRY(floe_snapshot_summary(l->snapshot, floe_total_files_key[kind], &text, err));
+        if (floe_parse_decimal(floe_view_of(text), &stated) && listed < stated)
             return floe_damaged(err, url, end,
                                 "'%s' is %" PRIu64 ", but the list reaches only %" PRIu64
                                 " with its last manifest",
-                                totals[kind], stated, listed[kind]);
+                                floe_total_files_key[kind], stated, listed);
     }
     return FLOE_OK;
 }

@@ -35,7 +35,17 @@ typedef struct floe_manifest_list {
     size_t count, cap;
 } floe_manifest_list;
 
+typedef struct {
+    uint64_t files, rows, bytes;
+} floe_tally;
+
 extern const floe_avro_layout floe_manifest_list_layout;
+/* The keys of a summary that give a list's tallies. */
+extern const char *const floe_total_files_key[FLOE_MANIFEST_KINDS];
+extern const char *const floe_total_rows_key[FLOE_MANIFEST_KINDS];
+
+/* The live files and rows of one kind. A list has no sizes. */
+floe_tally floe_manifest_list_tally(const floe_manifest_list *list, floe_manifest_kind kind);
 
 void floe_manifest_list_release(floe_manifest_list *list);
 /* Adds a copy of `manifest`, with `path` in place of its own. */

@@ -92,6 +92,14 @@ floe_status floe_snapshot_summary(const floe_snapshot *snapshot, const char *key
     return FLOE_OK;
 }
 
+floe_status floe_snapshot_number(const floe_snapshot *snapshot, const char *key, int64_t absent, int64_t *out,
+                                 floe_error *err) {
+    const json_t *json;
+    FLOE_TRY(parse_snapshot(snapshot, &json, err));
+    *out = floe_json_integer(json, key, absent);
+    return FLOE_OK;
+}
+
 floe_status floe_snapshot_manifest_list(const floe_snapshot *snapshot, const char **out, floe_error *err) {
     const json_t *json;
     *out = NULL;

@@ -77,6 +77,9 @@ bool floe_metadata_next_ref(const floe_metadata *metadata, floe_ref *ref);
 /* A value of the summary, such as "operation" or "total-records". `*out` is NULL if there is none. */
 floe_status floe_snapshot_summary(const floe_snapshot *snapshot, const char *key, const char **out,
                                   floe_error *err);
+/* A member such as "schema-id", or `absent`. */
+floe_status floe_snapshot_number(const floe_snapshot *snapshot, const char *key, int64_t absent, int64_t *out,
+                                 floe_error *err);
 /* The stored path of the manifest list. */
 floe_status floe_snapshot_manifest_list(const floe_snapshot *snapshot, const char **out, floe_error *err);
 

@@ -25,12 +25,17 @@ typedef struct {
     floe_buf file, path;
 } staging;
 
-/* Sends `st->file` under a new name. `*path` is from malloc. */
-static floe_status send_file(staging *st, const char *kind, char **path, floe_error *err) {
+floe_status floe_send_avro(floe_outbox *outbox, const floe_world *world, const char *location,
+                           const char *kind, floe_view file, char **path, floe_error *err) {
     char name[NAME_SIZE];
-    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(st->world));
-    FLOE_TRY(floe_outbox_put(st->outbox, name, floe_buf_view(&st->file), err));
-    return (*path = floe_location_path(st->base->location, name)) ? FLOE_OK : floe_no_memory(err);
+    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(world));
+    FLOE_TRY(floe_outbox_put(outbox, name, file, err));
+    return (*path = floe_location_path(location, name)) ? FLOE_OK : floe_no_memory(err);
+}
+
+static floe_status send_file(staging *st, const char *kind, char **path, floe_error *err) {
+    return floe_send_avro(st->outbox, st->world, st->base->location, kind, floe_buf_view(&st->file), path,
+                          err);
 }
 
 /* A data manifest that has no first row id gets the next `rows` ids. */

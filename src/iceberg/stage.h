@@ -47,4 +47,9 @@ floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_wo
                        const floe_metadata *base, const floe_change *change, floe_metadata **next,
                        floe_error *err);
 
+/* Puts a "manifest", or a "snap" for a manifest list, in `outbox` under a new name. `*path` is from malloc.
+ */
+floe_status floe_send_avro(floe_outbox *outbox, const floe_world *world, const char *location,
+                           const char *kind, floe_view file, char **path, floe_error *err);
+
 #endif

@@ -52,17 +52,12 @@ static floe_status put_changes(json_t *summary, const floe_effect *effect, floe_
 
 /* Counted from the parent's manifest list, so that another engine's summary need not have them. */
 static floe_status put_totals(json_t *summary, const floe_effect *effect, floe_error *err) {
-    static const char *const files_key[FLOE_MANIFEST_KINDS] = {"total-data-files", "total-delete-files"};
-    static const char *const rows_key[FLOE_MANIFEST_KINDS] = {"total-records", "total-position-deletes"};
-    for (size_t kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
-        figure files = {files_key[kind], effect->added[kind].files - effect->removed[kind].files};
-        figure rows = {rows_key[kind], effect->added[kind].rows - effect->removed[kind].rows};
-        for (size_t i = 0; i < effect->list->count; i++) {
-            const floe_manifest *manifest = &effect->list->manifests[i];
-            if (manifest->kind != kind) continue;
-            files.value += floe_manifest_live_files(manifest);
-            rows.value += floe_manifest_live_rows(manifest);
-        }
+    for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
+        floe_tally had = floe_manifest_list_tally(effect->list, kind);
+        figure files = {floe_total_files_key[kind],
+                        had.files + effect->added[kind].files - effect->removed[kind].files};
+        figure rows = {floe_total_rows_key[kind],
+                       had.rows + effect->added[kind].rows - effect->removed[kind].rows};
         FLOE_TRY(put_figure(summary, files, err));
         FLOE_TRY(put_figure(summary, rows, err));
     }
