@@ -170,6 +170,7 @@ static floe_status parse_snapshot(floe_cursor *c, floe_snapshot *out, floe_error
     const uint8_t *end = memchr(c->in.data + c->pos, '\n', floe_cursor_left(c));
     if (!end) return floe_cursor_fail(c, err, "a snapshot is cut short");
     c->pos = (size_t)(end - c->in.data) - (end[-1] == ',');
+    if (c->in.data[c->pos - 1] != '}') return floe_cursor_fail(c, err, "a snapshot is cut short");
     *out = (floe_snapshot){.id = values[SNAPSHOT_ID],
                            .parent_id = values[PARENT_ID],
                            .sequence_number = values[SEQUENCE_NUMBER],

@@ -99,7 +99,7 @@ static void no_damage_passes(void **state) {
     floe_metadata *m;
     assert_ok(floe_buf_set(&text, floe_buf_view(&head->text), &test_error));
     for (size_t length = 0; length < text.len; length++)
-        assert_fails(decode((floe_view){text.data, length}, &m), FLOE_CORRUPT, "of 'v3.metadata.json'");
+        assert_fails(decode(floe_view_at(text.data, length), &m), FLOE_CORRUPT, "of 'v3.metadata.json'");
     for (size_t bit = 0; bit < 8 * text.len; bit += bit < 800 ? 1 : 7) {
         text.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
         floe_status s = decode(floe_buf_view(&text), &m);
@@ -143,6 +143,19 @@ static void another_engines_file_can_be_built_on(void **state) {
         floe_metadata_release(next);
         floe_metadata_release(foreign);
     }
+}
+
+/* The next commit would copy the line, and then could not read its own file. */
+static void a_broken_snapshot_is_refused_behind_a_right_checksum(void **state) {
+    floe_buf text = {0};
+    floe_metadata *m;
+    assert_ok(floe_buf_set(&text, floe_buf_view(&((rig *)*state)->t->head->text), &test_error));
+    char *end = strstr(floe_buf_string(&text), "}\n]");
+    require(end);
+    *end = '[';
+    assert_ok(floe_metadata_text_seal(&text, &test_error));
+    assert_fails(floe_metadata_decode(&text, 3, "v3", &m, &test_error), FLOE_CORRUPT,
+                 "a snapshot is cut short");
 }
 
 static void what_cannot_be_followed_is_refused(void **state) {
@@ -284,6 +297,7 @@ static void a_link_is_the_same_place(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(our_files_are_plain_json),
                                        cmocka_unit_test(no_damage_passes),
+                                       cmocka_unit_test(a_broken_snapshot_is_refused_behind_a_right_checksum),
                                        cmocka_unit_test(another_engines_file_can_be_built_on),
                                        cmocka_unit_test(what_cannot_be_followed_is_refused),
                                        cmocka_unit_test(any_allocation_may_fail_in_decoding),
