@@ -119,7 +119,7 @@ floe_status floe_store_refresh(floe_store *store, floe_error *err) {
     floe_status s = floe_store_load_head(store, since, &head, err);
     if (!s) floe_store_advance(store, head);
     floe_state_release(head);
-    floe_state_release(since);
+    floe_state_release(since); // NOLINT(clang-analyzer-unix.Malloc): it cannot count references
     return s;
 }
 

@@ -103,7 +103,11 @@ def test_fastavro_finds_what_other_engines_need(table):
     assert metadata["floeberg-checksum"] == "XXH3:" + xxhash.xxh3_64_hexdigest(text.partition(b",")[2])
 
     data, deletes = manifests(table)
-    assert (data["existing_files_count"], data["deleted_files_count"], data["existing_rows_count"]) == (2, 1, 5)
+    assert (data["existing_files_count"], data["deleted_files_count"], data["existing_rows_count"]) == (
+        2,
+        1,
+        5,
+    )
     assert (data["min_sequence_number"], data["sequence_number"], deletes["first_row_id"]) == (1, 2, None)
     for manifest, content in ((data, "data"), (deletes, "deletes")):
         header = read_avro(manifest["manifest_path"])[2]
@@ -122,7 +126,11 @@ def test_fastavro_finds_what_other_engines_need(table):
 
     pack, vector = one["data_file"]["file_path"], vector["data_file"]
     assert (vector["referenced_data_file"], vector["record_count"], vector["content_offset"]) == (pack, 1, 4)
-    assert vector["lower_bounds"] == vector["upper_bounds"] == [{"key": DELETE_FILE_PATH, "value": pack.encode()}]
+    assert (
+        vector["lower_bounds"]
+        == vector["upper_bounds"]
+        == [{"key": DELETE_FILE_PATH, "value": pack.encode()}]
+    )
 
 
 def test_a_large_manifest_is_compressed(tmp_path):
@@ -149,7 +157,9 @@ def scramble(schema):
         if record["fields"]:
             record["fields"].reverse()
             extra = {"type": "map", "values": ["double", "string"]}
-            record["fields"].insert(1, {"name": "extra", "type": extra, "default": {"a": 1.5}, "field-id": 9999})
+            record["fields"].insert(
+                1, {"name": "extra", "type": extra, "default": {"a": 1.5}, "field-id": 9999}
+            )
 
 
 def rewrite(folder, edit_entries=None, edit_schema=None, edit_list=None, codec="deflate"):

@@ -49,7 +49,7 @@ static void copy_region(floe_s3_reply *reply, floe_view text) {
 
 static bool take_digits(floe_view *text, size_t count, uint64_t most, int *out) {
     uint64_t value;
-    if (text->len < count || !floe_parse_decimal(floe_view_at(text->data, count), &value) || value > most)
+    if (text->len < count || !floe_parse_decimal((floe_view){text->data, count}, &value) || value > most)
         return false;
     *out = (int)value;
     *text = floe_view_from(*text, count);

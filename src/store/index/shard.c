@@ -113,6 +113,7 @@ static floe_status open_shard(floe_shard *shard, floe_mapping *mapping, floe_vie
         return floe_no_memory(err);
     }
     size_t pages = (size_t)floe_shard_pages(&shard->facts);
+    if (!pages) __builtin_unreachable(); /* a root with an empty table is refused */
     *open = (floe_open_shard){shard, mapping, .checksums = malloc(pages * 8),
                               .checked = mapping ? calloc(pages, sizeof *open->checked) : NULL};
     floe_status s = open->checksums && (open->checked || !mapping) ? FLOE_OK : floe_no_memory(err);

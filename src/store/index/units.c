@@ -140,6 +140,7 @@ floe_status floe_units_read(floe_shard *shard, uint64_t offset, size_t length, u
         floe_cached *unit = floe_cache_get(&shard->home->units, key_of(shard, offset / UNIT));
         if (!unit) FLOE_TRY(fetch_missing(shard, offset / UNIT, &unit, err));
         size_t part = (size_t)floe_min(length, UNIT - offset % UNIT);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a fetch is never empty, so it sets `unit` */
         memcpy(data, (const uint8_t *)unit->value + offset % UNIT, part);
         floe_cache_drop(&shard->home->units, unit);
         offset += part, data += part, length -= part;

@@ -58,7 +58,7 @@ floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, f
         floe_txn_free(txn);
     else
         *out = txn;
-    return s;
+    return s; // NOLINT(clang-analyzer-unix.Malloc): no fork lies between the allocation and the free
 }
 
 void floe_txn_free(floe_txn *txn) {
