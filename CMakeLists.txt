@@ -5,6 +5,7 @@ option(FLOEBERG_TESTS "Build the tests and examples" OFF)
 option(FLOEBERG_BENCH "Build the benchmarks" OFF)
 option(FLOEBERG_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 option(FLOEBERG_WERROR "Treat warnings as errors" OFF)
+set(FLOEBERG_PYTHON AUTO CACHE STRING "Build the Python package: ON, OFF, or AUTO where Python is found")
 set(FLOEBERG_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -56,4 +57,5 @@ if(command_sources)
 endif()
 
 include(cmake/mount.cmake)
+include(cmake/python.cmake)
 include(cmake/development.cmake)

@@ -24,7 +24,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: all demo test test-programs test-large bench lint fuzz clean
 .NOTPARALLEL:
 
-# The command and the static and shared library. Installs nothing.
+# The command, the libraries and, where Python's headers are found, $(BUILD)/python/floeberg. Installs nothing.
 all:
 	@scripts/setup --check build
 	$(call compile,$(BUILD),$(PRODUCT_ONLY))
@@ -54,7 +54,8 @@ bench:
 lint:
 	@$(SETUP) lint
 	CC=clang $(call configure,$(BUILD)/lint,-DFLOEBERG_TESTS=ON -DFLOEBERG_BENCH=ON -DFLOEBERG_FUZZ=ON)
-	@scripts/lint $(BUILD)/lint $(JOBS)
+	$(call compile,$(BUILD),-DFLOEBERG_PYTHON=ON) --target floeberg_python
+	@scripts/lint $(BUILD)/lint $(JOBS) $(BUILD)/python
 
 fuzz:
 	@$(SETUP) fuzz

@@ -2,14 +2,21 @@
 
 import os
 import secrets
+import sys
 import warnings
 
 import pytest
 from support import s3 as s3_support
-from support.programs import lacking
+from support.programs import BUILD, lacking, sanitized
 from support.proxy import Proxy
 
 OUTSIDE_SETTINGS = ("AWS_", "FLOEBERG_S3_", "FLOEBERG_CACHE_", "FLOEBERG_TEST_S3", "XDG_CACHE_HOME")
+
+# The build leaves the Python package in its folder python/, for this process and those that it starts.
+# A build with a sanitizer has none, since the interpreter could not load it, so those tests are left out.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
+collect_ignore = ["python"] if sanitized() else []
 
 
 def isolate(patch, folder):

@@ -67,6 +67,8 @@ FLOE_API void floe_store_close(floe_store *store);
 FLOE_API floe_status floe_store_refresh(floe_store *store, floe_error *err);
 /* 0 for a store without commits. */
 FLOE_API uint64_t floe_store_version(floe_store *store);
+/* The branch that the store follows and commits to, or NULL if it stays on one version. */
+FLOE_API const char *floe_store_branch(const floe_store *store);
 /* An absolute path or a URL. */
 FLOE_API const char *floe_store_location(const floe_store *store);
 /* Traffic to cold storage, sources included. */

@@ -192,6 +192,8 @@ void floe_store_close(floe_store *store) {
     free(store);
 }
 
+const char *floe_store_branch(const floe_store *store) { return store->branch; }
+
 const char *floe_store_location(const floe_store *store) { return floe_backend_location(store->cold); }
 
 floe_io_stats floe_store_io_stats(floe_store *store) {

@@ -1,6 +1,7 @@
 """Finds and runs the programs under test."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,11 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FLOEBERG_BUILD", ROOT / "build")).resolve()
+
+
+def sanitized():
+    cache = BUILD / "CMakeCache.txt"
+    return cache.exists() and bool(re.search(r"^FLOEBERG_SANITIZE:\w+=.", cache.read_text(), re.MULTILINE))
 
 
 def run(*command, status=0, **options):

@@ -1,0 +1,115 @@
+/* The base of Store and View: finds and reads files by name, with no Python frame. */
+#include "extension.h"
+
+PyTypeObject *ext_files_type;
+
+int ext_files_arg(PyObject *object, void *out) {
+    *(ext_files **)out = (ext_files *)object;
+    if (PyObject_TypeCheck(object, ext_files_type)) return 1;
+    PyErr_SetString(PyExc_TypeError, "expected a floeberg store or view");
+    return 0;
+}
+
+static bool find_many(ext_files *self, const char *const *paths, size_t count, floe_entry *out) {
+    ext_call call;
+    return EXT_RUN(call, self->store, floe_store_stat_many(call.store, paths, count, out, &call.error));
+}
+
+/* Finds the file at `path`, and returns what `use` makes of it. */
+static PyObject *with_entry(PyObject *object, PyObject *path,
+                            PyObject *(*use)(ext_store *, const floe_entry *)) {
+    ext_files *self = (ext_files *)object;
+    PyObject *owner;
+    floe_entry entry;
+    const char *text = ext_text(path, &owner);
+    PyObject *result = text && find_many(self, &text, 1, &entry) ? use(self->store, &entry) : NULL;
+    Py_XDECREF(owner);
+    return result;
+}
+
+static PyObject *read_entry(ext_store *store, const floe_entry *entry) {
+    void *data;
+    ext_call call;
+    PyObject *bytes = ext_bytes_new(entry->size, &data);
+    if (bytes && !EXT_RUN(call, store, floe_store_read_entry(call.store, entry, data, &call.error)))
+        Py_CLEAR(bytes);
+    return bytes;
+}
+
+static PyObject *describe_entry(ext_store *store, const floe_entry *entry) {
+    return ext_store_check(store) ? ext_entry_new(store, entry, NULL) : NULL;
+}
+
+static PyObject *files_read(PyObject *self, PyObject *path) { return with_entry(self, path, read_entry); }
+static PyObject *files_stat(PyObject *self, PyObject *path) { return with_entry(self, path, describe_entry); }
+
+static PyObject *files_read_many(PyObject *object, PyObject *iterable) {
+    ext_files *self = (ext_files *)object;
+    ext_texts paths;
+    if (iterable == Py_None) return PyErr_Format(PyExc_TypeError, "expected a list of paths, not None");
+    if (!ext_texts_arg(iterable, &paths)) return NULL;
+    floe_entry *entries = ext_array(paths.count, sizeof *entries);
+    PyObject *list = entries && find_many(self, paths.items, paths.count, entries)
+                         ? ext_contents_read(self->store, entries, paths.count)
+                         : NULL;
+    free(entries);
+    ext_texts_release(&paths);
+    return list;
+}
+
+static floe_status look_for(const ext_files *self, floe_store *store, const char *path, bool *found,
+                            floe_error *err) {
+    (void)self;
+    floe_entry entry;
+    floe_status s = floe_store_stat(store, path, &entry, err);
+    *found = !s;
+    return s == FLOE_NOT_FOUND || s == FLOE_INVALID ? FLOE_OK : s;
+}
+
+static int files_contain(PyObject *object, PyObject *path) {
+    ext_files *self = (ext_files *)object;
+    PyObject *owner;
+    ext_call call;
+    bool found = false;
+    const char *text = ext_text(path, &owner);
+    /* No file has a name with a NUL or a lone surrogate. */
+    bool impossible = !text && PyErr_ExceptionMatches(PyExc_ValueError);
+    if (impossible) PyErr_Clear();
+    bool done = impossible ||
+                (text && EXT_RUN(call, self->store, look_for(self, call.store, text, &found, &call.error)));
+    Py_XDECREF(owner);
+    return done ? found : -1;
+}
+
+static void files_dealloc(PyObject *object) {
+    ext_files *self = (ext_files *)object;
+    ext_store_drop(self->store);
+    ext_object_free(self);
+}
+
+static PyMethodDef methods[] = {
+    {"read", files_read, METH_O, "read($self, path, /)\n--\n\nA file's bytes, checked against its checksum."},
+    {"read_many", files_read_many, METH_O,
+     "read_many($self, paths, /)\n--\n\nThe bytes of many files, in the order asked, from few requests."},
+    {"stat", files_stat, METH_O, "stat($self, path, /)\n--\n\nA file's Entry."},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_methods, methods},
+    {Py_sq_contains, files_contain},
+    {Py_tp_dealloc, files_dealloc},
+    {0},
+};
+
+PyType_Spec ext_files_spec = {"floeberg._core.Files", sizeof(ext_files), 0,
+                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, slots};
+
+static PyObject *open_file(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *self, *path;
+    if (!PyArg_ParseTuple(args, "O!O", ext_files_type, &self, &path)) return NULL;
+    return with_entry(self, path, ext_file_open);
+}
+
+PyMethodDef ext_files_functions[] = {{"open_file", open_file, METH_VARARGS, NULL}, {0}};

@@ -1,0 +1,200 @@
+/* Txn: the library's transaction, for floeberg.Transaction to wrap. */
+#include "extension.h"
+
+typedef struct {
+    ext_solo solo;
+    PyObject *changes; /* a list that a dry run fills, or NULL */
+} txn_object;
+
+PyTypeObject *ext_txn_type;
+
+/* The body of a method that is one call of the library, which may use `txn` and `err`. */
+#define RUN_IN_TURN(self, result, expression)                                                                \
+    do {                                                                                                     \
+        ext_call call;                                                                                       \
+        floe_error *err = &call.error;                                                                       \
+        if (!ext_solo_enter(self)) break;                                                                    \
+        floe_txn *txn = (self)->handle;                                                                      \
+        (result) = ext_solo_leave(self, EXT_RUN(call, (self)->store, expression) ? EXT_NONE : NULL);         \
+    } while (0)
+
+static void free_txn(void *txn) { floe_txn_free(txn); }
+
+static void note_change(void *changes, floe_change_kind kind, const char *path) {
+    static const char *const letters[] = {[FLOE_ADDED] = "A", [FLOE_REPLACED] = "M", [FLOE_REMOVED] = "D"};
+    ext_collect(changes, NULL, "(ss)", letters[kind], path);
+}
+
+static PyObject *begin(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *files;
+    int dry_run;
+    floe_txn_options options = FLOE_TXN_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(args, "O&zp:transaction", ext_files_arg, &files, &options.message, &dry_run))
+        return NULL;
+    txn_object *self = ext_solo_new(ext_txn_type, files->store, free_txn, "the transaction has ended");
+    if (!self) return NULL;
+    if (dry_run) {
+        options.flags = FLOE_TXN_DRY_RUN;
+        options.changed = note_change;
+        options.context = self->changes = PyList_New(0);
+    }
+    floe_txn *txn = NULL;
+    ext_call call;
+    bool done = (!dry_run || self->changes) &&
+                EXT_RUN(call, self->solo.store, floe_txn_begin(call.store, &options, &txn, &call.error));
+    self->solo.handle = txn;
+    if (!done) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+typedef struct {
+    const char *path;
+    PyObject *content;
+    int64_t modified_us;
+    floe_put_options options;
+} put_arguments;
+
+static bool parse_put(PyObject *args, put_arguments *put) {
+    PyObject *modified;
+    put->options = (floe_put_options)FLOE_PUT_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(args, "sOzOO&:put", &put->path, &put->content, &put->options.attributes, &modified,
+                          ext_u64_arg, &put->options.mode))
+        return false;
+    if (modified == Py_None) return true;
+    put->modified_us = PyLong_AsLongLong(modified);
+    put->options.modified_us = &put->modified_us;
+    return !PyErr_Occurred();
+}
+
+static floe_view view_of(const Py_buffer *buffer) { return (floe_view){buffer->buf, (size_t)buffer->len}; }
+
+static PyObject *txn_put(ext_solo *self, PyObject *args) {
+    put_arguments put;
+    Py_buffer content;
+    PyObject *result = NULL;
+    if (!parse_put(args, &put) || PyObject_GetBuffer(put.content, &content, PyBUF_SIMPLE)) return NULL;
+    RUN_IN_TURN(self, result, floe_txn_put(txn, put.path, view_of(&content), &put.options, err));
+    PyBuffer_Release(&content);
+    return result;
+}
+
+static bool write_pieces(ext_solo *self, PyObject *pieces) {
+    for (PyObject *piece; (piece = PyIter_Next(pieces));) {
+        Py_buffer buffer;
+        ext_call call;
+        int refused = PyObject_GetBuffer(piece, &buffer, PyBUF_SIMPLE);
+        Py_DECREF(piece);
+        if (refused) return false;
+        bool done =
+            EXT_RUN(call, self->store, floe_txn_put_write(self->handle, view_of(&buffer), &call.error));
+        PyBuffer_Release(&buffer);
+        if (!done) return false;
+    }
+    return !PyErr_Occurred();
+}
+
+/* One turn covers the whole file. A failure leaves the transaction in the middle of it, unable to commit. */
+static PyObject *txn_put_pieces(ext_solo *self, PyObject *args) {
+    put_arguments put;
+    PyObject *pieces = parse_put(args, &put) ? PyObject_GetIter(put.content) : NULL, *result = NULL;
+    if (pieces && ext_solo_enter(self)) {
+        floe_txn *txn = self->handle;
+        ext_call call;
+        bool done =
+            EXT_RUN(call, self->store,
+                    floe_txn_put_begin(txn, put.path, FLOE_UNKNOWN_LENGTH, &put.options, &call.error)) &&
+            write_pieces(self, pieces) && EXT_RUN(call, self->store, floe_txn_put_end(txn, &call.error));
+        result = ext_solo_leave(self, done ? EXT_NONE : NULL);
+    }
+    Py_XDECREF(pieces);
+    return result;
+}
+
+static PyObject *txn_add(ext_solo *self, PyObject *args) {
+    ext_texts sources, include, exclude, exclude_paths;
+    int mirror, checksum;
+    floe_add_options options = FLOE_ADD_OPTIONS_INIT;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&sO&O&O&pp:add", ext_texts_arg, &sources, &options.prefix, ext_texts_arg,
+                          &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths, &mirror,
+                          &checksum))
+        return NULL;
+    options.flags = (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0);
+    options.include = include.items;
+    options.include_count = include.count;
+    options.exclude = exclude.items;
+    options.exclude_count = exclude.count;
+    options.exclude_paths = exclude_paths.items;
+    options.exclude_path_count = exclude_paths.count;
+    RUN_IN_TURN(self, result, floe_txn_add(txn, sources.items, sources.count, &options, err));
+    ext_texts_release(&sources);
+    ext_texts_release(&include);
+    ext_texts_release(&exclude);
+    ext_texts_release(&exclude_paths);
+    return result;
+}
+
+static PyObject *txn_delete(ext_solo *self, PyObject *args) {
+    ext_texts paths;
+    int recursive, ignore_missing;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&pp", ext_texts_arg, &paths, &recursive, &ignore_missing)) return NULL;
+    unsigned flags =
+        (recursive ? FLOE_DELETE_RECURSIVE : 0) | (ignore_missing ? FLOE_DELETE_IGNORE_MISSING : 0);
+    RUN_IN_TURN(self, result, floe_txn_delete(txn, paths.items, paths.count, flags, err));
+    ext_texts_release(&paths);
+    return result;
+}
+
+PyObject *ext_commit_result(floe_store *store, const floe_commit_result *result) {
+    return Py_BuildValue("{sKsNsNsKsKsKsKsK}", "version",
+                         result->version ? result->version : floe_store_version(store), "committed",
+                         PyBool_FromLong(result->version != 0), "snapshot_id",
+                         result->version ? PyLong_FromLongLong(result->snapshot_id) : EXT_NONE, "added",
+                         result->added, "replaced", result->replaced, "removed", result->removed, "skipped",
+                         result->skipped, "bytes_written", result->bytes_written);
+}
+
+static PyObject *txn_commit(txn_object *object, PyObject *unused) {
+    (void)unused;
+    ext_solo *self = &object->solo;
+    if (!ext_solo_enter(self)) return NULL;
+    floe_commit_result counts = FLOE_COMMIT_RESULT_INIT;
+    ext_call call;
+    bool done = EXT_RUN(call, self->store, floe_txn_commit(self->handle, &counts, &call.error));
+    PyObject *result = done ? ext_commit_result(self->store->store, &counts) : NULL;
+    if (result && object->changes && PyDict_SetItemString(result, "changes", object->changes))
+        Py_CLEAR(result);
+    ext_solo_end(self);
+    if (PyErr_Occurred()) Py_CLEAR(result);
+    return ext_solo_leave(self, result);
+}
+
+static void txn_dealloc(PyObject *object) {
+    Py_XDECREF(((txn_object *)object)->changes);
+    ext_solo_dealloc(object);
+}
+
+static PyMethodDef methods[] = {
+    {"put", EXT_METHOD(txn_put), METH_VARARGS, NULL},
+    {"put_pieces", EXT_METHOD(txn_put_pieces), METH_VARARGS, NULL},
+    {"add", EXT_METHOD(txn_add), METH_VARARGS, NULL},
+    {"delete", EXT_METHOD(txn_delete), METH_VARARGS, NULL},
+    {"commit", EXT_METHOD(txn_commit), METH_NOARGS, NULL},
+    {"close", ext_solo_close, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyGetSetDef fields[] = {{"closed", ext_solo_closed, NULL, NULL, NULL}, {0}};
+
+static PyType_Slot slots[] = {
+    {Py_tp_methods, methods},
+    {Py_tp_getset, fields},
+    {Py_tp_dealloc, txn_dealloc},
+    {0},
+};
+
+PyType_Spec ext_txn_spec = {"floeberg._core.Txn", sizeof(txn_object), 0, EXT_SEALED, slots};
+
+PyMethodDef ext_txn_functions[] = {{"begin", begin, METH_VARARGS, NULL}, {0}};

@@ -1,0 +1,44 @@
+"""Millions of files on S3 or a local disk, as one versioned store. Start with `floeberg.open`."""
+
+from . import _core
+from ._core import Entry
+from ._errors import (
+    ConflictError,
+    CorruptError,
+    Damage,
+    DeniedError,
+    Error,
+    ExpiredError,
+    UnknownOutcomeError,
+    UnsupportedError,
+)
+from ._file import File
+from ._maintenance import FileCounts, Info, ObjectCounts
+from ._reading import IOStats
+from ._settings import StorageOptions
+from ._store import Store, open
+from ._transaction import Commit, Transaction
+
+__version__ = _core.VERSION
+
+__all__ = [
+    "Commit",
+    "ConflictError",
+    "CorruptError",
+    "Damage",
+    "DeniedError",
+    "Entry",
+    "Error",
+    "ExpiredError",
+    "File",
+    "FileCounts",
+    "IOStats",
+    "Info",
+    "ObjectCounts",
+    "StorageOptions",
+    "Store",
+    "Transaction",
+    "UnknownOutcomeError",
+    "UnsupportedError",
+    "open",
+]

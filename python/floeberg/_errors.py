@@ -1,0 +1,47 @@
+"""The exceptions for failures of storage. The extension's errors.c says which status raises which."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+
+class Damage(TypedDict):
+    """A problem that `verify` found. `path` is None where no live file is hit."""
+
+    path: str | None
+    problem: str
+
+
+class Error(OSError):
+    """The disk, the network or the server failed."""
+
+
+class CorruptError(Error):
+    """Stored bytes are cut or damaged."""
+
+    damaged: Sequence[Damage] = ()
+    """All that `verify` found."""
+
+
+class ConflictError(Error):
+    """Another writer got in the way, and nothing was committed."""
+
+
+class DeniedError(Error, PermissionError):
+    """No permission, bad credentials, or a read-only store."""
+
+
+class ExpiredError(Error):
+    """`gc` or `purge` has removed the version that is being read."""
+
+
+class UnknownOutcomeError(Error):
+    """A reply was lost, so the commit may or may not have happened."""
+
+
+class UnsupportedError(Error):
+    """The store or the server needs something that this release lacks."""
+
+
+# Tracebacks then name them as an `except` clause does.
+for _class in (Error, *Error.__subclasses__()):
+    _class.__module__ = "floeberg"

@@ -1,0 +1,62 @@
+"""The methods of a store that work on a whole version."""
+
+import os
+from collections.abc import Iterable
+from typing import TypedDict
+
+from . import _core
+from ._errors import CorruptError, Damage
+from ._values import StrPath, one_or_many
+
+
+class Info(TypedDict):
+    version: int
+    snapshot_id: int | None
+    files: int
+    bytes: int
+    stored_bytes: int
+    packs: int
+    metadata_location: str
+
+
+class FileCounts(TypedDict):
+    version: int
+    files: int
+    bytes: int
+
+
+class ObjectCounts(TypedDict):
+    version: int
+    objects: int
+    bytes: int
+
+
+class Maintenance(_core.Files):
+    def info(self) -> Info:
+        """Counts files, bytes and packs, and names the metadata file that an Iceberg engine opens."""
+        return _core.info(self)
+
+    def verify(self) -> FileCounts:
+        """Checks every byte of this version. The CorruptError that it may raise lists all in `damaged`."""
+        damaged: list[Damage] = []
+        version = _core.version(self)
+        try:
+            files, size = _core.verify(self, damaged)
+        except CorruptError as error:
+            error.damaged = damaged
+            if damaged:
+                error.add_note(f"The first problem: {damaged[0]['problem']}")
+            raise
+        return {"version": version, "files": files, "bytes": size}
+
+    def warm(self) -> ObjectCounts:
+        """Fills the hot tier, so that every later read is one request."""
+        objects, size = _core.warm(self)
+        return {"version": _core.version(self), "objects": objects, "bytes": size}
+
+    def get(self, dest: StrPath, paths: StrPath | Iterable[StrPath] = "") -> FileCounts:
+        """Writes the named files and folders, or all, under the local folder `dest` at their full paths."""
+        if "://" in os.fsdecode(dest):
+            raise ValueError(f"dest must be a local folder, not {dest!r}")
+        files, size = _core.get(self, os.fsencode(dest), one_or_many(paths))
+        return {"version": _core.version(self), "files": files, "bytes": size}

@@ -1,0 +1,133 @@
+"""Stores."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from . import _core
+from ._core import Entry
+from ._maintenance import Maintenance
+from ._reading import Reading
+from ._settings import Settings, checked_cache_dir, checked_storage_options
+from ._transaction import Transaction
+from ._values import Ref, StrPath, ref_text
+
+
+class Store(Maintenance, Reading):
+    """One version of a store, from `floeberg.open`. It stays there until `refresh` or its own commit.
+
+    Threads may share it, and it works after a fork and through pickle.
+    """
+
+    # The library opens a branch at its head only. So a store that was unpickled after its branch had moved is
+    # opened at its version, and goes back to this branch when it refreshes or commits.
+    _left_branch: str | None = None
+
+    def __init__(self, settings: Settings, at: str | None, create: bool = False) -> None:
+        settings.open(self, at, create)
+        self._settings = dataclasses.replace(settings, url=self.url)
+
+    def __repr__(self) -> str:
+        state = "closed" if self.closed else f"version {self.version}"
+        return f"<floeberg.Store {self._settings.url!r}, {state}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._settings, self._branch, self.version)
+
+    def __enter__(self) -> Self:
+        _core.version(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self.info()["files"]
+
+    @property
+    def url(self) -> str:
+        """An absolute path or a URL."""
+        return _core.location(self)
+
+    @property
+    def version(self) -> int:
+        """0 for a store without commits."""
+        return _core.version(self)
+
+    @property
+    def _branch(self) -> str | None:
+        """The branch that it commits to. None at a tag, a version or a time, where it is read-only."""
+        return _core.current_branch(self) or self._left_branch
+
+    @property
+    def closed(self) -> bool:
+        return _core.is_closed(self)
+
+    def close(self) -> None:
+        """Ends the use of the store, and of its views, files, scans and transactions."""
+        _core.close_store(self)
+
+    def refresh(self) -> None:
+        """Moves to the newest version of the branch. A read-only store stays where it is."""
+        if self._left_branch:
+            self._adopt(self._on_branch())
+        else:
+            _core.refresh(self)
+
+    def list(self, path: StrPath = "") -> Iterator[Entry]:
+        """The file at `path` or all below that folder, lazily and in the byte order of their paths."""
+        return _core.list_folder(self, os.fspath(path), True)
+
+    def transaction(self, message: str | None = None, *, dry_run: bool = False) -> Transaction:
+        """Begins changes. A dry run writes nothing, and its result lists what would change."""
+        writer = self._on_branch()
+        return Transaction(_core.begin(writer, message, dry_run), lambda: self._adopt(writer))
+
+    def _on_branch(self) -> "Store":
+        """This store, or the head of the branch that it has left."""
+        return Store(self._settings, self._branch) if self._left_branch else self
+
+    def _adopt(self, head: "Store") -> None:
+        if head is not self and not self.closed and head.version >= self.version:
+            _core.adopt_store(self, head)
+            self._left_branch = None
+
+
+def _reopen(settings: Settings, branch: str | None, version: int) -> Store:
+    if branch:
+        store = Store(settings, branch)
+        if store.version == version:
+            return store
+    store = Store(settings, str(version))
+    store._left_branch = branch
+    return store
+
+
+def open(
+    url: StrPath,
+    at: Ref | None = None,
+    create: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    cache_dir: StrPath | None = None,
+    *,
+    cache_size: int | str | None = None,
+    memory_budget: int | None = None,
+    threads: int | None = None,
+) -> Store:
+    """Opens the store in a folder, at "file:///folder" or at "s3://bucket/prefix".
+
+    `at` is a branch, a tag, a version or a time; the default is the branch "main". `create` makes the store
+    if the place is empty. `storage_options` has the keys of StorageOptions. `cache_dir` and `cache_size`
+    place and cap the hot tier; "off" means none. `memory_budget` caps, in bytes, what is fetched ahead.
+    `threads` is for `add` and `get`.
+    """
+    settings = Settings(
+        os.fsdecode(url),
+        checked_storage_options(storage_options),
+        checked_cache_dir(cache_dir),
+        None if cache_size is None else str(cache_size),
+        0 if memory_budget is None else memory_budget,
+        0 if threads is None else threads,
+    )
+    return Store(settings, None if at is None else ref_text(at), create)

@@ -1,0 +1,81 @@
+"""Converts between Python's values and the library's."""
+
+import json
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Ref: TypeAlias = int | str | datetime
+Attributes: TypeAlias = Mapping[str, Any]
+Where: TypeAlias = Mapping[str, str | int | float | bool | None]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def wrong_type(name: str, wanted: str, value: object) -> TypeError:
+    return TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
+
+
+def time_of(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _MICROSECOND
+
+
+def microseconds_of(time: datetime) -> int:
+    """A naive time is local, as elsewhere in Python."""
+    if not isinstance(time, datetime):
+        raise wrong_type("a time", "a datetime", time)
+    return ((time if time.tzinfo else time.astimezone()) - _EPOCH) // _MICROSECOND
+
+
+def ref_text(ref: Ref) -> str:
+    if isinstance(ref, str):
+        return ref
+    if isinstance(ref, datetime):
+        return ref.astimezone(UTC).isoformat()
+    if isinstance(ref, bool) or not hasattr(ref, "__index__"):
+        raise wrong_type("a reference", "a version, a name or a datetime", ref)
+    if ref < 0:
+        raise ValueError(f"a version is not negative: {ref}")
+    return str(operator.index(ref))
+
+
+def one_or_many(paths: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
+    return [paths] if isinstance(paths, str | bytes | os.PathLike) else iter(paths)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and PyTorch's numbers and arrays are common as labels."""
+    if not hasattr(value, "tolist"):
+        raise wrong_type("an attribute", "something that JSON can hold", value)
+    return value.tolist()
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode
+
+
+def _checked_mapping(name: str, mapping: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(mapping, Mapping):
+        raise wrong_type(name, "a mapping", mapping)
+    for key in mapping:
+        if not isinstance(key, str):
+            raise wrong_type(f"a key of {name}", "a str", key)
+    return dict(mapping)
+
+
+def attributes_json(attributes: Attributes) -> str:
+    return _encode(_checked_mapping("attributes", attributes))
+
+
+def condition_texts(where: Where | None) -> list[str]:
+    """Keys and values in turn, each value as the text that the library compares."""
+    texts = []
+    for key, value in ({} if where is None else _checked_mapping("where", where)).items():
+        text = value if isinstance(value, str) else _encode(value)
+        if not isinstance(value, str) and text[0] in "[{":
+            raise wrong_type(f"where[{key!r}]", "a str, a number, a bool or None", value)
+        texts += [key, text]
+    return texts

@@ -1,0 +1,49 @@
+"""Files for the tests of the Python package, and ways to put them in stores and damage them there."""
+
+import random
+import sys
+import textwrap
+from pathlib import Path
+
+from support.programs import run
+
+FILES = {
+    "cats/0.jpg": b"zero",
+    "cats/1.jpg": b"one" * 1000,
+    "cats/young/2.jpg": b"two",
+    "cats2/3.jpg": b"three",
+    "empty": b"",
+    "é/a#b?c *.txt": b"odd",
+}
+
+
+def noise(size, seed=0):
+    return random.Random(seed).randbytes(size)
+
+
+def fill(store, files, attributes=lambda path: None):
+    """Commits `files`, and returns the store."""
+    with store.transaction() as tx:
+        for path, data in files.items():
+            tx.put(path, data, attributes(path))
+    return store
+
+
+def packs(folder):
+    return sorted(Path(folder, "data").glob("*.parquet"))
+
+
+def damage(folder, content):
+    """Flips a bit of the stored file that has `content`."""
+    (pack,) = [pack for pack in packs(folder) if content in pack.read_bytes()]
+    offset = pack.read_bytes().index(content)
+    pack.chmod(0o644)
+    with pack.open("r+b") as file:
+        file.seek(offset)
+        file.write(bytes([content[0] ^ 1]))
+
+
+def python(program, *arguments, **options):
+    """Runs a program in an interpreter of its own, and returns what it printed."""
+    options.setdefault("timeout", 300)
+    return run(sys.executable, "-c", textwrap.dedent(program), *arguments, **options).stdout.decode().strip()
