@@ -29,6 +29,9 @@ if(FLOEBERG_TESTS)
       set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)
     endif()
   endforeach()
+  target_link_options(test_power_loss PRIVATE LINKER:--wrap=fsync)
+  target_link_options(test_simulation PRIVATE
+    LINKER:--wrap=floe_backend_create,--wrap=floe_txn_check_packs,--wrap=floe_moves_took)
 
   # Examples see what a user sees: the public headers and the shared library.
   file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)

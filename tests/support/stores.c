@@ -11,7 +11,7 @@ const floe_tuning tiny_tuning = {.pack = {.target_bytes = 8000, .page_bytes = 20
                                  .index = {.shard_bytes = 1500, .merge_records = 16, .block_bytes = 200},
                                  .sort_bytes = 1500};
 
-static void note_warning(void *context, const char *message) { floe_buf_printf(context, "%s\n", message); }
+void note_warning(void *context, const char *message) { floe_buf_printf(context, "%s\n", message); }
 
 floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store **out) {
     floe_store_options options = {.size = sizeof options,
@@ -28,6 +28,26 @@ floe_store *open_store(floe_backend *backend, store_setup setup) {
     floe_store *store;
     assert_ok(try_open_store(backend, setup, &store));
     return store;
+}
+
+typedef struct {
+    const char *suffix;
+    size_t count;
+} counting;
+
+static floe_status count_object(void *context, const floe_object *object, floe_error *err) {
+    counting *c = context;
+    size_t length = strlen(object->name), tail = strlen(c->suffix);
+    (void)err;
+    c->count += length >= tail && !strcmp(object->name + length - tail, c->suffix);
+    return FLOE_OK;
+}
+
+size_t count_objects(floe_backend *backend, const char *prefix, const char *suffix) {
+    counting c = {suffix, 0};
+    floe_list_options options = {.size = sizeof options, .prefix = prefix};
+    assert_ok(floe_backend_list(backend, &options, count_object, &c, &test_error));
+    return c.count;
 }
 
 floe_txn *begin_txn(floe_store *store) {

@@ -15,6 +15,10 @@ typedef struct {
 } store_setup;
 floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store **out);
 floe_store *open_store(floe_backend *backend, store_setup setup);
+/* A store's `warn`, whose context is a floe_buf. */
+void note_warning(void *context, const char *message);
+
+size_t count_objects(floe_backend *backend, const char *prefix, const char *suffix);
 
 floe_txn *begin_txn(floe_store *store);
 void put_text(floe_txn *txn, const char *path, const char *text);

@@ -1,0 +1,272 @@
+/* Writers, readers and maintenance share a store under a seeded scheduler, with failed calls, lost replies,
+ * stalls, skewed clocks and crashes. `test_simulation FIRST COUNT` runs other seeds than the usual ones. */
+#include "io/backend.h"
+#include "simulation/oracle.h"
+#include "store/txn/txn.h"
+#include "support/faulty.h"
+#include "support/scheduler.h"
+
+#include <floeberg/maintenance.h>
+
+#define HOUR_US INT64_C(3600000000)
+enum { ROUNDS = 5, USUAL_SEEDS = 150, SABOTAGED_SEEDS = 300 };
+
+/* ---- The three guards that the simulation must miss when they are gone. The linker routes calls here ----
+ */
+
+static enum { INTACT, NO_CONDITIONAL_CREATE, NO_GC_CUTOFF, NO_COMPACTION_CHECK } sabotage;
+
+__typeof__(floe_backend_create) __real_floe_backend_create, __wrap_floe_backend_create;
+__typeof__(floe_txn_check_packs) __real_floe_txn_check_packs, __wrap_floe_txn_check_packs;
+__typeof__(floe_moves_took) __real_floe_moves_took, __wrap_floe_moves_took;
+
+floe_status __wrap_floe_backend_create(floe_backend *backend, const char *name, unsigned flags,
+                                       floe_upload **out, floe_error *err) {
+    return __real_floe_backend_create(backend, name, sabotage == NO_CONDITIONAL_CREATE ? 0 : flags, out, err);
+}
+
+floe_status __wrap_floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err) {
+    return sabotage == NO_GC_CUTOFF ? FLOE_OK : __real_floe_txn_check_packs(txn, head, err);
+}
+
+bool __wrap_floe_moves_took(const floe_moves *moves, const floe_entry *file) {
+    return sabotage == NO_COMPACTION_CHECK || __real_floe_moves_took(moves, file);
+}
+
+/* ---- The world ---- */
+
+typedef struct actor {
+    const char *role;
+    floe_status (*work)(struct actor *a, floe_error *err);
+    uint64_t random;
+    int64_t skew_us;
+    floe_tuning tuning;
+    faulty *storage;
+    floe_store *store; /* kept open now and then, so that it falls behind */
+    floe_buf warnings;
+    bool harmed, removed;
+} actor;
+
+static int64_t clock_us;
+static uint64_t clock_random, fault_one_in, stall_one_in;
+static struct { uint64_t commits, conflicts, compactions, removals, expired_reads, faults; } seen;
+
+static int64_t now_us(void *self) { return clock_us + (self ? ((actor *)self)->skew_us : 0); }
+static uint64_t draw(void *self) { return test_random(&((actor *)self)->random); }
+static bool chance(actor *a, uint64_t one_in) { return one_in && !test_below(&a->random, one_in); }
+
+static void sleep_us(void *self, int64_t duration_us) {
+    (void)self;
+    scheduler_yield((uint64_t)duration_us / 1000);
+}
+
+static void before_call(void *context, const faulty_call *call) {
+    static const fault_kind faults[] = {FAIL_ONCE, FAIL_FOR_GOOD, FAIL_LOST_REPLY};
+    actor *a = context;
+    bool is_commit = call->kind == CALL_FINISH && call->flags & FLOE_IF_ABSENT;
+    /* Nobody sees an upload until it is finished, so its other calls need no turns of their own. */
+    if (call->kind != CALL_CREATE && call->kind != CALL_WRITE)
+        scheduler_yield(chance(a, is_commit ? 4 : stall_one_in) ? test_below(&a->random, 600) : 0);
+    a->removed = call->kind == CALL_REMOVE;
+    bool crashed = a->storage->fired && a->storage->fault == FAIL_FOR_GOOD;
+    if (crashed || !chance(a, is_commit ? fault_one_in / 40 : fault_one_in)) return;
+    faulty_reset(a->storage, 1, faults[test_below(&a->random, FLOE_COUNT(faults))]);
+    a->harmed = true;
+    seen.faults++;
+}
+
+/* ---- What actors do ---- */
+
+static floe_status fill_txn(actor *a, floe_txn *txn, tree *effect, floe_error *err) {
+    for (uint64_t count = 1 + test_below(&a->random, 5); count--;) {
+        size_t path = test_below(&a->random, PATHS);
+        const char *name = path_name(path);
+        uint8_t bytes[MOST_CONTENT];
+        uint64_t seed = chance(a, 3) ? DELETED : draw(a) >> 1 | 1;
+        floe_status s = seed == DELETED ? floe_txn_delete(txn, &name, 1, 0, err)
+                                        : floe_txn_put(txn, name, content_of(seed, bytes), NULL, err);
+        if (!s) effect->seeds[path] = seed;
+        if (s && (s != FLOE_NOT_FOUND || seed != DELETED)) return s;
+    }
+    return FLOE_OK;
+}
+
+static floe_status write_files(actor *a, floe_error *err) {
+    require(oracle.change_count < MOST_CHANGES);
+    floe_txn_options options = {sizeof options, .message = floe_decimal((int64_t)oracle.change_count)};
+    change *c = &oracle.changes[oracle.change_count++];
+    floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
+    floe_txn *txn;
+    FLOE_TRY(floe_txn_begin(a->store, &options, &txn, err));
+    floe_status s = fill_txn(a, txn, &c->effect, err);
+    if (!s) s = floe_txn_commit(txn, &result, err);
+    floe_txn_free(txn);
+    scheduler_yield(0); /* lets the oracle catch up */
+
+    bool puts = false;
+    for (size_t i = 0; i < PATHS; i++) puts |= c->effect.seeds[i] && c->effect.seeds[i] != DELETED;
+    c->refused = s && s != FLOE_UNKNOWN_OUTCOME;
+    if (c->refused && c->version)
+        violate("version %d was committed, but its writer got: %s", (int)c->version, err->message);
+    if (!s && (result.version != c->version || (puts && !c->version)))
+        violate("the acknowledged version %d is lost", (int)result.version);
+    seen.commits += !s;
+    seen.conflicts += s == FLOE_CONFLICT;
+    return s == FLOE_CONFLICT && puts ? FLOE_OK : s; /* gc has taken its packs for abandoned */
+}
+
+static floe_status read_files(actor *a, floe_error *err) {
+    floe_status s = compare_tree(a->store, oracle.versions[floe_store_version(a->store)], err);
+    if (s != FLOE_EXPIRED) return s;
+    if (floe_metadata_snapshot_at(oracle.head, (int64_t)floe_store_version(a->store))) return s;
+    seen.expired_reads++;
+    return floe_store_refresh(a->store, err);
+}
+
+static floe_status compact(actor *a, floe_error *err) {
+    floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
+    FLOE_TRY(floe_store_compact(a->store, NULL, &result, err));
+    seen.compactions += result.files_moved > 0;
+    return FLOE_OK;
+}
+
+static floe_status collect(actor *a, floe_error *err) {
+    static const uint64_t ages[] = {0, 0, 3600, 86400};
+    floe_gc_options options = {sizeof options, 0, &ages[test_below(&a->random, FLOE_COUNT(ages))],
+                               &ages[test_below(&a->random, FLOE_COUNT(ages))]};
+    floe_gc_result result = FLOE_GC_RESULT_INIT;
+    FLOE_TRY(floe_store_gc(a->store, &options, &result, err));
+    seen.removals += result.objects_removed;
+    return FLOE_OK;
+}
+
+static const actor cast[] = {
+    {.role = "a writer", .work = write_files}, {.role = "a writer", .work = write_files},
+    {.role = "a writer", .work = write_files}, {.role = "a reader", .work = read_files},
+    {.role = "a reader", .work = read_files},  {.role = "compact", .work = compact},
+    {.role = "gc", .work = collect},           {.role = "gc", .work = collect}};
+static actor actors[FLOE_COUNT(cast)];
+
+/* Without a fault, nothing may fail or find damage, whatever the others do. */
+static void act(size_t index) {
+    actor *a = &actors[index];
+    for (int round = 0; round < ROUNDS && !*oracle.violation; round++) {
+        floe_error err;
+        scheduler_yield(test_below(&a->random, 400));
+        faulty_reset(a->storage, 0, FAIL_ONCE);
+        a->harmed = false;
+        floe_store_options options = {.size = sizeof options,
+                                      .backend = a->storage->backend,
+                                      .cache_dir = "off",
+                                      .warn = note_warning,
+                                      .context = &a->warnings};
+        floe_status s =
+            a->store ? FLOE_OK : floe_store_open_tuned(NULL, &options, &a->tuning, &a->store, &err);
+        if (!s) s = a->work(a, &err);
+        if (!a->harmed && (s || a->warnings.len))
+            violate("%s failed: %s", a->role, s ? err.message : floe_buf_string(&a->warnings));
+        floe_buf_clear(&a->warnings);
+        if (!a->harmed && chance(a, 2)) continue;
+        floe_store_close(a->store);
+        a->store = NULL;
+    }
+    floe_store_close(a->store);
+}
+
+static void between_turns(size_t index) {
+    uint64_t leap = test_below(&clock_random, 300);
+    clock_us += leap == 0 ? 30 * HOUR_US : leap == 1 ? -HOUR_US : leap < 5 ? HOUR_US : 20000;
+    if (observe_commit()) check_version((uint64_t)oracle.head->last_sequence_number, false);
+    if (actors[index].removed && actors[index].work != write_files) check_kept_versions(false);
+    actors[index].removed = false;
+}
+
+/* A last gc must leave exactly what the head needs. */
+static void check_nothing_leaks(void) {
+    static const uint64_t zero = 0;
+    floe_gc_options options = {sizeof options, 0, &zero, &zero};
+    floe_gc_result again = FLOE_GC_RESULT_INIT;
+    clock_us += 1000 * HOUR_US;
+    floe_store *store = open_store(oracle.storage, (store_setup){.tuning = &plain_tuning});
+    assert_ok(floe_store_gc(store, &options, NULL, &test_error));
+    assert_ok(floe_store_gc(store, &options, &again, &test_error));
+    floe_info info = FLOE_INFO_INIT;
+    assert_ok(floe_store_info(store, &info, &test_error));
+    floe_free(info.metadata_location);
+    floe_store_close(store);
+    observe_commit();
+    check_kept_versions(true);
+    if (again.bytes_freed || count_objects(oracle.storage, "data/", ".parquet") != info.packs)
+        violate("gc left garbage");
+}
+
+/* Returns whether all went well. */
+static bool simulate(uint64_t seed) {
+    static const floe_world storage_world = {.now_us = now_us};
+    memset(&oracle, 0, sizeof oracle);
+    clock_us = 500000 * HOUR_US;
+    clock_random = test_random(&seed);
+    fault_one_in = test_below(&seed, 4) * 150;
+    stall_one_in = 20 + test_below(&seed, 200);
+    assert_ok(floe_backend_open_memory_in(&storage_world, &oracle.storage, &test_error));
+    floe_store_close(open_store(oracle.storage, (store_setup){.tuning = &plain_tuning}));
+    assert_ok(floe_version_load(oracle.storage, 1, &oracle.head, &test_error));
+    for (size_t i = 0; i < FLOE_COUNT(cast); i++) {
+        actor *a = &actors[i];
+        *a = cast[i];
+        a->random = test_random(&seed);
+        a->skew_us = ((int64_t)test_below(&seed, 100) - 50) * HOUR_US;
+        a->tuning = plain_tuning;
+        a->tuning.world = (floe_world){a, now_us, sleep_us, .random = draw};
+        a->storage = faulty_new(oracle.storage);
+        a->storage->before = before_call;
+        a->storage->context = a;
+    }
+    scheduler_run(test_random(&seed), FLOE_COUNT(cast), act, between_turns);
+    if (!*oracle.violation) check_kept_versions(true);
+    if (!*oracle.violation) check_nothing_leaks();
+
+    for (size_t i = 0; i < FLOE_COUNT(cast); i++) {
+        faulty_free(actors[i].storage);
+        floe_buf_release(&actors[i].warnings);
+    }
+    floe_metadata_release(oracle.head);
+    floe_backend_close(oracle.storage);
+    return !*oracle.violation;
+}
+
+static uint64_t first_seed = 1, seed_count = USUAL_SEEDS;
+
+static void test_no_seed_breaks_a_promise(void **state) {
+    (void)state;
+    for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++)
+        if (!simulate(seed)) test_fail("seed %" PRIu64 ": %s", seed, oracle.violation);
+    print_message("%" PRIu64 " commits, %" PRIu64 " conflicts, %" PRIu64 " compactions, %" PRIu64
+                  " objects removed, %" PRIu64 " expired reads, %" PRIu64 " faults\n",
+                  seen.commits, seen.conflicts, seen.compactions, seen.removals, seen.expired_reads,
+                  seen.faults);
+    require(seed_count < USUAL_SEEDS ||
+            (seen.conflicts && seen.compactions && seen.removals && seen.expired_reads));
+}
+
+static void test_it_notices_each_missing_guard(void **state) {
+    (void)state;
+    for (sabotage = NO_CONDITIONAL_CREATE; sabotage <= NO_COMPACTION_CHECK; sabotage++) {
+        uint64_t seed = 1;
+        while (simulate(seed)) require(seed++ < SABOTAGED_SEEDS);
+        print_message("guard %d, seed %" PRIu64 ": %s\n", sabotage, seed, oracle.violation);
+    }
+    sabotage = INTACT;
+}
+
+int main(int argc, char **argv) {
+    if (argc == 3 && !(floe_parse_decimal(floe_view_of(argv[1]), &first_seed) &&
+                       floe_parse_decimal(floe_view_of(argv[2]), &seed_count)))
+        return 2;
+    plain_tuning = tiny_tuning;
+    plain_tuning.no_threads = true;
+    plain_tuning.sort_bytes = 0; /* so that it needs no temporary files */
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_no_seed_breaks_a_promise),
+                                       cmocka_unit_test(test_it_notices_each_missing_guard)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
