@@ -1,0 +1,167 @@
+"""compact and gc as users run them: beside other processes, killed, and read by another engine."""
+
+import random
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow.parquet as pq
+import pytest
+from support.command import FLOEBERG, MIB, LocalStore, peak_memory, write_tree
+
+
+def table_files(store):
+    return {row["path"]: row["content"] for row in store.table().scan().to_arrow().to_pylist()}
+
+
+def stored_bytes(store):
+    return sum(len(store.read(name)) for name in store.objects())
+
+
+def test_pyiceberg_agrees_after_each_step(store):
+    files = {f"d{n % 3}/{n}": b"%d" % n * 50 for n in range(60)}
+    for part in range(3):
+        store.add({path: content for path, content in files.items() if path.startswith(f"d{part}")})
+    store("rm", "d0/0", "d1/1")
+    del files["d0/0"], files["d1/1"]
+    objects = store.objects()
+    assert b"would rewrite 3 packs with 58 files" in store("compact", "--dry-run").stdout
+    assert b"would expire 3 versions" in store("gc", "--older-than", "0s", "-n").stdout
+    assert store.objects() == objects
+
+    [compacted] = store.json("compact", "-m", "tidy")
+    assert (compacted["version"], compacted["packs_replaced"], compacted["files_moved"]) == (5, 3, 58)
+    [commit] = store.json("log")[:1]
+    assert [commit[key] for key in ("operation", "message", "added", "removed")] == ["replace", "tidy", 0, 0]
+    assert table_files(store) == store.files() == files
+    assert store.json("compact")[0]["committed"] is False
+
+    assert store.json("gc")[0]["versions_expired"] == 0
+    before = stored_bytes(store)
+    [collected] = store.json("gc", "--older-than", "0s")
+    assert collected["versions_expired"] == 4
+    assert collected["bytes_freed"] == pytest.approx(before - stored_bytes(store), rel=0.1)
+    assert table_files(store) == store.files() == files
+    assert [len(store.table().snapshots()), len(store.objects_like("data/"))] == [1, 1]
+    assert "version 4 has expired" in store.fails("ls", "--at", "4")
+    store("verify")
+
+
+def test_compacted_rows_keep_their_lineage(local):
+    local.add({"a": b"1", "b": b"2", "c": b"3"})
+    local.add({"b": b"4", "d": b"5"})
+    local("compact")
+    local.add({"e": b"6"})
+    local("compact")
+    pack = pq.read_table(f"{local.url}/{local.locate('a')[0]}").to_pydict()
+    assert list(zip(pack["path"], pack["_last_updated_sequence_number"], strict=True)) == [
+        *[("a", 1), ("c", 1), ("b", 2), ("d", 2), ("e", 4)]
+    ]
+    assert pack["_row_id"][:4] == [0, 2, 3, 4]
+
+
+def test_compact_moves_no_damage(local):
+    local.add({"a": b"precious"})
+    local.add({"b": b"2"})
+    pack, _ = local.locate("a")
+    local.write(pack, local.read(pack).replace(b"precious", b"precioux"))
+    objects = local.objects()
+    assert "'a'" in local.fails("compact")
+    assert local.objects() == objects
+
+
+def test_a_copy_is_left_alone(local, tmp_path):
+    local.add({"a": b"1"})
+    local.add({"a": b"2"})
+    copy = LocalStore(str(shutil.copytree(local.url, tmp_path / "copy")), tmp_path)
+    for words in (["gc", "--older-than", "0s"], ["compact"]):
+        assert "moved or copied" in copy.fails(*words)
+    assert copy.objects() == local.objects()
+
+
+def test_a_wrong_age_is_a_wrong_call(local):
+    assert "--older-than: '7' is not an age" in local.fails("gc", "--older-than", "7", status=2)
+
+
+@pytest.mark.parametrize("count", [400, pytest.param(10_000, marks=pytest.mark.large)])
+def test_space_comes_back(local, tmp_path, count):
+    generate = random.Random(1)
+    source = tmp_path / "source"
+    for n in range(count):
+        write_tree(source, {f"{n:05}": generate.randbytes(100_000)})
+    local("add", source)
+    local("rm", "--from", "-", input="\n".join(f"{n:05}" for n in range(count) if n % 10).encode())
+    assert peak_memory("compact", local.url) < 512 * MIB
+    local("gc", "--older-than", "0s")
+    assert stored_bytes(local) <= 1.1 * local.json("info")[0]["bytes"] == 1.1 * (count // 10 * 100_000)
+    local("verify")
+
+
+def test_eight_processes_commit_beside_compact_and_gc(store, tmp_path):
+    store.add({"first": b"0"})
+
+    def write(writer):
+        files = {}
+        for turn in range(4):
+            new = {f"{writer}/{name}": b"%d" % turn * 100 for name in ("same", turn, f"{turn}.tmp")}
+            store("add", write_tree(tmp_path / f"{writer}-{turn}", new), "--checksum")
+            store("rm", f"{writer}/{turn}.tmp")
+            files |= {path: content for path, content in new.items() if not path.endswith(".tmp")}
+        return files
+
+    def maintain(key, *words):
+        done = 0
+        while not all(writer.done() for writer in writers):
+            done += store.json(*words)[0][key]
+        return done
+
+    with ThreadPoolExecutor(10) as pool:
+        writers = [pool.submit(write, n) for n in range(8)]
+        compactor = pool.submit(maintain, "packs_replaced", "compact")
+        collector = pool.submit(maintain, "objects_removed", "gc", "--older-than", "0s")
+        expected = {"first": b"0"}
+        for writer in writers:
+            expected |= writer.result()
+        assert compactor.result() and collector.result()
+    assert store.files() == table_files(store) == expected
+    store("verify")
+
+
+def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
+    generate = random.Random(2)
+    files = {f"f{n}": generate.randbytes(20_000) for n in range(40)}
+    local.add(files)
+    lengths, kills = {}, {}
+
+    def run_and_kill(*words):
+        """Each command's kills are spread over the time that it last took."""
+        started = time.monotonic()
+        with subprocess.Popen(
+            [FLOEBERG, words[0], local.url, *words[1:]], stdout=subprocess.DEVNULL
+        ) as child:
+            if words[0] in lengths:
+                time.sleep(generate.uniform(0, lengths[words[0]]))
+                child.kill()
+        assert child.returncode in (0, -9)
+        if child.returncode == 0:
+            lengths[words[0]] = 0.8 * (time.monotonic() - started)
+        else:
+            lengths[words[0]] *= 1.05
+            kills[words[0]] = kills.get(words[0], 0) + 1
+            assert local("verify").stderr == b""
+        return child.returncode == 0
+
+    while sum(kills.values()) < 200:
+        new = {path: generate.randbytes(20_000) for path in generate.sample(sorted(files), 10)}
+        source = write_tree(local.new_folder(), new)
+        done = run_and_kill("add", source, "--checksum")
+        now = local.files()
+        assert now == files | new or (now == files and not done)
+        if now == files:
+            local("add", source, "--checksum")
+        files |= new
+        run_and_kill("compact")
+        run_and_kill("gc", "--older-than", "0s", "--uncommitted-older-than", generate.choice(["0s", "1d"]))
+    assert min(kills.values()) >= 10
+    assert local.files() == table_files(local) == files
