@@ -86,7 +86,7 @@ FLOE_API floe_status floe_subset_contains(floe_subset *subset, const char *path,
 FLOE_API floe_status floe_subset_save(const floe_subset *subset, uint8_t **data, size_t *length,
                                       floe_error *err);
 /* `store` may be on any version. FLOE_CORRUPT for damaged bytes, FLOE_INVALID for those of another store,
- * FLOE_NOT_FOUND if the version is gone, and FLOE_CONFLICT if its packs have been rewritten since. */
+ * FLOE_EXPIRED if the version is gone, and FLOE_CONFLICT if its packs have been rewritten since. */
 FLOE_API floe_status floe_subset_load(floe_store *store, floe_view saved, floe_subset **out, floe_error *err);
 
 /* ---- Items by position ---- */

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { WINDOW_REQUESTS = 128, WINDOW_BYTES = 64 << 20 };
+enum { WINDOW_REQUESTS = 128 };
 
 typedef struct {
     floe_span span;
@@ -94,12 +94,18 @@ static void retire(window *w) {
 
 floe_status floe_planner_read(const floe_wanted *wanted, size_t count, const floe_plan_options *options,
                               floe_range_visitor visit, void *context, floe_error *err) {
+    return floe_planner_read_within(wanted, count, options, FLOE_PLANNER_MEMORY, visit, context, err);
+}
+
+floe_status floe_planner_read_within(const floe_wanted *wanted, size_t count,
+                                     const floe_plan_options *options, uint64_t memory,
+                                     floe_range_visitor visit, void *context, floe_error *err) {
     window w;
     w.head = w.tail = w.scratch_bytes = 0;
     floe_status s = floe_plan_init(&w.plan, wanted, count, options, err);
     while (!s) {
         floe_span span;
-        if (w.tail - w.head < WINDOW_REQUESTS && w.scratch_bytes < WINDOW_BYTES &&
+        if (w.tail - w.head < WINDOW_REQUESTS && (!w.scratch_bytes || w.scratch_bytes < memory) &&
             floe_plan_next(&w.plan, &span)) {
             flight *f = flight_at(&w, w.tail++);
             *f = (flight){.span = span};

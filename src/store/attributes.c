@@ -1,26 +1,36 @@
-/* Checks attributes. Their text is kept, since parsing and printing would round numbers. */
+/* Checks, matches and merges attributes. Their text is kept, since parsing and printing would round numbers.
+ */
 #include "store/attributes.h"
 
-#include <floeberg/store.h>
+#include "format/puffin/json_scan.h"
+
+#include <floeberg/view.h>
 #include <jansson.h>
 
+/* The position after the string that starts at `at`, or the end. */
+static size_t string_end(floe_view json, size_t at) {
+    for (at++; at < json.len && json.data[at] != '"'; at++) at += json.data[at] == '\\';
+    return (size_t)floe_min(at + 1, json.len);
+}
+
 static void append_compact(floe_buf *out, floe_view json) {
-    bool in_string = false, escaped = false;
-    for (size_t i = 0; i < json.len; i++) {
-        uint8_t byte = json.data[i];
-        if (in_string || byte > ' ') floe_buf_byte(out, byte);
-        if (byte == '"' && !escaped) in_string = !in_string;
-        escaped = byte == '\\' && !escaped;
+    for (size_t at = 0, end; at < json.len; at = end) {
+        end = json.data[at] == '"' ? string_end(json, at) : at + 1;
+        if (json.data[at] > ' ') floe_buf_append(out, json.data + at, end - at);
     }
+}
+
+static floe_status check_length(size_t length, floe_error *err) {
+    if (length <= FLOE_MAX_ATTRIBUTES) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "the attributes have %zu bytes, past the limit of %d", length,
+                     FLOE_MAX_ATTRIBUTES);
 }
 
 floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *err) {
     floe_view text = floe_view_of(json);
     floe_buf_clear(out);
     if (!json) return FLOE_OK;
-    if (text.len > FLOE_MAX_ATTRIBUTES)
-        return floe_fail(err, FLOE_INVALID, "the attributes have %zu bytes, past the limit of %d", text.len,
-                         FLOE_MAX_ATTRIBUTES);
+    FLOE_TRY(check_length(text.len, err));
     json_error_t flaw;
     json_t *parsed = json_loadb(
         json, text.len, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL,
@@ -33,4 +43,96 @@ floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *e
     if (!is_object) return floe_fail(err, FLOE_INVALID, "the attributes are not a JSON object");
     if (!is_empty) append_compact(out, text);
     return floe_buf_status(out, err);
+}
+
+/* ---- Members, as they are spelled. The text is not checked again, but any text is safe ---- */
+
+typedef struct {
+    floe_view key, value;
+} member;
+
+static floe_view trimmed(floe_view json, size_t start, size_t end) {
+    while (start < end && json.data[start] <= ' ') start++;
+    while (start < end && json.data[end - 1] <= ' ') end--;
+    return (floe_view){json.data + start, end - start};
+}
+
+/* Takes the next member off `*rest`, which starts at the brace or comma before it. */
+static bool next_member(floe_view *rest, member *out) {
+    floe_view json = trimmed(*rest, 0, rest->len);
+    if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
+    size_t at = 1, colon = 0;
+    for (size_t depth = 0; at < json.len;) {
+        uint8_t byte = json.data[at];
+        if (!depth && (byte == ',' || byte == '}' || byte == ']')) break;
+        if (byte == ':' && !colon) colon = at;
+        depth += (size_t)((byte == '{' || byte == '[') - (byte == '}' || byte == ']'));
+        at = byte == '"' ? string_end(json, at) : at + 1;
+    }
+    if (!colon || at == json.len) return false;
+    *out = (member){trimmed(json, 1, colon), trimmed(json, colon + 1, at)};
+    *rest = floe_view_from(json, at);
+    return true;
+}
+
+/* Sets `out` to the string's characters and a NUL. */
+static floe_status unescape(floe_view string, floe_buf *out, floe_error *err) {
+    floe_cursor c = floe_cursor_at(string, "a file's attributes", 0);
+    floe_buf_clear(out);
+    return floe_json_scan_string(&c, "a key", out, err);
+}
+
+static bool has_text(floe_view token, const char *text) {
+    if (!token.len || token.data[0] == '{' || token.data[0] == '[') return false;
+    if (token.data[0] != '"') return floe_view_equal(token, floe_view_of(text));
+    if (!memchr(token.data, '\\', token.len))
+        return token.len > 1 &&
+               floe_view_equal((floe_view){token.data + 1, token.len - 2}, floe_view_of(text));
+    floe_buf plain = {0};
+    bool equal = !unescape(token, &plain, NULL) && !strcmp((const char *)plain.data, text);
+    floe_buf_release(&plain);
+    return equal;
+}
+
+bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        floe_view rest = floe_view_at(attributes.data, attributes.len);
+        member m;
+        do {
+            if (!next_member(&rest, &m)) return false;
+        } while (!has_text(m.key, where[i].key));
+        if (!has_text(m.value, where[i].value)) return false;
+    }
+    return true;
+}
+
+/* `members` keeps the spelling of each member by its key, in the order in which the keys came. */
+static floe_status lay_over(json_t *members, floe_view json, bool null_removes, floe_buf *key,
+                            floe_error *err) {
+    for (member m; next_member(&json, &m);) {
+        FLOE_TRY(unescape(m.key, key, err));
+        size_t length = (size_t)(m.value.data + m.value.len - m.key.data);
+        if (null_removes && floe_view_equal(m.value, floe_view_of("null")))
+            json_object_del(members, (const char *)key->data);
+        else if (json_object_set_new_nocheck(members, (const char *)key->data,
+                                             json_stringn_nocheck((const char *)m.key.data, length)))
+            return floe_no_memory(err);
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf *out, floe_error *err) {
+    json_t *members = json_object();
+    floe_status s = members ? lay_over(members, stored, false, out, err) : floe_no_memory(err);
+    if (!s) s = lay_over(members, changes, true, out, err);
+    floe_buf_clear(out);
+    for (void *at = s ? NULL : json_object_iter(members); at; at = json_object_iter_next(members, at)) {
+        const json_t *spelling = json_object_iter_value(at);
+        floe_buf_byte(out, out->len ? ',' : '{');
+        floe_buf_append(out, json_string_value(spelling), json_string_length(spelling));
+    }
+    if (out->len) floe_buf_byte(out, '}');
+    json_decref(members);
+    if (!s) s = floe_buf_status(out, err);
+    return s ? s : check_length(out->len, err);
 }

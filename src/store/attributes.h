@@ -8,4 +8,8 @@
  * text without white space between its tokens, or nothing for an empty object. */
 floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *err);
 
+/* Sets `out` to the stored form of `stored` with each key of `changes` set, or removed where its value is
+ * null. `changes` has passed floe_attributes_check. A result past the limit is FLOE_INVALID. */
+floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf *out, floe_error *err);
+
 #endif

@@ -11,6 +11,8 @@
 
 /* For a longer file, page faults cost more than a system call. */
 enum { MAP_UP_TO = 1 << 20 };
+/* S3 sends about 2 MiB over one connection in the time that a request waits for its first byte. */
+enum { MOST_USUAL_REQUEST = 2 << 20, LEAST_USUAL_REQUEST = 512 << 10, LEAST_PIECE = 64 << 10 };
 
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err) {
     return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot read %s", floe_quote(path));
@@ -35,24 +37,41 @@ void floe_content_unmap(floe_store *store) {
     floe_map_release(&store->mappings);
 }
 
-static bool is_intact(const floe_entry *entry, const void *data) {
+bool floe_content_is_intact(const floe_entry *entry, const void *data) {
     return floe_hash(floe_view_at(data, (size_t)entry->size)) == entry->checksum;
 }
 
-/* False for any reason at all: the backend then reads the file, or says what is wrong. */
-static bool read_mapped(floe_store *store, const floe_entry *entry, void *data) {
-    if (store->remote || entry->size > MAP_UP_TO) return false;
+static const floe_mapping *mapping_of(floe_store *store, uint64_t pack) {
+    if (store->remote) return NULL;
     floe_mappings_rewatch();
     floe_lock_enter(&store->lock);
-    floe_mapping *mapping = floe_map_get(&store->mappings, entry->pack);
+    floe_mapping *mapping = floe_map_get(&store->mappings, pack);
     bool unmappable = store->unmappable;
     floe_lock_leave(&store->lock);
-    if (!mapping && (unmappable || !(mapping = map_pack(store, entry->pack)))) return false;
-    if (!floe_fits(entry->offset, entry->size, mapping->bytes.len)) return false;
-    atomic_fetch_add_explicit(&store->other_requests, 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&store->other_bytes, entry->size, memory_order_relaxed);
-    memcpy(data, mapping->bytes.data + entry->offset, (size_t)entry->size);
-    return is_intact(entry, data);
+    return mapping || unmappable ? mapping : map_pack(store, pack);
+}
+
+bool floe_content_is_mapped(floe_store *store, uint64_t pack) { return mapping_of(store, pack); }
+
+/* Copies files from the first on, and returns how many. It stops for any reason at all: the backend then
+ * reads that file, or says what is wrong. */
+static size_t read_mapped(floe_store *store, const floe_entry *entries, size_t count, void *const *data) {
+    const floe_mapping *mapping = NULL;
+    uint64_t pack = 0, files = 0, bytes = 0;
+    size_t done = 0;
+    for (; done < count && entries[done].size <= MAP_UP_TO; done++) {
+        const floe_entry *entry = &entries[done];
+        if (!entry->size) continue;
+        if (!mapping || entry->pack != pack) mapping = mapping_of(store, pack = entry->pack);
+        if (!mapping || !floe_fits(entry->offset, entry->size, mapping->bytes.len)) break;
+        files++;
+        bytes += entry->size;
+        memcpy(data[done], mapping->bytes.data + entry->offset, (size_t)entry->size);
+        if (!floe_content_is_intact(entry, data[done])) break;
+    }
+    atomic_fetch_add_explicit(&store->other_requests, files, memory_order_relaxed);
+    atomic_fetch_add_explicit(&store->other_bytes, bytes, memory_order_relaxed);
+    return done;
 }
 
 /* The second try goes past the hot tier and any bad luck on the wire. */
@@ -67,14 +86,14 @@ static floe_status fetch(floe_store *store, const floe_entry *entry, void *data,
                           .data = data};
         floe_status s = floe_backend_read(store->backend, &read, err);
         if (s) return floe_content_failure(s, entry->path, err);
-        if (is_intact(entry, data)) return FLOE_OK;
+        if (floe_content_is_intact(entry, data)) return FLOE_OK;
     }
     return floe_damaged(err, name, entry->offset, "%s is damaged: its content does not match its checksum",
                         floe_quote(entry->path));
 }
 
 floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data, floe_error *err) {
-    return !entry->size || read_mapped(store, entry, data) ? FLOE_OK : fetch(store, entry, data, 2, err);
+    return read_mapped(store, entry, 1, &data) ? FLOE_OK : fetch(store, entry, data, 2, err);
 }
 
 floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data, size_t *length,
@@ -96,21 +115,44 @@ floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data,
     return FLOE_OK;
 }
 
+floe_status floe_content_source(floe_store *store, floe_map *sources, uint64_t pack, floe_source **out,
+                                floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    if ((*out = floe_map_get(sources, pack))) return FLOE_OK;
+    FLOE_TRY(floe_backend_open_source(store->backend, floe_pack_name(pack, name), FLOE_UNKNOWN_LENGTH, 0, out,
+                                      err));
+    if (floe_map_put(sources, pack, *out)) return FLOE_OK;
+    floe_source_close(*out);
+    return floe_no_memory(err);
+}
+
+void floe_content_sources_close(floe_map *sources) {
+    for (size_t i = 0; i < sources->cap; i++) floe_source_close(sources->slots[i].value);
+    floe_map_release(sources);
+}
+
 typedef struct {
     floe_store *store;
     const floe_entry *entries;
+    size_t count;
     void *const *data;
     floe_range_visitor visit;
     void *context;
+    floe_plan_options plan;
+    uint64_t memory, piece_bytes;
+
+    size_t *completes; /* for each range: the entry whose last piece it is, or `count` */
     floe_buf again;
     size_t visited;
     bool visit_failed;
 } batch;
 
 static floe_status check_and_pass_on(batch *b, size_t index, floe_view bytes, floe_error *err) {
-    const floe_entry *entry = &b->entries[index];
     if (b->visited++ % 256 == 0) FLOE_TRY(floe_check_interrupt(&b->store->tuning.world, err));
-    if (bytes.len && !is_intact(entry, bytes.data)) {
+    if (index == b->count) return FLOE_OK;
+    const floe_entry *entry = &b->entries[index];
+    if (b->data) bytes = floe_view_at(b->data[index], (size_t)entry->size);
+    if (bytes.len && !floe_content_is_intact(entry, bytes.data)) {
         floe_buf_clear(&b->again);
         void *to = b->data ? b->data[index] : floe_buf_extend(&b->again, bytes.len);
         if (!to) return floe_no_memory(err);
@@ -122,54 +164,85 @@ static floe_status check_and_pass_on(batch *b, size_t index, floe_view bytes, fl
 
 static floe_status on_range(void *context, size_t index, floe_view bytes, floe_error *err) {
     batch *b = context;
-    floe_status s = check_and_pass_on(b, index, bytes, err);
+    floe_status s = check_and_pass_on(b, b->completes[index], bytes, err);
     b->visit_failed = s != FLOE_OK;
     return s;
 }
 
-static floe_status source_of(floe_store *store, floe_map *sources, uint64_t pack, floe_source **out,
-                             floe_error *err) {
-    char name[FLOE_PACK_NAME_SIZE];
-    if ((*out = floe_map_get(sources, pack))) return FLOE_OK;
-    FLOE_TRY(floe_backend_open_source(store->backend, floe_pack_name(pack, name), FLOE_UNKNOWN_LENGTH, 0, out,
-                                      err));
-    if (floe_map_put(sources, pack, *out)) return FLOE_OK;
-    floe_source_close(*out);
-    return floe_no_memory(err);
+static size_t pieces_of(const batch *b, const floe_entry *entry) {
+    return b->piece_bytes && entry->size ? (size_t)((entry->size - 1) / b->piece_bytes + 1) : 1;
 }
 
-floe_status floe_content_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
-                              floe_range_visitor visit, void *context, floe_error *err) {
-    batch b = {store, entries, data, visit, context, .again = {0}};
-    floe_map sources = {0};
-    floe_wanted *wanted = calloc(count + 1, sizeof *wanted);
-    floe_status s = wanted ? FLOE_OK : floe_no_memory(err);
-    for (size_t i = 0; !s && i < count; i++) {
-        wanted[i].range = (floe_range){entries[i].offset, (size_t)entries[i].size, data ? data[i] : NULL};
-        s = source_of(store, &sources, entries[i].pack, &wanted[i].source, err);
+static floe_status list_ranges(batch *b, floe_map *sources, floe_wanted *wanted, floe_error *err) {
+    for (size_t i = 0, at = 0; i < b->count; i++) {
+        const floe_entry *entry = &b->entries[i];
+        floe_source *source;
+        FLOE_TRY(floe_content_source(b->store, sources, entry->pack, &source, err));
+        for (size_t left = pieces_of(b, entry), done = 0; left; left--, at++) {
+            size_t length = (size_t)(entry->size - done) / left;
+            uint8_t *to = b->data && length ? (uint8_t *)b->data[i] + done : NULL;
+            wanted[at] = (floe_wanted){source, {entry->offset + done, length, to}};
+            b->completes[at] = left == 1 ? i : b->count;
+            done += length;
+        }
     }
-    if (!s) s = floe_planner_read(wanted, count, &store->plan, on_range, &b, err);
-    if (floe_is_damage(s) && !b.visit_failed)
-        s = count == 1 ? floe_content_failure(s, entries->path, err)
-                       : floe_wrap(err, FLOE_CORRUPT, "a pack is damaged");
-    for (size_t i = 0; i < sources.cap; i++) floe_source_close(sources.slots[i].value);
-    floe_map_release(&sources);
-    floe_buf_release(&b.again);
+    return FLOE_OK;
+}
+
+static floe_status read_batch(batch *b, floe_error *err) {
+    floe_map sources = {0};
+    size_t ranges = 0;
+    for (size_t i = 0; i < b->count; i++) ranges += pieces_of(b, &b->entries[i]);
+    floe_wanted *wanted = calloc(ranges + 1, sizeof *wanted);
+    b->completes = calloc(ranges + 1, sizeof *b->completes);
+    floe_status s = wanted && b->completes ? list_ranges(b, &sources, wanted, err) : floe_no_memory(err);
+    if (!s) s = floe_planner_read_within(wanted, ranges, &b->plan, b->memory, on_range, b, err);
+    if (floe_is_damage(s) && !b->visit_failed)
+        s = b->count == 1 ? floe_content_failure(s, b->entries->path, err)
+                          : floe_wrap(err, FLOE_CORRUPT, "a pack is damaged");
+    floe_content_sources_close(&sources);
+    floe_buf_release(&b->again);
+    free(b->completes);
     free(wanted);
     return s;
 }
 
-floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
-                                    void *const *data, floe_error *err) {
+floe_status floe_content_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
+                              floe_range_visitor visit, void *context, floe_error *err) {
+    batch b = {store, entries, count, data, visit, context, store->plan, .memory = FLOE_PLANNER_MEMORY};
+    return read_batch(&b, err);
+}
+
+uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget) {
+    uint64_t usual = floe_min(floe_max(budget / 32, LEAST_USUAL_REQUEST), MOST_USUAL_REQUEST);
+    return floe_max(floe_min(store->plan.merge_cap ? store->plan.merge_cap : usual, budget / 8), 1);
+}
+
+floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
+                              uint64_t budget, floe_error *err) {
     /* Mapped packs need no plan. The planner takes over from the first small file that is not mapped. */
     size_t done = 0;
-    for (; done < count && !store->remote; done++) {
-        const floe_entry *entry = &entries[done];
-        if (done % 256 == 0) FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
-        if (entry->size > MAP_UP_TO)
-            FLOE_TRY(fetch(store, entry, data[done], 2, err));
-        else if (entry->size && !read_mapped(store, entry, data[done]))
-            break;
+    while (done < count && !store->remote) {
+        size_t end = (size_t)floe_min(count, done + 256);
+        FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+        done += read_mapped(store, entries + done, end - done, data + done);
+        if (done == end) continue;
+        if (entries[done].size <= MAP_UP_TO) break;
+        FLOE_TRY(fetch(store, &entries[done], data[done], 2, err));
+        done++;
     }
-    return floe_content_read(store, entries + done, count - done, data + done, NULL, NULL, err);
+    if (done == count) return FLOE_OK;
+
+    /* A long file comes in pieces, each straight to its place, since one connection is slow. */
+    batch b = {store, entries + done, count - done, data + done, .plan = store->plan};
+    if (!budget) budget = FLOE_PLANNER_MEMORY;
+    b.plan.merge_cap = floe_content_request_bytes(store, budget);
+    b.piece_bytes = floe_max(b.plan.merge_cap, LEAST_PIECE);
+    b.memory = budget - b.plan.merge_cap;
+    return read_batch(&b, err);
+}
+
+floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
+                                    void *const *data, floe_error *err) {
+    return floe_content_fill(store, entries, count, data, store->options.read_ahead_budget, err);
 }

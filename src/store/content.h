@@ -10,6 +10,20 @@
 floe_status floe_content_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
                               floe_range_visitor visit, void *context, floe_error *err);
 
+/* floe_store_read_entries, which holds at most `budget` bytes of its own. 0 is the default. */
+floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
+                              uint64_t budget, floe_error *err);
+/* The longest request that still lets many share `budget`. */
+uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget);
+bool floe_content_is_intact(const floe_entry *entry, const void *data);
+/* Whether the pack's files are copied from a mapping, which leaves nothing to fetch ahead. */
+bool floe_content_is_mapped(floe_store *store, uint64_t pack);
+
+/* A pack as a source, which is kept in `sources` by its id. */
+floe_status floe_content_source(floe_store *store, floe_map *sources, uint64_t pack, floe_source **out,
+                                floe_error *err);
+void floe_content_sources_close(floe_map *sources);
+
 /* Adds the file's path to a failure to read it. A missing pack is damage, not a missing file. */
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err);
 

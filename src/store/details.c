@@ -2,21 +2,14 @@
 #include "io/backend.h"
 #include "store/content.h"
 #include "store/index/value.h"
+#include "store/suffixes.h"
 
 #include <stdlib.h>
-
-static floe_status load_suffix(floe_store *store, uint64_t pack, floe_cached **out, floe_error *err) {
-    if ((*out = floe_cache_get(&store->suffixes, pack))) return FLOE_OK;
-    floe_pack_suffix *suffix;
-    FLOE_TRY(floe_pack_suffix_load(store->backend, pack, 0, &suffix, err));
-    *out = floe_cache_put(&store->suffixes, pack, suffix, floe_pack_suffix_footprint(suffix));
-    return *out ? FLOE_OK : floe_no_memory(err);
-}
 
 /* The suffix of the entry's pack, which the caller drops, and the entry's row in it. */
 static floe_status load_row(floe_store *store, const floe_entry *entry, floe_cached **suffix,
                             floe_pack_row *row, floe_error *err) {
-    floe_status s = load_suffix(store, entry->pack, suffix, err);
+    floe_status s = floe_suffix_get(store, entry->pack, suffix, err);
     if (s) return floe_content_failure(s, entry->path, err);
     if (entry->row < floe_pack_suffix_rows((*suffix)->value)) {
         floe_pack_suffix_row((*suffix)->value, entry->row, row);

@@ -18,8 +18,13 @@ floe_status floe_store_stat(floe_store *store, const char *path, floe_entry *out
 
 floe_status floe_store_stat_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
                                  floe_error *err) {
+    return floe_state_stat_many(store, NULL, paths, count, out, err);
+}
+
+floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
+                                 floe_entry *out, floe_error *err) {
     floe_reader *reader;
-    FLOE_TRY(floe_reader_take(store, NULL, &reader, err));
+    FLOE_TRY(floe_reader_take(store, state, &reader, err));
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < count; i++) {
         if (store->remote) s = floe_reader_look_ahead(reader, paths, count, i, err);

@@ -86,6 +86,13 @@ floe_status floe_pack_writer_flush(floe_pack_writer *writer, floe_error *err);
 /* A placed row. Its views last until the next row is added, and also after floe_pack_writer_finish. */
 void floe_pack_writer_row(const floe_pack_writer *writer, uint64_t index, floe_pack_row *out);
 
+/* A row's attributes can change until the pack is finished. floe_pack_writer_row shows that only then. */
+bool floe_pack_writer_can_amend(const floe_pack_writer *writer, floe_view attributes);
+floe_status floe_pack_writer_amend(floe_pack_writer *writer, uint64_t index, floe_view attributes,
+                                   floe_error *err);
+/* The latest attributes of any row, until the next change. */
+floe_view floe_pack_writer_attributes(const floe_pack_writer *writer, uint64_t index);
+
 /* Places all rows (at least one), marks the suffix on the upload and writes it. */
 floe_status floe_pack_writer_finish(floe_pack_writer *writer, floe_pack_summary *out, floe_error *err);
 

@@ -25,6 +25,13 @@ struct floe_pack_writer {
     floe_buf page;    /* empty, or HEADROOM and the values of the rows that are not placed */
     floe_buf framing; /* the start of the page being written */
     floe_buf chunks;  /* their checksums, as the footer holds them */
+    /* Attributes that replace those in `table`. For each row up to the last such: where its own lie. */
+    floe_buf amended;
+    struct amendment {
+        uint32_t start, length;
+        bool made;
+    } * amendments;
+    size_t amendment_count, amendment_cap;
     bool finished;
     struct {
         bool open;
@@ -72,6 +79,8 @@ void floe_pack_writer_free(floe_pack_writer *writer) {
     floe_buf_release(&writer->page);
     floe_buf_release(&writer->framing);
     floe_buf_release(&writer->chunks);
+    floe_buf_release(&writer->amended);
+    free(writer->amendments);
     floe_hasher_free(writer->file.whole);
     floe_hasher_free(writer->file.chunk);
     free(writer);
@@ -79,11 +88,15 @@ void floe_pack_writer_free(floe_pack_writer *writer) {
 
 /* ---- Content ---- */
 
+static size_t text_bytes(const floe_pack_writer *w) {
+    return w->table.paths.len + w->table.attributes.len + w->amended.len;
+}
+
 static bool fits(const floe_pack_writer *w, const floe_pack_row *row, uint64_t rows, uint64_t text,
                  uint64_t bytes) {
     uint64_t used = floe_upload_length(w->upload) + (w->page.len ? w->page.len - HEADROOM : 0);
     return w->table.count < rows && floe_fits(used, row->size, bytes) &&
-           floe_fits(w->table.paths.len + w->table.attributes.len, row->path.len + row->attributes.len, text);
+           floe_fits(text_bytes(w), row->path.len + row->attributes.len, text);
 }
 
 bool floe_pack_writer_has_room(const floe_pack_writer *writer, const floe_pack_row *row) {
@@ -269,6 +282,49 @@ void floe_pack_writer_row(const floe_pack_writer *writer, uint64_t index, floe_p
     floe_pack_table_row(&writer->table, (size_t)index, out);
 }
 
+/* ---- Amendments ---- */
+
+bool floe_pack_writer_can_amend(const floe_pack_writer *writer, floe_view attributes) {
+    return floe_fits(text_bytes(writer), attributes.len, 2 * TARGET_TEXT_BYTES);
+}
+
+floe_status floe_pack_writer_amend(floe_pack_writer *writer, uint64_t index, floe_view attributes,
+                                   floe_error *err) {
+    assert(index < writer->table.count);
+    if (!floe_array_reserve(writer->amendments, writer->amendment_cap, (size_t)index + 1))
+        return floe_no_memory(err);
+    while (writer->amendment_count <= index) writer->amendments[writer->amendment_count++].made = false;
+    writer->amendments[index] =
+        (struct amendment){(uint32_t)writer->amended.len, (uint32_t)attributes.len, true};
+    floe_buf_view_append(&writer->amended, attributes);
+    return floe_buf_status(&writer->amended, err);
+}
+
+floe_view floe_pack_writer_attributes(const floe_pack_writer *writer, uint64_t index) {
+    const struct amendment *a = index < writer->amendment_count ? &writer->amendments[index] : NULL;
+    return a && a->made ? (floe_view){writer->amended.data + a->start, a->length}
+                        : floe_pack_table_attributes(&writer->table, (size_t)index);
+}
+
+static floe_status apply_amendments(floe_pack_writer *w, floe_error *err) {
+    floe_pack_table *t = &w->table;
+    floe_buf all = {0};
+    size_t end = 0;
+    if (!w->amendment_count) return FLOE_OK;
+    for (size_t i = 0; i < t->count; i++) end += floe_pack_writer_attributes(w, i).len;
+    if (!floe_buf_extend(&all, end)) return floe_no_memory(err);
+    /* Backwards, since a row's old text starts where that of the row before ends. */
+    for (size_t i = t->count; i--;) {
+        floe_view text = floe_pack_writer_attributes(w, i);
+        t->entries[i].attributes_end = (uint32_t)end;
+        memcpy(all.data + (end -= text.len), text.data, text.len);
+    }
+    floe_buf_release(&t->attributes);
+    t->attributes = all;
+    w->amendment_count = 0;
+    return FLOE_OK;
+}
+
 /* ---- The end ---- */
 
 static void summarise(const floe_parquet_footer *footer, uint64_t file_size, floe_pack_summary *out) {
@@ -287,6 +343,7 @@ static void summarise(const floe_parquet_footer *footer, uint64_t file_size, flo
 floe_status floe_pack_writer_finish(floe_pack_writer *writer, floe_pack_summary *out, floe_error *err) {
     FLOE_TRY(floe_pack_writer_flush(writer, err));
     if (!writer->table.count) return floe_fail(err, FLOE_INVALID, "a pack needs at least one file");
+    FLOE_TRY(apply_amendments(writer, err));
     writer->finished = true;
     floe_buf *suffix = &writer->page;
     floe_status s = floe_pack_suffix_encode(&writer->table, floe_buf_view(&writer->chunks),

@@ -111,5 +111,10 @@ floe_status floe_state_read_index_through(
     floe_status (*visit)(void *context, floe_index *index, floe_error *err), void *context, floe_error *err);
 
 static inline bool floe_is_damage(floe_status s) { return s == FLOE_CORRUPT || s == FLOE_NOT_FOUND; }
+/* Hands on the status of a read of `state`, unless what seems damage is the work of maintenance. */
+static inline floe_status floe_state_explain(floe_store *store, const floe_state *state, floe_status s,
+                                             floe_error *err) {
+    return floe_is_damage(s) && floe_state_check_kept(store, state, err) ? FLOE_EXPIRED : s;
+}
 
 #endif

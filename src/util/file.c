@@ -79,6 +79,12 @@ floe_status floe_scratch_open(int *fd, floe_error *err) {
     return floe_wrap(err, FLOE_IO, "cannot make a temporary file; set TMPDIR to a folder with room");
 }
 
+floe_status floe_scratch_write(int fd, floe_view bytes, floe_error *err) {
+    int failure = floe_write_all(fd, bytes);
+    if (!failure) return FLOE_OK;
+    return floe_fail_errno(err, failure, "cannot write a temporary file; set TMPDIR to a folder with room");
+}
+
 void floe_close(int fd) {
     if (fd >= 0) close(fd);
 }

@@ -22,6 +22,7 @@ floe_status floe_read_exactly(int fd, const char *name, uint64_t offset, size_t 
 
 /* A nameless file in $TMPDIR or /tmp, gone when it is closed. */
 floe_status floe_scratch_open(int *fd, floe_error *err);
+floe_status floe_scratch_write(int fd, floe_view bytes, floe_error *err);
 
 /* Closes `fd` unless it is negative. */
 void floe_close(int fd);

@@ -88,10 +88,9 @@ static void sort_memory(floe_sorter *s) {
 
 static floe_status flush(floe_sorter *s, int fd, floe_error *err) {
     FLOE_TRY(floe_buf_status(&s->pending, err));
-    int failure = floe_write_all(fd, floe_buf_view(&s->pending));
+    floe_status status = floe_scratch_write(fd, floe_buf_view(&s->pending), err);
     s->pending.len = 0;
-    if (!failure) return FLOE_OK;
-    return floe_fail_errno(err, failure, "cannot write a temporary file; set TMPDIR to a folder with room");
+    return status;
 }
 
 static floe_status write_record(floe_sorter *s, int fd, const uint8_t *raw, floe_error *err) {

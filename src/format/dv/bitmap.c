@@ -215,6 +215,26 @@ int64_t floe_bitmap_nth_unset(const floe_bitmap *bitmap, int64_t n) {
     return low;
 }
 
+floe_status floe_bitmap_complement(const floe_bitmap *bitmap, uint32_t rows, floe_bitmap **out,
+                                   floe_error *err) {
+    const roaring_bitmap_t *absent = floe_bitmap_lows(bitmap, 0);
+    FLOE_TRY(floe_bitmap_new(out, err));
+    roaring_bitmap_t *lows = rows ? roaring_bitmap_from_range(0, rows, 1) : roaring_bitmap_create();
+    if (lows && absent) roaring_bitmap_andnot_inplace(lows, absent);
+    if (lows) roaring_bitmap_run_optimize(lows);
+    floe_status s = floe_bitmap_append(*out, 0, lows, err);
+    if (!s) return FLOE_OK;
+    floe_bitmap_free(*out);
+    *out = NULL;
+    return s;
+}
+
+int64_t floe_bitmap_nth_set(const floe_bitmap *bitmap, uint32_t n) {
+    const roaring_bitmap_t *lows = floe_bitmap_lows(bitmap, 0);
+    uint32_t row;
+    return lows && roaring_bitmap_select(lows, n, &row) ? (int64_t)row : -1;
+}
+
 static size_t list_part(const floe_bitmap_part *part, uint32_t from, int64_t *out, size_t capacity) {
     roaring_uint32_iterator_t it;
     roaring_iterator_init(part->lows, &it);

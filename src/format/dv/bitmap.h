@@ -25,4 +25,12 @@ floe_status floe_bitmap_prepare(floe_bitmap *bitmap, const int64_t *positions, s
 /* The part of a position that was prepared. */
 roaring_bitmap_t *floe_bitmap_lows(const floe_bitmap *bitmap, int64_t position);
 
+/* ---- For the rows of one data file, which are fewer than 2^32 ---- */
+
+/* The rows below `rows` that `bitmap` lacks. */
+floe_status floe_bitmap_complement(const floe_bitmap *bitmap, uint32_t rows, floe_bitmap **out,
+                                   floe_error *err);
+/* The set row that has `n` set ones below it, or -1. */
+int64_t floe_bitmap_nth_set(const floe_bitmap *bitmap, uint32_t n);
+
 #endif

@@ -6,7 +6,6 @@
 #include "util/lock.h"
 
 enum {
-    DEFAULT_BYTES = 256 << 20,
     /* A holder may have this many times what is left free. Busy holders thus tend to equal shares, and leave
      * some for a newcomer. */
     SHARE = 4,
@@ -31,7 +30,7 @@ floe_status floe_budget_new_in(const floe_world *world, uint64_t bytes, floe_bud
     if (!budget) return floe_no_memory(err);
     floe_lock_init(&budget->lock);
     budget->world = world;
-    budget->limit = bytes ? floe_min(bytes, UINT64_MAX / SHARE) : DEFAULT_BYTES;
+    budget->limit = bytes ? floe_min(bytes, UINT64_MAX / SHARE) : FLOE_DEFAULT_BUDGET;
     budget->holders.previous = budget->holders.next = &budget->holders;
     return FLOE_OK;
 }

@@ -9,6 +9,8 @@
 
 #include <stdatomic.h>
 
+enum { FLOE_DEFAULT_BUDGET = 256 << 20 };
+
 /* A holder that has not been used for this long may lose its segments to one that needs the memory. */
 enum { FLOE_IDLE_US = 1000000 };
 

@@ -67,6 +67,8 @@ static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
     floe_entry before = {0};
     bool existed;
     FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
+    FLOE_TRY(
+        floe_originals_check(&d->txn->originals, d->txn->store, change->path, existed ? &before : NULL, err));
     if (!existed && !change->file) return FLOE_OK;
     if (d->txn->moves && !(existed && floe_moves_took(d->txn->moves, &before))) return FLOE_OK;
     if (existed) {
@@ -88,6 +90,7 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
     floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead,
                                 .merge_all = d->txn->moves};
     mark_all_dead(&d->txn->packer);
+    FLOE_TRY(floe_originals_rewind(&d->txn->originals, err));
     FLOE_TRY(from_index(d, floe_index_update_new(index, extent, attempt->outbox, &d->update, err)));
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
     for (uint64_t done = 0; d->changes.at; done++) {

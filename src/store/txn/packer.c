@@ -175,6 +175,16 @@ floe_status floe_packer_end(floe_packer *p, floe_error *err) {
     return p->streaming == &p->large ? finish_pack(p, &p->large, err) : floe_packer_flush(p, err);
 }
 
+floe_status floe_packer_amend(floe_packer *p, const floe_entry *file, floe_view attributes, bool *done,
+                              floe_error *err) {
+    *done = floe_packer_is_open(p, file) && floe_pack_writer_can_amend(p->small.writer, attributes);
+    if (!*done) return FLOE_OK;
+    floe_entry amended = *file;
+    amended.flags = attributes.len && !p->dry_run ? FLOE_ENTRY_HAS_ATTRIBUTES : 0;
+    FLOE_TRY(floe_pack_writer_amend(p->small.writer, file->row, attributes, err));
+    return floe_journal_set(p->journal, floe_view_of(file->path), &amended, NULL, err);
+}
+
 floe_status floe_packer_flush(floe_packer *p, floe_error *err) {
     if (!p->small.writer) return FLOE_OK;
     FLOE_TRY(floe_pack_writer_flush(p->small.writer, err));

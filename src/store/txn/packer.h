@@ -55,6 +55,13 @@ floe_status floe_packer_begin(floe_packer *packer, const floe_pack_row *row, flo
 floe_status floe_packer_write(floe_packer *packer, floe_view piece, floe_error *err);
 floe_status floe_packer_end(floe_packer *packer, floe_error *err);
 
+static inline bool floe_packer_is_open(const floe_packer *packer, const floe_entry *file) {
+    return packer->small.writer && packer->small.id == file->pack;
+}
+/* Replaces the attributes of a file as the journal has it, if its pack is open and has room for them. */
+floe_status floe_packer_amend(floe_packer *packer, const floe_entry *file, floe_view attributes, bool *done,
+                              floe_error *err);
+
 /* Completes every entry in the journal. */
 floe_status floe_packer_flush(floe_packer *packer, floe_error *err);
 /* Also hands the open pack to the outbox. */

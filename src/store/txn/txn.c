@@ -71,6 +71,7 @@ void floe_txn_free(floe_txn *txn) {
     floe_pool_free(txn->pool);
     floe_overlay_release(&txn->overlay);
     floe_journal_free(txn->journal);
+    floe_originals_release(&txn->originals);
     floe_buf_release(&txn->file.path);
     floe_buf_release(&txn->file.attributes);
     floe_buf_release(&txn->file.held);
@@ -137,7 +138,7 @@ floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out,
 
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err) {
     floe_packer *packer = &txn->packer;
-    if (packer->small.writer && packer->small.id == entry->pack) FLOE_TRY(floe_packer_finish(packer, err));
+    if (floe_packer_is_open(packer, entry)) FLOE_TRY(floe_packer_finish(packer, err));
     return floe_map_get(&packer->by_id, entry->pack) ? floe_outbox_wait(txn->packs, err) : FLOE_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "store/txn/changes.h"
 #include "store/txn/moves.h"
+#include "store/txn/originals.h"
 #include "store/txn/overlay.h"
 #include "store/txn/packer.h"
 
@@ -39,6 +40,7 @@ struct floe_txn {
     floe_packer packer;
     floe_txn_piecemeal file;
     floe_txn_check check;
+    floe_originals originals;
     uint64_t skipped;
     const floe_moves *moves; /* only in a compaction */
 };

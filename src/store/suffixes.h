@@ -1,0 +1,23 @@
+/* Pack suffixes, through the store's cache of them. */
+#ifndef FLOE_STORE_SUFFIXES_H
+#define FLOE_STORE_SUFFIXES_H
+
+#include "store/store.h"
+
+/* The caller drops `*out` from `store->suffixes`. */
+floe_status floe_suffix_get(floe_store *store, uint64_t pack, floe_cached **out, floe_error *err);
+
+typedef struct {
+    uint64_t pack;
+    uint64_t rows; /* as far as is known. It bounds how many suffixes load at once */
+} floe_wanted_suffix;
+
+typedef floe_status (*floe_suffix_visitor)(void *context, size_t index, const floe_pack_suffix *suffix,
+                                           floe_error *err);
+
+/* Visits the suffixes in order, on this thread, and loads several at a time. A missing pack is FLOE_CORRUPT.
+ * `*loads`, if not NULL, grows by the number that the cache lacked. */
+floe_status floe_suffixes_visit(floe_store *store, const floe_wanted_suffix *wanted, size_t count,
+                                floe_suffix_visitor visit, void *context, uint64_t *loads, floe_error *err);
+
+#endif
