@@ -20,8 +20,7 @@ typedef struct {
     uint64_t flags;
     const char *message;
 } floe_compact_options;
-#define FLOE_COMPACT_OPTIONS_INIT                                                                            \
-    { .size = sizeof(floe_compact_options) }
+#define FLOE_COMPACT_OPTIONS_INIT FLOE_SIZED(floe_compact_options)
 
 typedef struct {
     size_t size;
@@ -30,8 +29,7 @@ typedef struct {
     uint64_t bytes_written;
     uint64_t bytes_freed; /* by how much the version's packs shrink. Older versions hold them until gc */
 } floe_compact_result;
-#define FLOE_COMPACT_RESULT_INIT                                                                             \
-    { .size = sizeof(floe_compact_result) }
+#define FLOE_COMPACT_RESULT_INIT FLOE_SIZED(floe_compact_result)
 
 /* Rewrites the branch's small packs and those with deleted rows, and merges its index and its manifests, in
  * one commit that changes no file. `out` may be NULL. */
@@ -50,15 +48,13 @@ typedef struct {
      * fails at its commit. Default: 1 day */
     const uint64_t *uncommitted_older_than_s;
 } floe_gc_options;
-#define FLOE_GC_OPTIONS_INIT                                                                                 \
-    { .size = sizeof(floe_gc_options) }
+#define FLOE_GC_OPTIONS_INIT FLOE_SIZED(floe_gc_options)
 
 typedef struct {
     size_t size;
     uint64_t versions_expired, objects_removed, bytes_freed;
 } floe_gc_result;
-#define FLOE_GC_RESULT_INIT                                                                                  \
-    { .size = sizeof(floe_gc_result) }
+#define FLOE_GC_RESULT_INIT FLOE_SIZED(floe_gc_result)
 
 /* Expires history and removes what only it used. Reading an expired version is FLOE_EXPIRED. `out` may be
  * NULL. */
