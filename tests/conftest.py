@@ -65,7 +65,7 @@ def s3_client(s3_server):
 
 @pytest.fixture
 def minio(s3_server):
-    """For tests of what moto does not check."""
+    """For tests of what moto does not do: check signatures and policies, or keep connections open."""
     if s3_server.kind != "minio":
         lacking("minio")
 

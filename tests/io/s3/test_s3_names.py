@@ -34,18 +34,20 @@ def canned(mock, connect):
 
 
 def test_awkward_names_stay_distinct_under_an_awkward_prefix(s3, connect):
+    # moto cannot route a key with a line feed.
+    names = [name for name in AWKWARD if s3.server.kind == "minio" or "\n" not in name]
     backend = connect(f"{s3.url}/p+q r%/")
-    for name in AWKWARD:
+    for name in names:
         backend.put(name, name.encode())
-    in_order = sorted(AWKWARD, key=str.encode)
+    in_order = sorted(names, key=str.encode)
     assert s3.names() == [f"p+q r%/{name}" for name in in_order]
     assert backend.names() == in_order
-    for name in AWKWARD:
+    for name in names:
         assert backend.get(name) == name.encode()
         assert backend.names(prefix=name) == [name]
         assert backend.names(after=name) == in_order[in_order.index(name) + 1 :]
     backend.put("a+b c%", noise(9 * MIB))
-    backend.call("remove", names=[*AWKWARD, "a+b c%"])
+    backend.call("remove", names=[*names, "a+b c%"])
     assert s3.names() == []
 
 

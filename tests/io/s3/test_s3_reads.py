@@ -32,7 +32,7 @@ def test_opening_sends_nothing_and_starts_no_thread(backend, proxy):
     assert not proxy.requests
 
 
-def test_reads_overlap_and_connections_are_reused(backend, proxy):
+def test_reads_overlap_and_connections_are_reused(minio, backend, proxy):
     proxy.rule = together(100)
     for _ in range(3):
         assert backend.read("a", length=1000, count=100) == CONTENT
@@ -40,7 +40,7 @@ def test_reads_overlap_and_connections_are_reused(backend, proxy):
     assert len({request.connection for request in proxy.requests}) == 100
 
 
-def test_a_flood_of_reads_shares_a_bounded_number_of_connections(backend, proxy):
+def test_a_flood_of_reads_shares_a_bounded_number_of_connections(minio, backend, proxy):
     assert backend.read("a", length=200, count=500) == CONTENT
     assert len({request.connection for request in proxy.requests}) <= 128
 
