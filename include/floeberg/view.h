@@ -73,6 +73,8 @@ typedef struct {
 FLOE_API void floe_subset_describe(const floe_subset *subset, floe_subset_info *out);
 /* Its items. */
 FLOE_API uint64_t floe_subset_count(const floe_subset *subset);
+/* False once the store has moved on, if only to the same version with rewritten packs. */
+FLOE_API bool floe_subset_is_current(const floe_subset *subset);
 
 /* As floe_store_stat and floe_store_stat_many, with FLOE_NOT_FOUND for a file outside the subset. The
  * store's calls read the entries. */

@@ -54,6 +54,14 @@ void ext_texts_release(ext_texts *texts) {
     *texts = (ext_texts){0};
 }
 
+floe_condition *ext_conditions(const ext_texts *texts, size_t *count) {
+    *count = texts->count / 2;
+    floe_condition *conditions = ext_array(*count, sizeof *conditions);
+    for (size_t i = 0; conditions && i < *count; i++)
+        conditions[i] = (floe_condition){texts->items[2 * i], texts->items[2 * i + 1]};
+    return conditions;
+}
+
 int ext_u64_arg(PyObject *object, void *out) {
     PyObject *number = PyNumber_Index(object);
     if (!number) return 0;

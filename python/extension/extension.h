@@ -61,6 +61,12 @@ extern PyTypeObject *ext_files_type;
 /* The "O&" converter to an `ext_files *`, borrowed. */
 int ext_files_arg(PyObject *object, void *out);
 
+/* ---- view.c, items.c ---- */
+
+extern PyTypeObject *ext_scan_type;
+/* As ext_files_arg, for a view whose store is open. */
+int ext_view_arg(PyObject *object, void *out);
+
 /* ---- call.c: calls of the library, without the GIL ---- */
 
 typedef struct ext_call {
@@ -104,6 +110,8 @@ typedef struct {
  * parse that succeeded. */
 int ext_texts_arg(PyObject *object, void *out);
 void ext_texts_release(ext_texts *texts);
+/* Pairs up the keys and values of floeberg._values.condition_texts, which it borrows. For free(). */
+floe_condition *ext_conditions(const ext_texts *texts, size_t *count);
 /* The "O&" converter to a uint64_t. ValueError for a number outside its range. */
 int ext_u64_arg(PyObject *object, void *out);
 /* An array of zeros, for free(). */

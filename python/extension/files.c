@@ -12,7 +12,9 @@ int ext_files_arg(PyObject *object, void *out) {
 
 static bool find_many(ext_files *self, const char *const *paths, size_t count, floe_entry *out) {
     ext_call call;
-    return EXT_RUN(call, self->store, floe_store_stat_many(call.store, paths, count, out, &call.error));
+    return EXT_RUN(call, self->store,
+                   self->subset ? floe_subset_stat_many(self->subset, paths, count, out, &call.error)
+                                : floe_store_stat_many(call.store, paths, count, out, &call.error));
 }
 
 /* Finds the file at `path`, and returns what `use` makes of it. */
@@ -59,9 +61,9 @@ static PyObject *files_read_many(PyObject *object, PyObject *iterable) {
 
 static floe_status look_for(const ext_files *self, floe_store *store, const char *path, bool *found,
                             floe_error *err) {
-    (void)self;
     floe_entry entry;
-    floe_status s = floe_store_stat(store, path, &entry, err);
+    floe_status s = self->subset ? floe_subset_stat(self->subset, path, &entry, err)
+                                 : floe_store_stat(store, path, &entry, err);
     *found = !s;
     return s == FLOE_NOT_FOUND || s == FLOE_INVALID ? FLOE_OK : s;
 }
@@ -83,6 +85,7 @@ static int files_contain(PyObject *object, PyObject *path) {
 
 static void files_dealloc(PyObject *object) {
     ext_files *self = (ext_files *)object;
+    floe_subset_close(self->subset);
     ext_store_drop(self->store);
     ext_object_free(self);
 }

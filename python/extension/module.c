@@ -1,7 +1,8 @@
 /* The module floeberg._core: gathers the types and functions of all areas. */
 #include "extension.h"
 
-extern PyType_Spec ext_blob_spec, ext_entry_spec, ext_files_spec, ext_listing_spec, ext_txn_spec;
+extern PyType_Spec ext_blob_spec, ext_entry_spec, ext_files_spec, ext_listing_spec, ext_scan_spec,
+    ext_txn_spec;
 
 static const struct {
     PyType_Spec *spec;
@@ -9,24 +10,28 @@ static const struct {
 } types[] = {
     {&ext_blob_spec, &ext_blob_type},   {&ext_entry_spec, &ext_entry_type},
     {&ext_files_spec, &ext_files_type}, {&ext_listing_spec, &ext_listing_type},
-    {&ext_txn_spec, &ext_txn_type},
+    {&ext_scan_spec, &ext_scan_type},   {&ext_txn_spec, &ext_txn_type},
 };
 
 extern PyMethodDef ext_entry_functions[];
 extern PyMethodDef ext_files_functions[];
+extern PyMethodDef ext_items_functions[];
 extern PyMethodDef ext_listing_functions[];
 extern PyMethodDef ext_maintenance_functions[];
 extern PyMethodDef ext_store_functions[];
 extern PyMethodDef ext_txn_functions[];
+extern PyMethodDef ext_view_functions[];
 
 // clang-format off
 static PyMethodDef *const areas[] = {
     ext_entry_functions,
     ext_files_functions,
+    ext_items_functions,
     ext_listing_functions,
     ext_maintenance_functions,
     ext_store_functions,
     ext_txn_functions,
+    ext_view_functions,
 };
 // clang-format on
 

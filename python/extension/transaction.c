@@ -111,6 +111,17 @@ static PyObject *txn_put_pieces(ext_solo *self, PyObject *args) {
     return result;
 }
 
+static PyObject *txn_annotate(ext_solo *self, PyObject *args) {
+    ext_texts paths, changes;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&", ext_texts_arg, &paths, ext_texts_arg, &changes)) return NULL;
+    size_t count = paths.count < changes.count ? paths.count : changes.count;
+    RUN_IN_TURN(self, result, floe_txn_annotate_many(txn, paths.items, changes.items, count, err));
+    ext_texts_release(&paths);
+    ext_texts_release(&changes);
+    return result;
+}
+
 static PyObject *txn_add(ext_solo *self, PyObject *args) {
     ext_texts sources, include, exclude, exclude_paths;
     int mirror, checksum;
@@ -179,6 +190,7 @@ static void txn_dealloc(PyObject *object) {
 static PyMethodDef methods[] = {
     {"put", EXT_METHOD(txn_put), METH_VARARGS, NULL},
     {"put_pieces", EXT_METHOD(txn_put_pieces), METH_VARARGS, NULL},
+    {"annotate", EXT_METHOD(txn_annotate), METH_VARARGS, NULL},
     {"add", EXT_METHOD(txn_add), METH_VARARGS, NULL},
     {"delete", EXT_METHOD(txn_delete), METH_VARARGS, NULL},
     {"commit", EXT_METHOD(txn_commit), METH_NOARGS, NULL},

@@ -1,7 +1,7 @@
 """Millions of files on S3 or a local disk, as one versioned store. Start with `floeberg.open`."""
 
 from . import _core
-from ._core import Entry
+from ._core import Entry, Scan
 from ._errors import (
     ConflictError,
     CorruptError,
@@ -14,7 +14,7 @@ from ._errors import (
 )
 from ._file import File
 from ._maintenance import FileCounts, Info, ObjectCounts
-from ._reading import IOStats
+from ._reading import IOStats, View
 from ._settings import StorageOptions
 from ._store import Store, open
 from ._transaction import Commit, Transaction
@@ -35,10 +35,12 @@ __all__ = [
     "IOStats",
     "Info",
     "ObjectCounts",
+    "Scan",
     "StorageOptions",
     "Store",
     "Transaction",
     "UnknownOutcomeError",
     "UnsupportedError",
+    "View",
     "open",
 ]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Self, final
+from types import GenericAlias
+from typing import Any, Generic, Self, TypeVar, final
 
 from _typeshed import WriteableBuffer
 from typing_extensions import disjoint_base
@@ -15,6 +16,8 @@ from ._transaction import Commit
 from ._values import StrPath
 
 VERSION: str
+
+_Item_co = TypeVar("_Item_co", covariant=True)
 
 # ---- entry.c ----
 
@@ -95,6 +98,47 @@ class Listing:
 
 def list_folder(files: Files, path: str, recursive: bool, /) -> Listing: ...
 
+# ---- view.c ----
+
+def view_all(blank: Files, store: Files, /) -> None: ...
+def view_load(blank: Files, store: Files, saved: bytes, /) -> None: ...
+def view_narrow(
+    blank: Files, view: Files, folder: str | None, paths: Iterable[StrPath] | None, where: list[str], /
+) -> None: ...
+def view_group(blank: Files, view: Files, /) -> None: ...
+def view_save(view: Files, /) -> bytes: ...
+def view_describe(view: Files, /) -> dict[str, int]: ...
+def view_is_current(view: Files, store: Files, /) -> bool: ...
+def sample_key(path: str, /) -> str: ...
+
+# ---- items.c ----
+
+@final
+class Scan(Generic[_Item_co]):
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> _Item_co: ...
+    def __length_hint__(self) -> int: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *args: object) -> None: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+    def close(self) -> None: ...
+
+def take(view: Files, positions: Iterable[int], content: int, /) -> list[Any]: ...
+def scan(
+    view: Files,
+    content: int,
+    even: bool,
+    order: int,
+    seed: int,
+    epoch: int,
+    shard: tuple[int, int],
+    part: tuple[int, int, int],
+    skip: int,
+    window_blocks: int,
+    memory_budget: int,
+    /,
+) -> Scan[Any]: ...
+
 # ---- transaction.c ----
 
 @final
@@ -113,6 +157,7 @@ class Txn:
         mode: int,
         /,
     ) -> None: ...
+    def annotate(self, paths: Iterable[StrPath], changes: Iterable[str], /) -> None: ...
     def add(
         self,
         sources: Iterable[StrPath],

@@ -1,11 +1,22 @@
-"""The reading methods that stores and views share. Those that read by name are the extension's."""
+"""Views, and the reading methods that they share with stores. Those that read by name are the extension's."""
 
-from typing import TypedDict
+import operator
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, TypeAlias, TypedDict, overload
 
 from . import _core
+from ._core import Entry, Scan
 from ._file import File
 from ._settings import Settings
-from ._values import StrPath
+from ._values import StrPath, Where, condition_texts
+
+Shuffle: TypeAlias = bool | Literal["full"]
+Content: TypeAlias = Literal["bytes", "handle"]
+
+# The numbers of items.c and of floe_scan_order.
+_WITH_BYTES, _WITH_HANDLE, _ENTRY_ALONE = range(3)
+_IN_ORDER, _SHUFFLED, _FULLY_SHUFFLED, _BY_PATH = range(4)
 
 
 class IOStats(TypedDict):
@@ -14,8 +25,30 @@ class IOStats(TypedDict):
     bytes_written: int
 
 
+def _content_number(content: Content) -> int:
+    if content not in ("bytes", "handle"):
+        raise ValueError(f"content must be 'bytes' or 'handle', not {content!r}")
+    return _WITH_BYTES if content == "bytes" else _WITH_HANDLE
+
+
+def _order_number(shuffle: Shuffle) -> int:
+    if shuffle not in (False, True, "full"):
+        raise ValueError(f"shuffle must be False, True or 'full', not {shuffle!r}")
+    return _FULLY_SHUFFLED if shuffle == "full" else _SHUFFLED if shuffle else _IN_ORDER
+
+
+def _checked_shard(shard: tuple[int, int] | None) -> tuple[int, int]:
+    rank, world = (0, 1) if shard is None else shard
+    if not 0 <= rank < world:
+        raise ValueError(f"shard must be (rank, world) with 0 <= rank < world, not {shard!r}")
+    return rank, world
+
+
 class Reading(_core.Files):
     _settings: Settings
+
+    def _as_view(self) -> "View":
+        raise NotImplementedError
 
     def open(self, path: StrPath, buffer_size: int | None = None) -> File:
         """A seekable binary file. `buffer_size` caps its read-ahead, and 0 turns that off."""
@@ -26,6 +59,163 @@ class Reading(_core.Files):
             file.set_buffer_size(buffer_size)
         return file
 
+    def view(
+        self, path: StrPath | None = None, where: Where | None = None, paths: Iterable[StrPath] | None = None
+    ) -> "View":
+        """The files that lie in the folder `path`, have the attributes `where`, and are among `paths`.
+
+        `where` compares scalars as text, so 1 matches "1". One of `paths` that is missing is an error.
+        """
+        view = View._blank(self._settings)
+        folder = None if path is None else os.fspath(path)
+        _core.view_narrow(view, self._as_view(), folder, paths, condition_texts(where))
+        return view
+
+    @overload
+    def take(
+        self, positions: Iterable[int], content: Literal["bytes"] = ...
+    ) -> list[tuple[Entry, bytes]]: ...
+    @overload
+    def take(self, positions: Iterable[int], content: Literal["handle"]) -> list[tuple[Entry, File]]: ...
+    def take(self, positions: Iterable[int], content: Content = "bytes") -> list[Any]:
+        """The files at `positions`, which run from 0 to len() - 1 and are fixed for a version."""
+        return _core.take(self._as_view(), positions, _content_number(content))
+
+    @overload
+    def scan(
+        self,
+        shuffle: Shuffle = ...,
+        seed: int = ...,
+        shard: tuple[int, int] | None = ...,
+        skip: int = ...,
+        *,
+        content: Literal["bytes"] = ...,
+        epoch: int = ...,
+        window_blocks: int | None = ...,
+        memory_budget: int | None = ...,
+    ) -> Scan[tuple[Entry, bytes]]: ...
+    @overload
+    def scan(
+        self,
+        shuffle: Shuffle = ...,
+        seed: int = ...,
+        shard: tuple[int, int] | None = ...,
+        skip: int = ...,
+        *,
+        content: Literal["handle"],
+        epoch: int = ...,
+        window_blocks: int | None = ...,
+        memory_budget: int | None = ...,
+    ) -> Scan[tuple[Entry, File]]: ...
+    def scan(
+        self,
+        shuffle: Shuffle = False,
+        seed: int = 0,
+        shard: tuple[int, int] | None = None,
+        skip: int = 0,
+        *,
+        content: Content = "bytes",
+        epoch: int = 0,
+        window_blocks: int | None = None,
+        memory_budget: int | None = None,
+    ) -> Scan[Any]:
+        """Yields (Entry, bytes) for each file of one shard, (rank, world), from `skip` on.
+
+        `shuffle=True` draws small blocks from all packs and mixes `window_blocks` of them at a time; "full"
+        is a true permutation, at a request for each file. `seed` and `epoch` give the same order on any
+        machine. `memory_budget` caps, in bytes, what is fetched ahead.
+        """
+        return self._as_view()._scan(
+            content,
+            shuffle,
+            seed,
+            epoch,
+            shard,
+            skip,
+            window_blocks=window_blocks,
+            memory_budget=memory_budget,
+        )
+
     def io_stats(self) -> IOStats:
         """The store's traffic to cold storage since it was opened."""
         return _core.io_stats(self)
+
+
+class View(Reading):
+    """A fixed set of files of one version, from `view`. It stays there when its store moves on.
+
+    Threads may share it, and it works after a fork and through pickle.
+    """
+
+    def __init__(self) -> None:
+        raise TypeError("a View comes from the method `view` of a store")
+
+    @classmethod
+    def _blank(cls, settings: Settings) -> "View":
+        """For a function of the extension to fill in."""
+        view = cls.__new__(cls)
+        view._settings = settings
+        return view
+
+    def _as_view(self) -> "View":
+        return self
+
+    def __repr__(self) -> str:
+        state = "closed" if _core.is_closed(self) else f"version {self.version}, {len(self)} files"
+        return f"<floeberg.View of {self._settings.url!r}, {state}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reload, (self._settings, self.version, _core.view_save(self))
+
+    def __len__(self) -> int:
+        return _core.view_describe(self)["items"]
+
+    @property
+    def version(self) -> int:
+        return _core.view_describe(self)["version"]
+
+    def _grouped(self) -> "View":
+        """The same files as samples: `take` and `scan` give a list of pairs for each."""
+        view = View._blank(self._settings)
+        _core.view_group(view, self)
+        return view
+
+    def _scan(
+        self,
+        content: Content,
+        shuffle: Shuffle,
+        seed: int,
+        epoch: int,
+        shard: tuple[int, int] | None,
+        skip: int,
+        *,
+        even: bool = False,
+        part: tuple[int, int, int] = (0, 1, 1),
+        window_blocks: int | None = None,
+        memory_budget: int | None = None,
+    ) -> Scan[Any]:
+        """`part` cuts the shard again: a worker, their number, and a batch size."""
+        return _core.scan(
+            self,
+            _content_number(content),
+            even,
+            _order_number(shuffle),
+            operator.index(seed) % 2**64,
+            epoch,
+            _checked_shard(shard),
+            part,
+            skip,
+            0 if window_blocks is None else window_blocks,
+            0 if memory_budget is None else memory_budget,
+        )
+
+    def list(self, path: StrPath = "") -> Iterator[Entry]:
+        """The view's file at `path` or all below that folder, in the byte order of their paths."""
+        return _core.scan(self.view(path), _ENTRY_ALONE, False, _BY_PATH, 0, 0, (0, 1), (0, 1, 1), 0, 0, 0)
+
+
+def _reload(settings: Settings, version: int, saved: bytes) -> View:
+    store, view = _core.Files(), View._blank(settings)
+    settings.open(store, str(version))
+    _core.view_load(view, store, saved)
+    return view

@@ -8,7 +8,7 @@ from typing import Any, Self
 from . import _core
 from ._core import Entry
 from ._maintenance import Maintenance
-from ._reading import Reading
+from ._reading import Reading, View
 from ._settings import Settings, checked_cache_dir, checked_storage_options
 from ._transaction import Transaction
 from ._values import Ref, StrPath, ref_text
@@ -23,6 +23,8 @@ class Store(Maintenance, Reading):
     # The library opens a branch at its head only. So a store that was unpickled after its branch had moved is
     # opened at its version, and goes back to this branch when it refreshes or commits.
     _left_branch: str | None = None
+    # All files, for `take`, `view` and `scan`.
+    _everything: View | None = None
 
     def __init__(self, settings: Settings, at: str | None, create: bool = False) -> None:
         settings.open(self, at, create)
@@ -43,7 +45,7 @@ class Store(Maintenance, Reading):
         self.close()
 
     def __len__(self) -> int:
-        return self.info()["files"]
+        return len(self._as_view())
 
     @property
     def url(self) -> str:
@@ -67,6 +69,7 @@ class Store(Maintenance, Reading):
     def close(self) -> None:
         """Ends the use of the store, and of its views, files, scans and transactions."""
         _core.close_store(self)
+        self._everything = None
 
     def refresh(self) -> None:
         """Moves to the newest version of the branch. A read-only store stays where it is."""
@@ -84,6 +87,14 @@ class Store(Maintenance, Reading):
         writer = self._on_branch()
         return Transaction(_core.begin(writer, message, dry_run), lambda: self._adopt(writer))
 
+    def _as_view(self) -> View:
+        view = self._everything
+        if view is None or not _core.view_is_current(view, self):
+            view = View._blank(self._settings)
+            _core.view_all(view, self)
+            self._everything = view
+        return view
+
     def _on_branch(self) -> "Store":
         """This store, or the head of the branch that it has left."""
         return Store(self._settings, self._branch) if self._left_branch else self
@@ -91,7 +102,7 @@ class Store(Maintenance, Reading):
     def _adopt(self, head: "Store") -> None:
         if head is not self and not self.closed and head.version >= self.version:
             _core.adopt_store(self, head)
-            self._left_branch = None
+            self._left_branch = self._everything = None
 
 
 def _reopen(settings: Settings, branch: str | None, version: int) -> Store:

@@ -124,6 +124,15 @@ class Transaction:
             checksum,
         )
 
+    def annotate(self, path: StrPath, attributes: Attributes) -> None:
+        """Merges `attributes` into a file's own. A value of None removes its key."""
+        self.annotate_many([(path, attributes)])
+
+    def annotate_many(self, changes: Iterable[tuple[StrPath, Attributes]]) -> None:
+        """The same for many (path, attributes) pairs, with many reads in flight."""
+        pairs = [(path, attributes_json(attributes)) for path, attributes in changes]
+        self._txn.annotate([path for path, _ in pairs], [text for _, text in pairs])
+
     def delete(
         self, path: StrPath | Iterable[StrPath], *, recursive: bool = False, ignore_missing: bool = False
     ) -> None:

@@ -151,6 +151,13 @@ void floe_subset_describe(const floe_subset *subset, floe_subset_info *out) {
 
 uint64_t floe_subset_count(const floe_subset *subset) { return subset->items; }
 
+bool floe_subset_is_current(const floe_subset *subset) {
+    floe_state *state = floe_store_state(subset->store);
+    bool current = state == subset->state;
+    floe_state_release(state);
+    return current;
+}
+
 const floe_subset_pack *floe_subset_pack_of(const floe_subset *subset, const floe_entry *entry) {
     const floe_subset_pack *pack = floe_map_get(&subset->by_id, entry->pack);
     return pack && floe_subset_pack_has(pack, entry->row) ? pack : NULL;
