@@ -147,6 +147,10 @@ FLOE_API floe_status floe_extraction_select(floe_extraction *extraction, const c
  * the others are written, and the result is FLOE_CORRUPT. `done`, if not NULL, gets the final counts. */
 FLOE_API floe_status floe_extraction_run(floe_extraction *extraction, const char *folder, floe_progress *done,
                                          floe_error *err);
+/* Writes the files as a POSIX tar stream instead, in byte order of their paths. A damaged file ends the call,
+ * and leaves a stream that readers see as cut. */
+FLOE_API floe_status floe_extraction_write_tar(floe_extraction *extraction, floe_sink sink,
+                                               floe_progress *done, floe_error *err);
 FLOE_API void floe_extraction_free(floe_extraction *extraction);
 
 /* ---- Changing a store ----

@@ -1,4 +1,5 @@
 /* floeberg get */
+#include "output.h"
 #include "path_list.h"
 #include "session.h"
 
@@ -6,8 +7,13 @@
 
 static floe_status run(cli_call *call, floe_error *err) {
     const char *folder = call->operands.items[1];
-    if (!strcmp(folder, "-") || strstr(folder, "://"))
-        return cli_misuse(call, err, "DEST must be a local folder, not '%.200s'", folder);
+    bool as_tar = !strcmp(folder, "-");
+    if (strstr(folder, "://"))
+        return cli_misuse(call, err, "DEST must be a local folder or -, not '%.200s'", folder);
+    if (as_tar && cli_output_is_terminal())
+        return cli_misuse(call, err, "a tar stream is not for a terminal: send it to a file or a pipe");
+    if (as_tar && cli_has(call, FLAG_JSON))
+        return cli_misuse(call, err, "--json and a tar stream cannot share standard output");
 
     cli_words paths = {0};
     floe_extraction *extraction = NULL;
@@ -19,8 +25,9 @@ static floe_status run(cli_call *call, floe_error *err) {
     if ((s = cli_open_store(call, 0, err))) goto done;
     if ((s = floe_extraction_new(call->store, &extraction, err))) goto done;
     if ((s = floe_extraction_select(extraction, paths.items, paths.count, err))) goto done;
-    if ((s = floe_extraction_run(extraction, folder, &done, err))) goto done;
-    cli_print_done(call, "Got", "file", &done, "written");
+    s = as_tar ? floe_extraction_write_tar(extraction, cli_output_sink(), NULL, err)
+               : floe_extraction_run(extraction, folder, &done, err);
+    if (!s && !as_tar) cli_print_done(call, "Got", "file", &done, "written");
 done:
     floe_extraction_free(extraction);
     cli_words_release(&paths);
@@ -31,13 +38,15 @@ const cli_command cli_get = {
     .name = "get",
     .operands = {"STORE", "DEST", "[PATH...]"},
     .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(NULL),
-    .summary = "write files to a local folder",
+    .summary = "write files to a local folder, or as a tar stream",
     .description =
         "Writes the named files and folders, or all, under the folder DEST at their full paths, with\n"
-        "their times and modes. It replaces files that are there, and never writes outside DEST.",
+        "their times and modes. It replaces files that are there, and never writes outside DEST.\n"
+        "With - as DEST, the files go to standard output as a tar stream.",
     .examples =
         {
             {"store out", "everything"},
+            {"store - photos > photos.tar", "one folder as a tar archive"},
             {"store out photos/2024 --at 1", "one folder, as it was in version 1"},
             {"s3://bucket/photos out --from wanted.txt", "the files of a list"},
         },

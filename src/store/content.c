@@ -7,6 +7,7 @@
 #include "util/hash.h"
 #include "util/mapping.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 /* For a longer file, page faults cost more than a system call. */
@@ -245,4 +246,20 @@ floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size
 floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
                                     void *const *data, floe_error *err) {
     return floe_content_fill(store, entries, count, data, store->options.read_ahead_budget, err);
+}
+
+floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
+                              floe_error *err) {
+    floe_blob *blob;
+    floe_status s = floe_blob_open_entry(store, entry, &blob, err);
+    if (!s) s = floe_blob_copy(blob, 0, length, sink, err);
+    floe_blob_close(blob);
+    return floe_is_damage(s) ? floe_content_failure(s, entry->path, err) : s;
+}
+
+floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_error *err) {
+    if (target.len && target.len < PATH_MAX && !memchr(target.data, 0, target.len)) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT,
+                     "%s is a symbolic link whose target is empty, too long or holds a NUL",
+                     floe_quote(entry->path));
 }

@@ -24,6 +24,13 @@ floe_status floe_content_source(floe_store *store, floe_map *sources, uint64_t p
                                 floe_error *err);
 void floe_content_sources_close(floe_map *sources);
 
+/* Streams the first `length` bytes of a file, checked as floe_blob_copy does. */
+floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
+                              floe_error *err);
+
+/* FLOE_CORRUPT unless a symbolic link can have `target`. */
+floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_error *err);
+
 /* Adds the file's path to a failure to read it. A missing pack is damage, not a missing file. */
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err);
 

@@ -80,11 +80,7 @@ static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
 
 static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *err) {
     FLOE_TRY(floe_output_begin(&w->output, entry, err));
-    floe_blob *blob;
-    floe_status s = floe_blob_open_entry(w->job->store, entry, &blob, err);
-    if (!s) s = floe_blob_copy(blob, 0, entry->size, (floe_sink){on_piece, w}, err);
-    floe_blob_close(blob);
-    if (floe_is_damage(s)) s = floe_content_failure(s, entry->path, err);
+    floe_status s = floe_content_copy(w->job->store, entry, entry->size, (floe_sink){on_piece, w}, err);
     return floe_output_end(&w->output, s, err);
 }
 

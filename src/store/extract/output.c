@@ -1,6 +1,7 @@
 /* Creates files and links in folders that were reached without following a link. */
 #include "store/extract/output.h"
 
+#include "store/content.h"
 #include "store/path.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -119,16 +120,9 @@ floe_status floe_output_write(floe_output *o, floe_view piece, floe_error *err) 
     return failure ? unwritable(o, failure, err) : FLOE_OK;
 }
 
-static floe_status refuse_link(const floe_entry *entry, floe_error *err) {
-    return floe_fail(err, FLOE_CORRUPT,
-                     "%s is a symbolic link whose target is empty, too long or holds a NUL",
-                     floe_quote(entry->path));
-}
-
 static floe_status put_link(floe_output *o, floe_view content, floe_error *err) {
     char target[PATH_MAX];
-    if (!content.len || content.len >= sizeof target || memchr(content.data, 0, content.len))
-        return refuse_link(o->entry, err);
+    FLOE_TRY(floe_link_check(o->entry, content, err));
     *(char *)mempcpy(target, content.data, content.len) = 0;
     FLOE_TRY(create_or_stand_by(o, target, err));
     return floe_output_end(o, FLOE_OK, err);
@@ -142,7 +136,7 @@ floe_status floe_output_put(floe_output *o, const floe_entry *entry, floe_view c
 }
 
 floe_status floe_output_begin(floe_output *o, const floe_entry *entry, floe_error *err) {
-    if (S_ISLNK(entry->mode)) return refuse_link(entry, err);
+    if (S_ISLNK(entry->mode)) return floe_link_check(entry, floe_view_of(""), err);
     FLOE_TRY(enter_folder(o, entry, err));
     pick_temporary_name(o);
     return create_or_stand_by(o, NULL, err);
