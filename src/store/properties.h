@@ -24,6 +24,10 @@ static inline const char *floe_released_key(int64_t snapshot_id, char out[FLOE_R
     return out;
 }
 
+static inline bool floe_before_cutoff(int64_t modified_us, uint64_t cutoff_s) {
+    return modified_us < 0 || (uint64_t)modified_us / 1000000 < cutoff_s;
+}
+
 /* 0 if the property is absent. */
 static inline uint64_t floe_property_number(const floe_metadata *metadata, const char *key) {
     uint64_t number;

@@ -19,24 +19,26 @@ void floe_index_free(floe_index *index) {
     free(index);
 }
 
+void floe_run_encode(const floe_run *run, floe_buf *out) {
+    floe_buf_varint(out, run->count);
+    for (size_t i = 0; i < run->count; i++) {
+        const floe_shard_facts *f = &run->shards[i]->facts;
+        uint64_t numbers[] = {f->file_size, f->index_offset, f->table_end, f->records, f->tombstones};
+        floe_buf_le(out, f->id, 8);
+        floe_buf_le(out, f->trailer_hash, 8);
+        for (size_t n = 0; n < FLOE_COUNT(numbers); n++) floe_buf_varint(out, numbers[n]);
+        floe_buf_counted(out, f->first);
+        floe_buf_counted(out, f->last);
+    }
+}
+
 static void encode(const floe_index *index, floe_buf *out) {
     /* A root is named after its hash. The salt keeps two commits from ever sharing one. */
     floe_buf_le(out, floe_random(index->home->world), 8);
     floe_buf_varint(out, index->files);
     floe_buf_varint(out, index->bytes);
     floe_buf_varint(out, index->run_count);
-    for (const floe_run *run = index->runs; run < index->runs + index->run_count; run++) {
-        floe_buf_varint(out, run->count);
-        for (size_t i = 0; i < run->count; i++) {
-            const floe_shard_facts *f = &run->shards[i]->facts;
-            uint64_t numbers[] = {f->file_size, f->index_offset, f->table_end, f->records, f->tombstones};
-            floe_buf_le(out, f->id, 8);
-            floe_buf_le(out, f->trailer_hash, 8);
-            for (size_t n = 0; n < FLOE_COUNT(numbers); n++) floe_buf_varint(out, numbers[n]);
-            floe_buf_counted(out, f->first);
-            floe_buf_counted(out, f->last);
-        }
-    }
+    for (size_t i = 0; i < index->run_count; i++) floe_run_encode(&index->runs[i], out);
 }
 
 floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
@@ -76,6 +78,13 @@ static floe_status decode_shard(floe_cursor *c, floe_index_home *home, floe_run 
     return floe_run_append(run, floe_shard_new(home, &f), err);
 }
 
+floe_status floe_run_decode(floe_cursor *c, floe_index_home *home, floe_run *run, floe_error *err) {
+    uint64_t shards;
+    FLOE_TRY(floe_cursor_varint(c, what, &shards, err));
+    while (shards--) FLOE_TRY(decode_shard(c, home, run, err));
+    return FLOE_OK;
+}
+
 static floe_status decode_body(floe_cursor c, floe_index *index, floe_error *err) {
     uint64_t salt, runs;
     size_t cap = 0;
@@ -84,13 +93,11 @@ static floe_status decode_body(floe_cursor c, floe_index *index, floe_error *err
     FLOE_TRY(floe_cursor_varint(&c, what, &index->bytes, err));
     FLOE_TRY(floe_cursor_varint(&c, what, &runs, err));
     while (runs--) {
-        uint64_t shards;
-        FLOE_TRY(floe_cursor_varint(&c, what, &shards, err));
-        if (!shards) return floe_cursor_fail(&c, err, "a run has no shard");
         if (!floe_array_reserve(index->runs, cap, index->run_count + 1)) return floe_no_memory(err);
         floe_run *run = &index->runs[index->run_count++];
         *run = (floe_run){0};
-        while (shards--) FLOE_TRY(decode_shard(&c, index->home, run, err));
+        FLOE_TRY(floe_run_decode(&c, index->home, run, err));
+        if (!run->count) return floe_cursor_fail(&c, err, "a run has no shard");
     }
     return FLOE_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "format/reftable/iter.h"
 #include "store/index/shard.h"
+#include "util/cursor.h"
 
 /* Takes over the caller's reference to `shard`, on failure too. A NULL shard counts as lack of memory. */
 floe_status floe_run_append(floe_run *run, floe_shard *shard, floe_error *err);
@@ -12,6 +13,10 @@ void floe_run_release(floe_run *run);
 /* The first shard whose last key is not below `key`, or the count. */
 size_t floe_run_search(const floe_run *run, floe_view key);
 uint64_t floe_run_records(const floe_run *run);
+
+/* A run as a root lists it. Decoding appends to `run`. */
+void floe_run_encode(const floe_run *run, floe_buf *out);
+floe_status floe_run_decode(floe_cursor *c, floe_index_home *home, floe_run *run, floe_error *err);
 
 /* What a stream over runs hands out. `file` is of no use in a tombstone. */
 typedef struct {

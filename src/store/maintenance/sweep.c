@@ -2,6 +2,7 @@
 #include "store/maintenance/sweep.h"
 
 #include "iceberg/stubs.h"
+#include "store/properties.h"
 #include "store/revision.h"
 
 #include <stdlib.h>
@@ -11,8 +12,7 @@ enum { REMOVALS_AT_ONCE = 1000, STUBS_AT_ONCE = 16 };
 bool floe_item_is_garbage(const floe_inventory *inventory, const floe_item *item, uint64_t cutoff_s) {
     if (item->marks & FLOE_ITEM_KEPT || (item->kind == FLOE_ITEM_INDEX && inventory->index_in_doubt))
         return false;
-    return item->marks & FLOE_ITEM_EXPIRED || item->modified_us < 0 ||
-           (uint64_t)item->modified_us / 1000000 < cutoff_s;
+    return item->marks & FLOE_ITEM_EXPIRED || floe_before_cutoff(item->modified_us, cutoff_s);
 }
 
 typedef struct {

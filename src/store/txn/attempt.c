@@ -11,6 +11,7 @@ typedef struct {
     floe_txn *txn;
     floe_overlay overlay;
     floe_journal_cursor changes, ahead;
+    floe_index stacked; /* borrows all but its array of runs */
     floe_index_update *update;
     floe_deletions deletions;
     floe_files *files;
@@ -42,13 +43,6 @@ static floe_status look_ahead(work *d, floe_error *err) {
     return floe_reader_look_ahead(d->overlay.finder, paths, count, 0, err);
 }
 
-static void mark_live(const floe_packer *packer, const floe_entry *file) {
-    floe_new_pack *pack = floe_map_get(&packer->by_id, file->pack);
-    uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
-    pack->live_rows++;
-    *byte |= bit;
-}
-
 static void mark_all_dead(const floe_packer *packer) {
     for (size_t i = 0; i < packer->pack_count; i++) {
         floe_new_pack *pack = packer->packs[i];
@@ -77,12 +71,30 @@ static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
         FLOE_TRY(floe_overlay_check_clash(&d->overlay, change->path, floe_buf_view(&d->last_added), err));
         FLOE_TRY(floe_buf_set(&d->last_added, change->path, err));
     }
-    if (change->file) mark_live(&d->txn->packer, change->file);
+    if (change->file) floe_packer_mark_live(&d->txn->packer, change->file);
 
     floe_commit_result *counts = &d->attempt->counts;
     ++*(!existed ? &counts->added : change->file ? &counts->replaced : &counts->removed);
     return from_index(
         d, floe_index_update_set(d->update, change->path, existed ? &before : NULL, change->file, err));
+}
+
+/* Carried shards go on top of the base as a run, which the update then treats as any other. */
+static floe_status start_update(work *d, floe_index *index, floe_index_extent extent, floe_error *err) {
+    const floe_carried *carried = d->txn->carried;
+    if (carried && carried->run.count) {
+        floe_run *runs = calloc(index->run_count + 1, sizeof *runs);
+        if (!runs) return floe_no_memory(err);
+        runs[0] = carried->run;
+        for (size_t i = 0; i < index->run_count; i++) runs[i + 1] = index->runs[i];
+        d->stacked = *index;
+        index = &d->stacked;
+        index->runs = runs;
+        index->run_count++;
+        index->files += d->attempt->counts.added = floe_run_records(&carried->run);
+        index->bytes += carried->bytes;
+    }
+    return from_index(d, floe_index_update_new(index, extent, d->attempt->outbox, &d->update, err));
 }
 
 static floe_status write_index(work *d, floe_index *index, floe_error *err) {
@@ -91,7 +103,7 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
                                 .merge_all = d->txn->moves};
     mark_all_dead(&d->txn->packer);
     FLOE_TRY(floe_originals_rewind(&d->txn->originals, err));
-    FLOE_TRY(from_index(d, floe_index_update_new(index, extent, attempt->outbox, &d->update, err)));
+    FLOE_TRY(start_update(d, index, extent, err));
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
     for (uint64_t done = 0; d->changes.at; done++) {
         if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(look_ahead(d, err));
@@ -133,7 +145,8 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
                                {FLOE_SUMMARY_ADDED, added},
                                {FLOE_SUMMARY_REMOVED, removed},
                                {FLOE_SUMMARY_MESSAGE, txn->options.message}};
-    floe_new_file *packs = calloc(txn->packer.pack_count + 1, sizeof *packs);
+    size_t carried = txn->carried ? txn->carried->pack_count : 0;
+    floe_new_file *packs = calloc(carried + txn->packer.pack_count + 1, sizeof *packs);
     if (!packs) return floe_no_memory(err);
     floe_change change = {.branch = strcmp(txn->store->branch, FLOE_MAIN_BRANCH) ? txn->store->branch : NULL,
                           .files = d->files,
@@ -144,6 +157,7 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
                           .removed_count = d->deletions.removed_count,
                           .summary = summary,
                           .summary_count = FLOE_COUNT(summary) - !txn->options.message};
+    for (size_t i = 0; i < carried; i++) packs[change.added_count++] = *txn->carried->packs[i];
     for (size_t i = 0; i < txn->packer.pack_count; i++)
         if (txn->packer.packs[i]->live_rows) packs[change.added_count++] = txn->packer.packs[i]->file;
     bool deletes = change.vector_count || change.removed_count;
@@ -194,6 +208,7 @@ floe_status floe_attempt_write(floe_attempt *attempt, floe_index *index, floe_er
     floe_journal_cursor_release(&d.changes);
     floe_journal_cursor_release(&d.ahead);
     floe_index_update_free(d.update);
+    free(d.stacked.runs);
     floe_deletions_release(&d.deletions);
     floe_files_free(d.files);
     floe_buf_release(&d.last_added);

@@ -11,6 +11,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
                            floe_error *err) {
     commit *c = context;
     floe_index *index;
+    if (c->txn->carried) FLOE_TRY(c->txn->carried->prepare(c->txn->carried, base, err));
     FLOE_TRY(floe_state_index(c->txn->store, base, &index, err));
     for (floe_error failure;;) {
         floe_attempt attempt = {c->txn, base, .outbox = outbox};
@@ -32,14 +33,6 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
     FLOE_TRY(floe_outbox_wait(txn->packs, err));
     FLOE_TRY(floe_txn_await_check(txn, err));
     return floe_txn_check_packs(txn, base, err);
-}
-
-/* Packs whose rows were all replaced within the transaction. */
-static void remove_unused_packs(const floe_txn *txn) {
-    for (size_t i = 0; i < txn->packer.pack_count; i++) {
-        const floe_new_pack *pack = txn->packer.packs[i];
-        if (!pack->live_rows) floe_backend_remove(txn->store->backend, &pack->file.name, 1, NULL);
-    }
 }
 
 static floe_status commit_changes(commit *c, floe_error *err) {
@@ -66,14 +59,15 @@ static floe_status commit_changes(commit *c, floe_error *err) {
     c->counts.version = floe_state_version(revision.committed);
     c->counts.snapshot_id = revision.committed->snapshot->id;
     floe_state_release(revision.committed);
-    remove_unused_packs(txn);
+    if (!txn->carried) floe_packer_remove_unused(&txn->packer);
     return s;
 }
 
 floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err) {
     FLOE_TRY(floe_txn_ready(txn, err));
     commit c = {.txn = txn};
-    floe_status s = floe_journal_count(txn->journal) || txn->moves ? commit_changes(&c, err) : FLOE_OK;
+    floe_status s =
+        floe_journal_count(txn->journal) || txn->moves || txn->carried ? commit_changes(&c, err) : FLOE_OK;
     txn->phase = FLOE_TXN_ENDED;
     if (!c.counts.version) c.counts.snapshot_id = FLOE_NO_SNAPSHOT;
     c.counts.skipped = txn->skipped;

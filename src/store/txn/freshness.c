@@ -17,7 +17,7 @@ static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cu
         if (s && s != FLOE_NOT_FOUND) return s;
         pack->stored_us = s ? -1 : object.modified_us;
     }
-    if (pack->stored_us >= 0 && (uint64_t)pack->stored_us / 1000000 >= cutoff_s) return FLOE_OK;
+    if (!floe_before_cutoff(pack->stored_us, cutoff_s)) return FLOE_OK;
     return floe_fail(
         err, FLOE_CONFLICT,
         "gc took %s for abandoned, so nothing was committed: try again, and give gc a longer age for "

@@ -50,7 +50,7 @@ floe_status floe_overlay_seek(floe_overlay *o, floe_view path, size_t within, co
     return FLOE_OK;
 }
 
-static floe_status clash(floe_view file, floe_view inside, floe_error *err) {
+floe_status floe_clash(floe_view file, floe_view inside, floe_error *err) {
     return floe_fail(err, FLOE_EXISTS, "%s cannot be both a file and the folder of %s: remove one of them",
                      floe_quote_view(file), floe_quote_view(inside));
 }
@@ -63,7 +63,7 @@ floe_status floe_overlay_check_clash(floe_overlay *o, floe_view path, floe_view 
         const floe_entry *file = NULL;
         floe_view folder = {path.data, end};
         if (path.data[end] == '/') FLOE_TRY(floe_overlay_find(o, folder, &file, err));
-        if (file) return clash(folder, path, err);
+        if (file) return floe_clash(folder, path, err);
     }
 
     /* New files inside `path` get their own call. */
@@ -75,7 +75,7 @@ floe_status floe_overlay_check_clash(floe_overlay *o, floe_view path, floe_view 
     FLOE_TRY(floe_reader_enter(base, floe_buf_view(&o->key), err));
     while (base->entry) {
         FLOE_TRY(floe_journal_find(&o->changes, base->path, err));
-        if (!o->changes.at || o->changes.at->file) return clash(path, base->path, err);
+        if (!o->changes.at || o->changes.at->file) return floe_clash(path, base->path, err);
         FLOE_TRY(floe_reader_step(base, err));
     }
     return FLOE_OK;

@@ -23,6 +23,8 @@ floe_status floe_overlay_find(floe_overlay *overlay, floe_view path, const floe_
 floe_status floe_overlay_seek(floe_overlay *overlay, floe_view path, size_t within, const floe_entry **out,
                               floe_error *err);
 
+/* FLOE_EXISTS: `inside` lies below the file `file`. */
+floe_status floe_clash(floe_view file, floe_view inside, floe_error *err);
 /* FLOE_EXISTS if the new file `path` lies below a file, or is the name of a folder of the base. It is called
  * in ascending order; `previous` is the path of the call before, or empty. */
 floe_status floe_overlay_check_clash(floe_overlay *overlay, floe_view path, floe_view previous,

@@ -74,6 +74,16 @@ static void describe(floe_new_pack *pack, const floe_pack_summary *summary) {
     }
 }
 
+static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t rows, floe_new_pack **out,
+                             floe_error *err) {
+    if (!floe_array_reserve(p->packs, p->pack_cap, p->pack_count + 1) ||
+        !(*out = calloc(1, sizeof **out + (size_t)(rows + 7) / 8)))
+        return floe_no_memory(err);
+    p->packs[p->pack_count++] = *out;
+    (*out)->id = id;
+    return floe_map_put(&p->by_id, id, *out) ? FLOE_OK : floe_no_memory(err);
+}
+
 static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
     floe_pack_summary summary;
     if (!pack->writer) return FLOE_OK;
@@ -81,13 +91,10 @@ static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error 
     FLOE_TRY(floe_pack_writer_finish(pack->writer, &summary, err));
     note_places(p, pack);
 
-    if (!floe_array_reserve(p->packs, p->pack_cap, p->pack_count + 1)) return floe_no_memory(err);
-    floe_new_pack *done = calloc(1, sizeof *done + (size_t)(summary.rows + 7) / 8);
-    if (!done) return floe_no_memory(err);
-    p->packs[p->pack_count++] = done;
-    done->id = pack->id;
+    floe_new_pack *done;
+    FLOE_TRY(list_pack(p, pack->id, summary.rows, &done, err));
     describe(done, &summary);
-    if (done->bounds.failed || !floe_map_put(&p->by_id, done->id, done)) return floe_no_memory(err);
+    FLOE_TRY(floe_buf_status(&done->bounds, err));
 
     floe_upload *upload = pack->upload;
     pack->upload = NULL;
@@ -193,3 +200,24 @@ floe_status floe_packer_flush(floe_packer *p, floe_error *err) {
 }
 
 floe_status floe_packer_finish(floe_packer *p, floe_error *err) { return finish_pack(p, &p->small, err); }
+
+floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, floe_error *err) {
+    floe_new_pack *pack;
+    if (floe_map_get(&p->by_id, id)) return FLOE_OK;
+    FLOE_TRY(list_pack(p, id, file->rows, &pack, err));
+    pack->file = *file;
+    pack->file.name = floe_pack_name(id, pack->name);
+    return FLOE_OK;
+}
+
+void floe_packer_mark_live(const floe_packer *p, const floe_entry *file) {
+    floe_new_pack *pack = floe_map_get(&p->by_id, file->pack);
+    uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
+    pack->live_rows++;
+    *byte |= bit;
+}
+
+void floe_packer_remove_unused(const floe_packer *p) {
+    for (size_t i = 0; i < p->pack_count; i++)
+        if (!p->packs[i]->live_rows) floe_backend_remove(p->store->backend, &p->packs[i]->file.name, 1, NULL);
+}

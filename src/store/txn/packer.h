@@ -67,4 +67,10 @@ floe_status floe_packer_flush(floe_packer *packer, floe_error *err);
 /* Also hands the open pack to the outbox. */
 floe_status floe_packer_finish(floe_packer *packer, floe_error *err);
 
+/* Takes a finished pack that another process wrote, unless it has it already. Borrows the bounds. */
+floe_status floe_packer_adopt(floe_packer *packer, uint64_t id, const floe_new_file *file, floe_error *err);
+void floe_packer_mark_live(const floe_packer *packer, const floe_entry *file);
+/* Removes the packs with no row marked live, as far as the storage lets it. */
+void floe_packer_remove_unused(const floe_packer *packer);
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef FLOE_STORE_TXN_TXN_H
 #define FLOE_STORE_TXN_TXN_H
 
+#include "store/txn/carried.h"
 #include "store/txn/changes.h"
 #include "store/txn/moves.h"
 #include "store/txn/originals.h"
@@ -43,6 +44,7 @@ struct floe_txn {
     floe_originals originals;
     uint64_t skipped;
     const floe_moves *moves; /* only in a compaction */
+    floe_carried *carried;   /* only in a commit of fragments */
 };
 
 floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err);

@@ -1,0 +1,19 @@
+/* Files that a commit adds beside its journal's: others have written their packs and their index shards. */
+#ifndef FLOE_STORE_TXN_CARRIED_H
+#define FLOE_STORE_TXN_CARRIED_H
+
+#include "iceberg/stage.h"
+#include "store/index/run.h"
+#include "store/store.h"
+
+typedef struct floe_carried {
+    /* Called before each try. It sets the other fields, and may add to the transaction's journal and packs.
+     * Those packs are others' too, so they are never removed. */
+    floe_status (*prepare)(struct floe_carried *carried, floe_state *base, floe_error *err);
+    floe_run run;   /* of paths that neither the base nor the journal has, and that clash with none */
+    uint64_t bytes; /* of those files */
+    const floe_new_file **packs; /* all their rows are live */
+    size_t pack_count;
+} floe_carried;
+
+#endif
