@@ -62,7 +62,6 @@ def test_manual_has_every_flag(command):
         ("ls", "ls needs a STORE"),
         ("add s", "add needs a SOURCE"),
         ("get s", "get needs a DEST"),
-        ("get s s3://b/out", "local folder"),
         ("get s s3://bucket/out", "local folder"),
         ("rm s", "rm needs a PATH"),
         ("rm s -r ''", "PATH is empty"),
