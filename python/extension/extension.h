@@ -11,6 +11,7 @@
 
 #include <floeberg/view.h>
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,13 +39,15 @@ void ext_raise(floe_status status, const char *message);
 /* An open store. Whatever uses it holds it, so it is really closed only when the last of them has gone. */
 typedef struct {
     floe_store *store;
-    size_t holders;
-    bool closed; /* by the user */
+    atomic_size_t holders;
+    atomic_bool closed; /* by the user */
 } ext_store;
 
 /* Both accept NULL. */
 ext_store *ext_store_hold(ext_store *store);
 void ext_store_drop(ext_store *store);
+/* The same, whether or not this thread has the GIL. */
+void ext_store_drop_anywhere(ext_store *store);
 /* ValueError for a store that is closed or NULL. */
 bool ext_store_check(const ext_store *store);
 

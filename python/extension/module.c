@@ -13,8 +13,10 @@ static const struct {
     {&ext_scan_spec, &ext_scan_type},   {&ext_txn_spec, &ext_txn_type},
 };
 
+extern PyMethodDef ext_arrow_functions[];
 extern PyMethodDef ext_entry_functions[];
 extern PyMethodDef ext_files_functions[];
+extern PyMethodDef ext_fragment_functions[];
 extern PyMethodDef ext_items_functions[];
 extern PyMethodDef ext_listing_functions[];
 extern PyMethodDef ext_maintenance_functions[];
@@ -24,8 +26,10 @@ extern PyMethodDef ext_view_functions[];
 
 // clang-format off
 static PyMethodDef *const areas[] = {
+    ext_arrow_functions,
     ext_entry_functions,
     ext_files_functions,
+    ext_fragment_functions,
     ext_items_functions,
     ext_listing_functions,
     ext_maintenance_functions,

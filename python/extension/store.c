@@ -14,6 +14,12 @@ void ext_store_drop(ext_store *store) {
     free(store);
 }
 
+void ext_store_drop_anywhere(ext_store *store) {
+    if (--store->holders) return;
+    floe_store_close(store->store);
+    free(store);
+}
+
 bool ext_store_check(const ext_store *store) {
     if (store && !store->closed) return true;
     PyErr_SetString(PyExc_ValueError, "the store is closed");

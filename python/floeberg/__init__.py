@@ -1,6 +1,7 @@
 """Millions of files on S3 or a local disk, as one versioned store. Start with `floeberg.open`."""
 
 from . import _core
+from ._arrow import ArrowStream
 from ._core import Entry, Scan
 from ._errors import (
     ConflictError,
@@ -22,6 +23,7 @@ from ._transaction import Commit, Transaction
 __version__ = _core.VERSION
 
 __all__ = [
+    "ArrowStream",
     "Commit",
     "ConflictError",
     "CorruptError",

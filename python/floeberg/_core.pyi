@@ -139,6 +139,17 @@ def scan(
     /,
 ) -> Scan[Any]: ...
 
+# ---- arrow.c ----
+
+def arrow_stream(view: Files, columns: list[str] | None, order: int, shard: tuple[int, int], /) -> object: ...
+
+# ---- fragments.c ----
+
+def stage(txn: Txn, /) -> bytes: ...
+def commit_fragments(
+    files: Files, fragments: tuple[bytes, ...], message: str | None, unique: bool, /
+) -> Commit: ...
+
 # ---- transaction.c ----
 
 @final

@@ -1,15 +1,17 @@
 """Views, and the reading methods that they share with stores. Those that read by name are the extension's."""
 
+import functools
 import operator
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypeAlias, TypedDict, overload
 
 from . import _core
+from ._arrow import ArrowStream
 from ._core import Entry, Scan
 from ._file import File
 from ._settings import Settings
-from ._values import StrPath, Where, condition_texts
+from ._values import StrPath, Where, condition_texts, wrong_type
 
 Shuffle: TypeAlias = bool | Literal["full"]
 Content: TypeAlias = Literal["bytes", "handle"]
@@ -135,6 +137,27 @@ class Reading(_core.Files):
             window_blocks=window_blocks,
             memory_budget=memory_budget,
         )
+
+    def to_arrow(
+        self,
+        columns: Iterable[str] | None = None,
+        *,
+        order: Literal["path", "stored"] | None = None,
+        shard: tuple[int, int] | None = None,
+    ) -> ArrowStream:
+        """A row for each file of one shard, (rank, world), streamed in batches.
+
+        `columns` are among path, size, modified, checksum, mode, attributes and content; the default is all
+        but content. A listing comes in "path" order, and content as it is "stored", which takes fewest reads.
+        """
+        if isinstance(columns, str):
+            raise wrong_type("columns", "a list of names", columns)
+        if order not in (None, "path", "stored"):
+            raise ValueError(f"order must be 'path' or 'stored', not {order!r}")
+        names = None if columns is None else [*columns]
+        stored = order == "stored" if order else "content" in (names or ())
+        details = names, _IN_ORDER if stored else _BY_PATH, _checked_shard(shard)
+        return ArrowStream(functools.partial(_core.arrow_stream, self._as_view(), *details))
 
     def io_stats(self) -> IOStats:
         """The store's traffic to cold storage since it was opened."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from . import _core
@@ -10,8 +10,8 @@ from ._core import Entry
 from ._maintenance import Maintenance
 from ._reading import Reading, View
 from ._settings import Settings, checked_cache_dir, checked_storage_options
-from ._transaction import Transaction
-from ._values import Ref, StrPath, ref_text
+from ._transaction import Commit, Transaction
+from ._values import Attributes, Ref, StrPath, ref_text, wrong_type
 
 
 class Store(Maintenance, Reading):
@@ -86,6 +86,34 @@ class Store(Maintenance, Reading):
         """Begins changes. A dry run writes nothing, and its result lists what would change."""
         writer = self._on_branch()
         return Transaction(_core.begin(writer, message, dry_run), lambda: self._adopt(writer))
+
+    def stage(self, items: Iterable[tuple[StrPath, Any] | tuple[StrPath, Any, Attributes | None]]) -> bytes:
+        """Writes (path, data) or (path, data, attributes) items, as `Transaction.put` takes them, and commits
+        nothing. The result is a fragment: a few hundred bytes for each pack, for any process to `commit`.
+        """
+        with self.transaction() as tx:
+            for item in items:
+                if not isinstance(item, tuple | list) or len(item) not in (2, 3):
+                    raise wrong_type("an item", "(path, data) or (path, data, attributes)", item)
+                tx.put(*item)
+            return tx.stage()
+
+    def commit(
+        self, fragments: Iterable[bytes], message: str | None = None, *, unique: bool = False
+    ) -> Commit:
+        """Publishes the files of all the fragments as one version, and moves the store there.
+
+        Of two fragments that hold one path the later wins; with `unique` that is a FileExistsError. One that
+        was committed before, or that gc or purge has voided, is a ConflictError, and nothing is committed.
+        """
+        if isinstance(fragments, bytes):
+            raise wrong_type("fragments", "a list of fragments", fragments)
+        # Spark and some queues turn bytes into a bytearray.
+        given = tuple(bytes(each) if isinstance(each, bytearray | memoryview) else each for each in fragments)
+        writer = self._on_branch()
+        result = _core.commit_fragments(writer, given, message, unique)
+        self._adopt(writer)
+        return result
 
     def _as_view(self) -> View:
         view = self._everything

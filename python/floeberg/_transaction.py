@@ -146,6 +146,10 @@ class Transaction:
             self._committed()
         return self.result
 
+    def stage(self) -> bytes:
+        """Ends a transaction that has only put and added files, and gives a fragment for `Store.commit`."""
+        return _core.stage(self._txn)
+
     def abort(self) -> None:
         """Removes what the transaction wrote. It does nothing to one that has ended."""
         self._txn.close()
