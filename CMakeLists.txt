@@ -58,4 +58,5 @@ endif()
 
 include(cmake/mount.cmake)
 include(cmake/python.cmake)
+include(cmake/manual.cmake)
 include(cmake/development.cmake)

@@ -3,6 +3,7 @@
 
 #include "suggest.h"
 
+#include <ctype.h>
 #include <string.h>
 
 typedef struct {
@@ -12,6 +13,19 @@ typedef struct {
 
 static uint64_t accepted_flags(const cli_call *call) {
     return call->command ? call->command->flags | FLAGS_OF_ALL | FLAG(VERSION) : UINT64_MAX;
+}
+
+/* What other programs call the same thing. */
+static const char *command_known_as(const char *word) {
+    static const char *const names[][2] = {
+        {"put", "add"},      {"upload", "add"},  {"import", "add"},       {"sync", "add"},
+        {"init", "add"},     {"list", "ls"},     {"read", "cat"},         {"download", "get"},
+        {"extract", "get"},  {"export", "get"},  {"remove", "rm"},        {"delete", "rm"},
+        {"del", "rm"},       {"history", "log"}, {"status", "info"},      {"du", "info"},
+        {"check", "verify"}, {"fsck", "verify"}, {"version", "--version"}};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (!strcmp(word, names[i][0])) return names[i][1];
+    return NULL;
 }
 
 static floe_status take_command(parser *p, const char *name, floe_error *err) {
@@ -27,6 +41,10 @@ static floe_status take_command(parser *p, const char *name, floe_error *err) {
         p->call->given |= FLAG(HELP);
         return FLOE_OK;
     }
+    if (!strcmp(name, "umount") || !strcmp(name, "unmount"))
+        return cli_misuse(p->call, err, "unknown command '%s'; 'fusermount3 -u FOLDER' ends a mount", name);
+    cli_suggestion_consider(&suggestion, "help");
+    if (command_known_as(name)) suggestion.best = command_known_as(name);
     if (!suggestion.best) return cli_misuse(p->call, err, "unknown command '%.200s'", name);
     return cli_misuse(p->call, err, "unknown command '%s'; did you mean '%s'?", name, suggestion.best);
 }
@@ -51,6 +69,10 @@ static floe_status refuse_flag(cli_call *call, const char *word, floe_error *err
     for (int id = 0; id < FLAG_COUNT && suggestion.length > 1; id++)
         if (cli_flag_is_in(id, accepted_flags(call)))
             cli_suggestion_consider(&suggestion, cli_flags[id].name);
+    /* One letter in the wrong case. */
+    for (int id = 0; id < FLAG_COUNT && suggestion.length == 1; id++)
+        if (cli_flag_is_in(id, accepted_flags(call)) && cli_flags[id].letter == tolower((unsigned char)*name))
+            suggestion.best = cli_flags[id].name;
     if (suggestion.best)
         return cli_misuse(call, err, "unknown flag '%.200s'; did you mean '--%s'?", word, suggestion.best);
     return cli_misuse(call, err, "unknown flag '%.200s'; a path that starts with a dash goes after --", word);

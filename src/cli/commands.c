@@ -15,6 +15,8 @@ extern const cli_command cli_gc;
 extern const cli_command cli_warm;
 extern const cli_command cli_mount;
 extern const cli_command cli_inspect;
+extern const cli_command cli_completion;
+extern const cli_command cli_man;
 
 // clang-format off
 const cli_command *const cli_commands[] = {
@@ -32,6 +34,8 @@ const cli_command *const cli_commands[] = {
     &cli_warm,
     &cli_mount,
     &cli_inspect,
+    &cli_completion,
+    &cli_man,
     NULL,
 };
 // clang-format on

@@ -5,6 +5,12 @@
 
 #include <stdio.h>
 
+const char cli_help_purpose[] =
+    "floeberg keeps millions of files as one versioned store, which is also an Iceberg table.";
+const char cli_help_settings[] =
+    "A STORE is a folder, file:///folder or s3://bucket/prefix. S3 takes the usual AWS_* variables\n"
+    "and profiles. FLOEBERG_CACHE_DIR and FLOEBERG_CACHE_SIZE place and limit the hot tier.";
+
 typedef struct {
     char text[128];
 } synopsis;
@@ -39,21 +45,17 @@ static void print_command(const cli_command *command) {
 }
 
 static void print_overview(void) {
-    cli_print("floeberg keeps millions of files as one versioned store, which is also an Iceberg table.\n\n"
-              "Usage: floeberg COMMAND ARGUMENT... [flags]\n\n"
-              "Commands:\n");
+    cli_printf("%s\n\nUsage: floeberg COMMAND ARGUMENT... [flags]\n\nCommands:\n", cli_help_purpose);
     for (const cli_command *const *command = cli_commands; *command; command++)
         cli_printf("  %-26s %s\n", synopsis_of(*command).text, (*command)->summary);
     cli_print("\nFlags go anywhere, and -- ends them. 'floeberg COMMAND --help' shows a command's own.\n");
     print_flags(FLAGS_OF_ALL | FLAG(VERSION));
-    cli_print(
-        "\nA STORE is a folder, file:///folder or s3://bucket/prefix. S3 takes the usual AWS_* variables\n"
-        "and profiles. FLOEBERG_CACHE_DIR and FLOEBERG_CACHE_SIZE place and limit the hot tier.\n\n"
-        "Examples:\n"
-        "  floeberg add store /usr/include\n"
-        "  floeberg cat store stdio.h\n"
-        "  floeberg rm store -r linux\n"
-        "  floeberg get store out --at 1\n");
+    cli_printf("\n%s\n\n", cli_help_settings);
+    cli_print("Examples:\n"
+              "  floeberg add store /usr/include\n"
+              "  floeberg cat store stdio.h\n"
+              "  floeberg rm store -r linux\n"
+              "  floeberg get store out --at 1\n");
 }
 
 void cli_help(const cli_command *command) {

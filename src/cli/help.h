@@ -4,6 +4,9 @@
 
 #include "call.h"
 
+/* Paragraphs that the manual page has too. */
+extern const char cli_help_purpose[], cli_help_settings[];
+
 /* Prints the help of one command or, for NULL, the overview. */
 void cli_help(const cli_command *command);
 /* Tells standard error how to call a command or, for NULL, which there are. */

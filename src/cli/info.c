@@ -2,8 +2,10 @@
 #include "human.h"
 #include "json.h"
 #include "output.h"
+#include "report.h"
 #include "session.h"
 
+#include <floeberg/maintenance.h>
 #include <inttypes.h>
 
 static void print_as_json(const floe_info *info) {
@@ -21,8 +23,33 @@ static void print_as_json(const floe_info *info) {
     cli_json_end();
 }
 
-static void print_as_text(const floe_info *info) {
-    cli_printf("version:  %" PRIu64 "\n", info->version);
+static floe_status print_time(void *unused, const floe_log_entry *entry, floe_error *err) {
+    (void)unused, (void)err;
+    cli_printf(", committed %s", cli_time(entry->time_us).text);
+    return FLOE_INTERRUPTED; /* the newest is enough */
+}
+
+/* Only the head of a branch that can be written to has an answer. */
+static floe_status print_compaction(floe_store *store, uint64_t version, floe_error *err) {
+    floe_compact_options options = {.size = sizeof options, .flags = FLOE_MAINTENANCE_DRY_RUN};
+    floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
+    floe_status s = floe_store_compact(store, &options, &result, err);
+    cli_progress_hide();
+    if (s == FLOE_DENIED || s == FLOE_UNSUPPORTED || floe_store_version(store) != version) return FLOE_OK;
+    if (s) return s;
+    if (result.packs_replaced)
+        cli_printf("compact:  would rewrite %s and free %s\n", cli_count(result.packs_replaced, "pack").text,
+                   result.bytes_freed ? cli_size(result.bytes_freed).text : "nothing");
+    else
+        cli_print("compact:  would free nothing\n");
+    return FLOE_OK;
+}
+
+static floe_status print_as_text(floe_store *store, const floe_info *info, floe_error *err) {
+    cli_printf("version:  %" PRIu64, info->version);
+    floe_status s = floe_store_log(store, print_time, NULL, err);
+    cli_print("\n");
+    if (s && s != FLOE_INTERRUPTED) return s;
     if (info->version) cli_printf("snapshot: %" PRId64 "\n", info->snapshot_id);
     cli_printf("files:    %s\n", cli_number(info->files).text);
     cli_printf("size:     %s\n", cli_size(info->bytes).text);
@@ -31,15 +58,22 @@ static void print_as_text(const floe_info *info) {
     cli_print("metadata: ");
     cli_print_path(info->metadata_location);
     cli_print("\n");
+    /* This one may take a while. */
+    CLI_TRY(cli_output_flush(err));
+    return print_compaction(store, info->version, err);
 }
 
 static floe_status run(cli_call *call, floe_error *err) {
     floe_info info = FLOE_INFO_INIT;
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_store_info(call->store, &info, err));
-    (cli_has(call, FLAG_JSON) ? print_as_json : print_as_text)(&info);
+    floe_status s = FLOE_OK;
+    if (cli_has(call, FLAG_JSON))
+        print_as_json(&info);
+    else
+        s = print_as_text(call->store, &info, err);
     floe_free(info.metadata_location);
-    return FLOE_OK;
+    return s;
 }
 
 const cli_command cli_info = {
@@ -49,7 +83,7 @@ const cli_command cli_info = {
     .summary = "count a version's files, bytes and packs",
     .description =
         "Counts a version's files, bytes and packs, and names the metadata file that an Iceberg engine\n"
-        "opens.",
+        "opens. Without --json, it also says how much space compact would free.",
     .examples =
         {
             {"store", "the newest version"},

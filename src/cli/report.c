@@ -12,8 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ERASE_REST_OF_LINE "\x1b[K"
-
 enum { BAR_CELLS = 20, REDRAW_MS = 100 };
 
 static bool bar_is_shown, bar_has_ended;
@@ -53,6 +51,17 @@ static int terminal_columns(void) {
     return !ioctl(STDERR_FILENO, TIOCGWINSZ, &size) && size.ws_col ? size.ws_col : 80;
 }
 
+/* Replaces the terminal's last line. One that wraps could not be erased. Nothing here is coloured, but
+ * whoever sets NO_COLOR gets no other escape sequence either. */
+static void draw_line(const char *text) {
+    const char *no_color = getenv("NO_COLOR");
+    int width = terminal_columns() - 1;
+    if (no_color && *no_color)
+        fprintf(stderr, "\r%-*.*s\r", width, width, text);
+    else
+        fprintf(stderr, "\r%.*s\x1b[K", width, text);
+}
+
 /* Writes "[####    ]  50%  ", or nothing while no total is known. */
 static void draw_bar(const floe_progress *progress, char *out, size_t room) {
     uint64_t total = progress->total_bytes ? progress->total_bytes : progress->total_files;
@@ -80,15 +89,14 @@ void cli_progress_show(void *unused, const floe_progress *progress) {
                  cli_size(progress->bytes / (uint64_t)(now - started_ms) * 1000).text);
     snprintf(line, sizeof line, "%s%s, %s%s", bar, cli_count(progress->files, "file").text,
              cli_size(progress->bytes).text, rate);
-    /* A line that wraps could not be erased. */
-    fprintf(stderr, "\r%.*s" ERASE_REST_OF_LINE, terminal_columns() - 1, line);
+    draw_line(line);
     bar_is_shown = true;
     drawn_ms = now;
 }
 
 void cli_progress_hide(void) {
     if (!bar_is_shown) return;
-    fputs("\r" ERASE_REST_OF_LINE, stderr);
+    draw_line("");
     bar_is_shown = false;
 }
 

@@ -7,7 +7,22 @@ import pytest
 from support.command import floeberg, write_tree
 from support.programs import ROOT
 
-COMMANDS = ["add", "ls", "cat", "get", "stat", "rm", "log", "info", "verify", "warm", "mount", "inspect"]
+COMMANDS = [
+    "add",
+    "ls",
+    "cat",
+    "get",
+    "stat",
+    "rm",
+    "log",
+    "info",
+    "verify",
+    "warm",
+    "mount",
+    "inspect",
+    "completion",
+    "man",
+]
 
 
 def test_version():
@@ -27,8 +42,9 @@ def test_help_has_examples_that_are_valid_calls(command, tmp_path):
     assert max(map(len, text.splitlines())) <= 100
     examples = re.findall(rf"^  floeberg ({command} [^>\n]*)", text, re.MULTILINE)
     assert examples
+    status = 0 if command in ("completion", "man") else 1
     for example in examples:  # they fail for want of their files, and not as wrong calls
-        floeberg(*shlex.split(example.replace("s3://", "")), status=1, cwd=tmp_path)
+        floeberg(*shlex.split(example.replace("s3://", "")), status=status, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -46,6 +62,11 @@ def test_manual_has_every_flag(command):
         ("", "no command"),
         ("verfy s", "did you mean 'verify'?"),
         ("sl s", "did you mean 'ls'?"),
+        ("delete s a", "did you mean 'rm'?"),
+        ("hlep", "did you mean 'help'?"),
+        ("umount m", "fusermount3 -u"),
+        ("ls s -R", "did you mean '--recursive'?"),
+        ("completion fish", "bash or zsh"),
         ("frobnicate", "unknown command 'frobnicate'\n"),
         ("add s d --mirorr", "did you mean '--mirror'?"),
         ("add s d --dry", "did you mean '--dry-run'?"),
