@@ -7,31 +7,17 @@ import pytest
 from support.command import floeberg, write_tree
 from support.programs import ROOT
 
-COMMANDS = [
-    "add",
-    "ls",
-    "cat",
-    "get",
-    "stat",
-    "rm",
-    "log",
-    "info",
-    "verify",
-    "warm",
-    "mount",
-    "inspect",
-    "completion",
-    "man",
-]
+MANUAL = (ROOT / "docs/commands.md").read_text()
+COMMANDS = re.findall(r"^\| \[`([a-z]+)[ `]", MANUAL, re.MULTILINE)
 
 
 def test_version():
     assert re.fullmatch(rb"floeberg \d+\.\d+\.\d+\n", floeberg("--version").stdout)
 
 
-def test_overview_lists_every_command():
+def test_overview_and_manual_list_the_same_commands():
     overview = floeberg("--help").stdout.decode()
-    assert re.findall(r"^  (\w+) [A-Z]", overview, re.MULTILINE) == COMMANDS
+    assert sorted(re.findall(r"^  (?!floeberg)([a-z]+) ", overview, re.MULTILINE)) == sorted(COMMANDS)
     assert floeberg("help").stdout.decode() == overview
 
 
