@@ -41,7 +41,8 @@ static void check_page(const floe_s3_page *page) {
     for (size_t i = 0; i < page->count; i++) {
         const floe_s3_entry *entry = &page->entries[i];
         if (entry->key + entry->key_length >= page->text.len ||
-            page->text.data[entry->key + entry->key_length] || entry->tag >= page->text.len)
+            page->text.data[entry->key + entry->key_length] || entry->tag >= page->text.len ||
+            entry->id >= page->text.len)
             abort();
     }
 }

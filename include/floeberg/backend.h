@@ -44,7 +44,8 @@ typedef struct {
     uint64_t object_size; /* set by a tail or whole read */
     const char *tag;      /* if not NULL, fail with FLOE_CONFLICT unless the object still has this tag */
     void *state;          /* the backend's, while the read is under way */
-    uint64_t reserved[2]; /* zero */
+    const char *version;  /* if not NULL, read the old version that was listed with this id */
+    uint64_t reserved;    /* zero */
 } floe_read;
 
 /* A read that started ends in exactly one wait or cancel. One that failed to start needs neither. */
@@ -125,6 +126,36 @@ FLOE_API floe_status floe_backend_list(floe_backend *backend, const floe_list_op
 /* A name that does not exist is no error. */
 FLOE_API floe_status floe_backend_remove(floe_backend *backend, const char *const *names, size_t count,
                                          floe_error *err);
+
+/* ---- Remnants: what storage holds beside its objects ---- */
+
+typedef enum {
+    /* Neither finished nor aborted. It cannot be read. Once it is removed, its writer gets FLOE_CONFLICT. */
+    FLOE_PARTIAL_UPLOAD,
+    FLOE_OLD_VERSION,  /* of an object that was replaced or removed, in a bucket with versioning */
+    FLOE_DELETE_MARKER /* hides the old versions of a removed object, so remove it after them */
+} floe_remnant_kind;
+
+typedef struct {
+    floe_remnant_kind kind;
+    const char *name; /* the object's. In a local folder, that of the temporary file */
+    const char *id;   /* tells it from others of that name */
+    uint64_t size;    /* 0 if the storage does not tell */
+    int64_t modified_us;
+    uint64_t reserved[2];
+} floe_remnant;
+
+/* Gets one remnant, lent for the call. Any status but FLOE_OK ends the listing with that status. */
+typedef floe_status (*floe_remnant_visitor)(void *context, const floe_remnant *remnant, floe_error *err);
+
+/* Visits the partial uploads, or the old versions together with the delete markers, in no set order. Remove
+ * none before it returns. */
+FLOE_API floe_status floe_backend_list_remnants(floe_backend *backend, floe_remnant_kind kind,
+                                                floe_remnant_visitor visit, void *context, floe_error *err);
+/* Removes remnants of one kind for good. One that is gone already is no error. */
+FLOE_API floe_status floe_backend_remove_remnants(floe_backend *backend, floe_remnant_kind kind,
+                                                  const char *const *names, const char *const *ids,
+                                                  size_t count, floe_error *err);
 
 /* ---- The backend itself ---- */
 
@@ -213,6 +244,11 @@ typedef struct {
     floe_status (*open_mappable)(void *self, const char *name, int *descriptor, floe_error *err);
     /* A hint, early in an upload, that the object will have about `length` bytes. */
     void (*upload_expect)(void *upload, uint64_t length);
+    /* Both or neither. Without them, the storage has no remnants. */
+    floe_status (*list_remnants)(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
+                                 void *context, floe_error *err);
+    floe_status (*remove_remnants)(void *self, floe_remnant_kind kind, const char *const *names,
+                                   const char *const *ids, size_t count, floe_error *err);
 } floe_backend_ops;
 
 /* Copies `ops` and `location`. Takes over `self`, and closes it on failure too. */

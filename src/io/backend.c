@@ -15,6 +15,7 @@ struct floe_backend {
     floe_backend *original; /* itself, unless it is an alias */
     floe_missing_hook explain;
     void *explain_context;
+    const char *version; /* for every read */
     char location[];
 };
 
@@ -35,7 +36,8 @@ floe_status floe_backend_open(const floe_backend_ops *ops, void *self, const cha
     floe_backend_ops o;
     floe_sized_copy(&o, ops);
     bool complete = o.read_start && o.read_wait && o.read_cancel && o.create && o.upload_write &&
-                    o.upload_finish && o.upload_free && o.stat && o.list && o.remove && o.now && o.close;
+                    o.upload_finish && o.upload_free && o.stat && o.list && o.remove && o.now && o.close &&
+                    !o.list_remnants == !o.remove_remnants;
     floe_view place = floe_view_of(location);
     floe_backend *backend = *out = complete ? calloc(1, sizeof *backend + place.len + 1) : NULL;
     if (!backend) {
@@ -57,6 +59,13 @@ floe_status floe_backend_open_alias(floe_backend *original, floe_missing_hook ex
     **out = (floe_backend){original->ops, original->self, .original = original, .explain = explain,
                            .explain_context = context};
     memcpy((*out)->location, original->location, length);
+    return FLOE_OK;
+}
+
+floe_status floe_backend_open_version(floe_backend *original, const char *id, floe_backend **out,
+                                      floe_error *err) {
+    FLOE_TRY(floe_backend_open_alias(original, NULL, NULL, out, err));
+    (*out)->version = id;
     return FLOE_OK;
 }
 
@@ -93,6 +102,7 @@ static floe_status check_name(const char *name, floe_error *err) {
 
 floe_status floe_backend_read_start(floe_backend *backend, floe_read *read, floe_error *err) {
     FLOE_TRY(check_name(read->name, err));
+    if (backend->version) read->version = backend->version;
     if (read->kind == FLOE_READ_WHOLE) read->data = NULL;
     if (read->kind != FLOE_READ_RANGE) read->offset = 0;
     if (!read->length || (unsigned)read->kind > FLOE_READ_WHOLE ||
@@ -255,6 +265,27 @@ floe_status floe_backend_remove(floe_backend *backend, const char *const *names,
     for (size_t i = 0; i < count; i++) FLOE_TRY(check_name(names[i], err));
     count_up(&backend->original->requests, 1);
     return backend->ops.remove(backend->self, names, count, err);
+}
+
+floe_status floe_backend_list_remnants(floe_backend *backend, floe_remnant_kind kind,
+                                       floe_remnant_visitor visit, void *context, floe_error *err) {
+    if (!backend->ops.list_remnants) return FLOE_OK;
+    count_up(&backend->original->requests, 1);
+    return backend->ops.list_remnants(backend->self, kind, visit, context, err);
+}
+
+floe_status floe_backend_remove_remnants(floe_backend *backend, floe_remnant_kind kind,
+                                         const char *const *names, const char *const *ids, size_t count,
+                                         floe_error *err) {
+    if (!count || !backend->ops.remove_remnants) return FLOE_OK;
+    for (size_t i = 0; i < count; i++) {
+        FLOE_TRY(check_name(names[i], err));
+        /* Without an id, S3 would remove the object itself. */
+        if (!ids[i] || !*ids[i])
+            return floe_fail(err, FLOE_INVALID, "a remnant of %s has no id", floe_quote(names[i]));
+    }
+    count_up(&backend->original->requests, 1);
+    return backend->ops.remove_remnants(backend->self, kind, names, ids, count, err);
 }
 
 floe_status floe_backend_now(floe_backend *backend, int64_t *now_us, floe_error *err) {

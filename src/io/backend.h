@@ -24,6 +24,10 @@ typedef floe_status (*floe_missing_hook)(void *context, floe_error *err);
 floe_status floe_backend_open_alias(floe_backend *original, floe_missing_hook explain, void *context,
                                     floe_backend **out, floe_error *err);
 
+/* Another handle, which reads the old version `id` of whatever object it is asked for. Borrows both. */
+floe_status floe_backend_open_version(floe_backend *original, const char *id, floe_backend **out,
+                                      floe_error *err);
+
 /* For wrappers, which pass these on. */
 uint64_t floe_backend_merge_gap(floe_backend *backend);
 floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, int *descriptor,
@@ -35,6 +39,12 @@ void *floe_backend_self(const floe_backend *backend, const floe_backend_ops *ops
 /* For backends that learn an object's size before they read it: checks `read` against that size, settles
  * its offset and length, and allocates for a whole read. `url` names the object in messages. */
 floe_status floe_read_resolve(floe_read *read, uint64_t object_size, const char *url, floe_error *err);
+
+/* For backends: the failure of an upload that someone else has removed. */
+static inline floe_status floe_upload_aborted(const char *url, floe_error *err) {
+    return floe_fail(err, FLOE_CONFLICT, "the upload of %s was aborted, as purge and gc may do: try again",
+                     floe_quote(url));
+}
 
 /* A memory backend whose clock is that of `world`, which it borrows. */
 floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err);

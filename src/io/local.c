@@ -85,6 +85,20 @@ static void remove_empty_folders(const floe_local *local, char *path) {
     }
 }
 
+static bool share_folder(const char *a, const char *b) {
+    const char *slash = strrchr(a, '/');
+    size_t length = slash ? (size_t)(slash + 1 - a) : 0;
+    return !strncmp(a, b, length) && !strchr(b + length, '/');
+}
+
+/* Or a power cut could bring back what was erased. Cuts `path`. */
+static floe_status sync_removal(char *path, floe_error *err) {
+    *strrchr(path, '/') = 0;
+    int failure = floe_sync_folder(path);
+    if (!failure || failure == ENOENT || failure == ENOTDIR) return FLOE_OK;
+    return floe_fail_errno(err, failure, "cannot write the folder %s to the disk", floe_quote(path));
+}
+
 static floe_status remove_objects(void *self, const char *const *names, size_t count, floe_error *err) {
     const floe_local *local = self;
     floe_status s = FLOE_OK;
@@ -95,9 +109,20 @@ static floe_status remove_objects(void *self, const char *const *names, size_t c
             s = floe_fail_errno(err, errno, "cannot remove %s", floe_quote(path));
         else if (!local->durable)
             remove_empty_folders(local, path);
+        else if (i + 1 == count || !share_folder(names[i], names[i + 1]))
+            s = sync_removal(path, err);
         free(path);
     }
     return s;
+}
+
+static floe_status remove_remnants(void *self, floe_remnant_kind kind, const char *const *names,
+                                   const char *const *ids, size_t count, floe_error *err) {
+    (void)ids;
+    for (size_t i = 0; i < count; i++)
+        if (kind != FLOE_PARTIAL_UPLOAD || !floe_local_is_partial(names[i]))
+            return floe_fail(err, FLOE_INVALID, "%s is no partial upload", floe_quote(names[i]));
+    return remove_objects(self, names, count, err);
 }
 
 /* A read costs about what copying this much does. */
@@ -175,7 +200,9 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
                                          .now = floe_local_now,
                                          .close = close_local,
                                          .merge_gap = merge_gap,
-                                         .open_mappable = open_mappable};
+                                         .open_mappable = open_mappable,
+                                         .list_remnants = floe_local_list_remnants,
+                                         .remove_remnants = remove_remnants};
     *out = NULL;
     if (!folder || !*folder) return floe_fail(err, FLOE_INVALID, "the folder's name is empty");
     char *root = absolute_path(folder);

@@ -16,6 +16,8 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
 
 /* An unfinished object is "<prefix><16 hex digits>", in the folder that it is meant for. */
 #define FLOE_LOCAL_PARTIAL_PREFIX ".floeberg-partial-"
+/* Whether a path's last part starts that way. */
+bool floe_local_is_partial(const char *path);
 
 floe_status floe_local_create(void *self, const char *name, unsigned flags, void **upload, floe_error *err);
 floe_status floe_local_upload_write(void *upload, floe_view bytes, floe_error *err);
@@ -25,5 +27,7 @@ floe_status floe_local_now(void *self, int64_t *now_us, floe_error *err);
 
 floe_status floe_local_list(void *self, const floe_list_options *options, floe_object_visitor visit,
                             void *context, floe_error *err);
+floe_status floe_local_list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
+                                     void *context, floe_error *err);
 
 #endif

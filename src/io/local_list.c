@@ -15,7 +15,7 @@ typedef struct {
     floe_buf path;
     size_t root_length; /* with its slash */
     uint64_t left;
-    bool cache;
+    bool cache, only_partial;
 } listing;
 
 /* A folder's entries, each ending in a NUL. A subfolder's ends in a slash, which makes it sort right. */
@@ -24,6 +24,11 @@ typedef struct {
     const char **sorted;
     size_t count;
 } entries;
+
+bool floe_local_is_partial(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return floe_view_starts(floe_view_of(slash ? slash + 1 : path), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX));
+}
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -41,8 +46,7 @@ static int read_entries(const char *path, bool hide_partial, entries *e) {
     const struct dirent *entry;
     while (errno = 0, (entry = readdir(folder))) {
         const char *name = entry->d_name;
-        if (!strcmp(name, ".") || !strcmp(name, "..") ||
-            (hide_partial && floe_view_starts(floe_view_of(name), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX))))
+        if (!strcmp(name, ".") || !strcmp(name, "..") || (hide_partial && floe_local_is_partial(name)))
             continue;
         floe_buf_text(&e->text, name);
         if (is_folder(folder, entry)) floe_buf_byte(&e->text, '/');
@@ -72,7 +76,7 @@ static floe_status list_entry(listing *l, floe_error *err) {
         bool wanted = (inside || floe_view_starts(prefix, name)) && (past || floe_view_starts(after, name));
         return wanted ? list_folder(l, err) : FLOE_OK;
     }
-    if (!past || !inside) return FLOE_OK;
+    if (!past || !inside || (l->only_partial && !floe_local_is_partial(path))) return FLOE_OK;
     struct stat st;
     if (lstat(path, &st))
         return errno == ENOENT ? FLOE_OK : floe_fail_errno(err, errno, "cannot look at %s", floe_quote(path));
@@ -86,7 +90,7 @@ static floe_status list_folder(listing *l, floe_error *err) {
     entries e = {0};
     size_t length = l->path.len;
     const char *path = floe_buf_string(&l->path);
-    int failure = read_entries(path, !l->cache, &e);
+    int failure = read_entries(path, !l->cache && !l->only_partial, &e);
     if (l->cache && failure == EACCES) failure = 0;
     floe_status s = failure ? floe_fail_errno(err, failure, "cannot list %s", floe_quote(path)) : FLOE_OK;
     for (size_t i = 0; !s && i < e.count && l->left; i++) {
@@ -99,15 +103,38 @@ static floe_status list_folder(listing *l, floe_error *err) {
     return s;
 }
 
-floe_status floe_local_list(void *self, const floe_list_options *options, floe_object_visitor visit,
-                            void *context, floe_error *err) {
-    const floe_local *local = self;
-    listing l = {options, visit, context, .left = options->limit ? options->limit : UINT64_MAX,
-                 .cache = !local->durable};
+static floe_status list_root(const floe_local *local, listing l, floe_error *err) {
+    l.left = l.options->limit ? l.options->limit : UINT64_MAX;
+    l.cache = !local->durable;
     floe_buf_printf(&l.path, "%s/", local->root);
     l.root_length = l.path.len;
     floe_status s = floe_buf_status(&l.path, err);
     if (!s) s = list_folder(&l, err);
     floe_buf_release(&l.path);
     return s;
+}
+
+floe_status floe_local_list(void *self, const floe_list_options *options, floe_object_visitor visit,
+                            void *context, floe_error *err) {
+    return list_root(self, (listing){options, visit, .context = context}, err);
+}
+
+typedef struct {
+    floe_remnant_visitor visit;
+    void *context;
+} remnant_listing;
+
+static floe_status visit_partial(void *context, const floe_object *file, floe_error *err) {
+    const remnant_listing *l = context;
+    floe_remnant upload = {FLOE_PARTIAL_UPLOAD, file->name, file->name, file->size,
+                           .modified_us = file->modified_us};
+    return l->visit(l->context, &upload, err);
+}
+
+floe_status floe_local_list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
+                                     void *context, floe_error *err) {
+    static const floe_list_options all = {.prefix = "", .after = ""};
+    if (kind != FLOE_PARTIAL_UPLOAD) return FLOE_OK;
+    return list_root(
+        self, (listing){&all, visit_partial, &(remnant_listing){visit, context}, .only_partial = true}, err);
 }

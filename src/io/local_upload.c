@@ -97,8 +97,8 @@ floe_status floe_local_upload_finish(void *upload, floe_error *err) {
     if (close(u->fd) && !failure) failure = errno;
     u->fd = -1;
     if (failure) return floe_fail_errno(err, failure, "cannot write %s to the disk", floe_quote(u->path));
-    if ((failure = give_name(u)))
-        return floe_fail_errno(err, failure, "cannot create %s", floe_quote(u->path));
+    if ((failure = give_name(u)) == ENOENT) return floe_upload_aborted(u->path, err);
+    if (failure) return floe_fail_errno(err, failure, "cannot create %s", floe_quote(u->path));
     u->partial_exists = false;
     if (!u->durable || !(failure = floe_sync_folder(u->folder))) return FLOE_OK;
     floe_status s =

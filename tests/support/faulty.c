@@ -145,6 +145,23 @@ static floe_status remove_objects(void *self, const char *const *names, size_t c
                    err);
 }
 
+static floe_status list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
+                                 void *context, floe_error *err) {
+    faulty *f = self;
+    verdict v = judge(f, CALL_LIST, "(remnants)", 0, 0, kind);
+    floe_status s = v == REFUSE ? FLOE_OK : floe_backend_list_remnants(f->inner, kind, visit, context, err);
+    return outcome(v, s, "(remnants)", err);
+}
+
+static floe_status remove_remnants(void *self, floe_remnant_kind kind, const char *const *names,
+                                   const char *const *ids, size_t count, floe_error *err) {
+    faulty *f = self;
+    verdict v = judge(f, CALL_REMOVE, names[0], 0, count, kind);
+    floe_status s =
+        v == REFUSE ? FLOE_OK : floe_backend_remove_remnants(f->inner, kind, names, ids, count, err);
+    return outcome(v, s, names[0], err);
+}
+
 static floe_status now(void *self, int64_t *now_us, floe_error *err) {
     return floe_backend_now(((faulty *)self)->inner, now_us, err);
 }
@@ -176,7 +193,9 @@ faulty *faulty_new(floe_backend *inner) {
                                          .close = close_nothing,
                                          .upload_mark_suffix = upload_mark_suffix,
                                          .check_if_absent = check_if_absent,
-                                         .merge_gap = merge_gap};
+                                         .merge_gap = merge_gap,
+                                         .list_remnants = list_remnants,
+                                         .remove_remnants = remove_remnants};
     faulty *f = must_resize(NULL, sizeof *f);
     *f = (faulty){.inner = inner, .mutex = PTHREAD_MUTEX_INITIALIZER};
     assert_ok(floe_backend_open(&ops, f, floe_backend_location(inner), &f->backend, &test_error));

@@ -57,6 +57,16 @@ static floe_status list(void *self, const floe_list_options *options, floe_objec
     return floe_backend_list(cold_of(self), options, visit, context, err);
 }
 
+static floe_status list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
+                                 void *context, floe_error *err) {
+    return floe_backend_list_remnants(cold_of(self), kind, visit, context, err);
+}
+
+static floe_status remove_remnants(void *self, floe_remnant_kind kind, const char *const *names,
+                                   const char *const *ids, size_t count, floe_error *err) {
+    return floe_backend_remove_remnants(cold_of(self), kind, names, ids, count, err);
+}
+
 static floe_status now(void *self, int64_t *now_us, floe_error *err) {
     return floe_backend_now(cold_of(self), now_us, err);
 }
@@ -96,7 +106,9 @@ static const floe_backend_ops ops = {.size = sizeof ops,
                                      .stats = stats,
                                      .merge_gap = merge_gap,
                                      .open_mappable = open_mappable,
-                                     .upload_expect = floe_tier_upload_expect};
+                                     .upload_expect = floe_tier_upload_expect,
+                                     .list_remnants = list_remnants,
+                                     .remove_remnants = remove_remnants};
 
 floe_status floe_backend_open_hot_tier(floe_backend *cold, const char *key, uint64_t epoch,
                                        const floe_hot_tier_options *options, floe_backend **out,

@@ -20,6 +20,7 @@ static floe_status read_start(void *self, floe_read *read, floe_error *err) {
     if (!r) return floe_no_memory(err);
     floe_status s = floe_s3_request_init(&r->request, &client->config, "GET", "read", read->name, err);
     r->request.download = &r->download;
+    if (read->version) floe_s3_query_add(&r->request.query, "versionId", floe_view_of(read->version));
     if (!s) s = floe_s3_download_init(&r->download, read, r->request.url, err);
     if (!s) s = floe_s3_start(client, &r->request, err);
     if (s) reading_free(r);
@@ -126,7 +127,9 @@ floe_status floe_backend_open_s3(const char *url, const floe_s3_options *options
                                          .check_if_absent = floe_s3_check_if_absent,
                                          .stats = stats,
                                          .merge_gap = merge_gap,
-                                         .upload_expect = floe_s3_upload_expect};
+                                         .upload_expect = floe_s3_upload_expect,
+                                         .list_remnants = floe_s3_list_remnants,
+                                         .remove_remnants = floe_s3_remove_remnants};
     floe_s3_options complete;
     floe_s3_client *client;
     floe_sized_copy(&complete, options);

@@ -1,6 +1,7 @@
 /* Turns failures into a status, a cause and a likely remedy. */
 #include "io/s3/verdict.h"
 
+#include "io/backend.h"
 #include "util/world.h"
 
 #include <stdio.h>
@@ -104,8 +105,9 @@ static floe_status explain_object(const floe_s3_request *request, floe_error *er
     if (unmet && request->download)
         return floe_fail(err, FLOE_CONFLICT, "%s has changed since it was listed or first read",
                          floe_quote(request->url));
-    if (reply->status == 404 && needs_object && (!*reply->code || floe_s3_request_got(request, "NoSuchKey")))
+    if (reply->status == 404 && needs_object && (!*reply->code || floe_s3_code_is_absence(reply->code)))
         return floe_fail(err, FLOE_NOT_FOUND, "%s does not exist", floe_quote(request->url));
+    if (floe_s3_request_got(request, "NoSuchUpload")) return floe_upload_aborted(request->url, err);
     return FLOE_OK;
 }
 

@@ -14,6 +14,10 @@ floe_status floe_s3_check_if_absent(void *self, const char *existing, floe_view 
 floe_status floe_s3_list(void *self, const floe_list_options *options, floe_object_visitor visit,
                          void *context, floe_error *err);
 floe_status floe_s3_remove(void *self, const char *const *names, size_t count, floe_error *err);
+floe_status floe_s3_list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
+                                  void *context, floe_error *err);
+floe_status floe_s3_remove_remnants(void *self, floe_remnant_kind kind, const char *const *names,
+                                    const char *const *ids, size_t count, floe_error *err);
 
 /* Gets an object's headers into `request->reply`. The caller releases `request`, after a failure too. */
 floe_status floe_s3_head(floe_s3_client *client, const char *name, floe_s3_request *request, floe_error *err);

@@ -150,7 +150,16 @@ void floe_s3_reply_release(floe_s3_reply *reply) {
 
 /* ---- Documents ---- */
 
-enum { HAS_KEY = 1, HAS_SIZE = 2, HAS_TIME = 4, HAS_ALL = 7 };
+enum { HAS_KEY = 1, HAS_SIZE = 2, HAS_TIME = 4, HAS_ID = 8, HAS_LATEST = 16 };
+
+/* The elements that a listing is made of, and what each must have. */
+static const struct {
+    const char *name;
+    unsigned fields;
+} entry_kinds[] = {{"/Contents", HAS_KEY | HAS_TIME | HAS_SIZE},
+                   {"/Version", HAS_KEY | HAS_TIME | HAS_ID | HAS_LATEST | HAS_SIZE},
+                   {"/DeleteMarker", HAS_KEY | HAS_TIME | HAS_ID},
+                   {"/Upload", HAS_KEY | HAS_TIME | HAS_ID}};
 
 typedef struct {
     floe_s3_reply *reply;
@@ -159,11 +168,15 @@ typedef struct {
     floe_s3_page *page;
     floe_s3_entry entry;
     unsigned entry_fields;
-    bool encoded, truncated, truncation_stated, bad_entry;
+    bool encoded, truncated, truncation_stated, next_is_key, bad_entry;
 } document;
 
 static void copy_cut(char *to, size_t size, floe_view text) {
     snprintf(to, size, "%.*s", (int)floe_min(text.len, size), (const char *)text.data);
+}
+
+bool floe_s3_code_is_absence(const char *code) {
+    return !strcmp(code, "NoSuchKey") || !strcmp(code, "NoSuchVersion") || !strcmp(code, "NoSuchUpload");
 }
 
 /* `field` is what follows "Error" in the path. The first error counts. */
@@ -176,7 +189,7 @@ static void visit_error(document *d, const char *field, floe_view text, bool abo
     if (!strcmp(field, "/Key") && about_one_key) floe_buf_set(&reply->failed_key, text, NULL);
     if (*field) return;
     /* A key that is already gone is no error. */
-    d->error_settled = !about_one_key || strcmp(reply->code, "NoSuchKey");
+    d->error_settled = !about_one_key || !floe_s3_code_is_absence(reply->code);
     if (!d->error_settled)
         *reply->code = *reply->message = 0;
     else if (!*reply->code)
@@ -190,9 +203,9 @@ static size_t keep(floe_s3_page *page, floe_view text) {
     return at;
 }
 
-static void finish_entry(document *d) {
+static void finish_entry(document *d, unsigned required) {
     floe_s3_page *page = d->page;
-    if (d->entry_fields != HAS_ALL)
+    if ((d->entry_fields & required) != required)
         d->bad_entry = true;
     else if (floe_array_reserve(page->entries, page->cap, page->count + 1))
         page->entries[page->count++] = d->entry;
@@ -202,28 +215,25 @@ static void finish_entry(document *d) {
     d->entry_fields = 0;
 }
 
-static void visit_listing(document *d, const char *field, floe_view text) {
-    if (!strcmp(field, "/Contents/Key")) {
+static void visit_entry(document *d, const char *field, floe_view text) {
+    if (!strcmp(field, "/Key")) {
         d->entry.key = keep(d->page, text);
         d->entry.key_length = text.len;
         d->entry_fields |= HAS_KEY;
-    } else if (!strcmp(field, "/Contents/Size")) {
+    } else if (!strcmp(field, "/Size")) {
         if (parse_size(text, &d->entry.size)) d->entry_fields |= HAS_SIZE;
-    } else if (!strcmp(field, "/Contents/LastModified")) {
+    } else if (!strcmp(field, "/LastModified") || !strcmp(field, "/Initiated")) {
         if (floe_s3_parse_time(text, &d->entry.modified_us)) d->entry_fields |= HAS_TIME;
-    } else if (!strcmp(field, "/Contents/ETag")) {
+    } else if (!strcmp(field, "/ETag")) {
         char tag[FLOE_S3_TAG_SIZE];
         floe_s3_copy_tag(tag, text);
         d->entry.tag = keep(d->page, floe_view_of(tag));
-    } else if (!strcmp(field, "/Contents")) {
-        finish_entry(d);
-    } else if (!strcmp(field, "/IsTruncated")) {
-        d->truncated = is(text, "true");
-        d->truncation_stated = d->truncated || is(text, "false");
-    } else if (!strcmp(field, "/NextContinuationToken")) {
-        floe_buf_set(&d->page->next, text, NULL);
-    } else if (!strcmp(field, "/EncodingType")) {
-        d->encoded = is(text, "url");
+    } else if (!strcmp(field, "/VersionId") || !strcmp(field, "/UploadId")) {
+        d->entry.id = keep(d->page, text);
+        if (text.len) d->entry_fields |= HAS_ID;
+    } else if (!strcmp(field, "/IsLatest")) {
+        d->entry.is_latest = is(text, "true");
+        if (d->entry.is_latest || is(text, "false")) d->entry_fields |= HAS_LATEST;
     }
 }
 
@@ -231,6 +241,30 @@ static void visit_listing(document *d, const char *field, floe_view text) {
 static const char *below(const char *path, const char *start) {
     size_t n = strlen(start);
     return !strncmp(path, start, n) && (!path[n] || path[n] == '/') ? path + n : NULL;
+}
+
+static void visit_listing(document *d, const char *field, floe_view text) {
+    for (size_t i = 0; i < FLOE_COUNT(entry_kinds); i++) {
+        const char *inner = below(field, entry_kinds[i].name);
+        if (!inner) continue;
+        d->entry.is_marker = !strcmp(field, "/DeleteMarker");
+        if (*inner)
+            visit_entry(d, inner, text);
+        else
+            finish_entry(d, entry_kinds[i].fields);
+        return;
+    }
+    if (!strcmp(field, "/IsTruncated")) {
+        d->truncated = is(text, "true");
+        d->truncation_stated = d->truncated || is(text, "false");
+    } else if (!strcmp(field, "/NextContinuationToken") || !strcmp(field, "/NextKeyMarker")) {
+        d->next_is_key = !strcmp(field, "/NextKeyMarker");
+        floe_buf_set(&d->page->next, text, NULL);
+    } else if (!strcmp(field, "/NextVersionIdMarker") || !strcmp(field, "/NextUploadIdMarker")) {
+        floe_buf_set(&d->page->next_id, text, NULL);
+    } else if (!strcmp(field, "/EncodingType")) {
+        d->encoded = is(text, "url");
+    }
 }
 
 static void visit(void *context, const char *path, floe_view text) {
@@ -267,7 +301,7 @@ static size_t decode_key(uint8_t *key, size_t length) {
 
 static floe_status finish_page(const document *d, floe_error *err) {
     floe_s3_page *page = d->page;
-    if (page->text.failed || page->next.failed) return floe_no_memory(err);
+    if (page->text.failed || page->next.failed || page->next_id.failed) return floe_no_memory(err);
     if (d->bad_entry) return floe_fail(err, FLOE_CORRUPT, "a listed object lacks its key, size or time");
     if (d->truncated && !page->next.len)
         return floe_fail(
@@ -279,6 +313,8 @@ static floe_status finish_page(const document *d, floe_error *err) {
         floe_s3_entry *entry = &page->entries[i];
         entry->key_length = decode_key(page->text.data + entry->key, entry->key_length);
     }
+    if (d->encoded && d->next_is_key && page->next.len)
+        page->next.len = decode_key(page->next.data, page->next.len);
     return FLOE_OK;
 }
 
@@ -287,6 +323,7 @@ floe_status floe_s3_reply_parse(floe_s3_reply *reply, const char *root, floe_s3_
     if (page) {
         page->count = 0;
         floe_buf_clear(&page->next);
+        floe_buf_clear(&page->next_id);
         floe_buf_clear(&page->text);
         keep(page, floe_view_of("")); /* the tag of entries without one */
     }
@@ -301,4 +338,5 @@ void floe_s3_page_release(floe_s3_page *page) {
     free(page->entries);
     floe_buf_release(&page->text);
     floe_buf_release(&page->next);
+    floe_buf_release(&page->next_id);
 }

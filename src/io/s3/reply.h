@@ -37,22 +37,28 @@ void floe_s3_reply_release(floe_s3_reply *reply);
 
 typedef struct {
     size_t key, key_length, tag; /* within the page's `text`, each followed by a NUL */
+    size_t id;                   /* likewise, of a version or an upload */
+    bool is_latest, is_marker;
     uint64_t size;
     int64_t modified_us;
 } floe_s3_entry;
 
-/* One page of a listing. Starts as {0}. */
+/* One page of a listing of objects, versions or uploads. Starts as {0}. */
 typedef struct {
     floe_s3_entry *entries;
     size_t count, cap;
     floe_buf text;
-    floe_buf next; /* the continuation token; empty on the last page */
+    floe_buf next;    /* the continuation token, or the key to go on from; empty on the last page */
+    floe_buf next_id; /* the version or upload to go on from */
 } floe_s3_page;
 void floe_s3_page_release(floe_s3_page *page);
 
 /* Parses the body. An error document, or an error for one key, sets `code` and is no failure here. Any other
  * document must be a whole `root`, or this is FLOE_CORRUPT. A listing goes to `page`. */
 floe_status floe_s3_reply_parse(floe_s3_reply *reply, const char *root, floe_s3_page *page, floe_error *err);
+
+/* Whether an error's code says that the key, the version or the upload does not exist. */
+bool floe_s3_code_is_absence(const char *code);
 
 /* An ISO 8601 time such as 2025-01-20T14:49:07.123Z. */
 bool floe_s3_parse_time(floe_view text, int64_t *out_us);
