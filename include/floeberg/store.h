@@ -42,7 +42,7 @@ typedef struct {
     floe_backend *backend;     /* borrowed: the storage, in place of the URL */
     /* The hot tier, as floe_hot_tier_settings_load takes them. A local store has one only if it is named. */
     const char *cache_dir, *cache_size;
-    uint64_t read_ahead_budget;    /* for all blobs together. Default: 256 MiB */
+    uint64_t read_ahead_budget;    /* for all blobs together, and each scan. Default: 256 MiB */
     const floe_plan_options *plan; /* for batch reads */
     uint64_t threads;              /* for importing and extracting. Default: by the number of processors */
 
@@ -126,7 +126,8 @@ FLOE_API floe_status floe_store_read(floe_store *store, const char *path, uint8_
 /* Reads `entry->size` bytes into `data`, in one request. */
 FLOE_API floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data,
                                            floe_error *err);
-/* Reads each entry into the memory at the same index. Neighbours share requests, which run in parallel. */
+/* Reads each entry into the memory at the same index. Neighbours share requests, which run in parallel.
+ * Their buffers take at most the store's `read_ahead_budget`, or 64 MiB if that is not set. */
 FLOE_API floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
                                              void *const *data, floe_error *err);
 
@@ -201,7 +202,8 @@ FLOE_API floe_status floe_txn_put_end(floe_txn *txn, floe_error *err);
 
 /* Merges the JSON object `changes` into a file's attributes: each of its keys is set, or removed if its value
  * is null. The file is written again with its time and mode, unless nothing changes. FLOE_NOT_FOUND if `path`
- * is no file. If another writer replaces or deletes the file first, the commit fails with FLOE_CONFLICT. */
+ * is no file. If another writer changes or deletes the file first, the commit fails with FLOE_CONFLICT. A
+ * move by compaction is no change. */
 FLOE_API floe_status floe_txn_annotate(floe_txn *txn, const char *path, const char *changes, floe_error *err);
 /* The same for many files, with many reads in flight. The changes of a repeated path apply in order. If one
  * path or change is refused, none is applied. Pass a long table some tens of thousands of rows at a time. */

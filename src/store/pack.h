@@ -106,6 +106,9 @@ typedef struct floe_pack_suffix floe_pack_suffix;
  * once more, from cold storage. Paths and attributes are checked for their length only. */
 floe_status floe_pack_suffix_load(floe_backend *backend, uint64_t id, unsigned flags, floe_pack_suffix **out,
                                   floe_error *err);
+/* The same for a pack whose rows and length are known. That mostly saves the second request. */
+floe_status floe_pack_suffix_load_known(floe_backend *backend, uint64_t id, unsigned flags, uint64_t rows,
+                                        uint64_t file_size, floe_pack_suffix **out, floe_error *err);
 floe_status floe_pack_suffix_read(floe_source *source, floe_pack_suffix **out, floe_error *err);
 void floe_pack_suffix_free(floe_pack_suffix *suffix);
 
@@ -115,6 +118,10 @@ uint64_t floe_pack_suffix_file_size(const floe_pack_suffix *suffix);
 uint64_t floe_pack_suffix_start(const floe_pack_suffix *suffix);
 /* The memory that it takes. */
 size_t floe_pack_suffix_footprint(const floe_pack_suffix *suffix);
+/* Moves the rows of an unshared suffix to a mapped temporary file, or returns false and changes nothing.
+ * After reading rows from there, ask floe_pack_suffix_check whether the disk could give them. */
+bool floe_pack_suffix_spill(floe_pack_suffix *suffix);
+floe_status floe_pack_suffix_check(const floe_pack_suffix *suffix, floe_error *err);
 /* The row's views last as long as the suffix. */
 void floe_pack_suffix_row(const floe_pack_suffix *suffix, uint64_t index, floe_pack_row *out);
 /* The XXH3 of each chunk of a row's content. NULL, with a count of 0, for a file that has none. */

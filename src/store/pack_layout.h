@@ -4,6 +4,7 @@
 
 #include "format/parquet/parquet.h"
 #include "store/pack.h"
+#include "util/mapping.h"
 
 #define FLOE_PACK_VERSION_KEY "floeberg.pack-version"
 #define FLOE_PACK_VERSION "1"
@@ -76,6 +77,7 @@ struct floe_pack_suffix {
     uint64_t start, file_size;
     uint64_t *chunks;
     size_t chunk_count;
+    floe_mapping *spilled; /* holds the table's entries, lineage and text, if not NULL */
 };
 
 /* Fills the empty `out` with the sealed suffix of a pack whose content ends at `start`. `chunks` is the text

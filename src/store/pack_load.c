@@ -3,7 +3,7 @@
 
 #include <floeberg/hot_tier.h>
 
-enum { GUESS_BYTES = 64 << 10 };
+enum { GUESS_BYTES = 64 << 10, GUESS_ROW_BYTES = 32, GUESS_PACK_SHARE = 64 };
 
 /* `bytes` holds the last bytes of `source`, and is made to hold exactly the suffix. */
 static floe_status complete(floe_source *source, floe_buf *bytes, floe_pack_suffix **out, floe_error *err) {
@@ -34,15 +34,15 @@ floe_status floe_pack_suffix_read(floe_source *source, floe_pack_suffix **out, f
     return s;
 }
 
-static floe_status load(floe_backend *backend, const char *name, unsigned flags, floe_pack_suffix **out,
-                        floe_error *err) {
+static floe_status load(floe_backend *backend, const char *name, unsigned flags, size_t length,
+                        floe_pack_suffix **out, floe_error *err) {
     floe_buf bytes = {0};
     floe_source *source = NULL;
-    if (!floe_buf_reserve(&bytes, GUESS_BYTES)) return floe_no_memory(err);
+    if (!floe_buf_reserve(&bytes, length)) return floe_no_memory(err);
     floe_read guess = {.name = name,
                        .kind = FLOE_READ_TAIL,
                        .flags = flags | FLOE_READ_SUFFIX,
-                       .length = GUESS_BYTES,
+                       .length = length,
                        .data = bytes.data};
     floe_status s;
     if ((s = floe_backend_read(backend, &guess, err))) goto done;
@@ -58,10 +58,17 @@ done:
 
 floe_status floe_pack_suffix_load(floe_backend *backend, uint64_t id, unsigned flags, floe_pack_suffix **out,
                                   floe_error *err) {
+    return floe_pack_suffix_load_known(backend, id, flags, 0, 0, out, err);
+}
+
+floe_status floe_pack_suffix_load_known(floe_backend *backend, uint64_t id, unsigned flags, uint64_t rows,
+                                        uint64_t file_size, floe_pack_suffix **out, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
+    uint64_t by_rows = floe_min(rows, FLOE_PACK_MAX_ROWS) * GUESS_ROW_BYTES;
+    size_t guess = (size_t)floe_max(floe_min(by_rows, file_size / GUESS_PACK_SHARE), GUESS_BYTES);
     *out = NULL;
-    floe_status s = load(backend, floe_pack_name(id, name), flags, out, err);
+    floe_status s = load(backend, floe_pack_name(id, name), flags, guess, out, err);
     if (s != FLOE_CORRUPT && s != FLOE_UNSUPPORTED) return s;
     /* The damage may lie in a hot copy, or have happened on the way. */
-    return load(backend, name, flags | FLOE_READ_COLD, out, err);
+    return load(backend, name, flags | FLOE_READ_COLD, guess, out, err);
 }

@@ -202,6 +202,8 @@ floe_status floe_pack_suffix_decode(floe_cursor c, floe_pack_suffix **out, floe_
 
 void floe_pack_suffix_free(floe_pack_suffix *suffix) {
     if (!suffix) return;
+    if (suffix->spilled) suffix->table = (floe_pack_table){.pages = suffix->table.pages};
+    floe_mapping_close(suffix->spilled);
     floe_pack_table_release(&suffix->table);
     free(suffix->chunks);
     free(suffix);

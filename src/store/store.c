@@ -13,7 +13,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SUFFIX_CACHE_BYTES = 96 << 20, SORT_BYTES = 48 << 20, MOST_THREADS = 256, S3_STRINGS = 6 };
+enum {
+    SUFFIX_BYTES = 96 << 20,
+    SPILL_FACTOR = 16,
+    SORT_BYTES = 48 << 20,
+    MOST_THREADS = 256,
+    S3_STRINGS = 6
+};
 
 static void free_suffix(void *suffix) { floe_pack_suffix_free(suffix); }
 
@@ -147,10 +153,12 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
     floe_sized_copy(&store->plan, store->options.plan);
     if (tuning) store->tuning = *tuning;
     if (!store->tuning.sort_bytes) store->tuning.sort_bytes = SORT_BYTES;
+    if (!store->tuning.suffix_bytes) store->tuning.suffix_bytes = SUFFIX_BYTES;
     store->tuning.world.interrupted = store->options.interrupted;
     store->tuning.world.interrupted_context = store->options.context;
     floe_lock_init(&store->lock);
-    floe_cache_init(&store->suffixes, SUFFIX_CACHE_BYTES, free_suffix);
+    floe_cache_init(&store->suffixes, store->tuning.suffix_bytes, free_suffix);
+    floe_cache_init(&store->spilled_suffixes, store->tuning.suffix_bytes * SPILL_FACTOR, free_suffix);
     floe_index_home_init(&store->index_home, &store->tuning.world, store->tuning.index);
 
     floe_metadata *metadata = NULL;
@@ -179,6 +187,7 @@ void floe_store_close(floe_store *store) {
     floe_content_unmap(store);
     floe_index_home_release(&store->index_home);
     floe_cache_release(&store->suffixes);
+    floe_cache_release(&store->spilled_suffixes);
     floe_budget_free(store->budget);
     floe_catalog_close(store->catalog);
     floe_backend_close(store->backend);

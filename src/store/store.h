@@ -23,7 +23,7 @@ typedef struct {
     floe_world world;
     floe_pack_options pack;
     floe_index_limits index;
-    size_t sort_bytes;
+    size_t sort_bytes, suffix_bytes;
     bool no_threads;
 } floe_tuning;
 
@@ -52,7 +52,7 @@ struct floe_store {
     floe_catalog *catalog;
     floe_budget *budget;
     floe_index_home index_home;
-    floe_cache suffixes;
+    floe_cache suffixes, spilled_suffixes;
     /* Traffic that `cold` does not see: mapped packs, and sources. */
     atomic_uint_fast64_t other_requests, other_bytes;
 

@@ -9,7 +9,9 @@ floe_status floe_suffix_get(floe_store *store, uint64_t pack, floe_cached **out,
 
 typedef struct {
     uint64_t pack;
-    uint64_t rows; /* as far as is known. It bounds how many suffixes load at once */
+    uint64_t rows, bytes; /* of the pack, as far as is known. Rows bound how many suffixes load at once */
+    /* Only a few rows are read, and others will be later. If memory is full, it goes to a temporary file. */
+    bool at_random;
 } floe_wanted_suffix;
 
 typedef floe_status (*floe_suffix_visitor)(void *context, size_t index, const floe_pack_suffix *suffix,

@@ -82,3 +82,10 @@ void floe_cache_drop(floe_cache *cache, floe_cached *entry) {
     floe_lock_leave(&cache->lock);
     if (last) destroy(cache, entry);
 }
+
+bool floe_cache_has_room(floe_cache *cache, size_t bytes) {
+    floe_lock_enter(&cache->lock);
+    bool room = cache->bytes + bytes <= cache->capacity;
+    floe_lock_leave(&cache->lock);
+    return room;
+}

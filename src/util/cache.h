@@ -29,5 +29,7 @@ floe_cached *floe_cache_get(floe_cache *cache, uint64_t key);
 /* Takes over `value`, and returns the held entry for `key`. NULL without memory. */
 floe_cached *floe_cache_put(floe_cache *cache, uint64_t key, void *value, size_t bytes);
 void floe_cache_drop(floe_cache *cache, floe_cached *entry);
+/* Whether a value of that size would push no other out, as of now. */
+bool floe_cache_has_room(floe_cache *cache, size_t bytes);
 
 #endif

@@ -1,6 +1,7 @@
 /* Keeps a list of the mappings for the SIGBUS handler. Its nodes are reused, never freed. */
 #include "util/mapping.h"
 
+#include "util/error.h"
 #include "util/file.h"
 #include "util/lock.h"
 
@@ -116,4 +117,9 @@ void floe_mapping_close(floe_mapping *m) {
     m->next_free = unused;
     unused = m;
     floe_lock_leave(&lock);
+}
+
+floe_status floe_scratch_check(const floe_mapping *mapping, floe_error *err) {
+    if (!mapping || floe_mapping_intact(mapping)) return FLOE_OK;
+    return floe_fail(err, FLOE_IO, "cannot read a temporary file");
 }

@@ -30,4 +30,7 @@ static inline bool floe_mapping_intact(const floe_mapping *mapping) {
     return !atomic_load_explicit(&mapping->broken, memory_order_acquire);
 }
 
+/* FLOE_IO if what was read so far from a mapped temporary file may be zeros. NULL is fine. */
+floe_status floe_scratch_check(const floe_mapping *mapping, floe_error *err);
+
 #endif

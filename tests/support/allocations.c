@@ -1,6 +1,7 @@
 /* The linker's --wrap sends allocations here. */
 #include "support/allocations.h"
 
+#include <malloc.h>
 #include <stddef.h>
 
 void *__real_malloc(size_t size);
@@ -18,6 +19,15 @@ bool test_fail_allocation(uint64_t nth) {
     bool armed = countdown != 0;
     countdown = nth;
     return armed;
+}
+
+/* A sanitizer has an allocator of its own. */
+__attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
+
+uint64_t test_heap_bytes(void) {
+    if (__sanitizer_get_current_allocated_bytes) return __sanitizer_get_current_allocated_bytes();
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
 }
 
 static bool allowed(void) {

@@ -160,7 +160,7 @@ static floe_status merge_all(job *j, floe_error *err) {
         if (!(file->flags & FLOE_ENTRY_HAS_ATTRIBUTES) || floe_packer_is_open(&j->txn->packer, file))
             continue;
         count += !count || wanted[count - 1].pack != file->pack;
-        wanted[count - 1] = (floe_wanted_suffix){file->pack, file->row + 1};
+        wanted[count - 1] = (floe_wanted_suffix){.pack = file->pack, .rows = file->row + 1};
         s = floe_txn_settle(j->txn, floe_txn_make_readable(j->txn, file, err));
     }
     j->merged = 0;
@@ -209,7 +209,7 @@ static floe_status stream(job *j, const target *t, floe_error *err) {
 /* A file of the transaction's own has its offset only once its page is written, so it is found again. */
 static floe_status prepare_copy(job *j, target *t, floe_error *err) {
     floe_overlay *overlay;
-    if (!is_own(j, t)) return floe_originals_add(&j->txn->originals, j->txn->store, &t->file, t->digest, err);
+    if (!is_own(j, t)) return FLOE_OK;
     FLOE_TRY(floe_txn_make_readable(j->txn, &t->file, err));
     FLOE_TRY(floe_txn_overlay(j->txn, &overlay, err));
     return find(overlay, t->file.path, &t->file, err);
@@ -219,6 +219,9 @@ static floe_status write_all(job *j, floe_error *err) {
     target *end = j->targets + j->target_count;
     for (target *t = j->targets; t < end; t++) {
         bool amended = false;
+        /* Even if nothing is due: that too follows from how the file was. */
+        if (!is_own(j, t))
+            FLOE_TRY(floe_originals_add(&j->txn->originals, j->txn->store, &t->file, t->digest, err));
         if (t->due)
             FLOE_TRY(floe_packer_amend(&j->txn->packer, &t->file, view_of(&j->attributes, t->attributes),
                                        &amended, err));

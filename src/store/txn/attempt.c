@@ -61,8 +61,6 @@ static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
     floe_entry before = {0};
     bool existed;
     FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
-    FLOE_TRY(
-        floe_originals_check(&d->txn->originals, d->txn->store, change->path, existed ? &before : NULL, err));
     if (!existed && !change->file) return FLOE_OK;
     if (d->txn->moves && !(existed && floe_moves_took(d->txn->moves, &before))) return FLOE_OK;
     if (existed) {
@@ -102,7 +100,6 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
     floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead,
                                 .merge_all = d->txn->moves};
     mark_all_dead(&d->txn->packer);
-    FLOE_TRY(floe_originals_rewind(&d->txn->originals, err));
     FLOE_TRY(start_update(d, index, extent, err));
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
     for (uint64_t done = 0; d->changes.at; done++) {
@@ -192,6 +189,8 @@ static floe_status write_all(work *d, floe_index *index, floe_error *err) {
     floe_attempt *attempt = d->attempt;
     char root[FLOE_INDEX_NAME_SIZE];
     FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, attempt->base, d->txn->journal, err));
+    if (attempt->base->metadata != d->txn->began->metadata)
+        FLOE_TRY(floe_originals_check(&d->txn->originals, d->overlay.finder, err));
     FLOE_TRY(write_index(d, index, err));
     if (!attempt->index) return FLOE_OK;
     FLOE_TRY(floe_index_save(attempt->index, attempt->outbox, root, err));

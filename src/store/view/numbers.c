@@ -34,6 +34,5 @@ floe_status floe_numbers_finish(floe_numbers *numbers, floe_error *err) {
 }
 
 floe_status floe_numbers_check(const floe_numbers *numbers, floe_error *err) {
-    if (!numbers->mapping || floe_mapping_intact(numbers->mapping)) return FLOE_OK;
-    return floe_fail(err, FLOE_IO, "cannot read a temporary file");
+    return floe_scratch_check(numbers->mapping, err);
 }

@@ -10,7 +10,7 @@ enum {
     WINDOW_BLOCKS = 128,
     MOST_WINDOW_BLOCKS = 1 << 16,
     UNMIXED_WINDOW_ITEMS = 4096,
-    FULLY_SHUFFLED_BYTES = 4 * BLOCK_BYTES, /* too few blocks to mix shards with, and cheap to read twice */
+    LEAST_BLOCKS = 32, /* in a shard or a part. With fewer, whole classes would be missing from it */
     ROUNDS = 8,
     LEAST_BITS = 6
 };
@@ -86,6 +86,10 @@ static uint64_t block_items_for(uint64_t items, uint64_t bytes) {
     return divide_up(least, step) * step;
 }
 
+static uint64_t block_items_within(uint64_t block_items, uint64_t share) {
+    return floe_min(block_items, floe_max(share / LEAST_BLOCKS, 1));
+}
+
 static floe_status check_cut(const char *what, uint64_t index, uint64_t count, floe_error *err) {
     if (index < count) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID, "there is no %s %" PRIu64 " of %" PRIu64 ": they count from 0", what,
@@ -101,6 +105,8 @@ static void cut_part(floe_order_plan *plan, const floe_scan_options *o, uint64_t
     uint64_t multiple = floe_max(o->part_multiple, 1), whole = length / multiple, odd_part = whole % parts;
     uint64_t start = cut(whole, parts, o->part) * multiple + (o->part > odd_part ? length % multiple : 0);
     uint64_t end = cut(whole, parts, o->part + 1) * multiple + (o->part >= odd_part ? length % multiple : 0);
+    plan->shard_first = first;
+    plan->shard_length = length;
     plan->first = first + start;
     plan->length = end - start;
 }
@@ -115,13 +121,15 @@ floe_status floe_order_plan_init(floe_order_plan *plan, const floe_scan_options 
                          o->window_blocks, MOST_WINDOW_BLOCKS);
     FLOE_TRY(check_cut("shard", o->shard, shards, err));
     FLOE_TRY(check_cut("part", o->part, parts, err));
+    uint64_t usual = block_items_for(items, bytes);
     *plan = (floe_order_plan){.kind = (floe_scan_order)o->order,
                               .items = items,
                               .key = derive(derive(0, o->seed), o->epoch),
-                              .block_items = block_items_for(items, bytes)};
-    if (plan->kind == FLOE_SCAN_SHUFFLE && bytes <= FULLY_SHUFFLED_BYTES) plan->kind = FLOE_SCAN_FULL_SHUFFLE;
+                              .block_items = block_items_within(usual, items / shards)};
     cut_part(plan, o, shards, parts);
-    uint64_t window_items = plan->block_items * (o->window_blocks ? o->window_blocks : WINDOW_BLOCKS);
+    plan->piece_items =
+        parts > 1 ? block_items_within(plan->block_items, plan->shard_length / parts) : plan->block_items;
+    uint64_t window_items = usual * (o->window_blocks ? o->window_blocks : WINDOW_BLOCKS);
     if (plan->kind != FLOE_SCAN_SHUFFLE) window_items = floe_min(window_items, UNMIXED_WINDOW_ITEMS);
     plan->windows = divide_up(plan->length, window_items);
     return FLOE_OK;
@@ -129,20 +137,30 @@ floe_status floe_order_plan_init(floe_order_plan *plan, const floe_scan_options 
 
 /* ---- Positions ---- */
 
-enum { FOR_LINE, FOR_ROTATION, FOR_WINDOWS };
+enum { FOR_LINE, FOR_ROTATION, FOR_WINDOWS, FOR_PIECES };
 
-/* Blocks start at a random item, and wrap around. So the short one, which stays last, is random too. */
+/* Permutes runs of `run_items` neighbours. What is left over stays last. */
+static uint64_t permute_runs(const permutation *runs, uint64_t run_items, uint64_t at) {
+    uint64_t run = at / run_items;
+    return run < runs->count ? at + (permute(runs, run) - run) * run_items : at;
+}
+
+/* Blocks start at a random item, and wrap around, so the short one is random too. Pieces are dealt within
+ * the shard, since its items must not depend on the number of parts: ranks may differ in that. */
 static void mix_window(const floe_order_plan *plan, uint64_t index, size_t count, uint64_t *out) {
     uint64_t start = cut(plan->length, plan->windows, window_of(plan, index));
     uint64_t rotation = derive(plan->key, FOR_ROTATION) % plan->items;
     permutation blocks = permutation_of(plan->items / plan->block_items, derive(plan->key, FOR_LINE));
+    permutation pieces = permutation_of(plan->shard_length / plan->piece_items,
+                                        derive(derive(plan->key, FOR_PIECES), plan->shard_first));
     permutation window = permutation_of(floe_order_window_end(plan, index) - start,
                                         derive(derive(plan->key, FOR_WINDOWS), plan->first + start));
     for (size_t i = 0; i < count; i++) {
-        uint64_t at = plan->first + start + permute(&window, index + i - start),
-                 block = at / plan->block_items;
-        if (block < blocks.count) at += (permute(&blocks, block) - block) * plan->block_items;
-        out[i] = at + rotation - (at + rotation < plan->items ? 0 : plan->items);
+        uint64_t at = plan->first + start + permute(&window, index + i - start);
+        if (plan->piece_items < plan->block_items)
+            at = plan->shard_first + permute_runs(&pieces, plan->piece_items, at - plan->shard_first);
+        at = permute_runs(&blocks, plan->block_items, at) + rotation;
+        out[i] = at < plan->items ? at : at - plan->items;
     }
 }
 

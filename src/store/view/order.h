@@ -6,11 +6,13 @@
 #include <floeberg/view.h>
 
 typedef struct {
-    floe_scan_order kind; /* a shuffle of very few bytes is a full one */
+    floe_scan_order kind;
     uint64_t items, key;
-    uint64_t block_items;
-    uint64_t first, length; /* the part, in the sequence of all items */
-    uint64_t windows;       /* of the part. They differ in length by at most one */
+    /* Neighbours that go to one shard, and to one part. A piece is a block, unless parts are short. */
+    uint64_t block_items, piece_items;
+    uint64_t shard_first, shard_length; /* in the sequence of all items */
+    uint64_t first, length;             /* the part, likewise */
+    uint64_t windows;                   /* of the part. They differ in length by at most one */
 } floe_order_plan;
 
 /* Checks the options. `bytes` is what the items take, roughly. */

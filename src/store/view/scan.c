@@ -47,7 +47,7 @@ struct floe_scan {
 static uint64_t most_gap(const floe_scan *scan) {
     if (scan->order.kind == FLOE_SCAN_FULL_SHUFFLE) return SCATTERED_GAP;
     if (scan->order.kind != FLOE_SCAN_SHUFFLE) return UINT64_MAX;
-    return scan->subset->pack_bytes / scan->subset->items * scan->order.block_items / 4;
+    return scan->subset->pack_bytes / scan->subset->items * scan->order.piece_items / 4;
 }
 
 static floe_status set_up(floe_scan *scan, const floe_scan_options *options, floe_error *err) {
@@ -58,11 +58,11 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
         return floe_fail(err, FLOE_INVALID, "the scan flags %#" PRIx64 " are not known", options->flags);
     FLOE_TRY(floe_order_plan_init(&scan->order, options, subset->items, subset->bytes, err));
     scan->given = scan->resolved = floe_min(options->skip, scan->order.length);
+    if (!floe_scan_remaining(scan)) return FLOE_OK;
     scan->prefetch = (floe_prefetch){.store = store,
                                      .budget = budget ? floe_max(budget, LEAST_BUDGET) : FLOE_DEFAULT_BUDGET,
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
-    if (!floe_scan_remaining(scan)) return FLOE_OK;
     scan->entries_only = options->flags & FLOE_SCAN_ENTRIES_ONLY;
     scan->fetches_ahead = !scan->entries_only && !floe_content_is_mapped(store, subset->packs->id);
     return scan->order.kind == FLOE_SCAN_BY_PATH ? floe_subset_sort(subset, &scan->sorted, err) : FLOE_OK;

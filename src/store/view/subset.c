@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { VECTOR_BATCH = 256, MASK_BYTES = 4096 };
+enum { VECTOR_BATCH = 256, MASK_BYTES = 4096, SHORT_STEP_BYTES = 128 << 10 };
 
 floe_status floe_subset_new(floe_store *store, floe_state *state, size_t packs, floe_subset **out,
                             floe_error *err) {
@@ -60,6 +60,20 @@ static uint64_t fingerprint_with(uint64_t before, const floe_subset_pack *pack) 
     return hash;
 }
 
+/* About how many rows a scan fetches: the members, and short gaps between them. Scattered members thus make
+ * shorter blocks, and a shuffle's window fits its memory together with those gaps. */
+static uint64_t rows_fetched(const floe_subset_pack *pack) {
+    if (2 * pack->count >= pack->rows) return pack->count;
+    uint64_t short_step = SHORT_STEP_BYTES / floe_max(pack->bytes / pack->rows, 1), total = 0, next = 0;
+    int64_t rows[256];
+    for (size_t count; (count = floe_bitmap_list(pack->members, next, rows, FLOE_COUNT(rows)));)
+        for (size_t i = 0; i < count; next = (uint64_t)rows[i++] + 1) {
+            uint64_t step = (uint64_t)rows[i] + 1 - next;
+            total += next && step <= short_step ? step : 1;
+        }
+    return total;
+}
+
 floe_status floe_subset_add(floe_subset *subset, const floe_subset_pack *like, floe_bitmap *members,
                             floe_error *err) {
     uint64_t count = members ? (uint64_t)floe_bitmap_cardinality(members) : like->rows;
@@ -72,7 +86,7 @@ floe_status floe_subset_add(floe_subset *subset, const floe_subset_pack *like, f
     *pack = (floe_subset_pack){like->id, like->rows, like->bytes, members, subset->files, count};
     subset->items = subset->files += count;
     subset->pack_bytes += pack->bytes;
-    subset->bytes += pack->bytes / pack->rows * count;
+    subset->bytes += pack->bytes / pack->rows * rows_fetched(pack);
     subset->fingerprint = fingerprint_with(subset->fingerprint, pack);
     return floe_map_put(&subset->by_id, pack->id, pack) ? FLOE_OK : floe_no_memory(err);
 }
@@ -224,7 +238,8 @@ floe_status floe_subset_each(floe_subset *subset,
     floe_wanted_suffix *wanted = calloc(subset->pack_count + 1, sizeof *wanted);
     if (!wanted) return floe_no_memory(err);
     for (size_t i = 0; i < subset->pack_count; i++)
-        wanted[i] = (floe_wanted_suffix){subset->packs[i].id, subset->packs[i].rows};
+        wanted[i] =
+            (floe_wanted_suffix){subset->packs[i].id, subset->packs[i].rows, .bytes = subset->packs[i].bytes};
     walk w = {subset, visit, context};
     floe_status s = floe_suffixes_visit(subset->store, wanted, subset->pack_count, walk_pack, &w, NULL, err);
     free(wanted);

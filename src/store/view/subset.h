@@ -22,7 +22,7 @@ struct floe_subset {
     size_t pack_count;
     floe_map by_id;
     uint64_t files, items, fingerprint;
-    uint64_t bytes, pack_bytes; /* its files' share of their packs, by rows; and those packs whole */
+    uint64_t bytes, pack_bytes; /* about what a scan fetches of its packs; and those packs whole */
 
     /* In a grouped subset: the one that lends it the packs. Item i has the files at the positions from
      * sample_files[sample_starts[i]] up to sample_files[sample_starts[i + 1]]. */
@@ -71,7 +71,8 @@ floe_status floe_subset_sort(floe_subset *subset, floe_numbers *out, floe_error 
 
 /* ---- take.c ---- */
 
-/* floe_subset_take. `*loads`, if not NULL, grows by the number of suffixes that had to be loaded. */
+/* floe_subset_take. A scan passes `loads`, which grows by the number of suffixes that had to be loaded. It
+ * makes those few by asking for much at once, so they are not kept in temporary files for it. */
 floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, uint64_t *loads,
                                 floe_batch **out, floe_error *err);
 /* The memory that such a batch takes. */

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const floe_subset *subset;
+    bool at_random;
     taken *out;
     floe_entry *entries;
     const char **attributes;
@@ -44,7 +45,7 @@ static const floe_subset_pack *pack_at(const floe_subset *subset, uint64_t posit
 
 static floe_status enter_chain(taking *t, const floe_subset_pack *pack, floe_error *err) {
     if ((t->current = floe_map_get(&t->by_pack, pack->id))) return FLOE_OK;
-    t->wanted[t->by_pack.count] = (floe_wanted_suffix){pack->id, pack->rows};
+    t->wanted[t->by_pack.count] = (floe_wanted_suffix){pack->id, pack->rows, pack->bytes, t->at_random};
     t->current = &t->chains[t->by_pack.count];
     *t->current = (chain){pack, t->files, t->files};
     return floe_map_put(&t->by_pack, pack->id, t->current) ? FLOE_OK : floe_no_memory(err);
@@ -158,7 +159,7 @@ static void point_at_text(taking *t) {
 
 floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, uint64_t *loads,
                                 floe_batch **out, floe_error *err) {
-    taking t = {.subset = subset};
+    taking t = {.subset = subset, .at_random = !loads};
     floe_mappings_rewatch();
     floe_status s = allocate(&t, positions, count, err);
     if (!s) s = locate(&t, positions, err);
