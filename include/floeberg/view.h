@@ -84,6 +84,9 @@ FLOE_API floe_status floe_subset_stat_many(floe_subset *subset, const char *cons
                                            floe_entry *out, floe_error *err);
 FLOE_API floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *out, floe_error *err);
 
+/* Later selections take only the files that are in `subset`, which is of the extraction's version. */
+FLOE_API floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subset, floe_error *err);
+
 /* The version and a bitmap of rows for each pack. The caller gives `*data` to floe_free. */
 FLOE_API floe_status floe_subset_save(const floe_subset *subset, uint8_t **data, size_t *length,
                                       floe_error *err);

@@ -106,7 +106,7 @@ const cli_command cli_add = {
     .name = "add",
     .operands = {"STORE", "SOURCE..."},
     .flags = FLAGS_OF_COMMITS | FLAG(PREFIX) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(EXCLUDE_FROM) |
-             FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(NULL),
+             FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(NULL) | FLAG(ENCODING),
     .summary = "add files and folders, in a new version",
     .description =
         "Adds files, folders and s3:// prefixes in one commit, and makes the store if its place is empty.\n"

@@ -7,6 +7,7 @@ extern const cli_command cli_cat;
 extern const cli_command cli_get;
 extern const cli_command cli_stat;
 extern const cli_command cli_rm;
+extern const cli_command cli_annotate;
 extern const cli_command cli_log;
 extern const cli_command cli_info;
 extern const cli_command cli_verify;
@@ -26,6 +27,7 @@ const cli_command *const cli_commands[] = {
     &cli_get,
     &cli_stat,
     &cli_rm,
+    &cli_annotate,
     &cli_log,
     &cli_info,
     &cli_verify,

@@ -2,8 +2,18 @@
 #include "output.h"
 #include "path_list.h"
 #include "session.h"
+#include "where.h"
 
 #include <string.h>
+
+static floe_status limit_to_matches(cli_call *call, const cli_words *paths, floe_extraction *extraction,
+                                    floe_error *err) {
+    floe_subset *matches;
+    CLI_TRY(cli_where_select(call, paths->count == 1 ? paths->items[0] : NULL, &matches, err));
+    floe_status s = floe_extraction_limit(extraction, matches, err);
+    floe_subset_close(matches);
+    return s;
+}
 
 static floe_status run(cli_call *call, floe_error *err) {
     const char *folder = call->operands.items[1];
@@ -15,6 +25,8 @@ static floe_status run(cli_call *call, floe_error *err) {
     if (as_tar && cli_has(call, FLAG_JSON))
         return cli_misuse(call, err, "--json and a tar stream cannot share standard output");
 
+    CLI_TRY(cli_where_check(call, err));
+
     cli_words paths = {0};
     floe_extraction *extraction = NULL;
     floe_progress done = {0};
@@ -24,6 +36,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     if ((s = everything ? cli_words_add(&paths, "", err) : cli_gather_paths(call, 2, &paths, err))) goto done;
     if ((s = cli_open_store(call, 0, err))) goto done;
     if ((s = floe_extraction_new(call->store, &extraction, err))) goto done;
+    if (cli_has(call, FLAG_WHERE) && (s = limit_to_matches(call, &paths, extraction, err))) goto done;
     if ((s = floe_extraction_select(extraction, paths.items, paths.count, err))) goto done;
     s = as_tar ? floe_extraction_write_tar(extraction, cli_output_sink(), NULL, err)
                : floe_extraction_run(extraction, folder, &done, err);
@@ -37,7 +50,7 @@ done:
 const cli_command cli_get = {
     .name = "get",
     .operands = {"STORE", "DEST", "[PATH...]"},
-    .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(NULL),
+    .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(WHERE) | FLAG(NULL) | FLAG(ENCODING),
     .summary = "write files to a local folder, or as a tar stream",
     .description =
         "Writes the named files and folders, or all, under the folder DEST at their full paths, with\n"
@@ -49,6 +62,7 @@ const cli_command cli_get = {
             {"store - photos > photos.tar", "one folder as a tar archive"},
             {"store out photos/2024 --at 1", "one folder, as it was in version 1"},
             {"s3://bucket/photos out --from wanted.txt", "the files of a list"},
+            {"store out --where label=cat", "the files with a label"},
         },
     .run = run,
 };

@@ -104,3 +104,8 @@ void cli_progress_end(void) {
     cli_progress_hide();
     bar_has_ended = true;
 }
+
+void cli_warn(void *unused, const char *message) {
+    (void)unused;
+    cli_report("warning: %s", message);
+}

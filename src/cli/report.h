@@ -17,4 +17,7 @@ void cli_progress_hide(void);
 /* The same for good. From then on, any thread may report. */
 void cli_progress_end(void);
 
+/* Reports a warning, in the shape that the library takes. */
+void cli_warn(void *unused, const char *message);
+
 #endif

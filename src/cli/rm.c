@@ -24,7 +24,8 @@ done:
 const cli_command cli_rm = {
     .name = "rm",
     .operands = {"STORE", "[PATH...]"},
-    .flags = FLAGS_OF_COMMITS | FLAG(RECURSIVE) | FLAG(FROM) | FLAG(NULL) | FLAG(IGNORE_MISSING),
+    .flags =
+        FLAGS_OF_COMMITS | FLAG(RECURSIVE) | FLAG(FROM) | FLAG(NULL) | FLAG(ENCODING) | FLAG(IGNORE_MISSING),
     .summary = "remove files, in a new version",
     .description =
         "Removes files in one commit, and rewrites no pack. Older versions keep them. If one path names\n"

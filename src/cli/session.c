@@ -10,18 +10,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void warn(void *unused, const char *message) {
-    (void)unused;
-    cli_report("warning: %s", message);
-}
-
 floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
     floe_store_options options = FLOE_STORE_OPTIONS_INIT;
     options.flags = flags;
     if (cli_has(call, FLAG_SINGLE_WRITER)) options.flags |= FLOE_STORE_SINGLE_WRITER;
     if (cli_has(call, FLAG_DRY_RUN) && (flags & FLOE_STORE_CREATE)) options.flags |= FLOE_STORE_PRETEND;
     options.at = cli_value(call, FLAG_AT);
-    options.warn = warn;
+    options.warn = cli_warn;
     options.interrupted = cli_is_stopping;
     if (!cli_has(call, FLAG_QUIET) && cli_progress_is_possible()) options.progress = cli_progress_show;
     return floe_store_open(call->operands.items[0], &options, &call->store, err);

@@ -106,33 +106,74 @@ bool floe_attributes_match(floe_view attributes, const floe_condition *where, si
     return true;
 }
 
+static void append_member(floe_buf *out, floe_view spelling) {
+    floe_buf_byte(out, out->len ? ',' : '{');
+    floe_buf_view_append(out, spelling);
+}
+
+static floe_view spelling_of(member m) {
+    return (floe_view){m.key.data, (size_t)(m.value.data + m.value.len - m.key.data)};
+}
+
+static floe_view view_of_string(const json_t *string) {
+    return floe_view_at(json_string_value(string), json_string_length(string));
+}
+
+floe_status floe_attributes_take(floe_view json, const char *key, floe_buf *text, floe_buf *rest,
+                                 floe_error *err) {
+    floe_view value = floe_view_of("");
+    floe_buf_clear(rest);
+    for (member m; next_member(&json, &m);) {
+        if (has_text(m.key, key))
+            value = m.value;
+        else
+            append_member(rest, spelling_of(m));
+    }
+    if (rest->len) floe_buf_byte(rest, '}');
+    floe_status s = unescape(value, text, NULL);
+    if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
+    if (s) return floe_fail(err, FLOE_INVALID, "the object needs a string, without NUL, as its \"%s\"", key);
+    text->len--;
+    return floe_buf_status(rest, err);
+}
+
+typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } laying;
+
 /* `members` keeps the spelling of each member by its key, in the order in which the keys came. */
-static floe_status lay_over(json_t *members, floe_view json, bool null_removes, floe_buf *key,
-                            floe_error *err) {
+static floe_status lay_over(json_t *members, floe_view json, laying rule, floe_buf *key, floe_error *err) {
     for (member m; next_member(&json, &m);) {
         FLOE_TRY(unescape(m.key, key, err));
-        size_t length = (size_t)(m.value.data + m.value.len - m.key.data);
-        if (null_removes && floe_view_equal(m.value, floe_view_of("null")))
+        floe_view spelling = spelling_of(m);
+        const json_t *rival = rule == MUST_AGREE ? json_object_get(members, (const char *)key->data) : NULL;
+        if (rival && !floe_view_equal(view_of_string(rival), spelling))
+            return floe_fail(err, FLOE_INVALID, "gives %s another value",
+                             floe_quote((const char *)key->data));
+        if (rule == NULL_REMOVES && floe_view_equal(m.value, floe_view_of("null")))
             json_object_del(members, (const char *)key->data);
         else if (json_object_set_new_nocheck(members, (const char *)key->data,
-                                             json_stringn_nocheck((const char *)m.key.data, length)))
+                                             json_stringn_nocheck((const char *)spelling.data, spelling.len)))
             return floe_no_memory(err);
     }
     return FLOE_OK;
 }
 
-floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf *out, floe_error *err) {
+static floe_status combine(floe_view stored, floe_view changes, laying rule, floe_buf *out, floe_error *err) {
     json_t *members = json_object();
-    floe_status s = members ? lay_over(members, stored, false, out, err) : floe_no_memory(err);
-    if (!s) s = lay_over(members, changes, true, out, err);
+    floe_status s = members ? lay_over(members, stored, AS_IT_IS, out, err) : floe_no_memory(err);
+    if (!s) s = lay_over(members, changes, rule, out, err);
     floe_buf_clear(out);
-    for (void *at = s ? NULL : json_object_iter(members); at; at = json_object_iter_next(members, at)) {
-        const json_t *spelling = json_object_iter_value(at);
-        floe_buf_byte(out, out->len ? ',' : '{');
-        floe_buf_append(out, json_string_value(spelling), json_string_length(spelling));
-    }
+    for (void *at = s ? NULL : json_object_iter(members); at; at = json_object_iter_next(members, at))
+        append_member(out, view_of_string(json_object_iter_value(at)));
     if (out->len) floe_buf_byte(out, '}');
     json_decref(members);
     if (!s) s = floe_buf_status(out, err);
     return s ? s : check_length(out->len, err);
+}
+
+floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf *out, floe_error *err) {
+    return combine(stored, changes, NULL_REMOVES, out, err);
+}
+
+floe_status floe_attributes_join(floe_view first, floe_view second, floe_buf *out, floe_error *err) {
+    return combine(first, second, MUST_AGREE, out, err);
 }

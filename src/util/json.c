@@ -19,3 +19,18 @@ static int append(const char *text, size_t length, void *buf) {
 void floe_buf_json(floe_buf *buf, const json_t *value) {
     if (!value || json_dump_callback(value, append, buf, JSON_COMPACT | JSON_ENCODE_ANY)) buf->failed = true;
 }
+
+void floe_buf_json_string(floe_buf *buf, floe_view text) {
+    size_t plain = 0;
+    while (plain < text.len && text.data[plain] >= ' ' && text.data[plain] != '"' && text.data[plain] != '\\')
+        plain++;
+    if (plain == text.len) {
+        floe_buf_byte(buf, '"');
+        floe_buf_view_append(buf, text);
+        floe_buf_byte(buf, '"');
+        return;
+    }
+    json_t *string = json_stringn_nocheck((const char *)text.data, text.len);
+    floe_buf_json(buf, string);
+    json_decref(string);
+}

@@ -13,6 +13,9 @@ floe_status floe_json_parse(floe_cursor c, const char *what, json_t **out, floe_
 /* Appends `value` without spaces or line breaks. NULL counts as a failed allocation. */
 void floe_buf_json(floe_buf *buf, const json_t *value);
 
+/* Appends valid UTF-8 as a JSON string. */
+void floe_buf_json_string(floe_buf *buf, floe_view text);
+
 /* A member of an object. These give NULL or `absent` if either is missing or of another type. */
 static inline const char *floe_json_string(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));

@@ -4,8 +4,12 @@
 #include "util/bytes.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <wchar.h>
+#include <wctype.h>
 
 size_t floe_utf8_length(floe_view text) {
     if (!text.len) return 0;
@@ -31,6 +35,33 @@ size_t floe_utf8_valid_prefix(floe_view text) {
         at += n;
     }
     return at;
+}
+
+bool floe_is_ascii(floe_view text) {
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.len; i++) bits |= text.data[i];
+    return bits < 0x80;
+}
+
+void floe_buf_lower_case(floe_buf *buf, floe_view text) {
+    locale_t utf8 = floe_is_ascii(text) ? NULL : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t before = uselocale(utf8);
+    for (size_t at = 0, n; at < text.len; at += n) {
+        uint8_t byte = text.data[at];
+        wchar_t letter = 0;
+        char lower[MB_LEN_MAX];
+        n = utf8 && byte >= 0x80
+                ? mbrtowc(&letter, (const char *)text.data + at, text.len - at, &(mbstate_t){0})
+                : 1;
+        if (letter) {
+            floe_buf_append(buf, lower, wcrtomb(lower, (wchar_t)towlower((wint_t)letter), &(mbstate_t){0}));
+        } else {
+            floe_buf_byte(buf, byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte);
+            n = 1;
+        }
+    }
+    uselocale(before);
+    if (utf8) freelocale(utf8);
 }
 
 static bool parse_number(floe_view text, unsigned base, uint64_t *out) {

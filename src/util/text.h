@@ -2,10 +2,14 @@
 #ifndef FLOE_UTIL_TEXT_H
 #define FLOE_UTIL_TEXT_H
 
-#include <floeberg/base.h>
+#include "util/buf.h"
 
 /* The length of the longest prefix that is valid UTF-8: `text.len` if all of it is. */
 size_t floe_utf8_valid_prefix(floe_view text);
+
+bool floe_is_ascii(floe_view text);
+/* Appends valid UTF-8 in lower case, whatever the process's locale. */
+void floe_buf_lower_case(floe_buf *buf, floe_view text);
 
 /* Parses digits only: no sign, no space, nothing after them, no overflow. */
 bool floe_parse_decimal(floe_view text, uint64_t *out);

@@ -34,6 +34,8 @@ def chosen(result):
         ("\n" + LINES.replace("\n", "\n\r\n \t\n")).encode(),
         b"".join(line.encode("utf-8-sig") for line in LINES.splitlines(keepends=True)),
         (LINES * 2).encode(),
+        "".join(f"./{path}\n" for path in WANTED).encode(),
+        LINES.encode("utf-16-le"),
         codecs.BOM_UTF16_LE + LINES.replace("\n", "\r\n").encode("utf-16-le"),
         codecs.BOM_UTF16_BE + LINES.encode("utf-16-be"),
         # A surrogate pair lies across the reader's pieces of 32 KiB.
@@ -51,6 +53,33 @@ def test_line_breaks_in_paths(choose):
     assert chosen(choose(b"other\ncr\rinside\n")) == ["cr\rinside", "other"]
 
 
+def test_other_encodings(choose):
+    result = choose("a b\r\nd/é€\r\n".encode("cp1252"))
+    assert chosen(result) == WANTED[:2]
+    assert (
+        "line 2 of standard input is not UTF-8, and is read as Windows-1252: 'd/é€'" in result.stderr.decode()
+    )
+    result = choose("d/é€".encode("mac_roman"), "--encoding", "macintosh")
+    assert (chosen(result), result.stderr) == (["d/é€"], b"")
+
+
+@pytest.mark.parametrize(
+    ("line", "sign"),
+    [
+        ("Path", "looks like a table's header"),
+        ("path;label", "looks like a table's header"),
+        ('"a b"', "is in quotes"),
+        ("a b;;", "ends in a separator"),
+        ("a b\tcat", "holds a tab"),
+        ("d\\é€", "holds a backslash"),
+    ],
+)
+def test_a_line_from_a_spreadsheet_is_a_path_but_gets_a_warning(choose, line, sign):
+    result = choose(f"\n{line}\nother\n".encode(), "--ignore-missing")
+    assert chosen(result) == ["other"]
+    assert f"line 2 of standard input {sign}" in result.stderr.decode()
+
+
 def test_spaces_are_kept_with_a_warning(choose):
     result = choose(b"other\n spaced\n")
     assert chosen(result) == [" spaced", "other"]
@@ -60,11 +89,11 @@ def test_spaces_are_kept_with_a_warning(choose):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b"other\nd/\xe9\x80\n", "line 2 of standard input is not UTF-8"),
+        (b"other\n\xea\xee\xf8\xea\xe0\n", "line 2 of standard input is neither UTF-8 nor Windows-1252"),
         (b"other\0a b\0", "give -0"),
-        (LINES.encode("utf-16-le"), "save the list as UTF-8"),
+        (b"a\0b\0", "give -0"),
         (LINES.encode("utf-16")[:-1], "not valid UTF-16"),
-        ("a\ud83e\n".encode("utf-16", "surrogatepass"), "not valid UTF-16 at byte 6"),
+        ("a\ud83e\n".encode("utf-16", "surrogatepass"), "line 1 of standard input is not valid UTF-16"),
         (b"other\ra b\n", "line 2 of standard input ends in LF"),
         (b"other\n" + b"x" * 5000, "line 2 of standard input is longer"),
         (b"other\n../a b\n", "'../a b'"),

@@ -126,6 +126,10 @@ class Store:
         self("get", folder, *words)
         return read_tree(folder)
 
+    def attributes(self):
+        """Of the files that have any."""
+        return {entry["path"]: entry["attributes"] for entry in self.json("ls", "-r") if entry["attributes"]}
+
     def version(self):
         return self.json("info")[0]["version"]
 

@@ -2,6 +2,7 @@
 #include "store/extract/selection.h"
 
 #include "store/reader.h"
+#include "store/view/subset.h"
 
 #include <stdlib.h>
 
@@ -23,12 +24,23 @@ floe_status floe_extraction_new(floe_store *store, floe_extraction **out, floe_e
 void floe_extraction_free(floe_extraction *extraction) {
     if (!extraction) return;
     floe_sorter_free(extraction->sorter);
+    floe_subset_close(extraction->limit);
     floe_state_release(extraction->state);
     free(extraction);
 }
 
+floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subset, floe_error *err) {
+    if (subset->store != extraction->store ||
+        floe_state_version(subset->state) != floe_state_version(extraction->state))
+        return floe_fail(err, FLOE_INVALID, "the subset is of another store or version than the extraction");
+    floe_subset_close(extraction->limit);
+    extraction->limit = floe_subset_retain(subset);
+    return FLOE_OK;
+}
+
 static floe_status note_entry(void *context, const floe_entry *entry, floe_error *err) {
     floe_extraction *extraction = context;
+    if (extraction->limit && !floe_subset_pack_of(extraction->limit, entry)) return FLOE_OK;
     uint8_t key[KEY_BYTES];
     floe_store_be(key + PACK, entry->pack, 8);
     floe_store_be(key + OFFSET, entry->offset, 8);

@@ -9,7 +9,8 @@ struct floe_extraction {
     floe_store *store;
     floe_state *state; /* all selections are of one version */
     floe_sorter *sorter;
-    floe_entry entry; /* the last of this pass; its path is NULL before the first */
+    struct floe_subset *limit; /* or NULL */
+    floe_entry entry;          /* the last of this pass; its path is NULL before the first */
 };
 
 /* Starts a pass over the selected files. */

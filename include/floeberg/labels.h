@@ -1,0 +1,65 @@
+/* Tables of labels and lists of paths, as people and spreadsheets save them. docs/labels.md has the rules.
+ *
+ * Both are read from a file descriptor, to its end. It may be a pipe, and stays the caller's. Input that is
+ * malformed or ambiguous is FLOE_INVALID, with its line. */
+#ifndef FLOEBERG_LABELS_H
+#define FLOEBERG_LABELS_H
+
+#include <floeberg/store.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    size_t size;
+    const char *name; /* for messages. Default: "the input" */
+    /* As iconv names it; a byte order mark wins over it. Default: UTF-8, UTF-16 or Windows-1252, by the bytes
+     */
+    const char *encoding;
+    /* Told of each kind of guess, once. */
+    void (*warn)(void *context, const char *message);
+    /* Asked now and then. True ends the call with FLOE_INTERRUPTED. */
+    bool (*interrupted)(void *context);
+    void *context;
+} floe_text_options;
+#define FLOE_TEXT_OPTIONS_INIT FLOE_SIZED(floe_text_options)
+
+/* ---- Tables ---- */
+
+typedef struct floe_labels floe_labels;
+
+/* Reads CSV, TSV or JSON Lines with a `path` column, checks all of it, and keeps it sorted in a temporary
+ * file. Threads may share the result. */
+FLOE_API floe_status floe_labels_read(int descriptor, const floe_text_options *options, floe_labels **out,
+                                      floe_error *err);
+FLOE_API void floe_labels_free(floe_labels *labels);
+
+/* Visits each path once, in byte order, with its changes as floe_txn_annotate takes them. */
+FLOE_API floe_status floe_labels_each(const floe_labels *labels,
+                                      floe_status (*visit)(void *context, const char *path,
+                                                           const char *changes, floe_error *err),
+                                      void *context, floe_error *err);
+
+/* Without it, a row that names no file is FLOE_NOT_FOUND, and nothing is changed. */
+enum { FLOE_LABELS_IGNORE_MISSING = 1 };
+
+/* floe_txn_annotate for every row, in bounded memory. */
+FLOE_API floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *labels, unsigned flags,
+                                            floe_error *err);
+
+/* ---- Lists ---- */
+
+/* Paths end in NUL, and are taken byte for byte. */
+enum { FLOE_PATH_LIST_NULL = 1 };
+
+/* Visits the paths of a text with one a line, in order. They are not checked, but for their length. */
+FLOE_API floe_status floe_path_list_read(int descriptor, unsigned flags, const floe_text_options *options,
+                                         floe_status (*visit)(void *context, const char *path,
+                                                              floe_error *err),
+                                         void *context, floe_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

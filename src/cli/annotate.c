@@ -1,0 +1,36 @@
+/* floeberg annotate */
+#include "path_list.h"
+#include "session.h"
+
+static floe_status run(cli_call *call, floe_error *err) {
+    unsigned flags = cli_has(call, FLAG_IGNORE_MISSING) ? FLOE_LABELS_IGNORE_MISSING : 0;
+    floe_labels *labels = NULL;
+    floe_txn *txn = NULL;
+    floe_status s;
+    if ((s = cli_open_store(call, 0, err))) goto done;
+    if ((s = cli_read_table(call, call->operands.items[1], &labels, err))) goto done;
+    if ((s = cli_begin(call, &txn, err))) goto done;
+    if ((s = floe_txn_annotate_from(txn, labels, flags, err))) goto done;
+    s = cli_commit(call, txn, err);
+done:
+    floe_txn_free(txn);
+    floe_labels_free(labels);
+    return s;
+}
+
+const cli_command cli_annotate = {
+    .name = "annotate",
+    .operands = {"STORE", "TABLE"},
+    .flags = FLAGS_OF_COMMITS | FLAG(ENCODING) | FLAG(IGNORE_MISSING),
+    .summary = "set files' attributes from a table, in a new version",
+    .description =
+        "Merges TABLE into the files' attributes. TABLE is CSV, TSV or JSON Lines with a path column, or -\n"
+        "for standard input. An empty cell changes nothing, and a JSON null removes its key. Each changed\n"
+        "file is written again, so labels are cheapest with 'add --attributes'.",
+    .examples =
+        {
+            {"store labels.csv", "a header such as path,label,split and a row for each file"},
+            {"store captions.jsonl --dry-run", "see which files would change"},
+        },
+    .run = run,
+};

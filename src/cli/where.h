@@ -1,0 +1,15 @@
+/* --where KEY=VALUE */
+#ifndef CLI_WHERE_H
+#define CLI_WHERE_H
+
+#include "call.h"
+
+#include <floeberg/view.h>
+
+/* A wrong call unless each has a KEY and an equals sign. */
+floe_status cli_where_check(cli_call *call, floe_error *err);
+
+/* The files of the call's store, at or below `path` unless that is NULL, for which all of them hold. */
+floe_status cli_where_select(cli_call *call, const char *path, floe_subset **out, floe_error *err);
+
+#endif

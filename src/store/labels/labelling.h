@@ -1,0 +1,27 @@
+/* Applies a table of labels: to files as an import writes them, and then to the rest by annotating. */
+#ifndef FLOE_STORE_LABELS_LABELLING_H
+#define FLOE_STORE_LABELS_LABELLING_H
+
+#include "store/import/filter.h"
+
+#include <floeberg/labels.h>
+
+/* Every call accepts NULL, which stands for no table. */
+typedef struct floe_labelling floe_labelling;
+
+/* Borrows both. `filter` is an import's, or NULL. If no row's path starts with its prefix, all lie below it.
+ */
+floe_status floe_labelling_new(const floe_labels *labels, floe_filter *filter, floe_labelling **out,
+                               floe_error *err);
+void floe_labelling_free(floe_labelling *labelling);
+
+/* Lends the changes for the file at `path` until the next call; they are empty for none. The caller sees to
+ * it that the file gets them. */
+floe_status floe_labelling_take(floe_labelling *labelling, floe_view path, floe_view *changes,
+                                floe_error *err);
+
+/* Annotates by the rows that were not taken, and that the filter passes. */
+floe_status floe_labelling_finish(floe_labelling *labelling, floe_txn *txn, bool ignore_missing,
+                                  floe_error *err);
+
+#endif
