@@ -201,7 +201,7 @@ static floe_status check_bytes(const floe_lines *l, floe_view line, floe_error *
     if (l->ending != FLOE_LINES_NUL && memchr(line.data, 0, line.len))
         return floe_lines_refuse(
             l, l->number, err,
-            "holds a NUL: give -0 for a list of paths that end in NUL, or else save it as UTF-8");
+            "holds a NUL: save it as UTF-8 text or, for a list whose paths end in NUL, give -0");
     if (line.len > l->longest)
         return floe_lines_refuse(l, l->number, err, "is longer than %zu bytes", l->longest);
     return FLOE_OK;

@@ -1,0 +1,139 @@
+/* Tables of labels: finding rows once they are sorted, applying them, and running out of memory. */
+#include "store/labels/labels.h"
+#include "support/allocations.h"
+#include "support/check.h"
+#include "support/stores.h"
+#include "util/file.h"
+
+#include <floeberg/view.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static floe_status read_text(const char *text, floe_labels **out) {
+    int fd;
+    assert_ok(floe_scratch_open(&fd, &test_error));
+    require(!floe_write_all(fd, floe_view_of(text)) && !lseek(fd, 0, SEEK_SET));
+    floe_status s = floe_labels_read_within(fd, NULL, 4096, out, &test_error);
+    floe_close(fd);
+    return s;
+}
+
+static void finds_rows_in_any_order(void **state) {
+    (void)state;
+    enum { ROWS = 3000, STRIDE = 7 };
+    floe_buf text = {0};
+    floe_buf_text(&text, "path,k\n");
+    for (int i = 0; i < ROWS; i++)
+        floe_buf_printf(&text, "%05d,%0*d\n", i * STRIDE % ROWS * 2, i % 97 ? 1 : 5000, i);
+    floe_labels *labels;
+    assert_ok(read_text(floe_buf_string(&text), &labels));
+    require(labels->block_count > 50);
+    floe_labels_cursor cursor = {.labels = labels};
+    uint64_t seed = 1, key = 0;
+    for (int i = 0; i < 10 * ROWS; i++) {
+        char path[16];
+        const floe_label *row;
+        key = i % 5 ? key + test_below(&seed, 4) : test_below(&seed, 2 * ROWS + 50);
+        snprintf(path, sizeof path, "%05" PRIu64, key);
+        assert_ok(floe_labels_seek(&cursor, floe_view_of(path), &row, &test_error));
+        require(!row == (key > 2 * ROWS - 2));
+        if (!row) continue;
+        assert_int_equal(row->number, (key + 1) / 2);
+        assert_int_equal((row->line - 2) * STRIDE % ROWS, row->number);
+        assert_int_equal(strtol((const char *)row->changes.data + strlen("{\"k\":\""), NULL, 10),
+                         row->line - 2);
+    }
+    floe_labels_cursor_release(&cursor);
+    floe_labels_free(labels);
+    floe_buf_release(&text);
+}
+
+static floe_status note_row(void *seen, const char *path, const char *changes, floe_error *err) {
+    (void)err;
+    floe_buf_printf(seen, "%s%s", path, changes);
+    return FLOE_OK;
+}
+
+static void any_allocation_may_fail(void **state) {
+    (void)state;
+    static const char *const tables[] = {
+        "title\nPATH;\xc9;l\nb;;\na;\"x\n\xe9\";\na;;2\n",
+        "{\"path\":\"b\"}\n{\"\xc3\xa9\":\"x\\n\xc3\xa9\",\"path\":\"a\"}\n{\"path\":\"a\",\"l\":\"2\"}"};
+    for (size_t i = 0; i < FLOE_COUNT(tables); i++) {
+        for (uint64_t nth = 1, unspent = 0; !unspent; nth++) {
+            floe_labels *labels;
+            floe_buf seen = {0};
+            test_fail_allocation(nth);
+            floe_status s = read_text(tables[i], &labels);
+            unspent = test_fail_allocation(0);
+            assert_int_equal(s, unspent ? FLOE_OK : FLOE_NO_MEMORY);
+            if (s) continue;
+            assert_ok(floe_labels_each(labels, note_row, &seen, &test_error));
+            assert_string_equal(floe_buf_string(&seen), "a{\"\xc3\xa9\":\"x\\n\xc3\xa9\",\"l\":\"2\"}b{}");
+            floe_buf_release(&seen);
+            floe_labels_free(labels);
+        }
+    }
+}
+
+static floe_subset *labelled_files(floe_store *store) {
+    floe_subset *all, *some;
+    floe_filter filter = {sizeof filter, .where = &(floe_condition){"k", "x"}, .where_count = 1};
+    assert_ok(floe_subset_open(store, &all, &test_error));
+    assert_ok(floe_subset_narrow(all, &filter, &some, &test_error));
+    floe_subset_close(all);
+    return some;
+}
+
+static void a_missing_file_after_many_batches_changes_nothing(void **state) {
+    (void)state;
+    enum { FILES = 70000 };
+    floe_backend *backend;
+    assert_ok(floe_backend_open_memory(&backend, &test_error));
+    floe_store *store = open_store(backend, (store_setup){0});
+    floe_txn *txn = begin_txn(store);
+    floe_buf text = {0};
+    floe_buf_text(&text, "path,k\nz,x\n");
+    for (int i = 0; i < FILES; i++) {
+        char path[16];
+        snprintf(path, sizeof path, "%d", i);
+        put_text(txn, path, path);
+        floe_buf_printf(&text, "%s,x\n", path);
+    }
+    commit_txn(txn);
+    floe_labels *labels;
+    assert_ok(read_text(floe_buf_string(&text), &labels));
+
+    txn = begin_txn(store);
+    assert_fails(floe_txn_annotate_from(txn, labels, 0, &test_error), FLOE_NOT_FOUND,
+                 "line 2 of the input names 'z'");
+    put_text(txn, "z", "new");
+    assert_int_equal(commit_txn(txn).replaced, 0);
+    floe_subset *before = labelled_files(store);
+    txn = begin_txn(store);
+    assert_ok(floe_txn_annotate_from(txn, labels, 0, &test_error));
+    commit_txn(txn);
+    floe_subset *after = labelled_files(store);
+    assert_int_equal(floe_subset_count(after), FILES + 1);
+    assert_text(store, "9999", "9999");
+
+    floe_extraction *extraction;
+    assert_ok(floe_extraction_new(store, &extraction, &test_error));
+    assert_fails(floe_extraction_limit(extraction, before, &test_error), FLOE_INVALID, "version");
+    floe_extraction_free(extraction);
+    floe_subset_close(before);
+    floe_subset_close(after);
+    floe_labels_free(labels);
+    floe_buf_release(&text);
+    floe_store_close(store);
+    floe_backend_close(backend);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_rows_in_any_order),
+        cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(a_missing_file_after_many_batches_changes_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
