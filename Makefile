@@ -10,6 +10,7 @@ TOOLS ?= $(BUILD)/tools
 
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 export FLOEBERG_BUILD := $(abspath $(BUILD))
+export FLOEBERG_JARS := $(abspath $(TOOLS))/jars
 export PATH := $(abspath $(TOOLS))/bin:$(abspath $(TOOLS))/venv/bin:$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
@@ -21,7 +22,7 @@ PRODUCT_ONLY = -DFLOEBERG_TESTS=OFF -DFLOEBERG_BENCH=OFF
 SANITIZE_MEMORY = -DFLOEBERG_SANITIZE=address,undefined
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-programs test-large bench lint fuzz clean
+.PHONY: all demo test test-programs test-engines test-large bench lint fuzz clean
 .NOTPARALLEL:
 
 # The command, the libraries and, where Python's headers are found, $(BUILD)/python/floeberg. Installs nothing.
@@ -42,8 +43,14 @@ test: test-programs
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	python3 -m pytest -q -rfEs -n $(JOBS) $(PYTEST_FLAGS)
 
-# Files of several gigabytes, and a store of a million files. Needs 20 GB of temporary space.
+# Spark, DuckDB and PyIceberg. The first run downloads 1.3 GB.
+test-engines: test-programs
+	@$(SETUP) engines
+	python3 -m pytest -q -rfEs -m "engines and not large" $(PYTEST_FLAGS)
+
+# Files of several gigabytes, and stores of a million files. Needs 20 GB of temporary space.
 test-large: test-programs
+	@$(SETUP) engines
 	python3 -m pytest -q -rfEs -m large $(PYTEST_FLAGS)
 
 bench:

@@ -1,0 +1,145 @@
+"""Spark, DuckDB and PyIceberg see what floeberg sees, whatever a store has been through."""
+
+import random
+
+import pytest
+from support.command import LocalStore
+from support.engines import DuckDB, PyIceberg, Spark, own_rows
+from support.samples import noise
+
+import floeberg
+
+pytestmark = pytest.mark.engines
+
+# Bounds hold 16 bytes, and these two are the first and the last path of a pack.
+FIRST, LAST = "0" * 15 + "€ first", "z" * 14 + "€€€ last"
+FILTERS = {
+    "path >= 'b/' and path < 'b0'": lambda path, size: path.startswith("b/"),
+    f"path in ('{FIRST}', 'b/3', 'large')": lambda path, size: path in (FIRST, "b/3", "large"),
+    f"path = '{LAST}'": lambda path, size: path == LAST,
+    "size > 10": lambda path, size: size > 10,
+    "size = 0": lambda path, size: size == 0,
+}
+
+
+class History:
+    """Changes a store, and asks the engines about it."""
+
+    def __init__(self, store, spark):
+        self.store, self.random = store, random.Random(8)
+        self.spark = Spark(spark, store.url)
+        floeberg.open(store.url, create=True).close()
+
+    def items(self, paths):
+        choose = self.random.choice
+        return [
+            (path, self.random.randbytes(choose([0, 10, 3000])), choose([None, {"é": 1}])) for path in paths
+        ]
+
+    def put(self, paths, branch=None):
+        with floeberg.open(self.store.url, branch) as opened, opened.transaction() as tx:
+            for item in self.items(paths):
+                tx.put(*item)
+
+    def start(self):
+        """Four versions: two packs, with rows deleted and overwritten in both, twice over."""
+        self.put([FIRST, LAST, *(f"{folder}/{n}" for folder in "ab" for n in range(20))])
+        self.put(["b/3", "b/4", *(f"c/{n}" for n in range(20))])
+        self.store("rm", "a/1", "b/4", "c/1")
+        self.store("rm", "a/2", "c/2")
+
+    def engines(self):
+        found = [self.spark, PyIceberg(self.store.table())]
+        return [*found, DuckDB(self.store.url)] if isinstance(self.store, LocalStore) else found
+
+    def agree(self, ref=None, filters=False):
+        """Compares the head, a version, a tag or a branch, and returns its rows."""
+        with floeberg.open(self.store.url, ref) as opened:
+            rows, snapshot = own_rows(opened), opened.info()["snapshot_id"]
+        for engine in self.engines():
+            # DuckDB knows no names outside a catalog.
+            by_id = isinstance(ref, int) or (ref and isinstance(engine, DuckDB))
+            at, name = snapshot if by_id else ref, type(engine).__name__
+            assert engine.rows(at) == rows, name
+            assert engine.count(at) == len(rows), name
+            for where, holds in FILTERS.items() if filters else ():
+                assert engine.rows(at, where) == [row for row in rows if holds(*row[:2])], (name, where)
+        return rows
+
+
+@pytest.fixture
+def history(store, spark):
+    return History(store, spark)
+
+
+def assert_unique_ids(lineage):
+    ids = {row_id for row_id, _ in lineage.values()}
+    assert len(ids) == len(lineage) and None not in ids
+
+
+def test_overwrites_and_repeated_deletes(history):
+    assert history.agree() == []
+    history.start()
+    assert len(history.agree(filters=True)) == 57
+    assert [len(history.agree(version)) for version in (1, 2, 3)] == [42, 62, 59]
+    before, after = (
+        history.spark.lineage(history.store.json("log")[-1]["snapshot_id"]),
+        history.spark.lineage(),
+    )
+    assert_unique_ids(after)
+    assert (after["a/0"], after["b/3"][1]) == (before["a/0"], 2)
+    assert after["b/3"][0] not in {row_id for row_id, _ in before.values()}
+    history.store("rm", "-r", "a", "b", "c", FIRST, LAST)
+    assert history.agree() == []
+
+
+def test_large_files(history):
+    history.start()
+    with floeberg.open(history.store.url) as opened, opened.transaction() as tx:
+        tx.put("large", noise(1 << 20) * 64 + b"!")
+        tx.put("largest with content", noise(1 << 20) * 64)
+        tx.put("b/chunked", noise(9 << 20))
+    assert [row[0] for row in history.agree(filters=True) if row[-1] is None] == ["large"]
+
+
+def test_fragments(history):
+    history.start()
+    with floeberg.open(history.store.url) as opened:
+        parts = [["b/3", "b/new", "d/1"], ["d/1", "d/2"], [f"e/{n}" for n in range(30000)]]
+        opened.commit(
+            [
+                opened.stage(history.items(part) if len(part) < 9 else zip(part, [b"x"] * 30000, strict=True))
+                for part in parts
+            ]
+        )
+    assert len(history.agree(filters=True)) == 30060
+    assert_unique_ids(history.spark.lineage())
+
+
+def test_compact_and_gc(history):
+    history.start()
+    rows, lineage = history.agree(), history.spark.lineage()
+    assert history.store.json("compact")[0]["version"] == 5
+    history.store("gc", "--older-than", "0s")
+    assert len(history.store.objects_like("data/")) == 1
+    assert history.agree(filters=True) == rows
+    assert history.spark.lineage() == lineage
+    history.put(["b/5", "new"])
+    history.agree()
+    assert_unique_ids(history.spark.lineage())
+
+
+def test_spark_read(history, spark):
+    import floeberg.spark
+
+    url = history.store.url
+    empty = floeberg.spark.read(spark, url)
+    history.start()
+    head = floeberg.spark.read(spark, url)
+    history.store("rm", "-r", "a")
+    assert (empty.count(), head.count(), empty.schema.simpleString()) == (0, 57, head.schema.simpleString())
+    assert [floeberg.spark.read(spark, url, at=version).count() for version in (0, 1, 5)] == [0, 42, 39]
+    [row] = head.where("path = 'a/0'").collect()
+    assert row.content == floeberg.open(url, 4).read("a/0")
+    with pytest.raises(FileNotFoundError):
+        floeberg.spark.read(spark, url, at=99)

@@ -1,0 +1,68 @@
+"""What floeberg makes of a store that Spark has changed."""
+
+import pytest
+from support.engines import DuckDB, PyIceberg, Spark, own_rows
+
+import floeberg
+
+pytestmark = pytest.mark.engines
+
+
+def assert_holds(store, spark, files):
+    assert store.files() == files
+    store("verify")
+    with floeberg.open(store.url) as opened:
+        rows = own_rows(opened)
+    for engine in (Spark(spark, store.url), DuckDB(store.url), PyIceberg(store.table())):
+        assert engine.rows(None) == rows, type(engine).__name__
+
+
+def test_floeberg_goes_on_after_a_delete(local, spark):
+    packs = [
+        {f"{folder}/{n}": bytes(n) for n in sizes}
+        for folder, sizes in [("a", range(40)), ("b", range(0, 40, 3)), ("c", [50, 60])]
+    ]
+    files = {path: data for pack in packs for path, data in pack.items()}
+    for pack in packs:
+        local.add(pack)
+    local("rm", "a/3", "a/35")
+    del files["a/3"], files["a/35"]
+    opened_before = floeberg.open(local.url)
+
+    spark.sql(f"DELETE FROM {local.table_name} WHERE size > 30")
+    files = {path: data for path, data in files.items() if len(data) <= 30}
+    assert local.json("log")[0]["operation"] == "delete"
+    assert_holds(local, spark, files)
+
+    with opened_before.transaction() as tx:
+        tx.put("a/4", b"replaced")
+        tx.put("a/39", b"back")
+        tx.delete("b/3")
+    files |= {"a/4": b"replaced", "a/39": b"back"}
+    del files["b/3"]
+    assert_holds(local, spark, files)
+
+    spark.sql(f"DELETE FROM {local.table_name} WHERE path LIKE 'b/1%'")
+    files = {path: data for path, data in files.items() if not path.startswith("b/1")}
+    local("compact")
+    local("gc", "--older-than", "0s")
+    assert_holds(local, spark, files)
+
+
+INSERT = "INSERT INTO {} VALUES ('new', 1, now(), 'XXH3:0000000000000000', 33188, null, X'00')"
+
+
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        (INSERT, "another engine"),
+        ("UPDATE {} SET mode = 0 WHERE path = 'a'", "another engine"),
+        ("ALTER TABLE {} ADD COLUMN label string", "column"),
+    ],
+)
+def test_other_changes_are_refused_until_a_restore(local, spark, statement, reason):
+    files = {"a": b"one", "b": b"two"}
+    local.add(files)
+    spark.sql(statement.format(local.table_name))
+    for command in (["ls"], ["cat", "b"], ["rm", "b"], ["gc"]):
+        assert reason in local.fails(*command)

@@ -1,0 +1,145 @@
+"""Other engines, behind one way of asking them about a store. Only `make test-engines` installs them all."""
+
+import contextlib
+import hashlib
+import os
+import sys
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+from support.programs import BUILD, lacking
+from support.s3 import REGION
+
+COLUMNS = ("path", "size", "modified", "checksum", "mode", "attributes", "content")
+JARS = Path(os.environ.get("FLOEBERG_JARS", BUILD / "tools" / "jars"))
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def comparable(row):
+    """A row as a tuple, with its time in microseconds and a digest for its content."""
+    content = row["content"]
+    row = row | {
+        "modified": (row["modified"] - EPOCH) // timedelta(microseconds=1),
+        "content": None if content is None else hashlib.md5(content).hexdigest(),
+    }
+    return tuple(row[name] for name in COLUMNS)
+
+
+@contextlib.contextmanager
+def spark_cluster(folder, server):
+    """Two executor processes on loopback. The catalog `here` has a table for each store in `folder`."""
+    if not any(JARS.glob("iceberg-spark-runtime-*.jar")):
+        lacking("Spark: run `make test-engines`")
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.master": "local-cluster[2,1,1024]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "2g",
+        "spark.local.dir": str(folder / "scratch"),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.scheduler.minRegisteredResourcesRatio": "1",
+        "spark.default.parallelism": "2",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(folder / "scratch"),
+        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.catalog.here": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.here.type": "hadoop",
+        "spark.sql.catalog.here.warehouse": str(folder),
+        "spark.sql.catalog.here.cache-enabled": "false",
+        "spark.hadoop.fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
+        "spark.hadoop.fs.s3a.endpoint": server.endpoint,
+        "spark.hadoop.fs.s3a.endpoint.region": REGION,
+        "spark.hadoop.fs.s3a.path.style.access": "true",
+        "spark.hadoop.fs.s3a.access.key": server.access_key,
+        "spark.hadoop.fs.s3a.secret.key": server.secret_key,
+        "spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+    }
+    for side in ("driver", "executor"):
+        settings[f"spark.{side}.extraClassPath"] = f"{JARS}/*"
+        # Most of this work is starting up, which the optimising compiler only slows.
+        settings[f"spark.{side}.extraJavaOptions"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        # The executors get no keys this way: a job has to bring them.
+        patch.setenv("AWS_ENDPOINT_URL", server.endpoint)
+        session = SparkSession.builder.config(map=settings).getOrCreate()
+    try:
+        yield session
+    finally:
+        session.stop()
+
+
+class Spark:
+    """Each engine's `at` is None, a snapshot's id, or the name of a tag or a branch."""
+
+    def __init__(self, session, url):
+        self.session, self.url = session, url
+
+    def frame(self, at=None):
+        reader = self.session.read.format("iceberg")
+        return (reader if at is None else reader.option("versionAsOf", at)).load(self.url)
+
+    def rows(self, at, where="true"):
+        changed = {"modified": "unix_micros(modified)", "content": "md5(content)"}
+        chosen = self.frame(at).where(where).selectExpr(*(changed.get(name, name) for name in COLUMNS))
+        return sorted(map(tuple, chosen.collect()))
+
+    def count(self, at):
+        return self.frame(at).count()
+
+    def lineage(self, at=None):
+        """Each path's row id, and the version that last wrote it."""
+        rows = self.frame(at).select("path", "_row_id", "_last_updated_sequence_number").collect()
+        return {path: (row_id, version) for path, row_id, version in rows}
+
+
+class DuckDB:
+    def __init__(self, url):
+        import duckdb
+
+        self.url = url
+        self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        for name in ("avro", "iceberg"):
+            folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
+            self.connection.load_extension(str(folder / f"{name}.duckdb_extension"))
+
+    def select(self, what, at, where):
+        travel = "" if at is None else f", snapshot_from_id = {at}"
+        return self.connection.execute(
+            f"select {what} from iceberg_scan(?{travel}) where {where}", [self.url]
+        )
+
+    def rows(self, at, where="true"):
+        return sorted(map(comparable, self.select("*", at, where).to_arrow_table().to_pylist()))
+
+    def count(self, at):
+        return self.select("count(*)", at, "true").fetchone()[0]
+
+
+class PyIceberg:
+    def __init__(self, table):
+        self.table = table
+
+    def scan(self, at, where="true"):
+        snapshot = self.table.snapshot_by_name(at).snapshot_id if isinstance(at, str) else at
+        return self.table.scan(row_filter=where, snapshot_id=snapshot)
+
+    def rows(self, at, where="true"):
+        return sorted(map(comparable, self.scan(at, where).to_arrow().to_pylist()))
+
+    def count(self, at):
+        return self.scan(at).count()
+
+
+def own_rows(store):
+    """What an engine should see of an open store."""
+    import pyarrow as pa
+
+    rows = pa.table(store.to_arrow(COLUMNS)).to_pylist()
+    return sorted(comparable(row | {"content": None} if row["size"] > 64 << 20 else row) for row in rows)
