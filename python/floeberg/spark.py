@@ -25,8 +25,8 @@ def read(
 ) -> DataFrame:
     """The table's rows at a version, a tag, a branch or a time. The DataFrame stays on that version.
 
-    Iceberg's runtime reads them, so Spark needs that and its own access to the storage: `storage_options` only
-    serve to find the version. A file over 64 MiB has null content.
+    Iceberg's runtime reads them, so Spark needs that and its own access to the storage: `storage_options`
+    only serve to find the version. A file over 64 MiB has null content.
     """
     with open_store(url, at, storage_options=storage_options) as store:
         info = store.info()

@@ -15,6 +15,7 @@ from support.s3 import REGION
 
 COLUMNS = ("path", "size", "modified", "checksum", "mode", "attributes", "content")
 JARS = Path(os.environ.get("FLOEBERG_JARS", BUILD / "tools" / "jars"))
+S3A = "org.apache.hadoop.fs.s3a"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -51,13 +52,13 @@ def spark_cluster(folder, server):
         "spark.sql.catalog.here.type": "hadoop",
         "spark.sql.catalog.here.warehouse": str(folder),
         "spark.sql.catalog.here.cache-enabled": "false",
-        "spark.hadoop.fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
+        "spark.hadoop.fs.s3.impl": f"{S3A}.S3AFileSystem",
         "spark.hadoop.fs.s3a.endpoint": server.endpoint,
         "spark.hadoop.fs.s3a.endpoint.region": REGION,
         "spark.hadoop.fs.s3a.path.style.access": "true",
         "spark.hadoop.fs.s3a.access.key": server.access_key,
         "spark.hadoop.fs.s3a.secret.key": server.secret_key,
-        "spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+        "spark.hadoop.fs.s3a.aws.credentials.provider": f"{S3A}.SimpleAWSCredentialsProvider",
     }
     for side in ("driver", "executor"):
         settings[f"spark.{side}.extraClassPath"] = f"{JARS}/*"
