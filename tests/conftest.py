@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import sys
 import warnings
 
@@ -17,6 +18,12 @@ OUTSIDE_SETTINGS = ("AWS_", "FLOEBERG_S3_", "FLOEBERG_CACHE_", "FLOEBERG_TEST_S3
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
 collect_ignore = ["python"] if sanitized() else []
+
+# nohup and a shell's `&` ignore these, and the programs that tests stop with them would inherit that.
+# A handler ends with the exec.
+for stop in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(stop) == signal.SIG_IGN:
+        signal.signal(stop, lambda *_: None)
 
 
 def isolate(patch, folder):
