@@ -20,6 +20,12 @@ static floe_status set(json_t *object, const char *key, json_t *value, floe_erro
     return json_object_set_new(object, key, value) ? floe_no_memory(err) : FLOE_OK;
 }
 
+static floe_status set_text(json_t *object, const char *key, const char *value, floe_error *err) {
+    if (value) return set(object, key, json_string(value), err);
+    json_object_del(object, key);
+    return FLOE_OK;
+}
+
 static int64_t now_ms(const floe_world *world) {
     int64_t now_us = floe_now_us(world);
     return now_us < 0 ? 0 : now_us / 1000;
@@ -97,10 +103,7 @@ floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snap
 }
 
 floe_status floe_draft_set_property(floe_draft *draft, const char *key, const char *value, floe_error *err) {
-    json_t *properties = json_object_get(draft->root, "properties");
-    if (value) return set(properties, key, json_string(value), err);
-    json_object_del(properties, key);
-    return FLOE_OK;
+    return set_text(json_object_get(draft->root, "properties"), key, value, err);
 }
 
 static floe_status edit_of(floe_draft *draft, const floe_snapshot *snapshot, snapshot_edit **out,
@@ -128,7 +131,7 @@ floe_status floe_draft_edit_snapshot(floe_draft *draft, const floe_snapshot *sna
     FLOE_TRY(floe_json_parse(floe_cursor_at(text, "snapshots", 0), "a snapshot", &json, err));
     floe_status s = manifest_list ? set(json, "manifest-list", json_string(manifest_list), err) : FLOE_OK;
     for (size_t i = 0; !s && i < summary_count; i++)
-        s = set(json_object_get(json, "summary"), summary[i].key, json_string(summary[i].value), err);
+        s = set_text(json_object_get(json, "summary"), summary[i].key, summary[i].value, err);
     floe_buf_clear(&edit->text);
     if (!s) floe_snapshot_spell(&edit->text, json);
     json_decref(json);

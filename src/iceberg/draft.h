@@ -38,7 +38,8 @@ floe_status floe_draft_set_property(floe_draft *draft, const char *key, const ch
 
 /* Both take a snapshot of the base. No ref may name one that is dropped. */
 floe_status floe_draft_drop_snapshot(floe_draft *draft, const floe_snapshot *snapshot, floe_error *err);
-/* Gives the snapshot another manifest list, unless that is NULL, and other values in its summary. */
+/* Gives the snapshot another manifest list, unless that is NULL, and other values in its summary, where NULL
+ * removes one. */
 floe_status floe_draft_edit_snapshot(floe_draft *draft, const floe_snapshot *snapshot,
                                      const char *manifest_list, const floe_property *summary,
                                      size_t summary_count, floe_error *err);

@@ -50,17 +50,12 @@ static floe_status keep_text(floe_files *files, floe_view text, const char **out
 static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_value *entry,
                                const char *path, const char *name, floe_error *err) {
     floe_files *files = g->files;
-    const floe_avro_value *first_row_id = &entry[FLOE_ENTRY_FIRST_ROW_ID];
     if (!floe_array_reserve(files->files, g->file_cap, files->count + 1)) return floe_no_memory(err);
-    files->files[files->count++] =
-        (floe_data_file){.path = path,
-                         .name = name,
-                         .rows = (uint64_t)entry[FLOE_ENTRY_ROWS].number,
-                         .size = (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number,
-                         .first_row_id = first_row_id->present ? first_row_id->number : FLOE_NO_ROW_ID,
-                         .sequence_number = entry[FLOE_ENTRY_SEQUENCE_NUMBER].number,
-                         .file_sequence_number = entry[FLOE_ENTRY_FILE_SEQUENCE_NUMBER].number,
-                         .manifest = manifest};
+    floe_data_file *file = &files->files[files->count++];
+    *file = floe_entry_numbers(entry);
+    file->path = path;
+    file->name = name;
+    file->manifest = manifest;
     return FLOE_OK;
 }
 

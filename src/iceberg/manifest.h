@@ -2,6 +2,7 @@
 #ifndef FLOE_ICEBERG_MANIFEST_H
 #define FLOE_ICEBERG_MANIFEST_H
 
+#include "iceberg/files.h"
 #include "iceberg/manifest_list.h"
 
 /* An entry is an array of floe_avro_value with these indexes: every field of Iceberg's version 3. */
@@ -56,6 +57,16 @@ floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *meta
 
 /* FLOE_UNSUPPORTED with the reason unless the entry is a plain Parquet file or a deletion vector. */
 floe_status floe_entry_check(const floe_avro_value *entry, floe_error *err);
+
+/* A data file without its names and its vector. */
+static inline floe_data_file floe_entry_numbers(const floe_avro_value *entry) {
+    const floe_avro_value *first_row_id = &entry[FLOE_ENTRY_FIRST_ROW_ID];
+    return (floe_data_file){.rows = (uint64_t)entry[FLOE_ENTRY_ROWS].number,
+                            .size = (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number,
+                            .first_row_id = first_row_id->present ? first_row_id->number : FLOE_NO_ROW_ID,
+                            .sequence_number = entry[FLOE_ENTRY_SEQUENCE_NUMBER].number,
+                            .file_sequence_number = entry[FLOE_ENTRY_FILE_SEQUENCE_NUMBER].number};
+}
 
 /* ---- Writing ---- */
 

@@ -53,7 +53,10 @@ static floe_status on_entry(void *context, size_t position, floe_avro_value *ent
     bool unused;
     (void)position;
     if (entry[FLOE_ENTRY_STATUS].number == FLOE_DELETED) return FLOE_OK;
-    return reach->visit(reach->context, entry[FLOE_ENTRY_PATH].bytes, &unused, err);
+    if (!reach->visit_file || entry[FLOE_ENTRY_CONTENT_OFFSET].present)
+        return reach->visit(reach->context, entry[FLOE_ENTRY_PATH].bytes, &unused, err);
+    floe_data_file file = floe_entry_numbers(entry);
+    return reach->visit_file(reach->context, entry[FLOE_ENTRY_PATH].bytes, &file, err);
 }
 
 static floe_status read_manifests(const walk *w, const floe_manifest_list *list, floe_error *err) {

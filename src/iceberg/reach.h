@@ -2,9 +2,7 @@
 #ifndef FLOE_ICEBERG_REACH_H
 #define FLOE_ICEBERG_REACH_H
 
-#include "iceberg/metadata.h"
-
-#include <floeberg/backend.h>
+#include "iceberg/files.h"
 
 typedef struct {
     floe_backend *backend;
@@ -15,6 +13,9 @@ typedef struct {
     floe_status (*visit)(void *context, floe_view path, bool *enter, floe_error *err);
     void *context;
     bool past_damage; /* leave out what lies behind a list or manifest that cannot be read */
+    /* If not NULL, gets the live files other than vectors in place of `visit`. Only the numbers of `file` are
+     * set. */
+    floe_status (*visit_file)(void *context, floe_view path, const floe_data_file *file, floe_error *err);
 } floe_reach;
 
 /* Reads many lists and manifests at a time. It takes entries of every kind, whichever engine wrote them. */

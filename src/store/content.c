@@ -38,6 +38,15 @@ void floe_content_unmap(floe_store *store) {
     floe_map_release(&store->mappings);
 }
 
+void floe_content_unmap_others(floe_store *store, const floe_map *kept) {
+    floe_lock_enter(&store->lock);
+    for (size_t i = 0; i < store->mappings.cap; i++) {
+        const floe_map_slot *slot = &store->mappings.slots[i];
+        if (slot->value && !floe_map_get(kept, slot->key)) floe_mapping_blank(slot->value);
+    }
+    floe_lock_leave(&store->lock);
+}
+
 bool floe_content_is_intact(const floe_entry *entry, const void *data) {
     return floe_hash(floe_view_at(data, (size_t)entry->size)) == entry->checksum;
 }

@@ -35,5 +35,7 @@ floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_erro
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err);
 
 void floe_content_unmap(floe_store *store);
+/* Lets go of the packs whose ids are not in `kept`, while other threads may be reading. */
+void floe_content_unmap_others(floe_store *store, const floe_map *kept);
 
 #endif

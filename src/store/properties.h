@@ -34,4 +34,13 @@ static inline uint64_t floe_property_number(const floe_metadata *metadata, const
     return floe_parse_decimal(floe_view_of(floe_metadata_property(metadata, key)), &number) ? number : 0;
 }
 
+static inline bool floe_property_differs(const floe_metadata *a, const floe_metadata *b, const char *key) {
+    return floe_property_number(a, key) != floe_property_number(b, key);
+}
+
+/* Whether a commit of gc or purge lies between the two, after which objects may have been removed. */
+static inline bool floe_sweeps_differ(const floe_metadata *a, const floe_metadata *b) {
+    return floe_property_differs(a, b, FLOE_GC_RUNS) || floe_property_differs(a, b, FLOE_PURGE_EPOCH);
+}
+
 #endif

@@ -75,6 +75,14 @@ floe_status floe_store_load_head(floe_store *store, const floe_state *since, flo
     return s;
 }
 
+/* A purge changes only the index of a version that had no more of a file than its tombstone. */
+static bool index_differs(const floe_snapshot *a, const floe_snapshot *b) {
+    const char *first, *second;
+    return !floe_snapshot_summary(a, FLOE_SUMMARY_INDEX, &first, NULL) &&
+           !floe_snapshot_summary(b, FLOE_SUMMARY_INDEX, &second, NULL) &&
+           !floe_view_equal(floe_view_of(first), floe_view_of(second));
+}
+
 floe_status floe_state_check_kept(floe_store *store, const floe_state *state, floe_error *err) {
     floe_metadata *head;
     if (!state->snapshot || floe_catalog_load(store->catalog, state->metadata, 0, &head, NULL))
@@ -88,8 +96,10 @@ floe_status floe_state_check_kept(floe_store *store, const floe_state *state, fl
                       " has expired, and gc has removed it: move on to the newest, and tag the "
                       "versions that must stay",
                       floe_state_version(state));
-    else if (!floe_snapshot_manifest_list(state->snapshot, &before, NULL) &&
-             !floe_snapshot_manifest_list(now, &after, NULL) && strcmp(before, after))
+    else if ((!floe_snapshot_manifest_list(state->snapshot, &before, NULL) &&
+              !floe_snapshot_manifest_list(now, &after, NULL) && strcmp(before, after)) ||
+             (floe_property_differs(state->metadata, head, FLOE_PURGE_EPOCH) &&
+              index_differs(state->snapshot, now)))
         s = floe_fail(err, FLOE_EXPIRED, "a purge has rewritten version %" PRIu64 ": open the store again",
                       floe_state_version(state));
     floe_metadata_release(head);

@@ -54,6 +54,12 @@ static void make_room(floe_cache *cache, size_t bytes) {
     }
 }
 
+void floe_cache_clear(floe_cache *cache) {
+    floe_lock_enter(&cache->lock);
+    make_room(cache, cache->capacity + 1);
+    floe_lock_leave(&cache->lock);
+}
+
 floe_cached *floe_cache_put(floe_cache *cache, uint64_t key, void *value, size_t bytes) {
     floe_cached *fresh = malloc(sizeof *fresh);
     floe_lock_enter(&cache->lock);

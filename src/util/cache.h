@@ -23,6 +23,8 @@ typedef struct {
 /* The newest value is kept even if it is larger than `capacity`. */
 void floe_cache_init(floe_cache *cache, size_t capacity, void (*free_value)(void *value));
 void floe_cache_release(floe_cache *cache);
+/* Entries that are held last until they are dropped. */
+void floe_cache_clear(floe_cache *cache);
 
 /* An entry that the caller holds until it drops it, or NULL. */
 floe_cached *floe_cache_get(floe_cache *cache, uint64_t key);

@@ -20,14 +20,18 @@ static floe_lock lock;
 static struct sigaction previous;
 static atomic_uint watched_generation;
 
+bool floe_mapping_blank(floe_mapping *m) {
+    m->broken = true;
+    return mmap((void *)m->start, m->length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+           MAP_FAILED;
+}
+
 static bool absorb(const uint8_t *address) {
     for (floe_mapping *m = all; m; m = m->next) {
         const uint8_t *start = m->start;
         size_t length = m->length;
         if (!start || (uintptr_t)address - (uintptr_t)start >= length || start != m->start) continue;
-        m->broken = true;
-        return mmap((void *)start, length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
-               MAP_FAILED;
+        return floe_mapping_blank(m);
     }
     return false;
 }

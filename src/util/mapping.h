@@ -21,6 +21,8 @@ typedef struct floe_mapping {
 /* Maps the whole file, and closes `fd`. NULL if that is not possible: read the file instead. */
 floe_mapping *floe_mapping_open(int fd);
 void floe_mapping_close(floe_mapping *mapping);
+/* Lets go of the file as that handler does, while other threads may be reading. */
+bool floe_mapping_blank(floe_mapping *mapping);
 /* Opening puts the handler in place. So does this, once in each child of a fork, where a framework may have
  * replaced it. It costs next to nothing otherwise. */
 void floe_mappings_rewatch(void);

@@ -1,6 +1,7 @@
 /* Stores for tests, and their model. */
 #include "support/stores.h"
 
+#include "io/backend.h"
 #include "support/check.h"
 #include "util/hash.h"
 
@@ -48,6 +49,27 @@ size_t count_objects(floe_backend *backend, const char *prefix, const char *suff
     floe_list_options options = {.size = sizeof options, .prefix = prefix};
     assert_ok(floe_backend_list(backend, &options, count_object, &c, &test_error));
     return c.count;
+}
+
+typedef struct {
+    floe_backend *backend;
+    floe_view bytes;
+    size_t count;
+} holders;
+
+static floe_status count_if_holder(void *context, const floe_object *object, floe_error *err) {
+    holders *h = context;
+    floe_buf content = {0};
+    floe_status s = floe_backend_get(h->backend, object->name, 0, UINT32_MAX, &content, err);
+    h->count += content.len && memmem(content.data, content.len, h->bytes.data, h->bytes.len);
+    floe_buf_release(&content);
+    return s;
+}
+
+size_t count_holders(floe_backend *backend, floe_view bytes) {
+    holders h = {backend, bytes, 0};
+    assert_ok(floe_backend_list(backend, NULL, count_if_holder, &h, &test_error));
+    return h.count;
 }
 
 floe_txn *begin_txn(floe_store *store) {

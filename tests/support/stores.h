@@ -19,6 +19,8 @@ floe_store *open_store(floe_backend *backend, store_setup setup);
 void note_warning(void *context, const char *message);
 
 size_t count_objects(floe_backend *backend, const char *prefix, const char *suffix);
+/* How many objects hold these very bytes. */
+size_t count_holders(floe_backend *backend, floe_view bytes);
 
 floe_txn *begin_txn(floe_store *store);
 void put_text(floe_txn *txn, const char *path, const char *text);

@@ -110,6 +110,8 @@ static const floe_backend_ops ops = {.size = sizeof ops,
                                      .list_remnants = list_remnants,
                                      .remove_remnants = remove_remnants};
 
+floe_tier *floe_tier_of(floe_backend *backend) { return floe_backend_self(backend, &ops); }
+
 floe_status floe_backend_open_hot_tier(floe_backend *cold, const char *key, uint64_t epoch,
                                        const floe_hot_tier_options *options, floe_backend **out,
                                        floe_error *err) {
@@ -135,7 +137,7 @@ floe_status floe_backend_open_hot_tier(floe_backend *cold, const char *key, uint
 }
 
 void floe_hot_tier_advance(floe_backend *backend, uint64_t epoch) {
-    floe_tier *tier = floe_backend_self(backend, &ops);
+    floe_tier *tier = floe_tier_of(backend);
     if (!tier || !tier->shelf.storage) return;
     uint_fast64_t current = tier->epoch;
     do {
@@ -145,7 +147,7 @@ void floe_hot_tier_advance(floe_backend *backend, uint64_t epoch) {
 }
 
 void floe_hot_tier_keep_suffix(floe_backend *backend, const char *name, uint64_t offset, floe_view bytes) {
-    floe_tier *tier = floe_backend_self(backend, &ops);
+    floe_tier *tier = floe_tier_of(backend);
     if (!tier || !name || !floe_fits(offset, bytes.len, FLOE_UNKNOWN_LENGTH)) return;
     floe_tier_object object = floe_tier_find(tier, name);
     if (!object.stem) return;

@@ -18,6 +18,9 @@ typedef struct {
     char *stem; /* from malloc. NULL if the tier can hold nothing of it */
 } floe_tier_object;
 
+/* NULL if the backend is not a hot tier. */
+floe_tier *floe_tier_of(floe_backend *backend);
+
 floe_tier_object floe_tier_find(floe_tier *tier, const char *name);
 /* Adds a piece to the object's copy, unless the epoch has moved on. */
 void floe_tier_publish(const floe_tier_object *object, floe_piece_writer *writer);

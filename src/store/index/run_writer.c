@@ -131,7 +131,7 @@ static floe_status begin_shard(floe_run_writer *w, floe_view first, floe_error *
 static floe_status write_ending(floe_run_writer *w, floe_error *err) {
     draft *d = &w->shard;
     floe_puffin_blob table = {.size = sizeof table, .snapshot_id = -1, .sequence_number = -1}, sums = table;
-    table.type = "floeberg-reftable-v1";
+    table.type = FLOE_SHARD_TABLE_TYPE;
     sums.type = "floeberg-page-checksums-v1";
     FLOE_TRY(floe_reftable_writer_finish(d->table, err));
     end_page(w);

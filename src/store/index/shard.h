@@ -7,6 +7,7 @@
 
 #include <floeberg/reftable.h>
 
+#define FLOE_SHARD_TABLE_TYPE "floeberg-reftable-v1"
 enum {
     FLOE_SHARD_TABLE_START = 4, /* after Puffin's magic */
     FLOE_SHARD_PAGE = 4 << 10,  /* what one checksum covers */

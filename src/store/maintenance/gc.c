@@ -6,6 +6,7 @@
 #include "iceberg/draft.h"
 #include "iceberg/stubs.h"
 #include "store/maintenance/expiry.h"
+#include "store/maintenance/remnants.h"
 #include "store/maintenance/sweep.h"
 #include "store/maintenance/trace.h"
 #include "store/properties.h"
@@ -14,7 +15,7 @@
 
 #include <floeberg/maintenance.h>
 
-enum { DAY_S = 86400, DEFAULT_AGE_S = 7 * DAY_S, MOST_TRIES = 50 };
+enum { DAY_S = 86400, DEFAULT_AGE_S = 7 * DAY_S };
 
 typedef struct {
     floe_store *store;
@@ -52,33 +53,11 @@ static floe_status refuse_foreign_files(const collection *c, floe_error *err) {
     return FLOE_OK;
 }
 
-/* Marks all that `c->head` will keep. Another gc may remove a part of that meanwhile; it has then committed,
- * and the newer head is traced instead. */
-static floe_status trace_head(collection *c, bool planning, floe_error *err) {
-    for (unsigned tries = 1;; tries++) {
-        floe_status s = FLOE_OK;
-        if (planning) {
-            floe_map_release(&c->expiring);
-            s = floe_expiry_choose(c->head->metadata, c->expire_before_ms, &c->expiring, err);
-            if (!s) s = refuse_foreign_files(c, err);
-        }
-        if (!s)
-            s = floe_trace_kept(c->store, &c->inventory, c->head->metadata, planning ? &c->expiring : NULL,
-                                err);
-        if (!floe_is_damage(s)) return s;
-
-        floe_state *newer;
-        floe_error failure;
-        if (floe_store_load_head(c->store, c->head, &newer, &failure)) return floe_error_copy(err, &failure);
-        bool moved = newer->metadata != c->head->metadata;
-        floe_state_release(c->head);
-        c->head = newer;
-        if (!moved || tries == MOST_TRIES)
-            return floe_wrap(err, FLOE_CORRUPT,
-                             "a version that must stay is damaged, so nothing was deleted");
-        for (size_t i = 0; i < c->inventory.count; i++) c->inventory.items[i].marks = 0;
-        c->inventory.index_in_doubt = false;
-    }
+static floe_status choose_expiring(void *context, floe_error *err) {
+    collection *c = context;
+    floe_map_release(&c->expiring);
+    FLOE_TRY(floe_expiry_choose(c->head->metadata, c->expire_before_ms, &c->expiring, err));
+    return refuse_foreign_files(c, err);
 }
 
 /* Counts what the marks say will go. `newest` is the first metadata file that stays whole. */
@@ -149,7 +128,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
 }
 
 static floe_status remove_garbage(collection *c, const floe_metadata *committed, floe_error *err) {
-    FLOE_TRY(trace_head(c, false, err));
+    FLOE_TRY(floe_trace_head(c->store, &c->inventory, &c->head, NULL, err));
     FLOE_TRY(floe_trace_pending(c->store, &c->inventory, committed, err));
     if (c->inventory.index_in_doubt)
         floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
@@ -173,7 +152,8 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     floe_store_advance(c->store, c->head);
     FLOE_TRY(read_clock(c, options, err));
     FLOE_TRY(floe_inventory_take(c->store, &c->inventory, err));
-    FLOE_TRY(trace_head(c, true, err));
+    floe_trace_plan plan = {choose_expiring, c, &c->expiring};
+    FLOE_TRY(floe_trace_head(c->store, &c->inventory, &c->head, &plan, err));
     const floe_metadata *head = c->head->metadata;
     if (c->dry_run) {
         FLOE_TRY(floe_trace_expired(c->store, &c->inventory, head, head, &c->expiring, err));
@@ -188,12 +168,26 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     return FLOE_OK;
 }
 
+/* This needs no commit, since the writer of an aborted upload learns of it from the storage. */
+static floe_status abort_old_uploads(collection *c, floe_error *err) {
+    floe_progress done = {0};
+    floe_error failure;
+    floe_status s =
+        floe_uploads_abort(c->store, c->cutoff_s, c->dry_run ? FLOE_UPLOADS_DRY_RUN : 0, &done, &failure);
+    if (s && s != FLOE_DENIED && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+    if (s) floe_store_warn(c->store, "partial uploads were left: %s", failure.message);
+    c->result.objects_removed += done.files;
+    c->result.bytes_freed += done.bytes;
+    return FLOE_OK;
+}
+
 floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, floe_gc_result *out,
                           floe_error *err) {
     floe_gc_options o;
     floe_sized_copy(&o, options);
     collection c = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
     floe_status s = collect(&c, &o, err);
+    if (!s) s = abort_old_uploads(&c, err);
     if (!s) floe_sized_return(out, &c.result);
     floe_map_release(&c.expiring);
     floe_inventory_release(&c.inventory);

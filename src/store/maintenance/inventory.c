@@ -5,8 +5,12 @@
 #include "iceberg/versions.h"
 #include "util/text.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* As a glob. Without the backslashes it would hold trigraphs. */
+#define UUID "???????\?-???\?-???\?-???\?-????????????"
 
 enum { ID_DIGITS = 16, REPORT_EVERY = 1024 };
 
@@ -37,6 +41,25 @@ bool floe_item_of_path(floe_view path, floe_item *out) {
         }
     }
     return false;
+}
+
+bool floe_item_of_name(const char *name, floe_item *out) {
+    char spelled[FLOE_ITEM_NAME_SIZE];
+    return floe_item_of_path(floe_view_of(name), out) && !strcmp(floe_item_name(out, spelled), name);
+}
+
+bool floe_foreign_item_of_name(const char *name, floe_item *out) {
+    bool is_list = !fnmatch("metadata/snap-*-" UUID ".avro", name, FNM_PATHNAME);
+    out->kind = is_list ? FLOE_ITEM_MANIFEST_LIST : FLOE_ITEM_MANIFEST;
+    return is_list || !fnmatch("metadata/" UUID "-m[0-9]*.avro", name, FNM_PATHNAME) ||
+           !fnmatch("metadata/optimized-m-*" UUID ".avro", name, FNM_PATHNAME);
+}
+
+floe_status floe_inventory_add(floe_inventory *inventory, floe_item item, floe_error *err) {
+    if (!floe_array_reserve(inventory->items, inventory->cap, inventory->count + 1))
+        return floe_no_memory(err);
+    inventory->items[inventory->count++] = item;
+    return FLOE_OK;
 }
 
 typedef struct {
@@ -76,15 +99,11 @@ static floe_status note(void *context, const floe_object *object, floe_error *er
     uint64_t number;
     if (floe_version_number(object->name, &number)) return note_version(inventory, number, object->size, err);
 
-    char name[FLOE_ITEM_NAME_SIZE];
     floe_item item = {.size = object->size, .modified_us = object->modified_us};
-    if (!floe_item_of_path(floe_view_of(object->name), &item) ||
-        strcmp(floe_item_name(&item, name), object->name))
-        return FLOE_OK;
-    if (!floe_array_reserve(inventory->items, inventory->cap, inventory->count + 1))
-        return floe_no_memory(err);
-    inventory->items[inventory->count++] = item;
-    return FLOE_OK;
+    if (floe_item_of_name(object->name, &item)) return floe_inventory_add(inventory, item, err);
+    if (floe_foreign_item_of_name(object->name, &item))
+        floe_buf_append(&inventory->foreign, object->name, strlen(object->name) + 1);
+    return floe_buf_status(&inventory->foreign, err);
 }
 
 static int by_kind_and_id(const void *left, const void *right) {
@@ -116,6 +135,7 @@ void floe_inventory_sort(floe_inventory *inventory) {
 void floe_inventory_release(floe_inventory *inventory) {
     free(inventory->items);
     free(inventory->versions);
+    floe_buf_release(&inventory->foreign);
     *inventory = (floe_inventory){0};
 }
 

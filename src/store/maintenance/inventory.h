@@ -38,13 +38,16 @@ typedef struct {
     floe_full_version *versions; /* the metadata files that are not stubs, by number */
     size_t version_count, version_cap;
     uint64_t last_version; /* the highest number, stubs included */
+    floe_buf foreign;      /* the names of other engines' manifests and lists, each with a NUL */
+    bool root_missing;     /* a kept snapshot's root is gone */
     bool index_in_doubt;   /* a kept snapshot's root is damaged, so any shard may be in use */
     bool packs_only;       /* so a trace need not read index roots */
 } floe_inventory;
 
 /* FLOE_UNSUPPORTED if an Iceberg catalog has written to the table: its head is then not known here. */
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err);
-/* For an inventory that was filled by other means. */
+/* For filling an inventory by other means. */
+floe_status floe_inventory_add(floe_inventory *inventory, floe_item item, floe_error *err);
 void floe_inventory_sort(floe_inventory *inventory);
 void floe_inventory_release(floe_inventory *inventory);
 
@@ -56,5 +59,9 @@ enum { FLOE_ITEM_NAME_SIZE = 48 };
 const char *floe_item_name(const floe_item *item, char out[FLOE_ITEM_NAME_SIZE]);
 /* Sets the kind and id if `path` is, or ends with, a name of floeberg's making. */
 bool floe_item_of_path(floe_view path, floe_item *out);
+/* The same for a whole object name. */
+bool floe_item_of_name(const char *name, floe_item *out);
+/* Sets the kind if `name` is one that Iceberg's libraries give to a manifest or a manifest list. */
+bool floe_foreign_item_of_name(const char *name, floe_item *out);
 
 #endif

@@ -65,6 +65,16 @@ floe_status floe_sweep(floe_store *store, const floe_inventory *inventory, uint6
     return s;
 }
 
+floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventory, floe_progress *done,
+                               floe_error *err) {
+    for (size_t at = 0; at < inventory->foreign.len; done->files++) {
+        const char *name = (const char *)inventory->foreign.data + at;
+        FLOE_TRY(floe_backend_remove(store->tiered, &name, 1, err));
+        at += strlen(name) + 1;
+    }
+    return FLOE_OK;
+}
+
 typedef struct {
     floe_task task;
     floe_backend *backend;

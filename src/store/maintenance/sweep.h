@@ -13,6 +13,10 @@ bool floe_item_is_garbage(const floe_inventory *inventory, const floe_item *item
 floe_status floe_sweep(floe_store *store, const floe_inventory *inventory, uint64_t cutoff_s,
                        floe_progress *done, floe_error *err);
 
+/* Removes the manifests and lists of other engines, after a commit that has replaced them all. */
+floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventory, floe_progress *done,
+                               floe_error *err);
+
 /* Replaces the metadata files before `head` with stubs. Call it after the sweep: a stub tells that its
  * dropped snapshots have no objects left. */
 floe_status floe_sweep_versions(floe_store *store, const floe_inventory *inventory, const floe_metadata *head,

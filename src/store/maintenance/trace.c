@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { ROOTS_AT_ONCE = 16 };
+enum { ROOTS_AT_ONCE = 16, MOST_TRIES = 50 };
 
 typedef struct {
     floe_store *store;
@@ -52,6 +52,7 @@ static floe_status mark_shards(tracing *t, floe_pool *pool, root_load *load, flo
     if (!load->name) return FLOE_OK;
     floe_status s = floe_pool_wait(pool, &load->task, &failure);
     if (s && !floe_is_damage(s) && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+    t->inventory->root_missing |= s == FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
     t->inventory->index_in_doubt |= s && s != FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
     for (size_t r = 0; !s && r < load->index->run_count; r++) {
         const floe_run *run = &load->index->runs[r];
@@ -128,6 +129,32 @@ static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_m
 floe_status floe_trace_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
                             const floe_map *except, floe_error *err) {
     return trace(&(tracing){store, inventory, .mark = FLOE_ITEM_KEPT}, metadata, metadata, except, err);
+}
+
+floe_status floe_trace_head(floe_store *store, floe_inventory *inventory, floe_state **head,
+                            const floe_trace_plan *plan, floe_error *err) {
+    for (unsigned tries = 1;; tries++) {
+        floe_status s = plan ? plan->choose(plan->context, err) : FLOE_OK;
+        if (!s) s = floe_trace_kept(store, inventory, (*head)->metadata, plan ? plan->except : NULL, err);
+        /* The shards of a root that went with its version may serve a later one. */
+        if (s ? !floe_is_damage(s) : !inventory->root_missing) return s;
+
+        floe_state *newer;
+        floe_error failure;
+        if (floe_store_load_head(store, *head, &newer, &failure)) return floe_error_copy(err, &failure);
+        bool swept = floe_sweeps_differ((*head)->metadata, newer->metadata);
+        if (!swept || tries == MOST_TRIES) {
+            floe_state_release(newer);
+            inventory->index_in_doubt |= swept;
+            return s ? floe_wrap(err, FLOE_CORRUPT,
+                                 "a version that must stay is damaged, so nothing was deleted")
+                     : FLOE_OK;
+        }
+        floe_state_release(*head);
+        *head = newer;
+        for (size_t i = 0; i < inventory->count; i++) inventory->items[i].marks = 0;
+        inventory->index_in_doubt = inventory->root_missing = false;
+    }
 }
 
 floe_status floe_trace_expired(floe_store *store, floe_inventory *inventory, const floe_metadata *old,

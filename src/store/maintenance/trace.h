@@ -9,6 +9,18 @@
  * missing or damaged is a failure. */
 floe_status floe_trace_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
                             const floe_map *except, floe_error *err);
+
+typedef struct {
+    floe_status (*choose)(void *context, floe_error *err); /* fills `except` anew, for each head */
+    void *context;
+    const floe_map *except;
+} floe_trace_plan;
+
+/* The same for `*head`. Another gc or a purge may remove a part of that meanwhile; it has then committed, and
+ * `*head` moves on to be traced instead. `plan` may be NULL. */
+floe_status floe_trace_head(floe_store *store, floe_inventory *inventory, floe_state **head,
+                            const floe_trace_plan *plan, floe_error *err);
+
 /* Sets FLOE_ITEM_EXPIRED for the snapshots of `old` that `head` lacks or that are in `also`, which may be
  * NULL, as far as they can still be read. It leaves out what is kept. */
 floe_status floe_trace_expired(floe_store *store, floe_inventory *inventory, const floe_metadata *old,

@@ -120,11 +120,12 @@ static floe_status write_vectors(work *d, floe_error *err) {
     floe_store *store = d->txn->store;
     const floe_state *base = d->attempt->base;
     const floe_packer *packer = &d->txn->packer;
-    if (d->deletions.rows.count) {
+    if (d->deletions.rows.count || d->txn->moves) {
         FLOE_TRY(floe_files_load(store->backend, base->metadata, base->snapshot, &d->files, err));
         floe_status s = floe_deletions_join(&d->deletions, store, d->files, err);
         if (s)
             return s == FLOE_CONFLICT ? from_index(d, floe_wrap(err, FLOE_CORRUPT, "the index is wrong")) : s;
+        FLOE_TRY(floe_deletions_remove_spent(&d->deletions, d->files, err));
     }
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)

@@ -39,6 +39,12 @@ static floe_bitmap *noted_rows(const floe_deletions *d, const floe_data_file *pa
     return floe_pack_id(pack->name, &id) ? floe_map_get(&d->rows, id) : NULL;
 }
 
+static floe_status remove_pack(floe_deletions *d, const floe_data_file *pack, floe_error *err) {
+    if (!floe_array_reserve(d->removed, d->removed_cap, d->removed_count + 1)) return floe_no_memory(err);
+    d->removed[d->removed_count++] = pack->name;
+    return FLOE_OK;
+}
+
 static floe_status join(floe_deletions *d, const floe_data_file *pack, const floe_bitmap *previous,
                         floe_error *err) {
     floe_bitmap *rows = noted_rows(d, pack);
@@ -51,8 +57,13 @@ static floe_status join(floe_deletions *d, const floe_data_file *pack, const flo
         return floe_dv_writer_merge(d->writer, &(floe_dv_data_file){.path = floe_view_of(pack->path)}, rows,
                                     err);
     }
-    if (!floe_array_reserve(d->removed, d->removed_cap, d->removed_count + 1)) return floe_no_memory(err);
-    d->removed[d->removed_count++] = pack->name;
+    return remove_pack(d, pack, err);
+}
+
+floe_status floe_deletions_remove_spent(floe_deletions *d, const floe_files *files, floe_error *err) {
+    for (size_t i = 0; i < files->count; i++)
+        if (files->files[i].vector.cardinality == files->files[i].rows)
+            FLOE_TRY(remove_pack(d, &files->files[i], err));
     return FLOE_OK;
 }
 

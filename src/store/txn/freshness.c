@@ -5,11 +5,6 @@
 #include "store/properties.h"
 #include "store/txn/txn.h"
 
-static bool changed(const floe_txn *txn, const floe_state *head, const char *property) {
-    return floe_property_number(txn->began->metadata, property) !=
-           floe_property_number(head->metadata, property);
-}
-
 static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cutoff_s, floe_error *err) {
     if (!pack->stored_us) {
         floe_object object;
@@ -25,17 +20,19 @@ static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cu
         pack->name);
 }
 
-static floe_status check_pack(floe_txn *txn, const floe_state *head, floe_new_pack *pack, floe_error *err) {
-    if (changed(txn, head, FLOE_PURGE_EPOCH))
+floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const floe_state *began,
+                                const floe_state *head, floe_error *err) {
+    if (floe_property_differs(began->metadata, head->metadata, FLOE_PURGE_EPOCH))
         return floe_fail(err, FLOE_CONFLICT, "a purge ran meanwhile, so nothing was committed: try again");
-    if (!changed(txn, head, FLOE_GC_RUNS)) return FLOE_OK;
-    return check_age(txn->store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err);
+    if (!floe_property_differs(began->metadata, head->metadata, FLOE_GC_RUNS)) return FLOE_OK;
+    return check_age(store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err);
 }
 
 floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err) {
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < txn->packer.pack_count; i++)
-        if (txn->packer.packs[i]->live_rows) s = check_pack(txn, head, txn->packer.packs[i], err);
+        if (txn->packer.packs[i]->live_rows)
+            s = floe_new_pack_check(txn->store, txn->packer.packs[i], txn->began, head, err);
     if (s == FLOE_CONFLICT)
         floe_store_advance(txn->store, (floe_state *)head); /* or a new try would fail too */
     return s;

@@ -53,8 +53,10 @@ static void note_places(const floe_packer *p, floe_open_pack *pack) {
     pack->placed = placed;
 }
 
-static void describe(floe_new_pack *pack, const floe_pack_summary *summary) {
+floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack_summary *summary,
+                                   floe_error *err) {
     floe_new_file *file = &pack->file;
+    pack->id = id;
     file->name = floe_pack_name(pack->id, pack->name);
     file->rows = summary->rows;
     file->file_size = summary->file_size;
@@ -72,6 +74,7 @@ static void describe(floe_new_pack *pack, const floe_pack_summary *summary) {
         file->upper_bounds[i] = (floe_view){at, summary->upper_bounds[i].len};
         at += file->upper_bounds[i].len;
     }
+    return floe_buf_status(&pack->bounds, err);
 }
 
 static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t rows, floe_new_pack **out,
@@ -93,8 +96,7 @@ static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error 
 
     floe_new_pack *done;
     FLOE_TRY(list_pack(p, pack->id, summary.rows, &done, err));
-    describe(done, &summary);
-    FLOE_TRY(floe_buf_status(&done->bounds, err));
+    FLOE_TRY(floe_new_pack_describe(done, pack->id, &summary, err));
 
     floe_upload *upload = pack->upload;
     pack->upload = NULL;

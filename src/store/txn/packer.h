@@ -17,6 +17,13 @@ typedef struct {
     uint8_t live[]; /* a bit for each row, set by the commit */
 } floe_new_pack;
 
+/* Fills in a zeroed pack. The caller releases its bounds, on failure too. */
+floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack_summary *summary,
+                                   floe_error *err);
+/* FLOE_CONFLICT if a pack that was begun at `began` must not be committed on `head`. */
+floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const floe_state *began,
+                                const floe_state *head, floe_error *err);
+
 typedef struct {
     uint64_t id;
     floe_upload *upload;

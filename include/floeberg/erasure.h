@@ -1,0 +1,77 @@
+/* Erasing files from all of a store's history, and proving that they are gone. docs/erasure.md says what the
+ * proof covers. */
+#ifndef FLOEBERG_ERASURE_H
+#define FLOEBERG_ERASURE_H
+
+#include <floeberg/maintenance.h>
+#include <floeberg/view.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Told of an object that holds a file or its name, or with a NULL `path` of one that cannot be searched. */
+typedef void (*floe_trace_visitor)(void *context, const char *path, const char *message);
+
+/* ---- Purging ---- */
+
+/* A flag beside FLOE_MAINTENANCE_DRY_RUN: a path may be a folder. */
+enum { FLOE_PURGE_RECURSIVE = 2 };
+
+/* Give paths, conditions or both. */
+typedef struct {
+    size_t size;
+    uint64_t flags;
+    /* One that is in no version draws a warning. A list that is empty but not NULL is refused. */
+    const char *const *paths;
+    size_t path_count;
+    /* Takes only the paths that have met all of these in some version, but takes them in every version. */
+    const floe_condition *where;
+    size_t where_count;
+    void (*erased)(void *context, const char *path); /* told of each at the end, in byte order */
+    floe_trace_visitor survived;
+    void *context;
+} floe_purge_options;
+#define FLOE_PURGE_OPTIONS_INIT FLOE_SIZED(floe_purge_options)
+
+/* A dry run estimates `bytes_written`, and leaves the fields after it 0. */
+typedef struct {
+    size_t size;
+    uint64_t files;         /* paths */
+    uint64_t copies, bytes; /* what packs held of them, old contents included */
+    uint64_t packs_rewritten, packs_dropped;
+    uint64_t bytes_written;
+    uint64_t versions_rewritten;
+    uint64_t objects_removed, uploads_aborted, old_versions_removed;
+} floe_purge_result;
+#define FLOE_PURGE_RESULT_INIT FLOE_SIZED(floe_purge_result)
+
+/* Removes the files' bytes and names from every version, branch and tag, which keep their numbers and all
+ * else. It also removes every object that no version reaches, and transactions that are adding files
+ * meanwhile fail with FLOE_CONFLICT. FLOE_EXISTS if a trace survives. After any failure or a kill, call it
+ * again. `out` may be NULL. */
+FLOE_API floe_status floe_store_purge(floe_store *store, const floe_purge_options *options,
+                                      floe_purge_result *out, floe_error *err);
+
+/* ---- The proof ---- */
+
+typedef struct {
+    size_t size;
+    const char *const *paths; /* at least one. Each counts both as a file and as a folder */
+    size_t path_count;
+    floe_trace_visitor found;
+    void *context;
+} floe_absence_options;
+#define FLOE_ABSENCE_OPTIONS_INIT FLOE_SIZED(floe_absence_options)
+
+/* Searches the storage itself, whichever version the store is on: every pack, index file and manifest,
+ * committed or not, and their old versions in a bucket. FLOE_EXISTS if a path is found, if one of them cannot
+ * be searched, or while a partial upload exists. It drops hot copies of objects that are gone. `done`, if not
+ * NULL, counts the objects and their sizes. */
+FLOE_API floe_status floe_store_verify_absent(floe_store *store, const floe_absence_options *options,
+                                              floe_progress *done, floe_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

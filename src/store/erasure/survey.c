@@ -1,0 +1,185 @@
+/* Walks the manifests for packs, and reads their suffixes. */
+#include "store/erasure/survey.h"
+
+#include "iceberg/reach.h"
+#include "store/maintenance/inventory.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+void floe_surveyed_forget_copy(floe_surveyed_pack *pack) {
+    if (pack->copy) floe_buf_release(&pack->copy->bounds);
+    free(pack->copy);
+    free(pack->places);
+    pack->copy = NULL;
+    pack->places = NULL;
+}
+
+void floe_survey_forget_copies(floe_survey *survey) {
+    for (size_t i = 0; i < survey->packs.cap; i++)
+        if (survey->packs.slots[i].value) floe_surveyed_forget_copy(survey->packs.slots[i].value);
+}
+
+void floe_survey_release(floe_survey *survey) {
+    for (size_t i = 0; i < survey->packs.cap; i++) {
+        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+        if (!pack) continue;
+        floe_surveyed_forget_copy(pack);
+        floe_bitmap_free(pack->erased);
+        free(pack);
+    }
+    floe_map_release(&survey->packs);
+    floe_map_release(&survey->cleared);
+    free((void *)survey->hits);
+}
+
+floe_surveyed_pack *floe_survey_hit(const floe_survey *survey, uint64_t id) {
+    floe_surveyed_pack *pack = floe_map_get(&survey->packs, id);
+    return pack && pack->held && pack->erased ? pack : NULL;
+}
+
+/* ---- Finding the packs ---- */
+
+typedef struct {
+    floe_survey *survey;
+    floe_map entered; /* by the hash of the path */
+} walk;
+
+static floe_status enter_once(void *context, floe_view path, bool *enter, floe_error *err) {
+    walk *w = context;
+    *enter = !floe_map_get(&w->entered, floe_hash(path));
+    return floe_map_put(&w->entered, floe_hash(path), w) ? FLOE_OK : floe_no_memory(err);
+}
+
+static floe_status note_pack(void *context, floe_view path, const floe_data_file *file, floe_error *err) {
+    floe_map *packs = &((walk *)context)->survey->packs;
+    floe_item item;
+    if (!floe_item_of_path(path, &item) || item.kind != FLOE_ITEM_PACK)
+        return floe_fail(
+            err, FLOE_UNSUPPORTED,
+            "another engine wrote %s, which purge cannot search: restore a version from before it "
+            "did, and expire those that hold it with gc",
+            floe_quote_view(path));
+    floe_surveyed_pack *pack = floe_map_get(packs, item.id);
+    if (!pack) {
+        if (!(pack = calloc(1, sizeof *pack)) || !floe_map_put(packs, item.id, pack)) {
+            free(pack);
+            return floe_no_memory(err);
+        }
+        pack->file = *file;
+        pack->file.name = floe_pack_name(item.id, pack->name);
+    }
+    pack->held = true;
+    return FLOE_OK;
+}
+
+static floe_status find_packs(floe_survey *survey, const floe_metadata *metadata, floe_error *err) {
+    const floe_snapshot **snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *));
+    if (!snapshots) return floe_no_memory(err);
+    for (size_t i = 0; i < metadata->snapshot_count; i++) snapshots[i] = &metadata->snapshots[i];
+    for (size_t i = 0; i < survey->packs.cap; i++) {
+        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+        if (pack) pack->held = false;
+    }
+    walk w = {.survey = survey};
+    floe_reach reach = {survey->store->tiered,  metadata, &survey->store->tuning.world, enter_once, &w,
+                        .visit_file = note_pack};
+    floe_status s = floe_reach_snapshots(&reach, snapshots, metadata->snapshot_count, err);
+    floe_map_release(&w.entered);
+    free((void *)snapshots);
+    return s;
+}
+
+/* ---- Searching them ---- */
+
+typedef struct {
+    floe_pack_visitor visit;
+    void *context;
+} sound_visitor;
+
+static floe_status visit_if_sound(void *context, const floe_loaded_pack *pack, floe_error *err) {
+    const sound_visitor *v = context;
+    return pack->damage ? floe_error_copy(err, pack->damage) : v->visit(v->context, pack, err);
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const floe_data_file *)a)->name, ((const floe_data_file *)b)->name);
+}
+
+floe_status floe_survey_visit(floe_survey *survey, bool (*wanted)(const floe_surveyed_pack *pack),
+                              floe_pack_visitor visit, void *context, floe_progress *totals,
+                              floe_error *err) {
+    floe_files files = {.files = calloc(survey->packs.count + 1, sizeof(floe_data_file))};
+    if (!files.files) return floe_no_memory(err);
+    for (size_t i = 0; i < survey->packs.cap; i++) {
+        const floe_surveyed_pack *pack = survey->packs.slots[i].value;
+        if (!pack || !pack->held || !wanted(pack)) continue;
+        files.files[files.count++] = pack->file;
+        totals->total_files += pack->file.rows;
+    }
+    qsort(files.files, files.count, sizeof(floe_data_file), by_name);
+    floe_status s = floe_packs_visit(survey->store, survey->store->tiered, &files, 0, visit_if_sound,
+                                     &(sound_visitor){visit, context}, err);
+    free(files.files);
+    return s;
+}
+
+typedef struct {
+    floe_survey *survey;
+    floe_progress done;
+} search;
+
+static floe_status search_pack(void *context, const floe_loaded_pack *loaded, floe_error *err) {
+    search *s = context;
+    floe_surveyed_pack *pack = floe_map_get(&s->survey->packs, loaded->id);
+    for (uint64_t i = 0; i < pack->file.rows; i++) {
+        floe_pack_row row;
+        bool selected;
+        floe_pack_suffix_row(loaded->suffix, i, &row);
+        FLOE_TRY(floe_selection_note(s->survey->selection, &row, &selected, err));
+        if (!selected || floe_bitmap_contains(pack->erased, (int64_t)i)) continue;
+        if (!pack->erased) FLOE_TRY(floe_bitmap_new(&pack->erased, err));
+        FLOE_TRY(floe_bitmap_add(pack->erased, (int64_t)i, err));
+        pack->erased_rows++;
+        pack->erased_bytes += row.size;
+        floe_surveyed_forget_copy(pack);
+    }
+    if (!pack->erased && !floe_map_put(&s->survey->cleared, floe_hash(floe_view_of(pack->name)), pack))
+        return floe_no_memory(err);
+    pack->searched = true;
+    s->done.files += pack->file.rows;
+    s->done.bytes += pack->file.size - floe_pack_suffix_start(loaded->suffix);
+    return floe_store_report(s->survey->store, &s->done, err);
+}
+
+static bool is_unsearched(const floe_surveyed_pack *pack) { return !pack->searched; }
+
+/* A path that met the conditions in one pack may have other rows in those that were searched before. */
+static bool selection_has_grown(floe_survey *survey) {
+    uint64_t generation = floe_selection_generation(survey->selection);
+    if (generation == survey->generation) return false;
+    survey->generation = generation;
+    floe_map_release(&survey->cleared);
+    for (size_t i = 0; i < survey->packs.cap; i++) {
+        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+        if (pack) pack->searched = false;
+    }
+    return true;
+}
+
+floe_status floe_survey_take(floe_survey *survey, const floe_metadata *metadata, floe_error *err) {
+    survey->hit_count = 0;
+    FLOE_TRY(find_packs(survey, metadata, err));
+    do {
+        search s = {.survey = survey};
+        FLOE_TRY(floe_survey_visit(survey, is_unsearched, search_pack, &s, &s.done, err));
+    } while (selection_has_grown(survey));
+    for (size_t i = 0; i < survey->packs.cap; i++) {
+        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+        if (!pack || !pack->held || !pack->erased) continue;
+        if (!floe_array_reserve(survey->hits, survey->hit_cap, survey->hit_count + 1))
+            return floe_no_memory(err);
+        survey->hits[survey->hit_count++] = pack;
+    }
+    return FLOE_OK;
+}
