@@ -4,7 +4,7 @@
 function(add_inside_program name folder)
   add_executable(${name} ${ARGN})
   target_include_directories(${name} PRIVATE src)
-  target_link_libraries(${name} PRIVATE floeberg_static floeberg_dependencies)
+  target_link_libraries(${name} PRIVATE floeberg_archive_static floeberg_dependencies)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${folder})
 endfunction()
 

@@ -21,7 +21,7 @@ set(package ${CMAKE_BINARY_DIR}/python/floeberg)
 file(GLOB extension_sources CONFIGURE_DEPENDS python/extension/*.c)
 add_library(floeberg_python MODULE ${extension_sources})
 target_compile_definitions(floeberg_python PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(floeberg_python PRIVATE floeberg_static floeberg_dependencies Python::Module)
+target_link_libraries(floeberg_python PRIVATE floeberg_archive_static floeberg_dependencies Python::Module)
 target_link_options(floeberg_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(floeberg_python PROPERTIES
   PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})

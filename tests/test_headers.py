@@ -38,3 +38,8 @@ def test_the_library_exports_only_what_the_headers_declare():
     declared = {name for header in HEADERS for name in functions_of(header)}
     assert "floe_store_open" in exported
     assert {name for name in exported if not name.startswith("_")} - declared == set()
+
+
+def test_the_core_library_needs_no_libarchive():
+    assert not [name for name in symbols("--dynamic", BUILD / "libfloeberg.so") if "archive_" in name]
+    assert "floe_archive_unpacker" in symbols("--dynamic", "--defined-only", BUILD / "libfloeberg-archive.so")

@@ -67,6 +67,9 @@ FLOE_API const char *floe_version(void);
 /* Frees memory that the library handed to the caller, where a header says so. */
 FLOE_API void floe_free(void *memory);
 
+/* Reads bytes, or a number and a unit: 500M, 1.5G and 10GiB count in 1024s, 10GB in 1000s. */
+FLOE_API floe_status floe_size_parse(const char *text, uint64_t *bytes, floe_error *err);
+
 /* Fills `err` from a printf format and returns `status`: for callbacks, sources and backends of your own. */
 FLOE_API floe_status floe_error_set(floe_error *err, floe_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -59,8 +59,7 @@ typedef struct {
 /* Settles where the tier lies and how large it may grow. An argument that is NULL or empty gives way to the
  * environment.
  * - `directory`, FLOEBERG_CACHE_DIR, $XDG_CACHE_HOME/floeberg, then ~/.cache/floeberg. "off" means no tier.
- * - `capacity`, FLOEBERG_CACHE_SIZE, then 10 GiB. Bytes, or a number and a unit: 500M, 1.5G and 10GiB count
- *   in 1024s, 10GB in 1000s. 0 means no tier, and anything else is FLOE_INVALID. */
+ * - `capacity`, FLOEBERG_CACHE_SIZE, then 10 GiB. It is read by floe_size_parse, and 0 means no tier. */
 FLOE_API floe_status floe_hot_tier_settings_load(const char *directory, const char *capacity,
                                                  floe_hot_tier_settings *out, floe_error *err);
 

@@ -9,6 +9,7 @@
 #define FLOEBERG_STORE_H
 
 #include <floeberg/blob.h>
+#include <floeberg/unpack.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -179,7 +180,7 @@ typedef struct {
 
 FLOE_API floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
                                     floe_error *err);
-/* Removes what the transaction wrote, unless it committed or may have. */
+/* Removes what the transaction wrote, unless it committed, may have, or can be resumed. */
 FLOE_API void floe_txn_free(floe_txn *txn);
 
 typedef struct {
@@ -211,8 +212,11 @@ FLOE_API floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *pa
                                             const char *const *changes, size_t count, floe_error *err);
 
 enum {
-    FLOE_ADD_MIRROR = 1,  /* remove what the sources lack, within the prefix and the filters */
-    FLOE_ADD_CHECKSUM = 2 /* skip a file by its content, not by its time */
+    FLOE_ADD_MIRROR = 1,   /* remove what the sources lack, within the prefix and the filters */
+    FLOE_ADD_CHECKSUM = 2, /* skip a file by its content, not by its time */
+    /* Note finished packs in the cache directory, and take up those of an earlier run with the same sources
+     * and prefix. Noted packs outlast a transaction that does not commit, until gc removes them. */
+    FLOE_ADD_RESUME = 4
 };
 
 typedef struct {
@@ -227,6 +231,10 @@ typedef struct {
     size_t exclude_count;
     const char *const *exclude_paths; /* files and folders, literally, by their full paths in the store */
     size_t exclude_path_count;
+    /* Each archive that this claims gives its members in its place, and the source "-" is an archive on
+     * standard input. A dry run reads them too. Default: archives are files like any other. */
+    const floe_unpacker *unpacker;
+    uint64_t unpack_limit; /* bytes from one archive. Default: 100 times its size, and at least 1 GiB */
 } floe_add_options;
 #define FLOE_ADD_OPTIONS_INIT FLOE_SIZED(floe_add_options)
 
@@ -235,6 +243,8 @@ typedef struct {
  * Symbolic links inside a folder are stored as links; other special files are skipped with a warning. */
 FLOE_API floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count,
                                   const floe_add_options *options, floe_error *err);
+/* Whether FLOE_ADD_RESUME has noted packs that another run could take up. */
+FLOE_API bool floe_txn_can_resume(const floe_txn *txn);
 
 enum {
     FLOE_DELETE_RECURSIVE = 1,     /* a path may be a folder */

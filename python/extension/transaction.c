@@ -124,21 +124,27 @@ static PyObject *txn_annotate(ext_solo *self, PyObject *args) {
 
 static PyObject *txn_add(ext_solo *self, PyObject *args) {
     ext_texts sources, include, exclude, exclude_paths;
-    int mirror, checksum;
+    int mirror, checksum, resume, unpack;
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&sO&O&O&pp:add", ext_texts_arg, &sources, &options.prefix, ext_texts_arg,
-                          &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths, &mirror,
-                          &checksum))
+    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&:add", ext_texts_arg, &sources, &options.prefix,
+                          ext_texts_arg, &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths,
+                          &mirror, &checksum, &resume, &unpack, ext_u64_arg, &options.unpack_limit))
         return NULL;
-    options.flags = (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0);
+    options.flags =
+        (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0) | (resume ? FLOE_ADD_RESUME : 0);
+    options.unpacker = unpack ? floe_archive_unpacker() : NULL;
     options.include = include.items;
     options.include_count = include.count;
     options.exclude = exclude.items;
     options.exclude_count = exclude.count;
     options.exclude_paths = exclude_paths.items;
     options.exclude_path_count = exclude_paths.count;
-    RUN_IN_TURN(self, result, floe_txn_add(txn, sources.items, sources.count, &options, err));
+    if (unpack && !options.unpacker)
+        PyErr_SetString(PyExc_NotImplementedError,
+                        "unpack needs a build with libarchive; install libarchive-dev");
+    else
+        RUN_IN_TURN(self, result, floe_txn_add(txn, sources.items, sources.count, &options, err));
     ext_texts_release(&sources);
     ext_texts_release(&include);
     ext_texts_release(&exclude);

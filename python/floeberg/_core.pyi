@@ -178,6 +178,9 @@ class Txn:
         exclude_paths: Iterable[StrPath],
         mirror: bool,
         checksum: bool,
+        resume: bool,
+        unpack: bool,
+        unpack_limit: int,
         /,
     ) -> None: ...
     def delete(self, paths: Iterable[StrPath], recursive: bool, ignore_missing: bool, /) -> None: ...

@@ -112,8 +112,17 @@ class Transaction:
         exclude_paths: StrPath | Iterable[StrPath] = (),
         mirror: bool = False,
         checksum: bool = False,
+        unpack: bool = False,
+        unpack_limit: int | None = None,
+        resume: bool = False,
     ) -> None:
-        """Imports files and folders, local or s3://, as `floeberg add` does."""
+        """Imports files and folders, local or s3://, as `floeberg add` does.
+
+        With `unpack`, tar and zip archives give their members, each archive at most `unpack_limit` bytes.
+        With `resume`, finished packs outlast an exception or a crash, and the same call takes them up.
+        """
+        if unpack_limit is not None and (not unpack or unpack_limit <= 0):
+            raise ValueError("unpack_limit must be above 0, and needs unpack=True")
         self._txn.add(
             one_or_many(source),
             "" if prefix is None else os.fspath(prefix),
@@ -122,6 +131,9 @@ class Transaction:
             one_or_many(exclude_paths),
             mirror,
             checksum,
+            resume,
+            unpack,
+            unpack_limit or 0,
         )
 
     def annotate(self, path: StrPath, attributes: Attributes) -> None:

@@ -51,6 +51,8 @@ static floe_status check_local_source(const char *source, floe_error *err) {
     return floe_error_set(err, FLOE_IO, "cannot read the source '%.500s': %s", source, strerror(errno));
 }
 
+static bool is_standard_input(const char *word) { return !strcmp(word, "-"); }
+
 /* A mistyped source must not leave a new, empty store behind. Checking an s3:// source takes requests, so
  * that is done only where there is no store yet. */
 static floe_status open_or_create(cli_call *call, floe_error *err) {
@@ -60,7 +62,7 @@ static floe_status open_or_create(cli_call *call, floe_error *err) {
         const char *source = operands->items[i];
         if (cli_is_s3_url(source))
             any_on_s3 = true;
-        else
+        else if (!is_standard_input(source))
             CLI_TRY(check_local_source(source, err));
     }
     if (any_on_s3) {
@@ -72,8 +74,48 @@ static floe_status open_or_create(cli_call *call, floe_error *err) {
     return cli_open_store(call, FLOE_STORE_CREATE, err);
 }
 
-static floe_add_options options_of(const cli_call *call, const cli_words *excluded) {
+static size_t count_standard_input(const char *const *words, size_t count) {
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) found += is_standard_input(words[i]);
+    return found;
+}
+
+static floe_status check_standard_input(cli_call *call, floe_error *err) {
+    size_t uses = count_standard_input(call->operands.items + 1, call->operands.count - 1);
+    if (!uses) return FLOE_OK;
+    if (!cli_has(call, FLAG_UNPACK))
+        return cli_misuse(call, err, "the source - is an archive on standard input, which needs --unpack");
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (cli_flags[id].value &&
+            (!strcmp(cli_flags[id].value, "LIST") || !strcmp(cli_flags[id].value, "TABLE")))
+            uses += count_standard_input(call->values[id].items, call->values[id].count);
+    if (uses > 1) return cli_misuse(call, err, "standard input can be read only once");
+    return isatty(STDIN_FILENO) ? cli_misuse(call, err, "standard input is a terminal, not an archive")
+                                : FLOE_OK;
+}
+
+static floe_status read_unpack_flags(cli_call *call, floe_add_options *options, floe_error *err) {
+    const char *limit = cli_value(call, FLAG_UNPACK_LIMIT);
+    CLI_TRY(check_standard_input(call, err));
+    if (!cli_has(call, FLAG_UNPACK))
+        return limit ? cli_misuse(call, err, "--unpack-limit needs --unpack") : FLOE_OK;
+    if (limit && (floe_size_parse(limit, &options->unpack_limit, NULL) || !options->unpack_limit))
+        return cli_misuse(call, err, "--unpack-limit takes a size above 0, such as 500M or 2T, not '%.200s'",
+                          limit);
+    if ((options->unpacker = floe_archive_unpacker())) return FLOE_OK;
+    return floe_error_set(err, FLOE_UNSUPPORTED,
+                          "--unpack needs a build with libarchive; install libarchive-dev");
+}
+
+static const char *advice_after(const floe_txn *txn, floe_status s) {
+    if (txn && floe_txn_can_resume(txn))
+        return "the finished packs are kept: run the command again to go on, or leave them to gc";
+    return s == FLOE_INTERRUPTED ? "run the command again to start over" : NULL;
+}
+
+static floe_add_options options_of(const cli_call *call) {
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
+    options.flags = FLOE_ADD_RESUME;
     if (cli_has(call, FLAG_MIRROR)) options.flags |= FLOE_ADD_MIRROR;
     if (cli_has(call, FLAG_CHECKSUM)) options.flags |= FLOE_ADD_CHECKSUM;
     options.prefix = cli_value(call, FLAG_PREFIX);
@@ -81,22 +123,24 @@ static floe_add_options options_of(const cli_call *call, const cli_words *exclud
     options.include_count = call->values[FLAG_INCLUDE].count;
     options.exclude = call->values[FLAG_EXCLUDE].items;
     options.exclude_count = call->values[FLAG_EXCLUDE].count;
-    options.exclude_paths = excluded->items;
-    options.exclude_path_count = excluded->count;
     return options;
 }
 
 static floe_status run(cli_call *call, floe_error *err) {
     cli_words excluded = {0};
     floe_txn *txn = NULL;
+    floe_add_options options = options_of(call);
     floe_status s;
+    if ((s = read_unpack_flags(call, &options, err))) goto done;
     if ((s = cli_read_lists(call, FLAG_EXCLUDE_FROM, &excluded, err))) goto done;
     if ((s = open_or_create(call, err))) goto done;
     if ((s = cli_begin(call, &txn, err))) goto done;
-    floe_add_options options = options_of(call, &excluded);
+    options.exclude_paths = excluded.items;
+    options.exclude_path_count = excluded.count;
     if ((s = floe_txn_add(txn, call->operands.items + 1, call->operands.count - 1, &options, err))) goto done;
     s = cli_commit(call, txn, err);
 done:
+    if (s) call->advice = advice_after(txn, s);
     floe_txn_free(txn);
     cli_words_release(&excluded);
     return s;
@@ -106,16 +150,18 @@ const cli_command cli_add = {
     .name = "add",
     .operands = {"STORE", "SOURCE..."},
     .flags = FLAGS_OF_COMMITS | FLAG(PREFIX) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(EXCLUDE_FROM) |
-             FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(NULL) | FLAG(ENCODING),
+             FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(UNPACK) | FLAG(UNPACK_LIMIT) | FLAG(NULL) | FLAG(ENCODING),
     .summary = "add files and folders, in a new version",
     .description =
         "Adds files, folders and s3:// prefixes in one commit, and makes the store if its place is empty.\n"
         "A folder gives its contents, and a file goes under its base name. A file of the same size,\n"
-        "time and mode as the stored one is skipped; if all are, nothing is committed.",
+        "time and mode as the stored one is skipped; if all are, nothing is committed.\n"
+        "Run again after an interruption, it uploads only what is left.",
     .examples =
         {
             {"store photos/", "a folder's contents, at the root"},
             {"s3://bucket/photos new/ --prefix 2025 --include '*.jpg'", "only JPEGs, into the folder 2025"},
+            {"store shards/ --unpack", "the members of all archives in a folder; - is standard input"},
             {"store photos/ --mirror --dry-run", "see what it takes to make the store match a folder"},
         },
     .run = run,

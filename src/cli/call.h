@@ -40,6 +40,7 @@ struct cli_call {
     cli_words values[FLAG_COUNT];
 
     bool misused;          /* the failure is a wrong call */
+    const char *advice;    /* how to go on after the failure, or NULL */
     floe_store *store;     /* once it is open */
     floe_io_stats traffic; /* other than the store's */
 };

@@ -28,6 +28,7 @@ static void report_failure(const cli_call *call, floe_status status, const floe_
         cli_report("interrupted; nothing was committed");
     else
         cli_report("interrupted");
+    if (call->advice) cli_report("%s", call->advice);
     if (call->misused) cli_help_briefly(call->command);
 }
 

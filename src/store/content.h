@@ -28,6 +28,10 @@ void floe_content_sources_close(floe_map *sources);
 floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
                               floe_error *err);
 
+/* The checksums of all `count` chunks of a file that has them. */
+floe_status floe_content_chunks(floe_store *store, const floe_entry *entry, uint64_t *checksums, size_t count,
+                                floe_error *err);
+
 /* FLOE_CORRUPT unless a symbolic link can have `target`. */
 floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_error *err);
 

@@ -42,6 +42,19 @@ floe_status floe_store_object(floe_store *store, const floe_entry *entry, char *
     return *url ? FLOE_OK : floe_no_memory(err);
 }
 
+floe_status floe_content_chunks(floe_store *store, const floe_entry *entry, uint64_t *checksums, size_t count,
+                                floe_error *err) {
+    floe_cached *suffix;
+    floe_pack_row row;
+    FLOE_TRY(load_row(store, entry, &suffix, &row, err));
+    size_t stored;
+    const uint64_t *chunks = floe_pack_suffix_chunks(suffix->value, entry->row, &stored);
+    if (stored == count) memcpy(checksums, chunks, count * sizeof *checksums);
+    floe_cache_drop(&store->suffixes, suffix);
+    if (stored == count) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT, "the pack of %s lacks its chunk checksums", floe_quote(entry->path));
+}
+
 typedef struct {
     floe_store *store;
     floe_entry entry;
@@ -49,16 +62,8 @@ typedef struct {
 } chunked_file;
 
 static floe_status load_chunks(void *context, uint64_t *checksums, size_t count, floe_error *err) {
-    chunked_file *file = context;
-    floe_cached *suffix;
-    floe_pack_row row;
-    FLOE_TRY(load_row(file->store, &file->entry, &suffix, &row, err));
-    size_t stored;
-    const uint64_t *chunks = floe_pack_suffix_chunks(suffix->value, file->entry.row, &stored);
-    if (stored == count) memcpy(checksums, chunks, count * sizeof *checksums);
-    floe_cache_drop(&file->store->suffixes, suffix);
-    if (stored == count) return FLOE_OK;
-    return floe_fail(err, FLOE_CORRUPT, "the pack of %s lacks its chunk checksums", floe_quote(file->path));
+    const chunked_file *file = context;
+    return floe_content_chunks(file->store, &file->entry, checksums, count, err);
 }
 
 floe_status floe_blob_open_entry(floe_store *store, const floe_entry *entry, floe_blob **out,

@@ -16,6 +16,11 @@ enum {
 /* The largest file. Its chunk checksums make a footer of 64 MiB, and other engines stop at 100 MB. */
 #define FLOE_FILE_MAX ((uint64_t)4 << 40)
 
+/* The years 1 to 9999, which every engine can show. */
+static inline bool floe_time_is_storable(int64_t us) {
+    return us >= INT64_C(-62135596800000000) && us <= INT64_C(253402300799999999);
+}
+
 /* "data/<16 hex digits>.parquet". */
 enum { FLOE_PACK_NAME_SIZE = 30 };
 const char *floe_pack_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]);

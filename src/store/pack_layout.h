@@ -84,6 +84,9 @@ struct floe_pack_suffix {
  * of the chunk checksums. `footer` is filled in, and its bounds borrow from `table`. */
 floe_status floe_pack_suffix_encode(const floe_pack_table *table, floe_view chunks, uint64_t start,
                                     floe_parquet_footer *footer, floe_buf *out, floe_error *err);
+/* What the writer said of this pack. The bounds borrow from `suffix` and `footer`. */
+floe_status floe_pack_suffix_summarise(const floe_pack_suffix *suffix, floe_parquet_footer *footer,
+                                       floe_pack_summary *out, floe_error *err);
 /* Decodes the suffix that fills `c`, whose seal has been checked. */
 floe_status floe_pack_suffix_decode(floe_cursor c, floe_pack_suffix **out, floe_error *err);
 

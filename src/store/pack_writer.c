@@ -356,3 +356,13 @@ floe_status floe_pack_writer_finish(floe_pack_writer *writer, floe_pack_summary 
     if (!s) summarise(&writer->footer, floe_upload_length(writer->upload), out);
     return s;
 }
+
+floe_status floe_pack_suffix_summarise(const floe_pack_suffix *suffix, floe_parquet_footer *footer,
+                                       floe_pack_summary *out, floe_error *err) {
+    floe_buf bytes = {0};
+    floe_status s =
+        floe_pack_suffix_encode(&suffix->table, floe_view_of(""), suffix->start, footer, &bytes, err);
+    floe_buf_release(&bytes);
+    if (!s) summarise(footer, suffix->file_size, out);
+    return s;
+}

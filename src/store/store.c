@@ -54,10 +54,8 @@ static floe_status open_storage(floe_store *store, const char *url, floe_error *
     FLOE_TRY(
         floe_hot_tier_settings_load(store->options.cache_dir, store->options.cache_size, &settings, err));
     store->tier = (floe_hot_tier_options){.size = sizeof store->tier, .capacity = settings.capacity};
-    if (floe_url_is_s3(location) || settings.named)
-        store->tier.directory = settings.directory;
-    else
-        floe_free(settings.directory);
+    store->cache_dir = settings.directory;
+    if (floe_url_is_s3(location) || settings.named) store->tier.directory = store->cache_dir;
     return FLOE_OK;
 }
 
@@ -82,7 +80,6 @@ static floe_status pretend(floe_store *store, floe_error *err) {
     store->catalog = NULL;
     floe_backend_close(store->own_cold);
     store->tiered = store->cold = store->own_cold = memory;
-    floe_free((char *)store->tier.directory);
     store->tier.directory = NULL;
     return open_catalog(store, err);
 }
@@ -196,7 +193,7 @@ void floe_store_close(floe_store *store) {
     floe_backend_close(store->own_cold);
     floe_lock_release(&store->lock);
     for (size_t i = 0; i < S3_STRINGS; i++) free((char *)*s3_string(&store->s3, i));
-    floe_free((char *)store->tier.directory);
+    floe_free(store->cache_dir);
     free(store->branch);
     free(store);
 }

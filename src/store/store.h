@@ -48,6 +48,7 @@ struct floe_store {
     /* The same as `tiered` and `cold`, for reading the store's version: if an object is missing because that
      * version is gone, they say so. */
     floe_backend *backend, *past_tier;
+    char *cache_dir; /* or NULL. A store without a hot tier may have one too */
     floe_hot_tier_options tier;
     floe_catalog *catalog;
     floe_budget *budget;

@@ -62,6 +62,7 @@ void floe_blob_close(floe_blob *blob) {
 
 uint64_t floe_blob_size(const floe_blob *blob) { return blob->origin.options.length; }
 uint64_t floe_blob_tell(const floe_blob *blob) { return blob->position; }
+void floe_blob_require_tag(floe_blob *blob, const char *tag) { blob->origin.tag = tag; }
 void floe_blob_set_buffer_size(floe_blob *blob, uint64_t bytes) { blob->stream.cap = cap_for(bytes); }
 
 floe_status floe_blob_seek(floe_blob *blob, int64_t offset, floe_whence whence, floe_error *err) {

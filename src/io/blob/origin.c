@@ -32,8 +32,11 @@ floe_status floe_origin_expected(floe_origin *origin, floe_unit unit, uint64_t *
 }
 
 floe_read floe_origin_read(const floe_origin *origin, uint64_t offset, size_t length, void *data) {
-    return (floe_read){
-        .name = origin->object, .offset = origin->options.offset + offset, .length = length, .data = data};
+    return (floe_read){.name = origin->object,
+                       .offset = origin->options.offset + offset,
+                       .length = length,
+                       .data = data,
+                       .tag = origin->tag};
 }
 
 floe_status floe_origin_refetch(floe_origin *origin, floe_unit unit, uint8_t *data, floe_error *err) {

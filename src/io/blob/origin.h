@@ -7,10 +7,14 @@
 typedef struct {
     floe_backend *backend;
     const char *object;
+    const char *tag;           /* or NULL */
     floe_blob_options options; /* its `checksum` points at the field below, or is NULL */
     uint64_t checksum;
     uint64_t *chunks; /* once loaded */
 } floe_origin;
+
+/* Ties the reads at the cursor to one state of the object, as floe_read does. Borrows `tag`. */
+void floe_blob_require_tag(floe_blob *blob, const char *tag);
 
 /* What one checksum covers: a chunk, or the whole of a blob without chunk checksums. */
 typedef struct {

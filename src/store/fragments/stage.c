@@ -17,6 +17,7 @@ typedef struct {
 } staging;
 
 static floe_status write_record(staging *g, const floe_noted *change, floe_error *err) {
+    if (floe_packer_is_taken_back(&g->txn->packer, change)) return FLOE_OK;
     if (!change->file)
         return floe_fail(err, FLOE_INVALID, "a fragment cannot remove a file, such as %s",
                          floe_quote_view(change->path));
@@ -78,7 +79,8 @@ static floe_status stage(staging *g, floe_error *err) {
     FLOE_TRY(check_not_void(txn, err));
     FLOE_TRY(describe(g, err));
     txn->keep_packs = true;
-    floe_packer_remove_unused(&txn->packer);
+    if (!floe_resume_has_noted(txn->resume)) floe_packer_remove_unused(&txn->packer);
+    floe_resume_done(txn->resume);
     return FLOE_OK;
 }
 

@@ -1,7 +1,10 @@
 /* floe_txn_add: sets the sources' files beside the store's, and decides what becomes of each. */
 #include "io/url.h"
+#include "store/import/intake.h"
 #include "store/import/loader.h"
+#include "store/import/rerun.h"
 #include "store/import/survey.h"
+#include "store/import/unpacking.h"
 
 #include <stdlib.h>
 
@@ -9,6 +12,9 @@ typedef struct {
     floe_import import;
     floe_survey *survey;
     floe_loader *loader;
+    /* Only with an unpacker. Members come in any order, so a mirror then waits for the census. */
+    floe_census *census;
+    floe_unpacking *unpacking;
     floe_buf mirrored; /* a mirror has dealt with every stored path that is less than this */
     uint64_t steps;
 } adding;
@@ -20,9 +26,9 @@ static floe_status mirror_past(adding *a, floe_view path, floe_error *err) {
     return floe_buf_status(&a->mirrored, err);
 }
 
-/* Removes the stored files that come before `file`, or all that are left if that is NULL. `*same_path` is the
- * stored file at its path, or NULL. */
-static floe_status mirror_up_to(adding *a, const floe_found *file, const floe_entry **same_path,
+/* Removes the stored files that come before `found`, or all that are left if that is NULL. `*same_path` is
+ * the stored file at that path, or NULL. */
+static floe_status mirror_up_to(adding *a, const floe_view *found, const floe_entry **same_path,
                                 floe_error *err) {
     floe_import *import = &a->import;
     floe_view prefix = floe_buf_view(&import->filter.prefix);
@@ -32,10 +38,10 @@ static floe_status mirror_up_to(adding *a, const floe_found *file, const floe_en
         FLOE_TRY(floe_txn_seek(import->txn, floe_buf_view(&a->mirrored), &entry, err));
         floe_view path = floe_view_of(entry ? entry->path : NULL);
         int order = !entry || !floe_view_starts(path, prefix) ? 1
-                    : file                                    ? floe_view_compare(path, file->path)
+                    : found                                   ? floe_view_compare(path, *found)
                                                               : -1;
         if (!order) *same_path = entry;
-        if (order >= 0) return file ? mirror_past(a, file->path, err) : FLOE_OK;
+        if (order >= 0) return found ? mirror_past(a, *found, err) : FLOE_OK;
         FLOE_TRY(mirror_past(a, path, err));
         path.data = a->mirrored.data;
         if (floe_filter_passes(&import->filter, floe_view_from(path, prefix.len)))
@@ -43,20 +49,38 @@ static floe_status mirror_up_to(adding *a, const floe_found *file, const floe_en
     }
 }
 
-/* Notes what the store has at the file's path, and says whether the file has to be loaded. */
+static bool has_flag(const adding *a, uint64_t flag) { return a->import.filter.options.flags & flag; }
+
+static floe_status on_counted(void *context, floe_view path, floe_error *err) {
+    const floe_entry *same_path;
+    return has_flag(context, FLOE_ADD_MIRROR) ? mirror_up_to(context, &path, &same_path, err) : FLOE_OK;
+}
+
+static floe_status count_file(adding *a, const floe_found *file, floe_error *err) {
+    floe_feed *feed = file->feed;
+    floe_view rest = feed->named ? file->relative : floe_view_of("");
+    if (!feed->number) FLOE_TRY(floe_census_source(a->census, feed->root, rest, &feed->number, err));
+    return floe_census_add(a->census, file->path, feed->number, false, err);
+}
+
+/* Notes what the store and an earlier run have at the file's path, and says whether it has to be loaded. */
 static floe_status decide(adding *a, floe_found *file, bool *wanted, floe_error *err) {
-    uint64_t flags = a->import.filter.options.flags;
+    floe_import *import = &a->import;
     const floe_entry *stored;
-    FLOE_TRY(flags & FLOE_ADD_MIRROR ? mirror_up_to(a, file, &stored, err)
-                                     : floe_txn_find(a->import.txn, file->path, &stored, err));
-    *wanted = true;
-    if (!stored) return FLOE_OK;
-    file->stored = *stored;
-    file->stored.path = file->text;
-    if (stored->size != file->size || stored->mode != file->mode) return FLOE_OK;
-    file->compare = flags & FLOE_ADD_CHECKSUM;
-    *wanted = file->compare || stored->modified_us != file->modified_us;
-    return FLOE_OK;
+    if (a->census) FLOE_TRY(count_file(a, file, err));
+    FLOE_TRY(has_flag(a, FLOE_ADD_MIRROR) && !a->census
+                 ? mirror_up_to(a, &file->path, &stored, err)
+                 : floe_txn_find(import->txn, file->path, &stored, err));
+    floe_intake_meet(file, stored);
+    bool may_skip = floe_intake_may_skip(import, file);
+    if (!(*wanted = !may_skip || has_flag(a, FLOE_ADD_CHECKSUM))) {
+        floe_txn_count_skipped(import->txn);
+        return FLOE_OK;
+    }
+    FLOE_TRY(floe_intake_find_leftover(import, file, err));
+    file->compare = has_flag(a, FLOE_ADD_CHECKSUM) && (may_skip || file->leftover.path);
+    *wanted = file->compare || !file->leftover.path;
+    return *wanted ? FLOE_OK : floe_txn_take_leftover(import->txn, file->path, &file->leftover, err);
 }
 
 /* Takes the files out of the array as it goes. All lookups come first, since they need the loader to pause.
@@ -65,13 +89,18 @@ static floe_status add_batch(adding *a, floe_found **files, size_t count, floe_e
     floe_import *import = &a->import;
     FLOE_TRY(floe_loader_pause(a->loader, err));
     for (size_t i = 0; i < count; i++) {
+        floe_found *file = files[i];
         bool wanted;
-        FLOE_TRY(decide(a, files[i], &wanted, err));
+        if (file->archive) {
+            files[i] = NULL;
+            FLOE_TRY(floe_unpacking_add(a->unpacking, file, err));
+            continue;
+        }
+        FLOE_TRY(decide(a, file, &wanted, err));
         if (wanted) continue;
-        floe_txn_count_skipped(import->txn);
         import->progress.files++;
-        import->progress.bytes += files[i]->size;
-        free(files[i]);
+        import->progress.bytes += file->size;
+        free(file);
         files[i] = NULL;
     }
     for (size_t i = 0; i < count; i++) {
@@ -82,7 +111,8 @@ static floe_status add_batch(adding *a, floe_found **files, size_t count, floe_e
     return floe_store_report(import->store, &import->progress, err);
 }
 
-static floe_status add_all(adding *a, floe_error *err) {
+static floe_status add_all(adding *a, const char *const *sources, size_t source_count, floe_error *err) {
+    if (has_flag(a, FLOE_ADD_RESUME)) FLOE_TRY(floe_rerun_begin(&a->import, sources, source_count, err));
     for (size_t count = 1; count;) {
         floe_found *files[FLOE_SURVEY_BATCH];
         floe_status s = floe_survey_next(a->survey, files, &count, err);
@@ -91,8 +121,13 @@ static floe_status add_all(adding *a, floe_error *err) {
         if (s) return s;
     }
     FLOE_TRY(floe_loader_finish(a->loader, err));
+    if (a->census) {
+        FLOE_TRY(floe_unpacking_finish(a->unpacking, err));
+        FLOE_TRY(floe_census_finish(a->census, on_counted, a, err));
+    }
     const floe_entry *none;
-    if (a->import.filter.options.flags & FLOE_ADD_MIRROR) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
+    if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
+    FLOE_TRY(floe_rerun_finish(&a->import, err));
     return floe_store_report(a->import.store, &a->import.progress, err);
 }
 
@@ -101,21 +136,28 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
                            const floe_add_options *options, floe_error *err) {
     floe_import *import = &a->import;
     FLOE_TRY(floe_filter_init(&import->filter, options, err));
-    if (!count && (import->filter.options.flags & FLOE_ADD_MIRROR))
+    if (!count && has_flag(a, FLOE_ADD_MIRROR))
         return floe_fail(err, FLOE_INVALID, "a mirror needs at least one source");
     FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
     for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_s3(sources[i]);
     FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
     FLOE_TRY(floe_survey_open(import, sources, count, &a->survey, err));
+    if (import->filter.options.unpacker) {
+        FLOE_TRY(floe_census_new(import->txn, &a->census, err));
+        FLOE_TRY(floe_unpacking_new(import, a->census, &a->unpacking, err));
+    }
     return floe_loader_new(import, &a->loader, err);
 }
 
 floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count,
                          const floe_add_options *options, floe_error *err) {
     FLOE_TRY(floe_txn_ready(txn, err));
-    adding a = {.import = {.txn = txn, .store = floe_txn_store(txn)}};
+    adding a = {
+        .import = {.txn = txn, .store = floe_txn_store(txn), .follows_changes = floe_txn_has_changes(txn)}};
     floe_status s = prepare(&a, sources, count, options, err);
-    if (!s) s = floe_txn_settle(txn, add_all(&a, err));
+    if (!s) s = floe_txn_settle(txn, add_all(&a, sources, count, err));
+    floe_unpacking_free(a.unpacking);
+    floe_census_free(a.census);
     floe_loader_free(a.loader);
     floe_survey_close(a.survey);
     floe_pool_free(a.import.pool);

@@ -1,6 +1,7 @@
 /* Lists objects a page ahead, and reads them as they were listed. */
 #include "store/import/bucket.h"
 
+#include "io/blob/origin.h"
 #include "io/url.h"
 #include "store/path.h"
 #include "util/text.h"
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { PAGE_OBJECTS = 1000, READS_IN_FLIGHT = 64 };
+enum { PAGE_OBJECTS = 1000, READS_IN_FLIGHT = 64, READ_AHEAD_BYTES = 16 << 20 };
 
 /* Sources in one bucket share its connections. */
 typedef struct floe_bucket {
@@ -45,7 +46,8 @@ static const char *root_key(const lister *l) { return l->feed.root + l->key_star
 /* ---- Listing, in a task ---- */
 
 static floe_status keep(page *p, floe_view relative, const floe_object *object, floe_error *err) {
-    if (!floe_filter_passes(&p->lister->feed.import->filter, relative)) return FLOE_OK;
+    if (!floe_filter_lets_find(&p->lister->feed.import->filter, relative, p->lister->feed.named))
+        return FLOE_OK;
     floe_found *file = floe_found_new(&p->lister->feed, floe_view_of(""), relative, object->tag);
     if (!file) return floe_no_memory(err);
     file->size = object->size;
@@ -107,6 +109,7 @@ static floe_status on_namesake(void *context, const floe_object *object, floe_er
     page *p = context;
     if (strcmp(object->name, root_key(p->lister))) return FLOE_OK;
     p->objects++;
+    p->lister->feed.named = true;
     return keep(p, floe_view_of(base_name(p->lister)), object, err);
 }
 
@@ -231,10 +234,28 @@ static floe_backend *backend_of(const floe_stretch *stretch) {
     return ((const lister *)stretch->file->feed)->backend;
 }
 
-static floe_status read_failure(floe_status s, const floe_found *file, floe_error *err) {
+floe_status floe_bucket_failure(floe_status s, const floe_found *file, floe_error *err) {
     if (s == FLOE_NOT_FOUND) return floe_found_changed(file, "vanished", err);
     if (s == FLOE_CONFLICT) return floe_found_changed(file, "changed", err);
     return floe_wrap(err, s, "cannot read %s", floe_found_quote(file));
+}
+
+static char *key_of(const floe_found *file) {
+    return floe_format("%s%s", root_key((const lister *)file->feed), (const char *)file->relative.data);
+}
+
+floe_status floe_bucket_open_blob(const floe_found *file, floe_blob **out, floe_error *err) {
+    char *key = key_of(file);
+    floe_blob_options options = {.size = sizeof options,
+                                 .length = file->size,
+                                 .budget = file->feed->import->store->budget,
+                                 .buffer_size = READ_AHEAD_BYTES};
+    floe_status s =
+        key ? floe_backend_open_blob(((const lister *)file->feed)->backend, key, &options, out, err)
+            : floe_no_memory(err);
+    if (!s) floe_blob_require_tag(*out, file->tag);
+    free(key);
+    return s;
 }
 
 /* Leaves `read->name` NULL if nothing is under way. */
@@ -243,13 +264,13 @@ static floe_status start_read(const floe_stretch *stretch, floe_read *read, floe
     *read = (floe_read){
         .offset = stretch->offset, .length = stretch->length, .data = stretch->data, .tag = file->tag};
     if (!stretch->length) return FLOE_OK;
-    char *key = floe_format("%s%s", root_key((const lister *)file->feed), (const char *)file->relative.data);
+    char *key = key_of(file);
     if (!(read->name = key)) return floe_no_memory(err);
     floe_status s = floe_backend_read_start(backend_of(stretch), read, err);
     if (!s) return FLOE_OK;
     free(key);
     read->name = NULL;
-    return read_failure(s, file, err);
+    return floe_bucket_failure(s, file, err);
 }
 
 floe_status floe_bucket_load(const floe_stretch *stretches, size_t count, floe_error *err) {
@@ -267,7 +288,7 @@ floe_status floe_bucket_load(const floe_stretch *stretches, size_t count, floe_e
         if (s)
             floe_backend_read_cancel(backend_of(stretch), read);
         else if ((s = floe_backend_read_wait(backend_of(stretch), read, err)))
-            s = read_failure(s, stretch->file, err);
+            s = floe_bucket_failure(s, stretch->file, err);
         free((char *)read->name);
     }
     return s;

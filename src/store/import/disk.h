@@ -10,9 +10,14 @@
 /* `url` is a path or a file: URL, of a folder or of anything else. */
 floe_status floe_disk_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err);
 
-/* These two run in tasks. The first passes over files that are not local. */
+/* These two run in tasks. The first passes over objects and standard input. */
 floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error *err);
 floe_status floe_disk_load(const floe_stretch *stretches, size_t count, floe_error *err);
+
+/* For a reader that keeps the file open. The caller closes `*fd`, after a failure too. */
+floe_status floe_disk_open(const floe_found *file, int *fd, floe_error *err);
+/* FLOE_CONFLICT unless the open file is still as it was examined. */
+floe_status floe_disk_check(int fd, const floe_found *file, floe_error *err);
 
 /* ---- Between the walk and the reads ---- */
 
@@ -26,8 +31,7 @@ static inline bool floe_identity_is(floe_identity identity, const struct stat *s
 }
 
 typedef struct {
-    floe_feed feed;
-    bool lone;          /* the source is one file in `root`, and may be a link to it */
+    floe_feed feed;     /* a named file lies in its root, and may be a link to the file itself */
     floe_identity root; /* of a folder */
 } floe_disk_feed;
 

@@ -8,8 +8,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-static bool is_lone(const floe_feed *feed) { return ((const floe_disk_feed *)feed)->lone; }
-
 void floe_disk_way_release(floe_disk_way *way) {
     if (!way->feed) return;
     floe_descent_release(&way->descent);
@@ -19,13 +17,13 @@ void floe_disk_way_release(floe_disk_way *way) {
 
 static floe_status open_root(floe_disk_way *way, const floe_feed *feed, floe_error *err) {
     /* Files that are named one by one tend to lie side by side. */
-    if (way->feed && is_lone(feed) && !strcmp(feed->root, way->feed->root)) return FLOE_OK;
+    if (way->feed && feed->named && !strcmp(feed->root, way->feed->root)) return FLOE_OK;
     floe_disk_way_release(way);
     int fd = floe_open_place(*feed->root ? feed->root : ".");
     if (fd < 0) return floe_fail_errno(err, errno, "cannot read the folder %s", floe_quote(feed->root));
     *way = (floe_disk_way){feed, floe_descent_from(fd)};
     struct stat st;
-    if (is_lone(feed) || (!fstat(fd, &st) && floe_identity_is(((const floe_disk_feed *)feed)->root, &st)))
+    if (feed->named || (!fstat(fd, &st) && floe_identity_is(((const floe_disk_feed *)feed)->root, &st)))
         return FLOE_OK;
     return floe_fail(err, FLOE_CONFLICT, "%s was replaced while it was being read", floe_quote(feed->root));
 }
@@ -52,7 +50,7 @@ static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err
     const char *name;
     struct stat st;
     FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
-    if (fstatat(way->descent.fd, name, &st, is_lone(file->feed) ? 0 : AT_SYMLINK_NOFOLLOW))
+    if (fstatat(way->descent.fd, name, &st, file->feed->named ? 0 : AT_SYMLINK_NOFOLLOW))
         return unreadable(file, errno, err);
     if (S_ISDIR(st.st_mode)) return floe_found_changed(file, "was replaced", err);
     /* Some file systems give a link a size that is not the length of its target. */
@@ -69,7 +67,7 @@ floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error
     floe_disk_way way = {0};
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < count; i++)
-        if (!files[i]->feed->remote) s = examine(&way, files[i], err);
+        if (!files[i]->feed->remote && !files[i]->archive) s = examine(&way, files[i], err);
     floe_disk_way_release(&way);
     return s;
 }
@@ -106,21 +104,43 @@ static int read_stretch(int fd, const floe_stretch *stretch, size_t *got) {
     }
 }
 
+floe_status floe_disk_check(int fd, const floe_found *file, floe_error *err) {
+    struct stat st;
+    if (fstat(fd, &st)) return unreadable(file, errno, err);
+    if (!S_ISREG(st.st_mode)) return floe_found_changed(file, "was replaced", err);
+    if ((uint64_t)st.st_size != file->size)
+        return floe_found_changed(file, (uint64_t)st.st_size > file->size ? "grew" : "shrank", err);
+    return floe_modified_us(&st) == file->modified_us ? FLOE_OK : floe_found_changed(file, "changed", err);
+}
+
 /* Looking after the read covers the whole time since the file was examined. */
 static floe_status load_open_file(int fd, const floe_stretch *stretch, floe_error *err) {
     const floe_found *file = stretch->file;
     size_t got;
-    struct stat st;
     int failure = read_stretch(fd, stretch, &got);
-    if (fstat(fd, &st)) return unreadable(file, errno, err);
-    if (!S_ISREG(st.st_mode)) return floe_found_changed(file, "was replaced", err);
+    FLOE_TRY(floe_disk_check(fd, file, err));
     if (failure) return unreadable(file, failure, err);
-    if ((uint64_t)st.st_size != file->size)
-        return floe_found_changed(file, (uint64_t)st.st_size > file->size ? "grew" : "shrank", err);
-    if (floe_modified_us(&st) != file->modified_us) return floe_found_changed(file, "changed", err);
     if (got == stretch->length) return FLOE_OK;
     return floe_fail(err, FLOE_IO, "%s holds %s than the %" PRIu64 " bytes that its file system reports",
                      floe_found_quote(file), got > stretch->length ? "more" : "less", file->size);
+}
+
+static floe_status open_found(int folder, const char *name, const floe_found *file, int *no_atime, int *fd,
+                              floe_error *err) {
+    if ((*fd = open_file(folder, name, file->feed->named, no_atime)) >= 0) return FLOE_OK;
+    if (errno == ELOOP || errno == ENXIO) return floe_found_changed(file, "was replaced", err);
+    return unreadable(file, errno, err);
+}
+
+floe_status floe_disk_open(const floe_found *file, int *fd, floe_error *err) {
+    floe_disk_way way = {0};
+    const char *name;
+    int no_atime = O_NOATIME;
+    *fd = -1;
+    floe_status s = floe_disk_way_enter(&way, file->feed, file->relative, &name, err);
+    if (!s) s = open_found(way.descent.fd, name, file, &no_atime, fd, err);
+    floe_disk_way_release(&way);
+    return s;
 }
 
 static floe_status load(floe_disk_way *way, const floe_stretch *stretch, int *no_atime, floe_error *err) {
@@ -128,9 +148,8 @@ static floe_status load(floe_disk_way *way, const floe_stretch *stretch, int *no
     const char *name;
     FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
     if (S_ISLNK(file->mode)) return load_link(way->descent.fd, name, stretch, err);
-    int fd = open_file(way->descent.fd, name, is_lone(file->feed), no_atime);
-    if (fd < 0 && (errno == ELOOP || errno == ENXIO)) return floe_found_changed(file, "was replaced", err);
-    if (fd < 0) return unreadable(file, errno, err);
+    int fd;
+    FLOE_TRY(open_found(way->descent.fd, name, file, no_atime, &fd, err));
     floe_status s = load_open_file(fd, stretch, err);
     close(fd);
     return s;

@@ -76,7 +76,7 @@ static floe_status read_names(folder *f, DIR *stream, floe_buf *path, floe_error
         floe_buf_text(path, entry->d_name);
         if (subfolder) floe_buf_byte(path, '/');
         FLOE_TRY(floe_buf_status(path, err));
-        if (!floe_filter_passes(&import->filter, floe_buf_view(path))) continue;
+        if (!floe_filter_lets_find(&import->filter, floe_buf_view(path), false)) continue;
         floe_view name = floe_view_from(floe_buf_view(path), f->path.len);
         FLOE_TRY(add_name(import, &f->names, name, err));
         if (subfolder) FLOE_TRY(add_name(import, &f->subfolders, name, err));
@@ -209,9 +209,9 @@ static void close_walk(floe_feed *feed) {
 static floe_status begin_with_file(walk *w, const char *path, floe_error *err) {
     floe_feed *feed = &w->disk.feed;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    w->disk.lone = true;
+    feed->named = true;
     if (!(feed->root = strndup(path, (size_t)(name - path)))) return floe_no_memory(err);
-    if (!floe_filter_passes(&feed->import->filter, floe_view_of(name))) return FLOE_OK;
+    if (!floe_filter_lets_find(&feed->import->filter, floe_view_of(name), true)) return FLOE_OK;
     w->lone = floe_found_new(feed, floe_view_of(""), floe_view_of(name), NULL);
     return w->lone ? FLOE_OK : floe_no_memory(err);
 }

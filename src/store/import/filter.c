@@ -23,6 +23,11 @@ static floe_status check_excluded(floe_view path, floe_error *err) {
 floe_status floe_filter_init(floe_filter *f, const floe_add_options *options, floe_error *err) {
     *f = (floe_filter){0};
     floe_sized_copy(&f->options, options);
+    floe_sized_copy(&f->unpacker, f->options.unpacker);
+    const floe_unpacker *u = &f->unpacker;
+    if (f->options.unpacker &&
+        !(u->claims_name && u->claims_content && u->open && u->next && u->read && u->close))
+        return floe_fail(err, FLOE_INVALID, "the unpacker lacks one of its calls");
     FLOE_TRY(floe_path_folder(f->options.prefix, &f->prefix, err));
     if (!(f->paths = calloc(f->options.exclude_path_count + 1, sizeof *f->paths))) return floe_no_memory(err);
     floe_view prefix = floe_buf_view(&f->prefix);
@@ -58,9 +63,22 @@ static bool any_covers(const char *const *globs, size_t count, floe_view path) {
     return false;
 }
 
+bool floe_filter_excludes(const floe_filter *f, floe_view path) {
+    return f->excludes_all || is_listed(f, path) ||
+           any_covers(f->options.exclude, f->options.exclude_count, path);
+}
+
 bool floe_filter_passes(const floe_filter *f, floe_view path) {
     const floe_add_options *o = &f->options;
-    if (f->excludes_all || is_listed(f, path) || any_covers(o->exclude, o->exclude_count, path)) return false;
+    if (floe_filter_excludes(f, path)) return false;
     bool is_folder = !path.len || path.data[path.len - 1] == '/';
     return is_folder || !o->include_count || any_covers(o->include, o->include_count, path);
+}
+
+bool floe_filter_lets_find(const floe_filter *f, floe_view path, bool named) {
+    char name[FLOE_MAX_PATH + 1];
+    if (floe_filter_passes(f, path)) return true;
+    if (!f->options.unpacker || path.len > FLOE_MAX_PATH || floe_filter_excludes(f, path)) return false;
+    *(char *)mempcpy(name, path.data, path.len) = 0;
+    return named || f->unpacker.claims_name(name);
 }

@@ -8,6 +8,7 @@
 
 typedef struct {
     floe_add_options options; /* its strings are borrowed */
+    floe_unpacker unpacker;   /* a copy of theirs, if they have one */
     floe_buf prefix;          /* "", or a folder and a slash */
     floe_view *paths;         /* the excluded ones below the prefix, without it, sorted */
     size_t path_count;
@@ -21,5 +22,9 @@ void floe_filter_release(floe_filter *filter);
 /* Whether the file at `path`, which is relative to the prefix, is taken. For a folder, whose path ends in a
  * slash: whether it is entered. */
 bool floe_filter_passes(const floe_filter *filter, floe_view path);
+bool floe_filter_excludes(const floe_filter *filter, floe_view path);
+/* The same as passing, except that inclusions do not hold back what may be an archive: they pick its members.
+ * A file that is `named` as a source may be one under any name. */
+bool floe_filter_lets_find(const floe_filter *filter, floe_view path, bool named);
 
 #endif

@@ -2,6 +2,7 @@
 #include "store/import/import.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 floe_found *floe_found_new(floe_feed *feed, floe_view folder, floe_view name, const char *tag) {
     floe_view prefix = floe_buf_view(&feed->import->filter.prefix);
@@ -27,6 +28,11 @@ void floe_found_free_chain(floe_found *first) {
 
 floe_status floe_found_changed(const floe_found *file, const char *what, floe_error *err) {
     return floe_fail(err, FLOE_CONFLICT, "%s %s while it was being read", floe_found_quote(file), what);
+}
+
+const char *floe_special_kind(uint32_t mode) {
+    if (S_ISREG(mode) || S_ISLNK(mode)) return NULL;
+    return S_ISFIFO(mode) ? "FIFO" : S_ISSOCK(mode) ? "socket" : "device";
 }
 
 floe_status floe_feed_refuse_store(const floe_feed *feed, floe_error *err) {

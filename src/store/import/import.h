@@ -12,7 +12,8 @@ typedef struct {
     floe_filter filter;
     floe_pool *pool;
     unsigned threads;
-    bool remote; /* some source is on S3 */
+    bool remote;          /* some source is on S3 */
+    bool follows_changes; /* the transaction had some before */
 
     floe_progress progress;
     size_t listings_ahead;       /* local folders that are being listed before their turn */
@@ -33,9 +34,11 @@ typedef struct floe_found {
     uint32_t mode;
     const char *tag; /* or NULL */
 
-    floe_entry stored; /* the store's file at this path, or zeros */
-    bool compare;      /* store it only if its checksum is not that of `stored` */
-    bool counted;      /* progress has had its bytes */
+    floe_entry stored;   /* the store's file at this path, or zeros */
+    floe_entry leftover; /* a row of an earlier run that may do for it, or zeros */
+    bool archive;
+    bool compare; /* store it only if its checksum is not that of either */
+    bool counted; /* progress has had its bytes */
     struct floe_found *next;
     char text[];
 } floe_found;
@@ -53,8 +56,10 @@ typedef struct {
 struct floe_feed {
     floe_import *import;
     bool remote;
-    char *root; /* what comes before a relative path in the source's name for a file */
-    /* The next file that passes the filter, in byte order, or NULL. The caller owns it. */
+    bool named;      /* the source is one file */
+    uint64_t number; /* in the census, once it is there */
+    char *root;      /* what comes before a relative path in the source's name for a file */
+    /* The next file that the filter lets find, in byte order, or NULL. The caller owns it. */
     floe_status (*next)(floe_feed *feed, floe_found **out, floe_error *err);
     /* No task uses its files any more. */
     void (*close)(floe_feed *feed);
@@ -70,6 +75,9 @@ void floe_found_free_chain(floe_found *first);
 
 /* FLOE_CONFLICT: the file `what`, such as "grew", while it was being read. */
 floe_status floe_found_changed(const floe_found *file, const char *what, floe_error *err);
+
+/* Such as "FIFO". NULL for what can be stored. */
+const char *floe_special_kind(uint32_t mode);
 
 /* The two things that a source may have to do with the store. */
 floe_status floe_feed_refuse_store(const floe_feed *feed, floe_error *err);

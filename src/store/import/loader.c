@@ -3,6 +3,7 @@
 
 #include "store/import/bucket.h"
 #include "store/import/disk.h"
+#include "store/import/intake.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
@@ -66,37 +67,14 @@ void floe_loader_free(floe_loader *l) {
 
 /* ---- Appending ---- */
 
-/* Appends the whole of `content`, or begins the file if that is NULL. */
-static floe_status append(floe_import *import, const floe_found *file, const floe_stretch *content,
-                          floe_error *err) {
-    char *attributes = NULL;
-    if (file->stored.flags & FLOE_ENTRY_HAS_ATTRIBUTES) {
-        FLOE_TRY(floe_txn_make_readable(import->txn, &file->stored, err));
-        FLOE_TRY(floe_store_attributes(import->store, &file->stored, &attributes, err));
-    }
-    floe_pack_row row = {.path = file->path,
-                         .size = file->size,
-                         .modified_us = file->modified_us,
-                         .checksum = content ? content->checksum : 0,
-                         .mode = file->mode,
-                         .attributes = floe_view_of(attributes),
-                         .row_id = -1,
-                         .updated_sequence_number = -1};
-    floe_status s =
-        content ? floe_txn_append(import->txn, &row, floe_view_at(content->data, content->length), err)
-                : floe_txn_append_begin(import->txn, &row, err);
-    floe_free(attributes);
-    return s;
-}
-
 static floe_status append_piece(floe_loader *l, const floe_stretch *s, floe_error *err) {
-    if (!s->offset) FLOE_TRY(append(l->import, s->file, NULL, err));
+    if (!s->offset) FLOE_TRY(floe_intake_append(l->import, s->file, NULL, 0, err));
     FLOE_TRY(floe_txn_append_piece(l->import->txn, floe_view_at(s->data, s->length), err));
     l->in_file = !is_last(s);
     return l->in_file ? FLOE_OK : floe_txn_append_end(l->import->txn, err);
 }
 
-/* Whether the file has the checksum of the stored one, as far as can be told yet. */
+/* Whether the file is spared for its checksum, as far as can be told yet. */
 static floe_status compare(floe_loader *l, const floe_stretch *s, bool *same, floe_error *err) {
     uint64_t checksum = s->checksum;
     if (!is_whole(s)) {
@@ -105,8 +83,8 @@ static floe_status compare(floe_loader *l, const floe_stretch *s, bool *same, fl
         floe_hasher_update(l->hasher, floe_view_at(s->data, s->length));
         checksum = floe_hasher_digest(l->hasher);
     }
-    *same = !is_last(s) || checksum == s->file->stored.checksum;
-    return FLOE_OK;
+    *same = true;
+    return is_last(s) ? floe_intake_spare(l->import, s->file, checksum, same, err) : FLOE_OK;
 }
 
 static floe_status use_stretch(floe_loader *l, floe_stretch *s, floe_error *err) {
@@ -114,13 +92,12 @@ static floe_status use_stretch(floe_loader *l, floe_stretch *s, floe_error *err)
     bool same = false;
     if (!file->counted) l->import->progress.bytes += s->length;
     if (file->compare) FLOE_TRY(compare(l, s, &same, err));
-    if (same) {
-        if (is_last(s)) floe_txn_count_skipped(l->import->txn);
-    } else if (is_whole(s)) {
-        FLOE_TRY(append(l->import, file, s, err));
+    if (!same && is_whole(s)) {
+        floe_view content = floe_view_at(s->data, s->length);
+        FLOE_TRY(floe_intake_append(l->import, file, &content, s->checksum, err));
     } else if (!file->compare) {
         FLOE_TRY(append_piece(l, s, err));
-    } else {
+    } else if (!same) {
         file->compare = false;
         file->counted = true;
         file->next = l->differing;
@@ -195,7 +172,7 @@ static floe_status take(floe_loader *l, floe_found *file, floe_error *err) {
     if (file->compare || !floe_txn_is_dry_run(import->txn)) return split(l, file, err);
     import->progress.files++;
     import->progress.bytes += file->counted ? 0 : file->size;
-    floe_status s = append(import, file, NULL, err);
+    floe_status s = floe_intake_append(import, file, NULL, 0, err);
     free(file);
     return s ? s : floe_txn_append_end(import->txn, err);
 }

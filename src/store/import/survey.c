@@ -2,6 +2,7 @@
 #include "store/import/survey.h"
 
 #include "io/url.h"
+#include "store/import/archive_file.h"
 #include "store/import/bucket.h"
 #include "store/import/disk.h"
 #include "store/path.h"
@@ -32,12 +33,24 @@ struct floe_survey {
     floe_buf last_path; /* relative */
     const floe_feed *last_feed;
     uint64_t files, bytes;
+    bool has_archive, has_standard_input;
 };
 
 static bool comes_before(const void *left, const void *right) {
     const source *a = left, *b = right;
     int order = floe_view_compare(a->file->relative, b->file->relative);
     return order ? order < 0 : a < b;
+}
+
+static floe_status open_feed(floe_survey *survey, const char *url, floe_feed **out, floe_error *err) {
+    floe_import *import = survey->import;
+    if (floe_url_is_s3(url)) return floe_bucket_feed_open(import, url, out, err);
+    if (!import->filter.options.unpacker || strcmp(url, "-"))
+        return floe_disk_feed_open(import, url, out, err);
+    if (survey->has_standard_input)
+        return floe_fail(err, FLOE_INVALID, "standard input can be a source only once");
+    survey->has_standard_input = true;
+    return floe_standard_input_feed_open(import, out, err);
 }
 
 static floe_status open_sources(floe_survey *survey, const char *const *urls, size_t count, floe_error *err) {
@@ -48,8 +61,7 @@ static floe_status open_sources(floe_survey *survey, const char *const *urls, si
     for (; survey->source_count < count; survey->source_count++) {
         const char *url = urls[survey->source_count];
         floe_feed **feed = &survey->sources[survey->source_count].feed;
-        FLOE_TRY(floe_url_is_s3(url) ? floe_bucket_feed_open(survey->import, url, feed, err)
-                                     : floe_disk_feed_open(survey->import, url, feed, err));
+        FLOE_TRY(open_feed(survey, url, feed, err));
     }
     for (source *s = survey->sources; s < survey->sources + count; s++) {
         FLOE_TRY(s->feed->next(s->feed, &s->file, err));
@@ -108,12 +120,6 @@ static floe_status start_batch(floe_survey *survey, floe_error *err) {
     return FLOE_OK;
 }
 
-/* NULL for what can be stored. */
-static const char *special_kind(uint32_t mode) {
-    if (S_ISREG(mode) || S_ISLNK(mode)) return NULL;
-    return S_ISFIFO(mode) ? "FIFO" : S_ISSOCK(mode) ? "socket" : "device";
-}
-
 static floe_status admit(floe_survey *survey, const floe_found *file, floe_error *err) {
     floe_status s = floe_path_check(file->path, err);
     if (s) return floe_wrap(err, s, "cannot add %s (rename or exclude it)", floe_found_quote(file));
@@ -134,8 +140,16 @@ static floe_status take_batch(floe_survey *survey, floe_found **files, size_t *c
     FLOE_TRY(floe_pool_wait(survey->import->pool, &b->task, err));
     for (size_t i = 0; i < b->count; i++) {
         floe_found *file = b->files[i];
-        const char *kind = special_kind(file->mode);
-        if (kind) {
+        const floe_filter *filter = &survey->import->filter;
+        const char *kind = floe_special_kind(file->mode);
+        FLOE_TRY(floe_found_classify(file, err));
+        if (file->archive) {
+            survey->has_archive = true;
+            survey->bytes += file->size;
+            files[(*count)++] = file;
+        } else if (filter->options.unpacker && !floe_filter_passes(filter, file->relative)) {
+            free(file);
+        } else if (kind) {
             floe_store_warn(survey->import->store, "skipped %s: it is a %s", floe_found_quote(file), kind);
             free(file);
         } else {
@@ -156,7 +170,7 @@ floe_status floe_survey_next(floe_survey *survey, floe_found *files[FLOE_SURVEY_
         FLOE_TRY(take_batch(survey, files, count, err));
     }
     if (!survey->heap.count && survey->head == survey->tail) {
-        survey->import->progress.total_files = survey->files;
+        survey->import->progress.total_files = survey->has_archive ? 0 : survey->files;
         survey->import->progress.total_bytes = survey->bytes;
     }
     return FLOE_OK;

@@ -14,8 +14,8 @@ floe_status floe_survey_open(floe_import *import, const char *const *sources, si
 /* No task uses its files any more. */
 void floe_survey_close(floe_survey *survey);
 
-/* The next files, whose paths are checked and unique. Special files are warned about and left out. A count of
- * 0 marks the end. The caller owns `*count` files, even after a failure. */
+/* The next files, whose paths are checked and unique unless they are archives. Special files are warned about
+ * and left out. A count of 0 marks the end. The caller owns `*count` files, even after a failure. */
 floe_status floe_survey_next(floe_survey *survey, floe_found *files[FLOE_SURVEY_BATCH], size_t *count,
                              floe_error *err);
 

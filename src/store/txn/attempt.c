@@ -61,7 +61,7 @@ static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
     floe_entry before = {0};
     bool existed;
     FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
-    if (!existed && !change->file) return FLOE_OK;
+    if ((!existed && !change->file) || floe_packer_is_taken_back(&d->txn->packer, change)) return FLOE_OK;
     if (d->txn->moves && !(existed && floe_moves_took(d->txn->moves, &before))) return FLOE_OK;
     if (existed) {
         FLOE_TRY(floe_deletions_add(&d->deletions, &before, err));
@@ -179,7 +179,7 @@ static floe_status report_changes(work *d, floe_error *err) {
         bool existed;
         FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
         floe_change_kind kind = !existed ? FLOE_ADDED : change->file ? FLOE_REPLACED : FLOE_REMOVED;
-        if (existed || change->file)
+        if ((existed || change->file) && !floe_packer_is_taken_back(&d->txn->packer, change))
             options->changed(options->context, kind, (const char *)change->path.data);
         FLOE_TRY(floe_journal_step(&d->changes, err));
     }

@@ -12,6 +12,7 @@ floe_status floe_txn_settle(floe_txn *txn, floe_status s);
 
 floe_store *floe_txn_store(const floe_txn *txn);
 bool floe_txn_is_dry_run(const floe_txn *txn);
+bool floe_txn_has_changes(const floe_txn *txn);
 
 /* ---- The files as the transaction sees them: the store's, and its own changes on top ---- */
 
@@ -20,6 +21,12 @@ bool floe_txn_is_dry_run(const floe_txn *txn);
 floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
 /* The same for exactly `path`. */
 floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* The same, with the file's offset even if it has only just been appended. */
+floe_status floe_txn_find_placed(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* The store's file at `path`, whatever the transaction has done to it. */
+floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* Fetches what finding up to FLOE_PREFETCH_PATHS paths will need. */
+floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err);
 /* Lets the store's reading calls take `entry`, which may lie in a pack that is still being written. */
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err);
 
@@ -36,5 +43,20 @@ floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
 floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
 /* Counts a source file that was left out because the store has it. */
 void floe_txn_count_skipped(floe_txn *txn);
+/* The same, and takes back any change of the path since `stored` was found there. */
+floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
+/* Makes `path` stand for a row that exists. Before the commit, that must be the row of this very path. */
+floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);
+
+/* ---- Resuming. The packs of an earlier run are its leftovers ---- */
+
+/* Notes packs from here on, and takes up those that were noted under `key`. Only the first call counts. */
+floe_status floe_txn_resume(floe_txn *txn, uint64_t key, floe_error *err);
+/* The newest row of `path` in a leftover. Leaves `out->path` alone. */
+floe_status floe_txn_find_leftover(floe_txn *txn, floe_view path, floe_entry *out, bool *found,
+                                   floe_error *err);
+floe_status floe_txn_take_leftover(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);
+/* Steps through the leftovers of which only some rows were taken. `*at` starts as 0. */
+bool floe_txn_next_mixed_leftover(floe_txn *txn, size_t *at, uint64_t *id);
 
 #endif

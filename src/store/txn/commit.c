@@ -12,6 +12,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     commit *c = context;
     floe_index *index;
     if (c->txn->carried) FLOE_TRY(c->txn->carried->prepare(c->txn->carried, base, err));
+    FLOE_TRY(floe_resume_check(c->txn->resume, base, err));
     FLOE_TRY(floe_state_index(c->txn->store, base, &index, err));
     for (floe_error failure;;) {
         floe_attempt attempt = {c->txn, base, .outbox = outbox};
@@ -38,6 +39,7 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
 static floe_status commit_changes(commit *c, floe_error *err) {
     floe_txn *txn = c->txn;
     floe_overlay_release(&txn->overlay); /* its readers serve the attempt */
+    floe_resume_near_end(txn->resume);
     FLOE_TRY(floe_packer_finish(&txn->packer, err));
 
     floe_state *known = floe_store_state(txn->store);
@@ -59,7 +61,7 @@ static floe_status commit_changes(commit *c, floe_error *err) {
     c->counts.version = floe_state_version(revision.committed);
     c->counts.snapshot_id = revision.committed->snapshot->id;
     floe_state_release(revision.committed);
-    if (!txn->carried) floe_packer_remove_unused(&txn->packer);
+    if (!txn->carried && !floe_resume_has_noted(txn->resume)) floe_packer_remove_unused(&txn->packer);
     return s;
 }
 
@@ -69,6 +71,7 @@ floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *
     floe_status s =
         floe_journal_count(txn->journal) || txn->moves || txn->carried ? commit_changes(&c, err) : FLOE_OK;
     txn->phase = FLOE_TXN_ENDED;
+    if (!s) floe_resume_done(txn->resume);
     if (!c.counts.version) c.counts.snapshot_id = FLOE_NO_SNAPSHOT;
     c.counts.skipped = txn->skipped;
     if (!s) floe_sized_return(out, &c.counts);

@@ -23,7 +23,13 @@ floe_status floe_overlay_find(floe_overlay *o, floe_view path, const floe_entry 
         *out = o->changes.at->file;
         return FLOE_OK;
     }
+    return floe_overlay_find_below(o, path, out, err);
+}
+
+floe_status floe_overlay_find_below(floe_overlay *o, floe_view path, const floe_entry **out,
+                                    floe_error *err) {
     bool found;
+    *out = NULL;
     FLOE_TRY(floe_reader_find(o->finder, path, &o->found, &found, err));
     if (!found) return FLOE_OK;
     FLOE_TRY(floe_buf_set(&o->key, path, err));

@@ -19,6 +19,9 @@ floe_status floe_overlay_init(floe_overlay *overlay, floe_store *store, floe_sta
 void floe_overlay_release(floe_overlay *overlay);
 
 floe_status floe_overlay_find(floe_overlay *overlay, floe_view path, const floe_entry **out, floe_error *err);
+/* The same in the version alone. */
+floe_status floe_overlay_find_below(floe_overlay *overlay, floe_view path, const floe_entry **out,
+                                    floe_error *err);
 /* The first file at or after `path` that starts with its first `within` bytes, or NULL. */
 floe_status floe_overlay_seek(floe_overlay *overlay, floe_view path, size_t within, const floe_entry **out,
                               floe_error *err);

@@ -87,6 +87,13 @@ static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t rows, floe_ne
     return floe_map_put(&p->by_id, id, *out) ? FLOE_OK : floe_no_memory(err);
 }
 
+floe_status floe_packer_take_up(floe_packer *p, uint64_t id, const floe_pack_summary *summary,
+                                floe_error *err) {
+    floe_new_pack *pack;
+    FLOE_TRY(list_pack(p, id, summary->rows, &pack, err));
+    return floe_new_pack_describe(pack, pack->id, summary, err);
+}
+
 static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
     floe_pack_summary summary;
     if (!pack->writer) return FLOE_OK;
@@ -94,9 +101,8 @@ static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error 
     FLOE_TRY(floe_pack_writer_finish(pack->writer, &summary, err));
     note_places(p, pack);
 
-    floe_new_pack *done;
-    FLOE_TRY(list_pack(p, pack->id, summary.rows, &done, err));
-    FLOE_TRY(floe_new_pack_describe(done, pack->id, &summary, err));
+    FLOE_TRY(floe_packer_take_up(p, pack->id, &summary, err));
+    if (p->finished) p->finished(p->context, pack->id);
 
     floe_upload *upload = pack->upload;
     pack->upload = NULL;
@@ -215,7 +221,7 @@ floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *
 void floe_packer_mark_live(const floe_packer *p, const floe_entry *file) {
     floe_new_pack *pack = floe_map_get(&p->by_id, file->pack);
     uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
-    pack->live_rows++;
+    pack->live_rows += !(*byte & bit);
     *byte |= bit;
 }
 

@@ -41,6 +41,8 @@ typedef struct {
     bool dry_run;
     /* Asked before a pack's bytes can leave the machine. */
     floe_status (*may_upload)(void *context, floe_error *err);
+    /* If not NULL, told of each pack that is handed to the outbox. */
+    void (*finished)(void *context, uint64_t id);
     void *context;
     bool lineage; /* its rows are moved ones, and keep their row ids */
 
@@ -65,6 +67,11 @@ floe_status floe_packer_end(floe_packer *packer, floe_error *err);
 static inline bool floe_packer_is_open(const floe_packer *packer, const floe_entry *file) {
     return packer->small.writer && packer->small.id == file->pack;
 }
+/* Whether a change in the journal is none: it names a row that the store had, in place of an earlier change.
+ */
+static inline bool floe_packer_is_taken_back(const floe_packer *packer, const floe_noted *change) {
+    return change->file && !floe_map_get(&packer->by_id, change->file->pack);
+}
 /* Replaces the attributes of a file as the journal has it, if its pack is open and has room for them. */
 floe_status floe_packer_amend(floe_packer *packer, const floe_entry *file, floe_view attributes, bool *done,
                               floe_error *err);
@@ -76,6 +83,9 @@ floe_status floe_packer_finish(floe_packer *packer, floe_error *err);
 
 /* Takes a finished pack that another process wrote, unless it has it already. Borrows the bounds. */
 floe_status floe_packer_adopt(floe_packer *packer, uint64_t id, const floe_new_file *file, floe_error *err);
+/* The same from a summary, which it copies. */
+floe_status floe_packer_take_up(floe_packer *packer, uint64_t id, const floe_pack_summary *summary,
+                                floe_error *err);
 void floe_packer_mark_live(const floe_packer *packer, const floe_entry *file);
 /* Removes the packs with no row marked live, as far as the storage lets it. */
 void floe_packer_remove_unused(const floe_packer *packer);

@@ -9,10 +9,6 @@
 /* A shorter file is gathered first, so that it shares a page with its neighbours. */
 enum { STREAM_ABOVE = 1 << 20 };
 
-/* The years 1 to 9999, which every engine can show. */
-#define EARLIEST_US INT64_C(-62135596800000000)
-#define LATEST_US INT64_C(253402300799999999)
-
 static floe_status check_length(floe_view path, uint64_t length, floe_error *err) {
     if (length <= FLOE_FILE_MAX) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID, "%s is past the limit of %" PRIu64 " bytes for a file",
@@ -34,7 +30,7 @@ static floe_status describe(floe_txn *txn, const char *path, const floe_put_opti
         return floe_fail(err, FLOE_INVALID, "the mode %#" PRIo64 " of %s is not that of a file or a link",
                          mode, floe_quote(path));
     int64_t modified_us = options.modified_us ? *options.modified_us : floe_now_us(&txn->store->tuning.world);
-    if (modified_us < EARLIEST_US || modified_us > LATEST_US)
+    if (!floe_time_is_storable(modified_us))
         return floe_fail(err, FLOE_INVALID, "the time of %s is outside the years 1 to 9999",
                          floe_quote(path));
     floe_status s = floe_attributes_check(options.attributes, &file->attributes, err);

@@ -66,8 +66,10 @@ void floe_txn_free(floe_txn *txn) {
     if (!txn || txn->fork_generation != floe_fork_generation()) return;
     if (txn->check.state == FLOE_CHECK_STARTED) floe_pool_cancel(txn->pool, &txn->check.task);
     floe_packer_release(&txn->packer);
-    if (txn->packs && !txn->keep_packs) floe_outbox_discard(txn->packs);
+    if (txn->packs && !txn->keep_packs && !floe_resume_has_noted(txn->resume))
+        floe_outbox_discard(txn->packs);
     floe_outbox_free(txn->packs);
+    floe_resume_free(txn->resume);
     floe_pool_free(txn->pool);
     floe_overlay_release(&txn->overlay);
     floe_journal_free(txn->journal);
@@ -98,6 +100,8 @@ floe_status floe_txn_settle(floe_txn *txn, floe_status s) {
 floe_store *floe_txn_store(const floe_txn *txn) { return txn->store; }
 
 bool floe_txn_is_dry_run(const floe_txn *txn) { return txn->options.flags & FLOE_TXN_DRY_RUN; }
+
+bool floe_txn_has_changes(const floe_txn *txn) { return floe_journal_count(txn->journal); }
 
 void floe_txn_count_skipped(floe_txn *txn) { txn->skipped++; }
 
@@ -136,6 +140,30 @@ floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out,
     return s;
 }
 
+floe_status floe_txn_find_placed(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    FLOE_TRY(floe_txn_find(txn, path, out, err));
+    if (!*out || !floe_packer_is_open(&txn->packer, *out) || (*out)->row < txn->packer.small.placed)
+        return FLOE_OK;
+    FLOE_TRY(floe_packer_flush(&txn->packer, err));
+    return floe_txn_find(txn, path, out, err);
+}
+
+floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    floe_overlay *overlay;
+    floe_status s;
+    do {
+        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_find_below(overlay, path, out, err);
+    } while (floe_txn_outlive(txn, s));
+    return s;
+}
+
+floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err) {
+    floe_overlay *overlay;
+    floe_status s = floe_txn_overlay(txn, &overlay, err);
+    if (!s && count) s = floe_reader_look_ahead(overlay->finder, paths, count, 0, err);
+    return floe_txn_outlive(txn, s) ? FLOE_OK : s;
+}
+
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err) {
     floe_packer *packer = &txn->packer;
     if (floe_packer_is_open(packer, entry)) FLOE_TRY(floe_packer_finish(packer, err));
@@ -169,4 +197,20 @@ floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err) {
     start_check(txn);
     FLOE_TRY(floe_journal_set(txn->journal, path, NULL, NULL, err));
     return before_change(txn, err); /* last, since `path` may lie in the journal */
+}
+
+floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err) {
+    FLOE_TRY(before_change(txn, err));
+    return floe_journal_set(txn->journal, path, row, NULL, err);
+}
+
+floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err) {
+    floe_overlay *overlay;
+    floe_txn_count_skipped(txn);
+    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
+    FLOE_TRY(floe_journal_find(&overlay->changes, path, err));
+    const floe_noted *own = overlay->changes.at;
+    if (!own || (own->file && own->file->pack == stored->pack && own->file->row == stored->row))
+        return FLOE_OK;
+    return floe_txn_point(txn, path, stored, err);
 }

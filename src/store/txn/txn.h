@@ -8,6 +8,7 @@
 #include "store/txn/originals.h"
 #include "store/txn/overlay.h"
 #include "store/txn/packer.h"
+#include "store/txn/resume.h"
 
 /* The file that floe_txn_put_begin began. */
 typedef struct {
@@ -44,6 +45,7 @@ struct floe_txn {
     floe_originals originals;
     uint64_t skipped;
     const floe_moves *moves; /* only in a compaction */
+    floe_resume *resume;     /* only after FLOE_ADD_RESUME */
     floe_carried *carried;   /* only in a commit of fragments */
 };
 

@@ -1,0 +1,41 @@
+/* A stream of bytes in blocks, as libarchive takes them, which can still be looked at a little later. */
+#ifndef FLOE_ARCHIVE_WINDOW_H
+#define FLOE_ARCHIVE_WINDOW_H
+
+#include <floeberg/unpack.h>
+
+#include <archive.h>
+
+/* Set `input`, and leave the rest zero. A failure shows once the bytes before it are used, so that it is
+ * reported for the member that it hits. */
+typedef struct {
+    floe_archive_input input;
+    bool keeps_history; /* enough for a zip header, or for the end of a zip's directory */
+
+    uint8_t *data;
+    uint64_t start; /* of `data` in the stream */
+    size_t length, used;
+    bool ended;   /* nothing follows `data` */
+    bool starved; /* more was asked for than there is */
+    floe_error failure;
+} floe_window;
+
+void floe_window_release(floe_window *window);
+
+/* The bytes that come next: a whole number of tar blocks, except at the end, where there are none. */
+floe_view floe_window_peek(floe_window *window);
+floe_view floe_window_take(floe_window *window);
+/* Goes on from `offset`. A stream can only go back to bytes that the window holds. */
+void floe_window_seek(floe_window *window, uint64_t offset);
+/* The failure, if the reader has come to it. */
+floe_status floe_window_status(const floe_window *window, floe_error *err);
+
+/* Returns libarchive's result. */
+int floe_window_feed(floe_window *window, struct archive *archive, bool seekable);
+/* Why a call on `archive`, which reads from the window, has failed. */
+floe_status floe_window_explain(const floe_window *window, struct archive *archive, floe_error *err);
+
+#define floe_archive_no_memory(err) (floe_error_set(err, FLOE_NO_MEMORY, "out of memory"), FLOE_NO_MEMORY)
+floe_status floe_archive_cut(const floe_window *window, floe_error *err);
+
+#endif

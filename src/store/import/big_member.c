@@ -1,0 +1,79 @@
+/* Compares a big member with its twin by chunk checksums, and puts it if it differs. */
+#include "store/import/big_member.h"
+
+#include "store/content.h"
+#include "store/import/intake.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+void floe_big_member_release(floe_big_member *b) {
+    free(b->file);
+    free(b->chunks);
+    *b = (floe_big_member){0};
+}
+
+static floe_import *import_of(const floe_big_member *b) { return b->file->feed->import; }
+
+static floe_status put_piece(void *txn, floe_view piece, floe_error *err) {
+    return floe_txn_put_write(txn, piece, err);
+}
+
+static floe_status start_writing(floe_big_member *b, floe_error *err) {
+    floe_import *import = import_of(b);
+    const floe_found *file = b->file;
+    const floe_entry *twin = b->twin;
+    char *attributes;
+    b->twin = NULL;
+    FLOE_TRY(floe_intake_attributes(import, file, &attributes, err));
+    floe_put_options options = {sizeof options, &file->modified_us, file->mode, attributes};
+    floe_status s = floe_txn_put_begin(import->txn, file->text, file->size, &options, err);
+    floe_free(attributes);
+    if (s || !twin || !b->matched) return s;
+    return floe_content_copy(import->store, twin, b->matched, (floe_sink){put_piece, import->txn}, err);
+}
+
+floe_status floe_big_member_begin(floe_big_member *b, floe_found *file, floe_error *err) {
+    *b = (floe_big_member){.file = file};
+    floe_import *import = import_of(b);
+    /* An earlier run packed the file only if the store's was no match. */
+    const floe_entry *twin = file->leftover.path ? &file->leftover : &file->stored;
+    if (twin == &file->stored && !floe_intake_may_skip(import, file)) return start_writing(b, err);
+    if (twin->size <= FLOE_CHUNKED_ABOVE || (import->follows_changes && floe_txn_is_dry_run(import->txn)))
+        return start_writing(b, err);
+    size_t count = (size_t)((twin->size - 1) / FLOE_CHUNK_BYTES + 1);
+    if (!(b->chunks = calloc(count, sizeof *b->chunks))) return floe_no_memory(err);
+    b->twin = twin;
+    if (twin == &file->stored) FLOE_TRY(floe_txn_make_readable(import->txn, twin, err));
+    return floe_content_chunks(import->store, twin, b->chunks, count, err);
+}
+
+floe_status floe_big_member_write(floe_big_member *b, floe_view piece, floe_error *err) {
+    while (b->twin && piece.len) {
+        floe_view chunk = {piece.data, (size_t)floe_min(piece.len, FLOE_CHUNK_BYTES)};
+        if (chunk.len == floe_min(b->twin->size - b->matched, FLOE_CHUNK_BYTES) &&
+            floe_hash(chunk) == b->chunks[b->matched / FLOE_CHUNK_BYTES]) {
+            b->matched += chunk.len;
+            piece = floe_view_from(piece, chunk.len);
+        } else {
+            FLOE_TRY(start_writing(b, err));
+        }
+    }
+    return b->twin ? FLOE_OK : floe_txn_put_write(import_of(b)->txn, piece, err);
+}
+
+static floe_status end_file(floe_big_member *b, floe_error *err) {
+    if (b->twin && b->matched == b->twin->size) {
+        bool spared;
+        b->file->size = b->matched;
+        return floe_intake_spare(import_of(b), b->file, b->twin->checksum, &spared, err);
+    }
+    if (b->twin) FLOE_TRY(start_writing(b, err));
+    return floe_txn_put_end(import_of(b)->txn, err);
+}
+
+floe_status floe_big_member_end(floe_big_member *b, floe_error *err) {
+    floe_status s = end_file(b, err);
+    floe_big_member_release(b);
+    return s;
+}
