@@ -38,7 +38,7 @@ enum {
 typedef struct {
     size_t size;
     uint64_t flags;
-    const char *at;            /* a version's number, or the name of a branch or tag. Default: "main" */
+    const char *at;            /* a version's number, a tag, a branch or a time. Default: "main" */
     const floe_s3_options *s3; /* for the store and for s3:// sources */
     floe_backend *backend;     /* borrowed: the storage, in place of the URL */
     /* The hot tier, as floe_hot_tier_settings_load takes them. A local store has one only if it is named. */
@@ -63,8 +63,8 @@ FLOE_API floe_status floe_store_open(const char *url, const floe_store_options *
                                      floe_error *err);
 FLOE_API void floe_store_close(floe_store *store);
 
-/* A store stays on its version until it is refreshed or commits. One that was opened at a version or a tag
- * stays there for good, and is read-only. */
+/* A store stays on its version until it is refreshed or commits. One that was opened at a version, a tag or a
+ * time stays there for good, and is read-only. */
 FLOE_API floe_status floe_store_refresh(floe_store *store, floe_error *err);
 /* 0 for a store without commits. */
 FLOE_API uint64_t floe_store_version(floe_store *store);

@@ -9,6 +9,10 @@ extern const cli_command cli_stat;
 extern const cli_command cli_rm;
 extern const cli_command cli_annotate;
 extern const cli_command cli_log;
+extern const cli_command cli_diff;
+extern const cli_command cli_tag;
+extern const cli_command cli_branch;
+extern const cli_command cli_restore;
 extern const cli_command cli_info;
 extern const cli_command cli_verify;
 extern const cli_command cli_compact;
@@ -29,6 +33,10 @@ const cli_command *const cli_commands[] = {
     &cli_rm,
     &cli_annotate,
     &cli_log,
+    &cli_diff,
+    &cli_tag,
+    &cli_branch,
+    &cli_restore,
     &cli_info,
     &cli_verify,
     &cli_compact,

@@ -4,6 +4,7 @@
 #include "output.h"
 #include "session.h"
 
+#include <floeberg/history.h>
 #include <inttypes.h>
 
 static floe_status print_as_json(void *unused, const floe_log_entry *entry, floe_error *err) {
@@ -36,20 +37,24 @@ static floe_status print_as_text(void *unused, const floe_log_entry *entry, floe
 
 static floe_status run(cli_call *call, floe_error *err) {
     CLI_TRY(cli_open_store(call, 0, err));
-    return floe_store_log(call->store, cli_has(call, FLAG_JSON) ? print_as_json : print_as_text, NULL, err);
+    floe_status (*print)(void *, const floe_log_entry *, floe_error *) =
+        cli_has(call, FLAG_JSON) ? print_as_json : print_as_text;
+    if (call->operands.count == 1) return floe_store_log(call->store, print, NULL, err);
+    return floe_store_log_path(call->store, call->operands.items[1], print, NULL, err);
 }
 
 const cli_command cli_log = {
     .name = "log",
-    .operands = {"STORE"},
+    .operands = {"STORE", "[PATH]"},
     .flags = FLAGS_OF_READS,
     .summary = "list the versions",
     .description =
         "Lists the versions, newest first, with the files that each added and removed. A replaced file\n"
-        "counts as both.",
+        "counts as both. With PATH, it lists those that changed that file or folder.",
     .examples =
         {
             {"store", "the whole history"},
+            {"store photos/cat.jpg", "when this file came, changed and went"},
             {"store --at 5 --json", "up to version 5, for a script"},
         },
     .run = run,

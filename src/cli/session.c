@@ -12,17 +12,23 @@
 
 floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
     floe_store_options options = FLOE_STORE_OPTIONS_INIT;
+    const char *branch = cli_value(call, FLAG_BRANCH);
+    if (branch && strcmp(branch, "main"))
+        flags &= ~(uint64_t)FLOE_STORE_CREATE; /* a new store has no other */
     options.flags = flags;
     if (cli_has(call, FLAG_SINGLE_WRITER)) options.flags |= FLOE_STORE_SINGLE_WRITER;
     if (cli_has(call, FLAG_DRY_RUN) && (flags & FLOE_STORE_CREATE)) options.flags |= FLOE_STORE_PRETEND;
-    options.at = cli_value(call, FLAG_AT);
+    options.at = branch ? branch : cli_value(call, FLAG_AT);
     options.warn = cli_warn;
     options.interrupted = cli_is_stopping;
     if (!cli_has(call, FLAG_QUIET) && cli_progress_is_possible()) options.progress = cli_progress_show;
-    return floe_store_open(call->operands.items[0], &options, &call->store, err);
+    CLI_TRY(floe_store_open(call->operands.items[0], &options, &call->store, err));
+    if (!branch || floe_store_branch(call->store)) return FLOE_OK;
+    return floe_error_set(err, FLOE_INVALID,
+                          "'%s' is not a branch, so it takes no commit: start a branch there", branch);
 }
 
-static void print_change(void *context, floe_change_kind kind, const char *path) {
+void cli_print_change(void *context, floe_change_kind kind, const char *path) {
     static const char *const letters[] = {[FLOE_ADDED] = "A", [FLOE_REPLACED] = "M", [FLOE_REMOVED] = "D"};
     cli_progress_hide();
     if (cli_has(context, FLAG_JSON)) {
@@ -33,18 +39,23 @@ static void print_change(void *context, floe_change_kind kind, const char *path)
     } else {
         cli_printf("%s\t", letters[kind]);
         cli_print_path(path);
-        cli_print("\n");
+        cli_write(cli_has(context, FLAG_NULL) && !cli_has(context, FLAG_DRY_RUN) ? "" : "\n", 1);
     }
 }
 
-floe_status cli_begin(cli_call *call, floe_txn **out, floe_error *err) {
+floe_txn_options cli_txn_options(cli_call *call) {
     floe_txn_options options = FLOE_TXN_OPTIONS_INIT;
     options.message = cli_value(call, FLAG_MESSAGE);
     if (cli_has(call, FLAG_DRY_RUN)) {
         options.flags = FLOE_TXN_DRY_RUN;
-        options.changed = print_change;
+        options.changed = cli_print_change;
         options.context = call;
     }
+    return options;
+}
+
+floe_status cli_begin(cli_call *call, floe_txn **out, floe_error *err) {
+    floe_txn_options options = cli_txn_options(call);
     return floe_txn_begin(call->store, &options, out, err);
 }
 
@@ -66,7 +77,8 @@ static void print_commit_as_json(cli_call *call, const floe_commit_result *resul
 
 static void print_commit(cli_call *call, const floe_commit_result *result) {
     bool dry_run = cli_has(call, FLAG_DRY_RUN);
-    if (!result->version && !result->added && !result->replaced && !result->removed) {
+    if (!result->version && !result->added && !result->replaced && !result->removed &&
+        !result->bytes_written) {
         cli_printf("Nothing to change: the store stays at version %" PRIu64 "\n",
                    floe_store_version(call->store));
         return;
@@ -86,14 +98,18 @@ floe_status cli_commit(cli_call *call, floe_txn *txn, floe_error *err) {
     floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
     CLI_TRY(cli_check_stop(err));
     CLI_TRY(floe_txn_commit(txn, &result, err));
+    return cli_print_commit(call, &result, err);
+}
+
+floe_status cli_print_commit(cli_call *call, const floe_commit_result *result, floe_error *err) {
     cli_progress_hide();
-    if (cli_has(call, FLAG_JSON)) print_commit_as_json(call, &result);
-    if (cli_wants_summary(call)) print_commit(call, &result);
+    if (cli_has(call, FLAG_JSON)) print_commit_as_json(call, result);
+    if (cli_wants_summary(call)) print_commit(call, result);
 
     floe_error cause;
-    if (!result.version || !cli_output_flush(&cause)) return FLOE_OK;
+    if (!result->version || !cli_output_flush(&cause)) return FLOE_OK;
     return floe_error_set(err, FLOE_IO, "version %" PRIu64 " was committed, but its summary is lost: %s",
-                          result.version, cause.message);
+                          result->version, cause.message);
 }
 
 void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,

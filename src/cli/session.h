@@ -7,10 +7,14 @@
 /* Opens the first operand as `call->store`, which the end of the call closes. `flags` are the library's. */
 floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err);
 
-/* Begins a transaction by -m and --dry-run. */
+/* By -m and --dry-run. */
+floe_txn_options cli_txn_options(cli_call *call);
 floe_status cli_begin(cli_call *call, floe_txn **out, floe_error *err);
 /* Commits, and prints what changed. */
 floe_status cli_commit(cli_call *call, floe_txn *txn, floe_error *err);
+floe_status cli_print_commit(cli_call *call, const floe_commit_result *result, floe_error *err);
+/* A letter, a tab and the path. `context` is the call. */
+void cli_print_change(void *context, floe_change_kind kind, const char *path);
 
 /* Prints the counts of a finished job, as in "Verified 3 files of version 2: 1.5 KiB read". */
 void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,

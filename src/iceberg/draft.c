@@ -3,6 +3,7 @@
 
 #include "iceberg/location.h"
 #include "iceberg/metadata_text.h"
+#include "iceberg/timeline.h"
 #include "util/json.h"
 
 #include <stdio.h>
@@ -102,6 +103,10 @@ floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snap
     return floe_buf_status(&draft->log_entry, err);
 }
 
+void floe_draft_drop_ref(floe_draft *draft, const char *name) {
+    json_object_del(json_object_get(draft->root, "refs"), name);
+}
+
 floe_status floe_draft_set_property(floe_draft *draft, const char *key, const char *value, floe_error *err) {
     return set_text(json_object_get(draft->root, "properties"), key, value, err);
 }
@@ -155,13 +160,8 @@ static bool add_old_snapshots(const floe_draft *draft, floe_buf *text) {
  * in the log, a reader would take the wrong snapshot for a time in that gap. */
 static floe_status add_unbroken_log(const floe_draft *draft, floe_buf *text, floe_error *err) {
     const floe_metadata *base = draft->base;
-    floe_buf array = {0};
-    json_t *log = NULL;
-    floe_buf_byte(&array, '[');
-    floe_buf_view_append(&array, base->snapshot_log);
-    floe_buf_byte(&array, ']');
-    floe_status s = floe_buf_status(&array, err);
-    if (!s) s = floe_json_parse(floe_cursor_at(floe_buf_view(&array), "snapshot-log", 0), "it", &log, err);
+    json_t *log;
+    FLOE_TRY(floe_timeline_parse(base, &log, err));
     size_t first = json_array_size(log);
     for (; first; first--) {
         int64_t id = floe_json_integer(json_array_get(log, first - 1), "snapshot-id", FLOE_NO_SNAPSHOT);
@@ -173,8 +173,7 @@ static floe_status add_unbroken_log(const floe_draft *draft, floe_buf *text, flo
         floe_buf_json(text, json_array_get(log, i));
     }
     json_decref(log);
-    floe_buf_release(&array);
-    return s;
+    return FLOE_OK;
 }
 
 /* Decoding what was written applies every check that a reader will. */

@@ -32,6 +32,8 @@ floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_ident
 /* Makes or moves a ref, and keeps its other settings. Moving main is logged. */
 floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snapshot_id, bool is_branch,
                                floe_error *err);
+/* Any but main. */
+void floe_draft_drop_ref(floe_draft *draft, const char *name);
 
 /* A NULL value removes the property. */
 floe_status floe_draft_set_property(floe_draft *draft, const char *key, const char *value, floe_error *err);

@@ -161,7 +161,7 @@ static const char *strangeness(const floe_avro_value *entry) {
 floe_status floe_entry_check(const floe_avro_value *entry, floe_error *err) {
     const char *what = strangeness(entry);
     if (!what) return FLOE_OK;
-    return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added %s, %s", what,
+    return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added %s, %s" FLOE_WAY_BACK, what,
                      floe_quote_view(entry[FLOE_ENTRY_PATH].bytes));
 }
 

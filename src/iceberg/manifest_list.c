@@ -175,7 +175,8 @@ floe_status floe_manifest_list_load(floe_backend *backend, const floe_metadata *
 floe_status floe_manifest_list_check(const floe_manifest_list *list, floe_error *err) {
     for (size_t i = 0; i < list->count; i++)
         if (list->manifests[i].partitioned && floe_manifest_live_files(&list->manifests[i]))
-            return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added partitioned files, in %s",
+            return floe_fail(err, FLOE_UNSUPPORTED,
+                             "another engine has added partitioned files, in %s" FLOE_WAY_BACK,
                              floe_quote(list->manifests[i].path));
     return FLOE_OK;
 }

@@ -2,6 +2,7 @@
 #include "iceberg/metadata.h"
 
 #include "util/json.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -89,6 +90,15 @@ floe_status floe_snapshot_summary(const floe_snapshot *snapshot, const char *key
     *out = NULL;
     FLOE_TRY(parse_snapshot(snapshot, &json, err));
     *out = floe_json_string(json_object_get(json, "summary"), key);
+    return FLOE_OK;
+}
+
+floe_status floe_snapshot_figure(const floe_snapshot *snapshot, const char *key, uint64_t *out,
+                                 floe_error *err) {
+    const char *text;
+    uint64_t number;
+    FLOE_TRY(floe_snapshot_summary(snapshot, key, &text, err));
+    if (floe_parse_decimal(floe_view_of(text), &number)) *out = number;
     return FLOE_OK;
 }
 

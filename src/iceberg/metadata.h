@@ -9,6 +9,8 @@
 #include <stdatomic.h>
 
 #define FLOE_MAIN_BRANCH "main"
+/* Ends a message that starts with "another engine has". */
+#define FLOE_WAY_BACK ": restore a version from before it did"
 #define FLOE_METADATA_MAX (512 * FLOE_MIB)
 enum { FLOE_NO_SNAPSHOT = -1, FLOE_COMMIT_ID_SIZE = 33 };
 
@@ -25,6 +27,14 @@ typedef struct {
     floe_view text;         /* one JSON object */
     _Atomic(json_t *) json; /* `text`, parsed on first use, so that a long history loads fast */
 } floe_snapshot;
+
+/* A NULL snapshot is version 0. */
+static inline uint64_t floe_snapshot_version(const floe_snapshot *snapshot) {
+    return snapshot ? (uint64_t)snapshot->sequence_number : 0;
+}
+static inline int64_t floe_snapshot_time_us(const floe_snapshot *snapshot) {
+    return (int64_t)((uint64_t)snapshot->time_ms * 1000);
+}
 
 /* Never changes, so threads may share it. Its strings last as long as it does. */
 typedef struct {
@@ -77,6 +87,9 @@ bool floe_metadata_next_ref(const floe_metadata *metadata, floe_ref *ref);
 /* A value of the summary, such as "operation" or "total-records". `*out` is NULL if there is none. */
 floe_status floe_snapshot_summary(const floe_snapshot *snapshot, const char *key, const char **out,
                                   floe_error *err);
+/* A count of the summary. Leaves `*out` alone if there is none. */
+floe_status floe_snapshot_figure(const floe_snapshot *snapshot, const char *key, uint64_t *out,
+                                 floe_error *err);
 /* A member such as "schema-id", or `absent`. */
 floe_status floe_snapshot_number(const floe_snapshot *snapshot, const char *key, int64_t absent, int64_t *out,
                                  floe_error *err);

@@ -58,16 +58,41 @@ floe_status floe_metadata_check_schema(const floe_metadata *metadata, floe_error
         const json_t *field = find_by_id(fields, "id", columns[i].id);
         if (!has_text(field, "name", columns[i].name) || !has_text(field, "type", columns[i].type) ||
             json_is_true(json_object_get(field, "required")) != columns[i].required)
-            return floe_fail(err, FLOE_UNSUPPORTED, "another engine has %s the column '%s' of %s",
+            return floe_fail(err, FLOE_UNSUPPORTED,
+                             "another engine has %s the column '%s' of %s" FLOE_WAY_BACK,
                              field ? "changed" : "dropped", columns[i].name, floe_quote(metadata->location));
     }
     if (json_array_size(fields) != FLOE_TABLE_FIELDS)
-        return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added a column to %s",
+        return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added a column to %s" FLOE_WAY_BACK,
                          floe_quote(metadata->location));
     const json_t *spec = find_by_id(json_object_get(metadata->root, "partition-specs"), "spec-id",
                                     floe_json_integer(metadata->root, "default-spec-id", -1));
     if (!spec || json_array_size(json_object_get(spec, "fields")))
-        return floe_fail(err, FLOE_UNSUPPORTED, "another engine has partitioned %s",
+        return floe_fail(err, FLOE_UNSUPPORTED, "another engine has partitioned %s" FLOE_WAY_BACK,
                          floe_quote(metadata->location));
     return FLOE_OK;
+}
+
+/* Points `current` at the item of `list` whose fields are those of `text`, which is added if there is none.
+ */
+static floe_status choose(json_t *root, const char *list, const char *id_key, const char *current,
+                          const char *text, floe_error *err) {
+    json_t *items = json_object_get(root, list), *wanted = json_loads(text, 0, NULL);
+    int64_t id = floe_json_integer(wanted, id_key, 0);
+    const json_t *item;
+    while ((item = find_by_id(items, id_key, id)) &&
+           !json_equal(json_object_get(item, "fields"), json_object_get(wanted, "fields")))
+        id++;
+    bool failed =
+        !wanted || json_object_set_new(root, current, json_integer(id)) ||
+        (!item && json_is_array(items) &&
+         (json_object_set_new(wanted, id_key, json_integer(id)) || json_array_append(items, wanted)));
+    json_decref(wanted);
+    return failed ? floe_no_memory(err) : FLOE_OK;
+}
+
+floe_status floe_schema_reset(json_t *root, floe_error *err) {
+    FLOE_TRY(choose(root, "schemas", "schema-id", "current-schema-id", floe_table_schema, err));
+    FLOE_TRY(choose(root, "partition-specs", "spec-id", "default-spec-id", "{\"fields\":[]}", err));
+    return choose(root, "sort-orders", "order-id", "default-sort-order-id", "{\"fields\":[]}", err);
 }

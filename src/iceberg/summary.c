@@ -68,7 +68,7 @@ static floe_status put_totals(json_t *summary, const floe_effect *effect, floe_e
 static floe_status put_total_size(json_t *summary, const floe_snapshot *parent, const floe_effect *effect,
                                   floe_error *err) {
     figure size = {"total-files-size", 0};
-    const char *stated = "0";
+    const char *stated = effect->files ? NULL : "0";
     if (parent) FLOE_TRY(floe_snapshot_summary(parent, size.key, &stated, err));
     if (!floe_parse_decimal(floe_view_of(stated), &size.value)) {
         if (!effect->files) return FLOE_OK;
@@ -86,7 +86,8 @@ static floe_status check_no_equality_deletes(const floe_snapshot *parent, floe_e
     const char *stated;
     FLOE_TRY(floe_snapshot_summary(parent, "total-equality-deletes", &stated, err));
     if (!stated || !strcmp(stated, "0")) return FLOE_OK;
-    return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added equality deletes to version %" PRId64,
+    return floe_fail(err, FLOE_UNSUPPORTED,
+                     "another engine has added equality deletes to version %" PRId64 FLOE_WAY_BACK,
                      parent->sequence_number);
 }
 

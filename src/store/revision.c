@@ -6,22 +6,40 @@
 
 enum { MOST_TRIES = 200, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000, WAITING_THREADS = 16 };
 
-floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err) {
+static floe_status check_writable(const floe_store *store, const floe_state *state, unsigned despite,
+                                  floe_error *err) {
+    const char *location = floe_store_location(store);
     if (!store->branch)
         return floe_fail(err, FLOE_DENIED,
-                         "the store is read-only, since it was opened at a version or a tag");
-    if (floe_location_same(state->metadata->location, floe_store_location(store))) return FLOE_OK;
-    return floe_fail(err, FLOE_DENIED, "%s is read-only: it was moved or copied from %s",
-                     floe_quote(floe_store_location(store)), floe_quote(state->metadata->location));
+                         "the store is read-only, since it was opened at a version, a tag or a time");
+    if (!(despite & FLOE_DESPITE_MOVE) && !floe_location_same(state->metadata->location, location))
+        return floe_fail(err, FLOE_DENIED,
+                         "%s is read-only: it was moved or copied from %s; relocate makes it writable here",
+                         floe_quote(location), floe_quote(state->metadata->location));
+    return despite & FLOE_DESPITE_SCHEMA ? FLOE_OK : floe_state_check_schema(state, err);
+}
+
+floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err) {
+    return check_writable(store, state, 0, err);
+}
+
+static floe_status load_head(floe_store *store, const floe_state *since, unsigned despite, floe_state **out,
+                             floe_error *err) {
+    return despite & FLOE_DESPITE_SCHEMA ? floe_store_load_any_head(store, since, out, err)
+                                         : floe_store_load_head(store, since, out, err);
+}
+
+static floe_status writable_head(floe_store *store, unsigned despite, floe_state **out, floe_error *err) {
+    floe_state *known = floe_store_state(store);
+    *out = NULL;
+    floe_status s = check_writable(store, known, despite | FLOE_DESPITE_SCHEMA, err);
+    if (!s) s = load_head(store, known, despite, out, err);
+    floe_state_release(known);
+    return s;
 }
 
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err) {
-    floe_state *known = floe_store_state(store);
-    *out = NULL;
-    floe_status s = floe_store_check_writable(store, known, err);
-    if (!s) s = floe_store_load_head(store, known, out, err);
-    floe_state_release(known);
-    return s;
+    return writable_head(store, 0, out, err);
 }
 
 floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err) {
@@ -61,14 +79,15 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     if (s)
         floe_state_release(state);
     else
-        floe_store_advance(store, r->committed = state);
+        r->committed = state;
+    if (!s && !r->stay) floe_store_advance(store, state);
     return s;
 }
 
 static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *outbox, bool *lost,
                             floe_error *err) {
     floe_proposal proposal = {0};
-    floe_status s = floe_store_check_writable(r->store, base, err);
+    floe_status s = check_writable(r->store, base, r->despite, err);
     if (!s) s = r->prepare(r->context, base, outbox, &proposal, err);
     r->bytes_written = proposal.next ? floe_outbox_bytes(outbox) + proposal.next->text.len : 0;
     if (!s && proposal.next && !r->dry_run) s = publish(r, base, outbox, &proposal, lost, err);
@@ -91,7 +110,7 @@ static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox 
                 floe_sleep_us(world, floe_backoff_us(world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err));
         floe_state *head;
         floe_error failure;
-        if (floe_store_load_head(r->store, *base, &head, &failure)) return floe_error_copy(err, &failure);
+        if (load_head(r->store, *base, r->despite, &head, &failure)) return floe_error_copy(err, &failure);
         bool moved = head->metadata != (*base)->metadata;
         floe_state_release(*base);
         *base = head;
@@ -104,7 +123,7 @@ floe_status floe_revision_run(floe_revision *r, floe_error *err) {
     floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
     floe_pool *own_pool = NULL;
     floe_outbox *outbox = NULL;
-    floe_status s = base ? FLOE_OK : floe_store_writable_head(r->store, &base, err);
+    floe_status s = base ? FLOE_OK : writable_head(r->store, r->despite, &base, err);
     if (!s && !r->pool) s = floe_store_waiting_pool(r->store, &own_pool, err);
     if (!s)
         s = floe_outbox_new(r->dry_run ? NULL : r->store->backend, r->pool ? r->pool : own_pool, &outbox,

@@ -11,12 +11,15 @@ typedef struct {
     floe_index *index;   /* that of the branch's head in `next`, if it is at hand */
 } floe_proposal;
 
+/* What does not stop a revision that mends it, or that touches no file. */
+enum { FLOE_DESPITE_SCHEMA = 1, FLOE_DESPITE_MOVE = 2 };
+
 /* Set the first group of fields, and leave the others zero. */
 typedef struct {
     floe_store *store;
     /* Called for each try. What it puts in `outbox` is made durable before the swap, and removed if the try
-     * is lost. If it fails with damage or FLOE_EXPIRED while there is a newer head, that is a lost try too.
-     */
+     * is lost. If it fails with damage or FLOE_EXPIRED while there is a newer head, that is a lost try too,
+     * so keep a refusal aside and propose nothing. */
     floe_status (*prepare)(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err);
     /* If not NULL, called before each swap in place of floe_store_check_swap. */
@@ -25,6 +28,8 @@ typedef struct {
     floe_state *base; /* borrowed: where the first try starts. Default: the head, freshly loaded */
     floe_pool *pool;  /* borrowed. Default: one of its own */
     bool dry_run;     /* prepare once, into an outbox that drops its bytes */
+    bool stay;        /* leave the store on its version */
+    unsigned despite;
 
     floe_state *committed; /* NULL if nothing was. The caller releases it */
     bool may_have_committed;
@@ -34,7 +39,8 @@ typedef struct {
 /* Moves the store to what it commits. */
 floe_status floe_revision_run(floe_revision *revision, floe_error *err);
 
-/* FLOE_DENIED if the store is pinned to a version, or is not at the place that `state` records. */
+/* FLOE_DENIED if the store is pinned to a version, or is not at the place that `state` records.
+ * FLOE_UNSUPPORTED for a refused schema. */
 floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err);
 /* The newest version of a writable store, which the caller releases. */
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err);

@@ -54,8 +54,7 @@ floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const
 
 static floe_status id_of(const floe_data_file *file, uint64_t *id, floe_error *err) {
     if (floe_pack_id(file->name, id)) return FLOE_OK;
-    return floe_fail(err, FLOE_UNSUPPORTED,
-                     "another engine wrote the data file %s: restore a version from before it did",
+    return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s" FLOE_WAY_BACK,
                      floe_quote(file->path));
 }
 

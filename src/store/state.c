@@ -1,5 +1,6 @@
 /* Versions: finding one, moving a store to it, and getting its index. */
 #include "iceberg/schema.h"
+#include "store/history/resolve.h"
 #include "store/properties.h"
 #include "store/reader.h"
 #include "store/rows.h"
@@ -7,34 +8,27 @@
 
 #include <stdlib.h>
 
-static floe_status find_snapshot(const floe_metadata *metadata, const char *at, bool *is_branch,
-                                 const floe_snapshot **out, floe_error *err) {
-    uint64_t version;
-    *is_branch = false;
-    if (floe_parse_decimal(floe_view_of(at), &version)) {
-        if (version > (uint64_t)metadata->last_sequence_number)
-            return floe_fail(err, FLOE_NOT_FOUND, "there is no version %s: the newest is %" PRId64, at,
-                             metadata->last_sequence_number);
-        *out = version ? floe_metadata_snapshot_at(metadata, (int64_t)version) : NULL;
-        if (*out || !version) return FLOE_OK;
-        return floe_fail(err, FLOE_EXPIRED, "version %s has expired: the log lists the versions that remain",
-                         at);
-    }
-    if ((*out = floe_metadata_ref(metadata, at, is_branch))) return FLOE_OK;
-    *is_branch = !strcmp(at, FLOE_MAIN_BRANCH);
-    if (*is_branch) return FLOE_OK;
-    return floe_fail(err, FLOE_NOT_FOUND, "there is no version, branch or tag %s", floe_quote(at));
+floe_status floe_state_of(floe_metadata *metadata, const floe_snapshot *snapshot, floe_state **out,
+                          floe_error *err) {
+    if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
+    **out = (floe_state){.references = 1, .metadata = floe_metadata_retain(metadata), .snapshot = snapshot};
+    return FLOE_OK;
 }
 
 floe_status floe_state_new(floe_metadata *metadata, const char *at, bool *is_branch, floe_state **out,
                            floe_error *err) {
     const floe_snapshot *snapshot;
-    bool unused;
+    bool branch;
     *out = NULL;
-    FLOE_TRY(find_snapshot(metadata, at, is_branch ? is_branch : &unused, &snapshot, err));
-    if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
-    **out = (floe_state){.references = 1, .metadata = floe_metadata_retain(metadata), .snapshot = snapshot};
+    FLOE_TRY(floe_ref_resolve(metadata, at, &branch, &snapshot, err));
+    FLOE_TRY(floe_state_of(metadata, snapshot, out, err));
+    (*out)->refused_schema = branch && floe_metadata_check_schema(metadata, NULL);
+    if (is_branch) *is_branch = branch;
     return FLOE_OK;
+}
+
+floe_status floe_state_check_schema(const floe_state *state, floe_error *err) {
+    return state->refused_schema ? floe_metadata_check_schema(state->metadata, err) : FLOE_OK;
 }
 
 floe_state *floe_state_retain(floe_state *state) {
@@ -64,14 +58,40 @@ uint64_t floe_store_version(floe_store *store) {
     return version;
 }
 
-floe_status floe_store_load_head(floe_store *store, const floe_state *since, floe_state **out,
-                                 floe_error *err) {
+const char *floe_store_ref(floe_store *store, const char *ref, char own[FLOE_DECIMAL_SIZE]) {
+    return ref ? ref : floe_decimal_into(own, (int64_t)floe_store_version(store));
+}
+
+floe_status floe_store_newest_metadata(floe_store *store, floe_metadata **out, floe_error *err) {
+    floe_state *known = floe_store_state(store);
+    floe_status s = floe_catalog_load(store->catalog, known->metadata, 0, out, err);
+    floe_state_release(known);
+    return s;
+}
+
+floe_status floe_store_load_any_head(floe_store *store, const floe_state *since, floe_state **out,
+                                     floe_error *err) {
     floe_metadata *head;
+    bool is_branch;
     *out = NULL;
     FLOE_TRY(floe_catalog_load(store->catalog, since->metadata, 0, &head, err));
-    floe_status s = floe_metadata_check_schema(head, err);
-    if (!s) s = floe_state_new(head, store->branch, NULL, out, err);
+    floe_metadata_ref(head, store->branch, &is_branch);
+    floe_status s =
+        is_branch || !strcmp(store->branch, FLOE_MAIN_BRANCH)
+            ? floe_state_new(head, store->branch, NULL, out, err)
+            : floe_fail(err, FLOE_NOT_FOUND, "the branch %s has been deleted", floe_quote(store->branch));
     floe_metadata_release(head);
+    return s;
+}
+
+floe_status floe_store_load_head(floe_store *store, const floe_state *since, floe_state **out,
+                                 floe_error *err) {
+    FLOE_TRY(floe_store_load_any_head(store, since, out, err));
+    floe_status s = floe_state_check_schema(*out, err);
+    if (s) {
+        floe_state_release(*out);
+        *out = NULL;
+    }
     return s;
 }
 
@@ -144,6 +164,7 @@ static floe_index *publish(_Atomic(floe_index *) *slot, floe_index *index) {
 static floe_status load_index(floe_index_home *home, const floe_state *state, floe_index **out,
                               floe_error *err) {
     const char *root = NULL;
+    FLOE_TRY(floe_state_check_schema(state, err));
     if (state->snapshot) FLOE_TRY(floe_snapshot_summary(state->snapshot, FLOE_SUMMARY_INDEX, &root, err));
     if (state->snapshot && !root) return floe_fail(err, FLOE_NOT_FOUND, "another engine wrote this version");
     return floe_index_load(home, root, out, err);

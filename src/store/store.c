@@ -126,7 +126,6 @@ static floe_status open_version(floe_store *store, floe_metadata *metadata, floe
     const char *at = store->options.at ? store->options.at : FLOE_MAIN_BRANCH;
     bool is_branch;
     FLOE_TRY(floe_state_new(metadata, at, &is_branch, &store->state, err));
-    if (is_branch) FLOE_TRY(floe_metadata_check_schema(metadata, err));
     if (is_branch && !(store->branch = strdup(at))) return floe_no_memory(err);
     if (store->tier.directory) {
         floe_backend *tier;

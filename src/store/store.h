@@ -8,6 +8,7 @@
 #include "store/pack.h"
 #include "util/cache.h"
 #include "util/pool.h"
+#include "util/text.h"
 
 #include <floeberg/hot_tier.h>
 #include <floeberg/store.h>
@@ -32,6 +33,7 @@ typedef struct {
     atomic_size_t references;
     floe_metadata *metadata;
     const floe_snapshot *snapshot; /* NULL at version 0 */
+    bool refused_schema;           /* it heads a branch, and another engine has changed the columns */
     _Atomic(floe_index *) stored_index, rebuilt_index;
 } floe_state;
 
@@ -79,18 +81,29 @@ floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **ou
 /* The version that `at` names in `metadata`. `is_branch` may be NULL. */
 floe_status floe_state_new(floe_metadata *metadata, const char *at, bool *is_branch, floe_state **out,
                            floe_error *err);
+floe_status floe_state_of(floe_metadata *metadata, const floe_snapshot *snapshot, floe_state **out,
+                          floe_error *err);
 floe_state *floe_state_retain(floe_state *state);
 void floe_state_release(floe_state *state);
 
 static inline uint64_t floe_state_version(const floe_state *state) {
-    return state->snapshot ? (uint64_t)state->snapshot->sequence_number : 0;
+    return floe_snapshot_version(state->snapshot);
 }
+/* FLOE_UNSUPPORTED for a refused schema. Such a store opens all the same, for log and restore. */
+floe_status floe_state_check_schema(const floe_state *state, floe_error *err);
 
 /* The store's version, which the caller releases. */
 floe_state *floe_store_state(floe_store *store);
 /* The newest version of the store's branch, which the caller releases. `since` is an earlier one. */
 floe_status floe_store_load_head(floe_store *store, const floe_state *since, floe_state **out,
                                  floe_error *err);
+/* The same, even if its schema is refused. */
+floe_status floe_store_load_any_head(floe_store *store, const floe_state *since, floe_state **out,
+                                     floe_error *err);
+/* The table's head, which the caller releases. The store stays where it is. */
+floe_status floe_store_newest_metadata(floe_store *store, floe_metadata **out, floe_error *err);
+/* `ref`, or for NULL the store's version, spelled in `own`. */
+const char *floe_store_ref(floe_store *store, const char *ref, char own[FLOE_DECIMAL_SIZE]);
 /* FLOE_EXPIRED if maintenance has removed or rewritten the version, and else FLOE_OK, even if in doubt. */
 floe_status floe_state_check_kept(floe_store *store, const floe_state *state, floe_error *err);
 /* Moves the store to `state`, unless it is on a later one. */

@@ -35,11 +35,10 @@ def test_help_has_examples_that_are_valid_calls(command, tmp_path):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_manual_has_every_flag(command):
-    manual = (ROOT / "docs" / "commands.md").read_text()
-    assert f"\n## {command}\n" in manual
+    assert f"\n## {command}\n" in MANUAL
     flags = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", floeberg(command, "-h").stdout.decode(), re.MULTILINE)
     assert "--json" in flags
-    assert [flag for flag in flags if not re.search(rf"`{flag}[` ]", manual)] == []
+    assert [flag for flag in flags if not re.search(rf"`{flag}[` ]", MANUAL)] == []
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
-from support.command import FLOEBERG, MIB, LocalStore, peak_memory, write_tree
-
-
-def table_files(store):
-    return {row["path"]: row["content"] for row in store.table().scan().to_arrow().to_pylist()}
+from support.command import FLOEBERG, MIB, LocalStore, peak_memory, table_files, write_tree
 
 
 def stored_bytes(store):

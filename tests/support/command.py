@@ -89,6 +89,24 @@ def read_tree(root):
     return {path: facts[0] for path, facts in describe_tree(root).items()}
 
 
+def table_files(store, ref=None):
+    """What PyIceberg reads at a tag or a branch, as a dict."""
+    scan = store.table().scan()
+    rows = (scan.use_ref(ref) if ref else scan).to_arrow().to_pylist()
+    assert len({row["path"] for row in rows}) == len(rows)
+    return {row["path"]: row["content"] for row in rows}
+
+
+def edit_metadata(store, edit):
+    """Commits a change of the metadata, as another engine would."""
+    number = int(store.read("metadata/version-hint.text"))
+    metadata = json.loads(store.read(f"metadata/v{number}.metadata.json"))
+    del metadata["floeberg-checksum"], metadata["floeberg-commit"]
+    edit(metadata)
+    store.write(f"metadata/v{number + 1}.metadata.json", json.dumps(metadata, indent=1).encode())
+    store.write("metadata/version-hint.text", b"%d" % (number + 1))
+
+
 def flip(content, at):
     return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 

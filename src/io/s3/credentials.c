@@ -2,6 +2,7 @@
 #include "io/s3/credentials.h"
 
 #include "io/s3/reply.h"
+#include "util/iso_time.h"
 
 enum { ROLE_CHAIN_LIMIT = 8 };
 
@@ -17,7 +18,7 @@ floe_status floe_s3_keys_set(floe_s3_keys *keys, floe_view id, floe_view secret,
         !floe_s3_copy_word(keys->token, sizeof keys->token, token))
         return floe_fail(err, FLOE_DENIED, "a key or the token is too long, or has a control character");
     keys->expires_us = 0;
-    if (expiration.len && !floe_s3_parse_time(expiration, &keys->expires_us))
+    if (expiration.len && !floe_time_parse(expiration, &keys->expires_us))
         return floe_fail(err, FLOE_DENIED, "the expiration is no ISO 8601 time");
     return FLOE_OK;
 }

@@ -2,6 +2,7 @@
 #include "io/s3/reply.h"
 
 #include "io/s3/xml.h"
+#include "util/iso_time.h"
 #include "util/text.h"
 
 #include <curl/curl.h>
@@ -47,52 +48,6 @@ static void copy_region(floe_s3_reply *reply, floe_view text) {
     if (!floe_s3_region_is_valid(reply->region)) *reply->region = 0;
 }
 
-static bool take_digits(floe_view *text, size_t count, uint64_t most, int *out) {
-    uint64_t value;
-    if (text->len < count || !floe_parse_decimal((floe_view){text->data, count}, &value) || value > most)
-        return false;
-    *out = (int)value;
-    *text = floe_view_from(*text, count);
-    return true;
-}
-
-static bool take_one_of(floe_view *text, const char *characters) {
-    if (!text->len || !text->data[0] || !strchr(characters, text->data[0])) return false;
-    *text = floe_view_from(*text, 1);
-    return true;
-}
-
-static bool parse_zone(floe_view text, int64_t *offset_s) {
-    *offset_s = 0;
-    if (!text.len || is(text, "Z") || is(text, "UTC")) return true;
-    int sign = text.data[0] == '-' ? -1 : 1, hours, minutes;
-    if (!take_one_of(&text, "+-") || !take_digits(&text, 2, 23, &hours)) return false;
-    take_one_of(&text, ":");
-    if (!take_digits(&text, 2, 59, &minutes)) return false;
-    *offset_s = (int64_t)sign * (hours * 3600 + minutes * 60);
-    return !text.len;
-}
-
-bool floe_s3_parse_time(floe_view text, int64_t *out_us) {
-    struct tm t = {0};
-    if (!take_digits(&text, 4, 9999, &t.tm_year) || !take_one_of(&text, "-") ||
-        !take_digits(&text, 2, 12, &t.tm_mon) || !take_one_of(&text, "-") ||
-        !take_digits(&text, 2, 31, &t.tm_mday) || !take_one_of(&text, "Tt ") ||
-        !take_digits(&text, 2, 23, &t.tm_hour) || !take_one_of(&text, ":") ||
-        !take_digits(&text, 2, 59, &t.tm_min) || !take_one_of(&text, ":") ||
-        !take_digits(&text, 2, 60, &t.tm_sec))
-        return false;
-    int64_t fraction_us = 0, offset_s;
-    if (take_one_of(&text, "."))
-        for (int digit, worth = 100000; take_digits(&text, 1, 9, &digit); worth /= 10)
-            fraction_us += digit * worth;
-    if (!parse_zone(text, &offset_s)) return false;
-    t.tm_year -= 1900;
-    t.tm_mon -= 1;
-    *out_us = ((int64_t)timegm(&t) - offset_s) * 1000000 + fraction_us;
-    return true;
-}
-
 /* ---- Headers ---- */
 
 static int64_t parse_http_time(floe_view text) {
@@ -117,7 +72,10 @@ static void parse_content_range(floe_s3_reply *reply, floe_view text) {
 static void parse_status_line(floe_s3_reply *reply, floe_view line) {
     floe_view version;
     floe_s3_reply_release(reply);
-    if (split(&line, ' ', &version)) take_digits(&line, 3, 999, &reply->status);
+    uint64_t status;
+    if (split(&line, ' ', &version) && line.len >= 3 &&
+        floe_parse_decimal(floe_view_at(line.data, 3), &status))
+        reply->status = (int)status;
 }
 
 void floe_s3_reply_header(floe_s3_reply *reply, floe_view line) {
@@ -223,7 +181,7 @@ static void visit_entry(document *d, const char *field, floe_view text) {
     } else if (!strcmp(field, "/Size")) {
         if (parse_size(text, &d->entry.size)) d->entry_fields |= HAS_SIZE;
     } else if (!strcmp(field, "/LastModified") || !strcmp(field, "/Initiated")) {
-        if (floe_s3_parse_time(text, &d->entry.modified_us)) d->entry_fields |= HAS_TIME;
+        if (floe_time_parse(text, &d->entry.modified_us)) d->entry_fields |= HAS_TIME;
     } else if (!strcmp(field, "/ETag")) {
         char tag[FLOE_S3_TAG_SIZE];
         floe_s3_copy_tag(tag, text);

@@ -60,9 +60,6 @@ floe_status floe_s3_reply_parse(floe_s3_reply *reply, const char *root, floe_s3_
 /* Whether an error's code says that the key, the version or the upload does not exist. */
 bool floe_s3_code_is_absence(const char *code);
 
-/* An ISO 8601 time such as 2025-01-20T14:49:07.123Z. */
-bool floe_s3_parse_time(floe_view text, int64_t *out_us);
-
 /* Copies text that fits and can go in a header. Otherwise leaves "" and returns false. */
 bool floe_s3_copy_word(char *to, size_t size, floe_view text);
 /* Copies an ETag without its quotes. Leaves "" for a weak one, which promises nothing. */

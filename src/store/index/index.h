@@ -81,6 +81,18 @@ enum { FLOE_PREFETCH_PATHS = 1024 };
 floe_status floe_index_prefetch(floe_index_cursor *cursor, const char *const *paths, size_t count,
                                 floe_error *err);
 
+/* ---- Comparing ---- */
+
+typedef struct {
+    floe_index *indexes[2];
+    floe_status (*visit)(void *context, floe_view path, floe_error *err);
+    void *context;
+    int reading; /* after a failure: which index could not be read, or -1 */
+} floe_index_delta;
+
+/* Visits, in order, each path from `first` up to but without `end` that may differ between the indexes. */
+floe_status floe_index_delta_walk(floe_index_delta *delta, floe_view first, floe_view end, floe_error *err);
+
 /* ---- Writing ---- */
 
 typedef struct floe_index_update floe_index_update;

@@ -46,3 +46,14 @@ floe_entry floe_entry_of_row(const floe_pack_row *row, uint64_t pack, uint64_t i
                         .row = index,
                         .offset = row->offset};
 }
+
+floe_pack_row floe_row_of_entry(const floe_entry *entry, floe_view attributes) {
+    return (floe_pack_row){.path = floe_view_of(entry->path),
+                           .size = entry->size,
+                           .modified_us = entry->modified_us,
+                           .checksum = entry->checksum,
+                           .mode = entry->mode,
+                           .attributes = attributes,
+                           .row_id = -1,
+                           .updated_sequence_number = -1};
+}

@@ -1,78 +1,28 @@
 /* Compaction: a transaction that copies live rows into new packs. Its commit takes a copy only where the
  * path still has the row that was copied. */
-#include "store/content.h"
 #include "store/index/value.h"
 #include "store/maintenance/compaction_plan.h"
 #include "store/revision.h"
 #include "store/rows.h"
+#include "store/txn/copier.h"
 #include "store/txn/txn.h"
 
 #include <floeberg/maintenance.h>
 #include <stdlib.h>
 
-enum {
-    BATCH_ROWS = 1 << 16,
-    BATCH_TEXT_BYTES = 16 << 20,
-    BATCH_BYTES = 256 << 20, /* of content, which streams */
-    MOST_TRIES = 50,
-    FIRST_WAIT_US = 4000,
-    LONGEST_WAIT_US = 1000000
-};
-
-/* A row whose suffix is gone. Its path, a NUL and its attributes lie in the batch's text. */
-typedef struct {
-    floe_pack_row row;
-    size_t text_at;
-} waiting_row;
+enum { MOST_TRIES = 50, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
 
 typedef struct {
     floe_txn *txn;
     floe_moves moves;
-    floe_progress done;
-    /* One batch spans many packs, so that small ones are read side by side. */
-    floe_entry *entries;
-    waiting_row *rows;
-    size_t count, entry_cap, row_cap;
-    uint64_t bytes;
-    floe_buf text;
+    floe_copier copier;
 } copying;
 
-static floe_status append(void *context, size_t index, floe_view content, floe_error *err) {
-    copying *c = context;
-    floe_pack_row row = c->rows[index].row;
-    row.path.data = c->text.data + c->rows[index].text_at;
-    row.attributes.data = row.path.data + row.path.len + 1;
-    FLOE_TRY(floe_txn_append(c->txn, &row, content, err));
-    c->done.files++;
-    c->done.bytes += content.len;
-    return floe_store_report(c->txn->store, &c->done, err);
-}
-
-static floe_status copy_batch(copying *c, floe_error *err) {
-    if (!c->count) return FLOE_OK;
-    for (size_t i = 0; i < c->count; i++)
-        c->entries[i].path = (const char *)c->text.data + c->rows[i].text_at;
-    FLOE_TRY(floe_content_read(c->txn->store, c->entries, c->count, NULL, append, c, err));
-    c->count = c->bytes = 0;
-    floe_buf_clear(&c->text);
-    return FLOE_OK;
-}
-
 static floe_status queue_row(copying *c, const floe_loaded_pack *pack, uint64_t index, floe_error *err) {
-    if (!floe_array_reserve(c->entries, c->entry_cap, c->count + 1) ||
-        !floe_array_reserve(c->rows, c->row_cap, c->count + 1))
-        return floe_no_memory(err);
-    waiting_row *waiting = &c->rows[c->count];
-    FLOE_TRY(floe_row_with_lineage(pack, index, &waiting->row, err));
-    waiting->text_at = c->text.len;
-    c->entries[c->count++] = floe_entry_of_row(&waiting->row, pack->id, index);
-    c->bytes += waiting->row.size;
-    floe_buf_view_append(&c->text, waiting->row.path);
-    floe_buf_byte(&c->text, 0);
-    floe_buf_view_append(&c->text, waiting->row.attributes);
-    FLOE_TRY(floe_buf_status(&c->text, err));
-    bool full = c->count == BATCH_ROWS || c->text.len >= BATCH_TEXT_BYTES || c->bytes >= BATCH_BYTES;
-    return full ? copy_batch(c, err) : FLOE_OK;
+    floe_pack_row row;
+    FLOE_TRY(floe_row_with_lineage(pack, index, &row, err));
+    floe_entry file = floe_entry_of_row(&row, pack->id, index);
+    return floe_copier_add(&c->copier, &file, &row, err);
 }
 
 static floe_status copy_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
@@ -90,9 +40,10 @@ static floe_status copy_and_commit(copying *c, const floe_compaction_plan *plan,
     floe_commit_result commit = FLOE_COMMIT_RESULT_INIT;
     txn->moves = &c->moves;
     txn->packer.lineage = true;
-    c->done = (floe_progress){.total_files = plan->live_files, .total_bytes = plan->live_bytes};
+    c->copier =
+        (floe_copier){txn, .done = {.total_files = plan->live_files, .total_bytes = plan->live_bytes}};
     FLOE_TRY(floe_packs_visit(txn->store, txn->store->backend, &plan->packs, 0, copy_pack, c, err));
-    FLOE_TRY(copy_batch(c, err));
+    FLOE_TRY(floe_copier_flush(&c->copier, err));
     FLOE_TRY(floe_txn_commit(txn, &commit, err));
     out->version = commit.version;
     out->files_moved = commit.replaced;
@@ -131,9 +82,7 @@ static floe_status try_once(floe_store *store, const floe_compact_options *optio
     if (floe_is_damage(s) && c.txn && floe_state_check_kept(store, c.txn->base, err)) s = FLOE_EXPIRED;
     floe_txn_free(c.txn);
     floe_moves_release(&c.moves);
-    floe_buf_release(&c.text);
-    free(c.entries);
-    free(c.rows);
+    floe_copier_release(&c.copier);
     free(plan.packs.files);
     floe_files_free(files);
     return s;

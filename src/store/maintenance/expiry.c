@@ -1,6 +1,7 @@
 /* Works out when each snapshot stopped being some ref's. */
 #include "store/maintenance/expiry.h"
 
+#include "store/history/resolve.h"
 #include "store/properties.h"
 
 #include <stdlib.h>
@@ -8,17 +9,13 @@
 #define NEVER INT64_MAX
 #define UNKNOWN INT64_MIN
 
-static const floe_snapshot *parent_of(const floe_metadata *metadata, const floe_snapshot *snapshot) {
-    const floe_snapshot *parent = floe_metadata_snapshot(metadata, snapshot->parent_id);
-    return parent && parent < snapshot ? parent : NULL; /* so that a damaged history cannot loop */
-}
-
 /* A fast-forward has to see that main's head is an ancestor of the branch. */
 static void keep_path_to_main(const floe_metadata *metadata, const floe_snapshot *head, int64_t *times) {
     const floe_snapshot *main = floe_metadata_ref(metadata, FLOE_MAIN_BRANCH, NULL), *at = head;
-    while (main && at && at > main) at = parent_of(metadata, at);
+    while (main && at && at > main) at = floe_snapshot_parent(metadata, at);
     if (!main || at != main) return;
-    for (at = head; at != main; at = parent_of(metadata, at)) times[at - metadata->snapshots] = NEVER;
+    for (at = head; at != main; at = floe_snapshot_parent(metadata, at))
+        times[at - metadata->snapshots] = NEVER;
 }
 
 static void note_time(int64_t *slot, int64_t time_ms) {
@@ -30,7 +27,7 @@ static void find_times(const floe_metadata *metadata, int64_t *times) {
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
         char key[FLOE_RELEASED_KEY_SIZE];
         uint64_t released = floe_property_number(metadata, floe_released_key(snapshots[i].id, key));
-        const floe_snapshot *parent = parent_of(metadata, &snapshots[i]);
+        const floe_snapshot *parent = floe_snapshot_parent(metadata, &snapshots[i]);
         times[i] = released ? (int64_t)floe_min(released, NEVER - 1) : UNKNOWN;
         if (parent) note_time(&times[parent - snapshots], snapshots[i].time_ms);
     }

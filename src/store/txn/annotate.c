@@ -2,8 +2,10 @@
  * written again, unless its pack is still open. */
 #include "store/attributes.h"
 #include "store/content.h"
+#include "store/index/value.h"
 #include "store/path.h"
 #include "store/suffixes.h"
+#include "store/txn/copier.h"
 #include "store/txn/txn.h"
 
 #include <stdlib.h>
@@ -175,35 +177,13 @@ static floe_status merge_all(job *j, floe_error *err) {
 /* ---- Writing ---- */
 
 static floe_pack_row new_row(const job *j, const target *t) {
-    return (floe_pack_row){.path = floe_view_of(t->file.path),
-                           .size = t->file.size,
-                           .modified_us = t->file.modified_us,
-                           .checksum = t->file.checksum,
-                           .mode = t->file.mode,
-                           .attributes = view_of(&j->attributes, t->attributes),
-                           .row_id = -1,
-                           .updated_sequence_number = -1};
+    return floe_row_of_entry(&t->file, view_of(&j->attributes, t->attributes));
 }
 
 static floe_status append_small(void *context, size_t index, floe_view content, floe_error *err) {
     job *j = context;
     floe_pack_row row = new_row(j, j->small_targets[index]);
     return floe_txn_append(j->txn, &row, content, err);
-}
-
-static floe_status append_piece(void *txn, floe_view piece, floe_error *err) {
-    return floe_txn_append_piece(txn, piece, err);
-}
-
-static floe_status stream(job *j, const target *t, floe_error *err) {
-    floe_pack_row row = new_row(j, t);
-    floe_blob *blob = NULL;
-    floe_status s = floe_txn_append_begin(j->txn, &row, err);
-    if (!s && !floe_txn_is_dry_run(j->txn)) s = floe_blob_open_entry(j->txn->store, &t->file, &blob, err);
-    if (blob) s = floe_blob_copy(blob, 0, row.size, (floe_sink){append_piece, j->txn}, err);
-    floe_blob_close(blob);
-    if (s == FLOE_NOT_FOUND) return floe_content_failure(s, t->file.path, err);
-    return s ? s : floe_txn_append_end(j->txn, err);
 }
 
 /* A file of the transaction's own has its offset only once its page is written, so it is found again. */
@@ -232,7 +212,8 @@ static floe_status write_all(job *j, floe_error *err) {
         if (!t->due) continue;
         FLOE_TRY(prepare_copy(j, t, err));
         if (t->file.size > FLOE_CHUNKED_ABOVE || floe_txn_is_dry_run(j->txn)) {
-            FLOE_TRY(stream(j, t, err));
+            floe_pack_row row = new_row(j, t);
+            FLOE_TRY(floe_txn_append_copy(j->txn, &t->file, &row, err));
         } else {
             j->small_files[small] = t->file;
             j->small_targets[small++] = t;

@@ -131,6 +131,7 @@ floe_status floe_subset_open_state(floe_store *store, floe_state *state, floe_su
     floe_files *files;
     floe_subset *subset = NULL;
     *out = NULL;
+    FLOE_TRY(floe_state_check_schema(state, err));
     floe_status s = floe_files_load(store->backend, state->metadata, state->snapshot, &files, err);
     if (s) return floe_state_explain(store, state, s, err);
     const floe_data_file **packs = calloc(files->count + 1, sizeof(floe_data_file *));

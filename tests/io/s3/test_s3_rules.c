@@ -4,6 +4,7 @@
 #include "io/s3/part.h"
 #include "io/s3/verdict.h"
 #include "support/check.h"
+#include "util/iso_time.h"
 
 enum { SECOND_US = 1000000 };
 
@@ -26,7 +27,7 @@ static void signs_as_amazon_does(void **state) {
                                "s3",
                                .payload_hash = hash};
     struct curl_slist *headers = NULL;
-    require(floe_s3_parse_time(floe_view_of("2013-05-24T00:00:00Z"), &message.now_us));
+    require(floe_time_parse(floe_view_of("2013-05-24T00:00:00Z"), &message.now_us));
     assert_ok(floe_s3_sha256(floe_view_of(""), hash, &test_error));
     assert_ok(floe_s3_sign(&(floe_s3_signer){0}, &keys, &message, &headers, &test_error));
     require(
@@ -100,17 +101,6 @@ static void keeps_a_containers_token_off_the_open_network(void **state) {
                                           "http://localhost:1@own.invalid/", "file:///k"};
     for (size_t i = 0; i < FLOE_COUNT(allowed); i++) require(floe_s3_container_url_is_allowed(allowed[i]));
     for (size_t i = 0; i < FLOE_COUNT(refused); i++) require(!floe_s3_container_url_is_allowed(refused[i]));
-}
-
-static void parses_times(void **state) {
-    (void)state;
-    static const char *const same[] = {"2001-09-09T01:46:40.25Z", "2001-09-09T03:46:40.250000001+02:00",
-                                       "2001-09-08 23:46:40.25-0200"};
-    static const char *const bad[] = {"", "2001-09-09", "2001-13-09T01:46:40Z", "2001-09-09T01:46:40Zx"};
-    int64_t us;
-    for (size_t i = 0; i < FLOE_COUNT(same); i++)
-        require(floe_s3_parse_time(floe_view_of(same[i]), &us) && us == 1000000000250000);
-    for (size_t i = 0; i < FLOE_COUNT(bad); i++) require(!floe_s3_parse_time(floe_view_of(bad[i]), &us));
 }
 
 static void has_parts_enough_for_terabytes(void **state) {
@@ -196,7 +186,6 @@ int main(void) {
         cmocka_unit_test(forms_hosts_and_paths),
         cmocka_unit_test(refuses_bad_urls_and_options),
         cmocka_unit_test(keeps_a_containers_token_off_the_open_network),
-        cmocka_unit_test(parses_times),
         cmocka_unit_test(has_parts_enough_for_terabytes),
         cmocka_unit_test(follows_latency_and_bandwidth),
         cmocka_unit_test(gives_up_soon_only_on_a_server_that_never_answered),

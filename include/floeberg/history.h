@@ -1,0 +1,83 @@
+/* A store's past: tags, branches, differences and restoring.
+ *
+ * A REF is a version's number, the name of a tag or a branch, or an ISO 8601 time, which stands for the head
+ * of "main" at that time. NULL is the store's own version. Each call looks REFs up in the newest metadata:
+ * one that is unknown is FLOE_NOT_FOUND, and one that gc has taken is FLOE_EXPIRED. Any status but FLOE_OK
+ * from a visitor ends the call. */
+#ifndef FLOEBERG_HISTORY_H
+#define FLOEBERG_HISTORY_H
+
+#include <floeberg/store.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Tags and branches ----
+ *
+ * Both keep their version from gc. Changing one makes no version, and leaves the store where it is, unless
+ * its own branch is fast-forwarded. */
+
+#define FLOE_MAX_REF_NAME 255 /* bytes */
+
+typedef enum { FLOE_TAG, FLOE_BRANCH } floe_ref_kind;
+
+typedef struct {
+    const char *name;
+    uint64_t version;
+    int64_t snapshot_id; /* -1 for "main" at version 0 */
+    int64_t time_us;     /* of the version */
+} floe_ref_entry;
+
+/* Visits the tags, or the branches, in byte order of their names. */
+FLOE_API floe_status floe_store_refs(floe_store *store, floe_ref_kind kind,
+                                     floe_status (*visit)(void *context, const floe_ref_entry *ref,
+                                                          floe_error *err),
+                                     void *context, floe_error *err);
+
+/* A flag of the next three calls: check everything, and change nothing. Each sets `*version`, unless that is
+ * NULL, to the version that it names, or named. */
+enum { FLOE_REF_DRY_RUN = 1 };
+
+/* FLOE_EXISTS if a tag or a branch has the name. FLOE_INVALID for version 0, and for a name that reads as a
+ * version or a time. */
+FLOE_API floe_status floe_store_create_ref(floe_store *store, floe_ref_kind kind, const char *name,
+                                           const char *ref, unsigned flags, uint64_t *version,
+                                           floe_error *err);
+/* gc counts the version's age from now. "main" and the store's own branch are FLOE_INVALID. */
+FLOE_API floe_status floe_store_delete_ref(floe_store *store, floe_ref_kind kind, const char *name,
+                                           unsigned flags, uint64_t *version, floe_error *err);
+/* Moves a branch to `ref`. FLOE_CONFLICT unless that descends from the branch's head, so no commit is lost.
+ */
+FLOE_API floe_status floe_store_fast_forward(floe_store *store, const char *branch, const char *ref,
+                                             unsigned flags, uint64_t *version, floe_error *err);
+
+/* ---- Changes ---- */
+
+typedef floe_status (*floe_change_visitor)(void *context, floe_change_kind kind, const char *path,
+                                           floe_error *err);
+
+/* Visits, in byte order, each file whose content, time, mode or attributes differ. It reads no content, and
+ * of the index only the parts that the two versions do not share. */
+FLOE_API floe_status floe_store_diff(floe_store *store, const char *from, const char *to,
+                                     floe_change_visitor visit, void *context, floe_error *err);
+
+/* floe_store_log, for the versions that changed the file or folder at `path`. The counts are of those files.
+ * The oldest version that remains counts as adding what it holds. */
+FLOE_API floe_status floe_store_log_path(floe_store *store, const char *path,
+                                         floe_status (*visit)(void *context, const floe_log_entry *entry,
+                                                              floe_error *err),
+                                         void *context, floe_error *err);
+
+/* Commits, on top of the newest version, the files and folders in `paths` as they were at `ref`, by copying
+ * those that differ. A path that `ref` lacks is FLOE_NOT_FOUND. If `paths` is NULL it restores everything,
+ * copies nothing, and works whatever another engine has done to the head. Otherwise it is as floe_txn_commit.
+ */
+FLOE_API floe_status floe_store_restore(floe_store *store, const char *ref, const char *const *paths,
+                                        size_t count, const floe_txn_options *options,
+                                        floe_commit_result *out, floe_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
