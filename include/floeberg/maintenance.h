@@ -64,6 +64,48 @@ FLOE_API floe_status floe_store_gc(floe_store *store, const floe_gc_options *opt
 /* Reads an age such as "90s", "15m", "12h", "7d" or "2w". Only "0" needs no unit. */
 FLOE_API floe_status floe_age_parse(const char *text, uint64_t *seconds, floe_error *err);
 
+/* ---- Rebuilding the index ---- */
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+} floe_reindex_options;
+#define FLOE_REINDEX_OPTIONS_INIT FLOE_SIZED(floe_reindex_options)
+
+typedef struct {
+    size_t size;
+    uint64_t versions_rebuilt;
+    uint64_t versions_skipped; /* with a warning: their packs are damaged, or another engine's */
+    uint64_t bytes_written;    /* in a dry run, only for the branch's head */
+} floe_reindex_result;
+#define FLOE_REINDEX_RESULT_INIT FLOE_SIZED(floe_reindex_result)
+
+/* Stores a new index for the branch's head, and for every other version whose index is missing or damaged. It
+ * makes no version. `out` may be NULL. */
+FLOE_API floe_status floe_store_reindex(floe_store *store, const floe_reindex_options *options,
+                                        floe_reindex_result *out, floe_error *err);
+
+/* ---- Moving ---- */
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+} floe_relocate_options;
+#define FLOE_RELOCATE_OPTIONS_INIT FLOE_SIZED(floe_relocate_options)
+
+typedef struct {
+    size_t size;
+    uint64_t moved; /* 1, or 0 if the store lies where its metadata says, so that there is nothing to do */
+    uint64_t versions_rewritten, bytes_written;
+} floe_relocate_result;
+#define FLOE_RELOCATE_RESULT_INIT FLOE_SIZED(floe_relocate_result)
+
+/* Rewrites the absolute paths of a moved or copied store, and gives it a new UUID. It makes no version. Every
+ * store that was open before, this one too, stays read-only and on its version: open it again. `out` may be
+ * NULL. */
+FLOE_API floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *options,
+                                         floe_relocate_result *out, floe_error *err);
+
 #ifdef __cplusplus
 }
 #endif

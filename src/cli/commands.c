@@ -17,6 +17,8 @@ extern const cli_command cli_info;
 extern const cli_command cli_verify;
 extern const cli_command cli_compact;
 extern const cli_command cli_gc;
+extern const cli_command cli_reindex;
+extern const cli_command cli_relocate;
 extern const cli_command cli_warm;
 extern const cli_command cli_mount;
 extern const cli_command cli_inspect;
@@ -41,6 +43,8 @@ const cli_command *const cli_commands[] = {
     &cli_verify,
     &cli_compact,
     &cli_gc,
+    &cli_reindex,
+    &cli_relocate,
     &cli_warm,
     &cli_mount,
     &cli_inspect,

@@ -111,6 +111,28 @@ floe_status floe_draft_set_property(floe_draft *draft, const char *key, const ch
     return set_text(json_object_get(draft->root, "properties"), key, value, err);
 }
 
+/* Version 4 of RFC 9562. */
+static const char *random_uuid(const floe_world *world, char out[UUID_SIZE]) {
+    uint64_t high = floe_random(world), low = floe_random(world);
+    snprintf(out, UUID_SIZE, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+             high >> 32, high >> 16 & 0xffff, high & 0xfff, 0x8000 | low >> 50, low & 0xffffffffffff);
+    return out;
+}
+
+floe_status floe_draft_move(floe_draft *draft, const char *location, floe_error *err) {
+    /* Through these, another engine would go on using the old place. */
+    static const char *const members[] = {"statistics", "partition-statistics"};
+    static const char *const properties[] = {"write.data.path", "write.metadata.path",
+                                             "write.object-storage.path", "write.folder-storage.path"};
+    char uuid[UUID_SIZE];
+    FLOE_TRY(floe_location_check(location, err));
+    for (size_t i = 0; i < FLOE_COUNT(members); i++) json_object_del(draft->root, members[i]);
+    for (size_t i = 0; i < FLOE_COUNT(properties); i++)
+        FLOE_TRY(floe_draft_set_property(draft, properties[i], NULL, err));
+    FLOE_TRY(set(draft->root, "location", json_string(location), err));
+    return set(draft->root, "table-uuid", json_string(random_uuid(draft->world, uuid)), err);
+}
+
 static floe_status edit_of(floe_draft *draft, const floe_snapshot *snapshot, snapshot_edit **out,
                            floe_error *err) {
     if (!draft->edits && !(draft->edits = calloc(draft->base->snapshot_count, sizeof *draft->edits)))
@@ -205,14 +227,6 @@ floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error
 }
 
 /* ---- A new table ---- */
-
-/* Version 4 of RFC 9562. */
-static const char *random_uuid(const floe_world *world, char out[UUID_SIZE]) {
-    uint64_t high = floe_random(world), low = floe_random(world);
-    snprintf(out, UUID_SIZE, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
-             high >> 32, high >> 16 & 0xffff, high & 0xfff, 0x8000 | low >> 50, low & 0xffffffffffff);
-    return out;
-}
 
 static json_t *first_root(const char *location, json_t *schema, const floe_world *world) {
     char uuid[UUID_SIZE];

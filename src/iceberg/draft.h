@@ -38,6 +38,9 @@ void floe_draft_drop_ref(floe_draft *draft, const char *name);
 /* A NULL value removes the property. */
 floe_status floe_draft_set_property(floe_draft *draft, const char *key, const char *value, floe_error *err);
 
+/* Gives the table another location and a new UUID. The snapshots are left to the caller. */
+floe_status floe_draft_move(floe_draft *draft, const char *location, floe_error *err);
+
 /* Both take a snapshot of the base. No ref may name one that is dropped. */
 floe_status floe_draft_drop_snapshot(floe_draft *draft, const floe_snapshot *snapshot, floe_error *err);
 /* Gives the snapshot another manifest list, unless that is NULL, and other values in its summary, where NULL

@@ -202,8 +202,27 @@ floe_status floe_rows_decode(const floe_sorted *record, floe_entry *out, floe_er
     return floe_value_decode(floe_cursor_at(record->value, "a temporary file", 0), out, err);
 }
 
+typedef struct {
+    floe_store *store;
+    floe_sorter *rows;
+    floe_progress *done;
+} sorting;
+
 static floe_status sort_sound_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
-    return pack->damage ? floe_error_copy(err, pack->damage) : floe_rows_sort(pack, context, err);
+    const sorting *s = context;
+    if (pack->damage) return floe_error_copy(err, pack->damage);
+    FLOE_TRY(floe_rows_sort(pack, s->rows, err));
+    if (!s->done) return FLOE_OK;
+    s->done->files += pack->file->rows - pack->file->vector.cardinality;
+    s->done->bytes += pack->file->size - floe_pack_suffix_start(pack->suffix);
+    return floe_store_report(s->store, s->done, err);
+}
+
+floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
+                                 floe_sorter **out, floe_error *err) {
+    FLOE_TRY(floe_sorter_new(store->tuning.sort_bytes, out, err));
+    return floe_packs_visit(store, store->backend, files, 0, sort_sound_pack, &(sorting){store, *out, done},
+                            err);
 }
 
 static floe_status index_sorted(floe_sorter *rows, floe_index_update *update, floe_error *err) {
@@ -222,16 +241,15 @@ static floe_status index_sorted(floe_sorter *rows, floe_index_update *update, fl
     return s;
 }
 
-floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_index **out,
-                                  floe_error *err) {
+floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_progress *done,
+                                  floe_index **out, floe_error *err) {
     floe_index empty = {.home = &store->index_home};
     floe_files *files = NULL;
     floe_sorter *rows = NULL;
     floe_index_update *update = NULL;
     *out = NULL;
     floe_status s = floe_files_load(store->backend, state->metadata, state->snapshot, &files, err);
-    if (!s) s = floe_sorter_new(store->tuning.sort_bytes, &rows, err);
-    if (!s) s = floe_packs_visit(store, store->backend, files, 0, sort_sound_pack, rows, err);
+    if (!s) s = floe_files_sort_rows(store, files, done, &rows, err);
     if (!s) s = floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err);
     if (!s) s = index_sorted(rows, update, err);
     if (!s) s = floe_index_update_finish(update, out, err);

@@ -37,8 +37,12 @@ floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, 
 floe_status floe_rows_sort(const floe_loaded_pack *pack, floe_sorter *sorter, floe_error *err);
 floe_status floe_rows_decode(const floe_sorted *record, floe_entry *out, floe_error *err);
 
+/* The live rows of all of `files`, in a new sorter, which the caller frees on failure too. Reports progress
+ * if `done` is not NULL. */
+floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
+                                 floe_sorter **out, floe_error *err);
 /* An index of the version, in temporary files. */
-floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_index **out,
-                                  floe_error *err);
+floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_progress *done,
+                                  floe_index **out, floe_error *err);
 
 #endif

@@ -201,7 +201,7 @@ floe_status floe_state_heal(floe_store *store, floe_state *state, floe_index **i
         FLOE_TRY(floe_state_check_kept(store, state, err));
         floe_store_warn(store, "rebuilding the index of version %" PRIu64 " from its packs: %s",
                         floe_state_version(state), failure->message);
-        floe_status s = floe_rows_build_index(store, state, &rebuilt, err);
+        floe_status s = floe_rows_build_index(store, state, NULL, &rebuilt, err);
         /* FLOE_NOT_FOUND would tell the caller that its file does not exist. */
         if (s) return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot rebuild the index");
         rebuilt = publish(&state->rebuilt_index, rebuilt);

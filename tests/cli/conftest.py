@@ -33,3 +33,9 @@ def unprivileged():
     """A `via` under which permissions hold even for root."""
     lost = "-dac_override,-dac_read_search"
     return [] if os.geteuid() else ["setpriv", f"--bounding-set={lost}", f"--inh-caps={lost}"]
+
+
+@pytest.fixture
+def no_tier(guard, monkeypatch):
+    """For a test that changes objects behind the command's back."""
+    monkeypatch.setenv("FLOEBERG_CACHE_DIR", "off")

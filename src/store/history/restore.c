@@ -46,18 +46,12 @@ static floe_status count_changes(restoration *r, const floe_index *restored, flo
 /* The source's own root, unless it has none or its index has turned out to be damaged. */
 static floe_status choose_root(restoration *r, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
                                const char **root, floe_error *err) {
-    floe_index *index, *stored = NULL;
-    floe_index_update *update = NULL;
+    floe_index *index;
     FLOE_TRY(floe_state_index(r->store, r->source, &index, err));
     if (r->source->snapshot && !index->rebuilt)
         return floe_snapshot_summary(r->source->snapshot, FLOE_SUMMARY_INDEX, root, err);
-    floe_status s = floe_index_update_new(index, (floe_index_extent){0}, outbox, &update, err);
-    if (!s) s = floe_index_update_finish(update, &stored, err);
-    if (!s) s = floe_index_save(stored, outbox, name, err);
-    floe_index_free(stored);
-    floe_index_update_free(update);
     *root = name;
-    return s;
+    return floe_index_save_whole(index, outbox, name, err);
 }
 
 static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **next, floe_error *err) {

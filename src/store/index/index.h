@@ -121,5 +121,8 @@ floe_status floe_index_update_finish(floe_index_update *update, floe_index **out
 /* Writes the root, and gives its name. */
 floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
                             floe_error *err);
+/* The same for an index that is empty or was rebuilt: its shards are written too. */
+floe_status floe_index_save_whole(floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
+                                  floe_error *err);
 
 #endif

@@ -191,3 +191,15 @@ floe_status floe_index_update_finish(floe_index_update *u, floe_index **out, flo
         *out = index;
     return s;
 }
+
+floe_status floe_index_save_whole(floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
+                                  floe_error *err) {
+    floe_index_update *update;
+    floe_index *stored = NULL;
+    FLOE_TRY(floe_index_update_new(index, (floe_index_extent){0}, outbox, &update, err));
+    floe_status s = floe_index_update_finish(update, &stored, err);
+    if (!s) s = floe_index_save(stored, outbox, name, err);
+    floe_index_free(stored);
+    floe_index_update_free(update);
+    return s;
+}
