@@ -3,6 +3,8 @@ BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
+BENCH_SIZE ?= full
+BENCH_FLAGS ?=
 FUZZ_SECONDS ?= 10
 DEMO_FOLDER ?= /usr/include
 # Holds the Python environment and the programs that tests run. Several builds may share it.
@@ -53,10 +55,11 @@ test-large: test-programs
 	@$(SETUP) engines
 	python3 -m pytest -q -rfEs -m large $(PYTEST_FLAGS)
 
+# floeberg beside its peers. BENCH_SIZE is full, quick or tiny; `BENCH_FLAGS=--help` lists the other choices.
 bench:
 	@$(SETUP) bench
 	$(call compile,$(BUILD),-DFLOEBERG_BENCH=ON)
-	@scripts/bench $(BUILD)
+	@PYTHONPATH=$(BUILD)/python:tests $(TOOLS)/peers/bin/python bench/run.py --size $(BENCH_SIZE) $(BENCH_FLAGS)
 
 lint:
 	@$(SETUP) lint

@@ -1,4 +1,6 @@
-/* Times deletion vectors beside plain CRoaring. Each figure is the least processor time of several rounds.
+/* Times deletion vectors beside plain CRoaring.
+ *
+ *     bench_dv ROUNDS
  *
  * The plain reader takes each blob with its own pread, checks it with zlib's CRC-32 and hands it to CRoaring,
  * which does not check its structure. The batches of 2, 16 and 64 are those of iceberg-go's benchmark: a
@@ -17,7 +19,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { ROUNDS = 15, ADDS = 1000000, MOST_VECTORS = 64 };
+enum { ADDS = 1000000, MOST_VECTORS = 64 };
 
 typedef struct {
     const char *data_file; /* for adding */
@@ -31,7 +33,8 @@ typedef struct {
 
 /* ---- Adding ---- */
 
-static void add_to_writer(job *j) {
+static void add_to_writer(void *argument) {
+    job *j = argument;
     floe_dv_data_file file = {.path = floe_view_of(j->data_file)};
     floe_dv_writer *writer;
     check(floe_dv_writer_new(&writer, &error));
@@ -40,7 +43,8 @@ static void add_to_writer(job *j) {
     floe_dv_writer_free(writer);
 }
 
-static void add_to_roaring(job *j) {
+static void add_to_roaring(void *argument) {
+    job *j = argument;
     roaring_bitmap_t *bitmap = roaring_bitmap_create();
     for (uint32_t i = 0, step = j->step; i < ADDS; i++) roaring_bitmap_add(bitmap, i * step);
     roaring_bitmap_free(bitmap);
@@ -77,7 +81,8 @@ static void read_batch(job *j, const floe_dv_read_options *options) {
     for (size_t v = 0; v < j->vectors; v++) floe_bitmap_free(bitmaps[v]);
 }
 
-static void read_batches(job *j) {
+static void read_batches(void *argument) {
+    job *j = argument;
     for (size_t i = 0; i < j->batches; i++) read_batch(j, NULL);
 }
 
@@ -96,7 +101,8 @@ static void read_one_plainly(int fd, const floe_dv_entry *entry) {
     free(blob);
 }
 
-static void read_batches_plainly(job *j) {
+static void read_batches_plainly(void *argument) {
+    job *j = argument;
     for (size_t i = 0; i < j->batches; i++) {
         int fd = open(j->puffin_file, O_RDONLY | O_CLOEXEC);
         for (size_t v = 0; v < j->vectors; v++) read_one_plainly(fd, &j->entries[v]);
@@ -132,62 +138,35 @@ static size_t reads_of_a_batch(job *j) {
 
 /* ---- Measuring ---- */
 
-static uint64_t time_ns(void (*work)(job *), job *j) {
-    uint64_t start = processor_ns();
-    work(j);
-    return processor_ns() - start;
+static uint64_t rounds;
+
+static void race_adding(const char *row, const char *data_file, uint32_t step) {
+    race(row, rounds, &(job){.data_file = data_file, .step = step}, ADDS, (contender){"floeberg", add_to_writer, 0},
+         (contender){"CRoaring", add_to_roaring, 0});
 }
 
-typedef struct {
-    double ours, theirs;
-} timings;
-
-/* Nanoseconds, divided by `divisor`. */
-static timings race(job *j, void (*ours)(job *), void (*theirs)(job *), size_t divisor) {
-    uint64_t our_ns = UINT64_MAX, their_ns = UINT64_MAX;
-    for (int round = 0; round < ROUNDS; round++) {
-        our_ns = floe_min(our_ns, time_ns(ours, j));
-        their_ns = floe_min(their_ns, time_ns(theirs, j));
-    }
-    return (timings){(double)our_ns / (double)divisor, (double)their_ns / (double)divisor};
-}
-
-static void print_adding(const char *title, const char *data_file, uint32_t step) {
-    timings t = race(&(job){.data_file = data_file, .step = step}, add_to_writer, add_to_roaring, ADDS);
-    printf("%-34s %9.2f ns %9.2f ns %7.2fx %7s\n", title, t.ours, t.theirs, t.theirs / t.ours, "2x");
-}
-
-static void print_reading(const char *title, job j, int64_t positions, double published_us) {
+static void race_reading(const char *row, job j, int64_t positions) {
     write_vectors(&j, positions);
-    timings t = race(&j, read_batches, read_batches_plainly, 1000 * j.batches);
-    printf("%-34s %9.2f us %9.2f us %7.2fx %7zu", title, t.ours, t.theirs, t.theirs / t.ours,
-           reads_of_a_batch(&j));
-    if (published_us > 0) printf(" %9.1f us %7.2fx %7s", published_us, published_us / t.ours, "5x");
-    putchar('\n');
+    race(row, rounds, &j, j.batches, (contender){"floeberg", read_batches, reads_of_a_batch(&j)},
+         (contender){"pread, zlib, CRoaring", read_batches_plainly, 0});
     unlink(j.puffin_file);
     free(j.puffin_file);
     floe_dv_writer_free(j.writer);
 }
 
-int main(void) {
+int main(int count, char **words) {
     static const char short_path[] = "s3://bucket/data/file.parquet";
     static const char long_path[] =
         "s3://warehouse/db/table/data/day=2024-05-06/00000-0-9f2c6e1a-53b7-4d08-a1c4-7be0d2f3.parquet";
-    printf("%-34s %12s %12s %8s %7s\n", "Add one position, ascending", "floeberg", "CRoaring", "speed",
-           "target");
-    print_adding("every row", short_path, 1);
-    print_adding("every 3rd row", short_path, 3);
-    print_adding("every 100th row", short_path, 100);
-    print_adding("every row, a path of 92 bytes", long_path, 1);
-
-    printf("\n%-34s %12s %12s %8s %7s %12s %8s %7s\n", "Read vectors of one local file", "floeberg", "plain",
-           "speed", "reads", "iceberg-go*", "speed*", "target");
-    print_reading("2 vectors", (job){.vectors = 2, .batches = 2000}, 1, 23.5);
-    print_reading("16 vectors", (job){.vectors = 16, .batches = 1000}, 1, 68);
-    print_reading("64 vectors", (job){.vectors = 64, .batches = 300}, 1, 222);
-    print_reading("1 vector of a million positions", (job){.vectors = 1, .batches = 50, .step = 4}, 1000000,
-                  0);
-    puts("* Not measured here: the figures that iceberg-go publishes, from another machine, with 3, 3 and 9 "
-         "reads.");
+    expect(count == 2, "usage: bench_dv ROUNDS");
+    rounds = number_argument(words[1]);
+    race_adding("Add one position, ascending", short_path, 1);
+    race_adding("Add every 3rd position", short_path, 3);
+    race_adding("Add every 100th position", short_path, 100);
+    race_adding("Add one position, path of 92 bytes", long_path, 1);
+    race_reading("Read 2 vectors", (job){.vectors = 2, .batches = 2000}, 1);
+    race_reading("Read 16 vectors", (job){.vectors = 16, .batches = 1000}, 1);
+    race_reading("Read 64 vectors", (job){.vectors = 64, .batches = 300}, 1);
+    race_reading("Read a vector of a million positions", (job){.vectors = 1, .batches = 50, .step = 4}, 1000000);
     return 0;
 }

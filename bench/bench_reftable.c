@@ -1,8 +1,8 @@
 /* Times the writing, iterating and seeking of reftables in memory, beside LMDB cursors on the same records.
  *
- *     bench_reftable [REFS]      a million by default
+ *     bench_reftable ROUNDS REFS
  *
- * Names have 26 bytes, and symbolic values 32. Each figure is the least processor time of several rounds. */
+ * Names have 26 bytes, and symbolic values 32. */
 #include <floeberg/reftable.h>
 
 #include "measure.h"
@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { NAME = 26, VALUE = 32, MOST_PARTS = 8, SEEKS = 200000, ROUNDS = 5 };
+enum { NAME = 26, VALUE = 32, MOST_PARTS = 8, SEEKS = 200000 };
 
 /* Records 0 to `count` - 1, dealt in turn to `parts` tables, and to as many LMDB databases. */
 typedef struct {
@@ -41,7 +41,8 @@ static bool is_record(const void *name, const void *target, const char *wanted) 
 
 /* ---- floeberg ---- */
 
-static void write_tables(dataset *d) {
+static void write_tables(void *argument) {
+    dataset *d = argument;
     floe_reftable_writer_options options = {.size = sizeof options, .unaligned = d->unaligned};
     for (size_t part = 0; part < d->parts; part++) {
         floe_reftable_writer *writer;
@@ -66,7 +67,8 @@ static void open_tables(dataset *d) {
                         : floe_reftable_iter_new_merged(d->tables, d->parts, NULL, &d->it, &error));
 }
 
-static void iterate_tables(dataset *d) {
+static void iterate_tables(void *argument) {
+    dataset *d = argument;
     check(floe_reftable_iter_seek(d->it, floe_view_of(""), &error));
     size_t bytes = 0;
     for (const floe_reftable_ref *ref;; bytes += ref->name.len + ref->value.len) {
@@ -76,7 +78,8 @@ static void iterate_tables(dataset *d) {
     expect(bytes == d->count * (NAME + VALUE), "the iterator gave the wrong records");
 }
 
-static void seek_tables(dataset *d) {
+static void seek_tables(void *argument) {
+    dataset *d = argument;
     for (size_t i = 0; i < SEEKS; i++) {
         const floe_reftable_ref *ref;
         check(floe_reftable_iter_seek(d->it, (floe_view){(const uint8_t *)d->sought[i], NAME}, &error));
@@ -85,7 +88,8 @@ static void seek_tables(dataset *d) {
     }
 }
 
-static void find_in_tables(dataset *d) {
+static void find_in_tables(void *argument) {
+    dataset *d = argument;
     for (size_t i = 0; i < SEEKS; i++) {
         const floe_reftable_ref *ref;
         check(floe_reftable_iter_find(d->it, (floe_view){(const uint8_t *)d->sought[i], NAME}, &ref, &error));
@@ -110,7 +114,8 @@ static void create_databases(dataset *d) {
     free(path);
 }
 
-static void write_databases(dataset *d) {
+static void write_databases(void *argument) {
+    dataset *d = argument;
     MDB_txn *txn;
     check_lmdb(mdb_txn_begin(d->env, NULL, 0, &txn));
     for (size_t part = 0; part < d->parts; part++) {
@@ -133,7 +138,8 @@ static void open_databases(dataset *d) {
         check_lmdb(mdb_cursor_open(d->reader, d->databases[part], d->cursors + part));
 }
 
-static void iterate_database(dataset *d) {
+static void iterate_database(void *argument) {
+    dataset *d = argument;
     MDB_val name, target;
     size_t bytes = 0;
     for (MDB_cursor_op op = MDB_FIRST; !mdb_cursor_get(d->cursors[0], &name, &target, op); op = MDB_NEXT)
@@ -142,7 +148,8 @@ static void iterate_database(dataset *d) {
 }
 
 /* A merged seek moves every cursor, and takes the least name. */
-static void seek_databases(dataset *d) {
+static void seek_databases(void *argument) {
+    dataset *d = argument;
     for (size_t i = 0; i < SEEKS; i++) {
         const void *least = NULL, *its_target = NULL;
         for (size_t part = 0; part < d->parts; part++) {
@@ -193,45 +200,33 @@ static void dataset_release(dataset *d) {
     free(d->sought);
 }
 
-static uint64_t time_ns(void (*work)(dataset *), dataset *d) {
-    uint64_t start = processor_ns();
-    work(d);
-    return processor_ns() - start;
-}
+static uint64_t rounds;
 
-static void print_row(const char *title, dataset *d, size_t steps, void (*ours)(dataset *),
-                      void (*theirs)(dataset *)) {
-    uint64_t our_ns = UINT64_MAX, their_ns = UINT64_MAX;
-    for (int round = 0; round < ROUNDS; round++) {
-        our_ns = floe_min(our_ns, time_ns(ours, d));
-        their_ns = floe_min(their_ns, time_ns(theirs, d));
-    }
-    printf("%-32s %9zu %9.1f ns %9.1f ns %7.2fx\n", title, d->count, (double)our_ns / (double)steps,
-           (double)their_ns / (double)steps, (double)their_ns / (double)our_ns);
+static void race_lmdb(const char *row, dataset *d, size_t steps, void (*ours)(void *), void (*theirs)(void *)) {
+    race(row, rounds, d, steps, (contender){"floeberg", ours, 0}, (contender){"LMDB", theirs, 0});
 }
 
 int main(int count, char **words) {
-    uint64_t refs = 1000000;
-    expect(count == 1 || (count == 2 && floe_parse_decimal(floe_view_of(words[1]), &refs) && refs >= 100 &&
-                          refs <= 100000000),
-           "usage: bench_reftable [REFS], from 100 to 100000000");
-    printf("%-32s %9s %12s %12s %8s\n", "Reftable, 4 KiB blocks", "refs", "floeberg", "LMDB", "speed");
+    expect(count == 3, "usage: bench_reftable ROUNDS REFS");
+    rounds = number_argument(words[1]);
+    uint64_t refs = number_argument(words[2]);
+    expect(refs >= 100 && refs <= 100000000, "REFS must be from 100 to 100000000");
     dataset d;
     dataset_init(&d, refs, 1, false);
-    print_row("write, a record", &d, refs, write_tables, write_databases);
+    race_lmdb("Reftable: write a record", &d, refs, write_tables, write_databases);
     dataset_fill(&d);
-    print_row("iterate, a record", &d, refs, iterate_tables, iterate_database);
-    print_row("seek, 1 table", &d, SEEKS, seek_tables, seek_databases);
+    race_lmdb("Reftable: iterate a record", &d, refs, iterate_tables, iterate_database);
+    race_lmdb("Reftable: seek, 1 table", &d, SEEKS, seek_tables, seek_databases);
     dataset_release(&d);
 
     dataset_init(&d, refs, MOST_PARTS, false);
     dataset_fill(&d);
-    print_row("seek, 8 merged", &d, SEEKS, seek_tables, seek_databases);
+    race_lmdb("Reftable: seek, 8 merged", &d, SEEKS, seek_tables, seek_databases);
     dataset_release(&d);
 
     dataset_init(&d, refs / 10, 1, true);
     dataset_fill(&d);
-    print_row("find, 1 unaligned table", &d, SEEKS, find_in_tables, seek_databases);
+    race_lmdb("Reftable: find, unaligned, a tenth the size", &d, SEEKS, find_in_tables, seek_databases);
     dataset_release(&d);
     return 0;
 }

@@ -46,7 +46,7 @@ endif()
 
 if(FLOEBERG_BENCH)
   pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)
-  file(GLOB bench_sources CONFIGURE_DEPENDS bench/bench_*.c)
+  file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
   foreach(source ${bench_sources})
     get_filename_component(name ${source} NAME_WE)
     add_inside_program(${name} bench ${source})

@@ -1,0 +1,118 @@
+"""Small files on a local disk, beside tar, LMDB, SQLite, Lance and plain files."""
+
+import collections
+import shutil
+import tarfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from .dataset import Dataset
+from .local_formats import FORMATS, Format, Reader
+from .network import Network
+from .programs import program_rows
+from .race import Contender, Trial, apart, race
+from .results import ANY_PEER, Goal, Row, Speed
+from .setting import BUILD, KIB, Size, clear, command
+
+BATCH = 1000
+# Lance answers a few hundred single reads a second, so it is asked for fewer.
+LANCE_SHARE = 200
+
+# Reads drop each file as they go, as a training loop does. The check makes the same calls again.
+drain = collections.deque[object](maxlen=0).extend
+
+
+def _check_all(data: Dataset, reader: Reader) -> None:
+    data.check((reader.name_of(key), content) for key, content in reader.scan())
+
+
+def _ingest(data: Dataset, folder: Path, way: Format) -> Trial:
+    return Trial(
+        lambda: way.write(data, folder),
+        lambda _: _check_all(data, way.open(data, folder)),
+        partial(clear, folder),
+    )
+
+
+def _tar(data: Dataset, folder: Path) -> Trial:
+    archive = folder / "files.tar"
+
+    def run() -> None:
+        command(
+            "tar", "--create", "--blocking-factor=1024", "--file", archive, "--directory", data.folder, "."
+        )
+        command("sync", archive, folder)
+
+    def check(_: None) -> None:
+        with tarfile.open(archive) as tar:
+            files = ((member.name, tar.extractfile(member)) for member in tar)
+            data.check((name.removeprefix("./"), file.read()) for name, file in files if file)
+
+    return Trial(run, check, partial(clear, folder))
+
+
+def _single_reads(data: Dataset, who: str, reader: Reader) -> Trial:
+    names = data.sample(len(data.names) // (LANCE_SHARE if who == "Lance" else 1))
+    return Trial(
+        lambda: drain(reader.read_each(names)),
+        lambda _: data.check_contents(names, reader.read_each(names)),
+        steps=len(names),
+    )
+
+
+def _batches(data: Dataset, who: str, reader: Reader) -> Trial:
+    count = min(BATCH, len(data.names))
+    batches = [data.sample(count, turn) for turn in range(len(data.names) // count)]
+    return Trial(
+        lambda: drain(map(reader.read_many, batches)),
+        lambda _: data.check(
+            pair for names in batches for pair in zip(names, reader.read_many(names), strict=True)
+        ),
+        steps=len(data.names),
+    )
+
+
+def _scan(data: Dataset, who: str, reader: Reader) -> Trial:
+    return Trial(lambda: drain(reader.scan()), lambda _: _check_all(data, reader), steps=len(data.names))
+
+
+READS: dict[str, tuple[Callable[[Dataset, str, Reader], Trial], list[Goal]]] = {
+    "Read by name, Python": (_single_reads, [Speed("LMDB", 1)]),
+    "Batches of 1,000, Python, a file": (_batches, [Speed(ANY_PEER, 2)]),
+    "Scan, Python, a file": (_scan, [Speed("LMDB", 1)]),
+}
+
+
+def title(size: Size) -> str:
+    return f"Local disk: {size.local_files:,} files of 8 KiB"
+
+
+def rows(size: Size, scratch: Path, network: Network, wanted: Callable[[str], bool]) -> Iterator[Row]:
+    if wanted(name := "Read by name, C"):
+        yield from program_rows(
+            [(BUILD / "bench/bench_read", size.local_files)], size.rounds, {name: [Speed("LMDB", 1)]}
+        )
+    data, output = Dataset(scratch / "source", size.local_files, 8 * KIB), scratch / "output"
+    if wanted(name := "Ingest a folder, synced"):
+        writers: dict[str, Contender] = {
+            who: partial(_ingest, data, output, way) for who, way in FORMATS.items()
+        }
+        yield Row(
+            name, race(writers | {"tar": partial(_tar, data, output)}, size.rounds), [Speed("tar", 1.5)]
+        )
+        shutil.rmtree(output)
+    if not any(map(wanted, READS)):
+        return
+    for who, way in FORMATS.items():
+        clear(scratch / who)
+        apart(partial(way.write, data, scratch / who))
+
+    def contender(trial: Callable[[Dataset, str, Reader], Trial], who: str) -> Trial:
+        return trial(data, who, FORMATS[who].open(data, scratch / who))
+
+    for name, (trial, goals) in READS.items():
+        if wanted(name):
+            yield Row(
+                name, race({who: partial(contender, trial, who) for who in FORMATS}, size.rounds), goals
+            )
