@@ -235,6 +235,9 @@ typedef struct {
      * standard input. A dry run reads them too. Default: archives are files like any other. */
     const floe_unpacker *unpacker;
     uint64_t unpack_limit; /* bytes from one archive. Default: 100 times its size, and at least 1 GiB */
+    /* Take only the source files whose names below the source come after `after` and not after `through`, in
+     * byte order. An archive counts by its own name. So machines can share a source: see stage.h. */
+    const char *after, *through;
 } floe_add_options;
 #define FLOE_ADD_OPTIONS_INIT FLOE_SIZED(floe_add_options)
 

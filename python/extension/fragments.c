@@ -1,7 +1,51 @@
-/* Stages a transaction, and commits fragments. */
+/* Writing from many machines: surveys a source, stages a transaction, and commits fragments. */
 #include "extension.h"
 
 #include <floeberg/stage.h>
+
+typedef struct {
+    PyObject *found;
+    uint64_t left;
+} surveying;
+
+static floe_status note_file(void *context, const char *name, uint64_t size, floe_error *err) {
+    surveying *s = context;
+    floe_status status = ext_collect(s->found, err, "(yK)", name, size);
+    return status || --s->left ? status : FLOE_INTERRUPTED;
+}
+
+static floe_status survey_some(floe_store *store, const char *source, const floe_add_options *options,
+                               surveying *s, floe_error *err) {
+    floe_status status = floe_store_survey(store, &source, 1, options, note_file, s, err);
+    return s->left ? status : FLOE_OK;
+}
+
+static PyObject *survey(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *files;
+    const char *source;
+    ext_texts include, exclude;
+    int unpack;
+    floe_add_options options = FLOE_ADD_OPTIONS_INIT;
+    surveying s;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&ssO&O&pzzO&:survey", ext_files_arg, &files, &source, &options.prefix,
+                          ext_texts_arg, &include, ext_texts_arg, &exclude, &unpack, &options.after,
+                          &options.through, ext_u64_arg, &s.left))
+        return NULL;
+    options.unpacker = unpack ? floe_archive_unpacker() : NULL;
+    options.include = include.items;
+    options.include_count = include.count;
+    options.exclude = exclude.items;
+    options.exclude_count = exclude.count;
+    s.found = PyList_New(0);
+    if (s.found && s.left &&
+        !EXT_RUN(call, files->store, survey_some(call.store, source, &options, &s, &call.error)))
+        Py_CLEAR(s.found);
+    ext_texts_release(&include);
+    ext_texts_release(&exclude);
+    return s.found;
+}
 
 static PyObject *stage(PyObject *module, PyObject *args) {
     (void)module;
@@ -53,6 +97,7 @@ static PyObject *commit_fragments(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef ext_fragment_functions[] = {
+    {"survey", survey, METH_VARARGS, NULL},
     {"stage", stage, METH_VARARGS, NULL},
     {"commit_fragments", commit_fragments, METH_VARARGS, NULL},
     {0},

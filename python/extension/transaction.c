@@ -127,9 +127,10 @@ static PyObject *txn_add(ext_solo *self, PyObject *args) {
     int mirror, checksum, resume, unpack;
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&:add", ext_texts_arg, &sources, &options.prefix,
+    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zz:add", ext_texts_arg, &sources, &options.prefix,
                           ext_texts_arg, &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths,
-                          &mirror, &checksum, &resume, &unpack, ext_u64_arg, &options.unpack_limit))
+                          &mirror, &checksum, &resume, &unpack, ext_u64_arg, &options.unpack_limit,
+                          &options.after, &options.through))
         return NULL;
     options.flags =
         (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0) | (resume ? FLOE_ADD_RESUME : 0);

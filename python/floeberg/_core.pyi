@@ -145,6 +145,18 @@ def arrow_stream(view: Files, columns: list[str] | None, order: int, shard: tupl
 
 # ---- fragments.c ----
 
+def survey(
+    files: Files,
+    source: str,
+    prefix: str,
+    include: list[str],
+    exclude: list[str],
+    unpack: bool,
+    after: str | None,
+    through: str | None,
+    most: int,
+    /,
+) -> list[tuple[bytes, int]]: ...
 def stage(txn: Txn, /) -> bytes: ...
 def commit_fragments(
     files: Files, fragments: tuple[bytes, ...], message: str | None, unique: bool, /
@@ -181,6 +193,8 @@ class Txn:
         resume: bool,
         unpack: bool,
         unpack_limit: int,
+        after: str | None,
+        through: str | None,
         /,
     ) -> None: ...
     def delete(self, paths: Iterable[StrPath], recursive: bool, ignore_missing: bool, /) -> None: ...

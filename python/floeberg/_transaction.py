@@ -115,11 +115,14 @@ class Transaction:
         unpack: bool = False,
         unpack_limit: int | None = None,
         resume: bool = False,
+        after: str | None = None,
+        through: str | None = None,
     ) -> None:
         """Imports files and folders, local or s3://, as `floeberg add` does.
 
         With `unpack`, tar and zip archives give their members, each archive at most `unpack_limit` bytes.
         With `resume`, finished packs outlast an exception or a crash, and the same call takes them up.
+        `after` and `through` bound the names, below the source, that are taken: a share for one worker.
         """
         if unpack_limit is not None and (not unpack or unpack_limit <= 0):
             raise ValueError("unpack_limit must be above 0, and needs unpack=True")
@@ -134,6 +137,8 @@ class Transaction:
             resume,
             unpack,
             unpack_limit or 0,
+            after,
+            through,
         )
 
     def annotate(self, path: StrPath, attributes: Attributes) -> None:

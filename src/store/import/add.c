@@ -1,5 +1,4 @@
 /* floe_txn_add: sets the sources' files beside the store's, and decides what becomes of each. */
-#include "io/url.h"
 #include "store/import/intake.h"
 #include "store/import/loader.h"
 #include "store/import/rerun.h"
@@ -139,8 +138,6 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
     if (!count && has_flag(a, FLOE_ADD_MIRROR))
         return floe_fail(err, FLOE_INVALID, "a mirror needs at least one source");
     FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
-    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_s3(sources[i]);
-    FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
     FLOE_TRY(floe_survey_open(import, sources, count, &a->survey, err));
     if (import->filter.options.unpacker) {
         FLOE_TRY(floe_census_new(import->txn, &a->census, err));

@@ -27,7 +27,7 @@ typedef struct {
     floe_buf after; /* the last key so far */
     floe_found *first, *last;
     size_t objects;
-    bool started, met_store;
+    bool started, met_store, past_range;
 } page;
 
 struct lister {
@@ -69,6 +69,7 @@ static floe_status on_object(void *context, const floe_object *object, floe_erro
     FLOE_TRY(floe_buf_set(&p->after, key, err));
     p->objects++;
     floe_view relative = floe_view_from(key, root.len);
+    p->past_range = floe_filter_is_past(&p->lister->feed.import->filter, relative);
     if (in_store(p->lister, relative)) {
         p->met_store |= floe_filter_passes(&p->lister->feed.import->filter,
                                            (floe_view){relative.data, p->lister->store.len + 1});
@@ -139,8 +140,11 @@ static floe_status fetch_page(floe_task *task, floe_error *err) {
         return FLOE_OK;
     }
     if (is_first) FLOE_TRY(resolve_as_folder(l, err));
+    const char *after = l->feed.import->filter.options.after;
+    if (is_first && after) floe_buf_printf(&p->after, "%s%s", root_key(l), after);
+    FLOE_TRY(floe_buf_status(&p->after, err));
     FLOE_TRY(list(p, PAGE_OBJECTS, on_object, err));
-    if (is_first && !p->objects && *root_key(l))
+    if (is_first && !after && !p->objects && *root_key(l))
         return floe_fail(err, FLOE_NOT_FOUND, "cannot read the source %s: there is no such object or prefix",
                          floe_quote_view(floe_view_at(l->feed.root, strlen(l->feed.root) - 1)));
     return p->objects == PAGE_OBJECTS ? pass_over_folder(p, err) : FLOE_OK;
@@ -165,7 +169,7 @@ static floe_status next_object(floe_feed *feed, floe_found **out, floe_error *er
         l->warned = p->met_store;
         l->ready = p->first;
         p->first = p->last = NULL;
-        if (p->objects == PAGE_OBJECTS) start_page(l);
+        if (p->objects == PAGE_OBJECTS && !p->past_range) start_page(l);
     }
     if ((*out = l->ready)) l->ready = l->ready->next;
     return FLOE_OK;

@@ -28,6 +28,8 @@ floe_status floe_filter_init(floe_filter *f, const floe_add_options *options, fl
     if (f->options.unpacker &&
         !(u->claims_name && u->claims_content && u->open && u->next && u->read && u->close))
         return floe_fail(err, FLOE_INVALID, "the unpacker lacks one of its calls");
+    if ((f->options.after || f->options.through) && f->options.flags & (FLOE_ADD_MIRROR | FLOE_ADD_RESUME))
+        return floe_fail(err, FLOE_INVALID, "an import of a range of names can neither mirror nor resume");
     FLOE_TRY(floe_path_folder(f->options.prefix, &f->prefix, err));
     if (!(f->paths = calloc(f->options.exclude_path_count + 1, sizeof *f->paths))) return floe_no_memory(err);
     floe_view prefix = floe_buf_view(&f->prefix);
@@ -75,8 +77,20 @@ bool floe_filter_passes(const floe_filter *f, floe_view path) {
     return is_folder || !o->include_count || any_covers(o->include, o->include_count, path);
 }
 
+bool floe_filter_is_past(const floe_filter *f, floe_view path) {
+    return f->options.through && floe_view_compare(path, floe_view_of(f->options.through)) > 0;
+}
+
+static bool is_in_range(const floe_filter *f, floe_view path) {
+    floe_view after = floe_view_of(f->options.after);
+    bool is_folder = !path.len || path.data[path.len - 1] == '/';
+    return (floe_view_compare(path, after) > 0 || (is_folder && floe_view_starts(after, path))) &&
+           !floe_filter_is_past(f, path);
+}
+
 bool floe_filter_lets_find(const floe_filter *f, floe_view path, bool named) {
     char name[FLOE_MAX_PATH + 1];
+    if (!is_in_range(f, path)) return false;
     if (floe_filter_passes(f, path)) return true;
     if (!f->options.unpacker || path.len > FLOE_MAX_PATH || floe_filter_excludes(f, path)) return false;
     *(char *)mempcpy(name, path.data, path.len) = 0;

@@ -23,8 +23,10 @@ void floe_filter_release(floe_filter *filter);
  * slash: whether it is entered. */
 bool floe_filter_passes(const floe_filter *filter, floe_view path);
 bool floe_filter_excludes(const floe_filter *filter, floe_view path);
-/* The same as passing, except that inclusions do not hold back what may be an archive: they pick its members.
- * A file that is `named` as a source may be one under any name. */
+/* Whether `path` comes after the range of names. */
+bool floe_filter_is_past(const floe_filter *filter, floe_view path);
+/* Passing within that range, except that inclusions do not hold back what may be an archive: they pick its
+ * members. A file that is `named` as a source may be one under any name. */
 bool floe_filter_lets_find(const floe_filter *filter, floe_view path, bool named);
 
 #endif

@@ -73,6 +73,9 @@ static floe_status open_sources(floe_survey *survey, const char *const *urls, si
 
 floe_status floe_survey_open(floe_import *import, const char *const *sources, size_t count, floe_survey **out,
                              floe_error *err) {
+    *out = NULL;
+    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_s3(sources[i]);
+    FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
     floe_survey *survey = *out = calloc(1, sizeof *survey);
     if (!survey) return floe_no_memory(err);
     survey->import = import;

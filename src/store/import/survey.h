@@ -8,7 +8,7 @@ typedef struct floe_survey floe_survey;
 
 enum { FLOE_SURVEY_BATCH = 256 };
 
-/* Fails if a source is missing. Changes nothing. */
+/* Makes the import's pool, which the caller frees. Fails if a source is missing. Changes nothing. */
 floe_status floe_survey_open(floe_import *import, const char *const *sources, size_t count, floe_survey **out,
                              floe_error *err);
 /* No task uses its files any more. */
