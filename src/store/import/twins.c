@@ -1,5 +1,5 @@
 /* Copies small files in batches, and streams big ones. */
-#include "store/import/copier.h"
+#include "store/import/twins.h"
 
 #include "store/content.h"
 
@@ -7,7 +7,7 @@
 
 enum { BATCH_BYTES = 16 << 20, BATCH_FILES = 8192 };
 
-void floe_copier_release(floe_copier *c) {
+void floe_twins_release(floe_twins *c) {
     free(c->entries);
     floe_buf_release(&c->text);
     floe_buf_release(&c->content);
@@ -38,7 +38,7 @@ static floe_status stream(floe_txn *txn, const floe_entry *entry, floe_error *er
     return floe_txn_append_end(txn, err);
 }
 
-static floe_status copy_batch(floe_copier *c, void **data, floe_error *err) {
+static floe_status copy_batch(floe_twins *c, void **data, floe_error *err) {
     floe_buf_clear(&c->content);
     uint8_t *next = floe_buf_extend(&c->content, (size_t)c->bytes);
     if (!next) return floe_no_memory(err);
@@ -52,11 +52,11 @@ static floe_status copy_batch(floe_copier *c, void **data, floe_error *err) {
 }
 
 /* Such a file has a batch to itself. */
-static bool is_streamed(const floe_copier *c, uint64_t size) {
+static bool is_streamed(const floe_twins *c, uint64_t size) {
     return size > BATCH_BYTES || floe_txn_is_dry_run(c->txn);
 }
 
-floe_status floe_copier_flush(floe_copier *c, floe_error *err) {
+floe_status floe_twins_flush(floe_twins *c, floe_error *err) {
     const char *text = (const char *)c->text.data;
     if (!c->count) return FLOE_OK;
     for (size_t i = 0; i < c->count; i++) {
@@ -75,14 +75,14 @@ floe_status floe_copier_flush(floe_copier *c, floe_error *err) {
     return s;
 }
 
-floe_status floe_copier_add(floe_copier *c, floe_view path, uint64_t pack, uint64_t row, floe_view attributes,
-                            floe_error *err) {
+floe_status floe_twins_add(floe_twins *c, floe_view path, uint64_t pack, uint64_t row, floe_view attributes,
+                           floe_error *err) {
     const floe_entry *found;
     FLOE_TRY(floe_txn_find(c->txn, path, &found, err));
     if (!found || found->pack != pack || found->row != row) return FLOE_OK;
     floe_entry entry = *found;
     if (c->count == BATCH_FILES || c->text.len + c->bytes + entry.size > BATCH_BYTES)
-        FLOE_TRY(floe_copier_flush(c, err));
+        FLOE_TRY(floe_twins_flush(c, err));
     floe_buf_view_append(&c->text, path);
     floe_buf_byte(&c->text, 0);
     floe_buf_append(&c->text, attributes.data, attributes.len);
@@ -90,5 +90,5 @@ floe_status floe_copier_add(floe_copier *c, floe_view path, uint64_t pack, uint6
     if (c->text.failed || !floe_array_reserve(c->entries, c->cap, c->count + 1)) return floe_no_memory(err);
     c->entries[c->count++] = entry;
     c->bytes += entry.size;
-    return is_streamed(c, entry.size) ? floe_copier_flush(c, err) : FLOE_OK;
+    return is_streamed(c, entry.size) ? floe_twins_flush(c, err) : FLOE_OK;
 }
