@@ -19,6 +19,7 @@ extern PyMethodDef ext_files_functions[];
 extern PyMethodDef ext_fragment_functions[];
 extern PyMethodDef ext_items_functions[];
 extern PyMethodDef ext_listing_functions[];
+extern PyMethodDef ext_erasure_functions[];
 extern PyMethodDef ext_maintenance_functions[];
 extern PyMethodDef ext_store_functions[];
 extern PyMethodDef ext_txn_functions[];
@@ -32,6 +33,7 @@ static PyMethodDef *const areas[] = {
     ext_fragment_functions,
     ext_items_functions,
     ext_listing_functions,
+    ext_erasure_functions,
     ext_maintenance_functions,
     ext_store_functions,
     ext_txn_functions,

@@ -3,6 +3,7 @@
 from . import _core
 from ._arrow import ArrowStream
 from ._core import Entry, Scan
+from ._erasure import Purged
 from ._errors import (
     ConflictError,
     CorruptError,
@@ -10,6 +11,7 @@ from ._errors import (
     DeniedError,
     Error,
     ExpiredError,
+    NotErasedError,
     UnknownOutcomeError,
     UnsupportedError,
 )
@@ -36,7 +38,9 @@ __all__ = [
     "FileCounts",
     "IOStats",
     "Info",
+    "NotErasedError",
     "ObjectCounts",
+    "Purged",
     "Scan",
     "StorageOptions",
     "Store",

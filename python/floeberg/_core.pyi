@@ -203,6 +203,22 @@ class Txn:
 
 def begin(files: Files, message: str | None, dry_run: bool, /) -> Txn: ...
 
+# ---- erasure.c ----
+
+def purge(
+    files: Files,
+    paths: Iterable[StrPath] | None,
+    where: list[str],
+    recursive: bool,
+    dry_run: bool,
+    erased: list[str],
+    traces: list[tuple[bytes | None, str]],
+    /,
+) -> dict[str, int]: ...
+def verify_absent(
+    files: Files, paths: Iterable[StrPath], traces: list[tuple[bytes | None, str]], /
+) -> tuple[int, int]: ...
+
 # ---- maintenance.c ----
 
 def info(files: Files, /) -> Info: ...

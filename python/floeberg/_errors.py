@@ -34,6 +34,13 @@ class ExpiredError(Error):
     """`gc` or `purge` has removed the version that is being read."""
 
 
+class NotErasedError(Error, FileExistsError):
+    """Something is left of a file that should be erased, or a part of the store cannot be searched."""
+
+    traces: Sequence[Damage] = ()
+    """All that was found."""
+
+
 class UnknownOutcomeError(Error):
     """A reply was lost, so the commit may or may not have happened."""
 

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypedDict
+from typing import TypedDict, overload
 
 from . import _core
+from ._erasure import raising_traces
 from ._errors import CorruptError, Damage
 from ._values import StrPath, one_or_many
 
@@ -36,8 +37,19 @@ class Maintenance(_core.Files):
         """Counts files, bytes and packs, and names the metadata file that an Iceberg engine opens."""
         return _core.info(self)
 
-    def verify(self) -> FileCounts:
-        """Checks every byte of this version. The CorruptError that it may raise lists all in `damaged`."""
+    @overload
+    def verify(self) -> FileCounts: ...
+    @overload
+    def verify(self, *, absent: StrPath | Iterable[StrPath]) -> ObjectCounts: ...
+    def verify(self, *, absent: StrPath | Iterable[StrPath] | None = None) -> FileCounts | ObjectCounts:
+        """Checks every byte of this version. The CorruptError that it may raise lists all in `damaged`.
+
+        With `absent`, it instead proves that these files and folders are erased, or raises NotErasedError.
+        """
+        if absent is not None:
+            with raising_traces() as traces:
+                objects, size = _core.verify_absent(self, one_or_many(absent), traces)
+            return {"version": _core.version(self), "objects": objects, "bytes": size}
         damaged: list[Damage] = []
         version = _core.version(self)
         try:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from . import _core
 from ._core import Entry
+from ._erasure import Erasure
 from ._maintenance import Maintenance
 from ._reading import Reading, View
 from ._settings import Settings, checked_cache_dir, checked_storage_options
@@ -14,7 +15,7 @@ from ._transaction import Commit, Transaction
 from ._values import Attributes, Ref, StrPath, ref_text, wrong_type
 
 
-class Store(Maintenance, Reading):
+class Store(Erasure, Maintenance, Reading):
     """One version of a store, from `floeberg.open`. It stays there until `refresh` or its own commit.
 
     Threads may share it, and it works after a fork and through pickle.

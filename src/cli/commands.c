@@ -17,6 +17,7 @@ extern const cli_command cli_info;
 extern const cli_command cli_verify;
 extern const cli_command cli_compact;
 extern const cli_command cli_gc;
+extern const cli_command cli_purge;
 extern const cli_command cli_reindex;
 extern const cli_command cli_relocate;
 extern const cli_command cli_warm;
@@ -43,6 +44,7 @@ const cli_command *const cli_commands[] = {
     &cli_verify,
     &cli_compact,
     &cli_gc,
+    &cli_purge,
     &cli_reindex,
     &cli_relocate,
     &cli_warm,

@@ -50,6 +50,8 @@ const cli_flag cli_flags[FLAG_COUNT] = {
     [FLAG_UNCOMMITTED_OLDER_THAN] = {.name = "uncommitted-older-than",
                                      .value = "AGE",
                                      .help = "remove uncommitted objects this old (default: 1d)"},
+    [FLAG_ABSENT] = {.name = "absent", .value = "LIST", .repeats = true, .help = "instead, prove that these paths are erased"},
+    [FLAG_YES] = {.name = "yes", .letter = 'y', .help = "do not ask"},
     [FLAG_FOREGROUND] = {.name = "foreground", .help = "stay until it is unmounted, and print read errors"},
     [FLAG_ALLOW_OTHER] = {.name = "allow-other", .help = "let other users in, as far as the files' modes do"},
     [FLAG_AT] = {.name = "at", .value = "REF", .help = "read this version, tag, branch or time, not main"},

@@ -112,6 +112,18 @@ floe_status cli_print_commit(cli_call *call, const floe_commit_result *result, f
                           result->version, cause.message);
 }
 
+void cli_print_problem(void *call, const char *path, const char *message) {
+    if (!cli_has(call, FLAG_JSON)) {
+        cli_report("%s", message);
+        return;
+    }
+    cli_progress_hide();
+    cli_json_begin();
+    cli_json_string("path", path);
+    cli_json_string("problem", message);
+    cli_json_end();
+}
+
 void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,
                     const char *moved) {
     uint64_t version = floe_store_version(call->store);

@@ -16,6 +16,9 @@ floe_status cli_print_commit(cli_call *call, const floe_commit_result *result, f
 /* A letter, a tab and the path. `context` is the call. */
 void cli_print_change(void *context, floe_change_kind kind, const char *path);
 
+/* Reports what a check has found, as a message or as JSON. `path` may be NULL. */
+void cli_print_problem(void *call, const char *path, const char *message);
+
 /* Prints the counts of a finished job, as in "Verified 3 files of version 2: 1.5 KiB read". */
 void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,
                     const char *moved);

@@ -1,21 +1,18 @@
 /* floeberg verify */
+#include "human.h"
 #include "json.h"
 #include "output.h"
+#include "path_list.h"
 #include "report.h"
 #include "session.h"
 
+#include <floeberg/erasure.h>
+
 static void print_damage(void *context, const char *path, const char *message) {
-    if (cli_has(context, FLAG_JSON)) {
-        cli_progress_hide();
-        cli_json_begin();
-        cli_json_string("path", path);
-        cli_json_string("problem", message);
-        cli_json_end();
-    } else if (!path || strstr(message, path)) {
-        cli_report("%s", message);
-    } else {
+    if (cli_has(context, FLAG_JSON) || !path || strstr(message, path))
+        cli_print_problem(context, path, message);
+    else
         cli_report("'%.400s' is damaged: %s", path, message);
-    }
     /* A message may shorten a path. A file or a pipe gets each in full, as a LIST for other commands. */
     if (path && !cli_has(context, FLAG_JSON) && !cli_output_is_terminal()) {
         cli_print(path);
@@ -23,7 +20,33 @@ static void print_damage(void *context, const char *path, const char *message) {
     }
 }
 
+static floe_status prove_absence(cli_call *call, cli_words *paths, floe_error *err) {
+    floe_progress done = {0};
+    if (cli_has(call, FLAG_AT)) return cli_misuse(call, err, "--absent searches every version, so it takes no --at");
+    CLI_TRY(cli_read_lists(call, FLAG_ABSENT, paths, err));
+    CLI_TRY(cli_open_store(call, 0, err));
+    floe_absence_options options = {sizeof options, paths->items, paths->count, cli_print_problem, call};
+    CLI_TRY(floe_store_verify_absent(call->store, &options, &done, err));
+    cli_progress_hide();
+    if (cli_has(call, FLAG_JSON)) {
+        cli_json_begin();
+        cli_json_uint("version", floe_store_version(call->store));
+        cli_json_uint("objects", done.files);
+        cli_json_uint("bytes", done.bytes);
+        cli_json_end();
+    }
+    if (cli_wants_summary(call))
+        cli_printf("No trace of %s in the store: searched %s\n", cli_count(paths->count, "path").text, cli_count(done.files, "object").text);
+    return FLOE_OK;
+}
+
 static floe_status run(cli_call *call, floe_error *err) {
+    if (cli_has(call, FLAG_ABSENT)) {
+        cli_words paths = {0};
+        floe_status s = prove_absence(call, &paths, err);
+        cli_words_release(&paths);
+        return s;
+    }
     floe_verify_options options = FLOE_VERIFY_OPTIONS_INIT;
     options.damaged = print_damage;
     options.context = call;
@@ -37,15 +60,17 @@ static floe_status run(cli_call *call, floe_error *err) {
 const cli_command cli_verify = {
     .name = "verify",
     .operands = {"STORE"},
-    .flags = FLAGS_OF_READS,
+    .flags = FLAGS_OF_READS | FLAG(ABSENT) | FLAG(NULL) | FLAG(ENCODING),
     .summary = "check every byte of a version",
     .description =
         "Reads a whole version, and checks every checksum and the index against the packs and deletion\n"
-        "vectors. It names each damaged file, and then exits with status 1.",
+        "vectors. It names each damaged file, and then exits with status 1. With --absent it searches every\n"
+        "object of the store for the listed files and folders instead, and exits with 1 if one is left.",
     .examples =
         {
             {"store", "the newest version"},
             {"store -q > damaged.txt", "keep a list of the damaged files"},
+            {"store --absent takedowns.txt", "prove that a purge is complete"},
         },
     .run = run,
 };

@@ -1,4 +1,4 @@
-"""compact and gc as users run them: beside other processes, killed, and read by another engine."""
+"""Maintenance as users run it: beside other processes, killed, and read by another engine."""
 
 import random
 import shutil
@@ -128,7 +128,7 @@ def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
     generate = random.Random(2)
     files = {f"f{n}": generate.randbytes(20_000) for n in range(40)}
     local.add(files)
-    lengths, kills = {}, {}
+    names, lengths, kills = sorted(files), {}, {}
 
     def run_and_kill(*words):
         """Each command's kills are spread over the time that it last took."""
@@ -149,7 +149,7 @@ def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
         return child.returncode == 0
 
     while sum(kills.values()) < 200:
-        new = {path: generate.randbytes(20_000) for path in generate.sample(sorted(files), 10)}
+        new = {path: generate.randbytes(20_000) for path in generate.sample(names, 10)}
         source = write_tree(local.new_folder(), new)
         done = run_and_kill("add", source, "--checksum")
         now = local.files()
@@ -158,6 +158,13 @@ def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
             local("add", source, "--checksum")
         files |= new
         run_and_kill("compact")
+        victim = generate.choice(sorted(new))
+        if not run_and_kill("purge", victim, "--yes"):
+            assert local.files() in (files, {path: files[path] for path in files if path != victim})
+            local("purge", victim, "--yes")
+        content = files.pop(victim)
+        assert not any(content in local.read(name) for name in local.objects_like("data/"))
+        local("verify", "--absent", "-", input=victim.encode())
         run_and_kill("gc", "--older-than", "0s", "--uncommitted-older-than", generate.choice(["0s", "1d"]))
-    assert min(kills.values()) >= 10
+    assert len(kills) == 4 and min(kills.values()) >= 10
     assert local.files() == table_files(local) == files

@@ -3,6 +3,7 @@
 #define TESTS_SIMULATION_ORACLE_H
 
 #include "iceberg/stubs.h"
+#include "store/properties.h"
 #include "support/check.h"
 #include "support/stores.h"
 #include "util/text.h"
@@ -28,8 +29,12 @@ static struct {
     floe_backend *storage;
     floe_metadata *head;
     tree versions[MOST_VERSIONS];
+    struct {
+        uint64_t seed, number; /* what a purge took from `versions`, and in which metadata file */
+    } erased[MOST_VERSIONS][PATHS];
     change changes[MOST_CHANGES];
     size_t change_count;
+    size_t path_in_purge; /* PATHS if the turn is not that of a purge */
     char violation[2048]; /* the first */
 } oracle;
 
@@ -110,6 +115,58 @@ static void note_snapshot(const floe_snapshot *snapshot) {
         if (c->effect.seeds[i]) now->seeds[i] = c->effect.seeds[i] == DELETED ? 0 : c->effect.seeds[i];
 }
 
+static void erase(size_t path) {
+    for (size_t version = 0; version < MOST_VERSIONS; version++) {
+        uint64_t *seed = &oracle.versions[version].seeds[path];
+        if (!*seed) continue;
+        oracle.erased[version][path].seed = *seed;
+        oracle.erased[version][path].number = oracle.head->number;
+        *seed = 0;
+    }
+}
+
+/* A store that has not seen a purge may still read what that erased. */
+static tree tree_of(floe_store *store) {
+    uint64_t version = floe_store_version(store);
+    tree expected = oracle.versions[version];
+    for (size_t i = 0; i < PATHS; i++)
+        if (store->state->metadata->number < oracle.erased[version][i].number)
+            expected.seeds[i] = oracle.erased[version][i].seed;
+    return expected;
+}
+
+/* How many objects hold what a version up to `newest` wrote to the path. */
+static size_t count_copies(size_t path, uint64_t newest) {
+    size_t count = 0;
+    for (const change *c = oracle.changes; c < oracle.changes + oracle.change_count; c++) {
+        uint8_t bytes[MOST_CONTENT];
+        uint64_t seed = c->effect.seeds[path];
+        if (c->version && c->version <= newest && seed && seed != DELETED)
+            count += count_holders(oracle.storage, content_of(seed, bytes));
+    }
+    return count;
+}
+
+/* A commit of purge takes its path out of every version, or out of none. */
+static void note_purge(void) {
+    size_t path = oracle.path_in_purge;
+    if (path == PATHS) {
+        violate("the purge epoch changed without a purge");
+        return;
+    }
+    for (size_t i = 0; i < oracle.head->snapshot_count; i++) {
+        uint64_t version = (uint64_t)oracle.head->snapshots[i].sequence_number;
+        if (!oracle.versions[version].seeds[path]) continue;
+        floe_store *store = open_unharmed(version, NULL);
+        bool gone =
+            store && floe_store_stat(store, path_name(path), &(floe_entry){0}, NULL) == FLOE_NOT_FOUND;
+        floe_store_close(store);
+        if (gone) erase(path);
+        break;
+    }
+    check_kept_versions(false);
+}
+
 /* Takes in the next metadata file, if there is one by now. */
 static bool observe_commit(void) {
     floe_metadata *next;
@@ -121,8 +178,10 @@ static bool observe_commit(void) {
     if (step != 0 && step != 1) violate("metadata file %d does not follow the one before", (int)next->number);
     for (floe_ref ref = {0}; floe_metadata_next_ref(oracle.head, &ref);)
         if (floe_metadata_ref(next, ref.name, NULL) == NULL && ref.is_branch) violate("a branch is lost");
+    bool purged = floe_property_differs(oracle.head, next, FLOE_PURGE_EPOCH);
     floe_metadata_release(oracle.head);
     oracle.head = next;
+    if (purged) note_purge();
     return true;
 }
 

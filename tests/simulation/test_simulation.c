@@ -6,7 +6,7 @@
 #include "support/faulty.h"
 #include "support/scheduler.h"
 
-#include <floeberg/maintenance.h>
+#include <floeberg/erasure.h>
 
 #define HOUR_US INT64_C(3600000000)
 enum { ROUNDS = 5, USUAL_SEEDS = 150, SABOTAGED_SEEDS = 300 };
@@ -45,11 +45,16 @@ typedef struct actor {
     floe_store *store; /* kept open now and then, so that it falls behind */
     floe_buf warnings;
     bool harmed, removed;
+    /* For a purge: its path or PATHS, the version at its start, and the copies at its last listing of packs.
+     */
+    size_t purging;
+    uint64_t began_at;
+    size_t copies_listed;
 } actor;
 
 static int64_t clock_us;
 static uint64_t clock_random, fault_one_in, stall_one_in;
-static struct { uint64_t commits, conflicts, compactions, removals, expired_reads, faults; } seen;
+static struct { uint64_t commits, conflicts, compactions, removals, erasures, expired_reads, faults; } seen;
 
 static int64_t now_us(void *self) { return clock_us + (self ? ((actor *)self)->skew_us : 0); }
 static uint64_t draw(void *self) { return test_random(&((actor *)self)->random); }
@@ -68,6 +73,8 @@ static void before_call(void *context, const faulty_call *call) {
     if (call->kind != CALL_CREATE && call->kind != CALL_WRITE)
         scheduler_yield(chance(a, is_commit ? 4 : stall_one_in) ? test_below(&a->random, 600) : 0);
     a->removed = call->kind == CALL_REMOVE;
+    if (a->purging < PATHS && call->kind == CALL_LIST && !strcmp(call->name, "data/"))
+        a->copies_listed = count_copies(a->purging, a->began_at);
     bool crashed = a->storage->fired && a->storage->fault == FAIL_FOR_GOOD;
     if (crashed || !chance(a, is_commit ? fault_one_in / 40 : fault_one_in)) return;
     faulty_reset(a->storage, 1, faults[test_below(&a->random, FLOE_COUNT(faults))]);
@@ -112,13 +119,15 @@ static floe_status write_files(actor *a, floe_error *err) {
         violate("the acknowledged version %d is lost", (int)result.version);
     seen.commits += !s;
     seen.conflicts += s == FLOE_CONFLICT;
-    return s == FLOE_CONFLICT && puts ? FLOE_OK : s; /* gc has taken its packs for abandoned */
+    return s == FLOE_CONFLICT && puts ? FLOE_OK : s; /* gc or purge has taken its packs */
 }
 
 static floe_status read_files(actor *a, floe_error *err) {
-    floe_status s = compare_tree(a->store, oracle.versions[floe_store_version(a->store)], err);
+    floe_status s = compare_tree(a->store, tree_of(a->store), err);
     if (s != FLOE_EXPIRED) return s;
-    if (floe_metadata_snapshot_at(oracle.head, (int64_t)floe_store_version(a->store))) return s;
+    if (floe_metadata_snapshot_at(oracle.head, (int64_t)floe_store_version(a->store)) &&
+        !floe_property_differs(a->store->state->metadata, oracle.head, FLOE_PURGE_EPOCH))
+        return s;
     seen.expired_reads++;
     return floe_store_refresh(a->store, err);
 }
@@ -140,11 +149,36 @@ static floe_status collect(actor *a, floe_error *err) {
     return FLOE_OK;
 }
 
+static floe_status purge(actor *a, floe_error *err) {
+    /* Writers learn of a purge through the guard that this sabotage takes out. */
+    if (sabotage == NO_GC_CUTOFF || !chance(a, 4)) return FLOE_OK;
+    a->purging = test_below(&a->random, PATHS);
+    a->began_at = (uint64_t)oracle.head->last_sequence_number;
+    const char *name = path_name(a->purging);
+    floe_purge_options options = {sizeof options, .paths = &name, .path_count = 1};
+    floe_purge_result result = FLOE_PURGE_RESULT_INIT;
+    floe_status s = floe_store_purge(a->store, &options, &result, err);
+    /* A rival that read the file earlier may upload a copy after the last search. It cannot commit that. */
+    if (!s && a->copies_listed && count_copies(a->purging, a->began_at))
+        violate("purge left a copy of %s", name);
+    scheduler_yield(0); /* lets the oracle catch up */
+    if (!s && oracle.versions[a->began_at].seeds[a->purging] &&
+        floe_metadata_snapshot_at(oracle.head, (int64_t)a->began_at))
+        violate("purge left %s in version %d", name, (int)a->began_at);
+    a->purging = PATHS;
+    seen.erasures += result.packs_rewritten > 0;
+    char unmatched[64];
+    snprintf(unmatched, sizeof unmatched, "'%s' was in no version\n", name);
+    if (!result.files && !strcmp(floe_buf_string(&a->warnings), unmatched)) floe_buf_clear(&a->warnings);
+    return s;
+}
+
 static const actor cast[] = {
     {.role = "a writer", .work = write_files}, {.role = "a writer", .work = write_files},
     {.role = "a writer", .work = write_files}, {.role = "a reader", .work = read_files},
     {.role = "a reader", .work = read_files},  {.role = "compact", .work = compact},
-    {.role = "gc", .work = collect},           {.role = "gc", .work = collect}};
+    {.role = "gc", .work = collect},           {.role = "gc", .work = collect},
+    {.role = "purge", .work = purge},          {.role = "purge", .work = purge}};
 static actor actors[FLOE_COUNT(cast)];
 
 /* Without a fault, nothing may fail or find damage, whatever the others do. */
@@ -176,6 +210,7 @@ static void act(size_t index) {
 static void between_turns(size_t index) {
     uint64_t leap = test_below(&clock_random, 300);
     clock_us += leap == 0 ? 30 * HOUR_US : leap == 1 ? -HOUR_US : leap < 5 ? HOUR_US : 20000;
+    oracle.path_in_purge = actors[index].purging;
     if (observe_commit()) check_version((uint64_t)oracle.head->last_sequence_number, false);
     if (actors[index].removed && actors[index].work != write_files) check_kept_versions(false);
     actors[index].removed = false;
@@ -214,6 +249,7 @@ static bool simulate(uint64_t seed) {
     for (size_t i = 0; i < FLOE_COUNT(cast); i++) {
         actor *a = &actors[i];
         *a = cast[i];
+        a->purging = PATHS;
         a->random = test_random(&seed);
         a->skew_us = ((int64_t)test_below(&seed, 100) - 50) * HOUR_US;
         a->tuning = plain_tuning;
@@ -242,11 +278,11 @@ static void test_no_seed_breaks_a_promise(void **state) {
     for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++)
         if (!simulate(seed)) test_fail("seed %" PRIu64 ": %s", seed, oracle.violation);
     print_message("%" PRIu64 " commits, %" PRIu64 " conflicts, %" PRIu64 " compactions, %" PRIu64
-                  " objects removed, %" PRIu64 " expired reads, %" PRIu64 " faults\n",
-                  seen.commits, seen.conflicts, seen.compactions, seen.removals, seen.expired_reads,
-                  seen.faults);
+                  " objects removed, %" PRIu64 " erasures, %" PRIu64 " expired reads, %" PRIu64 " faults\n",
+                  seen.commits, seen.conflicts, seen.compactions, seen.removals, seen.erasures,
+                  seen.expired_reads, seen.faults);
     require(seed_count < USUAL_SEEDS ||
-            (seen.conflicts && seen.compactions && seen.removals && seen.expired_reads));
+            (seen.conflicts && seen.compactions && seen.removals && seen.erasures && seen.expired_reads));
 }
 
 static void test_it_notices_each_missing_guard(void **state) {

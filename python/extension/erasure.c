@@ -1,0 +1,73 @@
+/* purge, and verify with `absent`. */
+#include "extension.h"
+
+#include <floeberg/erasure.h>
+
+typedef struct {
+    PyObject *erased, *traces;
+} lists;
+
+static void note_erased(void *context, const char *path) {
+    ext_collect(((lists *)context)->erased, NULL, "s", path);
+}
+
+/* A damaged object may hold a path that is not UTF-8. */
+static void note_trace(void *context, const char *path, const char *message) {
+    ext_collect(((lists *)context)->traces, NULL, "ys", path, message);
+}
+
+static PyObject *result_of(const floe_purge_result *r) {
+    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsK}", "files", r->files, "copies", r->copies, "bytes", r->bytes,
+                         "packs_rewritten", r->packs_rewritten, "packs_dropped", r->packs_dropped,
+                         "bytes_written", r->bytes_written, "versions_rewritten", r->versions_rewritten,
+                         "objects_removed", r->objects_removed, "uploads_aborted", r->uploads_aborted,
+                         "old_versions_removed", r->old_versions_removed);
+}
+
+static PyObject *purge(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    ext_texts paths, where;
+    int recursive, dry_run;
+    lists told;
+    floe_purge_result result = FLOE_PURGE_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&O&O&ppO!O!", ext_files_arg, &self, ext_texts_arg, &paths, ext_texts_arg,
+                          &where, &recursive, &dry_run, &PyList_Type, &told.erased, &PyList_Type, &told.traces))
+        return NULL;
+    floe_purge_options options = {.size = sizeof options,
+                                  .flags = (recursive ? FLOE_PURGE_RECURSIVE : 0) | (dry_run ? FLOE_MAINTENANCE_DRY_RUN : 0),
+                                  .paths = paths.items,
+                                  .path_count = paths.count,
+                                  .erased = note_erased,
+                                  .survived = note_trace,
+                                  .context = &told};
+    floe_condition *conditions = ext_conditions(&where, &options.where_count);
+    options.where = conditions;
+    bool done = conditions && EXT_RUN(call, self->store, floe_store_purge(call.store, &options, &result, &call.error));
+    free(conditions);
+    ext_texts_release(&paths);
+    ext_texts_release(&where);
+    return done ? result_of(&result) : NULL;
+}
+
+static PyObject *verify_absent(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    ext_texts paths;
+    lists told;
+    floe_progress done = {0};
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&O&O!", ext_files_arg, &self, ext_texts_arg, &paths, &PyList_Type, &told.traces))
+        return NULL;
+    floe_absence_options options = {sizeof options, paths.items, paths.count, note_trace, &told};
+    bool absent = EXT_RUN(call, self->store, floe_store_verify_absent(call.store, &options, &done, &call.error));
+    ext_texts_release(&paths);
+    return absent ? Py_BuildValue("KK", done.files, done.bytes) : NULL;
+}
+
+PyMethodDef ext_erasure_functions[] = {
+    {"purge", purge, METH_VARARGS, NULL},
+    {"verify_absent", verify_absent, METH_VARARGS, NULL},
+    {0},
+};

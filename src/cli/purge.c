@@ -1,0 +1,145 @@
+/* floeberg purge */
+#include "human.h"
+#include "json.h"
+#include "output.h"
+#include "path_list.h"
+#include "process.h"
+#include "report.h"
+#include "session.h"
+#include "where.h"
+
+#include <floeberg/erasure.h>
+
+#include <poll.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { PATHS_SHOWN = 10 };
+
+static void print_erased(void *context, const char *path) {
+    cli_progress_hide();
+    if (cli_has(context, FLAG_JSON)) {
+        cli_json_begin();
+        cli_json_string("path", path);
+        cli_json_end();
+    } else {
+        cli_print_path(path);
+        cli_write(cli_has(context, FLAG_NULL) ? "" : "\n", 1);
+    }
+}
+
+static void print_result(cli_call *call, const floe_purge_result *r) {
+    bool dry_run = cli_has(call, FLAG_DRY_RUN);
+    if (cli_has(call, FLAG_JSON)) {
+        cli_json_begin();
+        cli_json_uint("version", floe_store_version(call->store));
+        cli_json_uint("files", r->files);
+        cli_json_uint("copies", r->copies);
+        cli_json_uint("bytes", r->bytes);
+        cli_json_uint("packs_rewritten", r->packs_rewritten);
+        cli_json_uint("packs_dropped", r->packs_dropped);
+        cli_json_uint("bytes_written", r->bytes_written);
+        cli_json_uint("versions_rewritten", r->versions_rewritten);
+        cli_json_uint("objects_removed", r->objects_removed);
+        cli_json_uint("uploads_aborted", r->uploads_aborted);
+        cli_json_uint("old_versions_removed", r->old_versions_removed);
+        cli_json_end();
+    }
+    if (!cli_wants_summary(call)) return;
+    cli_printf(dry_run ? "Dry run: would erase %s (%s in all versions), rewrite %s, drop %s and write %s\n"
+                       : "Erased %s (%s in all versions), rewrote %s, dropped %s and wrote %s\n",
+               cli_count(r->files, "file").text, cli_size(r->bytes).text,
+               cli_count(r->packs_rewritten, "pack").text, cli_count(r->packs_dropped, "pack").text,
+               cli_size(r->bytes_written).text);
+    if (!dry_run)
+        cli_printf("Rewrote %s; removed %s, %s and %s. No trace is left in the store\n",
+                   cli_count(r->versions_rewritten, "version").text, cli_count(r->objects_removed, "object").text,
+                   cli_count(r->uploads_aborted, "partial upload").text,
+                   cli_count(r->old_versions_removed, "old object version").text);
+}
+
+static void show_some(void *shown, const char *path) {
+    if (++*(uint64_t *)shown <= PATHS_SHOWN) cli_report("to be erased: %s", path);
+}
+
+static bool is_answer_yes(void) {
+    char answer[8] = "", byte;
+    for (size_t length = 0; length < sizeof answer - 1;) {
+        ssize_t got = read(STDIN_FILENO, &byte, 1);
+        if (got < 0 && !cli_stop_signal() && cli_may_retry(STDIN_FILENO, POLLIN)) continue;
+        if (got <= 0 || byte == '\n' || byte == '\r') break;
+        answer[length++] = byte;
+    }
+    return !strcasecmp(answer, "y") || !strcasecmp(answer, "yes");
+}
+
+static floe_status confirm(cli_call *call, floe_purge_options options, floe_error *err) {
+    floe_purge_result plan = FLOE_PURGE_RESULT_INIT;
+    uint64_t shown = 0;
+    options.flags |= FLOE_MAINTENANCE_DRY_RUN;
+    options.erased = show_some;
+    options.context = &shown;
+    CLI_TRY(floe_store_purge(call->store, &options, &plan, err));
+    cli_progress_hide();
+    fprintf(stderr, "Erase %s (%s) from every version, branch and tag, for good? [y/N] ",
+            cli_count(plan.files, "file").text, cli_size(plan.bytes).text);
+    bool yes = is_answer_yes();
+    if (!isatty(STDIN_FILENO)) fputc('\n', stderr);
+    CLI_TRY(cli_check_stop(err));
+    return yes ? FLOE_OK : floe_error_set(err, FLOE_DENIED, "nothing was erased: answer yes, or give --yes");
+}
+
+static floe_status purge(cli_call *call, const cli_words *paths, const floe_condition *where, floe_error *err) {
+    floe_purge_options options = {.size = sizeof options,
+                                  .paths = paths->items,
+                                  .path_count = paths->count,
+                                  .where = where,
+                                  .where_count = call->values[FLAG_WHERE].count,
+                                  .erased = print_erased,
+                                  .survived = cli_print_problem,
+                                  .context = call};
+    floe_purge_result result = FLOE_PURGE_RESULT_INIT;
+    if (cli_has(call, FLAG_RECURSIVE)) options.flags |= FLOE_PURGE_RECURSIVE;
+    if (cli_has(call, FLAG_DRY_RUN)) options.flags |= FLOE_MAINTENANCE_DRY_RUN;
+    if (!paths->count && cli_has(call, FLAG_FROM))
+        return floe_error_set(err, FLOE_INVALID, "the LIST holds no path, so nothing was erased");
+    CLI_TRY(cli_open_store(call, 0, err));
+    if (!cli_has(call, FLAG_YES) && !cli_has(call, FLAG_DRY_RUN)) CLI_TRY(confirm(call, options, err));
+    CLI_TRY(floe_store_purge(call->store, &options, &result, err));
+    cli_progress_hide();
+    print_result(call, &result);
+    return FLOE_OK;
+}
+
+static floe_status run(cli_call *call, floe_error *err) {
+    if (call->operands.count == 1 && !cli_has(call, FLAG_FROM) && !cli_has(call, FLAG_WHERE))
+        return cli_misuse(call, err, "purge needs a PATH, --from LIST or --where KEY=VALUE");
+    cli_words paths = {0};
+    floe_condition *where;
+    floe_status s = cli_where_parse(call, &where, err);
+    if (!s) s = cli_gather_paths(call, 1, &paths, err);
+    if (!s) s = purge(call, &paths, where, err);
+    cli_where_free(where);
+    cli_words_release(&paths);
+    return s;
+}
+
+const cli_command cli_purge = {
+    .name = "purge",
+    .operands = {"STORE", "[PATH...]"},
+    .flags = FLAG(RECURSIVE) | FLAG(FROM) | FLAG(WHERE) | FLAG(NULL) | FLAG(ENCODING) | FLAG(YES) |
+             FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
+    .summary = "erase files from all history, for good",
+    .description =
+        "Removes the files' bytes and names from every version, branch and tag, and then searches the store\n"
+        "for them. It asks first. Writers that are adding files meanwhile fail, and can try again. If it is\n"
+        "cut short, run it again.",
+    .examples =
+        {
+            {"store -r people/1207", "a folder"},
+            {"store --where owner=1207 --dry-run", "see which files ever had an attribute"},
+            {"store --from takedowns.txt --yes", "the files of a list, without asking"},
+        },
+    .run = run,
+};
