@@ -69,8 +69,8 @@ static inline bool floe_packer_is_open(const floe_packer *packer, const floe_ent
 }
 /* Whether a change in the journal is none: it names a row that the store had, in place of an earlier change.
  */
-static inline bool floe_packer_is_taken_back(const floe_packer *packer, const floe_noted *change) {
-    return change->file && !floe_map_get(&packer->by_id, change->file->pack);
+static inline bool floe_packer_is_taken_back(const floe_packer *packer, const floe_noted *noted) {
+    return noted->file && !floe_map_get(&packer->by_id, noted->file->pack);
 }
 /* Replaces the attributes of a file as the journal has it, if its pack is open and has room for them. */
 floe_status floe_packer_amend(floe_packer *packer, const floe_entry *file, floe_view attributes, bool *done,
