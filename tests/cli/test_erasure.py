@@ -158,7 +158,11 @@ def test_the_other_rows_keep_their_lineage(local):
     local("purge", "b", "d", "-y")
     rows = [pq.read_table(f"{local.url}/{local.locate(path)[0]}").to_pylist() for path in "ae"]
     keys = ("path", "_row_id", "_last_updated_sequence_number")
-    assert [tuple(row[key] for key in keys) for row in rows[0] + rows[1]] == [("a", 0, 1), ("c", 2, 1), ("e", 4, 2)]
+    assert [tuple(row[key] for key in keys) for row in rows[0] + rows[1]] == [
+        ("a", 0, 1),
+        ("c", 2, 1),
+        ("e", 4, 2),
+    ]
 
 
 def test_large_files(local):
@@ -231,7 +235,10 @@ def test_uploads_of_others_stay(remote, s3, minio):
     s3.client.create_bucket(Bucket=bucket)
     twin = {"Bucket": bucket, "Key": f"{remote.place.prefix}/data/0123456789abcdef.parquet"}
     beside = {"Bucket": BUCKET, "Key": f"{remote.place.prefix}2/data/0123456789abcdef.parquet"}
-    uploads = [place | {"UploadId": s3.client.create_multipart_upload(**place)["UploadId"]} for place in (twin, beside)]
+    uploads = [
+        place | {"UploadId": s3.client.create_multipart_upload(**place)["UploadId"]}
+        for place in (twin, beside)
+    ]
     assert remote.json("purge", NAME, "-y")[-1]["uploads_aborted"] == 1
     absent(remote, NAME)
     for upload in uploads:

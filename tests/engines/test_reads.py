@@ -129,6 +129,19 @@ def test_compact_and_gc(history):
     assert_unique_ids(history.spark.lineage())
 
 
+def test_purge(history):
+    history.start()
+    erased = (FIRST, "a/1", "b/3", "c/0")
+    rows, lineage = {version: history.agree(version) for version in (1, 4)}, history.spark.lineage()
+    history.store("purge", *erased, "--yes")
+    for version, before in rows.items():
+        assert history.agree(version, filters=version == 4) == [row for row in before if row[0] not in erased]
+    assert history.spark.lineage() == {path: ids for path, ids in lineage.items() if path not in erased}
+    history.put(["b/3", "new"])
+    history.agree()
+    assert_unique_ids(history.spark.lineage())
+
+
 def test_spark_read(history, spark):
     import floeberg.spark
 

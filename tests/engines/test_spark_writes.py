@@ -66,3 +66,33 @@ def test_other_changes_are_refused_until_a_restore(local, spark, statement, reas
     spark.sql(statement.format(local.table_name))
     for command in (["ls"], ["cat", "b"], ["rm", "b"], ["gc"]):
         assert reason in local.fails(*command)
+
+
+def test_purge_replaces_what_spark_wrote(local, spark):
+    files = {"a": b"1", "b": b"22", "c": b"333", "d": b"4444"}
+    local.add(files | {"zq7x": b"secret"})
+    local.add({"zq7y": b"also secret"})
+    spark.sql(f"DELETE FROM {local.table_name} WHERE path IN ('b', 'zq7y')")
+    spark.sql(f"DELETE FROM {local.table_name} WHERE path = 'zq7x'")
+    del files["b"]
+    assert local.objects_like("metadata/", "-m0.avro")
+    local("purge", "a", "zq7x", "zq7y", "--yes")
+    del files["a"]
+    assert not local.objects_like("metadata/", "-m0.avro")
+    assert not [
+        name for name in local.objects() if b"zq7" in local.read(name) or b"secret" in local.read(name)
+    ]
+    assert_holds(local, spark, files)
+
+
+def test_purge_cannot_vouch_for_a_copy_that_spark_made(local, spark):
+    local.add({"a": b"one", "b": b"two"})
+    spark.sql(f"UPDATE {local.table_name} SET mode = 0 WHERE path = 'a'")
+    local("restore", "1")
+    assert "purge cannot search" in local.fails("purge", "a", "--yes")
+    local("gc", "--older-than", "0s")
+    assert "floeberg did not write" in local.fails("purge", "a", "--yes")
+    [copy] = local.objects_like("data/00000-", ".parquet")
+    local.remove(copy)
+    local("purge", "a", "--yes")
+    assert_holds(local, spark, {"b": b"two"})

@@ -110,6 +110,17 @@ static floe_status call_list(floe_error *err) {
     return floe_backend_list(backend, &options, note_object, objects, err);
 }
 
+static floe_status note_remnant(void *remnants, const floe_remnant *remnant, floe_error *err) {
+    json_t *row = json_pack("[ssi]", remnant->name, remnant->id, (int)remnant->kind);
+    return json_array_append_new(remnants, row) ? floe_no_memory(err) : FLOE_OK;
+}
+
+static floe_status call_remnants(floe_error *err) {
+    json_t *remnants = json_array();
+    json_object_set_new(results, "remnants", remnants);
+    return floe_backend_list_remnants(backend, (floe_remnant_kind)number("kind"), note_remnant, remnants, err);
+}
+
 static floe_status call_remove(floe_error *err) {
     const json_t *given = json_object_get(arguments, "names");
     size_t count = json_array_size(given);
@@ -148,7 +159,7 @@ static floe_status call(floe_error *err) {
         floe_status (*run)(floe_error *);
     } calls[] = {{"open", call_open},   {"put", call_put},   {"read", call_read},
                  {"stat", call_stat},   {"list", call_list}, {"remove", call_remove},
-                 {"check", call_check}, {"now", call_now},   {"stats", call_stats}};
+                 {"check", call_check}, {"now", call_now},   {"stats", call_stats}, {"remnants", call_remnants}};
     uint64_t after_ms = number("interrupt_after_ms");
     interrupt_us = after_ms ? floe_monotonic_us() + (int64_t)after_ms * 1000 : 0;
     for (size_t i = 0; i < FLOE_COUNT(calls); i++)
