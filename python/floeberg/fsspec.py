@@ -65,6 +65,7 @@ class _Upload(tempfile.SpooledTemporaryFile[bytes]):
         self.path = path
         self._deliver = deliver
         self._on_close = on_close
+        self._process = os.getpid()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind:
@@ -72,7 +73,8 @@ class _Upload(tempfile.SpooledTemporaryFile[bytes]):
         self.close()
 
     def __del__(self) -> None:
-        self.close()
+        if self._process == os.getpid():  # the child of a fork has only the start of the file
+            self.close()
 
     def close(self) -> None:
         if self._on_close:
@@ -94,17 +96,22 @@ class _Upload(tempfile.SpooledTemporaryFile[bytes]):
 class _Transaction(fsspec.transaction.Transaction):  # type: ignore[misc]
     """Makes one commit of all that the file system changes meanwhile, on any thread."""
 
-    def __init__(self, fs: "FileSystem", **kwargs: Any) -> None:
-        super().__init__(fs, **kwargs)
-        self.changes = _Changes(fs.store)
+    changes: _Changes | None = None
+
+    def start(self) -> None:
+        if self.changes:
+            raise ValueError("the file system is in a transaction already")
+        self.changes = _Changes(self.fs.store)
+        super().start()
 
     def complete(self, commit: bool = True) -> None:
+        changes, self.changes = self.changes or _Changes(self.fs.store), None
         try:
             super().complete(commit)
             if commit:
-                self.changes.tx.commit()
+                changes.tx.commit()
         finally:
-            self.changes.tx.abort()
+            changes.tx.abort()
 
 
 class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
@@ -362,7 +369,13 @@ class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         with self._changing() as changes:
             names = self._paths(path)
             doomed = {name for name in names if name in changes.written}
-            if rest := [name for name in names if name not in doomed]:
+            rest = [name for name in names if name not in doomed]
+            for folder in list(rest) if recursive and maxdepth is None else ():
+                fresh = {name for name in changes.written if not folder or name.startswith(folder + "/")}
+                doomed |= fresh
+                if fresh and not self.exists(folder):
+                    rest.remove(folder)
+            if rest:
                 found = self.expand_path(rest, recursive, maxdepth)
                 doomed.update(name for name in found if name in self.store or not self.isdir(name))
                 if not recursive and (folders := set(rest) & set(found) - doomed):

@@ -156,6 +156,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         # The epoch and the samples given out, of the latest iteration or, if `_resuming`, for the next one.
         self._progress = [0, 0]
         self._resuming = False
+        self._resumed_layout: dict[str, Any] = {}
         self._scan(0, 0, (0, 1)).close()  # refuses bad options now, not in a worker
 
     def __getstate__(self) -> dict[str, Any]:
@@ -243,6 +244,4 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         """Makes the next iteration go on from `state`. ValueError for another version, seed or layout."""
         self._resumed_layout = self._layout()
         self._check(state, self._resumed_layout)
-        if not torch.utils.data.get_worker_info():
-            self._next_epoch.fill_(state["epoch"])
         self._progress, self._resuming = [state["epoch"], state["position"]], True

@@ -12,7 +12,7 @@ import pytest
 import xxhash
 from support.programs import BUILD, run
 from support.proxy import error
-from support.samples import FILES, damage, fill
+from support.samples import FILES, damage, fill, spending
 
 import floeberg
 
@@ -211,10 +211,9 @@ def test_after_warm_a_read_is_one_request(s3, tmp_path):
     warmed = floeberg.open(s3.url, cache_dir=tmp_path / "tier").warm()
     assert warmed["version"] == 1 and warmed["objects"] > 0
     store = floeberg.open(s3.url, cache_dir=tmp_path / "tier")
-    before = store.io_stats()
-    assert store.stat("cats/1.jpg").attributes == {"name": "cats/1.jpg"}
-    store.read("cats/1.jpg")
-    spent = {key: count - before[key] for key, count in store.io_stats().items()}
+    with spending(store) as spent:
+        assert store.stat("cats/1.jpg").attributes == {"name": "cats/1.jpg"}
+        store.read("cats/1.jpg")
     assert spent == {"requests": 1, "bytes_read": 3000, "bytes_written": 0}
 
 

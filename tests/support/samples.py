@@ -1,11 +1,13 @@
 """Files for the tests of the Python package, and ways to put them in stores and damage them there."""
 
+import contextlib
 import random
+import re
 import sys
 import textwrap
 from pathlib import Path
 
-from support.programs import run
+from support.programs import ROOT, run
 
 FILES = {
     "cats/0.jpg": b"zero",
@@ -44,6 +46,23 @@ def damage(folder, content):
 
 
 def python(program, *arguments, **options):
-    """Runs a program in an interpreter of its own, and returns what it printed."""
-    options.setdefault("timeout", 300)
+    """Runs a program in an interpreter of its own, which can import `support`. Returns what it printed."""
+    options = {"timeout": 300, "cwd": ROOT / "tests", **options}
     return run(sys.executable, "-c", textwrap.dedent(program), *arguments, **options).stdout.decode().strip()
+
+
+def paths_of(pairs):
+    return [entry.path for entry, _ in pairs]
+
+
+@contextlib.contextmanager
+def spending(store):
+    """Yields a dict, which afterwards holds the store's traffic during the block."""
+    before, spent = store.io_stats(), {}
+    yield spent
+    spent.update({key: count - before[key] for key, count in store.io_stats().items()})
+
+
+def memory(field="RssAnon"):
+    """This process's, in bytes. The default leaves out mapped files, and VmHWM is the peak of all."""
+    return int(re.search(rf"^{field}:\s*(\d+)", Path("/proc/self/status").read_text(), re.MULTILINE)[1]) << 10
