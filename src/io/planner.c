@@ -6,12 +6,13 @@
 
 #include <stdlib.h>
 
-enum { WINDOW_REQUESTS = 128 };
+enum { WINDOW_REQUESTS = 128, MOST_TRANSPORT_BYTES = 256 << 10 };
 
 typedef struct {
     floe_span span;
     const uint8_t *data; /* where the span's bytes arrive */
     uint8_t *scratch;    /* the same, if they are ours to free */
+    size_t cost;         /* in memory: the scratch, or else what a connection buffers */
     void *ticket;
     enum { PENDING, STARTED, ARRIVED } state;
 } flight;
@@ -19,7 +20,7 @@ typedef struct {
 typedef struct {
     floe_plan plan;
     flight flights[WINDOW_REQUESTS];
-    size_t head, tail, scratch_bytes;
+    size_t head, tail, cost;
 } window;
 
 static flight *flight_at(window *w, size_t position) { return &w->flights[position % WINDOW_REQUESTS]; }
@@ -43,10 +44,12 @@ static floe_status launch(window *w, flight *f, floe_error *err) {
     const floe_range *first = range_of(w, f->span.first);
     if (first->data && first->length == f->span.length) {
         f->data = first->data;
+        f->cost = source->ops.start ? (size_t)floe_min(f->span.length, MOST_TRANSPORT_BYTES) : 0;
     } else {
         if (!(f->data = f->scratch = malloc(f->span.length))) return floe_no_memory(err);
-        w->scratch_bytes += f->span.length;
+        f->cost = f->span.length;
     }
+    w->cost += f->cost;
     f->state = PENDING;
     if (!source->ops.start) return FLOE_OK;
     floe_range range = range_of_flight(f);
@@ -88,7 +91,7 @@ static floe_status land(window *w, flight *f, floe_range_visitor visit, void *co
 static void retire(window *w) {
     flight *f = flight_at(w, w->head++);
     if (f->state == STARTED) f->span.source->ops.cancel(f->span.source->self, f->ticket);
-    if (f->scratch) w->scratch_bytes -= f->span.length;
+    w->cost -= f->cost;
     free(f->scratch);
 }
 
@@ -101,11 +104,11 @@ floe_status floe_planner_read_within(const floe_wanted *wanted, size_t count,
                                      const floe_plan_options *options, uint64_t memory,
                                      floe_range_visitor visit, void *context, floe_error *err) {
     window w;
-    w.head = w.tail = w.scratch_bytes = 0;
+    w.head = w.tail = w.cost = 0;
     floe_status s = floe_plan_init(&w.plan, wanted, count, options, err);
     while (!s) {
         floe_span span;
-        if (w.tail - w.head < WINDOW_REQUESTS && (!w.scratch_bytes || w.scratch_bytes < memory) &&
+        if (w.tail - w.head < WINDOW_REQUESTS && (!w.cost || w.cost < memory) &&
             floe_plan_next(&w.plan, &span)) {
             flight *f = flight_at(&w, w.tail++);
             *f = (flight){.span = span};

@@ -18,7 +18,7 @@ typedef floe_status (*floe_range_visitor)(void *context, size_t index, floe_view
  * is only visited, which saves a copy. */
 floe_status floe_planner_read(const floe_wanted *wanted, size_t count, const floe_plan_options *options,
                               floe_range_visitor visit, void *context, floe_error *err);
-/* The same, where no request starts while merged ones take `memory` bytes or more. */
+/* The same, where no request starts while those in flight take `memory` bytes or more. */
 enum { FLOE_PLANNER_MEMORY = 64 << 20 };
 floe_status floe_planner_read_within(const floe_wanted *wanted, size_t count,
                                      const floe_plan_options *options, uint64_t memory,

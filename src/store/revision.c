@@ -47,7 +47,7 @@ floe_status floe_store_check_swap(floe_store *store, const floe_state *state, fl
 }
 
 floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
-    return floe_pool_new(store->tuning.no_threads ? 0 : WAITING_THREADS, out, err);
+    return floe_store_pool_of(store, WAITING_THREADS, out, err);
 }
 
 floe_status floe_message_check(const char *message, floe_error *err) {

@@ -228,5 +228,11 @@ floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **ou
     /* Twice the processors, so that they stay busy while some threads wait for a disk. */
     uint64_t usual = floe_min(floe_max(2 * (uint64_t)floe_cpu_count(), remote ? 16 : 4), 64);
     *threads = (unsigned)floe_min(store->options.threads ? store->options.threads : usual, MOST_THREADS);
-    return floe_pool_new(store->tuning.no_threads ? 0 : *threads, out, err);
+    return floe_store_pool_of(store, *threads, out, err);
+}
+
+floe_status floe_store_pool_of(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err) {
+    FLOE_TRY(floe_pool_new(store->tuning.no_threads ? 0 : threads, out, err));
+    floe_pool_heed(*out, &store->tuning.world);
+    return FLOE_OK;
 }

@@ -75,6 +75,7 @@ floe_status floe_store_report(const floe_store *store, const floe_progress *prog
 /* A pool for work that is bound by processors, or by round trips if it is `remote`. */
 floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **out, unsigned *threads,
                             floe_error *err);
+floe_status floe_store_pool_of(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err);
 
 /* ---- state.c ---- */
 

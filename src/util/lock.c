@@ -42,3 +42,16 @@ void floe_lock_release(floe_lock *lock) {
     floe_lock_leave(&all);
     pthread_mutex_destroy(&lock->mutex);
 }
+
+void floe_cond_init(pthread_cond_t *cond) {
+    pthread_condattr_t kind;
+    pthread_condattr_init(&kind);
+    pthread_condattr_setclock(&kind, CLOCK_MONOTONIC);
+    pthread_cond_init(cond, &kind);
+    pthread_condattr_destroy(&kind);
+}
+
+bool floe_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t until_us) {
+    struct timespec until = {until_us / 1000000, until_us % 1000000 * 1000};
+    return !pthread_cond_timedwait(cond, mutex, &until);
+}

@@ -3,6 +3,8 @@
 #define FLOE_UTIL_LOCK_H
 
 #include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* A fork waits until it holds every floe_lock, so the child finds whole data and free locks. The price:
  * while one is held, take no other, set up or release none, and do no I/O. */
@@ -15,6 +17,10 @@ void floe_lock_init(floe_lock *lock);
 void floe_lock_release(floe_lock *lock);
 static inline void floe_lock_enter(floe_lock *lock) { pthread_mutex_lock(&lock->mutex); }
 static inline void floe_lock_leave(floe_lock *lock) { pthread_mutex_unlock(&lock->mutex); }
+
+/* A condition that is awaited until a time of floe_monotonic_us. The wait is false once that has passed. */
+void floe_cond_init(pthread_cond_t *cond);
+bool floe_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t until_us);
 
 /* Grows by one in the child of each fork. Whatever owns threads, connections or an unfinished write notes
  * it, and compares before use. */

@@ -2,12 +2,16 @@
 #include "util/pool.h"
 
 #include "util/error.h"
+#include "util/lock.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 
+enum { INTERRUPT_POLL_US = 50000 };
+
 struct floe_pool {
+    const floe_world *world;
     pthread_mutex_t mutex;
     pthread_cond_t queued, finished;
     floe_task *first, *last;
@@ -58,6 +62,7 @@ static void *work(void *argument) {
     pthread_mutex_lock(&pool->mutex);
     while (!pool->closing) {
         if (pool->first) {
+            floe_thread_heed(&pool->first->stop);
             run_queued(pool, pool->first);
         } else {
             pool->idle_threads++;
@@ -74,10 +79,12 @@ floe_status floe_pool_new(unsigned threads, floe_pool **out, floe_error *err) {
     if (!pool) return floe_no_memory(err);
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->queued, NULL);
-    pthread_cond_init(&pool->finished, NULL);
+    floe_cond_init(&pool->finished);
     pool->thread_limit = threads;
     return FLOE_OK;
 }
+
+void floe_pool_heed(floe_pool *pool, const floe_world *world) { pool->world = world; }
 
 void floe_pool_free(floe_pool *pool) {
     if (!pool) return;
@@ -95,6 +102,7 @@ void floe_pool_free(floe_pool *pool) {
 void floe_pool_submit(floe_pool *pool, floe_task *task) {
     pthread_mutex_lock(&pool->mutex);
     task->state = FLOE_TASK_QUEUED;
+    task->stop = false;
     task->next = NULL;
     *(pool->last ? &pool->last->next : &pool->first) = task;
     pool->last = task;
@@ -106,10 +114,22 @@ void floe_pool_submit(floe_pool *pool, floe_task *task) {
     pthread_cond_signal(&pool->queued);
 }
 
+/* Called with the mutex held, which it lets go meanwhile. */
+static void await_running(floe_pool *pool, floe_task *task) {
+    int64_t poll_us = floe_monotonic_us() + INTERRUPT_POLL_US;
+    while (task->state == FLOE_TASK_RUNNING) {
+        if (floe_cond_wait_until(&pool->finished, &pool->mutex, poll_us)) continue;
+        pthread_mutex_unlock(&pool->mutex);
+        if (floe_check_interrupt(pool->world, NULL)) task->stop = true;
+        poll_us = floe_monotonic_us() + INTERRUPT_POLL_US;
+        pthread_mutex_lock(&pool->mutex);
+    }
+}
+
 floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err) {
     pthread_mutex_lock(&pool->mutex);
     if (task->state == FLOE_TASK_QUEUED) run_queued(pool, task);
-    while (task->state == FLOE_TASK_RUNNING) pthread_cond_wait(&pool->finished, &pool->mutex);
+    await_running(pool, task);
     pthread_mutex_unlock(&pool->mutex);
     return floe_error_copy(err, &task->error);
 }
@@ -117,7 +137,7 @@ floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err) {
 void floe_pool_cancel(floe_pool *pool, floe_task *task) {
     pthread_mutex_lock(&pool->mutex);
     if (task->state == FLOE_TASK_QUEUED) unqueue(pool, task);
-    while (task->state == FLOE_TASK_RUNNING) pthread_cond_wait(&pool->finished, &pool->mutex);
+    await_running(pool, task);
     pthread_mutex_unlock(&pool->mutex);
 }
 

@@ -2,7 +2,7 @@
 #ifndef FLOE_UTIL_POOL_H
 #define FLOE_UTIL_POOL_H
 
-#include <floeberg/base.h>
+#include "util/world.h"
 
 #include <pthread.h>
 
@@ -13,12 +13,16 @@ typedef struct floe_task {
     floe_status (*run)(struct floe_task *task, floe_error *err);
     struct floe_task *next;
     enum { FLOE_TASK_IDLE, FLOE_TASK_QUEUED, FLOE_TASK_RUNNING } state;
+    atomic_bool stop;
     floe_error error;
 } floe_task;
 
 /* Starts threads as tasks need them, up to `threads`. With none, a task runs when it is awaited, so the
  * order of all work is fixed. */
 floe_status floe_pool_new(unsigned threads, floe_pool **out, floe_error *err);
+/* From now on, a thread that waits for a task asks `world` whether to stop, and passes that on to the task.
+ * Some callers, such as Python, can answer only on their own thread. */
+void floe_pool_heed(floe_pool *pool, const floe_world *world);
 /* Every task must have been awaited or cancelled. */
 void floe_pool_free(floe_pool *pool);
 

@@ -5,7 +5,6 @@
 #include "util/error.h"
 #include "util/hash.h"
 
-#include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/random.h>
 #include <time.h>
@@ -35,8 +34,13 @@ uint64_t floe_random(const floe_world *world) {
     return floe_hash(floe_view_at(mix, sizeof mix));
 }
 
+static _Thread_local const atomic_bool *thread_stop;
+
+void floe_thread_heed(const atomic_bool *stop) { thread_stop = stop; }
+
 floe_status floe_check_interrupt(const floe_world *world, floe_error *err) {
-    if (world && world->interrupted && world->interrupted(world->interrupted_context))
+    if ((thread_stop && *thread_stop) ||
+        (world && world->interrupted && world->interrupted(world->interrupted_context)))
         return floe_fail(err, FLOE_INTERRUPTED, "interrupted");
     return FLOE_OK;
 }

@@ -4,6 +4,8 @@
 
 #include <floeberg/base.h>
 
+#include <stdatomic.h>
+
 /* A NULL world, or a NULL entry, means the real thing. Any thread may call the entries. */
 typedef struct {
     void *self;
@@ -22,6 +24,8 @@ int64_t floe_monotonic_us(void);
 uint64_t floe_random(const floe_world *world);
 /* FLOE_INTERRUPTED if the caller wants to stop. Long loops ask now and then. */
 floe_status floe_check_interrupt(const floe_world *world, floe_error *err);
+/* While `*stop` is true, this thread is interrupted too. It replaces the flag before. */
+void floe_thread_heed(const atomic_bool *stop);
 /* Sleeps, but ends early with FLOE_INTERRUPTED. */
 floe_status floe_sleep_us(const floe_world *world, int64_t duration_us, floe_error *err);
 /* A random wait of up to `first_us` doubled `attempt` times, and never above `most_us`. */

@@ -174,6 +174,30 @@ static void the_pool_runs_each_task_once(void **state) {
     }
 }
 
+static bool is_the_waiter(void *waiter) { return pthread_equal(*(pthread_t *)waiter, pthread_self()); }
+
+static floe_status sleep_long(floe_task *task, floe_error *err) {
+    atomic_store((atomic_bool *)(task + 1), true);
+    return floe_sleep_us(NULL, 30000000, err);
+}
+
+static void a_task_stops_when_its_waiter_is_interrupted(void **state) {
+    (void)state;
+    pthread_t self = pthread_self();
+    floe_world world = {.interrupted = is_the_waiter, .interrupted_context = &self};
+    struct {
+        floe_task task;
+        atomic_bool begun;
+    } sleeper = {.task.run = sleep_long};
+    floe_pool *pool;
+    assert_ok(floe_pool_new(1, &pool, &test_error));
+    floe_pool_heed(pool, &world);
+    floe_pool_submit(pool, &sleeper.task);
+    while (!sleeper.begun) usleep(1000);
+    assert_int_equal(floe_pool_wait(pool, &sleeper.task, &test_error), FLOE_INTERRUPTED);
+    floe_pool_free(pool);
+}
+
 /* Outside cmocka's runner, which has a SIGBUS handler of its own. */
 static void a_cut_mapping_reads_as_zeros(void **state) {
     (void)state;
@@ -224,6 +248,7 @@ int main(void) {
         cmocka_unit_test(sorts_whatever_its_memory),
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(the_pool_runs_each_task_once),
+        cmocka_unit_test(a_task_stops_when_its_waiter_is_interrupted),
         cmocka_unit_test(a_cut_mapping_reads_as_zeros),
         cmocka_unit_test(a_foreign_fault_ends_the_process_even_if_handlers_form_a_ring),
     };

@@ -69,18 +69,12 @@ floe_status floe_s3_start(floe_s3_client *client, floe_s3_request *request, floe
 static bool await(floe_s3_client *client, floe_s3_request *request, int64_t most_us) {
     if (!request->under_way) return true;
     int64_t until_us = floe_monotonic_us() + most_us;
-    struct timespec until = {until_us / 1000000, until_us % 1000000 * 1000};
-    pthread_condattr_t kind;
     pthread_cond_t ended;
-    pthread_condattr_init(&kind);
-    pthread_condattr_setclock(&kind, CLOCK_MONOTONIC);
-    pthread_cond_init(&ended, &kind);
-    pthread_condattr_destroy(&kind);
+    floe_cond_init(&ended);
 
     floe_s3_client_enter(client);
     request->waiter = &ended;
-    for (int late = 0; request->under_way && !late;)
-        late = pthread_cond_timedwait(&ended, &client->lock.mutex, &until);
+    while (request->under_way && floe_cond_wait_until(&ended, &client->lock.mutex, until_us)) continue;
     request->waiter = NULL;
     floe_s3_client_leave(client);
     pthread_cond_destroy(&ended);
