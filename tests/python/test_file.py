@@ -197,13 +197,16 @@ def test_pyav_decodes_and_seeks_in_a_video(stored):
                 video.mux(stream.encode(frame))
             video.mux(stream.encode())
 
-    def numbers(video):
-        return [round(frame.to_ndarray(format="rgb24").mean() / 8) for frame in video.decode(video=0)]
+    def frames(file):
+        with av.open(file) as video:
+            whole = [frame.to_ndarray().tobytes() for frame in video.decode(video=0)]
+            video.seek(2 * av.time_base)
+            return whole, [frame.to_ndarray().tobytes() for frame in video.decode(video=0)]
 
-    with av.open(stored(write)) as video:
-        assert numbers(video) == list(range(30))
-        video.seek(2 * av.time_base)
-        assert numbers(video) == list(range(20, 30))
+    file = stored(write)
+    whole, rest = frames(file)
+    assert (len(set(whole)), rest) == (30, whole[20:])
+    assert whole == frames(io.BytesIO(file.read_range(0, file.size)))[0]
 
 
 def test_zipfile_reads_a_member(stored):

@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.proxy import Drop, together
+from support.proxy import error, together
 from support.samples import FILES, fill, noise, python
 
 import floeberg
@@ -101,47 +101,52 @@ def test_parent_and_child_read_at_once_after_a_fork(url):
     assert python(program, url) == "400 400"
 
 
-def write(store):
+def commit(store, change):
     with store.transaction() as tx:
-        tx.put("new", noise(20 << 20))
+        change(tx)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda store: floeberg.open(store.url, cache_dir="off"),
-        lambda store: store.read("cats/0.jpg"),
-        lambda store: store.read_many(FILES),
-        lambda store: store.take([0, 1]),
-        lambda store: list(store.scan()),
-        lambda store: store.open("cats/0.jpg").read(),
-        lambda store: store.verify(),
-        lambda store: store.refresh(),
-        write,
-    ],
-    ids=["open", "read", "read_many", "take", "scan", "file", "verify", "refresh", "transaction"],
-)
-def test_ctrl_c_interrupts_a_call_that_waits_for_the_server(s3, proxy, call):
-    store, once = fill(floeberg.open(s3.url, create=True), FILES), threading.Lock()
-    before = s3.names()
+# Each call, and the method and the end of the path of the request that it is to wait for.
+WAITS = {
+    "open": (lambda store, _: floeberg.open(store.url, cache_dir="off"), "GET", ".json"),
+    "read": (lambda store, _: store.read("cats/0.jpg"), "GET", ".parquet"),
+    "read_many": (lambda store, _: store.read_many(FILES), "GET", ".parquet"),
+    "take": (lambda store, _: store.take([0, 1]), "GET", ".parquet"),
+    "scan": (lambda store, _: list(store.scan()), "GET", ".parquet"),
+    "file": (lambda store, _: store.open("cats/0.jpg").read(), "GET", ".parquet"),
+    "get": (lambda store, folder: store.get(folder), "GET", ".parquet"),
+    "verify": (lambda store, _: store.verify(), "GET", ".parquet"),
+    "add": (lambda store, _: commit(store, lambda tx: tx.add(store.url + "-source")), "GET", "/new"),
+    "put": (lambda store, _: commit(store, lambda tx: tx.put("new", bytes(20 << 20))), "PUT", ".parquet"),
+    "commit": (lambda store, _: commit(store, lambda tx: tx.put("new", b"new")), "PUT", ".avro"),
+}
 
-    def stall_and_interrupt(request):
-        if call is write and not (request.method == "PUT" and request.path.endswith(".parquet")):
-            return None
-        if not once.acquire(blocking=False):
-            return None
-        os.kill(os.getpid(), signal.SIGINT)
-        return Drop(after_server=False, stall=True)
 
-    proxy.rule = stall_and_interrupt
+@pytest.fixture
+def ctrl_c():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    try:
-        with pytest.raises(KeyboardInterrupt) as raised:
-            call(store)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    stalled = [request for request in proxy.requests if not request.status]
-    assert raised.value.__context__ is None and stalled
+    yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize(("call", "method", "ending"), WAITS.values(), ids=WAITS)
+def test_ctrl_c_ends_a_call_that_waits_and_leaves_nothing(s3, proxy, ctrl_c, tmp_path, call, method, ending):
+    store = fill(floeberg.open(s3.url + "/store", create=True), FILES)
+    s3.put("store-source/new", b"new")
+    before, once, over = s3.names(), threading.Lock(), threading.Event()
+
+    def hold_and_interrupt(request):
+        if request.method == method and request.path.endswith(ending) and once.acquire(blocking=False):
+            ctrl_c()
+            over.wait(30)
+            over.set()
+            return error(403, "AccessDenied")
+
+    proxy.rule = hold_and_interrupt
+    with pytest.raises(KeyboardInterrupt):
+        call(store, tmp_path)
+    assert not over.is_set(), "the call went on until the server answered"
+    over.set()
     store.refresh()
     assert (store.version, store.read("cats/0.jpg"), s3.names(), s3.open_uploads()) == (
         1,
@@ -181,7 +186,7 @@ def test_the_interpreter_exits_cleanly_with_everything_open(url):
         ("store.read_many(paths), store.stat(paths[0]).attributes, list(store.list('cats'))", 20_000),
         ("store.take([0, 1]), list(store.view('cats', {'a': 1}, paths).scan(True))", 10_000),
         (
-            "(f := store.open(paths[0])).readline(), f.read_ranges([(0, 1)]), next(store.scan(content='handle'))",
+            "(f := store.take([0], 'handle')[0][1]).readline(), f.read_ranges([(0, 1)]), store.open('empty')",
             10_000,
         ),
         (

@@ -205,7 +205,7 @@ def test_a_reader_whose_version_is_gone_is_told_so(url):
         lambda: pickle.loads(saved[0]),
         lambda: pickle.loads(saved[1]),
     ):
-        with pytest.raises(floeberg.ExpiredError, match=r"version 1 .*tag"):
+        with pytest.raises(floeberg.ExpiredError, match="version 1 has expired"):
             use()
     reader.refresh()
     assert reader.take([0])[0][1] == b"new"

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -30,4 +31,9 @@ def lacking(what):
     """Skips a test for want of a tool, except in CI, where that is a failure."""
     if os.environ.get("CI"):
         pytest.fail(f"CI lacks {what}")
-    pytest.skip(f"needs {what}")
+    pytest.skip(f"needs {what}", allow_module_level=True)
+
+
+def needed(module, what):
+    if not find_spec(module):
+        lacking(what)
