@@ -63,21 +63,35 @@ static const floe_mapping *mapping_of(floe_store *store, uint64_t pack) {
 
 bool floe_content_is_mapped(floe_store *store, uint64_t pack) { return mapping_of(store, pack); }
 
+typedef struct {
+    floe_store *store;
+    const floe_mapping *mapping;
+    uint64_t pack;
+} locator;
+
+/* Where a file lies in memory, or NULL. */
+static const uint8_t *locate(locator *l, const floe_entry *entry) {
+    if (!entry->size) return floe_view_of("").data;
+    if (entry->size > MAP_UP_TO) return NULL;
+    if (!l->mapping || entry->pack != l->pack) l->mapping = mapping_of(l->store, l->pack = entry->pack);
+    bool inside = l->mapping && floe_fits(entry->offset, entry->size, l->mapping->bytes.len);
+    return inside ? l->mapping->bytes.data + entry->offset : NULL;
+}
+
 /* Copies files from the first on, and returns how many. It stops for any reason at all: the backend then
  * reads that file, or says what is wrong. */
 static size_t read_mapped(floe_store *store, const floe_entry *entries, size_t count, void *const *data) {
-    const floe_mapping *mapping = NULL;
-    uint64_t pack = 0, files = 0, bytes = 0;
+    locator l = {.store = store};
+    uint64_t files = 0, bytes = 0;
     size_t done = 0;
-    for (; done < count && entries[done].size <= MAP_UP_TO; done++) {
+    for (const uint8_t *from = locate(&l, entries), *next; from; from = next, done++) {
         const floe_entry *entry = &entries[done];
+        next = done + 1 < count ? locate(&l, entry + 1) : NULL;
         if (!entry->size) continue;
-        if (!mapping || entry->pack != pack) mapping = mapping_of(store, pack = entry->pack);
-        if (!mapping || !floe_fits(entry->offset, entry->size, mapping->bytes.len)) break;
         files++;
         bytes += entry->size;
-        memcpy(data[done], mapping->bytes.data + entry->offset, (size_t)entry->size);
-        if (!floe_content_is_intact(entry, data[done])) break;
+        if (floe_copy_hash(data[done], (floe_view){from, (size_t)entry->size}, next) != entry->checksum)
+            break;
     }
     atomic_fetch_add_explicit(&store->other_requests, files, memory_order_relaxed);
     atomic_fetch_add_explicit(&store->other_bytes, bytes, memory_order_relaxed);
