@@ -170,6 +170,11 @@ void ext_contents_release(ext_contents *contents);
 /* A list of the files' bytes. */
 PyObject *ext_contents_read(ext_store *store, const floe_entry *entries, size_t count);
 
+/* ---- history.c ---- */
+
+/* The `changed` of a dry run: appends a letter and the path to `list`. */
+void ext_note_change(void *list, floe_change_kind kind, const char *path);
+
 /* ---- blob.c ---- */
 
 extern PyTypeObject *ext_blob_type;

@@ -17,12 +17,14 @@ extern PyMethodDef ext_arrow_functions[];
 extern PyMethodDef ext_entry_functions[];
 extern PyMethodDef ext_files_functions[];
 extern PyMethodDef ext_fragment_functions[];
+extern PyMethodDef ext_history_functions[];
 extern PyMethodDef ext_items_functions[];
 extern PyMethodDef ext_listing_functions[];
 extern PyMethodDef ext_erasure_functions[];
 extern PyMethodDef ext_maintenance_functions[];
 extern PyMethodDef ext_store_functions[];
 extern PyMethodDef ext_txn_functions[];
+extern PyMethodDef ext_upkeep_functions[];
 extern PyMethodDef ext_view_functions[];
 
 // clang-format off
@@ -31,12 +33,14 @@ static PyMethodDef *const areas[] = {
     ext_entry_functions,
     ext_files_functions,
     ext_fragment_functions,
+    ext_history_functions,
     ext_items_functions,
     ext_listing_functions,
     ext_erasure_functions,
     ext_maintenance_functions,
     ext_store_functions,
     ext_txn_functions,
+    ext_upkeep_functions,
     ext_view_functions,
 };
 // clang-format on

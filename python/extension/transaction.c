@@ -20,11 +20,6 @@ PyTypeObject *ext_txn_type;
 
 static void free_txn(void *txn) { floe_txn_free(txn); }
 
-static void note_change(void *changes, floe_change_kind kind, const char *path) {
-    static const char *const letters[] = {[FLOE_ADDED] = "A", [FLOE_REPLACED] = "M", [FLOE_REMOVED] = "D"};
-    ext_collect(changes, NULL, "(ss)", letters[kind], path);
-}
-
 static PyObject *begin(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *files;
@@ -36,7 +31,7 @@ static PyObject *begin(PyObject *module, PyObject *args) {
     if (!self) return NULL;
     if (dry_run) {
         options.flags = FLOE_TXN_DRY_RUN;
-        options.changed = note_change;
+        options.changed = ext_note_change;
         options.context = self->changes = PyList_New(0);
     }
     floe_txn *txn = NULL;

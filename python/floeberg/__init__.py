@@ -16,17 +16,21 @@ from ._errors import (
     UnsupportedError,
 )
 from ._file import File
+from ._history import LogEntry, NamedVersion, RefEntry
 from ._maintenance import FileCounts, Info, ObjectCounts
 from ._reading import IOStats, View
 from ._settings import StorageOptions
 from ._store import Store, open
 from ._transaction import Commit, Transaction
+from ._upkeep import Collected, Compacted, Reindexed, Relocated
 
 __version__ = _core.VERSION
 
 __all__ = [
     "ArrowStream",
+    "Collected",
     "Commit",
+    "Compacted",
     "ConflictError",
     "CorruptError",
     "Damage",
@@ -38,9 +42,14 @@ __all__ = [
     "FileCounts",
     "IOStats",
     "Info",
+    "LogEntry",
+    "NamedVersion",
     "NotErasedError",
     "ObjectCounts",
     "Purged",
+    "RefEntry",
+    "Reindexed",
+    "Relocated",
     "Scan",
     "StorageOptions",
     "Store",

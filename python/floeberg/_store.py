@@ -8,14 +8,16 @@ from typing import Any, Self
 from . import _core
 from ._core import Entry
 from ._erasure import Erasure
+from ._history import History
 from ._maintenance import Maintenance
 from ._reading import Reading, View
 from ._settings import Settings, checked_cache_dir, checked_storage_options
 from ._transaction import Commit, Transaction
+from ._upkeep import Upkeep
 from ._values import Attributes, Ref, StrPath, ref_text, wrong_type
 
 
-class Store(Erasure, Maintenance, Reading):
+class Store(Erasure, History, Maintenance, Upkeep, Reading):
     """One version of a store, from `floeberg.open`. It stays there until `refresh` or its own commit.
 
     Threads may share it, and it works after a fork and through pickle.
@@ -111,10 +113,7 @@ class Store(Erasure, Maintenance, Reading):
             raise wrong_type("fragments", "a list of fragments", fragments)
         # Spark and some queues turn bytes into a bytearray.
         given = tuple(bytes(each) if isinstance(each, bytearray | memoryview) else each for each in fragments)
-        writer = self._on_branch()
-        result = _core.commit_fragments(writer, given, message, unique)
-        self._adopt(writer)
-        return result
+        return self._write(lambda head: _core.commit_fragments(head, given, message, unique))
 
     def _as_view(self) -> View:
         view = self._everything
@@ -127,6 +126,9 @@ class Store(Erasure, Maintenance, Reading):
     def _on_branch(self) -> "Store":
         """This store, or the head of the branch that it has left."""
         return Store(self._settings, self._branch) if self._left_branch else self
+
+    def _open_again(self) -> None:
+        self._adopt(Store(self._settings, self._branch))
 
     def _adopt(self, head: "Store") -> None:
         if head is not self and not self.closed and head.version >= self.version:

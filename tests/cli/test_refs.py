@@ -81,7 +81,9 @@ def test_reading_at_a_time(store):
         time.sleep(0.002)
     india = timezone(timedelta(hours=5, minutes=30))
     for version in range(1, 4):
-        assert store("cat", "a", "--at", moments[version].astimezone(india).isoformat()).stdout == b"x" * version
+        assert (
+            store("cat", "a", "--at", moments[version].astimezone(india).isoformat()).stdout == b"x" * version
+        )
     for commit in store.json("log"):
         assert store.json("info", "--at", commit["time"])[0]["version"] == commit["version"]
     assert store("cat", "a", "--at", "9999-12-31").stdout == b"xxx"

@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-enum { NUMBER_BYTES = 8 };
+enum { NUMBER_BYTES = 8, MOST_TRIES = 50 };
 
 typedef struct {
     floe_txn *txn;
@@ -76,8 +76,10 @@ static floe_status change(restoration *r, const char *const *paths, size_t count
     }
 }
 
-floe_status floe_restore_paths(floe_store *store, const char *ref, const char *const *paths, size_t count,
-                               const floe_txn_options *options, floe_commit_result *out, floe_error *err) {
+/* `*again` is set if gc or purge took a version while it was being read. That may have been just the head. */
+static floe_status try_once(floe_store *store, const char *ref, const char *const *paths, size_t count,
+                            const floe_txn_options *options, floe_commit_result *out, bool *again,
+                            floe_error *err) {
     restoration r = {0};
     floe_state *source = NULL;
     floe_status s = floe_store_refresh(store, err);
@@ -86,6 +88,7 @@ floe_status floe_restore_paths(floe_store *store, const char *ref, const char *c
     if (!s) s = floe_ref_state(r.txn->base->metadata, ref, &source, err);
     if (!s) s = floe_reader_take(store, source, &r.source, err);
     if (!s) s = floe_state_explain(store, source, change(&r, paths, count, err), err);
+    *again = s == FLOE_EXPIRED && source;
     if (!s) s = floe_txn_commit(r.txn, out, err);
     floe_copier_release(&r.copier);
     floe_buf_release(&r.key);
@@ -94,4 +97,13 @@ floe_status floe_restore_paths(floe_store *store, const char *ref, const char *c
     floe_state_release(source);
     floe_txn_free(r.txn);
     return s;
+}
+
+floe_status floe_restore_paths(floe_store *store, const char *ref, const char *const *paths, size_t count,
+                               const floe_txn_options *options, floe_commit_result *out, floe_error *err) {
+    for (unsigned tries = 1;; tries++) {
+        bool again;
+        floe_status s = try_once(store, ref, paths, count, options, out, &again, err);
+        if (!again || tries == MOST_TRIES) return s;
+    }
 }

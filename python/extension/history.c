@@ -1,0 +1,108 @@
+/* The log, differences, tags, branches and restoring. */
+#include "extension.h"
+
+#include <floeberg/history.h>
+
+static floe_status note_version(void *list, const floe_log_entry *entry, floe_error *err) {
+    return ext_collect(list, err, "(KLLszKK)", entry->version, entry->snapshot_id, entry->time_us,
+                       entry->operation, entry->message, entry->added, entry->removed);
+}
+
+static PyObject *read_log(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    const char *path;
+    PyObject *list;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&zO!:log", ext_files_arg, &self, &path, &PyList_Type, &list)) return NULL;
+    bool done = EXT_RUN(call, self->store,
+                        path ? floe_store_log_path(call.store, path, note_version, list, &call.error)
+                             : floe_store_log(call.store, note_version, list, &call.error));
+    return done ? EXT_NONE : NULL;
+}
+
+static floe_status note_change(void *list, floe_change_kind kind, const char *path, floe_error *err) {
+    static const char *const letters[] = {[FLOE_ADDED] = "A", [FLOE_REPLACED] = "M", [FLOE_REMOVED] = "D"};
+    return ext_collect(list, err, "(ss)", letters[kind], path);
+}
+
+void ext_note_change(void *list, floe_change_kind kind, const char *path) { note_change(list, kind, path, NULL); }
+
+static PyObject *diff(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    const char *from, *to;
+    PyObject *list;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&szO!:diff", ext_files_arg, &self, &from, &to, &PyList_Type, &list))
+        return NULL;
+    bool done = EXT_RUN(call, self->store, floe_store_diff(call.store, from, to, note_change, list, &call.error));
+    return done ? EXT_NONE : NULL;
+}
+
+static floe_status note_ref(void *list, const floe_ref_entry *ref, floe_error *err) {
+    return ext_collect(list, err, "(sKLL)", ref->name, ref->version, ref->snapshot_id, ref->time_us);
+}
+
+static PyObject *list_refs(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    int branches;
+    PyObject *list;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&pO!", ext_files_arg, &self, &branches, &PyList_Type, &list)) return NULL;
+    floe_ref_kind kind = branches ? FLOE_BRANCH : FLOE_TAG;
+    bool done = EXT_RUN(call, self->store, floe_store_refs(call.store, kind, note_ref, list, &call.error));
+    return done ? EXT_NONE : NULL;
+}
+
+static PyObject *change_ref(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    const char *name, *ref;
+    int is_branch, delete, fast_forward, dry_run;
+    uint64_t version = 0;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&pssppp", ext_files_arg, &self, &is_branch, &name, &ref, &delete, &fast_forward,
+                          &dry_run))
+        return NULL;
+    floe_ref_kind kind = is_branch ? FLOE_BRANCH : FLOE_TAG;
+    unsigned flags = dry_run ? FLOE_REF_DRY_RUN : 0;
+    floe_error *err = &call.error;
+    bool done = EXT_RUN(call, self->store,
+                        delete         ? floe_store_delete_ref(call.store, kind, name, flags, &version, err)
+                        : fast_forward ? floe_store_fast_forward(call.store, name, ref, flags, &version, err)
+                                       : floe_store_create_ref(call.store, kind, name, ref, flags, &version, err));
+    return done ? PyLong_FromUnsignedLongLong(version) : NULL;
+}
+
+static PyObject *restore(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    const char *ref;
+    ext_texts paths;
+    int dry_run;
+    floe_txn_options options = {.size = sizeof options, .changed = ext_note_change};
+    floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&szpO!O&:restore", ext_files_arg, &self, &ref, &options.message, &dry_run,
+                          &PyList_Type, &options.context, ext_texts_arg, &paths))
+        return NULL;
+    options.flags = dry_run ? FLOE_TXN_DRY_RUN : 0;
+    ext_store *store = ext_store_hold(self->store);
+    bool done = EXT_RUN(call, store,
+                        floe_store_restore(call.store, ref, paths.items, paths.count, &options, &result, &call.error));
+    PyObject *commit = done ? ext_commit_result(store->store, &result) : NULL;
+    ext_store_drop(store);
+    ext_texts_release(&paths);
+    return commit;
+}
+
+PyMethodDef ext_history_functions[] = {
+    {"log", read_log, METH_VARARGS, NULL},
+    {"diff", diff, METH_VARARGS, NULL},
+    {"list_refs", list_refs, METH_VARARGS, NULL},
+    {"change_ref", change_ref, METH_VARARGS, NULL},
+    {"restore", restore, METH_VARARGS, NULL},
+    {0},
+};

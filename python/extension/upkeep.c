@@ -1,0 +1,78 @@
+/* The calls that rearrange a store and change no file: compact, gc, reindex and relocate. */
+#include "extension.h"
+
+#include <floeberg/maintenance.h>
+
+static uint64_t flags_of(int dry_run) { return dry_run ? FLOE_MAINTENANCE_DRY_RUN : 0; }
+
+static PyObject *compact(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    int dry_run;
+    floe_compact_options options = FLOE_COMPACT_OPTIONS_INIT;
+    floe_compact_result r = FLOE_COMPACT_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&zp:compact", ext_files_arg, &self, &options.message, &dry_run)) return NULL;
+    options.flags = flags_of(dry_run);
+    if (!EXT_RUN(call, self->store, floe_store_compact(call.store, &options, &r, &call.error))) return NULL;
+    return Py_BuildValue("{sNsKsKsKsK}", "committed", PyBool_FromLong(r.version != 0), "packs_replaced",
+                         r.packs_replaced, "files_moved", r.files_moved, "bytes_written", r.bytes_written,
+                         "bytes_freed", r.bytes_freed);
+}
+
+static floe_status collect(floe_store *store, const char *age, const char *grace, int dry_run,
+                           floe_gc_result *out, floe_error *err) {
+    uint64_t age_s, grace_s;
+    floe_gc_options options = {sizeof options, flags_of(dry_run), age ? &age_s : NULL, grace ? &grace_s : NULL};
+    floe_status s = age ? floe_age_parse(age, &age_s, err) : FLOE_OK;
+    if (!s && grace) s = floe_age_parse(grace, &grace_s, err);
+    return s ? s : floe_store_gc(store, &options, out, err);
+}
+
+static PyObject *gc(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    const char *age, *grace;
+    int dry_run;
+    floe_gc_result r = FLOE_GC_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&zzp:gc", ext_files_arg, &self, &age, &grace, &dry_run) ||
+        !EXT_RUN(call, self->store, collect(call.store, age, grace, dry_run, &r, &call.error)))
+        return NULL;
+    return Py_BuildValue("{sKsKsK}", "versions_expired", r.versions_expired, "objects_removed", r.objects_removed,
+                         "bytes_freed", r.bytes_freed);
+}
+
+static PyObject *reindex(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    int dry_run;
+    floe_reindex_result r = FLOE_REINDEX_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&p", ext_files_arg, &self, &dry_run)) return NULL;
+    floe_reindex_options options = {sizeof options, flags_of(dry_run)};
+    if (!EXT_RUN(call, self->store, floe_store_reindex(call.store, &options, &r, &call.error))) return NULL;
+    return Py_BuildValue("{sKsKsK}", "versions_rebuilt", r.versions_rebuilt, "versions_skipped",
+                         r.versions_skipped, "bytes_written", r.bytes_written);
+}
+
+static PyObject *relocate(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    int dry_run;
+    floe_relocate_result r = FLOE_RELOCATE_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&p", ext_files_arg, &self, &dry_run)) return NULL;
+    floe_relocate_options options = {sizeof options, flags_of(dry_run)};
+    if (!EXT_RUN(call, self->store, floe_store_relocate(call.store, &options, &r, &call.error))) return NULL;
+    return Py_BuildValue("{sNsKsK}", "moved", PyBool_FromLong(r.moved != 0), "versions_rewritten",
+                         r.versions_rewritten, "bytes_written", r.bytes_written);
+}
+
+PyMethodDef ext_upkeep_functions[] = {
+    {"compact", compact, METH_VARARGS, NULL},
+    {"gc", gc, METH_VARARGS, NULL},
+    {"reindex", reindex, METH_VARARGS, NULL},
+    {"relocate", relocate, METH_VARARGS, NULL},
+    {0},
+};

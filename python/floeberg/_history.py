@@ -1,0 +1,148 @@
+"""The methods of a store that deal with its past."""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TypedDict, overload
+
+from . import _core
+from ._transaction import Commit
+from ._values import Ref, StrPath, one_or_many, ref_text, time_of
+from ._writer import Writer
+
+
+class LogEntry(TypedDict):
+    version: int
+    snapshot_id: int
+    time: datetime
+    operation: str
+    message: str | None
+    added: int
+    removed: int
+
+
+class NamedVersion(TypedDict):
+    name: str
+    version: int
+
+
+class RefEntry(NamedVersion):
+    """A tag or a branch. Only "main" in a store without commits has no snapshot and no time."""
+
+    snapshot_id: int | None
+    time: datetime | None
+
+
+class History(Writer):
+    def log(self, path: StrPath | None = None) -> list[LogEntry]:
+        """This version and its ancestors, newest first; or those that changed a file or a folder."""
+        rows: list[tuple[int, int, int, str, str | None, int, int]] = []
+        _core.log(self, None if path is None else os.fspath(path), rows)
+        return [
+            {
+                "version": version,
+                "snapshot_id": snapshot_id,
+                "time": time_of(time_us),
+                "operation": operation,
+                "message": message,
+                "added": added,
+                "removed": removed,
+            }
+            for version, snapshot_id, time_us, operation, message, added, removed in rows
+        ]
+
+    def diff(self, ref: Ref, other: Ref | None = None) -> list[tuple[str, str]]:
+        """The changes from `ref` to `other`, or to this version: "A", "M" or "D", and the path."""
+        changes: list[tuple[str, str]] = []
+        _core.diff(self, ref_text(ref), None if other is None else ref_text(other), changes)
+        return changes
+
+    @overload
+    def tag(self) -> list[RefEntry]: ...
+    @overload
+    def tag(
+        self, name: str, ref: Ref | None = None, *, delete: bool = False, dry_run: bool = False
+    ) -> NamedVersion: ...
+    def tag(
+        self, name: str | None = None, ref: Ref | None = None, *, delete: bool = False, dry_run: bool = False
+    ) -> list[RefEntry] | NamedVersion:
+        """Names `ref`, or this version, and keeps it from `gc`. Without a name, it lists the tags.
+
+        A name that is taken is a FileExistsError. The store stays on its version.
+        """
+        return self._refs(False, name, ref, delete, False, dry_run)
+
+    @overload
+    def branch(self) -> list[RefEntry]: ...
+    @overload
+    def branch(
+        self,
+        name: str,
+        ref: Ref | None = None,
+        *,
+        delete: bool = False,
+        fast_forward: bool = False,
+        dry_run: bool = False,
+    ) -> NamedVersion: ...
+    def branch(
+        self,
+        name: str | None = None,
+        ref: Ref | None = None,
+        *,
+        delete: bool = False,
+        fast_forward: bool = False,
+        dry_run: bool = False,
+    ) -> list[RefEntry] | NamedVersion:
+        """Starts a branch at `ref`, or at this version. Open the store at it to commit there.
+
+        `fast_forward` moves the branch on instead, and is a ConflictError if that would lose a commit.
+        Without a name, it lists the branches.
+        """
+        return self._refs(True, name, ref, delete, fast_forward, dry_run)
+
+    def restore(
+        self,
+        ref: Ref,
+        paths: StrPath | Iterable[StrPath] | None = None,
+        *,
+        message: str | None = None,
+        dry_run: bool = False,
+    ) -> Commit:
+        """Commits the store, or the named files and folders, as they were at `ref`. Later files there go."""
+        chosen = None if paths is None else one_or_many(paths)
+        changes: list[tuple[str, str]] = []
+        result = self._write(
+            lambda head: _core.restore(head, ref_text(ref), message, dry_run, changes, chosen)
+        )
+        if dry_run:
+            result["changes"] = changes
+        return result
+
+    def _refs(
+        self, is_branch: bool, name: str | None, ref: Ref | None, delete: bool, forward: bool, dry_run: bool
+    ) -> list[RefEntry] | NamedVersion:
+        if name is None:
+            if ref is not None or delete or forward:
+                raise ValueError("the name is missing")
+            return self._list_refs(is_branch)
+        if delete and (ref is not None or forward):
+            raise ValueError("delete takes only a name")
+        target = ref_text(_core.version(self) if ref is None else ref)
+        head = self._on_branch()
+        version = _core.change_ref(head, is_branch, name, target, delete, forward, dry_run)
+        if name == self._branch and not dry_run:
+            self._adopt(head)
+        return {"name": name, "version": version}
+
+    def _list_refs(self, branches: bool) -> list[RefEntry]:
+        rows: list[tuple[str, int, int, int]] = []
+        _core.list_refs(self, branches, rows)
+        return [
+            {
+                "name": name,
+                "version": version,
+                "snapshot_id": snapshot_id if version else None,
+                "time": time_of(time_us) if version else None,
+            }
+            for name, version, snapshot_id, time_us in rows
+        ]

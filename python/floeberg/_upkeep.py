@@ -1,0 +1,95 @@
+"""The methods of a store that rearrange it, and change no file."""
+
+import math
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeAlias, TypedDict
+
+from . import _core
+from ._values import wrong_type
+from ._writer import Writer
+
+Age: TypeAlias = str | int | float | timedelta
+
+
+class Compacted(TypedDict):
+    version: int
+    committed: bool
+    packs_replaced: int
+    files_moved: int
+    bytes_written: int
+    bytes_freed: int
+
+
+class Collected(TypedDict):
+    version: int
+    versions_expired: int
+    objects_removed: int
+    bytes_freed: int
+
+
+class Reindexed(TypedDict):
+    version: int
+    versions_rebuilt: int
+    versions_skipped: int
+    bytes_written: int
+
+
+class Relocated(TypedDict):
+    version: int
+    moved: bool
+    versions_rewritten: int
+    bytes_written: int
+
+
+def _age_text(name: str, age: Age | None) -> str | None:
+    if age is None or isinstance(age, str):
+        return age
+    seconds = age.total_seconds() if isinstance(age, timedelta) else age
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+        raise wrong_type(name, 'a timedelta, seconds or a text such as "7d"', age)
+    if not 0 <= seconds < math.inf:
+        raise ValueError(f"{name} is not an age: {age}")
+    return f"{math.ceil(seconds)}s"
+
+
+class Upkeep(Writer):
+    """Each works on the newest version, and moves the store there."""
+
+    def compact(self, message: str | None = None, *, dry_run: bool = False) -> Compacted:
+        """Rewrites small and partly deleted packs in one commit. `gc` then frees the old ones."""
+        result: Compacted = self._counted(lambda head: _core.compact(head, message, dry_run))
+        return result
+
+    def gc(
+        self,
+        older_than: Age | None = None,
+        uncommitted_older_than: Age | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> Collected:
+        """Expires the versions that no tag or branch names, and frees their space.
+
+        An age is a timedelta, seconds, or a text such as "12h". A version expires `older_than` (7 days) after
+        it was superseded, and what failed writers left goes after `uncommitted_older_than` (1 day).
+        """
+        age = _age_text("older_than", older_than)
+        grace = _age_text("uncommitted_older_than", uncommitted_older_than)
+        result: Collected = self._counted(lambda head: _core.gc(head, age, grace, dry_run))
+        return result
+
+    def reindex(self, *, dry_run: bool = False) -> Reindexed:
+        """Rebuilds the index of the newest version, and of every other whose index is missing or damaged."""
+        result: Reindexed = self._counted(lambda head: _core.reindex(head, dry_run))
+        return result
+
+    def relocate(self, *, dry_run: bool = False) -> Relocated:
+        """Makes a moved or copied store writable where it now lies, as a table of its own."""
+        result: Relocated = self._counted(lambda head: _core.relocate(head, dry_run))
+        if result["moved"] and not dry_run:
+            self._open_again()
+        return result
+
+    def _counted(self, call: Callable[[_core.Files], dict[str, int]]) -> Any:
+        counts = self._write(call)
+        return {"version": _core.version(self), **counts}
