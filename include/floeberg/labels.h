@@ -27,10 +27,8 @@ typedef struct {
 
 /* ---- Tables ---- */
 
-typedef struct floe_labels floe_labels;
-
 /* Reads CSV, TSV or JSON Lines with a `path` column, checks all of it, and keeps it sorted in a temporary
- * file. Threads may share the result. */
+ * file. Threads may share the result. floe_add_options takes it too. */
 FLOE_API floe_status floe_labels_read(int descriptor, const floe_text_options *options, floe_labels **out,
                                       floe_error *err);
 FLOE_API void floe_labels_free(floe_labels *labels);

@@ -216,8 +216,11 @@ enum {
     FLOE_ADD_CHECKSUM = 2, /* skip a file by its content, not by its time */
     /* Note finished packs in the cache directory, and take up those of an earlier run with the same sources
      * and prefix. Noted packs outlast a transaction that does not commit, until gc removes them. */
-    FLOE_ADD_RESUME = 4
+    FLOE_ADD_RESUME = 4,
+    FLOE_ADD_IGNORE_MISSING = 8 /* let rows of `labels` pass that name no file */
 };
+
+typedef struct floe_labels floe_labels; /* see labels.h */
 
 typedef struct {
     size_t size;
@@ -238,6 +241,10 @@ typedef struct {
     /* Take only the source files whose names below the source come after `after` and not after `through`, in
      * byte order. An archive counts by its own name. So machines can share a source: see stage.h. */
     const char *after, *through;
+    /* Merged into the files' attributes as they are written. Its other rows annotate stored files, unless the
+     * filters leave them out or there is such a range. Its paths lie below the prefix if none of them starts
+     * with that. */
+    const floe_labels *labels;
 } floe_add_options;
 #define FLOE_ADD_OPTIONS_INIT FLOE_SIZED(floe_add_options)
 

@@ -9,6 +9,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <floeberg/labels.h>
 #include <floeberg/view.h>
 
 #include <stdatomic.h>
@@ -180,6 +181,11 @@ void ext_note_change(void *list, floe_change_kind kind, const char *path);
 extern PyTypeObject *ext_blob_type;
 /* A floeberg.File. */
 PyObject *ext_file_open(ext_store *store, const floe_entry *entry);
+
+/* ---- labels.c ---- */
+
+/* The "O&" converter from None, or what read_labels returned, to a `const floe_labels *`, borrowed. */
+int ext_labels_arg(PyObject *object, void *out);
 
 /* ---- listing.c, transaction.c ---- */
 

@@ -19,6 +19,7 @@ extern PyMethodDef ext_files_functions[];
 extern PyMethodDef ext_fragment_functions[];
 extern PyMethodDef ext_history_functions[];
 extern PyMethodDef ext_items_functions[];
+extern PyMethodDef ext_labels_functions[];
 extern PyMethodDef ext_listing_functions[];
 extern PyMethodDef ext_erasure_functions[];
 extern PyMethodDef ext_maintenance_functions[];
@@ -35,6 +36,7 @@ static PyMethodDef *const areas[] = {
     ext_fragment_functions,
     ext_history_functions,
     ext_items_functions,
+    ext_labels_functions,
     ext_listing_functions,
     ext_erasure_functions,
     ext_maintenance_functions,

@@ -117,18 +117,28 @@ static PyObject *txn_annotate(ext_solo *self, PyObject *args) {
     return result;
 }
 
+static PyObject *txn_annotate_from(ext_solo *self, PyObject *args) {
+    const floe_labels *labels;
+    int ignore_missing;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&p", ext_labels_arg, &labels, &ignore_missing)) return NULL;
+    unsigned flags = ignore_missing ? FLOE_LABELS_IGNORE_MISSING : 0;
+    RUN_IN_TURN(self, result, floe_txn_annotate_from(txn, labels, flags, err));
+    return result;
+}
+
 static PyObject *txn_add(ext_solo *self, PyObject *args) {
     ext_texts sources, include, exclude, exclude_paths;
-    int mirror, checksum, resume, unpack;
+    int mirror, checksum, resume, unpack, ignore_missing;
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zz:add", ext_texts_arg, &sources, &options.prefix,
+    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zzO&p:add", ext_texts_arg, &sources, &options.prefix,
                           ext_texts_arg, &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths,
                           &mirror, &checksum, &resume, &unpack, ext_u64_arg, &options.unpack_limit,
-                          &options.after, &options.through))
+                          &options.after, &options.through, ext_labels_arg, &options.labels, &ignore_missing))
         return NULL;
-    options.flags =
-        (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0) | (resume ? FLOE_ADD_RESUME : 0);
+    options.flags = (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0) |
+                    (resume ? FLOE_ADD_RESUME : 0) | (ignore_missing ? FLOE_ADD_IGNORE_MISSING : 0);
     options.unpacker = unpack ? floe_archive_unpacker() : NULL;
     options.include = include.items;
     options.include_count = include.count;
@@ -193,6 +203,7 @@ static PyMethodDef methods[] = {
     {"put", EXT_METHOD(txn_put), METH_VARARGS, NULL},
     {"put_pieces", EXT_METHOD(txn_put_pieces), METH_VARARGS, NULL},
     {"annotate", EXT_METHOD(txn_annotate), METH_VARARGS, NULL},
+    {"annotate_from", EXT_METHOD(txn_annotate_from), METH_VARARGS, NULL},
     {"add", EXT_METHOD(txn_add), METH_VARARGS, NULL},
     {"delete", EXT_METHOD(txn_delete), METH_VARARGS, NULL},
     {"commit", EXT_METHOD(txn_commit), METH_NOARGS, NULL},

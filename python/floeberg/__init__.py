@@ -17,6 +17,7 @@ from ._errors import (
 )
 from ._file import File
 from ._history import LogEntry, NamedVersion, RefEntry
+from ._labels import read_labels
 from ._maintenance import FileCounts, Info, ObjectCounts
 from ._reading import IOStats, View
 from ._settings import StorageOptions
@@ -58,4 +59,5 @@ __all__ = [
     "UnsupportedError",
     "View",
     "open",
+    "read_labels",
 ]

@@ -181,6 +181,7 @@ class Txn:
         /,
     ) -> None: ...
     def annotate(self, paths: Iterable[StrPath], changes: Iterable[str], /) -> None: ...
+    def annotate_from(self, labels: object, ignore_missing: bool, /) -> None: ...
     def add(
         self,
         sources: Iterable[StrPath],
@@ -195,6 +196,8 @@ class Txn:
         unpack_limit: int,
         after: str | None,
         through: str | None,
+        labels: object,
+        ignore_missing: bool,
         /,
     ) -> None: ...
     def delete(self, paths: Iterable[StrPath], recursive: bool, ignore_missing: bool, /) -> None: ...
@@ -218,6 +221,11 @@ def purge(
 def verify_absent(
     files: Files, paths: Iterable[StrPath], traces: list[tuple[bytes | None, str]], /
 ) -> tuple[int, int]: ...
+
+# ---- labels.c ----
+
+def read_labels(descriptor: int, name: bytes, encoding: str | None, /) -> object: ...
+def label_rows(labels: object, /) -> list[tuple[str, str]]: ...
 
 # ---- maintenance.c ----
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn, NotRequired, Self, TypedDict
 
 from . import _core
+from ._labels import load_labels
 from ._values import Attributes, StrPath, attributes_json, microseconds_of, one_or_many, wrong_type
 
 if TYPE_CHECKING:
@@ -117,12 +118,16 @@ class Transaction:
         resume: bool = False,
         after: str | None = None,
         through: str | None = None,
+        attributes: StrPath | None = None,
+        encoding: str | None = None,
+        ignore_missing: bool = False,
     ) -> None:
         """Imports files and folders, local or s3://, as `floeberg add` does.
 
         With `unpack`, tar and zip archives give their members, each archive at most `unpack_limit` bytes.
         With `resume`, finished packs outlast an exception or a crash, and the same call takes them up.
         `after` and `through` bound the names, below the source, that are taken: a share for one worker.
+        `attributes` is a table of labels, which goes with the last two arguments as in `annotate_from`.
         """
         if unpack_limit is not None and (not unpack or unpack_limit <= 0):
             raise ValueError("unpack_limit must be above 0, and needs unpack=True")
@@ -139,6 +144,8 @@ class Transaction:
             unpack_limit or 0,
             after,
             through,
+            None if attributes is None else load_labels(attributes, encoding),
+            ignore_missing,
         )
 
     def annotate(self, path: StrPath, attributes: Attributes) -> None:
@@ -149,6 +156,12 @@ class Transaction:
         """The same for many (path, attributes) pairs, with many reads in flight."""
         pairs = [(path, attributes_json(attributes)) for path, attributes in changes]
         self._txn.annotate([path for path, _ in pairs], [text for _, text in pairs])
+
+    def annotate_from(
+        self, table: StrPath, *, encoding: str | None = None, ignore_missing: bool = False
+    ) -> None:
+        """The same for a CSV, TSV or JSON Lines file of any length, as `floeberg annotate` does."""
+        self._txn.annotate_from(load_labels(table, encoding), ignore_missing)
 
     def delete(
         self, path: StrPath | Iterable[StrPath], *, recursive: bool = False, ignore_missing: bool = False

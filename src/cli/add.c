@@ -107,6 +107,14 @@ static floe_status read_unpack_flags(cli_call *call, floe_add_options *options, 
                           "--unpack needs a build with libarchive; install libarchive-dev");
 }
 
+static floe_status read_attributes(cli_call *call, floe_labels **out, floe_error *err) {
+    const char *table = cli_value(call, FLAG_ATTRIBUTES);
+    if (table) return cli_read_table(call, table, out, err);
+    return cli_has(call, FLAG_IGNORE_MISSING)
+               ? cli_misuse(call, err, "--ignore-missing is for the rows of --attributes")
+               : FLOE_OK;
+}
+
 static const char *advice_after(const floe_txn *txn, floe_status s) {
     if (txn && floe_txn_can_resume(txn))
         return "the finished packs are kept: run the command again to go on, or leave them to gc";
@@ -118,6 +126,7 @@ static floe_add_options options_of(const cli_call *call) {
     options.flags = FLOE_ADD_RESUME;
     if (cli_has(call, FLAG_MIRROR)) options.flags |= FLOE_ADD_MIRROR;
     if (cli_has(call, FLAG_CHECKSUM)) options.flags |= FLOE_ADD_CHECKSUM;
+    if (cli_has(call, FLAG_IGNORE_MISSING)) options.flags |= FLOE_ADD_IGNORE_MISSING;
     options.prefix = cli_value(call, FLAG_PREFIX);
     options.include = call->values[FLAG_INCLUDE].items;
     options.include_count = call->values[FLAG_INCLUDE].count;
@@ -128,13 +137,16 @@ static floe_add_options options_of(const cli_call *call) {
 
 static floe_status run(cli_call *call, floe_error *err) {
     cli_words excluded = {0};
+    floe_labels *labels = NULL;
     floe_txn *txn = NULL;
     floe_add_options options = options_of(call);
     floe_status s;
     if ((s = read_unpack_flags(call, &options, err))) goto done;
     if ((s = cli_read_lists(call, FLAG_EXCLUDE_FROM, &excluded, err))) goto done;
+    if ((s = read_attributes(call, &labels, err))) goto done;
     if ((s = open_or_create(call, err))) goto done;
     if ((s = cli_begin(call, &txn, err))) goto done;
+    options.labels = labels;
     options.exclude_paths = excluded.items;
     options.exclude_path_count = excluded.count;
     if ((s = floe_txn_add(txn, call->operands.items + 1, call->operands.count - 1, &options, err))) goto done;
@@ -142,6 +154,7 @@ static floe_status run(cli_call *call, floe_error *err) {
 done:
     if (s) call->advice = advice_after(txn, s);
     floe_txn_free(txn);
+    floe_labels_free(labels);
     cli_words_release(&excluded);
     return s;
 }
@@ -150,7 +163,8 @@ const cli_command cli_add = {
     .name = "add",
     .operands = {"STORE", "SOURCE..."},
     .flags = FLAGS_OF_COMMITS | FLAG(PREFIX) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(EXCLUDE_FROM) |
-             FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(UNPACK) | FLAG(UNPACK_LIMIT) | FLAG(NULL) | FLAG(ENCODING),
+             FLAG(ATTRIBUTES) | FLAG(IGNORE_MISSING) | FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(UNPACK) |
+             FLAG(UNPACK_LIMIT) | FLAG(NULL) | FLAG(ENCODING),
     .summary = "add files and folders, in a new version",
     .description =
         "Adds files, folders and s3:// prefixes in one commit, and makes the store if its place is empty.\n"
@@ -162,6 +176,7 @@ const cli_command cli_add = {
             {"store photos/", "a folder's contents, at the root"},
             {"s3://bucket/photos new/ --prefix 2025 --include '*.jpg'", "only JPEGs, into the folder 2025"},
             {"store shards/ --unpack", "the members of all archives in a folder; - is standard input"},
+            {"store photos/ --attributes labels.csv", "with labels, from a header such as path,label"},
             {"store photos/ --mirror --dry-run", "see what it takes to make the store match a folder"},
         },
     .run = run,

@@ -5,10 +5,11 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tarfile
 
 import pytest
-from support.command import FLOEBERG, MIB, describe_tree, is_sanitized, peak_memory, traffic
+from support.command import FLOEBERG, MIB, describe_tree, is_sanitized, peak_memory, traffic, write_tree
 
 FILES = {"cats/1": b"one", "cats/2": b"two", "cats2/3": b"three", "dogs/4": b"", "plain": b"five"}
 TABLE = b"path,label,n\ndogs/4,dog,1\ncats/2,cat,1\ncats/1,cat,a=b\ncats2/3,cat,\n"
@@ -53,6 +54,64 @@ def test_an_unknown_path_fails_unless_it_may_pass(store):
     assert store.objects() == objects
     assert b"left out 2 of 6 rows: line 6" in store("annotate", "-", "--ignore-missing", input=table).stderr
     assert len(store.attributes()) == 4
+
+
+def label_at_add(store, source, table, *words):
+    return store.json("add", source, "--attributes", "-", *words, input=table)[-1]
+
+
+@pytest.mark.parametrize("how", [[], ["--checksum"], ["--unpack"], ["--mirror"]], ids=str)
+def test_add_writes_each_file_once_with_its_labels(local, tmp_path, how):
+    files = {"small": os.urandom(MIB), "big": os.urandom(9 * MIB), "plain": b"", "d/linked": b"1"}
+    source = write_tree(tmp_path / "in", files)
+    os.link(source / "d/linked", source / "twin")
+    if "--unpack" in how:
+        with tarfile.open(tmp_path / "in.tar", "w") as tar:
+            for name in ["twin", *files]:
+                tar.add(source / name, name)
+        source = tmp_path / "in.tar"
+    table = b"path,k\nsmall,1\nbig,2\nd/linked,3\nplain,\n"
+    wanted = {"small": {"k": "1"}, "big": {"k": "2"}, "d/linked": {"k": "3"}}
+    assert label_at_add(local, source, table, *how, "--dry-run")["added"] == 5
+    assert label_at_add(local, source, table, *how)["bytes_written"] < 10.1 * MIB
+    assert local.attributes() == wanted
+    again = label_at_add(local, source, table, *how)
+    assert (again["committed"], again["skipped"]) == (False, 5)
+
+    changed = label_at_add(local, source, b'{"path":"big","k":null}\n{"path":"d/linked","l":4}', *how)
+    assert (changed["added"], changed["replaced"], changed["skipped"]) == (0, 2, 3)
+    assert local.attributes() == {"small": {"k": "1"}, "d/linked": {"k": "3", "l": 4}}
+    assert local.files() == files | {"twin": b"1"}
+
+
+def test_rows_beyond_the_sources(store, tmp_path):
+    store.add({"old": b"1"})
+    source = write_tree(tmp_path / "in", {"a.jpg": b"", "b.png": b""})
+    table, objects = b"path,k\nold,1\na.jpg,2\nb.png,3\nc.png,4\n", store.objects()
+    assert "line 5 of standard input names 'c.png'" in store.fails(
+        "add", source, "--attributes=-", input=table
+    )
+    assert store.objects() == objects
+    label_at_add(store, source, table, "--exclude", "*.png")
+    assert store.attributes() == {"old": {"k": "1"}, "a.jpg": {"k": "2"}}
+    assert label_at_add(store, source, table, "--ignore-missing")["added"] == 1
+    assert store.paths("--where", "k=3") == ["b.png"]
+
+
+def test_paths_are_full_or_below_the_prefix(local, tmp_path):
+    source = write_tree(tmp_path / "in", {"a": b"", "xa": b""})
+    label_at_add(local, source, b"path,k\na,1\nxa,2\n", "--prefix", "x")
+    label_at_add(local, source, b"path,k\ny/a,3\nx/a,4\n", "--prefix", "y/")
+    assert local.attributes() == {"x/a": {"k": "4"}, "x/xa": {"k": "2"}, "y/a": {"k": "3"}}
+    assert "names 'z/b'" in local.fails("add", source, "--prefix=z", "--attributes=-", input=b"path,k\nb,1")
+
+
+def test_a_bad_table_makes_no_store(local, tmp_path):
+    source = write_tree(tmp_path / "in", FILES)
+    assert "is no header" in local.fails("add", source, "--attributes", "-", input=b"file,label\n")
+    assert "No such file" in local.fails("add", source, "--attributes", tmp_path / "absent")
+    assert "--attributes" in local.fails("add", source, "--ignore-missing", status=2)
+    assert local.objects() == []
 
 
 def test_where(labelled):
@@ -124,3 +183,33 @@ def test_a_long_table_takes_bounded_memory(local, tmp_path, rows, width):
     print(f"{peak / MIB:.0f} MiB")
     assert peak < 128 * MIB
     assert local.attributes() == {path: {"k": path.zfill(width)} for path in local.paths()}
+
+
+@pytest.mark.large
+def test_ten_million_files_are_labelled_in_bounded_memory(local, tmp_path):
+    rows, table = 10_000_000, tmp_path / "table.csv"
+
+    def write_table(key):
+        with table.open("w") as file:
+            file.write(f"path,{key}\n")
+            file.writelines(f"{i * 7919 % rows:08},{i * 7919 % rows % 1000}\n" for i in range(rows))
+
+    # tarfile would take many minutes, so one header gets each name and its sum.
+    make_tar = (
+        "import sys, tarfile\n"
+        "head = tarfile.TarInfo('0' * 8).tobuf()\n"
+        "before, base, after = head[8:148], int(head[148:154], 8) - 8 * 48, head[154:]\n"
+        f"names = (b'%08d' % i for i in range({rows}))\n"
+        "sys.stdout.buffer.writelines(b'%s%s%06o%s' % (n, before, base + sum(n), after) for n in names)\n"
+        "sys.stdout.buffer.write(bytes(1024))"
+    )
+    write_table("k")
+    with subprocess.Popen([sys.executable, "-c", make_tar], stdout=subprocess.PIPE) as tar:
+        adding = peak_memory(
+            "add", local.url, "-", "--unpack", "--attributes", table, stdin=tar.stdout, timeout=3600
+        )
+    write_table("l")
+    annotating = peak_memory("annotate", local.url, table, timeout=3600)
+    print(f"add: {adding / MIB:.0f} MiB, annotate: {annotating / MIB:.0f} MiB")
+    assert local.paths("--where", "k=7", "--where", "l=7") == [f"{i:08}" for i in range(7, rows, 1000)]
+    assert max(adding, annotating) < 512 * MIB

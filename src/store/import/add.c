@@ -70,7 +70,7 @@ static floe_status decide(adding *a, floe_found *file, bool *wanted, floe_error 
     FLOE_TRY(has_flag(a, FLOE_ADD_MIRROR) && !a->census
                  ? mirror_up_to(a, &file->path, &stored, err)
                  : floe_txn_find(import->txn, file->path, &stored, err));
-    floe_intake_meet(file, stored);
+    FLOE_TRY(floe_intake_meet(import, file, stored, err));
     bool may_skip = floe_intake_may_skip(import, file);
     if (!(*wanted = !may_skip || has_flag(a, FLOE_ADD_CHECKSUM))) {
         floe_txn_count_skipped(import->txn);
@@ -127,7 +127,11 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
     const floe_entry *none;
     if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
     FLOE_TRY(floe_rerun_finish(&a->import, err));
-    return floe_store_report(a->import.store, &a->import.progress, err);
+    FLOE_TRY(floe_store_report(a->import.store, &a->import.progress, err));
+    /* The other rows may be other machines' to take. */
+    if (a->import.filter.options.after || a->import.filter.options.through) return FLOE_OK;
+    return floe_labelling_finish(a->import.labelling, a->import.txn, has_flag(a, FLOE_ADD_IGNORE_MISSING),
+                                 err);
 }
 
 /* Changes nothing, so a failure here leaves the transaction good. */
@@ -137,6 +141,7 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
     FLOE_TRY(floe_filter_init(&import->filter, options, err));
     if (!count && has_flag(a, FLOE_ADD_MIRROR))
         return floe_fail(err, FLOE_INVALID, "a mirror needs at least one source");
+    FLOE_TRY(floe_labelling_new(import->filter.options.labels, &import->filter, &import->labelling, err));
     FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
     FLOE_TRY(floe_survey_open(import, sources, count, &a->survey, err));
     if (import->filter.options.unpacker) {
@@ -158,6 +163,7 @@ floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count
     floe_loader_free(a.loader);
     floe_survey_close(a.survey);
     floe_pool_free(a.import.pool);
+    floe_labelling_free(a.import.labelling);
     floe_filter_release(&a.import.filter);
     floe_buf_release(&a.mirrored);
     return s;

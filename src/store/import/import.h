@@ -3,6 +3,7 @@
 #define FLOE_STORE_IMPORT_IMPORT_H
 
 #include "store/import/filter.h"
+#include "store/labels/labelling.h"
 #include "store/txn/changes.h"
 
 /* One call of floe_txn_add. Tasks only read it. */
@@ -15,6 +16,7 @@ typedef struct {
     bool remote;          /* some source is on S3 */
     bool follows_changes; /* the transaction had some before */
 
+    floe_labelling *labelling; /* or NULL. Not for tasks */
     floe_progress progress;
     size_t listings_ahead;       /* local folders that are being listed before their turn */
     struct floe_bucket *buckets; /* of the sources on S3 */
@@ -37,8 +39,9 @@ typedef struct floe_found {
     floe_entry stored;   /* the store's file at this path, or zeros */
     floe_entry leftover; /* a row of an earlier run that may do for it, or zeros */
     bool archive;
-    bool compare; /* store it only if its checksum is not that of either */
-    bool counted; /* progress has had its bytes */
+    bool relabelled; /* the table changes the attributes of `stored` */
+    bool compare;    /* store it only if its checksum is not that of either */
+    bool counted;    /* progress has had its bytes */
     struct floe_found *next;
     char text[];
 } floe_found;

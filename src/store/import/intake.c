@@ -1,11 +1,7 @@
 /* Sets a file beside the store's and an earlier run's, and makes its row. */
 #include "store/import/intake.h"
 
-void floe_intake_meet(floe_found *file, const floe_entry *stored) {
-    if (!stored) return;
-    file->stored = *stored;
-    file->stored.path = (const char *)file->path.data;
-}
+#include "store/attributes.h"
 
 static bool is_alike(const floe_found *file, const floe_entry *entry) {
     return entry->path && entry->mode == file->mode &&
@@ -13,15 +9,57 @@ static bool is_alike(const floe_found *file, const floe_entry *entry) {
 }
 
 bool floe_intake_may_skip(const floe_import *import, const floe_found *file) {
-    return is_alike(file, &file->stored) && ((import->filter.options.flags & FLOE_ADD_CHECKSUM) ||
-                                             file->stored.modified_us == file->modified_us);
+    return !file->relabelled && is_alike(file, &file->stored) &&
+           ((import->filter.options.flags & FLOE_ADD_CHECKSUM) ||
+            file->stored.modified_us == file->modified_us);
 }
 
-floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
+static floe_status stored_attributes(floe_import *import, const floe_found *file, char **out,
+                                     floe_error *err) {
     *out = NULL;
     if (!(file->stored.flags & FLOE_ENTRY_HAS_ATTRIBUTES)) return FLOE_OK;
     FLOE_TRY(floe_txn_make_readable(import->txn, &file->stored, err));
     return floe_store_attributes(import->store, &file->stored, out, err);
+}
+
+/* Lays the file's row of the table, which is `changes`, over `stored`. */
+static floe_status label(const floe_found *file, const char *stored, floe_view changes, floe_buf *out,
+                         floe_error *err) {
+    floe_status s = floe_attributes_merge(floe_view_of(stored), changes, out, err);
+    return s ? floe_wrap(err, s, "cannot annotate %s", floe_quote_view(file->path)) : FLOE_OK;
+}
+
+floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_entry *stored,
+                             floe_error *err) {
+    floe_view changes;
+    if (stored) {
+        file->stored = *stored;
+        file->stored.path = (const char *)file->path.data;
+    }
+    FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
+    if (!changes.len || !floe_intake_may_skip(import, file)) return FLOE_OK;
+    char *before;
+    floe_buf after = {0};
+    FLOE_TRY(stored_attributes(import, file, &before, err));
+    floe_status s = label(file, before, changes, &after, err);
+    file->relabelled = !floe_view_equal(floe_view_of(before), floe_buf_view(&after));
+    floe_buf_release(&after);
+    floe_free(before);
+    return s;
+}
+
+floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
+    floe_view changes;
+    *out = NULL;
+    FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
+    FLOE_TRY(stored_attributes(import, file, out, err));
+    if (!changes.len) return FLOE_OK;
+    floe_buf merged = {0};
+    floe_status s = label(file, *out, changes, &merged, err);
+    floe_free(*out);
+    *out = !s && merged.len ? (char *)floe_buf_string(&merged) : NULL;
+    if (!*out) floe_buf_release(&merged);
+    return s;
 }
 
 floe_status floe_intake_find_leftover(floe_import *import, floe_found *file, floe_error *err) {

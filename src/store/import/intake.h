@@ -5,7 +5,8 @@
 #include "store/import/import.h"
 
 /* Notes what the store has at the file's path, which may be NULL. */
-void floe_intake_meet(floe_found *file, const floe_entry *stored);
+floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_entry *stored,
+                             floe_error *err);
 /* Whether the stored file is the same, as far as can be told without the content. */
 bool floe_intake_may_skip(const floe_import *import, const floe_found *file);
 /* Notes a row of an earlier run that is what this file's would be, content aside. */

@@ -96,7 +96,7 @@ static floe_status introduce(floe_unpacking *u, lane *l, floe_found *member, flo
     FLOE_TRY(floe_census_add(u->census, member->path, l->source, false, err));
     FLOE_TRY(import->follows_changes ? floe_txn_find(import->txn, member->path, &stored, err)
                                      : floe_txn_find_stored(import->txn, member->path, &stored, err));
-    floe_intake_meet(member, stored);
+    FLOE_TRY(floe_intake_meet(import, member, stored, err));
     if (!l->has_file && !u->checked_early) FLOE_TRY(check_early(u, member, err));
     l->has_file = true;
     return floe_intake_find_leftover(import, member, err);

@@ -2,7 +2,7 @@
 #include "store/labels/labelling.h"
 
 #include "store/labels/labels.h"
-#include "store/txn/txn.h"
+#include "store/txn/changes.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -100,7 +100,7 @@ static floe_status each_batch(pass *p, floe_status (*use)(pass *p, floe_error *e
     while (row) {
         FLOE_TRY(gather(p, &row, err));
         if (p->count) FLOE_TRY(use(p, err));
-        if (p->count) FLOE_TRY(floe_store_report(p->txn->store, &p->progress, err));
+        if (p->count) FLOE_TRY(floe_store_report(floe_txn_store(p->txn), &p->progress, err));
     }
     return FLOE_OK;
 }
@@ -124,18 +124,12 @@ static floe_status note_missing(pass *p, size_t i, floe_error *err) {
     return p->ignore_missing ? FLOE_OK : floe_error_copy(err, &p->first_missing);
 }
 
-static floe_status look_ahead(pass *p, size_t i, floe_error *err) {
-    floe_overlay *overlay;
-    floe_status s = floe_txn_overlay(p->txn, &overlay, err);
-    if (!s) s = floe_reader_look_ahead(overlay->finder, p->paths, p->count, i, err);
-    return floe_txn_outlive(p->txn, s) ? FLOE_OK : s;
-}
-
 static floe_status find_files(pass *p, floe_error *err) {
     for (size_t i = 0; i < p->count; i++) {
         floe_view path = floe_view_of(p->paths[i]);
         const floe_entry *file = NULL;
-        if (p->txn->store->remote) FLOE_TRY(look_ahead(p, i, err));
+        if (floe_txn_store(p->txn)->remote && i % FLOE_PREFETCH_PATHS == 0)
+            FLOE_TRY(floe_txn_look_ahead(p->txn, p->paths + i, p->count - i, err));
         if (!is_filtered_out(p->labelling, path)) {
             FLOE_TRY(floe_txn_find(p->txn, path, &file, err));
             if (!file) FLOE_TRY(note_missing(p, i, err));
@@ -162,7 +156,7 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_txn *txn, bool ignore_
     p->ignore_missing = ignore_missing;
     floe_status s = each_batch(p, find_files, err);
     if (!s && p->missing)
-        floe_store_warn(txn->store, "left out %" PRIu64 " of %" PRIu64 " rows: %s", p->missing,
+        floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", p->missing,
                         l->cursor.labels->rows, p->first_missing.message);
     if (!s && p->progress.total_files) s = floe_txn_settle(txn, each_batch(p, annotate_files, err));
     floe_buf_release(&p->text);

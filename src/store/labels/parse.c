@@ -33,7 +33,7 @@ static floe_status parse_objects(floe_lines *lines, floe_label_sink sink, floe_e
 }
 
 /* Whether `line` is `mark`, and then nothing or `next`. A title may start with a bracket too. */
-static bool opens(floe_view line, char mark, char next) {
+static bool opens(floe_view line, uint8_t mark, uint8_t next) {
     if (!line.len || line.data[0] != mark) return false;
     line = floe_text_trim(floe_view_from(line, 1));
     return !line.len || line.data[0] == next;

@@ -1,0 +1,43 @@
+"""Tables of labels."""
+
+import pytest
+from support.command import write_tree
+
+import floeberg
+
+
+def test_add_and_annotate_take_a_table(store, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a").write_text("1")
+    table = tmp_path / "labels.csv"
+    table.write_text("path;k\r\na;猫\r\n", encoding="shift_jis")
+    with store.transaction() as tx:
+        tx.add(tmp_path / "in", "raw", attributes=table, encoding="shift_jis")
+    assert store.stat("raw/a").attributes == {"k": "猫"}
+
+    table.write_text('{"path":"raw/a","k":null,"n":1}\n{"path":"gone","n":2}\n')
+    with store.transaction() as tx:
+        with pytest.raises(FileNotFoundError, match=r"line 2 of .*labels\.csv names 'gone'"):
+            tx.annotate_from(table)
+        with pytest.warns(RuntimeWarning, match="left out 1 of 2 rows"):
+            tx.annotate_from(table, ignore_missing=True)
+    assert store.stat("raw/a").attributes == {"n": 1}
+
+
+def test_a_share_takes_only_its_own_rows(store, tmp_path):
+    source, table = write_tree(tmp_path / "in", {"a": b"", "b": b""}), tmp_path / "labels.csv"
+    table.write_text("path,k\na,1\nb,2\ncats/0.jpg,3\n")
+    with store.transaction() as tx:
+        tx.add(source, attributes=table, through="a")
+    assert (tx.result["added"], tx.result["replaced"], store.stat("a").attributes) == (1, 0, {"k": "1"})
+
+
+def test_read_labels(tmp_path):
+    table = tmp_path / "labels.csv"
+    table.write_bytes(b"path,k\nb,\na,\xe9\n")
+    with pytest.warns(RuntimeWarning, match="Windows-1252"):
+        assert floeberg.read_labels(table) == {"a": {"k": "é"}, "b": {}}
+    with pytest.raises(ValueError, match=r"line 3 of .* is not valid utf-8"):
+        floeberg.read_labels(table, encoding="utf-8")
+    with pytest.raises(FileNotFoundError):
+        floeberg.read_labels(tmp_path / "absent")
