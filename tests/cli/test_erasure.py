@@ -11,8 +11,8 @@ from support.command import MIB, LocalStore, Store
 from support.proxy import error
 from support.s3 import BUCKET
 
-# No neighbour shares the start of the base name, so that an index holds it whole. It is a pack's last path, and
-# short enough for a manifest's bound.
+# No neighbour shares the start of the base name, so that an index holds it whole. It is a pack's last
+# path, and short enough for a manifest's bound.
 NAME = "p/Zq7x"
 SECRETS = [b"Zq7x", b"first secret content", b"second secret content"]
 OTHERS = {f"p/{n}": b"%d" % n * 40 for n in range(12)}

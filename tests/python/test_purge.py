@@ -2,8 +2,9 @@
 
 from pathlib import PurePosixPath
 
-import floeberg
 import pytest
+
+import floeberg
 
 
 @pytest.fixture
