@@ -66,7 +66,9 @@ void floe_txn_free(floe_txn *txn) {
     if (!txn || txn->fork_generation != floe_fork_generation()) return;
     if (txn->check.state == FLOE_CHECK_STARTED) floe_pool_cancel(txn->pool, &txn->check.task);
     floe_packer_release(&txn->packer);
-    if (txn->packs && !txn->keep_packs && !floe_resume_has_noted(txn->resume))
+    if (floe_resume_has_noted(txn->resume))
+        floe_outbox_wait(txn->packs, NULL); /* the next run can use whatever still gets through */
+    else if (txn->packs && !txn->keep_packs)
         floe_outbox_discard(txn->packs);
     floe_outbox_free(txn->packs);
     floe_resume_free(txn->resume);
