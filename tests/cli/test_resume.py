@@ -19,7 +19,9 @@ def test_a_killed_import_of_an_archive_goes_on(local, tier):
     """Its first member is unchanged, and its second differs only at its end."""
 
     def archive(last):
-        return tar_of([member("a", bytes(LARGE)), member("b", bytes(LARGE) + last), member("c", bytes(9 * MIB))])
+        return tar_of(
+            [member("a", bytes(LARGE)), member("b", bytes(LARGE) + last), member("c", bytes(9 * MIB))]
+        )
 
     with subprocess.Popen([FLOEBERG, "add", local.url, "-", "--unpack"], stdin=subprocess.PIPE) as process:
         process.stdin.write(archive(b"1")[:-MIB])
@@ -94,5 +96,7 @@ def test_an_import_to_s3_that_is_stopped_at_80_percent(remote, proxy, tmp_path, 
     remote("add", source)
     print(f"uploaded again: {sum(sent) / (count * size):.1%}")
     assert sum(sent) <= max(0.4 * count * size, size + MIB)
-    assert [(e["path"], e["size"]) for e in remote.json("ls")] == [(name, size) for name in sorted(os.listdir(source))]
+    assert [(e["path"], e["size"]) for e in remote.json("ls")] == [
+        (name, size) for name in sorted(os.listdir(source))
+    ]
     remote("verify")

@@ -130,7 +130,9 @@ def test_a_signal_during_add_leaves_nothing(local, tmp_path, number):
         while local.objects() == before:
             assert process.poll() is None
         process.send_signal(number)
-        said = b"floeberg: interrupted; nothing was committed\nfloeberg: run the command again to start over\n"
+        said = (
+            b"floeberg: interrupted; nothing was committed\nfloeberg: run the command again to start over\n"
+        )
         assert process.communicate() == (b"", said)
     assert process.returncode == -number
     assert local.objects() == before

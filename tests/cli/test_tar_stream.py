@@ -36,7 +36,8 @@ def test_gnu_tar_unpacks_what_was_added(store, tmp_path):
     out = write_tree(tmp_path / "out", {})
     assert not run("tar", "-xp", "--warning=no-timestamp", "-C", out, input=stream).stderr
     assert describe_tree(out) == describe_tree(source)
-    assert tarfile.open(fileobj=io.BytesIO(stream)).getnames() == store.paths()
+    with tarfile.open(fileobj=io.BytesIO(stream)) as archive:
+        assert archive.getnames() == store.paths()
 
 
 def test_webdataset_finds_samples_whose_files_came_in_different_commits(local, tmp_path):

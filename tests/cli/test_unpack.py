@@ -29,20 +29,38 @@ def by_tool(archive, out):
     if archive.suffix not in (".zip", ".whl"):
         run("tar", "-xpf", archive, "-C", out)
         return describe_tree(out)
-    run("unzip", "-qo", archive, "-d", out, status={0, 1}, umask=0o022, env={**os.environ, "LC_ALL": "C.UTF-8"})
+    run(
+        "unzip",
+        "-qo",
+        archive,
+        "-d",
+        out,
+        status={0, 1},
+        umask=0o022,
+        env={**os.environ, "LC_ALL": "C.UTF-8"},
+    )
     return describe_tree(out)
 
 
 def without_link_times(tree):
     """unzip sets none."""
-    return {path: (content, mode >> 12 != 0o12 and time, mode) for path, (content, time, mode) in tree.items()}
+    return {
+        path: (content, mode >> 12 != 0o12 and time, mode) for path, (content, time, mode) in tree.items()
+    }
 
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     files = {name: name.encode() for name in ["a+b", "a b", "\u00e9", "e\u0301", "A", "a", "._a", "d/e/f"]}
-    files |= {"n" * 150: b"long", "d/" + "e\u0301" * 60: b"accents", "empty": b"", "big": bytes(9 * MIB) + b"!"}
-    root = write_tree(tmp_path_factory.mktemp("source"), files | {"noise": random.Random(1).randbytes(300_000)})
+    files |= {
+        "n" * 150: b"long",
+        "d/" + "e\u0301" * 60: b"accents",
+        "empty": b"",
+        "big": bytes(9 * MIB) + b"!",
+    }
+    root = write_tree(
+        tmp_path_factory.mktemp("source"), files | {"noise": random.Random(1).randbytes(300_000)}
+    )
     (root / "a").chmod(0o755)
     (root / "A").chmod(0o400)
     (root / "d/link").symlink_to("../e\u0301")
@@ -79,9 +97,19 @@ def test_a_tar_gives_what_tar_gives(local, source, tmp_path, name, flags):
 @pytest.mark.parametrize("flags", ["-y", "-y -0 -X", "-y -fz"])
 def test_a_zip_gives_what_unzip_gives(local, source, tmp_path, monkeypatch, flags):
     monkeypatch.setenv("TZ", "WEST+5")
-    run("zip", "-qr", *flags.split(), tmp_path / "a.zip", ".", cwd=source, env={**os.environ, "LC_ALL": "C.UTF-8"})
+    run(
+        "zip",
+        "-qr",
+        *flags.split(),
+        tmp_path / "a.zip",
+        ".",
+        cwd=source,
+        env={**os.environ, "LC_ALL": "C.UTF-8"},
+    )
     assert not local("add", tmp_path / "a.zip", "--unpack").stderr
-    assert without_link_times(tree_of(local)) == without_link_times(by_tool(tmp_path / "a.zip", tmp_path / "out"))
+    assert without_link_times(tree_of(local)) == without_link_times(
+        by_tool(tmp_path / "a.zip", tmp_path / "out")
+    )
 
 
 def test_a_real_wheel_gives_what_unzip_gives(local, tmp_path):
@@ -95,8 +123,16 @@ FOLDER = {"type": tarfile.DIRTYPE, "mode": 0o755}
 ODD_ARCHIVES = {
     "twice.tar": tar_of([member("a", b"old"), member("b"), member("a", b"new")]),
     "links.tar": tar_of(
-        [member("a", b"1"), hard_link("b", "a"), hard_link("c", "./b"), hard_link("d", "a"), member("a", b"2"),
-         member("d", b"3"), link("s", "a"), hard_link("t", "s")]
+        [
+            member("a", b"1"),
+            hard_link("b", "a"),
+            hard_link("c", "./b"),
+            hard_link("d", "a"),
+            member("a", b"2"),
+            member("d", b"3"),
+            link("s", "a"),
+            hard_link("t", "s"),
+        ]
     ),
     "folder-for-file.tar": tar_of([member("a", b"1"), member("a", **FOLDER), member("a/b", b"2")]),
     "file-for-folder.tar": tar_of([member("a", **FOLDER), member("a", b"1")]),
@@ -127,13 +163,22 @@ def test_an_odd_archive_gives_what_its_tool_gives(local, tmp_path, name):
 @pytest.mark.parametrize("name, make", [("a.tar", tar_of), ("a.zip", zip_of)])
 def test_names_are_kept_whole_and_below_the_root(local, name, make):
     longest = "/".join(["d" * 240] * 17)
-    unpack(local, {name: make(dict.fromkeys(["n" * 150, "./a", "/b", "c//./d", "e..", "\u00e9", "e\u0301", longest], b"1"))})
+    unpack(
+        local,
+        {
+            name: make(
+                dict.fromkeys(["n" * 150, "./a", "/b", "c//./d", "e..", "\u00e9", "e\u0301", longest], b"1")
+            )
+        },
+    )
     assert len(longest) == 4096
     assert local.paths() == ["a", "b", "c/d", longest, "e..", "e\u0301", "n" * 150, "\u00e9"]
 
 
 def test_empty_archives_give_nothing(local):
-    assert unpack(local, {"a.tar": tar_of({}), "b.zip": zip_of({}), "c.tgz": tar_of({}, "w:gz")})["added"] == 0
+    assert (
+        unpack(local, {"a.tar": tar_of({}), "b.zip": zip_of({}), "c.tgz": tar_of({}, "w:gz")})["added"] == 0
+    )
 
 
 def test_special_members_are_skipped_with_a_warning(local):
@@ -144,7 +189,13 @@ def test_special_members_are_skipped_with_a_warning(local):
 
 def test_archives_are_unpacked_where_they_lie_among_other_files(local, tmp_path):
     one = tar_of({"a": b"1"})
-    files = {"x/s.tar": one, "y/s.zip": zip_of({"a": b"2"}), "y/b": b"3", "c.docx": zip_of({}), "._s.tar": b"4"}
+    files = {
+        "x/s.tar": one,
+        "y/s.zip": zip_of({"a": b"2"}),
+        "y/b": b"3",
+        "c.docx": zip_of({}),
+        "._s.tar": b"4",
+    }
     named = write_tree(tmp_path / "named", {"no-ending": one, "text": b"5"})
     unpack(local, files, named / "no-ending", named / "text", "--prefix", "p")
     assert local.paths() == ["p/._s.tar", "p/a", "p/c.docx", "p/text", "p/x/a", "p/y/a", "p/y/b"]
@@ -201,7 +252,9 @@ def test_a_zip_on_standard_input_has_modes_unless_it_is_piped(local, source, tmp
     assert local.json("stat", "a")[0]["mode"] == 0o100755
     streamed = run("zip", "-q", "-", "big", "noise", cwd=source).stdout  # sizes follow the content
     assert b"mode 644" in local("add", "-", "--unpack", input=streamed).stderr
-    assert local("cat", "big", "noise").stdout == (source / "big").read_bytes() + (source / "noise").read_bytes()
+    assert (
+        local("cat", "big", "noise").stdout == (source / "big").read_bytes() + (source / "noise").read_bytes()
+    )
 
 
 def test_archives_are_read_side_by_side(local, tmp_path):
@@ -220,13 +273,17 @@ def test_webdataset_shards_import_from_s3_in_one_command(remote, s3, tmp_path):
     with webdataset.ShardWriter(str(tmp_path / "shard-%02d.tar"), maxcount=100, verbose=0) as writer:
         for sample in samples:
             writer.write(sample)
-    shards = {path.name: path.read_bytes() for path in tmp_path.glob("shard-*")} | {"z.zip": zip_of({"z": b"z"})}
+    shards = {path.name: path.read_bytes() for path in tmp_path.glob("shard-*")} | {
+        "z.zip": zip_of({"z": b"z"})
+    }
     for name, content in shards.items():
         s3.put(f"shards/{name}", content)
     stats = traffic(remote("add", f"{s3.url}/shards", "--unpack", "--stats"))
     assert stats["bytes_read"] < 1.01 * sum(map(len, shards.values()))
     assert stats["requests"] < 5 * len(shards) + 20
-    assert remote.files() == {f"{s['__key__']}.{k}": s[k] for s in samples for k in ("bin", "cls")} | {"z": b"z"}
+    assert remote.files() == {f"{s['__key__']}.{k}": s[k] for s in samples for k in ("bin", "cls")} | {
+        "z": b"z"
+    }
     s3.put("no-ending", shards["z.zip"])
     assert remote.json("add", f"{s3.url}/no-ending", "--unpack", "--prefix", "p")[-1]["added"] == 1
     assert remote.paths("p") == ["p/z"]

@@ -74,7 +74,9 @@ def test_so_it_is_from_a_pipe(local, name):
 
 def test_an_encrypted_zip_is_refused(local, tmp_path):
     run("zip", "-qP", "word", "a.zip", "secret", cwd=write_tree(tmp_path, {"secret": b"1"}))
-    assert_refused(local, local.fails("add", tmp_path / "a.zip", "--unpack"), "a.zip'", "'secret'", "encrypted")
+    assert_refused(
+        local, local.fails("add", tmp_path / "a.zip", "--unpack"), "a.zip'", "'secret'", "encrypted"
+    )
     local("add", tmp_path / "a.zip", "--unpack", "--exclude", "secret")
 
 
@@ -83,7 +85,9 @@ def test_excluding_a_member_gets_past_its_name(local):
     assert local.paths() == ["a"]
 
 
-@pytest.mark.parametrize("other", [{"2.tar": tar_of({"a": b"2"})}, {"2.zip": zip_of({"c": b"", "b": b""})}, {"b": b""}])
+@pytest.mark.parametrize(
+    "other", [{"2.tar": tar_of({"a": b"2"})}, {"2.zip": zip_of({"c": b"", "b": b""})}, {"b": b""}]
+)
 def test_two_sources_may_not_give_one_path(local, tmp_path, other):
     source = write_tree(tmp_path / "source", {"1.tar": tar_of({"a": b"1", "b": b"1"}), **other})
     assert_refused(local, local.fails("add", source, "--unpack"), "two sources give one path", "/1.tar'")
@@ -147,4 +151,6 @@ def test_ctrl_c_ends_the_wait_for_a_pipe(local):
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == -signal.SIGINT
-        assert_refused(local, process.stderr.read().decode(), "nothing was committed", "run the command again")
+        assert_refused(
+            local, process.stderr.read().decode(), "nothing was committed", "run the command again"
+        )
