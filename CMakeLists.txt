@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(floeberg VERSION 0.1.0 LANGUAGES C)
+project(floeberg VERSION 1.0.0 LANGUAGES C
+  DESCRIPTION "Millions of files as one versioned store that is also an Iceberg table")
 
 option(FLOEBERG_TESTS "Build the tests and examples" OFF)
 option(FLOEBERG_BENCH "Build the benchmarks" OFF)
@@ -43,21 +44,22 @@ add_library(floeberg_static STATIC $<TARGET_OBJECTS:floeberg_objects>)
 add_library(floeberg_shared SHARED $<TARGET_OBJECTS:floeberg_objects>)
 foreach(library floeberg_static floeberg_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME floeberg)
-  target_include_directories(${library} PUBLIC include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE floeberg_dependencies)
 endforeach()
-set_target_properties(floeberg_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(floeberg_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 # The library leaves fork and signal handlers behind, so it must outlive dlclose.
 target_link_options(floeberg_shared PRIVATE LINKER:-z,nodelete)
+# A dependency that was linked statically is no part of the API.
+target_link_options(floeberg_shared PRIVATE LINKER:--exclude-libs,ALL)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-if(command_sources)
-  add_executable(floeberg ${command_sources})
-  target_link_libraries(floeberg PRIVATE floeberg_static floeberg_dependencies)
-endif()
+add_executable(floeberg ${command_sources})
+target_link_libraries(floeberg PRIVATE floeberg_static floeberg_dependencies)
 
 include(cmake/archive.cmake)
 include(cmake/mount.cmake)
 include(cmake/python.cmake)
 include(cmake/manual.cmake)
+include(cmake/install.cmake)
 include(cmake/development.cmake)

@@ -1,6 +1,7 @@
 # Entry points. CMake does the building; scripts/setup installs what a target needs, and says so.
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 BENCH_SIZE ?= full
@@ -24,13 +25,21 @@ PRODUCT_ONLY = -DFLOEBERG_TESTS=OFF -DFLOEBERG_BENCH=OFF
 SANITIZE_MEMORY = -DFLOEBERG_SANITIZE=address,undefined
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-programs test-engines test-large bench lint fuzz clean
+.PHONY: all install deb demo test test-programs test-engines test-large bench lint fuzz clean
 .NOTPARALLEL:
 
 # The command, the libraries and, where Python's headers are found, $(BUILD)/python/floeberg. Installs nothing.
 all:
 	@scripts/setup --check build
 	$(call compile,$(BUILD),$(PRODUCT_ONLY))
+
+# The command, libraries, headers and manual, under $(DESTDIR)$(PREFIX).
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+deb: all
+	@$(SETUP) deb
+	cd $(BUILD) && cpack
 
 demo:
 	@$(SETUP) demo

@@ -2,8 +2,8 @@
 include(CheckSymbolExists)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET
-  expat jansson libcrypto libcurl liblz4 libxxhash libzstd zlib)
+set(required_packages expat jansson libcrypto libcurl liblz4 libxxhash libzstd zlib)
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET ${required_packages})
 
 # Debian 12 ships CRoaring without a pkg-config file.
 find_path(ROARING_INCLUDE_DIR roaring/roaring.h REQUIRED)
