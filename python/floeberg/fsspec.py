@@ -292,7 +292,7 @@ class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         if mode == "ab":
             self._check_committed(path)
         old = self.store.stat(path) if mode == "ab" and path in self.store else None
-        kept = {"attributes": old.attributes, "mode": old.mode} if old else {}
+        kept: dict[str, Any] = {"attributes": old.attributes, "mode": old.mode} if old else {}
         deliver = functools.partial(changes.put if changes else self._put, path, **kept)
         upload = _Upload(path, deliver, on_close=autocommit or changes is not None)
         if old:
