@@ -69,8 +69,9 @@ static void check_outcome(floe_backend *backend, floe_status s, const char *name
 }
 
 static void fail_every_call(fault_kind fault) {
-    size_t nth = 1, failures = 0;
-    for (bool fired = true; fired; nth++) {
+    /* A store is slow to fill on S3, so there the calls are shared out among the kinds of fault. */
+    size_t step = current_place == PLACE_S3 ? 3 : 1, nth = 1 + fault % step, failures = 0;
+    for (bool fired = true; fired; nth += step) {
         place p = place_new(current_place);
         fill(p.backend);
         char *names = place_names(p.backend, "");
@@ -85,7 +86,7 @@ static void fail_every_call(fault_kind fault) {
         free(names);
         place_free(&p);
     }
-    require(nth > 20 && (failures > 10 || fault == FAIL_FLIP));
+    require(nth > 20 && (failures * step > 10 || fault == FAIL_FLIP));
 }
 
 static void test_a_call_fails_once(void **state) {
