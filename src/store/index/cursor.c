@@ -82,7 +82,8 @@ static int by_shard(const void *a, const void *b) {
 
 static size_t list_probes(const floe_index *index, const char *const *paths, size_t count, probe *out) {
     size_t listed = 0;
-    for (const floe_run *run = index->runs; run < index->runs + index->run_count; run++) {
+    for (size_t n = 0; n < index->run_count; n++) {
+        const floe_run *run = &index->runs[n];
         for (size_t i = 0; i < count; i++) {
             floe_view path = floe_view_of(paths[i]);
             size_t at = floe_run_search(run, path);
@@ -164,7 +165,8 @@ static floe_status read_shard_through(floe_shard *shard, floe_error *err) {
 }
 
 floe_status floe_index_read_through(floe_index *index, floe_progress *done, floe_error *err) {
-    for (const floe_run *run = index->runs; run < index->runs + index->run_count; run++) {
+    for (size_t n = 0; n < index->run_count; n++) {
+        const floe_run *run = &index->runs[n];
         for (size_t i = 0; i < run->count; i++) {
             FLOE_TRY(read_shard_through(run->shards[i], err));
             done->files++;

@@ -28,7 +28,8 @@ typedef struct {
 
 static floe_status check_shards(reindexing *r, const floe_index *index, floe_error *err) {
     floe_progress uncounted = {0};
-    for (const floe_run *run = index->runs; run < index->runs + index->run_count; run++) {
+    for (size_t n = 0; n < index->run_count; n++) {
+        const floe_run *run = &index->runs[n];
         for (size_t i = 0; i < run->count; i++) {
             uint64_t id = run->shards[i]->facts.id;
             if (floe_map_get(&r->sound_shards, id)) continue;
