@@ -131,7 +131,7 @@ floe_status floe_order_plan_init(floe_order_plan *plan, const floe_scan_options 
         parts > 1 ? block_items_within(plan->block_items, plan->shard_length / parts) : plan->block_items;
     uint64_t window_items = usual * (o->window_blocks ? o->window_blocks : WINDOW_BLOCKS);
     if (plan->kind != FLOE_SCAN_SHUFFLE) window_items = floe_min(window_items, UNMIXED_WINDOW_ITEMS);
-    plan->windows = divide_up(plan->length, window_items);
+    plan->windows = divide_up(plan->length, floe_max(window_items, 1));
     return FLOE_OK;
 }
 
