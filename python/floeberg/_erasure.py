@@ -7,6 +7,7 @@ from typing import TypedDict, cast
 from . import _core
 from ._errors import NotErasedError
 from ._values import StrPath, Where, condition_texts, one_or_many
+from ._writer import Writer
 
 
 class Purged(TypedDict):
@@ -39,7 +40,7 @@ def raising_traces() -> Iterator[list[tuple[bytes | None, str]]]:
         raise error from None
 
 
-class Erasure(_core.Files):
+class Erasure(Writer):
     def purge(
         self,
         paths: StrPath | Iterable[StrPath] | None = None,
@@ -56,5 +57,9 @@ class Erasure(_core.Files):
         chosen = None if paths is None else one_or_many(paths)
         erased: list[str] = []
         with raising_traces() as traces:
-            counts = _core.purge(self, chosen, condition_texts(where), recursive, dry_run, erased, traces)
+            counts = self._write(
+                lambda head: _core.purge(
+                    head, chosen, condition_texts(where), recursive, dry_run, erased, traces
+                )
+            )
         return cast(Purged, {"version": _core.version(self), "paths": erased, **counts})

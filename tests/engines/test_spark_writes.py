@@ -1,6 +1,9 @@
 """What floeberg makes of a store that Spark has changed."""
 
+import shutil
+
 import pytest
+from support.command import LocalStore
 from support.engines import DuckDB, PyIceberg, Spark, own_rows
 
 import floeberg
@@ -66,6 +69,28 @@ def test_other_changes_are_refused_until_a_restore(local, spark, statement, reas
     spark.sql(statement.format(local.table_name))
     for command in (["ls"], ["cat", "b"], ["rm", "b"], ["gc"]):
         assert reason in local.fails(*command)
+    local("restore", "1")
+    assert_holds(local, spark, files)
+    spark.catalog.refreshTable(local.table_name)
+    spark.sql(f"DELETE FROM {local.table_name} WHERE path = 'a'")
+    local.add({"c": b"three"})
+    assert_holds(local, spark, {"b": b"two", "c": b"three"})
+
+
+def test_refs_and_deletes_of_spark_survive_a_move(local, spark, tmp_path):
+    files = {"a": b"1", "b": b"2", "c": b"3"}
+    local.add(files)
+    local("tag", "ours")
+    spark.sql(f"DELETE FROM {local.table_name} WHERE path = 'a'")
+    spark.sql(f"ALTER TABLE {local.table_name} CREATE TAG theirs")
+    local("restore", "ours")
+    moved = LocalStore(shutil.move(local.url, f"{local.url}_moved"), tmp_path / "moved")
+    moved("relocate")
+    assert moved.json("reindex")[0]["versions_rebuilt"] == 2
+    assert_holds(moved, spark, files)
+    for tag, paths in [("ours", ["a", "b", "c"]), ("theirs", ["b", "c"])]:
+        rows = spark.sql(f"SELECT path FROM {local.table_name}_moved VERSION AS OF '{tag}'").collect()
+        assert sorted(row.path for row in rows) == moved.paths("--at", tag) == paths
 
 
 def test_purge_replaces_what_spark_wrote(local, spark):

@@ -59,6 +59,7 @@ def test_a_tag_names_the_version_that_is_being_read(store):
 
     unpickled = pickle.loads(shipped)
     assert unpickled.compact()["version"] == unpickled.version == 3
+    assert pickle.loads(shipped).purge("later")["paths"] == ["later"]
 
 
 def test_a_branch_is_published(store):
