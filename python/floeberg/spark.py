@@ -1,19 +1,162 @@
 """Stores on a Spark cluster: `add` writes one from the executors, and `read` gives one as a DataFrame."""
 
-from collections.abc import Mapping
+import functools
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession, functions
 
+from . import _core, _shares
+from ._store import Store
 from ._store import open as open_store
-from ._values import Ref, StrPath
+from ._transaction import Commit
+from ._values import Ref, StrPath, one_or_many, time_of, wrong_type
 
-__all__ = ["read"]
+__all__ = ["add", "read"]
 
 _SCHEMA = (
     "path string not null, size bigint not null, modified timestamp not null, checksum string not null, "
     "mode int, attributes string, content binary"
 )
+
+
+def add(
+    spark: SparkSession,
+    url: StrPath,
+    source: StrPath | DataFrame,
+    unpack: bool = False,
+    attributes: Any = None,
+    *,
+    prefix: StrPath | None = None,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    branch: str | None = None,
+    message: str | None = None,
+    tasks: int | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Commit:
+    """Adds files on the executors, and commits them once. It makes the store if the place is empty.
+
+    A `source` that is a folder or an S3 prefix is taken as by `Transaction.add`. A DataFrame has the columns
+    path and content, and may have modified, mode and attributes; `attributes` then names further columns
+    that become attributes. `tasks` is the most that write. After a failure nothing is committed.
+    """
+    if tasks is not None and tasks < 1:
+        raise ValueError(f"tasks must be at least 1, not {tasks}")
+    stage: Callable[[Store], list[bytes]]
+    if isinstance(source, DataFrame):
+        if unpack or include or exclude:
+            raise ValueError("unpack, include and exclude are for a folder or a prefix, not for a DataFrame")
+        stage = functools.partial(_stage_frame, _files_of(source, attributes, prefix), tasks)
+    elif isinstance(source, str | os.PathLike):
+        place = os.fspath(source) if "://" in os.fspath(source) else os.path.abspath(source)
+        options = {
+            "prefix": "" if prefix is None else os.fspath(prefix),
+            "include": [*one_or_many(include)],
+            "exclude": [*one_or_many(exclude)],
+            "unpack": unpack,
+        }
+        stage = functools.partial(_stage_place, spark, place, options, attributes, tasks)
+    else:
+        raise wrong_type("source", "a folder, an S3 prefix or a DataFrame", source)
+    with open_store(url, branch, create=True, storage_options=storage_options) as store:
+        store.transaction(message).abort()  # refuses a read-only store or a bad message before any job
+        # Spark hands back one attempt of each task, so one that was repeated adds nothing.
+        return store.commit(stage(store), message, unique=True)
+
+
+def _list_span(store: Store, source: str, options: dict[str, Any], span: _shares.Span) -> _shares.Findings:
+    most = _shares.LISTED_AT_ONCE
+    found = _core.survey(store, source, *options.values(), *span, most)
+    # An archive's name need not be UTF-8, and a near miss makes as good a bound.
+    files = [(name.decode(errors="replace"), size) for name, size in found]
+    return _shares.digest(span, files, len(files) == most)
+
+
+def _stage_span(store: Store, source: str, options: dict[str, Any], span: _shares.Span) -> bytes:
+    with store.transaction() as tx:
+        tx.add(source, after=span[0], through=span[1], **options)
+        return tx.stage()
+
+
+def _stage_place(
+    spark: SparkSession,
+    source: str,
+    options: dict[str, Any],
+    attributes: Any,
+    tasks: int | None,
+    store: Store,
+) -> list[bytes]:
+    def for_each(work: Callable[..., Any], given: dict[str, Any], spans: list[_shares.Span]) -> list[Any]:
+        each = functools.partial(work, store, source, given)
+        return spark.sparkContext.parallelize(spans, len(spans)).map(each).collect()
+
+    look = functools.partial(for_each, _list_span, options)
+    shares = _shares.plan(look, spark.sparkContext.defaultParallelism, tasks)
+    return for_each(_stage_span, options, shares)
+
+
+def _files_of(frame: DataFrame, attributes: Any, prefix: StrPath | None) -> DataFrame:
+    """The columns that `_stage_rows` takes."""
+    types = dict(frame.dtypes)
+    for name, wanted in (("path", "string"), ("content", "binary")):
+        if types.get(name) != wanted:
+            raise ValueError(f"the DataFrame needs a {wanted} column {name!r}, and has {frame.dtypes}")
+    for name, allowed in (
+        ("modified", ["timestamp"]),
+        ("mode", ["int", "bigint"]),
+        ("attributes", ["string"]),
+    ):
+        if types.get(name, allowed[0]) not in allowed:
+            raise ValueError(f"the DataFrame's column {name!r} must be {allowed[0]}, not {types[name]}")
+
+    def optional(name: str) -> Any:
+        return frame[name] if name in types else functions.lit(None)
+
+    folder = os.fspath(prefix or "").rstrip("/")
+    labels = [] if attributes is None else [frame[f"`{name}`"] for name in one_or_many(attributes)]
+    return frame.select(
+        functions.concat(functions.lit(folder and folder + "/"), frame["path"]).alias("path"),
+        "content",
+        functions.unix_micros(optional("modified").cast("timestamp")),
+        optional("mode"),
+        optional("attributes"),
+        functions.to_json(functions.struct(*labels)) if labels else functions.lit(None),
+    )
+
+
+def _attributes_of(path: str, texts: Iterable[str | None]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for text in filter(None, texts):
+        try:
+            merged |= {**json.loads(text)}
+        except (ValueError, TypeError):
+            raise ValueError(f"the attributes of {path!r} are no JSON object") from None
+    return merged
+
+
+def _stage_rows(store: Store, rows: Iterable[Row]) -> Iterator[bytes]:
+    previous = None
+    with store.transaction() as tx:
+        for path, content, modified_us, mode, *texts in rows:
+            if path is None or content is None:
+                raise ValueError("a row has a null path" if path is None else f"{path!r} has null content")
+            if path == previous:
+                raise ValueError(f"two rows give one path: {path!r}")
+            modified = None if modified_us is None else time_of(modified_us)
+            tx.put(path, content, _attributes_of(path, texts) or None, modified=modified, mode=mode)
+            previous = path
+        yield tx.stage()
+
+
+def _stage_frame(files: DataFrame, tasks: int | None, store: Store) -> list[bytes]:
+    # Spark orders strings by their UTF-8, as the index does.
+    ranges = files.repartitionByRange(tasks, "path") if tasks else files.repartitionByRange("path")
+    return (
+        ranges.sortWithinPartitions("path").rdd.mapPartitions(functools.partial(_stage_rows, store)).collect()
+    )
 
 
 def read(

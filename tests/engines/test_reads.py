@@ -1,9 +1,10 @@
 """Spark, DuckDB and PyIceberg see what floeberg sees, whatever a store has been through."""
 
 import random
+from datetime import datetime
 
 import pytest
-from support.command import LocalStore
+from support.command import LocalStore, S3Store
 from support.engines import DuckDB, PyIceberg, Spark, own_rows
 from support.samples import noise
 
@@ -105,13 +106,9 @@ def test_large_files(history):
 def test_fragments(history):
     history.start()
     with floeberg.open(history.store.url) as opened:
-        parts = [["b/3", "b/new", "d/1"], ["d/1", "d/2"], [f"e/{n}" for n in range(30000)]]
-        opened.commit(
-            [
-                opened.stage(history.items(part) if len(part) < 9 else zip(part, [b"x"] * 30000, strict=True))
-                for part in parts
-            ]
-        )
+        merged = [history.items(["b/3", "b/new", "d/1"]), history.items(["d/1", "d/2"])]
+        carried = [(f"e/{n}", b"x") for n in range(30000)]
+        opened.commit(map(opened.stage, [*merged, carried]))
     assert len(history.agree(filters=True)) == 30060
     assert_unique_ids(history.spark.lineage())
 
@@ -142,6 +139,65 @@ def test_purge(history):
     assert_unique_ids(history.spark.lineage())
 
 
+def test_tags_and_branches(history):
+    history.start()
+    store = history.store
+    store("tag", "old", "2")
+    store("branch", "side", "3")
+    history.put(["a/5", "side"], "side")
+    store("rm", "b/7", "--branch", "side")
+    store("rm", "b/8")
+    store("compact")
+    store("gc", "--older-than", "0s")
+    assert [len(history.agree(ref)) for ref in ("old", "side", None)] == [62, 59, 56]
+    assert_unique_ids(history.spark.lineage("side"))
+
+
+def test_time_travel_by_time(history, spark):
+    history.start()
+    [second] = [commit for commit in history.store.json("log") if commit["version"] == 2]
+    rows, time = history.agree(second["version"]), datetime.fromisoformat(second["time"])
+    with floeberg.open(history.store.url, time) as opened:
+        assert own_rows(opened) == rows
+    reader = spark.read.format("iceberg").option("timestampAsOf", time.isoformat())
+    assert reader.load(history.store.url).count() == len(rows)
+    found = history.store.table().snapshot_as_of_timestamp(round(time.timestamp() * 1000))
+    assert found.snapshot_id == second["snapshot_id"]
+
+
+def test_restore(history):
+    history.start()
+    rows, lineage = history.agree(3), history.spark.lineage(history.store.json("log")[1]["snapshot_id"])
+    history.store("compact")
+    history.store("restore", "3")
+    assert history.agree(filters=True) == rows
+    assert history.spark.lineage() == lineage
+    history.store("restore", "1", "a/1", "b/4")
+    history.store("rm", "c/5")
+    history.store("gc", "--older-than", "0s")
+    assert len(history.agree()) == len(rows) + 1
+    assert_unique_ids(history.spark.lineage())
+
+
+def test_relocate(history, spark):
+    history.start()
+    old, rows, lineage = history.store, history.agree(), history.spark.lineage()
+    old("tag", "old", "3")
+    is_local = isinstance(old, LocalStore)
+    new = (
+        LocalStore(str(old.scratch / "new"), old.scratch)
+        if is_local
+        else S3Store(old.place, old.scratch, "new")
+    )
+    for name in old.objects():
+        new.write(name, old.read(name))
+        old.remove(name)
+    new("relocate")
+    moved = History(new, spark)
+    assert moved.agree(filters=True) == rows
+    assert (len(moved.agree("old")), moved.spark.lineage()) == (59, lineage)
+
+
 def test_spark_read(history, spark):
     import floeberg.spark
 
@@ -149,9 +205,10 @@ def test_spark_read(history, spark):
     empty = floeberg.spark.read(spark, url)
     history.start()
     head = floeberg.spark.read(spark, url)
+    history.store("tag", "old", "2")
     history.store("rm", "-r", "a")
     assert (empty.count(), head.count(), empty.schema.simpleString()) == (0, 57, head.schema.simpleString())
-    assert [floeberg.spark.read(spark, url, at=version).count() for version in (0, 1, 5)] == [0, 42, 39]
+    assert [floeberg.spark.read(spark, url, at=ref).count() for ref in (0, 1, "old", 5)] == [0, 42, 62, 39]
     [row] = head.where("path = 'a/0'").collect()
     assert row.content == floeberg.open(url, 4).read("a/0")
     with pytest.raises(FileNotFoundError):

@@ -100,15 +100,22 @@ class Spark:
         return {path: (row_id, version) for path, row_id, version in rows}
 
 
+def load_iceberg(connection):
+    """From the packages that hold DuckDB's extensions, so that it downloads none."""
+    connection.execute("set autoinstall_known_extensions = false")
+    [version] = connection.execute("select version()").fetchone()
+    for name in ("avro", "iceberg"):
+        folder = files(f"duckdb_extension_{name}") / "extensions" / version
+        connection.load_extension(str(folder / f"{name}.duckdb_extension"))
+    return connection
+
+
 class DuckDB:
     def __init__(self, url):
         import duckdb
 
         self.url = url
-        self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-        for name in ("avro", "iceberg"):
-            folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
-            self.connection.load_extension(str(folder / f"{name}.duckdb_extension"))
+        self.connection = load_iceberg(duckdb.connect())
 
     def select(self, what, at, where):
         travel = "" if at is None else f", snapshot_from_id = {at}"

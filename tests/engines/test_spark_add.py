@@ -1,0 +1,180 @@
+"""`floeberg.spark.add`, on a cluster of two executor processes."""
+
+import io
+import tarfile
+from datetime import UTC, datetime
+
+import pyarrow.parquet as pq
+import pytest
+from support.command import LocalStore, describe_tree, write_tree
+from support.proxy import error, first
+from support.s3 import REGION
+
+import floeberg
+
+pytestmark = pytest.mark.engines
+
+
+@pytest.fixture
+def add(spark, request):
+    """Also returns, for the last stage of the job, how many tasks were completed and how many failed."""
+    from floeberg.spark import add
+
+    def run(store, source, **options):
+        context = spark.sparkContext
+        context.setJobGroup(request.node.nodeid, "add")
+        result = add(spark, store.url, source, **options)
+        context._jsc.sc().listenerBus().waitUntilEmpty()
+        tracker = context.statusTracker()
+        job = tracker.getJobInfo(max(tracker.getJobIdsForGroup(request.node.nodeid)))
+        stage = tracker.getStageInfo(max(job.stageIds))
+        return result, (stage.numCompletedTasks, stage.numFailedTasks)
+
+    return run
+
+
+def keys(server, endpoint=None):
+    return {
+        "endpoint": endpoint or server.endpoint,
+        "region": REGION,
+        "access_key_id": server.access_key,
+        "secret_access_key": server.secret_key,
+    }
+
+
+def fail_one_task(proxy):
+    """It is refused its index shard, so it has done all its other work."""
+    proxy.rule = first(error(403, "AccessDenied"), when=lambda r: r.method == "PUT" and "/_index/" in r.path)
+
+
+def tar_of(files):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w:gz") as tar:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return out.getvalue()
+
+
+def pack_ranges(store):
+    """The least and the greatest path of each pack, in order."""
+    packs = [io.BytesIO(store.read(name)) for name in store.objects_like("data/", ".parquet")]
+    paths = [pq.read_table(pack, columns=["path"])["path"].to_pylist() for pack in packs]
+    return sorted((min(each), max(each)) for each in paths)
+
+
+def assert_disjoint(ranges, count):
+    edges = [edge for pair in ranges for edge in pair]
+    assert (len(ranges), edges) == (count, sorted(edges))
+
+
+def test_a_folder_goes_in_as_the_command_would_add_it(add, local, tmp_path, monkeypatch):
+    files = {f"{n % 7}/é {n}.txt": b"%d" % n for n in range(300)} | {"top": b"", "0/skip.tmp": b"x"}
+    source = write_tree(tmp_path / "in", files)
+    (source / "link").symlink_to("top")
+    monkeypatch.chdir(tmp_path)
+    result, tasks = add(local, "in", prefix="raw", exclude="*.tmp", tasks=4, message="from Spark")
+    assert (result["version"], result["added"], tasks) == (1, 302, (4, 0))
+    assert_disjoint(pack_ranges(local), 4)
+    (source / "0/skip.tmp").unlink()
+    local("get", tmp_path / "out")
+    assert describe_tree(tmp_path / "out" / "raw") == describe_tree(source)
+    assert local.json("log")[0]["message"] == "from Spark"
+
+    (source / "top").write_bytes(b"changed")
+    again, _ = add(local, source, prefix="raw")
+    assert (again["version"], again["replaced"], again["skipped"]) == (2, 1, 301)
+    assert not add(local, source, prefix="raw")[0]["committed"]
+    local("verify")
+
+
+def test_archives_on_s3_with_a_task_that_fails_once(add, remote, s3, proxy):
+    shards = [{f"{shard}/{n}": b"%d" % n for n in range(50)} for shard in range(4)]
+    for number, files in enumerate(shards):
+        s3.put(f"source/{number}.tgz", tar_of(files))
+    fail_one_task(proxy)
+    result, tasks = add(
+        remote, f"{s3.url}/source", unpack=True, storage_options=keys(s3.server, proxy.endpoint)
+    )
+    assert (result["version"], tasks) == (1, (2, 1))
+    assert remote.files() == {path: data for files in shards for path, data in files.items()}
+    assert remote.table().scan().count() == 200
+    remote("verify")
+
+
+def test_a_dataframe(add, local, spark):
+    from floeberg.spark import read
+
+    time = datetime(2024, 10, 27, 0, 30, 0, 5, UTC)
+    rows = [
+        (f"{n * 7 % 100}é", bytes(n), time, 0o100600, '{"kept":1}' if n else None, n or None)
+        for n in range(100)
+    ]
+    frame = spark.createDataFrame(
+        rows, "path string, content binary, modified timestamp, mode int, attributes string, n int"
+    )
+    result, _ = add(local, frame, attributes=["n"], prefix="in/", tasks=3)
+    assert result["added"] == 100
+    assert_disjoint(pack_ranges(local), 3)
+    found = {
+        entry.path: (data, entry.modified, entry.mode, entry.attributes)
+        for entry, data in floeberg.open(local.url).scan()
+    }
+    assert found == {
+        f"in/{path}": (data, time, mode, {"kept": 1, "n": n} if n else {})
+        for path, data, _, mode, _, n in rows
+    }
+
+    copy = LocalStore(str(local.scratch / "copy"), local.scratch)
+    add(copy, read(spark, local.url))
+    assert copy.json("ls", "-r") == local.json("ls", "-r")
+
+
+def test_a_failed_job_leaves_the_store_as_it_was(add, local, spark, tmp_path):
+    local.add({"kept": b"x"})
+    before = local.objects()
+
+    def frame(*rows):
+        return spark.createDataFrame([("a", b"good"), *rows], "path string, content binary")
+
+    cut = write_tree(tmp_path / "cut", {"a.tgz": tar_of({"a": b"good"}), "b.tgz": tar_of({"b": b"x"})[:-9]})
+    twice = write_tree(tmp_path / "twice", dict.fromkeys(["a.tgz", "b.tgz"], tar_of({"same": b"x"})))
+    for source, options, message in [
+        (cut, {"unpack": True}, r"b\.tgz"),
+        (twice, {"unpack": True}, "two sources give one path: .same"),
+        (tmp_path / "missing", {}, "cannot read the source"),
+        (frame(("b", None)), {}, "'b' has null content"),
+        (frame(("b", b"1"), ("b", b"2")), {}, "two rows give one path"),
+        (frame(("kept/b", b"1")), {}, "both a file and the folder"),
+        (frame().drop("content"), {}, "needs a binary column 'content'"),
+        (frame(), {"unpack": True}, "not for a DataFrame"),
+        (["a"], {}, "must be a folder"),
+    ]:
+        with pytest.raises(Exception, match=message):
+            add(local, source, **options)
+    assert (local.version(), local.files()) == (1, {"kept": b"x"})
+    local("gc", "--uncommitted-older-than", "0s")
+    assert local.objects_like("data/") + local.objects_like("_index/") == [
+        name for folder in ("data/", "_index/") for name in before if name.startswith(folder)
+    ]
+
+
+@pytest.mark.large
+def test_a_million_files_in_one_commit(add, remote, spark, s3, proxy):
+    assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3  # the driver is one
+    options = {"storage_options": keys(s3.server, proxy.endpoint), "tasks": 8}
+    frame = spark.range(1_000_000).selectExpr(
+        "format_string('%02d/%07d.txt', id % 20, id) as path",
+        "cast(sha2(string(id), 256) as binary) as content",
+    )
+    unpacked = type(remote)(s3, remote.scratch, "unpacked")
+    for store, source, unpack in [(remote, frame, False), (unpacked, f"{s3.url}/source", True)]:
+        for folder in range(20 * unpack):
+            s3.put(f"source/{folder:02}.tar", remote("get", "-", f"{folder:02}").stdout)
+        fail_one_task(proxy)
+        result, tasks = add(store, source, unpack=unpack, **options)
+        assert (result["version"], result["added"], tasks) == (1, 1_000_000, (8, 1))
+        assert store.json("verify")[0]["files"] == 1_000_000
+        rows = spark.read.format("iceberg").load(store.url).select("path", "content")
+        assert (rows.count(), frame.exceptAll(rows).count()) == (1_000_000, 0)
