@@ -39,9 +39,10 @@ def add(
 ) -> Commit:
     """Adds files on the executors, and commits them once. It makes the store if the place is empty.
 
-    A `source` that is a folder or an S3 prefix is taken as by `Transaction.add`. A DataFrame has the columns
-    path and content, and may have modified, mode and attributes; `attributes` then names further columns
-    that become attributes. `tasks` is the most that write. After a failure nothing is committed.
+    A `source` that is a folder or an S3 prefix is taken as by `Transaction.add`, and `attributes` is a table
+    of labels that every executor sees. A DataFrame has the columns path and content, and may have modified,
+    mode and attributes; `attributes` then names further columns that become attributes. At most `tasks` tasks
+    write. After a failure nothing is committed.
     """
     if tasks is not None and tasks < 1:
         raise ValueError(f"tasks must be at least 1, not {tasks}")
@@ -57,8 +58,9 @@ def add(
             "include": [*one_or_many(include)],
             "exclude": [*one_or_many(exclude)],
             "unpack": unpack,
+            "attributes": None if attributes is None else os.path.abspath(attributes),
         }
-        stage = functools.partial(_stage_place, spark, place, options, attributes, tasks)
+        stage = functools.partial(_stage_place, spark, place, options, tasks)
     else:
         raise wrong_type("source", "a folder, an S3 prefix or a DataFrame", source)
     with open_store(url, branch, create=True, storage_options=storage_options) as store:
@@ -69,7 +71,16 @@ def add(
 
 def _list_span(store: Store, source: str, options: dict[str, Any], span: _shares.Span) -> _shares.Findings:
     most = _shares.LISTED_AT_ONCE
-    found = _core.survey(store, source, *options.values(), *span, most)
+    found = _core.survey(
+        store,
+        source,
+        options["prefix"],
+        options["include"],
+        options["exclude"],
+        options["unpack"],
+        *span,
+        most,
+    )
     # An archive's name need not be UTF-8, and a near miss makes as good a bound.
     files = [(name.decode(errors="replace"), size) for name, size in found]
     return _shares.digest(span, files, len(files) == most)
@@ -77,25 +88,20 @@ def _list_span(store: Store, source: str, options: dict[str, Any], span: _shares
 
 def _stage_span(store: Store, source: str, options: dict[str, Any], span: _shares.Span) -> bytes:
     with store.transaction() as tx:
-        tx.add(source, after=span[0], through=span[1], **options)
+        # Even the only share is a range, so that a table's other rows are passed over however many there are.
+        tx.add(source, after=span[0] or "", through=span[1], **options)
         return tx.stage()
 
 
 def _stage_place(
-    spark: SparkSession,
-    source: str,
-    options: dict[str, Any],
-    attributes: Any,
-    tasks: int | None,
-    store: Store,
+    spark: SparkSession, source: str, options: dict[str, Any], tasks: int | None, store: Store
 ) -> list[bytes]:
-    def for_each(work: Callable[..., Any], given: dict[str, Any], spans: list[_shares.Span]) -> list[Any]:
-        each = functools.partial(work, store, source, given)
-        return spark.sparkContext.parallelize(spans, len(spans)).map(each).collect()
+    def for_each(work: Callable[..., Any], spans: list[_shares.Span]) -> list[Any]:
+        each = functools.partial(work, store, source, options)
+        return [*spark.sparkContext.parallelize(spans, len(spans)).map(each).collect()]
 
-    look = functools.partial(for_each, _list_span, options)
-    shares = _shares.plan(look, spark.sparkContext.defaultParallelism, tasks)
-    return for_each(_stage_span, options, shares)
+    look = functools.partial(for_each, _list_span)
+    return for_each(_stage_span, _shares.plan(look, spark.sparkContext.defaultParallelism, tasks))
 
 
 def _files_of(frame: DataFrame, attributes: Any, prefix: StrPath | None) -> DataFrame:
@@ -154,9 +160,8 @@ def _stage_rows(store: Store, rows: Iterable[Row]) -> Iterator[bytes]:
 def _stage_frame(files: DataFrame, tasks: int | None, store: Store) -> list[bytes]:
     # Spark orders strings by their UTF-8, as the index does.
     ranges = files.repartitionByRange(tasks, "path") if tasks else files.repartitionByRange("path")
-    return (
-        ranges.sortWithinPartitions("path").rdd.mapPartitions(functools.partial(_stage_rows, store)).collect()
-    )
+    rows = ranges.sortWithinPartitions("path").rdd
+    return [*rows.mapPartitions(functools.partial(_stage_rows, store)).collect()]
 
 
 def read(

@@ -74,12 +74,16 @@ def test_a_folder_goes_in_as_the_command_would_add_it(add, local, tmp_path, monk
     source = write_tree(tmp_path / "in", files)
     (source / "link").symlink_to("top")
     monkeypatch.chdir(tmp_path)
-    result, tasks = add(local, "in", prefix="raw", exclude="*.tmp", tasks=4, message="from Spark")
+    (tmp_path / "labels.csv").write_text("path,label\n0/é 0.txt,first\ntop,last\nelsewhere,none\n")
+    options = {"prefix": "raw", "exclude": "*.tmp", "attributes": "labels.csv", "message": "from Spark"}
+    result, tasks = add(local, "in", tasks=4, **options)
     assert (result["version"], result["added"], tasks) == (1, 302, (4, 0))
     assert_disjoint(pack_ranges(local), 4)
     (source / "0/skip.tmp").unlink()
     local("get", tmp_path / "out")
     assert describe_tree(tmp_path / "out" / "raw") == describe_tree(source)
+    labels = {entry["path"]: entry["attributes"] for entry in local.json("ls", "-r") if entry["attributes"]}
+    assert labels == {"raw/0/é 0.txt": {"label": "first"}, "raw/top": {"label": "last"}}
     assert local.json("log")[0]["message"] == "from Spark"
 
     (source / "top").write_bytes(b"changed")

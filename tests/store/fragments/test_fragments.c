@@ -6,6 +6,7 @@
 #include "support/places.h"
 #include "support/stores.h"
 
+#include <floeberg/erasure.h>
 #include <floeberg/maintenance.h>
 #include <floeberg/stage.h>
 #include <stdio.h>
@@ -339,6 +340,12 @@ static void collect_late(rig *r) {
     gc(r->other, NULL);
 }
 
+static void purge(rig *r) {
+    put_b(r);
+    floe_purge_options options = {sizeof options, .paths = (const char *[]){"b"}, .path_count = 1};
+    assert_ok(floe_store_purge(r->other, &options, NULL, &test_error));
+}
+
 static void (*rival)(rig *r);
 
 static void before_swap(void *context, const faulty_call *call) {
@@ -360,6 +367,7 @@ static void test_rivals_before_and_during_the_commit(void **state) {
                  {collect_soon, FLOE_OK, "", "a b c "},
                  {put_below_c, FLOE_EXISTS, "both a file and the folder", "c/d "},
                  {commit_the_same, FLOE_CONFLICT, "committed before", "a b c "},
+                 {purge, FLOE_CONFLICT, "a purge ran after fragment 0 was begun", ""},
                  {collect_late, FLOE_CONFLICT, "a longer age", ""}};
     for (size_t i = 0; i < 2 * FLOE_COUNT(cases); i++) {
         rig *r = rig_new(&tiny);
