@@ -59,7 +59,7 @@ test-engines: test-programs
 	@$(SETUP) engines
 	python3 -m pytest -q -rfEs -m "engines and not large" $(PYTEST_FLAGS)
 
-# Files of several gigabytes, and stores of a million files. Needs 20 GB of temporary space.
+# Files of several gigabytes, stores of a million files, and the wheel. Needs 20 GB of temporary space.
 test-large: test-programs
 	@$(SETUP) engines
 	python3 -m pytest -q -rfEs -m large $(PYTEST_FLAGS)

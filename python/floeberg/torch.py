@@ -152,8 +152,8 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         self._window_blocks = window_blocks
         self._memory_budget = memory_budget
         # Shared, so that set_epoch reaches workers that persist.
-        self._next_epoch: Any = torch.zeros((), dtype=torch.int64, device="cpu")
-        self._next_epoch.share_memory_()
+        epoch: Any = torch.zeros((), dtype=torch.int64, device="cpu")
+        self._next_epoch = epoch.share_memory_()
         # The epoch and the samples given out, of the latest iteration or, if `_resuming`, for the next one.
         self._progress = [0, 0]
         self._resuming = False

@@ -1,6 +1,7 @@
 """The fsspec file system."""
 
 import gc
+import os
 import pickle
 import posixpath
 
@@ -174,6 +175,17 @@ def test_a_failure_commits_nothing(fs):
     assert floeberg.open(fs.store.url).version == 1
     fs.touch("later")
     assert fs.store.version == 2
+
+
+def test_the_child_of_a_fork_does_not_commit_its_parents_open_file(fs):
+    file = fs.open("new", "wb")
+    file.write(b"start")
+    if not (child := os.fork()):
+        del file
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0 and floeberg.open(fs.store.url).version == 1
+    file.close()
+    assert fs.cat("new") == b"start"
 
 
 def test_it_stays_on_its_version_until_its_cache_is_invalidated(fs, store):

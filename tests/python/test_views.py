@@ -214,3 +214,10 @@ def test_a_reader_whose_version_is_gone_is_told_so(url):
 def test_positions_need_no_index(store):
     shutil.rmtree(os.path.join(store.url, "_index"))
     assert sorted(paths_of(floeberg.open(store.url).scan())) == sorted(FILES)
+
+
+def test_a_stores_positions_follow_its_purge_though_the_version_stays(store):
+    assert len(store) == len(FILES)
+    store.purge("cats/0.jpg")
+    assert (store.version, len(store)) == (1, len(FILES) - 1)
+    assert {"cats/0.jpg", *paths_of(store.take(range(len(store))))} == set(FILES)
