@@ -8,7 +8,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-enum { INTERRUPT_POLL_US = 50000 };
+/* A write that is cut off may still reach the server, after its clean-up. So a cancelled task may end first.
+ */
+enum { INTERRUPT_POLL_US = 50000, CANCEL_GRACE_US = 2000000 };
 
 struct floe_pool {
     const floe_world *world;
@@ -115,12 +117,12 @@ void floe_pool_submit(floe_pool *pool, floe_task *task) {
 }
 
 /* Called with the mutex held, which it lets go meanwhile. */
-static void await_running(floe_pool *pool, floe_task *task) {
+static void await_running(floe_pool *pool, floe_task *task, int64_t stop_us) {
     int64_t poll_us = floe_monotonic_us() + INTERRUPT_POLL_US;
     while (task->state == FLOE_TASK_RUNNING) {
         if (floe_cond_wait_until(&pool->finished, &pool->mutex, poll_us)) continue;
         pthread_mutex_unlock(&pool->mutex);
-        if (floe_check_interrupt(pool->world, NULL)) task->stop = true;
+        if (poll_us > stop_us || floe_check_interrupt(pool->world, NULL)) task->stop = true;
         poll_us = floe_monotonic_us() + INTERRUPT_POLL_US;
         pthread_mutex_lock(&pool->mutex);
     }
@@ -129,7 +131,7 @@ static void await_running(floe_pool *pool, floe_task *task) {
 floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err) {
     pthread_mutex_lock(&pool->mutex);
     if (task->state == FLOE_TASK_QUEUED) run_queued(pool, task);
-    await_running(pool, task);
+    await_running(pool, task, INT64_MAX);
     pthread_mutex_unlock(&pool->mutex);
     return floe_error_copy(err, &task->error);
 }
@@ -137,7 +139,7 @@ floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err) {
 void floe_pool_cancel(floe_pool *pool, floe_task *task) {
     pthread_mutex_lock(&pool->mutex);
     if (task->state == FLOE_TASK_QUEUED) unqueue(pool, task);
-    await_running(pool, task);
+    await_running(pool, task, floe_monotonic_us() + CANCEL_GRACE_US);
     pthread_mutex_unlock(&pool->mutex);
 }
 

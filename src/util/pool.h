@@ -29,7 +29,8 @@ void floe_pool_free(floe_pool *pool);
 void floe_pool_submit(floe_pool *pool, floe_task *task);
 /* Returns the task's result, and runs it here if no thread has taken it. */
 floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err);
-/* Drops the task if it has not begun, or else waits for it. An idle task is fine. */
+/* Drops the task if it has not begun, or else waits for it, and interrupts it after a moment. An idle task is
+ * fine. */
 void floe_pool_cancel(floe_pool *pool, floe_task *task);
 /* Whether a wait would return at once. */
 bool floe_pool_done(floe_pool *pool, floe_task *task);

@@ -181,7 +181,7 @@ static floe_status sleep_long(floe_task *task, floe_error *err) {
     return floe_sleep_us(NULL, 30000000, err);
 }
 
-static void a_task_stops_when_its_waiter_is_interrupted(void **state) {
+static void a_task_stops_when_it_is_cancelled_or_its_waiter_is_interrupted(void **state) {
     (void)state;
     pthread_t self = pthread_self();
     floe_world world = {.interrupted = is_the_waiter, .interrupted_context = &self};
@@ -191,6 +191,11 @@ static void a_task_stops_when_its_waiter_is_interrupted(void **state) {
     } sleeper = {.task.run = sleep_long};
     floe_pool *pool;
     assert_ok(floe_pool_new(1, &pool, &test_error));
+    floe_pool_submit(pool, &sleeper.task);
+    while (!atomic_exchange(&sleeper.begun, false)) usleep(1000);
+    floe_pool_cancel(pool, &sleeper.task);
+    assert_int_equal(sleeper.task.error.status, FLOE_INTERRUPTED);
+
     floe_pool_heed(pool, &world);
     floe_pool_submit(pool, &sleeper.task);
     while (!sleeper.begun) usleep(1000);
@@ -248,7 +253,7 @@ int main(void) {
         cmocka_unit_test(sorts_whatever_its_memory),
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(the_pool_runs_each_task_once),
-        cmocka_unit_test(a_task_stops_when_its_waiter_is_interrupted),
+        cmocka_unit_test(a_task_stops_when_it_is_cancelled_or_its_waiter_is_interrupted),
         cmocka_unit_test(a_cut_mapping_reads_as_zeros),
         cmocka_unit_test(a_foreign_fault_ends_the_process_even_if_handlers_form_a_ring),
     };
