@@ -92,7 +92,7 @@ floe_status floe_store_load_head(floe_store *store, const floe_state *since, flo
         floe_state_release(*out);
         *out = NULL;
     }
-    return s;
+    return s; // NOLINT(clang-analyzer-unix.Malloc): it cannot count references
 }
 
 /* A purge changes only the index of a version that had no more of a file than its tombstone. */

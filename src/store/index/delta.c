@@ -33,7 +33,7 @@ static floe_status gather(side *s, const floe_index *index, const floe_map *shar
             if (index->rebuilt || !floe_map_get(shared, run->shards[i]->facts.id))
                 FLOE_TRY(floe_run_append(own, floe_shard_retain(run->shards[i]), err));
     }
-    return floe_runs_stream(s->own.runs, s->own.run_count, &s->stream, err);
+    return FLOE_OK;
 }
 
 static floe_status step(side *s, floe_view end, floe_error *err) {
@@ -48,6 +48,9 @@ static floe_status start(side *s, const floe_index *index, const floe_index *oth
     floe_status status = note_shards(other, &shared, err);
     if (!status) status = gather(s, index, &shared, first, end, err);
     floe_map_release(&shared);
+    floe_reftable_iter *stream = NULL;
+    if (!status) status = floe_runs_stream(s->own.runs, s->own.run_count, &stream, err);
+    s->stream = stream;
     if (!status) status = floe_reftable_stream_seek(s->stream, first, err);
     return status ? status : step(s, end, err);
 }

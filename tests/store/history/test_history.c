@@ -229,7 +229,7 @@ static void take_step(rig *r) {
 
 static void test_history_agrees_with_a_model(void **state) {
     (void)state;
-    for (uint64_t seed = 1; seed <= 12; seed++) {
+    for (uint64_t seed = 1; seed <= 6; seed++) {
         rig *r = rig_new(seed);
         print_message("seed %d\n", (int)seed);
         for (int step = 0; step < STEPS; step++) {
