@@ -18,7 +18,7 @@ from support.samples import FILES, fill, noise, spending
 import floeberg
 from floeberg.fsspec import FileSystem
 
-# A build's folder has no entry points. test_wheel.py finds the file system through that.
+# A build's folder has no entry points. packages/test_pip.py finds the file system through that.
 fsspec.register_implementation("floeberg", FileSystem, clobber=True)
 
 
