@@ -9,7 +9,16 @@ import sys
 import tarfile
 
 import pytest
-from support.command import FLOEBERG, MIB, describe_tree, is_sanitized, peak_memory, traffic, write_tree
+from support.command import (
+    FLOEBERG,
+    MIB,
+    describe_tree,
+    is_sanitized,
+    peak_memory,
+    peak_own_memory,
+    traffic,
+    write_tree,
+)
 
 FILES = {"cats/1": b"one", "cats/2": b"two", "cats2/3": b"three", "dogs/4": b"", "plain": b"five"}
 TABLE = b"path,label,n\ndogs/4,dog,1\ncats/2,cat,1\ncats/1,cat,a=b\ncats2/3,cat,\n"
@@ -185,9 +194,9 @@ def test_a_long_table_takes_bounded_memory(local, tmp_path, rows, width):
     assert local.attributes() == {path: {"k": path.zfill(width)} for path in local.paths()}
 
 
-@pytest.mark.large
-def test_ten_million_files_are_labelled_in_bounded_memory(local, tmp_path):
-    rows, table = 10_000_000, tmp_path / "table.csv"
+@pytest.mark.parametrize("rows", [20_000, pytest.param(10_000_000, marks=pytest.mark.large)])
+def test_many_files_are_labelled_in_bounded_memory(local, tmp_path, rows):
+    table = tmp_path / "table.csv"
 
     def write_table(key):
         with table.open("w") as file:
@@ -205,11 +214,9 @@ def test_ten_million_files_are_labelled_in_bounded_memory(local, tmp_path):
     )
     write_table("k")
     with subprocess.Popen([sys.executable, "-c", make_tar], stdout=subprocess.PIPE) as tar:
-        adding = peak_memory(
-            "add", local.url, "-", "--unpack", "--attributes", table, stdin=tar.stdout, timeout=3600
-        )
+        adding = peak_own_memory("add", local.url, "-", "--unpack", "--attributes", table, stdin=tar.stdout)
     write_table("l")
-    annotating = peak_memory("annotate", local.url, table, timeout=3600)
+    annotating = peak_own_memory("annotate", local.url, table)
     print(f"add: {adding / MIB:.0f} MiB, annotate: {annotating / MIB:.0f} MiB")
     assert local.paths("--where", "k=7", "--where", "l=7") == [f"{i:08}" for i in range(7, rows, 1000)]
     assert max(adding, annotating) < 512 * MIB

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.command import FLOEBERG, MIB, describe_tree, flip, is_sanitized, write_tree
+from support.command import FLOEBERG, MIB, describe_tree, flip, is_sanitized, own_memory, write_tree
 from support.programs import ROOT, lacking, run
 from support.proxy import Reply, together
 
@@ -326,12 +326,6 @@ def test_ffprobe_fetches_little_of_a_video(remote, proxy, folder, tmp_path, name
     fetched = sum(request.bytes_down for request in proxy.requests)
     print(f"fetched {fetched} of {video.stat().st_size} bytes")
     assert 0 < fetched < video.stat().st_size * 0.05
-
-
-def own_memory(process):
-    """Bytes, without mapped files."""
-    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) * 1024
 
 
 @pytest.mark.parametrize("folders", [40, pytest.param(1000, marks=pytest.mark.large)])

@@ -6,6 +6,7 @@ import pty
 import stat
 import subprocess
 import sys
+import time
 import tty
 from pathlib import Path
 
@@ -45,6 +46,23 @@ def peak_memory(*words, **options):
         "sys.exit(status != 0)"
     )
     return int(floeberg(*words, via=[sys.executable, "-ISc", measure], **options).stderr.splitlines()[-1])
+
+
+def own_memory(process):
+    """Bytes, without mapped files. 0 once it has ended."""
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) for line in lines if line.startswith("RssAnon")), 0) * 1024
+
+
+def peak_own_memory(*words, **options):
+    """The kernel keeps no peak without mapped files, so this takes samples."""
+    with subprocess.Popen([FLOEBERG, *words], stdout=subprocess.DEVNULL, **options) as process:
+        peak = 0
+        while process.poll() is None:
+            peak = max(peak, own_memory(process))
+            time.sleep(0.01)
+    assert process.returncode == 0
+    return peak
 
 
 def on_terminal(*words, stream, status=0):
