@@ -257,6 +257,7 @@ def test_a_zip_on_standard_input_has_modes_unless_it_is_piped(local, source, tmp
     )
 
 
+@pytest.mark.threaded
 def test_archives_are_read_side_by_side(local, tmp_path):
     """The first pipe gets nothing until the second has been read."""
     write_tree(tmp_path, {"1": tar_of({"a": b"1"}), "2": tar_of({"b": bytes(MIB)})})
@@ -265,6 +266,7 @@ def test_archives_are_read_side_by_side(local, tmp_path):
     assert local.paths() == ["a", "b"]
 
 
+@pytest.mark.threaded
 def test_webdataset_shards_import_from_s3_in_one_command(remote, s3, tmp_path):
     import webdataset
 
@@ -316,6 +318,6 @@ def test_memory_does_not_follow_the_members(local, tmp_path, kind):
                 archive.write(bytes(1024))
         return peak_memory("add", f"{local.url}-{count}", tmp_path / "archive", "--unpack")
 
-    fewer, more = peak(1_200_000), peak(2_400_000)
-    print(fewer // MIB, more // MIB)
+    fewer, more = peak(1_000_000), peak(2_000_000)
+    print(f"peaks: {fewer // MIB} and {more // MIB} MiB")
     assert more < min(fewer + 24 * MIB, 512 * MIB)

@@ -144,6 +144,7 @@ def test_an_object_that_changes_between_two_reads_is_refused(remote, s3, proxy):
     assert_refused(remote, remote.fails("add", f"{s3.url}/a.tar", "--unpack"), "a.tar' changed while")
 
 
+@pytest.mark.threaded
 def test_ctrl_c_ends_the_wait_for_a_pipe(local):
     command = [FLOEBERG, "add", local.url, "-", "--unpack"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
