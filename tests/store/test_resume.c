@@ -164,6 +164,24 @@ static void with_checksums_content_decides(void **state) {
     rig_free(r);
 }
 
+static void a_row_with_other_attributes_is_not_taken_up(void **state) {
+    (void)state;
+    tree_rig *r = interrupted_rig();
+    floe_put_options labelled = {sizeof labelled, .attributes = "{\"label\":1}"};
+    floe_txn *txn;
+    assert_ok(floe_txn_begin(r->store, NULL, &txn, &test_error));
+    assert_ok(floe_txn_put(txn, "file-01", floe_view_of("x"), &labelled, &test_error));
+    assert_ok(floe_txn_commit(txn, NULL, &test_error));
+    floe_txn_free(txn);
+    assert_int_equal(run_again(r, resuming), 1);
+    floe_entry entry;
+    char *attributes;
+    assert_ok(floe_store_stat(r->store, "file-01", &entry, &test_error));
+    assert_ok(floe_store_attributes(r->store, &entry, &attributes, &test_error));
+    assert_text(attributes, labelled.attributes);
+    rig_free(r);
+}
+
 static void a_pack_that_is_gone_or_cut_is_written_again(void **state) {
     (void)state;
     tree_rig *r = interrupted_rig();
@@ -305,6 +323,7 @@ int main(void) {
         cmocka_unit_test(without_the_flag_nothing_is_taken_up),
         cmocka_unit_test(what_changed_or_is_excluded_stays_out_of_the_store),
         cmocka_unit_test(with_checksums_content_decides),
+        cmocka_unit_test(a_row_with_other_attributes_is_not_taken_up),
         cmocka_unit_test(a_pack_that_is_gone_or_cut_is_written_again),
         cmocka_unit_test(the_journal_holds_numbers_and_may_be_damaged),
         cmocka_unit_test(a_pack_that_a_version_has_had_is_not_taken_up),
