@@ -2,6 +2,7 @@
 #include "io/planner.h"
 
 #include "io/plan.h"
+#include "util/bulk.h"
 #include "util/source.h"
 
 #include <stdlib.h>
@@ -46,7 +47,7 @@ static floe_status launch(window *w, flight *f, floe_error *err) {
         f->data = first->data;
         f->cost = source->ops.start ? (size_t)floe_min(f->span.length, MOST_TRANSPORT_BYTES) : 0;
     } else {
-        if (!(f->data = f->scratch = malloc(f->span.length))) return floe_no_memory(err);
+        if (!(f->data = f->scratch = floe_bulk_malloc(f->span.length))) return floe_no_memory(err);
         f->cost = f->span.length;
     }
     w->cost += f->cost;

@@ -1,12 +1,13 @@
 /* A stretch of a blob that is buffered or on its way. */
 #include "io/blob/window.h"
 
+#include "util/bulk.h"
 #include "util/bytes.h"
 #include "util/error.h"
 
 floe_status floe_window_extend(floe_window *window, uint64_t length, uint8_t *data, uint64_t charged,
                                floe_error *err) {
-    floe_segment *segment = malloc(sizeof *segment + (data ? 0 : (size_t)length));
+    floe_segment *segment = floe_bulk_malloc(sizeof *segment + (data ? 0 : (size_t)length));
     floe_status s = segment ? FLOE_OK : floe_no_memory(err);
     if (segment) {
         *segment = (floe_segment){.backend = window->origin->backend,

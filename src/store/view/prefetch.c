@@ -3,17 +3,17 @@
 
 #include "io/backend.h"
 #include "store/content.h"
+#include "util/bulk.h"
+#include "util/hash.h"
 #include "util/source.h"
 
-#include <stdlib.h>
-#include <sys/mman.h>
+#include <string.h>
 
 enum {
     MOST_UNDER_WAY = 256,
     PLAIN_WAVE_BYTES = 8 << 20,
     /* Fetched at the start. It grows with what has been used, since a caller may want only a few files. */
-    FIRST_AHEAD_BYTES = 64 << 20,
-    HUGE_PAGE_BYTES = 2 << 20
+    FIRST_AHEAD_BYTES = 64 << 20
 };
 
 /* Takes back the requests that have not been awaited. */
@@ -56,19 +56,10 @@ static void start_flights(floe_prefetch *p) {
         }
 }
 
-/* Faults on small pages would cost as much as receiving the bytes. */
-static uint8_t *allocate(size_t bytes) {
-    uint8_t *data = malloc(bytes);
-    size_t skip = -(uintptr_t)data % HUGE_PAGE_BYTES;
-    if (data && bytes >= skip + HUGE_PAGE_BYTES)
-        madvise(data + skip, (bytes - skip) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-    return data;
-}
-
 static floe_status launch(floe_prefetch *p, floe_error *err) {
     floe_wave *wave = p->waiting;
     if (wave && p->held + wave->charge <= p->budget) {
-        if (wave->bytes && !(wave->data = allocate(wave->bytes))) return floe_no_memory(err);
+        if (wave->bytes && !(wave->data = floe_bulk_malloc(wave->bytes))) return floe_no_memory(err);
         p->held += wave->charge;
         p->waiting = NULL;
     }
@@ -129,7 +120,6 @@ floe_status floe_prefetch_read(floe_prefetch *p, uint64_t file, const floe_entry
     if (!wave || !wave->data || file < wave->first) return FLOE_OK;
     size_t at = wave->places[file - wave->first];
     FLOE_TRY(land(p, wave, at + (size_t)entry->size, err));
-    memcpy(data, wave->data + at, (size_t)entry->size);
-    *done = floe_content_is_intact(entry, data);
+    *done = floe_copy_hash(data, (floe_view){wave->data + at, (size_t)entry->size}, NULL) == entry->checksum;
     return FLOE_OK;
 }
