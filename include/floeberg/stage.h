@@ -22,7 +22,7 @@ FLOE_API floe_status floe_store_survey(floe_store *store, const char *const *sou
                                        void *context, floe_error *err);
 
 /* Ends a transaction that has only put and added files: makes them durable, and commits nothing. The caller
- * gives `*fragment` to floe_free. It has about 300 bytes for each pack, and holds no credentials.
+ * gives `*fragment` to floe_free. It has about 200 bytes for each pack, and holds no credentials.
  * FLOE_EXISTS if one of its paths is both a file and a folder. */
 FLOE_API floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, floe_error *err);
 
