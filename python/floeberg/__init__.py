@@ -1,5 +1,8 @@
 """Millions of files on S3 or a local disk, as one versioned store. Start with `floeberg.open`."""
 
+import importlib as _importlib
+import typing as _typing
+
 from . import _core
 from ._arrow import ArrowStream
 from ._core import Entry, Scan
@@ -61,3 +64,11 @@ __all__ = [
     "open",
     "read_labels",
 ]
+
+if not _typing.TYPE_CHECKING:  # a checker would take any name for an attribute
+
+    def __getattr__(name: str) -> object:
+        """The modules that need an extra are imported when they are first used."""
+        if name in ("fsspec", "spark", "torch"):
+            return _importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

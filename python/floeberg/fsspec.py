@@ -5,24 +5,25 @@ import errno
 import functools
 import os
 import shutil
-import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterator
+import weakref
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from glob import has_magic
 from typing import Any
 
 import fsspec
 from fsspec.callbacks import DEFAULT_CALLBACK
+from fsspec.compression import compr
+from fsspec.core import get_compression
 
 import floeberg
 
 from . import _core
+from ._upload import Compressing, Upload
 from ._values import Ref, StrPath
 
 __all__ = ["FileSystem"]
-
-_SPOOL_BYTES = 16 << 20
 
 
 def _error(number: int, path: str) -> OSError:
@@ -47,6 +48,13 @@ class _Changes:
     def __init__(self, store: floeberg.Store) -> None:
         self.tx = store.transaction()
         self.written: set[str] = set()
+        self.opened: list[weakref.ref[Any]] = []
+
+    def close_wrappers(self) -> None:
+        """A text or compressed file that was left open still holds its last bytes."""
+        for reference in reversed(self.opened):
+            if (file := reference()) is not None and not isinstance(file, Upload):
+                file.close()
 
     def put(self, path: str, data: Any, attributes: dict[str, Any] | None = None, **details: Any) -> None:
         self.tx.put(path, data, attributes, **details)
@@ -55,42 +63,6 @@ class _Changes:
     def delete(self, paths: Collection[str]) -> None:
         self.tx.delete(paths)
         self.written.difference_update(paths)
-
-
-class _Upload(tempfile.SpooledTemporaryFile[bytes]):
-    """A file being written. Several may be open at once, so each is gathered before it goes to the store."""
-
-    def __init__(self, path: str, deliver: Callable[[Any], None], on_close: bool) -> None:
-        super().__init__(_SPOOL_BYTES)
-        self.path = path
-        self._deliver = deliver
-        self._on_close = on_close
-        self._process = os.getpid()
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind:
-            self.discard()
-        self.close()
-
-    def __del__(self) -> None:
-        if self._process == os.getpid():  # the child of a fork has only the start of the file
-            self.close()
-
-    def close(self) -> None:
-        if self._on_close:
-            self.commit()
-
-    def commit(self) -> None:
-        if self.closed:
-            return
-        try:
-            self.seek(0)
-            self._deliver(self)
-        finally:
-            self.discard()
-
-    def discard(self) -> None:
-        super().close()
 
 
 class _Transaction(fsspec.transaction.Transaction):  # type: ignore[misc]
@@ -107,6 +79,12 @@ class _Transaction(fsspec.transaction.Transaction):  # type: ignore[misc]
     def complete(self, commit: bool = True) -> None:
         changes, self.changes = self.changes or _Changes(self.fs.store), None
         try:
+            try:
+                if commit:
+                    changes.close_wrappers()
+            except BaseException:
+                super().complete(False)
+                raise
             super().complete(commit)
             if commit:
                 changes.tx.commit()
@@ -214,6 +192,27 @@ class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
 
     # ---- Reading ----
 
+    def open(
+        self,
+        path: str,
+        mode: str = "rb",
+        block_size: int | None = None,
+        cache_options: dict[str, Any] | None = None,
+        compression: str | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        if compression is None or "r" in mode or "b" not in mode:  # text comes back here for its bytes
+            file = super().open(path, mode, block_size, cache_options, compression, **kwargs)
+        else:
+            compress = compr[get_compression(self._strip_protocol(path), compression)]
+            upload = super().open(path, mode, **kwargs)
+            with upload.discarded_on_failure():
+                compressor = compress(upload, mode=mode[0])
+            file = upload if compressor is upload else Compressing(compressor, upload)
+        if "r" not in mode and (changes := self._pending()):
+            changes.opened.append(weakref.ref(file))
+        return file
+
     def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **_: Any) -> Any:
         if mode == "rb":
             return self.store.open(path)
@@ -283,7 +282,7 @@ class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
                 f"{path!r} was written in this transaction, so it cannot be read before the commit"
             )
 
-    def _start_upload(self, path: str, mode: str, autocommit: bool) -> _Upload:
+    def _start_upload(self, path: str, mode: str, autocommit: bool) -> Upload:
         changes = self._pending()
         if not changes:
             self.store.transaction().abort()  # a read-only store is refused now, not once the file is written
@@ -294,14 +293,10 @@ class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         old = self.store.stat(path) if mode == "ab" and path in self.store else None
         kept: dict[str, Any] = {"attributes": old.attributes, "mode": old.mode} if old else {}
         deliver = functools.partial(changes.put if changes else self._put, path, **kept)
-        upload = _Upload(path, deliver, on_close=autocommit or changes is not None)
+        upload = Upload(path, deliver, on_close=autocommit or changes is not None)
         if old:
-            try:
-                with self.store.open(path) as file:
-                    shutil.copyfileobj(file, upload)
-            except BaseException:
-                upload.discard()
-                raise
+            with upload.discarded_on_failure(), self.store.open(path) as file:
+                shutil.copyfileobj(file, upload)
         return upload
 
     def pipe_file(self, path: str, value: Any, mode: str = "overwrite", **_: Any) -> None:

@@ -1,9 +1,11 @@
 """The fsspec file system."""
 
+import contextlib
 import gc
 import os
 import pickle
 import posixpath
+import tempfile
 
 import fsspec
 import pandas
@@ -13,7 +15,7 @@ import pyarrow.parquet
 import pytest
 from fsspec.tests import abstract
 from support.proxy import error
-from support.samples import FILES, fill, noise, spending
+from support.samples import FILES, fill, noise, python, spending
 
 import floeberg
 from floeberg.fsspec import FileSystem
@@ -177,15 +179,115 @@ def test_a_failure_commits_nothing(fs):
     assert fs.store.version == 2
 
 
-def test_the_child_of_a_fork_does_not_commit_its_parents_open_file(fs):
-    file = fs.open("new", "wb")
-    file.write(b"start")
+@contextlib.contextmanager
+def closed_by_a_generator(fs, path):
+    file = fs.open(path, "w")
+    try:
+        yield file
+    finally:
+        file.close()
+
+
+OPENERS = {
+    "text": lambda fs, path: fs.open(path, "w"),
+    "append": lambda fs, path: fs.open(path, "a"),
+    "closing": lambda fs, path: contextlib.closing(fs.open(path, "w")),
+    "generator": closed_by_a_generator,
+    "inferred": lambda fs, path: fs.open(path, "w", compression="infer"),
+    "OpenFile": lambda fs, path: fsspec.open(f"floeberg://{path}", "w", compression="infer", store=fs.store),
+}
+
+
+@pytest.mark.parametrize("opener", OPENERS)
+@pytest.mark.parametrize("path", ["a.txt", "a.gz", "a.zip"])
+def test_an_exception_discards_a_file_behind_any_wrapper(fs, opener, path):
+    with OPENERS[opener](fs, path) as file:
+        file.write("whole")
+    assert fs.store.version == 2
+    with pytest.raises(KeyboardInterrupt), OPENERS[opener](fs, path) as file:
+        file.write("half")
+        raise KeyboardInterrupt
+    with fs.transaction, contextlib.suppress(KeyError), OPENERS[opener](fs, path) as file:
+        file.write("half")
+        raise KeyError
+    del file
+    gc.collect()
+    assert floeberg.open(fs.store.url).version == 2
+    compression = "infer" if opener in ("inferred", "OpenFile") else None
+    assert fs.open(path, compression=compression).read() == b"whole"
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_a_transaction_takes_the_whole_of_a_file_that_is_still_open(fs, compression):
+    with fs.transaction:
+        file = fs.open("a", "w", compression=compression, encoding="utf-16")
+        file.write("whole")
+    assert fs.open("a", compression=compression).read() == "whole".encode("utf-16")
+
+
+def test_pandas_leaves_no_half_of_a_table(fs):
+    class Unprintable:
+        def __str__(self):
+            raise ZeroDivisionError
+
+    frame = pandas.DataFrame({"cell": ["fine", Unprintable()]})
+    for path in ("a.csv", "a.csv.gz"):
+        with pytest.raises(ZeroDivisionError):
+            frame.to_csv(f"floeberg://{path}", chunksize=1, storage_options={"store": fs.store.url})
+    gc.collect()
+    assert floeberg.open(fs.store.url).version == 1
+
+
+def test_files_that_are_closed_on_purpose_during_an_exception_are_kept(fs):
+    def report(*_):
+        with fs.open("report", "w") as file:
+            file.write("report")
+
+    log = fs.open("log", "w")
+    with pytest.raises(KeyError), contextlib.ExitStack() as stack:
+        stack.push(report)
+        try:
+            raise KeyError
+        except KeyError:
+            log.write("log")
+            log.close()
+            raise
+    assert fs.cat(["log", "report"]) == {"log": b"log", "report": b"report"}
+
+
+@pytest.mark.parametrize("compression", [None, "gzip", "bz2", "xz", "zip"])
+def test_closing_a_file_raises_what_its_commit_does(fs, compression):
+    with pytest.raises(FileExistsError), fs.open("empty/a", "wb", compression=compression) as file:
+        file.write(b"a")
+
+
+def test_a_file_that_could_not_be_gathered_is_discarded(fs, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    file = fs.open("a", "wb")
+    with pytest.raises(FileNotFoundError):
+        file.write(bytes(17 << 20))
+    file.close()
+    assert fs.store.version == 1
+
+
+@pytest.mark.parametrize("mode", ["wb", "w"])
+def test_the_child_of_a_fork_does_not_commit_its_parents_open_file(fs, mode):
+    file = fs.open("new", mode)
+    file.write(b"start" if mode == "wb" else "start")
     if not (child := os.fork()):
         del file
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0 and floeberg.open(fs.store.url).version == 1
     file.close()
     assert fs.cat("new") == b"start"
+
+
+def test_the_module_is_imported_when_it_is_first_used():
+    program = """
+        import sys, floeberg
+        print("fsspec" in sys.modules, floeberg.fsspec.FileSystem.protocol, hasattr(floeberg, "other"))
+    """
+    assert python(program) == "False floeberg False"
 
 
 def test_it_stays_on_its_version_until_its_cache_is_invalidated(fs, store):
