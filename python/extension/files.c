@@ -42,11 +42,30 @@ static PyObject *describe_entry(ext_store *store, const floe_entry *entry) {
     return ext_store_check(store) ? ext_entry_new(store, entry, NULL) : NULL;
 }
 
-static PyObject *files_read(PyObject *self, PyObject *path) { return with_entry(self, path, read_entry); }
-static PyObject *files_stat(PyObject *self, PyObject *path) { return with_entry(self, path, describe_entry); }
+/* The one argument of `method`, borrowed, whether it is given by position or as `name`. */
+static PyObject *only_argument(const char *method, const char *name, PyObject *const *args, Py_ssize_t count,
+                               PyObject *keywords) {
+    Py_ssize_t named = keywords ? PyTuple_Size(keywords) : 0;
+    if (count + named == 1 &&
+        (count || !PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), name)))
+        return args[0];
+    return PyErr_Format(PyExc_TypeError, "%s() takes one argument, %s", method, name);
+}
 
-static PyObject *files_read_many(PyObject *object, PyObject *iterable) {
-    ext_files *self = (ext_files *)object;
+static PyObject *files_read(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *path = only_argument("read", "path", args, count, keywords);
+    return path ? with_entry(self, path, read_entry) : NULL;
+}
+
+static PyObject *files_stat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *path = only_argument("stat", "path", args, count, keywords);
+    return path ? with_entry(self, path, describe_entry) : NULL;
+}
+
+static PyObject *files_read_many(ext_files *self, PyObject *const *args, Py_ssize_t count,
+                                 PyObject *keywords) {
+    PyObject *iterable = only_argument("read_many", "paths", args, count, keywords);
+    if (!iterable) return NULL;
     ext_texts paths;
     if (iterable == Py_None) return PyErr_Format(PyExc_TypeError, "expected a list of paths, not None");
     if (!ext_texts_arg(iterable, &paths)) return NULL;
@@ -91,10 +110,12 @@ static void files_dealloc(PyObject *object) {
 }
 
 static PyMethodDef methods[] = {
-    {"read", files_read, METH_O, "read($self, path, /)\n--\n\nA file's bytes, checked against its checksum."},
-    {"read_many", files_read_many, METH_O,
-     "read_many($self, paths, /)\n--\n\nThe bytes of many files, in the order asked, from few requests."},
-    {"stat", files_stat, METH_O, "stat($self, path, /)\n--\n\nA file's Entry."},
+    {"read", EXT_METHOD(files_read), METH_FASTCALL | METH_KEYWORDS,
+     "read($self, /, path)\n--\n\nA file's bytes, checked against its checksum."},
+    {"read_many", EXT_METHOD(files_read_many), METH_FASTCALL | METH_KEYWORDS,
+     "read_many($self, /, paths)\n--\n\nThe bytes of many files, in the order asked, from few requests."},
+    {"stat", EXT_METHOD(files_stat), METH_FASTCALL | METH_KEYWORDS,
+     "stat($self, /, path)\n--\n\nA file's Entry."},
     {0},
 };
 

@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn, NotRequired, Self, TypedDict
@@ -49,6 +50,8 @@ def _pieces_of(data: Any) -> Iterator[bytes] | None:
             raise wrong_type("data", "bytes-like or a binary file", data) from None
         return iter(functools.partial(_read_piece, data), b"")
     with view:
+        if "O" in re.sub(":[^:]*:", "", view.format):  # the names of fields stand between colons
+            raise TypeError("data holds Python objects, of which only the addresses would be stored")
         return None if view.c_contiguous else iter([view.tobytes()])
 
 

@@ -97,6 +97,15 @@ def test_read_many_wants_a_list(store, paths):
         store.read_many(paths)
 
 
+def test_a_path_may_be_given_by_its_name(store):
+    assert store.read_many(paths=["cats/0.jpg"]) == [store.read(path="cats/0.jpg")] == [b"zero"]
+    assert store.stat(path="empty").size == 0
+    for call in (store.read, store.read_many, store.stat):
+        for arguments, keywords in [((), {}), (("a", "b"), {}), (("a",), {"path": "a"}), ((), {"name": "a"})]:
+            with pytest.raises(TypeError, match="one argument"):
+                call(*arguments, **keywords)
+
+
 @pytest.mark.parametrize(
     ("options", "kind", "words"),
     [

@@ -8,6 +8,7 @@ import pickle
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy
 import pytest
 from support.samples import FILES, noise
 
@@ -62,6 +63,7 @@ def test_put_takes_anything_bytes_like_or_a_binary_file(store):
     kinds = {
         "bytearray": (bytearray(b"abc"), b"abc"),
         "array": (array.array("B", [1, 2]), b"\1\2"),
+        "records": (numpy.ones(2, [("On", "u1")]), b"\1\1"),
         "strided": (memoryview(b"abcdef")[::2], b"ace"),
         "file": (partly_read, long[7:]),
         "empty file": (io.BytesIO(), b""),
@@ -89,6 +91,8 @@ def test_put_streams_a_file_too_large_to_share_a_pack(url):
         (lambda tx: tx.put("a", "text"), TypeError),
         (lambda tx: tx.put("a", None), TypeError),
         (lambda tx: tx.put("a", 5), TypeError),
+        (lambda tx: tx.put("a", numpy.array(["text"], object)), TypeError),
+        (lambda tx: tx.put("a", numpy.zeros(1, "u1,O")), TypeError),
         (lambda tx: tx.put("a", io.StringIO("text")), TypeError),
         (lambda tx: tx.put("a", Trickle(0, OSError())), OSError),
         (lambda tx: tx.put(b"a", b""), TypeError),
