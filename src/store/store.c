@@ -80,6 +80,7 @@ static floe_status pretend(floe_store *store, floe_error *err) {
     store->catalog = NULL;
     floe_backend_close(store->own_cold);
     store->tiered = store->cold = store->own_cold = memory;
+    store->pretends = true;
     store->tier.directory = NULL;
     return open_catalog(store, err);
 }
@@ -202,7 +203,7 @@ const char *floe_store_branch(const floe_store *store) { return store->branch; }
 const char *floe_store_location(const floe_store *store) { return floe_backend_location(store->cold); }
 
 floe_io_stats floe_store_io_stats(floe_store *store) {
-    floe_io_stats stats = floe_backend_stats(store->cold);
+    floe_io_stats stats = store->pretends ? (floe_io_stats){0} : floe_backend_stats(store->cold);
     stats.requests += store->other_requests;
     stats.bytes_read += store->other_bytes;
     return stats;

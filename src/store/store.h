@@ -44,6 +44,7 @@ struct floe_store {
     floe_s3_options s3; /* owns its strings */
     char *branch;       /* NULL if the store is pinned to a version or a tag */
     bool remote;        /* not in a folder, so round trips count for more than bytes */
+    bool pretends;      /* `cold` is memory, whose traffic does not count */
 
     floe_backend *cold, *own_cold;
     floe_backend *tiered; /* the hot tier, or else `cold` */

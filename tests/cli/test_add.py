@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import xxhash
-from support.command import MIB, write_tree
+from support.command import MIB, traffic, write_tree
 
 TREE = {"a.jpg": b"a", "b.txt": b"b", "img/c.jpg": b"c", "img/raw/d.jpg": b"d", "img2/e.txt": b"e"}
 
@@ -84,6 +84,7 @@ def test_mirror_stays_within_the_prefix_and_the_globs(store):
 def test_dry_run_lists_the_changes_and_writes_nothing(store, tmp_path):
     source = write_tree(tmp_path / "in", {"gone": b"1", "kept": b"2", "changed": b"3"})
     assert store("add", source, "-qn").stdout == b"A\tchanged\nA\tgone\nA\tkept\n"
+    assert traffic(store("add", source, "-n", "--stats"))["bytes_written"] == 0
     assert store.objects() == []
 
     store("add", source)
