@@ -11,7 +11,7 @@ install(TARGETS floeberg floeberg_static floeberg_archive_static)
 install(DIRECTORY include/floeberg TYPE INCLUDE)
 install(DIRECTORY ${CMAKE_BINARY_DIR}/share/ TYPE DATA OPTIONAL)
 install(DIRECTORY docs TYPE DOC)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CONTRIBUTING.md LICENSE README.md TYPE DOC)
 
 install(EXPORT floeberg NAMESPACE floeberg:: FILE floeberg-config.cmake DESTINATION ${cmake_folder})
 # Every later release runs the programs of an earlier one.
