@@ -31,16 +31,16 @@ typedef struct {
 } floe_arrow_columns;
 
 /* NULL `names` is all but the content. */
-floe_status floe_arrow_choose(floe_arrow_columns *columns, const char *const *names, size_t count,
+floe_status floe_arrow_choose(floe_arrow_columns *all, const char *const *names, size_t count,
                               floe_error *err);
-void floe_arrow_columns_release(floe_arrow_columns *columns);
+void floe_arrow_columns_release(floe_arrow_columns *all);
 
-floe_status floe_arrow_schema(const floe_arrow_columns *columns, struct ArrowSchema *out, floe_error *err);
+floe_status floe_arrow_schema(const floe_arrow_columns *all, struct ArrowSchema *out, floe_error *err);
 
 /* Adds a row for each file. The content column's values grow by the files' sizes, for the caller to fill. */
-floe_status floe_arrow_append(floe_arrow_columns *columns, const floe_batch *files, floe_error *err);
-size_t floe_arrow_bytes(const floe_arrow_columns *columns);
+floe_status floe_arrow_append(floe_arrow_columns *all, const floe_batch *files, floe_error *err);
+size_t floe_arrow_bytes(const floe_arrow_columns *all);
 /* Hands the rows over, and leaves the columns empty. */
-floe_status floe_arrow_export(floe_arrow_columns *columns, struct ArrowArray *out, floe_error *err);
+floe_status floe_arrow_export(floe_arrow_columns *all, struct ArrowArray *out, floe_error *err);
 
 #endif

@@ -190,7 +190,7 @@ static void stage_at_random(rig *r, uint64_t *seed, store_model *all) {
     floe_txn *txn = begin_txn(r->other);
     char first = (char)('a' + test_below(seed, 4));
     for (uint64_t n = 1 + test_below(seed, test_below(seed, 4) ? 2 : 12); n--;) {
-        model_file file = random_file(seed, test_below(seed, 10) ? first : 'c');
+        model_file file = random_file(seed, (char)(test_below(seed, 10) ? first : 'c'));
         model_set(own, file);
         assert_ok(model_put(txn, &file));
     }
