@@ -173,7 +173,7 @@ typedef struct {
 } floe_io_stats;
 FLOE_API floe_io_stats floe_backend_stats(floe_backend *backend);
 
-/* A folder, which is made at the first write. */
+/* A folder, which is made at the first write. Going through a symbolic link below it is FLOE_DENIED. */
 FLOE_API floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err);
 /* Empty, and gone when it is closed. */
 FLOE_API floe_status floe_backend_open_memory(floe_backend **out, floe_error *err);

@@ -12,18 +12,44 @@
 
 enum { ADVISE_FROM = 128 << 10, TOUCH_EVERY_US = 10000 };
 
-static char *path_of(const floe_local *local, const char *name) {
-    return floe_format("%s/%s", local->root, name);
+static floe_status refuse_link(const char *path, floe_error *err) {
+    return floe_fail(err, FLOE_DENIED,
+                     "%s is a symbolic link, and none is followed inside a store: put what it names in its "
+                     "place, or mount that there",
+                     floe_quote(path));
+}
+
+floe_status floe_local_path(const floe_local *local, const char *name, char **out, floe_error *err) {
+    char *path = *out = floe_format("%s/%s", local->root, name);
+    if (!path) return floe_no_memory(err);
+    for (char *slash = path + strlen(local->root); local->durable && (slash = strchr(slash + 1, '/'));) {
+        struct stat st;
+        *slash = 0;
+        if (!lstat(path, &st) && S_ISLNK(st.st_mode)) {
+            floe_status s = refuse_link(path, err);
+            free(path);
+            *out = NULL;
+            return s;
+        }
+        *slash = '/';
+    }
+    return FLOE_OK;
 }
 
 static int open_for_reading(const char *path) {
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a FIFO would block */
+    return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK); /* or a FIFO would block */
+}
+
+static floe_status cannot_read(const char *path, floe_error *err) {
+    if (errno == ELOOP) return refuse_link(path, err);
+    return floe_fail_errno(err, errno, "cannot read %s", floe_quote(path));
 }
 
 /* The read itself happens in the wait. Until then the kernel fetches a long range in the background. */
 static floe_status read_start(void *self, floe_read *read, floe_error *err) {
-    char *path = read->state = path_of(self, read->name);
-    if (!path) return floe_no_memory(err);
+    char *path;
+    FLOE_TRY(floe_local_path(self, read->name, &path, err));
+    read->state = path;
     int fd = read->kind == FLOE_READ_RANGE && read->length >= ADVISE_FROM ? open_for_reading(path) : -1;
     if (fd >= 0) posix_fadvise(fd, (off_t)read->offset, (off_t)read->length, POSIX_FADV_WILLNEED);
     floe_close(fd);
@@ -32,7 +58,7 @@ static floe_status read_start(void *self, floe_read *read, floe_error *err) {
 
 static floe_status read_open_file(int fd, const char *path, floe_read *read, floe_error *err) {
     struct stat st;
-    if (fd < 0 || fstat(fd, &st)) return floe_fail_errno(err, errno, "cannot read %s", floe_quote(path));
+    if (fd < 0 || fstat(fd, &st)) return cannot_read(path, err);
     if (!S_ISREG(st.st_mode)) return floe_fail(err, FLOE_NOT_FOUND, "%s is not a file", floe_quote(path));
     FLOE_TRY(floe_read_resolve(read, (uint64_t)st.st_size, path, err));
     /* A touch costs more than a read, so a busy file is not touched every time. */
@@ -62,12 +88,14 @@ static void read_cancel(void *self, floe_read *read) {
 }
 
 static floe_status stat_object(void *self, const char *name, floe_object *out, floe_error *err) {
-    char *path = path_of(self, name);
-    if (!path) return floe_no_memory(err);
+    char *path;
+    FLOE_TRY(floe_local_path(self, name, &path, err));
     struct stat st;
     floe_status s = FLOE_OK;
-    if (stat(path, &st))
+    if (lstat(path, &st))
         s = floe_fail_errno(err, errno, "cannot look at %s", floe_quote(path));
+    else if (S_ISLNK(st.st_mode))
+        s = refuse_link(path, err);
     else if (!S_ISREG(st.st_mode))
         s = floe_fail(err, FLOE_NOT_FOUND, "%s is not a file", floe_quote(path));
     else
@@ -103,8 +131,8 @@ static floe_status remove_objects(void *self, const char *const *names, size_t c
     const floe_local *local = self;
     floe_status s = FLOE_OK;
     for (size_t i = 0; i < count && !s; i++) {
-        char *path = path_of(self, names[i]);
-        if (!path) return floe_no_memory(err);
+        char *path;
+        FLOE_TRY(floe_local_path(local, names[i], &path, err));
         if (unlink(path) && errno != ENOENT && errno != ENOTDIR)
             s = floe_fail_errno(err, errno, "cannot remove %s", floe_quote(path));
         else if (!local->durable)
@@ -153,10 +181,10 @@ static bool on_local_disk(int fd) {
 }
 
 static floe_status open_mappable(void *self, const char *name, int *descriptor, floe_error *err) {
-    char *path = path_of(self, name);
-    if (!path) return floe_no_memory(err);
+    char *path;
+    FLOE_TRY(floe_local_path(self, name, &path, err));
     int fd = open_for_reading(path);
-    floe_status s = fd < 0 ? floe_fail_errno(err, errno, "cannot read %s", floe_quote(path)) : FLOE_OK;
+    floe_status s = fd < 0 ? cannot_read(path, err) : FLOE_OK;
     if (!s && on_local_disk(fd))
         *descriptor = fd;
     else

@@ -116,6 +116,9 @@ static floe_status list_root(const floe_local *local, listing l, floe_error *err
 
 floe_status floe_local_list(void *self, const floe_list_options *options, floe_object_visitor visit,
                             void *context, floe_error *err) {
+    char *path;
+    FLOE_TRY(floe_local_path(self, options->prefix, &path, err));
+    free(path);
     return list_root(self, (listing){options, visit, .context = context}, err);
 }
 

@@ -36,9 +36,9 @@ static int open_partial(local_upload *u) {
     return u->partial_exists ? 0 : errno;
 }
 
-static floe_status begin(local_upload *u, const char *root, const char *name, floe_error *err) {
-    if (!(u->path = floe_format("%s/%s", root, name)) ||
-        !(u->folder = strndup(u->path, (size_t)(strrchr(u->path, '/') - u->path))) ||
+static floe_status begin(local_upload *u, const floe_local *local, const char *name, floe_error *err) {
+    FLOE_TRY(floe_local_path(local, name, &u->path, err));
+    if (!(u->folder = strndup(u->path, (size_t)(strrchr(u->path, '/') - u->path))) ||
         !(u->partial =
               floe_format("%s/" FLOE_LOCAL_PARTIAL_PREFIX "%016" PRIx64, u->folder, floe_random(NULL))))
         return floe_no_memory(err);
@@ -55,7 +55,7 @@ floe_status floe_local_create(void *self, const char *name, unsigned flags, void
     local_upload *u = malloc(sizeof *u);
     if (!u) return floe_no_memory(err);
     *u = (local_upload){.fd = -1, .flags = flags, .durable = local->durable};
-    floe_status s = begin(u, local->root, name, err);
+    floe_status s = begin(u, local, name, err);
     if (s)
         floe_local_upload_free(u);
     else

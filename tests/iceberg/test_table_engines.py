@@ -5,11 +5,11 @@ import json
 import random
 from pathlib import Path
 
-import fastavro
 import pytest
 import xxhash
 from pyiceberg.expressions import EqualTo
 from pyiceberg.table import StaticTable
+from support.manifests import head, head_path, manifests, read_avro, rewrite
 from support.programs import BUILD, run
 
 DELETE_FILE_PATH = 2147483546
@@ -21,25 +21,6 @@ def drive(folder, *steps):
 
 def refusal(folder, *steps):
     return run(BUILD / "tests/drive_table", folder, *steps, status=1).stderr.decode()
-
-
-def head_path(folder):
-    return folder / f"metadata/v{(folder / 'metadata/version-hint.text').read_text()}.metadata.json"
-
-
-def head(folder):
-    return json.loads(head_path(folder).read_text())
-
-
-def read_avro(path):
-    with open(path, "rb") as file:
-        reader = fastavro.reader(file)
-        return json.loads(reader.metadata["avro.schema"]), list(reader), reader.metadata
-
-
-def manifests(folder):
-    listed = read_avro(head(folder)["snapshots"][-1]["manifest-list"])[1]
-    return sorted(listed, key=lambda manifest: manifest["content"])
 
 
 def entries(folder):
@@ -160,29 +141,6 @@ def scramble(schema):
             record["fields"].insert(
                 1, {"name": "extra", "type": extra, "default": {"a": 1.5}, "field-id": 9999}
             )
-
-
-def rewrite(folder, edit_entries=None, edit_schema=None, edit_list=None, codec="deflate"):
-    """Has fastavro write the head's manifests and their list again, with a block for each record."""
-
-    def write(path, schema, records):
-        if edit_schema:
-            edit_schema(schema)
-        with open(path, "wb") as file:
-            fastavro.writer(file, schema, records, codec=codec, sync_interval=1)
-        return Path(path).stat().st_size
-
-    list_path = head(folder)["snapshots"][-1]["manifest-list"]
-    list_schema, listed = read_avro(list_path)[0], manifests(folder)
-    for manifest in listed:
-        schema, records, _ = read_avro(manifest["manifest_path"])
-        if edit_entries:
-            edit_entries(manifest, records)
-        manifest["manifest_length"] = write(manifest["manifest_path"], schema, records)
-        manifest["manifest_path"] = "file:" + manifest["manifest_path"]
-    if edit_list:
-        edit_list(listed)
-    write(list_path, list_schema, listed)
 
 
 @pytest.mark.parametrize("codec", ["null", "deflate"])

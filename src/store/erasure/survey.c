@@ -1,6 +1,7 @@
 /* Walks the manifests for packs, and reads their suffixes. */
 #include "store/erasure/survey.h"
 
+#include "iceberg/location.h"
 #include "iceberg/reach.h"
 #include "store/maintenance/inventory.h"
 #include "util/hash.h"
@@ -42,7 +43,9 @@ floe_surveyed_pack *floe_survey_hit(const floe_survey *survey, uint64_t id) {
 
 typedef struct {
     floe_survey *survey;
+    const char *location;
     floe_map entered; /* by the hash of the path */
+    floe_buf path;
 } walk;
 
 static floe_status enter_once(void *context, floe_view path, bool *enter, floe_error *err) {
@@ -52,9 +55,13 @@ static floe_status enter_once(void *context, floe_view path, bool *enter, floe_e
 }
 
 static floe_status note_pack(void *context, floe_view path, const floe_data_file *file, floe_error *err) {
-    floe_map *packs = &((walk *)context)->survey->packs;
+    walk *w = context;
+    floe_map *packs = &w->survey->packs;
     floe_item item;
-    if (!floe_item_of_path(path, &item) || item.kind != FLOE_ITEM_PACK)
+    const char *name;
+    FLOE_TRY(floe_buf_set(&w->path, path, err));
+    FLOE_TRY(floe_location_name(w->location, floe_buf_string(&w->path), &name, err));
+    if (!floe_item_of_name(name, &item) || item.kind != FLOE_ITEM_PACK)
         return floe_fail(
             err, FLOE_UNSUPPORTED,
             "another engine wrote %s, which purge cannot search: restore a version from before it "
@@ -81,11 +88,12 @@ static floe_status find_packs(floe_survey *survey, const floe_metadata *metadata
         floe_surveyed_pack *pack = survey->packs.slots[i].value;
         if (pack) pack->held = false;
     }
-    walk w = {.survey = survey};
+    walk w = {survey, .location = metadata->location};
     floe_reach reach = {survey->store->tiered,  metadata, &survey->store->tuning.world, enter_once, &w,
                         .visit_file = note_pack};
     floe_status s = floe_reach_snapshots(&reach, snapshots, metadata->snapshot_count, err);
     floe_map_release(&w.entered);
+    floe_buf_release(&w.path);
     free((void *)snapshots);
     return s;
 }
