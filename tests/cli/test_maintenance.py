@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
-from support.command import FLOEBERG, MIB, LocalStore, peak_memory, table_files, write_tree
+from support.command import FLOEBERG, MIB, LocalStore, edit_metadata, peak_memory, table_files, write_tree
 
 
 def stored_bytes(store):
@@ -74,6 +74,63 @@ def test_a_copy_is_left_alone(local, tmp_path):
     for words in (["gc", "--older-than", "0s"], ["compact"]):
         assert "moved or copied" in copy.fails(*words)
     assert copy.objects() == local.objects()
+
+
+@pytest.mark.parametrize("flaw", ["lost pack", "cut pack", "lost vector"])
+def test_gc_keeps_the_last_copy_of_what_the_head_has_lost(local, flaw):
+    local.add({"a": b"1", "b": b"2"})
+    local.add({"c": b"3"})
+    local("compact")
+    local("rm", "b")
+    [name] = local.objects_like("data/", ".puffin") if flaw == "lost vector" else local.locate("a")[:1]
+    if flaw == "cut pack":
+        local.write(name, local.read(name)[:-1])
+    else:
+        local.remove(name)
+    objects = local.objects()
+    assert name in local.fails("gc", "--older-than", "0s")
+    assert local.objects() == objects
+
+    local("restore", "2")
+    local("gc", "--older-than", "0s")
+    assert local.files() == {"a": b"1", "b": b"2", "c": b"3"}
+    local("verify")
+
+
+@pytest.mark.parametrize("words", [["gc", "--uncommitted-older-than", "0s"], ["purge", "0", "--yes"]])
+def test_a_gap_in_the_metadata_files_costs_no_later_version(local, no_tier, words):
+    files = {str(n): b"%d" % n for n in range(7)}
+    for path, content in files.items():
+        local.add({path: content})
+    gap = [f"metadata/v{n}.metadata.json" for n in range(3, 8)]
+    for name in gap:
+        local.remove(name)
+    local.write("metadata/version-hint.text", b"2")
+    objects = local.objects()
+    assert "is missing though v8 exists" in local.fails(*words)
+    assert set(local.objects()) >= set(objects)
+
+    for name in gap:
+        local.write(name, local.read("metadata/v1.metadata.json"))
+    local("gc", "--older-than", "0s")
+    assert local.files() == files
+
+
+def test_a_version_ages_from_when_another_engine_rolled_it_back(local):
+    local.add({"a": b"1"})
+    local.add({"b": b"2"})
+
+    def roll_back_after_a_month(metadata):
+        first = metadata["snapshots"][0]["snapshot-id"]
+        for entry in metadata["snapshots"] + metadata["snapshot-log"]:
+            entry["timestamp-ms"] -= 30 * 86400 * 1000
+        metadata["current-snapshot-id"] = metadata["refs"]["main"]["snapshot-id"] = first
+        metadata["snapshot-log"].append({"snapshot-id": first, "timestamp-ms": metadata["last-updated-ms"]})
+
+    edit_metadata(local, roll_back_after_a_month)
+    assert local.json("gc")[0]["versions_expired"] == 0
+    assert local.files("--at", "2") == {"a": b"1", "b": b"2"}
+    assert local.json("gc", "--older-than", "0s")[0]["versions_expired"] == 1
 
 
 def test_a_wrong_age_is_a_wrong_call(local):

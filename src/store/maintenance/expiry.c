@@ -1,8 +1,10 @@
 /* Works out when each snapshot stopped being some ref's. */
 #include "store/maintenance/expiry.h"
 
+#include "iceberg/timeline.h"
 #include "store/history/resolve.h"
 #include "store/properties.h"
+#include "util/json.h"
 
 #include <stdlib.h>
 
@@ -37,19 +39,35 @@ static void find_times(const floe_metadata *metadata, int64_t *times) {
     }
 }
 
+/* Only the log tells when another engine rolled main back. */
+static floe_status note_logged_times(const floe_metadata *metadata, int64_t *times, floe_error *err) {
+    json_t *log;
+    FLOE_TRY(floe_timeline_parse(metadata, &log, err));
+    for (size_t i = 1; i < json_array_size(log); i++) {
+        const floe_snapshot *left = floe_metadata_snapshot(
+            metadata, floe_json_integer(json_array_get(log, i - 1), "snapshot-id", FLOE_NO_SNAPSHOT));
+        if (left)
+            note_time(&times[left - metadata->snapshots],
+                      floe_json_integer(json_array_get(log, i), "timestamp-ms", UNKNOWN));
+    }
+    json_decref(log);
+    return FLOE_OK;
+}
+
 floe_status floe_expiry_choose(const floe_metadata *metadata, int64_t before_ms, floe_map *out,
                                floe_error *err) {
     size_t count = metadata->snapshot_count;
     int64_t *times = calloc(count + 1, sizeof *times);
     if (!times) return floe_no_memory(err);
     find_times(metadata, times);
-    bool failed = false;
-    for (size_t i = 0; i < count && !failed; i++) {
+    floe_status s = note_logged_times(metadata, times, err);
+    for (size_t i = 0; !s && i < count; i++) {
         /* Another engine leaves no word when it drops a ref. */
         if (times[i] == UNKNOWN)
             times[i] = i + 1 < count ? metadata->snapshots[i + 1].time_ms : metadata->snapshots[i].time_ms;
-        if (times[i] < before_ms) failed = !floe_map_put(out, (uint64_t)metadata->snapshots[i].id, out);
+        if (times[i] < before_ms && !floe_map_put(out, (uint64_t)metadata->snapshots[i].id, out))
+            s = floe_no_memory(err);
     }
     free(times);
-    return failed ? floe_no_memory(err) : FLOE_OK;
+    return s;
 }

@@ -153,7 +153,10 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     FLOE_TRY(read_clock(c, options, err));
     FLOE_TRY(floe_inventory_take(c->store, &c->inventory, err));
     floe_trace_plan plan = {choose_expiring, c, &c->expiring};
+    /* A version that is due may have the last copy of what a later one has lost. */
+    c->inventory.demand_whole = true;
     FLOE_TRY(floe_trace_head(c->store, &c->inventory, &c->head, &plan, err));
+    c->inventory.demand_whole = false;
     const floe_metadata *head = c->head->metadata;
     if (c->dry_run) {
         FLOE_TRY(floe_trace_expired(c->store, &c->inventory, head, head, &c->expiring, err));

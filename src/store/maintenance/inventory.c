@@ -115,6 +115,19 @@ static int by_number(const void *a, const void *b) {
     return floe_order(((const floe_full_version *)a)->number, ((const floe_full_version *)b)->number);
 }
 
+/* The search for the head stops at the first number that is absent. */
+static floe_status check_no_gap(floe_store *store, uint64_t last_version, floe_error *err) {
+    floe_state *known = floe_store_state(store);
+    uint64_t head = known->metadata->number;
+    floe_state_release(known);
+    if (head < last_version) FLOE_TRY(floe_versions_advance(store->cold, &head, err));
+    if (head >= last_version) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT,
+                     "v%" PRIu64 ".metadata.json is missing though v%" PRIu64
+                     " exists, so nothing was deleted: put a copy of an earlier file in each such gap",
+                     head + 1, last_version);
+}
+
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err) {
     static const char *const folders[] = {"metadata/", "data/", "_index/"};
     taking t = {store, inventory, {0}};
@@ -123,7 +136,7 @@ floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, fl
         FLOE_TRY(floe_backend_list(store->cold, &options, note, &t, err));
     }
     floe_inventory_sort(inventory);
-    return FLOE_OK;
+    return check_no_gap(store, inventory->last_version, err);
 }
 
 void floe_inventory_sort(floe_inventory *inventory) {

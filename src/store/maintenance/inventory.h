@@ -42,9 +42,11 @@ typedef struct {
     bool root_missing;     /* a kept snapshot's root is gone */
     bool index_in_doubt;   /* a kept snapshot's root is damaged, so any shard may be in use */
     bool packs_only;       /* so a trace need not read index roots */
+    bool demand_whole;     /* a trace fails at a kept object, other than an index's, that is gone or cut */
 } floe_inventory;
 
-/* FLOE_UNSUPPORTED if an Iceberg catalog has written to the table: its head is then not known here. */
+/* FLOE_UNSUPPORTED if an Iceberg catalog has written to the table, and FLOE_CORRUPT if a gap in the
+ * metadata files hides later ones: its head is then not known here. */
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err);
 /* For filling an inventory by other means. */
 floe_status floe_inventory_add(floe_inventory *inventory, floe_item item, floe_error *err);

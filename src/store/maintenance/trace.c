@@ -20,11 +20,16 @@ typedef struct {
     size_t count;
 } tracing;
 
+static bool must_be_whole(const tracing *t, const floe_item *item) {
+    return t->inventory->demand_whole && t->mark == FLOE_ITEM_KEPT && item->kind != FLOE_ITEM_INDEX;
+}
+
 static floe_status mark_path(void *context, floe_view path, bool *enter, floe_error *err) {
     tracing *t = context;
     floe_item named;
-    floe_item *item =
-        floe_item_of_path(path, &named) ? floe_inventory_find(t->inventory, named.kind, named.id) : NULL;
+    char name[FLOE_ITEM_NAME_SIZE];
+    bool ours = floe_item_of_path(path, &named);
+    floe_item *item = ours ? floe_inventory_find(t->inventory, named.kind, named.id) : NULL;
     if (item) {
         *enter = !(item->marks & (t->mark | FLOE_ITEM_KEPT));
         item->marks |= t->mark;
@@ -32,7 +37,21 @@ static floe_status mark_path(void *context, floe_view path, bool *enter, floe_er
     }
     /* Newer than the listing, or another engine's. It may still refer to what was listed. */
     *enter = !floe_map_get(&t->unlisted, floe_hash(path));
+    if (*enter && ours && must_be_whole(t, &named))
+        FLOE_TRY(floe_backend_stat(t->store->cold, floe_item_name(&named, name), &(floe_object){0}, err));
     return floe_map_put(&t->unlisted, floe_hash(path), t) ? FLOE_OK : floe_no_memory(err);
+}
+
+static floe_status mark_file(void *context, floe_view path, const floe_data_file *file, floe_error *err) {
+    const tracing *t = context;
+    floe_item named;
+    bool unused;
+    const floe_item *item = floe_item_of_path(path, &named) && must_be_whole(t, &named)
+                                ? floe_inventory_find(t->inventory, named.kind, named.id)
+                                : NULL;
+    if (!item || item->size == file->size) return mark_path(context, path, &unused, err);
+    return floe_fail(err, FLOE_CORRUPT, "%s should have %" PRIu64 " bytes, and has %" PRIu64,
+                     floe_quote_view(path), file->size, item->size);
 }
 
 typedef struct {
@@ -117,8 +136,13 @@ static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_m
                     (going && floe_map_get(going, (uint64_t)snapshot->id));
         if (goes == (t->mark == FLOE_ITEM_EXPIRED)) t->snapshots[t->count++] = snapshot;
     }
-    floe_reach reach = {t->store->tiered, metadata, &t->store->tuning.world,
-                        mark_path,        t,        .past_damage = t->mark == FLOE_ITEM_EXPIRED};
+    floe_reach reach = {t->store->tiered,
+                        metadata,
+                        &t->store->tuning.world,
+                        mark_path,
+                        t,
+                        .past_damage = t->mark == FLOE_ITEM_EXPIRED,
+                        .visit_file = mark_file};
     floe_status s = floe_reach_snapshots(&reach, t->snapshots, t->count, err);
     if (!s && !t->inventory->packs_only) s = mark_indexes(t, err);
     floe_map_release(&t->unlisted);
