@@ -4,8 +4,9 @@
 #include "store/index/run.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { LEVELS = 12, CHUNK_BYTES = 64 << 10 };
+enum { LEVELS = 12, CHUNK_BYTES = 64 << 10, STEPS_RESIDENT = 1 << 17 };
 
 typedef struct floe_journal_node {
     floe_entry file; /* its path lies after `next` */
@@ -185,7 +186,18 @@ floe_status floe_journal_seek(floe_journal_cursor *c, floe_view path, floe_error
     return FLOE_OK;
 }
 
+/* The runs are mapped, so a pass over them would otherwise end with all of them counted as the process's
+ * memory. */
+static void drop_pages(const floe_journal *j) {
+    for (const floe_run *run = j->runs; run < j->runs + j->run_count; run++)
+        for (size_t i = 0; i < run->count; i++) {
+            const floe_open_shard *open = run->shards[i]->open;
+            madvise((void *)open->mapping->bytes.data, open->mapping->bytes.len, MADV_DONTNEED);
+        }
+}
+
 floe_status floe_journal_step(floe_journal_cursor *c, floe_error *err) {
+    if (c->spilled && ++c->steps % STEPS_RESIDENT == 0) drop_pages(c->journal);
     const floe_reftable_entry *record = c->spilled_record;
     int order = order_of(c);
     if (order <= 0 && c->node) c->node = c->node->next[0];

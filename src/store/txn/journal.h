@@ -35,7 +35,7 @@ typedef struct {
     const struct floe_journal_node *node;
     struct floe_reftable_iter *spilled;
     const void *spilled_record;
-    size_t spills;
+    size_t spills, steps;
 } floe_journal_cursor;
 
 /* Moves to the first path at or after `path`, which must not be the cursor's own. */
