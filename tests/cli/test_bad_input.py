@@ -150,11 +150,12 @@ def test_damaged_objects_give_the_truth_or_an_error(store, tmp_path, monkeypatch
     assert names_the_object(store("verify", status=1))
     for words, truth in zip(calls, truths, strict=True):
         result = store(*words, status=0 if kind == "index" else {0, 1})
-        assert (
-            (result.stdout == b"" and names_the_object(result))
-            if result.returncode
-            else result.stdout == truth
-        )
+        if result.returncode:
+            # `info` shows its counts before it opens the packs to see what `compact` would free.
+            assert result.stdout in (b"", truth.rpartition(b"compact:")[0]), words
+            assert names_the_object(result), words
+        else:
+            assert result.stdout == truth
     result = store("get", tmp_path / "out", status={0, 1})
     written = read_tree(tmp_path / "out")
     assert written.items() < files.items() if result.returncode else written == files
