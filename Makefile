@@ -3,6 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
 PYTEST_FLAGS ?=
 BENCH_SIZE ?= full
 BENCH_FLAGS ?=
@@ -51,7 +52,7 @@ test-programs:
 	$(call compile,$(BUILD),-DFLOEBERG_TESTS=ON)
 
 test: test-programs
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 	python3 -m pytest -q -rfEs -n $(JOBS) $(PYTEST_FLAGS)
 
 # Spark, DuckDB and PyIceberg. The first run downloads 1.3 GB.
