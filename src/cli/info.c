@@ -35,7 +35,7 @@ static floe_status print_compaction(floe_store *store, uint64_t version, floe_er
     floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
     floe_status s = floe_store_compact(store, &options, &result, err);
     cli_progress_hide();
-    if (s == FLOE_DENIED || s == FLOE_UNSUPPORTED || floe_store_version(store) != version) return FLOE_OK;
+    if (s == FLOE_DENIED || floe_store_version(store) != version) return FLOE_OK;
     if (s) return s;
     if (result.packs_replaced)
         cli_printf("compact:  would rewrite %s and free %s\n", cli_count(result.packs_replaced, "pack").text,
