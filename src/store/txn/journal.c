@@ -197,7 +197,7 @@ static void drop_pages(const floe_journal *j) {
 }
 
 floe_status floe_journal_step(floe_journal_cursor *c, floe_error *err) {
-    if (c->spilled && ++c->steps % STEPS_RESIDENT == 0) drop_pages(c->journal);
+    if (++c->steps % STEPS_RESIDENT == 0) drop_pages(c->journal);
     const floe_reftable_entry *record = c->spilled_record;
     int order = order_of(c);
     if (order <= 0 && c->node) c->node = c->node->next[0];
