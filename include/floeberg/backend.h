@@ -66,7 +66,8 @@ FLOE_API floe_status floe_backend_open_source(floe_backend *backend, const char 
 
 enum {
     /* Finishing fails with FLOE_EXISTS if the name is taken, and with FLOE_UNKNOWN_OUTCOME if a reply was
-     * lost and the storage cannot tell what happened. Without this flag an object is replaced atomically. */
+     * lost and the storage cannot tell what happened. After FLOE_CONFLICT, write it again. Without this flag
+     * an object is replaced atomically. */
     FLOE_IF_ABSENT = 1
 };
 

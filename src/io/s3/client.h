@@ -14,7 +14,7 @@ typedef TAILQ_HEAD(floe_s3_queue, floe_s3_request) floe_s3_queue;
 typedef struct {
     floe_s3_config config;
     floe_world world;
-    atomic_bool honours_if_absent;
+    atomic_bool honours_if_absent, demands_md5;
 
     /* The transfer thread's. The child of a fork takes them over. */
     floe_s3_keyring keyring;

@@ -25,8 +25,14 @@ bool floe_s3_region_is_valid(const char *region) {
 }
 
 const char *floe_s3_amazon_domain(const char *region) {
-    if (!strncmp(region, "cn-", 3)) return "amazonaws.com.cn";
-    return strncmp(region, "eusc-", 5) ? "amazonaws.com" : "amazonaws.eu";
+    static const struct {
+        const char *start, *domain;
+    } partitions[] = {{"cn-", "amazonaws.com.cn"},    {"eusc-", "amazonaws.eu"},
+                      {"us-iso-", "c2s.ic.gov"},      {"us-isob-", "sc2s.sgov.gov"},
+                      {"us-isof-", "csp.hci.ic.gov"}, {"eu-isoe-", "cloud.adc-e.uk"}};
+    for (size_t i = 0; i < FLOE_COUNT(partitions); i++)
+        if (!strncmp(region, partitions[i].start, strlen(partitions[i].start))) return partitions[i].domain;
+    return "amazonaws.com";
 }
 
 floe_status floe_s3_endpoint_parse(const char *url, const char *what, floe_s3_endpoint *out,
@@ -130,6 +136,10 @@ floe_status floe_s3_config_load(floe_s3_config *config, const char *url, const f
     if (!floe_s3_option(settings, "aws_access_key_id") != !floe_s3_option(settings, "aws_secret_access_key"))
         return floe_fail(err, FLOE_INVALID, "give both access_key_id and secret_access_key, or neither");
     FLOE_TRY(choose_endpoint(config, err));
+    /* It has hosts and sessions of its own, and lists keys in no order. */
+    if (config->amazon && ends_with(config->bucket, "--x-s3"))
+        return floe_fail(err, FLOE_UNSUPPORTED, "%s is a directory bucket: use a general purpose bucket",
+                         floe_quote(config->bucket));
     FLOE_TRY(choose_addressing(config, options->addressing, err));
 
     uint64_t attempts = DEFAULT_ATTEMPTS, timeout_ms = DEFAULT_TIMEOUT_MS;

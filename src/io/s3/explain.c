@@ -83,7 +83,8 @@ static floe_status advise(const floe_s3_request *request, const floe_s3_circumst
     } else if (reply->status == 401 || reply->status == 403 || is_about_keys(request) ||
                floe_s3_request_got(request, "AccessDenied")) {
         return advise_on_access(request, around->keys, out);
-    } else if (reply->status / 100 == 3 || floe_s3_request_got(request, "AuthorizationHeaderMalformed")) {
+    } else if (reply->status / 100 == 3 || floe_s3_request_got(request, "AuthorizationHeaderMalformed") ||
+               floe_s3_request_got(request, FLOE_S3_WRONG_REGION)) {
         floe_buf_text(out, CHECK_ENDPOINT " and the region (AWS_REGION)");
         if (*reply->region) floe_buf_printf(out, ": the bucket is in %s", reply->region);
     } else if (reply->status == 501 || floe_s3_request_got(request, "NotImplemented")) {
@@ -104,6 +105,10 @@ static floe_status explain_object(const floe_s3_request *request, floe_error *er
         return floe_fail(err, FLOE_EXISTS, "%s already exists", floe_quote(request->url));
     if (unmet && request->download)
         return floe_fail(err, FLOE_CONFLICT, "%s has changed since it was listed or first read",
+                         floe_quote(request->url));
+    /* Amazon will not complete this upload any more: every part has to be sent again. */
+    if (floe_s3_request_got(request, "ConditionalRequestConflict") && !strcmp(request->method, "POST"))
+        return floe_fail(err, FLOE_CONFLICT, "another request for %s crossed its upload: try again",
                          floe_quote(request->url));
     if (reply->status == 404 && needs_object && (!*reply->code || floe_s3_code_is_absence(reply->code)))
         return floe_fail(err, FLOE_NOT_FOUND, "%s does not exist", floe_quote(request->url));

@@ -141,6 +141,10 @@ static void conclude(floe_s3_loop *loop, floe_s3_request *request, CURLcode code
     land(loop, request);
     floe_s3_circumstances around = circumstances(client);
     floe_s3_verdict verdict = floe_s3_judge(request, code, &around);
+    if (verdict == FLOE_S3_ADD_MD5) {
+        client->demands_md5 = true;
+        if (floe_s3_request_add_md5(request, &request->error)) verdict = FLOE_S3_END;
+    }
     if (verdict == FLOE_S3_END) {
         hand_back(loop, request);
         return;

@@ -137,6 +137,18 @@ bool floe_s3_code_is_absence(const char *code) {
     return !strcmp(code, "NoSuchKey") || !strcmp(code, "NoSuchVersion") || !strcmp(code, "NoSuchUpload");
 }
 
+/* Only the message need tell it: "The af-south-1 location constraint is incompatible ...". */
+static void find_region_in_message(floe_s3_reply *reply) {
+    floe_view rest = floe_view_of(reply->message), article, name;
+    if (!split(&rest, ' ', &article) || !split(&rest, ' ', &name) ||
+        !floe_view_starts(rest, floe_view_of("location constraint")))
+        return;
+    /* The two oldest regions have constraints that are not their names. */
+    copy_region(reply, is(name, "unspecified") ? floe_view_of("us-east-1")
+                       : is(name, "EU")        ? floe_view_of("eu-west-1")
+                                               : name);
+}
+
 /* `field` is what follows "Error" in the path. The first error counts. */
 static void visit_error(document *d, const char *field, floe_view text, bool about_one_key) {
     floe_s3_reply *reply = d->reply;
@@ -146,6 +158,7 @@ static void visit_error(document *d, const char *field, floe_view text, bool abo
     if (!strcmp(field, "/Region") && !*reply->region) copy_region(reply, text);
     if (!strcmp(field, "/Key") && about_one_key) floe_buf_set(&reply->failed_key, text, NULL);
     if (*field) return;
+    if (!*reply->region && !strcmp(reply->code, FLOE_S3_WRONG_REGION)) find_region_in_message(reply);
     /* A key that is already gone is no error. */
     d->error_settled = !about_one_key || !floe_s3_code_is_absence(reply->code);
     if (!d->error_settled)

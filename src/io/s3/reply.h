@@ -9,6 +9,9 @@ enum { FLOE_S3_TAG_SIZE = 256, FLOE_S3_MARK_SIZE = 33 };
 /* The header by which an upload knows its own object, after a reply was lost. */
 #define FLOE_S3_MARK_HEADER "x-amz-meta-floeberg-upload"
 
+/* The error's code where the bucket or the request is in a region that accounts have to opt in to. */
+#define FLOE_S3_WRONG_REGION "IllegalLocationConstraintException"
+
 /* Starts as {0}. A string or a time that was not sent, or was malformed, is "" or 0. */
 typedef struct {
     int status;

@@ -32,6 +32,11 @@ void floe_s3_request_header(floe_s3_request *request, const char *name, const ch
     request->headers[request->header_count++] = (floe_s3_header){name, value};
 }
 
+floe_status floe_s3_request_add_md5(floe_s3_request *request, floe_error *err) {
+    floe_s3_request_header(request, "content-md5", request->checksum);
+    return floe_s3_md5(request->body, request->checksum, err);
+}
+
 floe_status floe_s3_request_body(floe_s3_request *request, floe_view body, floe_s3_check check,
                                  floe_error *err) {
     static const char unsigned_payload[] = "UNSIGNED-PAYLOAD";
@@ -45,10 +50,7 @@ floe_status floe_s3_request_body(floe_s3_request *request, floe_view body, floe_
         return FLOE_OK;
     }
     floe_s3_libraries_enter();
-    if (check == FLOE_S3_CHECK_WITH_MD5) {
-        s = floe_s3_md5(body, request->checksum, err);
-        floe_s3_request_header(request, "content-md5", request->checksum);
-    }
+    if (check == FLOE_S3_CHECK_WITH_MD5) s = floe_s3_request_add_md5(request, err);
     if (!s) s = floe_s3_sha256(body, request->payload_hash, err);
     floe_s3_libraries_leave();
     return s;

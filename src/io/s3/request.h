@@ -87,6 +87,8 @@ typedef enum {
 /* Borrows `body`. */
 floe_status floe_s3_request_body(floe_s3_request *request, floe_view body, floe_s3_check check,
                                  floe_error *err);
+/* Adds Content-MD5 to a body that has no checksum yet. The caller has entered the libraries. */
+floe_status floe_s3_request_add_md5(floe_s3_request *request, floe_error *err);
 
 /* Whether the server's error has this code. */
 static inline bool floe_s3_request_got(const floe_s3_request *request, const char *code) {

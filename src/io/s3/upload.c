@@ -53,6 +53,10 @@ static floe_status describe(upload *u, floe_s3_request *request, const char *met
     return floe_s3_request_init(request, &u->client->config, method, "write", u->name, err);
 }
 
+static floe_s3_check usual_check(const floe_s3_client *client) {
+    return client->demands_md5 ? FLOE_S3_CHECK_WITH_MD5 : FLOE_S3_CHECK_SHA256;
+}
+
 static void add_upload_id(const upload *u, floe_s3_request *request) {
     floe_s3_query_add(&request->query, "uploadId", floe_buf_view(&u->opening.reply.upload_id));
 }
@@ -95,7 +99,7 @@ static floe_status send_part(upload *u, floe_error *err) {
     FLOE_TRY(describe(u, &s->request, "PUT", err));
     floe_buf_printf(&s->request.query, "partNumber=%u", ++u->sent);
     add_upload_id(u, &s->request);
-    floe_s3_check check = u->opening.reply.checks_crc32 ? FLOE_S3_CHECK_CRC32_ONLY : FLOE_S3_CHECK_SHA256;
+    floe_s3_check check = u->opening.reply.checks_crc32 ? FLOE_S3_CHECK_CRC32_ONLY : usual_check(u->client);
     FLOE_TRY(floe_s3_request_body(&s->request, bytes, check, err));
     return floe_s3_start(u->client, &s->request, err);
 }
@@ -117,7 +121,7 @@ static floe_status await_oldest_part(upload *u, floe_error *err) {
     snprintf(quoted, sizeof quoted, "\"%s\"", request->reply.tag);
     floe_buf_printf(&u->receipts, "<Part><PartNumber>%u</PartNumber>", ++u->stored);
     floe_s3_xml_element(&u->receipts, "ETag", floe_view_of(quoted));
-    if (*request->checksum)
+    if (u->opening.reply.checks_crc32)
         floe_s3_xml_element(&u->receipts, "ChecksumCRC32", floe_view_of(request->checksum));
     floe_buf_text(&u->receipts, "</Part>");
     return FLOE_OK;
@@ -208,7 +212,7 @@ static floe_status put_whole(upload *u, floe_error *err) {
     FLOE_TRY(describe(u, &s->request, "PUT", err));
     floe_s3_request_header(&s->request, "content-type", CONTENT_TYPE);
     if (u->conditional) floe_s3_request_header(&s->request, FLOE_S3_MARK_HEADER, u->mark);
-    FLOE_TRY(floe_s3_request_body(&s->request, bytes, FLOE_S3_CHECK_SHA256, err));
+    FLOE_TRY(floe_s3_request_body(&s->request, bytes, usual_check(u->client), err));
     return publish(u, &s->request, err);
 }
 
@@ -329,7 +333,7 @@ floe_status floe_s3_check_if_absent(void *self, const char *existing, floe_view 
     floe_status s = floe_s3_request_init(&request, &client->config, "PUT", "write", existing, err);
     request.conditional = true;
     floe_s3_request_header(&request, "content-type", CONTENT_TYPE);
-    if (!s) s = floe_s3_request_body(&request, content, FLOE_S3_CHECK_SHA256, err);
+    if (!s) s = floe_s3_request_body(&request, content, usual_check(client), err);
     if (!s) s = floe_s3_run(client, &request, err);
     floe_s3_request_release(&request);
     if (s == FLOE_EXISTS) client->honours_if_absent = true;

@@ -7,7 +7,7 @@ enum {
     FIRST_BACKOFF_US = 25000,
     MOST_BACKOFF_US = 5000000,
     UNREACHED_ATTEMPTS = 5, /* a server that has never answered is most likely not there */
-    MOST_DETOURS = 3,       /* for new keys or another region */
+    MOST_DETOURS = 3,       /* for new keys, another region or a checksum */
     /* In units of the configured timeout. */
     SLOW_SILENCE = 6,
     DEADLINE = 12
@@ -24,6 +24,9 @@ static bool reply_may_pass(const floe_s3_request *request) {
     static const char *const codes[] = {"InternalError",
                                         "ServiceUnavailable",
                                         "SlowDown",
+                                        "ThrottlingException",
+                                        "KMS.ThrottlingException",
+                                        "RequestLimitExceeded",
                                         "RequestTimeout",
                                         "ConditionalRequestConflict",
                                         "OperationAborted",
@@ -32,6 +35,7 @@ static bool reply_may_pass(const floe_s3_request *request) {
                                         "XAmzContentSHA256Mismatch",
                                         "XAmzContentChecksumMismatch"};
     int status = request->reply.status;
+    if (request->error.status == FLOE_CONFLICT) return false; /* only the caller can start over */
     return status == 408 || status == 429 || (status == 409 && request->conditional) ||
            (status >= 500 && status != 501 && status != 505 && status != 507) ||
            got_any(request, codes, FLOE_COUNT(codes));
@@ -43,6 +47,14 @@ static bool keys_have_expired(const floe_s3_request *request, const floe_s3_keys
     /* MinIO forgets temporary keys once they have expired. */
     return got_any(request, codes, FLOE_COUNT(codes)) ||
            (*keys->token && floe_s3_request_got(request, "InvalidAccessKeyId"));
+}
+
+/* A bucket with Object Lock does, and the signature's SHA-256 does not count. */
+static bool demands_md5(const floe_s3_request *request) {
+    return !strcmp(request->method, "PUT") && !*request->checksum &&
+           (floe_s3_request_got(request, "MissingContentMD5") ||
+            (floe_s3_request_got(request, "InvalidRequest") &&
+             strcasestr(request->reply.message, "Content-MD5")));
 }
 
 static bool transport_may_pass(CURLcode code) {
@@ -116,6 +128,7 @@ static floe_s3_verdict judge_refusal(floe_s3_request *request, const floe_s3_cir
     bool misdirected = reply->status == 301 || reply->status == 307 || reply->status == 400;
     if (misdirected && *reply->region && strcmp(reply->region, request->attempt.region))
         return FLOE_S3_CHANGE_REGION;
+    if (demands_md5(request)) return FLOE_S3_ADD_MD5;
     return keys_have_expired(request, around->keys) ? FLOE_S3_RENEW_KEYS : FLOE_S3_END;
 }
 

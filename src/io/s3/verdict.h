@@ -15,6 +15,7 @@ typedef enum {
     FLOE_S3_END,          /* `request->error` tells how */
     FLOE_S3_RETRY,        /* at `request->retry_us` */
     FLOE_S3_RENEW_KEYS,   /* and then retry */
+    FLOE_S3_ADD_MD5,      /* and then retry */
     FLOE_S3_CHANGE_REGION /* to that of the reply, and then retry */
 } floe_s3_verdict;
 

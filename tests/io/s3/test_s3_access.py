@@ -153,8 +153,32 @@ def test_a_bucket_in_another_region_costs_one_request(s3, backend, proxy, redire
     assert len(proxy.requests) == 3
 
 
-def test_a_redirection_that_leads_nowhere(backend, proxy):
-    proxy.rule = lambda _: error(301, "PermanentRedirect", x_amz_bucket_region="eu-north-1")
+def wrong_constraint(name):
+    words = "location constraint is incompatible for the region specific endpoint this request was sent to."
+    return error(400, "IllegalLocationConstraintException", f"The {name} {words}")
+
+
+@pytest.mark.parametrize(
+    ("constraint", "region"),
+    [("af-south-1", "af-south-1"), ("unspecified", "us-east-1"), ("EU", "eu-west-1")],
+)
+def test_opt_in_regions_name_the_buckets_region_in_the_message(mock, connect, constraint, region):
+    def rule(request):
+        right = f"/{region}/s3/" in request.headers["authorization"]
+        return Reply(body=b"content") if right else wrong_constraint(constraint)
+
+    server = mock(rule)
+    assert connect("s3://bucket", endpoint=server.endpoint, region="ap-east-1", **KEYS).get("a") == b"content"
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "redirection",
+    [error(301, "PermanentRedirect", x_amz_bucket_region="eu-north-1"), wrong_constraint("eu-north-1")],
+    ids=["header", "message"],
+)
+def test_a_redirection_that_leads_nowhere(backend, proxy, redirection):
+    proxy.rule = lambda _: redirection
     with fails("IO", "AWS_REGION.*the bucket is in eu-north-1"):
         backend.get("a")
     assert len(proxy.requests) == 2

@@ -46,6 +46,8 @@ static void forms_hosts_and_paths(void **state) {
         {"s3://b/p+q r%//", NULL, "eu-west-1", 0, "b.s3.eu-west-1.amazonaws.com", "/p%2Bq%20r%25/k"},
         {"s3://b.c/p", NULL, NULL, 0, "s3.us-east-1.amazonaws.com", "/b.c/p/k"},
         {"s3://b", NULL, "cn-north-1", FLOE_S3_ADDRESSING_PATH, "s3.cn-north-1.amazonaws.com.cn", "/b/k"},
+        {"s3://b", NULL, "us-isob-east-1", 0, "b.s3.us-isob-east-1.sc2s.sgov.gov", "/k"},
+        {"s3://b--x-s3", "https://own.invalid", NULL, 0, "own.invalid", "/b--x-s3/k"},
         {"s3://b", "https://s3.eu-west-1.amazonaws.com", NULL, 0, "b.s3.eu-west-1.amazonaws.com", "/k"},
         {"s3://b", "https://own.invalid:443/", NULL, 0, "own.invalid", "/b/k"},
         {"s3://b", "http://own.invalid:9000", NULL, FLOE_S3_ADDRESSING_VIRTUAL, "b.own.invalid:9000", "/k"},
@@ -89,6 +91,14 @@ static void refuses_bad_urls_and_options(void **state) {
                      rows[i].text);
         require(!backend && !strstr(test_error.message, "HIDDEN"));
     }
+}
+
+static void refuses_a_directory_bucket(void **state) {
+    (void)state;
+    floe_s3_config config = {0};
+    assert_fails(floe_s3_config_load(&config, "s3://b--use1-az4--x-s3/p", &(floe_s3_options){0}, &test_error),
+                 FLOE_UNSUPPORTED, "directory bucket");
+    floe_s3_config_release(&config);
 }
 
 static void keeps_a_containers_token_off_the_open_network(void **state) {
@@ -185,6 +195,7 @@ int main(void) {
         cmocka_unit_test(signs_as_amazon_does),
         cmocka_unit_test(forms_hosts_and_paths),
         cmocka_unit_test(refuses_bad_urls_and_options),
+        cmocka_unit_test(refuses_a_directory_bucket),
         cmocka_unit_test(keeps_a_containers_token_off_the_open_network),
         cmocka_unit_test(has_parts_enough_for_terabytes),
         cmocka_unit_test(follows_latency_and_bandwidth),

@@ -96,6 +96,45 @@ def test_a_server_that_refuses_crc32_gets_signed_parts(s3, backend, proxy):
     assert all(len(r.headers["x-amz-content-sha256"]) == 64 for r in proxy.requests)
 
 
+NO_CHECKSUM = error(
+    400,
+    "InvalidRequest",
+    "Content-MD5 OR x-amz-checksum- HTTP header is required for Put Object requests"
+    " with Object Lock parameters",
+)
+
+
+@pytest.mark.parametrize("refusal", [NO_CHECKSUM, error(400, "MissingContentMD5")], ids=["amazon", "other"])
+@pytest.mark.parametrize("content", SIZES)
+def test_a_bucket_with_object_lock_gets_checksums(s3, backend, proxy, content, refusal):
+    def rule(request):
+        if "x-amz-checksum-algorithm" in request.headers:
+            return error(501, "NotImplemented")
+        return refusal if request.method == "PUT" and "content-md5" not in request.headers else None
+
+    proxy.rule = rule
+    backend.put("a", content, flags=IF_ABSENT)
+    assert any(request.status == 400 for request in proxy.take())
+    backend.put("b", content)
+    assert not any(request.status == 400 for request in proxy.take())
+    assert s3.get("a") == s3.get("b") == content
+
+
+def test_a_checksum_is_offered_only_once(backend, proxy):
+    proxy.rule = lambda _: NO_CHECKSUM
+    with fails("IO", "Object Lock"):
+        backend.put("a", SMALL)
+    assert ["content-md5" in request.headers for request in proxy.requests] == [False, True]
+
+
+@pytest.mark.parametrize("code", ["ThrottlingException", "KMS.ThrottlingException", "RequestLimitExceeded"])
+def test_throttling_with_status_400_is_waited_out(backend, proxy, code):
+    proxy.rule = first(error(400, code), None, error(400, code))
+    backend.put("a", SMALL)
+    assert backend.get("a") == SMALL
+    assert len(proxy.requests) == 4
+
+
 @pytest.mark.parametrize("flags", [0, IF_ABSENT])
 @pytest.mark.parametrize("fault", [error(503, "SlowDown"), Cut(), Drop()], ids=repr)
 def test_every_third_request_may_fail(s3, backend, proxy, fault, flags):
@@ -151,11 +190,6 @@ class TestIfAbsent:
         assert s3.get("a") == b"theirs"
         assert not s3.open_uploads()
 
-    def test_a_409_is_retried(self, s3, backend, proxy, content):
-        proxy.rule = first(error(409, "ConditionalRequestConflict"), when=is_publishing)
-        backend.put("a", content, flags=IF_ABSENT)
-        assert s3.get("a") == content
-
     @pytest.mark.parametrize(
         "fault",
         [Drop(), error(500, "InternalError", after_server=True), error(503, "SlowDown", after_server=True)],
@@ -187,6 +221,20 @@ class TestIfAbsent:
         with fails("UNKNOWN_OUTCOME", "may or may not"):
             connect(s3.url).put("a", content, flags=IF_ABSENT)
         assert s3.get("a") == content
+
+
+def test_a_409_is_retried(s3, backend, proxy):
+    proxy.rule = first(error(409, "ConditionalRequestConflict"), when=is_publishing)
+    backend.put("a", SMALL, flags=IF_ABSENT)
+    assert s3.get("a") == SMALL
+
+
+def test_a_409_ends_a_multipart_upload(s3, backend, proxy):
+    proxy.rule = first(error(409, "ConditionalRequestConflict"), when=is_publishing)
+    with fails("CONFLICT", "try again"):
+        backend.put("a", LONG, flags=IF_ABSENT)
+    assert sum(map(is_publishing, proxy.requests)) == 1
+    assert not s3.open_uploads() and not s3.names()
 
 
 def test_an_interruption_after_sending_leaves_the_outcome_unknown(backend, proxy):
