@@ -2,7 +2,8 @@
 include(CheckSymbolExists)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-set(required_packages expat jansson libcrypto libcurl liblz4 libxxhash libzstd zlib)
+# Before xxHash 0.8, XXH3 gave other values. The rest are the first versions with every call that is used.
+set(required_packages expat jansson libcrypto>=3.0 libcurl>=7.80 liblz4 libxxhash>=0.8 libzstd>=1.4 zlib>=1.2.9)
 pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET ${required_packages})
 
 # Debian 12 ships CRoaring without a pkg-config file.

@@ -36,7 +36,8 @@ Libs.private: @private_libraries@
 ]])
   install(FILES ${CMAKE_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
-list(JOIN required_packages " " package_words)
+list(JOIN required_packages ", " package_words)
+string(REPLACE ">=" " >= " package_words "${package_words}")
 install_pkg_config(floeberg "${PROJECT_DESCRIPTION}" "" "${package_words}" "-lroaring -pthread")
 install_pkg_config(floeberg-archive "Reads tar and zip archives for floeberg" floeberg "${archive_package}" "")
 

@@ -101,7 +101,8 @@ def test_pkg_config_finds_the_libraries(libraries, monkeypatch, language, extens
 def test_the_static_libraries_link_with_what_pkg_config_names(libraries, monkeypatch):
     monkeypatch.setenv("PKG_CONFIG_PATH", str(libraries / "pkgconfig"))
     Path("user.c").write_text(PROGRAM)
-    needs = words("pkg-config", "--print-requires-private", "floeberg", "floeberg-archive")
+    needs = run("pkg-config", "--print-requires-private", "floeberg", "floeberg-archive").stdout.splitlines()
+    assert b"libcurl >= 7.80" in needs
     assert "-lroaring" in words("pkg-config", "--static", "--libs", "floeberg")
     ours = libraries / "libfloeberg-archive.a", libraries / "libfloeberg.a", "-lroaring", "-pthread"
     flags = words("pkg-config", "--cflags", "floeberg") + words("pkg-config", "--libs", *needs)

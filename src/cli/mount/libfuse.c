@@ -18,6 +18,6 @@ floe_status cli_fuse_load(floe_error *err) {
     if (!library) library = dlopen("libfuse3.so.3", RTLD_NOW);
 #define FIND(name) &&find(library, "fuse_" #name, (void *)&cli_fuse.name)
     if (library FIND(session_new) CLI_FUSE_CALLS(FIND)) return FLOE_OK;
-    return floe_error_set(err, FLOE_UNSUPPORTED, "mount needs libfuse 3.7 or later; install fuse3 (%.300s)",
+    return floe_error_set(err, FLOE_UNSUPPORTED, "mount needs libfuse 3.10 or later; install fuse3 (%.300s)",
                           dlerror());
 }

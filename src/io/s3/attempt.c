@@ -98,9 +98,11 @@ static floe_status sign(floe_s3_request *request, floe_s3_keyring *ring, const c
 
 static long buffer_for(size_t length) { return (long)floe_min(floe_max(length, LEAST_BUFFER), MOST_BUFFER); }
 
-static bool describe(CURL *easy, floe_s3_request *request) {
+static floe_status describe(CURL *easy, floe_s3_request *request, floe_error *err) {
     curl_easy_setopt(easy, CURLOPT_PRIVATE, request);
-    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    /* The library that is loaded may be older than its headers. Without this, no reply would seem lost. */
+    if (curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected))
+        return floe_fail(err, FLOE_UNSUPPORTED, "S3 needs libcurl 7.80 or later");
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, request);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, request);
@@ -120,7 +122,7 @@ static bool describe(CURL *easy, floe_s3_request *request) {
         curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_rewind);
         curl_easy_setopt(easy, CURLOPT_SEEKDATA, request);
     }
-    return !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    return curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method) ? floe_no_memory(err) : FLOE_OK;
 }
 
 floe_status floe_s3_attempt_open(floe_s3_request *request, const floe_s3_config *config,
@@ -140,7 +142,7 @@ floe_status floe_s3_attempt_open(floe_s3_request *request, const floe_s3_config 
                             floe_buf_string(&request->query));
     if (url) attempt->easy = floe_s3_http_handle(&config->settings, url, attempt->headers, attempt->detail);
     free(url);
-    return attempt->easy && describe(attempt->easy, request) ? FLOE_OK : floe_no_memory(err);
+    return attempt->easy ? describe(attempt->easy, request, err) : floe_no_memory(err);
 }
 
 void floe_s3_attempt_close(floe_s3_request *request) {

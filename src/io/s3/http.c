@@ -96,8 +96,10 @@ CURL *floe_s3_http_handle(const floe_s3_settings *settings, const char *url, str
     /* Servers limit each connection's bandwidth, so requests must not share one. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
     /* Giving up on a request must not wait for a name server. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
     if (!curl_easy_setopt(easy, CURLOPT_URL, url) &&
