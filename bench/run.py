@@ -44,7 +44,7 @@ def measure(args: argparse.Namespace, scratch: Path) -> list[Section]:
         folder.mkdir()
         sections.append(section := Section(SECTIONS[key].title(size)))
         print(report.heading(section.title), flush=True)
-        with network.serve(folder) as served:
+        with network.serve() as served:
             for row in SECTIONS[key].rows(size, folder, served, lambda title: bool(args.rows.search(title))):
                 section.rows.append(row)
                 print(report.lines(row), flush=True)

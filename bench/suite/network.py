@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import shutil
 import struct
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ from .setting import BUILD
 DELAY_MS = 20
 CAPPED_MB_PER_SECOND = 80
 BUCKET = s3.BUCKET
+_MEMORY, _SERVER_BYTES = "/dev/shm", 6 << 30
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,14 @@ def _proxy(server: s3.Server, mb_per_second: int, counters: Path) -> Iterator[Ro
 
 
 @contextlib.contextmanager
-def serve(folder: Path) -> Iterator[Network]:
+def serve() -> Iterator[Network]:
+    """The server keeps its objects in memory where there is room, since its disk is not what is measured."""
+    roomy = os.path.isdir(_MEMORY) and shutil.disk_usage(_MEMORY).free > _SERVER_BYTES
     with (
-        s3.serve("minio", folder) as server,
-        _proxy(server, 0, folder / "delayed") as delayed,
-        _proxy(server, CAPPED_MB_PER_SECOND, folder / "capped") as capped,
+        tempfile.TemporaryDirectory(prefix="floeberg-bench-", dir=_MEMORY if roomy else None) as folder,
+        s3.serve("minio", Path(folder)) as server,
+        _proxy(server, 0, Path(folder, "delayed")) as delayed,
+        _proxy(server, CAPPED_MB_PER_SECOND, Path(folder, "capped")) as capped,
     ):
         os.environ.update(server.environment(), AWS_ALLOW_HTTP="true")
         yield Network(server, delayed, capped)

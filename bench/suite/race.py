@@ -13,6 +13,8 @@ from . import memory
 from .results import Figures
 
 _PROCESSES = multiprocessing.get_context("fork")
+# A contender that has been timed for this long in one row sits out the remaining rounds.
+_ENOUGH_SECONDS = 10
 
 
 class BenchmarkError(Exception):
@@ -62,6 +64,7 @@ class _Worker:
     def __init__(self, name: str, contender: Contender, traffic: Traffic | None) -> None:
         self.name = name
         self.figures = Figures()
+        self.timed_seconds = 0.0
         self._pipe, theirs = _PROCESSES.Pipe()
         self._process = _PROCESSES.Process(target=_serve, args=(contender, traffic, theirs))
         self._process.start()
@@ -78,11 +81,13 @@ class _Worker:
         self._receive()
         pid = self._process.pid or 0
         at_rest = memory.in_use(pid)
+        start = time.monotonic()
         self._pipe.send("run")
         if watched:
             self.figures.memory.append(max(memory.peak(pid, self._pipe.poll) - at_rest, 0))
         spent = self._receive()
         if timed:
+            self.timed_seconds += time.monotonic() - start
             lists = self.figures.seconds, self.figures.requests, self.figures.bytes
             for values, amount in zip(lists, spent, strict=False):
                 values.append(amount)
@@ -104,7 +109,8 @@ def race(
             workers.append(stack.enter_context(contextlib.closing(_Worker(name, contender, traffic))))
             workers[-1].take_turn(watched=True, timed=not rounds)
         for worker in workers * rounds:
-            worker.take_turn(watched=False, timed=True)
+            if worker.timed_seconds < _ENOUGH_SECONDS:
+                worker.take_turn(watched=False, timed=True)
         return {worker.name: worker.figures for worker in workers}
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from hashlib import md5
 from pathlib import Path
 from typing import Any
 
@@ -46,37 +47,43 @@ class Work:
         apart(lambda: lance_peer.write_indexed(LANCE, self.data.walk()))
         s5cmd("cp", f"{self.data.folder}/", f"{OBJECTS}/")
 
-    def upload(self, send: Callable[[str], object], fetch: Callable[[str], Any]) -> Trial:
+    @staticmethod
+    def upload(send: Callable[[str], object], check: Callable[[str], None]) -> Trial:
         turns = itertools.count()
 
         def run() -> str:
-            send(url := f"s3://{BUCKET}/upload/{os.getpid()}-{next(turns)}")
-            return url
-
-        def check(url: str) -> None:
-            with self.network.directly():
-                self.data.check(fetch(url))
-            self.network.place("upload").clear()
+            prefix = f"upload/{os.getpid()}-{next(turns)}"
+            send(f"s3://{BUCKET}/{prefix}")
+            return prefix
 
         return Trial(run, check, os.sync)
 
-    def fetch_objects(self, url: str) -> Iterator[tuple[str, bytes]]:
-        clear(self.output)
-        s5cmd("cp", f"{url}/*", f"{self.output}/")
-        return self.data.walk(self.output)
+    def check_packed(self, scan: Callable[[str], Iterator[tuple[str, bytes]]], prefix: str) -> None:
+        place = self.network.place(prefix)
+        with self.network.directly():
+            self.data.check(scan(place.url))
+        place.clear()
+
+    def check_objects(self, prefix: str) -> None:
+        """By the server's MD5 of each. Fetching and deleting them would take longer than the race."""
+        lister = self.network.server.client().get_paginator("list_objects_v2")
+        pages = lister.paginate(Bucket=BUCKET, Prefix=f"{prefix}/")
+        found = {item["Key"]: item["ETag"] for page in pages for item in page.get("Contents", [])}
+        wanted = {f"{prefix}/{name}": f'"{md5(content).hexdigest()}"' for name, content in self.data.read()}
+        expect(found == wanted, "the objects are not the files")
 
     def uploads(self) -> dict[str, Contender]:
         return {
             OURS: lambda: self.upload(
                 lambda url: command(FLOEBERG, "add", url, self.data.folder),
-                lambda url: ((entry.path, content) for entry, content in floeberg.open(url).scan()),
+                partial(self.check_packed, lambda url: ((e.path, data) for e, data in floeberg.open(url).scan())),
             ),
             "Lance": lambda: self.upload(
                 lambda url: lance_peer.write(url, self.data.walk()),
-                lambda url: lance_peer.scan(lance_peer.open_dataset(url)),
+                partial(self.check_packed, lambda url: lance_peer.scan(lance_peer.open_dataset(url))),
             ),
             "s5cmd": lambda: self.upload(
-                lambda url: s5cmd("cp", f"{self.data.folder}/", f"{url}/"), self.fetch_objects
+                lambda url: s5cmd("cp", f"{self.data.folder}/", f"{url}/"), self.check_objects
             ),
         }
 
