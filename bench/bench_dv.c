@@ -141,8 +141,8 @@ static size_t reads_of_a_batch(job *j) {
 static uint64_t rounds;
 
 static void race_adding(const char *row, const char *data_file, uint32_t step) {
-    race(row, rounds, &(job){.data_file = data_file, .step = step}, ADDS, (contender){"floeberg", add_to_writer, 0},
-         (contender){"CRoaring", add_to_roaring, 0});
+    race(row, rounds, &(job){.data_file = data_file, .step = step}, ADDS,
+         (contender){"floeberg", add_to_writer, 0}, (contender){"CRoaring", add_to_roaring, 0});
 }
 
 static void race_reading(const char *row, job j, int64_t positions) {
@@ -167,6 +167,7 @@ int main(int count, char **words) {
     race_reading("Read 2 vectors", (job){.vectors = 2, .batches = 2000}, 1);
     race_reading("Read 16 vectors", (job){.vectors = 16, .batches = 1000}, 1);
     race_reading("Read 64 vectors", (job){.vectors = 64, .batches = 300}, 1);
-    race_reading("Read a vector of a million positions", (job){.vectors = 1, .batches = 50, .step = 4}, 1000000);
+    race_reading("Read a vector of a million positions", (job){.vectors = 1, .batches = 50, .step = 4},
+                 1000000);
     return 0;
 }

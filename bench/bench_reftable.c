@@ -202,7 +202,8 @@ static void dataset_release(dataset *d) {
 
 static uint64_t rounds;
 
-static void race_lmdb(const char *row, dataset *d, size_t steps, void (*ours)(void *), void (*theirs)(void *)) {
+static void race_lmdb(const char *row, dataset *d, size_t steps, void (*ours)(void *),
+                      void (*theirs)(void *)) {
     race(row, rounds, d, steps, (contender){"floeberg", ours, 0}, (contender){"LMDB", theirs, 0});
 }
 

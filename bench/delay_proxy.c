@@ -2,10 +2,10 @@
  *
  *     delay_proxy SERVER_PORT DELAY_MS MB_PER_SECOND COUNTERS_FILE
  *
- * It prints its port, and runs until its standard input ends. Each time a client speaks after the server, it is
- * held for DELAY_MS: one round trip. MB_PER_SECOND, unless 0, caps each connection. COUNTERS_FILE holds two
- * 64-bit numbers, the requests and the bytes. Bytes move by splice, so the proxy leaves the processor to the
- * programs being measured. */
+ * It prints its port, and runs until its standard input ends. Each time a client speaks after the server, it
+ * is held for DELAY_MS: one round trip. MB_PER_SECOND, unless 0, caps each connection. COUNTERS_FILE holds
+ * two 64-bit numbers, the requests and the bytes. Bytes move by splice, so the proxy leaves the processor to
+ * the programs being measured. */
 #include "measure.h"
 
 #include <fcntl.h>
@@ -23,9 +23,7 @@
 enum { CLIENT, SERVER, PIECE_BYTES = 256 << 10, NS_PER_SECOND = 1000000000 };
 
 static uint64_t server_port, delay_ms, mb_per_second;
-static struct {
-    _Atomic uint64_t requests, bytes;
-} * counters;
+static struct { _Atomic uint64_t requests, bytes; } * counters;
 
 typedef struct {
     int sockets[2], pipe[2];
@@ -99,10 +97,11 @@ static void *serve(void *argument) {
 
 static void accept_client(int listener) {
     connection *c = malloc(sizeof *c);
-    pthread_t thread;
     expect(c, "out of memory");
     *c = (connection){.sockets = {accept(listener, NULL, NULL)}, .last_speaker = SERVER};
-    expect(c->sockets[CLIENT] >= 0 && !pthread_create(&thread, NULL, serve, c), "cannot accept a client");
+    expect(c->sockets[CLIENT] >= 0, "cannot accept a client");
+    pthread_t thread;
+    expect(!pthread_create(&thread, NULL, serve, c), "cannot start a thread");
     pthread_detach(thread);
 }
 

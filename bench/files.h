@@ -22,7 +22,8 @@ static inline void name_of(uint64_t number, char name[NAME_SIZE]) {
 /* Incompressible, after the file's name. `size` is a multiple of 8. */
 static inline void fill_file(uint64_t number, uint8_t *content, size_t size) {
     name_of(number, (char *)content);
-    for (size_t at = NAME_SIZE; at < size; at += 8) floe_store_le(content + at, scramble(number * size + at), 8);
+    for (size_t at = NAME_SIZE; at < size; at += 8)
+        floe_store_le(content + at, scramble(number * size + at), 8);
 }
 
 #endif

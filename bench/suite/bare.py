@@ -20,7 +20,9 @@ def transfer(network: Network, operation: str, size: int) -> Trial:
     for number in range(count):
         place.put(str(number), piece)
         url = urlsplit(client.generate_presigned_url(operation, {"Bucket": BUCKET, "Key": f"bare/{number}"}))
-        lines.append((http.client.HTTPConnection(url.netloc), f"{url.path}?{url.query}", bytearray(len(piece))))
+        lines.append(
+            (http.client.HTTPConnection(url.netloc), f"{url.path}?{url.query}", bytearray(len(piece)))
+        )
 
     def move(line: tuple[http.client.HTTPConnection, str, bytearray]) -> bool:
         connection, target, memory = line

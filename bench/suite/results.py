@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 OURS = "floeberg"
+LIMIT = "bare HTTP, the limit"
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Row:
 
     def rival(self, goal: Speed) -> str:
         names = [name for name in self.figures if name != goal.subject and name.startswith(goal.peer)]
+        names = [name for name in names if goal.peer or name != LIMIT]
         return min(names, key=lambda name: self.figures[name].median)
 
     def value(self, goal: Goal) -> float:

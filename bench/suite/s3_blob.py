@@ -8,10 +8,10 @@ from typing import Any
 
 import floeberg
 
-from . import lance_peer
+from . import bare, lance_peer
 from .network import BUCKET, CAPPED_MB_PER_SECOND, Network, through
-from .race import Trial, apart, expect, race
-from .results import ANY_PEER, OURS, Ceiling, Goal, Row, Speed
+from .race import Contender, Trial, apart, expect, race
+from .results import ANY_PEER, LIMIT, OURS, Ceiling, Goal, Row, Speed
 from .setting import KIB, MIB, Size
 
 STORE, LANCE = f"s3://{BUCKET}/blob-store", f"s3://{BUCKET}/blob-lance"
@@ -104,11 +104,14 @@ def rows(size: Size, scratch: Path, network: Network, wanted: Callable[[str], bo
     ]
     for name, offsets, length, goals, hopeless in table:
         route = network.capped if name.endswith("a connection") else network.delayed
-        contenders = {
+        contenders: dict[str, Contender] = {
             who: partial(_trial, setting, content, offsets, length)
             for who, setting in SETTINGS.items()
             if not who.endswith(hopeless)
         }
+        if offsets is not scattered:
+            contenders[LIMIT] = partial(bare.transfer, network, "get_object", len(offsets) * length)
+            goals.append(Speed(LIMIT))
         if wanted(name):
             with through(route.endpoint):
                 yield Row(name, race(contenders, size.rounds, route.traffic), goals)

@@ -11,11 +11,11 @@ from typing import Any
 
 import floeberg
 
-from . import lance_peer
+from . import bare, lance_peer
 from .dataset import Dataset, read_file, write_files
 from .network import BUCKET, CAPPED_MB_PER_SECOND, Network, Route, boto3_client, through
 from .race import Contender, Trial, apart, expect, race
-from .results import OURS, Goal, Row, Speed
+from .results import LIMIT, OURS, Goal, Row, Speed
 from .setting import FLOEBERG, KIB, Size, clear, command
 
 STORE, LANCE, OBJECTS = (f"s3://{BUCKET}/{name}" for name in ("store", "lance", "objects"))
@@ -76,7 +76,9 @@ class Work:
         return {
             OURS: lambda: self.upload(
                 lambda url: command(FLOEBERG, "add", url, self.data.folder),
-                partial(self.check_packed, lambda url: ((e.path, data) for e, data in floeberg.open(url).scan())),
+                partial(
+                    self.check_packed, lambda url: ((e.path, data) for e, data in floeberg.open(url).scan())
+                ),
             ),
             "Lance": lambda: self.upload(
                 lambda url: lance_peer.write(url, self.data.walk()),
@@ -86,6 +88,9 @@ class Work:
                 lambda url: s5cmd("cp", f"{self.data.folder}/", f"{url}/"), self.check_objects
             ),
         }
+
+    def limit(self, operation: str, files: int) -> dict[str, Contender]:
+        return {LIMIT: partial(bare.transfer, self.network, operation, files * FILE_BYTES)}
 
     def downloads(self) -> dict[str, Contender]:
         def trial(run: Callable[[], object]) -> Contender:
@@ -228,17 +233,21 @@ def rows(size: Size, scratch: Path, network: Network, wanted: Callable[[str], bo
                 yield Row(name, race(contenders, size.rounds, route.traffic), list(goals))
 
     delayed = partial(row, network.delayed)
+    uploads = work.uploads() | work.limit("put_object", size.s3_files)
+    singles = work.single_reads() | work.limit("get_object", 1)
     scans: dict[str, Contender] = {OURS: work.scan_store, "Lance": work.scan_lance}
     epochs: dict[str, Contender] = {OURS: partial(work.scan_store, True), "its own scan": work.scan_store}
     batch, sparse = f"{work.batch:,} files by name", work.batches(max(size.s3_files // 1000, 1))
-    yield from delayed("Upload a folder", work.uploads(), Speed("Lance", 2), Speed("s5cmd", 20))
+    yield from delayed("Upload a folder", uploads, Speed("Lance", 2), Speed("s5cmd", 20), Speed(LIMIT))
     yield from delayed("Download to files", work.downloads(), Speed("Lance", 2), Speed("s5cmd", 15))
-    yield from delayed("Scan to memory", scans, Speed("Lance", 2.5))
+    yield from delayed(
+        "Scan to memory", scans | work.limit("get_object", size.s3_files), Speed("Lance", 2.5), Speed(LIMIT)
+    )
     yield from delayed("Shuffled epoch", epochs, Speed("its own scan", 0.7))
     yield from delayed(batch, work.batches(work.batch), Speed("Lance", 2), Speed("s5cmd"), Speed("boto3"))
     yield from delayed("0.1% of the files by name", sparse, Speed("Lance"), Speed("s5cmd"), Speed("boto3"))
     yield from delayed(
-        "One file by name, store open", work.single_reads(), Speed("boto3", 1), Speed("Lance", 2)
+        "One file by name, store open", singles, Speed("boto3", 1), Speed("Lance", 2), Speed(LIMIT)
     )
     yield from delayed(
         "Open and read one, empty hot tier", work.cold_reads(), Speed("Lance", 1.3), Speed("boto3")

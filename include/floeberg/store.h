@@ -43,7 +43,7 @@ typedef struct {
     floe_backend *backend;     /* borrowed: the storage, in place of the URL */
     /* The hot tier, as floe_hot_tier_settings_load takes them. A local store has one only if it is named. */
     const char *cache_dir, *cache_size;
-    uint64_t read_ahead_budget;    /* for all blobs together, and each scan. Default: 256 MiB */
+    uint64_t read_ahead_budget;    /* for all blobs together, each scan and batch. Default: 256 MiB */
     const floe_plan_options *plan; /* for batch reads */
     uint64_t threads;              /* for importing and extracting. Default: by the number of processors */
 
@@ -128,7 +128,7 @@ FLOE_API floe_status floe_store_read(floe_store *store, const char *path, uint8_
 FLOE_API floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data,
                                            floe_error *err);
 /* Reads each entry into the memory at the same index. Neighbours share requests, which run in parallel.
- * Their buffers take at most the store's `read_ahead_budget`, or 64 MiB if that is not set. */
+ * Their buffers take at most the store's `read_ahead_budget`. */
 FLOE_API floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
                                              void *const *data, floe_error *err);
 

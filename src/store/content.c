@@ -2,6 +2,7 @@
 #include "store/content.h"
 
 #include "io/backend.h"
+#include "io/blob/budget.h"
 #include "util/cursor.h"
 #include "util/file.h"
 #include "util/hash.h"
@@ -12,8 +13,10 @@
 
 /* For a longer file, page faults cost more than a system call. */
 enum { MAP_UP_TO = 1 << 20 };
-/* S3 sends about 2 MiB over one connection in the time that a request waits for its first byte. */
-enum { MOST_USUAL_REQUEST = 2 << 20, LEAST_USUAL_REQUEST = 512 << 10, LEAST_PIECE = 64 << 10 };
+/* S3 sends about 2 MiB over one connection in the time that a request waits for its first byte. Longer
+ * requests cost both ends less, so a transfer gets them once it has enough for many connections. */
+enum { USUAL_REQUEST = 2 << 20, LEAST_REQUEST = 512 << 10, MOST_REQUEST = 8 << 20, CONNECTIONS = 16 };
+enum { LEAST_PIECE = 64 << 10, USUAL_GAP = 128 << 10 /* read along with each file of a batch */ };
 
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err) {
     return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot read %s", floe_quote(path));
@@ -237,8 +240,9 @@ floe_status floe_content_read(floe_store *store, const floe_entry *entries, size
     return read_batch(&b, err);
 }
 
-uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget) {
-    uint64_t usual = floe_min(floe_max(budget / 32, LEAST_USUAL_REQUEST), MOST_USUAL_REQUEST);
+uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, uint64_t total) {
+    uint64_t most = floe_min(floe_max(total / CONNECTIONS, USUAL_REQUEST), MOST_REQUEST);
+    uint64_t usual = floe_min(floe_max(budget / 32, LEAST_REQUEST), most);
     return floe_max(floe_min(store->plan.merge_cap ? store->plan.merge_cap : usual, budget / 8), 1);
 }
 
@@ -259,8 +263,10 @@ floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size
 
     /* A long file comes in pieces, each straight to its place, since one connection is slow. */
     batch b = {store, entries + done, count - done, data + done, .plan = store->plan};
-    if (!budget) budget = FLOE_PLANNER_MEMORY;
-    b.plan.merge_cap = floe_content_request_bytes(store, budget);
+    if (!budget) budget = FLOE_DEFAULT_BUDGET;
+    uint64_t total = b.count * USUAL_GAP;
+    for (size_t i = 0; i < b.count; i++) total += b.entries[i].size;
+    b.plan.merge_cap = floe_content_request_bytes(store, budget, total);
     b.piece_bytes = floe_max(b.plan.merge_cap, LEAST_PIECE);
     b.memory = budget - b.plan.merge_cap;
     return read_batch(&b, err);

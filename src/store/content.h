@@ -13,8 +13,8 @@ floe_status floe_content_read(floe_store *store, const floe_entry *entries, size
 /* floe_store_read_entries, which holds at most `budget` bytes of its own. 0 is the default. */
 floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
                               uint64_t budget, floe_error *err);
-/* The longest request that still lets many share `budget`. */
-uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget);
+/* The longest request that still lets many share `budget`, in a transfer of about `total` bytes. */
+uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, uint64_t total);
 bool floe_content_is_intact(const floe_entry *entry, const void *data);
 /* Whether the pack's files are copied from a mapping, which leaves nothing to fetch ahead. */
 bool floe_content_is_mapped(floe_store *store, uint64_t pack);

@@ -87,7 +87,7 @@ floe_status floe_prefetch_add(floe_prefetch *p, const floe_entry *entries, size_
         .merge_gap = gap == FLOE_NO_GAP
                          ? 0
                          : floe_min(gap ? gap : floe_backend_merge_gap(p->store->backend), p->most_gap),
-        .request_bytes = floe_content_request_bytes(p->store, p->budget)};
+        .request_bytes = floe_content_request_bytes(p->store, p->budget, p->total)};
     FLOE_TRY(floe_wave_plan(p->store, entries, count, limits, &p->waiting, err));
     *(p->last ? &p->last->next : &p->first) = p->waiting;
     p->last = p->waiting;
