@@ -33,10 +33,12 @@ static PyObject *purge(PyObject *module, PyObject *args) {
     floe_purge_result result = FLOE_PURGE_RESULT_INIT;
     ext_call call;
     if (!PyArg_ParseTuple(args, "O&O&O&ppO!O!", ext_files_arg, &self, ext_texts_arg, &paths, ext_texts_arg,
-                          &where, &recursive, &dry_run, &PyList_Type, &told.erased, &PyList_Type, &told.traces))
+                          &where, &recursive, &dry_run, &PyList_Type, &told.erased, &PyList_Type,
+                          &told.traces))
         return NULL;
     floe_purge_options options = {.size = sizeof options,
-                                  .flags = (recursive ? FLOE_PURGE_RECURSIVE : 0) | (dry_run ? FLOE_MAINTENANCE_DRY_RUN : 0),
+                                  .flags = (recursive ? FLOE_PURGE_RECURSIVE : 0) |
+                                           (dry_run ? FLOE_MAINTENANCE_DRY_RUN : 0),
                                   .paths = paths.items,
                                   .path_count = paths.count,
                                   .erased = note_erased,
@@ -44,7 +46,8 @@ static PyObject *purge(PyObject *module, PyObject *args) {
                                   .context = &told};
     floe_condition *conditions = ext_conditions(&where, &options.where_count);
     options.where = conditions;
-    bool done = conditions && EXT_RUN(call, self->store, floe_store_purge(call.store, &options, &result, &call.error));
+    bool done = conditions &&
+                EXT_RUN(call, self->store, floe_store_purge(call.store, &options, &result, &call.error));
     free(conditions);
     ext_texts_release(&paths);
     ext_texts_release(&where);
@@ -58,10 +61,12 @@ static PyObject *verify_absent(PyObject *module, PyObject *args) {
     lists told;
     floe_progress done = {0};
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&O&O!", ext_files_arg, &self, ext_texts_arg, &paths, &PyList_Type, &told.traces))
+    if (!PyArg_ParseTuple(args, "O&O&O!", ext_files_arg, &self, ext_texts_arg, &paths, &PyList_Type,
+                          &told.traces))
         return NULL;
     floe_absence_options options = {sizeof options, paths.items, paths.count, note_trace, &told};
-    bool absent = EXT_RUN(call, self->store, floe_store_verify_absent(call.store, &options, &done, &call.error));
+    bool absent =
+        EXT_RUN(call, self->store, floe_store_verify_absent(call.store, &options, &done, &call.error));
     ext_texts_release(&paths);
     return absent ? Py_BuildValue("KK", done.files, done.bytes) : NULL;
 }

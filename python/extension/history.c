@@ -26,7 +26,9 @@ static floe_status note_change(void *list, floe_change_kind kind, const char *pa
     return ext_collect(list, err, "(ss)", letters[kind], path);
 }
 
-void ext_note_change(void *list, floe_change_kind kind, const char *path) { note_change(list, kind, path, NULL); }
+void ext_note_change(void *list, floe_change_kind kind, const char *path) {
+    note_change(list, kind, path, NULL);
+}
 
 static PyObject *diff(PyObject *module, PyObject *args) {
     (void)module;
@@ -36,7 +38,8 @@ static PyObject *diff(PyObject *module, PyObject *args) {
     ext_call call;
     if (!PyArg_ParseTuple(args, "O&szO!:diff", ext_files_arg, &self, &from, &to, &PyList_Type, &list))
         return NULL;
-    bool done = EXT_RUN(call, self->store, floe_store_diff(call.store, from, to, note_change, list, &call.error));
+    bool done =
+        EXT_RUN(call, self->store, floe_store_diff(call.store, from, to, note_change, list, &call.error));
     return done ? EXT_NONE : NULL;
 }
 
@@ -63,16 +66,17 @@ static PyObject *change_ref(PyObject *module, PyObject *args) {
     int is_branch, delete, fast_forward, dry_run;
     uint64_t version = 0;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&pssppp", ext_files_arg, &self, &is_branch, &name, &ref, &delete, &fast_forward,
-                          &dry_run))
+    if (!PyArg_ParseTuple(args, "O&pssppp", ext_files_arg, &self, &is_branch, &name, &ref, &delete,
+                          &fast_forward, &dry_run))
         return NULL;
     floe_ref_kind kind = is_branch ? FLOE_BRANCH : FLOE_TAG;
     unsigned flags = dry_run ? FLOE_REF_DRY_RUN : 0;
     floe_error *err = &call.error;
-    bool done = EXT_RUN(call, self->store,
-                        delete         ? floe_store_delete_ref(call.store, kind, name, flags, &version, err)
-                        : fast_forward ? floe_store_fast_forward(call.store, name, ref, flags, &version, err)
-                                       : floe_store_create_ref(call.store, kind, name, ref, flags, &version, err));
+    bool done =
+        EXT_RUN(call, self->store,
+                delete         ? floe_store_delete_ref(call.store, kind, name, flags, &version, err)
+                : fast_forward ? floe_store_fast_forward(call.store, name, ref, flags, &version, err)
+                               : floe_store_create_ref(call.store, kind, name, ref, flags, &version, err));
     return done ? PyLong_FromUnsignedLongLong(version) : NULL;
 }
 
@@ -90,8 +94,9 @@ static PyObject *restore(PyObject *module, PyObject *args) {
         return NULL;
     options.flags = dry_run ? FLOE_TXN_DRY_RUN : 0;
     ext_store *store = ext_store_hold(self->store);
-    bool done = EXT_RUN(call, store,
-                        floe_store_restore(call.store, ref, paths.items, paths.count, &options, &result, &call.error));
+    bool done = EXT_RUN(
+        call, store,
+        floe_store_restore(call.store, ref, paths.items, paths.count, &options, &result, &call.error));
     PyObject *commit = done ? ext_commit_result(store->store, &result) : NULL;
     ext_store_drop(store);
     ext_texts_release(&paths);
@@ -99,10 +104,7 @@ static PyObject *restore(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef ext_history_functions[] = {
-    {"log", read_log, METH_VARARGS, NULL},
-    {"diff", diff, METH_VARARGS, NULL},
-    {"list_refs", list_refs, METH_VARARGS, NULL},
-    {"change_ref", change_ref, METH_VARARGS, NULL},
-    {"restore", restore, METH_VARARGS, NULL},
-    {0},
+    {"log", read_log, METH_VARARGS, NULL},        {"diff", diff, METH_VARARGS, NULL},
+    {"list_refs", list_refs, METH_VARARGS, NULL}, {"change_ref", change_ref, METH_VARARGS, NULL},
+    {"restore", restore, METH_VARARGS, NULL},     {0},
 };

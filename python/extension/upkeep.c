@@ -12,7 +12,8 @@ static PyObject *compact(PyObject *module, PyObject *args) {
     floe_compact_options options = FLOE_COMPACT_OPTIONS_INIT;
     floe_compact_result r = FLOE_COMPACT_RESULT_INIT;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&zp:compact", ext_files_arg, &self, &options.message, &dry_run)) return NULL;
+    if (!PyArg_ParseTuple(args, "O&zp:compact", ext_files_arg, &self, &options.message, &dry_run))
+        return NULL;
     options.flags = flags_of(dry_run);
     if (!EXT_RUN(call, self->store, floe_store_compact(call.store, &options, &r, &call.error))) return NULL;
     return Py_BuildValue("{sNsKsKsKsK}", "committed", PyBool_FromLong(r.version != 0), "packs_replaced",
@@ -23,7 +24,8 @@ static PyObject *compact(PyObject *module, PyObject *args) {
 static floe_status collect(floe_store *store, const char *age, const char *grace, int dry_run,
                            floe_gc_result *out, floe_error *err) {
     uint64_t age_s, grace_s;
-    floe_gc_options options = {sizeof options, flags_of(dry_run), age ? &age_s : NULL, grace ? &grace_s : NULL};
+    floe_gc_options options = {sizeof options, flags_of(dry_run), age ? &age_s : NULL,
+                               grace ? &grace_s : NULL};
     floe_status s = age ? floe_age_parse(age, &age_s, err) : FLOE_OK;
     if (!s && grace) s = floe_age_parse(grace, &grace_s, err);
     return s ? s : floe_store_gc(store, &options, out, err);
@@ -39,8 +41,8 @@ static PyObject *gc(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&zzp:gc", ext_files_arg, &self, &age, &grace, &dry_run) ||
         !EXT_RUN(call, self->store, collect(call.store, age, grace, dry_run, &r, &call.error)))
         return NULL;
-    return Py_BuildValue("{sKsKsK}", "versions_expired", r.versions_expired, "objects_removed", r.objects_removed,
-                         "bytes_freed", r.bytes_freed);
+    return Py_BuildValue("{sKsKsK}", "versions_expired", r.versions_expired, "objects_removed",
+                         r.objects_removed, "bytes_freed", r.bytes_freed);
 }
 
 static PyObject *reindex(PyObject *module, PyObject *args) {

@@ -54,7 +54,8 @@ static void print_result(cli_call *call, const floe_purge_result *r) {
                cli_size(r->bytes_written).text);
     if (!dry_run)
         cli_printf("Rewrote %s; removed %s, %s and %s. No trace is left in the store\n",
-                   cli_count(r->versions_rewritten, "version").text, cli_count(r->objects_removed, "object").text,
+                   cli_count(r->versions_rewritten, "version").text,
+                   cli_count(r->objects_removed, "object").text,
                    cli_count(r->uploads_aborted, "partial upload").text,
                    cli_count(r->old_versions_removed, "old object version").text);
 }
@@ -90,7 +91,8 @@ static floe_status confirm(cli_call *call, floe_purge_options options, floe_erro
     return yes ? FLOE_OK : floe_error_set(err, FLOE_DENIED, "nothing was erased: answer yes, or give --yes");
 }
 
-static floe_status purge(cli_call *call, const cli_words *paths, const floe_condition *where, floe_error *err) {
+static floe_status purge(cli_call *call, const cli_words *paths, const floe_condition *where,
+                         floe_error *err) {
     floe_purge_options options = {.size = sizeof options,
                                   .paths = paths->items,
                                   .path_count = paths->count,

@@ -22,7 +22,8 @@ static void print_damage(void *context, const char *path, const char *message) {
 
 static floe_status prove_absence(cli_call *call, cli_words *paths, floe_error *err) {
     floe_progress done = {0};
-    if (cli_has(call, FLAG_AT)) return cli_misuse(call, err, "--absent searches every version, so it takes no --at");
+    if (cli_has(call, FLAG_AT))
+        return cli_misuse(call, err, "--absent searches every version, so it takes no --at");
     CLI_TRY(cli_read_lists(call, FLAG_ABSENT, paths, err));
     CLI_TRY(cli_open_store(call, 0, err));
     floe_absence_options options = {sizeof options, paths->items, paths->count, cli_print_problem, call};
@@ -36,7 +37,8 @@ static floe_status prove_absence(cli_call *call, cli_words *paths, floe_error *e
         cli_json_end();
     }
     if (cli_wants_summary(call))
-        cli_printf("No trace of %s in the store: searched %s\n", cli_count(paths->count, "path").text, cli_count(done.files, "object").text);
+        cli_printf("No trace of %s in the store: searched %s\n", cli_count(paths->count, "path").text,
+                   cli_count(done.files, "object").text);
     return FLOE_OK;
 }
 

@@ -209,12 +209,15 @@ static void the_writer_learns_that_its_upload_was_aborted(void **state) {
     floe_buf found = {0};
     require(bytes);
     assert_ok(floe_backend_create(here.backend, "data/a", 0, &upload, &test_error));
-    assert_ok(floe_upload_write(upload, floe_view_at(bytes, here.kind == PLACE_S3 ? SEVERAL_PARTS : 1), &test_error));
-    assert_ok(floe_backend_list_remnants(here.backend, FLOE_PARTIAL_UPLOAD, remove_later, &found, &test_error));
+    assert_ok(floe_upload_write(upload, floe_view_at(bytes, here.kind == PLACE_S3 ? SEVERAL_PARTS : 1),
+                                &test_error));
+    assert_ok(
+        floe_backend_list_remnants(here.backend, FLOE_PARTIAL_UPLOAD, remove_later, &found, &test_error));
     require(found.len);
     const char *name = floe_buf_string(&found), *id = name + strlen(name) + 1;
     for (int again = 0; again < 2; again++)
-        assert_ok(floe_backend_remove_remnants(here.backend, FLOE_PARTIAL_UPLOAD, &name, &id, 1, &test_error));
+        assert_ok(
+            floe_backend_remove_remnants(here.backend, FLOE_PARTIAL_UPLOAD, &name, &id, 1, &test_error));
     assert_fails(floe_upload_finish(upload, &test_error), FLOE_CONFLICT, "was aborted");
     floe_upload_free(upload);
     expect_names("", "");

@@ -132,7 +132,8 @@ static floe_status settle_doubts(comparison *c, floe_error *err) {
     if (!(c->wanted = calloc(packs->count, sizeof *c->wanted))) return floe_no_memory(err);
     uint64_t usual_rows = floe_sorter_count(c->doubts) / packs->count;
     for (size_t i = 0; i < packs->cap; i++)
-        if (packs->slots[i].value) c->wanted[count++] = (floe_wanted_suffix){packs->slots[i].key, .rows = usual_rows};
+        if (packs->slots[i].value)
+            c->wanted[count++] = (floe_wanted_suffix){packs->slots[i].key, .rows = usual_rows};
     qsort(c->wanted, count, sizeof *c->wanted, by_pack);
     FLOE_TRY(floe_sorter_rewind(c->doubts, err));
     FLOE_TRY(floe_sorter_next(c->doubts, &c->doubt, err));

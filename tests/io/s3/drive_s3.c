@@ -118,7 +118,8 @@ static floe_status note_remnant(void *remnants, const floe_remnant *remnant, flo
 static floe_status call_remnants(floe_error *err) {
     json_t *remnants = json_array();
     json_object_set_new(results, "remnants", remnants);
-    return floe_backend_list_remnants(backend, (floe_remnant_kind)number("kind"), note_remnant, remnants, err);
+    return floe_backend_list_remnants(backend, (floe_remnant_kind)number("kind"), note_remnant, remnants,
+                                      err);
 }
 
 static floe_status call_remove(floe_error *err) {
@@ -157,9 +158,10 @@ static floe_status call(floe_error *err) {
     static const struct {
         const char *name;
         floe_status (*run)(floe_error *);
-    } calls[] = {{"open", call_open},   {"put", call_put},   {"read", call_read},
-                 {"stat", call_stat},   {"list", call_list}, {"remove", call_remove},
-                 {"check", call_check}, {"now", call_now},   {"stats", call_stats}, {"remnants", call_remnants}};
+    } calls[] = {{"open", call_open},        {"put", call_put},   {"read", call_read},
+                 {"stat", call_stat},        {"list", call_list}, {"remove", call_remove},
+                 {"check", call_check},      {"now", call_now},   {"stats", call_stats},
+                 {"remnants", call_remnants}};
     uint64_t after_ms = number("interrupt_after_ms");
     interrupt_us = after_ms ? floe_monotonic_us() + (int64_t)after_ms * 1000 : 0;
     for (size_t i = 0; i < FLOE_COUNT(calls); i++)
