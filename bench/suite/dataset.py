@@ -1,5 +1,6 @@
 """A folder of incompressible files, and the checks that a contender gave them back."""
 
+import collections
 import os
 import random
 import zlib
@@ -7,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from .race import expect
+
+drain = collections.deque[object](maxlen=0).extend
 
 
 def name_of(number: int) -> str:
@@ -45,6 +48,10 @@ class Dataset:
 
     def read(self, names: Iterable[str] | None = None) -> Iterator[tuple[str, bytes]]:
         return ((name, read_file(f"{self.folder}/{name}")) for name in names or self.names)
+
+    def warm(self) -> None:
+        """Some systems drop the pages of files that have been idle for mere seconds."""
+        drain(self.read())
 
     def walk(self, folder: Path | None = None) -> Iterator[tuple[str, bytes]]:
         """Finds and reads the files of this folder or another, as any importer must."""

@@ -1,13 +1,12 @@
 """Small files on a local disk, beside tar, LMDB, SQLite, Lance and plain files."""
 
-import collections
 import shutil
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from .dataset import Dataset
+from .dataset import Dataset, drain
 from .local_formats import FORMATS, Format, Reader
 from .network import Network
 from .programs import program_rows
@@ -19,8 +18,15 @@ BATCH = 1000
 # Lance answers a few hundred single reads a second, so it is asked for fewer.
 LANCE_SHARE = 200
 
-# Reads drop each file as they go, as a training loop does. The check makes the same calls again.
-drain = collections.deque[object](maxlen=0).extend
+
+def _prepare(data: Dataset, folder: Path) -> None:
+    clear(folder)
+    data.warm()
+
+
+def _reading(results: Callable[[], Iterable[object]], check: Callable[[], None], steps: int) -> Trial:
+    """Drops each result as it comes, as a training loop does. So the check makes the same calls again."""
+    return Trial(lambda: drain(results()), lambda _: check(), lambda: drain(results()), steps)
 
 
 def _check_all(data: Dataset, reader: Reader) -> None:
@@ -31,7 +37,7 @@ def _ingest(data: Dataset, folder: Path, way: Format) -> Trial:
     return Trial(
         lambda: way.write(data, folder),
         lambda _: _check_all(data, way.open(data, folder)),
-        partial(clear, folder),
+        partial(_prepare, data, folder),
     )
 
 
@@ -49,32 +55,28 @@ def _tar(data: Dataset, folder: Path) -> Trial:
             files = ((member.name, tar.extractfile(member)) for member in tar)
             data.check((name.removeprefix("./"), file.read()) for name, file in files if file)
 
-    return Trial(run, check, partial(clear, folder))
+    return Trial(run, check, partial(_prepare, data, folder))
 
 
 def _single_reads(data: Dataset, who: str, reader: Reader) -> Trial:
     names = data.sample(len(data.names) // (LANCE_SHARE if who == "Lance" else 1))
-    return Trial(
-        lambda: drain(reader.read_each(names)),
-        lambda _: data.check_contents(names, reader.read_each(names)),
-        steps=len(names),
-    )
+    read = partial(reader.read_each, names)
+    return _reading(read, lambda: data.check_contents(names, read()), len(names))
 
 
 def _batches(data: Dataset, who: str, reader: Reader) -> Trial:
     count = min(BATCH, len(data.names))
     batches = [data.sample(count, turn) for turn in range(len(data.names) // count)]
-    return Trial(
-        lambda: drain(map(reader.read_many, batches)),
-        lambda _: data.check(
-            pair for names in batches for pair in zip(names, reader.read_many(names), strict=True)
-        ),
-        steps=len(data.names),
-    )
+
+    def check() -> None:
+        for names in batches:
+            data.check_contents(names, reader.read_many(names))
+
+    return _reading(partial(map, reader.read_many, batches), check, len(data.names))
 
 
 def _scan(data: Dataset, who: str, reader: Reader) -> Trial:
-    return Trial(lambda: drain(reader.scan()), lambda _: _check_all(data, reader), steps=len(data.names))
+    return _reading(reader.scan, partial(_check_all, data, reader), len(data.names))
 
 
 READS: dict[str, tuple[Callable[[Dataset, str, Reader], Trial], list[Goal]]] = {

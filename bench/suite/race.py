@@ -13,8 +13,8 @@ from . import memory
 from .results import Figures
 
 _PROCESSES = multiprocessing.get_context("fork")
-# A contender that has been timed for this long in one row sits out the remaining rounds.
-_ENOUGH_SECONDS = 10
+# A contender whose timed turns have taken this long, checks included, sits out a row's remaining rounds.
+_ENOUGH_SECONDS = 20
 
 
 class BenchmarkError(Exception):
@@ -77,22 +77,22 @@ class _Worker:
             raise BenchmarkError(f"{self.name} failed") from None
 
     def take_turn(self, *, watched: bool, timed: bool) -> None:
+        start = time.monotonic()
         self._pipe.send(True)
         self._receive()
         pid = self._process.pid or 0
         at_rest = memory.in_use(pid)
-        start = time.monotonic()
         self._pipe.send("run")
         if watched:
             self.figures.memory.append(max(memory.peak(pid, self._pipe.poll) - at_rest, 0))
         spent = self._receive()
         if timed:
-            self.timed_seconds += time.monotonic() - start
             lists = self.figures.seconds, self.figures.requests, self.figures.bytes
             for values, amount in zip(lists, spent, strict=False):
                 values.append(amount)
         self._pipe.send("check")
         self._receive()
+        self.timed_seconds += time.monotonic() - start if timed else 0
 
     def close(self) -> None:
         self._process.kill()

@@ -47,8 +47,7 @@ class Work:
         apart(lambda: lance_peer.write_indexed(LANCE, self.data.walk()))
         s5cmd("cp", f"{self.data.folder}/", f"{OBJECTS}/")
 
-    @staticmethod
-    def upload(send: Callable[[str], object], check: Callable[[str], None]) -> Trial:
+    def upload(self, send: Callable[[str], object], check: Callable[[str], None]) -> Trial:
         turns = itertools.count()
 
         def run() -> str:
@@ -56,7 +55,7 @@ class Work:
             send(f"s3://{BUCKET}/{prefix}")
             return prefix
 
-        return Trial(run, check, os.sync)
+        return Trial(run, check, self.data.warm)
 
     def check_packed(self, scan: Callable[[str], Iterator[tuple[str, bytes]]], prefix: str) -> None:
         place = self.network.place(prefix)
