@@ -211,9 +211,13 @@ static void the_writer_learns_that_its_upload_was_aborted(void **state) {
     assert_ok(floe_backend_create(here.backend, "data/a", 0, &upload, &test_error));
     assert_ok(floe_upload_write(upload, floe_view_at(bytes, here.kind == PLACE_S3 ? SEVERAL_PARTS : 1),
                                 &test_error));
-    assert_ok(
-        floe_backend_list_remnants(here.backend, FLOE_PARTIAL_UPLOAD, remove_later, &found, &test_error));
-    require(found.len);
+    /* On S3 the upload is opened in the background. */
+    for (int tries = 0; !found.len; tries++) {
+        require(tries < 3000);
+        if (tries) usleep(20000);
+        assert_ok(
+            floe_backend_list_remnants(here.backend, FLOE_PARTIAL_UPLOAD, remove_later, &found, &test_error));
+    }
     const char *name = floe_buf_string(&found), *id = name + strlen(name) + 1;
     for (int again = 0; again < 2; again++)
         assert_ok(
