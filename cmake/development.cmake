@@ -28,7 +28,7 @@ if(FLOEBERG_TESTS)
       add_test(NAME ${name} COMMAND ${name})
       set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)
       # These give ThreadSanitizer nothing to find, and would take most of its time.
-      if(source MATCHES "/tests/format/" OR name MATCHES "^test_(maintenance|power_loss|simulation|store_faults)$")
+      if(source MATCHES "/tests/(format|simulation|store/maintenance)/" OR name STREQUAL test_store_faults)
         set_tests_properties(${name} PROPERTIES LABELS one_thread)
       endif()
     endif()
