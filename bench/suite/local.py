@@ -19,9 +19,15 @@ BATCH = 1000
 LANCE_SHARE = 200
 
 
-def _prepare(data: Dataset, folder: Path) -> None:
+def _writing(data: Dataset, folder: Path, write: Callable[[], object], check: Callable[[], None]) -> Trial:
+    """Each writer removes its own output, which can take longer than writing it."""
     clear(folder)
-    data.warm()
+
+    def check_and_clear(_: object) -> None:
+        check()
+        clear(folder)
+
+    return Trial(write, check_and_clear, data.warm)
 
 
 def _reading(results: Callable[[], Iterable[object]], check: Callable[[], None], steps: int) -> Trial:
@@ -34,10 +40,8 @@ def _check_all(data: Dataset, reader: Reader) -> None:
 
 
 def _ingest(data: Dataset, folder: Path, way: Format) -> Trial:
-    return Trial(
-        lambda: way.write(data, folder),
-        lambda _: _check_all(data, way.open(data, folder)),
-        partial(_prepare, data, folder),
+    return _writing(
+        data, folder, partial(way.write, data, folder), lambda: _check_all(data, way.open(data, folder))
     )
 
 
@@ -50,12 +54,12 @@ def _tar(data: Dataset, folder: Path) -> Trial:
         )
         command("sync", archive, folder)
 
-    def check(_: None) -> None:
+    def check() -> None:
         with tarfile.open(archive) as tar:
             files = ((member.name, tar.extractfile(member)) for member in tar)
             data.check((name.removeprefix("./"), file.read()) for name, file in files if file)
 
-    return Trial(run, check, partial(_prepare, data, folder))
+    return _writing(data, folder, run, check)
 
 
 def _single_reads(data: Dataset, who: str, reader: Reader) -> Trial:
