@@ -72,7 +72,7 @@ def s3_client(s3_server):
 
 @pytest.fixture
 def minio(s3_server):
-    """For tests of what moto does not do: check signatures and policies, or keep connections open."""
+    """For tests of what moto does not do, such as check signatures, keep connections open or take any key."""
     if s3_server.kind != "minio":
         lacking("minio")
 

@@ -216,7 +216,9 @@ def test_an_abandoned_upload(store):
     absent(store, NAME)
 
 
-def test_gc_aborts_only_old_uploads(store):
+def test_gc_aborts_only_old_uploads(store, request):
+    if store.url.startswith("s3://"):  # moto gives every upload the same date
+        request.getfixturevalue("minio")
     store.add(OTHERS)
     abandon_upload(store)
     store("gc")

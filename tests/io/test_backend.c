@@ -195,40 +195,6 @@ static void an_outbox_finishes_or_takes_back_everything(void **state) {
     faulty_free(f);
 }
 
-static floe_status remove_later(void *id, const floe_remnant *remnant, floe_error *err) {
-    floe_buf_printf(id, "%s%c%s", remnant->name, 0, remnant->id);
-    return floe_buf_status(id, err);
-}
-
-static void the_writer_learns_that_its_upload_was_aborted(void **state) {
-    (void)state;
-    if (here.kind == PLACE_MEMORY) return; /* its uploads leave nothing behind */
-    enum { SEVERAL_PARTS = 40 << 20 };
-    uint8_t *bytes = calloc(1, SEVERAL_PARTS);
-    floe_upload *upload;
-    floe_buf found = {0};
-    require(bytes);
-    assert_ok(floe_backend_create(here.backend, "data/a", 0, &upload, &test_error));
-    assert_ok(floe_upload_write(upload, floe_view_at(bytes, here.kind == PLACE_S3 ? SEVERAL_PARTS : 1),
-                                &test_error));
-    /* On S3 the upload is opened in the background. */
-    for (int tries = 0; !found.len; tries++) {
-        require(tries < 3000);
-        if (tries) usleep(20000);
-        assert_ok(
-            floe_backend_list_remnants(here.backend, FLOE_PARTIAL_UPLOAD, remove_later, &found, &test_error));
-    }
-    const char *name = floe_buf_string(&found), *id = name + strlen(name) + 1;
-    for (int again = 0; again < 2; again++)
-        assert_ok(
-            floe_backend_remove_remnants(here.backend, FLOE_PARTIAL_UPLOAD, &name, &id, 1, &test_error));
-    assert_fails(floe_upload_finish(upload, &test_error), FLOE_CONFLICT, "was aborted");
-    floe_upload_free(upload);
-    expect_names("", "");
-    floe_buf_release(&found);
-    free(bytes);
-}
-
 #define PLACED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -238,7 +204,6 @@ int main(void) {
         PLACED(creates_only_if_absent),
         PLACED(shows_nothing_of_an_unfinished_upload),
         PLACED(leaves_an_upload_to_the_parent_of_a_fork),
-        PLACED(the_writer_learns_that_its_upload_was_aborted),
         PLACED(lists_in_byte_order),
         PLACED(tells_size_and_time_by_its_own_clock),
         PLACED(an_outbox_finishes_or_takes_back_everything),

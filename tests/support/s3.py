@@ -83,7 +83,7 @@ def serve(kind: str, folder: Path) -> Iterator[Server]:
         command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", str(folder / "data")]
         health = "/minio/health/cluster"
     else:
-        command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
+        command = [sys.executable, "-P", str(Path(__file__).with_name("serial_moto.py")), str(port)]
         health = "/moto-api/"
     log = folder / "server.log"
     with log.open("wb") as output:

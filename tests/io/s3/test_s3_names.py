@@ -33,21 +33,19 @@ def canned(mock, connect):
     return canned
 
 
-def test_awkward_names_stay_distinct_under_an_awkward_prefix(s3, connect):
-    # moto cannot route a key with a line feed.
-    names = [name for name in AWKWARD if s3.server.kind == "minio" or "\n" not in name]
+def test_awkward_names_stay_distinct_under_an_awkward_prefix(minio, s3, connect):
     backend = connect(f"{s3.url}/p+q r%/")
-    for name in names:
+    for name in AWKWARD:
         backend.put(name, name.encode())
-    in_order = sorted(names, key=str.encode)
+    in_order = sorted(AWKWARD, key=str.encode)
     assert s3.names() == [f"p+q r%/{name}" for name in in_order]
     assert backend.names() == in_order
-    for name in names:
+    for name in AWKWARD:
         assert backend.get(name) == name.encode()
         assert backend.names(prefix=name) == [name]
         assert backend.names(after=name) == in_order[in_order.index(name) + 1 :]
     backend.put("a+b c%", noise(9 * MIB))
-    backend.call("remove", names=[*names, "a+b c%"])
+    backend.call("remove", names=[*AWKWARD, "a+b c%"])
     assert s3.names() == []
 
 

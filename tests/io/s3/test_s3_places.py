@@ -16,7 +16,9 @@ def run_on_s3(program, s3, monkeypatch):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_program_passes_on_s3(program, s3, monkeypatch):
+def test_program_passes_on_s3(program, s3, monkeypatch, request):
+    if program == "test_aborted_upload":  # moto answers 500 for an upload that is gone
+        request.getfixturevalue("minio")
     run_on_s3(program, s3, monkeypatch)
 
 
