@@ -12,6 +12,7 @@
 enum {
     MOST_UNDER_WAY = 256,
     PLAIN_WAVE_BYTES = 8 << 20,
+    RAMP = 8, /* a scan is taken to go on for this many times what it has used */
     /* Fetched at the start. It grows with what has been used, since a caller may want only a few files. */
     FIRST_AHEAD_BYTES = 64 << 20
 };
@@ -87,7 +88,7 @@ floe_status floe_prefetch_add(floe_prefetch *p, const floe_entry *entries, size_
         .merge_gap = gap == FLOE_NO_GAP
                          ? 0
                          : floe_min(gap ? gap : floe_backend_merge_gap(p->store->backend), p->most_gap),
-        .request_bytes = floe_content_request_bytes(p->store, p->budget, p->total)};
+        .request_bytes = floe_content_request_bytes(p->store, p->budget, RAMP * p->dropped)};
     FLOE_TRY(floe_wave_plan(p->store, entries, count, limits, &p->waiting, err));
     *(p->last ? &p->last->next : &p->first) = p->waiting;
     p->last = p->waiting;

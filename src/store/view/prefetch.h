@@ -5,11 +5,10 @@
 
 #include "store/view/wave.h"
 
-/* Set the first five fields, and leave the others zero. */
+/* Set the first four fields, and leave the others zero. */
 typedef struct {
     floe_store *store;
     uint64_t budget;
-    uint64_t total;    /* about how many bytes will be fetched in all */
     uint64_t most_gap; /* between files that share a request */
     bool mixed;        /* neighbours in a pack are far apart in the queue, so waves have to be long */
 

@@ -61,7 +61,6 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
     if (!floe_scan_remaining(scan)) return FLOE_OK;
     scan->prefetch = (floe_prefetch){.store = store,
                                      .budget = budget ? floe_max(budget, LEAST_BUDGET) : FLOE_DEFAULT_BUDGET,
-                                     .total = subset->bytes / subset->items * floe_scan_remaining(scan),
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
     scan->entries_only = options->flags & FLOE_SCAN_ENTRIES_ONLY;

@@ -71,7 +71,7 @@ static void test_a_scan_in_order_is_few_large_requests(void **state) {
     assert_int_equal(h.sum, ALL_SUM);
     assert_about_once(c, ALL_BYTES, FLOE_MIB);
     assert_int_equal(c.suffixes, PACKS);
-    require(c.at_once >= 8); /* from the start, and more as the scan goes on */
+    require(c.at_once >= 32);
 }
 
 static void test_a_shuffled_epoch_fetches_each_byte_once(void **state) {
