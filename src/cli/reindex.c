@@ -24,7 +24,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     }
     if (cli_wants_summary(call))
         cli_printf(options.flags ? "Dry run: would rebuild the index of %s, and write at least %s\n"
-                                 : "Rebuilt the index of %s: %s written\n",
+                                 : "Rebuilt the index of %s: %s written, and nothing freed until gc\n",
                    cli_count(result.versions_rebuilt, "version").text, cli_size(result.bytes_written).text);
     return FLOE_OK;
 }

@@ -12,7 +12,7 @@ static void print_summary(const cli_call *call, const floe_relocate_result *resu
         cli_print("Nothing to change: the store has not moved\n");
     else
         cli_printf(cli_has(call, FLAG_DRY_RUN) ? "Dry run: would relocate %s, and write %s\n"
-                                               : "Relocated %s: %s written\n",
+                                               : "Relocated %s: %s written, and nothing freed until gc\n",
                    cli_count(result->versions_rewritten, "version").text,
                    cli_size(result->bytes_written).text);
 }
