@@ -2,7 +2,7 @@
 #include "store/import/hard_links.h"
 
 #include "store/import/intake.h"
-#include "store/import/twins.h"
+#include "store/txn/copier.h"
 
 /* A record's key: these, then the link's path. Its value is the attributes. */
 enum { PACK = 0, ROW = 8, PATH = 16, SORT_SHARE = 4 };
@@ -24,13 +24,14 @@ floe_status floe_hard_link_add(floe_sorter **links, const floe_found *link, cons
 }
 
 floe_status floe_hard_links_copy(floe_sorter *links, floe_import *import, floe_error *err) {
-    floe_twins twins = {.txn = import->txn};
+    floe_copier copier = {.txn = import->txn};
     const floe_sorted *link;
     floe_status s = floe_sorter_rewind(links, err);
     while (!s && !(s = floe_sorter_next(links, &link, err)) && link)
-        s = floe_twins_add(&twins, floe_view_from(link->key, PATH), floe_load_be(link->key.data + PACK, 8),
-                           floe_load_be(link->key.data + ROW, 8), link->value, err);
-    if (!s) s = floe_twins_flush(&twins, err);
-    floe_twins_release(&twins);
+        s = floe_copier_add_own(&copier, floe_view_from(link->key, PATH),
+                                floe_load_be(link->key.data + PACK, 8), floe_load_be(link->key.data + ROW, 8),
+                                link->value, err);
+    if (!s) s = floe_copier_flush(&copier, err);
+    floe_copier_release(&copier);
     return s;
 }

@@ -2,7 +2,7 @@
 #include "store/import/rerun.h"
 
 #include "io/url.h"
-#include "store/import/twins.h"
+#include "store/txn/copier.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
@@ -30,25 +30,25 @@ floe_status floe_rerun_begin(floe_import *import, const char *const *sources, si
     return floe_txn_resume(import->txn, key, err);
 }
 
-static floe_status copy_out(floe_twins *twins, floe_store *store, uint64_t pack, floe_error *err) {
+static floe_status copy_out(floe_copier *copier, floe_store *store, uint64_t pack, floe_error *err) {
     floe_pack_suffix *suffix;
     floe_status s = floe_pack_suffix_load(store->backend, pack, 0, &suffix, err);
     for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
         floe_pack_row row;
         floe_pack_suffix_row(suffix, i, &row);
-        s = floe_twins_add(twins, row.path, pack, i, row.attributes, err);
+        s = floe_copier_add_own(copier, row.path, pack, i, row.attributes, err);
     }
     floe_pack_suffix_free(suffix);
     return s;
 }
 
 floe_status floe_rerun_finish(floe_import *import, floe_error *err) {
-    floe_twins twins = {.txn = import->txn};
+    floe_copier copier = {.txn = import->txn};
     floe_status s = FLOE_OK;
     uint64_t pack;
     for (size_t at = 0; !s && floe_txn_next_mixed_leftover(import->txn, &at, &pack);)
-        s = copy_out(&twins, import->store, pack, err);
-    if (!s) s = floe_twins_flush(&twins, err);
-    floe_twins_release(&twins);
+        s = copy_out(&copier, import->store, pack, err);
+    if (!s) s = floe_copier_flush(&copier, err);
+    floe_copier_release(&copier);
     return s;
 }

@@ -42,7 +42,9 @@ floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const fl
 static floe_status count_copied(floe_copier *c, uint64_t size, floe_error *err) {
     c->done.files++;
     c->done.bytes += size;
-    return floe_store_report(floe_txn_store(c->txn), &c->done, err);
+    const floe_store *store = floe_txn_store(c->txn);
+    return c->done.total_files ? floe_store_report(store, &c->done, err)
+                               : floe_check_interrupt(&store->tuning.world, err);
 }
 
 static floe_status append(void *context, size_t index, floe_view content, floe_error *err) {
@@ -82,4 +84,26 @@ floe_status floe_copier_add(floe_copier *c, const floe_entry *file, const floe_p
     FLOE_TRY(floe_buf_status(&c->text, err));
     bool full = c->count == BATCH_ROWS || c->text.len >= BATCH_TEXT_BYTES || c->bytes >= BATCH_BYTES;
     return full ? floe_copier_flush(c, err) : FLOE_OK;
+}
+
+floe_status floe_copier_add_own(floe_copier *c, floe_view path, uint64_t pack, uint64_t row,
+                                floe_view attributes, floe_error *err) {
+    const floe_entry *found;
+    FLOE_TRY(floe_txn_find(c->txn, path, &found, err));
+    if (!found || found->pack != pack || found->row != row) return FLOE_OK;
+    char name[FLOE_MAX_PATH + 1];
+    *(char *)mempcpy(name, path.data, path.len) = 0; /* it fits, since the transaction has it */
+    floe_entry file = *found;
+    file.path = name;
+    if (!floe_txn_is_dry_run(c->txn) && (!c->count || c->entries[c->count - 1].pack != pack))
+        FLOE_TRY(floe_txn_make_readable(c->txn, &file, err));
+    floe_pack_row copy = {.path = path,
+                          .size = file.size,
+                          .modified_us = file.modified_us,
+                          .checksum = file.checksum,
+                          .mode = file.mode,
+                          .attributes = attributes,
+                          .row_id = -1,
+                          .updated_sequence_number = -1};
+    return floe_copier_add(c, &file, &copy, err);
 }

@@ -4,7 +4,7 @@
 
 #include "store/store.h"
 
-/* Set `txn` and the totals of `done`, and leave the rest zero. */
+/* Set `txn`, and leave the rest zero. Progress is reported if the totals of `done` are set. */
 typedef struct {
     floe_txn *txn;
     floe_progress done;
@@ -21,6 +21,9 @@ void floe_copier_release(floe_copier *copier);
 /* Writes `row` with the content of `file`, at the latest in the next flush. Borrows neither. */
 floe_status floe_copier_add(floe_copier *copier, const floe_entry *file, const floe_pack_row *row,
                             floe_error *err);
+/* Gives `path` a row of its own, if the transaction has that row of that pack there. */
+floe_status floe_copier_add_own(floe_copier *copier, floe_view path, uint64_t pack, uint64_t row,
+                                floe_view attributes, floe_error *err);
 floe_status floe_copier_flush(floe_copier *copier, floe_error *err);
 
 /* Writes `row` with the content of `file` at once, in bounded memory. A dry run reads nothing. */
