@@ -17,7 +17,7 @@ OUTSIDE_SETTINGS = ("AWS_", "FLOEBERG_S3_", "FLOEBERG_CACHE_", "FLOEBERG_TEST_S3
 # A build with a sanitizer has none, since the interpreter could not load it, so those tests are left out.
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
-collect_ignore = ["compatibility", "engines", "python"] if sanitized() else []
+collect_ignore = ["compatibility", "docs", "engines", "python"] if sanitized() else []
 
 # nohup and a shell's `&` ignore these, and the programs that tests stop with them would inherit that.
 # A handler ends with the exec.

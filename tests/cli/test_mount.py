@@ -11,10 +11,10 @@ import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from support.command import FLOEBERG, MIB, describe_tree, flip, is_sanitized, own_memory, write_tree
+from support.mounts import mount_line, mount_point
 from support.programs import ROOT, lacking, run
 from support.proxy import Reply, together
 
@@ -23,24 +23,12 @@ def noise(size, seed=0):
     return random.Random(seed).randbytes(size)
 
 
-def mount_line(folder):
-    """The fields of the folder's line in the table of mounts, or None."""
-    lines = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
-    return next((fields for fields in lines if fields[1] == str(folder)), None)
-
-
 @pytest.fixture
 def folder(tmp_path):
     """An empty folder, on a machine that can mount."""
-    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
-        pytest.skip("this machine does not allow FUSE")
-    if not shutil.which("fusermount3") or b"built without libfuse" in FLOEBERG.read_bytes():
-        lacking("libfuse 3")
-    place = tmp_path / "mounted"
-    place.mkdir()
-    yield place
-    if mount_line(place):
-        run("fusermount3", "-uz", place)
+    with mount_point(tmp_path / "mounted") as place:
+        place.mkdir()
+        yield place
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.engines import JARS, load_iceberg
-from support.programs import ROOT
+from support.pages import examples_of, run_python
 
 pytestmark = pytest.mark.engines
 
@@ -13,14 +13,12 @@ pytestmark = pytest.mark.engines
 def test_snippets(spark, tmp_path, monkeypatch):
     import duckdb
 
-    page = (ROOT / "docs" / "engines.md").read_text()
-    snippets = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    assert len(snippets) == page.count("```") // 2 > 5
+    snippets = examples_of("docs/engines.md")
+    assert {snippet.language for snippet in snippets} == {"python"}
     # The session is running, so it takes no more jars. It has to have the ones that the page names.
-    artifact, version = re.search(r'"org\.apache\.iceberg:(.*):(.*)"', page).groups()
+    code = "".join(snippet.text for snippet in snippets)
+    artifact, version = re.search(r'"org\.apache\.iceberg:(.*):(.*)"', code).groups()
     assert (JARS / f"{artifact}-{version}.jar").exists()
     load_iceberg(duckdb.default_connection())
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for number, snippet in enumerate(snippets):
-        exec(compile(snippet, f"snippet {number}", "exec"), names)
+    run_python(snippets)

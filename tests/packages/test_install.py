@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.main_job import VERSION, run_main_job
+from support.pages import examples_of, run_shell
 from support.programs import BUILD, ROOT, lacking, run, sanitized
 
 pytestmark = pytest.mark.skipif(sanitized(), reason="a sanitizer's build is not for installing")
@@ -117,6 +118,19 @@ def test_cmake_finds_the_libraries(prefix, language, extension, compiler):
     run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "out")
     check_program("out/user")
+
+
+def test_the_manuals_two_ways_to_link(prefix, libraries, monkeypatch):
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(libraries / "pkgconfig"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(libraries))
+    Path("app.c").write_bytes((ROOT / "examples/store.c").read_bytes())
+    run_shell(examples_of("docs/install.md", "sh"))
+    [linking] = examples_of("docs/install.md", "cmake")
+    start = "cmake_minimum_required(VERSION 3.16)\nproject(app C)\nadd_executable(app app.c)\n"
+    Path("CMakeLists.txt").write_text(start + linking.text)
+    run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "out")
+    assert words("./a.out", "one")[-2:] == words("out/app", "two")[-2:] == ["woof", "woof"]
 
 
 def test_the_libraries_export_the_listed_symbols_and_the_headers_declare_them(libraries):
