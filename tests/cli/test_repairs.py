@@ -28,6 +28,18 @@ def assert_sound(store, versions):
     assert [table_files(store, ref) for ref in ("first", "side", "main")] == [versions[n] for n in (1, 3, 5)]
 
 
+def test_reads_are_right_after_the_whole_index_is_deleted(store, no_tier):
+    store.add({"kept": b"1", "replaced": b"2", "removed": b"3"})
+    store.add({"replaced": b"22"})
+    store("rm", "removed")
+    for name in store.objects_like("_index/"):
+        store.remove(name)
+    read = store("cat", "kept", "replaced")
+    assert read.stdout == b"122" and b"rebuilding the index" in read.stderr
+    assert store.paths() == ["kept", "replaced"]
+    assert store.files("--at", "1") == {"kept": b"1", "replaced": b"2", "removed": b"3"}
+
+
 def test_reindex_after_the_whole_index_is_deleted(store):
     versions = live_on(store)
     log = store.json("log")
