@@ -42,8 +42,9 @@ typedef struct {
  *
  * One bad fragment refuses the call: FLOE_CORRUPT for damaged bytes, FLOE_INVALID for one of another store,
  * and FLOE_CONFLICT for one that was committed before, or that gc or purge has voided. No failure harms the
- * other fragments. One whose files all lost to later ones leaves no trace, and so counts as not committed.
- * `out` may be NULL. */
+ * other fragments. A fragment is committed once for all branches, even if all its files lost to later ones,
+ * and whatever has become of them since. One without files changes nothing, and may be given again. `out` may
+ * be NULL. */
 FLOE_API floe_status floe_store_commit(floe_store *store, const floe_view *fragments, size_t count,
                                        const floe_commit_options *options, floe_commit_result *out,
                                        floe_error *err);

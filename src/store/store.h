@@ -18,6 +18,8 @@
 #define FLOE_SUMMARY_MESSAGE "floeberg.message"
 #define FLOE_SUMMARY_ADDED "floeberg.added"
 #define FLOE_SUMMARY_REMOVED "floeberg.removed"
+/* The ids, in hex between commas, of the first pack of each fragment that gave the commit no live row. */
+#define FLOE_SUMMARY_SUPERSEDED "floeberg.superseded"
 
 /* What tests change to reach, with little data, what takes much in real life. Zero is each default. */
 typedef struct {

@@ -55,11 +55,11 @@ static floe_status check_age(floe_task *task, floe_error *err) {
     floe_status s = floe_backend_stat(check->backend, check->name, &object, err);
     if (s && s != FLOE_NOT_FOUND) return s;
     if (!s && !floe_before_cutoff(object.modified_us, check->cutoff_s)) return FLOE_OK;
-    return floe_fail(
-        err, FLOE_CONFLICT,
-        "%s of fragment %zu is gone, or gc is about to remove it, so nothing was committed: stage "
-        "its files again, and give gc a longer age for uncommitted objects",
-        check->name, check->number);
+    return floe_fail(err, FLOE_CONFLICT,
+                     "%s of fragment %zu is gone, or gc is about to remove it, so nothing was committed: "
+                     "unless it was committed before, stage "
+                     "its files again, and give gc a longer age for uncommitted objects",
+                     check->name, check->number);
 }
 
 static floe_status check_ages(const floe_assembly *a, const floe_metadata *head, floe_error *err) {

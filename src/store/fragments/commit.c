@@ -14,6 +14,21 @@ static floe_status prepare(floe_carried *carried, floe_state *base, floe_error *
     return floe_assembly_check_edges(a, base, err);
 }
 
+static bool has_live_row(const floe_assembly *a, const floe_part *part) {
+    bool live = part->role == FLOE_PART_CARRIED;
+    for (size_t i = 0; !live && i < part->fragment.pack_count; i++)
+        live = ((const floe_new_pack *)floe_map_get(&a->txn->packer.by_id, part->fragment.packs[i].id))
+                   ->live_rows;
+    return live;
+}
+
+static void list_superseded(const floe_carried *carried, floe_buf *out) {
+    const floe_assembly *a = (const floe_assembly *)carried;
+    for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
+        if (!has_live_row(a, part))
+            floe_buf_printf(out, "%s%016" PRIx64, out->len ? "," : "", part->fragment.packs[0].id);
+}
+
 static floe_status enlist(floe_assembly *a, floe_part *part, floe_commit_result *staged, floe_error *err) {
     const floe_fragment *f = &part->fragment;
     if (!floe_view_equal(f->uuid, floe_view_of(a->txn->began->metadata->uuid)))
@@ -82,7 +97,7 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
                               const floe_commit_options *options, floe_commit_result *out, floe_error *err) {
     floe_commit_options o;
     floe_sized_copy(&o, options);
-    floe_assembly a = {.carried.prepare = prepare, .unique = o.flags & FLOE_COMMIT_UNIQUE};
+    floe_assembly a = {.carried = {prepare, list_superseded}, .unique = o.flags & FLOE_COMMIT_UNIQUE};
     /* The workers may have seen a later version than the store's. */
     FLOE_TRY(floe_store_refresh(store, err));
     FLOE_TRY(floe_txn_begin(store, &(floe_txn_options){sizeof(floe_txn_options), .message = o.message},

@@ -4,9 +4,9 @@
 
 #include "store/store.h"
 
-/* Sets `claimed[i]` if a version after `since` holds the pack `ids[i]`, or held it and gc has yet to remove
- * it. A pack that is not claimed, and is found to exist after this call, has never been committed up to
- * `head`. FLOE_NOT_FOUND or FLOE_CORRUPT may mean that there is a newer head. */
+/* Sets `claimed[i]` if a version after `since` holds the pack `ids[i]` or lists it as superseded, or did and
+ * gc has yet to remove it. A pack that is not claimed, and is found to exist after this call, has never been
+ * committed up to `head`. FLOE_NOT_FOUND or FLOE_CORRUPT may mean that there is a newer head. */
 floe_status floe_packs_claimed(floe_store *store, const floe_metadata *head, uint64_t since,
                                const uint64_t *ids, size_t count, bool *claimed, floe_error *err);
 

@@ -23,6 +23,7 @@ typedef struct {
     int64_t expire_before_ms;
     uint64_t cutoff_s;
     floe_state *head;
+    floe_metadata *listed; /* the head before the listing, which therefore has all its objects */
     floe_inventory inventory;
     floe_map expiring; /* by snapshot id */
     floe_gc_result result;
@@ -134,7 +135,12 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
         floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
     floe_progress done = count_garbage(c, committed->number);
     FLOE_TRY(floe_sweep(c->store, &c->inventory, c->cutoff_s, &done, err));
-    return floe_sweep_versions(c->store, &c->inventory, committed, err);
+    /* After a rival, versions may have expired whose packs were not listed. The files that tell of them stay
+     * whole for the next run, or their fragments could be committed again. */
+    bool alone =
+        floe_property_number(committed, FLOE_GC_RUNS) == floe_property_number(c->listed, FLOE_GC_RUNS) + 1 &&
+        !floe_property_differs(committed, c->listed, FLOE_PURGE_EPOCH);
+    return floe_sweep_versions(c->store, &c->inventory, alone ? committed : c->listed, err);
 }
 
 static floe_status commit_and_remove(collection *c, floe_error *err) {
@@ -150,6 +156,7 @@ static floe_status commit_and_remove(collection *c, floe_error *err) {
 static floe_status collect(collection *c, const floe_gc_options *options, floe_error *err) {
     FLOE_TRY(floe_store_writable_head(c->store, &c->head, err));
     floe_store_advance(c->store, c->head);
+    c->listed = floe_metadata_retain(c->head->metadata);
     FLOE_TRY(read_clock(c, options, err));
     FLOE_TRY(floe_inventory_take(c->store, &c->inventory, err));
     floe_trace_plan plan = {choose_expiring, c, &c->expiring};
@@ -194,6 +201,7 @@ floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, flo
     if (!s) floe_sized_return(out, &c.result);
     floe_map_release(&c.expiring);
     floe_inventory_release(&c.inventory);
+    floe_metadata_release(c.listed);
     floe_state_release(c.head);
     return s;
 }

@@ -20,6 +20,13 @@ typedef struct {
     size_t count;
 } tracing;
 
+/* Takes what comes before the first comma off a list. */
+static floe_view take_word(const char **list) {
+    floe_view word = floe_view_at(*list, strcspn(*list, ","));
+    *list += word.len + ((*list)[word.len] == ',');
+    return word;
+}
+
 static bool must_be_whole(const tracing *t, const floe_item *item) {
     return t->inventory->demand_whole && t->mark == FLOE_ITEM_KEPT && item->kind != FLOE_ITEM_INDEX;
 }
@@ -125,6 +132,22 @@ static floe_status mark_indexes(tracing *t, floe_error *err) {
     return s;
 }
 
+/* Such a pack goes with its snapshot, which alone tells that its fragment was committed. But the snapshot has
+ * no use for it, and so does not keep it from gc or purge. */
+static floe_status mark_superseded(const tracing *t, const floe_snapshot *snapshot, floe_error *err) {
+    const char *list;
+    floe_status s = floe_snapshot_summary(snapshot, FLOE_SUMMARY_SUPERSEDED, &list, err);
+    if (s) return t->mark == FLOE_ITEM_EXPIRED && floe_is_damage(s) ? FLOE_OK : s;
+    while (list && *list) {
+        uint64_t id;
+        floe_item *item = floe_parse_hex(take_word(&list), &id)
+                              ? floe_inventory_find(t->inventory, FLOE_ITEM_PACK, id)
+                              : NULL;
+        if (item) item->marks |= t->mark;
+    }
+    return FLOE_OK;
+}
+
 /* A snapshot goes if `head` lacks it or `going` has it. */
 static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_metadata *head,
                          const floe_map *going, floe_error *err) {
@@ -145,6 +168,8 @@ static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_m
                         .visit_file = mark_file};
     floe_status s = floe_reach_snapshots(&reach, t->snapshots, t->count, err);
     if (!s && !t->inventory->packs_only) s = mark_indexes(t, err);
+    if (t->inventory->packs_only || t->mark == FLOE_ITEM_EXPIRED)
+        for (size_t i = 0; !s && i < t->count; i++) s = mark_superseded(t, t->snapshots[i], err);
     floe_map_release(&t->unlisted);
     free(t->snapshots);
     return s;
@@ -187,11 +212,8 @@ floe_status floe_trace_expired(floe_store *store, floe_inventory *inventory, con
 }
 
 bool floe_pending_next(const char **list, uint64_t *number) {
-    while (*list && **list) {
-        floe_view digits = floe_view_at(*list, strcspn(*list, ","));
-        *list += digits.len + ((*list)[digits.len] == ',');
-        if (floe_parse_decimal(digits, number)) return true;
-    }
+    while (*list && **list)
+        if (floe_parse_decimal(take_word(list), number)) return true;
     return false;
 }
 

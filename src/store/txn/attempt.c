@@ -15,7 +15,7 @@ typedef struct {
     floe_index_update *update;
     floe_deletions deletions;
     floe_files *files;
-    floe_buf last_added, upcoming;
+    floe_buf last_added, upcoming, superseded;
 } work;
 
 static floe_status touches(void *context, floe_view first, floe_view last, bool *out, floe_error *err) {
@@ -139,10 +139,14 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
     char added[24], removed[24];
     snprintf(added, sizeof added, "%" PRIu64, txn->moves ? 0 : counts->added + counts->replaced);
     snprintf(removed, sizeof removed, "%" PRIu64, txn->moves ? 0 : counts->removed + counts->replaced);
-    floe_property summary[] = {{FLOE_SUMMARY_INDEX, root},
-                               {FLOE_SUMMARY_ADDED, added},
-                               {FLOE_SUMMARY_REMOVED, removed},
-                               {FLOE_SUMMARY_MESSAGE, txn->options.message}};
+    floe_property summary[5] = {
+        {FLOE_SUMMARY_INDEX, root}, {FLOE_SUMMARY_ADDED, added}, {FLOE_SUMMARY_REMOVED, removed}};
+    size_t stated = 3;
+    if (txn->options.message) summary[stated++] = (floe_property){FLOE_SUMMARY_MESSAGE, txn->options.message};
+    if (txn->carried) txn->carried->list_superseded(txn->carried, &d->superseded);
+    FLOE_TRY(floe_buf_status(&d->superseded, err));
+    if (d->superseded.len)
+        summary[stated++] = (floe_property){FLOE_SUMMARY_SUPERSEDED, floe_buf_string(&d->superseded)};
     size_t carried = txn->carried ? txn->carried->pack_count : 0;
     floe_new_file *packs = calloc(carried + txn->packer.pack_count + 1, sizeof *packs);
     if (!packs) return floe_no_memory(err);
@@ -154,7 +158,7 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
                           .removed = d->deletions.removed,
                           .removed_count = d->deletions.removed_count,
                           .summary = summary,
-                          .summary_count = FLOE_COUNT(summary) - !txn->options.message};
+                          .summary_count = stated};
     for (size_t i = 0; i < carried; i++) packs[change.added_count++] = *txn->carried->packs[i];
     for (size_t i = 0; i < txn->packer.pack_count; i++)
         if (txn->packer.packs[i]->live_rows) packs[change.added_count++] = txn->packer.packs[i]->file;
@@ -213,6 +217,7 @@ floe_status floe_attempt_write(floe_attempt *attempt, floe_index *index, floe_er
     floe_files_free(d.files);
     floe_buf_release(&d.last_added);
     floe_buf_release(&d.upcoming);
+    floe_buf_release(&d.superseded);
     return s;
 }
 

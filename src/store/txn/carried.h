@@ -10,6 +10,8 @@ typedef struct floe_carried {
     /* Called before each try. It sets the other fields, and may add to the transaction's journal and packs.
      * Those packs are others' too, so they are never removed. */
     floe_status (*prepare)(struct floe_carried *carried, floe_state *base, floe_error *err);
+    /* Called once the try has marked the live rows. Appends the value of FLOE_SUMMARY_SUPERSEDED, if any. */
+    void (*list_superseded)(const struct floe_carried *carried, floe_buf *out);
     floe_run run;   /* of paths that neither the base nor the journal has, and that clash with none */
     uint64_t bytes; /* of those files */
     const floe_new_file **packs; /* all their rows are live */

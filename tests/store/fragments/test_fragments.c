@@ -7,6 +7,7 @@
 #include "support/stores.h"
 
 #include <floeberg/erasure.h>
+#include <floeberg/history.h>
 #include <floeberg/maintenance.h>
 #include <floeberg/stage.h>
 #include <stdio.h>
@@ -386,6 +387,130 @@ static void test_rivals_before_and_during_the_commit(void **state) {
     }
 }
 
+/* ---- What may follow a commit, none of which lets its fragments in again ---- */
+
+static void do_nothing(rig *r) { (void)r; }
+
+static void overwrite(rig *r) { commit_txn(putting(r->other, "a b", "newer")); }
+
+static void remove_both(rig *r) {
+    floe_txn *txn = begin_txn(r->other);
+    assert_ok(floe_txn_delete(txn, (const char *[]){"a", "b"}, 2, 0, &test_error));
+    commit_txn(txn);
+}
+
+static void compact(rig *r) {
+    floe_compact_result done = FLOE_COMPACT_RESULT_INIT;
+    assert_ok(floe_store_compact(r->other, NULL, &done, &test_error));
+    require(done.version);
+}
+
+static void restore(rig *r) {
+    assert_ok(floe_store_restore(r->other, "1", NULL, 0, NULL, NULL, &test_error));
+}
+
+static void expire(rig *r) { gc(r->other, &all_history); }
+
+static void fail_from_the_first_removal(void *context, const faulty_call *call) {
+    if (call->kind == CALL_REMOVE) faulty_reset(context, 1, FAIL_FOR_GOOD);
+}
+
+static void expire_and_crash(rig *r) {
+    faulty *f = faulty_new(r->memory);
+    floe_store *store = open_store(f->backend, (store_setup){.tuning = r->tuning});
+    f->context = f;
+    f->before = fail_from_the_first_removal;
+    assert_int_equal(floe_store_gc(store, &all_history, NULL, &test_error), FLOE_IO);
+    floe_store_close(store);
+    faulty_free(f);
+}
+
+/* Of these three, the first loses all its files and the second some. */
+static void commit_three(rig *r, floe_store *store) {
+    stage(r, "a b", "outdone");
+    stage(r, "a b", "second");
+    stage(r, "b", "third");
+    assert_ok(floe_store_commit(store, r->fragments, 3, NULL, NULL, &test_error));
+}
+
+static void assert_all_refused(rig *r) {
+    assert_ok(floe_store_refresh(r->other, &test_error));
+    uint64_t version = floe_store_version(r->other);
+    for (size_t i = 0; i < r->count; i++) assert_fails(commit(r, i, 1), FLOE_CONFLICT, "committed before");
+    assert_ok(floe_store_refresh(r->other, &test_error));
+    assert_int_equal(floe_store_version(r->other), version);
+}
+
+static void test_nothing_lets_a_fragment_in_again(void **state) {
+    (void)state;
+    static void (*const changes[])(rig *) = {do_nothing, put_b, overwrite, remove_both, compact, restore};
+    static void (*const sweeps[])(rig *) = {do_nothing, expire, expire_and_crash, collect_late};
+    for (size_t i = 0; i < FLOE_COUNT(changes) * FLOE_COUNT(sweeps); i++) {
+        rig *r = rig_new(&plain);
+        commit_txn(putting(r->other, "z", "stored"));
+        commit_three(r, r->other);
+        changes[i / FLOE_COUNT(sweeps)](r);
+        sweeps[i % FLOE_COUNT(sweeps)](r);
+        assert_all_refused(r);
+        expire(r);
+        assert_all_refused(r);
+        rig_free(r);
+    }
+}
+
+static void test_a_fragment_is_committed_once_for_all_branches(void **state) {
+    (void)state;
+    rig *r = rig_new(&plain);
+    commit_txn(putting(r->other, "z", "stored"));
+    assert_ok(floe_store_create_ref(r->other, FLOE_BRANCH, "side", NULL, 0, NULL, &test_error));
+    floe_store *side = open_store(r->memory, (store_setup){.tuning = r->tuning, .at = "side"});
+    commit_three(r, side);
+    floe_store_close(side);
+    assert_all_refused(r);
+    assert_ok(floe_store_delete_ref(r->other, FLOE_BRANCH, "side", 0, NULL, &test_error));
+    assert_all_refused(r);
+    expire(r);
+    assert_all_refused(r);
+    /* The record went with its snapshot, and so did the packs. */
+    assert_int_equal(count_holders(r->memory, floe_view_of(FLOE_SUMMARY_SUPERSEDED)), 0);
+    assert_int_equal(count_objects(r->memory, "data/", ""), 1);
+    rig_free(r);
+}
+
+static void commit_and_expire_unlisted(rig *r) {
+    commit_three(r, r->other);
+    overwrite(r);
+    expire_and_crash(r);
+}
+
+static void test_a_gc_keeps_the_word_of_a_rival_that_crashed(void **state) {
+    (void)state;
+    rig *r = rig_new(&tiny);
+    put_b(r);
+    put_b(r);
+    rival = commit_and_expire_unlisted;
+    r->f->context = r;
+    r->f->before = before_swap;
+    gc(r->store, &all_history);
+    assert_int_equal(r->count, 3);
+    assert_all_refused(r);
+    rig_free(r);
+}
+
+static void test_a_superseded_pack_is_not_kept_from_gc_or_purge(void **state) {
+    (void)state;
+    static void (*const sweeps[])(rig *) = {collect_late, purge};
+    for (size_t i = 0; i < FLOE_COUNT(sweeps); i++) {
+        rig *r = rig_new(&plain);
+        commit_three(r, r->other);
+        assert_int_equal(count_holders(r->memory, floe_view_of("outdone")), 1);
+        sweeps[i](r);
+        assert_int_equal(count_holders(r->memory, floe_view_of("outdone")), 0);
+        assert_int_equal(commit(r, 0, 1), FLOE_CONFLICT);
+        rig_free(r);
+    }
+}
+
 static bool fired(const rig *r, fault_kind fault) {
     return fault <= FAIL_FLIP ? r->f->fired : !test_fail_allocation(0);
 }
@@ -450,6 +575,10 @@ int main(void) {
                                        cmocka_unit_test(test_a_fragment_is_committed_once),
                                        cmocka_unit_test(test_a_fragment_whose_objects_are_gone_is_refused),
                                        cmocka_unit_test(test_rivals_before_and_during_the_commit),
+                                       cmocka_unit_test(test_nothing_lets_a_fragment_in_again),
+                                       cmocka_unit_test(test_a_fragment_is_committed_once_for_all_branches),
+                                       cmocka_unit_test(test_a_gc_keeps_the_word_of_a_rival_that_crashed),
+                                       cmocka_unit_test(test_a_superseded_pack_is_not_kept_from_gc_or_purge),
                                        cmocka_unit_test(test_a_failed_commit_can_be_repeated),
                                        cmocka_unit_test(test_a_failed_stage_gives_no_fragment)};
     return cmocka_run_group_tests(tests, NULL, NULL);
