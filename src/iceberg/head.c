@@ -2,14 +2,12 @@
  *
  * Versions are made in order and never deleted. So a version whose successor was absent at some moment
  * during the search is at least as new as the head was when the search began. */
+#include "iceberg/hint.h"
 #include "iceberg/metadata_text.h"
-#include "iceberg/versions.h"
 #include "io/backend.h"
 #include "util/text.h"
 
 #include <stdlib.h>
-
-enum { HINT_MAX = 64 };
 
 typedef struct {
     floe_backend *backend;
@@ -48,12 +46,6 @@ static floe_view arrival(const request *r) {
     return r->arrived ? floe_view_at(r->read.data, r->read.length) : floe_view_of("");
 }
 
-static uint64_t parse_hint(floe_view text) {
-    uint64_t number;
-    while (text.len && strchr(" \r\n", text.data[text.len - 1])) text.len--;
-    return floe_parse_decimal(text, &number) && number <= FLOE_VERSION_MAX ? number : 0;
-}
-
 static floe_status keep(search *s, uint64_t number, request *r, floe_error *err) {
     uint8_t *data = realloc(r->read.data, r->read.length + 1); /* a buffer has room for a NUL */
     if (!data) return floe_no_memory(err);
@@ -75,7 +67,7 @@ static floe_status digest(search *s, uint64_t number, request r[REQUESTS], floe_
             wrong_size || floe_version_is_absent(s->backend, status) || (i == HINT && status == FLOE_DENIED);
         if (status && !harmless) return floe_error_copy(err, &r[i].error);
     }
-    if (r[HINT].read.name) s->hint = parse_hint(arrival(&r[HINT]));
+    if (r[HINT].read.name) s->hint = floe_hint_parse(arrival(&r[HINT]));
     if (r[THIS].error.status) s->absence = r[THIS].error;
     if (r[NEXT].arrived) return keep(s, number + 1, &r[NEXT], err);
     if (compares && r[THIS].arrived) {
@@ -97,7 +89,7 @@ static floe_status look(search *s, uint64_t number, bool is_guess, bool with_hin
     if (number) ask_for_version(&r[NEXT], number + 1);
     if (is_guess && s->held && s->held->commit_id[0])
         r[THIS].read = (floe_read){.name = r[THIS].name, .length = sizeof identity, .data = identity};
-    if (with_hint) r[HINT].read = (floe_read){FLOE_HINT_NAME, FLOE_READ_WHOLE, .length = HINT_MAX};
+    if (with_hint) r[HINT].read = (floe_read){FLOE_HINT_NAME, FLOE_READ_WHOLE, .length = FLOE_HINT_MAX};
     run_requests(s->backend, r, REQUESTS);
     floe_status status = digest(s, number, r, err);
     for (size_t i = 0; i < REQUESTS; i++)

@@ -81,9 +81,14 @@ floe_status floe_versions_advance(floe_backend *backend, uint64_t *number, floe_
     return FLOE_OK;
 }
 
-typedef struct {
-    uint64_t highest, highest_gzipped;
-} listing;
+floe_status floe_versions_check_no_gap(floe_backend *backend, uint64_t head, uint64_t last, floe_error *err) {
+    if (head < last) FLOE_TRY(floe_versions_advance(backend, &head, err));
+    if (head >= last) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT,
+                     "v%" PRIu64 ".metadata.json is missing though v%" PRIu64
+                     " exists, so nothing was changed: put a copy of an earlier file in each such gap",
+                     head + 1, last);
+}
 
 /* Returns what follows the number in the name of a version, or NULL. */
 static const char *parse_number(const char *name, uint64_t *number) {
@@ -99,27 +104,35 @@ bool floe_version_number(const char *name, uint64_t *number) {
     return end && !strcmp(end, NAME_END);
 }
 
+void floe_version_census_add(floe_version_census *census, const char *name) {
+    uint64_t number;
+    const char *end = parse_number(name, &number);
+    if (end && !strcmp(end, NAME_END)) census->highest = floe_max(census->highest, number);
+    if (end && !strcmp(end, ".gz" NAME_END))
+        census->highest_gzipped = floe_max(census->highest_gzipped, number);
+}
+
+floe_status floe_version_census_check(const floe_version_census *census, const floe_backend *backend,
+                                      floe_error *err) {
+    if (census->highest_gzipped <= census->highest) return FLOE_OK;
+    return floe_fail(err, FLOE_UNSUPPORTED,
+                     "another engine has compressed the metadata of %s: unpack " NAME_START "%" PRIu64
+                     ".gz" NAME_END " under the name without .gz",
+                     floe_quote(floe_backend_location(backend)), census->highest_gzipped);
+}
+
 static floe_status note_version(void *context, const floe_object *object, floe_error *err) {
     (void)err;
-    listing *l = context;
-    uint64_t number;
-    const char *end = parse_number(object->name, &number);
-    if (!end) return FLOE_OK;
-    if (!strcmp(end, NAME_END)) l->highest = floe_max(l->highest, number);
-    if (!strcmp(end, ".gz" NAME_END)) l->highest_gzipped = floe_max(l->highest_gzipped, number);
+    floe_version_census_add(context, object->name);
     return FLOE_OK;
 }
 
 floe_status floe_versions_list(floe_backend *backend, uint64_t *out, floe_error *err) {
     floe_list_options options = FLOE_LIST_OPTIONS_INIT;
-    listing l = {0};
+    floe_version_census census = {0};
     options.prefix = NAME_START;
-    FLOE_TRY(floe_backend_list(backend, &options, note_version, &l, err));
-    if (l.highest_gzipped > l.highest)
-        return floe_fail(err, FLOE_UNSUPPORTED,
-                         "another engine has compressed the metadata of %s: unpack " NAME_START "%" PRIu64
-                         ".gz" NAME_END " under the name without .gz",
-                         floe_quote(floe_backend_location(backend)), l.highest_gzipped);
-    *out = l.highest;
+    FLOE_TRY(floe_backend_list(backend, &options, note_version, &census, err));
+    FLOE_TRY(floe_version_census_check(&census, backend, err));
+    *out = census.highest;
     return FLOE_OK;
 }

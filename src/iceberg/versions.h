@@ -27,6 +27,18 @@ bool floe_version_is_absent(const floe_backend *backend, floe_status s);
  * request if it is there already, and otherwise round trips that grow with the distance's logarithm. */
 floe_status floe_versions_advance(floe_backend *backend, uint64_t *number, floe_error *err);
 
+/* FLOE_CORRUPT if a missing number keeps a search from `head` from reaching `last`, which exists. */
+floe_status floe_versions_check_no_gap(floe_backend *backend, uint64_t head, uint64_t last, floe_error *err);
+
+/* What the names of a listing tell. Starts as {0}. */
+typedef struct {
+    uint64_t highest, highest_gzipped;
+} floe_version_census;
+void floe_version_census_add(floe_version_census *census, const char *name);
+/* FLOE_UNSUPPORTED if the newest version is compressed. */
+floe_status floe_version_census_check(const floe_version_census *census, const floe_backend *backend,
+                                      floe_error *err);
+
 /* The highest number in a listing, or 0. */
 floe_status floe_versions_list(floe_backend *backend, uint64_t *out, floe_error *err);
 

@@ -73,7 +73,8 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     state->stored_index = proposal->index;
     proposal->index = NULL;
 
-    floe_status s = floe_catalog_swap(store->catalog, proposal->next, err);
+    floe_status s = floe_hint_check(&r->hint, base->metadata->number, err);
+    if (!s) s = floe_catalog_swap(store->catalog, proposal->next, err);
     *lost = s == FLOE_CONFLICT;
     r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     if (s)
@@ -123,12 +124,14 @@ floe_status floe_revision_run(floe_revision *r, floe_error *err) {
     floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
     floe_pool *own_pool = NULL;
     floe_outbox *outbox = NULL;
+    if (!r->dry_run) floe_hint_start(&r->hint, r->store->cold);
     floe_status s = base ? FLOE_OK : writable_head(r->store, r->despite, &base, err);
     if (!s && !r->pool) s = floe_store_waiting_pool(r->store, &own_pool, err);
     if (!s)
         s = floe_outbox_new(r->dry_run ? NULL : r->store->backend, r->pool ? r->pool : own_pool, &outbox,
                             err);
     if (!s) s = keep_trying(r, &base, outbox, err);
+    floe_hint_cancel(&r->hint);
     floe_outbox_free(outbox);
     floe_pool_free(own_pool);
     floe_state_release(base);

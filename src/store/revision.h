@@ -3,6 +3,7 @@
 #ifndef FLOE_STORE_REVISION_H
 #define FLOE_STORE_REVISION_H
 
+#include "iceberg/hint.h"
 #include "store/store.h"
 
 /* The revision takes over both, on failure too. */
@@ -34,6 +35,7 @@ typedef struct {
     floe_state *committed; /* NULL if nothing was. The caller releases it */
     bool may_have_committed;
     uint64_t bytes_written;
+    floe_hint hint;
 } floe_revision;
 
 /* Moves the store to what it commits. */

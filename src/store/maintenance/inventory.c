@@ -66,6 +66,7 @@ typedef struct {
     floe_store *store;
     floe_inventory *inventory;
     floe_progress seen;
+    floe_version_census census;
 } taking;
 
 /* Such as "metadata/00007-<uuid>.metadata.json". */
@@ -97,6 +98,7 @@ static floe_status note(void *context, const floe_object *object, floe_error *er
                          "drop the table from that catalog without purging it, and remove such files",
                          floe_quote(object->name));
     uint64_t number;
+    floe_version_census_add(&t->census, object->name);
     if (floe_version_number(object->name, &number)) return note_version(inventory, number, object->size, err);
 
     floe_item item = {.size = object->size, .modified_us = object->modified_us};
@@ -120,22 +122,18 @@ static floe_status check_no_gap(floe_store *store, uint64_t last_version, floe_e
     floe_state *known = floe_store_state(store);
     uint64_t head = known->metadata->number;
     floe_state_release(known);
-    if (head < last_version) FLOE_TRY(floe_versions_advance(store->cold, &head, err));
-    if (head >= last_version) return FLOE_OK;
-    return floe_fail(err, FLOE_CORRUPT,
-                     "v%" PRIu64 ".metadata.json is missing though v%" PRIu64
-                     " exists, so nothing was deleted: put a copy of an earlier file in each such gap",
-                     head + 1, last_version);
+    return floe_versions_check_no_gap(store->cold, head, last_version, err);
 }
 
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err) {
     static const char *const folders[] = {"metadata/", "data/", "_index/"};
-    taking t = {store, inventory, {0}};
+    taking t = {.store = store, .inventory = inventory};
     for (size_t i = 0; i < FLOE_COUNT(folders); i++) {
         floe_list_options options = {.size = sizeof options, .prefix = folders[i]};
         FLOE_TRY(floe_backend_list(store->cold, &options, note, &t, err));
     }
     floe_inventory_sort(inventory);
+    FLOE_TRY(floe_version_census_check(&t.census, store->cold, err));
     return check_no_gap(store, inventory->last_version, err);
 }
 
