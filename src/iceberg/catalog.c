@@ -141,7 +141,11 @@ static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_erro
         return floe_fail(err, FLOE_INVALID, "%s lacks a commit id, or is past the last version", c.name);
     if (c.catalog->single_writer) FLOE_TRY(check_absent(&c, err));
     FLOE_TRY(create_version(&c, err));
-    floe_status hinted = write_hint(c.catalog->backend, next->number, err);
+    /* A first hint that overwrites nothing needs no probe. */
+    floe_status hinted =
+        next->number == 1 && !c.catalog->single_writer
+            ? floe_backend_put(c.catalog->backend, FLOE_HINT_NAME, FLOE_IF_ABSENT, floe_view_of("1"), err)
+            : write_hint(c.catalog->backend, next->number, err);
     /* On a local disk, a file that can be read back need not be durable. Writing the hint syncs its folder.
      */
     return hinted && c.in_doubt && floe_versions_on_disk(c.catalog->backend) ? unknown_outcome(&c, err)

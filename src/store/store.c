@@ -85,11 +85,14 @@ static floe_status pretend(floe_store *store, floe_error *err) {
     return open_catalog(store, err);
 }
 
-static floe_status create_table(floe_store *store, floe_metadata **out, floe_error *err) {
-    const char *location = floe_backend_location(store->cold);
+static floe_status check_empty(floe_store *store, floe_error *err) {
     floe_list_options some = {.size = sizeof some, .limit = 16};
-    floe_status s = floe_backend_list(store->cold, &some, refuse_occupied, (void *)location, err);
-    if (!s) s = floe_location_check(location, err);
+    return floe_backend_list(store->cold, &some, refuse_occupied, (void *)floe_store_location(store), err);
+}
+
+static floe_status create_table(floe_store *store, bool is_empty, floe_metadata **out, floe_error *err) {
+    floe_status s = is_empty ? FLOE_OK : check_empty(store, err);
+    if (!s) s = floe_location_check(floe_store_location(store), err);
     if (!s && (store->options.flags & FLOE_STORE_PRETEND)) s = pretend(store, err);
     if (!s)
         s = floe_metadata_create(floe_backend_location(store->cold), floe_table_schema, floe_table_properties,
@@ -107,10 +110,15 @@ static floe_status load_table(floe_store *store, floe_metadata **out, floe_error
     const char *location = floe_backend_location(store->cold);
     uint64_t known = 0;
     floe_hot_tier_recall(&store->tier, location, &known);
-    floe_status s = floe_catalog_load(store->catalog, NULL, known, out, err);
-    if (s == FLOE_NOT_FOUND && !(store->options.flags & FLOE_STORE_CREATE))
+    bool may_create = store->options.flags & FLOE_STORE_CREATE;
+    /* A place that the hot tier has never seen is likely to be new, which one round trip then shows. */
+    floe_status s = may_create && store->tier.directory && !known ? check_empty(store, err) : FLOE_EXISTS;
+    if (s && s != FLOE_EXISTS && s != FLOE_DENIED) return s;
+    bool is_empty = !s;
+    s = is_empty ? FLOE_NOT_FOUND : floe_catalog_load(store->catalog, NULL, known, out, err);
+    if (s == FLOE_NOT_FOUND && !may_create)
         return floe_fail(err, FLOE_NOT_FOUND, "there is no floeberg store at %s", floe_quote(location));
-    if (s == FLOE_NOT_FOUND) s = create_table(store, out, err);
+    if (s == FLOE_NOT_FOUND) s = create_table(store, is_empty, out, err);
     if (!s && (*out)->number != known)
         floe_hot_tier_remember(&store->tier, floe_backend_location(store->cold), (*out)->number);
     return s;
