@@ -45,7 +45,10 @@ typedef struct {
     const char *tag;      /* if not NULL, fail with FLOE_CONFLICT unless the object still has this tag */
     void *state;          /* the backend's, while the read is under way */
     const char *version;  /* if not NULL, read the old version that was listed with this id */
-    uint64_t reserved;    /* zero */
+    /* If not NULL, the caller needs only these ranges of the object, and the rest of `data` may stay
+     * unwritten. They ascend, lie apart, and end with one of length 0. Their `data` is not used. */
+    const floe_range *needed;
+    uint64_t reserved; /* zero */
 } floe_read;
 
 /* A read that started ends in exactly one wait or cancel. One that failed to start needs neither. */

@@ -1,5 +1,6 @@
 /* An object in a backend, as a source. */
 #include "io/backend.h"
+#include "util/source.h"
 
 #include <stdlib.h>
 
@@ -9,7 +10,8 @@ typedef struct {
     char name[];
 } object_source;
 
-static floe_status start_read(void *self, const floe_range *range, void **ticket, floe_error *err) {
+static floe_status start_sparse(void *self, const floe_range *range, const floe_range *needed, void **ticket,
+                                floe_error *err) {
     object_source *object = self;
     floe_read *read = *ticket = malloc(sizeof *read);
     if (!read) return floe_no_memory(err);
@@ -17,10 +19,15 @@ static floe_status start_read(void *self, const floe_range *range, void **ticket
                         .flags = object->flags,
                         .offset = range->offset,
                         .length = range->length,
-                        .data = range->data};
+                        .data = range->data,
+                        .needed = needed};
     floe_status s = floe_backend_read_start(object->backend, read, err);
     if (s) free(read);
     return s;
+}
+
+static floe_status start_read(void *self, const floe_range *range, void **ticket, floe_error *err) {
+    return start_sparse(self, range, NULL, ticket, err);
 }
 
 static floe_status wait_read(void *self, void *ticket, floe_error *err) {
@@ -65,6 +72,7 @@ floe_status floe_backend_open_source(floe_backend *backend, const char *name, ui
         object->flags = flags;
         memcpy(object->name, name, size);
         s = floe_source_open(&ops, object, url, length, out, err);
+        if (!s) (*out)->start_sparse = start_sparse;
     } else {
         s = floe_no_memory(err);
     }

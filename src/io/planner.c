@@ -13,6 +13,7 @@ typedef struct {
     floe_span span;
     const uint8_t *data; /* where the span's bytes arrive */
     uint8_t *scratch;    /* the same, if they are ours to free */
+    floe_range *needed;  /* set if the span is mostly gaps. See floe_read */
     size_t cost;         /* in memory: the scratch, or else what a connection buffers */
     void *ticket;
     enum { PENDING, STARTED, ARRIVED } state;
@@ -34,6 +35,25 @@ static floe_range range_of_flight(const flight *f) {
     return (floe_range){f->span.offset, f->span.length, (void *)f->data};
 }
 
+static bool is_sparse(const window *w, const floe_span *span) {
+    size_t wanted = 0;
+    for (size_t item = span->first; item < span->end && wanted < span->length; item++)
+        wanted += range_of(w, item)->length;
+    return wanted < span->length / 2;
+}
+
+static floe_range *list_needed(const window *w, const floe_span *span) {
+    floe_range *needed = calloc(span->end - span->first + 1, sizeof *needed), *last = NULL;
+    for (size_t item = span->first; needed && item < span->end; item++) {
+        const floe_range *range = range_of(w, item);
+        if (last && range->offset <= last->offset + last->length)
+            last->length = (size_t)floe_max(last->length, range->offset - last->offset + range->length);
+        else if (range->length)
+            *(last = last ? last + 1 : needed) = (floe_range){range->offset, range->length, NULL};
+    }
+    return needed;
+}
+
 static floe_status launch(window *w, flight *f, floe_error *err) {
     floe_source *source = f->span.source;
     f->state = ARRIVED;
@@ -47,14 +67,18 @@ static floe_status launch(window *w, flight *f, floe_error *err) {
         f->data = first->data;
         f->cost = source->ops.start ? (size_t)floe_min(f->span.length, MOST_TRANSPORT_BYTES) : 0;
     } else {
-        if (!(f->data = f->scratch = floe_bulk_malloc(f->span.length))) return floe_no_memory(err);
+        bool sparse = source->start_sparse && is_sparse(w, &f->span);
+        if (sparse && !(f->needed = list_needed(w, &f->span))) return floe_no_memory(err);
+        f->data = f->scratch = sparse ? malloc(f->span.length) : floe_bulk_malloc(f->span.length);
+        if (!f->data) return floe_no_memory(err);
         f->cost = f->span.length;
     }
     w->cost += f->cost;
     f->state = PENDING;
     if (!source->ops.start) return FLOE_OK;
     floe_range range = range_of_flight(f);
-    FLOE_TRY(source->ops.start(source->self, &range, &f->ticket, err));
+    FLOE_TRY(f->needed ? source->start_sparse(source->self, &range, f->needed, &f->ticket, err)
+                       : source->ops.start(source->self, &range, &f->ticket, err));
     f->state = STARTED;
     return FLOE_OK;
 }
@@ -94,6 +118,7 @@ static void retire(window *w) {
     if (f->state == STARTED) f->span.source->ops.cancel(f->span.source->self, f->ticket);
     w->cost -= f->cost;
     free(f->scratch);
+    free(f->needed);
 }
 
 floe_status floe_planner_read(const floe_wanted *wanted, size_t count, const floe_plan_options *options,

@@ -6,6 +6,9 @@
 
 struct floe_source {
     floe_source_ops ops;
+    /* Optional: `ops.start`, where only `needed` must be filled. See floe_read. */
+    floe_status (*start_sparse)(void *self, const floe_range *range, const floe_range *needed, void **ticket,
+                                floe_error *err);
     void *self;
     uint64_t length;
     char name[];

@@ -178,7 +178,8 @@ static void random_batches_come_back_right_from_every_kind_of_source(void **stat
         floe_range ranges[400];
         size_t count = test_below(&seed, FLOE_COUNT(ranges));
         for (size_t i = 0; i < count; i++)
-            ranges[i] = (floe_range){test_below(&seed, 100000), test_below(&seed, 200), NULL};
+            ranges[i] =
+                (floe_range){test_below(&seed, 100000), test_below(&seed, round % 2 ? 200 : 20), NULL};
         floe_plan_options options = {sizeof options, test_below(&seed, 300), test_below(&seed, 2000)};
         read_and_compare(sources[round % 3], ranges, count, &options);
     }

@@ -65,12 +65,23 @@ static floe_status read_start(void *self, floe_read *read, floe_error *err) {
     return FLOE_OK;
 }
 
+/* A backend need not deliver these bytes, so nobody may rely on them. */
+static void spoil_unneeded(const floe_read *read) {
+    uint64_t from = read->offset;
+    for (const floe_range *r = read->needed;; from = r->offset + r->length, r++) {
+        uint64_t to = floe_min(r->length ? r->offset : UINT64_MAX, read->offset + read->length);
+        if (from < to) memset((uint8_t *)read->data + (from - read->offset), 0xee, (size_t)(to - from));
+        if (!r->length) return;
+    }
+}
+
 static floe_status read_wait(void *self, floe_read *read, floe_error *err) {
     faulty *f = self;
     wrapped_read *w = read->state;
     floe_status arrived = floe_backend_read_wait(f->inner, &w->inner, err);
     floe_status s = outcome(w->verdict, arrived, read->name, err);
     if (!s) *read = w->inner;
+    if (!s && read->needed) spoil_unneeded(read);
     if (!s && w->verdict == FLIP && read->length) ((uint8_t *)read->data)[read->length / 2] ^= 4;
     if (s && !arrived && read->kind == FLOE_READ_WHOLE) free(w->inner.data);
     free(w);

@@ -55,6 +55,7 @@ floe_status floe_tier_read_start(void *self, floe_read *read, floe_error *err) {
     cold_read *pending = malloc(sizeof *pending);
     if (!pending) return floe_no_memory(err);
     *pending = (cold_read){*read, read->version ? (floe_tier_object){0} : floe_tier_find(tier, read->name)};
+    if (read->flags & FLOE_READ_METADATA) pending->cold.needed = NULL; /* all of it may be kept */
     bool answered = answer(&pending->object, read, &pending->cold);
     floe_status s = answered ? FLOE_OK : floe_backend_read_start(tier->cold, &pending->cold, err);
     if (answered || s)

@@ -21,7 +21,7 @@ floe_status floe_s3_download_init(floe_s3_download *download, const floe_read *r
 void floe_s3_download_forget(floe_s3_download *download) {
     if (download->settled && download->asked.kind == FLOE_READ_WHOLE) free(download->read.data);
     download->settled = false;
-    download->received = 0;
+    download->received = download->needed_at = 0;
     *download->tag = 0;
 }
 
@@ -96,10 +96,27 @@ floe_status floe_s3_download_begin(floe_s3_download *download, const floe_s3_rep
     return FLOE_OK;
 }
 
+/* Memory that is never written costs nothing, so the gaps of a merged read are dropped as they come. */
+static void keep_needed(floe_s3_download *download, floe_view bytes) {
+    const floe_read *read = &download->read;
+    uint64_t start = read->offset + download->received, end = start + bytes.len;
+    for (const floe_range *r; (r = &read->needed[download->needed_at])->length && r->offset < end;
+         download->needed_at++) {
+        uint64_t from = floe_max(r->offset, start), to = floe_min(r->offset + r->length, end);
+        if (from < to)
+            memcpy((uint8_t *)read->data + (from - read->offset), bytes.data + (from - start),
+                   (size_t)(to - from));
+        if (r->offset + r->length > end) return;
+    }
+}
+
 bool floe_s3_download_take(floe_s3_download *download, floe_view bytes) {
     size_t skipped = (size_t)floe_min(download->skip, bytes.len);
     size_t taken = (size_t)floe_min(bytes.len - skipped, download->read.length - download->received);
-    if (taken) memcpy((uint8_t *)download->read.data + download->received, bytes.data + skipped, taken);
+    if (download->read.needed)
+        keep_needed(download, (floe_view){bytes.data + skipped, taken});
+    else if (taken)
+        memcpy((uint8_t *)download->read.data + download->received, bytes.data + skipped, taken);
     download->skip -= skipped;
     download->received += taken;
     return skipped + taken == bytes.len;

@@ -13,7 +13,8 @@ typedef struct {
     uint64_t object_size;
     char tag[FLOE_S3_TAG_SIZE]; /* of the object that the bytes so far came from */
     size_t received;
-    uint64_t skip; /* bytes of the present body that precede the wanted ones */
+    size_t needed_at; /* the first of `read.needed` that is not complete */
+    uint64_t skip;    /* bytes of the present body that precede the wanted ones */
 } floe_s3_download;
 
 /* Values for the Range and If-Match headers; "" for none. */

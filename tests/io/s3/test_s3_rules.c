@@ -1,5 +1,6 @@
 /* The parts of the S3 backend that do no I/O. Nothing here sends a request. */
 #include "io/s3/credentials.h"
+#include "io/s3/download.h"
 #include "io/s3/link.h"
 #include "io/s3/part.h"
 #include "io/s3/verdict.h"
@@ -190,6 +191,35 @@ static void gives_up_soon_only_on_a_server_that_never_answered(void **state) {
     }
 }
 
+/* The read covers bytes 100 to 899. Its body comes in random pieces, and some replies break off. */
+static void writes_only_the_bytes_that_are_needed(void **state) {
+    (void)state;
+    static const floe_range needed[] = {{0, 20, NULL},    {90, 30, NULL},  {121, 1, NULL},
+                                        {300, 250, NULL}, {890, 50, NULL}, {0}};
+    uint8_t object[1000], data[800], expected[sizeof object] = {0};
+    uint64_t seed = 1;
+    test_fill(&seed, object, sizeof object);
+    for (const floe_range *r = needed; r->length; r++)
+        memcpy(expected + r->offset, object + r->offset, r->length);
+    for (int round = 0; round < 100; round++) {
+        floe_read read = {.offset = 100, .length = sizeof data, .data = data, .needed = needed};
+        floe_s3_reply reply = {.status = 200, .has_length = true, .length = sizeof object};
+        floe_s3_download download;
+        reply.tag[0] = round % 2 ? 't' : 0; /* without a tag, a download starts over */
+        assert_ok(floe_s3_download_init(&download, &read, "url", &test_error));
+        while (!floe_s3_download_done(&download)) {
+            floe_s3_download_ask(&download, &(floe_s3_conditions){0});
+            if (!download.received) memset(data, 0, sizeof data);
+            assert_ok(floe_s3_download_begin(&download, &reply, &test_error));
+            for (size_t at = 0, n; at < sizeof object && test_below(&seed, 20); at += n) {
+                n = (size_t)floe_min(test_below(&seed, 150), sizeof object - at);
+                floe_s3_download_take(&download, (floe_view){object + at, n});
+            }
+        }
+        assert_memory_equal(data, expected + 100, sizeof data);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(signs_as_amazon_does),
@@ -198,6 +228,7 @@ int main(void) {
         cmocka_unit_test(refuses_a_directory_bucket),
         cmocka_unit_test(keeps_a_containers_token_off_the_open_network),
         cmocka_unit_test(has_parts_enough_for_terabytes),
+        cmocka_unit_test(writes_only_the_bytes_that_are_needed),
         cmocka_unit_test(follows_latency_and_bandwidth),
         cmocka_unit_test(gives_up_soon_only_on_a_server_that_never_answered),
     };
