@@ -3,19 +3,17 @@
 #include "store/attributes.h"
 
 #include "format/puffin/json_scan.h"
+#include "util/json.h"
 
 #include <floeberg/view.h>
 #include <jansson.h>
 
-/* The position after the string that starts at `at`, or the end. */
-static size_t string_end(floe_view json, size_t at) {
-    for (at++; at < json.len && json.data[at] != '"'; at++) at += json.data[at] == '\\';
-    return (size_t)floe_min(at + 1, json.len);
-}
+/* Far enough below where the parsers of Python and Spark give up. */
+enum { MOST_DEPTH = 256 };
 
 static void append_compact(floe_buf *out, floe_view json) {
     for (size_t at = 0, end; at < json.len; at = end) {
-        end = json.data[at] == '"' ? string_end(json, at) : at + 1;
+        end = json.data[at] == '"' ? floe_json_string_end(json, at) : at + 1;
         if (json.data[at] > ' ') floe_buf_append(out, json.data + at, end - at);
     }
 }
@@ -31,6 +29,8 @@ floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *e
     floe_buf_clear(out);
     if (!json) return FLOE_OK;
     FLOE_TRY(check_length(text.len, err));
+    if (text.len > MOST_DEPTH && floe_json_measure(text).depth > MOST_DEPTH)
+        return floe_fail(err, FLOE_INVALID, "the attributes nest past the limit of %d levels", MOST_DEPTH);
     json_error_t flaw;
     json_t *parsed = json_loadb(
         json, text.len, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL,
@@ -67,7 +67,7 @@ static bool next_member(floe_view *rest, member *out) {
         if (!depth && (byte == ',' || byte == '}' || byte == ']')) break;
         if (byte == ':' && !colon) colon = at;
         depth += (size_t)((byte == '{' || byte == '[') - (byte == '}' || byte == ']'));
-        at = byte == '"' ? string_end(json, at) : at + 1;
+        at = byte == '"' ? floe_json_string_end(json, at) : at + 1;
     }
     if (!colon || at == json.len) return false;
     *out = (member){trimmed(json, 1, colon), trimmed(json, colon + 1, at)};

@@ -61,8 +61,12 @@ floe_status floe_pack_seal_read(floe_cursor tail, size_t *suffix_length, floe_er
     if (!tail.pos || !read_number(seal + START_AT, &start) || !read_number(seal + LENGTH_AT, &length))
         return floe_cursor_fail(&tail, err, "the pack's seal is damaged");
     if (start < magic.len || start > file_size || length != file_size - start ||
-        length < FLOE_PACK_TAIL_BYTES || length > FLOE_PACK_MAX_SUFFIX)
+        length < FLOE_PACK_TAIL_BYTES)
         return floe_cursor_fail(&tail, err, "the seal does not fit a pack of %" PRIu64 " bytes", file_size);
+    if (length > FLOE_PACK_MAX_SUFFIX)
+        return floe_cursor_fail(&tail, err,
+                                "a suffix of %" PRIu64 " bytes is past the limit of %d, in the seal", length,
+                                FLOE_PACK_MAX_SUFFIX);
     *suffix_length = (size_t)length;
     return FLOE_OK;
 }

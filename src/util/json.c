@@ -1,13 +1,40 @@
 /* Parses and prints JSON, with this library's errors and buffers. */
 #include "util/json.h"
 
+/* A parsed value takes up to 80 times the room of its text, so a limit on bytes alone would not do. */
+enum { MOST_VALUES = 1 << 24 };
+
+size_t floe_json_string_end(floe_view json, size_t at) {
+    for (at++; at < json.len && json.data[at] != '"'; at++) at += json.data[at] == '\\';
+    return (size_t)floe_min(at + 1, json.len);
+}
+
+floe_json_extent floe_json_measure(floe_view json) {
+    floe_json_extent extent = {.values = 1};
+    for (size_t at = 0, depth = 0; at < json.len;) {
+        uint8_t byte = json.data[at];
+        bool opens = byte == '[' || byte == '{';
+        extent.values += opens || byte == ',';
+        if (opens && ++depth > extent.depth) extent.depth = depth;
+        if (depth && (byte == ']' || byte == '}')) depth--;
+        at = byte == '"' ? floe_json_string_end(json, at) : at + 1;
+    }
+    return extent;
+}
+
 floe_status floe_json_parse(floe_cursor c, const char *what, json_t **out, floe_error *err) {
     json_error_t problem;
+    *out = NULL;
+    if (floe_cursor_left(&c) >= MOST_VALUES &&
+        floe_json_measure(floe_view_from(c.in, c.pos)).values > MOST_VALUES)
+        return floe_cursor_fail(&c, err, "%s is past the limit of %d values, in the JSON", what, MOST_VALUES);
     *out = json_loadb((const char *)c.in.data + c.pos, floe_cursor_left(&c),
                       JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (*out) return FLOE_OK;
     if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory) return floe_no_memory(err);
     c.pos += (size_t)floe_min((size_t)problem.position, floe_cursor_left(&c));
+    if (json_error_code(&problem) == json_error_stack_overflow)
+        return floe_cursor_fail(&c, err, "%s nests past the limit of %d levels", what, JSON_PARSER_MAX_DEPTH);
     return floe_cursor_fail(&c, err, "%s is not valid JSON (%s)", what, problem.text);
 }
 

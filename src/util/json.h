@@ -7,6 +7,15 @@
 
 #include <jansson.h>
 
+/* The position after the string that starts at `at`, or the end. */
+size_t floe_json_string_end(floe_view json, size_t at);
+
+/* What parsing would meet, found without memory. An empty array or object counts as two values. */
+typedef struct {
+    size_t depth, values;
+} floe_json_extent;
+floe_json_extent floe_json_measure(floe_view json);
+
 /* Parses the rest of `c`, which `what` names in messages. A repeated key or a NUL is FLOE_CORRUPT. */
 floe_status floe_json_parse(floe_cursor c, const char *what, json_t **out, floe_error *err);
 

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -34,7 +35,7 @@ def outside(local, tmp_path, no_tier):
     """A copy of the store, so that a path that is followed there finds what it expects."""
     local.add(FILES | {"gone": b"fourth"})
     local("rm", "gone")
-    return shutil.copytree(local.url, tmp_path / "outside")
+    return shutil.copytree(local.url, tmp_path / "store-outside")  # the store's path is a prefix of it
 
 
 def run_everything(store, tmp_path):
@@ -56,11 +57,13 @@ def run_everything(store, tmp_path):
         ["relocate"],
         ["gc", "--older-than", "0s", "--uncommitted-older-than", "0s"],
     ):
-        done = subprocess.run([FLOEBERG, command, store.url, *words], capture_output=True, check=False)
+        done = subprocess.run(
+            [FLOEBERG, command, store.url, *words], capture_output=True, check=False, timeout=60
+        )
         assert done.returncode == 0 or (done.returncode == 1 and done.stderr.startswith(b"floeberg")), done
 
 
-@pytest.mark.parametrize("way", ["{outside}", "{store}/../outside", "{store}/door"])
+@pytest.mark.parametrize("way", ["{outside}", "{store}/../store-outside", "{store}/door"])
 @pytest.mark.parametrize("what", ["list", "manifest", "pack", "vector", "index"])
 def test_a_path_that_leads_outside(local, outside, tmp_path, what, way):
     os.symlink(outside, f"{local.url}/door")
@@ -87,6 +90,54 @@ def test_a_path_that_leads_outside(local, outside, tmp_path, what, way):
         run_everything(local, tmp_path)
     with untouched(outside), untouched(local.url):
         run_everything(moved, tmp_path)
+
+
+@pytest.mark.parametrize("member", ["location", "write.data.path", "table-uuid"])
+def test_metadata_that_names_another_place(local, outside, tmp_path, member):
+    def edit(metadata):
+        if member == "write.data.path":
+            metadata["properties"] |= {
+                member: f"{outside}/data",
+                "write.metadata.path": f"{outside}/metadata",
+            }
+        else:
+            metadata[member] = str(outside) if member == "location" else f"../{outside.name}".ljust(36, "/")
+
+    edit_metadata(local, edit)
+    with untouched(outside):
+        if member == "table-uuid":  # it names a folder of the hot tier
+            assert "table-uuid" in local.fails("ls")
+        run_everything(local, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "way",
+    ["{store}-outside", "{store}/../store-outside", "{store}/%2e%2e/store-outside", "s3://other", "{disk}"],
+)
+def test_a_path_that_leads_out_of_a_prefix(remote, s3, proxy, outside, tmp_path, way):
+    remote.add(FILES)
+
+    def divert(metadata):
+        last = metadata["snapshots"][-1]
+        place = way.format(store=remote.url, disk=outside)
+        last["manifest-list"] = last["manifest-list"].replace(remote.url, place)
+        last["summary"]["floeberg.index"] = f"{place}/{last['summary']['floeberg.index']}"
+
+    edit_metadata(remote, divert)
+    with untouched(outside):
+        remote.fails("verify")
+        run_everything(remote, tmp_path)
+    bucket, inside = (
+        remote.url.removeprefix("s3:/").removesuffix(remote.place.prefix),
+        remote.place.prefix + "/",
+    )
+    for request in proxy.requests:
+        assert f"{request.path}/".startswith(bucket)
+        if "delete" in request.query:
+            keys = re.findall("<Key>(.*?)</Key>", request.body.decode())
+        else:
+            keys = [request.query.get("prefix", request.path.removeprefix(bucket))]
+        assert keys and all(key.startswith(inside) and "/../" not in key for key in keys), keys
 
 
 def test_purge_refuses_a_pack_that_is_said_to_lie_elsewhere(local, outside):
@@ -129,6 +180,15 @@ def test_objects_that_are_links(local, outside, tmp_path, like):
     with untouched(outside):
         assert "is a symbolic link" in local.fails("verify")
         run_everything(local, tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["data/", "_index/", "metadata/snap", "metadata/version-hint"])
+def test_no_command_waits_for_an_object_that_is_a_pipe(local, no_tier, tmp_path, folder):
+    local.add(FILES)
+    for name in local.objects_like(folder):
+        local.remove(name)
+        os.mkfifo(f"{local.url}/{name}")
+    run_everything(local, tmp_path)
 
 
 def test_the_store_itself_may_be_a_link(local, tmp_path):

@@ -2,11 +2,14 @@
 
 import io
 import multiprocessing
+import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
+import xxhash
 from support.command import floeberg as command
 from support.command import write_tree
+from support.programs import capped, run
 from support.samples import FILES, fill, packs
 
 import floeberg
@@ -83,3 +86,14 @@ def test_one_bad_fragment_refuses_the_commit(url, tmp_path):
     fill(floeberg.open(url), {"rival": b"x"})
     assert store.commit([good])["version"] == 3
     assert sorted(contents(store)) == ["good", "rival", "used"]
+
+
+@pytest.mark.parametrize("counts", [b"", b"\0"], ids=["packs", "shards"])
+def test_a_fragment_is_not_taken_at_its_word(tmp_path, counts):
+    """It claims 2 ** 42 packs or shards."""
+    with floeberg.open(tmp_path / "store", create=True) as store:
+        body = store.stage([])[:-10] + counts + b"\x80" * 6 + b"\1"
+    fragment = body + xxhash.xxh3_64_intdigest(body).to_bytes(8, "little")
+    code = "import floeberg, sys; floeberg.open(sys.argv[1]).commit([sys.stdin.buffer.read()])"
+    message = run(*capped(), sys.executable, "-c", code, tmp_path / "store", input=fragment, status=1).stderr
+    assert b"CorruptError" in message and b"cut short" in message

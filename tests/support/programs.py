@@ -27,6 +27,14 @@ def run(*command, status=0, **options):
     return result
 
 
+def capped(memory=200 << 20, seconds=10):
+    """The start of a command that may use that much private memory and processor time. Threads' stacks count
+    as memory, so they are small. A sanitizer reserves more than any cap."""
+    if sanitized():
+        return ["prlimit", f"--cpu={seconds * 3}"]
+    return ["prlimit", f"--cpu={seconds}", f"--data={memory}", f"--stack={2 << 20}"]
+
+
 def lacking(what):
     """Skips a test for want of a tool, except in CI, where that is a failure."""
     if os.environ.get("CI"):

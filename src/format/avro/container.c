@@ -103,7 +103,11 @@ static floe_status unpack(floe_avro_container *container, floe_avro_block *block
                          ? unpack_deflate(block->records.in, container->unpacked_left, out)
                          : unpack_zstd(block->records.in, container->unpacked_left, out);
     if (result == NO_MEMORY) return floe_no_memory(err);
-    if (result == TOO_LARGE) return floe_damaged(err, object, block->offset, "a block unpacks to too much");
+    if (result == TOO_LARGE)
+        return floe_damaged(
+            err, object, block->offset,
+            "a block unpacks to too much (the limit is %zu bytes in all, and %d times the file)",
+            FLOE_AVRO_MAX, MOST_GROWTH);
     if (result == DAMAGED) return floe_damaged(err, object, block->offset, "a block cannot be unpacked");
     container->unpacked_left -= out->len;
     block->records = floe_cursor_at(floe_buf_view(out), object, 0);

@@ -23,8 +23,8 @@ static floe_status malformed(const parser *p, const char *what) {
 }
 
 static floe_status too_complex(const parser *p) {
-    return floe_fail(p->err, FLOE_UNSUPPORTED, "the schema of %s has over %d types or %d levels",
-                     floe_quote(p->text.object), MOST_NODES, MOST_DEPTH);
+    return floe_fail(p->err, FLOE_UNSUPPORTED, "the schema of %s has over %d bytes, %d types or %d levels",
+                     floe_quote(p->text.object), MOST_TEXT, MOST_NODES, MOST_DEPTH);
 }
 
 static floe_status make_room(parser *p, size_t extra) {

@@ -179,6 +179,8 @@ floe_status floe_s3_http_call(const floe_s3_settings *settings, const floe_s3_ca
     char detail[CURL_ERROR_SIZE] = "";
     for (unsigned attempt = 1;; attempt++) {
         CURLcode code = call_once(settings, call, reply, detail);
+        if (reply->body.len > CALL_REPLY_LIMIT)
+            return floe_fail(err, FLOE_IO, "the reply has over %d bytes", CALL_REPLY_LIMIT);
         bool last = attempt >= call->attempts || atomic_load(call->stop);
         if (!code && (last || !floe_s3_http_may_pass(reply))) return FLOE_OK;
         if (last) return floe_fail(err, FLOE_IO, "%s", *detail ? detail : curl_easy_strerror(code));
