@@ -48,7 +48,7 @@ static void write_tables(void *argument) {
         floe_reftable_writer *writer;
         floe_buf_clear(d->bytes + part);
         check(floe_reftable_writer_new(floe_buf_sink(d->bytes + part), &options, &writer, &error));
-        floe_reftable_ref ref = {.type = FLOE_REF_SYMBOLIC, .value = floe_view_at(value, VALUE)};
+        floe_reftable_ref ref = {.type = FLOE_REFTABLE_SYMBOLIC, .value = floe_view_at(value, VALUE)};
         for (size_t i = part; i < d->count; i += d->parts) {
             ref.name = floe_view_at(d->names[i], NAME);
             check(floe_reftable_writer_add_ref(writer, &ref, &error));

@@ -28,10 +28,11 @@ static void move_branch(floe_reftable_stack *stack, const char *name, int byte, 
     const floe_reftable_ref *old;
     check(floe_reftable_stack_iter_new(stack, NULL, &it, &error));
     check(floe_reftable_iter_find(it, text(name), &old, &error));
-    if (old && old->type == FLOE_REF_OBJECT) memcpy(old_id, old->value.data, sizeof old_id);
+    if (old && old->type == FLOE_REFTABLE_OBJECT) memcpy(old_id, old->value.data, sizeof old_id);
     floe_reftable_iter_free(it);
 
-    floe_reftable_ref ref = {.name = text(name), .type = FLOE_REF_OBJECT, .value = {new_id, sizeof new_id}};
+    floe_reftable_ref ref = {
+        .name = text(name), .type = FLOE_REFTABLE_OBJECT, .value = {new_id, sizeof new_id}};
     floe_reftable_log log = {.name = ref.name,
                              .old_id = {old_id, sizeof old_id},
                              .new_id = ref.value,
@@ -87,7 +88,7 @@ int main(int count, char **words) {
     move_branch(stack, "refs/heads/main", 0x22, "move main");
     move_branch(stack, "refs/heads/topic", 0x11, "start topic");
     floe_reftable_ref head = {
-        .name = text("HEAD"), .type = FLOE_REF_SYMBOLIC, .value = text("refs/heads/main")};
+        .name = text("HEAD"), .type = FLOE_REFTABLE_SYMBOLIC, .value = text("refs/heads/main")};
     check(floe_reftable_stack_add(stack, &head, 1, NULL, 0, &error));
     check(floe_reftable_stack_compact(stack, NULL, &error));
 

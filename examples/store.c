@@ -24,7 +24,7 @@ static void list_files(floe_store *store) {
     floe_listing *listing;
     const floe_entry *entry;
     printf("version %" PRIu64 ":\n", floe_store_version(store));
-    check(floe_listing_open(store, NULL, FLOE_LIST_RECURSIVE, &listing, &error));
+    check(floe_listing_open(store, NULL, FLOE_LISTING_RECURSIVE, &listing, &error));
     while (check(floe_listing_next(listing, &entry, &error)), entry)
         printf("  %s, %" PRIu64 " bytes\n", entry->path, entry->size);
     floe_listing_close(listing);

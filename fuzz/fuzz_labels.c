@@ -72,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     insist(!lseek(fd, 0, SEEK_SET));
     insist_on_place(floe_path_list_read(fd, 0, &options, check_listed, &options, &error));
     insist(!lseek(fd, 0, SEEK_SET));
-    insist_on_place(floe_path_list_read(fd, FLOE_PATH_LIST_NULL, &options, check_listed, NULL, &error));
+    insist_on_place(floe_path_list_read(fd, FLOE_PATH_LIST_NUL, &options, check_listed, NULL, &error));
     close(fd);
     return 0;
 }

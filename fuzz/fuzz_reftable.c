@@ -29,7 +29,7 @@ static void write_table(unsigned layout, floe_buf *file) {
         uint8_t id[FLOE_REFTABLE_SHA256] = {(uint8_t)(i % 3 ? i : 0)};
         floe_view name = floe_view_at(text, (size_t)snprintf(text, sizeof text, "refs/heads/%03u", i));
         floe_view value = {id, options.hash};
-        floe_reftable_ref ref = {name, 2 * i, i < 30 ? FLOE_REF_DELETION : i % 4, value, value};
+        floe_reftable_ref ref = {name, 2 * i, i < 30 ? FLOE_REFTABLE_DELETION : i % 4, value, value};
         floe_reftable_log log = {name, i, i % 4 == 0, value, value, name, name, i, 0, name};
         must(i < REFS ? floe_reftable_writer_add_ref(writer, &ref, NULL)
                       : floe_reftable_writer_add_log(writer, &log, NULL));

@@ -25,7 +25,7 @@ static void commit_files(int first, int end) {
 /* Half the rows of two packs, one of which has a vector. */
 static void set_up(void) {
     floe_store_options options = {sizeof options, FLOE_STORE_CREATE, .cache_dir = "off"};
-    floe_filter filter = {sizeof filter, .folder = "a"};
+    floe_subset_filter filter = {sizeof filter, .folder = "a"};
     floe_subset *all, *half;
     must(floe_backend_open_memory(&options.backend, &error));
     must(floe_store_open(NULL, &options, &store, &error));

@@ -135,9 +135,9 @@ FLOE_API floe_status floe_backend_remove(floe_backend *backend, const char *cons
 
 typedef enum {
     /* Neither finished nor aborted. It cannot be read. Once it is removed, its writer gets FLOE_CONFLICT. */
-    FLOE_PARTIAL_UPLOAD,
-    FLOE_OLD_VERSION,  /* of an object that was replaced or removed, in a bucket with versioning */
-    FLOE_DELETE_MARKER /* hides the old versions of a removed object, so remove it after them */
+    FLOE_REMNANT_PARTIAL_UPLOAD,
+    FLOE_REMNANT_OLD_VERSION,  /* of an object that was replaced or removed, in a bucket with versioning */
+    FLOE_REMNANT_DELETE_MARKER /* hides the old versions of a removed object, so remove it after them */
 } floe_remnant_kind;
 
 typedef struct {
@@ -174,8 +174,9 @@ typedef struct {
     uint64_t requests;
     uint64_t bytes_read;
     uint64_t bytes_written;
+    uint64_t reserved[5];
 } floe_io_stats;
-FLOE_API floe_io_stats floe_backend_stats(floe_backend *backend);
+FLOE_API floe_io_stats floe_backend_io_stats(floe_backend *backend);
 
 /* A folder, which is made at the first write. Going through a symbolic link below it is FLOE_DENIED. */
 FLOE_API floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err);
@@ -254,6 +255,7 @@ typedef struct {
     floe_status (*remove_remnants)(void *self, floe_remnant_kind kind, const char *const *names,
                                    const char *const *ids, size_t count, floe_error *err);
 } floe_backend_ops;
+#define FLOE_BACKEND_OPS_INIT FLOE_SIZED(floe_backend_ops)
 
 /* Copies `ops` and `location`. Takes over `self`, and closes it on failure too. */
 FLOE_API floe_status floe_backend_open(const floe_backend_ops *ops, void *self, const char *location,

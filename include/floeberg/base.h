@@ -5,6 +5,9 @@
  * - A handle returned through `out` is NULL on failure. Every `free` and `close` accepts NULL.
  * - A struct that starts with `size` may grow at its end: start from its _INIT macro. Zero is each field's
  *   default, and NULL stands for all defaults.
+ * - So may one that the library makes and lends by pointer, one at a time. A field `reserved` is zero.
+ * - What a callback is given is lent for that call. A call keeps none of its arguments unless it says so.
+ * - A call that opens or changes a store refuses a flag or an option of a later release with FLOE_INVALID.
  * - The library never prints and never exits. */
 #ifndef FLOEBERG_BASE_H
 #define FLOEBERG_BASE_H
@@ -104,6 +107,7 @@ typedef struct {
     uint64_t (*merge_gap)(void *self);
     void (*close)(void *self);
 } floe_source_ops;
+#define FLOE_SOURCE_OPS_INIT FLOE_SIZED(floe_source_ops)
 
 /* Copies `ops` and `name`, which messages show. Takes over `self`, and closes it on failure too. */
 FLOE_API floe_status floe_source_open(const floe_source_ops *ops, void *self, const char *name,

@@ -32,8 +32,8 @@ typedef struct floe_blob floe_blob;
 #define FLOE_BLOB_CHUNK_BYTES ((uint64_t)1 << 20)
 
 /* Buffer sizes: 64 MiB, and no read-ahead (for options, where 0 means the default). */
-#define FLOE_DEFAULT_BUFFER UINT64_MAX
-#define FLOE_NO_BUFFER ((uint64_t)1)
+#define FLOE_BLOB_DEFAULT_BUFFER UINT64_MAX
+#define FLOE_BLOB_NO_BUFFER ((uint64_t)1)
 
 typedef struct {
     size_t size;
@@ -61,8 +61,8 @@ FLOE_API void floe_blob_close(floe_blob *blob);
 
 FLOE_API uint64_t floe_blob_size(const floe_blob *blob);
 
-/* Caps the memory that this blob reads ahead into. 0 turns read-ahead off, and FLOE_DEFAULT_BUFFER goes back
- * to the default. What is already buffered is still used. */
+/* Caps the memory that this blob reads ahead into. 0 turns read-ahead off, and FLOE_BLOB_DEFAULT_BUFFER goes
+ * back to the default. What is already buffered is still used. */
 FLOE_API void floe_blob_set_buffer_size(floe_blob *blob, uint64_t bytes);
 
 /* ---- Reading at the cursor ---- */

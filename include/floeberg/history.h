@@ -20,7 +20,7 @@ extern "C" {
 
 #define FLOE_MAX_REF_NAME 255 /* bytes */
 
-typedef enum { FLOE_TAG, FLOE_BRANCH } floe_ref_kind;
+typedef enum { FLOE_REF_TAG, FLOE_REF_BRANCH } floe_ref_kind;
 
 typedef struct {
     const char *name;
@@ -64,9 +64,7 @@ FLOE_API floe_status floe_store_diff(floe_store *store, const char *from, const 
 
 /* floe_store_log, for the versions that changed the file or folder at `path`. The counts are of those files.
  * The oldest version that remains counts as adding what it holds. */
-FLOE_API floe_status floe_store_log_path(floe_store *store, const char *path,
-                                         floe_status (*visit)(void *context, const floe_log_entry *entry,
-                                                              floe_error *err),
+FLOE_API floe_status floe_store_log_path(floe_store *store, const char *path, floe_log_visitor visit,
                                          void *context, floe_error *err);
 
 /* Commits, on top of the newest version, the files and folders in `paths` as they were at `ref`, by copying

@@ -38,31 +38,6 @@ FLOE_API void floe_hot_tier_advance(floe_backend *backend, uint64_t epoch);
 FLOE_API void floe_hot_tier_keep_suffix(floe_backend *backend, const char *name, uint64_t offset,
                                         floe_view bytes);
 
-/* ---- Notes: one number for each location, usable before its key is known ---- */
-
-/* A note is a hint: it may be stale, evicted or never written. Options with neither a directory nor storage
- * keep none. */
-FLOE_API void floe_hot_tier_remember(const floe_hot_tier_options *options, const char *location,
-                                     uint64_t version);
-FLOE_API bool floe_hot_tier_recall(const floe_hot_tier_options *options, const char *location,
-                                   uint64_t *version);
-
-/* ---- Settings ---- */
-
-typedef struct {
-    char *directory;   /* the caller frees it with floe_free. NULL if there is to be no tier */
-    uint64_t capacity; /* in bytes */
-    bool named;        /* the caller or FLOEBERG_CACHE_DIR named the directory */
-    uint64_t reserved[2];
-} floe_hot_tier_settings;
-
-/* Settles where the tier lies and how large it may grow. An argument that is NULL or empty gives way to the
- * environment.
- * - `directory`, FLOEBERG_CACHE_DIR, $XDG_CACHE_HOME/floeberg, then ~/.cache/floeberg. "off" means no tier.
- * - `capacity`, FLOEBERG_CACHE_SIZE, then 10 GiB. It is read by floe_size_parse, and 0 means no tier. */
-FLOE_API floe_status floe_hot_tier_settings_load(const char *directory, const char *capacity,
-                                                 floe_hot_tier_settings *out, floe_error *err);
-
 #ifdef __cplusplus
 }
 #endif

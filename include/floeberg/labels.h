@@ -49,7 +49,7 @@ FLOE_API floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *la
 /* ---- Lists ---- */
 
 /* Paths end in NUL, and are taken byte for byte. */
-enum { FLOE_PATH_LIST_NULL = 1 };
+enum { FLOE_PATH_LIST_NUL = 1 };
 
 /* Visits the paths of a text with one a line, in order. They are not checked, but for their length. */
 FLOE_API floe_status floe_path_list_read(int descriptor, unsigned flags, const floe_text_options *options,

@@ -15,16 +15,16 @@ extern "C" {
 typedef enum { FLOE_REFTABLE_SHA1 = 20, FLOE_REFTABLE_SHA256 = 32 } floe_reftable_hash;
 
 typedef enum {
-    FLOE_REF_DELETION, /* a tombstone, which hides the name in older tables */
-    FLOE_REF_OBJECT,   /* `value` is an object id */
-    FLOE_REF_PEELED,   /* `value` is a tag's id, and `peeled` the id of what it tags */
-    FLOE_REF_SYMBOLIC  /* `value` is the target: any bytes */
-} floe_ref_type;
+    FLOE_REFTABLE_DELETION, /* a tombstone, which hides the name in older tables */
+    FLOE_REFTABLE_OBJECT,   /* `value` is an object id */
+    FLOE_REFTABLE_PEELED,   /* `value` is a tag's id, and `peeled` the id of what it tags */
+    FLOE_REFTABLE_SYMBOLIC  /* `value` is the target: any bytes */
+} floe_reftable_ref_type;
 
 typedef struct {
     floe_view name;
     uint64_t update_index;
-    floe_ref_type type;
+    floe_reftable_ref_type type;
     floe_view value, peeled;
 } floe_reftable_ref;
 
@@ -68,8 +68,6 @@ FLOE_API floe_status floe_reftable_writer_add_log(floe_reftable_writer *writer, 
 FLOE_API floe_status floe_reftable_writer_finish(floe_reftable_writer *writer, floe_error *err);
 /* The bytes that the sink has taken so far. */
 FLOE_API uint64_t floe_reftable_writer_length(const floe_reftable_writer *writer);
-/* Once finished: where the last ref block ends, or 0 without refs. The ref index follows it. */
-FLOE_API uint64_t floe_reftable_writer_refs_end(const floe_reftable_writer *writer);
 FLOE_API void floe_reftable_writer_free(floe_reftable_writer *writer);
 
 /* ---- Reading a table ---- */

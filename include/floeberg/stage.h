@@ -13,12 +13,12 @@
 extern "C" {
 #endif
 
-typedef floe_status (*floe_source_visitor)(void *context, const char *name, uint64_t size, floe_error *err);
+typedef floe_status (*floe_survey_visitor)(void *context, const char *name, uint64_t size, floe_error *err);
 
 /* Visits the files and archives that floe_txn_add would find, in byte order of their names below the source:
  * those are the bounds for giving each worker a range. Any status but FLOE_OK ends the call. */
 FLOE_API floe_status floe_store_survey(floe_store *store, const char *const *sources, size_t count,
-                                       const floe_add_options *options, floe_source_visitor visit,
+                                       const floe_add_options *options, floe_survey_visitor visit,
                                        void *context, floe_error *err);
 
 /* Ends a transaction that has only put and added files: makes them durable, and commits nothing. The caller

@@ -27,6 +27,7 @@ typedef struct floe_store floe_store;
 typedef struct {
     uint64_t files, total_files;
     uint64_t bytes, total_bytes;
+    uint64_t reserved[4];
 } floe_progress;
 
 enum {
@@ -41,7 +42,8 @@ typedef struct {
     const char *at;            /* a version's number, a tag, a branch or a time. Default: "main" */
     const floe_s3_options *s3; /* for the store and for s3:// sources */
     floe_backend *backend;     /* borrowed: the storage, in place of the URL */
-    /* The hot tier, as floe_hot_tier_settings_load takes them. A local store has one only if it is named. */
+    /* The hot tier's folder, or "off", and its size for floe_size_parse. Default: FLOEBERG_CACHE_DIR and
+     * FLOEBERG_CACHE_SIZE, or ~/.cache/floeberg and 10 GiB. A local store has a tier only if it is named. */
     const char *cache_dir, *cache_size;
     uint64_t read_ahead_budget;    /* for all blobs together, each scan and batch. Default: 256 MiB */
     const floe_plan_options *plan; /* for batch reads */
@@ -70,7 +72,7 @@ FLOE_API floe_status floe_store_refresh(floe_store *store, floe_error *err);
 FLOE_API uint64_t floe_store_version(floe_store *store);
 /* The branch that the store follows and commits to, or NULL if it stays on one version. */
 FLOE_API const char *floe_store_branch(const floe_store *store);
-/* An absolute path or a URL. */
+/* An absolute path or a URL. Like the branch, it is lent until the store is closed. */
 FLOE_API const char *floe_store_location(const floe_store *store);
 /* Traffic to cold storage, sources included. */
 FLOE_API floe_io_stats floe_store_io_stats(floe_store *store);
@@ -101,13 +103,13 @@ FLOE_API floe_status floe_store_stat_many(floe_store *store, const char *const *
 FLOE_API floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json,
                                            floe_error *err);
 /* The absolute path or URL of the object that holds the content. The caller gives `*url` to floe_free. */
-FLOE_API floe_status floe_store_object(floe_store *store, const floe_entry *entry, char **url,
-                                       floe_error *err);
+FLOE_API floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,
+                                                floe_error *err);
 
 typedef struct floe_listing floe_listing;
 
 /* Without this flag, each subfolder is one entry whose path ends in `/` and whose mode is S_IFDIR. */
-enum { FLOE_LIST_RECURSIVE = 1 };
+enum { FLOE_LISTING_RECURSIVE = 1 };
 
 /* Lists the file at `path`, or the files in that folder, in byte order. NULL or "" is the root, and a
  * trailing `/` asks for a folder only. A path that names nothing gives an empty listing. */
@@ -163,7 +165,7 @@ FLOE_API void floe_extraction_free(floe_extraction *extraction);
 
 typedef struct floe_txn floe_txn;
 
-typedef enum { FLOE_ADDED, FLOE_REPLACED, FLOE_REMOVED } floe_change_kind;
+typedef enum { FLOE_CHANGE_ADDED, FLOE_CHANGE_REPLACED, FLOE_CHANGE_REMOVED } floe_change_kind;
 
 /* Reads no source content and writes nothing, but reports what a commit would do. */
 enum { FLOE_TXN_DRY_RUN = 1 };
@@ -178,6 +180,7 @@ typedef struct {
 } floe_txn_options;
 #define FLOE_TXN_OPTIONS_INIT FLOE_SIZED(floe_txn_options)
 
+/* Copies the options. The caller frees the transaction, whether or not it commits. */
 FLOE_API floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
                                     floe_error *err);
 /* Removes what the transaction wrote, unless it committed, may have, or can be resumed. */
@@ -289,11 +292,11 @@ typedef struct {
     uint64_t added, removed; /* files; a replaced one counts as both */
 } floe_log_entry;
 
+typedef floe_status (*floe_log_visitor)(void *context, const floe_log_entry *entry, floe_error *err);
+
 /* Visits the store's version and its ancestors, newest first. Any status but FLOE_OK ends the call. */
-FLOE_API floe_status floe_store_log(floe_store *store,
-                                    floe_status (*visit)(void *context, const floe_log_entry *entry,
-                                                         floe_error *err),
-                                    void *context, floe_error *err);
+FLOE_API floe_status floe_store_log(floe_store *store, floe_log_visitor visit, void *context,
+                                    floe_error *err);
 
 typedef struct {
     size_t size;

@@ -53,6 +53,7 @@ struct floe_unpacker {
     floe_status (*read)(void *reader, void *data, size_t length, size_t *got, floe_error *err);
     void (*close)(void *reader);
 };
+#define FLOE_UNPACKER_INIT FLOE_SIZED(floe_unpacker)
 
 #ifdef __cplusplus
 }

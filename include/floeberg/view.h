@@ -24,9 +24,6 @@ typedef struct {
     const char *key, *value;
 } floe_condition;
 
-/* Whether the JSON object `attributes` meets all the conditions. */
-FLOE_API bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count);
-
 /* ---- Subsets ---- */
 
 typedef struct floe_subset floe_subset;
@@ -46,12 +43,12 @@ typedef struct {
     size_t path_count;
     const floe_condition *where; /* reads pack suffixes, never content */
     size_t where_count;
-} floe_filter;
-#define FLOE_FILTER_INIT FLOE_SIZED(floe_filter)
+} floe_subset_filter;
+#define FLOE_SUBSET_FILTER_INIT FLOE_SIZED(floe_subset_filter)
 
 /* The items of the result are files, even if those of `subset` are samples. */
-FLOE_API floe_status floe_subset_narrow(floe_subset *subset, const floe_filter *filter, floe_subset **out,
-                                        floe_error *err);
+FLOE_API floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *filter,
+                                        floe_subset **out, floe_error *err);
 
 /* The same files as samples: those with one key are one item, wherever they lie. Reads the suffixes of all
  * its packs, and keeps a table in a temporary file. */
@@ -107,7 +104,8 @@ typedef struct {
 } floe_batch;
 
 /* The items at `positions`, in that order; repeats are fine. One past the end is FLOE_INVALID. It reads no
- * content: pass the entries to floe_store_read_entries or floe_blob_open_entry. */
+ * content: pass the entries to floe_store_read_entries or floe_blob_open_entry. The caller frees the batch.
+ */
 FLOE_API floe_status floe_subset_take(floe_subset *subset, const uint64_t *positions, size_t count,
                                       floe_batch **out, floe_error *err);
 FLOE_API void floe_batch_free(floe_batch *batch);

@@ -112,7 +112,7 @@ static PyObject *blob_seek(ext_solo *self, PyObject *args) {
 }
 
 static PyObject *blob_set_buffer_size(ext_solo *self, PyObject *size) {
-    uint64_t bytes = FLOE_DEFAULT_BUFFER;
+    uint64_t bytes = FLOE_BLOB_DEFAULT_BUFFER;
     if ((size != Py_None && !ext_u64_arg(size, &bytes)) || !ext_solo_enter(self)) return NULL;
     floe_blob_set_buffer_size(self->handle, bytes);
     return ext_solo_leave(self, EXT_NONE);

@@ -22,7 +22,8 @@ static PyObject *read_log(PyObject *module, PyObject *args) {
 }
 
 static floe_status note_change(void *list, floe_change_kind kind, const char *path, floe_error *err) {
-    static const char *const letters[] = {[FLOE_ADDED] = "A", [FLOE_REPLACED] = "M", [FLOE_REMOVED] = "D"};
+    static const char *const letters[] = {
+        [FLOE_CHANGE_ADDED] = "A", [FLOE_CHANGE_REPLACED] = "M", [FLOE_CHANGE_REMOVED] = "D"};
     return ext_collect(list, err, "(ss)", letters[kind], path);
 }
 
@@ -54,7 +55,7 @@ static PyObject *list_refs(PyObject *module, PyObject *args) {
     PyObject *list;
     ext_call call;
     if (!PyArg_ParseTuple(args, "O&pO!", ext_files_arg, &self, &branches, &PyList_Type, &list)) return NULL;
-    floe_ref_kind kind = branches ? FLOE_BRANCH : FLOE_TAG;
+    floe_ref_kind kind = branches ? FLOE_REF_BRANCH : FLOE_REF_TAG;
     bool done = EXT_RUN(call, self->store, floe_store_refs(call.store, kind, note_ref, list, &call.error));
     return done ? EXT_NONE : NULL;
 }
@@ -69,7 +70,7 @@ static PyObject *change_ref(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&pssppp", ext_files_arg, &self, &is_branch, &name, &ref, &delete,
                           &fast_forward, &dry_run))
         return NULL;
-    floe_ref_kind kind = is_branch ? FLOE_BRANCH : FLOE_TAG;
+    floe_ref_kind kind = is_branch ? FLOE_REF_BRANCH : FLOE_REF_TAG;
     unsigned flags = dry_run ? FLOE_REF_DRY_RUN : 0;
     floe_error *err = &call.error;
     bool done =

@@ -17,7 +17,7 @@ static PyObject *list(PyObject *module, PyObject *args) {
     ext_call call;
     bool done = EXT_RUN(
         call, self->store,
-        floe_listing_open(call.store, path, recursive ? FLOE_LIST_RECURSIVE : 0, &listing, &call.error));
+        floe_listing_open(call.store, path, recursive ? FLOE_LISTING_RECURSIVE : 0, &listing, &call.error));
     self->handle = listing;
     if (!done) Py_CLEAR(self);
     return (PyObject *)self;

@@ -50,7 +50,7 @@ static PyObject *view_narrow(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *blank, *view;
     ext_texts paths, where;
-    floe_filter filter = FLOE_FILTER_INIT;
+    floe_subset_filter filter = FLOE_SUBSET_FILTER_INIT;
     if (!PyArg_ParseTuple(args, "O&O&zO&O&:view", ext_files_arg, &blank, ext_view_arg, &view, &filter.folder,
                           ext_texts_arg, &paths, ext_texts_arg, &where))
         return NULL;

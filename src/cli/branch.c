@@ -1,7 +1,7 @@
 /* floeberg branch */
 #include "refs.h"
 
-static floe_status run(cli_call *call, floe_error *err) { return cli_run_refs(call, FLOE_BRANCH, err); }
+static floe_status run(cli_call *call, floe_error *err) { return cli_run_refs(call, FLOE_REF_BRANCH, err); }
 
 const cli_command cli_branch = {
     .name = "branch",

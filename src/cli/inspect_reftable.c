@@ -19,10 +19,11 @@ static void begin_record(const char *kind, floe_view name, uint64_t update_index
 }
 
 static void print_ref_as_json(const floe_reftable_ref *ref) {
-    begin_record("ref", ref->name, ref->update_index, ref->type == FLOE_REF_DELETION);
-    if (ref->type == FLOE_REF_SYMBOLIC) cli_json_view("target", ref->value);
-    if (ref->type == FLOE_REF_OBJECT || ref->type == FLOE_REF_PEELED) cli_json_hex("value", ref->value);
-    if (ref->type == FLOE_REF_PEELED) cli_json_hex("peeled", ref->peeled);
+    begin_record("ref", ref->name, ref->update_index, ref->type == FLOE_REFTABLE_DELETION);
+    if (ref->type == FLOE_REFTABLE_SYMBOLIC) cli_json_view("target", ref->value);
+    if (ref->type == FLOE_REFTABLE_OBJECT || ref->type == FLOE_REFTABLE_PEELED)
+        cli_json_hex("value", ref->value);
+    if (ref->type == FLOE_REFTABLE_PEELED) cli_json_hex("peeled", ref->peeled);
     cli_json_end();
 }
 
@@ -45,14 +46,14 @@ static void print_ref_as_text(const floe_reftable_ref *ref) {
     cli_print_safely(ref->name);
     cli_printf(" @%" PRIu64 " ", ref->update_index);
     switch (ref->type) {
-    case FLOE_REF_DELETION: cli_print("deleted"); break;
-    case FLOE_REF_OBJECT: cli_print_hex(ref->value); break;
-    case FLOE_REF_PEELED:
+    case FLOE_REFTABLE_DELETION: cli_print("deleted"); break;
+    case FLOE_REFTABLE_OBJECT: cli_print_hex(ref->value); break;
+    case FLOE_REFTABLE_PEELED:
         cli_print_hex(ref->value);
         cli_print(" peeled ");
         cli_print_hex(ref->peeled);
         break;
-    case FLOE_REF_SYMBOLIC:
+    case FLOE_REFTABLE_SYMBOLIC:
         cli_print("-> ");
         cli_print_safely(ref->value);
         break;

@@ -57,7 +57,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     floe_listing *listing;
     CLI_TRY(cli_where_check(call, err));
     CLI_TRY(cli_open_store(call, 0, err));
-    CLI_TRY(floe_listing_open(call->store, path, cli_has(call, FLAG_RECURSIVE) ? FLOE_LIST_RECURSIVE : 0,
+    CLI_TRY(floe_listing_open(call->store, path, cli_has(call, FLAG_RECURSIVE) ? FLOE_LISTING_RECURSIVE : 0,
                               &listing, err));
     const floe_entry *entry;
     floe_status s = floe_listing_next(listing, &entry, err);

@@ -29,7 +29,7 @@ static floe_status add_path(void *paths, const char *path, floe_error *err) {
 }
 
 floe_status cli_read_lists(const cli_call *call, cli_flag_id flag, cli_words *paths, floe_error *err) {
-    unsigned flags = cli_has(call, FLAG_NULL) ? FLOE_PATH_LIST_NULL : 0;
+    unsigned flags = cli_has(call, FLAG_NULL) ? FLOE_PATH_LIST_NUL : 0;
     for (size_t i = 0; i < call->values[flag].count; i++) {
         floe_text_options options;
         int fd;

@@ -26,7 +26,7 @@ floe_status cli_bucket_open(const char *url, floe_backend **out, const char **ke
 
 void cli_bucket_close(cli_call *call, floe_backend *bucket) {
     if (!bucket) return;
-    floe_io_stats stats = floe_backend_stats(bucket);
+    floe_io_stats stats = floe_backend_io_stats(bucket);
     call->traffic.requests += stats.requests;
     call->traffic.bytes_read += stats.bytes_read;
     call->traffic.bytes_written += stats.bytes_written;

@@ -29,7 +29,8 @@ floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
 }
 
 void cli_print_change(void *context, floe_change_kind kind, const char *path) {
-    static const char *const letters[] = {[FLOE_ADDED] = "A", [FLOE_REPLACED] = "M", [FLOE_REMOVED] = "D"};
+    static const char *const letters[] = {
+        [FLOE_CHANGE_ADDED] = "A", [FLOE_CHANGE_REPLACED] = "M", [FLOE_CHANGE_REMOVED] = "D"};
     cli_progress_hide();
     if (cli_has(context, FLAG_JSON)) {
         cli_json_begin();

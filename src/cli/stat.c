@@ -36,7 +36,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_store_stat(call->store, call->operands.items[1], &entry, err));
     floe_status s = floe_store_attributes(call->store, &entry, &attributes, err);
-    if (!s) s = floe_store_object(call->store, &entry, &object, err);
+    if (!s) s = floe_store_object_location(call->store, &entry, &object, err);
     if (!s) (cli_has(call, FLAG_JSON) ? print_as_json : print_as_text)(&entry, attributes, object);
     floe_free(attributes);
     floe_free(object);

@@ -1,7 +1,7 @@
 /* floeberg tag */
 #include "refs.h"
 
-static floe_status run(cli_call *call, floe_error *err) { return cli_run_refs(call, FLOE_TAG, err); }
+static floe_status run(cli_call *call, floe_error *err) { return cli_run_refs(call, FLOE_REF_TAG, err); }
 
 const cli_command cli_tag = {
     .name = "tag",

@@ -42,7 +42,8 @@ floe_status cli_where_select(cli_call *call, const char *path, floe_subset **out
     floe_subset *all = NULL;
     *out = NULL;
     floe_status s = cli_where_parse(call, &where, err);
-    floe_filter filter = {.size = sizeof filter, .folder = path, .where = where, .where_count = words->count};
+    floe_subset_filter filter = {
+        .size = sizeof filter, .folder = path, .where = where, .where_count = words->count};
     if (!s) s = floe_subset_open(call->store, &all, err);
     if (!s) s = floe_subset_narrow(all, &filter, out, err);
     floe_subset_close(all);

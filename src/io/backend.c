@@ -292,10 +292,11 @@ floe_status floe_backend_now(floe_backend *backend, int64_t *now_us, floe_error 
     return backend->ops.now(backend->self, now_us, err);
 }
 
-floe_io_stats floe_backend_stats(floe_backend *backend) {
+floe_io_stats floe_backend_io_stats(floe_backend *backend) {
     if (backend->ops.stats) return backend->ops.stats(backend->self);
-    return (floe_io_stats){backend->original->requests, backend->original->bytes_read,
-                           backend->original->bytes_written};
+    return (floe_io_stats){.requests = backend->original->requests,
+                           .bytes_read = backend->original->bytes_read,
+                           .bytes_written = backend->original->bytes_written};
 }
 
 uint64_t floe_backend_merge_gap(floe_backend *backend) {

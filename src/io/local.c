@@ -148,7 +148,7 @@ static floe_status remove_remnants(void *self, floe_remnant_kind kind, const cha
                                    const char *const *ids, size_t count, floe_error *err) {
     (void)ids;
     for (size_t i = 0; i < count; i++)
-        if (kind != FLOE_PARTIAL_UPLOAD || !floe_local_is_partial(names[i]))
+        if (kind != FLOE_REMNANT_PARTIAL_UPLOAD || !floe_local_is_partial(names[i]))
             return floe_fail(err, FLOE_INVALID, "%s is no partial upload", floe_quote(names[i]));
     return remove_objects(self, names, count, err);
 }

@@ -129,7 +129,7 @@ typedef struct {
 
 static floe_status visit_partial(void *context, const floe_object *file, floe_error *err) {
     const remnant_listing *l = context;
-    floe_remnant upload = {FLOE_PARTIAL_UPLOAD, file->name, file->name, file->size,
+    floe_remnant upload = {FLOE_REMNANT_PARTIAL_UPLOAD, file->name, file->name, file->size,
                            .modified_us = file->modified_us};
     return l->visit(l->context, &upload, err);
 }
@@ -137,7 +137,7 @@ static floe_status visit_partial(void *context, const floe_object *file, floe_er
 floe_status floe_local_list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
                                      void *context, floe_error *err) {
     static const floe_list_options all = {.prefix = "", .after = ""};
-    if (kind != FLOE_PARTIAL_UPLOAD) return FLOE_OK;
+    if (kind != FLOE_REMNANT_PARTIAL_UPLOAD) return FLOE_OK;
     return list_root(
         self, (listing){&all, visit_partial, &(remnant_listing){visit, context}, .only_partial = true}, err);
 }

@@ -5,7 +5,6 @@
 #include "format/puffin/json_scan.h"
 #include "util/json.h"
 
-#include <floeberg/view.h>
 #include <jansson.h>
 
 /* Far enough below where the parsers of Python and Spark give up. */

@@ -4,9 +4,14 @@
 
 #include "util/buf.h"
 
+#include <floeberg/view.h>
+
 /* Checks that `json` is NULL or an object within the limit, and sets `out` to what a pack stores: the same
  * text without white space between its tokens, or nothing for an empty object. */
 floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *err);
+
+/* Whether the JSON object `attributes` meets all the conditions. */
+bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count);
 
 /* Sets `out` to the stored form of `stored` with each key of `changes` set, or removed where its value is
  * null. `changes` has passed floe_attributes_check. A result past the limit is FLOE_INVALID. */

@@ -36,7 +36,8 @@ floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, ch
     return *json ? FLOE_OK : floe_no_memory(err);
 }
 
-floe_status floe_store_object(floe_store *store, const floe_entry *entry, char **url, floe_error *err) {
+floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,
+                                       floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     *url = floe_backend_url(store->cold, floe_pack_name(entry->pack, name));
     return *url ? FLOE_OK : floe_no_memory(err);

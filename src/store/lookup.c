@@ -1,6 +1,7 @@
 /* Finding files by name, and listing folders. */
 #include "store/path.h"
 #include "store/reader.h"
+#include "util/options.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -46,9 +47,10 @@ struct floe_listing {
 floe_status floe_listing_open(floe_store *store, const char *path, unsigned flags, floe_listing **out,
                               floe_error *err) {
     *out = NULL;
+    FLOE_TRY(floe_flags_check(flags, FLOE_LISTING_RECURSIVE, err));
     floe_listing *l = calloc(1, sizeof *l);
     if (!l) return floe_no_memory(err);
-    l->recursive = flags & FLOE_LIST_RECURSIVE;
+    l->recursive = flags & FLOE_LISTING_RECURSIVE;
     bool is_file = false;
     floe_status s = floe_path_folder(path, &l->prefix, err);
     if (!s) s = floe_buf_set(&l->name, floe_view_of(path), err);

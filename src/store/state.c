@@ -1,5 +1,6 @@
 /* Versions: finding one, moving a store to it, and getting its index. */
 #include "iceberg/schema.h"
+#include "io/hot_tier/notes.h"
 #include "store/history/resolve.h"
 #include "store/properties.h"
 #include "store/reader.h"

@@ -4,10 +4,13 @@
 #include "iceberg/location.h"
 #include "iceberg/schema.h"
 #include "io/backend.h"
+#include "io/hot_tier/notes.h"
+#include "io/hot_tier/settings.h"
 #include "io/url.h"
 #include "store/content.h"
 #include "store/properties.h"
 #include "store/reader.h"
+#include "util/options.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -75,7 +78,7 @@ static floe_status refuse_occupied(void *context, const floe_object *object, flo
 static floe_status pretend(floe_store *store, floe_error *err) {
     floe_backend *memory;
     FLOE_TRY(floe_backend_open_memory(&memory, err));
-    store->other_requests += floe_backend_stats(store->cold).requests;
+    store->other_requests += floe_backend_io_stats(store->cold).requests;
     floe_catalog_close(store->catalog);
     store->catalog = NULL;
     floe_backend_close(store->own_cold);
@@ -151,10 +154,13 @@ static floe_status open_version(floe_store *store, floe_metadata *metadata, floe
 
 floe_status floe_store_open_tuned(const char *url, const floe_store_options *options,
                                   const floe_tuning *tuning, floe_store **out, floe_error *err) {
-    floe_store *store = calloc(1, sizeof *store);
+    floe_store_options known;
     *out = NULL;
+    FLOE_TRY(floe_options_take(&known, options,
+                               FLOE_STORE_CREATE | FLOE_STORE_PRETEND | FLOE_STORE_SINGLE_WRITER, err));
+    floe_store *store = calloc(1, sizeof *store);
     if (!store) return floe_no_memory(err);
-    floe_sized_copy(&store->options, options);
+    store->options = known;
     floe_sized_copy(&store->plan, store->options.plan);
     if (tuning) store->tuning = *tuning;
     if (!store->tuning.sort_bytes) store->tuning.sort_bytes = SORT_BYTES;
@@ -211,7 +217,7 @@ const char *floe_store_branch(const floe_store *store) { return store->branch; }
 const char *floe_store_location(const floe_store *store) { return floe_backend_location(store->cold); }
 
 floe_io_stats floe_store_io_stats(floe_store *store) {
-    floe_io_stats stats = store->pretends ? (floe_io_stats){0} : floe_backend_stats(store->cold);
+    floe_io_stats stats = store->pretends ? (floe_io_stats){0} : floe_backend_io_stats(store->cold);
     stats.requests += store->other_requests;
     stats.bytes_read += store->other_bytes;
     return stats;

@@ -26,13 +26,13 @@ static void the_writer_learns_that_its_upload_was_aborted(void **state) {
     for (int tries = 0; !found.len; tries++) {
         require(tries < 3000);
         if (tries) usleep(20000);
-        assert_ok(
-            floe_backend_list_remnants(here.backend, FLOE_PARTIAL_UPLOAD, remove_later, &found, &test_error));
+        assert_ok(floe_backend_list_remnants(here.backend, FLOE_REMNANT_PARTIAL_UPLOAD, remove_later, &found,
+                                             &test_error));
     }
     const char *name = floe_buf_string(&found), *id = name + strlen(name) + 1;
     for (int again = 0; again < 2; again++)
-        assert_ok(
-            floe_backend_remove_remnants(here.backend, FLOE_PARTIAL_UPLOAD, &name, &id, 1, &test_error));
+        assert_ok(floe_backend_remove_remnants(here.backend, FLOE_REMNANT_PARTIAL_UPLOAD, &name, &id, 1,
+                                               &test_error));
     assert_fails(floe_upload_finish(upload, &test_error), FLOE_CONFLICT, "was aborted");
     floe_upload_free(upload);
     char *names = place_names(here.backend, "");

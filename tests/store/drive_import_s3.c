@@ -40,10 +40,10 @@ static void a_prefix_gives_its_objects(void **state) {
     test_fill(&seed, floe_buf_extend(&big, 17 << 20), 17 << 20);
     put(&p, "p+q r%/d/big", floe_buf_view(&big));
 
-    floe_io_stats before = floe_store_io_stats(r->store), own = floe_backend_stats(r->faulty->backend);
+    floe_io_stats before = floe_store_io_stats(r->store), own = floe_backend_io_stats(r->faulty->backend);
     assert_ok(add(r, &p, "p+q r%/", plain));
     uint64_t requests = floe_store_io_stats(r->store).requests - before.requests -
-                        (floe_backend_stats(r->faulty->backend).requests - own.requests);
+                        (floe_backend_io_stats(r->faulty->backend).requests - own.requests);
     assert_int_equal(requests, 1 + 4 + 3); /* the listing, the small objects, the pieces of the big one */
     require(floe_store_io_stats(r->store).bytes_read - before.bytes_read > big.len);
     assert_text(store_text(r->store, false), "a b a#b?c a%2Bb a+b d/big d/empty ");

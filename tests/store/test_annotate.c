@@ -330,7 +330,7 @@ static void test_annotations_agree_with_a_model(void **state) {
             uint64_t sum = 0;
             for (int file = 0; file < FILES; file++) sum += values[file][n / 2] == 1 + n % 2 ? file : 0;
             floe_condition where = {n / 2 ? "b" : "a", n % 2 ? "2" : "1"};
-            floe_subset *rest = narrow(all, (floe_filter){.where = &where, .where_count = 1});
+            floe_subset *rest = narrow(all, (floe_subset_filter){.where = &where, .where_count = 1});
             assert_int_equal(scan_all(rest, (floe_scan_options){0}).sum, sum);
             floe_subset_close(rest);
         }

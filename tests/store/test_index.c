@@ -115,7 +115,7 @@ static void test_a_large_shard_comes_in_pieces(void **state) {
     faulty_reset(f, 0, FAIL_ONCE);
     floe_listing *listing;
     const floe_entry *entry;
-    assert_ok(floe_listing_open(store, "", FLOE_LIST_RECURSIVE, &listing, &test_error));
+    assert_ok(floe_listing_open(store, "", FLOE_LISTING_RECURSIVE, &listing, &test_error));
     for (int i = 0; i < FILES; i++) {
         assert_ok(floe_listing_next(listing, &entry, &test_error));
         assert_string_equal(entry->path, path_of(i, names[0]));

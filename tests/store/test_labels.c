@@ -78,7 +78,7 @@ static void any_allocation_may_fail(void **state) {
 
 static floe_subset *labelled_files(floe_store *store) {
     floe_subset *all, *some;
-    floe_filter filter = {sizeof filter, .where = &(floe_condition){"k", "x"}, .where_count = 1};
+    floe_subset_filter filter = {sizeof filter, .where = &(floe_condition){"k", "x"}, .where_count = 1};
     assert_ok(floe_subset_open(store, &all, &test_error));
     assert_ok(floe_subset_narrow(all, &filter, &some, &test_error));
     floe_subset_close(all);

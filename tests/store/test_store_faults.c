@@ -132,7 +132,7 @@ static floe_status read_everything(floe_backend *backend) {
     floe_listing *listing = NULL;
     size_t count = 0;
     FLOE_TRY(try_open_store(backend, (store_setup){.tuning = &tuning}, &store));
-    floe_status s = floe_listing_open(store, "", FLOE_LIST_RECURSIVE, &listing, &test_error);
+    floe_status s = floe_listing_open(store, "", FLOE_LISTING_RECURSIVE, &listing, &test_error);
     for (const floe_entry *entry; !s && !(s = floe_listing_next(listing, &entry, &test_error)) && entry;
          count++) {
         uint8_t *data, expected[MODEL_FILE_BYTES];

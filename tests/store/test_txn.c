@@ -106,7 +106,7 @@ static void test_a_file_and_a_folder_clash_unless_one_goes(void **state) {
         assert_ok(delete_one(txn, cases[i].other, 0));
         commit_txn(txn);
     }
-    assert_listing(store, "", FLOE_LIST_RECURSIVE, "a/b d ");
+    assert_listing(store, "", FLOE_LISTING_RECURSIVE, "a/b d ");
 }
 
 static void test_deletes_are_literal_and_all_or_nothing(void **state) {
@@ -121,7 +121,7 @@ static void test_deletes_are_literal_and_all_or_nothing(void **state) {
     assert_ok(floe_txn_delete(txn, (const char *[]){"*", "img/", "img/a", "*"}, 4, FLOE_DELETE_RECURSIVE,
                               &test_error));
     assert_int_equal(commit_txn(txn).removed, 3);
-    assert_listing(store, "", FLOE_LIST_RECURSIVE, "img.txt img2/a ");
+    assert_listing(store, "", FLOE_LISTING_RECURSIVE, "img.txt img2/a ");
 
     txn = begin_txn(store);
     assert_ok(delete_one(txn, "none", FLOE_DELETE_IGNORE_MISSING));

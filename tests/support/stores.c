@@ -193,7 +193,7 @@ static void assert_listings_match(floe_store *store, const store_model *model) {
         if (!i || strncmp(path, model->files[i - 1].path, length))
             floe_buf_printf(&top, "%.*s ", (int)length, path);
     }
-    assert_listing(store, "", FLOE_LIST_RECURSIVE, floe_buf_string(&all));
+    assert_listing(store, "", FLOE_LISTING_RECURSIVE, floe_buf_string(&all));
     assert_listing(store, "", 0, floe_buf_string(&top));
     floe_buf_release(&all);
     floe_buf_release(&top);

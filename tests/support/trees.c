@@ -181,7 +181,7 @@ char *tree_text(const char *root, bool details) {
 char *store_text(floe_store *store, bool details) {
     description d = {.details = details};
     floe_listing *listing;
-    assert_ok(floe_listing_open(store, NULL, FLOE_LIST_RECURSIVE, &listing, &test_error));
+    assert_ok(floe_listing_open(store, NULL, FLOE_LISTING_RECURSIVE, &listing, &test_error));
     for (;;) {
         const floe_entry *entry;
         assert_ok(floe_listing_next(listing, &entry, &test_error));

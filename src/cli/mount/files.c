@@ -184,7 +184,7 @@ static floe_status read_lane(cli_file *file, lane *l, uint64_t offset, size_t le
     if (!l->blob) CLI_TRY(floe_blob_open_entry(file->files->store, &file->entry, &l->blob, err));
     floe_blob_set_buffer_size(l->blob, l->run <= PROBE_BYTES   ? 0
                                        : l->run < STREAM_BYTES ? l->run
-                                                               : FLOE_DEFAULT_BUFFER);
+                                                               : FLOE_BLOB_DEFAULT_BUFFER);
     CLI_TRY(floe_blob_seek(l->blob, (int64_t)offset, FLOE_SEEK_START, err));
     CLI_TRY(floe_blob_read(l->blob, data, length, &got, err));
     if (!l->from_start || offset + length < file->entry.size) return FLOE_OK;

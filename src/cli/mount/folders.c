@@ -55,7 +55,7 @@ floe_status cli_folders_find(cli_folders *folders, uint64_t parent, const char *
 
     floe_listing *listing;
     const floe_entry *first = NULL;
-    floe_status s = floe_listing_open(folders->store, node.path, FLOE_LIST_RECURSIVE, &listing, err);
+    floe_status s = floe_listing_open(folders->store, node.path, FLOE_LISTING_RECURSIVE, &listing, err);
     if (s == FLOE_INVALID) return FLOE_OK; /* no file has a name that is not UTF-8 */
     if (!s) s = floe_listing_next(listing, &first, err);
     if (!s && first && first->path[length]) {

@@ -5,6 +5,7 @@
 #include "format/dv/footer_check.h"
 #include "io/planner.h"
 #include "util/cursor.h"
+#include "util/options.h"
 #include "util/source.h"
 
 #include <stdlib.h>
@@ -168,9 +169,7 @@ floe_status floe_dv_read(const floe_dv_entry *entries, size_t count, const floe_
                          floe_bitmap **out, floe_error *err) {
     batch b = {.entries = entries, .out = out, .count = count};
     for (size_t i = 0; i < count; i++) out[i] = NULL;
-    floe_sized_copy(&b.options, options);
-    if (b.options.flags & ~(uint64_t)FLOE_DV_CHECK_FOOTER)
-        return floe_fail(err, FLOE_INVALID, "unknown flags 0x%" PRIx64, b.options.flags);
+    FLOE_TRY(floe_options_take(&b.options, options, FLOE_DV_CHECK_FOOTER, err));
     if (!count) return FLOE_OK;
     if (!b.options.open) b.options.open = open_local;
     if (!b.options.max_open_files) b.options.max_open_files = default_open_files();

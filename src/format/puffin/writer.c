@@ -4,6 +4,7 @@
 #include "format/puffin/codec.h"
 #include "format/puffin/footer.h"
 #include "format/puffin/layout.h"
+#include "util/options.h"
 #include "util/source.h"
 
 #include <stdlib.h>
@@ -141,7 +142,7 @@ static floe_status emit_footer(floe_puffin_writer *writer, floe_view payload, bo
 floe_status floe_puffin_writer_finish(floe_puffin_writer *writer, const floe_puffin_property *properties,
                                       size_t count, unsigned flags, floe_error *err) {
     FLOE_TRY(check_phase(writer, BETWEEN_BLOBS, err));
-    if (flags & ~FLOE_PUFFIN_LZ4_FOOTER) return floe_fail(err, FLOE_INVALID, "unknown flags 0x%x", flags);
+    FLOE_TRY(floe_flags_check(flags, FLOE_PUFFIN_LZ4_FOOTER, err));
     size_t unfinished = writer->footer.len;
     FLOE_TRY(floe_puffin_footer_finish(&writer->footer, properties, count, err));
     floe_view payload = floe_buf_view(&writer->footer);

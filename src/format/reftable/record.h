@@ -78,8 +78,9 @@ REFTABLE_INLINE const uint8_t *floe_record_value(const uint8_t *p, const uint8_t
     switch (block_type) {
     case REF_BLOCK:
         if (!(p = floe_record_varint(p, end, &r->number))) return NULL;
-        if (r->kind == FLOE_REF_SYMBOLIC) return floe_record_string(p, end, &r->value);
-        return r->kind < FLOE_REF_SYMBOLIC ? floe_record_bytes(p, end, r->kind * id_length, &r->value) : NULL;
+        if (r->kind == FLOE_REFTABLE_SYMBOLIC) return floe_record_string(p, end, &r->value);
+        return r->kind < FLOE_REFTABLE_SYMBOLIC ? floe_record_bytes(p, end, r->kind * id_length, &r->value)
+                                                : NULL;
     case INDEX_BLOCK: p = floe_record_varint(p, end, &r->number); break;
     case OBJECT_BLOCK:
         if (!r->kind && !(start = p = floe_record_varint(p, end, &r->number))) return NULL;

@@ -29,8 +29,8 @@ static void settle_update(addition *a, uint64_t *update_index) {
 static floe_status take_refs(addition *a, const floe_reftable_ref *refs, floe_error *err) {
     if (!(a->refs = calloc(a->ref_count + 1, sizeof *refs))) return floe_no_memory(err);
     for (size_t i = 0; i < a->ref_count; i++) {
-        if (refs[i].type != FLOE_REF_DELETION) FLOE_TRY(floe_stack_check_name(refs[i].name, err));
-        if (refs[i].type == FLOE_REF_SYMBOLIC) FLOE_TRY(floe_stack_check_name(refs[i].value, err));
+        if (refs[i].type != FLOE_REFTABLE_DELETION) FLOE_TRY(floe_stack_check_name(refs[i].name, err));
+        if (refs[i].type == FLOE_REFTABLE_SYMBOLIC) FLOE_TRY(floe_stack_check_name(refs[i].value, err));
         a->refs[i] = refs[i];
         settle_update(a, &a->refs[i].update_index);
     }

@@ -49,7 +49,7 @@ static const floe_reftable_ref *find_added(const outlook *o, floe_view name) {
                    floe_stack_compare_refs);
 }
 
-static bool lives(const floe_reftable_ref *ref) { return ref && ref->type != FLOE_REF_DELETION; }
+static bool lives(const floe_reftable_ref *ref) { return ref && ref->type != FLOE_REFTABLE_DELETION; }
 
 static floe_status clash(floe_view name, floe_view other, floe_error *err) {
     return floe_fail(err, FLOE_EXISTS, "cannot create the ref %s while %s exists", floe_quote_view(name),

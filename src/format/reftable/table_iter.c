@@ -27,12 +27,12 @@ REFTABLE_INLINE floe_status decode_ref(const floe_block *b, floe_reftable_entry 
     const floe_record *r = &b->record;
     if (r->number > info->max_update_index - info->min_update_index)
         return floe_block_damaged(b, b->at, "a ref's update index is above the table's highest", err);
-    size_t peeled = r->kind == FLOE_REF_PEELED ? info->hash : 0, value = r->value.len - peeled;
+    size_t peeled = r->kind == FLOE_REFTABLE_PEELED ? info->hash : 0, value = r->value.len - peeled;
     entry->key = (floe_view){b->key.data, b->key.len};
-    entry->deleted = r->kind == FLOE_REF_DELETION;
+    entry->deleted = r->kind == FLOE_REFTABLE_DELETION;
     entry->ref = (floe_reftable_ref){.name = entry->key,
                                      .update_index = info->min_update_index + r->number,
-                                     .type = (floe_ref_type)r->kind,
+                                     .type = (floe_reftable_ref_type)r->kind,
                                      .value = {r->value.data, value},
                                      .peeled = {r->value.data + value, peeled}};
     return FLOE_OK;
@@ -135,7 +135,7 @@ static floe_status enter_listed_block(object_search *search, floe_error *err) {
 }
 
 static bool holds(const floe_reftable_ref *ref, floe_view id) {
-    return ref->type != FLOE_REF_SYMBOLIC &&
+    return ref->type != FLOE_REFTABLE_SYMBOLIC &&
            (floe_key_equal(ref->value, id) || floe_key_equal(ref->peeled, id));
 }
 

@@ -1,6 +1,7 @@
 /* Writes a table: checks and encodes refs and logs, and adds the object blocks and the footer. */
-#include "format/reftable/section_writer.h"
+#include "format/reftable/writer.h"
 
+#include "format/reftable/section_writer.h"
 #include "util/crc32.h"
 
 #include <stdlib.h>
@@ -192,9 +193,9 @@ static floe_status check_ref(const floe_reftable_writer *w, const floe_reftable_
     if (w->out.type != REF_BLOCK) return refuse(ref->name, "refs come before logs", err);
     if (ref->update_index < o->min_update_index || ref->update_index > o->max_update_index)
         return refuse(ref->name, "its update index is outside the table's range", err);
-    if ((unsigned)ref->type > FLOE_REF_SYMBOLIC) return refuse(ref->name, "its type is unknown", err);
-    if ((ref->type == FLOE_REF_OBJECT && ref->value.len != o->hash) ||
-        (ref->type == FLOE_REF_PEELED && (ref->value.len != o->hash || ref->peeled.len != o->hash)))
+    if ((unsigned)ref->type > FLOE_REFTABLE_SYMBOLIC) return refuse(ref->name, "its type is unknown", err);
+    if ((ref->type == FLOE_REFTABLE_OBJECT && ref->value.len != o->hash) ||
+        (ref->type == FLOE_REFTABLE_PEELED && (ref->value.len != o->hash || ref->peeled.len != o->hash)))
         return refuse(ref->name, "an object id has the wrong length", err);
     return FLOE_OK;
 }
@@ -211,19 +212,19 @@ floe_status floe_reftable_writer_add_ref(floe_reftable_writer *writer, const flo
     uint8_t head[REFTABLE_MAX_VARINT + FLOE_REFTABLE_SHA256];
     uint8_t *end = floe_put_varint(head, ref->update_index - out->options.min_update_index);
     floe_record_content content = {.kind = ref->type};
-    if (ref->type != FLOE_REF_DELETION)
-        content.tail = ref->type == FLOE_REF_PEELED ? ref->peeled : ref->value;
-    if (ref->type == FLOE_REF_SYMBOLIC) end = floe_put_varint(end, ref->value.len);
-    if (ref->type == FLOE_REF_PEELED) end = mempcpy(end, ref->value.data, ref->value.len);
+    if (ref->type != FLOE_REFTABLE_DELETION)
+        content.tail = ref->type == FLOE_REFTABLE_PEELED ? ref->peeled : ref->value;
+    if (ref->type == FLOE_REFTABLE_SYMBOLIC) end = floe_put_varint(end, ref->value.len);
+    if (ref->type == FLOE_REFTABLE_PEELED) end = mempcpy(end, ref->value.data, ref->value.len);
     content.head = (floe_view){head, (size_t)(end - head)};
     if (!floe_section_can_hold(out, REF_BLOCK, ref->name.len, content.head.len + content.tail.len))
         return refuse(ref->name, "it does not fit in a block", err);
 
     floe_status s = floe_section_add(out, ref->name, shared, &content, err);
     if (!out->options.no_object_index) {
-        if (!s && (ref->type == FLOE_REF_OBJECT || ref->type == FLOE_REF_PEELED))
+        if (!s && (ref->type == FLOE_REFTABLE_OBJECT || ref->type == FLOE_REFTABLE_PEELED))
             s = note_use(writer, ref->value, err);
-        if (!s && ref->type == FLOE_REF_PEELED) s = note_use(writer, ref->peeled, err);
+        if (!s && ref->type == FLOE_REFTABLE_PEELED) s = note_use(writer, ref->peeled, err);
     }
     return close_on_failure(writer, s);
 }

@@ -1,5 +1,6 @@
 /* Reads a list of paths, one a line. */
 #include "format/text/csv.h"
+#include "util/options.h"
 
 /* A path is taken literally. Where it may name nothing, a mistake in it would go unnoticed. */
 static void warn_of_likely_mistakes(floe_lines *l, floe_view path, bool is_first) {
@@ -41,8 +42,9 @@ static floe_status take_path(floe_lines *l, bool is_first, floe_view *path, floe
 floe_status floe_path_list_read(int descriptor, unsigned flags, const floe_text_options *options,
                                 floe_status (*visit)(void *context, const char *path, floe_error *err),
                                 void *context, floe_error *err) {
+    FLOE_TRY(floe_flags_check(flags, FLOE_PATH_LIST_NUL, err));
     floe_lines lines;
-    floe_lines_init(&lines, descriptor, options, FLOE_MIB, flags & FLOE_PATH_LIST_NULL);
+    floe_lines_init(&lines, descriptor, options, FLOE_MIB, flags & FLOE_PATH_LIST_NUL);
     floe_status s;
     floe_view path;
     for (bool is_first = true; !(s = floe_lines_next(&lines, err)) && !lines.ended; is_first &= !path.len) {

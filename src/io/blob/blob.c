@@ -13,7 +13,7 @@ struct floe_blob {
 };
 
 static uint64_t cap_for(uint64_t buffer_size) {
-    return buffer_size == FLOE_DEFAULT_BUFFER ? FLOE_BUFFER_BYTES : buffer_size;
+    return buffer_size == FLOE_BLOB_DEFAULT_BUFFER ? FLOE_BUFFER_BYTES : buffer_size;
 }
 
 static floe_status blob_new(floe_backend *backend, const char *object, const floe_blob_options *options,

@@ -22,7 +22,7 @@ static uint64_t clamp(uint64_t n, uint64_t least, uint64_t most) {
 static uint64_t whole_chunks(uint64_t n) { return n - n % FLOE_BLOB_CHUNK_BYTES; }
 
 static uint64_t window(const floe_reading *r) {
-    if (r->run < SEEK_BYTES || r->cap <= FLOE_NO_BUFFER) return 0;
+    if (r->run < SEEK_BYTES || r->cap <= FLOE_BLOB_NO_BUFFER) return 0;
     uint64_t ramp = GROWTH * floe_min(r->run, CRUISE_BYTES / GROWTH);
     return floe_min(floe_max(ramp, r->run / 4), r->cap);
 }

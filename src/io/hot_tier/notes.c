@@ -1,4 +1,6 @@
 /* Notes: one number for each location. */
+#include "io/hot_tier/notes.h"
+
 #include "io/hot_tier/evict.h"
 #include "io/hot_tier/names.h"
 

@@ -1,4 +1,6 @@
 /* Where the hot tier lies and how large it may grow, from the caller and the environment. */
+#include "io/hot_tier/settings.h"
+
 #include "io/hot_tier/shelf.h"
 #include "util/text.h"
 

@@ -75,7 +75,7 @@ static floe_status check_if_absent(void *self, const char *existing, floe_view c
     return floe_backend_check_if_absent(cold_of(self), existing, content, err);
 }
 
-static floe_io_stats stats(void *self) { return floe_backend_stats(cold_of(self)); }
+static floe_io_stats stats(void *self) { return floe_backend_io_stats(cold_of(self)); }
 
 static uint64_t merge_gap(void *self) { return floe_backend_merge_gap(cold_of(self)); }
 

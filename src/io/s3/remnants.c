@@ -41,9 +41,9 @@ static floe_status visit_page(const listing *l, const floe_s3_page *page, floe_e
         if (key.len <= l->root.len || !floe_view_starts(key, l->root) || memchr(key.data, 0, key.len) ||
             (entry->is_latest && !entry->is_marker))
             continue;
-        floe_remnant remnant = {.kind = l->uploads         ? FLOE_PARTIAL_UPLOAD
-                                        : entry->is_marker ? FLOE_DELETE_MARKER
-                                                           : FLOE_OLD_VERSION,
+        floe_remnant remnant = {.kind = l->uploads         ? FLOE_REMNANT_PARTIAL_UPLOAD
+                                        : entry->is_marker ? FLOE_REMNANT_DELETE_MARKER
+                                                           : FLOE_REMNANT_OLD_VERSION,
                                 .name = text + entry->key + l->root.len,
                                 .id = text + entry->id,
                                 .size = entry->size,
@@ -91,7 +91,8 @@ static floe_status confirm(const listing *l, floe_view key, const floe_remnant *
 floe_status floe_s3_list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
                                   void *context, floe_error *err) {
     floe_buf root = {0};
-    listing l = {self, kind == FLOE_PARTIAL_UPLOAD, .found = pass_on, .visit = visit, .context = context};
+    listing l = {self, kind == FLOE_REMNANT_PARTIAL_UPLOAD, .found = pass_on, .visit = visit,
+                 .context = context};
     floe_s3_config_key(&l.client->config, "", &root);
     l.root = l.prefix = floe_buf_view(&root);
     /* MinIO takes a prefix for a whole key. Without one, it lists the uploads of all its buckets. */

@@ -105,5 +105,5 @@ floe_status floe_s3_remove(void *self, const char *const *names, size_t count, f
 
 floe_status floe_s3_remove_remnants(void *self, floe_remnant_kind kind, const char *const *names,
                                     const char *const *ids, size_t count, floe_error *err) {
-    return remove_targets(self, (targets){names, ids, count, kind == FLOE_PARTIAL_UPLOAD}, err);
+    return remove_targets(self, (targets){names, ids, count, kind == FLOE_REMNANT_PARTIAL_UPLOAD}, err);
 }

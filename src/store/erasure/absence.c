@@ -163,7 +163,7 @@ static floe_status on_object(void *context, const floe_object *object, floe_erro
 }
 
 static floe_status on_old_version(void *context, const floe_remnant *remnant, floe_error *err) {
-    if (remnant->kind != FLOE_OLD_VERSION) return FLOE_OK;
+    if (remnant->kind != FLOE_REMNANT_OLD_VERSION) return FLOE_OK;
     return consider(context, remnant->name, remnant->id, remnant->size, err);
 }
 
@@ -196,7 +196,7 @@ static floe_status search_all(pass *p, floe_error *err) {
         FLOE_TRY(floe_backend_list(cold, &options, on_object, p, err));
     }
     FLOE_TRY(end_jobs(p, err));
-    FLOE_TRY(floe_backend_list_remnants(cold, FLOE_OLD_VERSION, on_old_version, p, err));
+    FLOE_TRY(floe_backend_list_remnants(cold, FLOE_REMNANT_OLD_VERSION, on_old_version, p, err));
     FLOE_TRY(end_jobs(p, err));
     return clear_caches(p, err);
 }
@@ -264,7 +264,8 @@ floe_status floe_store_verify_absent(floe_store *store, const floe_absence_optio
     floe_state_release(state);
     floe_status s = floe_selection_init(&selection, &choice, err);
     /* Uploads come first, since one may become a pack meanwhile. */
-    if (!s) s = floe_backend_list_remnants(store->cold, FLOE_PARTIAL_UPLOAD, on_upload, &absence, err);
+    if (!s)
+        s = floe_backend_list_remnants(store->cold, FLOE_REMNANT_PARTIAL_UPLOAD, on_upload, &absence, err);
     if (!s) s = search_until_still(&absence, &head, err);
     if (!s) s = floe_absence_verdict(&absence, err);
     if (done) *done = absence.done;

@@ -1,8 +1,10 @@
 /* Keeps the given paths and the found ones in hash tables, and tries each folder above a path in turn. */
 #include "store/erasure/selection.h"
 
+#include "store/attributes.h"
 #include "store/path.h"
 #include "util/hash.h"
+#include "util/options.h"
 
 #include <stdlib.h>
 
@@ -59,7 +61,7 @@ static floe_status give(floe_selection *s, const char *text, floe_error *err) {
 
 floe_status floe_selection_init(floe_selection *s, const floe_purge_options *options, floe_error *err) {
     *s = (floe_selection){0};
-    floe_sized_copy(&s->options, options);
+    FLOE_TRY(floe_options_take(&s->options, options, FLOE_MAINTENANCE_DRY_RUN | FLOE_PURGE_RECURSIVE, err));
     const floe_purge_options *o = &s->options;
     /* A list that came out empty must not stand for the whole store, nor pass for a proof. */
     if (o->paths ? !o->path_count : o->path_count || !o->where_count)

@@ -1,6 +1,7 @@
 /* floe_store_commit: decodes the fragments, and commits them as one transaction. */
 #include "store/fragments/assembly.h"
 #include "util/hash.h"
+#include "util/options.h"
 
 #include <floeberg/stage.h>
 #include <stdio.h>
@@ -96,7 +97,7 @@ static floe_status assemble(floe_assembly *a, const floe_view *fragments, size_t
 floe_status floe_store_commit(floe_store *store, const floe_view *fragments, size_t count,
                               const floe_commit_options *options, floe_commit_result *out, floe_error *err) {
     floe_commit_options o;
-    floe_sized_copy(&o, options);
+    FLOE_TRY(floe_options_take(&o, options, FLOE_COMMIT_UNIQUE, err));
     floe_assembly a = {.carried = {prepare, list_superseded}, .unique = o.flags & FLOE_COMMIT_UNIQUE};
     /* The workers may have seen a later version than the store's. */
     FLOE_TRY(floe_store_refresh(store, err));

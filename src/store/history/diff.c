@@ -50,7 +50,7 @@ static floe_status compare_file(comparison *c, floe_view path, floe_error *err) 
     FLOE_TRY(floe_reader_find(c->readers[1], path, &after, &is, err));
     if (!was && !is) return FLOE_OK;
     if (!was || !is || !look_alike(&before, &after)) {
-        uint8_t kind = !was ? FLOE_ADDED : is ? FLOE_REPLACED : FLOE_REMOVED;
+        uint8_t kind = !was ? FLOE_CHANGE_ADDED : is ? FLOE_CHANGE_REPLACED : FLOE_CHANGE_REMOVED;
         return floe_sorter_add(c->findings, path, (floe_view){&kind, 1}, err);
     }
     if (!(after.flags & FLOE_ENTRY_HAS_ATTRIBUTES) || (before.pack == after.pack && before.row == after.row))
@@ -159,8 +159,8 @@ static floe_status report(comparison *c, floe_change_visitor visit, void *contex
         }
         if (told || (!certain && value == first_hash)) continue;
         told = true;
-        FLOE_TRY(
-            visit(context, certain ? (floe_change_kind)value : FLOE_REPLACED, floe_buf_string(path), err));
+        FLOE_TRY(visit(context, certain ? (floe_change_kind)value : FLOE_CHANGE_REPLACED,
+                       floe_buf_string(path), err));
     }
 }
 
@@ -192,7 +192,9 @@ floe_status floe_states_diff(floe_store *store, floe_state *from, floe_state *to
 floe_status floe_change_count(void *context, floe_change_kind kind, const char *path, floe_error *err) {
     floe_commit_result *counts = context;
     (void)path, (void)err;
-    ++*(kind == FLOE_ADDED ? &counts->added : kind == FLOE_REPLACED ? &counts->replaced : &counts->removed);
+    ++*(kind == FLOE_CHANGE_ADDED      ? &counts->added
+        : kind == FLOE_CHANGE_REPLACED ? &counts->replaced
+                                       : &counts->removed);
     return FLOE_OK;
 }
 

@@ -27,9 +27,7 @@ static floe_status describe(const floe_snapshot *snapshot, floe_log_entry *entry
     return floe_snapshot_figure(snapshot, FLOE_SUMMARY_REMOVED, &entry->removed, err);
 }
 
-floe_status floe_store_log(floe_store *store,
-                           floe_status (*visit)(void *context, const floe_log_entry *entry, floe_error *err),
-                           void *context, floe_error *err) {
+floe_status floe_store_log(floe_store *store, floe_log_visitor visit, void *context, floe_error *err) {
     floe_state *state = floe_store_state(store);
     floe_status s = FLOE_OK;
     for (const floe_snapshot *at = state->snapshot, *parent; !s && at; at = parent) {
@@ -68,10 +66,8 @@ static floe_status compare_with_ancestor(path_walk *w, floe_commit_result *count
     return s;
 }
 
-floe_status floe_store_log_path(floe_store *store, const char *path,
-                                floe_status (*visit)(void *context, const floe_log_entry *entry,
-                                                     floe_error *err),
-                                void *context, floe_error *err) {
+floe_status floe_store_log_path(floe_store *store, const char *path, floe_log_visitor visit, void *context,
+                                floe_error *err) {
     path_walk w = {store, .path = path ? path : ""};
     floe_metadata *head = NULL;
     floe_buf folder = {0};

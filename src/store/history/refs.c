@@ -3,6 +3,7 @@
 #include "store/history/resolve.h"
 #include "store/properties.h"
 #include "store/revision.h"
+#include "util/options.h"
 
 #include <floeberg/history.h>
 #include <stdlib.h>
@@ -23,10 +24,10 @@ floe_status floe_store_refs(floe_store *store, floe_ref_kind kind,
     floe_ref_entry *entries = calloc(room, sizeof *entries);
     floe_status s = entries ? FLOE_OK : floe_no_memory(err);
     for (floe_ref ref = {0}; !s && floe_metadata_next_ref(head, &ref);)
-        if (ref.is_branch == (kind == FLOE_BRANCH))
+        if (ref.is_branch == (kind == FLOE_REF_BRANCH))
             entries[count++] = (floe_ref_entry){ref.name, (uint64_t)ref.snapshot->sequence_number,
                                                 ref.snapshot->id, floe_snapshot_time_us(ref.snapshot)};
-    if (!s && kind == FLOE_BRANCH && !floe_metadata_ref(head, FLOE_MAIN_BRANCH, NULL))
+    if (!s && kind == FLOE_REF_BRANCH && !floe_metadata_ref(head, FLOE_MAIN_BRANCH, NULL))
         entries[count++] = (floe_ref_entry){FLOE_MAIN_BRANCH, .snapshot_id = FLOE_NO_SNAPSHOT};
     if (!s) qsort(entries, count, sizeof *entries, by_name);
     for (size_t i = 0; !s && i < count; i++) s = visit(context, &entries[i], err);
@@ -125,6 +126,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
 }
 
 static floe_status change_ref(ref_change c, unsigned flags, uint64_t *version, floe_error *err) {
+    FLOE_TRY(floe_flags_check(flags, FLOE_REF_DRY_RUN, err));
     char own[FLOE_DECIMAL_SIZE];
     if (!c.name) return floe_ref_check_name("", err);
     c.ref = floe_store_ref(c.store, c.ref, own);
@@ -144,13 +146,13 @@ static floe_status change_ref(ref_change c, unsigned flags, uint64_t *version, f
 floe_status floe_store_create_ref(floe_store *store, floe_ref_kind kind, const char *name, const char *ref,
                                   unsigned flags, uint64_t *version, floe_error *err) {
     FLOE_TRY(floe_ref_check_name(name ? name : "", err));
-    return change_ref((ref_change){store, name, ref, kind == FLOE_BRANCH, .plan = plan_creation}, flags,
+    return change_ref((ref_change){store, name, ref, kind == FLOE_REF_BRANCH, .plan = plan_creation}, flags,
                       version, err);
 }
 
 floe_status floe_store_delete_ref(floe_store *store, floe_ref_kind kind, const char *name, unsigned flags,
                                   uint64_t *version, floe_error *err) {
-    return change_ref((ref_change){store, name, NULL, kind == FLOE_BRANCH, .plan = plan_deletion}, flags,
+    return change_ref((ref_change){store, name, NULL, kind == FLOE_REF_BRANCH, .plan = plan_deletion}, flags,
                       version, err);
 }
 

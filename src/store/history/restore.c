@@ -6,6 +6,7 @@
 #include "store/history/resolve.h"
 #include "store/revision.h"
 #include "store/rows.h"
+#include "util/options.h"
 
 typedef struct {
     floe_store *store;
@@ -116,7 +117,7 @@ floe_status floe_store_restore(floe_store *store, const char *ref, const char *c
     floe_txn_options o;
     floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
     char own[FLOE_DECIMAL_SIZE];
-    floe_sized_copy(&o, options);
+    FLOE_TRY(floe_options_take(&o, options, FLOE_TXN_DRY_RUN, err));
     ref = floe_store_ref(store, ref, own);
     FLOE_TRY(paths ? floe_restore_paths(store, ref, paths, count, &o, &result, err)
                    : floe_restore_version(store, ref, &o, &result, err));

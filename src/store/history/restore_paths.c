@@ -38,7 +38,7 @@ static floe_status plan_change(void *context, floe_change_kind kind, const char 
     floe_entry file = {0};
     uint8_t value[FLOE_VALUE_MAX];
     bool found;
-    if (kind == FLOE_REMOVED) return floe_txn_remove(r->txn, floe_view_of(path), err);
+    if (kind == FLOE_CHANGE_REMOVED) return floe_txn_remove(r->txn, floe_view_of(path), err);
     FLOE_TRY(floe_reader_find(r->source, floe_view_of(path), &file, &found, err));
     if (!found) return floe_reader_missing(r->source, path, err);
     floe_buf_clear(&r->key);

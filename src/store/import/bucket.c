@@ -202,7 +202,7 @@ static floe_status bucket_at(floe_import *import, floe_view url, floe_backend **
 void floe_buckets_close(floe_import *import) {
     for (floe_bucket *b; (b = import->buckets);) {
         import->buckets = b->next;
-        floe_io_stats stats = b->backend ? floe_backend_stats(b->backend) : (floe_io_stats){0};
+        floe_io_stats stats = b->backend ? floe_backend_io_stats(b->backend) : (floe_io_stats){0};
         import->store->other_requests += stats.requests;
         import->store->other_bytes += stats.bytes_read;
         floe_backend_close(b->backend);

@@ -3,6 +3,7 @@
 
 #include "store/path.h"
 #include "util/glob.h"
+#include "util/options.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -22,7 +23,9 @@ static floe_status check_excluded(floe_view path, floe_error *err) {
 
 floe_status floe_filter_init(floe_filter *f, const floe_add_options *options, floe_error *err) {
     *f = (floe_filter){0};
-    floe_sized_copy(&f->options, options);
+    FLOE_TRY(floe_options_take(
+        &f->options, options, FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME | FLOE_ADD_IGNORE_MISSING,
+        err));
     floe_sized_copy(&f->unpacker, f->options.unpacker);
     const floe_unpacker *u = &f->unpacker;
     if (f->options.unpacker &&

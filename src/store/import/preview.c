@@ -4,7 +4,7 @@
 #include <floeberg/stage.h>
 #include <stdlib.h>
 
-static floe_status visit_all(floe_survey *survey, floe_store *store, floe_source_visitor visit, void *context,
+static floe_status visit_all(floe_survey *survey, floe_store *store, floe_survey_visitor visit, void *context,
                              floe_error *err) {
     floe_status s = FLOE_OK;
     for (size_t count = 1; !s && count;) {
@@ -20,7 +20,7 @@ static floe_status visit_all(floe_survey *survey, floe_store *store, floe_source
 }
 
 floe_status floe_store_survey(floe_store *store, const char *const *sources, size_t count,
-                              const floe_add_options *options, floe_source_visitor visit, void *context,
+                              const floe_add_options *options, floe_survey_visitor visit, void *context,
                               floe_error *err) {
     floe_import import = {.store = store};
     floe_survey *survey = NULL;

@@ -1,4 +1,5 @@
 /* Writes sorted records as a row of shards. */
+#include "format/reftable/writer.h"
 #include "store/index/run.h"
 #include "store/index/value.h"
 #include "util/file.h"
@@ -166,7 +167,7 @@ floe_status floe_run_writer_cut(floe_run_writer *w, floe_error *err) {
 floe_status floe_run_writer_add(floe_run_writer *w, floe_view path, const floe_entry *file, floe_error *err) {
     draft *d = &w->shard;
     uint8_t value[FLOE_VALUE_MAX];
-    floe_reftable_ref ref = {.name = path, .type = file ? FLOE_REF_SYMBOLIC : FLOE_REF_DELETION};
+    floe_reftable_ref ref = {.name = path, .type = file ? FLOE_REFTABLE_SYMBOLIC : FLOE_REFTABLE_DELETION};
     if (file) ref.value = floe_value_encode(file, value);
     if (!d->table) FLOE_TRY(begin_shard(w, path, err));
     FLOE_TRY(floe_reftable_writer_add_ref(d->table, &ref, err));

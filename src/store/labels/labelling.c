@@ -3,6 +3,7 @@
 
 #include "store/labels/labels.h"
 #include "store/txn/changes.h"
+#include "util/options.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -167,6 +168,7 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_txn *txn, bool ignore_
 floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *labels, unsigned flags,
                                    floe_error *err) {
     floe_labelling *l;
+    FLOE_TRY(floe_flags_check(flags, FLOE_LABELS_IGNORE_MISSING, err));
     FLOE_TRY(floe_txn_ready(txn, err));
     FLOE_TRY(floe_labelling_new(labels, NULL, &l, err));
     floe_status s = floe_labelling_finish(l, txn, flags & FLOE_LABELS_IGNORE_MISSING, err);

@@ -6,6 +6,7 @@
 #include "store/rows.h"
 #include "store/txn/copier.h"
 #include "store/txn/txn.h"
+#include "util/options.h"
 
 #include <floeberg/maintenance.h>
 #include <stdlib.h>
@@ -93,7 +94,7 @@ floe_status floe_store_compact(floe_store *store, const floe_compact_options *op
     const floe_world *world = &store->tuning.world;
     floe_compact_options o;
     floe_compact_result result;
-    floe_sized_copy(&o, options);
+    FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     for (unsigned tries = 1;; tries++) {
         floe_status s = try_once(store, &o, &result, err);
         if (!s) floe_sized_return(out, &result);

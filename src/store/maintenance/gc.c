@@ -12,6 +12,7 @@
 #include "store/properties.h"
 #include "store/revision.h"
 #include "store/rows.h"
+#include "util/options.h"
 
 #include <floeberg/maintenance.h>
 
@@ -194,7 +195,7 @@ static floe_status abort_old_uploads(collection *c, floe_error *err) {
 floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, floe_gc_result *out,
                           floe_error *err) {
     floe_gc_options o;
-    floe_sized_copy(&o, options);
+    FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     collection c = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
     floe_status s = collect(&c, &o, err);
     if (!s) s = abort_old_uploads(&c, err);

@@ -5,6 +5,7 @@
 #include "store/maintenance/derive.h"
 #include "store/revision.h"
 #include "store/rows.h"
+#include "util/options.h"
 
 #include <floeberg/maintenance.h>
 #include <stdlib.h>
@@ -133,7 +134,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
 floe_status floe_store_reindex(floe_store *store, const floe_reindex_options *options,
                                floe_reindex_result *out, floe_error *err) {
     floe_reindex_options o;
-    floe_sized_copy(&o, options);
+    FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     reindexing r = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
     floe_index_home_init(&r.home, &store->tuning.world, store->tuning.index);
     r.home.backend = store->cold;

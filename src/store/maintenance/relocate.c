@@ -3,6 +3,7 @@
 #include "iceberg/rewrite.h"
 #include "store/properties.h"
 #include "store/revision.h"
+#include "util/options.h"
 
 #include <floeberg/maintenance.h>
 
@@ -57,7 +58,7 @@ static void forget_hot_files(floe_store *store) {
 floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *options,
                                 floe_relocate_result *out, floe_error *err) {
     floe_relocate_options o;
-    floe_sized_copy(&o, options);
+    FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     relocation r = {.store = store};
     floe_revision revision = {.store = store,
                               .prepare = prepare,

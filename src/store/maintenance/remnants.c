@@ -68,9 +68,10 @@ static floe_status note_upload(void *context, const floe_remnant *upload, floe_e
 floe_status floe_uploads_abort(floe_store *store, uint64_t cutoff_s, unsigned flags, floe_progress *done,
                                floe_error *err) {
     uploads u = {cutoff_s, .all = flags & FLOE_UPLOADS_ALL};
-    floe_status s = floe_backend_list_remnants(store->cold, FLOE_PARTIAL_UPLOAD, note_upload, &u, err);
+    floe_status s =
+        floe_backend_list_remnants(store->cold, FLOE_REMNANT_PARTIAL_UPLOAD, note_upload, &u, err);
     if (!s && !(flags & FLOE_UPLOADS_DRY_RUN))
-        s = remove_batch(store, FLOE_PARTIAL_UPLOAD, &u.due, NULL, err);
+        s = remove_batch(store, FLOE_REMNANT_PARTIAL_UPLOAD, &u.due, NULL, err);
     if (!s) {
         done->files += u.due.count;
         done->bytes += u.bytes;
@@ -93,18 +94,18 @@ static floe_status note_version(void *context, const floe_remnant *remnant, floe
         FLOE_TRY(floe_inventory_add(&o->inventory, item, err));
     else if (!floe_foreign_item_of_name(remnant->name, &item))
         return FLOE_OK;
-    return add(remnant->kind == FLOE_DELETE_MARKER ? &o->markers : &o->versions, remnant, err);
+    return add(remnant->kind == FLOE_REMNANT_DELETE_MARKER ? &o->markers : &o->versions, remnant, err);
 }
 
 floe_status floe_old_versions_remove(floe_store *store, floe_state **head, uint64_t *removed,
                                      floe_error *err) {
     old_versions o = {0};
-    floe_status s = floe_backend_list_remnants(store->cold, FLOE_OLD_VERSION, note_version, &o, err);
+    floe_status s = floe_backend_list_remnants(store->cold, FLOE_REMNANT_OLD_VERSION, note_version, &o, err);
     floe_inventory_sort(&o.inventory);
     if (!s && o.inventory.count) s = floe_trace_head(store, &o.inventory, head, NULL, err);
-    if (!s) s = remove_batch(store, FLOE_OLD_VERSION, &o.versions, &o.inventory, err);
+    if (!s) s = remove_batch(store, FLOE_REMNANT_OLD_VERSION, &o.versions, &o.inventory, err);
     if (!s) *removed += o.versions.count;
-    if (!s) s = remove_batch(store, FLOE_DELETE_MARKER, &o.markers, &o.inventory, err);
+    if (!s) s = remove_batch(store, FLOE_REMNANT_DELETE_MARKER, &o.markers, &o.inventory, err);
     floe_inventory_release(&o.inventory);
     floe_buf_release(&o.versions.text);
     floe_buf_release(&o.markers.text);

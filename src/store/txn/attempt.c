@@ -182,7 +182,9 @@ static floe_status report_changes(work *d, floe_error *err) {
         floe_entry before = {0};
         bool existed;
         FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
-        floe_change_kind kind = !existed ? FLOE_ADDED : change->file ? FLOE_REPLACED : FLOE_REMOVED;
+        floe_change_kind kind = !existed       ? FLOE_CHANGE_ADDED
+                                : change->file ? FLOE_CHANGE_REPLACED
+                                               : FLOE_CHANGE_REMOVED;
         if ((existed || change->file) && !floe_packer_is_taken_back(&d->txn->packer, change))
             options->changed(options->context, kind, (const char *)change->path.data);
         FLOE_TRY(floe_journal_step(&d->changes, err));

@@ -1,6 +1,7 @@
 /* Deletes files and folders by name. */
 #include "store/path.h"
 #include "store/txn/txn.h"
+#include "util/options.h"
 
 typedef struct {
     floe_txn *txn;
@@ -72,6 +73,7 @@ static floe_status for_each(deletion *d, const char *const *paths, size_t count,
 floe_status floe_txn_delete(floe_txn *txn, const char *const *paths, size_t count, unsigned flags,
                             floe_error *err) {
     deletion d = {txn, .flags = flags};
+    FLOE_TRY(floe_flags_check(flags, FLOE_DELETE_RECURSIVE | FLOE_DELETE_IGNORE_MISSING, err));
     FLOE_TRY(floe_txn_ready(txn, err));
     floe_status s = for_each(&d, paths, count, check, err);
     if (!s) s = floe_txn_settle(txn, for_each(&d, paths, count, remove_named, err));

@@ -2,6 +2,7 @@
 #include "store/txn/txn.h"
 
 #include "store/revision.h"
+#include "util/options.h"
 
 #include <stdlib.h>
 
@@ -43,17 +44,18 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
 
 floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
                            floe_error *err) {
+    floe_txn_options known;
     *out = NULL;
+    FLOE_TRY(floe_options_take(&known, options, FLOE_TXN_DRY_RUN, err));
     floe_txn *txn = calloc(1, sizeof *txn);
     if (!txn) return floe_no_memory(err);
-    floe_sized_copy(&txn->options, options);
-    const char *message = txn->options.message;
+    txn->options = known;
     txn->options.message = NULL;
     txn->store = store;
     txn->began = floe_store_state(store);
     txn->base = floe_state_retain(txn->began);
     txn->fork_generation = floe_fork_generation();
-    floe_status s = set_up(txn, message, err);
+    floe_status s = set_up(txn, known.message, err);
     if (s)
         floe_txn_free(txn);
     else

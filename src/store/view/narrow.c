@@ -1,4 +1,5 @@
 /* Narrows a subset by paths, by a folder and by attributes. The first two need only the index. */
+#include "store/attributes.h"
 #include "store/reader.h"
 #include "store/view/subset.h"
 
@@ -6,7 +7,7 @@
 
 typedef struct {
     floe_subset *from;
-    const floe_filter *filter;
+    const floe_subset_filter *filter;
     floe_bitmap **picked; /* for each pack of `from`. NULL where no row is */
 } picking;
 
@@ -55,7 +56,7 @@ static floe_status pick_matches(picking *p, floe_error *err) {
 }
 
 /* Replaces `*subset` with what `pick` picks of it. */
-static floe_status sift(floe_subset **subset, const floe_filter *filter,
+static floe_status sift(floe_subset **subset, const floe_subset_filter *filter,
                         floe_status (*pick)(picking *p, floe_error *err), floe_error *err) {
     floe_subset *from = *subset, *rest = NULL;
     picking p = {from, filter, calloc(from->pack_count + 1, sizeof(floe_bitmap *))};
@@ -74,9 +75,9 @@ static floe_status sift(floe_subset **subset, const floe_filter *filter,
     return s;
 }
 
-floe_status floe_subset_narrow(floe_subset *subset, const floe_filter *given, floe_subset **out,
+floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *given, floe_subset **out,
                                floe_error *err) {
-    floe_filter filter;
+    floe_subset_filter filter;
     floe_sized_copy(&filter, given);
     *out = NULL;
     for (size_t i = 0; i < filter.where_count; i++)

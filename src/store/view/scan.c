@@ -4,6 +4,7 @@
 #include "store/view/order.h"
 #include "store/view/prefetch.h"
 #include "store/view/subset.h"
+#include "util/options.h"
 
 #include <stdlib.h>
 
@@ -54,8 +55,7 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
     floe_subset *subset = scan->subset;
     floe_store *store = subset->store;
     uint64_t budget = options->memory_budget ? options->memory_budget : store->options.read_ahead_budget;
-    if (options->flags & ~(uint64_t)(FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN))
-        return floe_fail(err, FLOE_INVALID, "the scan flags %#" PRIx64 " are not known", options->flags);
+    FLOE_TRY(floe_flags_check(options->flags, FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN, err));
     FLOE_TRY(floe_order_plan_init(&scan->order, options, subset->items, subset->bytes, err));
     scan->given = scan->resolved = floe_min(options->skip, scan->order.length);
     if (!floe_scan_remaining(scan)) return FLOE_OK;

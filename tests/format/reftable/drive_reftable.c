@@ -24,7 +24,7 @@ static void print_id(floe_view id) {
 
 static void print_ref(const floe_reftable_ref *ref) {
     fputs((const char *)ref->name.data, stdout);
-    if (ref->type == FLOE_REF_SYMBOLIC)
+    if (ref->type == FLOE_REFTABLE_SYMBOLIC)
         printf(" %.*s", (int)ref->value.len, ref->value.data);
     else
         print_id(ref->value);
@@ -80,12 +80,12 @@ static floe_reftable_log parse_log(floe_view name, char *line) {
 static floe_reftable_ref parse_ref(floe_view name, const char *verb, char *line) {
     floe_reftable_ref ref = {.name = name};
     if (!strcmp(verb, "symbolic")) {
-        ref.type = FLOE_REF_SYMBOLIC;
+        ref.type = FLOE_REFTABLE_SYMBOLIC;
         ref.value = floe_view_of(line);
     } else if (!strcmp(verb, "object")) {
         ref.value = id_from(word(&line));
         ref.peeled = id_from(word(&line));
-        ref.type = ref.peeled.len ? FLOE_REF_PEELED : FLOE_REF_OBJECT;
+        ref.type = ref.peeled.len ? FLOE_REFTABLE_PEELED : FLOE_REFTABLE_OBJECT;
     }
     return ref;
 }

@@ -5,6 +5,7 @@
 #include "support/check.h"
 
 #include "format/reftable/format.h"
+#include "format/reftable/writer.h"
 #include "util/source.h"
 
 #include <stdio.h>
@@ -110,7 +111,8 @@ static inline floe_reftable_log plain_log(floe_view name, uint64_t update_index,
 /* Ref N holds object N / 2, and has one log. */
 static inline floe_status add_numbered(floe_reftable_writer *writer, size_t refs, size_t logs) {
     for (size_t i = 0; i < refs; i++) {
-        floe_reftable_ref ref = {.name = numbered(i), .type = FLOE_REF_OBJECT, .value = id_of(i / 2, 20)};
+        floe_reftable_ref ref = {
+            .name = numbered(i), .type = FLOE_REFTABLE_OBJECT, .value = id_of(i / 2, 20)};
         FLOE_TRY(floe_reftable_writer_add_ref(writer, &ref, &test_error));
     }
     for (size_t i = 0; i < logs; i++) {

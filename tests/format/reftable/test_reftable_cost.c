@@ -106,7 +106,8 @@ static void counter_free(floe_reftable_iter *it) { floe_reftable_iter_free(((cou
 static void write_tombstones(fixture *f, size_t spacing) {
     floe_reftable_writer *writer = fixture_start(f, (floe_reftable_writer_options){0});
     for (size_t i = 0; i < TOMBSTONES; i++) {
-        floe_reftable_ref ref = {numbered(i), 0, i % spacing ? FLOE_REF_DELETION : FLOE_REF_SYMBOLIC,
+        floe_reftable_ref ref = {numbered(i), 0,
+                                 i % spacing ? FLOE_REFTABLE_DELETION : FLOE_REFTABLE_SYMBOLIC,
                                  .value = numbered(i)};
         assert_ok(floe_reftable_writer_add_ref(writer, &ref, &test_error));
     }

@@ -42,10 +42,10 @@ static void random_name(world *w, name *n, size_t longest, bool with_nul) {
 static floe_reftable_ref ref_of(const world *w, size_t i, version v, uint8_t space[96]) {
     floe_reftable_ref ref = {.name = view_of(w->names + i), .update_index = 5 + v % 300, .type = v % 4};
     ref.value = ref.peeled = floe_view_of("");
-    if (ref.type == FLOE_REF_SYMBOLIC) ref.value = id_into(space, v / 4 % OBJECTS, v / 7 % 33);
-    if (ref.type == FLOE_REF_OBJECT || ref.type == FLOE_REF_PEELED)
+    if (ref.type == FLOE_REFTABLE_SYMBOLIC) ref.value = id_into(space, v / 4 % OBJECTS, v / 7 % 33);
+    if (ref.type == FLOE_REFTABLE_OBJECT || ref.type == FLOE_REFTABLE_PEELED)
         ref.value = id_into(space, v / 4 % OBJECTS, w->id_length);
-    if (ref.type == FLOE_REF_PEELED) ref.peeled = id_into(space + 32, v / 400 % OBJECTS, w->id_length);
+    if (ref.type == FLOE_REFTABLE_PEELED) ref.peeled = id_into(space + 32, v / 400 % OBJECTS, w->id_length);
     return ref;
 }
 
@@ -143,7 +143,7 @@ static void check_ref(world *w, const floe_reftable_ref *got, size_t i) {
 static bool holds(const world *w, size_t i, floe_view id) {
     uint8_t space[96];
     floe_reftable_ref ref = ref_of(w, i, w->refs[i], space);
-    return ref.type != FLOE_REF_SYMBOLIC &&
+    return ref.type != FLOE_REFTABLE_SYMBOLIC &&
            (floe_view_equal(ref.value, id) || floe_view_equal(ref.peeled, id));
 }
 

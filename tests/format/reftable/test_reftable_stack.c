@@ -84,8 +84,8 @@ static floe_status change(floe_reftable_stack *to, const char *words) {
     for (; *words; words += strspn(words, " ")) {
         bool deleted = *words == '-';
         floe_view name = floe_view_at(words + deleted, strcspn(words, " ") - deleted);
-        refs[count++] =
-            (floe_reftable_ref){name, 0, deleted ? FLOE_REF_DELETION : FLOE_REF_OBJECT, .value = id};
+        refs[count++] = (floe_reftable_ref){name, 0, deleted ? FLOE_REFTABLE_DELETION : FLOE_REFTABLE_OBJECT,
+                                            .value = id};
         if (!deleted) logs[log_count++] = plain_log(name, 0, id);
         words += name.len + deleted;
     }
@@ -199,7 +199,7 @@ static void sizes_stay_geometric(void **state) {
         floe_reftable_ref refs[40];
         size_t count = 1 + test_below(&random, test_below(&random, 5) ? 2 : 40);
         for (size_t j = 0; j < count; j++)
-            refs[j] = (floe_reftable_ref){numbered_into(names[j], number++), 0, FLOE_REF_SYMBOLIC,
+            refs[j] = (floe_reftable_ref){numbered_into(names[j], number++), 0, FLOE_REFTABLE_SYMBOLIC,
                                           .value = floe_view_of("a")};
         assert_ok(floe_reftable_stack_add(writer, refs, count, NULL, 0, &test_error));
         floe_reftable *const *tables = floe_reftable_stack_tables(writer, &count);
@@ -336,7 +336,7 @@ static uint64_t count_up(floe_reftable_stack *own) {
     uint8_t id[FLOE_REFTABLE_SHA1] = {0};
     floe_store_le(id, old ? floe_load_le(old->value.data, 8) + 1 : 1, 8);
     floe_reftable_iter_free(it);
-    floe_reftable_ref ref = {floe_view_of("counter"), 0, FLOE_REF_OBJECT, .value = {id, sizeof id}};
+    floe_reftable_ref ref = {floe_view_of("counter"), 0, FLOE_REFTABLE_OBJECT, .value = {id, sizeof id}};
     floe_reftable_log log = plain_log(ref.name, 0, ref.value);
     assert_ok(floe_reftable_stack_add(own, &ref, 1, &log, 1, &test_error));
     return floe_load_le(id, 8);

@@ -25,9 +25,9 @@ static void bytes_follow_the_specification(void **state) {
     floe_reftable_writer *writer =
         fixture_start(&f, (floe_reftable_writer_options){.min_update_index = 1, .max_update_index = 300});
     floe_reftable_ref refs[] = {
-        {literal("HEAD"), 1, FLOE_REF_SYMBOLIC, .value = literal("r/m")},
-        {literal("r/m"), 129, FLOE_REF_OBJECT, .value = literal("twenty bytes of hash")},
-        {literal("r/n"), 300, .type = FLOE_REF_DELETION}};
+        {literal("HEAD"), 1, FLOE_REFTABLE_SYMBOLIC, .value = literal("r/m")},
+        {literal("r/m"), 129, FLOE_REFTABLE_OBJECT, .value = literal("twenty bytes of hash")},
+        {literal("r/n"), 300, .type = FLOE_REFTABLE_DELETION}};
     for (size_t i = 0; i < 3; i++) assert_ok(floe_reftable_writer_add_ref(writer, refs + i, &test_error));
     fixture_finish(&f, writer, true);
     floe_buf wanted = {0};
@@ -78,13 +78,13 @@ static void a_refused_record_leaves_no_trace(void **state) {
         {{.name = {NULL, 0}}, "1 to 65,535"},
         {{.name = {large, sizeof large}}, "1 to 65,535"},
         {{.name = {large, 4096}}, "does not fit"},
-        {{z, .type = FLOE_REF_SYMBOLIC, .value = {large, 4096}}, "does not fit"},
+        {{z, .type = FLOE_REFTABLE_SYMBOLIC, .value = {large, 4096}}, "does not fit"},
         {{.name = numbered(9)}, "repeated or out of order"},
         {{.name = numbered(8)}, "repeated or out of order"},
         {{z, .update_index = 1}, "update index"},
         {{z, .type = 4}, "type"},
-        {{z, .type = FLOE_REF_OBJECT, .value = {large, 32}}, "wrong length"},
-        {{z, .type = FLOE_REF_PEELED, .value = id}, "wrong length"},
+        {{z, .type = FLOE_REFTABLE_OBJECT, .value = {large, 32}}, "wrong length"},
+        {{z, .type = FLOE_REFTABLE_PEELED, .value = id}, "wrong length"},
     };
     fixture f, clean;
     floe_reftable_writer *writer = fixture_start(&f, (floe_reftable_writer_options){0});
@@ -110,7 +110,8 @@ static void the_longest_names_are_found(void **state) {
     (void)state;
     static uint8_t name[FLOE_REFTABLE_MAX_NAME];
     for (int unaligned = 0; unaligned < 2; unaligned++) {
-        floe_reftable_ref ref = {.name = {name, unaligned ? sizeof name : 4000}, .type = FLOE_REF_SYMBOLIC};
+        floe_reftable_ref ref = {.name = {name, unaligned ? sizeof name : 4000},
+                                 .type = FLOE_REFTABLE_SYMBOLIC};
         fixture f;
         floe_reftable_writer *writer =
             fixture_start(&f, (floe_reftable_writer_options){.unaligned = unaligned});
@@ -147,7 +148,7 @@ static void an_index_may_be_absent_or_oversized(void **state) {
         fixture f = {0};
         floe_section_writer w = start_by_hand(&f, 128);
         for (size_t i = 0; i < 200; i++) {
-            floe_record_content ref = {FLOE_REF_OBJECT, literal("\0"), id_of(i, 20)};
+            floe_record_content ref = {FLOE_REFTABLE_OBJECT, literal("\0"), id_of(i, 20)};
             assert_ok(floe_section_add(&w, numbered(i), 0, &ref, &test_error));
         }
         assert_ok(floe_section_flush(&w, &test_error));
@@ -179,7 +180,7 @@ static void object_keys_may_differ_in_length(void **state) {
     fixture f = {0};
     floe_section_writer w = start_by_hand(&f, 4096);
     for (size_t i = 0; i < 4; i++) {
-        floe_record_content ref = {FLOE_REF_OBJECT, literal("\0"), floe_view_of(ids[i])};
+        floe_record_content ref = {FLOE_REFTABLE_OBJECT, literal("\0"), floe_view_of(ids[i])};
         assert_ok(floe_section_add(&w, numbered(i), 0, &ref, &test_error));
     }
     assert_ok(floe_section_flush(&w, &test_error));

@@ -152,7 +152,7 @@ static void no_scattered_read_fetches_much(void **state) {
 
 static void the_buffer_size_caps_what_a_handle_holds(void **state) {
     (void)state;
-    static const uint64_t sizes[] = {FLOE_NO_BUFFER, 10000, 100000, 1 << 20, 3000000};
+    static const uint64_t sizes[] = {FLOE_BLOB_NO_BUFFER, 10000, 100000, 1 << 20, 3000000};
     rig *r = rig_new(10 * MIB, CHUNKED, 0);
     for (size_t i = 0; i < FLOE_COUNT(sizes); i++) {
         floe_blob *blob;
@@ -165,7 +165,7 @@ static void the_buffer_size_caps_what_a_handle_holds(void **state) {
             rig_read(r, blob, floe_min(7000, r->size - floe_blob_tell(blob)), 7000);
             most = floe_max(most, floe_budget_used(r->budget));
         }
-        assert_in_range(most, sizes[i] / 2, sizes[i] == FLOE_NO_BUFFER ? 0 : sizes[i]);
+        assert_in_range(most, sizes[i] / 2, sizes[i] == FLOE_BLOB_NO_BUFFER ? 0 : sizes[i]);
         assert_int_equal(rig_fetched(r), r->size);
         floe_blob_close(blob);
     }
@@ -226,14 +226,14 @@ static void requests_of_each_pattern(void **state) {
         uint64_t step;
         size_t requests;
     } cases[] = {
-        {0, FLOE_DEFAULT_BUFFER, 0, false, 1, 0},
-        {60 << 10, FLOE_DEFAULT_BUFFER, 64, true, 100, 1},
-        {60 << 10, FLOE_DEFAULT_BUFFER, 60 << 10, true, 100, 1},
-        {8 << 20, FLOE_DEFAULT_BUFFER, 0, false, 8 << 20, 1},
-        {3 << 20, FLOE_DEFAULT_BUFFER, 64, false, 3 << 20, 2},
-        {3 << 20, FLOE_DEFAULT_BUFFER, 64, true, 3 << 20, 2},
-        {3 << 20, FLOE_DEFAULT_BUFFER, 200 << 10, true, 3 << 20, 2},
-        {20 << 20, FLOE_DEFAULT_BUFFER, 0, false, 20 << 20, 10},
+        {0, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 1, 0},
+        {60 << 10, FLOE_BLOB_DEFAULT_BUFFER, 64, true, 100, 1},
+        {60 << 10, FLOE_BLOB_DEFAULT_BUFFER, 60 << 10, true, 100, 1},
+        {8 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 8 << 20, 1},
+        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 64, false, 3 << 20, 2},
+        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 64, true, 3 << 20, 2},
+        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 200 << 10, true, 3 << 20, 2},
+        {20 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 20 << 20, 10},
         {100 << 10, 0, 0, false, 1024, 100},
         {100 << 10, 4096, 0, false, 1024, 25},
     };
@@ -273,7 +273,7 @@ static void the_buffer_survives_ranges_near_seeks_and_a_new_size(void **state) {
     require(rig_requests(r) == 3 && floe_budget_used(r->budget) == 0);
     rig_read(r, blob, 30, 10);
     assert_int_equal(rig_requests(r), 6);
-    floe_blob_set_buffer_size(blob, FLOE_DEFAULT_BUFFER);
+    floe_blob_set_buffer_size(blob, FLOE_BLOB_DEFAULT_BUFFER);
     rig_read(r, blob, MIB - floe_blob_tell(blob), 100);
     assert_in_range(rig_requests(r), 7, 10);
     floe_blob_close(blob);

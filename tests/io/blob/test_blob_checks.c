@@ -8,16 +8,16 @@ static void damage_is_found_in_order_and_not_forgotten(void **state) {
         uint64_t size, damaged, buffer, header, step;
         uint64_t stops_at; /* the cursor, after the read that fails */
     } cases[] = {
-        {WHOLE, 1000, 999, FLOE_DEFAULT_BUFFER, 0, 1, 0},
+        {WHOLE, 1000, 999, FLOE_BLOB_DEFAULT_BUFFER, 0, 1, 0},
         {WHOLE, 1000, 0, 0, 0, 100, 900},
         {WHOLE, 1000, 3, 0, 64, 100, 900},
         {WHOLE, 100000, 3, 1000, 0, 100, 99000},
-        {WHOLE, 2 << 20, 3, FLOE_DEFAULT_BUFFER, 64, 2 << 20, 0},
-        {WHOLE, 9 << 20, 3, FLOE_DEFAULT_BUFFER, 0, 1 << 20, 8 << 20},
-        {CHUNKED, 9 << 20, 3, FLOE_DEFAULT_BUFFER, 64, 9 << 20, 0},
-        {CHUNKED, 9 << 20, (6 << 20) - 1, FLOE_DEFAULT_BUFFER, 0, 8192, 5 << 20},
+        {WHOLE, 2 << 20, 3, FLOE_BLOB_DEFAULT_BUFFER, 64, 2 << 20, 0},
+        {WHOLE, 9 << 20, 3, FLOE_BLOB_DEFAULT_BUFFER, 0, 1 << 20, 8 << 20},
+        {CHUNKED, 9 << 20, 3, FLOE_BLOB_DEFAULT_BUFFER, 64, 9 << 20, 0},
+        {CHUNKED, 9 << 20, (6 << 20) - 1, FLOE_BLOB_DEFAULT_BUFFER, 0, 8192, 5 << 20},
         {CHUNKED, 9 << 20, 1 << 20, 0, 0, 1 << 19, 3 << 19},
-        {CHUNKED, (9 << 20) + 1, 9 << 20, FLOE_DEFAULT_BUFFER, 0, 1 << 20, 9 << 20},
+        {CHUNKED, (9 << 20) + 1, 9 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, 1 << 20, 9 << 20},
     };
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         rig *r = rig_new(cases[i].size, cases[i].checks, 0);
@@ -125,7 +125,7 @@ static void chunk_checksums_are_asked_for_until_they_come(void **state) {
     r->refuse_load = true;
     assert_ok(floe_blob_read_range(blob, 1, MIB, r->out, &test_error));
     assert_fails(rig_try(r, blob, r->size, r->size), FLOE_IO, "no checksums today");
-    require(r->loads == 1 && rig_requests(r) == 6 && floe_backend_stats(r->memory).bytes_read == MIB);
+    require(r->loads == 1 && rig_requests(r) == 6 && floe_backend_io_stats(r->memory).bytes_read == MIB);
     r->refuse_load = false;
     rig_read(r, blob, r->size, 100000);
     assert_int_equal(r->loads, 2);
@@ -163,7 +163,7 @@ static void resize_at_random(floe_blob *blob, uint64_t *random) {
     uint64_t pick = test_below(random, 30);
     if (pick < 4)
         floe_blob_set_buffer_size(blob, pick == 0   ? 0
-                                        : pick == 1 ? FLOE_DEFAULT_BUFFER
+                                        : pick == 1 ? FLOE_BLOB_DEFAULT_BUFFER
                                                     : any_size(random, 8 * MIB));
 }
 

@@ -380,9 +380,9 @@ static void the_directory_is_private_and_the_rest_is_the_cold_backends(void **st
     put(tier, "a", SIZE, 0);
     require(!stat(directory, &st) && (st.st_mode & 0777) == 0700);
 
-    floe_io_stats before = floe_backend_stats(cold);
+    floe_io_stats before = floe_backend_io_stats(cold);
     read_range(tier, "a", 0, 0, SIZE);
-    floe_io_stats after = floe_backend_stats(tier);
+    floe_io_stats after = floe_backend_io_stats(tier);
     assert_memory_equal(&before, &after, sizeof before);
     assert_string_equal(floe_backend_location(tier), floe_backend_location(cold));
     assert_int_equal(floe_backend_merge_gap(tier), floe_backend_merge_gap(cold));

@@ -1,6 +1,8 @@
 /* The hot tier's size cap, its notes and its settings. */
 #include "io/hot_tier/tier_rig.h"
 
+#include "io/hot_tier/notes.h"
+#include "io/hot_tier/settings.h"
 #include "io/hot_tier/shelf.h"
 
 #include <fcntl.h>

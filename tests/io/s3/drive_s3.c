@@ -146,7 +146,7 @@ static floe_status call_now(floe_error *err) {
 
 static floe_status call_stats(floe_error *err) {
     (void)err;
-    floe_io_stats stats = floe_backend_stats(backend);
+    floe_io_stats stats = floe_backend_io_stats(backend);
     give("requests", stats.requests);
     give("bytes_read", stats.bytes_read);
     give("bytes_written", stats.bytes_written);

@@ -102,7 +102,7 @@ static floe_status commit(const rig *r, size_t first, size_t count) {
 
 static void assert_files(const rig *r, const char *expected) {
     assert_ok(floe_store_refresh(r->other, &test_error));
-    assert_listing(r->other, "", FLOE_LIST_RECURSIVE, expected);
+    assert_listing(r->other, "", FLOE_LISTING_RECURSIVE, expected);
 }
 
 static void test_the_later_fragment_wins(void **state) {
@@ -462,12 +462,12 @@ static void test_a_fragment_is_committed_once_for_all_branches(void **state) {
     (void)state;
     rig *r = rig_new(&plain);
     commit_txn(putting(r->other, "z", "stored"));
-    assert_ok(floe_store_create_ref(r->other, FLOE_BRANCH, "side", NULL, 0, NULL, &test_error));
+    assert_ok(floe_store_create_ref(r->other, FLOE_REF_BRANCH, "side", NULL, 0, NULL, &test_error));
     floe_store *side = open_store(r->memory, (store_setup){.tuning = r->tuning, .at = "side"});
     commit_three(r, side);
     floe_store_close(side);
     assert_all_refused(r);
-    assert_ok(floe_store_delete_ref(r->other, FLOE_BRANCH, "side", 0, NULL, &test_error));
+    assert_ok(floe_store_delete_ref(r->other, FLOE_REF_BRANCH, "side", 0, NULL, &test_error));
     assert_all_refused(r);
     expire(r);
     assert_all_refused(r);

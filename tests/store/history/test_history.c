@@ -105,7 +105,11 @@ static void model_diff(const store_model *from, const store_model *to, const cha
         snprintf(path, sizeof path, "d%d/f%02d", i / FILES_EACH, i % FILES_EACH);
         const model_file *a = model_find(from, path), *b = model_find(to, path);
         if ((a && b ? a->seed != b->seed : a || b) && !strncmp(path, within, strlen(within)))
-            note_change(out, !a ? FLOE_ADDED : b ? FLOE_REPLACED : FLOE_REMOVED, path, NULL);
+            note_change(out,
+                        !a  ? FLOE_CHANGE_ADDED
+                        : b ? FLOE_CHANGE_REPLACED
+                            : FLOE_CHANGE_REMOVED,
+                        path, NULL);
     }
 }
 
@@ -207,9 +211,9 @@ static void take_step(rig *r) {
     case 3:
     case 4:
         if (r->tagged[version])
-            assert_ok(floe_store_delete_ref(r->store, FLOE_TAG, name, 0, NULL, &test_error));
+            assert_ok(floe_store_delete_ref(r->store, FLOE_REF_TAG, name, 0, NULL, &test_error));
         else if (version)
-            create(r->store, FLOE_TAG, name, number(version));
+            create(r->store, FLOE_REF_TAG, name, number(version));
         r->tagged[version] = version && !r->tagged[version];
         break;
     case 5:
@@ -287,13 +291,13 @@ static rig *rig_with_versions(int count) {
 static void test_a_version_ages_from_when_its_ref_left_it(void **state) {
     (void)state;
     rig *r = rig_with_versions(3);
-    create(r->store, FLOE_TAG, "old", "1");
-    create(r->store, FLOE_BRANCH, "side", NULL);
+    create(r->store, FLOE_REF_TAG, "old", "1");
+    create(r->store, FLOE_REF_BRANCH, "side", NULL);
     floe_store *side = open_at(r, "side");
     change(r, side, 3);
     floe_store_close(side);
     clock_us += 30 * DAY_US;
-    assert_ok(floe_store_delete_ref(r->store, FLOE_TAG, "old", 0, NULL, &test_error));
+    assert_ok(floe_store_delete_ref(r->store, FLOE_REF_TAG, "old", 0, NULL, &test_error));
     assert_ok(floe_store_fast_forward(r->store, "main", "side", 0, NULL, &test_error));
     clock_us += 6 * DAY_US;
     assert_int_equal(collect(r->store, NULL), 1);
@@ -316,7 +320,7 @@ static void test_a_time_means_what_main_held(void **state) {
     floe_store *none;
     clock_us = 20089 * DAY_US; /* 2025-01-01 */
     rig *r = rig_with_versions(3);
-    create(r->store, FLOE_BRANCH, "side", NULL);
+    create(r->store, FLOE_REF_BRANCH, "side", NULL);
     floe_store *side = open_at(r, "side");
     change(r, side, 3);
     floe_store_close(side);
@@ -329,8 +333,8 @@ static void test_a_time_means_what_main_held(void **state) {
     assert_fails(try_open_store(r->memory, (store_setup){.at = "2024-12-31"}, &none), FLOE_NOT_FOUND,
                  "the first is of 2025-01-01T00:00:00.000Z");
 
-    create(r->store, FLOE_TAG, "first", "1");
-    create(r->store, FLOE_TAG, "third", "3");
+    create(r->store, FLOE_REF_TAG, "first", "1");
+    create(r->store, FLOE_REF_TAG, "third", "3");
     assert_int_equal(collect(r->store, &everything), 1);
     assert_fails(try_open_store(r->memory, (store_setup){.at = "2025-01-02T12"}, &none), FLOE_EXPIRED,
                  "from 2025-01-03T00:00:00.000Z on");
@@ -373,7 +377,7 @@ static void expire_all(rig *r, floe_store *rival) {
 }
 
 static void tag_and_restore(rig *r, floe_store *rival) {
-    create(rival, FLOE_TAG, "late", "2");
+    create(rival, FLOE_REF_TAG, "late", "2");
     assert_ok(floe_store_restore(rival, "1", NULL, 0, NULL, NULL, &test_error));
     r->now = r->versions[1];
 }
@@ -383,8 +387,9 @@ static void test_nothing_comes_to_name_what_gc_took(void **state) {
     for (int restoring = 0; restoring < 2; restoring++) {
         rig *r = rig_with_versions(3);
         let_in(&(intrusion){r, expire_all});
-        assert_fails(restoring ? floe_store_restore(r->store, "1", NULL, 0, NULL, NULL, &test_error)
-                               : floe_store_create_ref(r->store, FLOE_TAG, "t", "1", 0, NULL, &test_error),
+        assert_fails(restoring
+                         ? floe_store_restore(r->store, "1", NULL, 0, NULL, NULL, &test_error)
+                         : floe_store_create_ref(r->store, FLOE_REF_TAG, "t", "1", 0, NULL, &test_error),
                      FLOE_EXPIRED, "version 1 has expired");
         assert_version(r, NULL, &r->now);
         rig_free(r);
@@ -417,7 +422,7 @@ static void test_a_rivals_commit_is_not_lost(void **state) {
     assert_version(r, "5", &r->versions[1]);
 
     r->now = r->versions[1];
-    create(r->store, FLOE_BRANCH, "side", NULL);
+    create(r->store, FLOE_REF_BRANCH, "side", NULL);
     floe_store *side = open_at(r, "side");
     floe_txn *txn = begin_txn(side);
     put_text(txn, "side", "1");
@@ -445,7 +450,7 @@ static const char *const all_folders[FOLDERS] = {"d0", "d1", "d2", "d3"};
 static void test_a_restore_by_path_outlives_the_head_that_it_began_on(void **state) {
     (void)state;
     rig *r = rig_with_versions(3);
-    create(r->store, FLOE_TAG, "first", "1");
+    create(r->store, FLOE_REF_TAG, "first", "1");
     r->f->before = supersede_the_head;
     r->f->context = r;
     assert_ok(floe_store_restore(r->store, "first", all_folders, FOLDERS, NULL, NULL, &test_error));
@@ -461,7 +466,7 @@ static floe_status perform(floe_store *store, operation op) {
     floe_buf changes = {0};
     uint64_t bits = 0;
     switch (op) {
-    case TAG: return floe_store_create_ref(store, FLOE_TAG, "t", "1", 0, NULL, &test_error);
+    case TAG: return floe_store_create_ref(store, FLOE_REF_TAG, "t", "1", 0, NULL, &test_error);
     case RESTORE: return floe_store_restore(store, "1", NULL, 0, NULL, NULL, &test_error);
     case RESTORE_PATH: return floe_store_restore(store, "1", all_folders, FOLDERS, NULL, NULL, &test_error);
     case REINDEX: return floe_store_reindex(store, NULL, NULL, &test_error);

@@ -238,9 +238,9 @@ static void test_a_condition_takes_every_version_of_its_paths(void **state) {
     assert_int_equal(result.copies, 4);
     assert_ok(prove(r, "in/late"));
     assert_ok(prove(r, "in/early"));
-    assert_listing(r->store, "", FLOE_LIST_RECURSIVE, "in/half inner other ");
+    assert_listing(r->store, "", FLOE_LISTING_RECURSIVE, "in/half inner other ");
     assert_ok(purge_with(r, (floe_purge_options){.where = where, .where_count = 1}));
-    assert_listing(r->store, "", FLOE_LIST_RECURSIVE, "other ");
+    assert_listing(r->store, "", FLOE_LISTING_RECURSIVE, "other ");
     assert_int_equal(count_holders(r->memory, floe_view_of("inner")), 0);
     rig_free(r);
 }

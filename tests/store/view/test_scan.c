@@ -129,7 +129,8 @@ static void *scan_a_shard(void *argument) {
     require(number_of(batch->entries->path) == w->shard * 70);
     floe_batch_free(batch);
     floe_subset_close(narrow(
-        w->subset, (floe_filter){.folder = "c1", .where = &(floe_condition){"fold", "1"}, .where_count = 1}));
+        w->subset,
+        (floe_subset_filter){.folder = "c1", .where = &(floe_condition){"fold", "1"}, .where_count = 1}));
     floe_scan *scan = open_scan(w->subset, o);
     read_until(scan, UINT64_MAX, w->room, &w->h);
     floe_scan_close(scan);
@@ -247,7 +248,7 @@ static void assert_stops_near_the_last_pack(const char *text) {
     floe_scan_close(scan);
 
     floe_subset *rest;
-    floe_filter filter = {sizeof filter, .where = &(floe_condition){"fold", "1"}, .where_count = 1};
+    floe_subset_filter filter = {sizeof filter, .where = &(floe_condition){"fold", "1"}, .where_count = 1};
     assert_fails(floe_subset_narrow(all, &filter, &rest, &test_error), FLOE_CORRUPT, text);
     assert_fails(floe_subset_group(all, &rest, &test_error), FLOE_CORRUPT, text);
 }

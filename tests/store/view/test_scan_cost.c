@@ -133,13 +133,14 @@ static uint64_t count_entries(floe_subset *subset, floe_scan_options options) {
 static void test_views_and_attributes_read_no_content(void **state) {
     (void)state;
     reopen(&big);
-    floe_subset *again = open_subset(big.store), *folder = narrow(again, (floe_filter){.folder = "c3"});
+    floe_subset *again = open_subset(big.store),
+                *folder = narrow(again, (floe_subset_filter){.folder = "c3"});
     floe_subset *named =
-        narrow(again, (floe_filter){.paths = (const char *[]){"c0/f000007"}, .path_count = 1});
+        narrow(again, (floe_subset_filter){.paths = (const char *[]){"c0/f000007"}, .path_count = 1});
     cost c = spent(&big);
     assert_int_equal(c.requests + c.suffixes, 0);
 
-    floe_filter by_fold = {.where = &(floe_condition){"fold", "2"}, .where_count = 1};
+    floe_subset_filter by_fold = {.where = &(floe_condition){"fold", "2"}, .where_count = 1};
     floe_subset *within = narrow(folder, by_fold);
     assert_int_equal(floe_subset_count(within), FILES / RIG_CLASSES / 5);
     c = spent(&big);
@@ -155,9 +156,9 @@ static void test_views_and_attributes_read_no_content(void **state) {
 
 static void test_scans_of_views_fetch_little_else(void **state) {
     (void)state;
-    floe_subset *folder = narrow(big.all, (floe_filter){.folder = "c3"});
+    floe_subset *folder = narrow(big.all, (floe_subset_filter){.folder = "c3"});
     floe_subset *fold =
-        narrow(big.all, (floe_filter){.where = &(floe_condition){"fold", "2"}, .where_count = 1});
+        narrow(big.all, (floe_subset_filter){.where = &(floe_condition){"fold", "2"}, .where_count = 1});
     for (uint64_t order = FLOE_SCAN_IN_ORDER; order <= FLOE_SCAN_SHUFFLE; order++) {
         spent(&big);
         harvest h = scan_all(folder, (floe_scan_options){.order = order});

@@ -1,4 +1,5 @@
 /* Subsets: which files they hold, at which positions, as samples and as saved bytes. */
+#include "store/attributes.h"
 #include "support/places.h"
 #include "util/hash.h"
 #include "view_rig.h"
@@ -58,7 +59,7 @@ static void assert_items(floe_subset *subset, floe_scan_order order, const char 
     floe_buf_release(&text);
 }
 
-static void assert_narrows_to(floe_subset *subset, floe_filter filter, const char *expected) {
+static void assert_narrows_to(floe_subset *subset, floe_subset_filter filter, const char *expected) {
     floe_subset *rest = narrow(subset, filter);
     assert_items(rest, FLOE_SCAN_IN_ORDER, expected);
     floe_subset_close(rest);
@@ -123,7 +124,7 @@ static void test_an_empty_store_has_empty_views(void **state) {
     floe_batch *batch;
     for (floe_scan_order order = 0; order <= FLOE_SCAN_BY_PATH; order++) assert_items(samples, order, "");
     assert_narrows_to(
-        all, (floe_filter){.folder = "a", .where = &(floe_condition){"a", "1"}, .where_count = 1}, "");
+        all, (floe_subset_filter){.folder = "a", .where = &(floe_condition){"a", "1"}, .where_count = 1}, "");
     assert_ok(floe_subset_take(samples, NULL, 0, &batch, &test_error));
     assert_int_equal(batch->items, 0);
     floe_batch_free(batch);
@@ -171,26 +172,28 @@ static void test_positions_follow_storage_and_pass_over_deleted_files(void **sta
 static void test_filters_are_literal_and_combine(void **state) {
     (void)state;
     commit_files("img2/c", "img/b", "img/x/a", "img.txt", "*");
-    floe_subset *all = open_subset(store), *img = narrow(all, (floe_filter){.folder = "img"}), *refused;
+    floe_subset *all = open_subset(store), *img = narrow(all, (floe_subset_filter){.folder = "img"}),
+                *refused;
     const char *paths[] = {"img/x/a", "img2/c", "img/x/a", "none"};
     assert_items(img, FLOE_SCAN_IN_ORDER, "img/b img/x/a ");
-    assert_narrows_to(all, (floe_filter){.folder = "img/"}, "img/b img/x/a ");
-    assert_narrows_to(all, (floe_filter){.folder = "img.txt"}, "img.txt ");
-    assert_narrows_to(all, (floe_filter){.folder = "img.txt/"}, "");
-    assert_narrows_to(all, (floe_filter){.folder = "*"}, "* ");
-    assert_narrows_to(img, (floe_filter){.folder = "img2"}, "");
-    assert_narrows_to(img, (floe_filter){.folder = ""}, "img/b img/x/a ");
-    assert_narrows_to(all, (floe_filter){.paths = paths, .path_count = 3}, "img2/c img/x/a ");
-    assert_narrows_to(all, (floe_filter){.paths = paths, .path_count = 3, .folder = "img"}, "img/x/a ");
-    assert_narrows_to(all, (floe_filter){.paths = paths}, "");
+    assert_narrows_to(all, (floe_subset_filter){.folder = "img/"}, "img/b img/x/a ");
+    assert_narrows_to(all, (floe_subset_filter){.folder = "img.txt"}, "img.txt ");
+    assert_narrows_to(all, (floe_subset_filter){.folder = "img.txt/"}, "");
+    assert_narrows_to(all, (floe_subset_filter){.folder = "*"}, "* ");
+    assert_narrows_to(img, (floe_subset_filter){.folder = "img2"}, "");
+    assert_narrows_to(img, (floe_subset_filter){.folder = ""}, "img/b img/x/a ");
+    assert_narrows_to(all, (floe_subset_filter){.paths = paths, .path_count = 3}, "img2/c img/x/a ");
+    assert_narrows_to(all, (floe_subset_filter){.paths = paths, .path_count = 3, .folder = "img"},
+                      "img/x/a ");
+    assert_narrows_to(all, (floe_subset_filter){.paths = paths}, "");
 
-    floe_filter filter = {sizeof filter, .paths = paths, .path_count = 4};
+    floe_subset_filter filter = {sizeof filter, .paths = paths, .path_count = 4};
     assert_fails(floe_subset_narrow(all, &filter, &refused, &test_error), FLOE_NOT_FOUND, "none");
     filter.path_count = 2;
     assert_fails(floe_subset_narrow(img, &filter, &refused, &test_error), FLOE_NOT_FOUND, "not in this view");
-    filter = (floe_filter){sizeof filter, .folder = "img/../img2"};
+    filter = (floe_subset_filter){sizeof filter, .folder = "img/../img2"};
     assert_fails(floe_subset_narrow(all, &filter, &refused, &test_error), FLOE_INVALID, "'..'");
-    filter = (floe_filter){sizeof filter, .where = &(floe_condition){"a", NULL}, .where_count = 1};
+    filter = (floe_subset_filter){sizeof filter, .where = &(floe_condition){"a", NULL}, .where_count = 1};
     assert_fails(floe_subset_narrow(all, &filter, &refused, &test_error), FLOE_INVALID, "condition 0");
     require(!refused);
 
@@ -237,7 +240,7 @@ static void test_samples_gather_their_files_from_any_pack(void **state) {
     assert_items(
         again, FLOE_SCAN_BY_PATH,
         "a.cls x+x.jpg x-1.jpg x.01.jpg x.v1/img.01.jpg+x.v1/img.01.json x.v1/img.02.jpg z.jpg+z.seg.png ");
-    assert_narrows_to(again, (floe_filter){.folder = "x.v1"},
+    assert_narrows_to(again, (floe_subset_filter){.folder = "x.v1"},
                       "x.v1/img.01.jpg x.v1/img.02.jpg x.v1/img.01.json ");
 
     floe_batch *batch;
@@ -255,7 +258,8 @@ static void test_a_saved_view_loads_on_any_version(void **state) {
     floe_store *behind = open_store(here.backend, (store_setup){0});
     commit_files("a/1.x", "b/1.x", "a/1.y", "a/2.x");
     remove_path("a/2.x");
-    floe_subset *all = open_subset(store), *folder = narrow(all, (floe_filter){.folder = "a"}), *loaded;
+    floe_subset *all = open_subset(store), *folder = narrow(all, (floe_subset_filter){.folder = "a"}),
+                *loaded;
     floe_subset *views[] = {all, folder, group(folder)};
     const char *expected[] = {"a/1.x b/1.x a/1.y ", "a/1.x a/1.y ", "a/1.x+a/1.y "};
     remove_path("a");
@@ -284,7 +288,7 @@ static floe_status try_load(floe_store *into, floe_view saved) {
 static void test_bad_saved_views_are_refused(void **state) {
     (void)state;
     commit_files("a/1", "b/1", "a/2");
-    floe_subset *all = open_subset(store), *folder = narrow(all, (floe_filter){.folder = "a"});
+    floe_subset *all = open_subset(store), *folder = narrow(all, (floe_subset_filter){.folder = "a"});
     floe_buf saved = save(folder), other = {0};
     for (size_t at = 0; at < saved.len; at++) {
         assert_int_equal(try_load(store, (floe_view){saved.data, at}), FLOE_CORRUPT);
@@ -396,8 +400,8 @@ static void test_views_agree_with_a_model(void **state) {
         assert_shards_cover(all, live, &seed);
         assert_shards_cover(samples, live, &seed);
         floe_condition where = {"fold", (char[]){(char)('0' + round % 5), 0}};
-        floe_subset *rest =
-            narrow(all, (floe_filter){.folder = round % 2 ? "c4" : NULL, .where = &where, .where_count = 1});
+        floe_subset *rest = narrow(
+            all, (floe_subset_filter){.folder = round % 2 ? "c4" : NULL, .where = &where, .where_count = 1});
         for (size_t i = 0; i < MODEL; i++)
             expected[i] = live[i] && i % 5 == round % 5 && (round % 2 == 0 || i * RIG_CLASSES / MODEL == 4);
         assert_shards_cover(rest, expected, &seed);

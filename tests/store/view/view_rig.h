@@ -47,7 +47,7 @@ static inline floe_subset *open_subset(floe_store *store) {
     return subset;
 }
 
-static inline floe_subset *narrow(floe_subset *subset, floe_filter filter) {
+static inline floe_subset *narrow(floe_subset *subset, floe_subset_filter filter) {
     floe_subset *rest;
     filter.size = sizeof filter;
     assert_ok(floe_subset_narrow(subset, &filter, &rest, &test_error));
