@@ -1,29 +1,15 @@
 """Files that are being written through fsspec, and reach the store whole or not at all."""
 
 import contextlib
-import dis
-import inspect
 import io
 import os
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ._failure import Watch
+
 _SPOOL_BYTES = 16 << 20
-_FAILING_EXIT = dis.opmap.get("WITH_EXCEPT_START")
-
-
-def _failing_blocks() -> int:
-    """How many `with` blocks of this thread are in an `__exit__` that an exception has caused.
-
-    The wrappers of fsspec, pandas and `io` call a plain `close()` from there, and pass nothing on. That an
-    exception is being handled would not do as a sign: an `except` clause may well finish a file.
-    """
-    count, frame = 0, inspect.currentframe()
-    while frame:
-        count += frame.f_code.co_code[frame.f_lasti] == _FAILING_EXIT
-        frame = frame.f_back
-    return count
 
 
 class Upload(tempfile.SpooledTemporaryFile[bytes]):
@@ -35,7 +21,7 @@ class Upload(tempfile.SpooledTemporaryFile[bytes]):
         self._deliver = deliver
         self._on_close = on_close
         self._process = os.getpid()
-        self._failing_at_start = _failing_blocks()
+        self._watch = Watch()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind:
@@ -62,8 +48,15 @@ class Upload(tempfile.SpooledTemporaryFile[bytes]):
             raise
 
     def close(self) -> None:
-        if _failing_blocks() > self._failing_at_start:
+        if self.closed:
+            return
+        if self._watch.block_is_failing():
             self.discard()
+        elif self._watch.block_may_be_failing():
+            self.discard()
+            raise OSError(
+                f"{self.path!r} was discarded, since it was closed while an exception was being handled"
+            )
         elif self._on_close:
             self.commit()
 

@@ -18,6 +18,7 @@ from support.proxy import error
 from support.samples import FILES, fill, noise, python, spending
 
 import floeberg
+from floeberg import _failure
 from floeberg.fsspec import FileSystem
 
 # A build's folder has no entry points. packages/test_pip.py finds the file system through that.
@@ -253,6 +254,25 @@ def test_files_that_are_closed_on_purpose_during_an_exception_are_kept(fs):
             log.close()
             raise
     assert fs.cat(["log", "report"]) == {"log": b"log", "report": b"report"}
+
+
+@pytest.mark.parametrize("instruction", [b"", b"same"])
+def test_an_interpreter_that_hides_failing_blocks_commits_no_half_of_a_file(fs, monkeypatch, instruction):
+    monkeypatch.setattr(_failure, "_instruction", lambda frame: instruction)
+    monkeypatch.setattr(_failure, "_FAILING_EXIT", _failure._find_failing_exit())
+    for opener in OPENERS.values():
+        with pytest.raises(OSError, match="was discarded"), opener(fs, "a.gz") as file:
+            file.write("half")
+            raise KeyError
+    del file
+    gc.collect()
+    assert floeberg.open(fs.store.url).version == 1
+    try:
+        raise KeyError
+    except KeyError:
+        with fs.open("report", "w") as file:
+            file.write("report")
+    assert fs.cat("report") == b"report"
 
 
 @pytest.mark.parametrize("compression", [None, "gzip", "bz2", "xz", "zip"])
