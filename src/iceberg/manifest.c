@@ -95,8 +95,9 @@ static size_t bad_field(const floe_avro_value *entry, floe_manifest_kind kind) {
     return fits ? FLOE_ENTRY_FIELDS : FLOE_ENTRY_CONTENT_SIZE;
 }
 
-floe_status floe_manifest_decode(floe_avro_reader *reader, const char *object, const floe_manifest *manifest,
-                                 size_t position, floe_entry_visitor visit, void *context, floe_error *err) {
+static floe_status decode_manifest(floe_avro_reader *reader, const char *object,
+                                   const floe_manifest *manifest, size_t position, floe_entry_visitor visit,
+                                   void *context, floe_error *err) {
     int64_t next_row_id = manifest->kind == FLOE_DATA_MANIFEST ? manifest->first_row_id : FLOE_NO_ROW_ID;
     uint64_t seen[FLOE_ENTRY_STATUSES] = {0};
     for (;;) {
@@ -127,7 +128,7 @@ typedef struct {
 static floe_status decode_arrival(void *context, size_t index, const char *url, floe_avro_reader *reader,
                                   floe_error *err) {
     const reading *r = context;
-    return floe_manifest_decode(reader, url, &r->list->manifests[index], index, r->visit, r->context, err);
+    return decode_manifest(reader, url, &r->list->manifests[index], index, r->visit, r->context, err);
 }
 
 floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *metadata,

@@ -45,12 +45,9 @@ extern const floe_avro_layout floe_manifest_layout;
 typedef floe_status (*floe_entry_visitor)(void *context, size_t position, floe_avro_value *entry,
                                           floe_error *err);
 
-/* Visits every entry, deleted ones too, and checks their number against `manifest`. */
-floe_status floe_manifest_decode(floe_avro_reader *reader, const char *object, const floe_manifest *manifest,
-                                 size_t position, floe_entry_visitor visit, void *context, floe_error *err);
-
-/* The same for the manifests of a list, read in parallel. `wanted` picks among them, or is NULL for all that
- * have live files. Without `with_metrics`, the entries' maps and lists lack their items. */
+/* Reads the manifests of a list in parallel, visits every entry, deleted ones too, and checks their number.
+ * `wanted` picks among them, or is NULL for all that have live files. Without `with_metrics`, the
+ * entries' maps and lists lack their items. */
 floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *metadata,
                                 const floe_manifest_list *list, const bool *wanted, bool with_metrics,
                                 floe_entry_visitor visit, void *context, floe_error *err);

@@ -96,8 +96,8 @@ static const char *bad_field(const floe_avro_value *values) {
     return values[CONTENT].number < FLOE_MANIFEST_KINDS ? NULL : fields[CONTENT].name;
 }
 
-floe_status floe_manifest_list_decode(floe_avro_reader *reader, const char *object, floe_manifest_list *list,
-                                      floe_error *err) {
+static floe_status decode_list(floe_avro_reader *reader, const char *object, floe_manifest_list *list,
+                               floe_error *err) {
     for (;;) {
         floe_avro_value *values;
         FLOE_TRY(floe_avro_reader_next(reader, &values, err));
@@ -148,7 +148,7 @@ static floe_status check_complete(const loading *l, const char *url, uint64_t en
 floe_status floe_manifest_list_read(floe_avro_reader *reader, const char *object,
                                     const floe_snapshot *snapshot, floe_manifest_list *list,
                                     floe_error *err) {
-    FLOE_TRY(floe_manifest_list_decode(reader, object, list, err));
+    FLOE_TRY(decode_list(reader, object, list, err));
     if (floe_avro_reader_has_checksum(reader)) return FLOE_OK;
     return check_complete(&(loading){snapshot, list}, object, floe_avro_reader_offset(reader), err);
 }

@@ -52,10 +52,8 @@ void floe_manifest_list_release(floe_manifest_list *list);
 floe_status floe_manifest_list_add(floe_manifest_list *list, const floe_manifest *manifest, floe_view path,
                                    floe_error *err);
 
-/* These add to `list`, which the caller releases on failure too. A NULL snapshot has no manifests. */
-floe_status floe_manifest_list_decode(floe_avro_reader *reader, const char *object, floe_manifest_list *list,
-                                      floe_error *err);
-/* Also checks that the list is all that `snapshot` has. */
+/* These add to `list`, which the caller releases on failure too. A NULL snapshot has no manifests.
+ * They check that the list is all that `snapshot` has. */
 floe_status floe_manifest_list_read(floe_avro_reader *reader, const char *object,
                                     const floe_snapshot *snapshot, floe_manifest_list *list, floe_error *err);
 floe_status floe_manifest_list_load(floe_backend *backend, const floe_metadata *metadata,

@@ -41,14 +41,6 @@ static inline floe_status floe_cursor_le(floe_cursor *c, size_t width, const cha
     return FLOE_OK;
 }
 
-static inline floe_status floe_cursor_be(floe_cursor *c, size_t width, const char *what, uint64_t *out,
-                                         floe_error *err) {
-    floe_view bytes;
-    FLOE_TRY(floe_cursor_take(c, width, what, &bytes, err));
-    *out = floe_load_be(bytes.data, width);
-    return FLOE_OK;
-}
-
 /* Unsigned LEB128. */
 static inline floe_status floe_cursor_varint(floe_cursor *c, const char *what, uint64_t *out,
                                              floe_error *err) {

@@ -31,13 +31,6 @@ static floe_status delete_one(floe_txn *txn, const char *path, unsigned flags) {
     return floe_txn_delete(txn, &path, 1, flags, &test_error);
 }
 
-/* Each file holds its own path. `paths` ends with NULL. */
-static void commit_files(floe_store *to, const char *const *paths) {
-    floe_txn *txn = begin_txn(to);
-    for (; *paths; paths++) put_text(txn, *paths, *paths);
-    commit_txn(txn);
-}
-
 static void test_bad_arguments_are_refused_and_change_nothing(void **state) {
     (void)state;
     static char long_path[FLOE_MAX_PATH + 2];
@@ -93,7 +86,7 @@ static void test_attributes_keep_their_text(void **state) {
 
 static void test_a_file_and_a_folder_clash_unless_one_goes(void **state) {
     (void)state;
-    commit_files(store, (const char *[]){"a", "d/e/f", NULL});
+    commit_paths(store, (const char *[]){"a", "d/e/f", NULL});
     const struct { const char *added, *other; } cases[] = {{"a/b", "a"}, {"d", "d/e/f"}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         floe_txn *txn = begin_txn(store);
@@ -111,7 +104,7 @@ static void test_a_file_and_a_folder_clash_unless_one_goes(void **state) {
 
 static void test_deletes_are_literal_and_all_or_nothing(void **state) {
     (void)state;
-    commit_files(store, (const char *[]){"*", "img/a", "img/b/c", "img2/a", "img.txt", NULL});
+    commit_paths(store, (const char *[]){"*", "img/a", "img/b/c", "img2/a", "img.txt", NULL});
     floe_txn *txn = begin_txn(store);
     assert_fails(floe_txn_delete(txn, (const char *[]){"img.txt", "none"}, 2, 0, &test_error), FLOE_NOT_FOUND,
                  "none");
@@ -219,7 +212,7 @@ static void note_change(void *context, floe_change_kind kind, const char *path) 
 
 static void test_a_dry_run_tells_and_writes_nothing(void **state) {
     (void)state;
-    commit_files(store, (const char *[]){"a", "b", NULL});
+    commit_paths(store, (const char *[]){"a", "b", NULL});
     faulty *f = faulty_new(here.backend);
     floe_store *watched = open_store(f->backend, (store_setup){0});
     floe_buf changes = {0};
@@ -242,7 +235,7 @@ static void test_a_dry_run_tells_and_writes_nothing(void **state) {
 
 static void test_racing_deletes_share_one_vector(void **state) {
     (void)state;
-    commit_files(store, (const char *[]){"a", "b", "c", NULL});
+    commit_paths(store, (const char *[]){"a", "b", "c", NULL});
     floe_store *rival = open_store(here.backend, (store_setup){0});
     floe_txn *first = begin_txn(rival), *second = begin_txn(store);
     assert_ok(delete_one(first, "a", 0));
@@ -268,7 +261,7 @@ static void test_the_later_of_two_puts_wins_and_a_late_clash_fails(void **state)
     floe_txn *later = begin_txn(store), *clashing = begin_txn(store);
     put_text(later, "same", "later");
     put_text(clashing, "taken/inside", "x");
-    commit_files(rival, (const char *[]){"same", "taken", NULL});
+    commit_paths(rival, (const char *[]){"same", "taken", NULL});
     assert_int_equal(commit_txn(later).replaced, 1);
     assert_fails(floe_txn_commit(clashing, NULL, &test_error), FLOE_EXISTS, "taken");
     floe_txn_free(clashing);
@@ -321,7 +314,7 @@ static void test_threads_lose_no_commit(void **state) {
 
 static void test_a_forked_child_reads_and_leaves_the_transaction_alone(void **state) {
     (void)state;
-    commit_files(store, (const char *[]){"old", NULL});
+    commit_paths(store, (const char *[]){"old", NULL});
     floe_txn *txn = begin_txn(store);
     put_text(txn, "new", "parent's");
     pid_t child = fork();

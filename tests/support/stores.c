@@ -89,6 +89,12 @@ floe_commit_result commit_txn(floe_txn *txn) {
     return result;
 }
 
+void commit_paths(floe_store *store, const char *const *paths) {
+    floe_txn *txn = begin_txn(store);
+    for (; *paths; paths++) put_text(txn, *paths, *paths);
+    commit_txn(txn);
+}
+
 void assert_text(floe_store *store, const char *path, const char *text) {
     uint8_t *data;
     size_t length;

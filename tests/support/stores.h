@@ -26,6 +26,8 @@ floe_txn *begin_txn(floe_store *store);
 void put_text(floe_txn *txn, const char *path, const char *text);
 /* Commits and frees. */
 floe_commit_result commit_txn(floe_txn *txn);
+/* Each file holds its own path. `paths` ends with NULL. */
+void commit_paths(floe_store *store, const char *const *paths);
 void assert_text(floe_store *store, const char *path, const char *text);
 /* The paths that a listing gives, each followed by a space. */
 void assert_listing(floe_store *store, const char *path, unsigned flags, const char *expected);

@@ -94,8 +94,8 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     return s;
 }
 
-floe_status floe_restore_version(floe_store *store, const char *ref, const floe_txn_options *options,
-                                 floe_commit_result *out, floe_error *err) {
+static floe_status restore_version(floe_store *store, const char *ref, const floe_txn_options *options,
+                                   floe_commit_result *out, floe_error *err) {
     restoration r = {store, ref, .options = options};
     floe_revision revision = {.store = store,
                               .prepare = prepare,
@@ -120,7 +120,7 @@ floe_status floe_store_restore(floe_store *store, const char *ref, const char *c
     FLOE_TRY(floe_options_take(&o, options, FLOE_TXN_DRY_RUN, err));
     ref = floe_store_ref(store, ref, own);
     FLOE_TRY(paths ? floe_restore_paths(store, ref, paths, count, &o, &result, err)
-                   : floe_restore_version(store, ref, &o, &result, err));
+                   : restore_version(store, ref, &o, &result, err));
     floe_sized_return(out, &result);
     return FLOE_OK;
 }

@@ -23,13 +23,7 @@ static int tear_down(void **state) {
     return 0;
 }
 
-/* Each file holds its own path. */
-static void commit_paths(const char *const *paths) {
-    floe_txn *txn = begin_txn(store);
-    for (; *paths; paths++) put_text(txn, *paths, *paths);
-    commit_txn(txn);
-}
-#define commit_files(...) commit_paths((const char *[]){__VA_ARGS__, NULL})
+#define commit_files(...) commit_paths(store, (const char *[]){__VA_ARGS__, NULL})
 
 static void remove_path(const char *path) {
     floe_txn *txn = begin_txn(store);
