@@ -2,7 +2,7 @@
  * exception when it returns false or NULL.
  *
  * An area is a file with a table of functions, which module.c lists, floeberg/_core.pyi declares, and a
- * method of the package calls. maintenance.c is the pattern. */
+ * method of the package calls. whole_version.c is the pattern. */
 #ifndef FLOEBERG_EXTENSION_H
 #define FLOEBERG_EXTENSION_H
 

@@ -1,79 +1,80 @@
-/* Calls on a whole version: info, verify, warm and get. */
+/* The calls that rearrange a store and change no file: compact, gc, reindex and relocate. */
 #include "extension.h"
 
-static PyObject *info(PyObject *module, PyObject *object) {
+#include <floeberg/maintenance.h>
+
+static uint64_t flags_of(int dry_run) { return dry_run ? FLOE_MAINTENANCE_DRY_RUN : 0; }
+
+static PyObject *compact(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
-    floe_info info = FLOE_INFO_INIT;
+    int dry_run;
+    floe_compact_options options = FLOE_COMPACT_OPTIONS_INIT;
+    floe_compact_result r = FLOE_COMPACT_RESULT_INIT;
     ext_call call;
-    PyObject *result = NULL;
-    if (ext_files_arg(object, &self) &&
-        EXT_RUN(call, self->store, floe_store_info(call.store, &info, &call.error)))
-        result =
-            Py_BuildValue("{sKsNsKsKsKsKsN}", "version", info.version, "snapshot_id",
-                          info.version ? PyLong_FromLongLong(info.snapshot_id) : EXT_NONE, "files",
-                          info.files, "bytes", info.bytes, "stored_bytes", info.stored_bytes, "packs",
-                          info.packs, "metadata_location", PyUnicode_DecodeFSDefault(info.metadata_location));
-    floe_free(info.metadata_location);
-    return result;
+    if (!PyArg_ParseTuple(args, "O&zp:compact", ext_files_arg, &self, &options.message, &dry_run))
+        return NULL;
+    options.flags = flags_of(dry_run);
+    if (!EXT_RUN(call, self->store, floe_store_compact(call.store, &options, &r, &call.error))) return NULL;
+    return Py_BuildValue("{sNsKsKsKsK}", "committed", PyBool_FromLong(r.version != 0), "packs_replaced",
+                         r.packs_replaced, "files_moved", r.files_moved, "bytes_written", r.bytes_written,
+                         "bytes_freed", r.bytes_freed);
 }
 
-static PyObject *counts_of(const floe_progress *done) {
-    return Py_BuildValue("KK", done->files, done->bytes);
+static floe_status collect(floe_store *store, const char *age, const char *grace, int dry_run,
+                           floe_gc_result *out, floe_error *err) {
+    uint64_t age_s, grace_s;
+    floe_gc_options options = {sizeof options, flags_of(dry_run), age ? &age_s : NULL,
+                               grace ? &grace_s : NULL};
+    floe_status s = age ? floe_age_parse(age, &age_s, err) : FLOE_OK;
+    if (!s && grace) s = floe_age_parse(grace, &grace_s, err);
+    return s ? s : floe_store_gc(store, &options, out, err);
 }
 
-static void note_damage(void *list, const char *path, const char *message) {
-    ext_collect(list, NULL, "{szss}", "path", path, "problem", message);
-}
-
-static PyObject *verify(PyObject *module, PyObject *args) {
+static PyObject *gc(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
-    floe_verify_options options = {.size = sizeof options, .damaged = note_damage};
-    floe_progress done = {0};
+    const char *age, *grace;
+    int dry_run;
+    floe_gc_result r = FLOE_GC_RESULT_INIT;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&O!", ext_files_arg, &self, &PyList_Type, &options.context)) return NULL;
-    bool intact = EXT_RUN(call, self->store, floe_store_verify(call.store, &options, &done, &call.error));
-    return intact ? counts_of(&done) : NULL;
+    if (!PyArg_ParseTuple(args, "O&zzp:gc", ext_files_arg, &self, &age, &grace, &dry_run) ||
+        !EXT_RUN(call, self->store, collect(call.store, age, grace, dry_run, &r, &call.error)))
+        return NULL;
+    return Py_BuildValue("{sKsKsK}", "versions_expired", r.versions_expired, "objects_removed",
+                         r.objects_removed, "bytes_freed", r.bytes_freed);
 }
 
-static PyObject *warm(PyObject *module, PyObject *object) {
+static PyObject *reindex(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
-    floe_progress done = {0};
+    int dry_run;
+    floe_reindex_result r = FLOE_REINDEX_RESULT_INIT;
     ext_call call;
-    if (!ext_files_arg(object, &self)) return NULL;
-    return EXT_RUN(call, self->store, floe_store_warm(call.store, &done, &call.error)) ? counts_of(&done)
-                                                                                       : NULL;
+    if (!PyArg_ParseTuple(args, "O&p", ext_files_arg, &self, &dry_run)) return NULL;
+    floe_reindex_options options = {sizeof options, flags_of(dry_run)};
+    if (!EXT_RUN(call, self->store, floe_store_reindex(call.store, &options, &r, &call.error))) return NULL;
+    return Py_BuildValue("{sKsKsK}", "versions_rebuilt", r.versions_rebuilt, "versions_skipped",
+                         r.versions_skipped, "bytes_written", r.bytes_written);
 }
 
-static floe_status extract(floe_store *store, const char *folder, const ext_texts *paths, floe_progress *done,
-                           floe_error *err) {
-    floe_extraction *extraction;
-    floe_status s = floe_extraction_new(store, &extraction, err);
-    if (!s) s = floe_extraction_select(extraction, paths->items, paths->count, err);
-    if (!s) s = floe_extraction_run(extraction, folder, done, err);
-    floe_extraction_free(extraction);
-    return s;
-}
-
-static PyObject *get(PyObject *module, PyObject *args) {
+static PyObject *relocate(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
-    const char *folder;
-    ext_texts paths;
-    floe_progress done = {0};
+    int dry_run;
+    floe_relocate_result r = FLOE_RELOCATE_RESULT_INIT;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&yO&", ext_files_arg, &self, &folder, ext_texts_arg, &paths)) return NULL;
-    bool written = EXT_RUN(call, self->store, extract(call.store, folder, &paths, &done, &call.error));
-    ext_texts_release(&paths);
-    return written ? counts_of(&done) : NULL;
+    if (!PyArg_ParseTuple(args, "O&p", ext_files_arg, &self, &dry_run)) return NULL;
+    floe_relocate_options options = {sizeof options, flags_of(dry_run)};
+    if (!EXT_RUN(call, self->store, floe_store_relocate(call.store, &options, &r, &call.error))) return NULL;
+    return Py_BuildValue("{sNsKsK}", "moved", PyBool_FromLong(r.moved != 0), "versions_rewritten",
+                         r.versions_rewritten, "bytes_written", r.bytes_written);
 }
 
 PyMethodDef ext_maintenance_functions[] = {
-    {"info", info, METH_O, NULL},
-    {"verify", verify, METH_VARARGS, NULL},
-    {"warm", warm, METH_O, NULL},
-    {"get", get, METH_VARARGS, NULL},
+    {"compact", compact, METH_VARARGS, NULL},
+    {"gc", gc, METH_VARARGS, NULL},
+    {"reindex", reindex, METH_VARARGS, NULL},
+    {"relocate", relocate, METH_VARARGS, NULL},
     {0},
 };

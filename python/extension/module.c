@@ -22,10 +22,10 @@ extern PyMethodDef ext_items_functions[];
 extern PyMethodDef ext_labels_functions[];
 extern PyMethodDef ext_listing_functions[];
 extern PyMethodDef ext_erasure_functions[];
-extern PyMethodDef ext_maintenance_functions[];
+extern PyMethodDef ext_whole_version_functions[];
 extern PyMethodDef ext_store_functions[];
 extern PyMethodDef ext_txn_functions[];
-extern PyMethodDef ext_upkeep_functions[];
+extern PyMethodDef ext_maintenance_functions[];
 extern PyMethodDef ext_view_functions[];
 
 // clang-format off
@@ -39,10 +39,10 @@ static PyMethodDef *const areas[] = {
     ext_labels_functions,
     ext_listing_functions,
     ext_erasure_functions,
-    ext_maintenance_functions,
+    ext_whole_version_functions,
     ext_store_functions,
     ext_txn_functions,
-    ext_upkeep_functions,
+    ext_maintenance_functions,
     ext_view_functions,
 };
 // clang-format on

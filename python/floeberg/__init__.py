@@ -21,12 +21,12 @@ from ._errors import (
 from ._file import File
 from ._history import LogEntry, NamedVersion, RefEntry
 from ._labels import read_labels
-from ._maintenance import FileCounts, Info, ObjectCounts
+from ._maintenance import Collected, Compacted, Reindexed, Relocated
 from ._reading import IOStats, View
 from ._settings import StorageOptions
 from ._store import Store, open
 from ._transaction import Commit, Transaction
-from ._upkeep import Collected, Compacted, Reindexed, Relocated
+from ._whole_version import FileCounts, Info, ObjectCounts
 
 __version__ = _core.VERSION
 

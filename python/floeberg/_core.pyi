@@ -10,10 +10,10 @@ from typing_extensions import disjoint_base
 
 from ._errors import Damage
 from ._file import File
-from ._maintenance import Info
 from ._reading import IOStats
 from ._transaction import Commit
 from ._values import StrPath
+from ._whole_version import Info
 
 VERSION: str
 
@@ -227,7 +227,7 @@ def verify_absent(
 def read_labels(descriptor: int, name: bytes, encoding: str | None, /) -> object: ...
 def label_rows(labels: object, /) -> list[tuple[str, str]]: ...
 
-# ---- maintenance.c ----
+# ---- whole_version.c ----
 
 def info(files: Files, /) -> Info: ...
 def verify(files: Files, damaged: list[Damage], /) -> tuple[int, int]: ...
@@ -254,7 +254,7 @@ def restore(
     /,
 ) -> Commit: ...
 
-# ---- upkeep.c ----
+# ---- maintenance.c ----
 
 def compact(files: Files, message: str | None, dry_run: bool, /) -> dict[str, int]: ...
 def gc(files: Files, age: str | None, grace: str | None, dry_run: bool, /) -> dict[str, int]: ...

@@ -1,74 +1,95 @@
-"""The methods of a store that work on a whole version."""
+"""The methods of a store that rearrange it, and change no file."""
 
-import os
-from collections.abc import Iterable
-from typing import TypedDict, overload
+import math
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeAlias, TypedDict
 
 from . import _core
-from ._erasure import raising_traces
-from ._errors import CorruptError, Damage
-from ._values import StrPath, one_or_many
+from ._values import wrong_type
+from ._writer import Writer
+
+Age: TypeAlias = str | int | float | timedelta
 
 
-class Info(TypedDict):
+class Compacted(TypedDict):
     version: int
-    snapshot_id: int | None
-    files: int
-    bytes: int
-    stored_bytes: int
-    packs: int
-    metadata_location: str
+    committed: bool
+    packs_replaced: int
+    files_moved: int
+    bytes_written: int
+    bytes_freed: int
 
 
-class FileCounts(TypedDict):
+class Collected(TypedDict):
     version: int
-    files: int
-    bytes: int
+    versions_expired: int
+    objects_removed: int
+    bytes_freed: int
 
 
-class ObjectCounts(TypedDict):
+class Reindexed(TypedDict):
     version: int
-    objects: int
-    bytes: int
+    versions_rebuilt: int
+    versions_skipped: int
+    bytes_written: int
 
 
-class Maintenance(_core.Files):
-    def info(self) -> Info:
-        """Counts files, bytes and packs, and names the metadata file that an Iceberg engine opens."""
-        return _core.info(self)
+class Relocated(TypedDict):
+    version: int
+    moved: bool
+    versions_rewritten: int
+    bytes_written: int
 
-    @overload
-    def verify(self) -> FileCounts: ...
-    @overload
-    def verify(self, *, absent: StrPath | Iterable[StrPath]) -> ObjectCounts: ...
-    def verify(self, *, absent: StrPath | Iterable[StrPath] | None = None) -> FileCounts | ObjectCounts:
-        """Checks every byte of this version. The CorruptError that it may raise lists all in `damaged`.
 
-        With `absent`, it instead proves that these files and folders are erased, or raises NotErasedError.
+def _age_text(name: str, age: Age | None) -> str | None:
+    if age is None or isinstance(age, str):
+        return age
+    seconds = age.total_seconds() if isinstance(age, timedelta) else age
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+        raise wrong_type(name, 'a timedelta, seconds or a text such as "7d"', age)
+    if not 0 <= seconds < math.inf:
+        raise ValueError(f"{name} is not an age: {age}")
+    return f"{math.ceil(seconds)}s"
+
+
+class Maintenance(Writer):
+    """Each works on the newest version, and moves the store there."""
+
+    def compact(self, message: str | None = None, *, dry_run: bool = False) -> Compacted:
+        """Rewrites small and partly deleted packs in one commit. `gc` then frees the old ones."""
+        result: Compacted = self._counted(lambda head: _core.compact(head, message, dry_run))
+        return result
+
+    def gc(
+        self,
+        older_than: Age | None = None,
+        uncommitted_older_than: Age | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> Collected:
+        """Expires the versions that no tag or branch names, and frees their space.
+
+        An age is a timedelta, seconds, or a text such as "12h". A version expires `older_than` (7 days) after
+        it was superseded, and what failed writers left goes after `uncommitted_older_than` (1 day).
         """
-        if absent is not None:
-            with raising_traces() as traces:
-                objects, size = _core.verify_absent(self, one_or_many(absent), traces)
-            return {"version": _core.version(self), "objects": objects, "bytes": size}
-        damaged: list[Damage] = []
-        version = _core.version(self)
-        try:
-            files, size = _core.verify(self, damaged)
-        except CorruptError as error:
-            error.damaged = damaged
-            if damaged:
-                error.add_note(f"The first problem: {damaged[0]['problem']}")
-            raise
-        return {"version": version, "files": files, "bytes": size}
+        age = _age_text("older_than", older_than)
+        grace = _age_text("uncommitted_older_than", uncommitted_older_than)
+        result: Collected = self._counted(lambda head: _core.gc(head, age, grace, dry_run))
+        return result
 
-    def warm(self) -> ObjectCounts:
-        """Fills the hot tier, so that every later read is one request."""
-        objects, size = _core.warm(self)
-        return {"version": _core.version(self), "objects": objects, "bytes": size}
+    def reindex(self, *, dry_run: bool = False) -> Reindexed:
+        """Rebuilds the index of the newest version, and of every other whose index is missing or damaged."""
+        result: Reindexed = self._counted(lambda head: _core.reindex(head, dry_run))
+        return result
 
-    def get(self, dest: StrPath, paths: StrPath | Iterable[StrPath] = "") -> FileCounts:
-        """Writes the named files and folders, or all, under the local folder `dest` at their full paths."""
-        if "://" in os.fsdecode(dest):
-            raise ValueError(f"dest must be a local folder, not {dest!r}")
-        files, size = _core.get(self, os.fsencode(dest), one_or_many(paths))
-        return {"version": _core.version(self), "files": files, "bytes": size}
+    def relocate(self, *, dry_run: bool = False) -> Relocated:
+        """Makes a moved or copied store writable where it now lies, as a table of its own."""
+        result: Relocated = self._counted(lambda head: _core.relocate(head, dry_run))
+        if result["moved"] and not dry_run:
+            self._open_again()
+        return result
+
+    def _counted(self, call: Callable[[_core.Files], dict[str, int]]) -> Any:
+        counts = self._write(call)
+        return {"version": _core.version(self), **counts}

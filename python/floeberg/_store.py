@@ -13,11 +13,11 @@ from ._maintenance import Maintenance
 from ._reading import Reading, View
 from ._settings import Settings, checked_cache_dir, checked_storage_options
 from ._transaction import Commit, Transaction
-from ._upkeep import Upkeep
 from ._values import Attributes, Ref, StrPath, ref_text, wrong_type
+from ._whole_version import WholeVersion
 
 
-class Store(Erasure, History, Maintenance, Upkeep, Reading):
+class Store(Erasure, History, WholeVersion, Maintenance, Reading):
     """One version of a store, from `floeberg.open`. It stays there until `refresh` or its own commit.
 
     Threads may share it, and it works after a fork and through pickle.
