@@ -6,17 +6,21 @@ instruction that a frame is at tells them apart. No release of Python promises t
 """
 
 import contextlib
+import dis
 import inspect
 import sys
 from types import FrameType
 
+_FILLERS = bytes(dis.opmap[name] for name in ("CACHE", "EXTENDED_ARG") if name in dis.opmap)
 
-def _instruction(frame: FrameType | None) -> bytes:
-    """Empty if the interpreter does not show it."""
+
+def _last_instructions(frame: FrameType | None) -> bytes:
+    """The opcodes that lead to the frame's call. Empty if the interpreter does not show them."""
     try:
-        return frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 1] if frame else b""
+        code = frame.f_code.co_code[max(frame.f_lasti - 64, 0) : frame.f_lasti + 1] if frame else b""
     except AttributeError:
         return b""
+    return code[::2].translate(None, _FILLERS)
 
 
 class _Trial:
@@ -25,35 +29,56 @@ class _Trial:
     def __init__(self) -> None:
         self.callers: list[bytes] = []
 
+    def _note(self) -> None:
+        frame = inspect.currentframe()
+        self.callers.append(_last_instructions(frame.f_back.f_back if frame and frame.f_back else None))
+
     def __enter__(self) -> None:
         pass
 
+    async def __aenter__(self) -> None:
+        pass
+
     def __exit__(self, *_: object) -> None:
-        frame = inspect.currentframe()
-        self.callers.append(_instruction(frame.f_back if frame else None))
+        self._note()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._note()
 
 
-def _find_failing_exit() -> bytes | None:
-    """The instruction that calls `__exit__` for an exception, if it makes no other call."""
-    failing, others = _Trial(), _Trial()
+async def _try_blocks(failing: _Trial, others: _Trial) -> None:
     with contextlib.suppress(KeyError), failing:
         raise KeyError
-    with others:
-        try:
+    with contextlib.suppress(KeyError):
+        async with failing:
             raise KeyError
-        except KeyError:
-            others.__exit__()
-    [found] = failing.callers
-    return found if found and found not in others.callers else None
+    async with others:
+        with others:
+            try:
+                raise KeyError
+            except KeyError:
+                others.__exit__()
+                await others.__aexit__()
 
 
-_FAILING_EXIT = _find_failing_exit()
+def _find_failing_exits() -> tuple[bytes, ...]:
+    """The instructions that call `__exit__` and `__aexit__` for an exception, if they make no other call."""
+    failing, others = _Trial(), _Trial()
+    with contextlib.suppress(StopIteration):
+        _try_blocks(failing, others).send(None)
+    plain, awaited = failing.callers
+    sign = plain[-1:]
+    found = (sign, awaited[awaited.rfind(sign) :])
+    return found if sign in awaited and not any(other.endswith(found) for other in others.callers) else ()
+
+
+_FAILING_EXITS = _find_failing_exits()
 
 
 def _failing_blocks() -> int:
     count, frame = 0, inspect.currentframe()
     while frame:
-        count += _instruction(frame) == _FAILING_EXIT
+        count += _last_instructions(frame).endswith(_FAILING_EXITS)
         frame = frame.f_back
     return count
 
@@ -63,7 +88,7 @@ class Watch:
 
     def __init__(self) -> None:
         self._blocks = _failing_blocks()
-        self._handled = None if _FAILING_EXIT else sys.exception()
+        self._handled = None if _FAILING_EXITS else sys.exception()
 
     def block_is_failing(self) -> bool:
         return _failing_blocks() > self._blocks
@@ -71,4 +96,4 @@ class Watch:
     def block_may_be_failing(self) -> bool:
         """For an interpreter on which the trial found nothing."""
         handled = sys.exception()
-        return not _FAILING_EXIT and handled is not None and handled is not self._handled
+        return not _FAILING_EXITS and handled is not None and handled is not self._handled

@@ -1,5 +1,6 @@
 """The fsspec file system."""
 
+import asyncio
 import contextlib
 import gc
 import os
@@ -256,10 +257,25 @@ def test_files_that_are_closed_on_purpose_during_an_exception_are_kept(fs):
     assert fs.cat(["log", "report"]) == {"log": b"log", "report": b"report"}
 
 
+def test_an_exception_that_leaves_an_async_with_discards_its_files(fs):
+    async def write(path, failure):
+        async with contextlib.AsyncExitStack() as stack:
+            stack.enter_context(fs.open(path, "w")).write("text")
+            stack.push_async_callback(asyncio.sleep, 0)
+            if failure:
+                raise failure
+
+    asyncio.run(write("whole", None))
+    with pytest.raises(KeyError):
+        asyncio.run(write("half", KeyError))
+    assert fs.cat("whole") == b"text"
+    assert not fs.exists("half")
+
+
 @pytest.mark.parametrize("instruction", [b"", b"same"])
 def test_an_interpreter_that_hides_failing_blocks_commits_no_half_of_a_file(fs, monkeypatch, instruction):
-    monkeypatch.setattr(_failure, "_instruction", lambda frame: instruction)
-    monkeypatch.setattr(_failure, "_FAILING_EXIT", _failure._find_failing_exit())
+    monkeypatch.setattr(_failure, "_last_instructions", lambda frame: instruction)
+    monkeypatch.setattr(_failure, "_FAILING_EXITS", _failure._find_failing_exits())
     for opener in OPENERS.values():
         with pytest.raises(OSError, match="was discarded"), opener(fs, "a.gz") as file:
             file.write("half")
