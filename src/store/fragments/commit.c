@@ -98,7 +98,8 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
                               const floe_commit_options *options, floe_commit_result *out, floe_error *err) {
     floe_commit_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_COMMIT_UNIQUE, err));
-    floe_assembly a = {.carried = {prepare, list_superseded}, .unique = o.flags & FLOE_COMMIT_UNIQUE};
+    floe_assembly a = {.carried = {.prepare = prepare, .list_superseded = list_superseded},
+                       .unique = o.flags & FLOE_COMMIT_UNIQUE};
     /* The workers may have seen a later version than the store's. */
     FLOE_TRY(floe_store_refresh(store, err));
     FLOE_TRY(floe_txn_begin(store, &(floe_txn_options){sizeof(floe_txn_options), .message = o.message},
