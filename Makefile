@@ -24,9 +24,10 @@ compile = $(call configure,$(1),$(2)) && cmake --build $(1) --parallel $(JOBS)
 SETUP = scripts/setup --tools $(TOOLS)
 PRODUCT_ONLY = -DFLOEBERG_TESTS=OFF -DFLOEBERG_BENCH=OFF
 SANITIZE_MEMORY = -DFLOEBERG_SANITIZE=address,undefined
+COUNT_LINES = -DCMAKE_BUILD_TYPE=Coverage -DCMAKE_C_FLAGS='-Og --coverage -fprofile-update=atomic'
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all install deb demo test test-programs test-engines test-large bench lint fuzz clean
+.PHONY: all install deb demo test test-programs test-engines test-large coverage bench lint fuzz clean
 .NOTPARALLEL:
 
 # The command, the libraries and, where Python's headers are found, $(BUILD)/python/floeberg. Installs nothing.
@@ -64,6 +65,13 @@ test-engines: test-programs
 test-large: test-programs
 	@$(SETUP) engines
 	python3 -m pytest -q -rfEs -m large $(PYTEST_FLAGS)
+
+# The share of the lines of src/ that `make test` runs.
+coverage:
+	@$(SETUP) coverage
+	[ ! -d $(BUILD)/coverage ] || find $(BUILD)/coverage -name '*.gcda' -delete
+	CC=gcc $(MAKE) test BUILD=$(BUILD)/coverage TOOLS=$(TOOLS) CMAKE_FLAGS="$(COUNT_LINES) $(CMAKE_FLAGS)"
+	@scripts/coverage $(BUILD)/coverage $(JOBS)
 
 # floeberg beside its peers. BENCH_SIZE is full, quick or tiny; `BENCH_FLAGS=--help` lists the other choices.
 bench:
