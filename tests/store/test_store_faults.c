@@ -1,11 +1,15 @@
-/* Fails the Nth backend call or allocation, for every N. The store is the old version or the new. */
+/* Fails the Nth backend call, system call or allocation, for every N. The store is the old version or the
+ * new. */
 #include "support/allocations.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/places.h"
 #include "support/stores.h"
 
+#include <errno.h>
+#include <floeberg/maintenance.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static store_model before, after;
 static floe_tuning tuning;
@@ -127,6 +131,114 @@ static void test_an_allocation_fails_in_a_change(void **state) {
     }
 }
 
+typedef struct {
+    const char *calls; /* those that count, and may fail */
+    int number;
+    bool for_good, harmless;
+} disk_fault;
+
+static const disk_fault disk_faults[] = {
+    {"write fsync link rename remove", EIO, .for_good = false},
+    {"write fsync link rename remove", EROFS, .for_good = true},
+    {"write", ENOSPC, .for_good = true},
+    {"fsync", EDQUOT, .for_good = true},
+    {"write", EINTR, .harmless = true},
+    {"link", EPERM, .for_good = true, .harmless = true}, /* a file system without hard links */
+};
+
+static const disk_fault *disk;
+static size_t disk_calls, disk_fails_at;
+
+static bool disk_fails(const char *call) {
+    if (!disk || !strstr(disk->calls, call) || ++disk_calls < disk_fails_at ||
+        (disk_calls > disk_fails_at && !disk->for_good))
+        return false;
+    errno = disk->number;
+    return true;
+}
+
+/* The linker routes the library's calls here. Writes are short, as they are just before a disk is full. */
+__typeof__(write) __wrap_write, __real_write;
+__typeof__(fsync) __wrap_fsync;
+__typeof__(link) __wrap_link, __real_link;
+__typeof__(rename) __wrap_rename, __real_rename;
+__typeof__(unlink) __wrap_unlink, __real_unlink;
+ssize_t __wrap_write(int fd, const void *data, size_t length) {
+    return disk_fails("write") ? -1 : __real_write(fd, data, disk && length > 2000 ? 2000 : length);
+}
+int __wrap_fsync(int fd) { return (void)fd, disk_fails("fsync") ? -1 : 0; }
+int __wrap_link(const char *from, const char *to) { return disk_fails("link") ? -1 : __real_link(from, to); }
+int __wrap_rename(const char *from, const char *to) {
+    return disk_fails("rename") ? -1 : __real_rename(from, to);
+}
+int __wrap_unlink(const char *path) { return disk_fails("remove") ? -1 : __real_unlink(path); }
+
+/* Returns whether the fault came to pass. */
+static bool run_on_failing_disk(floe_status (*job)(floe_backend *), floe_backend *backend,
+                                const disk_fault *fault, size_t nth, floe_status *s) {
+    disk = fault, disk_calls = 0, disk_fails_at = nth;
+    *s = job(backend);
+    disk = NULL;
+    if (*s && (fault->harmless || !strstr(test_error.message, strerror(fault->number))))
+        test_fail("%s at call %zu of %s: %s", strerror(fault->number), nth, fault->calls, test_error.message);
+    return disk_calls >= nth;
+}
+
+static floe_status tidy(floe_backend *backend) {
+    static const uint64_t zero = 0;
+    floe_store *store;
+    FLOE_TRY(try_open_store(backend, (store_setup){.tuning = &tuning}, &store));
+    floe_status s = floe_store_compact(store, NULL, NULL, &test_error);
+    if (!s)
+        s = floe_store_gc(store, &(floe_gc_options){sizeof(floe_gc_options), 0, &zero, &zero}, NULL,
+                          &test_error);
+    floe_store_close(store);
+    return s;
+}
+
+static void check_unchanged(floe_backend *backend) {
+    floe_store *store = open_store(backend, (store_setup){.tuning = &tuning});
+    assert_store_matches(store, &before);
+    assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
+    floe_store_close(store);
+}
+
+static void fail_every_system_call(floe_status (*job)(floe_backend *)) {
+    if (current_place != PLACE_LOCAL) return;
+    for (const disk_fault *fault = disk_faults; fault < disk_faults + FLOE_COUNT(disk_faults); fault++) {
+        size_t nth = 0, failures = 0;
+        for (bool fired = true; fired;) {
+            floe_status s;
+            place p = place_new(PLACE_LOCAL);
+            fill(p.backend);
+            char *names = place_names(p.backend, "");
+            fired = run_on_failing_disk(job, p.backend, fault, ++nth, &s);
+            failures += s != FLOE_OK;
+            if (job == change) {
+                /* Removing needs a sync too. Without one, the leftovers are for gc. */
+                check_outcome(p.backend, s, fault->for_good && strstr(fault->calls, "fsync") ? NULL : names);
+            } else {
+                check_unchanged(p.backend);
+                assert_ok(job(p.backend));
+                check_unchanged(p.backend);
+            }
+            free(names);
+            place_free(&p);
+        }
+        require(nth > 1 && (failures || fault->harmless));
+    }
+}
+
+static void test_the_disk_fails_in_a_change(void **state) {
+    (void)state;
+    fail_every_system_call(change);
+}
+
+static void test_the_disk_fails_in_maintenance(void **state) {
+    (void)state;
+    fail_every_system_call(tidy);
+}
+
 static floe_status read_everything(floe_backend *backend) {
     floe_store *store;
     floe_listing *listing = NULL;
@@ -183,6 +295,8 @@ int main(void) {
                                        cmocka_unit_test(test_a_reply_is_lost),
                                        cmocka_unit_test(test_a_read_flips_a_bit),
                                        cmocka_unit_test(test_an_allocation_fails_in_a_change),
+                                       cmocka_unit_test(test_the_disk_fails_in_a_change),
+                                       cmocka_unit_test(test_the_disk_fails_in_maintenance),
                                        cmocka_unit_test(test_a_read_is_right_or_fails)};
     return run_in_each_place(tests);
 }
