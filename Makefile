@@ -66,11 +66,12 @@ test-large: test-programs
 	@$(SETUP) engines
 	python3 -m pytest -q -rfEs -m large $(PYTEST_FLAGS)
 
-# The share of the lines of src/ that `make test` runs.
+# The share of the lines of src/ that `make test` runs. Such a build is not for installing.
 coverage:
 	@$(SETUP) coverage
 	[ ! -d $(BUILD)/coverage ] || find $(BUILD)/coverage -name '*.gcda' -delete
-	CC=gcc $(MAKE) test BUILD=$(BUILD)/coverage TOOLS=$(TOOLS) CMAKE_FLAGS="$(COUNT_LINES) $(CMAKE_FLAGS)"
+	CC=gcc $(MAKE) test BUILD=$(BUILD)/coverage TOOLS=$(TOOLS) CMAKE_FLAGS="$(COUNT_LINES) $(CMAKE_FLAGS)" \
+		PYTEST_FLAGS="--ignore=tests/packages $(PYTEST_FLAGS)"
 	@scripts/coverage $(BUILD)/coverage $(JOBS)
 
 # floeberg beside its peers. BENCH_SIZE is full, quick or tiny; `BENCH_FLAGS=--help` lists the other choices.
