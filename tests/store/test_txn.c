@@ -333,6 +333,48 @@ static void test_a_forked_child_reads_and_leaves_the_transaction_alone(void **st
     assert_text(store, "new", "parent's");
 }
 
+static void test_a_bad_message_is_refused_before_any_work(void **state) {
+    (void)state;
+    static char too_long[FLOE_MAX_MESSAGE + 2];
+    memset(too_long, 'x', FLOE_MAX_MESSAGE + 1);
+    const char *cases[][2] = {{too_long, "past the limit"}, {"caf\xe9", "not valid UTF-8 at byte 3"}};
+    for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
+        floe_txn *txn;
+        floe_txn_options options = {.size = sizeof options, .message = cases[i][0]};
+        assert_fails(floe_txn_begin(store, &options, &txn, &test_error), FLOE_INVALID, cases[i][1]);
+    }
+}
+
+static void let_a_rival_win(void *context, const faulty_call *call) {
+    (void)context;
+    if (call->kind != CALL_FINISH || !strstr(call->name, ".metadata.json")) return;
+    floe_txn *txn = begin_txn(store);
+    put_text(txn, "rival", call->name);
+    commit_txn(txn);
+}
+
+static void skip_sleep(void *self, int64_t duration_us) { (void)self, (void)duration_us; }
+
+static void test_a_writer_that_always_loses_gives_up_and_leaves_nothing(void **state) {
+    (void)state;
+    if (current_place != PLACE_MEMORY) return;
+    static const char text[] = "the loser's content";
+    floe_tuning tuning = {.no_threads = true, .world.sleep_us = skip_sleep};
+    faulty *f = faulty_new(here.backend);
+    floe_store *loser = open_store(f->backend, (store_setup){.tuning = &tuning});
+    floe_txn *txn = begin_txn(loser);
+    put_text(txn, "loser", text);
+    f->before = let_a_rival_win;
+    assert_fails(floe_txn_commit(txn, NULL, &test_error), FLOE_CONFLICT, "200 times in a row");
+    floe_txn_free(txn);
+    floe_store_close(loser);
+    faulty_free(f);
+    assert_int_equal(floe_store_version(store), 200);
+    assert_int_equal(count_holders(here.backend, floe_view_of(text)), 0);
+    assert_listing(store, "", 0, "rival ");
+    assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
+}
+
 #define with_store(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -347,6 +389,8 @@ int main(void) {
         with_store(test_a_dry_run_tells_and_writes_nothing),
         with_store(test_racing_deletes_share_one_vector),
         with_store(test_the_later_of_two_puts_wins_and_a_late_clash_fails),
+        with_store(test_a_bad_message_is_refused_before_any_work),
+        with_store(test_a_writer_that_always_loses_gives_up_and_leaves_nothing),
         with_store(test_threads_lose_no_commit),
         with_store(test_a_forked_child_reads_and_leaves_the_transaction_alone)};
     return run_in_each_place(tests);

@@ -295,6 +295,10 @@ static void test_a_version_ages_from_when_its_ref_left_it(void **state) {
     create(r->store, FLOE_REF_BRANCH, "side", NULL);
     floe_store *side = open_at(r, "side");
     change(r, side, 3);
+    assert_fails(floe_store_delete_ref(side, FLOE_REF_BRANCH, "side", 0, NULL, &test_error), FLOE_INVALID,
+                 "open on the branch");
+    assert_fails(floe_store_restore(side, "old", (const char *[]){""}, 1, NULL, NULL, &test_error),
+                 FLOE_INVALID, "is empty");
     floe_store_close(side);
     clock_us += 30 * DAY_US;
     assert_ok(floe_store_delete_ref(r->store, FLOE_REF_TAG, "old", 0, NULL, &test_error));
