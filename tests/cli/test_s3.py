@@ -41,6 +41,18 @@ def test_requests_on_a_store_of_10000_files(remote, proxy, tier, tmp_path):
     assert read_tree(tmp_path / "out") == files
 
 
+def test_a_new_store_takes_three_requests_and_a_check(remote, proxy, tier, tmp_path):
+    requests = counted(remote, proxy, "add", write_tree(tmp_path / "in", FILES))[1]
+    assert [(request.method, request.status) for request in requests[:4]] == [
+        ("GET", 200),
+        ("PUT", 200),
+        ("PUT", 200),
+        ("PUT", 412),
+    ]
+    # MinIO hangs up after a 412, so the next request may go unanswered and be sent again.
+    assert len([request for request in requests if request.status]) <= 13
+
+
 def test_after_warm_only_content_is_fetched(remote, proxy, tier):
     remote.add(FILES)
     remote.add({"later": b"1"})
