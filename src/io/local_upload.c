@@ -10,7 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { WRITEBACK_STEP = 4 << 20 };
+/* A block that is written whole can become one huge page of the page cache, which readers map at a fraction
+ * of the cost. An object's first block is written as it comes, so small objects need no buffer. */
+enum { BLOCK_BYTES = 2 << 20, WRITEBACK_STEP = 4 << 20 };
 
 typedef struct {
     char *path, *folder, *partial;
@@ -18,6 +20,7 @@ typedef struct {
     unsigned flags;
     bool durable, partial_exists;
     uint64_t written, handed_to_disk;
+    floe_buf block; /* the start of the one at `written` */
 } local_upload;
 
 void floe_local_upload_free(void *upload) {
@@ -27,6 +30,7 @@ void floe_local_upload_free(void *upload) {
     free(u->path);
     free(u->folder);
     free(u->partial);
+    floe_buf_release(&u->block);
     free(u);
 }
 
@@ -63,8 +67,7 @@ floe_status floe_local_create(void *self, const char *name, unsigned flags, void
     return s;
 }
 
-floe_status floe_local_upload_write(void *upload, floe_view bytes, floe_error *err) {
-    local_upload *u = upload;
+static floe_status write_out(local_upload *u, floe_view bytes, floe_error *err) {
     int failure = floe_write_all(u->fd, bytes);
     if (failure)
         return floe_fail_errno(err, failure, "cannot write byte %" PRIu64 " of %s", u->written,
@@ -76,6 +79,27 @@ floe_status floe_local_upload_write(void *upload, floe_view bytes, floe_error *e
         sync_file_range(u->fd, (off_t)u->handed_to_disk, (off_t)(ready - u->handed_to_disk),
                         SYNC_FILE_RANGE_WRITE);
         u->handed_to_disk = ready;
+    }
+    return FLOE_OK;
+}
+
+static floe_status write_block(local_upload *u, floe_error *err) {
+    floe_view bytes = floe_buf_view(&u->block);
+    u->block.len = 0;
+    return write_out(u, bytes, err);
+}
+
+floe_status floe_local_upload_write(void *upload, floe_view bytes, floe_error *err) {
+    local_upload *u = upload;
+    for (size_t taken; bytes.len; bytes = floe_view_from(bytes, taken)) {
+        taken = (size_t)floe_min(bytes.len, BLOCK_BYTES - u->written % BLOCK_BYTES - u->block.len);
+        if (u->written < BLOCK_BYTES || taken == BLOCK_BYTES) {
+            FLOE_TRY(write_out(u, (floe_view){bytes.data, taken}, err));
+            continue;
+        }
+        floe_buf_append(&u->block, bytes.data, taken);
+        FLOE_TRY(floe_buf_status(&u->block, err));
+        if (u->block.len == BLOCK_BYTES) FLOE_TRY(write_block(u, err));
     }
     return FLOE_OK;
 }
@@ -93,6 +117,7 @@ static int give_name(local_upload *u) {
 
 floe_status floe_local_upload_finish(void *upload, floe_error *err) {
     local_upload *u = upload;
+    FLOE_TRY(write_block(u, err));
     int failure = u->durable && fsync(u->fd) ? errno : 0;
     if (close(u->fd) && !failure) failure = errno;
     u->fd = -1;
