@@ -1,6 +1,7 @@
 /* Sizes parts, and holds them in memory or in scratch files. */
 #include "io/s3/part.h"
 
+#include "util/bulk.h"
 #include "util/file.h"
 
 #include <errno.h>
@@ -33,8 +34,8 @@ floe_status floe_s3_part_begin(floe_s3_part *part, uint64_t size, bool will_fill
     if (size > FLOE_S3_PART_IN_MEMORY) {
         FLOE_TRY(floe_scratch_open(&part->file, err));
         part->in_file = true;
-    } else if (will_fill) {
-        floe_buf_reserve(&part->memory, (size_t)size);
+    } else if (will_fill && floe_buf_reserve(&part->memory, (size_t)size)) {
+        floe_bulk_advise(part->memory.data, (size_t)size);
     }
     return floe_buf_status(&part->memory, err);
 }
