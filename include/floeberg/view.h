@@ -143,7 +143,7 @@ typedef struct {
     uint64_t part, parts;   /* a worker and their number. Default: 0 of 1 */
     uint64_t part_multiple; /* all parts but one are multiples of this: a batch size. Default: 1 */
     uint64_t skip;          /* items to leave out at the start. It may pass the end */
-    uint64_t window_blocks; /* how many blocks, of about 384 KiB, a shuffle mixes. Default: 128 */
+    uint64_t window_blocks; /* how many blocks, of about 1 MiB, a shuffle mixes. Default: 96 */
     /* For what is fetched ahead. Default: the store's `read_ahead_budget`. With less than two windows, a
      * shuffle makes more and smaller requests. */
     uint64_t memory_budget;

@@ -101,9 +101,9 @@ def test_a_shuffled_epoch_fetches_each_byte_once_in_large_requests_and_mixes_cla
 def test_resuming_fetches_at_most_a_window_of_what_it_skips(classed):
     store = floeberg.open(classed)
     with spending(store) as spent:
-        rest = sum(len(data) for _, data in store.scan(shuffle=True, skip=3500, window_blocks=16))
+        rest = sum(len(data) for _, data in store.scan(shuffle=True, skip=3500, window_blocks=6))
     assert rest == CLASSED_BYTES - 3500 * FILE_BYTES
-    assert spent["bytes_read"] <= rest + 16 * (384 << 10)
+    assert spent["bytes_read"] <= rest + (6 << 20)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@
 #include "util/error.h"
 
 enum {
-    BLOCK_BYTES = 384 << 10,
+    BLOCK_BYTES = 1 << 20,
     MOST_BLOCK_ITEMS = 1024,
-    WINDOW_BLOCKS = 128,
+    WINDOW_BLOCKS = 96, /* two windows fit the default budget */
     MOST_WINDOW_BLOCKS = 1 << 16,
     UNMIXED_WINDOW_ITEMS = 4096,
     LEAST_BLOCKS = 32, /* in a shard or a part. With fewer, whole classes would be missing from it */

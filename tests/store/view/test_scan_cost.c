@@ -84,7 +84,7 @@ static void test_a_shuffled_epoch_fetches_each_byte_once(void **state) {
             for (o.part = 0; o.part < o.parts; o.part++) sum += scan_all(big.all, o).sum;
         cost c = spent(&big);
         assert_int_equal(sum, ALL_SUM);
-        assert_about_once(c, ALL_BYTES, 384 * FLOE_KIB);
+        assert_about_once(c, ALL_BYTES, o.parts == 1 ? 768 * FLOE_KIB : 384 * FLOE_KIB);
         require(c.at_once >= 32);
     }
 }
@@ -100,7 +100,9 @@ static void test_a_full_shuffle_is_at_most_a_request_for_each_file(void **state)
 static void test_skipping_fetches_at_most_one_window_in_vain(void **state) {
     (void)state;
     for (uint64_t order = FLOE_SCAN_IN_ORDER; order <= FLOE_SCAN_SHUFFLE; order++) {
-        harvest h = scan_all(big.all, (floe_scan_options){.order = order, .skip = 8750});
+        harvest h = scan_all(
+            big.all,
+            (floe_scan_options){.order = order, .skip = 8750, .window_blocks = WINDOW_BYTES / FLOE_MIB});
         assert_int_equal(h.files, 1250);
         assert_in_range(spent(&big).bytes, h.bytes, order ? WINDOW_BYTES : h.bytes + h.bytes / 100);
     }
@@ -109,7 +111,8 @@ static void test_skipping_fetches_at_most_one_window_in_vain(void **state) {
 static void test_a_scan_that_stops_early_has_fetched_a_bounded_amount(void **state) {
     (void)state;
     for (uint64_t order = FLOE_SCAN_IN_ORDER; order <= FLOE_SCAN_FULL_SHUFFLE; order++) {
-        floe_scan *scan = open_scan(big.all, (floe_scan_options){.order = order});
+        floe_scan *scan =
+            open_scan(big.all, (floe_scan_options){.order = order, .window_blocks = WINDOW_BYTES / FLOE_MIB});
         assert_int_equal(big.f->calls, 0);
         read_until(scan, 1, main_room(), &(harvest){0});
         floe_scan_close(scan);
@@ -225,7 +228,7 @@ static void test_a_scan_keeps_to_its_budget_and_to_its_order(void **state) {
 
 static void test_a_smaller_window_keeps_requests_large_on_a_small_budget(void **state) {
     (void)state;
-    floe_scan_options o = {.order = FLOE_SCAN_SHUFFLE, .window_blocks = 16, .memory_budget = 16 * FLOE_MIB};
+    floe_scan_options o = {.order = FLOE_SCAN_SHUFFLE, .window_blocks = 6, .memory_budget = 16 * FLOE_MIB};
     assert_int_equal(scan_all(big.all, o).sum, ALL_SUM);
     assert_about_once(spent(&big), ALL_BYTES, 256 * FLOE_KIB);
 }
