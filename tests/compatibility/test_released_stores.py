@@ -1,19 +1,19 @@
 """Every build opens, verifies and goes on writing the stores of every release. See record.py."""
 
 import json
-import tarfile
 from pathlib import Path
 
 import pytest
 from compatibility.record import describe, history
+from support.programs import run
 
 import floeberg
 
 
 @pytest.fixture(params=[1], ids="format-{}".format)
 def released(request, tmp_path):
-    with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as tar:
-        tar.extractall(tmp_path, filter="data")
+    archive = Path(__file__).with_name(f"format-{request.param}.tar.xz")
+    run("tar", "--extract", "--no-same-owner", "--file", archive, "--directory", tmp_path)
     return tmp_path / "store", json.loads((tmp_path / "expected.json").read_text())
 
 
