@@ -61,13 +61,13 @@ static floe_status launch(window *w, flight *f, floe_error *err) {
     if (source->ops.borrow)
         return source->ops.borrow(source->self, f->span.offset, f->span.length, &f->data, err);
 
+    bool sparse = source->start_sparse && is_sparse(w, &f->span);
     /* A range that is the whole request is read in place. */
     const floe_range *first = range_of(w, f->span.first);
     if (first->data && first->length == f->span.length) {
         f->data = first->data;
         f->cost = source->ops.start ? (size_t)floe_min(f->span.length, MOST_TRANSPORT_BYTES) : 0;
     } else {
-        bool sparse = source->start_sparse && is_sparse(w, &f->span);
         if (sparse && !(f->needed = list_needed(w, &f->span))) return floe_no_memory(err);
         f->data = f->scratch = sparse ? malloc(f->span.length) : floe_bulk_malloc(f->span.length);
         if (!f->data) return floe_no_memory(err);
@@ -77,8 +77,8 @@ static floe_status launch(window *w, flight *f, floe_error *err) {
     f->state = PENDING;
     if (!source->ops.start) return FLOE_OK;
     floe_range range = range_of_flight(f);
-    FLOE_TRY(f->needed ? source->start_sparse(source->self, &range, f->needed, &f->ticket, err)
-                       : source->ops.start(source->self, &range, &f->ticket, err));
+    FLOE_TRY(sparse ? source->start_sparse(source->self, &range, f->needed, &f->ticket, err)
+                    : source->ops.start(source->self, &range, &f->ticket, err));
     f->state = STARTED;
     return FLOE_OK;
 }
