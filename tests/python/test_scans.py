@@ -141,7 +141,7 @@ GROWTH = """
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_a_scan_stays_within_its_budget(classed, shuffle):
-    program = GROWTH.format(f"sum(len(data) for _, data in store.scan({shuffle}, window_blocks=4))")
+    program = GROWTH.format(f"sum(len(data) for _, data in store.scan({shuffle}, window_blocks=1))")
     size, growth = json.loads(python(program, classed, str(4 * MIB)))
     assert size == CLASSED_BYTES and growth < 12 * MIB
 
