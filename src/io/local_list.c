@@ -5,7 +5,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -34,12 +33,6 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static bool is_folder(DIR *folder, const struct dirent *entry) {
-    struct stat st;
-    if (entry->d_type != DT_UNKNOWN) return entry->d_type == DT_DIR;
-    return !fstatat(dirfd(folder), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) && S_ISDIR(st.st_mode);
-}
-
 static int read_entries(const char *path, bool hide_partial, entries *e) {
     DIR *folder = opendir(path);
     if (!folder) return errno == ENOENT || errno == ENOTDIR ? 0 : errno;
@@ -49,7 +42,7 @@ static int read_entries(const char *path, bool hide_partial, entries *e) {
         if (!strcmp(name, ".") || !strcmp(name, "..") || (hide_partial && floe_local_is_partial(name)))
             continue;
         floe_buf_text(&e->text, name);
-        if (is_folder(folder, entry)) floe_buf_byte(&e->text, '/');
+        if (floe_is_folder(folder, entry)) floe_buf_byte(&e->text, '/');
         floe_buf_byte(&e->text, 0);
         e->count++;
     }

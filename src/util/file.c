@@ -85,6 +85,12 @@ floe_status floe_scratch_write(int fd, floe_view bytes, floe_error *err) {
     return floe_fail_errno(err, failure, "cannot write a temporary file; set TMPDIR to a folder with room");
 }
 
+bool floe_is_folder(DIR *parent, const struct dirent *entry) {
+    struct stat st;
+    if (entry->d_type != DT_UNKNOWN) return entry->d_type == DT_DIR;
+    return !fstatat(dirfd(parent), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) && S_ISDIR(st.st_mode);
+}
+
 void floe_close(int fd) {
     if (fd >= 0) close(fd);
 }

@@ -4,6 +4,7 @@
 
 #include <floeberg/base.h>
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 /* These return an errno value, or 0. */
@@ -23,6 +24,9 @@ floe_status floe_read_exactly(int fd, const char *name, uint64_t offset, size_t 
 /* A nameless file in $TMPDIR or /tmp, gone when it is closed. */
 floe_status floe_scratch_open(int *fd, floe_error *err);
 floe_status floe_scratch_write(int fd, floe_view bytes, floe_error *err);
+
+/* A link is no folder, and neither is what cannot be looked at, so that examining it reports the cause. */
+bool floe_is_folder(DIR *parent, const struct dirent *entry);
 
 /* Closes `fd` unless it is negative. */
 void floe_close(int fd);

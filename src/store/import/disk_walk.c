@@ -50,13 +50,6 @@ static floe_status add_name(const floe_import *import, floe_sorter **sorter, flo
     return floe_sorter_add(*sorter, name, floe_view_of(""), err);
 }
 
-/* Whatever cannot be looked at counts as a file, so that examining it reports the cause. */
-static bool is_folder(DIR *stream, const struct dirent *entry) {
-    struct stat st;
-    if (entry->d_type != DT_UNKNOWN) return entry->d_type == DT_DIR;
-    return !fstatat(dirfd(stream), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) && S_ISDIR(st.st_mode);
-}
-
 static floe_status unreadable(const folder *f, int number, floe_error *err) {
     return floe_fail_errno(err, number, "cannot read the folder %s",
                            floe_feed_quote(&f->walk->disk.feed, f->path));
@@ -71,7 +64,7 @@ static floe_status read_names(folder *f, DIR *stream, floe_buf *path, floe_error
         const struct dirent *entry = readdir(stream);
         if (!entry) return errno ? unreadable(f, errno, err) : FLOE_OK;
         if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")) continue;
-        bool subfolder = is_folder(stream, entry);
+        bool subfolder = floe_is_folder(stream, entry);
         path->len = f->path.len;
         floe_buf_text(path, entry->d_name);
         if (subfolder) floe_buf_byte(path, '/');
