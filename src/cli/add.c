@@ -104,7 +104,7 @@ static floe_status read_unpack_flags(cli_call *call, floe_add_options *options, 
                           limit);
     if ((options->unpacker = floe_archive_unpacker())) return FLOE_OK;
     return floe_error_set(err, FLOE_UNSUPPORTED,
-                          "--unpack needs a build with libarchive; install libarchive-dev");
+                          "--unpack needs a build with libarchive; install libarchive-dev and liblzma-dev");
 }
 
 static floe_status read_attributes(cli_call *call, floe_labels **out, floe_error *err) {

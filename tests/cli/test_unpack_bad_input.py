@@ -1,6 +1,7 @@
 """A bad archive fails with its name and its member's, and commits nothing."""
 
 import gzip
+import lzma
 import random
 import signal
 import subprocess
@@ -18,6 +19,7 @@ FILES = {"first": b"1" * 100, "second": random.Random(1).randbytes(600_000), "th
 TAR = tar_of(FILES, format=tarfile.GNU_FORMAT)
 THIRD = TAR.index(b"third\0")
 TGZ, TZST = gzip.compress(TAR, 1), zstandard.ZstdCompressor(write_checksum=True).compress(TAR)
+TXZ = lzma.compress(TAR, preset=0)
 ZIP, DEFLATED = zip_of(FILES), zip_of(FILES, zipfile.ZIP_DEFLATED)
 ENTRY = ZIP.rindex(b"PK\1\2")
 
@@ -35,6 +37,9 @@ CASES = {
     "flip.tgz": (flip(TGZ, 300_000), "its member", "damaged"),
     "cut.tar.zst": (TZST[:300_000], "at its member 'second'", "cut short"),
     "flip.tar.zst": (flip(TZST, 300_000), "its member", "damaged"),
+    "cut.txz": (TXZ[:300_000], "at its member 'second'", "cut short at byte 300000"),
+    "cut-trailer.txz": (TXZ[:-3], "its member 'third'", "cut short"),
+    "flip.txz": (flip(TXZ, 300_000), "its member", "damaged"),
     "cut.zip": (ZIP[:300_000], "at its member 'second'", "cut short"),
     "cut-directory.zip": (ZIP[:-30], "its member 'third'", "cut short"),
     "flip.zip": (flip(ZIP, 300_000), "at its member 'second'", "damaged"),
