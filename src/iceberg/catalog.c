@@ -137,8 +137,11 @@ static floe_status write_hint(floe_backend *backend, uint64_t newest, floe_error
 static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_error *err) {
     commit c = {.catalog = (folder_catalog *)self, .next = next};
     floe_version_name(next->number, c.name);
-    if (!next->commit_id[0] || !next->number || next->number > FLOE_VERSION_MAX)
-        return floe_fail(err, FLOE_INVALID, "%s lacks a commit id, or is past the last version", c.name);
+    if (!next->commit_id[0] || !next->number)
+        return floe_fail(err, FLOE_INVALID, "%s lacks a commit id or a number", c.name);
+    if (next->number > FLOE_VERSION_MAX)
+        return floe_fail(err, FLOE_INVALID, "%s is past the limit of %d metadata files", c.name,
+                         FLOE_VERSION_MAX);
     if (c.catalog->single_writer) FLOE_TRY(check_absent(&c, err));
     FLOE_TRY(create_version(&c, err));
     /* A first hint that overwrites nothing needs no probe. */

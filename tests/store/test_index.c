@@ -270,14 +270,40 @@ static void test_files_that_are_cut_while_mapped_raise_no_signal(void **state) {
     place_free(&p);
 }
 
+/* The run has no home, so no shard can have been read. */
+static void test_a_shard_past_the_limit_is_refused_by_its_stated_size(void **state) {
+    (void)state;
+    for (uint64_t past = 0; past < 2; past++) {
+        floe_shard_facts facts = {.file_size = UINT32_MAX + past,
+                                  .table_end = FLOE_MIB,
+                                  .first = floe_view_of("a"),
+                                  .last = floe_view_of("b")};
+        floe_run stated = {0}, decoded = {0};
+        floe_buf bytes = {0};
+        assert_ok(floe_run_append(&stated, floe_shard_new(NULL, &facts), &test_error));
+        floe_run_encode(&stated, &bytes);
+        floe_cursor cursor = floe_cursor_at(floe_buf_view(&bytes), "root", 0);
+        floe_status s = floe_run_decode(&cursor, NULL, &decoded, &test_error);
+        if (past)
+            assert_fails(s, FLOE_CORRUPT, "4 GiB");
+        else
+            require(!s && decoded.shards[0]->facts.file_size == UINT32_MAX);
+        floe_run_release(&stated);
+        floe_run_release(&decoded);
+        floe_buf_release(&bytes);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest everywhere[] = {cmocka_unit_test(test_reads_survive_damage_to_any_part),
                                             cmocka_unit_test(test_the_next_commit_replaces_a_lost_index)};
-    const struct CMUnitTest once[] = {cmocka_unit_test(test_runs_stay_few),
-                                      cmocka_unit_test(test_a_shard_that_overlaps_nothing_is_carried_over),
-                                      cmocka_unit_test(test_a_commit_merges_a_bounded_amount),
-                                      cmocka_unit_test(test_a_large_shard_comes_in_pieces),
-                                      cmocka_unit_test(test_a_miss_among_tombstones_reads_little),
-                                      cmocka_unit_test(test_files_that_are_cut_while_mapped_raise_no_signal)};
+    const struct CMUnitTest once[] = {
+        cmocka_unit_test(test_runs_stay_few),
+        cmocka_unit_test(test_a_shard_that_overlaps_nothing_is_carried_over),
+        cmocka_unit_test(test_a_commit_merges_a_bounded_amount),
+        cmocka_unit_test(test_a_large_shard_comes_in_pieces),
+        cmocka_unit_test(test_a_shard_past_the_limit_is_refused_by_its_stated_size),
+        cmocka_unit_test(test_a_miss_among_tombstones_reads_little),
+        cmocka_unit_test(test_files_that_are_cut_while_mapped_raise_no_signal)};
     return run_in_each_place(everywhere) | cmocka_run_group_tests(once, NULL, NULL);
 }

@@ -68,9 +68,10 @@ static floe_status decode_shard(floe_cursor *c, floe_index_home *home, floe_run 
     for (size_t n = 0; n < FLOE_COUNT(numbers); n++) FLOE_TRY(floe_cursor_varint(c, what, numbers[n], err));
     FLOE_TRY(floe_cursor_counted(c, what, &f.first, err));
     FLOE_TRY(floe_cursor_counted(c, what, &f.last, err));
-    if (f.file_size > UINT32_MAX || f.table_end > f.file_size || f.table_end < LEAST_TABLE_END ||
-        f.index_offset > f.table_end || !floe_fits(f.table_end, floe_shard_pages(&f) * 8, f.file_size) ||
-        f.records > f.table_end || f.tombstones > f.records)
+    if (f.file_size > UINT32_MAX) return floe_cursor_fail(c, err, "a shard has 4 GiB or more");
+    if (f.table_end > f.file_size || f.table_end < LEAST_TABLE_END || f.index_offset > f.table_end ||
+        !floe_fits(f.table_end, floe_shard_pages(&f) * 8, f.file_size) || f.records > f.table_end ||
+        f.tombstones > f.records)
         return floe_cursor_fail(c, err, "a shard's sizes do not fit together");
     if (floe_view_compare(f.first, f.last) > 0 ||
         (run->count && floe_view_compare(run->shards[run->count - 1]->facts.last, f.first) >= 0))
