@@ -44,7 +44,7 @@ static void change(rig *r, floe_store *store, int first, int last, const char *r
     floe_txn *txn = begin_txn(store);
     for (int i = first; i < last; i++) {
         model_file file = {.seed = test_random(&seed), .size = i % 7 == 3 ? 0 : 200};
-        snprintf(file.path, sizeof file.path, "d%d/f%02d", i / 10, i);
+        require(snprintf(file.path, sizeof file.path, "d%d/f%02d", i / 10, i) < (int)sizeof file.path);
         model_set(model, file);
         assert_ok(model_put(txn, &file));
     }
