@@ -264,7 +264,10 @@ floe_status floe_metadata_create(const char *location, const char *schema, const
     FLOE_TRY(floe_location_check(location, err));
     FLOE_TRY(floe_json_parse(floe_cursor_at(floe_view_of(schema), "the schema", 0), "it", &parsed, err));
     const floe_metadata nothing = {.snapshot_log = floe_view_of("")};
-    floe_draft draft = {.base = &nothing, .world = world, .root = first_root(location, parsed, world)};
+    char *qualified = floe_location_qualify(location);
+    floe_draft draft = {
+        .base = &nothing, .world = world, .root = qualified ? first_root(qualified, parsed, world) : NULL};
+    free(qualified);
     floe_status s = draft.root ? FLOE_OK : floe_no_memory(err);
     for (const floe_property *p = properties; !s && p->key; p++)
         s = set(json_object_get(draft.root, "properties"), p->key, json_string(p->value), err);

@@ -52,11 +52,10 @@ bool floe_location_same(const char *a, const char *b) {
 
 static const char *fault_of(const char *location) {
     floe_view text = floe_view_of(location);
-    bool is_url = location[0] != '/';
-    if (is_url && !strstr(location, "://")) return "it is neither an absolute path nor a URL";
+    if (location[0] != '/' && !strstr(location, "://")) return "it is neither an absolute path nor a URL";
     if (floe_utf8_valid_prefix(text) < text.len) return "it is not UTF-8";
     if (strchr(location, '#')) return "other engines take '#' for the end of a path";
-    if (is_url && strchr(location, '?')) return "other engines take '?' for the end of a URL's path";
+    if (strchr(location, '?')) return "other engines take '?' for the end of a path";
     for (size_t i = 0; i < text.len; i++)
         if (text.data[i] < ' ') return "other engines drop control characters from a path";
     return NULL;
@@ -66,6 +65,10 @@ floe_status floe_location_check(const char *location, floe_error *err) {
     const char *fault = fault_of(location);
     if (!fault) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID, "a store cannot lie at %s: %s", floe_quote(location), fault);
+}
+
+char *floe_location_qualify(const char *location) {
+    return floe_format("%s%s", location[0] == '/' ? "file://" : "", location);
 }
 
 char *floe_location_path(const char *location, const char *name) {

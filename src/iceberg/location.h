@@ -8,6 +8,9 @@
 /* FLOE_INVALID with the reason if other engines could not read a table there. */
 floe_status floe_location_check(const char *location, floe_error *err);
 
+/* A backend's location as a table states it, from malloc, or NULL. Iceberg wants a scheme, and no escapes. */
+char *floe_location_qualify(const char *location);
+
 /* The path to store for an object, from malloc, or NULL. */
 char *floe_location_path(const char *location, const char *name);
 

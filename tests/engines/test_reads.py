@@ -94,6 +94,16 @@ def test_overwrites_and_repeated_deletes(history):
     assert history.agree() == []
 
 
+def test_a_folder_is_found_whatever_its_name_and_the_default_file_system(spark, tmp_path):
+    history = History(LocalStore(str(tmp_path / "p+q r% %41;é"), tmp_path), spark)
+    history.start()
+    assert len(history.agree()) == 57
+    settings = spark._jvm.org.apache.hadoop.conf.Configuration()
+    settings.set("fs.defaultFS", "absent:///")
+    table = spark._jvm.org.apache.iceberg.hadoop.HadoopTables(settings).load(f"file://{history.store.url}")
+    assert table.io().newInputFile(table.newScan().planFiles().iterator().next().file().location()).exists()
+
+
 def test_large_files(history):
     history.start()
     with floeberg.open(history.store.url) as opened, opened.transaction() as tx:

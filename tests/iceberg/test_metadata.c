@@ -236,8 +236,9 @@ static void threads_share_one_parse(void **state) {
 static void some_locations_are_refused(void **state) {
     (void)state;
     static const floe_property cases[] = {
-        {"/a/b c+%?é", NULL},  {"s3://bucket/p+q r%", NULL}, {"/a#b", "'#'"},         {"s3://b/a#", "'#'"},
-        {"s3://b/a?b", "'?'"}, {"/a\nb", "control"},         {"/a\xff", "not UTF-8"}, {"a/b", "absolute"}};
+        {"/a/b c+%é", NULL},  {"/a?b", "'?'"},         {"s3://bucket/p+q r%", NULL},
+        {"/a#b", "'#'"},      {"s3://b/a#", "'#'"},    {"s3://b/a?b", "'?'"},
+        {"/a\nb", "control"}, {"/a\xff", "not UTF-8"}, {"a/b", "absolute"}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         floe_metadata *m;
         floe_status s = floe_metadata_create(cases[i].key, floe_table_schema, floe_table_properties, NULL, &m,
@@ -245,7 +246,8 @@ static void some_locations_are_refused(void **state) {
         if (cases[i].value)
             assert_fails(s, FLOE_INVALID, cases[i].value);
         else
-            require(!s && !strcmp(m->location, cases[i].key) && m->number == 1 && !m->snapshot_count);
+            require(!s && !strcmp(m->location, cases[i].key[0] == '/' ? "file:///a/b c+%é" : cases[i].key) &&
+                    m->number == 1 && !m->snapshot_count);
         floe_metadata_release(m);
     }
 }

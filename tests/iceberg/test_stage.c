@@ -371,7 +371,7 @@ static void a_moved_table_reads_at_its_new_place(void **state) {
     table_free(with_two_files(old.backend));
     floe_backend *from_and_to[] = {old.backend, new.backend};
     assert_ok(floe_backend_list(old.backend, NULL, copy_object, from_and_to, &test_error));
-    char *old_path = floe_backend_url(old.backend, "data/a");
+    char *old_path = floe_format("file://%s/data/a", floe_backend_location(old.backend));
     place_free(&old);
 
     test_table *t = table_new(new.backend, 2, false);

@@ -3,13 +3,12 @@
 import copy
 import json
 import random
-from pathlib import Path
 
 import pytest
 import xxhash
 from pyiceberg.expressions import EqualTo
 from pyiceberg.table import StaticTable
-from support.manifests import head, head_path, manifests, read_avro, rewrite
+from support.manifests import head, head_path, local_path, manifests, read_avro, rewrite
 from support.programs import BUILD, run
 
 DELETE_FILE_PATH = 2147483546
@@ -94,7 +93,7 @@ def test_fastavro_finds_what_other_engines_need(table):
         header = read_avro(manifest["manifest_path"])[2]
         assert (header["content"], header["format-version"], header["partition-spec"]) == (content, "3", "[]")
         assert json.loads(header["schema"]) == metadata["schemas"][0]
-        assert manifest["manifest_length"] == Path(manifest["manifest_path"]).stat().st_size
+        assert manifest["manifest_length"] == local_path(manifest["manifest_path"]).stat().st_size
 
     one, two, gone, vector = entries(table)
     assert [e["data_file"]["first_row_id"] for e in (one, two, gone, vector)] == [0, 3, 5, None]

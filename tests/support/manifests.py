@@ -14,8 +14,12 @@ def head(folder):
     return json.loads(head_path(folder).read_text())
 
 
+def local_path(stored):
+    return Path(str(stored).removeprefix("file:").replace("///", "/", 1))
+
+
 def read_avro(path):
-    with open(path, "rb") as file:
+    with open(local_path(path), "rb") as file:
         reader = fastavro.reader(file)
         return json.loads(reader.metadata["avro.schema"]), list(reader), reader.metadata
 
@@ -31,9 +35,9 @@ def rewrite(folder, edit_entries=None, edit_schema=None, edit_list=None, codec="
     def write(path, schema, records):
         if edit_schema:
             edit_schema(schema)
-        with open(path, "wb") as file:
+        with open(local_path(path), "wb") as file:
             fastavro.writer(file, schema, records, codec=codec, sync_interval=1)
-        return Path(path).stat().st_size
+        return local_path(path).stat().st_size
 
     list_path = head(folder)["snapshots"][-1]["manifest-list"]
     list_schema, listed = read_avro(list_path)[0], manifests(folder)
@@ -42,7 +46,7 @@ def rewrite(folder, edit_entries=None, edit_schema=None, edit_list=None, codec="
         if edit_entries:
             edit_entries(manifest, records)
         manifest["manifest_length"] = write(manifest["manifest_path"], schema, records)
-        manifest["manifest_path"] = "file:" + manifest["manifest_path"]
+        manifest["manifest_path"] = f"file:{local_path(manifest['manifest_path'])}"  # as Hadoop spells it
     if edit_list:
         edit_list(listed)
     write(list_path, list_schema, listed)

@@ -6,6 +6,7 @@
 #include "util/options.h"
 
 #include <floeberg/maintenance.h>
+#include <stdlib.h>
 
 static floe_status rewrite_snapshots(floe_store *store, floe_rewriter *rewriter, floe_draft *draft,
                                      floe_outbox *outbox, floe_error *err) {
@@ -21,6 +22,7 @@ static floe_status rewrite_snapshots(floe_store *store, floe_rewriter *rewriter,
 
 typedef struct {
     floe_store *store;
+    char *location; /* the new one */
     floe_relocate_result result;
 } relocation;
 
@@ -29,7 +31,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
                            floe_error *err) {
     relocation *r = context;
     floe_rewrite_rules rules = {r->store->cold, outbox, &r->store->tuning.world, base->metadata,
-                                .location = floe_store_location(r->store)};
+                                .location = r->location};
     floe_rewriter *rewriter = NULL;
     floe_draft draft;
     if (floe_location_same(base->metadata->location, rules.location)) return FLOE_OK;
@@ -59,14 +61,17 @@ floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *
                                 floe_relocate_result *out, floe_error *err) {
     floe_relocate_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
-    relocation r = {.store = store};
+    relocation r = {.store = store, .location = floe_location_qualify(floe_store_location(store))};
+    if (!r.location) return floe_no_memory(err);
     floe_revision revision = {.store = store,
                               .prepare = prepare,
                               .context = &r,
                               .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN,
                               .stay = true,
                               .despite = FLOE_DESPITE_MOVE | FLOE_DESPITE_SCHEMA};
-    FLOE_TRY(floe_revision_run(&revision, err));
+    floe_status s = floe_revision_run(&revision, err);
+    free(r.location);
+    if (s) return s;
     if (revision.committed) forget_hot_files(store);
     floe_state_release(revision.committed);
     r.result.bytes_written = revision.bytes_written;
