@@ -2,8 +2,10 @@
 
 import bz2
 import json
+import lzma
 import os
 import struct
+import subprocess
 import tarfile
 import zlib
 from pathlib import Path
@@ -13,8 +15,8 @@ import pytest
 import xxhash
 import zstandard
 from support.archives import member, tar_of
-from support.command import MIB, edit_metadata, floeberg, write_tree
-from support.manifests import head, head_path, manifests, read_avro
+from support.command import FLOEBERG, MIB, edit_metadata, floeberg, write_tree
+from support.manifests import head, head_path, local_path, manifests, read_avro
 from support.programs import capped
 from support.proxy import Proxy, Reply
 
@@ -117,6 +119,51 @@ def test_an_archive_that_expands_without_end(filled, tmp_path):
     )
 
 
+def xz_asking(content, size):
+    """States another dictionary: a power of two, or one and a half times that."""
+    packed = bytearray(lzma.compress(content, preset=0))
+    assert packed[12:16] == b"\x02\x00\x21\x01"
+    packed[16] = 2 * (size.bit_length() - 13) + (size.bit_count() > 1)
+    packed[20:24] = struct.pack("<I", zlib.crc32(packed[12:20]))
+    return bytes(packed)
+
+
+def zstd_asking(content, size):
+    """A frame of one raw block."""
+    window = (size.bit_length() - 11) << 3 | 4 * (size.bit_count() > 1)
+    return b"\x28\xb5\x2f\xfd\0" + bytes([window]) + (len(content) << 3 | 1).to_bytes(3, "little") + content
+
+
+@pytest.mark.parametrize("asking", [xz_asking, zstd_asking])
+def test_the_dictionary_of_an_archive(local, asking):
+    tar = tar_of({"a": b"1", "b": b"2"})
+    for size in (192 * MIB, 1024 * MIB):
+        for archive in (asking(tar, size), asking(tar[:1024], MIB) + asking(tar[1024:], size)):
+            assert "limit of 134217728 bytes" in refused(local, "add", "-", "--unpack", input=archive)
+    assert local.version() == 0
+    local("add", "-", "--unpack", input=asking(tar[:1024], MIB) + asking(tar[1024:], 128 * MIB))
+    assert local.paths() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("huge", 4 * TIB + 1, b"at most 4 TiB"),
+        ("d/" * 2048 + "x", TIB, b"limit of 4096"),
+    ],
+    ids=["size", "path"],
+)
+def test_a_member_in_a_pipe_is_refused_by_its_header(local, name, size, message):
+    """The pipe stays open, and has no more than the first read takes."""
+    start = member(name, size=size)[0].tobuf(tarfile.GNU_FORMAT).ljust(256 << 10, b"\0")
+    command = [FLOEBERG, "add", local.url, "-", "--unpack"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(start)
+        process.stdin.flush()
+        assert process.wait(60) == 1
+        assert message in process.stderr.read()
+
+
 @pytest.mark.parametrize("kind", [tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE])
 def test_a_huge_tar_header(filled, tmp_path, kind):
     header = member("header", size=1 << 30, type=kind)[0].tobuf(tarfile.GNU_FORMAT)
@@ -131,6 +178,19 @@ def test_a_huge_tar_header(filled, tmp_path, kind):
 def test_the_size_of_table_metadata(filled):
     path = sparse(head_path(Path(filled.url)), 512 * MIB + 1)
     assert f"{path.name}' has 536870913 bytes, past the limit of 536870912" in refused(filled, "ls")
+
+
+def test_the_number_of_metadata_files(filled):
+    last = (1 << 31) - 1
+    filled.write(f"metadata/v{last - 1}.metadata.json", filled.read("metadata/v2.metadata.json"))
+    filled.write("metadata/version-hint.text", b"%d" % (last - 1))
+    filled("rm", "a", via=capped())
+    assert head_path(Path(filled.url)).name == f"v{last}.metadata.json"
+    objects = filled.objects()
+    assert f"limit of {last} metadata files" in refused(filled, "rm", "b")
+    assert filled.objects() == objects and filled.paths() == ["b"]
+    filled.write(f"metadata/v{last + 1}.metadata.json", filled.read(f"metadata/v{last}.metadata.json"))
+    assert "more versions than a table can" in refused(filled, "ls")
 
 
 def test_the_values_of_table_metadata(filled):
@@ -153,12 +213,12 @@ def test_the_depth_of_table_metadata(filled):
 def test_the_size_of_a_manifest(filled, which):
     folder = Path(filled.url)
     path = manifests(folder)[0]["manifest_path"] if which == "manifest" else list_path(filled)
-    name = sparse(path, 256 * MIB + 1).name
+    name = sparse(local_path(path), 256 * MIB + 1).name
     assert f"{name}' has 268435457 bytes, past the limit of 268435456" in refused(filled, "rm", "a")
 
 
 def list_path(store):
-    return Path(head(Path(store.url))["snapshots"][-1]["manifest-list"])
+    return local_path(head(Path(store.url))["snapshots"][-1]["manifest-list"])
 
 
 def avro_long(number):
