@@ -1,13 +1,14 @@
-/* An external merge sort. A record, in memory and on disk, is two 4-byte lengths, key, NUL and value. */
+/* An external merge sort. Records are the same on disk as in memory. */
 #include "util/sorter.h"
 
 #include "util/buf.h"
 #include "util/file.h"
 #include "util/heap.h"
+#include "util/records.h"
 
 #include <stdlib.h>
 
-enum { HEADER = 8, MOST_RUNS = 128, FILE_STEP = 32 << 10 };
+enum { MOST_RUNS = 128, FILE_STEP = 32 << 10, FETCH_AHEAD = 8 };
 
 /* Reads a spilled run, or the records in memory. */
 typedef struct {
@@ -21,8 +22,9 @@ struct floe_sorter {
     size_t memory;
     uint64_t total;
     floe_buf arena;
-    size_t *offsets, count, cap;
-    bool disordered; /* whether `offsets` needs sorting */
+    floe_record_place *places;
+    size_t count, cap;
+    bool disordered; /* whether `places` needs sorting */
     int fd;
     floe_buf pending; /* bytes on their way to the file */
     uint64_t file_length;
@@ -33,27 +35,18 @@ struct floe_sorter {
     bool lent;
 };
 
-static size_t record_length(const uint8_t *raw) {
-    return HEADER + 1 + (size_t)floe_load_le(raw, 4) + (size_t)floe_load_le(raw + 4, 4);
-}
-
-static floe_sorted decode(const uint8_t *raw) {
-    floe_view key = {raw + HEADER, (size_t)floe_load_le(raw, 4)};
-    return (floe_sorted){key, {key.data + key.len + 1, (size_t)floe_load_le(raw + 4, 4)}};
-}
-
-static int compare(floe_sorted a, floe_sorted b) {
-    int order = floe_view_compare(a.key, b.key);
-    return order ? order : floe_view_compare(a.value, b.value);
-}
-
-static int compare_offsets(const void *a, const void *b, void *arena) {
-    const uint8_t *base = arena;
-    return compare(decode(base + *(const size_t *)a), decode(base + *(const size_t *)b));
+/* Fetches ahead, since the records are asked for in turn, and lie anywhere. */
+static const uint8_t *record_at(const floe_sorter *s, size_t index) {
+    if (index + FETCH_AHEAD < s->count) {
+        const uint8_t *later = s->arena.data + s->places[index + FETCH_AHEAD].offset;
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + 64);
+    }
+    return s->arena.data + s->places[index].offset;
 }
 
 static bool run_before(const void *a, const void *b) {
-    return compare(((const run *)a)->record, ((const run *)b)->record) < 0;
+    return floe_record_compare(((const run *)a)->record, ((const run *)b)->record) < 0;
 }
 
 floe_status floe_sorter_new(size_t memory, floe_sorter **out, floe_error *err) {
@@ -73,7 +66,7 @@ void floe_sorter_free(floe_sorter *s) {
     floe_buf_release(&s->arena);
     floe_buf_release(&s->pending);
     floe_buf_release(&s->last);
-    free(s->offsets);
+    free(s->places);
     free(s->runs);
     free(s->heap.items);
     free(s);
@@ -82,7 +75,7 @@ void floe_sorter_free(floe_sorter *s) {
 uint64_t floe_sorter_count(const floe_sorter *s) { return s->total; }
 
 static void sort_memory(floe_sorter *s) {
-    if (s->disordered) qsort_r(s->offsets, s->count, sizeof *s->offsets, compare_offsets, s->arena.data);
+    if (s->disordered) floe_records_sort(s->places, s->count, s->arena.data);
     s->disordered = false;
 }
 
@@ -94,7 +87,7 @@ static floe_status flush(floe_sorter *s, int fd, floe_error *err) {
 }
 
 static floe_status write_record(floe_sorter *s, int fd, const uint8_t *raw, floe_error *err) {
-    floe_buf_append(&s->pending, raw, record_length(raw));
+    floe_buf_append(&s->pending, raw, floe_record_length(raw));
     return s->pending.len < 8 * (size_t)FILE_STEP ? FLOE_OK : flush(s, fd, err);
 }
 
@@ -105,7 +98,7 @@ static floe_status merge_runs(floe_sorter *s, floe_error *err) {
     const floe_sorted *record;
     floe_status status = floe_sorter_rewind(s, err);
     while (!status && !(status = floe_sorter_next(s, &record, err)) && record)
-        status = write_record(s, fd, record->key.data - HEADER, err);
+        status = write_record(s, fd, record->key.data - FLOE_RECORD_HEADER, err);
     if (status || (status = flush(s, fd, err))) {
         floe_close(fd);
         return status;
@@ -121,36 +114,37 @@ static floe_status append_run(floe_sorter *s, floe_error *err) {
     if (s->fd < 0) FLOE_TRY(floe_scratch_open(&s->fd, err));
     sort_memory(s);
     /* Input that comes in order makes one long run. */
-    if (!s->last.len || compare(decode(s->last.data), decode(s->arena.data + s->offsets[0])) > 0) {
+    if (!s->last.len ||
+        floe_record_compare(floe_record_decode(s->last.data), floe_record_decode(record_at(s, 0))) > 0) {
         if (!floe_array_reserve(s->runs, s->run_cap, s->run_count + 1)) return floe_no_memory(err);
         s->runs[s->run_count++] = (run){.start = s->file_length};
     }
-    for (size_t i = 0; i < s->count; i++)
-        FLOE_TRY(write_record(s, s->fd, s->arena.data + s->offsets[i], err));
+    for (size_t i = 0; i < s->count; i++) FLOE_TRY(write_record(s, s->fd, record_at(s, i), err));
     FLOE_TRY(flush(s, s->fd, err));
     s->runs[s->run_count - 1].end = s->file_length + s->arena.len;
-    const uint8_t *last = s->arena.data + s->offsets[s->count - 1];
-    return floe_buf_set(&s->last, floe_view_at(last, record_length(last)), err);
+    const uint8_t *last = record_at(s, s->count - 1);
+    return floe_buf_set(&s->last, floe_view_at(last, floe_record_length(last)), err);
 }
 
 floe_status floe_sorter_add(floe_sorter *s, floe_view key, floe_view value, floe_error *err) {
-    if (s->count && s->arena.len + s->count * sizeof *s->offsets >= s->memory) {
+    if (s->count && s->arena.len + s->count * sizeof *s->places >= s->memory) {
         FLOE_TRY(s->run_count < MOST_RUNS ? append_run(s, err) : merge_runs(s, err));
         s->file_length += s->arena.len;
         s->arena.len = s->count = 0;
     }
     s->heap.count = 0;
-    if (!floe_array_reserve(s->offsets, s->cap, s->count + 1)) return floe_no_memory(err);
-    s->offsets[s->count] = s->arena.len;
-    uint8_t *raw = floe_buf_extend(&s->arena, HEADER + key.len + 1 + value.len);
+    if (!floe_array_reserve(s->places, s->cap, s->count + 1)) return floe_no_memory(err);
+    s->places[s->count].offset = s->arena.len;
+    uint8_t *raw = floe_buf_extend(&s->arena, FLOE_RECORD_HEADER + key.len + 1 + value.len);
     if (!raw) return floe_no_memory(err);
     floe_store_le(raw, key.len, 4);
     floe_store_le(raw + 4, value.len, 4);
-    memcpy(raw + HEADER, key.data, key.len);
-    raw[HEADER + key.len] = 0;
-    memcpy(raw + HEADER + key.len + 1, value.data, value.len);
+    memcpy(raw + FLOE_RECORD_HEADER, key.data, key.len);
+    raw[FLOE_RECORD_HEADER + key.len] = 0;
+    memcpy(raw + FLOE_RECORD_HEADER + key.len + 1, value.data, value.len);
     if (s->count && !s->disordered)
-        s->disordered = compare(decode(s->arena.data + s->offsets[s->count - 1]), decode(raw)) > 0;
+        s->disordered =
+            floe_record_compare(floe_record_decode(record_at(s, s->count - 1)), floe_record_decode(raw)) > 0;
     s->count++;
     s->total++;
     return FLOE_OK;
@@ -174,13 +168,13 @@ static floe_status step(floe_sorter *s, run *r, bool *ended, floe_error *err) {
     *ended = r->at == r->end && r->used == r->window.len;
     if (*ended) return FLOE_OK;
     if (r == &s->in_memory) {
-        r->record = decode(s->arena.data + s->offsets[r->at++]);
+        r->record = floe_record_decode(record_at(s, (size_t)r->at++));
         return FLOE_OK;
     }
-    FLOE_TRY(fill(s, r, HEADER, err));
-    size_t length = record_length(r->window.data + r->used);
+    FLOE_TRY(fill(s, r, FLOE_RECORD_HEADER, err));
+    size_t length = floe_record_length(r->window.data + r->used);
     FLOE_TRY(fill(s, r, length, err));
-    r->record = decode(r->window.data + r->used);
+    r->record = floe_record_decode(r->window.data + r->used);
     r->used += length;
     return FLOE_OK;
 }

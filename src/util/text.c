@@ -64,13 +64,17 @@ void floe_buf_lower_case(floe_buf *buf, floe_view text) {
     if (utf8) freelocale(utf8);
 }
 
+/* A table, since every file has a checksum in hex, and no branch on its digits could be predicted. */
+static const uint8_t digits_plus_one[256] = {['0'] = 1, 2,  3,          4,  5,  6,  7,  8,
+                                             9,         10, ['a'] = 11, 12, 13, 14, 15, 16};
+
 static bool parse_number(floe_view text, unsigned base, uint64_t *out) {
     uint64_t value = 0;
     for (size_t i = 0; i < text.len; i++) {
-        unsigned c = text.data[i];
-        unsigned digit = c >= '0' && c <= '9' ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : base;
-        if (digit >= base || value > (UINT64_MAX - digit) / base) return false;
-        value = value * base + digit;
+        unsigned digit = digits_plus_one[text.data[i]] - 1u;
+        if (digit >= base || __builtin_mul_overflow(value, base, &value) ||
+            __builtin_add_overflow(value, digit, &value))
+            return false;
     }
     *out = value;
     return text.len > 0;

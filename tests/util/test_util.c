@@ -90,18 +90,21 @@ static void patterns_cover_files_and_folders(void **state) {
 }
 
 static void expect_sorted(floe_sorter *sorter, uint64_t count, uint64_t sum) {
-    floe_buf last = {0};
+    floe_buf last = {0}, last_value = {0};
     const floe_sorted *record;
     assert_ok(floe_sorter_rewind(sorter, &test_error));
     for (; count; count--) {
         assert_ok(floe_sorter_next(sorter, &record, &test_error));
         require(record && record->key.data[record->key.len] == 0);
-        require(floe_view_compare(floe_buf_view(&last), record->key) <= 0);
+        int order = floe_view_compare(floe_buf_view(&last), record->key);
+        require(order < 0 || (!order && floe_view_compare(floe_buf_view(&last_value), record->value) <= 0));
+        assert_ok(floe_buf_set(&last_value, record->value, &test_error));
         assert_ok(floe_buf_set(&last, record->key, &test_error));
         sum -= floe_hash(record->key) ^ floe_hash(record->value) * 3;
     }
     assert_ok(floe_sorter_next(sorter, &record, &test_error));
     require(!record && !sum);
+    floe_buf_release(&last_value);
     floe_buf_release(&last);
 }
 
@@ -123,6 +126,30 @@ static void sorts_whatever_its_memory(void **state) {
             sum += floe_hash(key) ^ floe_hash(value) * 3;
         }
         expect_sorted(sorter, 3000, sum);
+        floe_sorter_free(sorter);
+    }
+}
+
+/* Keys that share long starts, end at every place in a digit, hold the least and the greatest byte, and
+ * repeat. */
+static void sorts_keys_that_are_nearly_alike(void **state) {
+    (void)state;
+    static const uint8_t letters[] = {0, 1, 255};
+    const size_t shared_bytes[] = {1, 30, 4000};
+    for (uint64_t round = 0, seed = 1; round < FLOE_COUNT(shared_bytes); round++) {
+        floe_sorter *sorter;
+        uint64_t sum = 0;
+        assert_ok(floe_sorter_new(1 << 26, &sorter, &test_error));
+        for (size_t i = 0; i < 5000; i++) {
+            uint8_t data[4004] = {0};
+            size_t length = test_below(&seed, shared_bytes[round]);
+            for (size_t more = test_below(&seed, 4); more; more--)
+                data[length++] = letters[test_below(&seed, 3)];
+            floe_view key = {data, length}, value = {letters, test_below(&seed, 4)};
+            assert_ok(floe_sorter_add(sorter, key, value, &test_error));
+            sum += floe_hash(key) ^ floe_hash(value) * 3;
+        }
+        expect_sorted(sorter, 5000, sum);
         floe_sorter_free(sorter);
     }
 }
@@ -251,6 +278,7 @@ int main(void) {
         cmocka_unit_test(hashes_as_xxhsum_does),
         cmocka_unit_test(patterns_cover_files_and_folders),
         cmocka_unit_test(sorts_whatever_its_memory),
+        cmocka_unit_test(sorts_keys_that_are_nearly_alike),
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(the_pool_runs_each_task_once),
         cmocka_unit_test(a_task_stops_when_it_is_cancelled_or_its_waiter_is_interrupted),

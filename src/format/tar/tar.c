@@ -21,6 +21,17 @@ static void put_octal(uint8_t *field, size_t width, uint64_t value) {
     for (size_t i = width - 1; i--; value >>= 3) field[i] = (uint8_t)('0' + (value & 7));
 }
 
+/* In four sums of 16 bits, which a block cannot overflow. */
+static uint64_t sum_of(const uint8_t *block) {
+    const uint64_t even_bytes = UINT64_C(0x00ff00ff00ff00ff);
+    uint64_t sums = 0;
+    for (size_t i = 0; i < BLOCK; i += 8) {
+        uint64_t word = floe_load_le(block + i, 8);
+        sums += (word & even_bytes) + (word >> 8 & even_bytes);
+    }
+    return (sums & 0xffff) + (sums >> 16 & 0xffff) + (sums >> 32 & 0xffff) + (sums >> 48);
+}
+
 static void fill_block(uint8_t *block, char type, const floe_tar_member *m) {
     memset(block, 0, BLOCK);
     memcpy(block + NAME, m->path.data, (size_t)floe_min(m->path.len, NAME_BYTES));
@@ -35,9 +46,7 @@ static void fill_block(uint8_t *block, char type, const floe_tar_member *m) {
     memcpy(block + MAGIC, "ustar", sizeof "ustar");
     put_octal(block + VERSION, 3, 0);
     memset(block + SUM, ' ', 8);
-    uint64_t sum = 0;
-    for (size_t i = 0; i < BLOCK; i++) sum += block[i];
-    put_octal(block + SUM, 7, sum);
+    put_octal(block + SUM, 7, sum_of(block));
     block[SUM + 6] = 0;
 }
 
