@@ -9,13 +9,13 @@ static const char *flaw_of(floe_view path) {
     if (!path.len) return "is empty";
     if (floe_utf8_valid_prefix(path) != path.len) return "is not valid UTF-8";
     if (path.data[0] == '/') return "starts with a slash, but paths are relative to the store's root";
-    for (size_t start = 0, end = 0; end <= path.len; end++) {
-        if (end < path.len && !path.data[end]) return "holds a NUL";
-        if (end < path.len && path.data[end] != '/') continue;
+    if (memchr(path.data, 0, path.len)) return "holds a NUL";
+    for (size_t start = 0, end; start <= path.len; start = end + 1) {
+        const uint8_t *slash = memchr(path.data + start, '/', path.len - start);
+        end = slash ? (size_t)(slash - path.data) : path.len;
         if (end == start) return end == path.len ? "ends in a slash" : "has an empty part";
         if (end - start <= 2 && path.data[start] == '.' && path.data[end - 1] == '.')
             return "has a '.' or '..' part";
-        start = end + 1;
     }
     return NULL;
 }

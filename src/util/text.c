@@ -29,6 +29,7 @@ size_t floe_utf8_length(floe_view text) {
 
 size_t floe_utf8_valid_prefix(floe_view text) {
     size_t at = 0;
+    while (text.len - at >= 8 && !(floe_load_le(text.data + at, 8) & UINT64_C(0x8080808080808080))) at += 8;
     while (at < text.len) {
         size_t n = text.data[at] < 0x80 ? 1 : floe_utf8_length(floe_view_from(text, at));
         if (!n) break;
