@@ -12,6 +12,7 @@ enum {
     DEFAULT_PAGE_BYTES = 1 << 20,
     DEFAULT_MAX_ROWS = 1 << 18,
     TARGET_TEXT_BYTES = 16 << 20,
+    SUFFIX_ROW_BYTES = 32, /* beside its text: more than is usual */
     /* Left free before a page's values, so that its header and they go out in one write. */
     HEADROOM = FLOE_PARQUET_MAX_PAGE_START
 };
@@ -101,8 +102,12 @@ static bool fits(const floe_pack_writer *w, const floe_pack_row *row, uint64_t r
 
 bool floe_pack_writer_has_room(const floe_pack_writer *writer, const floe_pack_row *row) {
     const floe_pack_options *o = &writer->options;
-    return !writer->table.count || (row->size <= FLOE_LARGE_FILE_ABOVE &&
-                                    fits(writer, row, o->max_rows, TARGET_TEXT_BYTES, o->target_bytes));
+    /* The suffix counts, or a full pack would be a little longer than a whole number of S3's parts. */
+    uint64_t suffix =
+        floe_min(text_bytes(writer) + writer->table.count * SUFFIX_ROW_BYTES, o->target_bytes / 8);
+    return !writer->table.count ||
+           (row->size <= FLOE_LARGE_FILE_ABOVE &&
+            fits(writer, row, o->max_rows, TARGET_TEXT_BYTES, o->target_bytes - suffix));
 }
 
 static floe_status check_state(const floe_pack_writer *w, bool open, floe_error *err) {

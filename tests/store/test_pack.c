@@ -208,9 +208,9 @@ static void room_ends_with_bytes_rows_or_text(void **state) {
     floe_pack_writer *writer = new_writer(f, (floe_pack_options){.target_bytes = 1000, .max_rows = 2});
     require(floe_pack_writer_has_room(writer, &row));
     assert_ok(add_bytes(f, 500));
-    row.size = 492;
+    row.size = 459; /* the first row is allowed 33 bytes of the suffix */
     require(floe_pack_writer_has_room(writer, &row));
-    row.size = 493;
+    row.size = 460;
     require(!floe_pack_writer_has_room(writer, &row));
     row.size = 0;
     assert_ok(add_bytes(f, 0));
@@ -224,6 +224,24 @@ static void room_ends_with_bytes_rows_or_text(void **state) {
         assert_ok(floe_pack_writer_add(writer, &row, floe_view_of(""), &test_error));
     }
     assert_fails(add_bytes(f, 0), FLOE_INVALID, "cannot pack 'a': the pack is full");
+}
+
+/* Or its upload would end with a tiny part of its own. */
+static void a_full_pack_is_no_longer_than_its_target(void **state) {
+    fixture *f = *state;
+    static uint8_t content[1000];
+    char path[32];
+    floe_pack_summary summary;
+    floe_pack_writer *writer = new_writer(f, (floe_pack_options){.target_bytes = 4 * FLOE_MIB});
+    for (uint64_t seed = 1;;) {
+        snprintf(path, sizeof path, "%" PRIx64, test_random(&seed));
+        floe_pack_row row = {
+            .path = floe_view_of(path), .size = sizeof content, .checksum = test_random(&seed)};
+        if (!floe_pack_writer_has_room(writer, &row)) break;
+        assert_ok(floe_pack_writer_add(writer, &row, floe_view_at(content, sizeof content), &test_error));
+    }
+    assert_ok(floe_pack_writer_finish(writer, &summary, &test_error));
+    assert_in_range(summary.file_size, 4 * FLOE_MIB - 256 * FLOE_KIB, 4 * FLOE_MIB);
 }
 
 static void bad_rows_are_refused(void **state) {
@@ -328,6 +346,7 @@ int main(void) {
         TEST(files_over_8_mib_have_chunk_checksums),
         TEST(rows_are_placed_with_their_page),
         TEST(room_ends_with_bytes_rows_or_text),
+        TEST(a_full_pack_is_no_longer_than_its_target),
         TEST(bad_rows_are_refused),
         TEST(calls_out_of_order_are_refused),
         TEST(small_files_take_few_writes_and_allocations),
