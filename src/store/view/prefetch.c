@@ -7,10 +7,13 @@
 #include "util/hash.h"
 #include "util/source.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_UNDER_WAY = 256,
+    LAST_FLIGHTS = 32,
+    SPARE_BYTES = 32 << 20, /* malloc itself reuses shorter buffers, and takes longer ones from the kernel */
     PLAIN_WAVE_BYTES = 8 << 20,
     RAMP = 8, /* a scan is taken to go on for this many times what it has used */
     /* Fetched at the start. It grows with what has been used, since a caller may want only a few files. */
@@ -35,11 +38,23 @@ static void drop_first(floe_prefetch *p) {
     else
         p->held -= wave->charge;
     p->dropped += wave->charge;
+    if (!p->spare && wave->data && wave->bytes >= SPARE_BYTES) {
+        p->spare = wave->data;
+        wave->data = NULL;
+    }
     floe_wave_free(wave);
 }
 
 void floe_prefetch_release(floe_prefetch *p) {
     while (p->first) drop_first(p);
+    free(p->spare);
+    p->spare = NULL;
+}
+
+/* A mixed wave is of no use until all of it is there, so the next leaves it the bandwidth until it nearly is.
+ */
+static bool must_yield(const floe_prefetch *p, const floe_wave *wave) {
+    return p->mixed && wave != p->first && p->first->flight_count - p->first->landed > LAST_FLIGHTS;
 }
 
 /* A request that fails to start leaves its files to a plain read. */
@@ -48,7 +63,7 @@ static void start_flights(floe_prefetch *p) {
     for (floe_wave *wave = p->first; wave && p->fork_generation != floe_fork_generation(); wave = wave->next)
         recall(p, wave);
     p->fork_generation = floe_fork_generation();
-    for (floe_wave *wave = p->first; wave && wave != p->waiting; wave = wave->next)
+    for (floe_wave *wave = p->first; wave && wave != p->waiting && !must_yield(p, wave); wave = wave->next)
         for (; wave->started < wave->flight_count; p->under_way++) {
             if (p->under_way == MOST_UNDER_WAY) return;
             floe_flight *f = &wave->flights[wave->started++];
@@ -57,10 +72,18 @@ static void start_flights(floe_prefetch *p) {
         }
 }
 
+/* Memory that has been touched is far quicker to fill than new memory. */
+static uint8_t *take_buffer(floe_prefetch *p, size_t bytes) {
+    uint8_t *data = realloc(p->spare, bytes);
+    if (data) p->spare = NULL;
+    floe_bulk_advise(data, bytes);
+    return data;
+}
+
 static floe_status launch(floe_prefetch *p, floe_error *err) {
     floe_wave *wave = p->waiting;
     if (wave && p->held + wave->charge <= p->budget) {
-        if (wave->bytes && !(wave->data = floe_bulk_malloc(wave->bytes))) return floe_no_memory(err);
+        if (wave->bytes && !(wave->data = take_buffer(p, wave->bytes))) return floe_no_memory(err);
         p->held += wave->charge;
         p->waiting = NULL;
     }

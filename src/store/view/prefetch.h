@@ -16,6 +16,7 @@ typedef struct {
     floe_wave *waiting;     /* the last wave, if the budget has had no room for it yet */
     uint64_t queued;        /* the number of the next file to join */
     uint64_t held, dropped; /* what waves are charged, and what past ones were */
+    uint8_t *spare;         /* a past wave's buffer, for the next */
     size_t under_way;
     unsigned fork_generation;
 } floe_prefetch;

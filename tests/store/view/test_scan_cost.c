@@ -121,6 +121,20 @@ static void test_a_scan_that_stops_early_has_fetched_a_bounded_amount(void **sta
     }
 }
 
+static void test_a_shuffle_leaves_the_bandwidth_to_its_first_window(void **state) {
+    (void)state;
+    const floe_batch *batch;
+    floe_scan *scan = open_scan(big.all, (floe_scan_options){.order = FLOE_SCAN_SHUFFLE});
+    assert_ok(floe_scan_next(scan, 0, &batch, &test_error));
+    floe_scan_close(scan);
+    assert_about_once(spent(&big), ALL_BYTES / 2, 768 * FLOE_KIB);
+
+    scan = open_scan(big.all, (floe_scan_options){.order = FLOE_SCAN_SHUFFLE});
+    read_until(scan, 100, main_room(), &(harvest){0});
+    floe_scan_close(scan);
+    assert_about_once(spent(&big), ALL_BYTES, 768 * FLOE_KIB);
+}
+
 static uint64_t count_entries(floe_subset *subset, floe_scan_options options) {
     harvest h = {0};
     options.flags |= FLOE_SCAN_ENTRIES_ONLY;
@@ -231,6 +245,15 @@ static void test_a_smaller_window_keeps_requests_large_on_a_small_budget(void **
     floe_scan_options o = {.order = FLOE_SCAN_SHUFFLE, .window_blocks = 6, .memory_budget = 16 * FLOE_MIB};
     assert_int_equal(scan_all(big.all, o).sum, ALL_SUM);
     assert_about_once(spent(&big), ALL_BYTES, 256 * FLOE_KIB);
+}
+
+static void test_long_windows_hand_their_buffers_on_within_the_budget(void **state) {
+    (void)state;
+    floe_scan_options o = {.order = FLOE_SCAN_SHUFFLE, .window_blocks = 40, .memory_budget = 84 * FLOE_MIB};
+    watch_heap(&big);
+    assert_int_equal(scan_all(big.all, o).sum, ALL_SUM);
+    assert_in_range(heap_growth(&big), 64 * FLOE_MIB, o.memory_budget + ENTRY_BYTES);
+    assert_about_once(spent(&big), ALL_BYTES, 512 * FLOE_KIB);
 }
 
 /* Empty, tiny, ordinary, nearly the budget, and three times the budget. */
@@ -388,10 +411,12 @@ int main(void) {
         cmocka_unit_test(test_a_full_shuffle_is_at_most_a_request_for_each_file),
         cmocka_unit_test(test_skipping_fetches_at_most_one_window_in_vain),
         cmocka_unit_test(test_a_scan_that_stops_early_has_fetched_a_bounded_amount),
+        cmocka_unit_test(test_a_shuffle_leaves_the_bandwidth_to_its_first_window),
         cmocka_unit_test(test_views_and_attributes_read_no_content),
         cmocka_unit_test(test_scans_of_views_fetch_little_else),
         cmocka_unit_test(test_a_smaller_window_keeps_requests_large_on_a_small_budget),
         cmocka_unit_test(test_a_scan_keeps_to_its_budget_and_to_its_order),
+        cmocka_unit_test(test_long_windows_hand_their_buffers_on_within_the_budget),
         cmocka_unit_test(test_the_budget_holds_whatever_the_sizes),
         cmocka_unit_test(test_a_batch_keeps_to_the_budget_of_its_store),
         cmocka_unit_test(test_with_more_suffixes_than_memory),
