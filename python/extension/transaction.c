@@ -148,7 +148,7 @@ static PyObject *txn_add(ext_solo *self, PyObject *args) {
     options.exclude_path_count = exclude_paths.count;
     if (unpack && !options.unpacker)
         PyErr_SetString(PyExc_NotImplementedError,
-                        "unpack needs a build with libarchive; install libarchive-dev");
+                        "unpack needs a build with libarchive; install libarchive-dev and liblzma-dev");
     else
         RUN_IN_TURN(self, result, floe_txn_add(txn, sources.items, sources.count, &options, err));
     ext_texts_release(&sources);
