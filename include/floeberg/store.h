@@ -47,7 +47,7 @@ typedef struct {
     const char *cache_dir, *cache_size;
     uint64_t read_ahead_budget;    /* for all blobs together, each scan and batch. Default: 256 MiB */
     const floe_plan_options *plan; /* for batch reads */
-    uint64_t threads;              /* for importing and extracting. Default: by the number of processors */
+    uint64_t threads; /* to import, extract and read long local batches. Default: by the processors */
 
     /* Called on the thread that made the call in question. */
     void (*warn)(void *context, const char *message);

@@ -25,9 +25,24 @@ void ext_contents_release(ext_contents *contents) {
     Py_CLEAR(contents->list);
 }
 
+/* glibc gives a batch's memory back to the kernel when it is freed, and faulting it in for the next one takes
+ * longer than reading that. But it keeps up to twice the largest block that it has seen freed, if that was
+ * below 32 MiB (mallopt(3), M_MMAP_THRESHOLD). So this shows it one such block, which is never touched. */
+static void keep_memory_for_next_batch(const floe_entry *entries, size_t count) {
+    enum { MOST_SHOWN = 31 << 20 };
+    static size_t shown; /* under the GIL */
+    size_t total = 0;
+    for (size_t i = 0; i < count && total < MOST_SHOWN; i++)
+        total = entries[i].size < MOST_SHOWN - total ? total + (size_t)entries[i].size : MOST_SHOWN;
+    if (total <= shown) return;
+    void *volatile block = malloc(shown = total);
+    free(block);
+}
+
 PyObject *ext_contents_read(ext_store *store, const floe_entry *entries, size_t count) {
     ext_contents contents;
     ext_call call;
+    keep_memory_for_next_batch(entries, count);
     ext_store_hold(store); /* an allocation may start a collection, which may run anything */
     bool done =
         ext_contents_allocate(&contents, entries, count) &&

@@ -3,6 +3,7 @@
 
 #include "io/backend.h"
 #include "io/blob/budget.h"
+#include "store/teamwork.h"
 #include "util/cursor.h"
 #include "util/file.h"
 #include "util/hash.h"
@@ -13,6 +14,8 @@
 
 /* For a longer file, page faults cost more than a system call. */
 enum { MAP_UP_TO = 1 << 20 };
+/* Copying a mapped file costs its bytes, and about as much as FILE_COST more. */
+enum { FILE_COST = 1 << 10, WORTH_A_THREAD = 2 << 20, BETWEEN_INTERRUPTS = 64 << 20 };
 /* S3 sends about 2 MiB over one connection in the time that a request waits for its first byte. Longer
  * requests cost both ends less, so a transfer gets them once it has enough for many connections. */
 enum { USUAL_REQUEST = 2 << 20, LEAST_REQUEST = 512 << 10, MOST_REQUEST = 8 << 20, CONNECTIONS = 16 };
@@ -246,18 +249,41 @@ uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, ui
     return floe_max(floe_min(store->plan.merge_cap ? store->plan.merge_cap : usual, budget / 8), 1);
 }
 
+typedef struct {
+    floe_store *store;
+    const floe_entry *entries;
+    void *const *data;
+} copying;
+
+static size_t copy_slice(void *context, size_t first, size_t count) {
+    const copying *c = context;
+    return read_mapped(c->store, c->entries + first, count, c->data + first);
+}
+
+/* Copies the next of `count` files, up to a long one. Returns whether it did all that it tried. */
+static bool copy_stretch(copying c, size_t count, size_t *done) {
+    size_t files = 0;
+    uint64_t cost = 0;
+    for (; files < count && cost < BETWEEN_INTERRUPTS && c.entries[files].size <= MAP_UP_TO; files++)
+        cost += c.entries[files].size + FILE_COST;
+    size_t copied =
+        floe_teamwork(c.store, files, (size_t)(files * WORTH_A_THREAD / cost) + 1, copy_slice, &c);
+    *done += copied;
+    return copied == files;
+}
+
 floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
                               uint64_t budget, floe_error *err) {
     /* Mapped packs need no plan. The planner takes over from the first small file that is not mapped. */
     size_t done = 0;
     while (done < count && !store->remote) {
-        size_t end = (size_t)floe_min(count, done + 256);
         FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
-        done += read_mapped(store, entries + done, end - done, data + done);
-        if (done == end) continue;
-        if (entries[done].size <= MAP_UP_TO) break;
-        FLOE_TRY(fetch(store, &entries[done], data[done], 2, err));
-        done++;
+        if (entries[done].size > MAP_UP_TO) {
+            FLOE_TRY(fetch(store, &entries[done], data[done], 2, err));
+            done++;
+        } else if (!copy_stretch((copying){store, entries + done, data + done}, count - done, &done)) {
+            break;
+        }
     }
     if (done == count) return FLOE_OK;
 

@@ -1,10 +1,13 @@
 /* Finding files by name, and listing folders. */
 #include "store/path.h"
 #include "store/reader.h"
+#include "store/teamwork.h"
 #include "util/options.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
+
+enum { WORTH_A_THREAD = 400 /* lookups */ };
 
 static floe_status stat_with(floe_reader *reader, const char *path, floe_entry *out, floe_error *err) {
     bool found;
@@ -22,12 +25,35 @@ floe_status floe_store_stat_many(floe_store *store, const char *const *paths, si
     return floe_state_stat_many(store, NULL, paths, count, out, err);
 }
 
+typedef struct {
+    const floe_reader *owner;
+    const char *const *paths;
+    floe_entry *out;
+} lookups;
+
+/* With a cursor of its own, since a reader would rebuild a damaged index, and warn of it. */
+static size_t find_slice(void *context, size_t first, size_t count) {
+    const lookups *l = context;
+    floe_index_cursor *cursor;
+    if (floe_index_cursor_new(l->owner->index, &cursor, NULL)) return 0;
+    size_t at = first;
+    for (bool found; at < first + count; at++) {
+        l->out[at].path = l->paths[at];
+        if (floe_index_find(cursor, floe_view_of(l->paths[at]), &l->out[at], &found, NULL) || !found) break;
+    }
+    floe_index_cursor_free(cursor);
+    return at - first;
+}
+
 floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
                                  floe_entry *out, floe_error *err) {
     floe_reader *reader;
     FLOE_TRY(floe_reader_take(store, state, &reader, err));
     floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && i < count; i++) {
+    size_t done = 0;
+    if (!store->remote && count >= 2 * WORTH_A_THREAD)
+        done = floe_teamwork(store, count, WORTH_A_THREAD, find_slice, &(lookups){reader, paths, out});
+    for (size_t i = done; !s && i < count; i++) {
         if (store->remote) s = floe_reader_look_ahead(reader, paths, count, i, err);
         if (!s) s = stat_with(reader, paths[i], &out[i], err);
     }
