@@ -93,10 +93,13 @@ static size_t text_bytes(const floe_pack_writer *w) {
     return w->table.paths.len + w->table.attributes.len + w->amended.len;
 }
 
+static uint64_t used_bytes(const floe_pack_writer *w) {
+    return floe_upload_length(w->upload) + (w->page.len ? w->page.len - HEADROOM : 0);
+}
+
 static bool fits(const floe_pack_writer *w, const floe_pack_row *row, uint64_t rows, uint64_t text,
                  uint64_t bytes) {
-    uint64_t used = floe_upload_length(w->upload) + (w->page.len ? w->page.len - HEADROOM : 0);
-    return w->table.count < rows && floe_fits(used, row->size, bytes) &&
+    return w->table.count < rows && floe_fits(used_bytes(w), row->size, bytes) &&
            floe_fits(text_bytes(w), row->path.len + row->attributes.len, text);
 }
 
@@ -105,6 +108,8 @@ bool floe_pack_writer_has_room(const floe_pack_writer *writer, const floe_pack_r
     /* The suffix counts, or a full pack would be a little longer than a whole number of S3's parts. */
     uint64_t suffix =
         floe_min(text_bytes(writer) + writer->table.count * SUFFIX_ROW_BYTES, o->target_bytes / 8);
+    /* But that guess must not end a pack that is still small, which every compaction would then rewrite. */
+    if (floe_pack_is_small(o, used_bytes(writer), 0, 0)) suffix = 0;
     return !writer->table.count ||
            (row->size <= FLOE_LARGE_FILE_ABOVE &&
             fits(writer, row, o->max_rows, TARGET_TEXT_BYTES, o->target_bytes - suffix));

@@ -120,6 +120,30 @@ static void test_compact_rewrites_only_what_is_worth_it(void **state) {
     rig_free(r);
 }
 
+/* The first file's attributes shrink to nearly nothing, so only the guess of the suffix could part the two.
+ */
+static void test_compact_settles_on_files_of_nearly_half_a_pack(void **state) {
+    (void)state;
+    static const floe_tuning short_packs = {.pack.target_bytes = FLOE_MIB};
+    static uint8_t content[500 << 10];
+    floe_backend *memory;
+    assert_ok(floe_backend_open_memory(&memory, &test_error));
+    floe_store *store = open_store(memory, (store_setup){.tuning = &short_packs});
+    char *attributes = floe_format("{\"a\":\"%0100000d\"}", 0);
+    floe_put_options options = {sizeof options, .attributes = attributes};
+    for (int i = 0; i < 2; i++) {
+        floe_txn *txn = begin_txn(store);
+        assert_ok(
+            floe_txn_put(txn, i ? "b" : "a", floe_view_at(content, sizeof content), &options, &test_error));
+        commit_txn(txn);
+    }
+    assert_int_equal(compact(store, 0).packs_replaced, 2);
+    assert_int_equal(compact(store, 0).packs_replaced, 0);
+    free(attributes);
+    floe_store_close(store);
+    floe_backend_close(memory);
+}
+
 typedef struct {
     rig *rig;
     const char *before; /* the start of the name of the call that it gets in ahead of */
@@ -436,6 +460,7 @@ int main(void) {
     tuning.world.now_us = now_us;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_compact_rewrites_only_what_is_worth_it),
+        cmocka_unit_test(test_compact_settles_on_files_of_nearly_half_a_pack),
         cmocka_unit_test(test_compact_keeps_what_rivals_did),
         cmocka_unit_test(test_age_counts_from_when_a_version_was_superseded),
         cmocka_unit_test(test_gc_removes_only_its_own_names_and_only_when_old),
