@@ -63,7 +63,9 @@ def run_everything(store, tmp_path):
         assert done.returncode == 0 or (done.returncode == 1 and done.stderr.startswith(b"floeberg")), done
 
 
-@pytest.mark.parametrize("way", ["{outside}", "{store}/../store-outside", "{store}/door"])
+@pytest.mark.parametrize(
+    "way", ["{outside}", "file://{outside}", "file://{store}/../store-outside", "file://{store}/door"]
+)
 @pytest.mark.parametrize("what", ["list", "manifest", "pack", "vector", "index"])
 def test_a_path_that_leads_outside(local, outside, tmp_path, what, way):
     os.symlink(outside, f"{local.url}/door")
