@@ -155,7 +155,7 @@ def test_the_debian_package_names_its_needs_and_does_the_main_job(tmp_path):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, "-D", "CPACK_CMAKE_GENERATOR=Ninja")
     (package,) = tmp_path.glob(f"floeberg_{VERSION}_*.deb")
     needs = run("dpkg-deb", "--field", package, "Depends").stdout
-    assert all(name in needs for name in (b"libarchive", b"libcurl", b"libroaring"))
+    assert all(name in needs for name in (b"libarchive", b"libcurl", b"liblzma", b"libroaring"))
     run("dpkg-deb", "--extract", package, "root")
     assert os.listdir("root") == ["usr"]
     assert len(list(Path("root").rglob("libfloeberg.so.1"))) == 1
