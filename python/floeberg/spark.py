@@ -181,4 +181,6 @@ def read(
     if info["snapshot_id"] is None:
         return spark.createDataFrame([], _SCHEMA)
     reader = spark.read.format("iceberg").option("versionAsOf", info["snapshot_id"])
-    return reader.load(info["metadata_location"])
+    metadata = info["metadata_location"]
+    # Without a scheme, Spark would look in its default file system.
+    return reader.load(f"file://{metadata}" if metadata.startswith("/") else metadata)

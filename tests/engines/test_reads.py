@@ -208,6 +208,21 @@ def test_relocate(history, spark):
     assert (len(moved.agree("old")), moved.spark.lineage()) == (59, lineage)
 
 
+def test_spark_read_finds_a_folder_whatever_the_default_file_system(spark, tmp_path):
+    import floeberg.spark
+
+    history = History(LocalStore(str(tmp_path / "p+q r% %41;é"), tmp_path), spark)
+    history.start()
+    other = spark.newSession()  # since a session's catalog keeps the settings of its first use
+    other.conf.set("fs.defaultFS", "absent:///")
+    sessions = spark._jvm.SparkSession
+    sessions.setActiveSession(other._jsparkSession)
+    try:
+        assert len(floeberg.spark.read(other, history.store.url).select("path").collect()) == 57
+    finally:
+        sessions.setActiveSession(spark._jsparkSession)
+
+
 def test_spark_read(history, spark):
     import floeberg.spark
 
