@@ -25,7 +25,7 @@ static void pieces_of_any_length_stay_in_order(void **state) {
     place here = place_new(PLACE_LOCAL);
     for (size_t round = 0; round < 9; round++) {
         floe_upload *upload;
-        floe_read read = {.name = "a", .kind = FLOE_READ_WHOLE};
+        floe_read read = {.name = "a", .kind = FLOE_READ_WHOLE, .length = LENGTH};
         assert_ok(floe_backend_create(here.backend, "a", 0, &upload, &test_error));
         assert_ok(write_in_pieces(upload, lengths[round / 3], longest[round % 3], round));
         assert_ok(floe_upload_finish(upload, &test_error));
