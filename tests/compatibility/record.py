@@ -64,6 +64,7 @@ def write_store(url):
     store.branch("side")
     put_many(floeberg.open(url, at="side"), "side", 2)
     store.refresh()
+    store.commit([store.stage([("staged", content)]) for content in (b"superseded", b"by a later fragment")])
     put_many(store, "second run", 300)
     with store.transaction("a third run, and vectors") as tx:
         tx.delete(["compacted/0001.txt", "second run/0007.txt"])
