@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -121,11 +122,22 @@ def _changing(
 
 
 def _remove_third(place: Place) -> Trial:
-    """Every third file, but not the first two, so that each pack is worth compacting."""
-    listing, numbers = place.folder.with_suffix(".list"), range(2, place.files, 3)
+    """One of every three files after the first two, at random: a fixed step would miss whole packs."""
+    listing, triples = place.folder.with_suffix(".list"), range(2, place.files - 2, 3)
+    chance = random.Random(0)
     with listing.open("w") as out:
-        out.writelines(f"{name_of(number)}\n" for number in numbers)
-    return _changing("rm", lambda _: ["--from", str(listing)], lambda _: len(numbers), place)
+        out.writelines(f"{name_of(first + chance.randrange(3))}\n" for first in triples)
+    return _changing("rm", lambda _: ["--from", str(listing)], lambda _: len(triples), place)
+
+
+def _compact(place: Place) -> Trial:
+    files = place.info()["files"]
+
+    def check(output: bytes) -> None:
+        expect(json.loads(output)["files_moved"] == files, "compact did not move every file")
+        place.expect_files(files)
+
+    return Trial(partial(place.run, "compact", "--json"), check, steps=place.files)
 
 
 def _keeping(verb: str, *words: str) -> Callable[[Place], Trial]:
@@ -137,12 +149,12 @@ WHOLE_STORE: dict[str, Callable[[Place], Trial]] = {
     "ls -r": partial(_reading, "ls", ["-r"], len(name_of(0)) + 1),
     "get to a tar stream": partial(_reading, "get", ["-"], TAR_BYTES_A_FILE),
     "verify": _keeping("verify"),
-    "rm of every third file": _remove_third,
+    "rm of a third": _remove_third,
     "diff of that": lambda place: _reading(
         "diff", [str(place.info()["version"] - 1)], len(name_of(0)) // 3, place
     ),
+    "compact": _compact,
     "purge of one file": partial(_changing, "purge", lambda _: [name_of(1), "--yes"], lambda _: 1),
-    "compact": _keeping("compact"),
     "reindex": _keeping("reindex"),
     "gc": _keeping("gc", "--older-than", "0s"),
 }
