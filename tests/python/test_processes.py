@@ -213,6 +213,8 @@ def test_calls_leak_no_memory(tmp_path, step, count):
         def after(count):
             for _ in range(count):
                 {step}
+            # The cache of attribute lookups holds on to names, more or fewer with their addresses.
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
             return memory(), sys.getallocatedblocks(), sys.getrefcount(paths[0]), sys.getrefcount(None)
 
         store, paths = floeberg.open(sys.argv[1]), list(FILES)
