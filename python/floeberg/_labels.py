@@ -8,7 +8,13 @@ from . import _core
 from ._values import StrPath
 
 
-def load_labels(table: StrPath, encoding: str | None) -> object:
+def load_labels(
+    table: StrPath,
+    encoding: str | None,
+    path_column: str | None = None,
+    path_template: str | None = None,
+    gather: bool = False,
+) -> object:
     """The table as the library keeps it: checked, and sorted in a temporary file."""
     name = os.fsencode(table)
     with open(table, "rb", buffering=0) as file:
