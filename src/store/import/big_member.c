@@ -26,7 +26,10 @@ static floe_status start_writing(floe_big_member *b, floe_error *err) {
     char *attributes;
     b->twin = NULL;
     FLOE_TRY(floe_intake_attributes(import, file, &attributes, err));
-    floe_put_options options = {sizeof options, &file->modified_us, file->mode, attributes};
+    floe_put_options options = {.size = sizeof options,
+                                .modified_us = &file->modified_us,
+                                .mode = file->mode,
+                                .attributes = attributes};
     floe_status s = floe_txn_put_begin(import->txn, file->text, file->size, &options, err);
     floe_free(attributes);
     if (s || !twin || !b->matched) return s;
