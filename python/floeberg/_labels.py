@@ -14,6 +14,8 @@ def load_labels(
     path_column: str | None = None,
     path_template: str | None = None,
     gather: bool = False,
+    path_root: str | None = None,
+    quotes: str | None = None,
 ) -> object:
     """The table as the library keeps it: checked, and sorted in a temporary file."""
     name = os.fsencode(table)
