@@ -8,7 +8,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 bool floe_url_is_s3(const char *url) { return url && !strncmp(url, "s3://", 5); }
 
@@ -21,7 +20,7 @@ static void decode_escapes(char *path) {
             digits[0] = (uint8_t)tolower((uint8_t)from[1]);
             digits[1] = (uint8_t)tolower((uint8_t)from[2]);
         }
-        bool escape = floe_parse_hex((floe_view){digits, 2}, &byte) && byte;
+        bool escape = floe_parse_hex((floe_view){digits, 2}, &byte);
         *to++ = (char)(escape ? (char)byte : *from);
         if (escape) from += 2;
     }
@@ -32,17 +31,20 @@ floe_status floe_url_local_path(const char *url, char **path, floe_error *err) {
     *path = NULL;
     if (!url || !*url) return floe_fail(err, FLOE_INVALID, "the location is empty");
     size_t scheme = strspn(url, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-");
-    bool is_url = scheme && !strncmp(url + scheme, "://", 3);
-    if (is_url && strncasecmp(url, "file:", 5) != 0)
+    bool is_url = !strncasecmp(url, "file:/", 6);
+    if (!is_url && scheme && !strncmp(url + scheme, "://", 3))
         return floe_fail(err, FLOE_UNSUPPORTED, "cannot use %.*s:// URLs: give a folder, file:// or s3://",
                          (int)floe_min(scheme, 20), url);
-    const char *rest = !is_url ? url : strncasecmp(url + 7, "localhost/", 10) ? url + 7 : url + 16;
+    const char *rest = is_url ? url + strlen("file:") : url;
+    if (is_url && rest[1] == '/') rest += strncasecmp(rest, "//localhost/", 12) ? 2 : 11;
     if (is_url && *rest != '/')
         return floe_fail(err, FLOE_INVALID, "%s needs an absolute path, as in file:///data/store",
                          floe_quote(url));
+    if (is_url && strstr(rest, "%00"))
+        return floe_fail(err, FLOE_INVALID, "%s holds %%00, but no path has a NUL: write %% as %%25",
+                         floe_quote(url));
     if (!(*path = strdup(rest))) return floe_no_memory(err);
-    /* Some programs escape a path to make a URL of it, and others only put file:// before it. */
-    if (is_url && access(rest, F_OK)) decode_escapes(*path);
+    if (is_url) decode_escapes(*path);
     return FLOE_OK;
 }
 

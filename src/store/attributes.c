@@ -46,18 +46,13 @@ floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *e
 
 /* ---- Members, as they are spelled. The text is not checked again, but any text is safe ---- */
 
-typedef struct {
-    floe_view key, value;
-} member;
-
 static floe_view trimmed(floe_view json, size_t start, size_t end) {
     while (start < end && json.data[start] <= ' ') start++;
     while (start < end && json.data[end - 1] <= ' ') end--;
     return (floe_view){json.data + start, end - start};
 }
 
-/* Takes the next member off `*rest`, which starts at the brace or comma before it. */
-static bool next_member(floe_view *rest, member *out) {
+bool floe_attributes_next(floe_view *rest, floe_attribute *out) {
     floe_view json = trimmed(*rest, 0, rest->len);
     if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
     size_t at = 1, colon = 0;
@@ -69,7 +64,7 @@ static bool next_member(floe_view *rest, member *out) {
         at = byte == '"' ? floe_json_string_end(json, at) : at + 1;
     }
     if (!colon || at == json.len) return false;
-    *out = (member){trimmed(json, 1, colon), trimmed(json, colon + 1, at)};
+    *out = (floe_attribute){trimmed(json, 1, colon), trimmed(json, colon + 1, at)};
     *rest = floe_view_from(json, at);
     return true;
 }
@@ -96,9 +91,9 @@ static bool has_text(floe_view token, const char *text) {
 bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count) {
     for (size_t i = 0; i < count; i++) {
         floe_view rest = floe_view_at(attributes.data, attributes.len);
-        member m;
+        floe_attribute m;
         do {
-            if (!next_member(&rest, &m)) return false;
+            if (!floe_attributes_next(&rest, &m)) return false;
         } while (!has_text(m.key, where[i].key));
         if (!has_text(m.value, where[i].value)) return false;
     }
@@ -110,7 +105,7 @@ static void append_member(floe_buf *out, floe_view spelling) {
     floe_buf_view_append(out, spelling);
 }
 
-static floe_view spelling_of(member m) {
+static floe_view spelling_of(floe_attribute m) {
     return (floe_view){m.key.data, (size_t)(m.value.data + m.value.len - m.key.data)};
 }
 
@@ -122,7 +117,7 @@ floe_status floe_attributes_take(floe_view json, const char *key, floe_buf *text
                                  floe_error *err) {
     floe_view value = floe_view_of("");
     floe_buf_clear(rest);
-    for (member m; next_member(&json, &m);) {
+    for (floe_attribute m; floe_attributes_next(&json, &m);) {
         if (has_text(m.key, key))
             value = m.value;
         else
@@ -140,7 +135,7 @@ typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } laying;
 
 /* `members` keeps the spelling of each member by its key, in the order in which the keys came. */
 static floe_status lay_over(json_t *members, floe_view json, laying rule, floe_buf *key, floe_error *err) {
-    for (member m; next_member(&json, &m);) {
+    for (floe_attribute m; floe_attributes_next(&json, &m);) {
         FLOE_TRY(unescape(m.key, key, err));
         floe_view spelling = spelling_of(m);
         const json_t *rival = rule == MUST_AGREE ? json_object_get(members, (const char *)key->data) : NULL;

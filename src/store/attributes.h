@@ -10,6 +10,14 @@
  * text without white space between its tokens, or nothing for an empty object. */
 floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *err);
 
+/* Both as they are spelled, so a string has its quotes. */
+typedef struct {
+    floe_view key, value;
+} floe_attribute;
+
+/* Takes the next member off `*rest`, which starts as a JSON object. False at the end. Any text is safe. */
+bool floe_attributes_next(floe_view *rest, floe_attribute *out);
+
 /* Whether the JSON object `attributes` meets all the conditions. */
 bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count);
 
