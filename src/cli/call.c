@@ -28,6 +28,11 @@ static const char *command_known_as(const char *word) {
     return NULL;
 }
 
+/* A guess at a mistyped word must not lead anyone to these. */
+static bool destroys(const char *command) {
+    return !strcmp(command, "purge") || !strcmp(command, "gc") || !strcmp(command, "rm");
+}
+
 static floe_status take_command(parser *p, const char *name, floe_error *err) {
     cli_suggestion suggestion = {.typed = name, .length = strlen(name)};
     for (const cli_command *const *command = cli_commands; *command; command++) {
@@ -35,7 +40,7 @@ static floe_status take_command(parser *p, const char *name, floe_error *err) {
             p->call->command = *command;
             return FLOE_OK;
         }
-        cli_suggestion_consider(&suggestion, (*command)->name);
+        if (!destroys((*command)->name)) cli_suggestion_consider(&suggestion, (*command)->name);
     }
     if (!strcmp(name, "help")) {
         p->call->given |= FLAG(HELP);

@@ -49,6 +49,7 @@ def test_manual_has_every_flag(command):
         ("sl s", "did you mean 'ls'?"),
         ("delete s a", "did you mean 'rm'?"),
         ("hlep", "did you mean 'help'?"),
+        *[(f"{typed} s", f"unknown command '{typed}'\n") for typed in ["merg", "prge", "pur", "gx", "rn"]],
         ("umount m", "fusermount3 -u"),
         ("ls s -R", "did you mean '--recursive'?"),
         ("completion fish", "bash or zsh"),
