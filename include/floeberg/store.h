@@ -74,6 +74,10 @@ FLOE_API uint64_t floe_store_version(floe_store *store);
 FLOE_API const char *floe_store_branch(const floe_store *store);
 /* An absolute path or a URL. Like the branch, it is lent until the store is closed. */
 FLOE_API const char *floe_store_location(const floe_store *store);
+/* Text that names this very store and version. A store that was made anew in the same place, or restored and
+ * then changed, has another at the same version number. */
+#define FLOE_IDENTITY_SIZE 64
+FLOE_API void floe_store_identity(floe_store *store, char out[FLOE_IDENTITY_SIZE]);
 /* Traffic to cold storage, sources included. */
 FLOE_API floe_io_stats floe_store_io_stats(floe_store *store);
 
@@ -144,6 +148,9 @@ FLOE_API floe_status floe_blob_open_entry(floe_store *store, const floe_entry *e
 typedef struct floe_extraction floe_extraction;
 
 FLOE_API floe_status floe_extraction_new(floe_store *store, floe_extraction **out, floe_error *err);
+/* Without it, no file gets the set-user-ID or set-group-ID bit, in a folder or in a tar stream. */
+enum { FLOE_EXTRACT_SPECIAL_BITS = 1 };
+FLOE_API floe_status floe_extraction_set_flags(floe_extraction *extraction, unsigned flags, floe_error *err);
 /* Selects files and folders; "" is everything. FLOE_NOT_FOUND for a path that names nothing. */
 FLOE_API floe_status floe_extraction_select(floe_extraction *extraction, const char *const *paths,
                                             size_t count, floe_error *err);
@@ -186,11 +193,17 @@ FLOE_API floe_status floe_txn_begin(floe_store *store, const floe_txn_options *o
 /* Removes what the transaction wrote, unless it committed, may have, or can be resumed. */
 FLOE_API void floe_txn_free(floe_txn *txn);
 
+/* The put is FLOE_EXISTS, now or at the commit, if there is such a file. */
+enum { FLOE_PUT_IF_ABSENT = 1 };
+
 typedef struct {
     size_t size;
     const int64_t *modified_us; /* Default: now */
     uint64_t mode;              /* of a regular file or a symbolic link. Default: 0100644 */
-    const char *attributes;     /* a JSON object. Default: none */
+    const char *attributes;     /* a JSON object. Default: those of the file that it replaces */
+    uint64_t flags;
+    /* The put is FLOE_CONFLICT, now or at the commit, unless it replaces a file with this checksum. */
+    const uint64_t *if_checksum;
 } floe_put_options;
 #define FLOE_PUT_OPTIONS_INIT FLOE_SIZED(floe_put_options)
 
@@ -203,6 +216,12 @@ FLOE_API floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_
                                         const floe_put_options *options, floe_error *err);
 FLOE_API floe_status floe_txn_put_write(floe_txn *txn, floe_view piece, floe_error *err);
 FLOE_API floe_status floe_txn_put_end(floe_txn *txn, floe_error *err);
+
+/* Makes the commit depend on a file that was read. It fails with FLOE_CONFLICT unless the store's file at
+ * `path` then has the content, time, mode and attributes of `entry`, which came from this store. For NULL, it
+ * fails with FLOE_EXISTS if there is such a file. What this transaction does to the path does not count. */
+FLOE_API floe_status floe_txn_require(floe_txn *txn, const char *path, const floe_entry *entry,
+                                      floe_error *err);
 
 /* Merges the JSON object `changes` into a file's attributes: each of its keys is set, or removed if its value
  * is null. The file is written again with its time and mode, unless nothing changes. FLOE_NOT_FOUND if `path`
@@ -220,7 +239,13 @@ enum {
     /* Note finished packs in the cache directory, and take up those of an earlier run with the same sources
      * and prefix. Noted packs outlast a transaction that does not commit, until gc removes them. */
     FLOE_ADD_RESUME = 4,
-    FLOE_ADD_IGNORE_MISSING = 8 /* let rows of `labels` pass that name no file */
+    FLOE_ADD_IGNORE_MISSING = 8, /* let rows of `labels` pass that name no file */
+    /* Store symbolic links, or what they lead to. With neither, they are stored, but a folder that is made of
+     * links to places outside it is refused. */
+    FLOE_ADD_KEEP_LINKS = 16,
+    FLOE_ADD_FOLLOW_LINKS = 32,
+    FLOE_ADD_UNPACK_INTO_FOLDERS =
+        64 /* each archive's members go into a folder of its name, less the ending */
 };
 
 typedef struct floe_labels floe_labels; /* see labels.h */
@@ -248,6 +273,7 @@ typedef struct {
      * filters leave them out or there is such a range. Its paths lie below the prefix if none of them starts
      * with that. */
     const floe_labels *labels;
+    const char *name_encoding; /* of archives' member names, as iconv names it. Default: UTF-8 */
 } floe_add_options;
 #define FLOE_ADD_OPTIONS_INIT FLOE_SIZED(floe_add_options)
 

@@ -47,15 +47,22 @@ typedef struct {
     const char *path;
     PyObject *content;
     int64_t modified_us;
+    uint64_t if_checksum;
     floe_put_options options;
 } put_arguments;
 
 static bool parse_put(PyObject *args, put_arguments *put) {
-    PyObject *modified;
+    PyObject *modified, *checksum;
+    int if_absent;
     put->options = (floe_put_options)FLOE_PUT_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(args, "sOzOO&:put", &put->path, &put->content, &put->options.attributes, &modified,
-                          ext_u64_arg, &put->options.mode))
+    if (!PyArg_ParseTuple(args, "sOzOO&pO:put", &put->path, &put->content, &put->options.attributes,
+                          &modified, ext_u64_arg, &put->options.mode, &if_absent, &checksum))
         return false;
+    put->options.flags = if_absent ? FLOE_PUT_IF_ABSENT : 0;
+    if (checksum != Py_None) {
+        if (!ext_u64_arg(checksum, &put->if_checksum)) return false;
+        put->options.if_checksum = &put->if_checksum;
+    }
     if (modified == Py_None) return true;
     put->modified_us = PyLong_AsLongLong(modified);
     put->options.modified_us = &put->modified_us;
@@ -129,16 +136,19 @@ static PyObject *txn_annotate_from(ext_solo *self, PyObject *args) {
 
 static PyObject *txn_add(ext_solo *self, PyObject *args) {
     ext_texts sources, include, exclude, exclude_paths;
-    int mirror, checksum, resume, unpack, ignore_missing;
+    int mirror, checksum, resume, unpack, ignore_missing, keep_links, follow_links, into_folders;
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zzO&p:add", ext_texts_arg, &sources, &options.prefix,
+    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zzO&ppppz:add", ext_texts_arg, &sources, &options.prefix,
                           ext_texts_arg, &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths,
                           &mirror, &checksum, &resume, &unpack, ext_u64_arg, &options.unpack_limit,
-                          &options.after, &options.through, ext_labels_arg, &options.labels, &ignore_missing))
+                          &options.after, &options.through, ext_labels_arg, &options.labels, &ignore_missing,
+                          &keep_links, &follow_links, &into_folders, &options.name_encoding))
         return NULL;
     options.flags = (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0) |
-                    (resume ? FLOE_ADD_RESUME : 0) | (ignore_missing ? FLOE_ADD_IGNORE_MISSING : 0);
+                    (resume ? FLOE_ADD_RESUME : 0) | (ignore_missing ? FLOE_ADD_IGNORE_MISSING : 0) |
+                    (keep_links ? FLOE_ADD_KEEP_LINKS : 0) | (follow_links ? FLOE_ADD_FOLLOW_LINKS : 0) |
+                    (into_folders ? FLOE_ADD_UNPACK_INTO_FOLDERS : 0);
     options.unpacker = unpack ? floe_archive_unpacker() : NULL;
     options.include = include.items;
     options.include_count = include.count;

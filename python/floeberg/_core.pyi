@@ -169,7 +169,15 @@ class Txn:
     @property
     def closed(self) -> bool: ...
     def put(
-        self, path: str, data: Any, attributes: str | None, modified_us: int | None, mode: int, /
+        self,
+        path: str,
+        data: Any,
+        attributes: str | None,
+        modified_us: int | None,
+        mode: int,
+        if_absent: bool,
+        if_checksum: int | None,
+        /,
     ) -> None: ...
     def put_pieces(
         self,
@@ -178,6 +186,8 @@ class Txn:
         attributes: str | None,
         modified_us: int | None,
         mode: int,
+        if_absent: bool,
+        if_checksum: int | None,
         /,
     ) -> None: ...
     def annotate(self, paths: Iterable[StrPath], changes: Iterable[str], /) -> None: ...
@@ -198,6 +208,10 @@ class Txn:
         through: str | None,
         labels: object,
         ignore_missing: bool,
+        keep_links: bool,
+        follow_links: bool,
+        unpack_into_folders: bool,
+        name_encoding: str | None,
         /,
     ) -> None: ...
     def delete(self, paths: Iterable[StrPath], recursive: bool, ignore_missing: bool, /) -> None: ...

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NoReturn, NotRequired, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, NotRequired, Self, TypedDict
 
 from . import _core
 from ._labels import load_labels
@@ -55,6 +55,16 @@ def _pieces_of(data: Any) -> Iterator[bytes] | None:
         return None if view.c_contiguous else iter([view.tobytes()])
 
 
+def _checksum_number(checksum: str) -> int:
+    if not isinstance(checksum, str):
+        raise wrong_type("if_checksum", "an entry's checksum", checksum)
+    if not re.fullmatch("XXH3:[0-9a-fA-F]{16}", checksum):
+        raise ValueError(
+            f"if_checksum must be 'XXH3:' and 16 hex digits, as an entry has it, not {checksum!r}"
+        )
+    return int(checksum.removeprefix("XXH3:"), 16)
+
+
 class Transaction:
     """Changes that take effect together or not at all, from `Store.transaction`.
 
@@ -91,13 +101,22 @@ class Transaction:
         *,
         modified: datetime | None = None,
         mode: int | None = None,
+        if_absent: bool = False,
+        if_checksum: str | None = None,
     ) -> None:
-        """Adds or replaces a file. `data` is bytes-like, or a binary file, which is read to its end."""
+        """Adds or replaces a file. `data` is bytes-like, or a binary file, which is read to its end.
+
+        A replaced file keeps its attributes unless `attributes` is given; `{}` clears them. With `if_absent`
+        it is a FileExistsError if there is such a file, and with `if_checksum` a ConflictError unless there
+        is one with that checksum. Either error may come now or from the commit.
+        """
         name = os.fspath(path)
         details = (
             None if attributes is None else attributes_json(attributes),
             None if modified is None else microseconds_of(modified),
             0 if mode is None else mode,
+            if_absent,
+            None if if_checksum is None else _checksum_number(if_checksum),
         )
         pieces = None if type(data) is bytes else _pieces_of(data)
         if pieces is None:
@@ -116,24 +135,44 @@ class Transaction:
         exclude_paths: StrPath | Iterable[StrPath] = (),
         mirror: bool = False,
         checksum: bool = False,
+        links: Literal["keep", "follow"] | None = None,
         unpack: bool = False,
         unpack_limit: int | None = None,
+        unpack_into_folders: bool = False,
+        name_encoding: str | None = None,
         resume: bool = False,
         after: str | None = None,
         through: str | None = None,
         attributes: StrPath | None = None,
         encoding: str | None = None,
+        path_column: str | None = None,
+        path_template: str | None = None,
+        gather: bool = False,
         ignore_missing: bool = False,
     ) -> None:
-        """Imports files and folders, local or s3://, as `floeberg add` does.
+        """Imports files and folders, local or s3://, and other stores, as `floeberg add` does.
 
-        With `unpack`, tar and zip archives give their members, each archive at most `unpack_limit` bytes.
+        `links` says whether to store symbolic links or what they lead to.
+        With `unpack`, archives give their members, each archive at most `unpack_limit` bytes.
         With `resume`, finished packs outlast an exception or a crash, and the same call takes them up.
         `after` and `through` bound the names, below the source, that are taken: a share for one worker.
-        `attributes` is a table of labels, which goes with the last two arguments as in `annotate_from`.
+        `attributes` is a table of labels, and the arguments after it are those of `annotate_from`.
         """
         if unpack_limit is not None and (not unpack or unpack_limit <= 0):
             raise ValueError("unpack_limit must be above 0, and needs unpack=True")
+        if (unpack_into_folders or name_encoding is not None) and not unpack:
+            raise ValueError("unpack_into_folders and name_encoding need unpack=True")
+        if links not in (None, "keep", "follow"):
+            raise ValueError(f"links must be 'keep' or 'follow', not {links!r}")
+        labels = None
+        if attributes is not None:
+            labels = load_labels(
+                attributes,
+                encoding=encoding,
+                path_column=path_column,
+                path_template=path_template,
+                gather=gather,
+            )
         self._txn.add(
             one_or_many(source),
             "" if prefix is None else os.fspath(prefix),
@@ -147,8 +186,12 @@ class Transaction:
             unpack_limit or 0,
             after,
             through,
-            None if attributes is None else load_labels(attributes, encoding),
+            labels,
             ignore_missing,
+            links == "keep",
+            links == "follow",
+            unpack_into_folders,
+            name_encoding,
         )
 
     def annotate(self, path: StrPath, attributes: Attributes) -> None:
@@ -161,10 +204,20 @@ class Transaction:
         self._txn.annotate([path for path, _ in pairs], [text for _, text in pairs])
 
     def annotate_from(
-        self, table: StrPath, *, encoding: str | None = None, ignore_missing: bool = False
+        self,
+        table: StrPath,
+        *,
+        encoding: str | None = None,
+        path_column: str | None = None,
+        path_template: str | None = None,
+        gather: bool = False,
+        ignore_missing: bool = False,
     ) -> None:
-        """The same for a CSV, TSV or JSON Lines file of any length, as `floeberg annotate` does."""
-        self._txn.annotate_from(load_labels(table, encoding), ignore_missing)
+        """The same for a CSV, TSV, JSON or JSON Lines file of any length, as `floeberg annotate` does."""
+        labels = load_labels(
+            table, encoding=encoding, path_column=path_column, path_template=path_template, gather=gather
+        )
+        self._txn.annotate_from(labels, ignore_missing)
 
     def delete(
         self, path: StrPath | Iterable[StrPath], *, recursive: bool = False, ignore_missing: bool = False

@@ -10,6 +10,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+floe_s3_options cli_s3_options(const cli_call *call) {
+    floe_s3_options options = FLOE_S3_OPTIONS_INIT;
+    options.anonymous = cli_has(call, FLAG_ANONYMOUS);
+    return options;
+}
+
 floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
     floe_store_options options = FLOE_STORE_OPTIONS_INIT;
     const char *branch = cli_value(call, FLAG_BRANCH);
@@ -19,6 +25,8 @@ floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
     if (cli_has(call, FLAG_SINGLE_WRITER)) options.flags |= FLOE_STORE_SINGLE_WRITER;
     if (cli_has(call, FLAG_DRY_RUN) && (flags & FLOE_STORE_CREATE)) options.flags |= FLOE_STORE_PRETEND;
     options.at = branch ? branch : cli_value(call, FLAG_AT);
+    floe_s3_options s3 = cli_s3_options(call);
+    options.s3 = &s3;
     options.warn = cli_warn;
     options.interrupted = cli_is_stopping;
     if (!cli_has(call, FLAG_QUIET) && cli_progress_is_possible()) options.progress = cli_progress_show;

@@ -4,6 +4,8 @@
 
 #include "call.h"
 
+/* By --anonymous. */
+floe_s3_options cli_s3_options(const cli_call *call);
 /* Opens the first operand as `call->store`, which the end of the call closes. `flags` are the library's. */
 floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err);
 
