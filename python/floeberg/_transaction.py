@@ -147,7 +147,9 @@ class Transaction:
         encoding: str | None = None,
         path_column: str | None = None,
         path_template: str | None = None,
+        path_root: str | None = None,
         gather: bool = False,
+        quotes: Literal["text", "csv"] | None = None,
         ignore_missing: bool = False,
     ) -> None:
         """Imports files and folders, local or s3://, and other stores, as `floeberg add` does.
@@ -171,7 +173,9 @@ class Transaction:
                 encoding=encoding,
                 path_column=path_column,
                 path_template=path_template,
+                path_root=path_root,
                 gather=gather,
+                quotes=quotes,
             )
         self._txn.add(
             one_or_many(source),
@@ -210,12 +214,20 @@ class Transaction:
         encoding: str | None = None,
         path_column: str | None = None,
         path_template: str | None = None,
+        path_root: str | None = None,
         gather: bool = False,
+        quotes: Literal["text", "csv"] | None = None,
         ignore_missing: bool = False,
     ) -> None:
         """The same for a CSV, TSV, JSON or JSON Lines file of any length, as `floeberg annotate` does."""
         labels = load_labels(
-            table, encoding=encoding, path_column=path_column, path_template=path_template, gather=gather
+            table,
+            encoding=encoding,
+            path_column=path_column,
+            path_template=path_template,
+            path_root=path_root,
+            gather=gather,
+            quotes=quotes,
         )
         self._txn.annotate_from(labels, ignore_missing)
 

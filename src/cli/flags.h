@@ -14,7 +14,9 @@ typedef enum {
     FLAG_ATTRIBUTES,
     FLAG_PATH_COLUMN,
     FLAG_PATH_TEMPLATE,
+    FLAG_PATH_ROOT,
     FLAG_GATHER,
+    FLAG_QUOTES,
     FLAG_MIRROR,
     FLAG_CHECKSUM,
     FLAG_LINKS,
@@ -58,7 +60,8 @@ typedef enum {
 #define FLAG(name) (UINT64_C(1) << FLAG_##name)
 #define FLAGS_OF_READS FLAG(AT)
 #define FLAGS_OF_COMMITS (FLAG(BRANCH) | FLAG(MESSAGE) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER))
-#define FLAGS_OF_TABLES (FLAG(PATH_COLUMN) | FLAG(PATH_TEMPLATE) | FLAG(GATHER) | FLAG(ENCODING))
+#define FLAGS_OF_TABLES                                                                                      \
+    (FLAG(PATH_COLUMN) | FLAG(PATH_TEMPLATE) | FLAG(PATH_ROOT) | FLAG(GATHER) | FLAG(QUOTES) | FLAG(ENCODING))
 #define FLAGS_OF_ALL (FLAG(ANONYMOUS) | FLAG(JSON) | FLAG(QUIET) | FLAG(STATS) | FLAG(HELP))
 
 typedef struct {

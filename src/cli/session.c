@@ -16,7 +16,7 @@ floe_s3_options cli_s3_options(const cli_call *call) {
     return options;
 }
 
-floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
+floe_store_options cli_store_options(const cli_call *call, uint64_t flags, floe_s3_options *s3) {
     floe_store_options options = FLOE_STORE_OPTIONS_INIT;
     const char *branch = cli_value(call, FLAG_BRANCH);
     if (branch && strcmp(branch, "main"))
@@ -25,11 +25,18 @@ floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
     if (cli_has(call, FLAG_SINGLE_WRITER)) options.flags |= FLOE_STORE_SINGLE_WRITER;
     if (cli_has(call, FLAG_DRY_RUN) && (flags & FLOE_STORE_CREATE)) options.flags |= FLOE_STORE_PRETEND;
     options.at = branch ? branch : cli_value(call, FLAG_AT);
-    floe_s3_options s3 = cli_s3_options(call);
-    options.s3 = &s3;
+    *s3 = cli_s3_options(call);
+    options.s3 = s3;
     options.warn = cli_warn;
     options.interrupted = cli_is_stopping;
     if (!cli_has(call, FLAG_QUIET) && cli_progress_is_possible()) options.progress = cli_progress_show;
+    return options;
+}
+
+floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
+    floe_s3_options s3;
+    floe_store_options options = cli_store_options(call, flags, &s3);
+    const char *branch = cli_value(call, FLAG_BRANCH);
     CLI_TRY(floe_store_open(call->operands.items[0], &options, &call->store, err));
     if (!branch || floe_store_branch(call->store)) return FLOE_OK;
     return floe_error_set(err, FLOE_INVALID,

@@ -6,6 +6,8 @@
 
 /* By --anonymous. */
 floe_s3_options cli_s3_options(const cli_call *call);
+/* By the call's flags, and the library's `flags`. The result points to `s3`, which it fills. */
+floe_store_options cli_store_options(const cli_call *call, uint64_t flags, floe_s3_options *s3);
 /* Opens the first operand as `call->store`, which the end of the call closes. `flags` are the library's. */
 floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err);
 
