@@ -1,21 +1,19 @@
-/* Reads whole files: from a mapped pack where that works, and else through the backend. */
+/* Reads whole files: from an open pack where that works, and else through the backend. */
 #include "store/content.h"
 
 #include "io/backend.h"
 #include "io/blob/budget.h"
+#include "store/open_packs.h"
 #include "store/teamwork.h"
 #include "util/cursor.h"
 #include "util/file.h"
 #include "util/hash.h"
-#include "util/mapping.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-/* For a longer file, page faults cost more than a system call. */
-enum { MAP_UP_TO = 1 << 20 };
-/* Copying a mapped file costs its bytes, and about as much as FILE_COST more. */
-enum { FILE_COST = 1 << 10, WORTH_A_THREAD = 2 << 20, BETWEEN_INTERRUPTS = 64 << 20 };
+/* Reading a file from an open pack costs its bytes, and about as much as FILE_COST more. */
+enum { FILE_COST = 2 << 10, WORTH_A_THREAD = 2 << 20, BETWEEN_INTERRUPTS = 64 << 20 };
 /* S3 sends about 2 MiB over one connection in the time that a request waits for its first byte. Longer
  * requests cost both ends less, so a transfer gets them once it has enough for many connections. */
 enum { USUAL_REQUEST = 2 << 20, LEAST_REQUEST = 512 << 10, MOST_REQUEST = 8 << 20, CONNECTIONS = 16 };
@@ -25,83 +23,8 @@ floe_status floe_content_failure(floe_status s, const char *path, floe_error *er
     return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot read %s", floe_quote(path));
 }
 
-static floe_mapping *map_pack(floe_store *store, uint64_t pack) {
-    char name[FLOE_PACK_NAME_SIZE];
-    int fd;
-    if (floe_backend_open_mappable(store->cold, floe_pack_name(pack, name), &fd, NULL)) return NULL;
-    floe_mapping *fresh = floe_mapping_open(fd);
-    floe_lock_enter(&store->lock);
-    store->unmappable |= !fresh;
-    floe_mapping *kept = floe_map_get(&store->mappings, pack);
-    if (!kept && fresh && floe_map_put(&store->mappings, pack, fresh)) kept = fresh;
-    floe_lock_leave(&store->lock);
-    if (kept != fresh) floe_mapping_close(fresh);
-    return kept;
-}
-
-void floe_content_unmap(floe_store *store) {
-    for (size_t i = 0; i < store->mappings.cap; i++) floe_mapping_close(store->mappings.slots[i].value);
-    floe_map_release(&store->mappings);
-}
-
-void floe_content_unmap_others(floe_store *store, const floe_map *kept) {
-    floe_lock_enter(&store->lock);
-    for (size_t i = 0; i < store->mappings.cap; i++) {
-        const floe_map_slot *slot = &store->mappings.slots[i];
-        if (slot->value && !floe_map_get(kept, slot->key)) floe_mapping_blank(slot->value);
-    }
-    floe_lock_leave(&store->lock);
-}
-
 bool floe_content_is_intact(const floe_entry *entry, const void *data) {
     return floe_hash(floe_view_at(data, (size_t)entry->size)) == entry->checksum;
-}
-
-static const floe_mapping *mapping_of(floe_store *store, uint64_t pack) {
-    if (store->remote) return NULL;
-    floe_mappings_rewatch();
-    floe_lock_enter(&store->lock);
-    floe_mapping *mapping = floe_map_get(&store->mappings, pack);
-    bool unmappable = store->unmappable;
-    floe_lock_leave(&store->lock);
-    return mapping || unmappable ? mapping : map_pack(store, pack);
-}
-
-bool floe_content_is_mapped(floe_store *store, uint64_t pack) { return mapping_of(store, pack); }
-
-typedef struct {
-    floe_store *store;
-    const floe_mapping *mapping;
-    uint64_t pack;
-} locator;
-
-/* Where a file lies in memory, or NULL. */
-static const uint8_t *locate(locator *l, const floe_entry *entry) {
-    if (!entry->size) return floe_view_of("").data;
-    if (entry->size > MAP_UP_TO) return NULL;
-    if (!l->mapping || entry->pack != l->pack) l->mapping = mapping_of(l->store, l->pack = entry->pack);
-    bool inside = l->mapping && floe_fits(entry->offset, entry->size, l->mapping->bytes.len);
-    return inside ? l->mapping->bytes.data + entry->offset : NULL;
-}
-
-/* Copies files from the first on, and returns how many. It stops for any reason at all: the backend then
- * reads that file, or says what is wrong. */
-static size_t read_mapped(floe_store *store, const floe_entry *entries, size_t count, void *const *data) {
-    locator l = {.store = store};
-    uint64_t files = 0, bytes = 0;
-    size_t done = 0;
-    for (const uint8_t *from = locate(&l, entries), *next; from; from = next, done++) {
-        const floe_entry *entry = &entries[done];
-        next = done + 1 < count ? locate(&l, entry + 1) : NULL;
-        if (!entry->size) continue;
-        files++;
-        bytes += entry->size;
-        if (floe_copy_hash(data[done], (floe_view){from, (size_t)entry->size}, next) != entry->checksum)
-            break;
-    }
-    atomic_fetch_add_explicit(&store->other_requests, files, memory_order_relaxed);
-    atomic_fetch_add_explicit(&store->other_bytes, bytes, memory_order_relaxed);
-    return done;
 }
 
 /* The second try goes past the hot tier and any bad luck on the wire. */
@@ -123,7 +46,7 @@ static floe_status fetch(floe_store *store, const floe_entry *entry, void *data,
 }
 
 floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data, floe_error *err) {
-    return read_mapped(store, entry, 1, &data) ? FLOE_OK : fetch(store, entry, data, 2, err);
+    return floe_open_packs_read(store, entry, 1, &data) ? FLOE_OK : fetch(store, entry, data, 2, err);
 }
 
 floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data, size_t *length,
@@ -257,14 +180,15 @@ typedef struct {
 
 static size_t copy_slice(void *context, size_t first, size_t count) {
     const copying *c = context;
-    return read_mapped(c->store, c->entries + first, count, c->data + first);
+    return floe_open_packs_read(c->store, c->entries + first, count, c->data + first);
 }
 
 /* Copies the next of `count` files, up to a long one. Returns whether it did all that it tried. */
 static bool copy_stretch(copying c, size_t count, size_t *done) {
     size_t files = 0;
     uint64_t cost = 0;
-    for (; files < count && cost < BETWEEN_INTERRUPTS && c.entries[files].size <= MAP_UP_TO; files++)
+    for (; files < count && cost < BETWEEN_INTERRUPTS && c.entries[files].size <= FLOE_SMALL_FILE_BYTES;
+         files++)
         cost += c.entries[files].size + FILE_COST;
     size_t copied =
         floe_teamwork(c.store, files, (size_t)(files * WORTH_A_THREAD / cost) + 1, copy_slice, &c);
@@ -274,11 +198,11 @@ static bool copy_stretch(copying c, size_t count, size_t *done) {
 
 floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
                               uint64_t budget, floe_error *err) {
-    /* Mapped packs need no plan. The planner takes over from the first small file that is not mapped. */
+    /* Open packs need no plan. The planner takes over from the first small file that they do not give. */
     size_t done = 0;
     while (done < count && !store->remote) {
         FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
-        if (entries[done].size > MAP_UP_TO) {
+        if (entries[done].size > FLOE_SMALL_FILE_BYTES) {
             FLOE_TRY(fetch(store, &entries[done], data[done], 2, err));
             done++;
         } else if (!copy_stretch((copying){store, entries + done, data + done}, count - done, &done)) {

@@ -16,7 +16,7 @@ floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size
 /* The longest request that still lets many share `budget`, in a transfer of about `total` bytes. */
 uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, uint64_t total);
 bool floe_content_is_intact(const floe_entry *entry, const void *data);
-/* Whether the pack's files are copied from a mapping, which leaves nothing to fetch ahead. */
+/* Whether the pack's files are read straight from a local disk, which leaves nothing to fetch ahead. */
 bool floe_content_is_mapped(floe_store *store, uint64_t pack);
 
 /* A pack as a source, which is kept in `sources` by its id. */

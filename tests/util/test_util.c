@@ -1,18 +1,13 @@
-/* The small tools: messages, patterns, the sorter, the hash table, the pool and mappings. */
+/* The small tools: messages, patterns, the sorter, the hash table and the pool. */
 #include "support/check.h"
 #include "util/file.h"
 #include "util/glob.h"
 #include "util/hash.h"
 #include "util/map.h"
-#include "util/mapping.h"
 #include "util/pool.h"
 #include "util/sorter.h"
 #include "util/text.h"
 
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static void messages_are_safe_for_a_terminal(void **state) {
@@ -230,48 +225,6 @@ static void a_task_stops_when_it_is_cancelled_or_its_waiter_is_interrupted(void 
     floe_pool_free(pool);
 }
 
-/* Outside cmocka's runner, which has a SIGBUS handler of its own. */
-static void a_cut_mapping_reads_as_zeros(void **state) {
-    (void)state;
-    int fd;
-    static uint8_t ones[1 << 18];
-    memset(ones, 1, sizeof ones);
-    assert_ok(floe_scratch_open(&fd, &test_error));
-    require(!floe_write_all(fd, floe_view_at(ones, sizeof ones)));
-    floe_mapping *mapping = floe_mapping_open(dup(fd));
-    const volatile uint8_t *last = &mapping->bytes.data[sizeof ones - 1];
-    bool right = *last == 1 && floe_mapping_intact(mapping) && !ftruncate(fd, 10) && *last == 0 &&
-                 !floe_mapping_intact(mapping);
-    floe_mapping_close(mapping);
-    close(fd);
-    require(right);
-}
-
-static struct sigaction displaced;
-
-static void pass_back(int number, siginfo_t *info, void *context) {
-    displaced.sa_sigaction(number, info, context);
-}
-
-static void a_foreign_fault_ends_the_process_even_if_handlers_form_a_ring(void **state) {
-    (void)state;
-    int fd, status;
-    assert_ok(floe_scratch_open(&fd, &test_error));
-    require(!floe_write_all(fd, floe_view_of("x")));
-    pid_t child = fork();
-    if (!child) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-        floe_mapping_open(dup(fd));
-        sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = pass_back, .sa_flags = SA_SIGINFO}, &displaced);
-        floe_mapping_open(dup(fd));
-        const volatile uint8_t *foreign = mmap(NULL, 1 << 20, PROT_READ, MAP_SHARED, fd, 0);
-        _exit(foreign[1 << 19]);
-    }
-    assert_int_equal(waitpid(child, &status, 0), child);
-    require(WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS);
-    close(fd);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(messages_are_safe_for_a_terminal),
@@ -282,8 +235,6 @@ int main(void) {
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(the_pool_runs_each_task_once),
         cmocka_unit_test(a_task_stops_when_it_is_cancelled_or_its_waiter_is_interrupted),
-        cmocka_unit_test(a_cut_mapping_reads_as_zeros),
-        cmocka_unit_test(a_foreign_fault_ends_the_process_even_if_handlers_form_a_ring),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

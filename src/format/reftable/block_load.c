@@ -25,16 +25,22 @@ size_t floe_block_read_length(const floe_block *b, const floe_reftable_section *
     return (size_t)floe_min(length, section->end - offset);
 }
 
-static floe_status view(floe_block *b, uint64_t offset, size_t length, floe_view *out, floe_error *err) {
+/* Leaves `out->data` NULL if the source does not lend, or declines to this time as an index shard may. */
+static floe_status borrow(const floe_block *b, uint64_t offset, size_t length, floe_view *out,
+                          floe_error *err) {
     floe_source *source = b->table->source;
-    if (source->ops.borrow) {
-        out->len = length;
-        return source->ops.borrow(source->self, offset, length, &out->data, err);
-    }
+    *out = (floe_view){NULL, length};
+    return source->ops.borrow ? source->ops.borrow(source->self, offset, length, &out->data, err) : FLOE_OK;
+}
+
+static floe_status view(floe_block *b, uint64_t offset, size_t length, floe_view *out, floe_error *err) {
+    FLOE_TRY(borrow(b, offset, length, out, err));
+    if (out->data) return FLOE_OK;
     /* Blocks differ a little in length, which should not make a warm buffer grow. */
     floe_buf_clear(&b->read);
     if (!floe_buf_reserve(&b->read, length | (REFTABLE_DEFAULT_BLOCK * 2 - 1))) return floe_no_memory(err);
-    return floe_source_view(source, offset, length, &b->read, out, err);
+    out->data = floe_buf_extend(&b->read, length);
+    return floe_source_read(b->table->source, offset, length, b->read.data, err);
 }
 
 static floe_status reset_inflater(floe_block *b, floe_error *err) {
@@ -102,11 +108,10 @@ static void prefetch(const floe_block *b, floe_view in) {
 
 floe_status floe_block_expect(const floe_block *b, const floe_reftable_section *section, uint64_t offset,
                               uint64_t extent, floe_error *err) {
-    floe_source *source = b->table->source;
-    if (!source->ops.borrow || (!extent && !b->table->info.block_size) || b->offset == offset) return FLOE_OK;
-    floe_view in = {.len = floe_block_read_length(b, section, offset, extent)};
-    FLOE_TRY(source->ops.borrow(source->self, offset, in.len, &in.data, err));
-    prefetch(b, in);
+    if ((!extent && !b->table->info.block_size) || b->offset == offset) return FLOE_OK;
+    floe_view in;
+    FLOE_TRY(borrow(b, offset, floe_block_read_length(b, section, offset, extent), &in, err));
+    if (in.data) prefetch(b, in);
     return FLOE_OK;
 }
 
@@ -118,10 +123,9 @@ floe_status floe_block_load(floe_block *b, const floe_reftable_section *section,
     if (offset < section->start || !floe_fits(offset, head, section->end))
         return damaged(b, "a block lies outside its section", err);
     /* A second loan costs next to nothing, while lending more than the block may cost its source work. */
-    bool header_first = b->table->source->ops.borrow && !extent && !b->table->info.block_size;
-    floe_view in;
-    FLOE_TRY(
-        view(b, offset, header_first ? head : floe_block_read_length(b, section, offset, extent), &in, err));
+    floe_view in = {0};
+    if (!extent && !b->table->info.block_size) FLOE_TRY(borrow(b, offset, head, &in, err));
+    if (!in.data) FLOE_TRY(view(b, offset, floe_block_read_length(b, section, offset, extent), &in, err));
 
     uint64_t header = floe_loaded_once(floe_load_be(in.data + head - REFTABLE_BLOCK_HEADER, 4));
     uint8_t type = (uint8_t)(header >> 24);

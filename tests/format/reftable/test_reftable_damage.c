@@ -2,11 +2,6 @@
 #include "exercise.h"
 #include "model.h"
 
-#include "util/file.h"
-#include "util/mapping.h"
-
-#include <unistd.h>
-
 /* Each has all kinds of block, and a ref index of several levels. */
 static const floe_reftable_writer_options layouts[] = {
     {.block_size = 128, .restart_interval = 2},
@@ -170,44 +165,12 @@ static void borrowed_bytes_may_turn_to_zeros_at_any_step(void **state) {
     }
 }
 
-typedef struct {
-    int fd;
-    off_t length;
-} cut;
-
-static void cut_file(void *self) { require(!ftruncate(((cut *)self)->fd, ((cut *)self)->length)); }
-
-/* Here the zeros come in the middle of a call, when it first touches a page that is gone. */
-static void a_mapped_file_may_be_cut(void **state) {
-    (void)state;
-    fixture f;
-    fixture_numbered(&f, (floe_reftable_writer_options){.block_size = 3000, .unaligned = true}, 3000, 100,
-                     true);
-    for (off_t length = 0; length + 65536 < (off_t)f.bytes.len; length += 4096) {
-        cut c = {.length = length};
-        assert_ok(floe_scratch_open(&c.fd, &test_error));
-        require(!floe_write_all(c.fd, floe_buf_view(&f.bytes)));
-        floe_mapping *mapping = floe_mapping_open(dup(c.fd));
-        require(mapping);
-        floe_source *source;
-        assert_ok(floe_source_open_memory(mapping->bytes, "t.ref", &source, &test_error));
-        exercise e = {.after_record = cut_file, .context = &c};
-        exercise_source(&e, source);
-        require(e.failures && !floe_mapping_intact(mapping));
-        floe_source_close(source);
-        floe_mapping_close(mapping);
-        floe_close(c.fd);
-    }
-    fixture_release(&f);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_cut_is_refused),
         cmocka_unit_test(every_changed_byte_is_survived),
         cmocka_unit_test(messages_name_the_cause_and_the_place),
         cmocka_unit_test(borrowed_bytes_may_turn_to_zeros_at_any_step),
-        cmocka_unit_test(a_mapped_file_may_be_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

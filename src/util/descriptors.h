@@ -1,0 +1,14 @@
+/* Counts the files that the library keeps open only to read them faster, so that the program keeps most of
+ * its descriptors. */
+#ifndef FLOE_UTIL_DESCRIPTORS_H
+#define FLOE_UTIL_DESCRIPTORS_H
+
+#include <stdbool.h>
+
+/* Whether one more file may stay open. All stores together get a quarter of the process's limit, up to 512.
+ */
+bool floe_descriptor_reserve(void);
+/* Gives a reservation back, and closes `fd` unless it is negative. */
+void floe_descriptor_release(int fd);
+
+#endif
