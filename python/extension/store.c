@@ -1,5 +1,5 @@
 /* Opens and closes stores, and tells where they stand. */
-#include "extension.h"
+#include "opening.h"
 
 ext_store *ext_store_hold(ext_store *store) {
     if (store) store->holders++;
@@ -34,29 +34,35 @@ static PyObject *replace(ext_files *self, ext_store *store) {
     return self->subset ? PyErr_Format(PyExc_TypeError, "expected a store, not a view") : EXT_NONE;
 }
 
+int ext_opening_arg(PyObject *tuple, void *out) {
+    ext_opening *opening = out;
+    *opening = (ext_opening){.s3 = FLOE_S3_OPTIONS_INIT, .options = FLOE_STORE_OPTIONS_INIT};
+    floe_s3_options *s3 = &opening->s3;
+    floe_store_options *options = &opening->options;
+    int create, single_writer, addressing;
+    if (!PyArg_ParseTuple(tuple, "yzppyzO&O&(zzzzzzip)", &opening->url, &options->at, &create, &single_writer,
+                          &options->cache_dir, &options->cache_size, ext_u64_arg, &options->read_ahead_budget,
+                          ext_u64_arg, &options->threads, &s3->endpoint, &s3->region, &s3->access_key_id,
+                          &s3->secret_access_key, &s3->session_token, &s3->profile, &addressing,
+                          &s3->anonymous))
+        return 0;
+    s3->addressing = (floe_s3_addressing)addressing;
+    options->flags = (create ? FLOE_STORE_CREATE : 0) | (single_writer ? FLOE_STORE_SINGLE_WRITER : 0);
+    options->s3 = s3;
+    options->warn = ext_warn;
+    options->interrupted = ext_interrupted;
+    return 1;
+}
+
 static PyObject *open_store(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
-    const char *url;
-    int create, single_writer, addressing;
-    floe_s3_options s3 = FLOE_S3_OPTIONS_INIT;
-    floe_store_options options = FLOE_STORE_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(args, "O&yzppyzO&O&(zzzzzzip)", ext_files_arg, &self, &url, &options.at, &create,
-                          &single_writer, &options.cache_dir, &options.cache_size, ext_u64_arg,
-                          &options.read_ahead_budget, ext_u64_arg, &options.threads, &s3.endpoint, &s3.region,
-                          &s3.access_key_id, &s3.secret_access_key, &s3.session_token, &s3.profile,
-                          &addressing, &s3.anonymous))
-        return NULL;
-    s3.addressing = (floe_s3_addressing)addressing;
-    options.flags = (create ? FLOE_STORE_CREATE : 0) | (single_writer ? FLOE_STORE_SINGLE_WRITER : 0);
-    options.s3 = &s3;
-    options.warn = ext_warn;
-    options.interrupted = ext_interrupted;
-
+    ext_opening opening;
+    if (!PyArg_ParseTuple(args, "O&O&", ext_files_arg, &self, ext_opening_arg, &opening)) return NULL;
     ext_store *store = ext_store_hold(ext_array(1, sizeof *store));
     if (!store) return NULL;
     ext_call call;
-    if (EXT_RUN(call, store, floe_store_open(url, &options, &store->store, &call.error)))
+    if (EXT_RUN(call, store, floe_store_open(opening.url, &opening.options, &store->store, &call.error)))
         return replace(self, store);
     ext_store_drop(store);
     return NULL;
@@ -95,6 +101,15 @@ static PyObject *version(PyObject *module, PyObject *object) {
     return store ? PyLong_FromUnsignedLongLong(floe_store_version(store)) : NULL;
 }
 
+static PyObject *identity(PyObject *module, PyObject *object) {
+    (void)module;
+    char text[FLOE_IDENTITY_SIZE];
+    floe_store *store = store_of(object);
+    if (!store) return NULL;
+    floe_store_identity(store, text);
+    return PyUnicode_FromString(text);
+}
+
 static PyObject *current_branch(PyObject *module, PyObject *object) {
     (void)module;
     floe_store *store = store_of(object);
@@ -130,6 +145,7 @@ PyMethodDef ext_store_functions[] = {
     {"close_store", close_store, METH_O, NULL},
     {"is_closed", is_closed, METH_O, NULL},
     {"version", version, METH_O, NULL},
+    {"identity", identity, METH_O, NULL},
     {"current_branch", current_branch, METH_O, NULL},
     {"location", location, METH_O, NULL},
     {"io_stats", io_stats, METH_O, NULL},

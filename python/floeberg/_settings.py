@@ -60,12 +60,31 @@ class Settings:
     memory_budget: int
     threads: int
 
-    def open(self, files: _core.Files, at: str | None, create: bool = False) -> None:
-        """Gives `files` a newly opened store."""
+    @classmethod
+    def checked(
+        cls,
+        url: StrPath,
+        storage_options: Mapping[str, Any] | None,
+        cache_dir: StrPath | None,
+        cache_size: int | str | None,
+        memory_budget: int | None,
+        threads: int | None,
+    ) -> "Settings":
+        """From the arguments of `floeberg.open`."""
+        return cls(
+            os.fsdecode(url),
+            checked_storage_options(storage_options),
+            checked_cache_dir(cache_dir),
+            None if cache_size is None else str(cache_size),
+            0 if memory_budget is None else memory_budget,
+            0 if threads is None else threads,
+        )
+
+    def arguments(self, at: str | None = None, create: bool = False) -> tuple[Any, ...]:
+        """As the extension takes them."""
         options = self.storage_options
         addressing = _ADDRESSINGS.index(options.get("addressing") or "auto")
-        _core.open_store(
-            files,
+        return (
             os.fsencode(self.url),
             at,
             create,
@@ -76,3 +95,7 @@ class Settings:
             self.threads,
             (*map(options.get, _TEXT_OPTIONS), addressing, bool(options.get("anonymous"))),
         )
+
+    def open(self, files: _core.Files, at: str | None, create: bool = False) -> None:
+        """Gives `files` a newly opened store."""
+        _core.open_store(files, self.arguments(at, create))

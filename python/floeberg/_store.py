@@ -11,7 +11,7 @@ from ._erasure import Erasure
 from ._history import History
 from ._maintenance import Maintenance
 from ._reading import Reading, View
-from ._settings import Settings, checked_cache_dir, checked_storage_options
+from ._settings import Settings
 from ._transaction import Commit, Transaction
 from ._values import Attributes, Ref, StrPath, ref_text, wrong_type
 from ._whole_version import WholeVersion
@@ -38,7 +38,7 @@ class Store(Erasure, History, WholeVersion, Maintenance, Reading):
         return f"<floeberg.Store {self._settings.url!r}, {state}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._settings, self._branch, self.version)
+        return _reopen, (self._settings, self._branch, self._identity)
 
     def __enter__(self) -> Self:
         _core.version(self)
@@ -59,6 +59,11 @@ class Store(Erasure, History, WholeVersion, Maintenance, Reading):
     def version(self) -> int:
         """0 for a store without commits."""
         return _core.version(self)
+
+    @property
+    def _identity(self) -> str:
+        """Names this very store and version. As `at`, it opens that version, or raises ConflictError."""
+        return _core.identity(self)
 
     @property
     def _branch(self) -> str | None:
@@ -125,10 +130,16 @@ class Store(Erasure, History, WholeVersion, Maintenance, Reading):
 
     def _on_branch(self) -> "Store":
         """This store, or the head of the branch that it has left."""
-        return Store(self._settings, self._branch) if self._left_branch else self
+        if not self._left_branch:
+            return self
+        head = Store(self._settings, self._branch)
+        self.branch()  # reads the newest metadata, which fails if `head` is of a store that replaced this one
+        return head
 
     def _open_again(self) -> None:
-        self._adopt(Store(self._settings, self._branch))
+        """Moves to the head of the branch, even if that is an earlier version or has another UUID."""
+        _core.adopt_store(self, Store(self._settings, self._branch))
+        self._left_branch = self._everything = None
 
     def _adopt(self, head: "Store") -> None:
         if head is not self and not self.closed and head.version >= self.version:
@@ -136,12 +147,12 @@ class Store(Erasure, History, WholeVersion, Maintenance, Reading):
             self._left_branch = self._everything = None
 
 
-def _reopen(settings: Settings, branch: str | None, version: int) -> Store:
+def _reopen(settings: Settings, branch: str | None, identity: Ref) -> Store:
     if branch:
         store = Store(settings, branch)
-        if store.version == version:
+        if store._identity == identity:
             return store
-    store = Store(settings, str(version))
+    store = Store(settings, ref_text(identity))
     store._left_branch = branch
     return store
 
@@ -164,12 +175,5 @@ def open(
     place and cap the hot tier; "off" means none. `memory_budget` caps, in bytes, what is fetched ahead.
     `threads` is for `add` and `get`.
     """
-    settings = Settings(
-        os.fsdecode(url),
-        checked_storage_options(storage_options),
-        checked_cache_dir(cache_dir),
-        None if cache_size is None else str(cache_size),
-        0 if memory_budget is None else memory_budget,
-        0 if threads is None else threads,
-    )
+    settings = Settings.checked(url, storage_options, cache_dir, cache_size, memory_budget, threads)
     return Store(settings, None if at is None else ref_text(at), create)

@@ -21,6 +21,7 @@ void floe_draft_release(floe_draft *draft);
 /* Who a new snapshot is. Its manifests say so too, so this is settled before they are written. */
 typedef struct {
     int64_t id, parent_id, sequence_number, first_row_id;
+    const char *branch; /* that it is committed to, or NULL. Its manifest list tells a repair */
 } floe_snapshot_identity;
 floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const floe_snapshot *parent);
 

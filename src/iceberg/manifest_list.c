@@ -208,6 +208,7 @@ floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe
         "parent-snapshot-id", parent,
         "sequence-number", floe_decimal(snapshot->sequence_number),
         "first-row-id", floe_decimal(snapshot->first_row_id),
+        snapshot->branch ? FLOE_LIST_BRANCH_KEY : NULL, snapshot->branch,
         NULL};
     // clang-format on
     floe_buf records = {0};

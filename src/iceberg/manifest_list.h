@@ -62,6 +62,9 @@ floe_status floe_manifest_list_load(floe_backend *backend, const floe_metadata *
 /* FLOE_UNSUPPORTED if a manifest with live files belongs to a partitioned table. */
 floe_status floe_manifest_list_check(const floe_manifest_list *list, floe_error *err);
 
+/* In the header: the branch that the snapshot was committed to. A list that was rewritten lacks it. */
+#define FLOE_LIST_BRANCH_KEY "floeberg.branch"
+
 /* Replaces `out` with the file. */
 floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe_snapshot_identity *snapshot,
                                       floe_buf *out, floe_error *err);

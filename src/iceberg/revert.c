@@ -44,6 +44,7 @@ floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, co
     floe_status s = floe_draft_init(&draft, base, world, err);
     floe_snapshot_identity snapshot =
         floe_draft_identity(&draft, floe_metadata_ref(base, reversal->branch, NULL));
+    snapshot.branch = reversal->branch;
     if (!s && floe_metadata_check_schema(base, NULL)) s = floe_schema_reset(draft.root, err);
     if (!s) s = list_live(reversal->files->list, &list, err);
     if (!s) s = floe_summary_new(NULL, &change, &effect, &summary, err);

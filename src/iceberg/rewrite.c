@@ -263,7 +263,8 @@ static floe_status set_totals(const floe_rewriter *r, floe_draft *draft, const f
 
 static floe_status write_list(floe_rewriter *r, floe_draft *draft, const floe_snapshot *snapshot,
                               const floe_manifest_list *list, floe_error *err) {
-    floe_snapshot_identity identity = {snapshot->id, snapshot->parent_id, snapshot->sequence_number, 0};
+    floe_snapshot_identity identity = {snapshot->id, snapshot->parent_id,
+                                       .sequence_number = snapshot->sequence_number};
     char *path = NULL;
     FLOE_TRY(floe_snapshot_number(snapshot, "first-row-id", 0, &identity.first_row_id, err));
     FLOE_TRY(floe_manifest_list_encode(list, &identity, &r->file, err));

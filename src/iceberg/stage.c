@@ -194,6 +194,7 @@ floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_wo
     char *list_path = NULL;
     floe_status s = floe_draft_init(&draft, base, world, err);
     st.snapshot = floe_draft_identity(&draft, parent);
+    st.snapshot.branch = branch;
     if (!s) s = floe_effect_init(&st.effect, backend, base, parent, change, err);
     if (!s) s = floe_summary_new(parent, change, &st.effect, &summary, err);
     if (!s) s = write_manifests(&st, backend, change, err);

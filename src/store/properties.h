@@ -15,6 +15,8 @@
 #define FLOE_GC_PENDING "floeberg.gc-pending"
 /* Grows with each commit of purge, which may remove any object written before it that no version reaches. */
 #define FLOE_PURGE_EPOCH "floeberg.purge-epoch"
+/* When `repair` last ran, in seconds by the storage's clock. gc keeps what it left for a while. */
+#define FLOE_REPAIRED "floeberg.repaired"
 /* Followed by a snapshot's id: when, in milliseconds, a ref last left it other than by a commit. */
 #define FLOE_RELEASED_PREFIX "floeberg.released."
 

@@ -59,6 +59,12 @@ uint64_t floe_store_version(floe_store *store) {
     return version;
 }
 
+void floe_store_identity(floe_store *store, char out[FLOE_IDENTITY_SIZE]) {
+    floe_state *state = floe_store_state(store);
+    floe_version_identity(state->metadata, state->snapshot, out);
+    floe_state_release(state);
+}
+
 const char *floe_store_ref(floe_store *store, const char *ref, char own[FLOE_DECIMAL_SIZE]) {
     return ref ? ref : floe_decimal_into(own, (int64_t)floe_store_version(store));
 }
@@ -121,7 +127,8 @@ floe_status floe_state_check_kept(floe_store *store, const floe_state *state, fl
               !floe_snapshot_manifest_list(now, &after, NULL) && strcmp(before, after)) ||
              (floe_property_differs(state->metadata, head, FLOE_PURGE_EPOCH) &&
               index_differs(state->snapshot, now)))
-        s = floe_fail(err, FLOE_EXPIRED, "a purge has rewritten version %" PRIu64 ": open the store again",
+        s = floe_fail(err, FLOE_EXPIRED,
+                      "a purge or a repair has rewritten version %" PRIu64 ": open the store again",
                       floe_state_version(state));
     floe_metadata_release(head);
     return s;

@@ -2,10 +2,12 @@
 #include "store/history/resolve.h"
 
 #include "iceberg/timeline.h"
+#include "util/hash.h"
 #include "util/iso_time.h"
 #include "util/text.h"
 
 #include <floeberg/history.h>
+#include <stdio.h>
 
 #define DIGITS "0123456789"
 
@@ -25,6 +27,40 @@ static floe_status find_version(const floe_metadata *metadata, const char *digit
                      version);
 }
 
+/* After the version and a dash, an identity has this many hex digits for the table, and then for the
+ * snapshot.
+ */
+enum { PART_DIGITS = 8 };
+
+void floe_version_identity(const floe_metadata *metadata, const floe_snapshot *snapshot,
+                           char out[FLOE_IDENTITY_SIZE]) {
+    snprintf(out, FLOE_IDENTITY_SIZE, "%" PRIu64 "-%08" PRIx32 "%08" PRIx32, floe_snapshot_version(snapshot),
+             (uint32_t)floe_hash(floe_view_of(metadata->uuid)), snapshot ? (uint32_t)snapshot->id : 0);
+}
+
+static bool is_identity(const char *text) {
+    const char *dash = text + strspn(text, DIGITS);
+    return dash > text && dash - text < FLOE_DECIMAL_SIZE && *dash == '-' &&
+           strlen(dash + 1) == 2 * PART_DIGITS && strspn(dash + 1, DIGITS "abcdef") == 2 * PART_DIGITS;
+}
+
+static floe_status find_identity(const floe_metadata *metadata, const char *identity,
+                                 const floe_snapshot **out, floe_error *err) {
+    char version[FLOE_DECIMAL_SIZE] = "", found[FLOE_IDENTITY_SIZE];
+    const char *dash = strchr(identity, '-');
+    memcpy(version, identity, (size_t)(dash - identity));
+    *out = NULL;
+    floe_status s = find_version(metadata, version, out, err);
+    floe_version_identity(metadata, *out, found);
+    /* Of a version that has expired, only the table can be told. */
+    if (s == FLOE_EXPIRED ? !strncmp(dash, strchr(found, '-'), 1 + PART_DIGITS)
+                          : !s && !strcmp(identity, found))
+        return s;
+    return floe_fail(err, FLOE_CONFLICT,
+                     "the store has been replaced by another, or by an earlier copy: it lacks the version %s",
+                     identity);
+}
+
 floe_status floe_ref_resolve(const floe_metadata *metadata, const char *ref, bool *is_branch,
                              const floe_snapshot **out, floe_error *err) {
     int64_t time_us;
@@ -32,6 +68,7 @@ floe_status floe_ref_resolve(const floe_metadata *metadata, const char *ref, boo
     if (is_number(ref)) return find_version(metadata, ref, out, err);
     if ((*out = floe_metadata_ref(metadata, ref, is_branch))) return FLOE_OK;
     if ((*is_branch = !strcmp(ref, FLOE_MAIN_BRANCH))) return FLOE_OK;
+    if (is_identity(ref)) return find_identity(metadata, ref, out, err);
     if (floe_time_parse(floe_view_of(ref), &time_us))
         return floe_timeline_find(metadata, time_us / 1000, out, err);
     return floe_fail(err, FLOE_NOT_FOUND, "there is no version, branch or tag %s: %s", floe_quote(ref),
