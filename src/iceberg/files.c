@@ -1,13 +1,15 @@
 /* Gathers the live files of a snapshot from its manifests, and pairs them with their vectors. */
 #include "iceberg/files.h"
 
+#include "iceberg/bounds.h"
 #include "iceberg/location.h"
 #include "iceberg/manifest.h"
 #include "iceberg/stage.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
-enum { TEXT_BLOCK_SIZE = 32 << 10 };
+enum { TEXT_BLOCK_SIZE = 32 << 10, MODE_FIELD_ID = 5 };
 
 /* Paths are kept in blocks that never move. */
 typedef struct floe_text_block {
@@ -47,6 +49,13 @@ static floe_status keep_text(floe_files *files, floe_view text, const char **out
     return FLOE_OK;
 }
 
+/* A link's mode is above that of every regular file. */
+static floe_status note_greatest_mode(void *context, floe_view path, floe_view bound, floe_error *err) {
+    (void)path, (void)err;
+    ((floe_data_file *)context)->may_have_links = bound.len != 4 || floe_load_le(bound.data, 4) >= S_IFLNK;
+    return FLOE_OK;
+}
+
 static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_value *entry,
                                const char *path, const char *name, floe_error *err) {
     floe_files *files = g->files;
@@ -56,7 +65,9 @@ static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_
     file->path = path;
     file->name = name;
     file->manifest = manifest;
-    return FLOE_OK;
+    file->may_have_links = true;
+    return floe_bounds_visit(entry, FLOE_ENTRY_UPPER_BOUNDS, files->list->manifests[manifest].path,
+                             MODE_FIELD_ID, note_greatest_mode, file, err);
 }
 
 static floe_status gather_vector(gathering *g, uint32_t manifest, const floe_avro_value *entry,
@@ -132,7 +143,7 @@ static floe_status fill(floe_backend *backend, const floe_metadata *metadata, co
     g->files->snapshot_id = snapshot ? snapshot->id : FLOE_NO_SNAPSHOT;
     FLOE_TRY(floe_manifest_list_load(backend, metadata, snapshot, list, err));
     FLOE_TRY(floe_manifest_list_check(list, err));
-    FLOE_TRY(floe_manifests_read(backend, metadata, list, NULL, false, gather, g, err));
+    FLOE_TRY(floe_manifests_read(backend, metadata, list, NULL, true, gather, g, err));
     FLOE_TRY(sort_files(g->files, err));
     for (size_t i = 0; i < g->vector_count; i++) FLOE_TRY(attach(g, &g->vectors[i], err));
     return FLOE_OK;

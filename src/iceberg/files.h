@@ -21,6 +21,7 @@ typedef struct {
     int64_t sequence_number, file_sequence_number;
     floe_vector_place vector;           /* all zero if it has none */
     uint32_t manifest, vector_manifest; /* the positions, in the manifest list, of those that list them */
+    bool may_have_links;                /* false if the manifest's bounds of `mode` rule out symbolic links */
 } floe_data_file;
 
 /* Never changes, so threads may share it. It does not borrow the metadata. */
