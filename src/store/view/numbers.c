@@ -32,7 +32,3 @@ floe_status floe_numbers_finish(floe_numbers *numbers, floe_error *err) {
     if ((numbers->mapping = floe_mapping_open(numbers->fd))) return FLOE_OK;
     return floe_fail(err, FLOE_NO_MEMORY, "cannot map a temporary file into memory");
 }
-
-floe_status floe_numbers_check(const floe_numbers *numbers, floe_error *err) {
-    return floe_scratch_check(numbers->mapping, err);
-}

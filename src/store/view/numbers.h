@@ -25,7 +25,5 @@ static inline uint64_t floe_numbers_at(const floe_numbers *numbers, uint64_t ind
     return floe_load_le((numbers->mapping ? numbers->mapping->bytes.data : numbers->held.data) + 8 * index,
                         8);
 }
-/* Fails if what was read so far may be zeros, because the disk could not give it. */
-floe_status floe_numbers_check(const floe_numbers *numbers, floe_error *err);
 
 #endif

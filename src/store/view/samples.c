@@ -160,11 +160,8 @@ static floe_status add_by_path(void *context, const floe_subset_file *file, floe
 
 floe_status floe_subset_sort(floe_subset *subset, floe_numbers *out, floe_error *err) {
     listing l = {0};
-    floe_mappings_rewatch();
     floe_status s = sorting_start(&l.job, subset, err);
     if (!s) s = floe_subset_each(subset, add_by_path, &l, err);
-    if (!s) s = floe_numbers_check(&subset->sample_starts, err);
-    if (!s) s = floe_numbers_check(&subset->sample_files, err);
     if (!s) s = write_out(&l.job, out, NULL, err);
     sorting_release(&l.job);
     return s;

@@ -121,11 +121,9 @@ static floe_status add_stretch(floe_scan *scan, floe_error *err) {
     uint64_t *positions = calloc(count, sizeof *positions);
     stretch *fresh = calloc(1, sizeof *fresh);
     floe_status s = positions && fresh ? FLOE_OK : floe_no_memory(err);
-    floe_mappings_rewatch();
     if (!s) floe_order_positions(&scan->order, scan->resolved, count, positions);
     for (size_t i = 0; !s && scan->sorted.count && i < count; i++)
         positions[i] = floe_numbers_at(&scan->sorted, positions[i]);
-    if (!s) s = floe_numbers_check(&scan->sorted, err);
     if (!s) s = floe_check_interrupt(&scan->subset->store->tuning.world, err);
     if (!s) s = floe_subset_resolve(scan->subset, positions, count, &scan->loads, &fresh->items, err);
     free(positions);

@@ -116,7 +116,6 @@ static floe_status allocate(taking *t, const uint64_t *positions, size_t count, 
         uint64_t start = files_of(t->subset, positions[i], &end);
         files += (size_t)(end - start);
     }
-    FLOE_TRY(floe_numbers_check(&t->subset->sample_starts, err));
     size_t packs = (size_t)floe_min(files, t->subset->pack_count);
     size_t bytes = sizeof(taken) + files * (sizeof(floe_entry) + sizeof(char *)) +
                    (count + 1) * (sizeof(uint64_t) + sizeof(size_t));
@@ -145,8 +144,7 @@ static floe_status locate(taking *t, const uint64_t *positions, floe_error *err)
             FLOE_TRY(add_file(t, subset->ungrouped ? floe_numbers_at(&subset->sample_files, at) : at, err));
     }
     starts[batch->items] = t->files;
-    FLOE_TRY(floe_numbers_check(&subset->sample_starts, err));
-    return floe_numbers_check(&subset->sample_files, err);
+    return FLOE_OK;
 }
 
 /* Comes last, since the text moves while it grows. */
@@ -160,7 +158,6 @@ static void point_at_text(taking *t) {
 floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, uint64_t *loads,
                                 floe_batch **out, floe_error *err) {
     taking t = {.subset = subset, .at_random = !loads};
-    floe_mappings_rewatch();
     floe_status s = allocate(&t, positions, count, err);
     if (!s) s = locate(&t, positions, err);
     if (!s) s = floe_suffixes_visit(subset->store, t.wanted, t.by_pack.count, copy_chain, &t, loads, err);
