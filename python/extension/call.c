@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* Taking the GIL may mean waiting for another thread, so a call looks for signals only this often. */
-enum { SIGNAL_POLL_MS = 20 };
+enum { SIGNAL_POLL_MS = 20, HURRIED_MS = 500 };
 
 static _Thread_local ext_call *current;
 
@@ -13,6 +13,7 @@ void ext_call_begin(ext_call *call, ext_store *store) {
     call->held = ext_store_hold(store);
     call->store = store ? store->store : NULL;
     call->raised = false;
+    call->give_up_ms = 0;
     call->error.message[0] = 0;
     call->outer = current;
     current = call;
@@ -40,11 +41,17 @@ static void leave_python(ext_call *call) {
     call->thread = PyEval_SaveThread();
 }
 
-static bool poll_is_due(void) {
-    static _Thread_local int64_t polled_ms;
+static int64_t clock_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void ext_call_hurry(ext_call *call) { call->give_up_ms = clock_ms() + HURRIED_MS; }
+
+static bool poll_is_due(void) {
+    static _Thread_local int64_t polled_ms;
+    int64_t now_ms = clock_ms();
     if (now_ms - polled_ms < SIGNAL_POLL_MS) return false;
     polled_ms = now_ms;
     /* Only the main thread runs signal handlers. A daemon thread that asked for the GIL while Python exits
@@ -59,7 +66,7 @@ bool ext_interrupted(void *unused) {
         PyErr_CheckSignals();
         leave_python(call);
     }
-    return call && call->raised;
+    return call && (call->raised || (call->give_up_ms && clock_ms() >= call->give_up_ms));
 }
 
 void ext_warn(void *unused, const char *message) {

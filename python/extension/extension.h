@@ -78,7 +78,8 @@ typedef struct ext_call {
     ext_store *held;
     PyThreadState *thread;
     struct ext_call *outer;
-    bool raised; /* by a signal handler or a callback, which ends the call */
+    bool raised;        /* by a signal handler or a callback, which ends the call */
+    int64_t give_up_ms; /* if not 0: from then on, the call is interrupted without an exception */
     floe_error error;
 } ext_call;
 
@@ -91,6 +92,8 @@ typedef struct ext_call {
 /* `store` may be closed or NULL. */
 void ext_call_begin(ext_call *call, ext_store *store);
 bool ext_call_end(ext_call *call, floe_status status);
+/* For cleaning up after Ctrl-C, which must not wait for a silent server. */
+void ext_call_hurry(ext_call *call);
 
 /* The rest is for the library's callbacks, without the GIL. */
 

@@ -71,6 +71,14 @@ PyObject *ext_solo_leave(ext_solo *self, PyObject *result) {
     return result;
 }
 
+/* Whether `raised`, or else the exception that is being handled, comes from Ctrl-C. */
+static bool follows_ctrl_c(PyObject *raised) {
+    PyObject *exception = raised ? Py_NewRef(raised) : PyErr_GetHandledException();
+    bool follows = PyErr_GivenExceptionMatches(exception, PyExc_KeyboardInterrupt);
+    Py_XDECREF(exception);
+    return follows;
+}
+
 void ext_solo_end(ext_solo *self) {
     void *handle = self->handle;
     ext_store *store = self->store;
@@ -79,8 +87,10 @@ void ext_solo_end(ext_solo *self) {
     if (handle) {
         PyObject *type, *value, *traceback;
         PyErr_Fetch(&type, &value, &traceback);
+        bool hurried = follows_ctrl_c(type);
         ext_call call;
         ext_call_begin(&call, store);
+        if (hurried) ext_call_hurry(&call);
         self->close(handle);
         /* Ctrl-C stops a slow clean-up, and is then delivered anew. */
         if (!ext_call_end(&call, FLOE_OK)) {

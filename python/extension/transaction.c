@@ -4,6 +4,8 @@
 typedef struct {
     ext_solo solo;
     PyObject *changes; /* a list that a dry run fills, or NULL */
+    PyObject *result;  /* of the commit. Kept here, since Ctrl-C may keep it from being returned */
+    bool in_doubt;
 } txn_object;
 
 PyTypeObject *ext_txn_type;
@@ -189,23 +191,43 @@ PyObject *ext_commit_result(floe_store *store, const floe_commit_result *result)
                          result->skipped, "bytes_written", result->bytes_written);
 }
 
+/* An exception that is set stays so. */
+static void keep_result(txn_object *self, const floe_commit_result *counts) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    self->result = ext_commit_result(self->solo.store->store, counts);
+    if (self->result && self->changes && PyDict_SetItemString(self->result, "changes", self->changes))
+        Py_CLEAR(self->result);
+    if (type) PyErr_Restore(type, value, traceback);
+}
+
 static PyObject *txn_commit(txn_object *object, PyObject *unused) {
     (void)unused;
     ext_solo *self = &object->solo;
     if (!ext_solo_enter(self)) return NULL;
     floe_commit_result counts = FLOE_COMMIT_RESULT_INIT;
     ext_call call;
-    bool done = EXT_RUN(call, self->store, floe_txn_commit(self->handle, &counts, &call.error));
-    PyObject *result = done ? ext_commit_result(self->store->store, &counts) : NULL;
-    if (result && object->changes && PyDict_SetItemString(result, "changes", object->changes))
-        Py_CLEAR(result);
+    floe_status s = FLOE_INVALID;
+    (void)EXT_RUN(call, self->store, s = floe_txn_commit(self->handle, &counts, &call.error));
+    object->in_doubt = s == FLOE_UNKNOWN_OUTCOME;
+    if (!s) keep_result(object, &counts);
     ext_solo_end(self);
-    if (PyErr_Occurred()) Py_CLEAR(result);
-    return ext_solo_leave(self, result);
+    return ext_solo_leave(self, PyErr_Occurred() ? NULL : Py_NewRef(object->result));
+}
+
+static PyObject *txn_result(txn_object *self, void *unused) {
+    (void)unused;
+    return self->result ? Py_NewRef(self->result) : EXT_NONE;
+}
+
+static PyObject *txn_in_doubt(txn_object *self, void *unused) {
+    (void)unused;
+    return PyBool_FromLong(self->in_doubt);
 }
 
 static void txn_dealloc(PyObject *object) {
     Py_XDECREF(((txn_object *)object)->changes);
+    Py_XDECREF(((txn_object *)object)->result);
     ext_solo_dealloc(object);
 }
 
@@ -221,7 +243,12 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyGetSetDef fields[] = {{"closed", ext_solo_closed, NULL, NULL, NULL}, {0}};
+static PyGetSetDef fields[] = {
+    {"closed", ext_solo_closed, NULL, NULL, NULL},
+    {"result", (getter)txn_result, NULL, NULL, NULL},
+    {"in_doubt", (getter)txn_in_doubt, NULL, NULL, NULL},
+    {0},
+};
 
 static PyType_Slot slots[] = {
     {Py_tp_methods, methods},

@@ -168,6 +168,10 @@ def commit_fragments(
 class Txn:
     @property
     def closed(self) -> bool: ...
+    @property
+    def result(self) -> Commit | None: ...
+    @property
+    def in_doubt(self) -> bool: ...
     def put(
         self,
         path: str,

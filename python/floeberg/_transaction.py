@@ -72,12 +72,14 @@ class Transaction:
     replaces an earlier one. Threads may share it.
     """
 
-    result: Commit | None = None
-    """What `commit` returned."""
-
     def __init__(self, txn: _core.Txn, committed: Callable[[], None]) -> None:
         self._txn = txn
         self._committed = committed
+
+    @property
+    def result(self) -> Commit | None:
+        """What the commit did, even if Ctrl-C came as it went through. None before, and after a failure."""
+        return self._txn.result
 
     def __enter__(self) -> Self:
         if self._txn.closed:
@@ -239,10 +241,17 @@ class Transaction:
 
     def commit(self) -> Commit:
         """Publishes the changes on top of the newest version, and moves the store there."""
-        self.result = self._txn.commit()
-        if self.result["committed"]:
-            self._committed()
-        return self.result
+        try:
+            return self._txn.commit()
+        except KeyboardInterrupt as interrupt:
+            if self._txn.in_doubt:
+                interrupt.add_note("The commit may or may not have happened: the store's log tells.")
+            elif self.result and self.result["committed"]:
+                interrupt.add_note(f"The commit went through, as version {self.result['version']}.")
+            raise
+        finally:
+            if self.result and self.result["committed"]:
+                self._committed()
 
     def stage(self) -> bytes:
         """Ends a transaction that has only put and added files, and gives a fragment for `Store.commit`."""

@@ -18,7 +18,7 @@ struct floe_pool {
     pthread_cond_t queued, finished;
     floe_task *first, *last;
     unsigned waiting_tasks, idle_threads, thread_count, thread_limit;
-    bool closing;
+    bool closing, has_stopped;
     pthread_t threads[];
 };
 
@@ -118,13 +118,15 @@ void floe_pool_submit(floe_pool *pool, floe_task *task) {
 
 /* Called with the mutex held, which it lets go meanwhile. */
 static void await_running(floe_pool *pool, floe_task *task, int64_t stop_us) {
-    int64_t poll_us = floe_monotonic_us() + INTERRUPT_POLL_US;
+    /* Once one task has been stopped, the caller is likely to stop all the others in turn. */
+    int64_t poll_us = floe_monotonic_us() + (pool->has_stopped ? 0 : INTERRUPT_POLL_US);
     while (task->state == FLOE_TASK_RUNNING) {
         if (floe_cond_wait_until(&pool->finished, &pool->mutex, poll_us)) continue;
         pthread_mutex_unlock(&pool->mutex);
         if (poll_us > stop_us || floe_check_interrupt(pool->world, NULL)) task->stop = true;
         poll_us = floe_monotonic_us() + INTERRUPT_POLL_US;
         pthread_mutex_lock(&pool->mutex);
+        pool->has_stopped |= task->stop;
     }
 }
 

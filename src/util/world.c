@@ -38,11 +38,23 @@ static _Thread_local const atomic_bool *thread_stop;
 
 void floe_thread_heed(const atomic_bool *stop) { thread_stop = stop; }
 
+static _Thread_local int64_t thread_grace_us, thread_noticed_us;
+
+void floe_interrupt_defer(int64_t grace_us) {
+    thread_grace_us = grace_us;
+    thread_noticed_us = 0;
+}
+
+static bool is_in_grace(void) {
+    if (!thread_grace_us) return false;
+    if (!thread_noticed_us) thread_noticed_us = floe_monotonic_us();
+    return floe_monotonic_us() - thread_noticed_us < thread_grace_us;
+}
+
 floe_status floe_check_interrupt(const floe_world *world, floe_error *err) {
-    if ((thread_stop && *thread_stop) ||
-        (world && world->interrupted && world->interrupted(world->interrupted_context)))
-        return floe_fail(err, FLOE_INTERRUPTED, "interrupted");
-    return FLOE_OK;
+    bool asked = (thread_stop && *thread_stop) ||
+                 (world && world->interrupted && world->interrupted(world->interrupted_context));
+    return asked && !is_in_grace() ? floe_fail(err, FLOE_INTERRUPTED, "interrupted") : FLOE_OK;
 }
 
 floe_status floe_sleep_us(const floe_world *world, int64_t duration_us, floe_error *err) {

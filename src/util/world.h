@@ -26,6 +26,9 @@ uint64_t floe_random(const floe_world *world);
 floe_status floe_check_interrupt(const floe_world *world, floe_error *err);
 /* While `*stop` is true, this thread is interrupted too. It replaces the flag before. */
 void floe_thread_heed(const atomic_bool *stop);
+/* For a step that had better be finished: from now on, an interruption reaches this thread only `grace_us`
+ * after the thread has noticed it. 0 ends that. */
+void floe_interrupt_defer(int64_t grace_us);
 /* Sleeps, but ends early with FLOE_INTERRUPTED. */
 floe_status floe_sleep_us(const floe_world *world, int64_t duration_us, floe_error *err);
 /* A random wait of up to `first_us` doubled `attempt` times, and never above `most_us`. */
