@@ -4,6 +4,7 @@
 #include "session.h"
 
 #include <errno.h>
+#include <floeberg/url.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,12 +44,13 @@ static floe_status check_s3_source(cli_call *call, const char *url, floe_error *
 }
 
 static floe_status check_local_source(const char *source, floe_error *err) {
-    const char *path = strncmp(source, "file:///", strlen("file:///")) ? source : source + strlen("file://");
-    /* Any other spelling of a file: URL is for the library to judge. */
-    if (!strncasecmp(source, "file:", strlen("file:")) && (path == source || strchr(path, '%')))
-        return FLOE_OK;
-    if (!access(path, R_OK)) return FLOE_OK;
-    return floe_error_set(err, FLOE_IO, "cannot read the source '%.500s': %s", source, strerror(errno));
+    char *path;
+    CLI_TRY(floe_url_local_path(source, &path, err));
+    int failure = access(path, R_OK) ? errno : 0;
+    floe_free(path);
+    return failure ? floe_error_set(err, FLOE_IO, "cannot read the source '%.500s': %s", source,
+                                    strerror(failure))
+                   : FLOE_OK;
 }
 
 static bool is_standard_input(const char *word) { return !strcmp(word, "-"); }

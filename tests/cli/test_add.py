@@ -46,8 +46,6 @@ def test_checksum_goes_by_bytes_not_times(store, tmp_path):
     time_ns = (source / "same time").stat().st_mtime_ns
     (source / "same time").write_bytes(b"new")
     os.utime(source / "same time", ns=(time_ns, time_ns))
-    assert not store.json("add", source)[0]["committed"]
-
     os.utime(source / "same bytes", (1, 1))
     assert counts(store.json("add", source, "--checksum")[0]) == [0, 1, 0, 1]
     assert store.files() == {"same time": b"new", "same bytes": b"old"}

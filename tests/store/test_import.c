@@ -61,7 +61,7 @@ static void files_around_the_size_of_a_piece_are_whole(void **state) {
     tree_rig_free(r);
 }
 
-static void size_time_and_mode_decide_what_is_skipped(void **state) {
+static void only_what_is_unchanged_is_skipped(void **state) {
     (void)state;
     tree_rig *r = tree_rig_new(current_place, NULL);
     tree_files(r->tree, STRINGS("same", "size", "time", "mode", "bytes"));
@@ -76,7 +76,7 @@ static void size_time_and_mode_decide_what_is_skipped(void **state) {
     tree_random_file(r->tree, "big bytes", 5 << 20, 3);
     r->txn.flags = FLOE_TXN_DRY_RUN;
     assert_ok(tree_rig_add(r, NULL, plain));
-    assert_counts(r, 0, 3, 0, 4);
+    assert_counts(r, 0, 5, 0, 2);
     for (int real = 0; real < 2; real++) {
         r->txn.flags = real ? 0 : FLOE_TXN_DRY_RUN;
         assert_ok(tree_rig_add(r, NULL, by_checksum));
@@ -226,7 +226,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_mirror_follows_random_trees),
         cmocka_unit_test(files_around_the_size_of_a_piece_are_whole),
-        cmocka_unit_test(size_time_and_mode_decide_what_is_skipped),
+        cmocka_unit_test(only_what_is_unchanged_is_skipped),
         cmocka_unit_test(filters_choose_files_and_bound_a_mirror),
         cmocka_unit_test(a_mirror_swaps_files_and_folders),
         cmocka_unit_test(sources_merge_and_named_links_are_followed),

@@ -3,6 +3,7 @@
 #include "support/trees.h"
 #include "util/text.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -112,7 +113,7 @@ static void what_cannot_be_read_is_an_error(void **state) {
     tree_rig_free(r);
 }
 
-typedef enum { GROW, SHRINK, REWRITE, VANISH, TO_FIFO, TO_LINK, FOLDER_TO_LINK } change;
+typedef enum { GROW, SHRINK, REWRITE, KEEP_TIME, VANISH, TO_FIFO, TO_LINK, FOLDER_TO_LINK } change;
 
 /* The first report comes after the file is examined, and before all of it is read. */
 static void change_file(tree_rig *r) {
@@ -122,7 +123,9 @@ static void change_file(tree_rig *r) {
     require(path && !stat(path, &st));
     r->on_progress = NULL;
     if (kind == GROW || kind == SHRINK) require(!truncate(path, st.st_size + (kind == GROW ? 1 : -1)));
-    if (kind == REWRITE) require(!truncate(path, 0) && !truncate(path, st.st_size));
+    if (kind == REWRITE || kind == KEEP_TIME) require(!truncate(path, 0) && !truncate(path, st.st_size));
+    if (kind == KEEP_TIME)
+        require(!utimensat(AT_FDCWD, path, (struct timespec[]){st.st_atim, st.st_mtim}, 0));
     if (kind == VANISH || kind == TO_FIFO || kind == TO_LINK) require(!rename(path, tree_rig_at(r, "moved")));
     if (kind == TO_FIFO) require(!mkfifo(path, 0600));
     if (kind == TO_LINK) require(!symlink("../moved", path));
@@ -133,9 +136,9 @@ static void change_file(tree_rig *r) {
 
 static void a_file_that_changes_meanwhile_is_an_error(void **state) {
     (void)state;
-    static const char *const messages[] = {"/d/f' grew",     "/d/f' shrank",       "/d/f' changed",
-                                           "/d/f' vanished", "/d/f' was replaced", "/d/f' was replaced",
-                                           "/d' vanished"};
+    static const char *const messages[] = {"/d/f' grew",         "/d/f' shrank",   "/d/f' changed",
+                                           "/d/f' changed",      "/d/f' vanished", "/d/f' was replaced",
+                                           "/d/f' was replaced", "/d' vanished"};
     for (int big = 0; big < 2; big++) {
         for (change kind = GROW; kind <= FOLDER_TO_LINK; kind++) {
             tree_rig *r = tree_rig_new(current_place, &one_thread);

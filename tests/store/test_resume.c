@@ -164,6 +164,14 @@ static void with_checksums_content_decides(void **state) {
     rig_free(r);
 }
 
+static void a_file_rewritten_at_the_same_size_and_time_is_not_taken_up(void **state) {
+    (void)state;
+    tree_rig *r = interrupted_rig();
+    tree_random_file(r->tree, "file-01", 100, 77);
+    assert_int_equal(run_again(r, resuming), 1);
+    rig_free(r);
+}
+
 static void a_row_with_other_attributes_is_not_taken_up(void **state) {
     (void)state;
     tree_rig *r = interrupted_rig();
@@ -323,6 +331,7 @@ int main(void) {
         cmocka_unit_test(without_the_flag_nothing_is_taken_up),
         cmocka_unit_test(what_changed_or_is_excluded_stays_out_of_the_store),
         cmocka_unit_test(with_checksums_content_decides),
+        cmocka_unit_test(a_file_rewritten_at_the_same_size_and_time_is_not_taken_up),
         cmocka_unit_test(a_row_with_other_attributes_is_not_taken_up),
         cmocka_unit_test(a_pack_that_is_gone_or_cut_is_written_again),
         cmocka_unit_test(the_journal_holds_numbers_and_may_be_damaged),

@@ -1,7 +1,9 @@
 /* floe_txn_add: sets the sources' files beside the store's, and decides what becomes of each. */
+#include "store/import/census.h"
 #include "store/import/intake.h"
 #include "store/import/loader.h"
 #include "store/import/rerun.h"
+#include "store/import/stamps.h"
 #include "store/import/survey.h"
 #include "store/import/unpacking.h"
 
@@ -12,7 +14,6 @@ typedef struct {
     floe_survey *survey;
     floe_loader *loader;
     /* Only with an unpacker. Members come in any order, so a mirror then waits for the census. */
-    floe_census *census;
     floe_unpacking *unpacking;
     floe_buf mirrored; /* a mirror has dealt with every stored path that is less than this */
     uint64_t steps;
@@ -55,31 +56,24 @@ static floe_status on_counted(void *context, floe_view path, floe_error *err) {
     return has_flag(context, FLOE_ADD_MIRROR) ? mirror_up_to(context, &path, &same_path, err) : FLOE_OK;
 }
 
-static floe_status count_file(adding *a, const floe_found *file, floe_error *err) {
+static floe_status number_source(floe_census *census, floe_found *file, floe_error *err) {
     floe_feed *feed = file->feed;
     floe_view rest = feed->named ? file->relative : floe_view_of("");
-    if (!feed->number) FLOE_TRY(floe_census_source(a->census, feed->root, rest, &feed->number, err));
-    return floe_census_add(a->census, file->path, feed->number, false, err);
+    if (!feed->number) FLOE_TRY(floe_census_source(census, feed->root, rest, &feed->number, err));
+    file->source = feed->number;
+    return FLOE_OK;
 }
 
-/* Notes what the store and an earlier run have at the file's path, and says whether it has to be loaded. */
-static floe_status decide(adding *a, floe_found *file, bool *wanted, floe_error *err) {
+/* Notes what the store and an earlier run have at the file's path, and says whether that spares it. */
+static floe_status decide(adding *a, floe_found *file, bool *spared, floe_error *err) {
     floe_import *import = &a->import;
     const floe_entry *stored;
-    if (a->census) FLOE_TRY(count_file(a, file, err));
-    FLOE_TRY(has_flag(a, FLOE_ADD_MIRROR) && !a->census
+    if (import->census) FLOE_TRY(number_source(import->census, file, err));
+    FLOE_TRY(has_flag(a, FLOE_ADD_MIRROR) && !import->census
                  ? mirror_up_to(a, &file->path, &stored, err)
                  : floe_txn_find(import->txn, file->path, &stored, err));
     FLOE_TRY(floe_intake_meet(import, file, stored, err));
-    bool may_skip = floe_intake_may_skip(import, file);
-    if (!(*wanted = !may_skip || has_flag(a, FLOE_ADD_CHECKSUM))) {
-        floe_txn_count_skipped(import->txn);
-        return FLOE_OK;
-    }
-    FLOE_TRY(floe_intake_find_leftover(import, file, err));
-    file->compare = has_flag(a, FLOE_ADD_CHECKSUM) && (may_skip || file->leftover.path);
-    *wanted = file->compare || !file->leftover.path;
-    return *wanted ? FLOE_OK : floe_txn_take_leftover(import->txn, file->path, &file->leftover, err);
+    return floe_intake_spare_unread(import, file, spared, err);
 }
 
 /* Takes the files out of the array as it goes. All lookups come first, since they need the loader to pause.
@@ -89,14 +83,14 @@ static floe_status add_batch(adding *a, floe_found **files, size_t count, floe_e
     FLOE_TRY(floe_loader_pause(a->loader, err));
     for (size_t i = 0; i < count; i++) {
         floe_found *file = files[i];
-        bool wanted;
+        bool spared;
         if (file->archive) {
             files[i] = NULL;
             FLOE_TRY(floe_unpacking_add(a->unpacking, file, err));
             continue;
         }
-        FLOE_TRY(decide(a, file, &wanted, err));
-        if (wanted) continue;
+        FLOE_TRY(decide(a, file, &spared, err));
+        if (!spared) continue;
         import->progress.files++;
         import->progress.bytes += file->size;
         free(file);
@@ -120,9 +114,9 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
         if (s) return s;
     }
     FLOE_TRY(floe_loader_finish(a->loader, err));
-    if (a->census) {
+    if (a->unpacking) {
         FLOE_TRY(floe_unpacking_finish(a->unpacking, err));
-        FLOE_TRY(floe_census_finish(a->census, on_counted, a, err));
+        FLOE_TRY(floe_census_finish(a->import.census, on_counted, a, err));
     }
     const floe_entry *none;
     if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
@@ -145,9 +139,10 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
     FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
     FLOE_TRY(floe_survey_open(import, sources, count, &a->survey, err));
     if (import->filter.options.unpacker) {
-        FLOE_TRY(floe_census_new(import->txn, &a->census, err));
-        FLOE_TRY(floe_unpacking_new(import, a->census, &a->unpacking, err));
+        FLOE_TRY(floe_census_new(import->txn, &import->census, err));
+        FLOE_TRY(floe_unpacking_new(import, &a->unpacking, err));
     }
+    FLOE_TRY(floe_stamps_new(import->store, &import->stamps, err));
     return floe_loader_new(import, &a->loader, err);
 }
 
@@ -159,10 +154,12 @@ floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count
     floe_status s = prepare(&a, sources, count, options, err);
     if (!s) s = floe_txn_settle(txn, add_all(&a, sources, count, err));
     floe_unpacking_free(a.unpacking);
-    floe_census_free(a.census);
+    floe_census_free(a.import.census);
     floe_loader_free(a.loader);
     floe_survey_close(a.survey);
     floe_pool_free(a.import.pool);
+    floe_stamps_save(a.import.stamps); /* after a failure too, for the run that resumes */
+    floe_stamps_free(a.import.stamps);
     floe_labelling_free(a.import.labelling);
     floe_filter_release(&a.import.filter);
     floe_buf_release(&a.mirrored);

@@ -29,7 +29,7 @@ static floe_status next_input(floe_feed *feed, floe_found **out, floe_error *err
         return floe_no_memory(err);
     (*out)->archive = true;
     (*out)->mode = S_IFIFO;
-    return FLOE_OK;
+    return floe_disk_examine_open(STDIN_FILENO, *out, err);
 }
 
 static void close_input(floe_feed *feed) { free(feed); }
@@ -42,7 +42,7 @@ floe_status floe_standard_input_feed_open(floe_import *import, floe_feed **out, 
     return FLOE_OK;
 }
 
-static bool is_standard_input(const floe_found *file) { return file->feed->next == next_input; }
+bool floe_is_standard_input(const floe_found *file) { return file->feed->next == next_input; }
 
 /* ---- Reading ---- */
 
@@ -77,7 +77,7 @@ static floe_status read_at(floe_archive_file *a, uint64_t offset, void *data, si
     }
     FLOE_TRY(floe_blob_seek(a->blob, (int64_t)offset, FLOE_SEEK_START, err));
     floe_status s = floe_blob_read(a->blob, data, length, got, err);
-    return s ? floe_bucket_failure(s, a->file, err) : FLOE_OK;
+    return s && !a->file->feed->store ? floe_bucket_failure(s, a->file, err) : s;
 }
 
 static floe_status on_read(void *self, uint64_t offset, void *data, size_t length, size_t *got,
@@ -96,13 +96,10 @@ static void on_warning(void *self, const char *message) {
 
 /* A file that the shell has put there can be read anywhere, as a zip needs. */
 static floe_status open_standard_input(floe_archive_file *a, floe_error *err) {
-    struct stat st;
-    if ((a->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) < 0 || fstat(a->fd, &st))
+    if ((a->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)) < 0)
         return floe_fail_errno(err, errno, "cannot read it");
-    off_t start = S_ISREG(st.st_mode) ? lseek(a->fd, 0, SEEK_CUR) : -1;
-    if (start < 0 || start > st.st_size) return FLOE_OK;
-    a->fd_start = (uint64_t)start;
-    a->input.length = (uint64_t)(st.st_size - start);
+    off_t start = S_ISREG(a->file->mode) ? lseek(a->fd, 0, SEEK_CUR) : 0;
+    if (start > 0) a->input.length -= a->fd_start = floe_min((uint64_t)start, a->file->size);
     return FLOE_OK;
 }
 
@@ -111,9 +108,9 @@ floe_status floe_archive_file_open(floe_archive_file *a, const floe_found *file,
         (floe_archive_input){S_ISREG(file->mode) ? file->size : FLOE_UNKNOWN_LENGTH, on_read, on_warning, a};
     a->file = file;
     a->fd = -1;
-    if (is_standard_input(file)) return open_standard_input(a, err);
-    return file->feed->remote ? floe_bucket_open_blob(file, &a->blob, err)
-                              : floe_disk_open(file, &a->fd, err);
+    if (floe_is_standard_input(file)) return open_standard_input(a, err);
+    return floe_feed_is_on_disk(file->feed) ? floe_disk_open(file, &a->fd, err)
+                                            : file->feed->open_blob(file, &a->blob, err);
 }
 
 void floe_archive_file_close(floe_archive_file *a) {

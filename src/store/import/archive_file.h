@@ -27,5 +27,6 @@ floe_status floe_found_classify(floe_found *file, floe_error *err);
 
 /* The source "-", which is one archive. */
 floe_status floe_standard_input_feed_open(floe_import *import, floe_feed **out, floe_error *err);
+bool floe_is_standard_input(const floe_found *file);
 
 #endif

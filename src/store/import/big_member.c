@@ -3,13 +3,13 @@
 
 #include "store/content.h"
 #include "store/import/intake.h"
-#include "util/hash.h"
 
 #include <stdlib.h>
 
 void floe_big_member_release(floe_big_member *b) {
     free(b->file);
     free(b->chunks);
+    floe_hasher_free(b->hasher);
     *b = (floe_big_member){0};
 }
 
@@ -37,7 +37,9 @@ static floe_status start_writing(floe_big_member *b, floe_error *err) {
 }
 
 floe_status floe_big_member_begin(floe_big_member *b, floe_found *file, floe_error *err) {
-    *b = (floe_big_member){.file = file};
+    *b = (floe_big_member){.file = file, .hasher = floe_hasher_new()};
+    if (!b->hasher) return floe_no_memory(err);
+    floe_hasher_reset(b->hasher);
     floe_import *import = import_of(b);
     /* An earlier run packed the file only if the store's was no match. */
     const floe_entry *twin = file->leftover.path ? &file->leftover : &file->stored;
@@ -52,6 +54,8 @@ floe_status floe_big_member_begin(floe_big_member *b, floe_found *file, floe_err
 }
 
 floe_status floe_big_member_write(floe_big_member *b, floe_view piece, floe_error *err) {
+    floe_hasher_update(b->hasher, piece);
+    b->length += piece.len;
     while (b->twin && piece.len) {
         floe_view chunk = {piece.data, (size_t)floe_min(piece.len, FLOE_CHUNK_BYTES)};
         if (chunk.len == floe_min(b->twin->size - b->matched, FLOE_CHUNK_BYTES) &&
@@ -72,7 +76,10 @@ static floe_status end_file(floe_big_member *b, floe_error *err) {
         return floe_intake_spare(import_of(b), b->file, b->twin->checksum, &spared, err);
     }
     if (b->twin) FLOE_TRY(start_writing(b, err));
-    return floe_txn_put_end(import_of(b)->txn, err);
+    FLOE_TRY(floe_txn_put_end(import_of(b)->txn, err));
+    uint64_t checksum = floe_hasher_digest(b->hasher);
+    b->file->size = b->length;
+    return floe_intake_note_written(import_of(b), b->file, &checksum, err);
 }
 
 floe_status floe_big_member_end(floe_big_member *b, floe_error *err) {

@@ -4,6 +4,7 @@
 #define FLOE_STORE_IMPORT_BIG_MEMBER_H
 
 #include "store/import/import.h"
+#include "util/hash.h"
 
 /* Starts as {0}. */
 typedef struct {
@@ -11,6 +12,8 @@ typedef struct {
     const floe_entry *twin; /* NULL once the transaction has begun the file */
     uint64_t *chunks;       /* the twin's checksums */
     uint64_t matched;
+    floe_hasher *hasher; /* of all its content */
+    uint64_t length;
 } floe_big_member;
 
 /* Takes over `file`, even on failure. Its stored and leftover rows are set. */

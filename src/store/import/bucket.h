@@ -8,10 +8,6 @@ floe_status floe_bucket_feed_open(floe_import *import, const char *url, floe_fee
 /* Comes after all feeds are closed, and adds their traffic to the store's. */
 void floe_buckets_close(floe_import *import);
 
-/* Runs in a task. */
-floe_status floe_bucket_load(const floe_stretch *stretches, size_t count, floe_error *err);
-/* The object as it was listed. */
-floe_status floe_bucket_open_blob(const floe_found *file, floe_blob **out, floe_error *err);
 /* Explains the failure of a read of `file`. */
 floe_status floe_bucket_failure(floe_status s, const floe_found *file, floe_error *err);
 

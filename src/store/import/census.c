@@ -7,7 +7,15 @@
 #include <stdlib.h>
 
 /* A record's value, which sorts a path's records by source and then by age. */
-enum { SOURCE = 0, AGE = 5, FOLDER = 10, VALUE_BYTES = 11, NUMBER_BYTES = 5 };
+enum { SOURCE = 0, AGE = 5, FLAGS = 10, SIZE = 11, CHECKSUM = 17, VALUE_BYTES = 25 };
+enum { NUMBER_BYTES = 5, SIZE_BYTES = 6, CHECKSUM_BYTES = 8 };
+enum { IS_FOLDER = 1, IS_LINK = 2, IS_KEPT = 4, IS_UNREAD = 8 };
+
+/* What the sources have given at one path. */
+typedef struct {
+    uint64_t giver; /* the first source that ends with a file there, or 0 */
+    bool had_file, kept, written;
+} outcome;
 
 typedef struct {
     size_t length;
@@ -52,37 +60,70 @@ floe_status floe_census_source(floe_census *c, const char *root, floe_view rest,
 
 #define quote_source(c, source) floe_quote((const char *)(c)->names.data + (source)-1)
 
-floe_status floe_census_add(floe_census *c, floe_view path, uint64_t source, bool folder, floe_error *err) {
-    uint8_t value[VALUE_BYTES] = {[FOLDER] = folder};
+static floe_status add(floe_census *c, floe_view path, uint64_t source, uint8_t value[VALUE_BYTES],
+                       floe_error *err) {
     floe_store_be(value + SOURCE, source, NUMBER_BYTES);
     floe_store_be(value + AGE, floe_sorter_count(c->sorter), NUMBER_BYTES);
-    return floe_sorter_add(c->sorter, path, floe_view_at(value, sizeof value), err);
+    return floe_sorter_add(c->sorter, path, floe_view_at(value, VALUE_BYTES), err);
+}
+
+floe_status floe_census_add_file(floe_census *c, floe_view path, const floe_census_file *file,
+                                 floe_error *err) {
+    uint8_t value[VALUE_BYTES] = {[FLAGS] = (file->link ? IS_LINK : 0) | (file->kept ? IS_KEPT : 0) |
+                                            (file->checksum ? 0 : IS_UNREAD)};
+    floe_store_be(value + SIZE, file->size, SIZE_BYTES);
+    if (file->checksum) floe_store_be(value + CHECKSUM, *file->checksum, CHECKSUM_BYTES);
+    return add(c, path, file->source, value, err);
+}
+
+floe_status floe_census_add_folder(floe_census *c, floe_view path, uint64_t source, floe_error *err) {
+    return add(c, path, source, (uint8_t[VALUE_BYTES]){[FLAGS] = IS_FOLDER}, err);
 }
 
 static bool is_at_path(const floe_census *c) {
     return c->record && floe_view_equal(c->record->key, floe_buf_view(&c->path));
 }
 
-static uint64_t source_of(const floe_sorted *record) {
-    return floe_load_be(record->value.data + SOURCE, NUMBER_BYTES);
+static uint64_t source_of(const uint8_t *value) { return floe_load_be(value + SOURCE, NUMBER_BYTES); }
+
+static bool is_identical(const uint8_t *a, const uint8_t *b) {
+    size_t known = SIZE_BYTES + ((a[FLAGS] | b[FLAGS]) & IS_UNREAD ? 0 : CHECKSUM_BYTES);
+    return !((a[FLAGS] ^ b[FLAGS]) & IS_LINK) && !memcmp(a + SIZE, b + SIZE, known);
 }
 
-/* Reads the records of the next path. `*giver` is the source that ends with a file there, or 0. */
-static floe_status next_path(floe_census *c, uint64_t *giver, bool *had_file, floe_error *err) {
+/* Reads the records of the next path. */
+static floe_status next_path(floe_census *c, outcome *out, floe_error *err) {
+    uint8_t first[VALUE_BYTES], value[VALUE_BYTES];
     FLOE_TRY(floe_buf_set(&c->path, c->record->key, err));
-    for (*giver = 0, *had_file = false; is_at_path(c);) {
-        uint64_t source = source_of(c->record);
-        bool is_file = !c->record->value.data[FOLDER];
-        *had_file |= is_file;
+    for (*out = (outcome){0}; is_at_path(c);) {
+        uint64_t source = source_of(memcpy(value, c->record->value.data, VALUE_BYTES));
         FLOE_TRY(floe_sorter_next(c->sorter, &c->record, err));
-        if (!is_file || (is_at_path(c) && source_of(c->record) == source)) continue;
-        if (*giver)
-            return floe_fail(err, FLOE_INVALID, "two sources give one path: %s is in %s and in %s",
-                             floe_quote_view(floe_buf_view(&c->path)), quote_source(c, *giver),
+        if (value[FLAGS] & IS_FOLDER) continue;
+        out->had_file = true;
+        if (is_at_path(c) && source_of(c->record->value.data) == source) continue;
+        if (out->giver && !is_identical(first, value))
+            return floe_fail(err, FLOE_INVALID,
+                             "two sources give one path: %s is in %s and in %s, with different content. "
+                             "--unpack-into-folders gives each archive a folder of its own",
+                             floe_quote_view(floe_buf_view(&c->path)), quote_source(c, out->giver),
                              quote_source(c, source));
-        *giver = source;
+        *(value[FLAGS] & IS_KEPT ? &out->kept : &out->written) = true;
+        if (!out->giver) out->giver = source_of(memcpy(first, value, VALUE_BYTES));
     }
     return FLOE_OK;
+}
+
+/* Identical files may differ in time or mode. If the store has one of them, that one stays: otherwise they
+ * would replace each other in every import. */
+static floe_status prefer_stored(floe_census *c, floe_view path, floe_error *err) {
+    const floe_entry *found;
+    FLOE_TRY(floe_txn_find_stored(c->txn, path, &found, err));
+    if (!found) return FLOE_OK;
+    floe_entry stored = *found;
+    FLOE_TRY(floe_txn_find(c->txn, path, &found, err));
+    bool replaced = found && found->checksum == stored.checksum &&
+                    (found->pack != stored.pack || found->row != stored.row);
+    return replaced ? floe_txn_point(c->txn, path, &stored, err) : FLOE_OK;
 }
 
 static floe_status check_not_below_file(floe_census *c, uint64_t source, floe_error *err) {
@@ -103,14 +144,15 @@ floe_status floe_census_finish(floe_census *c, floe_status (*visit)(void *, floe
                                void *context, floe_error *err) {
     FLOE_TRY(floe_sorter_rewind(c->sorter, err));
     FLOE_TRY(floe_sorter_next(c->sorter, &c->record, err));
-    for (uint64_t steps = 1, giver; c->record; steps++) {
-        bool had_file;
+    for (uint64_t steps = 1; c->record; steps++) {
+        outcome at;
         if (steps % 4096 == 0) FLOE_TRY(floe_check_interrupt(&floe_txn_store(c->txn)->tuning.world, err));
-        FLOE_TRY(next_path(c, &giver, &had_file, err));
-        if (!visit || !had_file) continue;
+        FLOE_TRY(next_path(c, &at, err));
+        if (!visit || !at.had_file) continue;
         floe_view path = floe_buf_view(&c->path);
-        if (giver) FLOE_TRY(check_not_below_file(c, giver, err));
-        FLOE_TRY(giver ? visit(context, path, err) : floe_txn_remove(c->txn, path, err));
+        if (at.giver) FLOE_TRY(check_not_below_file(c, at.giver, err));
+        if (at.kept && at.written) FLOE_TRY(prefer_stored(c, path, err));
+        FLOE_TRY(at.giver ? visit(context, path, err) : floe_txn_remove(c->txn, path, err));
     }
     return FLOE_OK;
 }

@@ -10,7 +10,7 @@
 /* `url` is a path or a file: URL, of a folder or of anything else. */
 floe_status floe_disk_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err);
 
-/* These two run in tasks. The first passes over objects and standard input. */
+/* These two run in tasks. The first passes over the files of other kinds of source. */
 floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error *err);
 floe_status floe_disk_load(const floe_stretch *stretches, size_t count, floe_error *err);
 
@@ -18,6 +18,8 @@ floe_status floe_disk_load(const floe_stretch *stretches, size_t count, floe_err
 floe_status floe_disk_open(const floe_found *file, int *fd, floe_error *err);
 /* FLOE_CONFLICT unless the open file is still as it was examined. */
 floe_status floe_disk_check(int fd, const floe_found *file, floe_error *err);
+/* Notes in `file` what that check needs. Returns once any further write would show. */
+floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err);
 
 /* ---- Between the walk and the reads ---- */
 

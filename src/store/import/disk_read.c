@@ -2,11 +2,15 @@
 #include "store/import/disk.h"
 
 #include "util/file.h"
+#include "util/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <time.h>
 #include <unistd.h>
+
+enum { NS_IN_S = 1000000000, WAIT_STEP_NS = 1000000 };
 
 void floe_disk_way_release(floe_disk_way *way) {
     if (!way->feed) return;
@@ -46,6 +50,44 @@ static floe_status unreadable(const floe_found *file, int number, floe_error *er
     return floe_fail_errno(err, number, "cannot read %s", floe_found_quote(file));
 }
 
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * NS_IN_S + (uint64_t)time.tv_nsec;
+}
+
+static void describe(floe_found *file, const struct stat *st) {
+    file->size = (uint64_t)st->st_size;
+    file->modified_us = floe_modified_us(st);
+    file->mode = st->st_mode;
+    file->changed_ns = nanoseconds(st->st_ctim);
+    file->natural_time = file->changed_ns == nanoseconds(st->st_mtim);
+    file->stamp = floe_hash(floe_view_at((uint64_t[]){st->st_ino, file->changed_ns}, 2 * sizeof(uint64_t)));
+}
+
+static uint64_t file_clock_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return nanoseconds(now);
+}
+
+/* The clock that gives files their times moves in steps: some milliseconds, or up to two seconds on a file
+ * system without fractions. A write within the step of the last one would leave no sign. So a file is read
+ * only once that step is over. A time that lies further ahead comes from another machine's clock. */
+static void wait_until_writes_show(const floe_found *file) {
+    uint64_t longest = (uint64_t)2 * NS_IN_S;
+    uint64_t end = file->changed_ns + (file->changed_ns % NS_IN_S ? 0 : longest);
+    uint64_t most = end == file->changed_ns ? NS_IN_S / 50 : longest;
+    while (end - file_clock_ns() <= most) nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
+}
+
+floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err) {
+    struct stat st;
+    if (fstat(fd, &st)) return unreadable(file, errno, err);
+    if (!S_ISREG(st.st_mode)) return FLOE_OK;
+    describe(file, &st);
+    wait_until_writes_show(file);
+    return FLOE_OK;
+}
+
 static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err) {
     const char *name;
     struct stat st;
@@ -57,9 +99,7 @@ static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err
     char target[PATH_MAX];
     if (S_ISLNK(st.st_mode) && (st.st_size = readlinkat(way->descent.fd, name, target, sizeof target)) < 0)
         return unreadable(file, errno, err);
-    file->size = (uint64_t)st.st_size;
-    file->modified_us = floe_modified_us(&st);
-    file->mode = st.st_mode;
+    describe(file, &st);
     return FLOE_OK;
 }
 
@@ -67,15 +107,19 @@ floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error
     floe_disk_way way = {0};
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < count; i++)
-        if (!files[i]->feed->remote && !files[i]->archive) s = examine(&way, files[i], err);
+        if (floe_feed_is_on_disk(files[i]->feed) && !files[i]->archive) s = examine(&way, files[i], err);
     floe_disk_way_release(&way);
+    for (size_t i = 0; !s && i < count; i++) wait_until_writes_show(files[i]);
     return s;
 }
 
 static floe_status load_link(int folder, const char *name, const floe_stretch *stretch, floe_error *err) {
     ssize_t got = readlinkat(folder, name, (char *)stretch->data, stretch->length + 1);
     if (got < 0 && errno != EINVAL) return unreadable(stretch->file, errno, err);
-    return (size_t)got == stretch->length ? FLOE_OK : floe_found_changed(stretch->file, "was replaced", err);
+    struct stat st;
+    bool same = (size_t)got == stretch->length && !fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) &&
+                nanoseconds(st.st_ctim) == stretch->file->changed_ns;
+    return same ? FLOE_OK : floe_found_changed(stretch->file, "was replaced", err);
 }
 
 /* `*no_atime` is O_NOATIME until that is refused, as it is for other people's files. */
@@ -110,7 +154,9 @@ floe_status floe_disk_check(int fd, const floe_found *file, floe_error *err) {
     if (!S_ISREG(st.st_mode)) return floe_found_changed(file, "was replaced", err);
     if ((uint64_t)st.st_size != file->size)
         return floe_found_changed(file, (uint64_t)st.st_size > file->size ? "grew" : "shrank", err);
-    return floe_modified_us(&st) == file->modified_us ? FLOE_OK : floe_found_changed(file, "changed", err);
+    /* A program can put the time of modification back, but not the ctime. */
+    bool same = floe_modified_us(&st) == file->modified_us && nanoseconds(st.st_ctim) == file->changed_ns;
+    return same ? FLOE_OK : floe_found_changed(file, "changed", err);
 }
 
 /* Looking after the read covers the whole time since the file was examined. */

@@ -2,6 +2,7 @@
 #include "store/import/disk.h"
 
 #include "io/url.h"
+#include "store/import/other_store.h"
 #include "util/file.h"
 #include "util/sorter.h"
 #include "util/text.h"
@@ -9,6 +10,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -209,7 +211,22 @@ static floe_status begin_with_file(walk *w, const char *path, floe_error *err) {
     return w->lone ? FLOE_OK : floe_no_memory(err);
 }
 
-static floe_status begin_with_folder(walk *w, const char *path, const struct stat *st, floe_error *err) {
+/* Whether its folder metadata/ has a name that a store's would have. */
+static bool may_be_store(int place) {
+    int fd = openat(place, "metadata", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    const struct dirent *entry = NULL;
+    while (stream && (entry = readdir(stream)) && fnmatch("v[0-9]*.metadata.json", entry->d_name, 0))
+        continue;
+    if (stream)
+        closedir(stream);
+    else
+        floe_close(fd);
+    return entry;
+}
+
+static floe_status begin_with_folder(walk *w, const char *path, int place, const struct stat *st,
+                                     floe_feed **other_store, floe_error *err) {
     floe_feed *feed = &w->disk.feed;
     w->disk.root = (floe_identity){st->st_dev, st->st_ino};
     if (!(feed->root = floe_format("%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/")))
@@ -218,29 +235,34 @@ static floe_status begin_with_folder(walk *w, const char *path, const struct sta
     struct stat store;
     if (location[0] == '/' && !stat(location, &store)) w->store = (floe_identity){store.st_dev, store.st_ino};
     if (floe_identity_is(w->store, st)) return floe_feed_refuse_store(feed, err);
-    return start_listing(w, NULL, floe_view_of(""), &w->unlisted, err);
+    if (may_be_store(place)) FLOE_TRY(floe_store_feed_open(feed->import, feed->root, other_store, err));
+    return *other_store ? FLOE_OK : start_listing(w, NULL, floe_view_of(""), &w->unlisted, err);
 }
 
-static floe_status begin(walk *w, const char *path, floe_error *err) {
+static floe_status begin(walk *w, const char *path, floe_feed **other_store, floe_error *err) {
     struct stat st;
+    floe_status s;
     int fd = floe_open_place(path);
-    bool failed = fd < 0 || fstat(fd, &st);
-    int failure = errno;
+    if (fd < 0 || fstat(fd, &st))
+        s = floe_fail_errno(err, errno, "cannot read the source %s", floe_quote(path));
+    else
+        s = S_ISDIR(st.st_mode) ? begin_with_folder(w, path, fd, &st, other_store, err)
+                                : begin_with_file(w, path, err);
     floe_close(fd);
-    if (failed) return floe_fail_errno(err, failure, "cannot read the source %s", floe_quote(path));
-    return S_ISDIR(st.st_mode) ? begin_with_folder(w, path, &st, err) : begin_with_file(w, path, err);
+    return s;
 }
 
 floe_status floe_disk_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err) {
     *out = NULL;
     walk *w = calloc(1, sizeof *w);
     if (!w) return floe_no_memory(err);
-    w->disk.feed = (floe_feed){.import = import, .next = next_file, .close = close_walk};
+    w->disk.feed =
+        (floe_feed){.import = import, .next = next_file, .load = floe_disk_load, .close = close_walk};
     char *path = NULL;
     floe_status s = floe_url_local_path(url, &path, err);
-    if (!s) s = begin(w, path, err);
+    if (!s) s = begin(w, path, out, err);
     free(path);
-    if (s)
+    if (s || *out)
         close_walk(&w->disk.feed);
     else
         *out = &w->disk.feed;

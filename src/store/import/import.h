@@ -14,12 +14,15 @@ typedef struct {
     floe_pool *pool;
     unsigned threads;
     bool remote;          /* some source is on S3 */
+    bool has_store;       /* some source is a store on a disk */
     bool follows_changes; /* the transaction had some before */
 
     floe_labelling *labelling; /* or NULL. Not for tasks */
     floe_progress progress;
     size_t listings_ahead;       /* local folders that are being listed before their turn */
     struct floe_bucket *buckets; /* of the sources on S3 */
+    struct floe_stamps *stamps;  /* not for tasks */
+    struct floe_census *census;  /* only with an unpacker. Not for tasks */
 } floe_import;
 
 typedef struct floe_feed floe_feed;
@@ -34,7 +37,12 @@ typedef struct floe_found {
     uint64_t size;
     int64_t modified_us;
     uint32_t mode;
-    const char *tag; /* or NULL */
+    const char *tag;     /* of an object, or NULL */
+    uint64_t changed_ns; /* a local file's ctime */
+    uint64_t stamp;      /* see stamps.h. 0 if it has none */
+    bool natural_time;   /* the system gave it its time when it was last written, and no program did */
+    floe_entry origin;   /* its row in the store that is its source, or zeros */
+    uint64_t source;     /* its number in the census */
 
     floe_entry stored;   /* the store's file at this path, or zeros */
     floe_entry leftover; /* a row of an earlier run that may do for it, or zeros */
@@ -55,18 +63,26 @@ typedef struct {
     uint64_t checksum; /* if it is the whole file */
 } floe_stretch;
 
+enum { FLOE_MOST_STRETCHES = 256 };
+
 /* The start of each kind's own struct. */
 struct floe_feed {
     floe_import *import;
-    bool remote;
-    bool named;      /* the source is one file */
-    uint64_t number; /* in the census, once it is there */
-    char *root;      /* what comes before a relative path in the source's name for a file */
+    floe_store *store; /* if the source is one */
+    bool named;        /* the source is one file */
+    uint64_t number;   /* in the census, once it is there */
+    char *root;        /* what comes before a relative path in the source's name for a file */
     /* The next file that the filter lets find, in byte order, or NULL. The caller owns it. */
     floe_status (*next)(floe_feed *feed, floe_found **out, floe_error *err);
+    /* Runs in a task. The stretches come from feeds that have this same call, and the same `store`. */
+    floe_status (*load)(const floe_stretch *stretches, size_t count, floe_error *err);
+    /* For reading an archive, as it was found. NULL for a local disk. */
+    floe_status (*open_blob)(const floe_found *file, floe_blob **out, floe_error *err);
     /* No task uses its files any more. */
     void (*close)(floe_feed *feed);
 };
+
+static inline bool floe_feed_is_on_disk(const floe_feed *feed) { return !feed->open_blob; }
 
 /* The file at `folder` and `name`, below the feed's root. NULL without memory. */
 floe_found *floe_found_new(floe_feed *feed, floe_view folder, floe_view name, const char *tag);

@@ -14,11 +14,17 @@ floe_status floe_intake_find_leftover(floe_import *import, floe_found *file, flo
 /* Skips the file or takes up its leftover row, if either has this checksum. */
 floe_status floe_intake_spare(floe_import *import, const floe_found *file, uint64_t checksum, bool *spared,
                               floe_error *err);
+/* The same if that can be told without reading the file. Otherwise it has to be loaded, and `file->compare`
+ * says whether its checksum may still spare it. */
+floe_status floe_intake_spare_unread(floe_import *import, floe_found *file, bool *spared, floe_error *err);
 
 /* The attributes that the file gets, or NULL for none. The caller gives them to floe_free. */
 floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err);
 /* Appends the whole of `content`, or begins the file if that is NULL. */
 floe_status floe_intake_append(floe_import *import, const floe_found *file, const floe_view *content,
                                uint64_t checksum, floe_error *err);
+/* For a file that was neither spared nor appended whole. `checksum` is NULL if a dry run has not read it. */
+floe_status floe_intake_note_written(floe_import *import, const floe_found *file, const uint64_t *checksum,
+                                     floe_error *err);
 
 #endif

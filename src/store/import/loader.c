@@ -1,15 +1,12 @@
 /* A ring of groups: each holds many small files, or one piece of a big one, and is loaded by one task. */
 #include "store/import/loader.h"
 
-#include "store/import/bucket.h"
-#include "store/import/disk.h"
 #include "store/import/intake.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
 
 enum {
-    GROUP_FILES = 256,
     DISK_GROUP_BYTES = 2 << 20,
     BUCKET_GROUP_BYTES = 8 << 20,
     DISK_GROUPS = 32, /* at most */
@@ -19,7 +16,7 @@ enum {
 /* A file belongs to the stretch that ends it. */
 typedef struct {
     floe_task task;
-    floe_stretch stretches[GROUP_FILES];
+    floe_stretch stretches[FLOE_MOST_STRETCHES];
     size_t count, bytes;
     floe_buf memory;
 } group;
@@ -40,7 +37,8 @@ static bool is_whole(const floe_stretch *s) { return s->length == s->file->size;
 static group *group_at(floe_loader *l, size_t position) { return &l->ring[position % l->depth]; }
 
 floe_status floe_loader_new(floe_import *import, floe_loader **out, floe_error *err) {
-    size_t depth = (size_t)floe_min(2 * import->threads, import->remote ? BUCKET_GROUPS : DISK_GROUPS);
+    size_t depth = (size_t)floe_min(2 * import->threads,
+                                    import->remote || import->has_store ? BUCKET_GROUPS : DISK_GROUPS);
     floe_loader *l = *out = calloc(1, sizeof *l + depth * sizeof(group));
     if (!l) return floe_no_memory(err);
     l->import = import;
@@ -67,31 +65,31 @@ void floe_loader_free(floe_loader *l) {
 
 /* ---- Appending ---- */
 
+/* Gives the last piece of a big file the checksum of all. */
+static floe_status hash_piece(floe_loader *l, floe_stretch *s, floe_error *err) {
+    if (!l->hasher && !(l->hasher = floe_hasher_new())) return floe_no_memory(err);
+    if (!s->offset) floe_hasher_reset(l->hasher);
+    floe_hasher_update(l->hasher, floe_view_at(s->data, s->length));
+    s->checksum = floe_hasher_digest(l->hasher);
+    if (!is_last(s) || !s->file->origin.path || s->checksum == s->file->origin.checksum) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT, "%s is damaged: it does not match its checksum",
+                     floe_found_quote(s->file));
+}
+
 static floe_status append_piece(floe_loader *l, const floe_stretch *s, floe_error *err) {
     if (!s->offset) FLOE_TRY(floe_intake_append(l->import, s->file, NULL, 0, err));
     FLOE_TRY(floe_txn_append_piece(l->import->txn, floe_view_at(s->data, s->length), err));
-    l->in_file = !is_last(s);
-    return l->in_file ? FLOE_OK : floe_txn_append_end(l->import->txn, err);
-}
-
-/* Whether the file is spared for its checksum, as far as can be told yet. */
-static floe_status compare(floe_loader *l, const floe_stretch *s, bool *same, floe_error *err) {
-    uint64_t checksum = s->checksum;
-    if (!is_whole(s)) {
-        if (!l->hasher && !(l->hasher = floe_hasher_new())) return floe_no_memory(err);
-        if (!s->offset) floe_hasher_reset(l->hasher);
-        floe_hasher_update(l->hasher, floe_view_at(s->data, s->length));
-        checksum = floe_hasher_digest(l->hasher);
-    }
-    *same = true;
-    return is_last(s) ? floe_intake_spare(l->import, s->file, checksum, same, err) : FLOE_OK;
+    if ((l->in_file = !is_last(s))) return FLOE_OK;
+    FLOE_TRY(floe_txn_append_end(l->import->txn, err));
+    return floe_intake_note_written(l->import, s->file, &s->checksum, err);
 }
 
 static floe_status use_stretch(floe_loader *l, floe_stretch *s, floe_error *err) {
     floe_found *file = s->file;
-    bool same = false;
+    bool same = file->compare; /* as far as can be told yet */
     if (!file->counted) l->import->progress.bytes += s->length;
-    if (file->compare) FLOE_TRY(compare(l, s, &same, err));
+    if (!is_whole(s)) FLOE_TRY(hash_piece(l, s, err));
+    if (file->compare && is_last(s)) FLOE_TRY(floe_intake_spare(l->import, file, s->checksum, &same, err));
     if (!same && is_whole(s)) {
         floe_view content = floe_view_at(s->data, s->length);
         FLOE_TRY(floe_intake_append(l->import, file, &content, s->checksum, err));
@@ -124,7 +122,11 @@ static floe_status use_oldest(floe_loader *l, floe_error *err) {
 
 /* ---- Loading ---- */
 
-static bool is_remote(const group *g) { return g->stretches[0].file->feed->remote; }
+static const floe_feed *feed_of(const group *g) { return g->stretches[0].file->feed; }
+
+static bool may_join(const group *g, const floe_feed *feed) {
+    return !g->count || (feed_of(g)->load == feed->load && feed_of(g)->store == feed->store);
+}
 
 static floe_status load_group(floe_task *task, floe_error *err) {
     group *g = (group *)task;
@@ -133,8 +135,7 @@ static floe_status load_group(floe_task *task, floe_error *err) {
     if (!data) return floe_no_memory(err);
     /* Local stretches are read in turn, so the byte past each one is free to be written. */
     for (size_t i = 0; i < g->count; data += g->stretches[i++].length) g->stretches[i].data = data;
-    FLOE_TRY(is_remote(g) ? floe_bucket_load(g->stretches, g->count, err)
-                          : floe_disk_load(g->stretches, g->count, err));
+    FLOE_TRY(feed_of(g)->load(g->stretches, g->count, err));
     for (floe_stretch *s = g->stretches; s < g->stretches + g->count; s++)
         if (is_whole(s)) s->checksum = floe_hash(floe_view_at(s->data, s->length));
     return FLOE_OK;
@@ -149,13 +150,12 @@ static floe_status start_group(floe_loader *l, floe_error *err) {
 }
 
 static floe_status split(floe_loader *l, floe_found *file, floe_error *err) {
-    size_t most = file->feed->remote ? BUCKET_GROUP_BYTES : DISK_GROUP_BYTES;
+    size_t most = floe_feed_is_on_disk(file->feed) ? DISK_GROUP_BYTES : BUCKET_GROUP_BYTES;
     l->splitting = file;
     for (uint64_t offset = 0; l->splitting;) {
         floe_stretch next = {file, offset, (size_t)floe_min(file->size - offset, most), NULL, 0};
         group *g = group_at(l, l->tail);
-        if (g->count == GROUP_FILES || g->bytes + next.length > most ||
-            (g->count && is_remote(g) != file->feed->remote)) {
+        if (g->count == FLOE_MOST_STRETCHES || g->bytes + next.length > most || !may_join(g, file->feed)) {
             FLOE_TRY(start_group(l, err));
             g = group_at(l, l->tail);
         }
@@ -173,8 +173,10 @@ static floe_status take(floe_loader *l, floe_found *file, floe_error *err) {
     import->progress.files++;
     import->progress.bytes += file->counted ? 0 : file->size;
     floe_status s = floe_intake_append(import, file, NULL, 0, err);
+    if (!s) s = floe_txn_append_end(import->txn, err);
+    if (!s) s = floe_intake_note_written(import, file, NULL, err);
     free(file);
-    return s ? s : floe_txn_append_end(import->txn, err);
+    return s;
 }
 
 static floe_status take_differing(floe_loader *l, floe_error *err) {

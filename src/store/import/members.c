@@ -162,7 +162,8 @@ static floe_status step(floe_members *m, floe_error *err) {
 static floe_status fill(floe_members *m, floe_error *err) {
     floe_item_batch *b = m->batch;
     if (!m->reader) {
-        m->covered = floe_filter_passes(filter_of(m), m->file->relative) && S_ISREG(m->file->mode);
+        m->covered = floe_filter_passes(filter_of(m), m->file->relative) && S_ISREG(m->file->mode) &&
+                     !floe_is_standard_input(m->file);
         FLOE_TRY(floe_archive_file_open(&m->source, m->file, err));
         FLOE_TRY(filter_of(m)->unpacker.open(&m->source.input, &m->reader, err));
     }

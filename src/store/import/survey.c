@@ -62,6 +62,7 @@ static floe_status open_sources(floe_survey *survey, const char *const *urls, si
         const char *url = urls[survey->source_count];
         floe_feed **feed = &survey->sources[survey->source_count].feed;
         FLOE_TRY(open_feed(survey, url, feed, err));
+        if ((*feed)->store) survey->import->has_store = true;
     }
     for (source *s = survey->sources; s < survey->sources + count; s++) {
         FLOE_TRY(s->feed->next(s->feed, &s->file, err));

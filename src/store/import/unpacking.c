@@ -2,6 +2,7 @@
 #include "store/import/unpacking.h"
 
 #include "store/import/big_member.h"
+#include "store/import/census.h"
 #include "store/import/hard_links.h"
 #include "store/import/intake.h"
 #include "store/import/members.h"
@@ -15,25 +16,22 @@ typedef struct {
     floe_found *file;
     floe_members members;
     floe_item_batch batches[2]; /* one is used while the other is filled */
-    uint64_t source;            /* in the census */
     uint64_t length, read, given;
     bool has_file;
 } lane;
 
 struct floe_unpacking {
     floe_import *import;
-    floe_census *census;
     floe_sorter *hard_links;
     floe_big_member big;
-    bool checked_early;
+    bool names_collide, checked_early;
     lane *lanes[MOST_OPEN];
     size_t count, turn;
 };
 
-floe_status floe_unpacking_new(floe_import *import, floe_census *census, floe_unpacking **out,
-                               floe_error *err) {
+floe_status floe_unpacking_new(floe_import *import, floe_unpacking **out, floe_error *err) {
     if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
-    **out = (floe_unpacking){import, .census = census};
+    **out = (floe_unpacking){.import = import};
     return FLOE_OK;
 }
 
@@ -79,13 +77,19 @@ static floe_status charge(const floe_unpacking *u, lane *l, const floe_found *me
     return blame(l, member, FLOE_INVALID, err);
 }
 
-/* Shards that share their names mostly do so from the first. That is best said before all are uploaded. */
-static floe_status check_early(floe_unpacking *u, const floe_found *member, floe_error *err) {
+/* Whether another source has given a file at the member's path. */
+static floe_status find_collision(floe_unpacking *u, const floe_found *member, floe_error *err) {
     const floe_entry *now;
     FLOE_TRY(floe_txn_find(u->import->txn, member->path, &now, err));
-    if (!now || (now->pack == member->stored.pack && now->row == member->stored.row)) return FLOE_OK;
+    u->names_collide = now && (now->pack != member->stored.pack || now->row != member->stored.row);
+    return FLOE_OK;
+}
+
+/* Shards that share their names mostly do so from the first. That is best said before all are uploaded. */
+static floe_status check_early(floe_unpacking *u, floe_error *err) {
+    if (!u->names_collide || u->checked_early || u->big.file) return FLOE_OK;
     u->checked_early = true;
-    return floe_census_check(u->census, err);
+    return floe_census_check(u->import->census, err);
 }
 
 /* The transaction's own changes are searched only if it had some before, since that slows as they grow. */
@@ -93,11 +97,11 @@ static floe_status introduce(floe_unpacking *u, lane *l, floe_found *member, flo
     floe_import *import = u->import;
     const floe_entry *stored;
     import->progress.files++;
-    FLOE_TRY(floe_census_add(u->census, member->path, l->source, false, err));
+    member->source = l->file->source;
     FLOE_TRY(import->follows_changes ? floe_txn_find(import->txn, member->path, &stored, err)
                                      : floe_txn_find_stored(import->txn, member->path, &stored, err));
     FLOE_TRY(floe_intake_meet(import, member, stored, err));
-    if (!l->has_file && !u->checked_early) FLOE_TRY(check_early(u, member, err));
+    if (!l->has_file && !u->names_collide) FLOE_TRY(find_collision(u, member, err));
     l->has_file = true;
     return floe_intake_find_leftover(import, member, err);
 }
@@ -129,7 +133,9 @@ static floe_status use_hard_link(floe_unpacking *u, lane *l, floe_found *link, f
     FLOE_TRY(charge(u, l, link, link->path.len + link->size, 0, err));
     FLOE_TRY(introduce(u, l, link, err));
     FLOE_TRY(floe_intake_spare(u->import, link, target.checksum, &spared, err));
-    return spared ? FLOE_OK : floe_hard_link_add(&u->hard_links, link, &target, err);
+    if (spared) return FLOE_OK;
+    FLOE_TRY(floe_hard_link_add(&u->hard_links, link, &target, err));
+    return floe_intake_note_written(u->import, link, &target.checksum, err);
 }
 
 /* It outlasts its batch, so it gets memory of its own. */
@@ -168,7 +174,7 @@ static floe_status use_item(floe_unpacking *u, lane *l, const floe_item *item, c
         return use_piece(u, l, content, item->goes_on, err);
     case FLOE_ITEM_FOLDER:
         FLOE_TRY(charge(u, l, &member, member.path.len, 0, err));
-        return floe_census_add(u->census, member.path, l->source, true, err);
+        return floe_census_add_folder(u->import->census, member.path, l->file->source, err);
     default:
         floe_store_warn(u->import->store, "skipped %s of %s: it is a %s", floe_quote_view(member.relative),
                         floe_found_quote(l->file), floe_special_kind(item->mode));
@@ -209,6 +215,7 @@ static floe_status take_turn(floe_unpacking *u, floe_error *err) {
     if (!b->last) floe_members_start_batch(&l->members);
     if (u->import->store->remote) FLOE_TRY(look_ahead(u, b, err));
     for (size_t i = 0; i < b->count; i++) FLOE_TRY(use_item(u, l, &b->items[i], b->bytes.data, err));
+    FLOE_TRY(check_early(u, err));
     if (b->last) {
         free_lane(l);
         memmove(u->lanes + u->turn, u->lanes + u->turn + 1, (--u->count - u->turn) * sizeof(lane *));
@@ -228,7 +235,8 @@ floe_status floe_unpacking_add(floe_unpacking *u, floe_found *archive, floe_erro
     l->members.file = l->file = archive;
     l->members.batch = l->batches;
     u->lanes[u->count++] = l;
-    FLOE_TRY(floe_census_source(u->census, archive->feed->root, archive->relative, &l->source, err));
+    FLOE_TRY(
+        floe_census_source(u->import->census, archive->feed->root, archive->relative, &archive->source, err));
     floe_members_start_batch(&l->members);
     while (u->count >= floe_min(u->import->threads, MOST_OPEN)) FLOE_TRY(take_turn(u, err));
     return FLOE_OK;

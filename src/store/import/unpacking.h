@@ -3,14 +3,12 @@
 #ifndef FLOE_STORE_IMPORT_UNPACKING_H
 #define FLOE_STORE_IMPORT_UNPACKING_H
 
-#include "store/import/census.h"
 #include "store/import/import.h"
 
 typedef struct floe_unpacking floe_unpacking;
 
-/* Borrows `census`, and notes every member there. */
-floe_status floe_unpacking_new(floe_import *import, floe_census *census, floe_unpacking **out,
-                               floe_error *err);
+/* Every member is noted in the import's census. */
+floe_status floe_unpacking_new(floe_import *import, floe_unpacking **out, floe_error *err);
 void floe_unpacking_free(floe_unpacking *unpacking);
 
 /* Takes over `archive`, even on failure. */

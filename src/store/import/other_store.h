@@ -1,0 +1,13 @@
+/* Another store as a source: the files of its newest version, with their labels. */
+#ifndef FLOE_STORE_IMPORT_OTHER_STORE_H
+#define FLOE_STORE_IMPORT_OTHER_STORE_H
+
+#include "store/import/import.h"
+
+/* `root` is a folder or an S3 prefix, and ends in a slash. `*out` is NULL if no store lies there. */
+floe_status floe_store_feed_open(floe_import *import, const char *root, floe_feed **out, floe_error *err);
+
+/* Whether a store may have an object of this name. */
+bool floe_is_store_object(const char *name);
+
+#endif
