@@ -123,10 +123,8 @@ uint64_t floe_pack_suffix_file_size(const floe_pack_suffix *suffix);
 uint64_t floe_pack_suffix_start(const floe_pack_suffix *suffix);
 /* The memory that it takes. */
 size_t floe_pack_suffix_footprint(const floe_pack_suffix *suffix);
-/* Moves the rows of an unshared suffix to a mapped temporary file, or returns false and changes nothing.
- * After reading rows from there, ask floe_pack_suffix_check whether the disk could give them. */
+/* Moves the rows of an unshared suffix to a mapped temporary file, or returns false and changes nothing. */
 bool floe_pack_suffix_spill(floe_pack_suffix *suffix);
-floe_status floe_pack_suffix_check(const floe_pack_suffix *suffix, floe_error *err);
 /* The row's views last as long as the suffix. */
 void floe_pack_suffix_row(const floe_pack_suffix *suffix, uint64_t index, floe_pack_row *out);
 /* The XXH3 of each chunk of a row's content. NULL, with a count of 0, for a file that has none. */

@@ -45,9 +45,8 @@ void floe_pack_table_release(floe_pack_table *table) {
     free(table->pages.items);
 }
 
-/* The ends descend where a mapping turns to zeros between the reads of the two. */
 static floe_view slice(const floe_buf *text, size_t start, size_t end) {
-    return (floe_view){floe_buf_view(text).data + start, end > start ? end - start : 0};
+    return (floe_view){floe_buf_view(text).data + start, end - start};
 }
 
 floe_view floe_pack_table_path(const floe_pack_table *table, size_t index) {

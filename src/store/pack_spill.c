@@ -26,7 +26,3 @@ bool floe_pack_suffix_spill(floe_pack_suffix *suffix) {
     *t = mapped;
     return true;
 }
-
-floe_status floe_pack_suffix_check(const floe_pack_suffix *suffix, floe_error *err) {
-    return floe_scratch_check(suffix->spilled, err);
-}

@@ -2,7 +2,6 @@
 #include "store/reader.h"
 
 #include "store/path.h"
-#include "util/mapping.h"
 
 #include <stdlib.h>
 
@@ -31,7 +30,6 @@ static floe_status reader_new(floe_store *store, floe_state *state, floe_reader 
 }
 
 floe_status floe_reader_take(floe_store *store, floe_state *state, floe_reader **out, floe_error *err) {
-    floe_mappings_rewatch();
     floe_lock_enter(&store->lock);
     *out = !state || state == store->state ? store->idle_readers : NULL;
     if (*out) store->idle_readers = (*out)->next_idle;

@@ -72,14 +72,6 @@ static floe_status load_all(floe_store *store, loading *missing, size_t count, f
     return s;
 }
 
-/* What the visitor makes of rows that the disk could not give is no damage to the pack. */
-static floe_status visit_held(const held_suffix *held, size_t index, floe_suffix_visitor visit, void *context,
-                              floe_error *err) {
-    floe_status s = visit(context, index, held->entry->value, err);
-    FLOE_TRY(floe_pack_suffix_check(held->entry->value, err));
-    return s;
-}
-
 floe_status floe_suffixes_visit(floe_store *store, const floe_wanted_suffix *wanted, size_t count,
                                 floe_suffix_visitor visit, void *context, uint64_t *loads, floe_error *err) {
     floe_status s = FLOE_OK;
@@ -98,7 +90,7 @@ floe_status floe_suffixes_visit(floe_store *store, const floe_wanted_suffix *wan
         if (misses) s = load_all(store, missing, misses, err);
         if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
         for (size_t i = 0; i < round; i++) {
-            if (!s) s = visit_held(&held[i], done + i, visit, context, err);
+            if (!s) s = visit(context, done + i, held[i].entry->value, err);
             floe_cache_drop(held[i].cache, held[i].entry);
         }
     }

@@ -115,7 +115,7 @@ static floe_status fetch_blocks(const probe *probes, size_t count, floe_error *e
         floe_shard *shard = probes[i].shard;
         uint64_t offset;
         size_t length = 0;
-        if (shard->open->mapping) continue;
+        if (floe_shard_is_local(shard->open)) continue;
         if (!i || shard != probes[i - 1].shard) {
             floe_reftable_iter_free(it);
             s = floe_reftable_iter_new(shard->open->table, NULL, &it, err);
@@ -144,15 +144,17 @@ floe_status floe_index_prefetch(floe_index_cursor *cursor, const char *const *pa
     return s;
 }
 
+static floe_status read_local_through(floe_source *table, floe_error *err) {
+    uint8_t bytes[4 * FLOE_SHARD_PAGE];
+    for (uint64_t at = 0, length = floe_source_length(table); at < length; at += sizeof bytes)
+        FLOE_TRY(floe_source_read(table, at, (size_t)floe_min(length - at, sizeof bytes), bytes, err));
+    return FLOE_OK;
+}
+
 static floe_status read_shard_through(floe_shard *shard, floe_error *err) {
     FLOE_TRY(floe_shards_open(&shard, 1, err));
-    const floe_open_shard *open = shard->open;
+    if (floe_shard_is_local(shard->open)) return read_local_through(shard->open->source, err);
     uint64_t end = shard->facts.table_end;
-    if (open->mapping) {
-        FLOE_TRY(
-            floe_shard_check(shard, open->checksums, 0, (floe_view){open->mapping->bytes.data, end}, err));
-        return floe_shard_still_whole(open, err);
-    }
     for (uint64_t at = 0; at < end;) {
         floe_shard_range ranges[READ_THROUGH_REQUESTS];
         size_t count = 0;

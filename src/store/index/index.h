@@ -21,7 +21,7 @@ typedef struct {
     floe_backend *backend;
     const floe_world *world;
     floe_index_limits limits;
-    floe_cache units; /* checked pieces of shards that are not mapped */
+    floe_cache units; /* checked pieces of shards that are not on a local disk */
 } floe_index_home;
 
 void floe_index_home_init(floe_index_home *home, const floe_world *world, floe_index_limits limits);

@@ -69,7 +69,7 @@ static floe_status take(run_stream *r, const floe_reftable_entry **record, floe_
     }
     if (given && !given->deleted)
         FLOE_TRY(floe_value_decode(floe_cursor_at(given->ref.value, shard->name, 0), &r->current.file, err));
-    return floe_shard_still_whole(shard->open, err);
+    return FLOE_OK;
 }
 
 static floe_status enter(run_stream *r, floe_view key, floe_error *err) {

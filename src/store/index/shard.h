@@ -2,6 +2,7 @@
 #ifndef FLOE_STORE_INDEX_SHARD_H
 #define FLOE_STORE_INDEX_SHARD_H
 
+#include "io/paged_file.h"
 #include "store/index/index.h"
 #include "util/mapping.h"
 
@@ -9,9 +10,9 @@
 
 #define FLOE_SHARD_TABLE_TYPE "floeberg-reftable-v1"
 enum {
-    FLOE_SHARD_TABLE_START = 4, /* after Puffin's magic */
-    FLOE_SHARD_PAGE = 4 << 10,  /* what one checksum covers */
-    FLOE_SHARD_UNIT = 64 << 10  /* what is fetched and cached as one, if the shard is not mapped */
+    FLOE_SHARD_TABLE_START = 4,        /* after Puffin's magic */
+    FLOE_SHARD_PAGE = FLOE_PAGE_BYTES, /* what one checksum covers */
+    FLOE_SHARD_UNIT = 64 << 10 /* what is fetched and cached as one, if the shard is not on a local disk */
 };
 
 /* What a root says of a shard. Offsets count from the start of the file. */
@@ -23,10 +24,12 @@ typedef struct {
     floe_view first, last;
 } floe_shard_facts;
 
-/* A shard whose trailer has been read and checked. */
+/* A shard whose trailer has been read and checked. Its bytes come from `file`, `mapping`, or else units. */
 typedef struct {
     floe_shard *shard;
-    floe_mapping *mapping; /* or NULL */
+    int fd; /* of a stored shard on a local disk, or -1 */
+    floe_paged_file *file;
+    floe_mapping *mapping; /* of a temporary shard */
     atomic_bool *checked;  /* for each page of a mapping */
     uint8_t *checksums;
     floe_source *source; /* the table alone, which hands out checked bytes only */
@@ -55,24 +58,18 @@ static inline uint64_t floe_shard_pages(const floe_shard_facts *facts) {
 
 /* Opens those that are not open yet, in one round trip. */
 floe_status floe_shards_open(floe_shard *const *shards, size_t count, floe_error *err);
-/* Opens a shard from `fd`, which it closes. Leaves the shard closed if the file cannot be mapped. */
+/* Opens a shard from a temporary file, which it closes. Leaves the shard closed if that cannot be mapped. */
 floe_status floe_shard_open_mapped(floe_shard *shard, int fd, floe_error *err);
-/* Opens a shard from `end`, its bytes from `offset` on, which include the table's last two pages. Takes over
- * `mapping`, which may be NULL. */
-floe_status floe_shard_open_from(floe_shard *shard, floe_mapping *mapping, uint64_t offset, floe_view end,
-                                 floe_error *err);
+/* Opens a shard from `end`, its bytes from `offset` on, which include the table's last two pages. */
+floe_status floe_shard_open_from(floe_shard *shard, uint64_t offset, floe_view end, floe_error *err);
+
+static inline bool floe_shard_is_local(const floe_open_shard *open) { return open->file || open->mapping; }
 
 /* Checks `bytes`, which lie at the start of a page and end with one or with the table. */
 floe_status floe_shard_check(const floe_shard *shard, const uint8_t *checksums, uint64_t offset,
                              floe_view bytes, floe_error *err);
 
-/* Call it after using what a table lent: a mapping may turn to zeros at any time. */
-floe_status floe_shard_cut(const floe_shard *shard, floe_error *err);
-static inline floe_status floe_shard_still_whole(const floe_open_shard *open, floe_error *err) {
-    return !open->mapping || floe_mapping_intact(open->mapping) ? FLOE_OK : floe_shard_cut(open->shard, err);
-}
-
-/* ---- units.c: shards that are not mapped ---- */
+/* ---- units.c: shards that are not on a local disk ---- */
 
 typedef struct {
     floe_shard *shard;

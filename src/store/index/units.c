@@ -1,4 +1,4 @@
-/* Fetches shards that are not mapped, and keeps checked units of them in the store's cache. */
+/* Fetches shards that are not on a local disk, and keeps checked units of them in the store's cache. */
 #include "io/planner.h"
 #include "store/index/shard.h"
 #include "util/hash.h"
@@ -36,7 +36,7 @@ static bool is_cached(floe_shard *shard, uint64_t unit) {
 /* Checks and caches the units in `bytes`. If `first` is not NULL, it gets the first of them, held. */
 static floe_status keep(floe_shard *shard, uint64_t offset, floe_view bytes, floe_cached **first,
                         floe_error *err) {
-    if (!shard->open) FLOE_TRY(floe_shard_open_from(shard, NULL, offset, bytes, err));
+    if (!shard->open) FLOE_TRY(floe_shard_open_from(shard, offset, bytes, err));
     bytes.len = (size_t)floe_min(bytes.len, shard->facts.table_end - offset);
     FLOE_TRY(floe_shard_check(shard, shard->open->checksums, offset, bytes, err));
     for (size_t done = (bytes.len + UNIT - 1) / UNIT; done--;) {
