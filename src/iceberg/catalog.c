@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 enum { ATTEMPTS = 3, FIRST_PAUSE_US = 10000, LONGEST_PAUSE_US = 1000000, HINT_WRITES = 16 };
+/* After an interruption: how long to wait for the write's reply, and as long again to find out without it. */
+enum { INTERRUPT_GRACE_US = 750000 };
 
 typedef struct {
     floe_catalog calls;
@@ -102,7 +104,9 @@ static floe_status create_version(commit *c, floe_error *err) {
         if (attempt &&
             floe_sleep_us(world, floe_backoff_us(world, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US), NULL))
             break;
-        if (!taken && !(s = write_version(c, err))) return FLOE_OK;
+        if (!taken) s = write_version(c, err);
+        if (!attempt) floe_interrupt_defer(INTERRUPT_GRACE_US);
+        if (!s) return FLOE_OK;
         c->in_doubt |= s == FLOE_EXISTS || s == FLOE_UNKNOWN_OUTCOME;
         if (s == FLOE_CONFLICT) continue; /* S3's 409: a rival's request was under way, and may have failed */
         if (!c->in_doubt) return s;
@@ -134,7 +138,7 @@ static floe_status write_hint(floe_backend *backend, uint64_t newest, floe_error
     return s;
 }
 
-static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_error *err) {
+static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_error *err) {
     commit c = {.catalog = (folder_catalog *)self, .next = next};
     floe_version_name(next->number, c.name);
     if (!next->commit_id[0] || !next->number)
@@ -153,6 +157,14 @@ static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_erro
      */
     return hinted && c.in_doubt && floe_versions_on_disk(c.catalog->backend) ? unknown_outcome(&c, err)
                                                                              : FLOE_OK;
+}
+
+/* A user who interrupts should learn whether the commit happened, so it is finished if that is quick. */
+static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_error *err) {
+    floe_interrupt_defer(INTERRUPT_GRACE_US);
+    floe_status s = publish(self, next, err);
+    floe_interrupt_defer(0);
+    return s;
 }
 
 static void close_catalog(floe_catalog *self) { free(self); }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { INTERRUPT_POLL_US = 50000 };
+enum { INTERRUPT_POLL_US = 50000, STOPPING_PATIENCE_US = 700000 };
 
 floe_status floe_s3_client_new(const char *url, const floe_s3_options *options, floe_s3_client **out,
                                floe_error *err) {
@@ -102,8 +102,20 @@ floe_status floe_s3_wait(floe_s3_client *client, floe_s3_request *request, floe_
     return request->conditional ? floe_error_copy(err, &request->error) : s;
 }
 
+/* All clean-ups share one spell of patience, so that many of them take no longer than one. */
+static bool has_lost_patience(floe_s3_client *client) {
+    if (!floe_check_interrupt(&client->world, NULL)) return false;
+    floe_s3_client_enter(client);
+    if (!client->stopping_us) client->stopping_us = floe_monotonic_us();
+    bool lost = floe_monotonic_us() - client->stopping_us > STOPPING_PATIENCE_US;
+    floe_s3_client_leave(client);
+    return lost;
+}
+
 void floe_s3_wait_briefly(floe_s3_client *client, floe_s3_request *request) {
-    if (!await(client, request, client->config.timeout_us)) floe_s3_cancel(client, request);
+    int64_t until_us = floe_monotonic_us() + client->config.timeout_us;
+    while (!await(client, request, INTERRUPT_POLL_US))
+        if (floe_monotonic_us() > until_us || has_lost_patience(client)) floe_s3_cancel(client, request);
 }
 
 void floe_s3_cancel(floe_s3_client *client, floe_s3_request *request) {

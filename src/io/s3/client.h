@@ -28,6 +28,7 @@ typedef struct {
     bool has_cancelled, closing;
     floe_s3_link link;
     floe_io_stats stats;
+    int64_t stopping_us; /* since when a clean-up has been interrupted and no reply has come, or 0 */
     uint64_t part_bytes; /* held by all uploads */
 } floe_s3_client;
 
@@ -46,8 +47,8 @@ floe_status floe_s3_start(floe_s3_client *client, floe_s3_request *request, floe
 floe_status floe_s3_wait(floe_s3_client *client, floe_s3_request *request, floe_error *err);
 /* Leaves it under way instead. */
 floe_status floe_s3_wait_without_cancel(floe_s3_client *client, floe_s3_request *request, floe_error *err);
-/* For cleaning up, which goes on for a few seconds even after an interruption. The outcome is in the request.
- */
+/* For cleaning up, which goes on after an interruption as long as the server answers. The outcome is in the
+ * request. */
 void floe_s3_wait_briefly(floe_s3_client *client, floe_s3_request *request);
 /* Does nothing to a request that is not under way. */
 void floe_s3_cancel(floe_s3_client *client, floe_s3_request *request);

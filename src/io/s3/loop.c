@@ -125,6 +125,7 @@ static void land(floe_s3_loop *loop, floe_s3_request *request) {
     if (request->reply.head_complete) client->reached = true;
 
     floe_lock_enter(&client->lock);
+    if (request->reply.head_complete) client->stopping_us = 0;
     client->stats.requests += attempt->sends;
     client->stats.bytes_read += attempt->bytes_read;
     client->stats.bytes_written += attempt->bytes_written;
