@@ -37,8 +37,8 @@ static floe_status prove_absence(cli_call *call, cli_words *paths, floe_error *e
         cli_json_end();
     }
     if (cli_wants_summary(call))
-        cli_printf("No trace of %s in the store: searched %s\n", cli_count(paths->count, "path").text,
-                   cli_count(done.files, "object").text);
+        cli_printf("No trace of %s in the store: searched %s by name, and not for copies under other names\n",
+                   cli_count(paths->count, "path").text, cli_count(done.files, "object").text);
     return FLOE_OK;
 }
 
