@@ -62,7 +62,7 @@ class File(io.BufferedIOBase):
         self._blob.set_buffer_size(size)
 
     def read_range(self, offset: int, length: int) -> bytes:
-        """Reads past the buffer and leaves the cursor alone. A range beyond the end is a ValueError."""
+        """Leaves the cursor and its buffer alone. A range beyond the end is a ValueError."""
         return self._blob.read_ranges([(offset, length)])[0]
 
     def read_ranges(self, ranges: Iterable[tuple[int, int]]) -> list[bytes]:

@@ -99,7 +99,7 @@ const cli_command cli_cat = {
     .summary = "print files",
     .description =
         "Prints the files one after another. Bytes are checked against their checksum before they are\n"
-        "printed, except for a range that covers only part of what a checksum does.",
+        "printed. So a range fetches all of a file of up to 8 MiB, and whole MiBs of a larger one.",
     .examples =
         {
             {"store notes/today.txt", "one file"},

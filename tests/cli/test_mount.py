@@ -10,6 +10,7 @@ import select
 import shutil
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -281,27 +282,58 @@ def test_a_damaged_file_never_reads_as_good(local, folder, size, share):
     pack, offset = local.locate("bad")
     local.write(pack, flip(local.read(pack), offset + int((size - 1) * share)))
     with mounted(local, folder) as process:
-        # What a look at both ends leaves in the kernel's cache must not get round the checksum.
-        with open(folder / "bad", "rb", 0) as file, contextlib.suppress(OSError):
-            os.pread(file.fileno(), 10, size - 10)
-            file.read(10)
-            assert error_of((folder / "bad").read_bytes) == errno.EIO
+        with open(folder / "bad", "rb", 0) as file:
+            assert error_of(os.pread, file.fileno(), 10, int((size - 1) * share)) == errno.EIO
         for _ in range(3):
             assert error_of((folder / "bad").read_bytes) == errno.EIO
         assert (folder / "good").read_bytes() == b"1"
     assert "'bad' is damaged" in process.errors
 
 
-@pytest.mark.parametrize("start", [4096, 300 * 1024])
-def test_a_page_that_the_kernel_drops_does_not_end_the_check(local, folder, start):
-    local.add({"bad": noise(6 * MIB)})
+def test_a_mapping_of_a_damaged_file_gets_an_error_and_no_wrong_byte(local, folder):
+    content = noise(4 * MIB)
+    local.add({"bad": content, "good": content[::-1]})
     pack, offset = local.locate("bad")
-    local.write(pack, flip(local.read(pack), offset + 77))
-    for dropped in range(start, start + 256 * 1024, 48 * 1024):
-        with mounted(local, folder), open(folder / "bad", "rb", 0) as file:
-            file.read(start)
-            os.posix_fadvise(file.fileno(), dropped, 4096, os.POSIX_FADV_DONTNEED)
-            assert error_of(list, iter(lambda: file.read(4096), b"")) == errno.EIO
+    local.write(pack, flip(local.read(pack), offset + 3 * MIB))
+    peek = "import mmap; print(mmap.mmap(0, 0, prot=mmap.PROT_READ)[3 << 20])"
+    command = ["prlimit", "--core=0", sys.executable, "-ISc", peek]
+    with mounted(local, folder) as process, open(folder / "bad") as bad, open(folder / "good") as good:
+        assert run(*command, stdin=bad, status=-signal.SIGBUS).stdout == b""  # how a mapping reports EIO
+        assert int(run(*command, stdin=good).stdout) == content[::-1][3 * MIB]
+    assert "'bad' is damaged" in process.errors
+
+
+def test_the_intact_chunks_of_a_damaged_file_can_be_read(local, folder):
+    content = noise(10 * MIB)
+    local.add({"bad": content})
+    pack, offset = local.locate("bad")
+    local.write(pack, flip(local.read(pack), offset + 5 * MIB))
+    with mounted(local, folder), open(folder / "bad", "rb", 0) as file:
+        assert error_of(os.pread, file.fileno(), 1, 6 * MIB - 1) == errno.EIO
+        for at in (5 * MIB - 100, 6 * MIB):
+            assert os.pread(file.fileno(), 100, at) == content[at : at + 100]
+
+
+@pytest.mark.parametrize("size", [4 * MIB, 12 * MIB])
+def test_scattered_reads_share_what_a_checksum_covers(remote, proxy, folder, size):
+    content = noise(size)
+    remote.add({"a": content})
+    with mounted(remote, folder), open(folder / "a", "rb", 0) as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+        proxy.requests.clear()
+        for at in random.Random(1).sample(range(2 * MIB, 4 * MIB, 8192), 40):
+            assert os.pread(file.fileno(), 10, at) == content[at : at + 10]
+    fetched = [request.bytes_down for request in content_requests(proxy)]
+    # A step from one chunk into the next looks like a stream, and gives up the first.
+    assert fetched in ([[size]] if size <= 8 * MIB else [[MIB] * 2, [MIB] * 3])
+
+
+def test_set_user_id_is_not_shown(local, folder):
+    source = write_tree(local.new_folder(), {"program": b"1"})
+    (source / "program").chmod(0o6755)
+    local("add", source)
+    with mounted(local, folder):
+        assert (folder / "program").stat().st_mode == 0o100755
 
 
 def test_reads_go_on_after_a_failure_of_the_server(remote, proxy, folder):
@@ -330,7 +362,7 @@ def test_ffprobe_fetches_little_of_a_video(remote, proxy, folder, tmp_path, name
         assert run(*probe, folder / name).stdout == run(*probe, video).stdout
     fetched = sum(request.bytes_down for request in proxy.requests)
     print(f"fetched {fetched} of {video.stat().st_size} bytes")
-    assert 0 < fetched < video.stat().st_size * 0.05
+    assert 0 < fetched <= 3 * MIB  # the chunks at its two ends
 
 
 @pytest.mark.parametrize("folders", [40, pytest.param(1000, marks=pytest.mark.large)])

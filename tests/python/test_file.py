@@ -156,17 +156,28 @@ def test_a_file_keeps_its_store_alive(store):
     assert file.read() == b"zero"
 
 
-def test_the_buffer_size_decides_the_requests(s3):
+def test_small_reads_fetch_a_file_once_at_any_buffer_size(s3):
     store = fill(floeberg.open(s3.url, create=True), CONTENTS)
-    costs = []
     for buffer_size in (None, 0):
         with store.open("long", buffer_size) as file, spending(store) as spent:
             assert b"".join(file.read(100) for _ in range(10)) == CONTENTS["long"][:1000]
-        costs.append((spent["requests"], spent["bytes_read"]))
-    assert costs == [(1, 32 << 10), (10, 1000)]
+            assert file.read_range(file.size - 8, 8) == CONTENTS["long"][-8:]
+        assert (spent["requests"], spent["bytes_read"]) == (1, len(CONTENTS["long"]))
     with store.open("lines") as file, spending(store) as spent:
         assert file.readlines() == CONTENTS["lines"].splitlines(keepends=True)
     assert spent["bytes_read"] == len(CONTENTS["lines"])
+
+
+def test_the_buffer_size_decides_what_is_read_ahead(s3):
+    store = fill(floeberg.open(s3.url, create=True), {"big": noise(9 << 20)})
+    requests = []
+    for buffer_size in (None, 0):
+        with store.open("big", buffer_size) as file, spending(store) as spent:
+            while file.read(1 << 16):
+                pass
+        assert spent["bytes_read"] == file.size
+        requests.append(spent["requests"])
+    assert requests[0] < requests[1] == 9
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-enum { FILES = 2000, FILE_BYTES = 100, BIG_BYTES = 128 << 20, HANDLES = 1000 };
+enum { FILES = 2000, FILE_BYTES = 100, BIG_BYTES = 128 << 20, HANDLES = 100 };
 
 static place here;
 static char *tier;
@@ -70,7 +70,7 @@ static void reads_in_order_fetch_each_byte_once(void) {
     assert_int_equal(cost.bytes_read, BIG_BYTES);
 }
 
-static void probes_fetch_little(void) {
+static void probes_fetch_one_chunk(void) {
     floe_blob *blobs[HANDLES];
     for (size_t i = 0; i < HANDLES; i++) {
         assert_ok(floe_blob_open(store, "big", &blobs[i], &test_error));
@@ -79,15 +79,15 @@ static void probes_fetch_little(void) {
     for (size_t i = 0; i < HANDLES; i++) floe_blob_close(blobs[i]);
     floe_io_stats cost = traffic_since_last();
     assert_int_equal(cost.requests, HANDLES);
-    assert_in_range(cost.bytes_read, 64 * HANDLES, 64 * FLOE_MIB);
+    assert_int_equal(cost.bytes_read, HANDLES * FLOE_BLOB_CHUNK_BYTES);
 }
 
-static void scattered_reads_fetch_little(void) {
+static void scattered_reads_fetch_one_chunk(void) {
     floe_blob *blob;
     assert_ok(floe_blob_open(store, "big", &blob, &test_error));
     for (uint64_t n = 0, seed = 1; n < 200; n++) {
         read_big(blob, test_below(&seed, BIG_BYTES / 4096) * 4096, 4096);
-        assert_in_range(traffic_since_last().bytes_read, 0, 64 * FLOE_KIB);
+        assert_in_range(traffic_since_last().bytes_read, 0, FLOE_BLOB_CHUNK_BYTES);
     }
     floe_blob_close(blob);
 }
@@ -113,8 +113,8 @@ static void with_a_warm_tier(void **state) {
     traffic_since_last();
     a_read_by_name_is_one_request();
     reads_in_order_fetch_each_byte_once();
-    probes_fetch_little();
-    scattered_reads_fetch_little();
+    probes_fetch_one_chunk();
+    scattered_reads_fetch_one_chunk();
     floe_store_close(store);
     test_folder_remove(tier);
     place_free(&here);

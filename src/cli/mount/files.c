@@ -1,4 +1,4 @@
-/* Turns the kernel's reads, which come by offset and in pieces, into reads that are checked and few. */
+/* Turns the kernel's reads, which come by offset and in pieces, into few requests. */
 #include "files.h"
 
 #include "../call.h"
@@ -8,8 +8,7 @@
 #include <string.h>
 
 enum {
-    SMALL_BYTES = 1 << 20, /* up to here a file is fetched whole, in one request */
-    HELD_BYTES = 64 << 20, /* for all small files that the kernel has not finished */
+    ONE_UNIT_BYTES = 8 << 20, /* up to here one checksum covers a file, so it is fetched whole */
     LANES = 8,
     STEP_BACK = 64 << 10, /* a read this near to a lane's end belongs to that lane */
     STEP_AHEAD = 1 << 20,
@@ -24,7 +23,6 @@ typedef struct {
     uint64_t end;       /* of its last read, running or finished */
     uint64_t run;       /* how much it has read since it last jumped */
     uint64_t last_used; /* 0 if never */
-    bool from_start;    /* it has read every byte before `end`, in order */
     bool busy;
 } lane;
 
@@ -33,14 +31,11 @@ struct cli_file {
     cli_files *files;
     size_t openings; /* under the lock of `files` */
     floe_entry entry;
-    atomic_bool in_order; /* one lane has served every read, from the start */
 
     pthread_mutex_t lock;
     pthread_cond_t lane_is_free;
-    uint8_t *content; /* of a small file */
     lane lanes[LANES];
     uint64_t reads;
-    char *damage; /* the message, once a checksum has failed */
     char path[];
 };
 
@@ -49,19 +44,11 @@ static int by_number(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static void drop_content(cli_file *file) {
-    if (file->content) file->files->held_bytes -= file->entry.size;
-    free(file->content);
-    file->content = NULL;
-}
-
 static void file_free(void *opaque) {
     cli_file *file = opaque;
     for (lane *l = file->lanes; l < file->lanes + LANES; l++) floe_blob_close(l->blob);
-    drop_content(file);
     pthread_cond_destroy(&file->lane_is_free);
     pthread_mutex_destroy(&file->lock);
-    free(file->damage);
     free(file);
 }
 
@@ -73,7 +60,6 @@ static cli_file *file_new(cli_files *files, const cli_node *node) {
     file->files = files;
     file->entry = node->entry;
     file->entry.path = memcpy(file->path, node->path, path_size);
-    file->in_order = true;
     pthread_mutex_init(&file->lock, NULL);
     pthread_cond_init(&file->lane_is_free, NULL);
     return file;
@@ -89,8 +75,7 @@ void cli_files_release(cli_files *files) {
     pthread_mutex_destroy(&files->lock);
 }
 
-floe_status cli_file_open(cli_files *files, uint64_t number, cli_file **out, bool *keep_cache,
-                          floe_error *err) {
+floe_status cli_file_open(cli_files *files, uint64_t number, cli_file **out, floe_error *err) {
     cli_node node;
     CLI_TRY(cli_nodes_get(files->nodes, number, &node, err));
     cli_file *fresh = file_new(files, &node);
@@ -100,9 +85,6 @@ floe_status cli_file_open(cli_files *files, uint64_t number, cli_file **out, boo
     *out = found ? *found : NULL;
     if (*out) (*out)->openings++;
     pthread_mutex_unlock(&files->lock);
-    /* Pages left by a partial read were not checked, and would hide from the check of a whole one. */
-    *keep_cache =
-        node.entry.size <= SMALL_BYTES || node.verified || (*out && *out != fresh && (*out)->in_order);
     if (*out != fresh) file_free(fresh);
     return *out ? FLOE_OK : cli_no_memory(err);
 }
@@ -116,63 +98,42 @@ void cli_file_close(cli_file *file) {
     if (last) file_free(file);
 }
 
-static floe_status read_small(cli_file *file, uint64_t offset, size_t length, void *data, floe_error *err) {
-    const floe_entry *entry = &file->entry;
-    if (length == entry->size) return floe_store_read_entry(file->files->store, entry, data, err);
-    floe_status s = FLOE_OK;
-    pthread_mutex_lock(&file->lock);
-    if (!file->content && (file->content = malloc((size_t)entry->size))) {
-        file->files->held_bytes += entry->size;
-        s = floe_store_read_entry(file->files->store, entry, file->content, err);
-    }
-    if (!file->content) s = cli_no_memory(err);
-    if (!s) memcpy(data, file->content + offset, length);
-    if (s || offset + length == entry->size || file->files->held_bytes > HELD_BYTES) drop_content(file);
-    pthread_mutex_unlock(&file->lock);
-    return s;
-}
-
 static bool is_near(const lane *l, uint64_t offset) {
     return l->last_used && offset + STEP_BACK >= l->end && offset <= l->end + STEP_AHEAD;
 }
 
-/* The lane that ends at `offset`, or else an idle one near it, or else the one that has been idle for
- * longest.
- */
+static bool has_chunk(const lane *l, uint64_t offset) {
+    return l->last_used && (l->end - 1) / FLOE_BLOB_CHUNK_BYTES == offset / FLOE_BLOB_CHUNK_BYTES;
+}
+
+/* The lane that ends at `offset` or holds its chunk, or else an idle one near it, or else the one that has
+ * been idle for longest. */
 static lane *choose_lane(cli_file *file, uint64_t offset) {
-    lane *exact = NULL, *near = NULL, *oldest = file->lanes;
+    lane *same = NULL, *near = NULL, *oldest = file->lanes;
+    if (file->entry.size <= ONE_UNIT_BYTES) return file->lanes;
     for (lane *l = file->lanes; l < file->lanes + LANES; l++) {
-        if (l->last_used && l->end == offset && (!exact || l->from_start)) exact = l;
+        if (l->last_used && l->end == offset) return l;
+        if (has_chunk(l, offset)) same = l;
         if (is_near(l, offset) && !l->busy) near = l;
         if (l->busy != oldest->busy ? !l->busy : l->last_used < oldest->last_used) oldest = l;
     }
-    return exact ? exact : near ? near : oldest;
+    return same ? same : near ? near : oldest;
 }
 
-static floe_status take_lane(cli_file *file, uint64_t offset, size_t length, lane **out, floe_error *err) {
+static lane *take_lane(cli_file *file, uint64_t offset, size_t length) {
     lane *l;
     pthread_mutex_lock(&file->lock);
     while ((l = choose_lane(file, offset))->busy) pthread_cond_wait(&file->lane_is_free, &file->lock);
-    floe_status s = file->damage ? floe_error_set(err, FLOE_CORRUPT, "%s", file->damage) : FLOE_OK;
-    if (!s) {
-        l->from_start = !offset || (l->from_start && offset == l->end);
-        l->run = (is_near(l, offset) ? l->run : 0) + length;
-        l->end = offset + length;
-        l->last_used = ++file->reads;
-        l->busy = true;
-        if (!l->from_start || l != file->lanes) file->in_order = false;
-    }
+    l->run = (is_near(l, offset) ? l->run : 0) + length;
+    l->end = offset + length;
+    l->last_used = ++file->reads;
+    l->busy = true;
     pthread_mutex_unlock(&file->lock);
-    *out = l;
-    return s;
+    return l;
 }
 
-static void give_lane(cli_file *file, lane *l, uint64_t offset, floe_status s, const floe_error *err) {
+static void give_lane(cli_file *file, lane *l) {
     pthread_mutex_lock(&file->lock);
-    if (s) l->end = offset;
-    /* The kernel asks again for single pages, which would not be checked. */
-    if (s == FLOE_CORRUPT && !file->damage) file->damage = strdup(err->message);
-    if (s) file->in_order = false;
     l->busy = false;
     pthread_cond_broadcast(&file->lane_is_free);
     pthread_mutex_unlock(&file->lock);
@@ -186,9 +147,7 @@ static floe_status read_lane(cli_file *file, lane *l, uint64_t offset, size_t le
                                        : l->run < STREAM_BYTES ? l->run
                                                                : FLOE_BLOB_DEFAULT_BUFFER);
     CLI_TRY(floe_blob_seek(l->blob, (int64_t)offset, FLOE_SEEK_START, err));
-    CLI_TRY(floe_blob_read(l->blob, data, length, &got, err));
-    if (!l->from_start || offset + length < file->entry.size) return FLOE_OK;
-    return cli_nodes_set_verified(file->files->nodes, file->number, err);
+    return floe_blob_read(l->blob, data, length, &got, err);
 }
 
 floe_status cli_file_read(cli_file *file, uint64_t offset, size_t length, void *data, size_t *got,
@@ -196,10 +155,9 @@ floe_status cli_file_read(cli_file *file, uint64_t offset, size_t length, void *
     uint64_t size = file->entry.size, left = offset < size ? size - offset : 0;
     *got = length < left ? length : (size_t)left;
     if (!*got) return FLOE_OK;
-    if (size <= SMALL_BYTES) return read_small(file, offset, *got, data, err);
-    lane *l;
-    CLI_TRY(take_lane(file, offset, *got, &l, err));
+    if (*got == size) return floe_store_read_entry(file->files->store, &file->entry, data, err);
+    lane *l = take_lane(file, offset, *got);
     floe_status s = read_lane(file, l, offset, *got, data, err);
-    give_lane(file, l, offset, s, err);
+    give_lane(file, l);
     return s;
 }

@@ -6,12 +6,10 @@
 #include "nodes.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 typedef struct {
     floe_store *store;
     cli_nodes *nodes;
-    atomic_uint_fast64_t held_bytes; /* of small files */
     pthread_mutex_t lock;
     void *tree; /* by number */
 } cli_files;
@@ -22,9 +20,7 @@ void cli_files_init(cli_files *files, floe_store *store, cli_nodes *nodes);
 /* Closes what is still open. */
 void cli_files_release(cli_files *files);
 
-/* `*keep_cache` says whether the kernel may go on using the pages that it has of the file. */
-floe_status cli_file_open(cli_files *files, uint64_t number, cli_file **out, bool *keep_cache,
-                          floe_error *err);
+floe_status cli_file_open(cli_files *files, uint64_t number, cli_file **out, floe_error *err);
 void cli_file_close(cli_file *file);
 /* `*got` is short only at the end of the file. */
 floe_status cli_file_read(cli_file *file, uint64_t offset, size_t length, void *data, size_t *got,

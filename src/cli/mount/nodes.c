@@ -16,10 +16,9 @@ enum { WORD = sizeof(uint64_t) };
 
 typedef struct {
     uint64_t next; /* in its chain, or 0 */
-    uint32_t path_length, verified;
     uint64_t size, checksum, pack, row, offset;
     int64_t modified_us;
-    uint32_t mode, flags;
+    uint32_t mode, flags, path_length;
     char path[FLOE_MAX_PATH + WORD];
 } record;
 
@@ -146,7 +145,6 @@ floe_status cli_nodes_get(cli_nodes *nodes, uint64_t number, cli_node *out, floe
     memcpy(out->path, r.path, r.path_length);
     out->path[r.path_length] = 0;
     out->number = number;
-    out->verified = r.verified;
     out->entry = (floe_entry){.path = out->path,
                               .size = r.size,
                               .modified_us = r.modified_us,
@@ -157,9 +155,4 @@ floe_status cli_nodes_get(cli_nodes *nodes, uint64_t number, cli_node *out, floe
                               .row = r.row,
                               .offset = r.offset};
     return FLOE_OK;
-}
-
-floe_status cli_nodes_set_verified(cli_nodes *nodes, uint64_t number, floe_error *err) {
-    uint32_t yes = 1;
-    return put(nodes, &yes, sizeof yes, offset_of(nodes, number) + (off_t)offsetof(record, verified), err);
 }

@@ -13,7 +13,6 @@ enum { CLI_ROOT_NODE = 1 };
 
 typedef struct {
     uint64_t number;
-    bool verified;
     floe_entry entry; /* its path is the one below. A folder's ends in a slash, but the root's is empty */
     char path[FLOE_MAX_PATH + 1];
 } cli_node;
@@ -25,7 +24,5 @@ void cli_nodes_free(cli_nodes *nodes);
 /* Gives the entry's path a number, unless it has one. */
 floe_status cli_nodes_number(cli_nodes *nodes, const floe_entry *entry, uint64_t *out, floe_error *err);
 floe_status cli_nodes_get(cli_nodes *nodes, uint64_t number, cli_node *out, floe_error *err);
-/* Notes that all of the file has matched its checksums. */
-floe_status cli_nodes_set_verified(cli_nodes *nodes, uint64_t number, floe_error *err);
 
 #endif

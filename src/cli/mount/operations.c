@@ -82,7 +82,7 @@ static struct fuse_entry_param answer_for(const cli_file_system *system, const c
 
 static void on_init(void *system, struct fuse_conn_info *connection) {
     (void)system;
-    /* A stream's reads must come in order, to be checked and to keep their read-ahead. */
+    /* A stream's reads must come in order, to keep their read-ahead. */
     connection->want &= ~(unsigned)(FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_AUTO_INVAL_DATA);
     connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
 }
@@ -133,14 +133,13 @@ static void on_readlink(fuse_req_t request, fuse_ino_t number) {
 
 static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info) {
     cli_file *file;
-    bool keep_cache;
     floe_error err;
-    if (cli_file_open(&system_of(request)->files, number, &file, &keep_cache, &err)) {
+    if (cli_file_open(&system_of(request)->files, number, &file, &err)) {
         reply_failure(request, &err);
         return;
     }
     info->fh = (uintptr_t)file;
-    info->keep_cache = keep_cache;
+    info->keep_cache = true;
     if (cli_fuse.reply_open(request, info)) cli_file_close(file);
 }
 

@@ -1,19 +1,37 @@
 /* Blob handles: the public calls, the cursor, and the checks on arguments. */
+#include "io/blob/long_blob.h"
 #include "io/blob/policy.h"
-#include "io/blob/stream.h"
-#include "io/planner.h"
+#include "io/blob/ranges.h"
 #include "util/bytes.h"
 #include "util/error.h"
 
 struct floe_blob {
     floe_origin origin;
-    floe_stream stream; /* the cursor's. Reads by range have their own */
+    floe_stream stream;   /* the cursor's */
+    floe_stream by_range; /* keeps one unit at most */
     uint64_t position;
-    char names[]; /* the object's, then the blob's */
+    void *context; /* the caller's */
+    char names[];  /* the object's, then the blob's */
 };
 
 static uint64_t cap_for(uint64_t buffer_size) {
     return buffer_size == FLOE_BLOB_DEFAULT_BUFFER ? FLOE_BUFFER_BYTES : buffer_size;
+}
+
+static void set_up_checks(floe_origin *origin) {
+    floe_blob_options *options = &origin->options;
+    if (options->checksum) {
+        origin->checksum = *options->checksum;
+        options->checksum = &origin->checksum;
+    }
+    if (options->checksum && !options->load_chunks && options->length > FLOE_REQUEST_MAX) {
+        options->load_chunks = floe_long_blob_chunks;
+        options->context = origin;
+    }
+    if (options->load_chunks)
+        origin->unit_bytes = options->chunk_bytes ? options->chunk_bytes : FLOE_BLOB_CHUNK_BYTES;
+    else if (options->checksum)
+        origin->unit_bytes = options->length;
 }
 
 static floe_status blob_new(floe_backend *backend, const char *object, const floe_blob_options *options,
@@ -30,11 +48,10 @@ static floe_status blob_new(floe_backend *backend, const char *object, const flo
     blob->origin = (floe_origin){
         .backend = backend, .object = memcpy(blob->names, object, object_size), .options = *options};
     blob->origin.options.name = memcpy(blob->names + object_size, name, name_size);
-    if (options->checksum) {
-        blob->origin.checksum = *options->checksum;
-        blob->origin.options.checksum = &blob->origin.checksum;
-    }
+    set_up_checks(&blob->origin);
     blob->position = 0;
+    blob->context = options->context;
+    floe_stream_init(&blob->by_range, &blob->origin, 0);
     floe_stream_init(&blob->stream, &blob->origin,
                      options->buffer_size ? cap_for(options->buffer_size) : FLOE_BUFFER_BYTES);
     *out = blob;
@@ -53,11 +70,13 @@ floe_status floe_backend_open_blob(floe_backend *backend, const char *object,
 
 void floe_blob_close(floe_blob *blob) {
     if (!blob) return;
-    floe_blob_options options = blob->origin.options;
+    void (*on_close)(void *) = blob->origin.options.on_close;
+    void *context = blob->context;
     floe_stream_release(&blob->stream);
+    floe_stream_release(&blob->by_range);
     free(blob->origin.chunks);
     free(blob);
-    if (options.on_close) options.on_close(options.context);
+    if (on_close) on_close(context);
 }
 
 uint64_t floe_blob_size(const floe_blob *blob) { return blob->origin.options.length; }
@@ -104,52 +123,32 @@ floe_status floe_blob_read(floe_blob *blob, void *data, size_t length, size_t *g
 
 floe_status floe_blob_read_range(floe_blob *blob, uint64_t offset, size_t length, void *data,
                                  floe_error *err) {
+    bool found;
     FLOE_TRY(check_range(blob, offset, length, data, err));
-    floe_stream stream;
-    floe_stream_init(&stream, &blob->origin, 0);
-    floe_status s = floe_stream_read(&stream, offset, length, data, err);
-    floe_stream_release(&stream);
-    return s;
+    FLOE_TRY(floe_stream_peek(&blob->stream, (floe_range){offset, length, data}, &found, err));
+    return found ? FLOE_OK : floe_stream_read(&blob->by_range, offset, length, data, err);
 }
 
 floe_status floe_blob_copy(floe_blob *blob, uint64_t offset, uint64_t length, floe_sink sink,
                            floe_error *err) {
     FLOE_TRY(check_range(blob, offset, length, sink.write, err));
-    floe_stream stream;
-    floe_stream_init(&stream, &blob->origin, blob->stream.cap);
-    floe_status s = floe_stream_copy(&stream, offset, length, sink, err);
-    floe_stream_release(&stream);
-    return s;
-}
-
-typedef struct {
-    floe_origin *origin;
-    const floe_range *ranges;
-} batch;
-
-static floe_status check_arrival(void *context, size_t index, floe_view bytes, floe_error *err) {
-    (void)bytes;
-    const batch *b = context;
-    return floe_origin_check(b->origin, b->ranges[index], err);
+    return floe_stream_copy(&blob->by_range, offset, length, blob->stream.cap, sink, err);
 }
 
 floe_status floe_blob_read_ranges(floe_blob *blob, const floe_range *ranges, size_t count,
                                   const floe_plan_options *options, floe_error *err) {
     for (size_t i = 0; i < count; i++)
         FLOE_TRY(check_range(blob, ranges[i].offset, ranges[i].length, ranges[i].data, err));
-    if (!count) return FLOE_OK;
-    floe_origin *origin = &blob->origin;
-    floe_source *source = NULL;
-    floe_wanted *wanted = calloc(count, sizeof *wanted);
-    if (!wanted) return floe_no_memory(err);
-    floe_status s = floe_backend_open_source(origin->backend, origin->object,
-                                             origin->options.offset + floe_blob_size(blob), 0, &source, err);
-    for (size_t i = 0; i < count; i++) {
-        wanted[i] = (floe_wanted){source, ranges[i]};
-        wanted[i].range.offset += origin->options.offset;
+    floe_range *missing = calloc(count + 1, sizeof *missing);
+    size_t missing_count = 0;
+    floe_status s = missing ? FLOE_OK : floe_no_memory(err);
+    for (size_t i = 0; missing && !s && i < count; i++) {
+        bool found = !ranges[i].length;
+        if (!found) s = floe_stream_peek(&blob->stream, ranges[i], &found, err);
+        if (!found) s = floe_stream_peek(&blob->by_range, ranges[i], &found, err);
+        if (!found) missing[missing_count++] = ranges[i];
     }
-    if (!s) s = floe_planner_read(wanted, count, options, check_arrival, &(batch){origin, ranges}, err);
-    floe_source_close(source);
-    free(wanted);
+    if (!s && missing_count) s = floe_ranges_read(&blob->by_range, missing, missing_count, options, err);
+    free(missing);
     return s;
 }

@@ -10,37 +10,39 @@ typedef struct {
     const char *tag;           /* or NULL */
     floe_blob_options options; /* its `checksum` points at the field below, or is NULL */
     uint64_t checksum;
-    uint64_t *chunks; /* once loaded */
+    uint64_t unit_bytes; /* 0 if the blob has no checksum */
+    uint64_t *chunks;    /* once loaded */
 } floe_origin;
 
 /* Ties the reads at the cursor to one state of the object, as floe_read does. Borrows `tag`. */
 void floe_blob_require_tag(floe_blob *blob, const char *tag);
 
-/* What one checksum covers: a chunk, or the whole of a blob without chunk checksums. */
+/* A stretch of a blob. */
 typedef struct {
     uint64_t start, end;
-} floe_unit;
+} floe_extent;
 
-static inline bool floe_origin_checked(const floe_origin *origin) {
-    return origin->options.load_chunks || origin->options.checksum;
+/* A unit is what one checksum covers. These two round a position to the edge of its unit, and are all that
+ * readers know of units' sizes. The blob's end is an edge, and so is every position of a blob that has no
+ * checksum. */
+uint64_t floe_origin_round_down(const floe_origin *origin, uint64_t position);
+uint64_t floe_origin_round_up(const floe_origin *origin, uint64_t position);
+
+static inline floe_extent floe_origin_widen(const floe_origin *origin, uint64_t start, uint64_t end) {
+    return (floe_extent){floe_origin_round_down(origin, start), floe_origin_round_up(origin, end)};
 }
-
-/* A blob without any checksum is divided into chunks. */
-floe_unit floe_origin_unit(const floe_origin *origin, uint64_t position);
-
-/* The unit's checksum. Loads the chunk checksums the first time. */
-floe_status floe_origin_expected(floe_origin *origin, floe_unit unit, uint64_t *out, floe_error *err);
 
 /* A read of the blob's bytes, not yet started. */
 floe_read floe_origin_read(const floe_origin *origin, uint64_t offset, size_t length, void *data);
 
-/* Gives a unit that did not match a second chance: reads it from cold storage into `data`, and checks it. */
-floe_status floe_origin_refetch(floe_origin *origin, floe_unit unit, uint8_t *data, floe_error *err);
+/* Loads the chunk checksums, unless there are none or they are there. */
+floe_status floe_origin_load(floe_origin *origin, floe_error *err);
 
-/* Checks each unit that `range` covers whole, and mends it in place if a second read matches. */
-floe_status floe_origin_check(floe_origin *origin, floe_range range, floe_error *err);
+/* Checks whole units, which lie at `data`. One that does not match is read once more into its place, from
+ * cold storage. */
+floe_status floe_origin_check(floe_origin *origin, floe_extent units, uint8_t *data, floe_error *err);
 
 /* FLOE_CORRUPT, for a unit that does not match. */
-floe_status floe_origin_damaged(const floe_origin *origin, floe_unit unit, floe_error *err);
+floe_status floe_origin_damaged(const floe_origin *origin, floe_extent unit, floe_error *err);
 
 #endif

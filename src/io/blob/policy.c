@@ -27,7 +27,7 @@ static uint64_t window(const floe_reading *r) {
     return floe_min(floe_max(ramp, r->run / 4), r->cap);
 }
 
-/* Long requests end where chunks do, so that a chunk arrives whole and is checked before it is handed on. */
+/* Long requests end where chunks do, so that they need no widening. */
 static uint64_t request_length(uint64_t offset, uint64_t window_bytes) {
     if (window_bytes < FLOE_BLOB_CHUNK_BYTES) return window_bytes;
     uint64_t length = clamp(window_bytes / IN_FLIGHT, FLOE_BLOB_CHUNK_BYTES, FLOE_REQUEST_MAX);

@@ -2,7 +2,7 @@
 #ifndef FLOE_IO_BLOB_SEGMENT_H
 #define FLOE_IO_BLOB_SEGMENT_H
 
-#include <floeberg/backend.h>
+#include "io/blob/origin.h"
 
 #include <stdlib.h>
 
@@ -11,6 +11,7 @@ typedef struct floe_segment {
     floe_backend *backend;
     floe_read read;
     uint64_t start, end; /* in the blob */
+    floe_extent checked; /* the part of it that has matched its checksums */
     uint64_t charged;    /* to the budget */
     uint8_t *data;       /* `own`, or the caller's memory */
     bool in_flight;

@@ -1,4 +1,5 @@
-/* A stretch of a blob that is buffered or on its way: segments in order, without gaps. */
+/* A stretch of a blob that is buffered or on its way: segments in order, without gaps. Only checked
+ * bytes leave it. */
 #ifndef FLOE_IO_BLOB_WINDOW_H
 #define FLOE_IO_BLOB_WINDOW_H
 
@@ -13,22 +14,19 @@ typedef struct {
     uint64_t held;       /* bytes in segments with memory of their own */
 } floe_window;
 
-/* Requests the next `length` bytes into `data`, or if that is NULL into new memory, for which the caller has
- * charged `charged` bytes. A failure refunds them. */
+/* Requests the next `length` bytes, which are whole units, into `data`, or if that is NULL into new memory,
+ * for which the caller has charged `charged` bytes. A failure refunds them. */
 floe_status floe_window_extend(floe_window *window, uint64_t length, uint8_t *data, uint64_t charged,
                                floe_error *err);
 
-/* Waits for the bytes from `from` to `to`. After a failure the window must be reset. */
-floe_status floe_window_wait(floe_window *window, uint64_t from, uint64_t to, floe_error *err);
+/* Lends the bytes at `position` that lie in one segment and before `to`, once they have arrived and their
+ * units have matched. After a failure the window must be reset. */
+floe_status floe_window_lend(floe_window *window, uint64_t position, uint64_t to, floe_view *out,
+                             floe_error *err);
 
-/* The segment that has the byte at `position`. */
-floe_segment *floe_window_segment(const floe_window *window, uint64_t position);
-
-/* The bytes at `position` that lie in one segment, and before `to`. */
-floe_view floe_window_view(const floe_window *window, uint64_t position, uint64_t to);
-
-/* Overwrites what the window has of `bytes`, which belong at `offset` and have been waited for. */
-void floe_window_mend(floe_window *window, uint64_t offset, floe_view bytes);
+/* Frees all but the unit that has the byte before `position`, which has been lent. If the budget has no room
+ * for that unit, keeps only a part of it. */
+void floe_window_shrink(floe_window *window, uint64_t position);
 
 /* Frees the segments that end at or before `position`. */
 void floe_window_trim(floe_window *window, uint64_t position);

@@ -17,7 +17,7 @@ typedef struct {
     floe_backend *memory;
     faulty *f;
     uint8_t *object, *content, *out;
-    uint64_t size, checksum;
+    uint64_t size, checksum, chunk_bytes;
     checking checks;
     floe_world world; /* its clock is `now_us` */
     _Atomic int64_t now_us;
@@ -42,6 +42,7 @@ static inline rig *rig_new(uint64_t size, checking checks, uint64_t budget) {
     r->content = r->object + BASE;
     r->size = size;
     r->checks = checks;
+    r->chunk_bytes = MIB;
     r->world = (floe_world){.self = r, .now_us = rig_now};
     test_fill(&(uint64_t){size}, r->object, BASE + size + 5);
     r->checksum = floe_hash((floe_view){r->content, size});
@@ -66,9 +67,10 @@ static inline floe_status rig_load(void *context, uint64_t *checksums, size_t co
     rig *r = context;
     r->loads++;
     if (r->refuse_load) return floe_fail(err, FLOE_IO, "no checksums today");
-    require(count == (r->size + MIB - 1) / MIB);
+    uint64_t chunk = r->chunk_bytes;
+    require(count == (r->size + chunk - 1) / chunk);
     for (size_t i = 0; i < count; i++)
-        checksums[i] = floe_hash((floe_view){r->content + i * MIB, floe_min(MIB, r->size - i * MIB)});
+        checksums[i] = floe_hash((floe_view){r->content + i * chunk, floe_min(chunk, r->size - i * chunk)});
     return FLOE_OK;
 }
 
@@ -82,6 +84,7 @@ static inline floe_blob_options rig_options(rig *r) {
     options.budget = r->budget;
     options.checksum = r->checks == UNCHECKED ? NULL : &r->checksum;
     options.load_chunks = r->checks == CHUNKED ? rig_load : NULL;
+    options.chunk_bytes = r->chunk_bytes;
     options.on_close = rig_closed;
     options.context = r;
     return options;

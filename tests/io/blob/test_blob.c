@@ -51,19 +51,21 @@ static void the_cursor_behaves_like_a_file(void **state) {
     rig_free(r);
 }
 
-/* A blob of 256 MiB over a sparse file, whose every chunk is checked. */
+/* A blob of 256 MiB over a sparse file, in chunks of `chunk_bytes`, or without checksums if that is 0. */
 typedef struct {
     place disk;
     faulty *f;
     floe_budget *budget;
 } big;
 
+static uint64_t chunk_bytes;
+
 static uint8_t scratch[1 << 20];
 
 static floe_status load_zeros(void *context, uint64_t *checksums, size_t count, floe_error *err) {
     (void)context, (void)err;
     static const uint8_t zeros[1 << 20];
-    uint64_t checksum = floe_hash((floe_view){zeros, sizeof zeros});
+    uint64_t checksum = floe_hash((floe_view){zeros, chunk_bytes});
     for (size_t i = 0; i < count; i++) checksums[i] = checksum;
     return FLOE_OK;
 }
@@ -91,8 +93,11 @@ static int big_teardown(void **state) {
 }
 
 static floe_blob *big_open_first(const big *b, uint64_t length) {
-    floe_blob_options options = {
-        .size = sizeof options, .length = length, .budget = b->budget, .load_chunks = load_zeros};
+    floe_blob_options options = {.size = sizeof options,
+                                 .length = length,
+                                 .budget = b->budget,
+                                 .load_chunks = chunk_bytes ? load_zeros : NULL,
+                                 .chunk_bytes = chunk_bytes};
     floe_blob *blob;
     assert_ok(floe_backend_open_blob(b->f->backend, "big", &options, &blob, &test_error));
     return blob;
@@ -129,7 +134,7 @@ static void a_blob_of_128_mib_takes_few_requests_and_each_byte_once(void **state
     big *b = *state;
     floe_blob *blob = big_open_first(b, 128 * MIB);
     skim(blob, 128 * MIB, 8192);
-    assert_int_equal(b->f->calls, 28);
+    assert_int_equal(b->f->calls, chunk_bytes == MIB ? 25 : 28);
     require_each_byte_once(b->f);
     assert_int_equal(faulty_bytes(b->f, CALL_READ, ""), 128 * MIB);
     floe_blob_close(blob);
@@ -144,7 +149,8 @@ static void no_scattered_read_fetches_much(void **state) {
             faulty_reset(b->f, 0, FAIL_ONCE);
             seek_to(blob, n == 0 ? 0 : n == 1 ? lengths[i] - 60000 : test_below(&seed, lengths[i] - 4096));
             skim(blob, 4096, 4096);
-            require(b->f->calls <= 1 && faulty_bytes(b->f, CALL_READ, "") <= 64 * KIB);
+            require(b->f->calls <= 1 &&
+                    faulty_bytes(b->f, CALL_READ, "") <= floe_max(64 * KIB, 2 * chunk_bytes));
         }
         floe_blob_close(blob);
     }
@@ -154,6 +160,7 @@ static void the_buffer_size_caps_what_a_handle_holds(void **state) {
     (void)state;
     static const uint64_t sizes[] = {FLOE_BLOB_NO_BUFFER, 10000, 100000, 1 << 20, 3000000};
     rig *r = rig_new(10 * MIB, CHUNKED, 0);
+    r->chunk_bytes = 1000;
     for (size_t i = 0; i < FLOE_COUNT(sizes); i++) {
         floe_blob *blob;
         floe_blob_options options = rig_options(r);
@@ -172,15 +179,17 @@ static void the_buffer_size_caps_what_a_handle_holds(void **state) {
     rig_free(r);
 }
 
-static void probes_are_one_small_request_each(void **state) {
+static void probes_are_one_request_each(void **state) {
     big *b = *state;
     floe_blob *blobs[1000];
-    for (size_t i = 0; i < FLOE_COUNT(blobs); i++) blobs[i] = big_open(b);
+    size_t count = chunk_bytes == MIB ? 300 : 1000; /* 300 MiB pass the budget */
+    for (size_t i = 0; i < count; i++) blobs[i] = big_open(b);
     require(b->f->calls == 0 && floe_budget_used(b->budget) == 0);
-    for (size_t i = 0; i < FLOE_COUNT(blobs); i++) skim(blobs[i], 64, 64);
-    assert_int_equal(b->f->calls, 1000);
-    assert_in_range(faulty_bytes(b->f, CALL_READ, ""), 1, 32 * MIB);
-    for (size_t i = 0; i < FLOE_COUNT(blobs); i++) floe_blob_close(blobs[i]);
+    for (size_t i = 0; i < count; i++) skim(blobs[i], 64, 64);
+    assert_int_equal(b->f->calls, count);
+    assert_int_equal(faulty_bytes(b->f, CALL_READ, ""), count * floe_max(32 * KIB, chunk_bytes));
+    assert_in_range(floe_budget_used(b->budget), 1, FLOE_DEFAULT_BUDGET);
+    for (size_t i = 0; i < count; i++) floe_blob_close(blobs[i]);
 }
 
 static void a_seek_shrinks_the_window(void **state) {
@@ -193,8 +202,9 @@ static void a_seek_shrinks_the_window(void **state) {
         skim(blob, 4096, 4096);
     }
     assert_in_range(b->f->calls, 190, 200);
-    assert_in_range(faulty_bytes(b->f, CALL_READ, ""), 1, 200 * (16 * KIB));
-    require(b->f->reads_in_flight == 0 && floe_budget_used(b->budget) == 16 * KIB);
+    assert_in_range(faulty_bytes(b->f, CALL_READ, ""), 1,
+                    200 * floe_max(16 * KIB, chunk_bytes + 16 * KIB * (chunk_bytes == MIB)));
+    require(b->f->reads_in_flight == 0 && floe_budget_used(b->budget) == floe_max(16 * KIB, chunk_bytes));
     floe_blob_close(blob);
 }
 
@@ -212,7 +222,7 @@ static void a_copy_reads_ahead_at_once_within_the_buffer_size(void **state) {
     floe_blob_set_buffer_size(blob, 16 * MIB);
     assert_ok(floe_blob_copy(blob, 7, 100 * MIB, (floe_sink){note_peak, b}, &test_error));
     require_each_byte_once(b->f);
-    require(b->f->calls == 26 && faulty_bytes(b->f, CALL_READ, "") == 100 * MIB);
+    require(b->f->calls == 26 && faulty_bytes(b->f, CALL_READ, "") == 100 * MIB + chunk_bytes);
     assert_fails(floe_blob_copy(blob, 0, 100 * MIB, floe_sink_for_descriptor(-1), &test_error), FLOE_IO, "");
     require(b->f->reads_in_flight == 0 && floe_blob_tell(blob) == 0);
     floe_blob_close(blob);
@@ -224,28 +234,30 @@ static void requests_of_each_pattern(void **state) {
         uint64_t size, buffer, header;
         bool rewind;
         uint64_t step;
-        size_t requests;
+        size_t requests, checked_requests;
     } cases[] = {
-        {0, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 1, 0},
-        {60 << 10, FLOE_BLOB_DEFAULT_BUFFER, 64, true, 100, 1},
-        {60 << 10, FLOE_BLOB_DEFAULT_BUFFER, 60 << 10, true, 100, 1},
-        {8 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 8 << 20, 1},
-        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 64, false, 3 << 20, 2},
-        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 64, true, 3 << 20, 2},
-        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 200 << 10, true, 3 << 20, 2},
-        {20 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 20 << 20, 10},
-        {100 << 10, 0, 0, false, 1024, 100},
-        {100 << 10, 4096, 0, false, 1024, 25},
+        {0, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 1, 0, 0},
+        {60 << 10, FLOE_BLOB_DEFAULT_BUFFER, 64, true, 100, 1, 1},
+        {60 << 10, FLOE_BLOB_DEFAULT_BUFFER, 60 << 10, true, 100, 1, 1},
+        {8 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 8 << 20, 1, 1},
+        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 64, false, 3 << 20, 2, 1},
+        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 64, true, 3 << 20, 2, 1},
+        {3 << 20, FLOE_BLOB_DEFAULT_BUFFER, 200 << 10, true, 3 << 20, 2, 1},
+        {20 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, false, 20 << 20, 10, 10},
+        {100 << 10, 0, 0, false, 1024, 100, 1},
+        {100 << 10, 4096, 0, false, 1024, 25, 1},
     };
-    for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
-        rig *r = rig_new(cases[i].size, cases[i].size > 8 * MIB ? CHUNKED : WHOLE, 0);
+    for (size_t n = 0; n < 2 * FLOE_COUNT(cases); n++) {
+        size_t i = n / 2, checked = n % 2;
+        rig *r = rig_new(cases[i].size, !checked ? UNCHECKED : cases[i].size > 8 * MIB ? CHUNKED : WHOLE, 0);
         floe_blob *blob = rig_open(r);
         floe_blob_set_buffer_size(blob, cases[i].buffer);
         rig_read(r, blob, cases[i].header, cases[i].header);
         if (cases[i].rewind) seek_to(blob, 0);
         rig_read(r, blob, r->size - floe_blob_tell(blob), cases[i].step);
-        if (rig_requests(r) != cases[i].requests || rig_fetched(r) != r->size)
-            test_fail("case %zu: %zu requests for %" PRIu64 " bytes", i, rig_requests(r), rig_fetched(r));
+        if (rig_requests(r) != (checked ? cases[i].checked_requests : cases[i].requests) ||
+            rig_fetched(r) != r->size)
+            test_fail("case %zu: %zu requests for %" PRIu64 " bytes", n, rig_requests(r), rig_fetched(r));
         if (r->size > 8 * MIB) require(r->f->most_reads_in_flight == 10 && floe_budget_used(r->budget) == 0);
         floe_blob_close(blob);
         rig_free(r);
@@ -254,7 +266,7 @@ static void requests_of_each_pattern(void **state) {
 
 static void the_buffer_survives_ranges_near_seeks_and_a_new_size(void **state) {
     (void)state;
-    rig *r = rig_new(MIB, WHOLE, 0);
+    rig *r = rig_new(MIB, UNCHECKED, 0);
     floe_blob *blob = rig_open(r);
     rig_read(r, blob, 10, 10);
     uint8_t a[5], b[5], c[5];
@@ -282,7 +294,7 @@ static void the_buffer_survives_ranges_near_seeks_and_a_new_size(void **state) {
 
 static void idle_handles_give_way(void **state) {
     (void)state;
-    rig *r = rig_new(12 * MIB, CHUNKED, 4 * MIB);
+    rig *r = rig_new(12 * MIB, UNCHECKED, 4 * MIB);
     floe_blob *idle[12], *busy = rig_open(r);
     for (size_t i = 0; i < FLOE_COUNT(idle); i++) {
         rig_read(r, idle[i] = rig_open(r), 512 * KIB, 8192);
@@ -376,15 +388,17 @@ static void failed_allocations_are_reported_or_ridden_out(void **state) {
 
 int main(void) {
 #define on_big(test) cmocka_unit_test_setup_teardown(test, big_setup, big_teardown)
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_cursor_behaves_like_a_file),
+    const struct CMUnitTest for_each_chunk_size[] = {
         on_big(small_reads_in_order_take_few_requests),
         on_big(a_blob_of_128_mib_takes_few_requests_and_each_byte_once),
         on_big(no_scattered_read_fetches_much),
-        cmocka_unit_test(the_buffer_size_caps_what_a_handle_holds),
-        on_big(probes_are_one_small_request_each),
+        on_big(probes_are_one_request_each),
         on_big(a_seek_shrinks_the_window),
         on_big(a_copy_reads_ahead_at_once_within_the_buffer_size),
+    };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_cursor_behaves_like_a_file),
+        cmocka_unit_test(the_buffer_size_caps_what_a_handle_holds),
         cmocka_unit_test(requests_of_each_pattern),
         cmocka_unit_test(the_buffer_survives_ranges_near_seeks_and_a_new_size),
         cmocka_unit_test(idle_handles_give_way),
@@ -392,5 +406,11 @@ int main(void) {
         cmocka_unit_test(parent_and_child_read_on),
         cmocka_unit_test(failed_allocations_are_reported_or_ridden_out),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    static const uint64_t chunks[] = {0, 8 << 10, 1 << 20};
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    for (size_t i = 0; i < FLOE_COUNT(chunks); i++) {
+        chunk_bytes = chunks[i];
+        failures += cmocka_run_group_tests(for_each_chunk_size, NULL, NULL);
+    }
+    return failures;
 }

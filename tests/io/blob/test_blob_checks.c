@@ -1,38 +1,46 @@
-/* Blob handles under damage and faults: what is verified and when, and a model test against an array. */
+/* Blob handles under damage and faults: what is checked and at what cost, and a model test against an array.
+ */
 #include "blob_rig.h"
 
-static void damage_is_found_in_order_and_not_forgotten(void **state) {
+/* The unit that holds `position`. */
+static uint64_t unit_start(const rig *r, uint64_t position) {
+    return r->checks == CHUNKED ? position - position % r->chunk_bytes : 0;
+}
+
+static uint64_t unit_end(const rig *r, uint64_t position) {
+    return r->checks == CHUNKED ? floe_min(unit_start(r, position) + r->chunk_bytes, r->size) : r->size;
+}
+
+static void no_byte_of_a_damaged_unit_passes_the_cursor(void **state) {
     (void)state;
     static const struct {
         checking checks;
-        uint64_t size, damaged, buffer, header, step;
-        uint64_t stops_at; /* the cursor, after the read that fails */
-    } cases[] = {
-        {WHOLE, 1000, 999, FLOE_BLOB_DEFAULT_BUFFER, 0, 1, 0},
-        {WHOLE, 1000, 0, 0, 0, 100, 900},
-        {WHOLE, 1000, 3, 0, 64, 100, 900},
-        {WHOLE, 100000, 3, 1000, 0, 100, 99000},
-        {WHOLE, 2 << 20, 3, FLOE_BLOB_DEFAULT_BUFFER, 64, 2 << 20, 0},
-        {WHOLE, 9 << 20, 3, FLOE_BLOB_DEFAULT_BUFFER, 0, 1 << 20, 8 << 20},
-        {CHUNKED, 9 << 20, 3, FLOE_BLOB_DEFAULT_BUFFER, 64, 9 << 20, 0},
-        {CHUNKED, 9 << 20, (6 << 20) - 1, FLOE_BLOB_DEFAULT_BUFFER, 0, 8192, 5 << 20},
-        {CHUNKED, 9 << 20, 1 << 20, 0, 0, 1 << 19, 3 << 19},
-        {CHUNKED, (9 << 20) + 1, 9 << 20, FLOE_BLOB_DEFAULT_BUFFER, 0, 1 << 20, 9 << 20},
-    };
+        uint64_t chunk, size, damaged, step;
+    } cases[] = {{WHOLE, 0, 1000, 999, 1},
+                 {WHOLE, 0, 100000, 99999, 100},
+                 {WHOLE, 0, 2 << 20, 1 << 20, 64},
+                 {WHOLE, 1 << 20, 9 << 20, 8 << 20, 1 << 20},
+                 {CHUNKED, 1 << 20, 5 << 20, (4 << 20) - 1, 8192},
+                 {CHUNKED, 1 << 20, (2 << 20) + 1, 2 << 20, 1 << 19},
+                 {CHUNKED, 8192, 1 << 20, 700000, 512},
+                 {CHUNKED, 1000, 100000, 54321, 1}};
+    static const uint64_t buffers[] = {0, 1000, 100000, FLOE_BLOB_DEFAULT_BUFFER};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         rig *r = rig_new(cases[i].size, cases[i].checks, 0);
+        r->chunk_bytes = cases[i].chunk;
         rig_store(r, cases[i].damaged);
-        floe_blob *blob = rig_open(r);
-        floe_blob_set_buffer_size(blob, cases[i].buffer);
-        assert_ok(rig_try(r, blob, cases[i].header, 64));
-        assert_int_equal(r->loads, 0);
-        seek_to(blob, 0);
-        assert_fails(rig_try(r, blob, r->size, cases[i].step), FLOE_CORRUPT, "'clip.mp4' is damaged");
-        if (floe_blob_tell(blob) != cases[i].stops_at)
-            test_fail("case %zu stops at %" PRIu64, i, floe_blob_tell(blob));
-        assert_fails(rig_try(r, blob, 1, 1), FLOE_CORRUPT, "of 'pack'");
-        require(r->loads == (r->checks == CHUNKED) && floe_budget_used(r->budget) == 0);
-        floe_blob_close(blob);
+        for (size_t b = 0; b < FLOE_COUNT(buffers); b++) {
+            floe_blob *blob = rig_open(r);
+            floe_blob_set_buffer_size(blob, buffers[b]);
+            assert_fails(rig_try(r, blob, r->size, cases[i].step), FLOE_CORRUPT, "'clip.mp4' is damaged");
+            if (floe_blob_tell(blob) != unit_start(r, cases[i].damaged))
+                test_fail("case %zu stops at %" PRIu64, i, floe_blob_tell(blob));
+            assert_fails(rig_try(r, blob, 1, 1), FLOE_CORRUPT, "of 'pack'");
+            require(floe_budget_used(r->budget) == 0);
+            seek_to(blob, unit_end(r, cases[i].damaged));
+            rig_read(r, blob, r->size - floe_blob_tell(blob), 5000);
+            floe_blob_close(blob);
+        }
         rig_free(r);
     }
 }
@@ -55,12 +63,13 @@ static floe_status read_by(way by, rig *r, floe_blob *blob, uint64_t offset, siz
     return s;
 }
 
-static void whole_units_are_fetched_again_once(void **state) {
+static void a_unit_is_fetched_again_once(void **state) {
     (void)state;
     static const struct {
         checking checks;
         uint64_t size, offset, length, good_before;
     } cases[] = {{WHOLE, 5000, 0, 5000, 0},
+                 {WHOLE, 5000, 4000, 10, 0},
                  {WHOLE, 3 << 20, 0, 3 << 20, 0},
                  {CHUNKED, 9 << 20, 100, 3 << 20, (1 << 20) - 100}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
@@ -88,32 +97,88 @@ static void whole_units_are_fetched_again_once(void **state) {
     }
 }
 
-static void a_second_fetch_helps_only_if_nothing_bad_has_passed(void **state) {
+static void small_reads_in_one_unit_fetch_it_once(void **state) {
     (void)state;
-    rig *r = rig_new(1000, WHOLE, 0);
-    for (size_t flipped = 1; flipped <= 4; flipped++) {
-        floe_blob *blob = rig_open(r);
-        floe_blob_set_buffer_size(blob, 0);
-        faulty_reset(r->f, flipped, FAIL_FLIP);
-        if (flipped == 4)
-            rig_read(r, blob, 1000, 250);
-        else
-            assert_fails(rig_try(r, blob, 1000, 250), FLOE_CORRUPT, "checksum");
-        floe_blob_close(blob);
+    static const uint64_t chunks[] = {1000, 8192, 1 << 20, 0};
+    for (size_t i = 0; i < FLOE_COUNT(chunks); i++) {
+        rig *r = rig_new(3 * MIB, chunks[i] ? CHUNKED : WHOLE, 0);
+        r->chunk_bytes = chunks[i];
+        uint64_t start = unit_start(r, 2 * MIB), end = unit_end(r, 2 * MIB), seed = 1;
+        for (way by = 0; by < WAYS; by++) {
+            floe_blob *blob = rig_open(r);
+            floe_blob_set_buffer_size(blob, 0);
+            faulty_reset(r->f, 0, FAIL_ONCE);
+            for (int n = 0; n < 50; n++) {
+                size_t passed, offset = n % 10 ? start + test_below(&seed, end - start - 10) : end - 10;
+                assert_ok(read_by(by, r, blob, offset, 10, &passed));
+                require(passed == 10 && !memcmp(r->out, r->content + offset, 10));
+            }
+            require(rig_requests(r) == 1 && rig_fetched(r) == end - start);
+            assert_int_equal(floe_budget_used(r->budget), end - start);
+            floe_blob_close(blob);
+        }
+        rig_free(r);
     }
+}
+
+static void ranges_share_their_units(void **state) {
+    (void)state;
+    rig *r = rig_new(20 * MIB, CHUNKED, 0);
+    floe_blob *blob = rig_open(r);
+    floe_range ranges[] = {{MIB + 500, 10, NULL}, {5, 10, NULL},        {MIB - 5, 10, NULL},
+                           {0, 0, NULL},          {4 * MIB, MIB, NULL}, {7 * MIB + 1, 10 * MIB, NULL},
+                           {7 * MIB, 1, NULL}};
+    for (size_t i = 0; i < FLOE_COUNT(ranges); i++) ranges[i].data = r->out + ranges[i].offset;
+    assert_ok(floe_blob_read_ranges(blob, ranges, FLOE_COUNT(ranges), NULL, &test_error));
+    for (size_t i = 0; i < FLOE_COUNT(ranges); i++)
+        require(!memcmp(ranges[i].data, r->content + ranges[i].offset, ranges[i].length));
+    assert_int_equal(rig_fetched(r), (2 + 1 + 11) * MIB);
+    static const uint64_t damaged[] = {100, 2 * MIB - 1, 4 * MIB, 7 * MIB + 9, 12 * MIB, 18 * MIB - 1};
+    for (size_t i = 0; i < FLOE_COUNT(damaged); i++) {
+        rig_store(r, damaged[i]);
+        assert_fails(floe_blob_read_ranges(blob, ranges, FLOE_COUNT(ranges), NULL, &test_error), FLOE_CORRUPT,
+                     "checksum");
+    }
+    floe_blob_close(blob);
     rig_free(r);
 }
 
-static void a_long_blob_without_chunks_is_checked_at_its_end(void **state) {
+static void a_spent_budget_keeps_a_part_of_each_unit(void **state) {
     (void)state;
-    rig *r = rig_new(9 * MIB, WHOLE, 0);
+    rig *r = rig_new(MIB, WHOLE, 2 * MIB);
+    floe_blob *blobs[8];
+    for (size_t i = 0; i < FLOE_COUNT(blobs); i++) {
+        rig_read(r, blobs[i] = rig_open(r), 64, 64);
+        assert_in_range(floe_budget_used(r->budget), MIB, 2 * MIB);
+    }
+    faulty_reset(r->f, 0, FAIL_ONCE);
+    rig_read(r, blobs[7], MIB - 64, 1000);
+    assert_in_range(rig_requests(r), 16, 22); /* each serves 48 KiB or more */
+    for (size_t i = 0; i < FLOE_COUNT(blobs); i++) floe_blob_close(blobs[i]);
+    rig_free(r);
+}
+
+static void a_long_blob_without_chunks_is_read_through_first(void **state) {
+    (void)state;
+    rig *r = rig_new(9 * MIB, WHOLE, 4 * MIB);
     floe_blob *blob = rig_open(r);
     size_t passed;
-    faulty_reset(r->f, 2, FAIL_FLIP);
-    rig_read(r, blob, r->size, r->size);
-    faulty_reset(r->f, 2, FAIL_FLIP);
+    rig_read(r, blob, 10, 10);
+    assert_int_equal(rig_fetched(r), r->size + MIB);
+    faulty_reset(r->f, 0, FAIL_ONCE);
+    assert_ok(read_by(BY_RANGE, r, blob, 5 * MIB, 10, &passed));
+    assert_int_equal(rig_fetched(r), MIB);
+    rig_store(r, 8 * MIB);
+    assert_fails(read_by(BY_RANGE, r, blob, 8 * MIB + 5, 10, &passed), FLOE_CORRUPT, "checksum");
+    floe_blob_close(blob);
+
+    blob = rig_open(r);
     assert_fails(read_by(BY_COPY, r, blob, 0, r->size, &passed), FLOE_CORRUPT, "checksum");
-    assert_int_equal(passed, 8 * MIB);
+    assert_int_equal(passed, 0);
+    rig_store(r, UINT64_MAX);
+    faulty_reset(r->f, 2, FAIL_FLIP);
+    rig_read(r, blob, 10, 10);
+    require(r->f->fired);
     floe_blob_close(blob);
     rig_free(r);
 }
@@ -123,12 +188,12 @@ static void chunk_checksums_are_asked_for_until_they_come(void **state) {
     rig *r = rig_new(9 * MIB, CHUNKED, 0);
     floe_blob *blob = rig_open(r);
     r->refuse_load = true;
-    assert_ok(floe_blob_read_range(blob, 1, MIB, r->out, &test_error));
+    assert_fails(floe_blob_read_range(blob, 1, 1, r->out, &test_error), FLOE_IO, "no checksums today");
     assert_fails(rig_try(r, blob, r->size, r->size), FLOE_IO, "no checksums today");
-    require(r->loads == 1 && rig_requests(r) == 6 && floe_backend_io_stats(r->memory).bytes_read == MIB);
+    require(r->loads == 2 && rig_requests(r) == 6 && floe_backend_io_stats(r->memory).bytes_read == 0);
     r->refuse_load = false;
     rig_read(r, blob, r->size, 100000);
-    assert_int_equal(r->loads, 2);
+    assert_int_equal(r->loads, 3);
     floe_blob_close(blob);
     rig_free(r);
 }
@@ -167,7 +232,9 @@ static void resize_at_random(floe_blob *blob, uint64_t *random) {
                                                     : any_size(random, 8 * MIB));
 }
 
-static void wander(rig *r, uint64_t *random, uint64_t seed) {
+/* Any read gives the right bytes, unless a request fails or it touches the unit that holds `damaged`. */
+static void wander(rig *r, uint64_t damaged, uint64_t *random, uint64_t seed) {
+    rig_store(r, damaged);
     floe_blob *blobs[3] = {rig_open(r), rig_open(r), rig_open(r)};
     for (int i = 0; i < 150; i++) {
         floe_blob *blob = blobs[test_below(random, 3)];
@@ -177,53 +244,61 @@ static void wander(rig *r, uint64_t *random, uint64_t seed) {
         if (pick == 5) offset -= floe_min(offset, any_size(random, MIB));
         if (pick == 6) offset += any_size(random, r->size - offset) - 1;
         size_t length = any_size(random, floe_min(r->size - offset, 2 * MIB)), passed;
+        if (r->size > 8 * MIB && !test_below(random, 12)) length = r->size - (offset %= 100000) - i;
         resize_at_random(blob, random);
-        arm_at_random(r, random, false);
+        arm_at_random(r, random, r->checks != UNCHECKED);
+        bool doomed =
+            damaged < r->size && offset < unit_end(r, damaged) && offset + length > unit_start(r, damaged);
         floe_status s = read_by(by, r, blob, offset, length, &passed);
-        if ((s ? s != FLOE_IO || !r->f->fired : passed != length) ||
-            memcmp(r->out, r->content + offset, passed) ||
+        bool expected = s == FLOE_IO ? r->f->fired : doomed ? s == FLOE_CORRUPT : !s && passed == length;
+        if (!expected || memcmp(r->out, r->content + offset, passed) ||
             floe_blob_tell(blob) != (by == BY_CURSOR ? offset + passed : cursor))
             test_fail("seed %" PRIu64 ", step %d: status %d", seed, i, s);
     }
     for (int i = 0; i < 3; i++) floe_blob_close(blobs[i]);
 }
 
-/* Whatever goes wrong on the way, a reader that reaches the end has the right bytes. */
+/* A flipped bit on the way costs a second request, and the reader never sees it. */
 static void read_through(rig *r, uint64_t *random, uint64_t seed) {
     floe_blob *blob = rig_open(r), *rival = rig_open(r);
-    floe_status s = FLOE_OK;
-    while (floe_blob_tell(blob) < r->size && s != FLOE_CORRUPT) {
+    while (floe_blob_tell(blob) < r->size) {
         uint64_t length = any_size(random, r->size - floe_blob_tell(blob));
         resize_at_random(blob, random);
         arm_at_random(r, random, true);
-        s = rig_try(r, blob, length, length);
+        if (rig_try(r, blob, length, length) == FLOE_CORRUPT) test_fail("seed %" PRIu64 ": not mended", seed);
         size_t got;
         seek_to(rival, test_below(random, r->size));
         floe_blob_read(rival, (uint8_t[4096]){0}, 4096, &got, NULL);
     }
-    if (!s && memcmp(r->out, r->content, r->size)) test_fail("seed %" PRIu64 ": a flipped bit passed", seed);
+    if (memcmp(r->out, r->content, r->size)) test_fail("seed %" PRIu64 ": a flipped bit passed", seed);
     floe_blob_close(blob);
     floe_blob_close(rival);
 }
 
 static void a_handle_agrees_with_an_array(void **state) {
     (void)state;
+    static const uint64_t chunks[] = {777, 8192, 65536, 300001, 1 << 20, 3 << 20, 9 << 20};
     for (uint64_t seed = 1; seed <= 60; seed++) {
         uint64_t random = seed, size = seed % 20 ? any_size(&random, 3 * MIB) : 9 * MIB + seed;
         if (seed % 2) size += MIB;
-        rig *r = rig_new(size, (checking)(seed % 3), seed % 5 ? any_size(&random, 16 * MIB) : 0);
-        wander(r, &random, seed);
-        for (int i = 0; i < 8 && r->checks != UNCHECKED; i++) read_through(r, &random, seed);
+        checking checks = seed % 3 ? CHUNKED : seed % 9 ? WHOLE : UNCHECKED;
+        rig *r = rig_new(size, checks, seed % 5 ? any_size(&random, 16 * MIB) : 0);
+        if (checks == CHUNKED) r->chunk_bytes = chunks[seed % FLOE_COUNT(chunks)];
+        wander(r, UINT64_MAX, &random, seed);
+        for (int i = 0; i < 2 && checks != UNCHECKED; i++) read_through(r, &random, seed);
+        if (checks == CHUNKED) wander(r, test_below(&random, size), &random, seed);
         rig_free(r);
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(damage_is_found_in_order_and_not_forgotten),
-        cmocka_unit_test(whole_units_are_fetched_again_once),
-        cmocka_unit_test(a_second_fetch_helps_only_if_nothing_bad_has_passed),
-        cmocka_unit_test(a_long_blob_without_chunks_is_checked_at_its_end),
+        cmocka_unit_test(no_byte_of_a_damaged_unit_passes_the_cursor),
+        cmocka_unit_test(a_unit_is_fetched_again_once),
+        cmocka_unit_test(small_reads_in_one_unit_fetch_it_once),
+        cmocka_unit_test(ranges_share_their_units),
+        cmocka_unit_test(a_spent_budget_keeps_a_part_of_each_unit),
+        cmocka_unit_test(a_long_blob_without_chunks_is_read_through_first),
         cmocka_unit_test(chunk_checksums_are_asked_for_until_they_come),
         cmocka_unit_test(bytes_fetched_after_a_loss_are_still_checked),
         cmocka_unit_test(a_handle_agrees_with_an_array),
