@@ -58,9 +58,10 @@ static struct stat stat_of(const cli_file_system *system, uint64_t number, const
     int64_t time_us = S_ISDIR(entry->mode) ? system->time_us : entry->modified_us;
     struct timespec time = {.tv_sec = time_us / MILLION - (time_us % MILLION < 0),
                             .tv_nsec = (time_us % MILLION + MILLION) % MILLION * 1000};
-    /* One link tells `find` that a folder's subfolders are not counted. */
+    /* One link tells `find` that a folder's subfolders are not counted. Set-user-ID is hidden, or root's
+     * `cp -a` would make a program that runs as root of whatever a user has added. */
     return (struct stat){.st_ino = number,
-                         .st_mode = entry->mode,
+                         .st_mode = entry->mode & ~(mode_t)(S_ISUID | S_ISGID),
                          .st_nlink = 1,
                          .st_uid = system->user,
                          .st_gid = system->group,

@@ -92,7 +92,7 @@ static floe_status run_threads(server *s, const cli_serve_options *options, floe
 /* In the list of options, a backslash keeps a comma in a value. */
 static char *mount_options(const char *location, bool allow_other) {
     static const char others[] = "allow_other,default_permissions,",
-                      fixed[] = "-oro,noatime,subtype=floeberg,";
+                      fixed[] = "-oro,nosuid,nodev,noatime,subtype=floeberg,";
     char *text = malloc(sizeof fixed + sizeof others + sizeof "fsname=" + 2 * strlen(location));
     if (!text) return NULL;
     char *end = stpcpy(stpcpy(stpcpy(text, fixed), allow_other ? others : ""), "fsname=");
