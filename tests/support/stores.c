@@ -165,7 +165,7 @@ static void expand(const model_file *file, expansion *out) {
 floe_status model_put(floe_txn *txn, const model_file *file) {
     expansion e;
     expand(file, &e);
-    floe_put_options options = {sizeof options, &e.modified_us, e.mode, e.attributes};
+    floe_put_options options = {sizeof options, &e.modified_us, e.mode, e.attributes, .flags = 0};
     if (file->seed % 5) return floe_txn_put(txn, file->path, e.content, &options, &test_error);
     size_t half = file->size / 2;
     FLOE_TRY(floe_txn_put_begin(txn, file->path, file->seed % 2 ? file->size : FLOE_UNKNOWN_LENGTH, &options,
