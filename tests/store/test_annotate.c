@@ -35,7 +35,7 @@ static int tear_down(void **state) {
 static const int64_t long_ago = 1234567;
 
 static void put_with(floe_txn *txn, const char *path, floe_view content, const char *attributes) {
-    floe_put_options options = {sizeof options, &long_ago, S_IFREG | 0750, attributes};
+    floe_put_options options = {sizeof options, &long_ago, S_IFREG | 0750, .attributes = attributes};
     assert_ok(floe_txn_put(txn, path, content, &options, &test_error));
 }
 
@@ -169,7 +169,7 @@ static void test_long_files_are_copied_whole(void **state) {
     for (size_t i = 0; i < (current_place == PLACE_LOCAL ? 2 : 1); i++) {
         floe_entry before, after;
         floe_txn *txn = begin_txn(store);
-        floe_put_options options = {sizeof options, &long_ago, .mode = S_IFREG | 0750};
+        floe_put_options options = {sizeof options, &long_ago, S_IFREG | 0750, .attributes = "{}"};
         assert_ok(floe_txn_put_begin(txn, "long", sizes[i], &options, &test_error));
         for (uint64_t at = 0; at < sizes[i]; at += FLOE_MIB)
             assert_ok(
@@ -231,7 +231,7 @@ static void play(floe_store *rival, rival_move move) {
 
 static void race(rival_move move, const char *changes) {
     commit_with(store, "a", "text", "{\"k\":0}");
-    commit_with(store, "b", "text", NULL);
+    commit_with(store, "b", "text", "{}");
     floe_store *rival = open_store(here.backend, (store_setup){0});
     floe_txn *txn = begin_txn(store);
     annotate(txn, "a", changes);
@@ -240,18 +240,19 @@ static void race(rival_move move, const char *changes) {
     uint64_t version = floe_store_version(rival);
     size_t objects = count_objects(here.backend, "", "");
     floe_status s = floe_txn_commit(txn, NULL, &test_error);
-    if (move < REPLACES) assert_ok(s);
-    if (move >= REPLACES) assert_fails(s, FLOE_CONFLICT, move == DELETES ? "deleted 'a'" : "changed 'a'");
+    if (move < ANNOTATES) assert_ok(s);
+    if (move >= ANNOTATES) assert_fails(s, FLOE_CONFLICT, move == DELETES ? "deleted 'a'" : "changed 'a'");
     floe_txn_free(txn);
     assert_ok(floe_store_refresh(store, &test_error));
     assert_int_equal(floe_store_version(store), version + !s);
     if (s) assert_int_equal(count_objects(here.backend, "", ""), objects);
     if (!s) assert_attributes(store, "a", changes);
+    if (!s) assert_text(store, "a", move == REPLACES ? "TEXT" : "text");
     assert_attributes(store, "b", s ? "{}" : changes);
     floe_store_close(rival);
 }
 
-static void test_a_change_meanwhile_is_a_conflict_and_a_move_is_none(void **state) {
+static void test_only_a_rival_value_or_a_delete_is_a_conflict(void **state) {
     (void)state;
     for (rival_move move = 0; move < MOVES; move++) race(move, "{\"k\":1}");
     assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
@@ -314,8 +315,9 @@ static void test_annotations_agree_with_a_model(void **state) {
             int file = step < FILES ? step : (int)test_below(&seed, FILES), key = (int)test_below(&seed, 2);
             snprintf(path, sizeof path, "f%d", file);
             if (step < FILES || !test_below(&seed, 6)) {
-                put_with(txn, path, content_of(file, (size_t)file * 40), NULL);
-                values[file][0] = values[file][1] = 0;
+                bool clears = test_below(&seed, 2);
+                put_with(txn, path, content_of(file, (size_t)file * 40), clears ? "{}" : NULL);
+                if (clears) values[file][0] = values[file][1] = 0;
                 continue;
             }
             values[file][key] = (int)test_below(&seed, 3);
@@ -339,7 +341,7 @@ static void test_annotations_agree_with_a_model(void **state) {
     }
 }
 
-/* The store is a version behind, so the commit checks the originals. Returns whether the fault came. */
+/* The store is a version behind, so the commit checks what was read. Returns whether the fault came. */
 static bool annotate_with_fault(size_t nth_call, uint64_t nth_allocation) {
     static const floe_tuning tuning = {.no_threads = true};
     place p = place_new(PLACE_MEMORY);
@@ -390,7 +392,7 @@ int main(void) {
         with_store(test_a_file_of_the_open_pack_is_not_written_again),
         with_store(test_long_files_are_copied_whole),
         with_store(test_damaged_content_is_not_copied),
-        with_store(test_a_change_meanwhile_is_a_conflict_and_a_move_is_none),
+        with_store(test_only_a_rival_value_or_a_delete_is_a_conflict),
         with_store(test_that_holds_for_a_file_that_already_had_the_values),
         with_store(test_a_writer_whose_version_is_collected_annotates_the_newest),
         with_store(test_a_table_costs_few_requests_and_is_checked_to_its_end),

@@ -23,6 +23,8 @@ typedef struct {
     floe_map owners;     /* the part of each pack id */
     floe_part **by_path; /* those that were carried at first, in order of their paths */
     size_t by_path_count;
+    floe_state *base;       /* borrowed: that of the try */
+    floe_reader *staged_on; /* of the version that the last origin was looked up in, or NULL */
 } floe_assembly;
 
 /* ---- admission.c ---- */
@@ -34,6 +36,14 @@ floe_status floe_assembly_admit(const floe_assembly *assembly, const floe_metada
 
 /* Merges those that wait for it. After a failure, another call goes on where this one stopped. */
 floe_status floe_assembly_merge(floe_assembly *assembly, floe_error *err);
+
+/* ---- origins.c ---- */
+
+/* Says in `carried` whether any labels were staged beside another version than `base`. */
+void floe_assembly_meet(floe_assembly *assembly, floe_state *base);
+/* The `find_origin` of floe_carried. */
+floe_status floe_assembly_find_origin(floe_carried *carried, const floe_entry *file, floe_reliance *out,
+                                      floe_error *err);
 
 /* ---- carry.c ---- */
 

@@ -11,12 +11,12 @@ static int by_first_path(const void *a, const void *b) {
                              floe_fragment_first(&(*(floe_part *const *)b)->fragment));
 }
 
-/* Only its records tell which rows are dead. */
+/* Only its records tell which rows are dead, and which have the labels of a file that may be gone by now. */
 static bool is_worth_carrying(const floe_fragment *f) {
     const floe_shard *first = f->run.shards[0];
     uint64_t rows = 0;
     for (size_t i = 0; i < f->pack_count; i++) rows += f->packs[i].file.rows;
-    return rows == floe_run_records(&f->run) &&
+    return !f->inherits && rows == floe_run_records(&f->run) &&
            first->facts.file_size >= first->home->limits.shard_bytes / LEAST_SHARD_FRACTION;
 }
 

@@ -9,6 +9,7 @@
 
 static floe_status prepare(floe_carried *carried, floe_state *base, floe_error *err) {
     floe_assembly *a = (floe_assembly *)carried;
+    floe_assembly_meet(a, base);
     FLOE_TRY(floe_assembly_admit(a, base->metadata, err));
     FLOE_TRY(floe_assembly_carry(a, base, err));
     FLOE_TRY(floe_assembly_merge(a, err));
@@ -98,13 +99,16 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
                               const floe_commit_options *options, floe_commit_result *out, floe_error *err) {
     floe_commit_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_COMMIT_UNIQUE, err));
-    floe_assembly a = {.carried = {.prepare = prepare, .list_superseded = list_superseded},
+    floe_assembly a = {.carried = {.prepare = prepare,
+                                   .list_superseded = list_superseded,
+                                   .find_origin = floe_assembly_find_origin},
                        .unique = o.flags & FLOE_COMMIT_UNIQUE};
     /* The workers may have seen a later version than the store's. */
     FLOE_TRY(floe_store_refresh(store, err));
     FLOE_TRY(floe_txn_begin(store, &(floe_txn_options){sizeof(floe_txn_options), .message = o.message},
                             &a.txn, err));
     floe_status s = assemble(&a, fragments, count, out, err);
+    floe_reader_give(a.staged_on);
     floe_txn_free(a.txn);
     for (size_t i = 0; i < a.count; i++) floe_fragment_release(&a.parts[i].fragment);
     floe_run_release(&a.carried.run);

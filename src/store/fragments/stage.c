@@ -1,7 +1,7 @@
 /* floe_txn_stage: writes a transaction's journal as a run of shards, and describes that and its packs. */
 #include "store/fragments/fragment.h"
 #include "store/properties.h"
-#include "store/txn/txn.h"
+#include "store/txn/rebase.h"
 
 #include <floeberg/stage.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 typedef struct {
     floe_txn *txn;
     floe_fragment fragment;
-    floe_state *empty;
+    floe_state *head, *empty;
     floe_overlay alone; /* the journal over no files: the store may change before the commit */
     floe_journal_cursor changes;
     floe_run_writer *writer;
@@ -43,13 +43,53 @@ static floe_status write_shards(staging *g, floe_error *err) {
     return floe_run_writer_cut(g->writer, err);
 }
 
-/* The commit decides, but a worker on an old version would otherwise stage void fragments for ever. */
-static floe_status check_not_void(floe_txn *txn, floe_error *err) {
-    floe_state *head;
-    if (!txn->packer.pack_count) return FLOE_OK;
-    FLOE_TRY(floe_store_load_head(txn->store, txn->began, &head, err));
-    floe_status s = floe_txn_check_packs(txn, head, err);
-    floe_state_release(head);
+/* What the transaction relies on stays behind, so it is judged now. All inherited labels are then those of
+ * one version, which the fragment names. */
+static floe_status fit_to_head(staging *g, floe_error *err) {
+    floe_txn *txn = g->txn;
+    floe_status s = FLOE_OK;
+    for (bool again = txn->packer.pack_count || txn->reliances.sorter; again;) {
+        floe_state *earlier = g->head;
+        floe_error failure;
+        floe_status loaded =
+            floe_store_load_head(txn->store, earlier ? earlier : txn->base, &g->head, &failure);
+        bool moved = !loaded && (!earlier || earlier->metadata != g->head->metadata);
+        floe_state_release(earlier);
+        if (loaded) return floe_error_copy(err, &failure);
+        if (moved) s = floe_txn_rebase(txn, g->head, err);
+        again = moved && s == FLOE_EXPIRED && txn->phase != FLOE_TXN_FAILED;
+    }
+    if (s == FLOE_CONFLICT) floe_store_advance(txn->store, g->head); /* or a new try would fail too */
+    return s;
+}
+
+static floe_status mark_own_labels(staging *g, const floe_map *packs, floe_view path, floe_error *err) {
+    FLOE_TRY(floe_journal_find(&g->changes, path, err));
+    const floe_entry *file = g->changes.at ? g->changes.at->file : NULL;
+    floe_staged_pack *pack = file ? floe_map_get(packs, file->pack) : NULL;
+    if (pack && !pack->own_labels) FLOE_TRY(floe_bitmap_new(&pack->own_labels, err));
+    return pack ? floe_bitmap_add(pack->own_labels, (int64_t)file->row, err) : FLOE_OK;
+}
+
+static floe_status describe_labels(staging *g, floe_error *err) {
+    const floe_reliances *reliances = &g->txn->reliances;
+    floe_fragment *f = &g->fragment;
+    f->labels_version = g->head ? floe_state_version(g->head) : 0;
+    f->inherits = floe_reliances_have(reliances, FLOE_RELY_INHERITED);
+    if (!floe_reliances_have(reliances, FLOE_RELY_OWN_LABELS) &&
+        !floe_reliances_have(reliances, FLOE_RELY_REMOVED))
+        return FLOE_OK;
+    floe_map packs = {0};
+    const floe_sorted *note;
+    floe_status s = floe_sorter_rewind(reliances->sorter, err);
+    for (size_t i = 0; !s && i < f->pack_count; i++)
+        if (!floe_map_put(&packs, f->packs[i].id, &f->packs[i])) s = floe_no_memory(err);
+    while (!s && !(s = floe_sorter_next(reliances->sorter, &note, err)) && note) {
+        floe_reliance_kind kind = floe_reliance_kind_of(note->value);
+        if (kind == FLOE_RELY_OWN_LABELS || kind == FLOE_RELY_REMOVED)
+            s = mark_own_labels(g, &packs, note->key, err);
+    }
+    floe_map_release(&packs);
     return s;
 }
 
@@ -67,16 +107,19 @@ static floe_status describe(staging *g, floe_error *err) {
         const floe_new_pack *pack = packer->packs[i];
         if (pack->live_rows) f->packs[f->pack_count++] = (floe_staged_pack){pack->id, .file = pack->file};
     }
-    floe_fragment_encode(f, &g->encoded);
-    return floe_buf_status(&g->encoded, err);
+    FLOE_TRY(describe_labels(g, err));
+    return floe_fragment_encode(f, &g->encoded, err);
 }
 
 static floe_status stage(staging *g, floe_error *err) {
     floe_txn *txn = g->txn;
+    FLOE_TRY(floe_txn_inherit_now(txn, err));
     FLOE_TRY(floe_packer_finish(&txn->packer, err));
+    FLOE_TRY(fit_to_head(g, err));
     FLOE_TRY(write_shards(g, err));
     FLOE_TRY(floe_outbox_wait(txn->packs, err));
-    FLOE_TRY(check_not_void(txn, err));
+    /* The commit decides, but a worker on an old version would otherwise stage void fragments for ever. */
+    if (g->head) FLOE_TRY(floe_txn_check_packs(txn, g->head, err));
     FLOE_TRY(describe(g, err));
     txn->keep_packs = true;
     if (!floe_resume_has_noted(txn->resume)) floe_packer_remove_unused(&txn->packer);
@@ -90,8 +133,11 @@ floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, fl
     FLOE_TRY(floe_txn_ready(txn, err));
     if (floe_txn_is_dry_run(txn)) return floe_fail(err, FLOE_INVALID, "a dry run cannot be staged");
     /* Its commit could not tell whether another writer has changed the original. */
-    if (txn->originals.sorter)
+    if (floe_reliances_have(&txn->reliances, FLOE_RELY_ANNOTATED))
         return floe_fail(err, FLOE_INVALID, "a transaction that annotates stored files cannot be staged");
+    if (txn->has_conditions)
+        return floe_fail(err, FLOE_INVALID,
+                         "a transaction with conditions cannot be staged: commit it instead");
     staging g = {txn, .changes.journal = txn->journal};
     floe_status s = stage(&g, err);
     txn->phase = FLOE_TXN_ENDED;
@@ -102,6 +148,7 @@ floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, fl
     floe_journal_cursor_release(&g.changes);
     floe_overlay_release(&g.alone);
     floe_state_release(g.empty);
+    floe_state_release(g.head);
     floe_buf_release(&g.previous);
     floe_fragment_release(&g.fragment);
     return floe_txn_settle(txn, s);

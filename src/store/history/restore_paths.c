@@ -33,6 +33,14 @@ static floe_status check_path(restoration *r, const char *path, floe_error *err)
     return r->source->entry ? FLOE_OK : floe_reader_missing(r->source, path, err);
 }
 
+/* A restore undoes what was there when it began, and not what another writer commits meanwhile. */
+static floe_status rely_on(floe_txn *txn, floe_view path, floe_error *err) {
+    const floe_entry *replaced;
+    FLOE_TRY(floe_txn_find_stored(txn, path, &replaced, err));
+    FLOE_TRY(floe_reliances_note(&txn->reliances, path, FLOE_RELY_UNCHANGED, replaced, err));
+    return floe_txn_replace_labels(txn, path, err);
+}
+
 static floe_status plan_change(void *context, floe_change_kind kind, const char *path, floe_error *err) {
     restoration *r = context;
     floe_entry file = {0};
@@ -41,6 +49,7 @@ static floe_status plan_change(void *context, floe_change_kind kind, const char 
     if (kind == FLOE_CHANGE_REMOVED) return floe_txn_remove(r->txn, floe_view_of(path), err);
     FLOE_TRY(floe_reader_find(r->source, floe_view_of(path), &file, &found, err));
     if (!found) return floe_reader_missing(r->source, path, err);
+    FLOE_TRY(rely_on(r->txn, floe_view_of(path), err));
     floe_buf_clear(&r->key);
     floe_buf_be(&r->key, file.pack, NUMBER_BYTES);
     floe_buf_be(&r->key, file.row, NUMBER_BYTES);
@@ -88,6 +97,8 @@ static floe_status try_once(floe_store *store, const char *ref, const char *cons
     if (!s) s = floe_ref_state(r.txn->base->metadata, ref, &source, err);
     if (!s) s = floe_reader_take(store, source, &r.source, err);
     if (!s) s = floe_state_explain(store, source, change(&r, paths, count, err), err);
+    if (!s && r.txn->base != r.txn->began)
+        s = floe_fail(err, FLOE_EXPIRED, "the version that was to be changed has expired");
     *again = s == FLOE_EXPIRED && source;
     if (!s) s = floe_txn_commit(r.txn, out, err);
     floe_copier_release(&r.copier);

@@ -24,9 +24,9 @@ typedef struct {
 typedef struct {
     floe_entry file;
     const request *first, *end; /* those with its path */
-    uint64_t digest;
-    slice attributes; /* the new ones */
-    bool due;         /* to be written */
+    uint64_t labels_hash;       /* of the old ones */
+    slice attributes;           /* the new ones */
+    bool due;                   /* to be written */
 } target;
 
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     target *targets; /* by pack and row, once all are found */
     size_t request_count, target_count;
     size_t merged; /* how many targets have their new attributes */
-    floe_buf changes, attributes, current, next;
+    floe_buf changes, attributes, stored, current, next;
     floe_entry *small_files; /* read together */
     const target **small_targets;
 } job;
@@ -47,11 +47,6 @@ static slice keep(floe_buf *buf, floe_view bytes) {
 
 static floe_view view_of(const floe_buf *buf, slice piece) {
     return (floe_view){floe_buf_view(buf).data + piece.start, piece.length};
-}
-
-static bool is_own(const job *j, const target *t) {
-    return floe_packer_is_open(&j->txn->packer, &t->file) ||
-           floe_map_get(&j->txn->packer.by_id, t->file.pack);
 }
 
 /* ---- Working out the new attributes ---- */
@@ -113,6 +108,7 @@ static floe_status find_targets(job *j, floe_error *err) {
 }
 
 static floe_status merge(job *j, target *t, floe_view stored, floe_error *err) {
+    t->labels_hash = floe_labels_hash(stored);
     FLOE_TRY(floe_buf_set(&j->current, stored, err));
     for (const request *r = t->first; r < t->end; r++) {
         floe_status s = floe_attributes_merge(floe_buf_view(&j->current), view_of(&j->changes, r->changes),
@@ -127,14 +123,8 @@ static floe_status merge(job *j, target *t, floe_view stored, floe_error *err) {
 
 static floe_status merge_next(job *j, floe_error *err) {
     target *t = &j->targets[j->merged++];
-    if (floe_packer_is_open(&j->txn->packer, &t->file))
-        return merge(j, t, floe_pack_writer_attributes(j->txn->packer.small.writer, t->file.row), err);
-    char *stored;
-    FLOE_TRY(floe_store_attributes(j->txn->store, &t->file, &stored, err));
-    t->digest = floe_original_digest(&t->file, stored);
-    floe_status s = merge(j, t, floe_view_of(t->file.flags & FLOE_ENTRY_HAS_ATTRIBUTES ? stored : ""), err);
-    free(stored);
-    return s;
+    FLOE_TRY(floe_txn_read_labels(j->txn, &t->file, &j->stored, err));
+    return merge(j, t, floe_buf_view(&j->stored), err);
 }
 
 typedef struct {
@@ -189,19 +179,28 @@ static floe_status append_small(void *context, size_t index, floe_view content, 
 /* A file of the transaction's own has its offset only once its page is written, so it is found again. */
 static floe_status prepare_copy(job *j, target *t, floe_error *err) {
     floe_overlay *overlay;
-    if (!is_own(j, t)) return FLOE_OK;
+    if (!floe_txn_owns(j->txn, &t->file)) return FLOE_OK;
     FLOE_TRY(floe_txn_make_readable(j->txn, &t->file, err));
     FLOE_TRY(floe_txn_overlay(j->txn, &overlay, err));
     return find(overlay, t->file.path, &t->file, err);
+}
+
+/* Even if nothing is due: that too follows from how the file was. */
+static floe_status note_changes(job *j, const target *t, floe_error *err) {
+    for (const request *r = t->first; r < t->end; r++) {
+        bool read = r == t->first && !floe_txn_owns(j->txn, &t->file);
+        FLOE_TRY(floe_reliances_add(&j->txn->reliances, floe_view_of(r->path),
+                                    read ? FLOE_RELY_ANNOTATED : FLOE_RELY_RELABELLED, read ? &t->file : NULL,
+                                    t->labels_hash, view_of(&j->changes, r->changes), err));
+    }
+    return FLOE_OK;
 }
 
 static floe_status write_all(job *j, floe_error *err) {
     target *end = j->targets + j->target_count;
     for (target *t = j->targets; t < end; t++) {
         bool amended = false;
-        /* Even if nothing is due: that too follows from how the file was. */
-        if (!is_own(j, t))
-            FLOE_TRY(floe_originals_add(&j->txn->originals, j->txn->store, &t->file, t->digest, err));
+        FLOE_TRY(note_changes(j, t, err));
         if (t->due)
             FLOE_TRY(floe_packer_amend(&j->txn->packer, &t->file, view_of(&j->attributes, t->attributes),
                                        &amended, err));
@@ -249,6 +248,7 @@ floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, cons
     free(j.small_targets);
     floe_buf_release(&j.changes);
     floe_buf_release(&j.attributes);
+    floe_buf_release(&j.stored);
     floe_buf_release(&j.current);
     floe_buf_release(&j.next);
     return s;

@@ -196,8 +196,6 @@ static floe_status write_all(work *d, floe_index *index, floe_error *err) {
     floe_attempt *attempt = d->attempt;
     char root[FLOE_INDEX_NAME_SIZE];
     FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, attempt->base, d->txn->journal, err));
-    if (attempt->base->metadata != d->txn->began->metadata)
-        FLOE_TRY(floe_originals_check(&d->txn->originals, d->overlay.finder, err));
     FLOE_TRY(write_index(d, index, err));
     if (!attempt->index) return FLOE_OK;
     FLOE_TRY(floe_index_save(attempt->index, attempt->outbox, root, err));

@@ -4,7 +4,7 @@
 
 #include "iceberg/stage.h"
 #include "store/index/run.h"
-#include "store/store.h"
+#include "store/txn/reliances.h"
 
 typedef struct floe_carried {
     /* Called before each try. It sets the other fields, and may add to the transaction's journal and packs.
@@ -12,6 +12,10 @@ typedef struct floe_carried {
     floe_status (*prepare)(struct floe_carried *carried, floe_state *base, floe_error *err);
     /* Called once the try has marked the live rows. Appends the value of FLOE_SUMMARY_SUPERSEDED, if any. */
     void (*list_superseded)(const struct floe_carried *carried, floe_buf *out);
+    /* Says where the labels of a journal's file came from: FLOE_RELY_INHERITED or FLOE_RELY_OWN_LABELS. */
+    floe_status (*find_origin)(struct floe_carried *carried, const floe_entry *file, floe_reliance *out,
+                               floe_error *err);
+    bool raced;     /* some files took their labels from another version than the try's */
     floe_run run;   /* of paths that neither the base nor the journal has, and that clash with none */
     uint64_t bytes; /* of those files */
     const floe_new_file **packs; /* all their rows are live */

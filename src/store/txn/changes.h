@@ -39,11 +39,22 @@ floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view c
 floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err);
 floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *err);
 floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
+/* The same for a size that may be FLOE_UNKNOWN_LENGTH. Go on with floe_txn_put_write and floe_txn_put_end. */
+floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_error *err);
 
+/* Sets `out` to the labels for a row that replaces a file: that file's, with `changes` laid over them. The
+ * commit lays them over those that the file has by then. `replaced` has its path, or is NULL. */
+floe_status floe_txn_inherit_labels(floe_txn *txn, const floe_entry *replaced, floe_view changes,
+                                    floe_buf *out, floe_error *err);
+/* Says instead that the row for `path` has labels that replace whatever the store has. */
+floe_status floe_txn_replace_labels(floe_txn *txn, floe_view path, floe_error *err);
+
+/* The commit is FLOE_CONFLICT if another writer has changed the stored file. */
 floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
 /* Counts a source file that was left out because the store has it. */
 void floe_txn_count_skipped(floe_txn *txn);
-/* The same, and takes back any change of the path since `stored` was found there. */
+/* The same, and takes back any change of the path since `stored` was found there. The commit is FLOE_CONFLICT
+ * if another writer has changed its content. */
 floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
 /* Makes `path` stand for a row that exists. Before the commit, that must be the row of this very path. */
 floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);

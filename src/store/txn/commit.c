@@ -1,18 +1,26 @@
 /* Commits a transaction: an attempt for each try of a revision. */
 #include "store/revision.h"
 #include "store/txn/attempt.h"
+#include "store/txn/rebase.h"
 
 typedef struct {
     floe_txn *txn;
     floe_commit_result counts;
+    floe_state *tried;  /* the base of the last try */
+    floe_error failure; /* of that try, if it was not ready for the swap */
 } commit;
 
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static bool has_changes(const floe_txn *txn) {
+    return floe_txn_has_changes(txn) || txn->moves || txn->carried;
+}
+
+static floe_status propose(commit *c, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err) {
-    commit *c = context;
     floe_index *index;
     if (c->txn->carried) FLOE_TRY(c->txn->carried->prepare(c->txn->carried, base, err));
     FLOE_TRY(floe_resume_check(c->txn->resume, base, err));
+    FLOE_TRY(floe_txn_rebase(c->txn, base, err));
+    if (!has_changes(c->txn)) return FLOE_OK;
     FLOE_TRY(floe_state_index(c->txn->store, base, &index, err));
     for (floe_error failure;;) {
         floe_attempt attempt = {c->txn, base, .outbox = outbox};
@@ -29,6 +37,16 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     }
 }
 
+static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                           floe_error *err) {
+    commit *c = context;
+    floe_state_release(c->tried);
+    c->tried = floe_state_retain(base);
+    if (c->txn->phase != FLOE_TXN_FAILED && !propose(c, base, outbox, out, &c->failure))
+        c->failure.status = FLOE_OK;
+    return floe_error_copy(err, &c->failure);
+}
+
 static floe_status before_swap(void *context, const floe_state *base, floe_error *err) {
     floe_txn *txn = ((commit *)context)->txn;
     FLOE_TRY(floe_outbox_wait(txn->packs, err));
@@ -36,23 +54,16 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
     return floe_txn_check_packs(txn, base, err);
 }
 
-static floe_status commit_changes(commit *c, floe_error *err) {
+static floe_status commit_on(commit *c, floe_state *base, floe_error *err) {
     floe_txn *txn = c->txn;
-    floe_overlay_release(&txn->overlay); /* its readers serve the attempt */
-    floe_resume_near_end(txn->resume);
-    FLOE_TRY(floe_packer_finish(&txn->packer, err));
-
-    floe_state *known = floe_store_state(txn->store);
     floe_revision revision = {.store = txn->store,
                               .prepare = prepare,
                               .before_swap = before_swap,
                               .context = c,
-                              .base =
-                                  known->metadata->number > txn->base->metadata->number ? known : txn->base,
+                              .base = base,
                               .pool = txn->pool,
                               .dry_run = floe_txn_is_dry_run(txn)};
     floe_status s = floe_revision_run(&revision, err);
-    floe_state_release(known);
     txn->keep_packs = revision.may_have_committed;
     if (revision.bytes_written)
         c->counts.bytes_written = revision.bytes_written + floe_outbox_bytes(txn->packs) +
@@ -65,11 +76,49 @@ static floe_status commit_changes(commit *c, floe_error *err) {
     return s;
 }
 
+static bool is_refused(const commit *c) {
+    return c->failure.status == FLOE_CONFLICT || c->failure.status == FLOE_EXISTS;
+}
+
+/* The first try is made on the newest version that is known, which saves a request. A swap proves that this
+ * was the head. A verdict without a swap, be it a refusal or that there is nothing to do, proves nothing, so
+ * then the head is asked for. */
+static floe_status commit_from(commit *c, floe_state *known, floe_error *err) {
+    floe_txn *txn = c->txn;
+    bool relies = txn->reliances.sorter;
+    bool first_try = !relies || (has_changes(txn) && !floe_txn_is_dry_run(txn));
+    floe_status s = first_try ? commit_on(c, known, err) : FLOE_OK;
+    bool in_doubt = s ? is_refused(c) && !txn->carried : relies && !c->counts.version;
+    if (!in_doubt || (first_try && c->tried != known)) return s;
+    floe_state *head;
+    floe_error failure;
+    if (floe_store_load_head(txn->store, known, &head, &failure)) return floe_error_copy(err, &failure);
+    bool moved = head->metadata != known->metadata;
+    if (moved || !first_try) s = commit_on(c, moved ? head : known, err);
+    floe_state_release(head);
+    return s;
+}
+
+static floe_status commit_changes(commit *c, floe_error *err) {
+    floe_txn *txn = c->txn;
+    FLOE_TRY(floe_txn_inherit_now(txn, err));
+    floe_overlay_release(&txn->overlay); /* its readers serve the attempt */
+    floe_resume_near_end(txn->resume);
+    FLOE_TRY(floe_packer_finish(&txn->packer, err));
+
+    floe_state *known = floe_store_state(txn->store);
+    floe_status s =
+        commit_from(c, known->metadata->number > txn->base->metadata->number ? known : txn->base, err);
+    if (s && is_refused(c)) floe_store_advance(txn->store, c->tried); /* or a new try would fail too */
+    floe_state_release(c->tried);
+    floe_state_release(known);
+    return s;
+}
+
 floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err) {
     FLOE_TRY(floe_txn_ready(txn, err));
     commit c = {.txn = txn};
-    floe_status s =
-        floe_journal_count(txn->journal) || txn->moves || txn->carried ? commit_changes(&c, err) : FLOE_OK;
+    floe_status s = has_changes(txn) || txn->reliances.sorter ? commit_changes(&c, err) : FLOE_OK;
     txn->phase = FLOE_TXN_ENDED;
     if (!s) floe_resume_done(txn->resume);
     if (!c.counts.version) c.counts.snapshot_id = FLOE_NO_SNAPSHOT;

@@ -28,9 +28,13 @@ floe_status floe_overlay_find(floe_overlay *o, floe_view path, const floe_entry 
 
 floe_status floe_overlay_find_below(floe_overlay *o, floe_view path, const floe_entry **out,
                                     floe_error *err) {
-    bool found;
+    const floe_reader *walk = o->walker;
+    bool found = walk->positioned && walk->entry && floe_view_equal(walk->path, path);
     *out = NULL;
-    FLOE_TRY(floe_reader_find(o->finder, path, &o->found, &found, err));
+    if (found)
+        o->found = *walk->entry;
+    else
+        FLOE_TRY(floe_reader_find(o->finder, path, &o->found, &found, err));
     if (!found) return FLOE_OK;
     FLOE_TRY(floe_buf_set(&o->key, path, err));
     o->found.path = floe_buf_string(&o->key);

@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+enum { RELIANCES_SORT_SHARE = 4 };
+
 static floe_status run_check(floe_task *task, floe_error *err) {
     const floe_txn *txn = ((floe_txn_check *)task)->txn;
     return floe_store_check_swap(txn->store, txn->began, err);
@@ -38,6 +40,8 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     FLOE_TRY(floe_store_waiting_pool(store, &txn->pool, err));
     FLOE_TRY(floe_outbox_new(dry_run ? NULL : store->backend, txn->pool, &txn->packs, err));
     FLOE_TRY(floe_journal_new(&store->index_home, store->tuning.sort_bytes, &txn->journal, err));
+    txn->file.earlier.journal = txn->journal;
+    txn->reliances.memory = store->tuning.sort_bytes / RELIANCES_SORT_SHARE;
     txn->packer = (floe_packer){store, txn->packs, txn->journal, dry_run, may_upload, .context = txn};
     return FLOE_OK;
 }
@@ -76,8 +80,10 @@ void floe_txn_free(floe_txn *txn) {
     floe_resume_free(txn->resume);
     floe_pool_free(txn->pool);
     floe_overlay_release(&txn->overlay);
+    floe_journal_cursor_release(&txn->file.earlier);
     floe_journal_free(txn->journal);
-    floe_originals_release(&txn->originals);
+    floe_reliances_release(&txn->reliances);
+    floe_waiting_puts_release(&txn->waiting);
     floe_buf_release(&txn->file.path);
     floe_buf_release(&txn->file.attributes);
     floe_buf_release(&txn->file.held);
@@ -111,6 +117,7 @@ void floe_txn_count_skipped(floe_txn *txn) { txn->skipped++; }
 
 floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err) {
     *out = &txn->overlay;
+    FLOE_TRY(floe_txn_inherit_now(txn, err));
     if (txn->overlay.walker) return FLOE_OK;
     floe_overlay_release(&txn->overlay);
     return floe_overlay_init(&txn->overlay, txn->store, txn->base, txn->journal, err);
@@ -118,7 +125,8 @@ floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err)
 
 bool floe_txn_outlive(floe_txn *txn, floe_status s) {
     floe_state *head;
-    if (s != FLOE_EXPIRED || floe_store_load_head(txn->store, txn->base, &head, NULL)) return false;
+    if (s != FLOE_EXPIRED || txn->phase == FLOE_TXN_FAILED) return false;
+    if (floe_store_load_head(txn->store, txn->base, &head, NULL)) return false;
     bool moved = head->metadata != txn->base->metadata;
     floe_overlay_release(&txn->overlay);
     floe_state_release(txn->base);
@@ -161,6 +169,17 @@ floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry
     return s;
 }
 
+floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry **out, bool *stored,
+                                 floe_error *err) {
+    FLOE_TRY(floe_txn_find(txn, path, out, err));
+    *stored = *out ? !floe_txn_owns(txn, *out) : !txn->overlay.changes.at;
+    if (*stored || !*out || !floe_reliances_have(&txn->reliances, FLOE_RELY_ANNOTATED)) return FLOE_OK;
+    const floe_entry own = **out, *below;
+    FLOE_TRY(floe_txn_find_stored(txn, path, &below, err));
+    *stored = below && floe_entries_alike(&own, below);
+    return floe_txn_find(txn, path, out, err);
+}
+
 floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err) {
     floe_overlay *overlay;
     floe_status s = floe_txn_overlay(txn, &overlay, err);
@@ -181,13 +200,20 @@ static floe_status before_change(floe_txn *txn, floe_error *err) {
     return floe_journal_spill(txn->journal, err);
 }
 
+static floe_status before_row(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
+    txn->has_labels |= row->attributes.len > 0;
+    if (txn->waiting.count && !floe_pack_writer_has_room(txn->packer.small.writer, row))
+        FLOE_TRY(floe_txn_inherit_now(txn, err));
+    return before_change(txn, err);
+}
+
 floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view content, floe_error *err) {
-    FLOE_TRY(before_change(txn, err));
+    FLOE_TRY(before_row(txn, row, err));
     return floe_packer_add(&txn->packer, row, content, err);
 }
 
 floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
-    FLOE_TRY(before_change(txn, err));
+    FLOE_TRY(before_row(txn, row, err));
     return floe_packer_begin(&txn->packer, row, err);
 }
 
@@ -198,23 +224,32 @@ floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *er
 floe_status floe_txn_append_end(floe_txn *txn, floe_error *err) { return floe_packer_end(&txn->packer, err); }
 
 floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err) {
-    start_check(txn);
-    FLOE_TRY(floe_journal_set(txn->journal, path, NULL, NULL, err));
-    return before_change(txn, err); /* last, since `path` may lie in the journal */
+    const floe_entry *file;
+    bool stored;
+    FLOE_TRY(floe_txn_find_source(txn, path, &file, &stored, err));
+    if (stored && file && floe_txn_owns(txn, file)) FLOE_TRY(floe_txn_find_stored(txn, path, &file, err));
+    FLOE_TRY(stored ? floe_reliances_note(&txn->reliances, path, FLOE_RELY_REMOVED, file, err)
+                    : floe_txn_replace_labels(txn, path, err));
+    FLOE_TRY(before_change(txn, err));
+    return floe_journal_set(txn->journal, path, NULL, NULL, err);
 }
 
 floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err) {
+    txn->has_labels |= floe_entry_has_labels(row);
     FLOE_TRY(before_change(txn, err));
     return floe_journal_set(txn->journal, path, row, NULL, err);
 }
 
 floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err) {
     floe_overlay *overlay;
+    const floe_entry *seen;
+    bool relies = !floe_txn_owns(txn, stored);
     floe_txn_count_skipped(txn);
+    if (!relies) FLOE_TRY(floe_txn_find_source(txn, path, &seen, &relies, err));
+    if (relies) FLOE_TRY(floe_reliances_note(&txn->reliances, path, FLOE_RELY_CONTENT, stored, err));
     FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
     FLOE_TRY(floe_journal_find(&overlay->changes, path, err));
     const floe_noted *own = overlay->changes.at;
-    if (!own || (own->file && own->file->pack == stored->pack && own->file->row == stored->row))
-        return FLOE_OK;
+    if (!own || (own->file && floe_entries_same_row(own->file, stored))) return FLOE_OK;
     return floe_txn_point(txn, path, stored, err);
 }

@@ -4,10 +4,11 @@
 
 #include "store/txn/carried.h"
 #include "store/txn/changes.h"
+#include "store/txn/inherit.h"
 #include "store/txn/moves.h"
-#include "store/txn/originals.h"
 #include "store/txn/overlay.h"
 #include "store/txn/packer.h"
+#include "store/txn/reliances.h"
 #include "store/txn/resume.h"
 
 /* The file that floe_txn_put_begin began. */
@@ -16,7 +17,9 @@ typedef struct {
     floe_buf path, attributes;
     uint64_t promised, written;
     bool streaming;
-    floe_buf held; /* the content so far, until it is streaming */
+    bool inherits;               /* it has yet to get the labels of the file that it replaces */
+    floe_journal_cursor earlier; /* finds an earlier change of its path */
+    floe_buf held;               /* the content so far, until it is streaming */
 } floe_txn_piecemeal;
 
 /* Finds out, beside the other work, whether the storage can keep two writers apart. */
@@ -42,7 +45,11 @@ struct floe_txn {
     floe_packer packer;
     floe_txn_piecemeal file;
     floe_txn_check check;
-    floe_originals originals;
+    floe_reliances reliances;
+    bool has_conditions; /* that the caller has stated */
+    bool has_unchecked;  /* some of them are not known to hold in the base */
+    bool has_labels;     /* some row of its own has */
+    floe_waiting_puts waiting;
     uint64_t skipped;
     const floe_moves *moves; /* only in a compaction */
     floe_resume *resume;     /* only after FLOE_ADD_RESUME */
@@ -50,6 +57,16 @@ struct floe_txn {
 };
 
 floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err);
+/* Whether the file lies in one of the transaction's packs. */
+static inline bool floe_txn_owns(const floe_txn *txn, const floe_entry *file) {
+    return floe_packer_is_open(&txn->packer, file) || floe_map_get(&txn->packer.by_id, file->pack);
+}
+/* floe_txn_find, which also says whether the content, or the lack of a file, is the store's. It is if the
+ * transaction has done no more than annotate the path. */
+floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry **out, bool *stored,
+                                 floe_error *err);
+/* Sets `out` to the stored form of a file's labels, whoever wrote it. `file` may be NULL. */
+floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf *out, floe_error *err);
 /* Waits for the check of the storage. */
 floe_status floe_txn_await_check(floe_txn *txn, floe_error *err);
 /* Called with the status of a read of the base. If that has expired, moves on to the head and returns true:
