@@ -97,11 +97,21 @@ typedef struct {
     uint64_t reserved[2];
 } floe_entry;
 
-/* FLOE_NOT_FOUND if `path` is no file. `out->path` is `path`. */
+/* FLOE_NOT_FOUND if `path` is no file or symbolic link. `out->path` is `path`. */
 FLOE_API floe_status floe_store_stat(floe_store *store, const char *path, floe_entry *out, floe_error *err);
 /* The same for many paths, in any order and with repeats, in few requests. */
 FLOE_API floe_status floe_store_stat_many(floe_store *store, const char *const *paths, size_t count,
                                           floe_entry *out, floe_error *err);
+
+/* The same, but they follow symbolic links, also in place of a folder, as reading by name does. The entry is
+ * that of the file at the end, under the path that was asked for. A link to a folder, to an absolute path or
+ * to anything else that is no file of this version is FLOE_NOT_FOUND. */
+FLOE_API floe_status floe_store_follow(floe_store *store, const char *path, floe_entry *out, floe_error *err);
+FLOE_API floe_status floe_store_follow_many(floe_store *store, const char *const *paths, size_t count,
+                                            floe_entry *out, floe_error *err);
+/* The target of a symbolic link, as text. The caller gives `*target` to floe_free. */
+FLOE_API floe_status floe_store_readlink(floe_store *store, const floe_entry *link, char **target,
+                                         floe_error *err);
 
 /* A JSON object, "{}" if the file has none. The caller gives `*json` to floe_free. */
 FLOE_API floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json,

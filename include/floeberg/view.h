@@ -33,6 +33,13 @@ FLOE_API floe_status floe_subset_open(floe_store *store, floe_subset **out, floe
 /* Subsets and scans that were made from it stay good. */
 FLOE_API void floe_subset_close(floe_subset *subset);
 
+enum {
+    FLOE_SUBSET_READABLE = 1, /* leave out, with one warning, symbolic links that lead to no stored file */
+    /* Leave out what macOS puts beside files: `.DS_Store`, names that start with `._`, and all in `__MACOSX`.
+     * Reads pack suffixes. */
+    FLOE_SUBSET_NO_FINDER_FILES = 2
+};
+
 /* A file stays if it passes every part that is set. */
 typedef struct {
     size_t size;
@@ -43,6 +50,7 @@ typedef struct {
     size_t path_count;
     const floe_condition *where; /* reads pack suffixes, never content */
     size_t where_count;
+    uint64_t flags;
 } floe_subset_filter;
 #define FLOE_SUBSET_FILTER_INIT FLOE_SIZED(floe_subset_filter)
 
@@ -50,8 +58,8 @@ typedef struct {
 FLOE_API floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *filter,
                                         floe_subset **out, floe_error *err);
 
-/* The same files as samples: those with one key are one item, wherever they lie. Reads the suffixes of all
- * its packs, and keeps a table in a temporary file. */
+/* The same files as samples: those with one key are one item, wherever they lie. It leaves out what
+ * FLOE_SUBSET_READABLE does. Reads the suffixes of all its packs, and keeps a table in a temporary file. */
 FLOE_API floe_status floe_subset_group(floe_subset *subset, floe_subset **out, floe_error *err);
 /* A sample's key is this many bytes of the path: all before the base name's first dot. A dot that starts the
  * name does not count, nor one before a number that another dot follows. So "a/x.seg.png" has the key "a/x",
@@ -79,6 +87,9 @@ FLOE_API floe_status floe_subset_stat(floe_subset *subset, const char *path, flo
                                       floe_error *err);
 FLOE_API floe_status floe_subset_stat_many(floe_subset *subset, const char *const *paths, size_t count,
                                            floe_entry *out, floe_error *err);
+/* As floe_store_follow_many. A link that is in the subset may lead to a file that is not. */
+FLOE_API floe_status floe_subset_follow_many(floe_subset *subset, const char *const *paths, size_t count,
+                                             floe_entry *out, floe_error *err);
 FLOE_API floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *out, floe_error *err);
 
 /* Later selections take only the files that are in `subset`, which is of the extraction's version. */
@@ -105,7 +116,7 @@ typedef struct {
 
 /* The items at `positions`, in that order; repeats are fine. One past the end is FLOE_INVALID. It reads no
  * content: pass the entries to floe_store_read_entries or floe_blob_open_entry. The caller frees the batch.
- */
+ * A symbolic link is followed as by floe_store_follow, and keeps its own path and attributes. */
 FLOE_API floe_status floe_subset_take(floe_subset *subset, const uint64_t *positions, size_t count,
                                       floe_batch **out, floe_error *err);
 FLOE_API void floe_batch_free(floe_batch *batch);
@@ -114,7 +125,10 @@ FLOE_API void floe_batch_free(floe_batch *batch);
  *
  * The order of a scan follows from the subset and the options, `memory_budget` and FLOE_SCAN_ENTRIES_ONLY
  * aside. A scan serves one thread at a time, goes on in the child of a fork, and is closed before its store.
- */
+ *
+ * It follows symbolic links as floe_subset_take does. Those that lead to no stored file are left out, with
+ * one warning, before the items are cut into shards: so they count neither for a shard's length nor for
+ * `skip`. */
 
 typedef struct floe_scan floe_scan;
 
@@ -126,8 +140,9 @@ typedef enum {
 } floe_scan_order;
 
 enum {
-    FLOE_SCAN_ENTRIES_ONLY = 1, /* fetch no content ahead: for listings and handles */
-    FLOE_SCAN_EVEN = 2          /* a shard that is longer than another leaves out one item */
+    FLOE_SCAN_ENTRIES_ONLY = 1, /* fetch no content ahead: for handles */
+    FLOE_SCAN_EVEN = 2,         /* a shard that is longer than another leaves out one item */
+    FLOE_SCAN_LISTING = 4       /* give every symbolic link as a link. Such a scan reads no content */
 };
 
 /* The items are cut into shards, a shard is cut to `limit`, what is left is cut into parts, and the scan

@@ -10,21 +10,25 @@ int ext_files_arg(PyObject *object, void *out) {
     return 0;
 }
 
-static bool find_many(ext_files *self, const char *const *paths, size_t count, floe_entry *out) {
+static bool find_many(ext_files *self, const char *const *paths, size_t count, bool follow, floe_entry *out) {
     ext_call call;
-    return EXT_RUN(call, self->store,
-                   self->subset ? floe_subset_stat_many(self->subset, paths, count, out, &call.error)
-                                : floe_store_stat_many(call.store, paths, count, out, &call.error));
+    if (self->subset)
+        return EXT_RUN(call, self->store,
+                       (follow ? floe_subset_follow_many : floe_subset_stat_many)(self->subset, paths, count,
+                                                                                  out, &call.error));
+    return EXT_RUN(
+        call, self->store,
+        (follow ? floe_store_follow_many : floe_store_stat_many)(call.store, paths, count, out, &call.error));
 }
 
 /* Finds the file at `path`, and returns what `use` makes of it. */
-static PyObject *with_entry(PyObject *object, PyObject *path,
+static PyObject *with_entry(PyObject *object, PyObject *path, bool follow,
                             PyObject *(*use)(ext_store *, const floe_entry *)) {
     ext_files *self = (ext_files *)object;
     PyObject *owner;
     floe_entry entry;
     const char *text = ext_text(path, &owner);
-    PyObject *result = text && find_many(self, &text, 1, &entry) ? use(self->store, &entry) : NULL;
+    PyObject *result = text && find_many(self, &text, 1, follow, &entry) ? use(self->store, &entry) : NULL;
     Py_XDECREF(owner);
     return result;
 }
@@ -36,6 +40,15 @@ static PyObject *read_entry(ext_store *store, const floe_entry *entry) {
     if (bytes && !EXT_RUN(call, store, floe_store_read_entry(call.store, entry, data, &call.error)))
         Py_CLEAR(bytes);
     return bytes;
+}
+
+static PyObject *read_target(ext_store *store, const floe_entry *entry) {
+    char *target = NULL;
+    ext_call call;
+    bool done = EXT_RUN(call, store, floe_store_readlink(call.store, entry, &target, &call.error));
+    PyObject *text = done ? PyUnicode_DecodeFSDefault(target) : NULL;
+    floe_free(target);
+    return text;
 }
 
 static PyObject *describe_entry(ext_store *store, const floe_entry *entry) {
@@ -54,12 +67,20 @@ static PyObject *only_argument(const char *method, const char *name, PyObject *c
 
 static PyObject *files_read(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
     PyObject *path = only_argument("read", "path", args, count, keywords);
-    return path ? with_entry(self, path, read_entry) : NULL;
+    return path ? with_entry(self, path, true, read_entry) : NULL;
 }
 
-static PyObject *files_stat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
-    PyObject *path = only_argument("stat", "path", args, count, keywords);
-    return path ? with_entry(self, path, describe_entry) : NULL;
+static PyObject *files_stat(PyObject *self, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"path", "follow_links", NULL};
+    PyObject *path;
+    int follow = false;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|$p:stat", names, &path, &follow)) return NULL;
+    return with_entry(self, path, follow, describe_entry);
+}
+
+static PyObject *files_readlink(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *path = only_argument("readlink", "path", args, count, keywords);
+    return path ? with_entry(self, path, false, read_target) : NULL;
 }
 
 static PyObject *files_read_many(ext_files *self, PyObject *const *args, Py_ssize_t count,
@@ -70,7 +91,7 @@ static PyObject *files_read_many(ext_files *self, PyObject *const *args, Py_ssiz
     if (iterable == Py_None) return PyErr_Format(PyExc_TypeError, "expected a list of paths, not None");
     if (!ext_texts_arg(iterable, &paths)) return NULL;
     floe_entry *entries = ext_array(paths.count, sizeof *entries);
-    PyObject *list = entries && find_many(self, paths.items, paths.count, entries)
+    PyObject *list = entries && find_many(self, paths.items, paths.count, true, entries)
                          ? ext_contents_read(self->store, entries, paths.count)
                          : NULL;
     free(entries);
@@ -114,8 +135,11 @@ static PyMethodDef methods[] = {
      "read($self, /, path)\n--\n\nA file's bytes, checked against its checksum."},
     {"read_many", EXT_METHOD(files_read_many), METH_FASTCALL | METH_KEYWORDS,
      "read_many($self, /, paths)\n--\n\nThe bytes of many files, in the order asked, from few requests."},
-    {"stat", EXT_METHOD(files_stat), METH_FASTCALL | METH_KEYWORDS,
-     "stat($self, /, path)\n--\n\nA file's Entry."},
+    {"stat", EXT_METHOD(files_stat), METH_VARARGS | METH_KEYWORDS,
+     "stat($self, /, path, *, follow_links=False)\n--\n\nThe Entry of a file or link, or of the file that a "
+     "link leads to."},
+    {"readlink", EXT_METHOD(files_readlink), METH_FASTCALL | METH_KEYWORDS,
+     "readlink($self, /, path)\n--\n\nThe target of a symbolic link, as text."},
     {0},
 };
 
@@ -133,7 +157,7 @@ static PyObject *open_file(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *self, *path;
     if (!PyArg_ParseTuple(args, "O!O", ext_files_type, &self, &path)) return NULL;
-    return with_entry(self, path, ext_file_open);
+    return with_entry(self, path, true, ext_file_open);
 }
 
 PyMethodDef ext_files_functions[] = {{"open_file", open_file, METH_VARARGS, NULL}, {0}};

@@ -116,7 +116,8 @@ static PyObject *scan(PyObject *module, PyObject *args) {
                           ext_u64_arg, &o.part_multiple, ext_u64_arg, &o.skip, ext_u64_arg, &o.window_blocks,
                           ext_u64_arg, &o.memory_budget))
         return NULL;
-    o.flags = (even ? FLOE_SCAN_EVEN : 0) | (content == WITH_BYTES ? 0 : FLOE_SCAN_ENTRIES_ONLY);
+    o.flags = (even ? FLOE_SCAN_EVEN : 0) | (content == WITH_HANDLE ? FLOE_SCAN_ENTRIES_ONLY : 0) |
+              (content == ENTRY_ALONE ? FLOE_SCAN_LISTING : 0);
     scan_object *self = ext_solo_new(ext_scan_type, view->store, close_scan, "the scan is closed");
     if (!self) return NULL;
     self->items = (item_batch){.content = content, .grouped = is_grouped(view->subset)};

@@ -51,8 +51,9 @@ static PyObject *view_narrow(PyObject *module, PyObject *args) {
     ext_files *blank, *view;
     ext_texts paths, where;
     floe_subset_filter filter = FLOE_SUBSET_FILTER_INIT;
-    if (!PyArg_ParseTuple(args, "O&O&zO&O&:view", ext_files_arg, &blank, ext_view_arg, &view, &filter.folder,
-                          ext_texts_arg, &paths, ext_texts_arg, &where))
+    if (!PyArg_ParseTuple(args, "O&O&zO&O&|O&:view", ext_files_arg, &blank, ext_view_arg, &view,
+                          &filter.folder, ext_texts_arg, &paths, ext_texts_arg, &where, ext_u64_arg,
+                          &filter.flags))
         return NULL;
     floe_condition *conditions = ext_conditions(&where, &filter.where_count);
     filter.paths = paths.items;

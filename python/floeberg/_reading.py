@@ -19,6 +19,8 @@ Content: TypeAlias = Literal["bytes", "handle"]
 # The numbers of items.c and of floe_scan_order.
 _WITH_BYTES, _WITH_HANDLE, _ENTRY_ALONE = range(3)
 _IN_ORDER, _SHUFFLED, _FULLY_SHUFFLED, _BY_PATH = range(4)
+# The flags of floe_subset_filter.
+_READABLE, _NO_FINDER_FILES = 1, 2
 
 
 class IOStats(TypedDict):
@@ -157,7 +159,9 @@ class Reading(_core.Files):
         names = None if columns is None else [*columns]
         stored = order == "stored" if order else "content" in (names or ())
         details = names, _IN_ORDER if stored else _BY_PATH, _checked_shard(shard)
-        return ArrowStream(functools.partial(_core.arrow_stream, self._as_view(), *details))
+        # Narrowed here, since the stream's own thread could not warn.
+        view = self._as_view()._narrowed(_READABLE) if "content" in (names or ()) else self._as_view()
+        return ArrowStream(functools.partial(_core.arrow_stream, view, *details))
 
     def io_stats(self) -> IOStats:
         """The store's traffic to cold storage since it was opened."""
@@ -196,6 +200,15 @@ class View(Reading):
     @property
     def version(self) -> int:
         return _core.view_describe(self)["version"]
+
+    def _narrowed(self, flags: int) -> "View":
+        view = View._blank(self._settings)
+        _core.view_narrow(view, self, None, None, [], flags)
+        return view
+
+    def _for_training(self) -> "View":
+        """Without the files that are no samples: the Finder's, and links that lead to no stored file."""
+        return self._narrowed(_READABLE | _NO_FINDER_FILES)
 
     def _grouped(self) -> "View":
         """The same files as samples: `take` and `scan` give a list of pairs for each."""

@@ -32,7 +32,7 @@ static floe_status print_listed(cli_call *call, const floe_entry *entry, floe_er
 
 static floe_status print_matches(cli_call *call, const char *path, floe_error *err) {
     floe_scan_options options = {
-        .size = sizeof options, .flags = FLOE_SCAN_ENTRIES_ONLY, .order = FLOE_SCAN_BY_PATH};
+        .size = sizeof options, .flags = FLOE_SCAN_LISTING, .order = FLOE_SCAN_BY_PATH};
     floe_subset *matches;
     floe_scan *scan;
     const floe_batch *batch;

@@ -93,7 +93,7 @@ floe_status floe_blob_open_entry(floe_store *store, const floe_entry *entry, flo
 floe_status floe_blob_open(floe_store *store, const char *path, floe_blob **out, floe_error *err) {
     floe_entry entry;
     *out = NULL;
-    FLOE_TRY(floe_store_stat(store, path, &entry, err));
+    FLOE_TRY(floe_store_follow(store, path, &entry, err));
     return floe_blob_open_entry(store, &entry, out, err);
 }
 

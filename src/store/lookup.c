@@ -1,6 +1,6 @@
 /* Finding files by name, and listing folders. */
+#include "store/links.h"
 #include "store/path.h"
-#include "store/reader.h"
 #include "store/teamwork.h"
 #include "util/options.h"
 
@@ -9,10 +9,13 @@
 
 enum { WORTH_A_THREAD = 400 /* lookups */ };
 
-static floe_status stat_with(floe_reader *reader, const char *path, floe_entry *out, floe_error *err) {
+static floe_status stat_with(floe_reader *reader, const char *path, bool links_above, floe_entry *out,
+                             floe_error *err) {
     bool found;
     out->path = path;
     FLOE_TRY(floe_reader_find(reader, floe_view_of(path), out, &found, err));
+    if (!found && links_above && !floe_path_check(floe_view_of(path), NULL))
+        FLOE_TRY(floe_link_find_above(reader, floe_view_of(path), out, &found, err));
     return found ? FLOE_OK : floe_reader_missing(reader, path, err);
 }
 
@@ -45,18 +48,39 @@ static size_t find_slice(void *context, size_t first, size_t count) {
     return at - first;
 }
 
-floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
-                                 floe_entry *out, floe_error *err) {
-    floe_reader *reader;
-    FLOE_TRY(floe_reader_take(store, state, &reader, err));
+floe_status floe_lookup_many(floe_reader *reader, const char *const *paths, size_t count, bool links_above,
+                             floe_entry *out, floe_error *err) {
+    floe_store *store = reader->store;
     floe_status s = FLOE_OK;
     size_t done = 0;
     if (!store->remote && count >= 2 * WORTH_A_THREAD)
         done = floe_teamwork(store, count, WORTH_A_THREAD, find_slice, &(lookups){reader, paths, out});
     for (size_t i = done; !s && i < count; i++) {
         if (store->remote) s = floe_reader_look_ahead(reader, paths, count, i, err);
-        if (!s) s = stat_with(reader, paths[i], &out[i], err);
+        if (!s) s = stat_with(reader, paths[i], links_above, &out[i], err);
     }
+    return s;
+}
+
+floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
+                                 floe_entry *out, floe_error *err) {
+    floe_reader *reader;
+    FLOE_TRY(floe_reader_take(store, state, &reader, err));
+    floe_status s = floe_lookup_many(reader, paths, count, false, out, err);
+    floe_reader_give(reader);
+    return s;
+}
+
+floe_status floe_store_follow(floe_store *store, const char *path, floe_entry *out, floe_error *err) {
+    return floe_store_follow_many(store, &path, 1, out, err);
+}
+
+floe_status floe_store_follow_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
+                                   floe_error *err) {
+    floe_reader *reader;
+    FLOE_TRY(floe_reader_take(store, NULL, &reader, err));
+    floe_status s = floe_lookup_many(reader, paths, count, true, out, err);
+    if (!s) s = floe_links_follow(reader, out, count, false, err);
     floe_reader_give(reader);
     return s;
 }

@@ -38,3 +38,10 @@ floe_status floe_path_folder(const char *folder, floe_buf *out, floe_error *err)
     floe_buf_byte(out, '/');
     return floe_buf_status(out, err);
 }
+
+bool floe_path_is_finders(floe_view path) {
+    for (const uint8_t *slash; (slash = memchr(path.data, '/', path.len));
+         path = floe_view_from(path, (size_t)(slash + 1 - path.data)))
+        if (floe_view_starts(path, floe_view_of("__MACOSX/"))) return true;
+    return floe_view_starts(path, floe_view_of("._")) || floe_view_equal(path, floe_view_of(".DS_Store"));
+}

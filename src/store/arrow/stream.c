@@ -84,7 +84,7 @@ floe_status floe_subset_to_arrow(floe_subset *subset, const floe_arrow_options *
     g->subset = floe_subset_retain(subset);
     floe_sized_copy(&g->options, options.scan);
     g->options.size = sizeof g->options;
-    if (!g->columns.content) g->options.flags |= FLOE_SCAN_ENTRIES_ONLY;
+    if (!g->columns.content) g->options.flags |= FLOE_SCAN_LISTING;
     *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, g};
     return FLOE_OK;
 }

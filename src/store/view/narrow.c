@@ -2,6 +2,7 @@
 #include "store/attributes.h"
 #include "store/reader.h"
 #include "store/view/subset.h"
+#include "util/options.h"
 
 #include <stdlib.h>
 
@@ -80,6 +81,7 @@ floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *gi
     floe_subset_filter filter;
     floe_sized_copy(&filter, given);
     *out = NULL;
+    FLOE_TRY(floe_flags_check(filter.flags, FLOE_SUBSET_READABLE | FLOE_SUBSET_NO_FINDER_FILES, err));
     for (size_t i = 0; i < filter.where_count; i++)
         if (!filter.where || !filter.where[i].key || !filter.where[i].value)
             return floe_fail(err, FLOE_INVALID, "condition %zu lacks its key or its value", i);
@@ -88,5 +90,7 @@ floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *gi
     floe_status s = filter.paths ? sift(&rest, &filter, pick_paths, err) : FLOE_OK;
     if (!s && filter.folder && *filter.folder) s = sift(&rest, &filter, pick_folder, err);
     if (!s && filter.where_count) s = sift(&rest, &filter, pick_matches, err);
+    if (!s && filter.flags & FLOE_SUBSET_NO_FINDER_FILES) s = floe_subset_omit_finder_files(&rest, err);
+    if (!s && filter.flags & FLOE_SUBSET_READABLE) s = floe_subset_omit_dangling(&rest, NULL, err);
     return floe_subset_hand_over(rest, s, out);
 }

@@ -119,8 +119,12 @@ floe_status floe_subset_group(floe_subset *subset, floe_subset **out, floe_error
     floe_subset *grouped;
     if (subset->ungrouped) return floe_subset_hand_over(floe_subset_retain(subset), FLOE_OK, out);
     *out = NULL;
-    FLOE_TRY(floe_subset_new(subset->store, subset->state, 0, &grouped, err));
-    grouped->ungrouped = floe_subset_retain(subset);
+    floe_subset_retain(subset);
+    floe_status s = floe_subset_omit_dangling(&subset, NULL, err);
+    if (!s) s = floe_subset_new(subset->store, subset->state, 0, &grouped, err);
+    if (s) return floe_subset_hand_over(subset, s, out);
+    grouped->ungrouped = subset;
+    grouped->readable = true;
     grouped->packs = subset->packs;
     grouped->pack_count = subset->pack_count;
     grouped->by_id = subset->by_id;

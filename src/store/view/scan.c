@@ -25,9 +25,10 @@ typedef struct stretch {
 
 struct floe_scan {
     floe_subset *subset;
+    floe_bitmap *omitted; /* the positions, in the caller's subset, of links that lead to no file */
     floe_order_plan order;
     floe_numbers sorted; /* for a scan by path */
-    bool entries_only, fetches_ahead;
+    bool listing, entries_only, fetches_ahead;
     floe_prefetch prefetch;
 
     stretch *first, *last;
@@ -39,7 +40,8 @@ struct floe_scan {
     floe_batch batch; /* no items unless it is lent */
     uint64_t batch_file;
     size_t starts[BATCH_ITEMS + 1];
-    floe_entry *rest; /* what a read still lacks */
+    uint64_t positions[BATCH_ITEMS]; /* only if some are omitted */
+    floe_entry *rest;                /* what a read still lacks */
     void **rest_data;
     size_t rest_cap, rest_data_cap;
 };
@@ -52,10 +54,13 @@ static uint64_t most_gap(const floe_scan *scan) {
 }
 
 static floe_status set_up(floe_scan *scan, const floe_scan_options *options, floe_error *err) {
+    FLOE_TRY(
+        floe_flags_check(options->flags, FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN | FLOE_SCAN_LISTING, err));
+    scan->listing = options->flags & FLOE_SCAN_LISTING;
+    if (!scan->listing) FLOE_TRY(floe_subset_omit_dangling(&scan->subset, &scan->omitted, err));
     floe_subset *subset = scan->subset;
     floe_store *store = subset->store;
     uint64_t budget = options->memory_budget ? options->memory_budget : store->options.read_ahead_budget;
-    FLOE_TRY(floe_flags_check(options->flags, FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN, err));
     FLOE_TRY(floe_order_plan_init(&scan->order, options, subset->items, subset->bytes, err));
     scan->given = scan->resolved = floe_min(options->skip, scan->order.length);
     if (!floe_scan_remaining(scan)) return FLOE_OK;
@@ -63,7 +68,7 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
                                      .budget = budget ? floe_max(budget, LEAST_BUDGET) : FLOE_DEFAULT_BUDGET,
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
-    scan->entries_only = options->flags & FLOE_SCAN_ENTRIES_ONLY;
+    scan->entries_only = scan->listing || options->flags & FLOE_SCAN_ENTRIES_ONLY;
     scan->fetches_ahead = !scan->entries_only && !floe_content_is_mapped(store, subset->packs->id);
     return scan->order.kind == FLOE_SCAN_BY_PATH ? floe_subset_sort(subset, &scan->sorted, err) : FLOE_OK;
 }
@@ -98,6 +103,7 @@ void floe_scan_close(floe_scan *scan) {
     while (scan->first) drop_stretch(scan);
     floe_numbers_release(&scan->sorted);
     floe_subset_close(scan->subset);
+    floe_bitmap_free(scan->omitted);
     free(scan->rest);
     free(scan->rest_data);
     free(scan);
@@ -126,8 +132,10 @@ static floe_status add_stretch(floe_scan *scan, floe_error *err) {
         positions[i] = floe_numbers_at(&scan->sorted, positions[i]);
     if (!s) s = floe_check_interrupt(&scan->subset->store->tuning.world, err);
     if (!s) s = floe_subset_resolve(scan->subset, positions, count, &scan->loads, &fresh->items, err);
+    if (!s && !scan->listing) s = floe_batch_follow_links(scan->subset, fresh->items, err);
     free(positions);
     if (s) {
+        if (fresh) floe_batch_free(fresh->items);
         free(fresh);
         return s;
     }
@@ -197,6 +205,10 @@ static void lend(floe_scan *scan, size_t most) {
                                .starts = scan->starts,
                                .entries = all->entries + file,
                                .attributes = all->attributes + file};
+    for (size_t i = 0; scan->omitted && i < count; i++)
+        scan->positions[i] =
+            (uint64_t)floe_bitmap_nth_unset(scan->omitted, (int64_t)all->positions[item + i]);
+    if (scan->omitted) scan->batch.positions = scan->positions;
     scan->given += count;
 }
 
@@ -220,6 +232,7 @@ floe_status floe_scan_read(floe_scan *scan, void *const *data, floe_error *err) 
     const floe_batch *batch = &scan->batch;
     floe_prefetch *prefetch = &scan->prefetch;
     size_t left = 0;
+    if (scan->listing) return floe_fail(err, FLOE_INVALID, "a scan with FLOE_SCAN_LISTING reads no content");
     if (!batch->items) return floe_fail(err, FLOE_INVALID, "the scan has no batch to read");
     if (!floe_array_reserve(scan->rest, scan->rest_cap, batch->files) ||
         !floe_array_reserve(scan->rest_data, scan->rest_data_cap, batch->files))

@@ -2,8 +2,8 @@
 #include "store/view/subset.h"
 
 #include "format/dv/bitmap.h"
+#include "store/links.h"
 #include "store/pack_layout.h"
-#include "store/reader.h"
 #include "store/rows.h"
 #include "util/hash.h"
 
@@ -83,7 +83,8 @@ floe_status floe_subset_add(floe_subset *subset, const floe_subset_pack *like, f
     }
     if (!count) return FLOE_OK;
     floe_subset_pack *pack = &subset->packs[subset->pack_count++];
-    *pack = (floe_subset_pack){like->id, like->rows, like->bytes, members, subset->files, count};
+    *pack = (floe_subset_pack){like->id,      like->rows, like->bytes,         members,
+                               subset->files, count,      like->may_have_links};
     subset->items = subset->files += count;
     subset->pack_bytes += pack->bytes;
     subset->bytes += pack->bytes / pack->rows * rows_fetched(pack);
@@ -102,7 +103,7 @@ static int by_age(const void *left, const void *right) {
 
 static floe_status add_live_rows(floe_subset *subset, const floe_data_file *file, const floe_bitmap *deleted,
                                  floe_error *err) {
-    floe_subset_pack pack = {.rows = file->rows, .bytes = file->size};
+    floe_subset_pack pack = {.rows = file->rows, .bytes = file->size, .may_have_links = file->may_have_links};
     floe_bitmap *live = NULL;
     if (!floe_pack_id(file->name, &pack.id))
         return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s",
@@ -182,14 +183,28 @@ floe_status floe_subset_stat(floe_subset *subset, const char *path, floe_entry *
     return floe_subset_stat_many(subset, &path, 1, out, err);
 }
 
+static floe_status find_many(floe_subset *subset, const char *const *paths, size_t count, bool follow,
+                             floe_entry *out, floe_error *err) {
+    floe_reader *reader;
+    FLOE_TRY(floe_reader_take(subset->store, subset->state, &reader, err));
+    floe_status s = floe_lookup_many(reader, paths, count, follow, out, err);
+    for (size_t i = 0; !s && i < count; i++)
+        if (!floe_subset_pack_of(subset, &out[i]))
+            s = floe_fail(err, FLOE_NOT_FOUND, "%s is in the store, but not in this view",
+                          floe_quote(paths[i]));
+    if (!s && follow) s = floe_links_follow(reader, out, count, false, err);
+    floe_reader_give(reader);
+    return s;
+}
+
 floe_status floe_subset_stat_many(floe_subset *subset, const char *const *paths, size_t count,
                                   floe_entry *out, floe_error *err) {
-    FLOE_TRY(floe_state_stat_many(subset->store, subset->state, paths, count, out, err));
-    for (size_t i = 0; i < count; i++)
-        if (!floe_subset_pack_of(subset, &out[i]))
-            return floe_fail(err, FLOE_NOT_FOUND, "%s is in the store, but not in this view",
-                             floe_quote(paths[i]));
-    return FLOE_OK;
+    return find_many(subset, paths, count, false, out, err);
+}
+
+floe_status floe_subset_follow_many(floe_subset *subset, const char *const *paths, size_t count,
+                                    floe_entry *out, floe_error *err) {
+    return find_many(subset, paths, count, true, out, err);
 }
 
 floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *out, floe_error *err) {
@@ -214,13 +229,15 @@ floe_status floe_subset_pack_check(const floe_subset_pack *pack, const floe_pack
 
 typedef struct {
     const floe_subset *subset;
-    floe_status (*visit)(void *context, const floe_subset_file *file, floe_error *err);
+    const floe_wanted_suffix *wanted;
+    floe_subset_visitor visit;
     void *context;
 } walk;
 
 static floe_status walk_pack(void *context, size_t index, const floe_pack_suffix *suffix, floe_error *err) {
     const walk *w = context;
-    floe_subset_file file = {.pack = &w->subset->packs[index], .position = w->subset->packs[index].first};
+    const floe_subset_pack *pack = floe_map_get(&w->subset->by_id, w->wanted[index].pack);
+    floe_subset_file file = {.pack = pack, .position = pack->first};
     FLOE_TRY(floe_check_interrupt(&w->subset->store->tuning.world, err));
     FLOE_TRY(floe_subset_pack_check(file.pack, suffix, err));
     for (; file.index < file.pack->rows; file.index++) {
@@ -232,17 +249,25 @@ static floe_status walk_pack(void *context, size_t index, const floe_pack_suffix
     return FLOE_OK;
 }
 
-floe_status floe_subset_each(floe_subset *subset,
-                             floe_status (*visit)(void *context, const floe_subset_file *file,
-                                                  floe_error *err),
-                             void *context, floe_error *err) {
+static floe_status each_file(floe_subset *subset, bool all_packs, floe_subset_visitor visit, void *context,
+                             floe_error *err) {
     floe_wanted_suffix *wanted = calloc(subset->pack_count + 1, sizeof *wanted);
     if (!wanted) return floe_no_memory(err);
-    for (size_t i = 0; i < subset->pack_count; i++)
-        wanted[i] =
-            (floe_wanted_suffix){subset->packs[i].id, subset->packs[i].rows, .bytes = subset->packs[i].bytes};
-    walk w = {subset, visit, context};
-    floe_status s = floe_suffixes_visit(subset->store, wanted, subset->pack_count, walk_pack, &w, NULL, err);
+    size_t count = 0;
+    for (const floe_subset_pack *pack = subset->packs; pack < subset->packs + subset->pack_count; pack++)
+        if (all_packs || pack->may_have_links)
+            wanted[count++] = (floe_wanted_suffix){pack->id, pack->rows, .bytes = pack->bytes};
+    walk w = {subset, wanted, visit, context};
+    floe_status s = floe_suffixes_visit(subset->store, wanted, count, walk_pack, &w, NULL, err);
     free(wanted);
     return floe_state_explain(subset->store, subset->state, s, err);
+}
+
+floe_status floe_subset_each(floe_subset *subset, floe_subset_visitor visit, void *context, floe_error *err) {
+    return each_file(subset, true, visit, context, err);
+}
+
+floe_status floe_subset_each_beside_links(floe_subset *subset, floe_subset_visitor visit, void *context,
+                                          floe_error *err) {
+    return each_file(subset, false, visit, context, err);
 }

@@ -12,6 +12,7 @@ typedef struct {
     uint64_t id, rows, bytes; /* of the whole pack */
     floe_bitmap *members;     /* NULL if all rows are */
     uint64_t first, count;    /* the positions of its members. There is at least one */
+    bool may_have_links;
 } floe_subset_pack;
 
 struct floe_subset {
@@ -23,6 +24,7 @@ struct floe_subset {
     floe_map by_id;
     uint64_t files, items, fingerprint;
     uint64_t bytes, pack_bytes; /* about what a scan fetches of its packs; and those packs whole */
+    atomic_bool readable;       /* it is known that all its links lead to files */
 
     /* In a grouped subset: the one that lends it the packs. Item i has the files at the positions from
      * sample_files[sample_starts[i]] up to sample_files[sample_starts[i + 1]]. */
@@ -58,11 +60,22 @@ typedef struct {
     floe_pack_row row;
 } floe_subset_file;
 
+typedef floe_status (*floe_subset_visitor)(void *context, const floe_subset_file *file, floe_error *err);
+
 /* Visits every file, in order. Reads the suffixes of all its packs. */
-floe_status floe_subset_each(floe_subset *subset,
-                             floe_status (*visit)(void *context, const floe_subset_file *file,
-                                                  floe_error *err),
-                             void *context, floe_error *err);
+floe_status floe_subset_each(floe_subset *subset, floe_subset_visitor visit, void *context, floe_error *err);
+/* The same for the packs that may have symbolic links. */
+floe_status floe_subset_each_beside_links(floe_subset *subset, floe_subset_visitor visit, void *context,
+                                          floe_error *err);
+
+/* ---- omit.c ---- */
+
+/* Both put a subset that lacks some files in the place of `*subset`, which is not grouped. */
+
+/* The links that lead to no stored file, with a warning. `*positions` gets those that they had, or NULL if
+ * there are none; the caller frees that. `positions` may be NULL. */
+floe_status floe_subset_omit_dangling(floe_subset **subset, floe_bitmap **positions, floe_error *err);
+floe_status floe_subset_omit_finder_files(floe_subset **subset, floe_error *err);
 
 /* ---- samples.c ---- */
 
@@ -71,10 +84,13 @@ floe_status floe_subset_sort(floe_subset *subset, floe_numbers *out, floe_error 
 
 /* ---- take.c ---- */
 
-/* floe_subset_take. A scan passes `loads`, which grows by the number of suffixes that had to be loaded. It
- * makes those few by asking for much at once, so they are not kept in temporary files for it. */
+/* floe_subset_take, with links as links. A scan passes `loads`, which grows by the number of suffixes that
+ * had to be loaded. It makes those few by asking for much at once, so they are not kept in temporary files
+ * for it. */
 floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, uint64_t *loads,
                                 floe_batch **out, floe_error *err);
+/* Follows the links of such a batch. */
+floe_status floe_batch_follow_links(floe_subset *subset, floe_batch *batch, floe_error *err);
 /* The memory that such a batch takes. */
 size_t floe_batch_footprint(const floe_batch *batch);
 

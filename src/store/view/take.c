@@ -1,10 +1,12 @@
 /* Turns positions into entries. Each pack's suffix is needed once, in whatever order the positions come. */
 #include "format/dv/bitmap.h"
 #include "store/index/value.h"
+#include "store/links.h"
 #include "store/path.h"
 #include "store/view/subset.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* The arrays of the batch follow it. */
 typedef struct {
@@ -171,9 +173,27 @@ floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, 
     return floe_state_explain(subset->store, subset->state, s, err);
 }
 
+floe_status floe_batch_follow_links(floe_subset *subset, floe_batch *batch, floe_error *err) {
+    size_t first = 0;
+    while (first < batch->files && !S_ISLNK(batch->entries[first].mode)) first++;
+    if (first == batch->files) return FLOE_OK;
+    floe_reader *reader;
+    floe_entry *entries = (floe_entry *)((taken *)batch)->arrays;
+    FLOE_TRY(floe_reader_take(subset->store, subset->state, &reader, err));
+    floe_status s = floe_links_follow(reader, entries + first, batch->files - first, false, err);
+    floe_reader_give(reader);
+    return s;
+}
+
 floe_status floe_subset_take(floe_subset *subset, const uint64_t *positions, size_t count, floe_batch **out,
                              floe_error *err) {
-    return floe_subset_resolve(subset, positions, count, NULL, out, err);
+    FLOE_TRY(floe_subset_resolve(subset, positions, count, NULL, out, err));
+    floe_status s = floe_batch_follow_links(subset, *out, err);
+    if (s) {
+        floe_batch_free(*out);
+        *out = NULL;
+    }
+    return s;
 }
 
 size_t floe_batch_footprint(const floe_batch *batch) {
