@@ -75,7 +75,8 @@ FLOE_API const char *floe_store_branch(const floe_store *store);
 /* An absolute path or a URL. Like the branch, it is lent until the store is closed. */
 FLOE_API const char *floe_store_location(const floe_store *store);
 /* Text that names this very store and version. A store that was made anew in the same place, or restored and
- * then changed, has another at the same version number. */
+ * then changed, has another at the same version number. As `at`, it opens that version, and is FLOE_CONFLICT
+ * in any other store. */
 #define FLOE_IDENTITY_SIZE 64
 FLOE_API void floe_store_identity(floe_store *store, char out[FLOE_IDENTITY_SIZE]);
 /* Traffic to cold storage, sources included. */

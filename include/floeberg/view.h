@@ -70,8 +70,9 @@ typedef struct {
     size_t size;
     uint64_t version;
     uint64_t items, files;
-    uint64_t grouped;     /* 1 if its items are samples */
-    uint64_t fingerprint; /* equal for subsets that have the same items at the same positions */
+    uint64_t grouped;                  /* 1 if its items are samples */
+    uint64_t fingerprint;              /* equal for subsets that have the same items at the same positions */
+    char identity[FLOE_IDENTITY_SIZE]; /* of its version, as from floe_store_identity */
 } floe_subset_info;
 #define FLOE_SUBSET_INFO_INIT FLOE_SIZED(floe_subset_info)
 

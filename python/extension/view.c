@@ -98,8 +98,8 @@ static PyObject *view_describe(PyObject *module, PyObject *object) {
     floe_subset_info info = FLOE_SUBSET_INFO_INIT;
     if (!ext_view_arg(object, &view)) return NULL;
     floe_subset_describe(view->subset, &info);
-    return Py_BuildValue("{sKsKsK}", "version", info.version, "items", info.items, "fingerprint",
-                         info.fingerprint);
+    return Py_BuildValue("{sKsssKsK}", "version", info.version, "identity", info.identity, "items",
+                         info.items, "fingerprint", info.fingerprint);
 }
 
 static PyObject *view_is_current(PyObject *module, PyObject *args) {

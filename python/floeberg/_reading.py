@@ -192,14 +192,14 @@ class View(Reading):
         return f"<floeberg.View of {self._settings.url!r}, {state}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reload, (self._settings, self.version, _core.view_save(self))
+        return _reload, (self._settings, _core.view_describe(self)["identity"], _core.view_save(self))
 
     def __len__(self) -> int:
-        return _core.view_describe(self)["items"]
+        return int(_core.view_describe(self)["items"])
 
     @property
     def version(self) -> int:
-        return _core.view_describe(self)["version"]
+        return int(_core.view_describe(self)["version"])
 
     def _narrowed(self, flags: int) -> "View":
         view = View._blank(self._settings)
@@ -250,8 +250,8 @@ class View(Reading):
         return _core.scan(self.view(path), _ENTRY_ALONE, False, _BY_PATH, 0, 0, (0, 1), (0, 1, 1), 0, 0, 0)
 
 
-def _reload(settings: Settings, version: int, saved: bytes) -> View:
+def _reload(settings: Settings, identity: str | int, saved: bytes) -> View:
     store, view = _core.Files(), View._blank(settings)
-    settings.open(store, str(version))
+    settings.open(store, str(identity))
     _core.view_load(view, store, saved)
     return view

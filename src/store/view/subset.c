@@ -2,6 +2,7 @@
 #include "store/view/subset.h"
 
 #include "format/dv/bitmap.h"
+#include "store/history/resolve.h"
 #include "store/links.h"
 #include "store/pack_layout.h"
 #include "store/rows.h"
@@ -162,6 +163,7 @@ void floe_subset_describe(const floe_subset *subset, floe_subset_info *out) {
                              .files = subset->files,
                              .grouped = subset->ungrouped != NULL,
                              .fingerprint = subset->fingerprint};
+    floe_version_identity(subset->state->metadata, subset->state->snapshot, info.identity);
     floe_sized_return(out, &info);
 }
 
