@@ -29,6 +29,18 @@ PyObject *ext_entry_new(ext_store *store, const floe_entry *entry, const char *a
     return (PyObject *)self;
 }
 
+int ext_entry_arg(PyObject *object, void *out) {
+    const floe_entry **entry = out;
+    if (object == Py_None)
+        *entry = NULL;
+    else if (Py_TYPE(object) != ext_entry_type)
+        PyErr_SetString(PyExc_TypeError, "expected a floeberg.Entry or None");
+    else if (!(*entry = &((entry_object *)object)->entry)->pack)
+        PyErr_SetString(PyExc_ValueError,
+                        "the entry must come from the store's stat or list, not from a pickle");
+    return !PyErr_Occurred();
+}
+
 static void entry_dealloc(PyObject *object) {
     entry_object *self = (entry_object *)object;
     floe_free(self->fetched);

@@ -158,6 +158,9 @@ extern PyTypeObject *ext_entry_type;
 /* Copies `entry`, and `attributes` unless that is NULL: they then come from `store` when they are wanted. */
 PyObject *ext_entry_new(ext_store *store, const floe_entry *entry, const char *attributes);
 
+/* The "O&" converter from None, or an Entry that a store gave, to a `const floe_entry *`, borrowed. */
+int ext_entry_arg(PyObject *object, void *out);
+
 /* ---- contents.c ---- */
 
 /* The bytes objects that files are read into. */

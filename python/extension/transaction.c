@@ -115,6 +115,15 @@ static PyObject *txn_put_pieces(ext_solo *self, PyObject *args) {
     return result;
 }
 
+static PyObject *txn_require(ext_solo *self, PyObject *args) {
+    const char *path;
+    const floe_entry *entry;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "sO&:require", &path, ext_entry_arg, &entry)) return NULL;
+    RUN_IN_TURN(self, result, floe_txn_require(txn, path, entry, err));
+    return result;
+}
+
 static PyObject *txn_annotate(ext_solo *self, PyObject *args) {
     ext_texts paths, changes;
     PyObject *result = NULL;
@@ -234,6 +243,7 @@ static void txn_dealloc(PyObject *object) {
 static PyMethodDef methods[] = {
     {"put", EXT_METHOD(txn_put), METH_VARARGS, NULL},
     {"put_pieces", EXT_METHOD(txn_put_pieces), METH_VARARGS, NULL},
+    {"require", EXT_METHOD(txn_require), METH_VARARGS, NULL},
     {"annotate", EXT_METHOD(txn_annotate), METH_VARARGS, NULL},
     {"annotate_from", EXT_METHOD(txn_annotate_from), METH_VARARGS, NULL},
     {"add", EXT_METHOD(txn_add), METH_VARARGS, NULL},

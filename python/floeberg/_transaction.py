@@ -127,6 +127,14 @@ class Transaction:
             # A file that cannot be read at all is refused before it has begun, and spoils nothing.
             self._txn.put_pieces(name, itertools.chain([next(pieces, b"")], pieces), *details)
 
+    def require(self, path: StrPath, entry: _core.Entry | None) -> None:
+        """Makes the commit depend on a file that was read.
+
+        It is a ConflictError unless the store's file at `path` then has the content, time, mode and
+        attributes of `entry`. For None, it is a FileExistsError if there is such a file.
+        """
+        self._txn.require(os.fspath(path), entry)
+
     def add(
         self,
         source: StrPath | Iterable[StrPath],
