@@ -86,7 +86,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     size_t count = call->operands.count - 1;
     floe_entry *entries = calloc(count, sizeof *entries);
     if (!entries) return cli_no_memory(err);
-    floe_status s = floe_store_stat_many(call->store, call->operands.items + 1, count, entries, err);
+    floe_status s = floe_store_follow_many(call->store, call->operands.items + 1, count, entries, err);
     if (!s) s = print_files(call->store, entries, count, part, err);
     free(entries);
     return s;

@@ -54,7 +54,7 @@ floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data,
     floe_entry entry;
     *data = NULL;
     *length = 0;
-    FLOE_TRY(floe_store_stat(store, path, &entry, err));
+    FLOE_TRY(floe_store_follow(store, path, &entry, err));
     uint8_t *content = entry.size < SIZE_MAX ? malloc((size_t)entry.size + 1) : NULL;
     if (!content) return floe_no_memory(err);
     floe_status s = floe_store_read_entry(store, &entry, content, err);
