@@ -1,7 +1,7 @@
 /* Tables of labels and lists of paths, as people and spreadsheets save them. docs/labels.md has the rules.
  *
- * Both are read from a file descriptor, to its end. It may be a pipe, and stays the caller's. Input that is
- * malformed or ambiguous is FLOE_INVALID, with its line. */
+ * Both are read from a file descriptor, to its end. It may be a pipe, and stays the caller's. It may be
+ * compressed with gzip or zstd. Input that is malformed or ambiguous is FLOE_INVALID, with its line. */
 #ifndef FLOEBERG_LABELS_H
 #define FLOEBERG_LABELS_H
 
@@ -11,29 +11,48 @@
 extern "C" {
 #endif
 
+enum {
+    /* In a table, each key of a file gets a list, with one value for each of the file's rows. */
+    FLOE_TEXT_GATHER = 1,
+    /* Messages name options as the command does (--path-column), not by their fields (path_column). */
+    FLOE_TEXT_NAME_FLAGS = 2
+};
+
 typedef struct {
     size_t size;
     const char *name; /* for messages. Default: "the input" */
-    /* As iconv names it; a byte order mark wins over it. Default: UTF-8, UTF-16 or Windows-1252, by the bytes
-     */
+    /* As iconv names it; a byte order mark wins over it. Default: UTF-8 */
     const char *encoding;
     /* Told of each kind of guess, once. */
     void (*warn)(void *context, const char *message);
     /* Asked now and then. True ends the call with FLOE_INTERRUPTED. */
     bool (*interrupted)(void *context);
     void *context;
+    uint64_t flags;
+
+    /* The rest is for tables. The column that names the file, or its number if there is no header.
+     * Default: `path`, or else the only one with a usual name, such as `file_name` */
+    const char *path_column;
+    /* In place of that, how to build the path from columns, as in "train/{id}.jpg". */
+    const char *path_template;
+    /* A folder to drop from the paths that start with it. */
+    const char *path_root;
+    /* "text" if quotes are characters like any other, or "csv" if they wrap cells. Default: "csv", but
+     * between tabs or bars whichever the table shows */
+    const char *quotes;
 } floe_text_options;
 #define FLOE_TEXT_OPTIONS_INIT FLOE_SIZED(floe_text_options)
 
 /* ---- Tables ---- */
 
-/* Reads CSV, TSV or JSON Lines with a `path` column, checks all of it, and keeps it sorted in a temporary
+/* Reads CSV, TSV, JSON Lines or a JSON array, checks all of it, and keeps it sorted in a temporary
  * file. Threads may share the result. floe_add_options takes it too. */
 FLOE_API floe_status floe_labels_read(int descriptor, const floe_text_options *options, floe_labels **out,
                                       floe_error *err);
 FLOE_API void floe_labels_free(floe_labels *labels);
 
-/* Visits each path once, in byte order, with its changes as floe_txn_annotate takes them. */
+/* Visits each path once, as the table spells it and in byte order, with its changes as floe_txn_annotate
+ * takes them. */
 FLOE_API floe_status floe_labels_each(const floe_labels *labels,
                                       floe_status (*visit)(void *context, const char *path,
                                                            const char *changes, floe_error *err),

@@ -13,9 +13,13 @@ static void free_labels(PyObject *capsule) { floe_labels_free(PyCapsule_GetPoint
 
 static PyObject *read_labels(PyObject *module, PyObject *args) {
     (void)module;
-    int descriptor;
+    int descriptor, gather;
     floe_text_options options = {.size = sizeof options, .warn = ext_warn, .interrupted = ext_interrupted};
-    if (!PyArg_ParseTuple(args, "iyz", &descriptor, &options.name, &options.encoding)) return NULL;
+    if (!PyArg_ParseTuple(args, "iyzzzzpz", &descriptor, &options.name, &options.encoding,
+                          &options.path_column, &options.path_template, &options.path_root, &gather,
+                          &options.quotes))
+        return NULL;
+    options.flags = gather ? FLOE_TEXT_GATHER : 0;
     floe_labels *labels = NULL;
     ext_call call;
     ext_call_begin(&call, NULL);

@@ -21,15 +21,18 @@ done:
 const cli_command cli_annotate = {
     .name = "annotate",
     .operands = {"STORE", "TABLE"},
-    .flags = FLAGS_OF_COMMITS | FLAG(ENCODING) | FLAG(IGNORE_MISSING),
+    .flags = FLAGS_OF_COMMITS | FLAGS_OF_TABLES | FLAG(IGNORE_MISSING),
     .summary = "set files' attributes from a table, in a new version",
     .description =
-        "Merges TABLE into the files' attributes. TABLE is CSV, TSV or JSON Lines with a path column, or -\n"
-        "for standard input. An empty cell changes nothing, and a JSON null removes its key. Each changed\n"
-        "file is written again, so labels are cheapest with 'add --attributes'.",
+        "Merges TABLE into the files' attributes. TABLE is CSV, TSV, JSON Lines or a JSON array, plain or\n"
+        "compressed, or - for standard input. A column such as path or file_name names the file. An empty\n"
+        "cell changes nothing, and a JSON null removes its key. Each changed file is written again, so\n"
+        "labels are cheapest with 'add --attributes'.",
     .examples =
         {
             {"store labels.csv", "a header such as path,label,split and a row for each file"},
+            {"store train.csv --path-template 'train/{id}.jpg'",
+             "where the column id has only part of the path"},
             {"store captions.jsonl --dry-run", "see which files would change"},
         },
     .run = run,

@@ -17,7 +17,8 @@ static floe_status open_text(const cli_call *call, const char *file, int *fd, fl
                                    .name = is_input ? "standard input" : file,
                                    .encoding = cli_value(call, FLAG_ENCODING),
                                    .warn = cli_warn,
-                                   .interrupted = cli_is_stopping};
+                                   .interrupted = cli_is_stopping,
+                                   .flags = FLOE_TEXT_NAME_FLAGS};
     *fd = is_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file, O_RDONLY | O_CLOEXEC);
     if (*fd >= 0) return FLOE_OK;
     CLI_TRY(cli_check_stop(err));
@@ -47,10 +48,25 @@ floe_status cli_gather_paths(const cli_call *call, size_t first, cli_words *path
     return cli_read_lists(call, FLAG_FROM, paths, err);
 }
 
-floe_status cli_read_table(const cli_call *call, const char *file, floe_labels **out, floe_error *err) {
+static floe_status check_table_flags(cli_call *call, floe_error *err) {
+    const char *quotes = cli_value(call, FLAG_QUOTES);
+    if (quotes && strcmp(quotes, "text") && strcmp(quotes, "csv"))
+        return cli_misuse(call, err, "--quotes takes text or csv, not '%.200s'", quotes);
+    if (cli_has(call, FLAG_PATH_COLUMN) && cli_has(call, FLAG_PATH_TEMPLATE))
+        return cli_misuse(call, err, "give --path-column or --path-template, not both");
+    return FLOE_OK;
+}
+
+floe_status cli_read_table(cli_call *call, const char *file, floe_labels **out, floe_error *err) {
     floe_text_options options;
     int fd;
+    CLI_TRY(check_table_flags(call, err));
     CLI_TRY(open_text(call, file, &fd, &options, err));
+    options.path_column = cli_value(call, FLAG_PATH_COLUMN);
+    options.path_template = cli_value(call, FLAG_PATH_TEMPLATE);
+    options.path_root = cli_value(call, FLAG_PATH_ROOT);
+    options.quotes = cli_value(call, FLAG_QUOTES);
+    if (cli_has(call, FLAG_GATHER)) options.flags |= FLOE_TEXT_GATHER;
     floe_status s = floe_labels_read(fd, &options, out, err);
     close(fd);
     return s;

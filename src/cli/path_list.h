@@ -12,6 +12,6 @@ floe_status cli_read_lists(const cli_call *call, cli_flag_id flag, cli_words *pa
 /* The operands from `first` on, then the paths of --from. */
 floe_status cli_gather_paths(const cli_call *call, size_t first, cli_words *paths, floe_error *err);
 
-floe_status cli_read_table(const cli_call *call, const char *file, floe_labels **out, floe_error *err);
+floe_status cli_read_table(cli_call *call, const char *file, floe_labels **out, floe_error *err);
 
 #endif

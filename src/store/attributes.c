@@ -113,24 +113,6 @@ static floe_view view_of_string(const json_t *string) {
     return floe_view_at(json_string_value(string), json_string_length(string));
 }
 
-floe_status floe_attributes_take(floe_view json, const char *key, floe_buf *text, floe_buf *rest,
-                                 floe_error *err) {
-    floe_view value = floe_view_of("");
-    floe_buf_clear(rest);
-    for (floe_attribute m; floe_attributes_next(&json, &m);) {
-        if (has_text(m.key, key))
-            value = m.value;
-        else
-            append_member(rest, spelling_of(m));
-    }
-    if (rest->len) floe_buf_byte(rest, '}');
-    floe_status s = unescape(value, text, NULL);
-    if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
-    if (s) return floe_fail(err, FLOE_INVALID, "the object needs a string, without NUL, as its \"%s\"", key);
-    text->len--;
-    return floe_buf_status(rest, err);
-}
-
 typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } laying;
 
 /* `members` keeps the spelling of each member by its key, in the order in which the keys came. */

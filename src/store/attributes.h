@@ -27,9 +27,4 @@ floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf 
 /* The same for two sets of changes, so nulls stay. FLOE_INVALID if they give one key different values. */
 floe_status floe_attributes_join(floe_view first, floe_view second, floe_buf *out, floe_error *err);
 
-/* Sets `text` to the string that `key` has in the stored form `json`, and `rest` to the stored form of the
- * other members. FLOE_INVALID if it has none. */
-floe_status floe_attributes_take(floe_view json, const char *key, floe_buf *text, floe_buf *rest,
-                                 floe_error *err);
-
 #endif

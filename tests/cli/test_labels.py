@@ -117,7 +117,7 @@ def test_paths_are_full_or_below_the_prefix(local, tmp_path):
 
 def test_a_bad_table_makes_no_store(local, tmp_path):
     source = write_tree(tmp_path / "in", FILES)
-    assert "is no header" in local.fails("add", source, "--attributes", "-", input=b"file,label\n")
+    assert "is no header" in local.fails("add", source, "--attributes", "-", input=b"photo,label\n")
     assert "No such file" in local.fails("add", source, "--attributes", tmp_path / "absent")
     assert "--attributes" in local.fails("add", source, "--ignore-missing", status=2)
     assert local.objects() == []

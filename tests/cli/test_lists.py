@@ -1,6 +1,7 @@
 """A LIST, as people and programs save one."""
 
 import codecs
+import gzip
 
 import pytest
 from support.command import json_lines
@@ -35,7 +36,7 @@ def chosen(result):
         b"".join(line.encode("utf-8-sig") for line in LINES.splitlines(keepends=True)),
         (LINES * 2).encode(),
         "".join(f"./{path}\n" for path in WANTED).encode(),
-        LINES.encode("utf-16-le"),
+        gzip.compress(LINES.encode(), mtime=0),
         codecs.BOM_UTF16_LE + LINES.replace("\n", "\r\n").encode("utf-16-le"),
         codecs.BOM_UTF16_BE + LINES.encode("utf-16-be"),
         # A surrogate pair lies across the reader's pieces of 32 KiB.
@@ -54,11 +55,9 @@ def test_line_breaks_in_paths(choose):
 
 
 def test_other_encodings(choose):
-    result = choose("a b\r\nd/é€\r\n".encode("cp1252"))
-    assert chosen(result) == WANTED[:2]
-    assert (
-        "line 2 of standard input is not UTF-8, and is read as Windows-1252: 'd/é€'" in result.stderr.decode()
-    )
+    text = "a b\r\nd/é€\r\n".encode("cp1252")
+    assert b"with --encoding NAME" in choose(text, status=1).stderr
+    assert chosen(choose(text, "--encoding", "cp1252")) == WANTED[:2]
     result = choose("d/é€".encode("mac_roman"), "--encoding", "macintosh")
     assert (chosen(result), result.stderr) == (["d/é€"], b"")
 
@@ -89,7 +88,8 @@ def test_spaces_are_kept_with_a_warning(choose):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b"other\n\xea\xee\xf8\xea\xe0\n", "line 2 of standard input is neither UTF-8 nor Windows-1252"),
+        (b"other\n\xea\xee\xf8\xea\xe0\n", "line 2 of standard input is not valid UTF-8"),
+        (LINES.encode("utf-16-le")[:8], "--encoding NAME, such as utf-16le"),
         (b"other\0a b\0", "give -0"),
         (b"a\0b\0", "give -0"),
         (LINES.encode("utf-16")[:-1], "not valid UTF-16"),
@@ -98,7 +98,7 @@ def test_spaces_are_kept_with_a_warning(choose):
         (b"other\n" + b"x" * 5000, "line 2 of standard input is longer"),
         (b"other\n../a b\n", "'../a b'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refusals(choose, text, message):
     assert message in choose(text, "--ignore-missing", status=1).stderr.decode()

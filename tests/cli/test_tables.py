@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import json
+import lzma
 import random
 
 import pytest
@@ -27,9 +28,8 @@ def saved(rows=ROWS, **dialect):
 
 
 CLEAN = saved()
-LINES = "".join(
-    json.dumps({"path": path, **keys}, ensure_ascii=False) + "\n" for path, keys in WANTED.items()
-)
+OBJECTS = [{"path": path, **keys} for path, keys in WANTED.items()]
+LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in OBJECTS)
 
 
 def under(header):
@@ -61,12 +61,7 @@ SPELLINGS = {
     "mark": (CLEAN.encode("utf-8-sig"), ""),
     "Excel's Unicode text": (saved(delimiter="\t", lineterminator="\r\n").encode("utf-16"), ""),
     "UTF-16BE": (codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"), ""),
-    "UTF-16 without a mark": (CLEAN.encode("utf-16-le"), ""),
     "UTF-32": (CLEAN.encode("utf-32"), ""),
-    "Windows-1252": (
-        CLEAN.encode("cp1252"),
-        "line 1 of standard input is not UTF-8, and is read as Windows-1252",
-    ),
     "empty rows": (saved([[], ROWS[0], ["", "", "", ""], ROWS[1], ["  "], *ROWS[2:], [""] * 9]), ""),
     "empty columns": (saved([["", *row, "", ""] for row in ROWS]), ""),
     "reversed": (saved([row[::-1] for row in ROWS]), ""),
@@ -85,6 +80,17 @@ SPELLINGS = {
     "row numbers": (saved([[i or "", *row] for i, row in enumerate(ROWS)]), "first column no name"),
     "joined": (saved(ROWS[:2]).encode("utf-8-sig") + CLEAN.encode("utf-8-sig"), ""),
     "from find": (saved([ROWS[0], *(["./" + row[0], *row[1:]] for row in ROWS[1:])]), ""),
+    "tabs, all quoted": (saved(delimiter="\t", quoting=csv.QUOTE_ALL), ""),
+    "tabs and CR": (saved(delimiter="\t").replace("\n", "\r"), ""),
+    "file_name": (under(["file_name", *ROWS[0][1:]]), ""),
+    "File Name": (under(["File Name", *map(str.title, ROWS[0][1:])]), "give --path-column 'File Name'"),
+    "title above image": ("Export,,,\n" + under(["image", *ROWS[0][1:]]), "line 2 of standard input starts"),
+    "from Windows": (CLEAN.replace("d/", ".\\d\\"), ""),
+    "gzip": (gzip.compress(CLEAN.encode("utf-16"), mtime=0), ""),
+    "JSON array": (json.dumps(OBJECTS), ""),
+    "JSON array, indented": (json.dumps(OBJECTS, indent=1).replace("\n", "\r\n"), ""),
+    "JSON Lines, indented": ("\n".join(json.dumps(row, indent=1) for row in OBJECTS), ""),
+    "JSON Lines with NaN": (LINES.replace('"label": "lynx"', '"caption": NaN, "label": "lynx"'), ""),
     "JSON Lines": (LINES, ""),
     "JSON Lines from Windows": (("\n" + LINES + " \n").replace("\n", "\r\n").encode("utf-16"), ""),
 }
@@ -105,7 +111,7 @@ def test_spellings(local, annotate, table, warning):
         ("path,k\n a,x", {"a": {"k": "x"}}, "line 2 of standard input has white space around 'a'"),
         ('path,k\na,5" disk', {"a": {"k": '5" disk'}}, ""),
         ('path\tk\na\t"No," she said', {"a": {"k": '"No," she said'}}, ""),
-        ('path\tk\na\t"x\nb\t5"', {"a": {"k": "x\nb\t5"}}, "makes one cell of all up to line 3"),
+        ('path\tk\na\t"x\nb\t5"', {"a": {"k": '"x'}, "b": {"k": '5"'}}, ""),
         ("path;k, long\na;1,5", {"a": {"k, long": "1,5"}}, ""),
         ('path,"two\nlines"\na,x', {"a": {"two\nlines": "x"}}, ""),
         ("path,k,l\na,x", {"a": {"k": "x"}}, "line 2 of standard input has 2 of 3 cells"),
@@ -124,7 +130,7 @@ def test_readings(local, annotate, table, wanted, warning):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"), [("cp1251", "кошка"), ("shift_jis", "猫、表"), ("cp1258", "meo")]
+    ("encoding", "word"), [("cp1251", "кошка"), ("shift_jis", "猫、表"), ("cp1258", "meo"), ("utf-16le", "é")]
 )
 def test_another_encoding_can_be_named(local, annotate, encoding, word):
     annotate(f"path,k\na,{word}".encode(encoding), "--encoding", encoding)
@@ -139,9 +145,12 @@ def test_a_named_encoding_is_held_to(annotate):
         assert f"the encoding '{name}' is unknown" in annotate(CLEAN, "--encoding", name, status=1)
 
 
+NOT_UTF8 = (
+    "line 3 of standard input is not valid UTF-8: save it as UTF-8, or name its encoding with --encoding"
+)
 REFUSALS = [
     ("\n \n", "standard input is empty"),
-    ("\nfile,label\na,x\n", "line 2 of standard input is no header"),
+    ("\nphoto,label\na,x\n", "line 2 of standard input is no header"),
     ("a\nb\n" * 100, "line 1 of standard input is no header"),
     ("path,k,k\n", "line 1 of standard input has two columns named 'k'"),
     ("Path,k,K\n", "two columns named 'k'"),
@@ -161,27 +170,41 @@ REFUSALS = [
     ),
     ("path,k\na,x\nTotal,1\n", "line 3 of standard input names 'Total', but there is no such file"),
     ("path,k\nd,x\n", "line 2 of standard input names 'd'"),
-    ("path,k\nd\\x,x\n", "not in a backslash"),
+    ("path,k\nd\\x,x\n", "line 2 of standard input names 'd/x', but there is no such file"),
     ("path,k\nd/e\u0301€.jpg,x\n", "same Unicode form"),
-    ("path,k\n/home/a,x\n", "line 2 of standard input names no file: the path '/home/a' starts with a slash"),
+    ("path,k\n/home/a,x\n", "There is 'a': to name it, give --path-root '/home'"),
+    ("path,k\n../a,x\n", "line 2 of standard input names no file: the path '../a' has a '.' or '..' part"),
     ("path,k\na,x\0\n", "line 2 of standard input holds a NUL"),
-    ("path,k\na,кошка\n".encode("cp1251"), "line 2 of standard input is neither UTF-8 nor Windows-1252"),
-    ("path,k\na,猫、\n".encode("shift_jis"), "name its encoding (--encoding)"),
-    (b"path,k\na,\xc3\xa9\nb,\xe9\n", "line 3 of standard input is not UTF-8, but line 2 is"),
-    (b"path,k\na,\xe9\nb,\xc3\xa9\n", "line 2 of standard input is not UTF-8, but line 3 is"),
+    *(
+        (f"path,k\na,x\nb,{word}\n".encode(encoding), NOT_UTF8)
+        for encoding, word in [("cp1252", "café"), ("cp1250", "žluťoučký"), ("shift_jis", "猫")]
+    ),
+    (b"path,k\na,\xc3\xa9\nb,\xe9\n", NOT_UTF8),
+    (b"path,k\na,x\nb,\xf4\x90\x80\x80\n", NOT_UTF8),
+    (
+        CLEAN.encode("utf-16-le")[:28],
+        "line 1 of standard input holds a NUL: save it as UTF-8, or name its encoding",
+    ),
     ("path,k\na,x\n".encode("utf-16")[:-1], "line 2 of standard input is not valid UTF-16"),
-    (gzip.compress(b"path,k\n"), "is compressed with gzip"),
+    (lzma.compress(b"path,k\n", preset=0), "is compressed with xz"),
     (b"PK\3\4\x14\0", "is a workbook"),
     ("path,k\na," + "x" * (1 << 20), "line 2 of standard input has attributes past the limit"),
     ("path,k\na," + "x" * (5 << 20), "line 2 of standard input is longer than"),
     ('path,k\na,"' + "x\n" * (3 << 20), "line 2 of standard input opens a quote that is not closed within"),
     ("path,k\na" + "," * 70000, "line 2 of standard input has more than 65536 cells"),
-    ('[\n{"path":"a"}]', "line 1 of standard input starts a JSON array"),
+    ('[\n{"path":"a"}', "line 1 of standard input starts a JSON array that is never closed"),
+    ('[{"path":"a"},\n7]', "line 2 of standard input is no row of a JSON array"),
+    ('[{"path":"a"},{"path":"c"}]', "item 2 of standard input names 'c'"),
+    ('[\n{"path":"a"},{"path" "c"}]', "line 2 of standard input has item 2 of a JSON array, which is no row"),
+    ('{"path":"a"\n{"path":"b"}\n', "line 1 of standard input starts a JSON object that is never closed"),
+    ('{"path":"a}\n{"path":"b"}\n', "line 1 of standard input is no row of JSON Lines"),
+    ('{"all":[' + '{"path":"a"},' * 90000, "not closed within the limit of 1048576 bytes"),
     ('{"path":"a"}\n{"path":"b",}', "line 2 of standard input is no row of JSON Lines"),
-    ('{"path":"a","k":NaN}', "line 1 of standard input is no row of JSON Lines"),
+    ('{"path":"a","k":Infinity}', "line 1 of standard input is no row of JSON Lines"),
     ('{"path":"a","path":"b"}', "duplicate"),
-    ('{"file":"a"}', 'as its "path"'),
-    ('{"path":7}', 'as its "path"'),
+    ('{"photo":"a"}', "--path-column NAME. Its columns are 'photo'"),
+    ('{"path":"a"}\n{"file":"b"}', 'as its "path"'),
+    ('{"path":[7]}', 'as its "path"'),
     ('{"path":"a\\u0000b"}', "without NUL"),
     ('{"path":"a","k":null}\n{"path":"a","k":1}', "line 2 of standard input repeats 'a' from line 1"),
 ]

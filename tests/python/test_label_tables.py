@@ -35,9 +35,8 @@ def test_a_share_takes_only_its_own_rows(store, tmp_path):
 def test_read_labels(tmp_path):
     table = tmp_path / "labels.csv"
     table.write_bytes(b"path,k\nb,\na,\xe9\n")
-    with pytest.warns(RuntimeWarning, match="Windows-1252"):
-        assert floeberg.read_labels(table) == {"a": {"k": "é"}, "b": {}}
-    with pytest.raises(ValueError, match=r"line 3 of .* is not valid utf-8"):
-        floeberg.read_labels(table, encoding="utf-8")
+    assert floeberg.read_labels(table, encoding="cp1252") == {"a": {"k": "é"}, "b": {}}
+    with pytest.raises(ValueError, match=r"line 3 of .* is not valid UTF-8: .* with encoding=NAME"):
+        floeberg.read_labels(table)
     with pytest.raises(FileNotFoundError):
         floeberg.read_labels(tmp_path / "absent")

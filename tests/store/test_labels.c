@@ -39,9 +39,9 @@ static void finds_rows_in_any_order(void **state) {
         require(!row == (key > 2 * ROWS - 2));
         if (!row) continue;
         assert_int_equal(row->number, (key + 1) / 2);
-        assert_int_equal((row->line - 2) * STRIDE % ROWS, row->number);
+        assert_int_equal((row->place - 2) * STRIDE % ROWS, row->number);
         assert_int_equal(strtol((const char *)row->changes.data + strlen("{\"k\":\""), NULL, 10),
-                         row->line - 2);
+                         row->place - 2);
     }
     floe_labels_cursor_release(&cursor);
     floe_labels_free(labels);
@@ -57,8 +57,10 @@ static floe_status note_row(void *seen, const char *path, const char *changes, f
 static void any_allocation_may_fail(void **state) {
     (void)state;
     static const char *const tables[] = {
-        "title\nPATH;\xc9;l\nb;;\na;\"x\n\xe9\";\na;;2\n",
-        "{\"path\":\"b\"}\n{\"\xc3\xa9\":\"x\\n\xc3\xa9\",\"path\":\"a\"}\n{\"path\":\"a\",\"l\":\"2\"}"};
+        "title\nPATH;\xc3\x89;l\nb;;\na;\"x\n\xc3\xa9\";\na;;2\n",
+        "{\"path\":\"b\"}\n{\"\xc3\xa9\":\"x\\n\xc3\xa9\",\"path\":\"a\"}\n{\"path\":\"a\",\"l\":\"2\"}",
+        "file\t\xc3\xa9\tl\nb\t\t\na\t\"x\n\xc3\xa9\"\t2\n",
+        "[{\"id\":\"b\",\"l\":NaN},{\"\xc3\xa9\":\"x\\n\xc3\xa9\",\"id\":\"a\",\"l\":\"2\"}]"};
     for (size_t i = 0; i < FLOE_COUNT(tables); i++) {
         for (uint64_t nth = 1, unspent = 0; !unspent; nth++) {
             floe_labels *labels;

@@ -5,19 +5,25 @@
 #include "format/text/lines.h"
 
 enum { FLOE_CSV_MOST_CELLS = 1 << 16 };
+#define FLOE_CSV_SEPARATORS "\t;,|"
 
 typedef struct {
     size_t start, length;
     bool quoted, padded; /* the latter: without quotes, and white space was dropped */
 } floe_csv_cell;
 
-/* Set `separator`, and leave the rest zero. */
+/* Set the first two, and leave the rest zero. */
 typedef struct {
     char separator;
+    bool quotes_are_text;
+
     uint64_t line; /* where the row starts */
     floe_csv_cell *cells;
     size_t count, cap;
     floe_buf text;
+    floe_view source; /* the row's lines, with LF between them, until the next line is read */
+    floe_buf joined;  /* holds them if they are several */
+    bool bad_quote;   /* is why splitting failed */
 } floe_csv_row;
 
 /* Splits the current line, and those after it that a quoted cell runs on to. */
@@ -31,9 +37,9 @@ static inline floe_view floe_csv_text(const floe_csv_row *row, size_t i) {
                : floe_view_of("");
 }
 
-/* Whether `text` is `name` in any case, with or without quotes and spaces around it. */
-bool floe_csv_is_named(floe_view text, const char *name);
-/* The separator that gives `line` a cell of that name and one more, or 0. */
-char floe_csv_find_separator(floe_view line, const char *name);
+/* Without spaces and quotes around it. */
+floe_view floe_csv_bare(floe_view cell);
+/* If quotes are text. */
+size_t floe_csv_count_cells(floe_view line, char separator);
 
 #endif

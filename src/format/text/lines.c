@@ -1,43 +1,44 @@
-/* Finds a text's encoding and its line ends. */
+/* Turns bytes into UTF-8 with iconv, and finds the line ends. */
 #include "format/text/lines.h"
 
+#include "util/file.h"
 #include "util/text.h"
-#include "util/world.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define NAME_ENCODING "save it as UTF-8, or name its encoding (--encoding)"
 
-enum { PIECE = 32 << 10, POLL_MS = 100, MOST_GROWTH = 4 };
+enum { MOST_GROWTH = 4, COPY_BYTES = 256 << 10 };
 
 void floe_lines_init(floe_lines *l, int descriptor, const floe_text_options *options, size_t longest,
                      bool null_separated) {
-    *l = (floe_lines){.descriptor = descriptor, .longest = longest};
+    *l = (floe_lines){
+        .input.descriptor = descriptor, .longest = longest, .unit = null_separated ? "path" : "line"};
     floe_sized_copy(&l->options, options);
     if (!l->options.name) l->options.name = "the input";
-    if (null_separated) l->ending = FLOE_LINES_NUL;
+    if (!null_separated) return;
+    l->ending = FLOE_LINES_NUL;
+    l->input.kind = FLOE_INPUT_PLAIN;
+    l->started = true;
 }
 
 void floe_lines_release(floe_lines *l) {
     if (l->converter) iconv_close(l->converter);
-    if (l->western) iconv_close(l->western);
+    if (l->marked) floe_close(l->input.descriptor);
+    floe_text_input_release(&l->input);
     floe_buf_release(&l->raw);
     floe_buf_release(&l->text);
-    floe_buf_release(&l->converted);
 }
 
 __attribute__((format(printf, 4, 0))) static void
 describe(const floe_lines *l, uint64_t number, floe_error *err, const char *format, va_list values) {
     char rest[sizeof err->message];
     vsnprintf(rest, sizeof rest, format, values);
-    floe_error_set(err, FLOE_INVALID, "%s %" PRIu64 " of %.200s %s",
-                   l->ending == FLOE_LINES_NUL ? "path" : "line", number, l->options.name, rest);
+    floe_error_set(err, FLOE_INVALID, "%s %" PRIu64 " of %.200s %s", l->unit, number, l->options.name, rest);
 }
 
 void floe_lines_explain(const floe_lines *l, uint64_t number, floe_error *err, const char *format, ...) {
@@ -69,25 +70,14 @@ floe_view floe_text_trim(floe_view text) {
     return text;
 }
 
-/* ---- Bytes ---- */
-
-/* Appends a whole piece, unless the input ends. */
-static floe_status read_piece(floe_lines *l, floe_buf *to, floe_error *err) {
-    floe_world world = {.interrupted = l->options.interrupted, .interrupted_context = l->options.context};
-    if (!floe_buf_reserve(to, PIECE)) return floe_no_memory(err);
-    for (size_t end = to->len + PIECE; to->len < end && !l->exhausted;) {
-        FLOE_TRY(floe_check_interrupt(&world, err));
-        /* A read could sleep through a wish to stop. */
-        if (l->descriptor >= 0 && !poll(&(struct pollfd){l->descriptor, POLLIN, 0}, 1, POLL_MS)) continue;
-        FLOE_TRY(floe_check_interrupt(&world, err));
-        ssize_t n = read(l->descriptor, to->data + to->len, end - to->len);
-        if (n < 0 && errno != EINTR && errno != EAGAIN)
-            return floe_fail_errno(err, errno, "cannot read %.200s", l->options.name);
-        if (n > 0) to->len += (size_t)n;
-        l->exhausted = !n;
-    }
-    return FLOE_OK;
+bool floe_text_take_until(floe_view *rest, char mark, floe_view *part) {
+    const uint8_t *found = memchr(rest->data, mark, rest->len);
+    *part = (floe_view){rest->data, found ? (size_t)(found - rest->data) : rest->len};
+    *rest = floe_view_from(*rest, part->len + (found != NULL));
+    return found || part->len;
 }
+
+/* ---- Bytes ---- */
 
 static floe_status open_converter(const char *encoding, iconv_t *out, floe_error *err) {
     /* A suffix such as //IGNORE would drop what cannot be read. */
@@ -116,14 +106,6 @@ static int convert(iconv_t converter, floe_view *in, floe_buf *out) {
     }
 }
 
-/* A line end tells UTF-16 without a mark from paths that end in NUL. */
-static bool is_unmarked_utf16(floe_view start, size_t upper) {
-    if (start.len < 2 || start.data[upper] || !start.data[!upper]) return false;
-    for (size_t at = 0; at + 1 < start.len; at += 2)
-        if (!start.data[at + upper] && start.data[at + !upper] == '\n') return true;
-    return false;
-}
-
 static floe_status choose_encoding(floe_lines *l, floe_view start, floe_error *err) {
     static const struct {
         const char *bytes;
@@ -137,21 +119,20 @@ static floe_status choose_encoding(floe_lines *l, floe_view start, floe_error *e
                  {"PK\3\4", 4, NULL, "a workbook or a zip archive"},
                  {"\xd0\xcf\x11\xe0", 4, NULL, "a workbook"},
                  {"PAR1\x15", 5, NULL, "a Parquet file"},
-                 {"\x1f\x8b", 2, NULL, "compressed with gzip"},
-                 {"\x28\xb5\x2f\xfd", 4, NULL, "compressed with zstd"}};
-    const char *encoding = l->options.encoding;
-    if (!encoding)
-        encoding = is_unmarked_utf16(start, 1) ? "UTF-16LE" : is_unmarked_utf16(start, 0) ? "UTF-16BE" : NULL;
+                 {"\xfd\x37zXZ", 5, NULL, "compressed with xz"},
+                 {"BZh91AY&SY", 10, NULL, "compressed with bzip2"}};
+    const char *encoding = l->options.encoding ? l->options.encoding : "UTF-8";
     for (size_t i = 0; i < FLOE_COUNT(signs); i++) {
         if (!floe_view_starts(start, floe_view_at(signs[i].bytes, signs[i].length))) continue;
         if (signs[i].kind)
             return floe_fail(err, FLOE_INVALID, "%.200s is %s: give it as plain text, such as CSV",
                              l->options.name, signs[i].kind);
         encoding = signs[i].encoding;
+        l->has_mark = true;
         break;
     }
     l->options.encoding = encoding;
-    return encoding ? open_converter(encoding, &l->converter, err) : FLOE_OK;
+    return open_converter(encoding, &l->converter, err);
 }
 
 static void keep_only(floe_buf *buf, floe_view end) {
@@ -162,14 +143,14 @@ static void keep_only(floe_buf *buf, floe_view end) {
 static floe_status fill(floe_lines *l, floe_error *err) {
     keep_only(&l->text, floe_view_from(floe_buf_view(&l->text), l->at));
     l->at = 0;
-    FLOE_TRY(read_piece(l, &l->raw, err));
+    FLOE_TRY(floe_text_input_read(&l->input, &l->options, &l->raw, err));
     floe_view rest = floe_buf_view(&l->raw);
-    if (!l->started && l->ending != FLOE_LINES_NUL) FLOE_TRY(choose_encoding(l, rest, err));
+    if (!l->started) FLOE_TRY(choose_encoding(l, rest, err));
     l->started = true;
     if (l->converter) {
         int failure = convert(l->converter, &rest, &l->text);
-        if (!failure && l->exhausted) convert(l->converter, &rest, &l->text);
-        l->undecodable = failure && (failure != EINVAL || l->exhausted);
+        if (!failure && l->input.ended) convert(l->converter, &rest, &l->text);
+        l->undecodable = failure && (failure != EINVAL || l->input.ended);
     } else {
         floe_buf_view_append(&l->text, rest);
         rest.len = 0;
@@ -180,71 +161,53 @@ static floe_status fill(floe_lines *l, floe_error *err) {
 
 /* ---- Lines ---- */
 
+static uint8_t end_byte(const floe_lines *l) {
+    return l->ending == FLOE_LINES_NUL ? 0 : l->ending == FLOE_LINES_CR ? '\r' : '\n';
+}
+
 /* The length of the first line of `text` with its end, or 0 if that is not in sight. */
 static size_t find_end(floe_lines *l, floe_view text) {
     if (l->ending == FLOE_LINES_UNDECIDED) {
-        size_t at = 0;
+        size_t at = l->searched;
         while (at < text.len && text.data[at] != '\r' && text.data[at] != '\n') at++;
+        l->searched = at;
         while (at < text.len && text.data[at] == '\r') at++; /* a CRLF that was converted twice has two */
         if (at == text.len) return 0;
         l->ending = text.data[at] == '\n' ? FLOE_LINES_LF : FLOE_LINES_CR;
     }
-    const uint8_t *end = memchr(text.data,
-                                l->ending == FLOE_LINES_LF   ? '\n'
-                                : l->ending == FLOE_LINES_CR ? '\r'
-                                                             : 0,
-                                text.len);
+    const uint8_t *end = memchr(text.data + l->searched, end_byte(l), text.len - l->searched);
+    l->searched = text.len;
     return end ? (size_t)(end - text.data) + 1 : 0;
 }
 
-static floe_status check_bytes(const floe_lines *l, floe_view line, floe_error *err) {
-    if (l->ending != FLOE_LINES_NUL && memchr(line.data, 0, line.len))
-        return floe_lines_refuse(
-            l, l->number, err,
-            "holds a NUL: save it as UTF-8 text or, for a list whose paths end in NUL, give -0");
-    if (line.len > l->longest)
-        return floe_lines_refuse(l, l->number, err, "is longer than %zu bytes", l->longest);
-    return FLOE_OK;
-}
-
-/* No Western word has five accented letters in a row. The words of other scripts would seem to. */
-static bool could_be_western(floe_view line) {
-    for (size_t i = 0, run = 0; i < line.len; i++)
-        if ((run = line.data[i] >= 0xc0 ? run + 1 : 0) == 5) return false;
-    return true;
-}
-
-static floe_status read_as_western(floe_lines *l, floe_error *err) {
-    floe_view rest = l->line;
-    if (!l->western) FLOE_TRY(open_converter("WINDOWS-1252", &l->western, err));
-    floe_buf_clear(&l->converted);
-    if (!could_be_western(rest) || convert(l->western, &rest, &l->converted))
-        return floe_lines_refuse(l, l->number, err, "is neither UTF-8 nor Windows-1252: " NAME_ENCODING);
-    FLOE_TRY(floe_buf_status(&l->converted, err));
-    l->line = floe_view_of(floe_buf_string(&l->converted));
-    floe_lines_warn(l, FLOE_GUESS_ENCODING, l->number,
-                    "is not UTF-8, and is read as Windows-1252: %s. If that is wrong, " NAME_ENCODING,
-                    floe_quote_view(l->line));
-    return FLOE_OK;
+floe_status floe_lines_check_length(const floe_lines *l, floe_error *err) {
+    if (!l->continues && l->line.len <= l->longest) return FLOE_OK;
+    return floe_lines_refuse(l, l->number, err, "is longer than %zu bytes", l->longest);
 }
 
 static floe_status refuse_undecodable(const floe_lines *l, floe_error *err) {
-    return floe_lines_refuse(l, l->number, err, "is not valid %.60s", l->options.encoding);
+    if (l->has_mark)
+        return floe_lines_refuse(l, l->number, err,
+                                 "is not valid %s, which its byte order mark names: save all of it as UTF-8",
+                                 l->options.encoding);
+    return floe_lines_refuse(
+        l, l->number, err,
+        "is not valid %.60s: save it as UTF-8, or name its encoding with %sNAME, such as "
+        "cp1252 for Western text from Windows",
+        l->options.encoding, floe_text_encoding_option(&l->options));
 }
 
-static floe_status decode(floe_lines *l, floe_error *err) {
-    if (floe_is_ascii(l->line)) return FLOE_OK;
-    bool is_utf8 = floe_utf8_valid_prefix(l->line) == l->line.len;
-    if (l->converter && !is_utf8) return refuse_undecodable(l, err); /* iconv lets numbers past U+10FFFF by */
-    uint64_t *first = is_utf8 ? &l->utf8_line : &l->western_line;
-    if (!*first) *first = l->number;
-    if (l->utf8_line && l->western_line)
-        return floe_lines_refuse(l, l->western_line, err,
-                                 "is not UTF-8, but line %" PRIu64 " is: save all of it as UTF-8",
-                                 l->utf8_line);
-    if (!is_utf8) return read_as_western(l, err);
+static floe_status check_text(floe_lines *l, floe_error *err) {
+    if (memchr(l->line.data, 0, l->line.len))
+        return floe_lines_refuse(
+            l, l->number, err,
+            "holds a NUL: save it as UTF-8, or name its encoding with %sNAME, such as utf-16le%s",
+            floe_text_encoding_option(&l->options),
+            floe_text_option(&l->options, ". For a list whose paths end in NUL, give -0", ""));
+    /* iconv lets numbers past U+10FFFF by. */
+    if (floe_utf8_valid_prefix(l->line) != l->line.len) return refuse_undecodable(l, err);
     /* Not only on the first line: files get joined with cat. */
-    if (floe_view_starts(l->line, floe_view_of(BYTE_ORDER_MARK)))
+    if (!l->continued && floe_view_starts(l->line, floe_view_of(BYTE_ORDER_MARK)))
         l->line = floe_view_from(l->line, strlen(BYTE_ORDER_MARK));
     return FLOE_OK;
 }
@@ -252,20 +215,62 @@ static floe_status decode(floe_lines *l, floe_error *err) {
 floe_status floe_lines_next(floe_lines *l, floe_error *err) {
     floe_view line;
     size_t length;
-    for (l->number++; !(length = find_end(l, line = floe_view_from(floe_buf_view(&l->text), l->at)));) {
+    l->continued = l->continues;
+    l->number += !l->continued;
+    l->searched = 0;
+    while (!(length = find_end(l, line = floe_view_from(floe_buf_view(&l->text), l->at)))) {
         if (l->undecodable) return refuse_undecodable(l, err);
-        if (l->exhausted) break;
-        FLOE_TRY(check_bytes(l, line, err));
+        if (l->input.ended || line.len > l->longest) break;
         FLOE_TRY(fill(l, err));
     }
     l->line = floe_view_of("");
+    l->continues = !length && !l->input.ended;
     if ((l->ended = !line.len)) return FLOE_OK;
     uint8_t *start = l->text.data + l->at;
     l->at += length ? length : line.len;
     if (length) line.len = length - 1;
-    FLOE_TRY(check_bytes(l, line, err));
     while (l->ending != FLOE_LINES_NUL && line.len && line.data[line.len - 1] == '\r') line.len--;
     start[line.len] = 0;
     l->line = line;
-    return l->ending == FLOE_LINES_NUL ? FLOE_OK : decode(l, err);
+    if (l->ending != FLOE_LINES_NUL) FLOE_TRY(check_text(l, err));
+    return l->in_parts ? FLOE_OK : floe_lines_check_length(l, err);
+}
+
+/* ---- Reading twice ---- */
+
+static floe_status copy_rest(floe_lines *l, int copy, floe_buf *pending, floe_error *err) {
+    while (!l->ended) {
+        floe_buf_view_append(pending, l->line);
+        floe_buf_byte(pending, end_byte(l));
+        FLOE_TRY(floe_buf_status(pending, err));
+        FLOE_TRY(floe_lines_next(l, err));
+        if (pending->len < COPY_BYTES && !l->ended) continue;
+        FLOE_TRY(floe_scratch_write(copy, floe_buf_view(pending), err));
+        floe_buf_clear(pending);
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_lines_mark(floe_lines *l, floe_error *err) {
+    uint64_t first = l->number;
+    floe_buf pending = {0};
+    int copy;
+    FLOE_TRY(floe_scratch_open(&copy, err));
+    floe_status s = copy_rest(l, copy, &pending, err);
+    floe_buf_release(&pending);
+    l->marked = first;
+    l->input.descriptor = copy;
+    iconv_close(l->converter);
+    l->converter = NULL;
+    return s ? s : floe_lines_rewind(l, err);
+}
+
+floe_status floe_lines_rewind(floe_lines *l, floe_error *err) {
+    if (lseek(l->input.descriptor, 0, SEEK_SET))
+        return floe_fail_errno(err, errno, "cannot read a temporary file");
+    floe_text_input_release(&l->input);
+    l->input = (floe_text_input){.descriptor = l->input.descriptor, .kind = FLOE_INPUT_PLAIN};
+    l->at = l->text.len = l->raw.len = 0;
+    l->number = l->marked - 1;
+    return floe_lines_next(l, err);
 }

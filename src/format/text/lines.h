@@ -2,14 +2,12 @@
 #ifndef FLOE_FORMAT_TEXT_LINES_H
 #define FLOE_FORMAT_TEXT_LINES_H
 
-#include "util/buf.h"
+#include "format/text/input.h"
 
-#include <floeberg/labels.h>
 #include <iconv.h>
 
 /* What a warning is about. Each is given once. */
 typedef enum {
-    FLOE_GUESS_ENCODING,
     FLOE_GUESS_TITLE,
     FLOE_GUESS_CASE,
     FLOE_GUESS_ROW_NUMBERS,
@@ -24,17 +22,19 @@ typedef struct {
     floe_view line;  /* valid UTF-8 without NUL or a byte order mark. A NUL follows it */
     uint64_t number; /* from 1 */
     bool ended;      /* there was no further line */
+    /* Set `in_parts` to get a line that is too long in several parts, and no refusal. */
+    bool in_parts, continues, continued; /* the last two: in the next part, and from the one before */
+    const char *unit;                    /* what messages call a line */
 
     floe_text_options options;
-    int descriptor;
+    floe_text_input input;
     size_t longest;
     enum { FLOE_LINES_UNDECIDED, FLOE_LINES_LF, FLOE_LINES_CR, FLOE_LINES_NUL } ending;
-    iconv_t converter,
-        western; /* NULL until needed. The first is for the whole stream, the second for a line */
-    uint64_t utf8_line, western_line; /* the first line that showed each encoding */
-    floe_buf raw, text, converted;
-    size_t at; /* in `text` */
-    bool started, exhausted, undecodable;
+    iconv_t converter; /* NULL for bytes that are taken as they are */
+    floe_buf raw, text;
+    size_t at, searched; /* in `text`, and from there: how much is known to hold no line end */
+    bool started, has_mark, undecodable;
+    uint64_t marked; /* the first line of the copy that is being read, or 0 */
     unsigned warned;
 } floe_lines;
 
@@ -44,6 +44,13 @@ void floe_lines_init(floe_lines *lines, int descriptor, const floe_text_options 
                      bool null_separated);
 void floe_lines_release(floe_lines *lines);
 floe_status floe_lines_next(floe_lines *lines, floe_error *err);
+/* Refuses the current line if only `in_parts` let it pass. */
+floe_status floe_lines_check_length(const floe_lines *lines, floe_error *err);
+
+/* Once for a text: copies the current line and all after it to a temporary file, and goes on there. */
+floe_status floe_lines_mark(floe_lines *lines, floe_error *err);
+/* Makes the marked line the current one again. */
+floe_status floe_lines_rewind(floe_lines *lines, floe_error *err);
 
 /* Both say "line `number` of NAME", and go on with the format. */
 void floe_lines_explain(const floe_lines *lines, uint64_t number, floe_error *err, const char *format, ...)
@@ -52,6 +59,18 @@ void floe_lines_explain(const floe_lines *lines, uint64_t number, floe_error *er
     (floe_lines_explain(lines, number, err, __VA_ARGS__), FLOE_INVALID)
 void floe_lines_warn(floe_lines *lines, floe_guess guess, uint64_t number, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
+
+/* How a message names an option, up to its value. `options` is any struct with floe_text_options' flags. */
+#define floe_text_option(options, flag, field) ((options)->flags & FLOE_TEXT_NAME_FLAGS ? (flag) : (field))
+#define floe_text_encoding_option(options) floe_text_option(options, "--encoding ", "encoding=")
+#define floe_text_column_option(options) floe_text_option(options, "--path-column ", "path_column=")
+#define floe_text_template_option(options) floe_text_option(options, "--path-template ", "path_template=")
+#define floe_text_root_option(options) floe_text_option(options, "--path-root ", "path_root=")
+#define floe_text_quotes_option(options) floe_text_option(options, "--quotes ", "quotes=")
+
+/* Moves what comes before the first `mark`, or all, from `*rest` to `*part`. False once nothing is left: an
+ * empty last part is not given. */
+bool floe_text_take_until(floe_view *rest, char mark, floe_view *part);
 
 /* Without spaces, tabs and no-break spaces at either end. */
 floe_view floe_text_trim(floe_view text);

@@ -2,10 +2,23 @@
 #include "format/text/csv.h"
 #include "util/options.h"
 
+#include <strings.h>
+
+static bool has_cell_named_path(floe_view line) {
+    for (const char *separator = FLOE_CSV_SEPARATORS; *separator; separator++) {
+        for (floe_view rest = line, cell; floe_text_take_until(&rest, *separator, &cell);) {
+            cell = floe_csv_bare(cell);
+            if (cell.len == strlen("path") && !strncasecmp((const char *)cell.data, "path", cell.len))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* A path is taken literally. Where it may name nothing, a mistake in it would go unnoticed. */
 static void warn_of_likely_mistakes(floe_lines *l, floe_view path, bool is_first) {
     uint8_t last = path.data[path.len - 1];
-    bool is_header = is_first && (floe_csv_find_separator(path, "path") || floe_csv_is_named(path, "path"));
+    bool is_header = is_first && has_cell_named_path(path);
     const char *sign = is_header                            ? "looks like a table's header"
                        : path.data[0] == '"' && last == '"' ? "is in quotes"
                        : last == ',' || last == ';'         ? "ends in a separator"

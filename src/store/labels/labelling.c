@@ -1,10 +1,10 @@
 /* Goes through a table twice, a batch at a time: first to find every file, then to write. */
 #include "store/labels/labelling.h"
 
-#include "store/labels/labels.h"
+#include "store/labels/missing.h"
+#include "store/labels/respell.h"
 #include "store/txn/changes.h"
 #include "util/options.h"
-#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -15,36 +15,43 @@ struct floe_labelling {
     floe_filter *filter;
     floe_view base; /* what comes before each row's path */
     uint8_t *done;  /* a bit for each row */
+    floe_missing_rows missing;
+
+    /* If the table has foreign paths, `cursor` is in a copy with the store's full paths. */
+    floe_labels *respelled;
+    floe_labels_cursor given;
+    uint8_t *literal; /* a bit for each row whose backslashes proved to be part of a file's name */
+    floe_buf path;
 };
 
 typedef struct {
     floe_labelling *labelling;
     floe_txn *txn;
-    bool ignore_missing;
     floe_progress progress;
-    uint64_t missing;
-    floe_error first_missing;
 
     size_t count;
     floe_buf text; /* each row's full path and its changes, with a NUL after both */
     const char *paths[BATCH_ROWS], *changes[BATCH_ROWS];
-    uint64_t numbers[BATCH_ROWS], lines[BATCH_ROWS];
+    uint64_t numbers[BATCH_ROWS], places[BATCH_ROWS];
 } pass;
 
-static void mark_done(floe_labelling *l, uint64_t row) { l->done[row / 8] |= (uint8_t)(1U << row % 8); }
-static bool is_done(const floe_labelling *l, uint64_t row) { return l->done[row / 8] >> row % 8 & 1; }
+static void set_bit(uint8_t *bits, uint64_t row) { bits[row / 8] |= (uint8_t)(1U << row % 8); }
+static bool has_bit(const uint8_t *bits, uint64_t row) { return bits[row / 8] >> row % 8 & 1; }
 
 floe_status floe_labelling_new(const floe_labels *labels, floe_filter *filter, floe_labelling **out,
                                floe_error *err) {
     *out = NULL;
     if (!labels) return FLOE_OK;
-    floe_labelling *l = malloc(sizeof *l);
+    floe_labelling *l = calloc(1, sizeof *l);
     if (!l) return floe_no_memory(err);
     floe_view prefix = filter ? floe_buf_view(&filter->prefix) : floe_view_of("");
-    *l = (floe_labelling){{.labels = labels}, filter, prefix, calloc(labels->rows / 8 + 1, 1)};
-    const floe_label *row = NULL;
-    floe_status s = l->done ? floe_labels_seek(&l->cursor, prefix, &row, err) : floe_no_memory(err);
-    if (row && floe_view_starts(row->path, prefix)) l->base.len = 0;
+    l->cursor.labels = l->given.labels = labels;
+    l->filter = filter;
+    l->done = calloc(labels->rows / 8 + 1, 1);
+    bool is_full = false;
+    floe_status s = l->done ? floe_labels_any_starts(labels, prefix, &is_full, err) : floe_no_memory(err);
+    l->base = floe_view_at(prefix.data, is_full ? 0 : prefix.len);
+    l->missing = (floe_missing_rows){.origin = &labels->origin, .places.prefix = prefix, .base = l->base};
     if (s)
         floe_labelling_free(l);
     else
@@ -55,18 +62,73 @@ floe_status floe_labelling_new(const floe_labels *labels, floe_filter *filter, f
 void floe_labelling_free(floe_labelling *l) {
     if (!l) return;
     floe_labels_cursor_release(&l->cursor);
+    floe_labels_cursor_release(&l->given);
+    floe_labels_free(l->respelled);
+    floe_places_release(&l->missing.places);
+    floe_buf_release(&l->path);
+    free(l->literal);
     free(l->done);
     free(l);
+}
+
+floe_status floe_labelling_locate(floe_labelling *l, floe_txn *txn, const char *const *sources, size_t count,
+                                  bool ignore_missing, floe_error *err) {
+    if (!l) return FLOE_OK;
+    const floe_labels *labels = l->given.labels;
+    l->missing.places.txn = txn;
+    l->missing.are_ignored = ignore_missing;
+    if (!labels->origin.has_foreign_paths) return FLOE_OK;
+    for (size_t i = 0; i < count; i++) FLOE_TRY(floe_places_add_source(&l->missing.places, sources[i], err));
+    FLOE_TRY(floe_labels_respell(labels, &l->missing, &l->respelled, err));
+    floe_labels_cursor_release(&l->cursor);
+    l->cursor = (floe_labels_cursor){.labels = l->respelled};
+    l->base.len = 0;
+    return (l->literal = calloc(labels->rows / 8 + 1, 1)) ? FLOE_OK : floe_no_memory(err);
+}
+
+static floe_status find_row(floe_labels_cursor *cursor, floe_view path, const floe_label **row,
+                            floe_error *err) {
+    FLOE_TRY(floe_labels_seek(cursor, path, row, err));
+    if (*row && !floe_view_equal((*row)->path, path)) *row = NULL;
+    return FLOE_OK;
+}
+
+static floe_status refuse_twins(const floe_labelling *l, const floe_label *row, floe_error *err) {
+    const floe_labels_origin *origin = l->missing.origin;
+    return floe_fail(err, FLOE_INVALID,
+                     "%s %" PRIu64
+                     " of %.200s fits two files of the sources, %s and one with backslashes in its "
+                     "name: add the files first, and then annotate them",
+                     origin->unit, row->place, origin->name, floe_quote_view(row->path));
+}
+
+/* Archives and buckets were not looked into, so a row may have been respelled that names this very file. */
+static floe_status take_literally(floe_labelling *l, floe_view path, floe_view *changes, floe_error *err) {
+    const floe_label *given, *row;
+    FLOE_TRY(find_row(&l->given, floe_view_from(path, l->missing.base.len), &given, err));
+    if (!given) return FLOE_OK;
+    FLOE_TRY(floe_buf_set(&l->path, path, err));
+    floe_turn_backslashes(&l->path, l->missing.base.len);
+    FLOE_TRY(find_row(&l->cursor, floe_buf_view(&l->path), &row, err));
+    *changes = given->changes;
+    if (!row) return FLOE_OK;
+    if (row->place != given->place || (has_bit(l->done, row->number) && !has_bit(l->literal, row->number)))
+        return refuse_twins(l, row, err);
+    set_bit(l->done, row->number);
+    set_bit(l->literal, row->number);
+    return FLOE_OK;
 }
 
 floe_status floe_labelling_take(floe_labelling *l, floe_view path, floe_view *changes, floe_error *err) {
     const floe_label *row;
     *changes = floe_view_of("");
     if (!l) return FLOE_OK;
-    path = floe_view_from(path, l->base.len);
-    FLOE_TRY(floe_labels_seek(&l->cursor, path, &row, err));
-    if (!row || !floe_view_equal(row->path, path)) return FLOE_OK;
-    mark_done(l, row->number);
+    FLOE_TRY(find_row(&l->cursor, floe_view_from(path, l->base.len), &row, err));
+    if (!row)
+        return l->respelled && memchr(path.data, '\\', path.len) ? take_literally(l, path, changes, err)
+                                                                 : FLOE_OK;
+    if (l->respelled && has_bit(l->literal, row->number)) return refuse_twins(l, row, err);
+    set_bit(l->done, row->number);
     *changes = row->changes;
     return FLOE_OK;
 }
@@ -76,12 +138,12 @@ static floe_status gather(pass *p, const floe_label **row, floe_error *err) {
     floe_labelling *l = p->labelling;
     floe_buf_clear(&p->text);
     for (p->count = 0; *row && p->count < BATCH_ROWS && p->text.len < BATCH_BYTES;) {
-        if (!is_done(l, (*row)->number)) {
+        if (!has_bit(l->done, (*row)->number)) {
             floe_buf_view_append(&p->text, l->base);
             floe_buf_append(&p->text, (*row)->path.data, (*row)->path.len + 1);
             floe_buf_append(&p->text, (*row)->changes.data, (*row)->changes.len + 1);
             p->numbers[p->count] = (*row)->number;
-            p->lines[p->count++] = (*row)->line;
+            p->places[p->count++] = (*row)->place;
         }
         FLOE_TRY(floe_labels_next(&l->cursor, row, err));
     }
@@ -112,19 +174,6 @@ static bool is_filtered_out(const floe_labelling *l, floe_view path) {
     return floe_view_starts(path, prefix) && !floe_filter_passes(l->filter, floe_view_from(path, prefix.len));
 }
 
-static floe_status note_missing(pass *p, size_t i, floe_error *err) {
-    if (p->missing++) return FLOE_OK;
-    const char *path = p->paths[i];
-    const char *hint = strchr(path, '\\') ? " (folders end in /, not in a backslash)"
-                       : !floe_is_ascii(floe_view_of(path))
-                           ? " (accents must be spelled in the same Unicode form)"
-                           : "";
-    floe_error_set(&p->first_missing, FLOE_NOT_FOUND,
-                   "line %" PRIu64 " of %.200s names %s, but there is no such file%s", p->lines[i],
-                   p->labelling->cursor.labels->name, floe_quote(path), hint);
-    return p->ignore_missing ? FLOE_OK : floe_error_copy(err, &p->first_missing);
-}
-
 static floe_status find_files(pass *p, floe_error *err) {
     for (size_t i = 0; i < p->count; i++) {
         floe_view path = floe_view_of(p->paths[i]);
@@ -133,12 +182,13 @@ static floe_status find_files(pass *p, floe_error *err) {
             FLOE_TRY(floe_txn_look_ahead(p->txn, p->paths + i, p->count - i, err));
         if (!is_filtered_out(p->labelling, path)) {
             FLOE_TRY(floe_txn_find(p->txn, path, &file, err));
-            if (!file) FLOE_TRY(note_missing(p, i, err));
+            if (!file)
+                FLOE_TRY(floe_missing_rows_add(&p->labelling->missing, p->places[i], p->paths[i], err));
         }
         if (file && *p->changes[i])
             p->progress.total_files++;
         else
-            mark_done(p->labelling, p->numbers[i]);
+            set_bit(p->labelling->done, p->numbers[i]);
     }
     return FLOE_OK;
 }
@@ -154,11 +204,12 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_txn *txn, bool ignore_
     if (!p) return floe_no_memory(err);
     p->labelling = l;
     p->txn = txn;
-    p->ignore_missing = ignore_missing;
+    l->missing.places.txn = txn;
+    l->missing.are_ignored = ignore_missing;
     floe_status s = each_batch(p, find_files, err);
-    if (!s && p->missing)
-        floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", p->missing,
-                        l->cursor.labels->rows, p->first_missing.message);
+    if (!s && l->missing.count)
+        floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", l->missing.count,
+                        l->given.labels->rows, l->missing.first.message);
     if (!s && p->progress.total_files) s = floe_txn_settle(txn, each_batch(p, annotate_files, err));
     floe_buf_release(&p->text);
     free(p);
@@ -171,7 +222,8 @@ floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *labels, uns
     FLOE_TRY(floe_flags_check(flags, FLOE_LABELS_IGNORE_MISSING, err));
     FLOE_TRY(floe_txn_ready(txn, err));
     FLOE_TRY(floe_labelling_new(labels, NULL, &l, err));
-    floe_status s = floe_labelling_finish(l, txn, flags & FLOE_LABELS_IGNORE_MISSING, err);
+    floe_status s = floe_labelling_locate(l, txn, NULL, 0, flags & FLOE_LABELS_IGNORE_MISSING, err);
+    if (!s) s = floe_labelling_finish(l, txn, flags & FLOE_LABELS_IGNORE_MISSING, err);
     floe_labelling_free(l);
     return s;
 }

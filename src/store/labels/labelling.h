@@ -15,6 +15,11 @@ floe_status floe_labelling_new(const floe_labels *labels, floe_filter *filter, f
                                floe_error *err);
 void floe_labelling_free(floe_labelling *labelling);
 
+/* Comes before the calls below. Works out which files the rows with absolute and Windows paths mean, from
+ * the import's sources. Unless `ignore_missing`, a row that can name no file is FLOE_NOT_FOUND at once. */
+floe_status floe_labelling_locate(floe_labelling *labelling, floe_txn *txn, const char *const *sources,
+                                  size_t count, bool ignore_missing, floe_error *err);
+
 /* Lends the changes for the file at `path` until the next call; they are empty for none. The caller sees to
  * it that the file gets them. */
 floe_status floe_labelling_take(floe_labelling *labelling, floe_view path, floe_view *changes,

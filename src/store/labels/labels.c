@@ -1,140 +1,31 @@
-/* Sorts a table's rows into a temporary file, and finds them there. */
+/* Finds the rows of a table in its temporary file. */
 #include "store/labels/labels.h"
 
-#include "store/attributes.h"
-#include "store/labels/parse.h"
-#include "store/path.h"
 #include "util/file.h"
-#include "util/sorter.h"
-#include "util/world.h"
 
 #include <stdlib.h>
 
-/* A row in the file is these fields, then its path and its changes, each with a NUL. */
-enum { LINE = 0, PATH_LENGTH = 8, CHANGES_LENGTH = 12, HEAD = 16, LINE_BYTES = 8 };
-enum {
-    SORT_BYTES = 48 << 20,
-    LONGEST_LINE = 4 << 20,
-    LEAST_BLOCK = 2 << 10,
-    INDEX_BYTES = 16 << 20, /* blocks grow with the table, so that about this much finds them all */
-    WRITE_BYTES = 256 << 10
-};
+enum { PLACE = 0, PATH_LENGTH = 8, CHANGES_LENGTH = 12, HEAD = FLOE_LABEL_HEAD };
 
-typedef struct {
-    floe_labels *labels;
-    floe_lines lines;
-    floe_sorter *sorter; /* a value is the line, then the changes */
-    uint64_t total_bytes;
-    floe_buf path, changes, joined, pending;
-} reading;
-
-static floe_status take_row(void *self, uint64_t line, floe_view path, floe_view changes, floe_error *err) {
-    reading *r = self;
-    floe_error flaw;
-    path = floe_text_path(path);
-    if (floe_path_check(path, &flaw))
-        return floe_lines_refuse(&r->lines, line, err, "names no file: %s", flaw.message);
-    floe_buf_clear(&r->joined);
-    floe_buf_be(&r->joined, line, LINE_BYTES);
-    floe_buf_view_append(&r->joined, changes);
-    FLOE_TRY(floe_buf_status(&r->joined, err));
-    r->total_bytes += HEAD + path.len + changes.len;
-    return floe_sorter_add(r->sorter, path, floe_buf_view(&r->joined), err);
+bool floe_label_is_foreign(floe_view path) {
+    return floe_view_starts(path, floe_view_of("/")) || memchr(path.data, '\\', path.len) ||
+           memmem(path.data, path.len, "://", 3);
 }
 
-static floe_status start_block_if_due(reading *r, floe_error *err) {
-    floe_labels *t = r->labels;
-    uint64_t cost = sizeof *t->blocks + r->path.len + 1;
-    uint64_t least = floe_max(LEAST_BLOCK, cost * (1 + r->total_bytes / INDEX_BYTES));
-    if (t->block_count && t->length - t->blocks[t->block_count - 1].offset < least) return FLOE_OK;
-    if (!floe_array_reserve(t->blocks, t->block_cap, t->block_count + 1)) return floe_no_memory(err);
-    t->blocks[t->block_count++] = (floe_labels_block){t->length, t->rows, t->paths.len};
-    floe_buf_view_append(&t->paths, floe_buf_view(&r->path));
-    floe_buf_byte(&t->paths, 0);
-    return floe_buf_status(&t->paths, err);
-}
-
-static floe_status flush(reading *r, floe_error *err) {
-    floe_world world = {.interrupted = r->lines.options.interrupted,
-                        .interrupted_context = r->lines.options.context};
-    FLOE_TRY(floe_check_interrupt(&world, err));
-    FLOE_TRY(floe_buf_status(&r->pending, err));
-    FLOE_TRY(floe_scratch_write(r->labels->fd, floe_buf_view(&r->pending), err));
-    floe_buf_clear(&r->pending);
-    return FLOE_OK;
-}
-
-static floe_status write_row(reading *r, uint64_t line, floe_error *err) {
-    FLOE_TRY(start_block_if_due(r, err));
-    floe_buf_le(&r->pending, line, LINE_BYTES);
-    floe_buf_le(&r->pending, r->path.len, 4);
-    floe_buf_le(&r->pending, r->changes.len, 4);
-    floe_buf_append(&r->pending, floe_buf_string(&r->path), r->path.len + 1);
-    floe_buf_append(&r->pending, floe_buf_string(&r->changes), r->changes.len + 1);
-    r->labels->length += HEAD + r->path.len + r->changes.len + 2;
-    r->labels->rows++;
-    return r->pending.len < WRITE_BYTES ? FLOE_OK : flush(r, err);
-}
-
-static uint64_t line_of(const floe_sorted *row) { return floe_load_be(row->value.data, LINE_BYTES); }
-
-/* Rows of one path may add to each other. If they disagree, one label would be lost. */
-static floe_status join(reading *r, uint64_t first_line, const floe_sorted *row, floe_error *err) {
-    floe_error flaw;
-    floe_status s = floe_attributes_join(floe_buf_view(&r->changes), floe_view_from(row->value, LINE_BYTES),
-                                         &r->joined, &flaw);
-    if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
-    if (!s) return floe_buf_set(&r->changes, floe_buf_view(&r->joined), err);
-    return floe_lines_refuse(&r->lines, line_of(row), err, "repeats %s from line %" PRIu64 ", and %s",
-                             floe_quote_view(row->key), first_line, flaw.message);
-}
-
-static floe_status write_rows(reading *r, floe_error *err) {
-    const floe_sorted *row;
-    FLOE_TRY(floe_scratch_open(&r->labels->fd, err));
-    FLOE_TRY(floe_sorter_rewind(r->sorter, err));
-    FLOE_TRY(floe_sorter_next(r->sorter, &row, err));
-    while (row) {
-        uint64_t line = line_of(row);
-        FLOE_TRY(floe_buf_set(&r->path, row->key, err));
-        FLOE_TRY(floe_buf_set(&r->changes, floe_view_from(row->value, LINE_BYTES), err));
-        for (;;) {
-            FLOE_TRY(floe_sorter_next(r->sorter, &row, err));
-            if (!row || !floe_view_equal(row->key, floe_buf_view(&r->path))) break;
-            FLOE_TRY(join(r, line, row, err));
-        }
-        FLOE_TRY(write_row(r, line, err));
+floe_status floe_labels_new(const floe_labels_origin *origin, floe_labels **out, floe_error *err) {
+    size_t length = strlen(origin->name) + strlen(origin->column) + strlen(origin->template) + 3;
+    floe_labels *labels = *out = calloc(1, sizeof *labels + length);
+    if (!labels) return floe_no_memory(err);
+    labels->fd = -1;
+    labels->origin = *origin;
+    const char **strings[] = {&labels->origin.name, &labels->origin.column, &labels->origin.template};
+    char *to = (char *)(labels + 1);
+    for (size_t i = 0; i < FLOE_COUNT(strings); i++) {
+        const char *from = *strings[i];
+        *strings[i] = to;
+        to = stpcpy(to, from) + 1;
     }
-    return flush(r, err);
-}
-
-floe_status floe_labels_read_within(int descriptor, const floe_text_options *options, size_t memory,
-                                    floe_labels **out, floe_error *err) {
-    reading r = {.labels = calloc(1, sizeof *r.labels)};
-    *out = NULL;
-    if (!r.labels) return floe_no_memory(err);
-    floe_lines_init(&r.lines, descriptor, options, LONGEST_LINE, false);
-    r.labels->fd = -1;
-    r.labels->name = strdup(r.lines.options.name);
-    floe_status s = r.labels->name ? floe_sorter_new(memory, &r.sorter, err) : floe_no_memory(err);
-    if (!s) s = floe_labels_parse(&r.lines, (floe_label_sink){take_row, &r}, err);
-    if (!s) s = write_rows(&r, err);
-    floe_lines_release(&r.lines);
-    floe_sorter_free(r.sorter);
-    floe_buf_release(&r.path);
-    floe_buf_release(&r.changes);
-    floe_buf_release(&r.joined);
-    floe_buf_release(&r.pending);
-    if (s)
-        floe_labels_free(r.labels);
-    else
-        *out = r.labels;
-    return s;
-}
-
-floe_status floe_labels_read(int descriptor, const floe_text_options *options, floe_labels **out,
-                             floe_error *err) {
-    return floe_labels_read_within(descriptor, options, SORT_BYTES, out, err);
+    return FLOE_OK;
 }
 
 void floe_labels_free(floe_labels *labels) {
@@ -142,7 +33,6 @@ void floe_labels_free(floe_labels *labels) {
     floe_close(labels->fd);
     floe_buf_release(&labels->paths);
     free(labels->blocks);
-    free(labels->name);
     free(labels);
 }
 
@@ -175,7 +65,7 @@ floe_status floe_labels_next(floe_labels_cursor *c, const floe_label **out, floe
     const uint8_t *raw = floe_buf_view(&c->bytes).data + c->at;
     floe_view path = {raw + HEAD, floe_load_le(raw + PATH_LENGTH, 4)};
     floe_view changes = {path.data + path.len + 1, floe_load_le(raw + CHANGES_LENGTH, 4)};
-    c->row = (floe_label){path, changes, floe_load_le(raw + LINE, LINE_BYTES), c->row.number + 1};
+    c->row = (floe_label){path, changes, floe_load_le(raw + PLACE, 8), c->row.number + 1};
     c->at += HEAD + path.len + changes.len + 2;
     *out = &c->row;
     return FLOE_OK;

@@ -11,14 +11,35 @@ typedef struct {
     size_t path_at; /* of its first row, in `paths` */
 } floe_labels_block;
 
+/* How a table was read: what messages about its rows need. */
+typedef struct {
+    const char *name;
+    const char *unit;              /* what a row's place counts: "line", or "item" of a JSON array */
+    const char *column, *template; /* what gave the paths. The other is "" */
+    uint64_t flags;                /* of floe_text_options */
+    bool is_id;                    /* the column was chosen for want of a better one */
+    bool has_foreign_paths;
+} floe_labels_origin;
+
+/* A row in the file is its place (8 bytes) and the lengths of its path and its changes (4 each), and then
+ * those two, each with a NUL. */
+enum { FLOE_LABEL_HEAD = 16 };
+
 struct floe_labels {
-    char *name;
+    floe_labels_origin origin;
     int fd;
     uint64_t rows, length;
     floe_labels_block *blocks;
     size_t block_count, block_cap;
     floe_buf paths;
 };
+
+/* A table without rows or a file. Copies the strings of `origin`. */
+floe_status floe_labels_new(const floe_labels_origin *origin, floe_labels **out, floe_error *err);
+
+/* Whether a row's path may not be the store's own for its file: it is absolute, a URL, or from Windows. Such
+ * a path has not been checked. */
+bool floe_label_is_foreign(floe_view path);
 
 /* floe_labels_read, with this much memory for sorting. */
 floe_status floe_labels_read_within(int descriptor, const floe_text_options *options, size_t memory,
@@ -27,7 +48,7 @@ floe_status floe_labels_read_within(int descriptor, const floe_text_options *opt
 /* A NUL follows both views. */
 typedef struct {
     floe_view path, changes; /* the latter is empty for none */
-    uint64_t line, number;   /* in the text, and among the sorted rows */
+    uint64_t place, number;  /* in the text, and among the sorted rows */
 } floe_label;
 
 /* Starts as {labels}. Calls lend a row until the next call, and NULL marks the end. */

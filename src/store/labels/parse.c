@@ -1,42 +1,15 @@
-/* Finds where a table starts, and reads JSON Lines. */
+/* Finds where a table starts, and of which kind it is. */
 #include "store/labels/parse.h"
 
 #include "format/text/csv.h"
-#include "store/attributes.h"
 
 enum { MOST_TITLE_LINES = 50 };
 
-typedef struct {
-    floe_buf object, path, changes;
-} scratch;
-
-static floe_status take_object(floe_lines *lines, scratch *b, floe_label_sink sink, floe_error *err) {
-    floe_error flaw;
-    floe_status s = floe_attributes_check((const char *)lines->line.data, &b->object, &flaw);
-    if (!s) s = floe_attributes_take(floe_buf_view(&b->object), "path", &b->path, &b->changes, &flaw);
-    if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
-    if (s) return floe_lines_refuse(lines, lines->number, err, "is no row of JSON Lines: %s", flaw.message);
-    return sink.take(sink.self, lines->number, floe_buf_view(&b->path), floe_buf_view(&b->changes), err);
-}
-
-static floe_status parse_objects(floe_lines *lines, floe_label_sink sink, floe_error *err) {
-    scratch b = {0};
-    floe_status s = FLOE_OK;
-    while (!s && !lines->ended) {
-        if (floe_text_trim(lines->line).len) s = take_object(lines, &b, sink, err);
-        if (!s) s = floe_lines_next(lines, err);
-    }
-    floe_buf_release(&b.object);
-    floe_buf_release(&b.path);
-    floe_buf_release(&b.changes);
-    return s;
-}
-
-/* Whether `line` is `mark`, and then nothing or `next`. A title may start with a bracket too. */
-static bool opens(floe_view line, uint8_t mark, uint8_t next) {
+/* Whether `line` is `mark`, and then nothing or one of `next`. A title may start with a bracket too. */
+static bool opens(floe_view line, uint8_t mark, const char *next) {
     if (!line.len || line.data[0] != mark) return false;
     line = floe_text_trim(floe_view_from(line, 1));
-    return !line.len || line.data[0] == next;
+    return !line.len || strchr(next, line.data[0]);
 }
 
 /* Empty rows, and the line by which Excel names the separator. */
@@ -45,33 +18,78 @@ static bool says_nothing(const floe_lines *lines) {
     return !text[strspn(text, " \t,;\"")] || !strncmp(text, "sep=", strlen("sep="));
 }
 
-floe_status floe_labels_parse(floe_lines *lines, floe_label_sink sink, floe_error *err) {
+/* The separator that makes `line` a header, or 0. `fullest` has, for each separator, the most cells with text
+ * that a line so far had. Below as full a line, a word such as "image" is more likely a value than a name. */
+static char find_separator(const floe_naming *naming, floe_view line, size_t *fullest) {
+    floe_fit best = FLOE_FIT_NONE;
+    char found = 0;
+    for (size_t i = 0; i < strlen(FLOE_CSV_SEPARATORS); i++) {
+        char separator = FLOE_CSV_SEPARATORS[i];
+        floe_fit fit = FLOE_FIT_NONE;
+        size_t filled = 0;
+        if (!memchr(line.data, separator, line.len)) continue;
+        for (floe_view rest = line, cell; floe_text_take_until(&rest, separator, &cell);) {
+            cell = floe_csv_bare(cell);
+            filled += cell.len > 0;
+            fit = (floe_fit)floe_max(fit, floe_naming_fit(naming, cell));
+        }
+        if (fit > best && (fit >= FLOE_FIT_ANY_CASE || filled > fullest[i])) best = fit, found = separator;
+        fullest[i] = (size_t)floe_max(fullest[i], filled);
+    }
+    return found;
+}
+
+/* Without a header: a tab, or else whichever separator comes first. */
+static char first_separator(const floe_lines *lines) {
+    const char *text = (const char *)lines->line.data;
+    return (char)(strchr(text, '\t') ? '\t' : text[strcspn(text, FLOE_CSV_SEPARATORS)]);
+}
+
+static floe_status refuse_header(const floe_lines *lines, const floe_naming *naming, uint64_t line,
+                                 const char *quoted, floe_error *err) {
+    const floe_text_options *options = &lines->options;
+    if (naming->is_given)
+        return floe_lines_refuse(lines, line, err,
+                                 "is no header, and none follows: no line has a column %s, and another after "
+                                 "a comma, a semicolon, a tab or a bar. The line is %s",
+                                 floe_quote_view(floe_buf_view(&naming->fields[0].name)), quoted);
+    return floe_lines_refuse(
+        lines, line, err,
+        "is no header, and none follows: a table needs a column named path, file_name or the like, and "
+        "another "
+        "after a comma, a semicolon, a tab or a bar. Name the file's column with %sNAME, or build the path "
+        "with "
+        "%s'train/{NAME}.jpg'. In a table without a header, NAME is the column's number. The line is %s",
+        floe_text_column_option(options), floe_text_template_option(options), quoted);
+}
+
+floe_status floe_labels_parse(floe_lines *lines, floe_naming *naming, floe_label_sink sink, floe_error *err) {
     char title[FLOE_QUOTE_SIZE];
     uint64_t title_line = 0;
+    size_t fullest[sizeof FLOE_CSV_SEPARATORS] = {0};
+    bool has_header = !floe_naming_by_number(naming);
+    lines->in_parts = true; /* a JSON array may be one line */
     for (unsigned titles = 0; titles <= MOST_TITLE_LINES; titles += !says_nothing(lines)) {
         FLOE_TRY(floe_lines_next(lines, err));
         if (lines->ended) break;
         floe_view line = floe_text_trim(lines->line);
-        if (opens(line, '[', '{'))
-            return floe_lines_refuse(
-                lines, lines->number, err,
-                "starts a JSON array: give one object a line, as jq -c '.[]' prints them");
-        bool is_json = opens(line, '{', '"');
-        char separator = floe_csv_find_separator(lines->line, "path");
+        bool is_json = opens(line, '[', "{[]\"") || opens(line, '{', "\"'}");
+        if (!is_json) FLOE_TRY(floe_lines_check_length(lines, err));
+        if (!is_json && says_nothing(lines)) continue;
+        char separator = (char)(is_json      ? 0
+                                : has_header ? find_separator(naming, lines->line, fullest)
+                                             : first_separator(lines));
         if ((is_json || separator) && titles)
             floe_lines_warn(lines, FLOE_GUESS_TITLE, lines->number,
                             "starts the table. Left out above it: %s%s", title,
                             titles > 1 ? " and more" : "");
-        if (is_json) return parse_objects(lines, sink, err);
-        if (separator) return floe_labels_parse_cells(lines, separator, sink, err);
-        if (titles || says_nothing(lines)) continue;
+        if (is_json) return floe_labels_parse_objects(lines, naming, sink, err);
+        lines->in_parts = !separator;
+        if (separator) return floe_labels_parse_cells(lines, separator, has_header, naming, sink, err);
+        if (titles) continue;
         floe_quote_into(title, line);
         title_line = lines->number;
     }
     if (!title_line) return floe_fail(err, FLOE_INVALID, "%.200s is empty", lines->options.name);
-    return floe_lines_refuse(
-        lines, title_line, err,
-        "is no header, and none follows: a table needs a column named path, and another after a "
-        "comma, a semicolon or a tab. The line is %s",
-        title);
+    return refuse_header(lines, naming, title_line, title, err);
 }

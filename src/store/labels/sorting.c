@@ -1,0 +1,152 @@
+/* Sorts rows by path, makes one row of those that share a path, and writes them in blocks. */
+#include "store/labels/sorting.h"
+
+#include "format/text/lines.h"
+#include "store/attributes.h"
+#include "store/labels/gather.h"
+#include "util/file.h"
+#include "util/sorter.h"
+
+#include <stdlib.h>
+
+/* A value in the sorter is these fields, then the changes. Several rows may have one place. */
+enum { ORDER = 0, PLACE = 6, CHANGES = 12, NUMBER_BYTES = 6 };
+enum {
+    LEAST_BLOCK = 2 << 10,
+    INDEX_BYTES = 16 << 20, /* blocks grow with the table, so that about this much finds them all */
+    WRITE_BYTES = 256 << 10
+};
+
+struct floe_labels_sorting {
+    floe_sorter *sorter;
+    uint64_t total_bytes;
+    floe_labels *labels;
+    floe_labels_repeats rule;
+    const floe_world *world;
+    floe_gatherer gatherer;
+    floe_buf path, changes, joined, pending;
+};
+
+floe_status floe_labels_sorting_new(size_t memory, floe_labels_sorting **out, floe_error *err) {
+    if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
+    floe_status s = floe_sorter_new(memory, &(*out)->sorter, err);
+    if (!s) return FLOE_OK;
+    free(*out);
+    *out = NULL;
+    return s;
+}
+
+void floe_labels_sorting_free(floe_labels_sorting *r) {
+    if (!r) return;
+    floe_sorter_free(r->sorter);
+    floe_labels_free(r->labels);
+    floe_gatherer_release(&r->gatherer);
+    floe_buf_release(&r->path);
+    floe_buf_release(&r->changes);
+    floe_buf_release(&r->joined);
+    floe_buf_release(&r->pending);
+    free(r);
+}
+
+floe_status floe_labels_sorting_add(floe_labels_sorting *r, uint64_t place, floe_view path, floe_view changes,
+                                    floe_error *err) {
+    floe_buf_clear(&r->joined);
+    floe_buf_be(&r->joined, floe_sorter_count(r->sorter), NUMBER_BYTES);
+    floe_buf_be(&r->joined, place, NUMBER_BYTES);
+    floe_buf_view_append(&r->joined, changes);
+    FLOE_TRY(floe_buf_status(&r->joined, err));
+    r->total_bytes += FLOE_LABEL_HEAD + path.len + changes.len;
+    return floe_sorter_add(r->sorter, path, floe_buf_view(&r->joined), err);
+}
+
+static floe_status start_block_if_due(floe_labels_sorting *r, floe_error *err) {
+    floe_labels *t = r->labels;
+    uint64_t cost = sizeof *t->blocks + r->path.len + 1;
+    uint64_t least = floe_max(LEAST_BLOCK, cost * (1 + r->total_bytes / INDEX_BYTES));
+    if (t->block_count && t->length - t->blocks[t->block_count - 1].offset < least) return FLOE_OK;
+    if (!floe_array_reserve(t->blocks, t->block_cap, t->block_count + 1)) return floe_no_memory(err);
+    t->blocks[t->block_count++] = (floe_labels_block){t->length, t->rows, t->paths.len};
+    floe_buf_view_append(&t->paths, floe_buf_view(&r->path));
+    floe_buf_byte(&t->paths, 0);
+    return floe_buf_status(&t->paths, err);
+}
+
+static floe_status flush(floe_labels_sorting *r, floe_error *err) {
+    FLOE_TRY(floe_check_interrupt(r->world, err));
+    FLOE_TRY(floe_buf_status(&r->pending, err));
+    FLOE_TRY(floe_scratch_write(r->labels->fd, floe_buf_view(&r->pending), err));
+    floe_buf_clear(&r->pending);
+    return FLOE_OK;
+}
+
+static floe_status write_row(floe_labels_sorting *r, uint64_t place, floe_error *err) {
+    FLOE_TRY(start_block_if_due(r, err));
+    floe_buf_le(&r->pending, place, 8);
+    floe_buf_le(&r->pending, r->path.len, 4);
+    floe_buf_le(&r->pending, r->changes.len, 4);
+    floe_buf_append(&r->pending, floe_buf_string(&r->path), r->path.len + 1);
+    floe_buf_append(&r->pending, floe_buf_string(&r->changes), r->changes.len + 1);
+    r->labels->length += FLOE_LABEL_HEAD + r->path.len + r->changes.len + 2;
+    r->labels->rows++;
+    return r->pending.len < WRITE_BYTES ? FLOE_OK : flush(r, err);
+}
+
+static uint64_t place_of(const floe_sorted *row) {
+    return floe_load_be(row->value.data + PLACE, NUMBER_BYTES);
+}
+
+/* Adds `row` to what earlier rows of its path gave, the first of them at `first`. */
+static floe_status combine(floe_labels_sorting *r, uint64_t first, const floe_sorted *row, floe_error *err) {
+    const floe_labels_origin *origin = &r->labels->origin;
+    floe_view changes = floe_view_from(row->value, CHANGES);
+    floe_error flaw;
+    floe_status s;
+    if (r->rule == FLOE_REPEATS_GATHER)
+        s = floe_gatherer_add(&r->gatherer, changes, &flaw);
+    else if (!r->changes.len)
+        return floe_buf_set(&r->changes, changes, err);
+    else if (!(s = floe_attributes_join(floe_buf_view(&r->changes), changes, &r->joined, &flaw)))
+        return floe_buf_set(&r->changes, floe_buf_view(&r->joined), err);
+    if (!s) return FLOE_OK;
+    if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
+    const char *remedy = r->rule == FLOE_REPEATS_GATHER ? ""
+                         : r->rule == FLOE_REPEATS_RESPELLED
+                             ? ": spell the file's path in one way"
+                             : floe_text_option(origin, ": to keep all values in a list, give --gather",
+                                                ": to keep all values in a list, give gather=True");
+    return floe_fail(err, FLOE_INVALID, "%s %" PRIu64 " of %.200s repeats %s from %s %" PRIu64 ", and %s%s",
+                     origin->unit, floe_max(place_of(row), first), origin->name, floe_quote_view(row->key),
+                     origin->unit, floe_min(place_of(row), first), flaw.message, remedy);
+}
+
+static floe_status write_rows(floe_labels_sorting *r, floe_error *err) {
+    const floe_sorted *row;
+    FLOE_TRY(floe_scratch_open(&r->labels->fd, err));
+    FLOE_TRY(floe_sorter_rewind(r->sorter, err));
+    FLOE_TRY(floe_sorter_next(r->sorter, &row, err));
+    while (row) {
+        uint64_t place = place_of(row);
+        FLOE_TRY(floe_buf_set(&r->path, row->key, err));
+        floe_buf_clear(&r->changes);
+        do {
+            FLOE_TRY(combine(r, place, row, err));
+            FLOE_TRY(floe_sorter_next(r->sorter, &row, err));
+        } while (row && floe_view_equal(row->key, floe_buf_view(&r->path)));
+        if (r->rule == FLOE_REPEATS_GATHER) FLOE_TRY(floe_gatherer_finish(&r->gatherer, &r->changes, err));
+        FLOE_TRY(write_row(r, place, err));
+    }
+    return flush(r, err);
+}
+
+floe_status floe_labels_sorting_finish(floe_labels_sorting *r, const floe_labels_origin *origin,
+                                       floe_labels_repeats rule, const floe_world *world, floe_labels **out,
+                                       floe_error *err) {
+    *out = NULL;
+    r->rule = rule;
+    r->world = world;
+    FLOE_TRY(floe_labels_new(origin, &r->labels, err));
+    FLOE_TRY(write_rows(r, err));
+    *out = r->labels;
+    r->labels = NULL;
+    return FLOE_OK;
+}
