@@ -242,7 +242,17 @@ def verify_absent(
 
 # ---- labels.c ----
 
-def read_labels(descriptor: int, name: bytes, encoding: str | None, /) -> object: ...
+def read_labels(
+    descriptor: int,
+    name: bytes,
+    encoding: str | None,
+    path_column: str | None,
+    path_template: str | None,
+    path_root: str | None,
+    gather: bool,
+    quotes: str | None,
+    /,
+) -> object: ...
 def label_rows(labels: object, /) -> list[tuple[str, str]]: ...
 
 # ---- whole_version.c ----
