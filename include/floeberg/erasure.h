@@ -15,14 +15,25 @@ typedef void (*floe_trace_visitor)(void *context, const char *path, const char *
 
 /* ---- Purging ---- */
 
-/* A flag beside FLOE_MAINTENANCE_DRY_RUN: a path may be a folder. */
-enum { FLOE_PURGE_RECURSIVE = 2 };
+/* Flags beside FLOE_MAINTENANCE_DRY_RUN. */
+enum {
+    FLOE_PURGE_RECURSIVE = 2,     /* a path may be a folder */
+    FLOE_PURGE_IGNORE_MISSING = 4 /* let paths and conditions pass that match nothing */
+};
+
+/* What becomes of copies: other files that have, in some version, the bytes of one that is erased. Empty
+ * files and symbolic links are nobody's copies. */
+enum {
+    FLOE_COPIES_REFUSE, /* a copy stops the purge, with FLOE_EXISTS */
+    FLOE_COPIES_ERASE,  /* erase those bytes there too, and the name unless it has also held other bytes */
+    FLOE_COPIES_KEEP
+};
 
 /* Give paths, conditions or both. */
 typedef struct {
     size_t size;
     uint64_t flags;
-    /* One that is in no version draws a warning. A list that is empty but not NULL is refused. */
+    /* A list that is empty but not NULL is refused. */
     const char *const *paths;
     size_t path_count;
     /* Takes only the paths that have met all of these in some version, but takes them in every version. */
@@ -31,10 +42,13 @@ typedef struct {
     void (*erased)(void *context, const char *path); /* told of each at the end, in byte order */
     floe_trace_visitor survived;
     void *context;
+    uint64_t copies; /* FLOE_COPIES_REFUSE, FLOE_COPIES_ERASE or FLOE_COPIES_KEEP */
+    /* Told of each copy at the end, in byte order, also if they have stopped the purge. */
+    void (*copy_found)(void *context, const char *path, const char *original);
 } floe_purge_options;
 #define FLOE_PURGE_OPTIONS_INIT FLOE_SIZED(floe_purge_options)
 
-/* A dry run estimates `bytes_written`, and leaves the fields after it 0. */
+/* A dry run estimates `bytes_written`, and leaves the four fields after it 0. */
 typedef struct {
     size_t size;
     uint64_t files;         /* paths */
@@ -43,13 +57,18 @@ typedef struct {
     uint64_t bytes_written;
     uint64_t versions_rewritten;
     uint64_t objects_removed, uploads_aborted, old_versions_removed;
+    uint64_t copies_found; /* paths, erased or kept as the options say */
+    /* Given paths that no version had. Their bytes are unknown, so no copy of them was looked for. */
+    uint64_t paths_missing;
+    uint64_t resumed; /* 1 if an earlier call had taken files out of the versions, and was cut short */
 } floe_purge_result;
 #define FLOE_PURGE_RESULT_INIT FLOE_SIZED(floe_purge_result)
 
 /* Removes the files' bytes and names from every version, branch and tag, which keep their numbers and all
  * else. It also removes every object that no version reaches, and transactions that are adding files
- * meanwhile fail with FLOE_CONFLICT. FLOE_EXISTS if a trace survives. After any failure or a kill, call it
- * again. `out` may be NULL. */
+ * meanwhile fail with FLOE_CONFLICT. FLOE_NOT_FOUND, before any change, if one of the paths or the conditions
+ * match nothing. FLOE_EXISTS if a copy stops it or a trace survives. After a kill or any other failure, call
+ * it again with the same paths and conditions. `out` may be NULL. */
 FLOE_API floe_status floe_store_purge(floe_store *store, const floe_purge_options *options,
                                       floe_purge_result *out, floe_error *err);
 
@@ -67,7 +86,8 @@ typedef struct {
 /* Searches the storage itself, whichever version the store is on: every pack, index file and manifest,
  * committed or not, and their old versions in a bucket. FLOE_EXISTS if a path is found, if one of them cannot
  * be searched, or while a partial upload exists. It drops hot copies of objects that are gone. `done`, if not
- * NULL, counts the objects and their sizes. */
+ * NULL, counts the objects and their sizes. It goes by names, and does not look for the bytes under others.
+ */
 FLOE_API floe_status floe_store_verify_absent(floe_store *store, const floe_absence_options *options,
                                               floe_progress *done, floe_error *err);
 

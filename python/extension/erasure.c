@@ -4,7 +4,7 @@
 #include <floeberg/erasure.h>
 
 typedef struct {
-    PyObject *erased, *traces;
+    PyObject *erased, *traces, *copies;
 } lists;
 
 static void note_erased(void *context, const char *path) {
@@ -16,34 +16,43 @@ static void note_trace(void *context, const char *path, const char *message) {
     ext_collect(((lists *)context)->traces, NULL, "ys", path, message);
 }
 
+static void note_copy(void *context, const char *path, const char *original) {
+    ext_collect(((lists *)context)->copies, NULL, "ss", path, original);
+}
+
 static PyObject *result_of(const floe_purge_result *r) {
-    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsK}", "files", r->files, "copies", r->copies, "bytes", r->bytes,
-                         "packs_rewritten", r->packs_rewritten, "packs_dropped", r->packs_dropped,
+    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsKsKsKsN}", "files", r->files, "copies", r->copies, "bytes",
+                         r->bytes, "packs_rewritten", r->packs_rewritten, "packs_dropped", r->packs_dropped,
                          "bytes_written", r->bytes_written, "versions_rewritten", r->versions_rewritten,
                          "objects_removed", r->objects_removed, "uploads_aborted", r->uploads_aborted,
-                         "old_versions_removed", r->old_versions_removed);
+                         "old_versions_removed", r->old_versions_removed, "copies_found", r->copies_found,
+                         "paths_missing", r->paths_missing, "resumed", PyBool_FromLong(r->resumed != 0));
 }
 
 static PyObject *purge(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
     ext_texts paths, where;
-    int recursive, dry_run;
+    int recursive, ignore_missing, dry_run;
+    unsigned long long copies;
     lists told;
     floe_purge_result result = FLOE_PURGE_RESULT_INIT;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&O&O&ppO!O!", ext_files_arg, &self, ext_texts_arg, &paths, ext_texts_arg,
-                          &where, &recursive, &dry_run, &PyList_Type, &told.erased, &PyList_Type,
-                          &told.traces))
+    if (!PyArg_ParseTuple(args, "O&O&O&pppKO!O!O!", ext_files_arg, &self, ext_texts_arg, &paths,
+                          ext_texts_arg, &where, &recursive, &ignore_missing, &dry_run, &copies, &PyList_Type,
+                          &told.erased, &PyList_Type, &told.copies, &PyList_Type, &told.traces))
         return NULL;
     floe_purge_options options = {.size = sizeof options,
                                   .flags = (recursive ? FLOE_PURGE_RECURSIVE : 0) |
+                                           (ignore_missing ? FLOE_PURGE_IGNORE_MISSING : 0) |
                                            (dry_run ? FLOE_MAINTENANCE_DRY_RUN : 0),
                                   .paths = paths.items,
                                   .path_count = paths.count,
                                   .erased = note_erased,
                                   .survived = note_trace,
-                                  .context = &told};
+                                  .context = &told,
+                                  .copies = copies,
+                                  .copy_found = note_copy};
     floe_condition *conditions = ext_conditions(&where, &options.where_count);
     options.where = conditions;
     bool done = conditions &&

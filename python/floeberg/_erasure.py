@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import TypedDict, cast
+from typing import Literal, TypedDict, cast
 
 from . import _core
 from ._errors import NotErasedError
 from ._values import StrPath, Where, condition_texts, one_or_many
 from ._writer import Writer
+
+_COPIES = {None: 0, "erase": 1, "keep": 2}  # as in erasure.h
 
 
 class Purged(TypedDict):
@@ -23,6 +25,10 @@ class Purged(TypedDict):
     objects_removed: int
     uploads_aborted: int
     old_versions_removed: int
+    copies_found: int
+    copy_of: dict[str, str]
+    paths_missing: int
+    resumed: bool
 
 
 @contextlib.contextmanager
@@ -47,19 +53,29 @@ class Erasure(Writer):
         *,
         recursive: bool = False,
         where: Where | None = None,
+        copies: Literal["erase", "keep"] | None = None,
+        ignore_missing: bool = False,
         dry_run: bool = False,
     ) -> Purged:
         """Erases files from every version, branch and tag, for good and without asking.
 
-        `where` takes only the paths that had these attributes in some version. NotErasedError means that a
-        trace survives. After any failure, call it again.
+        `where` takes only the paths that had these attributes in some version. FileNotFoundError means that
+        it or one of the paths matches nothing. NotErasedError means that a trace survives, or that other
+        files have the same bytes and `copies` does not say what to do. After other failures, call it again.
         """
+        if copies not in _COPIES:
+            raise ValueError(f"copies must be 'erase' or 'keep', not {copies!r}")
         chosen = None if paths is None else one_or_many(paths)
         erased: list[str] = []
+        found: list[tuple[str, str]] = []
+        options = (condition_texts(where), recursive, ignore_missing, dry_run, _COPIES[copies])
         with raising_traces() as traces:
-            counts = self._write(
-                lambda head: _core.purge(
-                    head, chosen, condition_texts(where), recursive, dry_run, erased, traces
-                )
-            )
-        return cast(Purged, {"version": _core.version(self), "paths": erased, **counts})
+            try:
+                counts = self._write(lambda head: _core.purge(head, chosen, *options, erased, found, traces))
+            except FileExistsError:
+                if copies is None:
+                    traces += [(path.encode(), f"{path!r} is a copy of {of!r}") for path, of in found]
+                raise
+        return cast(
+            Purged, {"version": _core.version(self), "paths": erased, "copy_of": dict(found), **counts}
+        )

@@ -29,7 +29,40 @@ static void print_erased(void *context, const char *path) {
     }
 }
 
-static void print_result(cli_call *call, const floe_purge_result *r) {
+static void report_copy(void *context, const char *path, const char *original) {
+    (void)context;
+    cli_report("'%.400s' is a copy of '%.400s'", path, original);
+}
+
+static void print_copy(void *context, const char *path, const char *original) {
+    if (!cli_has(context, FLAG_JSON)) {
+        report_copy(context, path, original);
+        return;
+    }
+    cli_progress_hide();
+    cli_json_begin();
+    cli_json_string("copy", path);
+    cli_json_string("of", original);
+    cli_json_end();
+}
+
+/* Says no more than was checked. */
+static void print_verdict(const floe_purge_result *r, uint64_t copies) {
+    if (r->resumed)
+        cli_print("This finishes a purge that was cut short\n");
+    else if (copies == FLOE_COPIES_KEEP)
+        cli_printf("The names are gone. Kept %s with the same bytes\n",
+                   cli_count(r->copies_found, "other file").text);
+    else if (r->paths_missing)
+        cli_printf("The names are gone. No version had %s, so copies of those bytes were not looked for\n",
+                   cli_count(r->paths_missing, "given path").text);
+    else if (!r->files)
+        cli_print("No version had such a file\n");
+    else
+        cli_print("No trace is left in the store's packs, indexes and manifests\n");
+}
+
+static void print_result(cli_call *call, const floe_purge_result *r, uint64_t copies) {
     bool dry_run = cli_has(call, FLAG_DRY_RUN);
     if (cli_has(call, FLAG_JSON)) {
         cli_json_begin();
@@ -44,6 +77,9 @@ static void print_result(cli_call *call, const floe_purge_result *r) {
         cli_json_uint("objects_removed", r->objects_removed);
         cli_json_uint("uploads_aborted", r->uploads_aborted);
         cli_json_uint("old_versions_removed", r->old_versions_removed);
+        cli_json_uint("copies_found", r->copies_found);
+        cli_json_uint("paths_missing", r->paths_missing);
+        cli_json_bool("resumed", r->resumed);
         cli_json_end();
     }
     if (!cli_wants_summary(call)) return;
@@ -52,12 +88,12 @@ static void print_result(cli_call *call, const floe_purge_result *r) {
                cli_count(r->files, "file").text, cli_size(r->bytes).text,
                cli_count(r->packs_rewritten, "pack").text, cli_count(r->packs_dropped, "pack").text,
                cli_size(r->bytes_written).text);
-    if (!dry_run)
-        cli_printf("Rewrote %s; removed %s, %s and %s. No trace is left in the store\n",
-                   cli_count(r->versions_rewritten, "version").text,
-                   cli_count(r->objects_removed, "object").text,
-                   cli_count(r->uploads_aborted, "partial upload").text,
-                   cli_count(r->old_versions_removed, "old object version").text);
+    if (dry_run) return;
+    cli_printf("Rewrote %s; removed %s, %s and %s\n", cli_count(r->versions_rewritten, "version").text,
+               cli_count(r->objects_removed, "object").text,
+               cli_count(r->uploads_aborted, "partial upload").text,
+               cli_count(r->old_versions_removed, "old object version").text);
+    print_verdict(r, copies);
 }
 
 static void show_some(void *shown, const char *path) {
@@ -80,15 +116,27 @@ static floe_status confirm(cli_call *call, floe_purge_options options, floe_erro
     uint64_t shown = 0;
     options.flags |= FLOE_MAINTENANCE_DRY_RUN;
     options.erased = show_some;
+    options.copy_found = report_copy;
     options.context = &shown;
     CLI_TRY(floe_store_purge(call->store, &options, &plan, err));
     cli_progress_hide();
-    fprintf(stderr, "Erase %s (%s) from every version, branch and tag, for good? [y/N] ",
-            cli_count(plan.files, "file").text, cli_size(plan.bytes).text);
+    if (plan.resumed && !plan.files)
+        fputs("Finish the purge that was cut short? [y/N] ", stderr);
+    else
+        fprintf(stderr, "Erase %s (%s) from every version, branch and tag, for good? [y/N] ",
+                cli_count(plan.files, "file").text, cli_size(plan.bytes).text);
     bool yes = is_answer_yes();
     if (!isatty(STDIN_FILENO)) fputc('\n', stderr);
     CLI_TRY(cli_check_stop(err));
     return yes ? FLOE_OK : floe_error_set(err, FLOE_DENIED, "nothing was erased: answer yes, or give --yes");
+}
+
+static floe_status parse_copies(cli_call *call, uint64_t *out, floe_error *err) {
+    if (!cli_has(call, FLAG_COPIES)) return FLOE_OK;
+    const char *word = cli_value(call, FLAG_COPIES);
+    *out = !strcmp(word, "erase") ? FLOE_COPIES_ERASE : FLOE_COPIES_KEEP;
+    if (*out == FLOE_COPIES_ERASE || !strcmp(word, "keep")) return FLOE_OK;
+    return cli_misuse(call, err, "--copies takes erase or keep, not '%.200s'", word);
 }
 
 static floe_status purge(cli_call *call, const cli_words *paths, const floe_condition *where,
@@ -100,17 +148,20 @@ static floe_status purge(cli_call *call, const cli_words *paths, const floe_cond
                                   .where_count = call->values[FLAG_WHERE].count,
                                   .erased = print_erased,
                                   .survived = cli_print_problem,
-                                  .context = call};
+                                  .context = call,
+                                  .copy_found = print_copy};
     floe_purge_result result = FLOE_PURGE_RESULT_INIT;
     if (cli_has(call, FLAG_RECURSIVE)) options.flags |= FLOE_PURGE_RECURSIVE;
     if (cli_has(call, FLAG_DRY_RUN)) options.flags |= FLOE_MAINTENANCE_DRY_RUN;
+    if (cli_has(call, FLAG_IGNORE_MISSING)) options.flags |= FLOE_PURGE_IGNORE_MISSING;
+    CLI_TRY(parse_copies(call, &options.copies, err));
     if (!paths->count && cli_has(call, FLAG_FROM))
         return floe_error_set(err, FLOE_INVALID, "the LIST holds no path, so nothing was erased");
     CLI_TRY(cli_open_store(call, 0, err));
     if (!cli_has(call, FLAG_YES) && !cli_has(call, FLAG_DRY_RUN)) CLI_TRY(confirm(call, options, err));
     CLI_TRY(floe_store_purge(call->store, &options, &result, err));
     cli_progress_hide();
-    print_result(call, &result);
+    print_result(call, &result, options.copies);
     return FLOE_OK;
 }
 
@@ -131,17 +182,21 @@ const cli_command cli_purge = {
     .name = "purge",
     .operands = {"STORE", "[PATH...]"},
     .flags = FLAG(RECURSIVE) | FLAG(FROM) | FLAG(WHERE) | FLAG(NULL) | FLAG(ENCODING) | FLAG(YES) |
-             FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
+             FLAG(COPIES) | FLAG(IGNORE_MISSING) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
     .summary = "erase files from all history, for good",
     .description =
         "Removes the files' bytes and names from every version, branch and tag, and then searches the store\n"
-        "for them. It asks first. Writers that are adding files meanwhile fail, and can try again. If it is\n"
-        "cut short, run it again.",
+        "for them. It asks first. It changes nothing if a PATH or --where matches nothing, or if other "
+        "files\n"
+        "have the same bytes and --copies is not given. Writers that are adding files meanwhile fail, and "
+        "can\n"
+        "try again. If it is cut short, run it again.",
     .examples =
         {
             {"store -r people/1207", "a folder"},
             {"store --where owner=1207 --dry-run", "see which files ever had an attribute"},
             {"store --from takedowns.txt --yes", "the files of a list, without asking"},
+            {"store raw/a.jpg --copies erase", "a file, and its bytes under any other name"},
         },
     .run = run,
 };

@@ -115,12 +115,12 @@ def test_it_asks_first(local):
     for answer in (b"", b"n\n", b"\n", b"yes, but\n"):
         message = local.fails("purge", NAME, input=answer)
         assert f"to be erased: {NAME}" in message and "Erase 1 file" in message and "--yes" in message
-    assert "--yes" in local.fails("purge", "--from", "-", input=f"{NAME}\ny\n".encode())
+    assert "--yes" in local.fails("purge", "--from", "-", "--ignore-missing", input=f"{NAME}\ny\n".encode())
     planned = local("purge", NAME, "--dry-run").stdout.decode()
     assert planned.startswith(f"{NAME}\nDry run: would erase 1 file (41 B in all versions), rewrite 2 packs")
     assert local.objects() == objects
     assert b"Erased 1 file" in local("purge", NAME, input=b"Y\n").stdout
-    assert "was in no version" in local("purge", NAME, "-y").stderr.decode()
+    assert "is in no version" in local.fails("purge", NAME, "-y")
 
 
 def test_wrong_choices_erase_nothing(local):
@@ -211,7 +211,8 @@ def test_an_abandoned_upload(store):
     abandon_upload(store)
     [problem] = absent(store, NAME, status=1)
     assert problem["path"] is None and "partial upload" in problem["problem"]
-    assert store.json("purge", NAME, "-y")[-1]["uploads_aborted"] == 1
+    assert "nothing matched" in store.fails("purge", NAME, "-y")
+    assert store.json("purge", NAME, "-y", "--ignore-missing")[-1]["uploads_aborted"] == 1
     assert not [name for name in store.objects() if "0123456789abcdef" in name]
     absent(store, NAME)
 
@@ -241,7 +242,7 @@ def test_uploads_of_others_stay(remote, s3, minio):
         place | {"UploadId": s3.client.create_multipart_upload(**place)["UploadId"]}
         for place in (twin, beside)
     ]
-    assert remote.json("purge", NAME, "-y")[-1]["uploads_aborted"] == 1
+    assert remote.json("purge", NAME, "-y", "--ignore-missing")[-1]["uploads_aborted"] == 1
     absent(remote, NAME)
     for upload in uploads:
         s3.client.list_parts(**upload)
@@ -296,5 +297,7 @@ def test_a_version_that_cannot_be_removed_fails_it(versioned, proxy):
     proxy.rule = lambda request: denied if "uploads" in request.query else None
     assert b"partial uploads were left" in versioned("gc").stderr
     proxy.rule = lambda request: None
-    versioned("purge", NAME, "-y")
+    assert b"finishes a purge that was cut short" in versioned("purge", NAME, "-y").stdout
     assert holders(versioned.versions()) == []
+    assert "unfinished" not in str(versioned.client.list_object_versions(Bucket=versioned.bucket))
+    assert "nothing matched" in versioned.fails("purge", NAME, "-y")

@@ -218,7 +218,9 @@ def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
         victim = generate.choice(sorted(new))
         if not run_and_kill("purge", victim, "--yes"):
             assert local.files() in (files, {path: files[path] for path in files if path != victim})
-            local("purge", victim, "--yes")
+            # A kill between the last step and the exit cuts nothing short, and leaves nothing to match.
+            finished = victim not in local.files() and not local.objects_like("metadata/unfinished-purge-")
+            local("purge", victim, "--yes", status=int(finished))
         content = files.pop(victim)
         assert not any(content in local.read(name) for name in local.objects_like("data/"))
         local("verify", "--absent", "-", input=victim.encode())

@@ -21,7 +21,7 @@ PHOTOS = {
 STORED = {
     **{f"photos/{path}": content for path, content in PHOTOS.items()},
     **{path: path.encode() for path in ["a.txt", "b.txt", "c.tmp", "labels/all", "train/1.jpg"]},
-    **{path: b"private" for path in ["people/1207/face.jpg", "letters/1.txt"]},
+    **{path: b"private " + path.encode() for path in ["people/1207/face.jpg", "letters/1.txt"]},
 }
 
 
@@ -48,7 +48,7 @@ def photos(workplace):
 def store(photos):
     """`store`, at version 1. Two files have the owner 1207."""
     with floeberg.open("store", create=True) as opened:
-        yield fill(opened, STORED, lambda path: {"owner": 1207} if STORED[path] == b"private" else None)
+        yield fill(opened, STORED, lambda path: {"owner": 1207} if b"private" in STORED[path] else None)
 
 
 @pytest.fixture

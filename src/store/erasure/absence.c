@@ -231,7 +231,8 @@ floe_status floe_absence_verdict(const floe_absence *a, floe_error *err) {
 
 static floe_status on_upload(void *context, const floe_remnant *upload, floe_error *err) {
     floe_error trace;
-    floe_error_set(&trace, FLOE_EXISTS, "cannot search the partial upload %s: let it finish, or run purge",
+    floe_error_set(&trace, FLOE_EXISTS,
+                   "cannot search the partial upload %s: let it finish, or run purge with --ignore-missing",
                    floe_quote(upload->name));
     return report(context, key_of(upload->name, upload->id), NULL, &trace, err);
 }

@@ -10,7 +10,7 @@ enum { INTERRUPT_EVERY = 1 << 14 };
 
 typedef struct {
     floe_name *name;
-    bool is_file; /* not a tombstone */
+    bool is_file; /* of a row that goes: neither a tombstone, nor what a copy has held besides */
     uint64_t size;
 } erased_record;
 
@@ -97,16 +97,17 @@ static floe_status must_change(floe_index_eraser *e, floe_reftable_iter *stream,
         if (!record) break;
         const floe_entry *file = floe_run_file(record);
         *out = floe_selection_has_path(e->survey->selection, record->key) ||
+               floe_selection_has_part_of(e->survey->selection, record->key) ||
                (file && floe_survey_hit(e->survey, file->pack));
     }
     return FLOE_OK;
 }
 
-static floe_status leave_out(floe_index_eraser *e, const floe_reftable_entry *record, shard_outcome *o,
+/* `file` is what the record loses, or NULL. */
+static floe_status note_loss(floe_index_eraser *e, floe_view path, const floe_entry *file, shard_outcome *o,
                              floe_error *err) {
-    const floe_entry *file = floe_run_file(record);
     erased_record erased = {.is_file = file, .size = file ? file->size : 0};
-    FLOE_TRY(floe_selection_name(e->survey->selection, record->key, &erased.name, err));
+    FLOE_TRY(floe_selection_name(e->survey->selection, path, &erased.name, err));
     if (!floe_array_reserve(o->erased, o->cap, o->count + 1)) return floe_no_memory(err);
     o->erased[o->count++] = erased;
     return FLOE_OK;
@@ -126,6 +127,19 @@ static floe_status pass_on(const floe_index_eraser *e, const floe_reftable_entry
     return floe_run_writer_add(writer, record->key, &moved, err);
 }
 
+static floe_status copy_record(floe_index_eraser *e, const floe_reftable_entry *record, shard_outcome *o,
+                               floe_run_writer *writer, floe_error *err) {
+    const floe_selection *selection = e->survey->selection;
+    const floe_entry *file = floe_run_file(record);
+    if (floe_selection_has_path(selection, record->key)) return note_loss(e, record->key, file, o, err);
+    if (!floe_selection_has_part_of(selection, record->key)) return pass_on(e, record, writer, err);
+    const floe_surveyed_pack *pack = file ? floe_survey_hit(e->survey, file->pack) : NULL;
+    bool goes = pack && floe_bitmap_contains(pack->erased, (int64_t)file->row);
+    FLOE_TRY(note_loss(e, record->key, goes ? file : NULL, o, err));
+    /* Without a tombstone, the path's record in an older run would come back. */
+    return goes ? floe_run_writer_add(writer, record->key, NULL, err) : pass_on(e, record, writer, err);
+}
+
 static floe_status copy_records(floe_index_eraser *e, floe_reftable_iter *stream, shard_outcome *o,
                                 floe_error *err) {
     floe_run_writer *writer;
@@ -133,8 +147,7 @@ static floe_status copy_records(floe_index_eraser *e, floe_reftable_iter *stream
     FLOE_TRY(floe_run_writer_new(&e->home, e->outbox, &o->run, &writer, err));
     floe_status s = floe_reftable_stream_seek(stream, floe_view_of(""), err);
     while (!s && !(s = next_record(e, stream, &record, err)) && record)
-        s = floe_selection_has_path(e->survey->selection, record->key) ? leave_out(e, record, o, err)
-                                                                       : pass_on(e, record, writer, err);
+        s = copy_record(e, record, o, writer, err);
     if (!s) s = floe_run_writer_cut(writer, err);
     floe_run_writer_free(writer);
     return s;

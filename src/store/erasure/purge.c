@@ -1,12 +1,15 @@
 /* Purge: commit history without the files, remove all that it no longer reaches, and search for what is left.
  *
  * Nothing is removed before the commit, and all that a killed run leaves after it is unreached, so the next
- * run needs no notes. As in gc, only objects are removed that were listed before the commit; its new epoch
- * keeps transactions from taking one of them up. */
+ * run need only know that there was one. As in gc, only objects are removed that were listed before the
+ * commit; its new epoch keeps transactions from taking one of them up. */
 #include "iceberg/rewrite.h"
 #include "store/erasure/absence.h"
 #include "store/erasure/copy.h"
+#include "store/erasure/duplicates.h"
 #include "store/erasure/indexes.h"
+#include "store/erasure/unfinished.h"
+#include "store/erasure/unmatched.h"
 #include "store/maintenance/remnants.h"
 #include "store/maintenance/sweep.h"
 #include "store/maintenance/trace.h"
@@ -20,8 +23,10 @@ typedef struct {
     floe_selection selection;
     floe_survey survey;
     floe_state *head;
+    floe_duplicates duplicates;
+    floe_match match;
     bool fenced;
-    floe_map suspects; /* the objects with traces that the last search found */
+    floe_map tainted; /* the objects with traces that the last search found */
     floe_purge_result result;
 
     /* For the round in hand. The copies outlast a lost try. */
@@ -38,6 +43,9 @@ static void move_to(purge *p, floe_state *head) {
 static void count_hits(purge *p, bool estimating) {
     floe_purge_result *result = &p->result;
     result->files = p->selection.files;
+    result->copies_found = p->selection.copy_count;
+    result->paths_missing = floe_selection_missing(&p->selection);
+    result->resumed = p->match == FLOE_MATCH_RESUMED;
     for (size_t i = 0; i < p->survey.hit_count; i++) {
         const floe_surveyed_pack *pack = p->survey.hits[i];
         bool dropped = floe_surveyed_is_dropped(pack);
@@ -72,7 +80,6 @@ static floe_status fence(purge *p, floe_error *err) {
     FLOE_TRY(floe_revision_run(&revision, err));
     move_to(p, revision.committed);
     p->result.bytes_written += revision.bytes_written;
-    p->fenced = true;
     return FLOE_OK;
 }
 
@@ -118,6 +125,7 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox 
     purge *p = context;
     floe_draft draft;
     FLOE_TRY(floe_survey_take(&p->survey, base->metadata, err));
+    FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->survey, base->metadata, err));
     FLOE_TRY(floe_copy_hits(&p->survey, p->copies, err));
     FLOE_TRY(floe_outbox_wait(p->copies, err));
     for (size_t i = 0; i < p->survey.hit_count; i++)
@@ -183,9 +191,9 @@ static floe_status search_for_traces(purge *p, bool last_round, floe_error *err)
     const floe_purge_options *o = &p->selection.options;
     floe_absence absence = {p->store, &p->selection, .cleared = &p->survey.cleared};
     floe_status s = floe_absence_search(&absence, err);
-    bool hopeless = last_round || share_a_key(&absence.tainted, &p->suspects);
-    floe_map_release(&p->suspects);
-    p->suspects = absence.tainted;
+    bool hopeless = last_round || share_a_key(&absence.tainted, &p->tainted);
+    floe_map_release(&p->tainted);
+    p->tainted = absence.tainted;
     absence.tainted = (floe_map){0};
     if (!s && absence.traces && !hopeless) {
         s = floe_fail(err, FLOE_CONFLICT, "another writer keeps adding the files: %s", absence.first.message);
@@ -203,14 +211,20 @@ static floe_status search_for_traces(purge *p, bool last_round, floe_error *err)
 /* ---- Rounds ---- */
 
 static floe_status run_round(purge *p, bool last, floe_error *err) {
+    uint64_t flags = p->selection.options.flags;
     if (!p->fenced) {
         FLOE_TRY(floe_survey_take(&p->survey, p->head->metadata, err));
         FLOE_TRY(floe_selection_check_folders(&p->selection, err));
-        if (p->selection.options.flags & FLOE_MAINTENANCE_DRY_RUN) {
+        FLOE_TRY(floe_unmatched_check(&p->survey, &p->match, err));
+        FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->survey, p->head->metadata, err));
+        if (flags & FLOE_MAINTENANCE_DRY_RUN) {
             count_hits(p, true);
             return FLOE_OK;
         }
         FLOE_TRY(fence(p, err));
+        if (!(flags & FLOE_PURGE_IGNORE_MISSING))
+            FLOE_TRY(floe_unfinished_mark(p->store->cold, &p->selection, err));
+        p->fenced = true;
     }
     FLOE_TRY(commit_erasure(p, err));
     FLOE_TRY(remove_unreached(p, err));
@@ -223,6 +237,7 @@ static floe_status run_rounds(purge *p, floe_error *err) {
     for (unsigned round = 1;; round++) {
         floe_store_advance(p->store, p->head);
         floe_status s = run_round(p, round == MOST_ROUNDS, err);
+        if (p->match == FLOE_MATCH_REFUSED) return s;
         if (round == MOST_ROUNDS || (s != FLOE_CONFLICT && s != FLOE_EXPIRED && !floe_is_damage(s))) return s;
         floe_state *head;
         floe_error failure;
@@ -235,13 +250,17 @@ static floe_status run_rounds(purge *p, floe_error *err) {
     }
 }
 
-static void warn_of_unmatched(const purge *p) {
-    const char *example;
-    size_t count = floe_selection_unmatched(&p->selection, &example);
-    if (count == 1) floe_store_warn(p->store, "%s was in no version", floe_quote(example));
-    if (count > 1)
-        floe_store_warn(p->store, "%zu of the paths were in no version, such as %s", count,
-                        floe_quote(example));
+/* The mark goes last, and its removal cannot fail the purge: after any failure, the next run must find it. */
+static floe_status finish(const purge *p, floe_error *err) {
+    floe_error failure;
+    floe_unmatched_warn(&p->survey, p->result.resumed);
+    FLOE_TRY(floe_selection_tell_copies(&p->selection, err));
+    FLOE_TRY(floe_selection_tell(&p->selection, err));
+    bool versioned = p->result.old_versions_removed || p->result.resumed;
+    if (p->fenced && floe_unfinished_clear(p->store->cold, &p->selection, versioned, &failure))
+        floe_store_warn(p->store, "the purge is complete, but may still be marked as unfinished: %s",
+                        failure.message);
+    return FLOE_OK;
 }
 
 floe_status floe_store_purge(floe_store *store, const floe_purge_options *options, floe_purge_result *out,
@@ -249,11 +268,12 @@ floe_status floe_store_purge(floe_store *store, const floe_purge_options *option
     purge p = {.store = store, .survey = {store, .selection = &p.selection}};
     floe_status s = floe_selection_init(&p.selection, options, err);
     if (!s) s = run_rounds(&p, err);
-    if (!s) warn_of_unmatched(&p);
-    if (!s) s = floe_selection_tell(&p.selection, err);
+    if (s == FLOE_EXISTS) floe_selection_tell_copies(&p.selection, NULL);
+    if (!s) s = finish(&p, err);
     if (!s) floe_sized_return(out, &p.result);
     floe_inventory_release(&p.inventory);
-    floe_map_release(&p.suspects);
+    floe_map_release(&p.tainted);
+    floe_duplicates_release(&p.duplicates);
     floe_state_release(p.head);
     floe_survey_release(&p.survey);
     floe_selection_release(&p.selection);

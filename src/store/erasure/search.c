@@ -16,7 +16,7 @@ static floe_status add_found(floe_search *search, floe_view path, floe_error *er
 }
 
 static floe_status try_name(floe_search *search, floe_view path, floe_error *err) {
-    if (search->found.len || !floe_selection_has_path(search->selection, path)) return FLOE_OK;
+    if (!floe_selection_has_path(search->selection, path)) return FLOE_OK;
     return add_found(search, path, err);
 }
 
@@ -27,7 +27,7 @@ static floe_status search_pack(floe_search *search, uint64_t id, floe_error *err
     for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
         floe_pack_row row;
         floe_pack_suffix_row(suffix, i, &row);
-        if (floe_selection_has_row(search->selection, &row)) s = add_found(search, row.path, err);
+        if (floe_selection_is_trace(search->selection, &row)) s = add_found(search, row.path, err);
     }
     floe_pack_suffix_free(suffix);
     return s;
@@ -42,7 +42,7 @@ static floe_status search_table(floe_search *search, floe_view bytes, floe_error
     floe_status s = floe_source_open_memory(bytes, search->name, &source, err);
     if (!s) s = floe_reftable_open(source, &table, err);
     if (!s) s = floe_reftable_iter_new(table, &options, &it, err);
-    while (!s && !search->found.len && !(s = floe_reftable_iter_next_ref(it, &ref, err)) && ref)
+    while (!s && !(s = floe_reftable_iter_next_ref(it, &ref, err)) && ref)
         s = try_name(search, ref->name, err);
     floe_reftable_iter_free(it);
     floe_reftable_close(table);

@@ -10,7 +10,7 @@ typedef struct {
     const floe_map *packs; /* by id: those that exist, and so are searched themselves */
     floe_backend *backend;
     const char *name;
-    floe_buf found; /* paths, each with a NUL: all of a pack's, and the first of another object's */
+    floe_buf found; /* paths, each with a NUL */
 } floe_search;
 
 /* For a pack, an index file or a manifest. The caller releases `found`. */

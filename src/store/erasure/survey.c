@@ -3,10 +3,27 @@
 
 #include "iceberg/location.h"
 #include "iceberg/reach.h"
+#include "store/index/value.h"
 #include "store/maintenance/inventory.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
+
+floe_status floe_row_list_add(floe_row_list *list, const floe_pack_row *row, uint64_t pack, uint64_t index,
+                              floe_error *err) {
+    floe_entry entry = floe_entry_of_row(row, pack, index);
+    if (!floe_array_reserve(list->entries, list->cap, list->count + 1) ||
+        !(entry.path = strndup((const char *)row->path.data, row->path.len)))
+        return floe_no_memory(err);
+    list->entries[list->count++] = entry;
+    return FLOE_OK;
+}
+
+void floe_row_list_release(floe_row_list *list) {
+    for (size_t i = 0; i < list->count; i++) free((char *)list->entries[i].path);
+    free(list->entries);
+    *list = (floe_row_list){0};
+}
 
 void floe_surveyed_forget_copy(floe_surveyed_pack *pack) {
     if (pack->copy) floe_buf_release(&pack->copy->bounds);
@@ -31,6 +48,7 @@ void floe_survey_release(floe_survey *survey) {
     }
     floe_map_release(&survey->packs);
     floe_map_release(&survey->cleared);
+    floe_row_list_release(&survey->suspects);
     free((void *)survey->hits);
 }
 
@@ -121,7 +139,7 @@ floe_status floe_survey_visit(floe_survey *survey, bool (*wanted)(const floe_sur
     if (!files.files) return floe_no_memory(err);
     for (size_t i = 0; i < survey->packs.cap; i++) {
         const floe_surveyed_pack *pack = survey->packs.slots[i].value;
-        if (!pack || !pack->held || !wanted(pack)) continue;
+        if (!pack || !pack->held || (wanted && !wanted(pack))) continue;
         files.files[files.count++] = pack->file;
         totals->total_files += pack->file.rows;
     }
@@ -137,6 +155,16 @@ typedef struct {
     floe_progress done;
 } search;
 
+floe_status floe_survey_mark(floe_survey *survey, uint64_t id, uint64_t row, uint64_t size, floe_error *err) {
+    floe_surveyed_pack *pack = floe_map_get(&survey->packs, id);
+    if (!pack->erased) FLOE_TRY(floe_bitmap_new(&pack->erased, err));
+    FLOE_TRY(floe_bitmap_add(pack->erased, (int64_t)row, err));
+    pack->erased_rows++;
+    pack->erased_bytes += size;
+    floe_surveyed_forget_copy(pack);
+    return FLOE_OK;
+}
+
 static floe_status search_pack(void *context, const floe_loaded_pack *loaded, floe_error *err) {
     search *s = context;
     floe_surveyed_pack *pack = floe_map_get(&s->survey->packs, loaded->id);
@@ -145,12 +173,11 @@ static floe_status search_pack(void *context, const floe_loaded_pack *loaded, fl
         bool selected;
         floe_pack_suffix_row(loaded->suffix, i, &row);
         FLOE_TRY(floe_selection_note(s->survey->selection, &row, &selected, err));
-        if (!selected || floe_bitmap_contains(pack->erased, (int64_t)i)) continue;
-        if (!pack->erased) FLOE_TRY(floe_bitmap_new(&pack->erased, err));
-        FLOE_TRY(floe_bitmap_add(pack->erased, (int64_t)i, err));
-        pack->erased_rows++;
-        pack->erased_bytes += row.size;
-        floe_surveyed_forget_copy(pack);
+        if (floe_bitmap_contains(pack->erased, (int64_t)i)) continue;
+        if (selected)
+            FLOE_TRY(floe_survey_mark(s->survey, loaded->id, i, row.size, err));
+        else if (floe_selection_suspects(s->survey->selection, &row))
+            FLOE_TRY(floe_row_list_add(&s->survey->suspects, &row, loaded->id, i, err));
     }
     if (!pack->erased && !floe_map_put(&s->survey->cleared, floe_hash(floe_view_of(pack->name)), pack))
         return floe_no_memory(err);
@@ -162,26 +189,32 @@ static floe_status search_pack(void *context, const floe_loaded_pack *loaded, fl
 
 static bool is_unsearched(const floe_surveyed_pack *pack) { return !pack->searched; }
 
-/* A path that met the conditions in one pack may have other rows in those that were searched before. */
-static bool selection_has_grown(floe_survey *survey) {
-    uint64_t generation = floe_selection_generation(survey->selection);
-    if (generation == survey->generation) return false;
-    survey->generation = generation;
+/* What was selected in one pack may have other rows, or copies, in those that were searched before. */
+static bool is_behind(const floe_survey *survey) {
+    return survey->generation != survey->selection->generation;
+}
+
+static void start_over(floe_survey *survey) {
+    survey->generation = survey->selection->generation;
+    *survey->selection->alike = 0;
     floe_map_release(&survey->cleared);
+    floe_row_list_release(&survey->suspects);
     for (size_t i = 0; i < survey->packs.cap; i++) {
         floe_surveyed_pack *pack = survey->packs.slots[i].value;
         if (pack) pack->searched = false;
     }
-    return true;
 }
 
 floe_status floe_survey_take(floe_survey *survey, const floe_metadata *metadata, floe_error *err) {
     survey->hit_count = 0;
     FLOE_TRY(find_packs(survey, metadata, err));
+    /* Suspects are left only by a failure, and their packs may be gone since. */
+    if (survey->suspects.count) start_over(survey);
     do {
+        if (is_behind(survey)) start_over(survey);
         search s = {.survey = survey};
         FLOE_TRY(floe_survey_visit(survey, is_unsearched, search_pack, &s, &s.done, err));
-    } while (selection_has_grown(survey));
+    } while (is_behind(survey));
     for (size_t i = 0; i < survey->packs.cap; i++) {
         floe_surveyed_pack *pack = survey->packs.slots[i].value;
         if (!pack || !pack->held || !pack->erased) continue;

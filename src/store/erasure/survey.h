@@ -22,6 +22,17 @@ typedef struct {
     floe_row_place *places; /* of each of those in the copy */
 } floe_surveyed_pack;
 
+/* Rows of any packs, which own their paths. Starts as {0}. */
+typedef struct {
+    floe_entry *entries;
+    size_t count, cap;
+} floe_row_list;
+
+floe_status floe_row_list_add(floe_row_list *list, const floe_pack_row *row, uint64_t pack, uint64_t index,
+                              floe_error *err);
+/* Leaves it empty. */
+void floe_row_list_release(floe_row_list *list);
+
 /* Set the first two fields, and leave the others zero. Packs never change, so each is searched once, unless
  * the selection grows. */
 typedef struct {
@@ -30,7 +41,8 @@ typedef struct {
     floe_map packs;            /* by id */
     floe_surveyed_pack **hits; /* the held packs that have selected rows */
     size_t hit_count, hit_cap;
-    floe_map cleared; /* hashes of the names of packs and shards that can stay as they are */
+    floe_map cleared;       /* hashes of the names of packs and shards that can stay as they are */
+    floe_row_list suspects; /* other rows with the size and the checksum of a selected one, until released */
     uint64_t generation;
 } floe_survey;
 
@@ -38,6 +50,10 @@ void floe_survey_release(floe_survey *survey);
 
 /* Searches the packs of every snapshot. A data file of another engine is FLOE_UNSUPPORTED. */
 floe_status floe_survey_take(floe_survey *survey, const floe_metadata *metadata, floe_error *err);
+
+/* Has a row erased although its path is not selected. The hits show that after the next survey. */
+floe_status floe_survey_mark(floe_survey *survey, uint64_t pack, uint64_t row, uint64_t size,
+                             floe_error *err);
 
 /* NULL unless it is among the hits. */
 floe_surveyed_pack *floe_survey_hit(const floe_survey *survey, uint64_t id);
@@ -47,7 +63,7 @@ static inline bool floe_surveyed_is_dropped(const floe_surveyed_pack *pack) {
 void floe_surveyed_forget_copy(floe_surveyed_pack *pack);
 void floe_survey_forget_copies(floe_survey *survey);
 
-/* Visits the packs that `wanted` picks, in the order of their names. Damage is a failure. */
+/* Visits the packs that `wanted` picks, or all for NULL, in the order of their names. Damage is a failure. */
 floe_status floe_survey_visit(floe_survey *survey, bool (*wanted)(const floe_surveyed_pack *pack),
                               floe_pack_visitor visit, void *context, floe_progress *totals, floe_error *err);
 

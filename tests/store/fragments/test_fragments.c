@@ -343,7 +343,8 @@ static void collect_late(rig *r) {
 
 static void purge(rig *r) {
     put_b(r);
-    floe_purge_options options = {sizeof options, .paths = (const char *[]){"b"}, .path_count = 1};
+    floe_purge_options options = {sizeof options, .paths = (const char *[]){"b"}, .path_count = 1,
+                                  .copies = FLOE_COPIES_KEEP};
     assert_ok(floe_store_purge(r->other, &options, NULL, &test_error));
 }
 

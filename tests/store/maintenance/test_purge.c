@@ -178,7 +178,8 @@ static void test_it_rewrites_only_the_packs_that_held_the_file(void **state) {
     assert_ok(floe_store_stat(r->store, "d1/f11", &after, &test_error));
     require(after.pack != near.pack && after.row == near.row - 1);
 
-    assert_ok(purge(r, victim, 0));
+    assert_fails(purge(r, victim, 0), FLOE_NOT_FOUND, "nothing matched: 'd0/f08' is in no version");
+    assert_ok(purge(r, victim, FLOE_PURGE_IGNORE_MISSING));
     require(!result.files && !result.versions_rewritten && !result.objects_removed);
     assert_string_equal(floe_buf_string(&r->warnings), "'d0/f08' was in no version\n");
     assert_erased_and_free(r, victim);
@@ -250,14 +251,14 @@ static void test_a_name_goes_even_without_a_row(void **state) {
     (void)state;
     rig *r = rig_empty();
     change(r, r->store, 10, 90, NULL);
-    change(r, r->store, 8, 9, NULL);
-    change(r, r->store, 0, 0, victim);
+    change(r, r->store, 7, 9, NULL);
+    change(r, r->store, 0, 0, "d0");
     assert_ok(floe_store_gc(r->store, &everything, NULL, &test_error));
     floe_buf warnings = {0};
     floe_store *stale = open_store(r->memory, (store_setup){&tuning, .warnings = &warnings});
     assert_fails(prove(r, victim), FLOE_EXISTS, "the name 'd0/f08' is in '_index/");
-    assert_ok(purge(r, victim, 0));
-    require(!result.copies && result.versions_rewritten == 1);
+    assert_ok(purge_with(r, (floe_purge_options){.paths = (const char *[]){"d0/f07", victim}, 2}));
+    require(!result.copies && result.paths_missing == 2 && result.versions_rewritten == 1);
     assert_fails(floe_store_stat(stale, "d1/f10", &(floe_entry){0}, &test_error), FLOE_EXPIRED, "a purge");
     assert_int_equal(warnings.len, 0);
     floe_store_close(stale);
@@ -298,12 +299,70 @@ static void test_random_histories(void **state) {
             if (pick == 5) compact(r, r->store);
             if (pick == 6) assert_ok(floe_store_gc(r->store, &all_history, NULL, &test_error));
             if (pick < 7) continue;
-            assert_ok(purge(r, path, FLOE_PURGE_RECURSIVE));
+            assert_ok(purge(r, path, FLOE_PURGE_RECURSIVE | FLOE_PURGE_IGNORE_MISSING));
             forget(r, path);
             assert_ok(prove(r, path));
         }
         assert_whole(r);
         rig_free(r);
+    }
+}
+
+/* ---- Copies ---- */
+
+/* "raw" shares its bytes with "twin", and with the second of the three contents of "latest". */
+static rig *rig_with_copies(void) {
+    static const char *const commits[][2] = {{"latest", "before"},
+                                             {"twin", "the secret"},
+                                             {"latest", "the secret"},
+                                             {"other", "stays"},
+                                             {"latest", "after"}};
+    rig *r = rig_empty();
+    floe_txn *txn = begin_txn(r->store);
+    floe_put_options options = {sizeof options, .attributes = "{\"owner\":7}"};
+    assert_ok(floe_txn_put(txn, "raw", floe_view_of("the secret"), &options, &test_error));
+    commit_txn(txn);
+    for (size_t i = 0; i < FLOE_COUNT(commits); i++) {
+        put_text(txn = begin_txn(r->store), commits[i][0], commits[i][1]);
+        commit_txn(txn);
+    }
+    return r;
+}
+
+static floe_status purge_owner(rig *r, uint64_t copies) {
+    return purge_with(r, (floe_purge_options){.where = &(floe_condition){"owner", "7"}, 1, .copies = copies});
+}
+
+static void assert_copies_erased_and_free(rig *r) {
+    static const char *const listings[] = {"", "latest ", "latest ", "", "other ", "latest other "};
+    assert_int_equal(count_holders(r->memory, floe_view_of("the secret")), 0);
+    assert_int_equal(count_holders(r->memory, floe_view_of("twin")), 0);
+    for (size_t i = 0; i < FLOE_COUNT(listings); i++) {
+        floe_store *store = open_store(r->memory, (store_setup){&tuning, .at = floe_decimal((int64_t)i + 1)});
+        assert_listing(store, "", FLOE_LISTING_RECURSIVE, listings[i]);
+        if (*listings[i] == 'l') assert_text(store, "latest", i < 3 ? "before" : "after");
+        assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
+        floe_store_close(store);
+    }
+    rig_free(r);
+}
+
+static void test_a_purge_by_condition_with_copies_is_finished_after_any_failure(void **state) {
+    (void)state;
+    bool fired = true;
+    for (size_t nth = 1; fired; nth++) {
+        rig *r = rig_with_copies();
+        faulty_reset(r->f, nth, nth % 2 ? FAIL_FOR_GOOD : FAIL_LOST_REPLY);
+        floe_status s = purge_owner(r, FLOE_COPIES_ERASE);
+        require((fired = r->f->fired) || (!s && result.copies_found == 2 && result.files == 2));
+        faulty_reset(r->f, 0, FAIL_ONCE);
+        if (s) {
+            const floe_condition mistyped = {"Owner", "7"};
+            assert_fails(purge_with(r, (floe_purge_options){.where = &mistyped, 1}), FLOE_NOT_FOUND, "Owner");
+            assert_ok(purge_owner(r, FLOE_COPIES_ERASE));
+            assert_int_equal(count_objects(r->memory, "metadata/unfinished", ""), 0);
+        }
+        assert_copies_erased_and_free(r);
     }
 }
 
@@ -393,6 +452,50 @@ static void test_a_rival_comes_in_at_each_call(void **state) {
             came = rival.countdown - 1 >= nth;
             assert_erased_and_free(r, victim);
         }
+    }
+}
+
+static void add_a_copy(rig *r, floe_store *store) {
+    (void)r;
+    floe_txn *txn = begin_txn(store);
+    put_text(txn, "late", "the secret");
+    commit_txn(txn);
+}
+
+static void test_a_copy_comes_in_at_each_call(void **state) {
+    (void)state;
+    for (uint64_t copies = FLOE_COPIES_REFUSE; copies <= FLOE_COPIES_ERASE; copies++) {
+        size_t stopped = 0, erased = 0, told = 0, missed = 0;
+        for (size_t nth = 1;; nth++) {
+            rig *r = rival.r = rig_empty();
+            floe_txn *txn = begin_txn(r->store);
+            put_text(txn, "raw", "the secret");
+            put_text(txn, "other", "stays");
+            commit_txn(txn);
+            rival.countdown = nth;
+            rival.act = add_a_copy;
+            r->f->before = let_rival_in;
+            floe_status s =
+                purge_with(r, (floe_purge_options){0, 0, &(const char *){"raw"}, 1, .copies = copies});
+            bool came = rival.countdown - 1 >= nth;
+            r->f->before = NULL;
+            if (s) assert_fails(s, FLOE_EXISTS, "'late'");
+            if (s && strstr(test_error.message, "nothing was erased")) {
+                assert_text(r->store, "raw", "the secret");
+                stopped++;
+            } else if (s) {
+                told++;
+            } else if (count_holders(r->memory, floe_view_of("the secret"))) {
+                missed++;
+            } else {
+                erased += came;
+            }
+            /* Only one that comes after the last listing of packs is missed. */
+            require(!missed || (!s && !result.copies_found && told));
+            rig_free(r);
+            if (!came) break;
+        }
+        require(copies ? erased && !stopped : stopped && !erased);
     }
 }
 
@@ -562,6 +665,8 @@ int main(void) {
         cmocka_unit_test(test_a_name_goes_even_without_a_row),
         cmocka_unit_test(test_compact_removes_a_pack_that_purge_left_without_live_rows),
         cmocka_unit_test(test_random_histories),
+        cmocka_unit_test(test_a_purge_by_condition_with_copies_is_finished_after_any_failure),
+        cmocka_unit_test(test_a_copy_comes_in_at_each_call),
         cmocka_unit_test(test_each_call_fails_in_turn),
         cmocka_unit_test(test_memory_runs_out),
         cmocka_unit_test(test_a_rival_comes_in_at_each_call),
