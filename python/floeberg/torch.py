@@ -3,6 +3,8 @@
 import inspect
 import operator
 import os
+import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +20,8 @@ from ._store import Store
 from ._values import wrong_type
 
 __all__ = ["Dataset", "IterableDataset", "Sample"]
+
+_Split = tuple[tuple[int, int], int]  # (rank, world), and the size of the batches that workers take in turn
 
 
 class Sample(dict[str, Any]):
@@ -119,6 +123,27 @@ def _launched_shard() -> tuple[int, int]:
     return (int(rank), int(world)) if rank and world else (0, 1)
 
 
+def _accelerate_batch_size() -> int | None:
+    """How many samples Accelerate takes at a time, if a loader that it prepared is calling. 0 for no batches.
+
+    Such a loader deals out the samples to the ranks itself, so it needs them all. It does not tell its
+    dataset so, and a job may have other loaders that Accelerate has not prepared: only the callers show which
+    it is. A forked worker still has those of its parent.
+    """
+    module = sys.modules.get("accelerate.data_loader")
+    if module is None:
+        return None
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        caller: Any = frame.f_locals.get("self") if frame.f_globals is vars(module) else None
+        if isinstance(caller, module.DataLoaderShard | module.DataLoaderDispatcher):
+            if not isinstance(caller.dataset, module.IterableDatasetShard):
+                return int(caller.batch_size or 0)
+            caller = caller.dataset
+        if isinstance(caller, module.IterableDatasetShard):
+            return int((caller.batch_size or 0) * (1 if caller.split_batches else caller.num_processes))
+    return None
+
+
 class IterableDataset(torch.utils.data.IterableDataset[Any]):
     """A scan of one version, of which each rank and each of its workers reads a part of its own.
 
@@ -126,6 +151,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
     `Store.scan`. With `even`, every rank gets as many samples and batches, for which some leave out one
     sample. Given the loader's `batch_size`, only one batch of a rank is short, not one of each worker.
     `shard` is (rank, world); by default it comes from torch.distributed, or from RANK and WORLD_SIZE.
+    A loader that Accelerate has prepared splits the samples itself, so by default it gets them all.
     """
 
     def __init__(
@@ -158,36 +184,46 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         self._progress = [0, 0]
         self._resuming = False
         self._resumed_layout: dict[str, Any] = {}
-        self._scan(0, 0, (0, 1)).close()  # refuses bad options now, not in a worker
+        self._scan(0, 0, (0, 1), self._split()).close()  # refuses bad options now, not in a worker
 
     def __getstate__(self) -> dict[str, Any]:
-        """A spawned worker is outside the process group."""
-        return {**vars(self), "_shard": self._shard or _distributed_shard()}
+        """A spawned worker is outside the process group, and cannot see which loader it works for."""
+        shard, batch_size = self._known_split()
+        return {**vars(self), "_shard": shard, "_batch_size": batch_size}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._next_epoch.share_memory_()
 
-    def _rank_and_world(self) -> tuple[int, int]:
-        return self._shard or _distributed_shard() or _launched_shard()
+    def _known_split(self) -> tuple[tuple[int, int] | None, int]:
+        batch_size = _accelerate_batch_size()
+        if batch_size is None:
+            return self._shard or _distributed_shard(), self._batch_size
+        # Accelerate fills up or cuts a short batch, so only the last of the epoch may be short.
+        return self._shard or (0, 1), batch_size or self._batch_size
 
-    def _scan(self, epoch: int, skip: int, worker: tuple[int, int]) -> _core.Scan[Any]:
+    def _split(self) -> _Split:
+        shard, batch_size = self._known_split()
+        return shard or _launched_shard(), batch_size
+
+    def _scan(self, epoch: int, skip: int, worker: tuple[int, int], split: _Split) -> _core.Scan[Any]:
+        shard, batch_size = split
         return self._source.view._scan(
             self._source.content,
             self._shuffle,
             self._seed,
             epoch,
-            self._rank_and_world(),
+            shard,
             skip,
             even=self._even,
-            part=(*worker, self._batch_size),
+            part=(*worker, batch_size),
             window_blocks=self._window_blocks,
             memory_budget=self._memory_budget,
         )
 
     def __len__(self) -> int:
         """The samples of this rank in an epoch."""
-        with self._scan(0, 0, (0, 1)) as scan:
+        with self._scan(0, 0, (0, 1), self._split()) as scan:
             return operator.length_hint(scan)
 
     def set_epoch(self, epoch: int) -> None:
@@ -204,10 +240,10 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
             self._check(self._resumed_layout, layout)
         progress = self._progress = self._progress if self._resuming else [int(self._next_epoch), 0]
         self._resuming = False
-        return self._samples(progress, (layout["worker"], layout["workers"]))
+        return self._samples(progress, (layout["worker"], layout["workers"]), self._split())
 
-    def _samples(self, progress: list[int], worker: tuple[int, int]) -> Iterator[Any]:
-        with self._scan(progress[0], progress[1], worker) as scan:
+    def _samples(self, progress: list[int], worker: tuple[int, int], split: _Split) -> Iterator[Any]:
+        with self._scan(progress[0], progress[1], worker, split) as scan:
             for item in scan:
                 sample = self._source.sample(item)
                 progress[1] += 1
@@ -216,7 +252,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
     def _layout(self) -> dict[str, Any]:
         """All that decides which sample comes where, the epoch aside."""
         view, worker = _core.view_describe(self._source.view), torch.utils.data.get_worker_info()
-        rank, world = self._rank_and_world()
+        (rank, world), batch_size = self._split()
         return {
             "version": view["version"],
             "view": f"{view['fingerprint']:016x}",
@@ -224,7 +260,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
             "seed": self._seed,
             "window_blocks": self._window_blocks,
             "even": self._even,
-            "batch_size": self._batch_size,
+            "batch_size": batch_size,
             "world_size": world,
             "rank": rank,
             "workers": worker.num_workers if worker else 1,
