@@ -231,7 +231,9 @@ def test_spark_read(history, spark):
     history.start()
     head = floeberg.spark.read(spark, url)
     history.store("tag", "old", "2")
+    history.store("branch", "side", "1")
     history.store("rm", "-r", "a")
+    assert floeberg.spark.read(spark, url, at="side").count() == 42
     assert (empty.count(), head.count(), empty.schema.simpleString()) == (0, 57, head.schema.simpleString())
     assert [floeberg.spark.read(spark, url, at=ref).count() for ref in (0, 1, "old", 5)] == [0, 42, 62, 39]
     [row] = head.where("path = 'a/0'").collect()

@@ -1,17 +1,20 @@
 """The snippets of docs/engines.md, run in order."""
 
+import contextlib
 import re
 
 import pytest
+from support.command import read_tree
 from support.engines import JARS, load_iceberg
 from support.pages import examples_of, run_python
 
 pytestmark = pytest.mark.engines
 
 
-@pytest.mark.filterwarnings("ignore:rebuilding the index")
-def test_snippets(spark, tmp_path, monkeypatch):
+def test_the_snippets_run_and_leave_spark_no_way_to_change_the_store(spark, tmp_path, monkeypatch):
     import duckdb
+    from py4j.protocol import Py4JJavaError
+    from pyspark.errors import PySparkException
 
     snippets = examples_of("docs/engines.md")
     assert {snippet.language for snippet in snippets} == {"python"}
@@ -22,3 +25,13 @@ def test_snippets(spark, tmp_path, monkeypatch):
     load_iceberg(duckdb.default_connection())
     monkeypatch.chdir(tmp_path)
     run_python(snippets)
+
+    assert "spark.sql.catalog" not in code
+    objects = read_tree(tmp_path / "store")
+    for view in ("files", "tagged"):
+        for statement in ("DELETE FROM {} WHERE size > 0", "INSERT INTO {0} SELECT * FROM {0}"):
+            with contextlib.suppress(PySparkException, Py4JJavaError):
+                spark.sql(statement.format(view))
+        spark.sql(f"DROP TABLE {view} PURGE")
+        assert not spark.catalog.tableExists(view)
+    assert read_tree(tmp_path / "store") == objects

@@ -31,7 +31,7 @@ def comparable(row):
 
 @contextlib.contextmanager
 def spark_cluster(folder, server):
-    """Two executor processes on loopback. The catalog `here` has a table for each store in `folder`."""
+    """Two executors on loopback. The catalog `here`, on the stores in `folder`, plays a foreign writer."""
     if not any(JARS.glob("iceberg-spark-runtime-*.jar")):
         lacking("Spark: run `make test-engines`")
     from pyspark.sql import SparkSession
