@@ -64,7 +64,8 @@ class _Source:
     ) -> None:
         if not isinstance(view, Reading):
             raise wrong_type("view", "a floeberg store or view", view)
-        self.view = view._as_view()._grouped() if group else view._as_view()
+        files = view._as_view()._for_training()
+        self.view = files._grouped() if group else files
         self.content = content
         self._group = group
         self._transform = transform
