@@ -3,6 +3,7 @@
 #define TESTS_SIMULATION_ORACLE_H
 
 #include "iceberg/stubs.h"
+#include "simulation/records.h"
 #include "store/properties.h"
 #include "support/check.h"
 #include "support/stores.h"
@@ -20,7 +21,8 @@ typedef struct {
 
 /* A transaction, whose message is its position in the oracle. */
 typedef struct {
-    tree effect;      /* 0 where it leaves a path alone */
+    tree effect; /* 0 where it leaves a path alone */
+    edit edit;
     uint64_t version; /* 0 until its commit is seen */
     bool refused;     /* its writer was told that it did not commit */
 } change;
@@ -29,6 +31,7 @@ static struct {
     floe_backend *storage;
     floe_metadata *head;
     tree versions[MOST_VERSIONS];
+    record_state records[MOST_VERSIONS][RECORDS];
     struct {
         uint64_t seed, number; /* what a purge took from `versions`, and in which metadata file */
     } erased[MOST_VERSIONS][PATHS];
@@ -75,6 +78,18 @@ static floe_status compare_tree(floe_store *store, tree expected, floe_error *er
     return FLOE_OK;
 }
 
+static floe_status compare_records(floe_store *store, uint64_t version, floe_error *err) {
+    for (record_id id = 0; id < RECORDS; id++) {
+        record_state found;
+        FLOE_TRY(record_read(store, id, &found, &(floe_entry){0}, err));
+        if (!records_equal(found, oracle.records[version][id]))
+            violate("in version %d, %s has lost %s", (int)version, record_paths[id],
+                    found.number == oracle.records[version][id].number ? "a change of its labels"
+                                                                       : "a write");
+    }
+    return FLOE_OK;
+}
+
 static floe_store *open_unharmed(uint64_t version, floe_buf *warnings) {
     floe_store *store;
     store_setup setup = {&plain_tuning, floe_decimal((int64_t)version), .warnings = warnings};
@@ -86,6 +101,7 @@ static void check_version(uint64_t version, bool thoroughly) {
     floe_buf warnings = {0};
     floe_store *store = open_unharmed(version, &warnings);
     floe_status s = store ? compare_tree(store, oracle.versions[version], &test_error) : FLOE_OK;
+    if (store && !s) s = compare_records(store, version, &test_error);
     if (store && !s && thoroughly) s = floe_store_verify(store, NULL, NULL, &test_error);
     if (s || warnings.len)
         violate("version %d is not whole: %s", (int)version,
@@ -106,11 +122,16 @@ static void note_snapshot(const floe_snapshot *snapshot) {
     assert_ok(floe_snapshot_summary(snapshot, FLOE_SUMMARY_MESSAGE, &message, &test_error));
     tree *now = &oracle.versions[version];
     *now = now[-1];
+    memcpy(oracle.records[version], oracle.records[version - 1], sizeof *oracle.records);
     if (!floe_parse_decimal(floe_view_of(message), &index)) return; /* a compaction */
     change *c = &oracle.changes[index];
     if (c->version || c->refused)
         violate("change %s was committed %s", message, c->refused ? "after all" : "twice");
     c->version = version;
+    record_state *file = &oracle.records[version][c->edit.id];
+    const char *obstacle = edit_obstacle(&c->edit, *file);
+    if (obstacle) violate("in version %d, %s", (int)version, obstacle);
+    if (c->edit.kind) edit_apply(&c->edit, file);
     for (size_t i = 0; i < PATHS; i++)
         if (c->effect.seeds[i]) now->seeds[i] = c->effect.seeds[i] == DELETED ? 0 : c->effect.seeds[i];
 }

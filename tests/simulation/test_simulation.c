@@ -1,24 +1,41 @@
-/* Writers, readers and maintenance share a store under a seeded scheduler, with failed calls, lost replies,
- * stalls, skewed clocks and crashes. `test_simulation FIRST COUNT` runs other seeds than the usual ones. */
+/* Writers, readers, clients that write what follows from a read, and maintenance share a store under a seeded
+ * scheduler, with failed calls, lost replies, stalls, skewed clocks and crashes. `test_simulation FIRST
+ * COUNT` runs other seeds than the usual ones. */
 #include "io/backend.h"
 #include "simulation/oracle.h"
+#include "store/attributes.h"
+#include "store/txn/label_changes.h"
 #include "store/txn/txn.h"
 #include "support/faulty.h"
 #include "support/scheduler.h"
 
 #include <floeberg/erasure.h>
+#include <floeberg/stage.h>
 
 #define HOUR_US INT64_C(3600000000)
 enum { ROUNDS = 5, USUAL_SEEDS = 150, SABOTAGED_SEEDS = 300 };
 
-/* ---- The three guards that the simulation must miss when they are gone. The linker routes calls here ----
- */
+/* ---- The guards that the simulation must miss when they are gone. The linker routes calls here ---- */
 
-static enum { INTACT, NO_CONDITIONAL_CREATE, NO_GC_CUTOFF, NO_COMPACTION_CHECK } sabotage;
+static enum {
+    INTACT,
+    NO_CONDITIONAL_CREATE,
+    NO_GC_CUTOFF,
+    NO_COMPACTION_CHECK,
+    NO_IF_ABSENT,
+    NO_IF_CHECKSUM,
+    NO_REQUIRE,
+    NO_DELETE_CHECK,
+    NO_ANNOTATION_CHECK,
+    NO_LABEL_MERGE,
+    SABOTAGES
+} sabotage;
 
 __typeof__(floe_backend_create) __real_floe_backend_create, __wrap_floe_backend_create;
 __typeof__(floe_txn_check_packs) __real_floe_txn_check_packs, __wrap_floe_txn_check_packs;
 __typeof__(floe_moves_took) __real_floe_moves_took, __wrap_floe_moves_took;
+__typeof__(floe_reliances_add) __real_floe_reliances_add, __wrap_floe_reliances_add;
+__typeof__(floe_label_changes_apply) __real_floe_label_changes_apply, __wrap_floe_label_changes_apply;
 
 floe_status __wrap_floe_backend_create(floe_backend *backend, const char *name, unsigned flags,
                                        floe_upload **out, floe_error *err) {
@@ -31,6 +48,24 @@ floe_status __wrap_floe_txn_check_packs(floe_txn *txn, const floe_state *head, f
 
 bool __wrap_floe_moves_took(const floe_moves *moves, const floe_entry *file) {
     return sabotage == NO_COMPACTION_CHECK || __real_floe_moves_took(moves, file);
+}
+
+floe_status __wrap_floe_reliances_add(floe_reliances *reliances, floe_view path, floe_reliance_kind kind,
+                                      const floe_entry *file, uint64_t labels_hash, floe_view changes,
+                                      floe_error *err) {
+    if ((sabotage == NO_IF_ABSENT && kind == FLOE_RELY_ABSENT) ||
+        (sabotage == NO_IF_CHECKSUM && kind == FLOE_RELY_CHECKSUM) ||
+        (sabotage == NO_REQUIRE && kind == FLOE_RELY_UNCHANGED) ||
+        (sabotage == NO_DELETE_CHECK && kind == FLOE_RELY_REMOVED))
+        return FLOE_OK;
+    return __real_floe_reliances_add(reliances, path, kind, file, labels_hash, changes, err);
+}
+
+floe_status __wrap_floe_label_changes_apply(floe_view before, floe_view changes, floe_view theirs,
+                                            floe_buf *out, floe_error *err) {
+    if (sabotage == NO_ANNOTATION_CHECK) return floe_attributes_merge(theirs, changes, out, err);
+    return __real_floe_label_changes_apply(before, changes, sabotage == NO_LABEL_MERGE ? before : theirs, out,
+                                           err);
 }
 
 /* ---- The world ---- */
@@ -54,7 +89,10 @@ typedef struct actor {
 
 static int64_t clock_us;
 static uint64_t clock_random, fault_one_in, stall_one_in;
-static struct { uint64_t commits, conflicts, compactions, removals, erasures, expired_reads, faults; } seen;
+static struct {
+    uint64_t commits, conflicts, compactions, removals, erasures, expired_reads, faults, edits, refusals,
+        merges;
+} seen;
 
 static int64_t now_us(void *self) { return clock_us + (self ? ((actor *)self)->skew_us : 0); }
 static uint64_t draw(void *self) { return test_random(&((actor *)self)->random); }
@@ -98,6 +136,14 @@ static floe_status fill_txn(actor *a, floe_txn *txn, tree *effect, floe_error *e
     return FLOE_OK;
 }
 
+static bool deletes_a_newer_file(const tree *effect, uint64_t read) {
+    for (const change *c = oracle.changes; c < oracle.changes + oracle.change_count; c++)
+        for (size_t i = 0; c->version > read && i < PATHS; i++)
+            if (effect->seeds[i] == DELETED && c->effect.seeds[i] && c->effect.seeds[i] != DELETED)
+                return true;
+    return false;
+}
+
 static floe_status write_files(actor *a, floe_error *err) {
     require(oracle.change_count < MOST_CHANGES);
     floe_txn_options options = {sizeof options, .message = floe_decimal((int64_t)oracle.change_count)};
@@ -105,6 +151,7 @@ static floe_status write_files(actor *a, floe_error *err) {
     floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
     floe_txn *txn;
     FLOE_TRY(floe_txn_begin(a->store, &options, &txn, err));
+    uint64_t read = floe_state_version(txn->began);
     floe_status s = fill_txn(a, txn, &c->effect, err);
     if (!s) s = floe_txn_commit(txn, &result, err);
     floe_txn_free(txn);
@@ -119,7 +166,103 @@ static floe_status write_files(actor *a, floe_error *err) {
         violate("the acknowledged version %d is lost", (int)result.version);
     seen.commits += !s;
     seen.conflicts += s == FLOE_CONFLICT;
-    return s == FLOE_CONFLICT && puts ? FLOE_OK : s; /* gc or purge has taken its packs */
+    /* gc or purge has taken its packs, or another writer has replaced what it deletes. */
+    return s == FLOE_CONFLICT && (puts || deletes_a_newer_file(&c->effect, read)) ? FLOE_OK : s;
+}
+
+static floe_status put_number(floe_txn *txn, const edit *e, floe_put_options options, floe_error *err) {
+    options.size = sizeof options;
+    return floe_txn_put(txn, record_paths[e->id], floe_view_of(floe_decimal((int64_t)e->number)), &options,
+                        err);
+}
+
+static floe_status increment(actor *a, floe_txn *txn, edit *e, floe_error *err) {
+    floe_entry entry;
+    FLOE_TRY(record_read(a->store, COUNTER, &e->seen, &entry, err));
+    e->number = e->seen.number + 1;
+    if (chance(a, 2))
+        return put_number(txn, e,
+                          entry.path ? (floe_put_options){.if_checksum = &entry.checksum}
+                                     : (floe_put_options){.flags = FLOE_PUT_IF_ABSENT},
+                          err);
+    FLOE_TRY(floe_txn_require(txn, record_paths[COUNTER], entry.path ? &entry : NULL, err));
+    return put_number(txn, e, (floe_put_options){0}, err);
+}
+
+static floe_status make_edit(actor *a, floe_txn *txn, edit *e, floe_error *err) {
+    char label[RECORD_TEXT];
+    snprintf(label, sizeof label, "{\"%c\":%d}", 'a' + (int)e->key, (int)e->number);
+    if (e->kind == INCREMENT) return increment(a, txn, e, err);
+    floe_put_options options = {.flags = e->kind == ACQUIRE ? FLOE_PUT_IF_ABSENT : 0,
+                                .attributes = e->kind == RESET ? "{}" : NULL};
+    floe_status s = e->kind == REMOVE     ? floe_txn_delete(txn, &record_paths[e->id], 1, 0, err)
+                    : e->kind == ANNOTATE ? floe_txn_annotate(txn, record_paths[e->id], label, err)
+                                          : put_number(txn, e, options, err);
+    e->seen = oracle.records[floe_state_version(txn->base)][e->id];
+    return s;
+}
+
+static floe_status stage_and_commit(floe_txn *txn, floe_commit_result *result, floe_error *err) {
+    uint8_t *fragment;
+    size_t length;
+    floe_commit_options options = {sizeof options, .message = txn->options.message};
+    FLOE_TRY(floe_txn_stage(txn, &fragment, &length, err));
+    floe_status s = floe_store_commit(txn->store, &(floe_view){fragment, length}, 1, &options, result, err);
+    floe_free(fragment);
+    return s;
+}
+
+/* A refusal needs a cause in a version that was the head during the call, however old the client's own was.
+ */
+static bool has_cause(const edit *e, floe_status s, const floe_state *read, uint64_t first_head) {
+    if (s == FLOE_NOT_FOUND) return (e->kind == REMOVE || e->kind == ANNOTATE) && !e->seen.number;
+    if (s != FLOE_EXISTS && (floe_property_differs(read->metadata, oracle.head, FLOE_GC_RUNS) ||
+                             floe_property_differs(read->metadata, oracle.head, FLOE_PURGE_EPOCH)))
+        return s == FLOE_CONFLICT || s == FLOE_EXPIRED;
+    for (uint64_t version = first_head; version <= (uint64_t)oracle.head->last_sequence_number; version++)
+        if (edit_obstacle(e, oracle.records[version][e->id])) return s == FLOE_CONFLICT || s == FLOE_EXISTS;
+    return false;
+}
+
+static floe_status edit_record(actor *a, floe_error *err) {
+    static const edit edits[] = {
+        {INCREMENT, .id = COUNTER}, {INCREMENT, .id = COUNTER}, {INCREMENT, .id = COUNTER},
+        {ACQUIRE, .id = LOCK},      {ACQUIRE, .id = LOCK},      {REMOVE, .id = LOCK},
+        {REPLACE, .id = LABELLED},  {REPLACE, .id = LABELLED},  {REPLACE, .id = LABELLED},
+        {RESET, .id = LABELLED},    {REMOVE, .id = LABELLED},   {ANNOTATE, .id = LABELLED},
+        {ANNOTATE, .id = LABELLED}, {ANNOTATE, .id = LABELLED}, {ANNOTATE, .id = LABELLED},
+        {ANNOTATE, .id = LABELLED}};
+    require(oracle.change_count < MOST_CHANGES);
+    floe_txn_options options = {sizeof options, .message = floe_decimal((int64_t)oracle.change_count)};
+    change *c = &oracle.changes[oracle.change_count++];
+    edit *e = &c->edit;
+    *e = edits[test_below(&a->random, FLOE_COUNT(edits))];
+    e->key = test_below(&a->random, KEYS);
+    e->number = oracle.change_count;
+    uint64_t first_head = (uint64_t)oracle.head->last_sequence_number;
+    if (e->kind == ANNOTATE && !oracle.records[first_head][LABELLED].number) e->kind = REPLACE;
+    floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
+    floe_txn *txn;
+    FLOE_TRY(floe_txn_begin(a->store, &options, &txn, err));
+    floe_state *read = floe_state_retain(txn->began);
+    floe_status s = make_edit(a, txn, e, err);
+    bool staged = (e->kind == REPLACE || e->kind == RESET) && chance(a, 3);
+    if (!s) s = staged ? stage_and_commit(txn, &result, err) : floe_txn_commit(txn, &result, err);
+    floe_txn_free(txn);
+    scheduler_yield(0); /* lets the oracle catch up */
+
+    c->refused = s && s != FLOE_UNKNOWN_OUTCOME;
+    if (c->refused && c->version)
+        violate("version %d was committed, but its client got: %s", (int)c->version, err->message);
+    if (!s && (result.version != c->version || (e->kind != REMOVE && !c->version)))
+        violate("the acknowledged version %d is lost", (int)result.version);
+    bool refused = s && has_cause(e, s, read, first_head);
+    floe_state_release(read);
+    seen.edits += !s;
+    seen.refusals += refused;
+    seen.merges += c->version && (e->kind == REPLACE || e->kind == ANNOTATE) &&
+                   !records_equal(e->seen, oracle.records[c->version - 1][e->id]);
+    return !refused ? s : s == FLOE_EXPIRED ? floe_store_refresh(a->store, err) : FLOE_OK;
 }
 
 static floe_status read_files(actor *a, floe_error *err) {
@@ -178,12 +321,15 @@ static const actor cast[] = {
     {.role = "a writer", .work = write_files}, {.role = "a reader", .work = read_files},
     {.role = "a reader", .work = read_files},  {.role = "compact", .work = compact},
     {.role = "gc", .work = collect},           {.role = "gc", .work = collect},
-    {.role = "purge", .work = purge},          {.role = "purge", .work = purge}};
+    {.role = "purge", .work = purge},          {.role = "purge", .work = purge},
+    {.role = "a client", .work = edit_record}, {.role = "a client", .work = edit_record},
+    {.role = "a client", .work = edit_record}};
 static actor actors[FLOE_COUNT(cast)];
 
 /* Without a fault, nothing may fail or find damage, whatever the others do. */
 static void act(size_t index) {
     actor *a = &actors[index];
+    if (sabotage >= NO_IF_ABSENT && a->work != edit_record) return; /* they would only slow the search */
     for (int round = 0; round < ROUNDS && !*oracle.violation; round++) {
         floe_error err;
         scheduler_yield(test_below(&a->random, 400));
@@ -212,7 +358,8 @@ static void between_turns(size_t index) {
     clock_us += leap == 0 ? 30 * HOUR_US : leap == 1 ? -HOUR_US : leap < 5 ? HOUR_US : 20000;
     oracle.path_in_purge = actors[index].purging;
     if (observe_commit()) check_version((uint64_t)oracle.head->last_sequence_number, false);
-    if (actors[index].removed && actors[index].work != write_files) check_kept_versions(false);
+    if (actors[index].removed && actors[index].work != write_files && actors[index].work != edit_record)
+        check_kept_versions(false);
     actors[index].removed = false;
 }
 
@@ -281,13 +428,16 @@ static void test_no_seed_breaks_a_promise(void **state) {
                   " objects removed, %" PRIu64 " erasures, %" PRIu64 " expired reads, %" PRIu64 " faults\n",
                   seen.commits, seen.conflicts, seen.compactions, seen.removals, seen.erasures,
                   seen.expired_reads, seen.faults);
+    print_message("%" PRIu64 " edits, %" PRIu64 " refusals, %" PRIu64 " merges\n", seen.edits, seen.refusals,
+                  seen.merges);
+    require(seed_count < USUAL_SEEDS || (seen.refusals && seen.merges));
     require(seed_count < USUAL_SEEDS ||
             (seen.conflicts && seen.compactions && seen.removals && seen.erasures && seen.expired_reads));
 }
 
 static void test_it_notices_each_missing_guard(void **state) {
     (void)state;
-    for (sabotage = NO_CONDITIONAL_CREATE; sabotage <= NO_COMPACTION_CHECK; sabotage++) {
+    for (sabotage = NO_CONDITIONAL_CREATE; sabotage < SABOTAGES; sabotage++) {
         uint64_t seed = 1;
         while (simulate(seed)) require(seed++ < SABOTAGED_SEEDS);
         print_message("guard %d, seed %" PRIu64 ": %s\n", sabotage, seed, oracle.violation);
