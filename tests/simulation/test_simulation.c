@@ -298,7 +298,7 @@ static floe_status purge(actor *a, floe_error *err) {
     a->purging = test_below(&a->random, PATHS);
     a->began_at = (uint64_t)oracle.head->last_sequence_number;
     const char *name = path_name(a->purging);
-    floe_purge_options options = {sizeof options, .paths = &name, .path_count = 1};
+    floe_purge_options options = {sizeof options, FLOE_PURGE_IGNORE_MISSING, .paths = &name, .path_count = 1};
     floe_purge_result result = FLOE_PURGE_RESULT_INIT;
     floe_status s = floe_store_purge(a->store, &options, &result, err);
     /* A rival that read the file earlier may upload a copy after the last search. It cannot commit that. */
