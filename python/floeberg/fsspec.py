@@ -1,15 +1,19 @@
 """A store as an fsspec file system: `fsspec.filesystem("floeberg", store=url)`."""
 
 import contextlib
+import dataclasses
 import errno
 import functools
+import hashlib
+import itertools
 import os
+import random
 import shutil
-import threading
+import time
+import uuid
 import weakref
-from collections.abc import Collection, Iterator
-from datetime import datetime
-from glob import has_magic
+from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 import fsspec
@@ -19,178 +23,184 @@ from fsspec.core import get_compression
 
 import floeberg
 
-from . import _core
-from ._upload import Compressing, Upload
+from ._changes import Changes
+from ._fsspec_reading import Reader
+from ._tree import Draft, Item, Tree, changed, is_link, os_error
+from ._upload import Compressing, Joined, Upload
+from ._urls import parse_root, split_root
 from ._values import Ref, StrPath
+from ._zarr import watch_zarr, zarr_changes
 
 __all__ = ["FileSystem"]
 
-
-def _error(number: int, path: str) -> OSError:
-    return OSError(number, os.strerror(number), path)
-
-
-def _folder_info(path: str) -> dict[str, Any]:
-    return {"name": path, "size": 0, "type": "directory"}
-
-
-def _info_of(entry: floeberg.Entry) -> dict[str, Any]:
-    path = entry.path
-    if path.endswith("/"):
-        return _folder_info(path[:-1])
-    details = {"mtime": entry.modified, "checksum": entry.checksum, "mode": entry.mode}
-    return {"name": path, "size": entry.size, "type": "file", **details}
+_MAX_TRIES = 100
+# What fsspec, Zarr and Hugging Face pass to any file system. Other names are refused, so a typo is noticed.
+_IGNORED_OPTIONS = {
+    *("use_listings_cache", "listings_expiry_time", "max_paths"),
+    *("asynchronous", "loop", "block_size", "encoding", "errors", "newline"),
+}
 
 
-class _Changes:
-    """A transaction of the store, and the paths that it has written."""
-
-    def __init__(self, store: floeberg.Store) -> None:
-        self.tx = store.transaction()
-        self.written: set[str] = set()
-        self.opened: list[weakref.ref[Any]] = []
-
-    def close_wrappers(self) -> None:
-        """A text or compressed file that was left open still holds its last bytes."""
-        for reference in reversed(self.opened):
-            if (file := reference()) is not None and not isinstance(file, Upload):
-                file.close()
-
-    def put(self, path: str, data: Any, attributes: dict[str, Any] | None = None, **details: Any) -> None:
-        self.tx.put(path, data, attributes, **details)
-        self.written.add(path)
-
-    def delete(self, paths: Collection[str]) -> None:
-        self.tx.delete(paths)
-        self.written.difference_update(paths)
+def _checksum(item: Item | None) -> str | None:
+    return item.checksum if item else None
 
 
 class _Transaction(fsspec.transaction.Transaction):  # type: ignore[misc]
     """Makes one commit of all that the file system changes meanwhile, on any thread."""
 
-    changes: _Changes | None = None
+    changes: Changes | None = None
 
     def start(self) -> None:
         if self.changes:
             raise ValueError("the file system is in a transaction already")
-        self.changes = _Changes(self.fs.store)
+        self.fs._check_writable()
+        self.changes = Changes(self.fs.store)
+        self.opened: list[weakref.ref[Any]] = []
         super().start()
 
+    def _close_wrappers(self) -> None:
+        """A text or compressed file that was left open still holds its last bytes."""
+        for reference in reversed(self.opened):
+            if (file := reference()) is not None and not isinstance(file, Upload):
+                file.close()
+
     def complete(self, commit: bool = True) -> None:
-        changes, self.changes = self.changes or _Changes(self.fs.store), None
-        try:
+        if not self.changes:  # a file that was opened with autocommit=False
+            self.changes, self.opened, self.fs._intrans = Changes(self.fs.store), [], True
+        with contextlib.closing(self.changes) as changes:
             try:
                 if commit:
-                    changes.close_wrappers()
+                    self._close_wrappers()
             except BaseException:
                 super().complete(False)
                 raise
             super().complete(commit)
             if commit:
-                changes.tx.commit()
-        finally:
-            changes.tx.abort()
+                changes.commit()
 
 
-class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
-    """`store` is a Store, or a URL to be opened with `at` and the other arguments of `floeberg.open`.
+class FileSystem(Reader):
+    """`store` is a Store, or a URL to be opened with `at` and the other arguments of `floeberg.open`. In its
+    place, fsspec passes the `root` of a URL from `unstrip_protocol`.
 
-    Each call that changes files is one commit, and so is a whole `with fs.transaction:`, during which reads
-    show the version from before it. `invalidate_cache` moves on to what others have committed.
+    Each call that changes files is one commit, and so is a whole `with fs.transaction:`, which reads its own
+    writes. `invalidate_cache` moves on to what others have committed.
     """
 
-    protocol = "floeberg"
     transaction_type = _Transaction
     cachable = False  # an instance from the cache would be on an old version
 
-    def __init__(self, store: floeberg.Store | StrPath, at: Ref | None = None, **options: Any) -> None:
-        super().__init__()
-        for name in ("use_listings_cache", "listings_expiry_time", "max_paths"):
-            options.pop(name, None)
+    def __init__(
+        self,
+        store: floeberg.Store | StrPath | None = None,
+        at: Ref | None = None,
+        *,
+        root: str | None = None,
+        **options: Any,
+    ) -> None:
+        options = {name: value for name, value in options.items() if name not in _IGNORED_OPTIONS}
+        if store is None:
+            if root is None:
+                raise TypeError("give the option `store`, or a URL from unstrip_protocol, which names one")
+            if at is not None:
+                raise ValueError("a URL that names its version takes no `at`")
+            store, at, named = parse_root(root)
+            options["storage_options"] = named | dict(options.get("storage_options") or {})
         if not isinstance(store, floeberg.Store):
             store = floeberg.open(store, at, **options)
         elif at is not None or options:
             raise ValueError("a store that is already open takes no `at` and no other options")
-        self.store = store
-        self._call = threading.local()
+        super().__init__(store)
+        watch_zarr()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.store,)
 
-    @classmethod
-    def _strip_protocol(cls, path: Any) -> Any:
-        stripped = super()._strip_protocol(path)
-        return stripped.lstrip("/") if isinstance(stripped, str) else stripped
+    def __hash__(self) -> int:
+        return hash(self.store._settings.url)  # its token changes with each commit
+
+    @property
+    def fsid(self) -> str:
+        return f"floeberg-{self.store._identity}"
+
+    @property
+    def _fs_token(self) -> str:
+        named = self.store.url, self.store._branch, self.store._identity
+        return hashlib.sha256(ascii(named).encode()).hexdigest()[:32]
+
+    def __dask_tokenize__(self) -> str:
+        return uuid.uuid4().hex if self._intrans else self._fs_token
 
     def invalidate_cache(self, path: str | None = None) -> None:
         self.store.refresh()
 
-    # ---- Finding ----
+    # ---- Transactions ----
 
-    def isfile(self, path: str) -> bool:
-        return self._strip_protocol(path) in self.store
+    def start_transaction(self) -> Any:
+        self.transaction.start()
+        return self.transaction
 
-    def isdir(self, path: str) -> bool:
-        path = self._strip_protocol(path)
-        return not path or next(self.store.list(path + "/"), None) is not None
+    def _pending(self, writing: bool = False) -> Changes | None:
+        """Those of the call that this thread is in, of the open transaction, or of Zarr's call."""
+        changes: Changes | None = getattr(self._call, "changes", None)
+        if changes is None and self._intrans:
+            changes = self.transaction.changes
+        return changes or zarr_changes(self.store, writing)
 
-    def exists(self, path: str, **_: Any) -> bool:
-        return self.isfile(path) or self.isdir(path)
+    def _tree(self) -> Tree:
+        return self._pending() or Tree(self.store)
 
-    def info(self, path: str, **_: Any) -> dict[str, Any]:
-        path = self._strip_protocol(path)
-        if path in self.store:
-            return _info_of(self.store.stat(path))
-        if self.isdir(path):
-            return _folder_info(path)
-        raise _error(errno.ENOENT, path)
+    def _check_writable(self) -> None:
+        if self.store._branch is None:
+            self.store.transaction()  # which says why not
 
-    def modified(self, path: str) -> datetime:
-        return self.store.stat(self._strip_protocol(path)).modified
+    def _change(self, action: Callable[[Changes], object], blind: bool = False, retry: bool = True) -> None:
+        """Adds to the pending changes, or else makes a commit. Then a change that is not `blind`, but looks
+        at files, is worked out on the newest version, and with `retry` again if another writer comes between.
+        """
+        self._check_writable()
+        if pending := self._pending(writing=True):
+            self._apply(action, pending)
+            return
+        for attempt in itertools.count(1):
+            if not blind:
+                self.store.refresh()
+            version = self.store.version
+            with contextlib.closing(Changes(self.store, streaming=True)) as changes:
+                try:
+                    self._apply(action, changes)
+                    changes.commit()
+                    return
+                except floeberg.ConflictError:
+                    if not retry or self.store.version == version or attempt == _MAX_TRIES:
+                        raise
+            time.sleep(random.SystemRandom().uniform(0, min(0.002 * attempt**2, 0.5)))
 
-    def ls(self, path: str, detail: bool = True, **_: Any) -> list[Any]:
-        path = self._strip_protocol(path)
-        found = [_info_of(entry) for entry in _core.list_folder(self.store, path, False)]
-        if path and not found:
-            raise _error(errno.ENOENT, path)
-        return found if detail else [info["name"] for info in found]
+    def _apply(self, action: Callable[[Changes], object], changes: Changes) -> None:
+        outer = getattr(self._call, "changes", None)
+        with changes.lock:
+            changes.check_open()
+            self._call.changes = changes
+            try:
+                action(changes)
+            finally:
+                self._call.changes = outer
 
-    def _below(self, path: str, depth: float) -> Iterator[dict[str, Any]]:
-        for entry in _core.list_folder(self.store, path, False):
-            yield _info_of(entry)
-            if depth > 1 and entry.path.endswith("/"):
-                yield from self._below(entry.path, depth - 1)
+    def _own_path(self, changes: Changes, name: Any) -> str:
+        """The path to change. Libraries write to URLs that they got from `unstrip_protocol`, and read the
+        named version there. So such a write is safe only while the file is still as in that version.
+        """
+        root, path = split_root(self._strip_protocol(name))
+        if root:
+            if (location := parse_root(root).location) != self.store.url:
+                raise floeberg.DeniedError(f"cannot change {path!r} in {location}, which is another store")
+            item = changes.item(path)
+            if _checksum(item) != _checksum(self._locate(root)[0].item(path)):
+                raise floeberg.ConflictError(f"{path!r} has changed since the version that its URL names")
+            changes.rely_on(path, item)
+        return path
 
-    def find(
-        self, path: str, maxdepth: int | None = None, withdirs: bool = False, detail: bool = False, **_: Any
-    ) -> Any:
-        """Unlike the inherited one, it does not take a failure for an empty folder."""
-        if maxdepth is not None and maxdepth < 1:
-            raise ValueError("maxdepth must be at least 1")
-        path = self._strip_protocol(path)
-        below = self._below(path, maxdepth or float("inf"))
-        found = {info["name"]: info for info in below if withdirs or info["type"] == "file"}
-        if withdirs and path and found:
-            found.setdefault(path, _folder_info(path))
-        return dict(sorted(found.items())) if detail else sorted(found)
-
-    def expand_path(
-        self, path: Any, recursive: bool = False, maxdepth: int | None = None, **kwargs: Any
-    ) -> Any:
-        """The name of a file is that file, even if it could be a pattern."""
-        paths = self._paths(path)
-        literal = {name for name in paths if has_magic(name) and name in self.store}
-        rest = [name for name in paths if name not in literal]
-        if rest or not literal:
-            literal.update(super().expand_path(rest, recursive, maxdepth, **kwargs))
-        return sorted(literal)
-
-    def _paths(self, path: Any) -> list[str]:
-        return [
-            self._strip_protocol(name) for name in ([path] if isinstance(path, str | os.PathLike) else path)
-        ]
-
-    # ---- Reading ----
+    # ---- Writing ----
 
     def open(
         self,
@@ -209,101 +219,63 @@ class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
             with upload.discarded_on_failure():
                 compressor = compress(upload, mode=mode[0])
             file = upload if compressor is upload else Compressing(compressor, upload)
-        if "r" not in mode and (changes := self._pending()):
-            changes.opened.append(weakref.ref(file))
+        if "r" not in mode and self._intrans:
+            self.transaction.opened.append(weakref.ref(file))
         return file
 
-    def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **_: Any) -> Any:
+    def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **options: Any) -> Any:
         if mode == "rb":
-            return self.store.open(path)
+            return self._open_to_read(path, **options)
         if mode not in ("wb", "xb", "ab"):
             raise ValueError(f"a file of a store cannot be opened in the mode {mode!r}")
-        return self._start_upload(path, mode, autocommit)
-
-    def cat_file(self, path: str, start: int | None = None, end: int | None = None, **_: Any) -> bytes:
-        path = self._strip_protocol(path)
-        if start is None and end is None:
-            return self.store.read(path)
-        with self.store.open(path) as file:
-            wanted = range(file.size)[start:end]
-            return file.read_range(wanted.start, len(wanted))
-
-    def cat(self, path: Any, recursive: bool = False, on_error: str = "raise", **kwargs: Any) -> Any:
-        """Many files are one batch. If that fails, the inherited way finds out which of them did."""
-        if not kwargs:
-            paths = self.expand_path(path, recursive)
-            if paths != [self._strip_protocol(path)]:
-                files = [
-                    name for name in paths if not recursive or name in self.store or not self.isdir(name)
-                ]
-                with contextlib.suppress(*(() if on_error == "raise" else (OSError,))):
-                    return dict(zip(files, self.store.read_many(files), strict=True))
-        return super().cat(path, recursive, on_error, **kwargs)
-
-    # ---- Changing ----
-
-    def start_transaction(self) -> Any:
-        self.transaction.start()
-        return self.transaction
-
-    def _pending(self) -> _Changes | None:
-        """Those of the open transaction, or of a call that this thread is in the middle of."""
-        changes: _Changes | None = getattr(self._call, "changes", None)
-        return changes or (self.transaction.changes if self._intrans else None)
-
-    @contextlib.contextmanager
-    def _changing(self) -> Iterator[_Changes]:
-        if pending := self._pending():
-            yield pending
-            return
-        changes = self._call.changes = _Changes(self.store)
-        try:
-            with changes.tx:
-                yield changes
-        finally:
-            self._call.changes = None
-
-    def _put(self, path: str, data: Any, attributes: dict[str, Any] | None = None, **details: Any) -> None:
-        with self._changing() as changes:
-            changes.put(path, data, attributes, **details)
-
-    def _is_pending(self, path: str) -> bool:
-        changes = self._pending()
-        return changes is not None and path in changes.written
-
-    def _check_absent(self, path: str) -> None:
-        if self._is_pending(path) or self.exists(path):
-            raise _error(errno.EEXIST, path)
-
-    def _check_committed(self, path: str) -> None:
-        """Reading it would give the bytes from before the transaction."""
-        if self._is_pending(path):
-            raise ValueError(
-                f"{path!r} was written in this transaction, so it cannot be read before the commit"
-            )
-
-    def _start_upload(self, path: str, mode: str, autocommit: bool) -> Upload:
-        changes = self._pending()
-        if not changes:
-            self.store.transaction().abort()  # a read-only store is refused now, not once the file is written
-        if mode == "xb":
-            self._check_absent(path)
-        if mode == "ab":
-            self._check_committed(path)
-        old = self.store.stat(path) if mode == "ab" and path in self.store else None
-        kept: dict[str, Any] = {"attributes": old.attributes, "mode": old.mode} if old else {}
-        deliver = functools.partial(changes.put if changes else self._put, path, **kept)
-        upload = Upload(path, deliver, on_close=autocommit or changes is not None)
-        if old:
-            with upload.discarded_on_failure(), self.store.open(path) as file:
-                shutil.copyfileobj(file, upload)
+        self._check_writable()  # now, not once the file is written
+        on_close = autocommit or self._intrans
+        if mode != "wb" and not self._pending(writing=True):
+            self.store.refresh()
+        tree, own = self._tree(), split_root(path)[1]
+        if mode == "xb" and self.lexists(own):
+            raise os_error(errno.EEXIST, own)
+        if mode != "ab":
+            how = "create" if mode == "xb" else "overwrite"
+            return Upload(own, functools.partial(self.pipe_file, path, mode=how), on_close)
+        upload = Upload(own, lambda upload: self._append(path, base, upload), on_close)
+        with upload.discarded_on_failure():
+            if base := tree.file(own):
+                with tree.open(own) as file:
+                    shutil.copyfileobj(file, upload)
+        upload.start = upload.tell()
         return upload
 
+    def _append(self, name: str, base: Item | None, upload: Upload) -> None:
+        """The upload starts with `base`, the file as it was when it was opened."""
+
+        def append(changes: Changes) -> None:
+            path = self._own_path(changes, name)
+            named = changes.item(path)
+            old = changes.file(path) if is_link(named) else named
+            same = _checksum(old) == _checksum(base)
+            if not same and not upload.only_appended:
+                raise changed(path)
+            changes.rely_on(path, named)
+            upload.seek(0 if same else upload.start)
+            if old is None:
+                changes.write(path, upload)
+                return
+            changes.rely_on(old.path, old)
+            with changes.open_item(old) as file:
+                changes.write(path, upload if same else Joined(file, upload), old.mode)
+
+        self._change(append)
+
     def pipe_file(self, path: str, value: Any, mode: str = "overwrite", **_: Any) -> None:
-        path = self._strip_protocol(path)
-        if mode == "create":
-            self._check_absent(path)
-        self._put(path, value)
+        def write(changes: Changes) -> None:
+            changes.write(self._own_path(changes, path), value, exclusive=mode == "create")
+
+        self._change(write, blind=mode != "create", retry=False)
+
+    def pipe(self, path: Any, value: Any = None, **kwargs: Any) -> None:
+        pipe = functools.partial(super().pipe, path, value, **kwargs)
+        self._change(lambda _: pipe(), blind=kwargs.get("mode") != "create", retry=False)
 
     def put_file(
         self, lpath: str, rpath: str, callback: Any = DEFAULT_CALLBACK, mode: str = "overwrite", **_: Any
@@ -316,63 +288,103 @@ class FileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
             self.pipe_file(rpath, file, mode)
             callback.relative_update(size)
 
+    def put(self, *args: Any, **kwargs: Any) -> None:
+        put = functools.partial(super().put, *args, **kwargs)
+        self._change(lambda _: put(), retry=False)
+
+    def touch(self, path: str, truncate: bool = True, **_: Any) -> None:
+        """Without `truncate`, a file that exists keeps its bytes and gets the time of now."""
+
+        def touch(changes: Changes) -> None:
+            own = self._own_path(changes, path)
+            item = changes.file(own) or changes.item(own)
+            if item and (draft := changes.snapshot(changes, item.path, follow=False)):
+                changes.place(item.path, dataclasses.replace(draft, modified=datetime.now(UTC)))
+            else:
+                changes.rely_on(own, None)
+                changes.write(own, b"")
+
+        if truncate:
+            self.pipe_file(path, b"")
+        else:
+            self._change(touch)
+
+    # ---- Copying, moving and removing ----
+
     def cp_file(self, path1: str, path2: str, **_: Any) -> None:
         """A copy has the attributes, time and mode of the original."""
-        source, target = self._strip_protocol(path1), self._strip_protocol(path2)
-        self._check_committed(source)
-        if source not in self.store and self.isdir(source):
-            return
-        entry = self.store.stat(source)
-        with self._changing() as changes, self.store.open(source) as file:
-            changes.put(target, file, entry.attributes, modified=entry.modified, mode=entry.mode)
-        if (copies := getattr(self._call, "copies", None)) is not None:
-            copies.append((source, target))
+        if (pairs := getattr(self._call, "pairs", None)) is None:
+            self._transfer([path1], [path2], move=False)
+        elif self._is_item(path1):
+            pairs.append((path1, path2))
+        elif not self.isdir(path1):
+            raise os_error(errno.ENOENT, path1)
 
-    def pipe(self, *args: Any, **kwargs: Any) -> None:
-        with self._changing():
-            super().pipe(*args, **kwargs)
-
-    def put(self, *args: Any, **kwargs: Any) -> None:
-        with self._changing():
-            super().put(*args, **kwargs)
-
-    def copy(self, *args: Any, **kwargs: Any) -> None:
-        with self._changing():
-            super().copy(*args, **kwargs)
+    def copy(
+        self,
+        path1: Any,
+        path2: Any,
+        recursive: bool = False,
+        maxdepth: int | None = None,
+        on_error: str | None = None,
+        **_: Any,
+    ) -> None:
+        self._transfer(path1, path2, move=False, recursive=recursive, maxdepth=maxdepth, on_error=on_error)
 
     def mv(
         self, path1: Any, path2: Any, recursive: bool = False, maxdepth: int | None = None, **_: Any
     ) -> None:
-        """Removes just what it has copied, so a folder may move into itself."""
-        with self._changing() as changes:
-            for source in self._paths(path1):
-                self._check_committed(source)
-                if not recursive and source not in self.store and self.isdir(source):
-                    raise _error(errno.EISDIR, source)
-            copies = self._call.copies = list[tuple[str, str]]()
-            try:
-                self.copy(path1, path2, recursive=recursive, maxdepth=maxdepth, on_error="raise")
-            finally:
-                self._call.copies = None
-            changes.delete({source for source, _ in copies} - {target for _, target in copies})
+        self._transfer(path1, path2, move=True, recursive=recursive, maxdepth=maxdepth, on_error="raise")
+
+    def _pairs(self, path1: Any, path2: Any, **options: Any) -> list[tuple[str, str]]:
+        """The sources and targets that fsspec's rules for a copy give."""
+        pairs = self._call.pairs = list[tuple[str, str]]()
+        try:
+            super().copy(path1, path2, **options)
+        finally:
+            self._call.pairs = None
+        return pairs
+
+    def _transfer(self, path1: Any, path2: Any, move: bool, recursive: bool = False, **options: Any) -> None:
+        """All sources are taken before any target is written, so a folder may move into itself."""
+
+        def transfer(changes: Changes) -> None:
+            folders = [name for name in self._paths(path1) if move and self.isdir(name)]
+            if not recursive and (whole := [name for name in folders if not self._is_item(name)]):
+                raise os_error(errno.EISDIR, whole[0])
+            drafts: dict[str, Draft] = {}
+            sources = set()
+            for source, name in self._pairs(path1, path2, recursive=recursive or bool(folders), **options):
+                tree, path = (changes, self._own_path(changes, source)) if move else self._locate(source)
+                draft, target = changes.snapshot(tree, path, follow=not move), self._own_path(changes, name)
+                if draft is None:
+                    raise changed(path)
+                if move and target in drafts and drafts[target].path != draft.path:
+                    raise FileExistsError(
+                        f"both {drafts[target].path!r} and {path!r} would become {target!r}"
+                    )
+                if move and is_link(draft) and changes.resolve(path) == target:
+                    raise shutil.SameFileError(f"{path!r} is a link to {target!r}, which it would replace")
+                drafts[target] = draft
+                sources.add(draft.path)
+            if move:
+                changes.delete(sources - drafts.keys())
+            for target, draft in drafts.items():
+                changes.place(target, draft)
+
+        self._change(transfer)
 
     def rm_file(self, path: str) -> None:
-        with self._changing() as changes:
-            changes.delete(self._paths(path))
+        self._change(lambda changes: changes.delete([self._own_path(changes, path)]))
 
     def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
-        with self._changing() as changes:
-            names = self._paths(path)
-            doomed = {name for name in names if name in changes.written}
-            rest = [name for name in names if name not in doomed]
-            for folder in list(rest) if recursive and maxdepth is None else ():
-                fresh = {name for name in changes.written if not folder or name.startswith(folder + "/")}
-                doomed |= fresh
-                if fresh and not self.exists(folder):
-                    rest.remove(folder)
-            if rest:
-                found = self.expand_path(rest, recursive, maxdepth)
-                doomed.update(name for name in found if name in self.store or not self.isdir(name))
-                if not recursive and (folders := set(rest) & set(found) - doomed):
-                    raise _error(errno.EISDIR, min(folders))
-            changes.delete(doomed)
+        names = self._paths(path)
+
+        def remove(changes: Changes) -> None:
+            found = self.expand_path(names, recursive, maxdepth) if names else []
+            folders = {name for name in found if not self._is_item(name) and self.isdir(name)}
+            if not recursive and (named := folders.intersection(names)):
+                raise os_error(errno.EISDIR, min(named))
+            changes.delete([self._own_path(changes, name) for name in found if name not in folders])
+
+        self._change(remove)

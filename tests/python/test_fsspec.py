@@ -7,6 +7,7 @@ import os
 import pickle
 import posixpath
 import tempfile
+import warnings
 
 import fsspec
 import pandas
@@ -19,7 +20,6 @@ from support.proxy import error
 from support.samples import FILES, fill, noise, python, spending
 
 import floeberg
-from floeberg import _failure
 from floeberg.fsspec import FileSystem
 
 # A build's folder has no entry points. packages/test_pip.py finds the file system through that.
@@ -58,6 +58,10 @@ class TestAbstractSuite(
 @pytest.fixture
 def fs(store):
     return fsspec.filesystem("floeberg", store=store.url)
+
+
+def discarding(path):
+    return pytest.warns(RuntimeWarning, match=f"{path!r} was discarded")
 
 
 def test_it_lists_and_globs(fs):
@@ -144,9 +148,7 @@ def test_a_transaction_is_one_commit(fs):
         fs.pipe({"c": b"c", "cats/new": b"new", "gone/d": b"d"})
         fs.rm(["cats", "gone"], recursive=True)
         fs.mv("cats2/3.jpg", "3.jpg")
-        assert fs.exists("cats") and not fs.exists("a")
-        with pytest.raises(ValueError, match="before the commit"):
-            fs.cp("c", "d")
+        assert fs.exists("a") and not fs.exists("cats") and floeberg.open(fs.store.url).version == 1
         with pytest.raises(ValueError, match="already"):
             fs.start_transaction()
     assert floeberg.open(fs.store.url).version == 2
@@ -167,7 +169,7 @@ def test_a_failure_commits_nothing(fs):
         raise ZeroDivisionError
     with pytest.raises(FileExistsError), fs.transaction:
         fs.pipe({"a": b"a", "empty/b": b"b"})
-    with pytest.raises(ZeroDivisionError), fs.open("empty", "wb") as file:
+    with discarding("empty"), pytest.raises(ZeroDivisionError), fs.open("empty", "wb") as file:
         file.write(b"half")
         raise ZeroDivisionError
     with pytest.raises(IsADirectoryError):
@@ -206,10 +208,10 @@ def test_an_exception_discards_a_file_behind_any_wrapper(fs, opener, path):
     with OPENERS[opener](fs, path) as file:
         file.write("whole")
     assert fs.store.version == 2
-    with pytest.raises(KeyboardInterrupt), OPENERS[opener](fs, path) as file:
+    with discarding(path), pytest.raises(KeyboardInterrupt), OPENERS[opener](fs, path) as file:
         file.write("half")
         raise KeyboardInterrupt
-    with fs.transaction, contextlib.suppress(KeyError), OPENERS[opener](fs, path) as file:
+    with discarding(path), fs.transaction, contextlib.suppress(KeyError), OPENERS[opener](fs, path) as file:
         file.write("half")
         raise KeyError
     del file
@@ -234,27 +236,28 @@ def test_pandas_leaves_no_half_of_a_table(fs):
 
     frame = pandas.DataFrame({"cell": ["fine", Unprintable()]})
     for path in ("a.csv", "a.csv.gz"):
-        with pytest.raises(ZeroDivisionError):
+        with discarding(path), pytest.raises(ZeroDivisionError):
             frame.to_csv(f"floeberg://{path}", chunksize=1, storage_options={"store": fs.store.url})
     gc.collect()
     assert floeberg.open(fs.store.url).version == 1
 
 
-def test_files_that_are_closed_on_purpose_during_an_exception_are_kept(fs):
-    def report(*_):
+def test_only_an_exception_that_began_after_a_file_was_opened_discards_it(fs):
+    before, after = fs.open("before", "w"), fs.open("after", "w")
+    try:
+        raise KeyError
+    except KeyError:
+        try:
+            raise ValueError
+        except ValueError:
+            inner = fs.open("inner", "w")
+        inner.close()
         with fs.open("report", "w") as file:
             file.write("report")
-
-    log = fs.open("log", "w")
-    with pytest.raises(KeyError), contextlib.ExitStack() as stack:
-        stack.push(report)
-        try:
-            raise KeyError
-        except KeyError:
-            log.write("log")
-            log.close()
-            raise
-    assert fs.cat(["log", "report"]) == {"log": b"log", "report": b"report"}
+        with discarding("before"):
+            before.close()
+    after.close()
+    assert [fs.exists(path) for path in ("before", "inner", "report", "after")] == [False, True, True, True]
 
 
 def test_an_exception_that_leaves_an_async_with_discards_its_files(fs):
@@ -266,29 +269,20 @@ def test_an_exception_that_leaves_an_async_with_discards_its_files(fs):
                 raise failure
 
     asyncio.run(write("whole", None))
-    with pytest.raises(KeyError):
+    with discarding("half"), pytest.raises(KeyError):
         asyncio.run(write("half", KeyError))
     assert fs.cat("whole") == b"text"
     assert not fs.exists("half")
 
 
-@pytest.mark.parametrize("instruction", [b"", b"same"])
-def test_an_interpreter_that_hides_failing_blocks_commits_no_half_of_a_file(fs, monkeypatch, instruction):
-    monkeypatch.setattr(_failure, "_last_instructions", lambda frame: instruction)
-    monkeypatch.setattr(_failure, "_FAILING_EXITS", _failure._find_failing_exits())
-    for opener in OPENERS.values():
-        with pytest.raises(OSError, match="was discarded"), opener(fs, "a.gz") as file:
-            file.write("half")
-            raise KeyError
-    del file
-    gc.collect()
-    assert floeberg.open(fs.store.url).version == 1
-    try:
+@pytest.mark.parametrize("opener", OPENERS)
+def test_a_warning_that_is_made_an_error_does_not_hide_the_users_exception(fs, opener):
+    strict = warnings.catch_warnings(record=True, action="error")
+    with strict as shown, pytest.raises(KeyError) as caught, OPENERS[opener](fs, "a.gz") as file:
+        file.write("half")
         raise KeyError
-    except KeyError:
-        with fs.open("report", "w") as file:
-            file.write("report")
-    assert fs.cat("report") == b"report"
+    assert caught.value.__notes__ == [str(warning.message) for warning in shown] != []
+    assert floeberg.open(fs.store.url).version == 1
 
 
 @pytest.mark.parametrize("compression", [None, "gzip", "bz2", "xz", "zip"])
