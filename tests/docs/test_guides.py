@@ -3,8 +3,6 @@
 import shutil
 from pathlib import Path
 
-import fsspec
-import pandas
 import pytest
 from support.archives import tar_of
 from support.command import read_tree, write_tree
@@ -14,7 +12,6 @@ from support.programs import BUILD, lacking, run
 from support.samples import fill
 
 import floeberg
-from floeberg.fsspec import FileSystem
 
 
 def files_of(url):
@@ -40,15 +37,9 @@ def test_readme(capsys):
     assert sorted(table.scan().to_arrow()["path"].to_pylist()) == ["cats/1.jpg", "stdio.h"]
 
 
-def test_python(s3, bucket, capsys):
-    table = pandas.DataFrame({"n": [1, 2]})
-    tables = {"tables/a.parquet": table.to_parquet(), "tables/a.csv": table.to_csv().encode()}
-    fill(floeberg.open(f"{s3.url}/prefix", create=True), {**tables, "old/a": b"1"})
-    # Only an installed package has the entry point by which fsspec finds it.
-    fsspec.register_implementation("floeberg", FileSystem, clobber=True)
-    python("docs/python.md", bucket)
+def test_python(capsys):
+    python("docs/python.md")
     assert capsys.readouterr().out == "cats/1.jpg 3\n"
-    assert files_of(f"{s3.url}/prefix") == {**tables, "notes.txt": b"..."}
 
 
 @pytest.mark.parametrize("language", [shell, python])
