@@ -60,17 +60,27 @@ static void add_plain(floe_s3_settings *settings, floe_s3_origin origin, floe_vi
     if (value) add(settings, origin, floe_view_of(""), floe_view_of(""), key, floe_view_of(value));
 }
 
-/* The last such value, even if it is empty. */
+static floe_s3_origin defaults_of(floe_s3_origin origin) {
+    return origin == FLOE_S3_FROM_CREDENTIALS ? FLOE_S3_FROM_CREDENTIALS_DEFAULTS
+                                              : FLOE_S3_FROM_CONFIG_DEFAULTS;
+}
+
+/* The last such value, even if it is empty. An entry without a key starts a section, which replaces any
+ * earlier one of its name and has the values of the file's [DEFAULT] where it lacks its own. */
 static const char *find(const floe_s3_settings *settings, floe_s3_origin origin, const char *section,
                         const char *key) {
-    const char *found = NULL;
+    const char *found = NULL, *fallback = NULL;
+    bool has_section = false;
     const char *all = (const char *)settings->entries.data;
     for (const char *at = all; at && at < all + settings->entries.len;) {
         const char *its_key = strchr(at, 0) + 1, *value = strchr(its_key, 0) + 1;
-        if (*at == (char)origin && !strcmp(at + 1, section) && !strcasecmp(its_key, key)) found = value;
+        bool in_section = *at == (char)origin && !strcmp(at + 1, section), is_key = !strcasecmp(its_key, key);
+        if (in_section && !*its_key) has_section = true, found = NULL;
+        if (in_section && is_key) found = value;
+        if (*at == (char)defaults_of(origin) && is_key) fallback = value;
         at = strchr(value, 0) + 1;
     }
-    return found;
+    return found || !has_section ? found : fallback;
 }
 
 const char *floe_s3_lookup(const floe_s3_settings *settings, floe_s3_origin origin, const char *section,
@@ -123,14 +133,15 @@ const char *floe_s3_configured_endpoint(const floe_s3_settings *settings, const 
     return floe_s3_either(url, floe_s3_profile_value(settings, profile, "endpoint_url"));
 }
 
-/* ---- The files ---- */
+/* ---- The files, as botocore reads them with Python's configparser ---- */
 
 typedef struct {
     floe_s3_origin origin;
     bool wanted; /* whether the section is of a kind that matters here */
     floe_view section;
-    floe_view parent; /* the last key without a value: deeper lines belong to it */
-    size_t parent_indent;
+    floe_view key; /* the last one: lines that are indented more belong to it */
+    size_t indent;
+    bool is_parent; /* it had no value, so those lines have keys of their own */
 } position;
 
 static bool take_word(floe_view *text, const char *word) {
@@ -141,60 +152,83 @@ static bool take_word(floe_view *text, const char *word) {
 }
 
 static position enter_section(floe_s3_origin file, floe_view name) {
-    position at = {.origin = file, .wanted = true, .parent = floe_view_of("")};
-    if (file == FLOE_S3_FROM_CONFIG) {
+    position at = {.origin = file, .wanted = true};
+    if (floe_view_equal(name, floe_view_of("DEFAULT"))) {
+        at.origin = defaults_of(file);
+    } else if (file == FLOE_S3_FROM_CONFIG) {
         if (take_word(&name, "services"))
             at.origin = FLOE_S3_FROM_SERVICES;
         else
             at.wanted = take_word(&name, "profile") || floe_view_equal(name, floe_view_of("default"));
-        if (name.len >= 2 && name.data[0] == '"' && name.data[name.len - 1] == '"')
+        if (name.len >= 2 && strchr("\"'", name.data[0]) && name.data[name.len - 1] == name.data[0])
             name = floe_view_at(name.data + 1, name.len - 2);
     }
     at.section = name;
     return at;
 }
 
-/* A comment starts the line or follows white space. */
-static floe_view without_comment(floe_view line) {
-    for (size_t i = 0; i < line.len; i++)
-        if ((line.data[i] == '#' || line.data[i] == ';') && (!i || is_space(line.data[i - 1]))) line.len = i;
-    return floe_s3_trim(line);
+/* Splits at the first of the `marks`. */
+static bool split(floe_view line, const char *marks, floe_view *key, floe_view *value) {
+    size_t at = 0;
+    while (at < line.len && !strchr(marks, line.data[at])) at++;
+    if (!at || at == line.len) return false;
+    *key = floe_s3_trim(floe_view_at(line.data, at));
+    *value = floe_s3_trim(floe_view_from(line, at + 1));
+    return key->len <= SECTION_LIMIT;
 }
 
-static bool parse_line(floe_s3_settings *settings, floe_s3_origin file, floe_view raw, position *at) {
-    const floe_view none = floe_view_of("");
-    floe_view line = without_comment(raw);
-    if (!line.len) return true;
-    if (memchr(line.data, 0, line.len)) return false;
-    if (line.data[0] == '[') {
-        const uint8_t *close = memchr(line.data, ']', line.len);
-        if (!close || close - line.data > SECTION_LIMIT) return false;
-        *at = enter_section(file, floe_s3_trim(floe_view_at(line.data + 1, (size_t)(close - line.data) - 1)));
-        if (at->wanted) add(settings, at->origin, at->section, none, none, none); /* says that it exists */
+static bool continue_value(floe_s3_settings *settings, floe_view line, const position *at) {
+    floe_buf *entries = &settings->entries;
+    floe_view key, value;
+    if (!at->wanted || entries->failed) return true;
+    if (at->is_parent) {
+        if (!split(line, "=", &key, &value)) return false;
+        add(settings, at->origin, at->section, at->key, key, value);
         return true;
     }
-    size_t indent = (size_t)(line.data - raw.data);
-    const uint8_t *equals = memchr(line.data, '=', line.len);
-    if (!equals) return indent > 0; /* the rest of a value of several lines, which no setting here has */
-    floe_view key = floe_s3_trim(floe_view_at(line.data, (size_t)(equals - line.data)));
-    floe_view value = floe_s3_trim(floe_view_from(line, (size_t)(equals - line.data) + 1));
-    if (key.len > SECTION_LIMIT) return false;
-    if (indent <= at->parent_indent) at->parent = none;
-    if (at->wanted) add(settings, at->origin, at->section, at->parent, key, value);
-    if (!value.len && !at->parent.len) {
-        at->parent = key;
-        at->parent_indent = indent;
-    }
+    /* Only a command has use for several lines, and to it a line break is a space. */
+    entries->data[entries->len - 1] = ' ';
+    floe_buf_view_append(entries, line);
+    floe_buf_byte(entries, 0);
     return true;
+}
+
+/* Only a whole line is a comment: a value may hold # and ;. */
+static bool parse_line(floe_s3_settings *settings, floe_s3_origin file, floe_view raw, position *at) {
+    const floe_view none = floe_view_of("");
+    floe_view line = floe_s3_trim(raw), value;
+    if (!line.len || line.data[0] == '#' || line.data[0] == ';') return true;
+    if (memchr(line.data, 0, line.len)) return false;
+    size_t indent = (size_t)(line.data - raw.data);
+    if (at->key.len && indent > at->indent) return continue_value(settings, line, at);
+    const uint8_t *close = line.data[0] == '[' ? memrchr(line.data, ']', line.len) : NULL;
+    if (close) {
+        if (close - line.data > SECTION_LIMIT) return false;
+        *at = enter_section(file, floe_s3_trim(floe_view_at(line.data + 1, (size_t)(close - line.data) - 1)));
+        if (at->wanted) add(settings, at->origin, at->section, none, none, none);
+        return true;
+    }
+    if (!split(line, "=:", &at->key, &value)) return false;
+    at->indent = indent;
+    at->is_parent = !value.len;
+    if (at->wanted) add(settings, at->origin, at->section, none, at->key, value);
+    return true;
+}
+
+/* With its end: LF, CRLF or CR. */
+static size_t line_length(floe_view text) {
+    size_t length = 0;
+    while (length < text.len && text.data[length] != '\r' && text.data[length] != '\n') length++;
+    length += length < text.len && text.data[length] == '\r';
+    return length + (length < text.len && text.data[length] == '\n');
 }
 
 floe_status floe_s3_settings_parse(floe_s3_settings *settings, floe_s3_origin file, floe_view text,
                                    const char *path, floe_error *err) {
-    position at = {.parent = floe_view_of("")};
+    position at = {0};
     if (floe_view_starts(text, floe_view_of("\xef\xbb\xbf"))) text = floe_view_from(text, 3);
     for (size_t number = 1; text.len; number++) {
-        const uint8_t *end = memchr(text.data, '\n', text.len);
-        size_t length = end ? (size_t)(end - text.data) + 1 : text.len;
+        size_t length = line_length(text);
         /* The line may hold a secret, so the message does not show it. */
         if (!parse_line(settings, file, floe_view_at(text.data, length), &at))
             return floe_fail(err, FLOE_INVALID, "line %zu of %s is neither [section] nor key = value", number,

@@ -9,9 +9,11 @@
 typedef enum {
     FLOE_S3_FROM_OPTIONS = 'o',
     FLOE_S3_FROM_ENVIRONMENT = 'e',
-    FLOE_S3_FROM_CREDENTIALS = 'c', /* a profile of ~/.aws/credentials */
-    FLOE_S3_FROM_CONFIG = 'p',      /* a profile of ~/.aws/config */
-    FLOE_S3_FROM_SERVICES = 's'     /* a services section of ~/.aws/config */
+    FLOE_S3_FROM_CREDENTIALS = 'c',          /* a profile of ~/.aws/credentials */
+    FLOE_S3_FROM_CONFIG = 'p',               /* a profile of ~/.aws/config */
+    FLOE_S3_FROM_SERVICES = 's',             /* a services section of ~/.aws/config */
+    FLOE_S3_FROM_CREDENTIALS_DEFAULTS = 'C', /* the section [DEFAULT] of either file */
+    FLOE_S3_FROM_CONFIG_DEFAULTS = 'P'
 } floe_s3_origin;
 
 /* A snapshot, so that later changes of the environment neither count nor race. Starts as {0}. */
