@@ -67,8 +67,13 @@ FLOE_API floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *la
 
 /* ---- Lists ---- */
 
-/* Paths end in NUL, and are taken byte for byte. */
-enum { FLOE_PATH_LIST_NUL = 1 };
+enum {
+    /* Paths end in NUL, and are taken byte for byte. */
+    FLOE_PATH_LIST_NUL = 1,
+    /* A line that is more likely a mistake than a path, as one in quotes, is refused and not only warned of.
+     * For callers that would not notice a path that names nothing. */
+    FLOE_PATH_LIST_STRICT = 2
+};
 
 /* Visits the paths of a text with one a line, in order. They are not checked, but for their length. */
 FLOE_API floe_status floe_path_list_read(int descriptor, unsigned flags, const floe_text_options *options,

@@ -31,6 +31,9 @@ static floe_status add_path(void *paths, const char *path, floe_error *err) {
 
 floe_status cli_read_lists(const cli_call *call, cli_flag_id flag, cli_words *paths, floe_error *err) {
     unsigned flags = cli_has(call, FLAG_NULL) ? FLOE_PATH_LIST_NUL : 0;
+    /* A path that is misread there would name nothing, and leave a file in that was meant to be out. */
+    if (flag != FLAG_FROM || (!strcmp(call->command->name, "purge") && cli_has(call, FLAG_IGNORE_MISSING)))
+        flags |= FLOE_PATH_LIST_STRICT;
     for (size_t i = 0; i < call->values[flag].count; i++) {
         floe_text_options options;
         int fd;

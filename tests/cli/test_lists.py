@@ -4,7 +4,7 @@ import codecs
 import gzip
 
 import pytest
-from support.command import json_lines
+from support.command import json_lines, write_tree
 
 WANTED = ["a b", "d/é€", "\U0001f9ca"]
 LINES = "".join(path + "\n" for path in WANTED)
@@ -77,6 +77,28 @@ def test_a_line_from_a_spreadsheet_is_a_path_but_gets_a_warning(choose, line, si
     result = choose(f"\n{line}\nother\n".encode(), "--ignore-missing")
     assert chosen(result) == ["other"]
     assert f"line 2 of standard input {sign}" in result.stderr.decode()
+
+
+@pytest.mark.parametrize("line", ["d/a ", '"d/a"', "d\\a", "d/a;", "d/a\tcat", "path,k\nd/a,1"])
+def test_such_a_line_is_refused_where_it_would_leave_a_file_in(local, tmp_path, line):
+    source = write_tree(tmp_path / "in", {"d/a": b"", "b": b""})
+    local("add", source)
+    for words in [
+        ("add", source, "--exclude-from"),
+        ("verify", "--absent"),
+        ("purge", "b", "--yes", "--ignore-missing", "--from"),
+    ]:
+        said = local.fails(*words, "-", input=line.encode())
+        assert "line 1 of standard input" in said and "give -0" in said
+    assert local.version() == 1
+
+
+def test_such_a_path_can_be_given_with_nul(local, tmp_path):
+    source = write_tree(tmp_path / "in", {"d\\a": b"", "b": b"", "c": b""})
+    local("add", source, "--exclude-from", "-", "-0", input=b"d\\a\0c\0")
+    assert local.paths() == ["b"]
+    local("add", source, "--exclude-from", "-", input=b"Path\nc\n")
+    assert local.paths() == ["b", "d\\a"]
 
 
 def test_spaces_are_kept_with_a_warning(choose):

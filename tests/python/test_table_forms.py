@@ -33,20 +33,8 @@ def zstd(data):
 @pytest.mark.parametrize(
     "name",
     [
-        "file_name",
-        "filename",
-        "file",
-        "filepath",
-        "file_path",
-        "FileName",
-        "image",
-        "img_path",
-        "image_name",
-        "audio_filepath",
-        "fname",
-        "slice_file_name",
-        "id",
-        "ImageId",
+        *("file_name", "filename", "file", "filepath", "file_path", "FileName", "fname", "slice_file_name"),
+        *("image", "img_path", "image_name", "audio_filepath", "id", "ImageId"),
     ],
 )
 def test_a_usual_name_is_found(read, name):
