@@ -121,10 +121,9 @@ static floe_status check_unchanged(rebase *r, const floe_reliance *note, floe_er
     return same ? FLOE_OK : changed(r, err);
 }
 
-static floe_status check_content(const rebase *r, const floe_entry *was, floe_error *err) {
-    const floe_entry *now = r->now;
-    bool same = now && now->size == was->size && now->checksum == was->checksum && now->mode == was->mode;
-    return same ? FLOE_OK : changed(r, err);
+static bool have_same_content(const floe_entry *file, const floe_entry *other) {
+    return other && other->size == file->size && other->checksum == file->checksum &&
+           other->mode == file->mode;
 }
 
 /* ---- Labels ---- */
@@ -218,7 +217,7 @@ static floe_status take_note(rebase *r, const floe_reliance *note, story *so_far
     case FLOE_RELY_ABSENT:
     case FLOE_RELY_CHECKSUM: return floe_reliance_check(note, r->path, r->now, err);
     case FLOE_RELY_UNCHANGED: return check_unchanged(r, note, err);
-    case FLOE_RELY_CONTENT: return check_content(r, &note->file, err);
+    case FLOE_RELY_CONTENT: return have_same_content(&note->file, r->now) ? FLOE_OK : changed(r, err);
     case FLOE_RELY_REMOVED:
         so_far->own_labels = true;
         return r->now ? check_unchanged(r, note, err) : FLOE_OK;
@@ -237,6 +236,21 @@ static floe_status take_note(rebase *r, const floe_reliance *note, story *so_far
                                                     : FLOE_OK;
 }
 
+static floe_status fit_change(rebase *r, const floe_entry *own, story *told, floe_error *err) {
+    floe_carried *carried = r->txn->carried;
+    floe_reliance *origin = &told->origin;
+    bool copy = told->annotated && !told->own_content && floe_entries_alike(own, &origin->file);
+    /* An import that wrote the file only for its labels would otherwise have skipped it. */
+    if (!copy && origin->changes.len && !told->own_content && have_same_content(own, file_of(origin)) &&
+        !have_same_content(own, r->now))
+        return changed(r, err);
+    /* A dry run cannot read its own rows back, and a merge would not change what it reports. */
+    if (floe_txn_is_dry_run(r->txn)) return FLOE_OK;
+    if (carried && !told->has_origin && (floe_entry_has_labels(own) || floe_entry_has_labels(r->now)))
+        FLOE_TRY(carried->find_origin(carried, own, origin, err));
+    return origin->kind == FLOE_RELY_OWN_LABELS ? FLOE_OK : fit_file(r, own, origin, copy, err);
+}
+
 static floe_status fit_path(rebase *r, const char *path, floe_view notes, floe_error *err) {
     floe_txn *txn = r->txn;
     story told = {0};
@@ -252,20 +266,14 @@ static floe_status fit_path(rebase *r, const char *path, floe_view notes, floe_e
         FLOE_TRY(floe_reliance_decode(encoded, path, &note, err));
         FLOE_TRY(take_note(r, &note, &told, err));
     }
-    /* A dry run cannot read its own rows back, and a merge would not change what it reports. */
-    if (told.own_labels || !r->raced || floe_txn_is_dry_run(txn)) return FLOE_OK;
-    /* Both cursors only go forward, and every changed path comes by here. */
+    /* The cursor is on the first change that has not had its turn. */
     const floe_noted *change = r->own.at;
-    if (!change || strcmp((const char *)change->path.data, path) || !change->file ||
+    if (told.own_labels || !change || strcmp((const char *)change->path.data, path) || !change->file ||
         floe_packer_is_taken_back(&txn->packer, change))
         return FLOE_OK;
     floe_entry own = *change->file;
     own.path = path;
-    if (txn->carried && !told.has_origin && (floe_entry_has_labels(&own) || floe_entry_has_labels(r->now)))
-        FLOE_TRY(txn->carried->find_origin(txn->carried, &own, &told.origin, err));
-    if (told.origin.kind == FLOE_RELY_OWN_LABELS) return FLOE_OK;
-    bool copy = told.annotated && !told.own_content && floe_entries_alike(&own, &told.origin.file);
-    return fit_file(r, &own, &told.origin, copy, err);
+    return fit_change(r, &own, &told, err);
 }
 
 /* ---- All paths ---- */
