@@ -23,7 +23,8 @@ FLOE_API floe_status floe_store_survey(floe_store *store, const char *const *sou
 
 /* Ends a transaction that has only put and added files: makes them durable, and commits nothing. The caller
  * gives `*fragment` to floe_free. It has about 200 bytes for each pack, and holds no credentials.
- * FLOE_EXISTS if one of its paths is both a file and a folder. */
+ * FLOE_EXISTS if one of its paths is both a file and a folder. FLOE_CONFLICT where floe_txn_commit would say
+ * so. FLOE_INVALID if it has conditions, which no fragment carries. */
 FLOE_API floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, floe_error *err);
 
 /* A path that two fragments hold is FLOE_EXISTS. Without this flag, the later fragment wins. */
@@ -37,14 +38,15 @@ typedef struct {
 #define FLOE_COMMIT_OPTIONS_INIT FLOE_SIZED(floe_commit_options)
 
 /* Publishes the files of all the fragments as floe_txn_commit would, and reads no content. They replace the
- * files that the store has at their paths. A fragment that is given twice counts once, at its later place.
- * It is fastest if the fragments' ranges of paths overlap neither each other nor the store's files.
+ * files that the store has at their paths, and keep their attributes as a put does. A fragment that is given
+ * twice counts once, at its later place. It is fastest if the fragments' ranges of paths overlap neither each
+ * other nor the store's files.
  *
  * One bad fragment refuses the call: FLOE_CORRUPT for damaged bytes, FLOE_INVALID for one of another store,
- * and FLOE_CONFLICT for one that was committed before, or that gc or purge has voided. No failure harms the
- * other fragments. A fragment is committed once for all branches, even if all its files lost to later ones,
- * and whatever has become of them since. One without files changes nothing, and may be given again. `out` may
- * be NULL. */
+ * and FLOE_CONFLICT for one that was committed before, that gc or purge has voided, or that gives an
+ * attribute another value than a writer has given it since. No failure harms the other fragments. A fragment
+ * is committed once for all branches, even if all its files lost to later ones, and whatever has become of
+ * them since. One without files changes nothing, and may be given again. `out` may be NULL. */
 FLOE_API floe_status floe_store_commit(floe_store *store, const floe_view *fragments, size_t count,
                                        const floe_commit_options *options, floe_commit_result *out,
                                        floe_error *err);
