@@ -10,6 +10,7 @@
 #include <floeberg/view.h>
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -66,6 +67,22 @@ static floe_status by_listing(reading *r) {
     while (!s && !(s = floe_listing_next(listing, &entry, &test_error)) && entry) tell_entry(r, entry);
     floe_listing_close(listing);
     return s;
+}
+
+static floe_status tell_commit(void *context, const floe_log_entry *entry, floe_error *err) {
+    (void)err;
+    floe_buf_printf(context, "%" PRIu64 " %" PRId64 " %" PRId64 " %s %" PRIu64 " %" PRIu64 "\n",
+                    entry->version, entry->snapshot_id, entry->time_us, entry->operation, entry->added,
+                    entry->removed);
+    return FLOE_OK;
+}
+
+static floe_status by_summary(reading *r) {
+    floe_info info = FLOE_INFO_INIT;
+    FLOE_TRY(floe_store_info(r->store, &info, &test_error));
+    floe_free(info.metadata_location);
+    floe_buf_printf(&r->told, "%" PRIu64 " %" PRIu64 "\n", info.files, info.bytes);
+    return floe_store_log(r->store, tell_commit, &r->told, &test_error);
 }
 
 static floe_range any_range(reading *r, const floe_blob *blob, void *data) {
@@ -152,9 +169,9 @@ static floe_status by_tar(reading *r) {
 static const struct {
     const char *name;
     floe_status (*read)(reading *);
-} routes[] = {{"name", by_name},     {"batch", by_batch}, {"listing", by_listing},
-              {"cursor", by_cursor}, {"range", by_range}, {"ranges", by_ranges},
-              {"copy", by_copy},     {"scan", by_scan},   {"tar", by_tar}};
+} routes[] = {{"name", by_name},   {"batch", by_batch},    {"listing", by_listing}, {"cursor", by_cursor},
+              {"range", by_range}, {"ranges", by_ranges},  {"copy", by_copy},       {"scan", by_scan},
+              {"tar", by_tar},     {"summary", by_summary}};
 enum { ROUTES = FLOE_COUNT(routes) };
 
 /* Three versions, with replaced and deleted files, so that there are vectors and several runs of the index.
@@ -181,6 +198,7 @@ static void fill(floe_store *store) {
 }
 
 static struct {
+    const char *pattern;
     char paths[MOST_OBJECTS][256];
     size_t count;
 } objects;
@@ -188,14 +206,15 @@ static struct {
 static int note_object(const char *path, const struct stat *st, int kind, struct FTW *walk) {
     (void)walk;
     require(objects.count < MOST_OBJECTS);
-    if (kind == FTW_F && st->st_size)
+    if (kind == FTW_F && st->st_size && !fnmatch(objects.pattern, path, 0))
         snprintf(objects.paths[objects.count++], sizeof *objects.paths, "%s", path);
     return 0;
 }
 
 static int by_text(const void *a, const void *b) { return strcmp(a, b); }
 
-static const char *any_object(const char *folder, uint64_t *random) {
+static const char *any_object(const char *folder, const char *pattern, uint64_t *random) {
+    objects.pattern = pattern;
     objects.count = 0;
     require(!nftw(folder, note_object, 8, FTW_PHYS) && objects.count);
     qsort(objects.paths, objects.count, sizeof *objects.paths, by_text);
@@ -234,13 +253,19 @@ static const char *read_every_way(rig *r, floe_store *store, uint64_t seed, bool
     return wrong;
 }
 
-static void try_one_bit(rig *r, const char *folder, bool may_fail, uint64_t seed) {
+static void try_one_bit(rig *r, const char *tier, uint64_t seed) {
+    /* Each kind gets its share, however few objects it has. */
+    static const char *const kinds[] = {"*",      "*.parquet",          "*/data/*.puffin", "*/_index/*",
+                                        "*.avro", "*/v4.metadata.json", "*/metadata/v*"};
     uint64_t random = seed;
     floe_store *store = NULL;
     /* Now and then the bit flips under a store that has read it before. */
     if (!test_below(&random, 8))
         require(!read_every_way(r, store = open_store(r->backend, r->setup), 0, false));
-    const char *path = any_object(folder, &random);
+    const char *path = tier ? any_object(tier, "*", &random)
+                            : any_object(floe_backend_location(r->backend),
+                                         kinds[test_below(&random, FLOE_COUNT(kinds))], &random);
+    bool may_fail = !tier && !strstr(path, "/_index/"); /* those are only copies, or derived */
     int fd = chmod(path, 0600) ? -1 : open(path, O_RDWR);
     require(fd >= 0);
     /* Checksums and what marks them lie at the ends of objects. */
@@ -259,13 +284,23 @@ static void try_one_bit(rig *r, const char *folder, bool may_fail, uint64_t seed
     close(fd);
 }
 
+static uint64_t seeded(void *state) { return test_random(state); }
+static int64_t fixed_time(void *state) {
+    (void)state;
+    return INT64_C(1700000000000000);
+}
+
 static void flip_bits(bool through_tier) {
     const char *asked = getenv("FLOEBERG_TEST_TRIALS");
     uint64_t trials = asked ? strtoull(asked, NULL, 10) : USUAL_TRIALS;
     place disk = place_new(PLACE_LOCAL);
     faulty *wrapper = faulty_new(disk.backend); /* takes the paths that a store on S3 does */
     char *tier = through_tier ? test_folder_new() : NULL;
-    floe_tuning tuning = {.pack = tiny_tuning.pack, .index = tiny_tuning.index, .no_threads = true};
+    uint64_t ids = 1;
+    floe_tuning tuning = {.world = {&ids, fixed_time, .random = seeded},
+                          .pack = tiny_tuning.pack,
+                          .index = tiny_tuning.index,
+                          .no_threads = true};
     floe_buf warnings = {0};
     rig r = {tier ? wrapper->backend : disk.backend,
              .setup = {&tuning, .cache_dir = tier, .warnings = &warnings}};
@@ -274,14 +309,14 @@ static void flip_bits(bool through_tier) {
     for (uint64_t seed = 0; seed < RANGE_SEEDS; seed++) require(!read_every_way(&r, store, seed, false));
     floe_store_close(store);
     for (uint64_t seed = 1; seed <= trials; seed++) {
-        bool in_tier = tier && seed % 2;
-        try_one_bit(&r, in_tier ? tier : floe_backend_location(disk.backend), !in_tier, seed);
+        r.setup.cache_dir = seed % 4 < 2 ? tier : NULL; /* its intact copies hide most damage */
+        try_one_bit(&r, seed % 4 ? NULL : tier, seed);
         faulty_reset(wrapper, 0, FAIL_ONCE);
         floe_buf_clear(&warnings);
     }
     for (size_t i = 0; i < ROUTES; i++) {
-        /* A listing needs only the index, and a damaged one is rebuilt. */
-        if (!r.failures[i] && routes[i].read != by_listing)
+        /* These need only the index, and a damaged one is rebuilt. */
+        if (!r.failures[i] && routes[i].read != by_listing && routes[i].read != by_summary)
             test_fail("no flip has reached '%s'", routes[i].name);
         for (size_t seed = 0; seed < RANGE_SEEDS; seed++) floe_buf_release(&r.intact[seed][i]);
     }
