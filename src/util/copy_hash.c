@@ -1,6 +1,6 @@
 /* Copies bytes and hashes them in one pass.
  *
- * A copy from a mapped pack mostly waits for memory, and hashing fits into those waits. xxHash has no such
+ * A copy out of a large buffer mostly waits for memory, and hashing fits into those waits. xxHash has no such
  * call, so this is XXH3's rule for long inputs, from its specification, for AVX2. */
 #include "util/hash.h"
 
