@@ -2,6 +2,20 @@
 include(CheckSymbolExists)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+
+# Finds the packages of a part that can be turned off, as pkg_check_modules does, or stops and says what to do.
+macro(require_part option command debian_packages prefix)
+  pkg_check_modules(${prefix} QUIET IMPORTED_TARGET ${ARGN})
+  if(NOT ${prefix}_FOUND)
+    string(REPLACE ";" " and " wanted "${ARGN}")
+    message(FATAL_ERROR "`floeberg ${command}` needs ${wanted}, with headers. On Debian and Ubuntu:\n"
+      "  apt-get install ${debian_packages}\n"
+      "To build without it:\n"
+      "  make CMAKE_FLAGS=-D${option}=OFF\n"
+      "  pip install . -C cmake.define.${option}=OFF")
+  endif()
+endmacro()
+
 # Before xxHash 0.8, XXH3 gave other values. The rest are the first versions with every call that is used.
 set(required_packages expat jansson libcrypto>=3.0 libcurl>=7.80 liblz4 libxxhash>=0.8 libzstd>=1.4 zlib>=1.2.9)
 pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET ${required_packages})

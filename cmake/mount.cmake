@@ -1,14 +1,10 @@
-# Gives the command its file system, if libfuse's headers are here. The library itself is loaded by `mount`.
-option(FLOEBERG_MOUNT "Build the mount command if libfuse 3 is found" ON)
+# Gives the command its file system. Only libfuse's headers are needed here: the library is loaded by `mount`.
+option(FLOEBERG_MOUNT "Build the mount command (needs libfuse 3)" ON)
 if(FLOEBERG_MOUNT)
-  pkg_check_modules(FUSE QUIET fuse3>=3.10)
-endif()
-if(FLOEBERG_MOUNT AND FUSE_FOUND)
+  require_part(FLOEBERG_MOUNT mount "libfuse3-dev fuse3" FUSE fuse3>=3.10)
   file(GLOB mount_sources CONFIGURE_DEPENDS src/cli/mount/*.c)
   target_sources(floeberg PRIVATE ${mount_sources})
   target_include_directories(floeberg SYSTEM PRIVATE ${FUSE_INCLUDE_DIRS})
   target_link_libraries(floeberg PRIVATE ${CMAKE_DL_LIBS})
   set_property(SOURCE src/cli/mount.c APPEND PROPERTY COMPILE_DEFINITIONS FLOE_HAVE_FUSE)
-elseif(FLOEBERG_MOUNT)
-  message(NOTICE "libfuse 3.10 or later (libfuse3-dev) was not found, so `floeberg mount` will not work")
 endif()

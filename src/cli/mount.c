@@ -58,8 +58,9 @@ static floe_status announce(void *context, floe_error *err) {
 #ifndef FLOE_HAVE_FUSE
 floe_status cli_serve(floe_store *store, const cli_serve_options *options, floe_error *err) {
     (void)store, (void)options;
-    return floe_error_set(err, FLOE_UNSUPPORTED,
-                          "this floeberg was built without libfuse 3, which mount needs");
+    return floe_error_set(
+        err, FLOE_UNSUPPORTED,
+        "this floeberg was built without libfuse 3 (FLOEBERG_MOUNT is off), so it cannot mount");
 }
 #endif
 
