@@ -1,5 +1,5 @@
 /* Unpackers, which let floe_txn_add read archives. libfloeberg has none of its own: libfloeberg-archive has
- * one for tar and zip, on libarchive. */
+ * one for tar, zip and 7z, on libarchive. */
 #ifndef FLOEBERG_UNPACK_H
 #define FLOEBERG_UNPACK_H
 
@@ -11,8 +11,8 @@ extern "C" {
 
 typedef struct floe_unpacker floe_unpacker;
 
-/* From libfloeberg-archive. Reads zip, and tar that is plain or compressed with gzip, zstd, xz or bzip2.
- * NULL if it was built without libarchive. */
+/* From libfloeberg-archive. Reads zip, 7z, and tar that is plain or compressed with gzip, zstd, xz or bzip2.
+ * NULL if it was built with FLOEBERG_ARCHIVES off. */
 FLOE_API const floe_unpacker *floe_archive_unpacker(void);
 
 /* ---- An unpacker of your own ---- */
@@ -26,6 +26,11 @@ typedef struct {
     void *self;
 } floe_archive_input;
 
+enum {
+    FLOE_MEMBER_UTF8 = 1,       /* the archive says that its name is UTF-8: if it is, it is not decoded */
+    FLOE_MEMBER_BACKSLASHES = 2 /* once its name is decoded, each backslash in it stands for a slash */
+};
+
 /* Its strings last until the next member is asked for. */
 typedef struct {
     const char *name;    /* as the archive spells it. NULL after the last member */
@@ -33,7 +38,8 @@ typedef struct {
     uint64_t size;       /* or FLOE_UNKNOWN_LENGTH */
     int64_t modified_us;
     uint32_t mode; /* POSIX type and permission bits. A symbolic link's content is its target */
-    uint32_t reserved[3];
+    uint32_t flags;
+    uint32_t reserved[2];
 } floe_member;
 
 /* Many readers are at work at once, each on one thread at a time. The importer checks names and sizes, and

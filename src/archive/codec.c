@@ -9,11 +9,10 @@
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
-#include <zstd_errors.h>
 
 enum { GZIP_MAGIC = 0x1f, GZIP_ONLY = 16 };
-/* Zstandard's own limit, and twice what `xz -9` takes. The decoder needs a little beside its dictionary. */
-enum { DICTIONARY_MAX = 128 << 20, XZ_MEMORY_MAX = DICTIONARY_MAX + (1 << 20) };
+/* The decoder needs a little beside its dictionary. */
+enum { XZ_MEMORY_MAX = FLOE_DICTIONARY_MAX + (1 << 20) };
 
 typedef struct {
     const char *name, *magic;
@@ -40,13 +39,6 @@ static floe_status damaged(const floe_codec *c, size_t unread, const char *cause
     return floe_error_set(err, FLOE_CORRUPT, "the archive is damaged before byte %" PRIu64 ": %s",
                           c->packed->start + c->packed->used - unread,
                           cause ? cause : "it cannot be decoded");
-}
-
-static floe_status too_greedy(const floe_codec *c, floe_error *err) {
-    return floe_error_set(
-        err, FLOE_UNSUPPORTED,
-        "its compression needs more memory than the limit of %d bytes: decompress it with %s first",
-        DICTIONARY_MAX, c->kind->name);
 }
 
 static floe_status start_gzip(floe_codec *c, floe_error *err) {
@@ -98,7 +90,7 @@ static floe_status read_xz(floe_codec *c, uint8_t *data, size_t length, size_t *
         lzma_ret result = lzma_code(z, z->avail_in ? LZMA_RUN : LZMA_FINISH);
         *got = length - z->avail_out;
         c->ended = result == LZMA_STREAM_END;
-        if (result == LZMA_MEMLIMIT_ERROR) return too_greedy(c, err);
+        if (result == LZMA_MEMLIMIT_ERROR) return floe_archive_too_greedy(c->kind->name, err);
         if (result == LZMA_MEM_ERROR) return floe_archive_no_memory(err);
         if (result == LZMA_BUF_ERROR) return floe_archive_cut(c->packed, err);
         if (result == LZMA_OPTIONS_ERROR)
@@ -106,13 +98,6 @@ static floe_status read_xz(floe_codec *c, uint8_t *data, size_t length, size_t *
         if (result != LZMA_OK && !c->ended) return damaged(c, z->avail_in, NULL, err);
     }
     return FLOE_OK;
-}
-
-static floe_status explain_other(const floe_codec *c, floe_error *err) {
-    const char *cause = archive_error_string(c->other);
-    if (cause && strstr(cause, ZSTD_getErrorString(ZSTD_error_frameParameter_windowTooLarge)))
-        return too_greedy(c, err);
-    return floe_window_explain(c->packed, c->other, err);
 }
 
 static floe_status start_other(floe_codec *c, floe_error *err) {
@@ -123,7 +108,7 @@ static floe_status start_other(floe_codec *c, floe_error *err) {
     if (c->kind->enable(c->other))
         return floe_error_set(err, FLOE_UNSUPPORTED, "this libarchive was built without %s", c->kind->name);
     if (floe_window_feed(c->packed, c->other, false) || archive_read_next_header(c->other, &entry))
-        return explain_other(c, err);
+        return floe_window_explain(c->packed, c->other, err);
     return FLOE_OK;
 }
 
@@ -134,7 +119,7 @@ static floe_status read_other(floe_codec *c, uint8_t *data, size_t length, size_
             la_int64_t offset;
             int result = archive_read_data_block(c->other, &block, &c->pending.len, &offset);
             if ((c->ended = result == ARCHIVE_EOF)) break;
-            if (result) return explain_other(c, err);
+            if (result) return floe_window_explain(c->packed, c->other, err);
             c->pending.data = block;
         }
         size_t part = length - *got < c->pending.len ? length - *got : c->pending.len;

@@ -35,6 +35,14 @@ static floe_status start(floe_archive_reader *r, floe_error *err) {
                                                           : FLOE_OK;
 }
 
+/* The names of a pax header are UTF-8, unless their writer could not decode them. Others may be anything. */
+static floe_status amend(floe_archive_reader *r, struct archive_entry *entry, floe_member *m,
+                         floe_error *err) {
+    (void)entry, (void)err;
+    if (archive_format(r->archive) == ARCHIVE_FORMAT_TAR_PAX_INTERCHANGE) m->flags = FLOE_MEMBER_UTF8;
+    return FLOE_OK;
+}
+
 /* Reads to the very end, where a compressed stream has its checksum. A header that was overwritten with zeros
  * looks like the end marker, so what follows that must hold no member. */
 static floe_status check_end(floe_archive_reader *r, floe_error *err) {
@@ -62,4 +70,4 @@ static floe_status check_end(floe_archive_reader *r, floe_error *err) {
 }
 
 /* In a UTF-8 locale libarchive would compose the accents of pax names. In this one it keeps their bytes. */
-const floe_archive_format floe_tar_format = {.locales = {"C"}, .start = start, .check_end = check_end};
+const floe_archive_format floe_tar_format = {.locales = {"C"}, .start = start, .amend = amend, .check_end = check_end};

@@ -10,7 +10,7 @@
 static bool claims_name(const char *name) {
     static const char *const endings[] = {".tar",  ".tar.gz", ".tgz", ".tar.zst", ".tar.zstd",
                                           ".tzst", ".tar.xz", ".txz", ".tar.bz2", ".tbz2",
-                                          ".tbz",  ".zip",    ".whl"};
+                                          ".tbz",  ".zip",    ".whl", ".7z"};
     const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
     size_t length = strlen(base);
     if (!strncmp(base, "._", 2)) return false; /* macOS keeps a file's attributes under such a name */
@@ -25,6 +25,7 @@ static void close_reader(void *reader) {
     if (!r) return;
     archive_read_free(r->archive);
     floe_codec_close(r->codec);
+    floe_spool_close(r->spool);
     floe_window_release(&r->packed);
     floe_window_release(&r->unpacked);
     if (r->locale) freelocale(r->locale);
@@ -54,6 +55,8 @@ static floe_status recognise(const floe_archive_input *input, floe_archive_reade
         r->format = &floe_tar_format;
     else if (!r->codec && floe_zip_starts(start))
         r->format = &floe_zip_format;
+    else if (!r->codec && floe_7z_starts(start))
+        r->format = &floe_7z_format;
     if (r->format || !r->window->failure.status) return FLOE_OK;
     if (err) *err = r->window->failure;
     return r->window->failure.status;
@@ -72,13 +75,20 @@ static floe_status start_archive(floe_archive_reader *r, floe_error *err) {
     return (r->archive = archive_read_new()) ? r->format->start(r, err) : floe_archive_no_memory(err);
 }
 
+static floe_status refuse_unknown(floe_archive_reader *r, floe_error *err) {
+    if (!floe_window_peek(r->window).len) return floe_error_set(err, FLOE_CORRUPT, "it is empty");
+    floe_status s = r->packed.input.length == FLOE_UNKNOWN_LENGTH ? FLOE_OK : floe_zip_check_whole(r, err);
+    return s ? s
+             : floe_error_set(err, FLOE_CORRUPT, "it is neither tar nor zip nor 7z, or its start is cut or damaged");
+}
+
 static floe_status start_format(floe_archive_reader *r, floe_error *err) {
-    floe_view start = floe_window_peek(r->window);
-    if (!r->format && floe_tar_is_empty(start)) r->format = &floe_tar_format;
-    if (!r->format)
-        return floe_error_set(err, FLOE_CORRUPT, "%s",
-                              start.len ? "it is neither tar nor zip, or its start is cut or damaged"
-                                        : "it is empty");
+    if (!r->format && floe_tar_is_empty(floe_window_peek(r->window))) r->format = &floe_tar_format;
+    if (!r->format) return refuse_unknown(r, err);
+    if (r->format->seeks && r->packed.input.length == FLOE_UNKNOWN_LENGTH) {
+        floe_status s = floe_spool_open(&r->packed, &r->spool, err);
+        if (s) return s;
+    }
     for (size_t i = 0; !r->locale && i < sizeof r->format->locales / sizeof(char *) && r->format->locales[i];
          i++)
         r->locale = newlocale(LC_CTYPE_MASK, r->format->locales[i], (locale_t)0);
@@ -121,6 +131,7 @@ static floe_status describe(floe_archive_reader *r, struct archive_entry *entry,
     }
     r->size = m->size;
     r->position = r->pending_at = 0;
+    r->begun = false;
     r->members++;
     r->encrypted = archive_entry_is_encrypted(entry);
     return s;
@@ -155,6 +166,9 @@ static floe_status next_member(void *reader, floe_member *out, floe_error *err) 
 static floe_status next_block(floe_archive_reader *r, floe_error *err) {
     const void *block = NULL;
     la_int64_t offset = 0;
+    floe_status s = r->begun || !r->format->check_content ? FLOE_OK : r->format->check_content(r, err);
+    if (s) return s;
+    r->begun = true;
     int result = archive_read_data_block(r->archive, &block, &r->pending.len, &offset);
     if (result != ARCHIVE_OK && result != ARCHIVE_EOF) return floe_window_explain(r->window, r->archive, err);
     r->pending.data = block;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zstd_errors.h>
 
 enum { BLOCK_BYTES = 256 << 10, HISTORY_BYTES = 68 << 10 };
 
@@ -51,6 +52,19 @@ void floe_window_seek(floe_window *w, uint64_t offset) {
     w->starved = false;
 }
 
+floe_status floe_window_copy(const floe_window *w, uint64_t offset, void *data, size_t length,
+                             floe_error *err) {
+    if (offset > w->input.length || length > w->input.length - offset)
+        return floe_archive_cut_at(w->input.length, err);
+    if (w->length && offset >= w->start && offset + length <= w->start + w->length) {
+        memcpy(data, w->data + (offset - w->start), length);
+        return FLOE_OK;
+    }
+    size_t got;
+    floe_status s = w->input.read(w->input.self, offset, data, length, &got, err);
+    return s || got == length ? s : floe_archive_cut_at(offset + got, err);
+}
+
 floe_status floe_window_status(const floe_window *w, floe_error *err) {
     if (!w->starved || !w->failure.status) return FLOE_OK;
     if (err) *err = w->failure;
@@ -80,9 +94,15 @@ int floe_window_feed(floe_window *w, struct archive *archive, bool seekable) {
     return archive_read_set_callback_data(archive, w) ? ARCHIVE_FATAL : archive_read_open1(archive);
 }
 
-floe_status floe_archive_cut(const floe_window *w, floe_error *err) {
-    return floe_error_set(err, FLOE_CORRUPT, "the archive is cut short at byte %" PRIu64,
-                          w->start + w->length);
+floe_status floe_archive_cut_at(uint64_t offset, floe_error *err) {
+    return floe_error_set(err, FLOE_CORRUPT, "the archive is cut short at byte %" PRIu64, offset);
+}
+
+floe_status floe_archive_too_greedy(const char *tool, floe_error *err) {
+    return floe_error_set(
+        err, FLOE_UNSUPPORTED,
+        "its compression needs more memory than the limit of %d bytes: decompress it with %s first",
+        FLOE_DICTIONARY_MAX, tool);
 }
 
 floe_status floe_window_explain(const floe_window *w, struct archive *archive, floe_error *err) {
@@ -91,8 +111,14 @@ floe_status floe_window_explain(const floe_window *w, struct archive *archive, f
     if (s) return s;
     if (archive_errno(archive) == ENOMEM) return floe_archive_no_memory(err);
     if (w->starved) return floe_archive_cut(w, err);
-    if (cause && strcasestr(cause, "unsupported"))
-        return floe_error_set(err, FLOE_UNSUPPORTED, "%.200s", cause);
+    if (cause && strstr(cause, ZSTD_getErrorString(ZSTD_error_frameParameter_windowTooLarge)))
+        return floe_archive_too_greedy(archive_format(archive) == ARCHIVE_FORMAT_ZIP ? "7z" : "zstd", err);
+    if (cause && strstr(cause, "deflation-64"))
+        return floe_error_set(err, FLOE_UNSUPPORTED,
+                              "it is compressed with Deflate64, which libarchive cannot read: unpack the archive "
+                              "with unzip or 7z, and add the folder");
+    if (cause && (strcasestr(cause, "unsupported") || strstr(cause, "not supported") || strstr(cause, "codec ID")))
+        return floe_error_set(err, FLOE_UNSUPPORTED, "%.200s: unpack the archive with 7z, and add the folder", cause);
     return floe_error_set(err, FLOE_CORRUPT, "the archive is damaged before byte %" PRId64 ": %.*s",
                           (int64_t)archive_filter_bytes(archive, -1), cause ? (int)strcspn(cause, "\n") : 40,
                           cause ? cause : "it cannot be decoded");

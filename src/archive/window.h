@@ -27,6 +27,9 @@ floe_view floe_window_peek(floe_window *window);
 floe_view floe_window_take(floe_window *window);
 /* Goes on from `offset`. A stream can only go back to bytes that the window holds. */
 void floe_window_seek(floe_window *window, uint64_t offset);
+/* Copies bytes from anywhere in an input of known length, and leaves the window as it is. */
+floe_status floe_window_copy(const floe_window *window, uint64_t offset, void *data, size_t length,
+                             floe_error *err);
 /* The failure, if the reader has come to it. */
 floe_status floe_window_status(const floe_window *window, floe_error *err);
 
@@ -36,6 +39,14 @@ int floe_window_feed(floe_window *window, struct archive *archive, bool seekable
 floe_status floe_window_explain(const floe_window *window, struct archive *archive, floe_error *err);
 
 #define floe_archive_no_memory(err) (floe_error_set(err, FLOE_NO_MEMORY, "out of memory"), FLOE_NO_MEMORY)
-floe_status floe_archive_cut(const floe_window *window, floe_error *err);
+floe_status floe_archive_cut_at(uint64_t offset, floe_error *err);
+static inline floe_status floe_archive_cut(const floe_window *window, floe_error *err) {
+    return floe_archive_cut_at(window->start + window->length, err);
+}
+
+/* Zstandard's own limit, and twice what `xz -9` takes. */
+enum { FLOE_DICTIONARY_MAX = 128 << 20 };
+/* For a dictionary past that limit. `tool` is a command that can decompress it. */
+floe_status floe_archive_too_greedy(const char *tool, floe_error *err);
 
 #endif

@@ -2,6 +2,7 @@
 #include "reader.h"
 
 #include <inttypes.h>
+#include <lzma.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +10,8 @@
 /* The local header, from PKWARE's APPNOTE. */
 #define HEADER_MAGIC "PK\3\4"
 enum { FLAGS = 6, METHOD = 8, NAME_LENGTH = 26, EXTRA_LENGTH = 28, HEADER_BYTES = 30 };
+/* Info-ZIP's extra field with the name in UTF-8, after a version and the checksum of the usual name. */
+enum { EXTRA_HEADER_BYTES = 4, EXTRA_UNICODE = 0x7075, UNICODE_CRC = 1, UNICODE_NAME = 5 };
 enum { FLAG_UTF8 = 1 << 11, METHOD_STORED = 0 };
 
 bool floe_zip_starts(floe_view bytes) {
@@ -24,21 +27,24 @@ static floe_status start_slice(floe_archive_reader *r, floe_error *err) {
     return archive_read_support_format_zip_seekable(r->archive) ? floe_archive_no_memory(err) : FLOE_OK;
 }
 
+floe_status floe_zip_check_whole(floe_archive_reader *r, floe_error *err) {
+    r->packed.keeps_history = true;
+    floe_zip_directory_find(&r->directory, &r->packed);
+    if (!r->directory.split) return floe_window_status(&r->packed, err);
+    return floe_error_set(
+        err, FLOE_UNSUPPORTED,
+        "it is the last part of a split zip: unpack it with '7z x NAME.zip', and add the folder");
+}
+
 static floe_status start_stream(floe_archive_reader *r, floe_error *err) {
-    const floe_archive_input *input = &r->packed.input;
     floe_window_seek(&r->packed, 0);
-    if (input->length == FLOE_UNKNOWN_LENGTH)
-        input->warn(input->self, "a zip has its modes at its end, so from a pipe all members become plain "
-                                 "files of mode 644, links too");
     return archive_read_support_format_zip_streamable(r->archive) ? floe_archive_no_memory(err) : FLOE_OK;
 }
 
 /* A file without a directory is read as a stream, to find the member in which it is cut. */
 static floe_status start(floe_archive_reader *r, floe_error *err) {
     floe_zip_directory *d = &r->directory;
-    r->packed.keeps_history = true;
-    if (!d->found && r->packed.input.length != FLOE_UNKNOWN_LENGTH) floe_zip_directory_find(d, &r->packed);
-    floe_status s = floe_window_status(&r->packed, err);
+    floe_status s = d->found ? FLOE_OK : floe_zip_check_whole(r, err);
     if (!s) s = d->found ? start_slice(r, err) : start_stream(r, err);
     if (s) return s;
     archive_read_set_format_option(r->archive, "zip", "mac-ext", NULL);
@@ -77,16 +83,33 @@ static const char *keep(char **kept, const uint8_t *text, size_t length) {
 
 static bool has_literal_name(const floe_member *m) { return m->mode & FLOE_ZIP_LITERAL_NAME; }
 
+/* Empty unless the header has such a field, and no tool has renamed the member since. */
+static floe_view unicode_name(const uint8_t *header, floe_view name) {
+    const uint8_t *at = name.data + name.len, *end = header + header_length(header);
+    for (size_t length; end - at >= EXTRA_HEADER_BYTES; at += length) {
+        uint64_t id = floe_zip_number(at, 2);
+        length = (size_t)floe_zip_number(at + 2, 2);
+        if (length > (size_t)(end - (at += EXTRA_HEADER_BYTES))) break;
+        if (id == EXTRA_UNICODE && length > UNICODE_NAME &&
+            floe_zip_number(at + UNICODE_CRC, 4) == lzma_crc32(name.data, name.len, 0))
+            return (floe_view){at + UNICODE_NAME, length - UNICODE_NAME};
+    }
+    return (floe_view){at, 0};
+}
+
 /* libarchive composes the accents of names that are flagged as UTF-8, which can make one file of two. It also
- * takes backslashes for separators, wherever the zip was made. */
+ * takes backslashes for separators, wherever the zip was made, and though in Shift-JIS or Big5 that byte may
+ * be half of a character. */
 static floe_status restore_spelling(floe_archive_reader *r, floe_member *m, floe_error *err) {
     size_t length;
     const uint8_t *header = find_header(r, S_ISLNK(m->mode), &length);
-    if (!header || !(has_literal_name(m) || (floe_zip_number(header + FLAGS, 2) & FLAG_UTF8))) return FLOE_OK;
-    bool from_windows = !has_literal_name(m) && m->name && !strchr(m->name, '\\');
-    if (!(m->name = keep(&r->name, header + HEADER_BYTES, (size_t)floe_zip_number(header + NAME_LENGTH, 2))))
-        return floe_archive_no_memory(err);
-    for (char *at = r->name; from_windows && (at = strchr(at, '\\'));) *at = '/';
+    if (!header) return FLOE_OK;
+    floe_view name = {header + HEADER_BYTES, (size_t)floe_zip_number(header + NAME_LENGTH, 2)};
+    floe_view unicode = unicode_name(header, name);
+    if (unicode.len) name = unicode;
+    if (unicode.len || floe_zip_number(header + FLAGS, 2) & FLAG_UTF8) m->flags |= FLOE_MEMBER_UTF8;
+    if (!has_literal_name(m) && !memchr(name.data, '/', name.len)) m->flags |= FLOE_MEMBER_BACKSLASHES;
+    if (!(m->name = keep(&r->name, name.data, name.len))) return floe_archive_no_memory(err);
 
     if (!S_ISLNK(m->mode) || floe_zip_number(header + METHOD, 2) != METHOD_STORED) return FLOE_OK;
     if (!keep(&r->target, header + header_length(header), length - header_length(header)))
@@ -104,21 +127,15 @@ static floe_status amend(floe_archive_reader *r, struct archive_entry *entry, fl
     }
     if (m->name && *m->name && m->name[strlen(m->name) - 1] == '/') m->mode = S_IFDIR;
     m->mode &= ~(uint32_t)(S_ISUID | S_ISGID | S_ISVTX);
-    if (!r->directory.found && S_ISREG(m->mode)) m->mode = S_IFREG | 0644;
     return FLOE_OK;
 }
 
 static floe_status check_end(floe_archive_reader *r, floe_error *err) {
-    floe_window *w = r->window;
-    if (!r->directory.found) floe_zip_directory_find(&r->directory, w);
-    if (!r->directory.found) {
-        floe_status s = floe_window_status(w, err);
-        return s ? s
-                 : floe_error_set(err, FLOE_CORRUPT,
-                                  "the archive is cut short or damaged: it ends at byte %" PRIu64
-                                  " without a whole directory",
-                                  w->start + w->length);
-    }
+    if (!r->directory.found)
+        return floe_error_set(err, FLOE_CORRUPT,
+                              "the archive is cut short or damaged: it ends at byte %" PRIu64
+                              " without a whole directory",
+                              r->packed.input.length);
     /* Writers without Zip64 let the count wrap, or stop it at its greatest value. */
     uint64_t most = UINT16_MAX;
     if (r->directory.listed == r->members ||
@@ -131,7 +148,9 @@ static floe_status check_end(floe_archive_reader *r, floe_error *err) {
 }
 
 const floe_archive_format floe_zip_format = {.locales = {"C.UTF-8", "en_US.UTF-8", "C"},
+                                             .seeks = true,
                                              .start = start,
+                                             .check_content = floe_zip_check_memory,
                                              .amend = amend,
                                              .has_more = has_more,
                                              .check_end = check_end};

@@ -7,11 +7,12 @@
 #define ENTRY_MAGIC "PK\1\2"
 enum { ENTRY_SYSTEM = 5, ENTRY_LENGTHS = 28, ENTRY_DOS_FLAGS = 38, ENTRY_MODE = 40, ENTRY_BYTES = 46 };
 enum { SYSTEM_DOS = 0, SYSTEM_UNIX = 3, DOS_READ_ONLY = 1, DOS_FOLDER = 16 };
-enum { END_COUNT_HERE = 8, END_COUNT = 10, END_SIZE = 12, END_OFFSET = 16, END_COMMENT = 20, END_BYTES = 22 };
+enum { END_DISK = 4, END_COUNT_HERE = 8, END_COUNT = 10, END_SIZE = 12, END_OFFSET = 16, END_COMMENT = 20, END_BYTES = 22 };
 #define END64_MAGIC "PK\6\6"
 enum {
     END64_LENGTH = 4,
     END64_REST = 12,
+    END64_DISK = 16,
     END64_COUNT_HERE = 24,
     END64_COUNT = 32,
     END64_SIZE = 40,
@@ -34,6 +35,9 @@ static bool read_ending(floe_zip_directory *d, const floe_window *w, size_t at) 
     const uint8_t *end = w->data + at;
     uint64_t size = wide ? floe_zip_number(end + END64_SIZE, 8) : floe_zip_number(end + END_SIZE, 4);
     uint64_t start = wide ? floe_zip_number(end + END64_OFFSET, 8) : floe_zip_number(end + END_OFFSET, 4);
+    uint64_t disk = wide ? floe_zip_number(end + END64_DISK, 4) : floe_zip_number(end + END_DISK, 2);
+    /* Only the last part of a split zip has the record, and counts from that part's own start. */
+    d->split |= disk && disk < UINT16_MAX && at + (wide ? before : 0) + END_BYTES == w->length;
     if (start > w->start + at || size != w->start + at - start) return false;
     d->listed = wide ? floe_zip_number(end + END64_COUNT, 8) : floe_zip_number(end + END_COUNT, 2);
     d->next = start;
@@ -43,7 +47,7 @@ static bool read_ending(floe_zip_directory *d, const floe_window *w, size_t at) 
 
 void floe_zip_directory_find(floe_zip_directory *d, floe_window *w) {
     uint64_t length = w->input.length;
-    if (length != FLOE_UNKNOWN_LENGTH) floe_window_seek(w, length > TAIL_BYTES ? length - TAIL_BYTES : 0);
+    floe_window_seek(w, length > TAIL_BYTES ? length - TAIL_BYTES : 0);
     while (floe_window_take(w).len) continue;
     for (size_t back = END_BYTES; back <= w->length && !d->found; back++)
         d->found = floe_zip_has_magic(w->data + w->length - back, FLOE_ZIP_END_MAGIC) &&

@@ -12,7 +12,7 @@ enum { FLOE_ZIP_MAGIC_BYTES = 4 };
 
 /* Starts as {0}. */
 typedef struct {
-    bool found;
+    bool found, split;
     uint64_t listed;    /* members */
     uint64_t next, end; /* where the entries lie that no slice has had */
 
@@ -28,7 +28,7 @@ typedef struct {
 
 void floe_zip_directory_release(floe_zip_directory *directory);
 
-/* Looks at the end of the archive. A stream is read up to there. */
+/* Looks at the end of the archive. */
 void floe_zip_directory_find(floe_zip_directory *directory, floe_window *window);
 /* Moves on to the next slice. Borrows `window`. */
 floe_status floe_zip_directory_advance(floe_zip_directory *directory, floe_window *window, floe_error *err);

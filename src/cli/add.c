@@ -23,7 +23,7 @@ static floe_status find_key(floe_backend *bucket, const char *key, floe_error *e
     if (asprintf(&prefix, "%s%s", key, is_folder ? "" : "/") < 0) return cli_no_memory(err);
     floe_list_options options = FLOE_LIST_OPTIONS_INIT;
     options.prefix = prefix;
-    options.limit = 1;
+    options.limit = 2; /* asked for one key, MinIO gives the folder's marker and says that nothing follows */
     floe_status s = floe_backend_list(bucket, &options, note_object, &found, err);
     free(prefix);
     if (found) return s;
@@ -37,7 +37,7 @@ static floe_status find_key(floe_backend *bucket, const char *key, floe_error *e
 static floe_status check_s3_source(cli_call *call, const char *url, floe_error *err) {
     floe_backend *bucket;
     const char *key;
-    floe_status s = cli_bucket_open(url, &bucket, &key, err);
+    floe_status s = cli_bucket_open(call, url, &bucket, &key, err);
     if (!s) s = find_key(bucket, key, err);
     cli_bucket_close(call, bucket);
     return s;
@@ -82,10 +82,14 @@ static size_t count_standard_input(const char *const *words, size_t count) {
     return found;
 }
 
+static bool unpacks(const cli_call *call) {
+    return cli_has(call, FLAG_UNPACK) || cli_has(call, FLAG_UNPACK_INTO_FOLDERS);
+}
+
 static floe_status check_standard_input(cli_call *call, floe_error *err) {
     size_t uses = count_standard_input(call->operands.items + 1, call->operands.count - 1);
     if (!uses) return FLOE_OK;
-    if (!cli_has(call, FLAG_UNPACK))
+    if (!unpacks(call))
         return cli_misuse(call, err, "the source - is an archive on standard input, which needs --unpack");
     for (int id = 0; id < FLAG_COUNT; id++)
         if (cli_flags[id].value &&
@@ -99,22 +103,36 @@ static floe_status check_standard_input(cli_call *call, floe_error *err) {
 static floe_status read_unpack_flags(cli_call *call, floe_add_options *options, floe_error *err) {
     const char *limit = cli_value(call, FLAG_UNPACK_LIMIT);
     CLI_TRY(check_standard_input(call, err));
-    if (!cli_has(call, FLAG_UNPACK))
-        return limit ? cli_misuse(call, err, "--unpack-limit needs --unpack") : FLOE_OK;
+    if ((options->name_encoding = cli_value(call, FLAG_NAME_ENCODING)) && !unpacks(call))
+        return cli_misuse(call, err, "--name-encoding needs --unpack");
+    if (!unpacks(call)) return limit ? cli_misuse(call, err, "--unpack-limit needs --unpack") : FLOE_OK;
     if (limit && (floe_size_parse(limit, &options->unpack_limit, NULL) || !options->unpack_limit))
         return cli_misuse(call, err, "--unpack-limit takes a size above 0, such as 500M or 2T, not '%.200s'",
                           limit);
     if ((options->unpacker = floe_archive_unpacker())) return FLOE_OK;
-    return floe_error_set(err, FLOE_UNSUPPORTED,
-                          "--unpack needs a build with libarchive; install libarchive-dev and liblzma-dev");
+    return floe_error_set(
+        err, FLOE_UNSUPPORTED,
+        "this floeberg was built without libarchive (FLOEBERG_ARCHIVES is off), so it cannot unpack");
+}
+
+static floe_status read_links_flag(cli_call *call, floe_add_options *options, floe_error *err) {
+    const char *choice = cli_value(call, FLAG_LINKS);
+    if (!choice) return FLOE_OK;
+    bool keep = !strcmp(choice, "keep");
+    options->flags |= keep ? FLOE_ADD_KEEP_LINKS : FLOE_ADD_FOLLOW_LINKS;
+    return keep || !strcmp(choice, "follow")
+               ? FLOE_OK
+               : cli_misuse(call, err, "--links takes keep or follow, not '%.200s'", choice);
 }
 
 static floe_status read_attributes(cli_call *call, floe_labels **out, floe_error *err) {
     const char *table = cli_value(call, FLAG_ATTRIBUTES);
     if (table) return cli_read_table(call, table, out, err);
-    return cli_has(call, FLAG_IGNORE_MISSING)
-               ? cli_misuse(call, err, "--ignore-missing is for the rows of --attributes")
-               : FLOE_OK;
+    uint64_t needs_table = (FLAGS_OF_TABLES | FLAG(IGNORE_MISSING)) & ~FLAG(ENCODING);
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if ((needs_table >> id & 1) && cli_has(call, id))
+            return cli_misuse(call, err, "--%s is for the rows of --attributes", cli_flags[id].name);
+    return FLOE_OK;
 }
 
 static const char *advice_after(const floe_txn *txn, floe_status s) {
@@ -129,6 +147,7 @@ static floe_add_options options_of(const cli_call *call) {
     if (cli_has(call, FLAG_MIRROR)) options.flags |= FLOE_ADD_MIRROR;
     if (cli_has(call, FLAG_CHECKSUM)) options.flags |= FLOE_ADD_CHECKSUM;
     if (cli_has(call, FLAG_IGNORE_MISSING)) options.flags |= FLOE_ADD_IGNORE_MISSING;
+    if (cli_has(call, FLAG_UNPACK_INTO_FOLDERS)) options.flags |= FLOE_ADD_UNPACK_INTO_FOLDERS;
     options.prefix = cli_value(call, FLAG_PREFIX);
     options.include = call->values[FLAG_INCLUDE].items;
     options.include_count = call->values[FLAG_INCLUDE].count;
@@ -144,6 +163,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     floe_add_options options = options_of(call);
     floe_status s;
     if ((s = read_unpack_flags(call, &options, err))) goto done;
+    if ((s = read_links_flag(call, &options, err))) goto done;
     if ((s = cli_read_lists(call, FLAG_EXCLUDE_FROM, &excluded, err))) goto done;
     if ((s = read_attributes(call, &labels, err))) goto done;
     if ((s = open_or_create(call, err))) goto done;
@@ -166,12 +186,13 @@ const cli_command cli_add = {
     .operands = {"STORE", "SOURCE..."},
     .flags = FLAGS_OF_COMMITS | FLAG(PREFIX) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(EXCLUDE_FROM) |
              FLAG(ATTRIBUTES) | FLAG(IGNORE_MISSING) | FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(UNPACK) |
-             FLAG(UNPACK_LIMIT) | FLAG(NULL) | FLAG(ENCODING),
+             FLAG(UNPACK_LIMIT) | FLAG(UNPACK_INTO_FOLDERS) | FLAG(NAME_ENCODING) | FLAG(LINKS) |
+             FLAGS_OF_TABLES | FLAG(NULL),
     .summary = "add files and folders, in a new version",
     .description =
-        "Adds files, folders and s3:// prefixes in one commit, and makes the store if its place is empty.\n"
-        "A folder gives its contents, and a file goes under its base name. A file of the same size,\n"
-        "time and mode as the stored one is skipped; if all are, nothing is committed.\n"
+        "Adds files, folders, s3:// prefixes and other stores in one commit, and makes the store if its\n"
+        "place is empty. A folder or a store gives its contents, and a file goes under its base name.\n"
+        "A file that has not changed is skipped; if all are, nothing is committed.\n"
         "Run again after an interruption, it uploads only what is left.",
     .examples =
         {

@@ -34,10 +34,11 @@ static floe_status describe(floe_source *source, bool json, floe_error *err) {
                           floe_source_name(source), length);
 }
 
-static floe_status open_object(const char *url, floe_backend **bucket, floe_source **out, floe_error *err) {
+static floe_status open_object(const cli_call *call, const char *url, floe_backend **bucket,
+                               floe_source **out, floe_error *err) {
     const char *key;
     floe_object object;
-    CLI_TRY(cli_bucket_open(url, bucket, &key, err));
+    CLI_TRY(cli_bucket_open(call, url, bucket, &key, err));
     CLI_TRY(floe_backend_stat(*bucket, key, &object, err));
     return floe_backend_open_source(*bucket, key, object.size, 0, out, err);
 }
@@ -46,7 +47,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     const char *file = call->operands.items[0];
     floe_backend *bucket = NULL;
     floe_source *source = NULL;
-    floe_status s = cli_is_s3_url(file) ? open_object(file, &bucket, &source, err)
+    floe_status s = cli_is_s3_url(file) ? open_object(call, file, &bucket, &source, err)
                                         : floe_source_open_file(file, &source, err);
     if (!s) s = describe(source, cli_has(call, FLAG_JSON), err);
     floe_source_close(source);

@@ -2,6 +2,7 @@
 #include "remote.h"
 
 #include "process.h"
+#include "session.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,13 +12,13 @@
 
 bool cli_is_s3_url(const char *url) { return !strncasecmp(url, SCHEME, strlen(SCHEME)); }
 
-floe_status cli_bucket_open(const char *url, floe_backend **out, const char **key, floe_error *err) {
+floe_status cli_bucket_open(const cli_call *call, const char *url, floe_backend **out, const char **key, floe_error *err) {
     size_t length = strlen(SCHEME) + strcspn(url + strlen(SCHEME), "/");
     *out = NULL;
     *key = url + length + (url[length] == '/');
     char *root = strndup(url, length);
     if (!root) return cli_no_memory(err);
-    floe_s3_options options = FLOE_S3_OPTIONS_INIT;
+    floe_s3_options options = cli_s3_options(call);
     options.interrupted = cli_is_stopping;
     floe_status s = floe_backend_open_s3(root, &options, out, err);
     free(root);

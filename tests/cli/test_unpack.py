@@ -235,7 +235,7 @@ def test_a_dry_run_lists_the_members(local):
     assert not Path(local.url).exists()
 
 
-def test_pipes_need_no_temporary_copy(local, tmp_path, monkeypatch):
+def test_a_tar_from_a_pipe_needs_no_temporary_copy(local, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
     big = bytes(66 * MIB)
     local("add", "-", "--unpack", input=tar_of({"big": big}, "w:gz", compresslevel=1))
@@ -245,16 +245,20 @@ def test_pipes_need_no_temporary_copy(local, tmp_path, monkeypatch):
     assert local.paths() == ["a", "b", "big"]
 
 
-def test_a_zip_on_standard_input_has_modes_unless_it_is_piped(local, source, tmp_path):
+def test_a_zip_on_standard_input_has_its_modes_and_links(local, source, tmp_path, monkeypatch):
     archive = write_tree(tmp_path, {"z": zip_of({"a": b"1"}, attributes=0o100755 << 16)}) / "z"
     with archive.open("rb") as file:
         assert not local("add", "-", "--unpack", stdin=file).stderr
     assert local.json("stat", "a")[0]["mode"] == 0o100755
-    streamed = run("zip", "-q", "-", "big", "noise", cwd=source).stdout  # sizes follow the content
-    assert b"mode 644" in local("add", "-", "--unpack", input=streamed).stderr
-    assert (
-        local("cat", "big", "noise").stdout == (source / "big").read_bytes() + (source / "noise").read_bytes()
-    )
+    local("add", "-", "--unpack", input=zip_of({"link": b"a"}, attributes=0o120777 << 16))
+    assert local.json("ls", "link")[0]["mode"] == 0o120777
+    names = ["A", "big", "noise"]
+    streamed = run("zip", "-q", "-", *names, cwd=source).stdout  # sizes follow the content
+    assert not local("add", "-", "--unpack", input=streamed).stderr
+    stored, wanted = tree_of(local), describe_tree(source)
+    assert [stored[name][::2] for name in names] == [wanted[name][::2] for name in names]
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
+    assert "Set TMPDIR" in local.fails("add", "-", "--unpack", input=streamed)
 
 
 @pytest.mark.threaded

@@ -113,6 +113,7 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
         for (size_t i = 0; i < count; i++) free(files[i]);
         if (s) return s;
     }
+    FLOE_TRY(floe_survey_check_links(a->survey, err));
     FLOE_TRY(floe_loader_finish(a->loader, err));
     if (a->unpacking) {
         FLOE_TRY(floe_unpacking_finish(a->unpacking, err));
@@ -136,6 +137,8 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
     if (!count && has_flag(a, FLOE_ADD_MIRROR))
         return floe_fail(err, FLOE_INVALID, "a mirror needs at least one source");
     FLOE_TRY(floe_labelling_new(import->filter.options.labels, &import->filter, &import->labelling, err));
+    FLOE_TRY(floe_labelling_locate(import->labelling, import->txn, sources, count,
+                                   has_flag(a, FLOE_ADD_IGNORE_MISSING), err));
     FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
     FLOE_TRY(floe_survey_open(import, sources, count, &a->survey, err));
     if (import->filter.options.unpacker) {

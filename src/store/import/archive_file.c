@@ -3,6 +3,7 @@
 
 #include "store/import/bucket.h"
 #include "store/import/disk.h"
+#include "store/import/still_packed.h"
 #include "util/file.h"
 
 #include <errno.h>
@@ -142,8 +143,10 @@ floe_status floe_found_classify(floe_found *file, floe_error *err) {
     bool by_name = import->filter.unpacker.claims_name((const char *)file->relative.data);
     if (by_name && S_ISLNK(file->mode))
         floe_store_warn(import->store,
-                        "%s is a symbolic link: name it as a source to unpack what it leads to",
+                        "%s is a symbolic link: to unpack what it leads to, give --links follow or name it as a source",
                         floe_found_quote(file));
+    if (S_ISREG(file->mode) && floe_filter_passes(&import->filter, file->relative))
+        FLOE_TRY(floe_refuse_archive_part(file, err));
     file->archive = S_ISREG(file->mode) ? by_name : S_ISFIFO(file->mode) && file->feed->named;
     return !file->archive && S_ISREG(file->mode) && file->feed->named ? look_inside(file, err) : FLOE_OK;
 }

@@ -26,11 +26,8 @@ static floe_status start_writing(floe_big_member *b, floe_error *err) {
     char *attributes;
     b->twin = NULL;
     FLOE_TRY(floe_intake_attributes(import, file, &attributes, err));
-    floe_put_options options = {.size = sizeof options,
-                                .modified_us = &file->modified_us,
-                                .mode = file->mode,
-                                .attributes = attributes};
-    floe_status s = floe_txn_put_begin(import->txn, file->text, file->size, &options, err);
+    floe_pack_row row = floe_intake_row(file, attributes);
+    floe_status s = floe_txn_append_open(import->txn, &row, err);
     floe_free(attributes);
     if (s || !twin || !b->matched) return s;
     return floe_content_copy(import->store, twin, b->matched, (floe_sink){put_piece, import->txn}, err);

@@ -37,6 +37,10 @@ typedef struct {
     floe_identity root; /* of a folder */
 } floe_disk_feed;
 
+static inline bool floe_follows_links(const floe_feed *feed) {
+    return feed->named || feed->import->filter.options.flags & FLOE_ADD_FOLLOW_LINKS;
+}
+
 /* A task's way to the files. Starts as {0}. */
 typedef struct {
     const floe_feed *feed;

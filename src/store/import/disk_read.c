@@ -32,11 +32,25 @@ static floe_status open_root(floe_disk_way *way, const floe_feed *feed, floe_err
     return floe_fail(err, FLOE_CONFLICT, "%s was replaced while it was being read", floe_quote(feed->root));
 }
 
+/* floe_descent_enter, but through links. */
+static int enter_through_links(floe_descent *descent, floe_view path, size_t *reached) {
+    const uint8_t *slash = memrchr(path.data, '/', path.len);
+    floe_view folder = {path.data, *reached = slash ? (size_t)(slash + 1 - path.data) : 0};
+    if (floe_view_equal(folder, floe_buf_view(&descent->path))) return 0;
+    floe_descent_release(descent);
+    if (!folder.len) return 0;
+    if (floe_buf_set(&descent->path, folder, NULL)) return ENOMEM;
+    int fd = openat(descent->root, floe_buf_string(&descent->path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) return errno;
+    descent->fd = fd;
+    return 0;
+}
+
 floe_status floe_disk_way_enter(floe_disk_way *way, const floe_feed *feed, floe_view relative,
                                 const char **name, floe_error *err) {
     if (!way->feed || way->feed != feed) FLOE_TRY(open_root(way, feed, err));
     size_t reached;
-    int failure = floe_descent_enter(&way->descent, relative, false, &reached);
+    int failure = floe_follows_links(feed) ? enter_through_links(&way->descent, relative, &reached) : floe_descent_enter(&way->descent, relative, false, &reached);
     *name = (const char *)relative.data + reached;
     if (!failure) return FLOE_OK;
     const char *folder = floe_feed_quote(feed, floe_view_at(relative.data, reached));
@@ -88,17 +102,43 @@ floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err) {
     return FLOE_OK;
 }
 
+/* Goes by the text alone, as a reader of the store has to. */
+static bool leads_out(floe_view link, floe_view target) {
+    size_t depth = 0;
+    for (size_t i = 0; i < link.len; i++) depth += link.data[i] == '/';
+    if (floe_view_starts(target, floe_view_of("/"))) return true;
+    for (size_t start = 0, end; start < target.len; start = end + 1) {
+        for (end = start; end < target.len && target.data[end] != '/';) end++;
+        floe_view part = {target.data + start, end - start};
+        if (!floe_view_equal(part, floe_view_of("..")))
+            depth += part.len && !floe_view_equal(part, floe_view_of("."));
+        else if (!depth--)
+            return true;
+    }
+    return false;
+}
+
+static floe_status cannot_examine(int folder, const char *name, const floe_found *file, floe_error *err) {
+    char target[PATH_MAX];
+    int failure = errno;
+    ssize_t length = floe_follows_links(file->feed) ? readlinkat(folder, name, target, sizeof target) : -1;
+    if (length < 0) return unreadable(file, failure, err);
+    return floe_fail_errno(err, failure, "cannot follow the link %s to %s (mend or exclude it)",
+                           floe_found_quote(file), floe_quote_view(floe_view_at(target, (size_t)length)));
+}
+
 static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err) {
     const char *name;
     struct stat st;
     FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
-    if (fstatat(way->descent.fd, name, &st, file->feed->named ? 0 : AT_SYMLINK_NOFOLLOW))
-        return unreadable(file, errno, err);
+    if (fstatat(way->descent.fd, name, &st, floe_follows_links(file->feed) ? 0 : AT_SYMLINK_NOFOLLOW))
+        return cannot_examine(way->descent.fd, name, file, err);
     if (S_ISDIR(st.st_mode)) return floe_found_changed(file, "was replaced", err);
     /* Some file systems give a link a size that is not the length of its target. */
     char target[PATH_MAX];
     if (S_ISLNK(st.st_mode) && (st.st_size = readlinkat(way->descent.fd, name, target, sizeof target)) < 0)
         return unreadable(file, errno, err);
+    file->leads_out = S_ISLNK(st.st_mode) && leads_out(file->relative, floe_view_at(target, (size_t)st.st_size));
     describe(file, &st);
     return FLOE_OK;
 }
@@ -173,7 +213,7 @@ static floe_status load_open_file(int fd, const floe_stretch *stretch, floe_erro
 
 static floe_status open_found(int folder, const char *name, const floe_found *file, int *no_atime, int *fd,
                               floe_error *err) {
-    if ((*fd = open_file(folder, name, file->feed->named, no_atime)) >= 0) return FLOE_OK;
+    if ((*fd = open_file(folder, name, floe_follows_links(file->feed), no_atime)) >= 0) return FLOE_OK;
     if (errno == ELOOP || errno == ENXIO) return floe_found_changed(file, "was replaced", err);
     return unreadable(file, errno, err);
 }

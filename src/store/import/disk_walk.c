@@ -28,7 +28,8 @@ typedef struct folder {
     /* A subfolder's name ends in a slash, which sorts it where its files belong. */
     floe_sorter *names;
     floe_sorter *subfolders; /* again, to be listed before their turn. NULL without any */
-    bool is_store;
+    floe_identity identity;
+    bool is_store, is_loop;
     struct folder *parent;
     struct folder *ahead[AHEAD_IN_FOLDER]; /* a ring of the next subfolders */
     size_t entered, started;
@@ -57,6 +58,12 @@ static floe_status unreadable(const folder *f, int number, floe_error *err) {
                            floe_feed_quote(&f->walk->disk.feed, f->path));
 }
 
+static bool is_subfolder(const folder *f, DIR *stream, const struct dirent *entry) {
+    struct stat st;
+    if (!floe_follows_links(&f->walk->disk.feed) || entry->d_type == DT_REG) return floe_is_folder(stream, entry);
+    return !fstatat(dirfd(stream), entry->d_name, &st, 0) && S_ISDIR(st.st_mode);
+}
+
 static floe_status read_names(folder *f, DIR *stream, floe_buf *path, floe_error *err) {
     const floe_import *import = f->walk->disk.feed.import;
     FLOE_TRY(floe_buf_set(path, f->path, err));
@@ -66,7 +73,7 @@ static floe_status read_names(folder *f, DIR *stream, floe_buf *path, floe_error
         const struct dirent *entry = readdir(stream);
         if (!entry) return errno ? unreadable(f, errno, err) : FLOE_OK;
         if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")) continue;
-        bool subfolder = floe_is_folder(stream, entry);
+        bool subfolder = is_subfolder(f, stream, entry);
         path->len = f->path.len;
         floe_buf_text(path, entry->d_name);
         if (subfolder) floe_buf_byte(path, '/');
@@ -81,7 +88,10 @@ static floe_status read_names(folder *f, DIR *stream, floe_buf *path, floe_error
 static floe_status list_open_folder(folder *f, int place, floe_error *err) {
     struct stat st;
     if (fstat(place, &st)) return unreadable(f, errno, err);
-    if ((f->is_store = floe_identity_is(f->walk->store, &st))) return FLOE_OK;
+    f->identity = (floe_identity){st.st_dev, st.st_ino};
+    for (const folder *above = f->parent; above && floe_follows_links(&f->walk->disk.feed); above = above->parent)
+        f->is_loop |= floe_identity_is(above->identity, &st);
+    if ((f->is_store = floe_identity_is(f->walk->store, &st)) || f->is_loop) return FLOE_OK;
     int fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream) {
@@ -161,6 +171,9 @@ static floe_status enter_folder(walk *w, folder *f, floe_error *err) {
     w->current = f;
     FLOE_TRY(floe_pool_wait(w->disk.feed.import->pool, &f->task, err));
     if (f->is_store) floe_feed_skip_store(&w->disk.feed, f->path);
+    if (f->is_loop)
+        floe_store_warn(w->disk.feed.import->store, "skipped %s: it loops back to a folder that holds it",
+                        floe_feed_quote(&w->disk.feed, f->path));
     return look_ahead(w, f, false, err);
 }
 

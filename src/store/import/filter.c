@@ -1,6 +1,7 @@
 /* Globs and lists of paths, applied below a prefix. */
 #include "store/import/filter.h"
 
+#include "store/import/member_names.h"
 #include "store/path.h"
 #include "util/glob.h"
 #include "util/options.h"
@@ -21,11 +22,23 @@ static floe_status check_excluded(floe_view path, floe_error *err) {
     return s ? floe_wrap(err, s, "cannot exclude a path") : FLOE_OK;
 }
 
+static floe_status check_choices(const floe_add_options *o, floe_error *err) {
+    if (o->flags & FLOE_ADD_KEEP_LINKS && o->flags & FLOE_ADD_FOLLOW_LINKS)
+        return floe_fail(err, FLOE_INVALID, "symbolic links can be kept or followed, but not both");
+    if (!o->unpacker && (o->name_encoding || o->flags & FLOE_ADD_UNPACK_INTO_FOLDERS))
+        return floe_fail(err, FLOE_INVALID, "the options for archives need unpacking to be turned on");
+    floe_name_decoder decoder;
+    floe_status s = floe_name_decoder_init(&decoder, o->name_encoding, err);
+    floe_name_decoder_release(&decoder);
+    return s;
+}
+
 floe_status floe_filter_init(floe_filter *f, const floe_add_options *options, floe_error *err) {
     *f = (floe_filter){0};
     FLOE_TRY(floe_options_take(
-        &f->options, options, FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME | FLOE_ADD_IGNORE_MISSING,
+        &f->options, options, FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME | FLOE_ADD_IGNORE_MISSING | FLOE_ADD_KEEP_LINKS | FLOE_ADD_FOLLOW_LINKS | FLOE_ADD_UNPACK_INTO_FOLDERS,
         err));
+    FLOE_TRY(check_choices(&f->options, err));
     floe_sized_copy(&f->unpacker, f->options.unpacker);
     const floe_unpacker *u = &f->unpacker;
     if (f->options.unpacker &&

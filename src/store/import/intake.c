@@ -18,18 +18,64 @@ bool floe_intake_may_skip(const floe_import *import, const floe_found *file) {
             file->stored.modified_us == file->modified_us);
 }
 
-static floe_status stored_attributes(floe_import *import, const floe_found *file, char **out,
-                                     floe_error *err) {
-    *out = NULL;
-    if (!(file->stored.flags & FLOE_ENTRY_HAS_ATTRIBUTES)) return FLOE_OK;
-    FLOE_TRY(floe_txn_make_readable(import->txn, &file->stored, err));
-    return floe_store_attributes(import->store, &file->stored, out, err);
-}
+/* ---- Labels ---- */
 
 /* From a store, a mirror takes a file's labels as they are there. */
 static bool mirrors_labels(const floe_import *import, const floe_found *file) {
     return file->origin.path && import->filter.options.flags & FLOE_ADD_MIRROR;
 }
+
+static floe_status inherit(floe_import *import, const floe_found *file, floe_view changes, floe_buf *out,
+                           floe_error *err) {
+    return floe_txn_inherit_labels(import->txn, file->stored.path ? &file->stored : NULL, changes, out, err);
+}
+
+/* Those of a file that has `own` labels in another store, and `changes` from a table. */
+static floe_status copy_labels(floe_import *import, const floe_found *file, floe_view own, floe_view changes,
+                               floe_buf *out, floe_error *err) {
+    floe_buf brought = {0}, stored = {0};
+    floe_status s =
+        changes.len ? floe_attributes_merge(own, changes, &brought, err) : floe_buf_set(&brought, own, err);
+    bool merges = !mirrors_labels(import, file) && file->stored.path;
+    if (!s && merges) s = inherit(import, file, floe_view_of(""), &stored, err);
+    if (!s && merges) s = inherit(import, file, floe_buf_view(&brought), out, err);
+    /* A merge drops the keys whose value is null, which a plain copy should keep. */
+    if (!s && (!stored.len || floe_view_equal(floe_buf_view(&stored), floe_buf_view(&brought)))) {
+        s = floe_buf_set(out, floe_buf_view(&brought), err);
+    } else if (!s && changes.len) {
+        s = floe_buf_set(&stored, floe_buf_view(out), err);
+        if (!s) s = floe_attributes_merge(floe_buf_view(&stored), changes, out, err);
+    }
+    floe_buf_release(&brought);
+    floe_buf_release(&stored);
+    return s;
+}
+
+/* Those that the file gets if it is written. */
+static floe_status new_labels(floe_import *import, const floe_found *file, floe_buf *out, floe_error *err) {
+    floe_view changes;
+    char *own = NULL;
+    FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
+    floe_status s = FLOE_OK;
+    if (file->origin.flags & FLOE_ENTRY_HAS_ATTRIBUTES)
+        s = floe_store_attributes(file->feed->store, &file->origin, &own, err);
+    if (s) return floe_wrap(err, s, "cannot read the labels of %s", floe_found_quote(file));
+    s = own || mirrors_labels(import, file) ? copy_labels(import, file, floe_view_of(own), changes, out, err)
+                                            : inherit(import, file, changes, out, err);
+    floe_free(own);
+    return s == FLOE_INVALID ? floe_wrap(err, s, "cannot annotate %s", floe_quote_view(file->path)) : s;
+}
+
+floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
+    floe_buf labels = {0};
+    floe_status s = new_labels(import, file, &labels, err);
+    if (!s && mirrors_labels(import, file)) s = floe_txn_replace_labels(import->txn, file->path, err);
+    *out = !s && labels.len ? (char *)floe_buf_string(&labels) : NULL;
+    if (!*out) floe_buf_release(&labels);
+    return s;
+}
+
+/* ---- Rows that exist ---- */
 
 floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_entry *stored,
                              floe_error *err) {
@@ -42,50 +88,12 @@ floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_e
     bool brings_labels =
         changes.len || file->origin.flags & FLOE_ENTRY_HAS_ATTRIBUTES || mirrors_labels(import, file);
     if (!brings_labels || !floe_intake_may_skip(import, file)) return FLOE_OK;
-    char *before, *after;
-    FLOE_TRY(stored_attributes(import, file, &before, err));
-    floe_status s = floe_intake_attributes(import, file, &after, err);
-    file->relabelled = !floe_view_equal(floe_view_of(before), floe_view_of(after));
-    floe_free(after);
-    floe_free(before);
-    return s;
-}
-
-/* Replaces `*labels`, which may be NULL for none. */
-static floe_status lay_over(const floe_found *file, char **labels, floe_view changes, floe_error *err) {
-    floe_buf merged = {0};
-    floe_status s = floe_attributes_merge(floe_view_of(*labels), changes, &merged, err);
-    floe_free(*labels);
-    *labels = !s && merged.len ? (char *)floe_buf_string(&merged) : NULL;
-    if (!*labels) floe_buf_release(&merged);
-    return s ? floe_wrap(err, s, "cannot annotate %s", floe_quote_view(file->path)) : FLOE_OK;
-}
-
-/* Labels that are taken whole keep their nulls, which a merge would drop. */
-static floe_status add_labels_of_origin(const floe_found *file, char **labels, floe_error *err) {
-    char *own;
-    floe_status s = floe_store_attributes(file->feed->store, &file->origin, &own, err);
-    if (s) return floe_wrap(err, s, "cannot read the labels of %s", floe_found_quote(file));
-    if (!*labels) {
-        *labels = own;
-        return FLOE_OK;
-    }
-    if (strcmp(*labels, own)) s = lay_over(file, labels, floe_view_of(own), err);
-    floe_free(own);
-    return s;
-}
-
-floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
-    floe_view changes;
-    *out = NULL;
-    FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
-    if (!mirrors_labels(import, file)) FLOE_TRY(stored_attributes(import, file, out, err));
-    floe_status s =
-        file->origin.flags & FLOE_ENTRY_HAS_ATTRIBUTES ? add_labels_of_origin(file, out, err) : FLOE_OK;
-    if (!s && changes.len) s = lay_over(file, out, changes, err);
-    if (!s) return FLOE_OK;
-    floe_free(*out);
-    *out = NULL;
+    floe_buf before = {0}, after = {0};
+    floe_status s = inherit(import, file, floe_view_of(""), &before, err);
+    if (!s) s = new_labels(import, file, &after, err);
+    file->relabelled = !floe_view_equal(floe_buf_view(&before), floe_buf_view(&after));
+    floe_buf_release(&before);
+    floe_buf_release(&after);
     return s;
 }
 
@@ -170,18 +178,24 @@ floe_status floe_intake_spare_unread(floe_import *import, floe_found *file, bool
     return *spared ? use_row(import, file, &file->leftover, err) : FLOE_OK;
 }
 
+/* ---- New rows ---- */
+
+floe_pack_row floe_intake_row(const floe_found *file, const char *attributes) {
+    return (floe_pack_row){.path = file->path,
+                           .size = file->size,
+                           .modified_us = file->modified_us,
+                           .mode = file->mode,
+                           .attributes = floe_view_of(attributes),
+                           .row_id = -1,
+                           .updated_sequence_number = -1};
+}
+
 floe_status floe_intake_append(floe_import *import, const floe_found *file, const floe_view *content,
                                uint64_t checksum, floe_error *err) {
     char *attributes;
     FLOE_TRY(floe_intake_attributes(import, file, &attributes, err));
-    floe_pack_row row = {.path = file->path,
-                         .size = file->size,
-                         .modified_us = file->modified_us,
-                         .checksum = checksum,
-                         .mode = file->mode,
-                         .attributes = floe_view_of(attributes),
-                         .row_id = -1,
-                         .updated_sequence_number = -1};
+    floe_pack_row row = floe_intake_row(file, attributes);
+    row.checksum = checksum;
     floe_status s = content ? floe_txn_append(import->txn, &row, *content, err)
                             : floe_txn_append_begin(import->txn, &row, err);
     floe_free(attributes);

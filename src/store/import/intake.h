@@ -18,8 +18,10 @@ floe_status floe_intake_spare(floe_import *import, const floe_found *file, uint6
  * says whether its checksum may still spare it. */
 floe_status floe_intake_spare_unread(floe_import *import, floe_found *file, bool *spared, floe_error *err);
 
-/* The attributes that the file gets, or NULL for none. The caller gives them to floe_free. */
+/* The attributes that a file gets if it is written, or NULL for none. The caller gives them to floe_free. */
 floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err);
+/* Borrows both, and leaves the checksum 0. */
+floe_pack_row floe_intake_row(const floe_found *file, const char *attributes);
 /* Appends the whole of `content`, or begins the file if that is NULL. */
 floe_status floe_intake_append(floe_import *import, const floe_found *file, const floe_view *content,
                                uint64_t checksum, floe_error *err);

@@ -2,6 +2,7 @@
 #include "store/import/loader.h"
 
 #include "store/import/intake.h"
+#include "store/import/still_packed.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
@@ -88,6 +89,7 @@ static floe_status use_stretch(floe_loader *l, floe_stretch *s, floe_error *err)
     floe_found *file = s->file;
     bool same = file->compare; /* as far as can be told yet */
     if (!file->counted) l->import->progress.bytes += s->length;
+    if (!file->counted && !s->offset) floe_warn_if_packed(l->import, file, floe_view_at(s->data, s->length));
     if (!is_whole(s)) FLOE_TRY(hash_piece(l, s, err));
     if (file->compare && is_last(s)) FLOE_TRY(floe_intake_spare(l->import, file, s->checksum, &same, err));
     if (!same && is_whole(s)) {
@@ -172,6 +174,7 @@ static floe_status take(floe_loader *l, floe_found *file, floe_error *err) {
     if (file->compare || !floe_txn_is_dry_run(import->txn)) return split(l, file, err);
     import->progress.files++;
     import->progress.bytes += file->counted ? 0 : file->size;
+    if (!file->counted) floe_warn_if_packed(import, file, floe_view_of(""));
     floe_status s = floe_intake_append(import, file, NULL, 0, err);
     if (!s) s = floe_txn_append_end(import->txn, err);
     if (!s) s = floe_intake_note_written(import, file, NULL, err);

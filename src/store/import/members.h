@@ -3,6 +3,7 @@
 #define FLOE_STORE_IMPORT_MEMBERS_H
 
 #include "store/import/archive_file.h"
+#include "store/import/member_names.h"
 
 typedef enum {
     FLOE_ITEM_FILE,      /* with all its content */
@@ -28,6 +29,7 @@ typedef struct {
     floe_item items[FLOE_PREFETCH_PATHS];
     size_t count;
     floe_buf bytes;
+    size_t macos_members; /* that were left out */
     bool last;
 } floe_item_batch;
 
@@ -40,8 +42,12 @@ typedef struct {
     floe_archive_file source;
     void *reader;
     bool covered; /* an inclusion covers the archive, and so all its members */
+    floe_buf folder; /* in the store, where the members go */
+    floe_name_decoder decoder;
     floe_member member;
-    floe_buf name;    /* of the last member, for messages */
+    floe_buf name;    /* of the last member, decoded if it can be */
+    bool name_is_valid;
+    floe_buf target; /* of a link, decoded */
     bool in_member;   /* it has been begun and not ended */
     uint64_t content; /* its bytes so far */
 } floe_members;

@@ -33,6 +33,7 @@ struct floe_survey {
     floe_buf last_path; /* relative */
     const floe_feed *last_feed;
     uint64_t files, bytes;
+    floe_buf first_link_out; /* its name in the source */
     bool has_archive, has_standard_input;
 };
 
@@ -101,6 +102,7 @@ void floe_survey_close(floe_survey *survey) {
     }
     floe_buckets_close(survey->import);
     floe_buf_release(&survey->last_path);
+    floe_buf_release(&survey->first_link_out);
     free(survey->heap.items);
     free(survey->sources);
     free(survey);
@@ -133,6 +135,10 @@ static floe_status admit(floe_survey *survey, const floe_found *file, floe_error
     if (survey->last_feed && floe_view_equal(file->relative, floe_buf_view(&survey->last_path)))
         return floe_fail(err, FLOE_INVALID, "two sources give one path: %s and %s",
                          floe_feed_quote(survey->last_feed, file->relative), floe_found_quote(file));
+    if (file->leads_out && !survey->first_link_out.len)
+        floe_buf_printf(&survey->first_link_out, "%s%s", file->feed->root, (const char *)file->relative.data);
+    file->feed->files++;
+    file->feed->links_out += file->leads_out;
     survey->last_feed = file->feed;
     survey->files++;
     survey->bytes += file->size;
@@ -149,6 +155,7 @@ static floe_status take_batch(floe_survey *survey, floe_found **files, size_t *c
         FLOE_TRY(floe_found_classify(file, err));
         if (file->archive) {
             survey->has_archive = true;
+            file->feed->files++;
             survey->bytes += file->size;
             files[(*count)++] = file;
         } else if (filter->options.unpacker && !floe_filter_passes(filter, file->relative)) {
@@ -177,5 +184,28 @@ floe_status floe_survey_next(floe_survey *survey, floe_found *files[FLOE_SURVEY_
         survey->import->progress.total_files = survey->has_archive ? 0 : survey->files;
         survey->import->progress.total_bytes = survey->bytes;
     }
+    return FLOE_OK;
+}
+
+floe_status floe_survey_check_links(const floe_survey *survey, floe_error *err) {
+    uint64_t total = 0;
+    if (survey->import->filter.options.flags & FLOE_ADD_KEEP_LINKS) return FLOE_OK;
+    for (size_t i = 0; i < survey->source_count; i++) {
+        const floe_feed *feed = survey->sources[i].feed;
+        total += feed->links_out;
+        if (feed->links_out && 4 * feed->links_out >= 3 * feed->files)
+            return floe_fail(err, FLOE_INVALID,
+                             "in %s, %" PRIu64 " of %" PRIu64
+                             " files are symbolic links to places outside it. Give --links follow to store what "
+                             "they lead to, or --links keep to store only the links",
+                             floe_quote(feed->root), feed->links_out, feed->files);
+    }
+    FLOE_TRY(floe_buf_status(&survey->first_link_out, err));
+    if (total)
+        floe_store_warn(survey->import->store,
+                        "%" PRIu64 " symbolic %s outside the source, such as %s. Only the link is stored: "
+                        "--links follow stores what it leads to, and --links keep silences this",
+                        total, total == 1 ? "link leads" : "links lead",
+                        floe_quote_view(floe_buf_view(&survey->first_link_out)));
     return FLOE_OK;
 }

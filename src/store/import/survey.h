@@ -19,4 +19,8 @@ void floe_survey_close(floe_survey *survey);
 floe_status floe_survey_next(floe_survey *survey, floe_found *files[FLOE_SURVEY_BATCH], size_t *count,
                              floe_error *err);
 
+/* After the last file. Unless the options say what to do with links, it refuses a folder that is made of links
+ * to places outside it, and warns of a few. */
+floe_status floe_survey_check_links(const floe_survey *survey, floe_error *err);
+
 #endif

@@ -6,6 +6,7 @@
 #include "store/import/hard_links.h"
 #include "store/import/intake.h"
 #include "store/import/members.h"
+#include "store/import/still_packed.h"
 
 #include <stdlib.h>
 
@@ -24,6 +25,7 @@ struct floe_unpacking {
     floe_import *import;
     floe_sorter *hard_links;
     floe_big_member big;
+    uint64_t macos_members; /* that were left out */
     bool names_collide, checked_early;
     lane *lanes[MOST_OPEN];
     size_t count, turn;
@@ -98,6 +100,7 @@ static floe_status introduce(floe_unpacking *u, lane *l, floe_found *member, flo
     const floe_entry *stored;
     import->progress.files++;
     member->source = l->file->source;
+    member->is_member = true;
     FLOE_TRY(import->follows_changes ? floe_txn_find(import->txn, member->path, &stored, err)
                                      : floe_txn_find_stored(import->txn, member->path, &stored, err));
     FLOE_TRY(floe_intake_meet(import, member, stored, err));
@@ -111,6 +114,7 @@ static floe_status use_file(floe_unpacking *u, lane *l, floe_found *member, floe
     bool spared;
     FLOE_TRY(charge(u, l, member, member->path.len + content.len, 0, err));
     FLOE_TRY(introduce(u, l, member, err));
+    floe_warn_if_packed(u->import, member, content);
     FLOE_TRY(floe_intake_spare(u->import, member, checksum, &spared, err));
     return spared ? FLOE_OK : floe_intake_append(u->import, member, &content, checksum, err);
 }
@@ -171,6 +175,7 @@ static floe_status use_item(floe_unpacking *u, lane *l, const floe_item *item, c
     case FLOE_ITEM_HARD_LINK: return use_hard_link(u, l, &member, content, err);
     case FLOE_ITEM_BIG_FILE:
         FLOE_TRY(begin_big_file(u, l, &member, err));
+        floe_warn_if_packed(u->import, u->big.file, content);
         return use_piece(u, l, content, item->goes_on, err);
     case FLOE_ITEM_FOLDER:
         FLOE_TRY(charge(u, l, &member, member.path.len, 0, err));
@@ -211,6 +216,7 @@ static floe_status take_turn(floe_unpacking *u, floe_error *err) {
     const floe_item_batch *b = l->members.batch;
     FLOE_TRY(floe_pool_wait(u->import->pool, &l->members.task, err));
     hear_source(u, l);
+    u->macos_members += b->macos_members;
     l->members.batch = &l->batches[b == l->batches];
     if (!b->last) floe_members_start_batch(&l->members);
     if (u->import->store->remote) FLOE_TRY(look_ahead(u, b, err));
@@ -244,5 +250,11 @@ floe_status floe_unpacking_add(floe_unpacking *u, floe_found *archive, floe_erro
 
 floe_status floe_unpacking_finish(floe_unpacking *u, floe_error *err) {
     while (u->count) FLOE_TRY(take_turn(u, err));
+    uint64_t count = u->macos_members;
+    if (count)
+        floe_store_warn(u->import->store,
+                        "left out %" PRIu64 " %s that macOS adds to archives (__MACOSX, ._*, .DS_Store)",
+                        count, count == 1 ? "member" : "members");
+    floe_warn_of_other_packed(u->import);
     return u->hard_links ? floe_hard_links_copy(u->hard_links, u->import, err) : FLOE_OK;
 }
