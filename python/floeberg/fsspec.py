@@ -38,6 +38,7 @@ _MAX_TRIES = 100
 _IGNORED_OPTIONS = {
     *("use_listings_cache", "listings_expiry_time", "max_paths"),
     *("asynchronous", "loop", "block_size", "encoding", "errors", "newline"),
+    *fsspec.available_protocols(),  # the options of other file systems
 }
 
 

@@ -118,6 +118,18 @@ def test_xarray_writes_appends_and_reads(fs):
     assert xarray.open_dataset(half, engine="zarr").equals(data.isel(x=slice(100)))
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_xarray_and_dask_make_one_commit_in_a_transaction(fs):
+    data = xarray.Dataset({"n": ("x", NUMBERS), "m": ("x", -NUMBERS)})
+    with fs.transaction:
+        data.chunk(x=50).to_zarr(fs.get_mapper("d.zarr"))
+        dask.array.from_array(NUMBERS, chunks=50).to_zarr(fs.get_mapper("z"))
+        assert newest(fs).store.version == 1
+    assert fs.store.version == 2
+    assert xarray.open_zarr("simplecache::" + fs.unstrip_protocol("d.zarr")).equals(data)
+    assert (zarr.open_array(fs.unstrip_protocol("z"), mode="r")[:] == NUMBERS).all()
+
+
 # ---- dask ----
 
 
@@ -174,6 +186,17 @@ def test_load_dataset_gives_each_version_and_store_its_own_rows(datasets, tmp_pa
         assert loaded["train"].to_dict() == {"n": [number]}
 
 
+@pytest.mark.parametrize("plain", [False, True])
+def test_load_dataset_downloads_many_files_at_once(datasets, fs, tmp_path, plain):
+    fs.pipe({f"t/{number:02}.csv": b"n\n%d\n" % number for number in range(16)})
+    url = "floeberg://t/*" if plain else fs.unstrip_protocol("t/*")
+    options = {"store": fs.store.url} if plain else None
+    loaded = datasets.load_dataset(
+        "csv", data_files=url, storage_options=options, cache_dir=str(tmp_path / "hf")
+    )
+    assert loaded["train"].to_dict() == {"n": list(range(16))}
+
+
 def png(width):
     Image.new("L", (width, 1)).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
@@ -187,6 +210,14 @@ def test_a_streamed_image_folder(datasets, fs, plain):
     loaded = datasets.load_dataset("imagefolder", data_files=url, storage_options=options, streaming=True)
     assert loaded["train"].features["label"].names == ["cat", "dog"]
     assert [(row["image"].width, row["label"]) for row in loaded["train"]] == [(1, 0), (2, 1)]
+
+
+def test_a_streamed_image_folder_with_a_table_of_labels(datasets, fs):
+    fs.pipe(
+        {"pics/1.png": png(1), "pics/2.png": png(2), "pics/metadata.csv": b"file_name,n\n2.png,4\n1.png,3\n"}
+    )
+    loaded = datasets.load_dataset("imagefolder", data_files=fs.unstrip_protocol("pics/*"), streaming=True)
+    assert sorted((row["image"].width, row["n"]) for row in loaded["train"]) == [(1, 3), (2, 4)]
 
 
 @pytest.mark.parametrize("kind", ["csv", "json", "parquet", "text"])

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import zipfile
 from pathlib import Path
 
 import fsspec
@@ -51,6 +52,15 @@ def test_a_url_needs_no_options(urls):
     with fsspec.open_files(list(urls)) as files:
         assert [file.read() for file in files] == list(urls.values())
     assert sorted(fs.cat(list(urls)).values()) == list(urls.values())
+
+
+def test_a_url_leads_to_partitions_and_into_archives(url):
+    fs, frame = FileSystem(url, create=True), pandas.DataFrame({"n": [1, 2], "kind": ["a", "b"]})
+    frame.to_parquet("parts", filesystem=fs, partition_cols=["kind"])
+    with fs.open("a.zip", "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("a.csv", b"n")
+    assert pandas.read_parquet(fs.unstrip_protocol("parts")).to_dict() == frame.to_dict()
+    assert read("zip://a.csv::" + fs.unstrip_protocol("a.zip")) == b"n"
 
 
 def test_keys_differ_when_the_bytes_do(urls):
