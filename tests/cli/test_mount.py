@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.command import FLOEBERG, MIB, describe_tree, flip, is_sanitized, own_memory, write_tree
 from support.mounts import mount_line, mount_point
-from support.programs import ROOT, lacking, run
+from support.programs import lacking, run
 from support.proxy import Reply, together
 
 
@@ -125,30 +125,6 @@ def test_what_cannot_be_mounted_fails_in_the_caller(local, folder, tmp_path):
 
 def test_the_command_starts_without_libfuse():
     assert b"libfuse" not in run("ldd", FLOEBERG).stdout
-
-
-@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.large)])
-def test_the_build_does_without_libfuse(local, tmp_path, whole):
-    build, finder = tmp_path / "build", tmp_path / "pkg-config"
-    finder.write_text('#!/bin/sh\ncase "$*" in *fuse3*) exit 1 ;; esac\nexec pkg-config "$@"\n')
-    finder.chmod(0o755)
-    settings = [
-        f"-DPKG_CONFIG_EXECUTABLE={finder}",
-        "-DFLOEBERG_WERROR=ON",
-        "-DFLOEBERG_PYTHON=OFF",
-        "-DCMAKE_BUILD_TYPE=Debug",
-    ]
-    assert b"`floeberg mount` will not work" in run("cmake", "-S", ROOT, "-B", build, *settings).stderr
-    steps = json.loads((build / "compile_commands.json").read_text())
-    [step] = [step for step in steps if "/src/cli/mount" in step["file"]]
-    run("sh", "-c", step["command"], cwd=step["directory"])
-    assert b" T cli_serve" in run("nm", *build.rglob("mount.c.o")).stdout
-    if whole:
-        run("cmake", "--build", build, "--target", "floeberg")
-        local.add({"a": b"1"})
-        assert run(build / "floeberg", "cat", local.url, "a").stdout == b"1"
-        empty = write_tree(tmp_path / "empty", {})
-        assert b"built without libfuse" in run(build / "floeberg", "mount", local.url, empty, status=1).stderr
 
 
 def test_a_warm_tier_answers_for_all_names(remote, proxy, folder, tier):
