@@ -39,7 +39,7 @@ endfunction()
 list(JOIN required_packages ", " package_words)
 string(REPLACE ">=" " >= " package_words "${package_words}")
 install_pkg_config(floeberg "${PROJECT_DESCRIPTION}" "" "${package_words}" "-lroaring -pthread")
-install_pkg_config(floeberg-archive "Reads tar and zip archives for floeberg" floeberg "${archive_package}" "")
+install_pkg_config(floeberg-archive "Reads tar, zip and 7z archives for floeberg" floeberg "${archive_package}" "")
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The floeberg developers" CACHE STRING "The Debian package's maintainer")

@@ -13,7 +13,7 @@ def test_sources_on_a_server(s3, minio, monkeypatch):
     run(DRIVER)
 
 
-def import_keys(monkeypatch, keys, status=0):
+def import_keys(monkeypatch, keys, status=0, url="s3://bucket/p/"):
     """Imports empty objects, which need no reads. Returns the result and the requests."""
 
     def listing(request):
@@ -39,7 +39,7 @@ def import_keys(monkeypatch, keys, status=0):
         monkeypatch.setenv("AWS_ENDPOINT_URL", mock.endpoint)
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "id")
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
-        return run(DRIVER, "s3://bucket/p/", status=status), mock.requests
+        return run(DRIVER, url, status=status), mock.requests
 
 
 def test_pages_follow_each_other_and_pass_over_an_excluded_folder(monkeypatch):
@@ -53,6 +53,12 @@ def test_pages_follow_each_other_and_pass_over_an_excluded_folder(monkeypatch):
 def test_folder_markers_are_no_files(monkeypatch):
     result, _ = import_keys(monkeypatch, ["p/", "p/d/", "p/d/a", "p/e/"])
     assert result.stdout.decode().split() == ["d/a"]
+
+
+@pytest.mark.parametrize(("keys", "paths"), [(["p", "p.txt", "p/a"], ["a"]), (["p", "p2/a"], ["p"])])
+def test_an_empty_object_with_others_below_it_marks_a_folder(monkeypatch, keys, paths):
+    result, _ = import_keys(monkeypatch, keys, url="s3://bucket/p")
+    assert result.stdout.decode().split() == paths
 
 
 @pytest.mark.parametrize(
