@@ -92,7 +92,7 @@ def test_one_bad_fragment_refuses_the_commit(url, tmp_path):
 def test_a_fragment_is_not_taken_at_its_word(tmp_path, counts):
     """It claims 2 ** 42 packs or shards."""
     with floeberg.open(tmp_path / "store", create=True) as store:
-        body = store.stage([])[:-10] + counts + b"\x80" * 6 + b"\1"
+        body = store.stage([])[:-12] + counts + b"\x80" * 6 + b"\1"
     fragment = body + xxhash.xxh3_64_intdigest(body).to_bytes(8, "little")
     code = "import floeberg, sys; floeberg.open(sys.argv[1]).commit([sys.stdin.buffer.read()])"
     message = run(*capped(), sys.executable, "-c", code, tmp_path / "store", input=fragment, status=1).stderr

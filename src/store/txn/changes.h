@@ -51,10 +51,8 @@ floe_status floe_txn_replace_labels(floe_txn *txn, floe_view path, floe_error *e
 
 /* The commit is FLOE_CONFLICT if another writer has changed the stored file. */
 floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
-/* Counts a source file that was left out because the store has it. */
-void floe_txn_count_skipped(floe_txn *txn);
-/* The same, and takes back any change of the path since `stored` was found there. The commit is FLOE_CONFLICT
- * if another writer has changed its content. */
+/* Counts a source file that was left out because the store has it, and takes back any change of the path
+ * since `stored` was found there. The commit is FLOE_CONFLICT if another writer has changed its content. */
 floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
 /* Makes `path` stand for a row that exists. Before the commit, that must be the row of this very path. */
 floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);

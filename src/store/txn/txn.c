@@ -113,8 +113,6 @@ bool floe_txn_is_dry_run(const floe_txn *txn) { return txn->options.flags & FLOE
 
 bool floe_txn_has_changes(const floe_txn *txn) { return floe_journal_count(txn->journal); }
 
-void floe_txn_count_skipped(floe_txn *txn) { txn->skipped++; }
-
 floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err) {
     *out = &txn->overlay;
     FLOE_TRY(floe_txn_inherit_now(txn, err));
@@ -244,7 +242,7 @@ floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *store
     floe_overlay *overlay;
     const floe_entry *seen;
     bool relies = !floe_txn_owns(txn, stored);
-    floe_txn_count_skipped(txn);
+    txn->skipped++;
     if (!relies) FLOE_TRY(floe_txn_find_source(txn, path, &seen, &relies, err));
     if (relies) FLOE_TRY(floe_reliances_note(&txn->reliances, path, FLOE_RELY_CONTENT, stored, err));
     FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
