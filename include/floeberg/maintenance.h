@@ -106,6 +106,58 @@ typedef struct {
 FLOE_API floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *options,
                                          floe_relocate_result *out, floe_error *err);
 
+/* ---- Repairing ---- */
+
+/* Later releases may add kinds. */
+typedef enum {
+    FLOE_FINDING_DAMAGED,          /* an object is missing or damaged */
+    FLOE_FINDING_HISTORY,          /* something about versions, tags or branches is lost or was guessed */
+    FLOE_FINDING_LOST,             /* a file of the branch's head is lost */
+    FLOE_FINDING_LOST_ELSEWHERE,   /* a file that only other versions had is lost */
+    FLOE_FINDING_LABELS,           /* a file of the head has lost its labels, and may now have older ones */
+    FLOE_FINDING_LABELS_ELSEWHERE, /* the same for a file that only other versions have */
+    FLOE_FINDING_UNSURE            /* a file of the head may have been deleted, replaced or never committed */
+} floe_finding_kind;
+
+/* Such as "lost_elsewhere": the name that the command and Python give it. */
+FLOE_API const char *floe_finding_kind_name(floe_finding_kind kind);
+
+/* `name` is the object's name for FLOE_FINDING_DAMAGED, and else the file's path. It is NULL for history, and
+ * where the names of lost files are lost too. Both strings are lent for the call. */
+typedef void (*floe_finding_visitor)(void *context, floe_finding_kind kind, const char *name,
+                                     const char *message);
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+    /* For a new version that records the repair. Default: none is made unless the head's files changed */
+    const char *message;
+    floe_finding_visitor found; /* called on the caller's thread, once the findings are certain */
+    void *context;
+} floe_repair_options;
+#define FLOE_REPAIR_OPTIONS_INIT FLOE_SIZED(floe_repair_options)
+
+typedef struct {
+    size_t size;
+    uint64_t repaired; /* 1, or 0 if the store is healthy */
+    uint64_t version;  /* the branch's head afterwards */
+    uint64_t objects_damaged, versions_mended, versions_lost;
+    uint64_t files_lost, labels_lost, files_unsure; /* of the branch's head */
+    uint64_t files_lost_elsewhere;
+    floe_io_stats traffic; /* set after a failure too */
+} floe_repair_result;
+#define FLOE_REPAIR_RESULT_INIT FLOE_SIZED(floe_repair_result)
+
+/* Checks every byte of every version, and makes a damaged store usable from what survives. It removes
+ * nothing, and replaces no object but the hint. A loss is no failure: `found` tells of it.
+ *
+ * It takes what floe_store_open takes, since a damaged store may not open. `at` is the branch that the counts
+ * are of. Open the store again afterwards. FLOE_NOT_FOUND if there is no trace of a store. `out` may be NULL.
+ */
+FLOE_API floe_status floe_repair(const char *url, const floe_store_options *store_options,
+                                 const floe_repair_options *options, floe_repair_result *out,
+                                 floe_error *err);
+
 #ifdef __cplusplus
 }
 #endif

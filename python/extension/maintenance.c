@@ -1,5 +1,5 @@
-/* The calls that rearrange a store and change no file: compact, gc, reindex and relocate. */
-#include "extension.h"
+/* The calls that keep a store in order: compact, gc, reindex, relocate and repair. */
+#include "opening.h"
 
 #include <floeberg/maintenance.h>
 
@@ -71,10 +71,35 @@ static PyObject *relocate(PyObject *module, PyObject *args) {
                          r.versions_rewritten, "bytes_written", r.bytes_written);
 }
 
+static void note_finding(void *list, floe_finding_kind kind, const char *name, const char *message) {
+    ext_collect(list, NULL, "{ssszss}", "kind", floe_finding_kind_name(kind), "name", name, "message",
+                message);
+}
+
+static PyObject *repair(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_opening opening;
+    int dry_run;
+    floe_repair_options options = {.size = sizeof options, .found = note_finding};
+    floe_repair_result r = FLOE_REPAIR_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&zpO!:repair", ext_opening_arg, &opening, &options.message, &dry_run,
+                          &PyList_Type, &options.context))
+        return NULL;
+    options.flags = flags_of(dry_run);
+    ext_call_begin(&call, NULL);
+    if (!ext_call_end(&call, floe_repair(opening.url, &opening.options, &options, &r, &call.error)))
+        return NULL;
+    return Py_BuildValue("{sKsNsKsKsKsKsKsKsKsKsO}", "version", r.version, "repaired",
+                         PyBool_FromLong(r.repaired != 0), "objects_damaged", r.objects_damaged,
+                         "versions_mended", r.versions_mended, "versions_lost", r.versions_lost, "files_lost",
+                         r.files_lost, "files_lost_elsewhere", r.files_lost_elsewhere, "labels_lost",
+                         r.labels_lost, "files_unsure", r.files_unsure, "bytes_written",
+                         r.traffic.bytes_written, "findings", options.context);
+}
+
 PyMethodDef ext_maintenance_functions[] = {
-    {"compact", compact, METH_VARARGS, NULL},
-    {"gc", gc, METH_VARARGS, NULL},
-    {"reindex", reindex, METH_VARARGS, NULL},
-    {"relocate", relocate, METH_VARARGS, NULL},
-    {0},
+    {"compact", compact, METH_VARARGS, NULL}, {"gc", gc, METH_VARARGS, NULL},
+    {"reindex", reindex, METH_VARARGS, NULL}, {"relocate", relocate, METH_VARARGS, NULL},
+    {"repair", repair, METH_VARARGS, NULL},   {0},
 };

@@ -47,10 +47,11 @@ static PyObject *warm(PyObject *module, PyObject *object) {
                                                                                        : NULL;
 }
 
-static floe_status extract(floe_store *store, const char *folder, const ext_texts *paths, floe_progress *done,
-                           floe_error *err) {
+static floe_status extract(floe_store *store, const char *folder, const ext_texts *paths, int special_bits,
+                           floe_progress *done, floe_error *err) {
     floe_extraction *extraction;
     floe_status s = floe_extraction_new(store, &extraction, err);
+    if (!s) s = floe_extraction_set_flags(extraction, special_bits ? FLOE_EXTRACT_SPECIAL_BITS : 0, err);
     if (!s) s = floe_extraction_select(extraction, paths->items, paths->count, err);
     if (!s) s = floe_extraction_run(extraction, folder, done, err);
     floe_extraction_free(extraction);
@@ -62,10 +63,14 @@ static PyObject *get(PyObject *module, PyObject *args) {
     ext_files *self;
     const char *folder;
     ext_texts paths;
+    int special_bits;
     floe_progress done = {0};
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&yO&", ext_files_arg, &self, &folder, ext_texts_arg, &paths)) return NULL;
-    bool written = EXT_RUN(call, self->store, extract(call.store, folder, &paths, &done, &call.error));
+    if (!PyArg_ParseTuple(args, "O&yO&p", ext_files_arg, &self, &folder, ext_texts_arg, &paths,
+                          &special_bits))
+        return NULL;
+    bool written =
+        EXT_RUN(call, self->store, extract(call.store, folder, &paths, special_bits, &done, &call.error));
     ext_texts_release(&paths);
     return written ? counts_of(&done) : NULL;
 }

@@ -1,12 +1,14 @@
-"""The methods of a store that rearrange it, and change no file."""
+"""The methods of a store that keep it in order."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any, TypeAlias, TypedDict
 
 from . import _core
-from ._values import wrong_type
+from ._errors import DeniedError
+from ._settings import Settings
+from ._values import StrPath, wrong_type
 from ._writer import Writer
 
 Age: TypeAlias = str | int | float | timedelta
@@ -42,6 +44,46 @@ class Relocated(TypedDict):
     bytes_written: int
 
 
+class Finding(TypedDict):
+    """`name` is an object's name if `kind` is "damaged", and else a file's path or None."""
+
+    kind: str
+    name: str | None
+    message: str
+
+
+class Repaired(TypedDict):
+    version: int
+    repaired: bool
+    objects_damaged: int
+    versions_mended: int
+    versions_lost: int
+    files_lost: int
+    files_lost_elsewhere: int
+    labels_lost: int
+    files_unsure: int
+    bytes_written: int
+    findings: list[Finding]
+
+
+def repair(
+    url: StrPath,
+    message: str | None = None,
+    *,
+    branch: str | None = None,
+    dry_run: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    cache_dir: StrPath | None = None,
+) -> Repaired:
+    """Makes a damaged store usable from what survives, even if it does not open. It deletes nothing.
+
+    `findings` says what is damaged, what is lost and what may have come back. The counts of files are for the
+    head of `branch`, by default "main". `storage_options` and `cache_dir` are as for `open`.
+    """
+    settings = Settings.checked(url, storage_options, cache_dir, None, None, None)
+    return _core.repair(settings.arguments(branch), message, dry_run, [])
+
+
 def _age_text(name: str, age: Age | None) -> str | None:
     if age is None or isinstance(age, str):
         return age
@@ -55,6 +97,8 @@ def _age_text(name: str, age: Age | None) -> str | None:
 
 class Maintenance(Writer):
     """Each works on the newest version, and moves the store there."""
+
+    _settings: Settings
 
     def compact(self, message: str | None = None, *, dry_run: bool = False) -> Compacted:
         """Rewrites small and partly deleted packs in one commit. `gc` then frees the old ones."""
@@ -87,6 +131,16 @@ class Maintenance(Writer):
         """Makes a moved or copied store writable where it now lies, as a table of its own."""
         result: Relocated = self._counted(lambda head: _core.relocate(head, dry_run))
         if result["moved"] and not dry_run:
+            self._open_again()
+        return result
+
+    def repair(self, message: str | None = None, *, dry_run: bool = False) -> Repaired:
+        """As `floeberg.repair`, for this store and its branch."""
+        _core.version(self)
+        if not self._branch:
+            raise DeniedError("the store is read-only, since it was opened at a version, a tag or a time")
+        result = _core.repair(self._settings.arguments(self._branch), message, dry_run, [])
+        if not dry_run:
             self._open_again()
         return result
 

@@ -66,9 +66,15 @@ class WholeVersion(_core.Files):
         objects, size = _core.warm(self)
         return {"version": _core.version(self), "objects": objects, "bytes": size}
 
-    def get(self, dest: StrPath, paths: StrPath | Iterable[StrPath] = "") -> FileCounts:
-        """Writes the named files and folders, or all, under the local folder `dest` at their full paths."""
+    def get(
+        self, dest: StrPath, paths: StrPath | Iterable[StrPath] = "", *, special_bits: bool = False
+    ) -> FileCounts:
+        """Writes the named files and folders, or all, under the local folder `dest` at their full paths.
+
+        No file becomes set-user-ID or set-group-ID without `special_bits`. Of a damaged store it writes what
+        is intact, warns of each loss, and raises CorruptError.
+        """
         if "://" in os.fsdecode(dest):
             raise ValueError(f"dest must be a local folder, not {dest!r}")
-        files, size = _core.get(self, os.fsencode(dest), one_or_many(paths))
+        files, size = _core.get(self, os.fsencode(dest), one_or_many(paths), special_bits)
         return {"version": _core.version(self), "files": files, "bytes": size}

@@ -18,6 +18,7 @@ extern const cli_command cli_verify;
 extern const cli_command cli_compact;
 extern const cli_command cli_gc;
 extern const cli_command cli_purge;
+extern const cli_command cli_repair;
 extern const cli_command cli_reindex;
 extern const cli_command cli_relocate;
 extern const cli_command cli_warm;
@@ -45,6 +46,7 @@ const cli_command *const cli_commands[] = {
     &cli_compact,
     &cli_gc,
     &cli_purge,
+    &cli_repair,
     &cli_reindex,
     &cli_relocate,
     &cli_warm,

@@ -36,6 +36,8 @@ static floe_status run(cli_call *call, floe_error *err) {
     if ((s = everything ? cli_words_add(&paths, "", err) : cli_gather_paths(call, 2, &paths, err))) goto done;
     if ((s = cli_open_store(call, 0, err))) goto done;
     if ((s = floe_extraction_new(call->store, &extraction, err))) goto done;
+    unsigned flags = cli_has(call, FLAG_SPECIAL_BITS) ? FLOE_EXTRACT_SPECIAL_BITS : 0;
+    if ((s = floe_extraction_set_flags(extraction, flags, err))) goto done;
     if (cli_has(call, FLAG_WHERE) && (s = limit_to_matches(call, &paths, extraction, err))) goto done;
     if ((s = floe_extraction_select(extraction, paths.items, paths.count, err))) goto done;
     s = as_tar ? floe_extraction_write_tar(extraction, cli_output_sink(), NULL, err)
@@ -50,11 +52,13 @@ done:
 const cli_command cli_get = {
     .name = "get",
     .operands = {"STORE", "DEST", "[PATH...]"},
-    .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(WHERE) | FLAG(NULL) | FLAG(ENCODING),
+    .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(WHERE) | FLAG(NULL) | FLAG(ENCODING) | FLAG(SPECIAL_BITS),
     .summary = "write files to a local folder, or as a tar stream",
     .description =
         "Writes the named files and folders, or all, under the folder DEST at their full paths, with\n"
         "their times and modes. It replaces files that are there, and never writes outside DEST.\n"
+        "No file becomes set-user-ID or set-group-ID without --special-bits. Of a damaged store it writes\n"
+        "what is intact, names what is lost, and fails.\n"
         "With - as DEST, the files go to standard output as a tar stream.",
     .examples =
         {

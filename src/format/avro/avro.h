@@ -81,5 +81,7 @@ floe_status floe_avro_reader_next(floe_avro_reader *reader, floe_avro_value **ou
 /* For messages: where the last record lies in the file, or its block if that is compressed. */
 uint64_t floe_avro_reader_offset(const floe_avro_reader *reader);
 bool floe_avro_reader_has_checksum(const floe_avro_reader *reader);
+/* A value of the file's header. Empty if there is no such key. */
+floe_view floe_avro_reader_header(const floe_avro_reader *reader, const char *key);
 
 #endif

@@ -162,3 +162,14 @@ floe_status floe_avro_reader_next(floe_avro_reader *reader, floe_avro_value **ou
 uint64_t floe_avro_reader_offset(const floe_avro_reader *reader) { return reader->record_offset; }
 
 bool floe_avro_reader_has_checksum(const floe_avro_reader *reader) { return reader->container.has_checksum; }
+
+floe_view floe_avro_reader_header(const floe_avro_reader *reader, const char *key) {
+    floe_cursor c = reader->container.file;
+    floe_view found, value;
+    c.pos = strlen(FLOE_AVRO_MAGIC);
+    for (uint64_t count; !floe_avro_read_count(&c, &count, NULL) && count;)
+        while (count-- && !floe_avro_read_bytes(&c, "", &found, NULL) &&
+               !floe_avro_read_bytes(&c, "", &value, NULL))
+            if (floe_view_equal(found, floe_view_of(key))) return value;
+    return floe_view_of("");
+}

@@ -146,6 +146,7 @@ floe_status floe_extraction_run(floe_extraction *extraction, const char *folder,
     if (r->destination.lost_detail)
         floe_store_warn(r->store, "the file system of %s does not keep all modes and times",
                         floe_quote(folder));
+    if (!s) s = floe_selection_check_whole(extraction, err);
     if (!s && r->damaged)
         s = floe_fail(err, FLOE_CORRUPT, "%" PRIu64 " of %" PRIu64 " files %s damaged and left out",
                       r->damaged, r->progress.total_files, r->damaged == 1 ? "was" : "were");

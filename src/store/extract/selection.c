@@ -2,9 +2,12 @@
 #include "store/extract/selection.h"
 
 #include "store/reader.h"
+#include "store/repair/remainder.h"
 #include "store/view/subset.h"
+#include "util/options.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* The fields of a record's key, which sort it. Its value is the path and a NUL. */
 enum { PACK = 0, OFFSET = 8, ROW = 16, SIZE = 24, MODIFIED = 32, CHECKSUM = 40, MODE = 48, KEY_BYTES = 52 };
@@ -27,6 +30,12 @@ void floe_extraction_free(floe_extraction *extraction) {
     floe_subset_close(extraction->limit);
     floe_state_release(extraction->state);
     free(extraction);
+}
+
+floe_status floe_extraction_set_flags(floe_extraction *extraction, unsigned flags, floe_error *err) {
+    FLOE_TRY(floe_flags_check(flags, FLOE_EXTRACT_SPECIAL_BITS, err));
+    extraction->flags = flags;
+    return FLOE_OK;
 }
 
 floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subset, floe_error *err) {
@@ -53,8 +62,8 @@ static floe_status note_entry(void *context, const floe_entry *entry, floe_error
                            floe_view_at(entry->path, strlen(entry->path) + 1), err);
 }
 
-floe_status floe_extraction_select(floe_extraction *extraction, const char *const *paths, size_t count,
-                                   floe_error *err) {
+static floe_status select_paths(floe_extraction *extraction, const char *const *paths, size_t count,
+                                floe_error *err) {
     floe_reader *reader;
     FLOE_TRY(floe_reader_take(extraction->store, extraction->state, &reader, err));
     floe_status s = FLOE_OK;
@@ -62,10 +71,34 @@ floe_status floe_extraction_select(floe_extraction *extraction, const char *cons
         uint64_t files = 0;
         if (extraction->store->remote && count > 1) s = floe_reader_look_ahead(reader, paths, count, i, err);
         if (!s) s = floe_reader_each(reader, paths[i], true, note_entry, extraction, &files, err);
-        if (!s && !files && *paths[i]) s = floe_reader_missing(reader, paths[i], err);
+        if (s || files || !*paths[i]) continue;
+        if (extraction->loss.status)
+            floe_store_warn(extraction->store, "left out: %s, which is lost or was never there",
+                            floe_quote(paths[i]));
+        else
+            s = floe_reader_missing(reader, paths[i], err);
     }
     floe_reader_give(reader);
     return s;
+}
+
+floe_status floe_extraction_select(floe_extraction *extraction, const char *const *paths, size_t count,
+                                   floe_error *err) {
+    floe_error failure;
+    floe_state *remainder;
+    floe_status s = select_paths(extraction, paths, count, &failure);
+    if (s != FLOE_CORRUPT || extraction->loss.status) return s ? floe_error_copy(err, &failure) : FLOE_OK;
+    FLOE_TRY(floe_state_remainder(extraction->store, extraction->state, &remainder, err));
+    floe_state_release(extraction->state);
+    extraction->state = remainder;
+    extraction->loss = failure;
+    return select_paths(extraction, paths, count, err);
+}
+
+floe_status floe_selection_check_whole(const floe_extraction *extraction, floe_error *err) {
+    if (!floe_error_copy(err, &extraction->loss)) return FLOE_OK;
+    return floe_wrap(err, FLOE_CORRUPT,
+                     "only the files that could still be found were written, and repair may find more");
 }
 
 floe_status floe_selection_rewind(floe_extraction *extraction, floe_error *err) {
@@ -90,6 +123,7 @@ floe_status floe_selection_next(floe_extraction *extraction, const floe_entry **
         if (extraction->entry.path && entry.pack == extraction->entry.pack &&
             entry.row == extraction->entry.row)
             continue;
+        if (!(extraction->flags & FLOE_EXTRACT_SPECIAL_BITS)) entry.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
         extraction->entry = entry;
         *out = &extraction->entry;
     }

@@ -10,8 +10,13 @@ struct floe_extraction {
     floe_state *state; /* all selections are of one version */
     floe_sorter *sorter;
     struct floe_subset *limit; /* or NULL */
-    floe_entry entry;          /* the last of this pass; its path is NULL before the first */
+    unsigned flags;
+    floe_error loss;  /* why `state` has only what remains of its version, if that is so */
+    floe_entry entry; /* the last of this pass; its path is NULL before the first */
 };
+
+/* FLOE_CORRUPT if files may be missing from the selection. */
+floe_status floe_selection_check_whole(const floe_extraction *extraction, floe_error *err);
 
 /* Starts a pass over the selected files. */
 floe_status floe_selection_rewind(floe_extraction *extraction, floe_error *err);

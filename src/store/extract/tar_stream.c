@@ -188,6 +188,7 @@ static floe_status write_all(writer *w, floe_extraction *extraction, floe_error 
                                                  : add_to_batch(w, &entry, err));
     }
     FLOE_TRY(drain(w, err));
+    FLOE_TRY(floe_selection_check_whole(extraction, err));
     floe_buf_clear(&w->framing);
     floe_tar_end(&w->framing, w->length);
     return emit(w, &w->framing, err);

@@ -177,3 +177,21 @@ floe_status floe_index_read_through(floe_index *index, floe_progress *done, floe
     }
     return FLOE_OK;
 }
+
+floe_status floe_index_check(floe_index_home *home, const char *root, floe_map *sound,
+                             char damaged[FLOE_INDEX_NAME_SIZE], floe_error *err) {
+    floe_index *index;
+    FLOE_TRY(floe_index_load(home, root, &index, err));
+    floe_status s = FLOE_OK;
+    for (size_t n = 0; !s && n < index->run_count; n++) {
+        for (size_t i = 0; !s && i < index->runs[n].count; i++) {
+            floe_shard *shard = index->runs[n].shards[i];
+            if (floe_map_get(sound, shard->facts.id)) continue;
+            s = read_shard_through(shard, err);
+            if (s && damaged) memcpy(damaged, shard->name, FLOE_INDEX_NAME_SIZE);
+            if (!s && !floe_map_put(sound, shard->facts.id, sound)) s = floe_no_memory(err);
+        }
+    }
+    floe_index_free(index);
+    return s;
+}

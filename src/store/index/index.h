@@ -5,6 +5,7 @@
 #include "io/outbox.h"
 #include "util/buf.h"
 #include "util/cache.h"
+#include "util/map.h"
 #include "util/world.h"
 
 #include <floeberg/store.h>
@@ -44,6 +45,8 @@ typedef struct {
     bool rebuilt;          /* its shards are temporary files */
 } floe_index;
 
+#define FLOE_INDEX_ROOT_TYPE "floeberg-index-root-v1"
+
 /* "_index/<16 hex digits>.puffin". */
 enum { FLOE_INDEX_NAME_SIZE = 32 };
 const char *floe_index_name(uint64_t id, char out[FLOE_INDEX_NAME_SIZE]);
@@ -57,6 +60,10 @@ void floe_index_free(floe_index *index);
 
 /* Reads and checks every byte of every shard. Adds the shards and their bytes to `done`. */
 floe_status floe_index_read_through(floe_index *index, floe_progress *done, floe_error *err);
+/* The same for the index with this root, but for the shards whose ids are in `sound`, to which it adds. If a
+ * shard fails and `damaged` is not NULL, that gets its name. */
+floe_status floe_index_check(floe_index_home *home, const char *root, floe_map *sound,
+                             char damaged[FLOE_INDEX_NAME_SIZE], floe_error *err);
 
 /* ---- Reading ---- */
 

@@ -8,7 +8,6 @@
 #include <floeberg/puffin.h>
 #include <stdlib.h>
 
-#define ROOT_TYPE "floeberg-index-root-v1"
 enum { ROOT_MAX = 256 << 20, LEAST_TABLE_END = 96, ID_START = 7, ID_DIGITS = 16 };
 static const char what[] = "the index root";
 
@@ -46,7 +45,7 @@ floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char n
     floe_buf body = {0}, file = {0};
     floe_puffin_writer *writer = NULL;
     floe_puffin_blob blob = {
-        .size = sizeof blob, .type = ROOT_TYPE, .snapshot_id = -1, .sequence_number = -1};
+        .size = sizeof blob, .type = FLOE_INDEX_ROOT_TYPE, .snapshot_id = -1, .sequence_number = -1};
     encode(index, &body);
     floe_status s = floe_buf_status(&body, err);
     if (!s) s = floe_puffin_writer_new(floe_buf_sink(&file), &writer, err);
@@ -110,7 +109,7 @@ static floe_status decode_file(floe_view file, const char *name, floe_index *ind
     floe_status s = floe_source_open_memory(file, name, &source, err);
     if (!s) s = floe_puffin_open(source, NULL, &puffin, err);
     for (size_t i = 0; !s && (blob = floe_puffin_blob_at(puffin, i)); i++)
-        if (!strcmp(blob->type, ROOT_TYPE) && !blob->codec) break;
+        if (!strcmp(blob->type, FLOE_INDEX_ROOT_TYPE) && !blob->codec) break;
     if (!s && !blob) s = floe_damaged(err, name, 0, "there is no index root that this release can read");
     if (!s) {
         floe_view body = {file.data + blob->offset, (size_t)blob->length};

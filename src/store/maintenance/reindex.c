@@ -1,7 +1,6 @@
 /* Gives versions new index roots, in one commit that makes no version. */
 #include "iceberg/draft.h"
 #include "store/history/resolve.h"
-#include "store/index/shard.h"
 #include "store/maintenance/derive.h"
 #include "store/revision.h"
 #include "store/rows.h"
@@ -27,32 +26,14 @@ typedef struct {
     floe_reindex_result result;
 } reindexing;
 
-static floe_status check_shards(reindexing *r, const floe_index *index, floe_error *err) {
-    floe_progress uncounted = {0};
-    for (size_t n = 0; n < index->run_count; n++) {
-        const floe_run *run = &index->runs[n];
-        for (size_t i = 0; i < run->count; i++) {
-            uint64_t id = run->shards[i]->facts.id;
-            if (floe_map_get(&r->sound_shards, id)) continue;
-            floe_index alone = {&r->home, &(floe_run){&run->shards[i], 1, 1}, .run_count = 1};
-            FLOE_TRY(floe_index_read_through(&alone, &uncounted, err));
-            if (!floe_map_put(&r->sound_shards, id, r)) return floe_no_memory(err);
-        }
-    }
-    return FLOE_OK;
-}
-
 /* Leaves `root` empty if the snapshot has no index, or a damaged one. */
 static floe_status keep_if_sound(reindexing *r, const floe_snapshot *snapshot, root_name root,
                                  floe_error *err) {
     const char *stated;
-    floe_index *index;
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &stated, err));
     if (!stated) return FLOE_OK;
-    floe_status s = floe_index_load(&r->home, stated, &index, err);
-    if (!s) s = check_shards(r, index, err);
+    floe_status s = floe_index_check(&r->home, stated, &r->sound_shards, NULL, err);
     if (!s) memcpy(root, stated, strlen(stated) + 1); /* a name that loads has the one length */
-    floe_index_free(index);
     return floe_is_damage(s) ? FLOE_OK : s;
 }
 

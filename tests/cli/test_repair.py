@@ -1,0 +1,494 @@
+"""repair, and what get makes of a damaged store."""
+
+import io
+import itertools
+import json
+import os
+import random
+import stat
+import subprocess
+import tarfile
+import threading
+
+import pytest
+from support.command import (
+    FLOEBERG,
+    MIB,
+    edit_metadata,
+    flip,
+    floeberg,
+    json_lines,
+    read_tree,
+    table_files,
+    traffic,
+    write_tree,
+)
+from support.proxy import error
+
+pytestmark = pytest.mark.usefixtures("no_tier")
+
+HINT = "metadata/version-hint.text"
+
+
+def head_of(store):
+    return f"metadata/v{int(store.read(HINT))}.metadata.json"
+
+
+def remove_all(store, prefix, suffix=""):
+    for name in store.objects_like(prefix, suffix):
+        store.remove(name)
+
+
+def contents(store):
+    return {name: store.read(name) for name in store.objects()}
+
+
+def repair(store, *words):
+    """Returns the summary with the findings by kind, and checks all that holds after any repair."""
+    before = contents(store)
+    *planned, _ = store.json("repair", "--dry-run", *words)
+    assert contents(store) == before
+    *findings, summary = store.json("repair", *words)
+    assert planned == findings
+    after = contents(store)
+    assert all(after[name] == before[name] for name in before if name != HINT)
+    store("verify")
+    assert store.json("repair")[0]["repaired"] is False and contents(store) == after
+    assert table_files(store) == store.files()
+    for finding in findings:
+        summary.setdefault(finding["kind"], {})[finding["name"] or finding["message"]] = finding["message"]
+    return summary
+
+
+def five_packs(store):
+    files = {f"{pack}/{n}": f"file {n} of pack {pack}".encode() for pack in "abcde" for n in range(3)}
+    for pack in "abcde":
+        store.add({path: content for path, content in files.items() if path[0] == pack}, "-m", f"pack {pack}")
+    return files
+
+
+def without(files, prefix):
+    return {path: content for path, content in files.items() if not path.startswith(prefix)}
+
+
+def label(store, path):
+    store(
+        "annotate", write_tree(store.new_folder(), {"t.csv": f"path,label\n{path},cat\n".encode()}) / "t.csv"
+    )
+
+
+def messages(store):
+    return [entry["message"] for entry in store.json("log")]
+
+
+def test_a_healthy_store_is_left_alone(store):
+    five_packs(store)
+    before = contents(store)
+    result = store("repair", "--stats", "-m", "unused")
+    assert result.stdout == b"Nothing to repair: the store stays at version 5\n"
+    assert traffic(result)["bytes_written"] == 0 < traffic(result)["requests"]
+    assert contents(store) == before
+
+
+def test_what_is_no_store_is_refused(local, tmp_path):
+    write_tree(tmp_path / "store", {"metadata/v1.metadata.json": b"{", "data/notes.parquet": b"PAR1"})
+    assert "there is no floeberg store" in local.fails("repair")
+    assert len(local.objects()) == 2
+
+
+def test_a_wrong_branch_changes_nothing(local):
+    five_packs(local)
+    local.remove(head_of(local))
+    before = contents(local)
+    assert "there is no branch 'other'" in local.fails("repair", "--branch", "other")
+    assert contents(local) == before
+
+
+# ---- Metadata files ----
+
+
+def test_a_flipped_bit_in_the_head_after_gc(store):
+    files = five_packs(store)
+    store("tag", "kept", "2")
+    store("gc", "--older-than", "0s")
+    text = store.read(head := head_of(store))
+    store.write(head, flip(text, text.index(b'"kept"') + 1))
+    assert "checksum" in store.fails("ls")
+    summary = repair(store)
+    assert summary["damaged"].keys() == {head} and "history" not in summary
+    assert store.files() == files and messages(store) == ["pack e"]
+    assert [tag["name"] for tag in store.json("tag")] == ["kept"]
+
+
+def test_the_newest_metadata_file_is_missing(store):
+    files = five_packs(store)
+    store.remove(head := head_of(store))
+    summary = repair(store)
+    assert summary["damaged"].keys() == {head} and summary["version"] == 5
+    assert store.files() == files and messages(store) == [None, "pack d", "pack c", "pack b", "pack a"]
+    store.add({"later": b"1"})
+    store("gc", "--older-than", "0s", "--uncommitted-older-than", "0s")
+    assert store.files() == {**files, "later": b"1"}
+
+
+def test_a_lost_commit_goes_back_to_its_own_branch(local):
+    files = five_packs(local)
+    local("branch", "review")
+    local("rm", "-r", "a", "--branch", "review")
+    local.remove(head_of(local))
+    repair(local)
+    assert local.files() == files and local.files("--at", "review") == without(files, "a/")
+
+
+def test_the_intact_lines_of_a_damaged_file(local):
+    files = five_packs(local)
+    local("tag", "kept", "2")
+    text = local.read(head := head_of(local))
+    for name in local.objects_like("metadata/v", ".json"):
+        local.remove(name)
+    local.write(head, text.replace(b'"pack c"', b"\0" * 8))
+    repair(local)
+    assert local.files() == files and messages(local) == ["pack e", "pack d", None, "pack b", "pack a"]
+    assert local.files("--at", "kept").keys() == {path for path in files if path < "c"}
+
+
+def test_all_metadata_files_are_lost(store):
+    files = five_packs(store)
+    store("branch", "side", "2")
+    store.add({"aside": b"1"}, "--branch", "side")
+    store("rm", "a/1")
+    remove_all(store, "metadata/v")
+    summary = repair(store)
+    assert summary["files_unsure"] == 0 and len(store.json("log")) == 6
+    assert store.files() == without(files, "a/1") and "aside" in store.files("--at", "side")
+
+
+@pytest.mark.parametrize("hint", [None, b"2", b"7", b"2000000000", b"\xff"])
+def test_a_wrong_hint(local, hint):
+    files = five_packs(local)
+    local.remove(HINT) if hint is None else local.write(HINT, hint)
+    assert repair(local)["version"] == 5
+    assert local.files() == files and len(local.objects_like("metadata/v", ".json")) < 12
+
+
+def test_gaps_are_filled(local):
+    files = five_packs(local)
+    gaps = {f"metadata/v{number}.metadata.json" for number in (1, 3, 5)}
+    for name in gaps:
+        local.remove(name)
+    assert repair(local)["damaged"].keys() == gaps
+    local("gc", "--older-than", "0s")
+    assert local.files() == files
+
+
+def test_lists_prove_commits_that_the_hint_does_not_know(local):
+    files = five_packs(local)
+    for number in (4, 5, 6):
+        local.remove(f"metadata/v{number}.metadata.json")
+    local.write(HINT, b"3")
+    repair(local)
+    assert without(local.files(), "e/") == without(files, "e/")
+
+
+def test_another_engines_head_is_no_damage(local):
+    five_packs(local)
+    edit_metadata(local, lambda metadata: metadata["snapshots"][-1].update(summary={"operation": "append"}))
+    assert local.json("repair") == [{**local.json("repair", "--dry-run")[0], "repaired": False}]
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_packs_that_came_after_the_last_whole_file(local, committed):
+    files = five_packs(local)
+    before = set(local.objects())
+    local.add({"a/0": b"newer"})
+    for name in set(local.objects()) - before:
+        if not name.endswith(".parquet") and (
+            name.startswith(("metadata/v", "metadata/snap")) or not committed
+        ):
+            local.remove(name)
+    summary = repair(local)
+    assert local.files() == ({**files, "a/0": b"newer"} if committed else files)
+    assert ("a/0" in summary.get("unsure", {})) == committed
+
+
+# ---- Down to the data files ----
+
+
+def with_every_change(store):
+    files = five_packs(store)
+    store.add({"a/0": b"newer"})
+    label(store, "c/1")
+    store("rm", "d/2")
+    store("rm", "-r", "e")
+    return {**without(without(files, "d/2"), "e/"), "a/0": b"newer"}, files
+
+
+def test_only_the_data_files_survive(store):
+    files, first = with_every_change(store)
+    remove_all(store, "metadata/")
+    remove_all(store, "_index/")
+    summary = repair(store)
+    # No vector tells of a pack that was deleted whole.
+    assert store.files() == without({**first, **files}, "d/2")
+    assert summary["unsure"].keys() == store.files().keys()
+    assert store.attributes() == {"c/1": {"label": "cat"}}
+    assert store.files("--at", "1")["d/2"] == first["d/2"]
+    store.add({"later": b"1"})
+
+
+def test_the_index_tells_which_files_may_have_come_back(local):
+    files, _ = with_every_change(local)
+    remove_all(local, "metadata/")
+    assert repair(local)["unsure"].keys() == local.files().keys() - files.keys() == {"e/0", "e/1", "e/2"}
+
+
+def test_a_file_and_a_folder_of_one_name(local):
+    local.add({"a": b"file", "a.txt": b"between"})
+    local("rm", "a", "a.txt")
+    local.add({"a/b": b"inside"})
+    remove_all(local, "metadata/")
+    assert repair(local)["lost_elsewhere"].keys() == {"a"}
+    assert local.files() == {"a.txt": b"between", "a/b": b"inside"}
+
+
+def test_the_indexes_stand_in_for_all_manifests_and_vectors(store):
+    files, first = with_every_change(store)
+    remove_all(store, "metadata/", ".avro")
+    remove_all(store, "data/", ".puffin")
+    summary = repair(store)
+    assert summary["versions_mended"] == 9 and summary.keys().isdisjoint({"unsure", "lost", "history"})
+    assert store.files() == files and store.files("--at", "5") == first
+
+
+def test_a_version_that_nothing_describes(local):
+    files = five_packs(local)
+    local("tag", "old", "2")
+    metadata = json.loads(local.read(head_of(local)))
+    remove_all(local, "_index/")
+    for version in (2, 5):
+        local.remove("metadata/" + metadata["snapshots"][version - 1]["manifest-list"].rsplit("/")[-1])
+    summary = repair(local)
+    assert summary["versions_lost"] == 1 and "the tag 'old' is lost with version 2" in summary["history"]
+    assert local.files() == files and {"e/0", "e/1", "e/2"} <= summary["unsure"].keys()
+
+
+# ---- Packs ----
+
+
+def test_one_of_five_packs_and_the_index_are_lost(store):
+    files = five_packs(store)
+    store.remove(pack := store.locate("c/0")[0])
+    remove_all(store, "_index/")
+    said = store.fails("get", out := store.new_folder())
+    assert read_tree(out) == without(files, "c/")
+    assert f"left out: the 3 files in {pack}" in said and "repair" in said
+    summary = repair(store, "-m", "after the fire")
+    assert summary["files_lost"] == 3 and list(summary["lost"]) == [
+        f"3 files in {pack}, of which no index has the name"
+    ]
+    assert store.files() == without(files, "c/") and messages(store)[:2] == ["after the fire", "pack e"]
+
+
+def test_damaged_content_costs_one_file_and_no_history(local):
+    files = five_packs(local)
+    local("tag", "old", "2")
+    pack, offset = local.locate("a/1")
+    local.write(pack, flip(local.read(pack), offset))
+    assert local("repair", "--dry-run").stdout.decode().splitlines()[1:] == [
+        "history\t\tthe tag 'old' has lost 1 file",
+        f"lost\ta/1\tits content was in {pack}",
+        "Dry run: 1 object missing or damaged, 1 file lost",
+    ]
+    assert repair(local)["lost"].keys() == {"a/1"}
+    assert local.files() == without(files, "a/1") and messages(local)[0].startswith("repair: files lost: 1")
+    assert local.files("--at", "1").keys() == {"a/0", "a/2"}
+    assert table_files(local, "old") == local.files("--at", "old")
+
+    local("gc")
+    assert pack in local.objects()
+    local("gc", "--older-than", "0s", "--uncommitted-older-than", "0s")
+    assert pack not in local.objects()
+
+
+def test_gc_keeps_what_a_repair_left(local):
+    five_packs(local)
+    pack, offset = local.locate("a/1")
+    local.write(pack, flip(local.read(pack), offset))
+    local.write(head := head_of(local), text := local.read(head)[:-50])
+    for name in local.objects():
+        os.utime(f"{local.url}/{name}", (0, 0))
+    repair(local)
+    local("gc")
+    assert pack in local.objects() and local.read(head) == text
+
+
+def test_the_index_knows_the_files_of_a_pack_without_its_suffix(store):
+    files = {"plain": b"1" * 100, "labelled": b"2" * 100}
+    store.json("add", write_tree(store.new_folder(), files))
+    label(store, "labelled")
+    store("compact")
+    store("gc", "--older-than", "0s")
+    pack, _ = store.locate("plain")
+    store.write(pack, store.read(pack)[:-300])
+    summary = repair(store)
+    assert store.files() == files and summary["labels"] == {"labelled": "its labels are lost"}
+
+
+def test_older_packs_stand_in_for_a_compacted_one(local):
+    files, _ = with_every_change(local)
+    local("compact")
+    local.remove(local.locate("a/0")[0])
+    assert repair(local)["files_lost"] == 0
+    assert local.files() == files and local.attributes() == {"c/1": {"label": "cat"}}
+
+
+def test_large_files(local):
+    rng = random.Random(1)
+    files = {name: rng.randbytes(MIB) * 65 for name in ("cut", "hit")}
+    local.add(files)
+    (cut, _), (hit, _) = local.locate("cut"), local.locate("hit")
+    os.truncate(f"{local.url}/{cut}", 65 * MIB + 4)
+    with open(f"{local.url}/{hit}", "r+b") as file:
+        file.seek(40 * MIB)
+        file.write(b"other")
+    assert "hit" in local.fails("get", out := local.new_folder())
+    assert read_tree(out) == {"cut": files["cut"]}
+    assert [each["name"] for each in local.json("repair") if each.get("kind") == "lost"] == ["hit"]
+    assert local.files() == {"cut": files["cut"]}
+    local("verify")
+
+
+# ---- purge ----
+
+
+def cut_short_purge(store):
+    """As it stands after the commit, with nothing removed yet."""
+    store.add({"secret": b"to be erased", "other": b"stays"})
+    store.add({"alone": b"also to be erased"})
+    before = contents(store)
+    store("purge", "secret", "alone", "--yes")
+    for name in before.keys() - set(store.objects()):
+        store.write(name, before[name])
+    store.write("metadata/unfinished-purge-0000", b"")
+
+
+@pytest.mark.parametrize("lost", ["head", "metadata files", "lists"])
+def test_erased_files_stay_erased(local, lost):
+    cut_short_purge(local)
+    metadata = json.loads(local.read(head_of(local)))
+    if lost == "lists":
+        for snapshot in metadata["snapshots"]:
+            local.remove("metadata/" + snapshot["manifest-list"].rsplit("/")[-1])
+    else:
+        remove_all(local, head_of(local) if lost == "head" else "metadata/v")
+    assert b"a purge has not finished" in local("repair").stderr
+    assert local.files() == local.files("--at", "1") == {"other": b"stays"}
+
+
+def test_no_guess_beside_an_unfinished_purge(local):
+    cut_short_purge(local)
+    remove_all(local, "metadata/v")
+    remove_all(local, "metadata/snap")
+    before = contents(local)
+    assert "a purge was cut short" in local.fails("repair")
+    assert contents(local) == before
+
+
+# ---- Beside others ----
+
+
+def test_beside_writers_and_other_repairs(local):
+    files = five_packs(local)
+    pack, offset = local.locate("a/1")
+    local.write(pack, flip(local.read(pack), offset))
+    added = {f"new/{n}": b"%d" % n for n in range(8)}
+    writer = threading.Thread(target=lambda: [local.add({path: added[path]}) for path in added])
+    writer.start()
+    runs = [subprocess.Popen([FLOEBERG, "repair", "--json", local.url], stdout=subprocess.PIPE) for _ in "12"]
+    summaries = [json_lines(run.communicate()[0])[-1] for run in runs]
+    writer.join()
+    assert sorted(summary["files_lost"] for summary in summaries) == [0, 1]
+    assert local.files() == {**without(files, "a/1"), **added}
+    local("verify")
+
+
+@pytest.mark.parametrize("damage", ["pack", "head"])
+def test_stopped_at_any_write_and_run_again(remote, proxy, damage):
+    files = {"a": b"1", "b": b"2"}
+    remote.add(files)
+    remote.add({"c": b"3"})
+    pack, offset = remote.locate("a")
+    damaged = contents(remote)
+    if damage == "pack":
+        damaged[pack] = flip(damaged[pack], offset)
+        del files["a"]
+    else:
+        del damaged[head_of(remote)]
+    for allowed in itertools.count():
+        for name in set(remote.objects()) - damaged.keys():
+            remote.remove(name)
+        for name, content in damaged.items():
+            remote.write(name, content)
+        writes = itertools.count()
+        # From then on it cannot even clean up, as after a kill.
+        proxy.rule = lambda request, writes=writes, allowed=allowed: (
+            error(403, "AccessDenied")
+            if request.method not in ("GET", "HEAD") and next(writes) >= allowed
+            else None
+        )
+        finished = remote("repair", status={0, 1}).returncode == 0
+        proxy.rule = lambda _: None
+        remote("repair")
+        assert remote("verify").stderr == b"" and remote.files() == {**files, "c": b"3"}
+        if finished:
+            break
+    assert allowed > 5
+
+
+# ---- get ----
+
+
+@pytest.mark.parametrize("lost", ["a manifest of packs", "the manifest of vectors", "a vector"])
+def test_get_without_the_index_and(local, lost):
+    files = without(five_packs(local), "b/1")
+    manifests = set(local.objects_like("metadata/manifest-"))
+    local("rm", "b/1")
+    [of_vectors] = set(local.objects_like("metadata/manifest-")) - manifests
+    remove_all(local, "_index/")
+    if lost == "a manifest of packs":
+        pack = local.locate("c/0")[0].encode()
+        [name] = [name for name in manifests if pack in local.read(name)]
+        files = without(files, "c/")
+    elif lost == "a vector":
+        [name] = local.objects_like("data/", ".puffin")
+        files["b/1"] = b"file 1 of pack b"
+    else:
+        name = of_vectors
+    local.remove(name)
+    said = local.fails("get", out := local.new_folder())
+    assert read_tree(out) == files and f"cannot use '{name}': " in said
+    assert ("may not belong" in said) == ("vector" in lost)
+
+
+def test_get_of_named_paths_and_as_a_stream(local):
+    five_packs(local)
+    local.remove(local.locate("c/0")[0])
+    remove_all(local, "_index/")
+    assert "left out: 'c/0', which is lost" in local.fails("get", out := local.new_folder(), "c/0", "a/0")
+    assert read_tree(out).keys() == {"a/0"}
+    stream = local("get", "-", status=1).stdout
+    listed = subprocess.run(["tar", "t"], input=stream, capture_output=True)
+    assert listed.returncode and len(listed.stdout.split()) == 12
+
+
+@pytest.mark.parametrize(("flags", "modes"), [([], [0o755, 0o755, 0o1755]), (["--special-bits"], None)])
+def test_get_makes_no_set_user_id_file_unless_asked(local, tmp_path, flags, modes):
+    stored = [0o4755, 0o2755, 0o7755]
+    source = write_tree(tmp_path / "source", {str(n): b"#!/bin/sh\n" for n in range(3)})
+    for n, mode in enumerate(stored):
+        (source / str(n)).chmod(mode)
+    floeberg("add", local.url, source)
+    local("get", out := local.new_folder(), *flags)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in sorted(out.iterdir())] == (modes or stored)
+    with tarfile.open(fileobj=io.BytesIO(local("get", "-", *flags).stdout)) as stream:
+        assert [member.mode for member in stream] == (modes or stored)
