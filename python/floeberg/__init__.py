@@ -21,7 +21,7 @@ from ._errors import (
 from ._file import File
 from ._history import LogEntry, NamedVersion, RefEntry
 from ._labels import read_labels
-from ._maintenance import Collected, Compacted, Reindexed, Relocated
+from ._maintenance import Collected, Compacted, Finding, Reindexed, Relocated, Repaired, repair
 from ._reading import IOStats, View
 from ._settings import StorageOptions
 from ._store import Store, open
@@ -44,6 +44,7 @@ __all__ = [
     "ExpiredError",
     "File",
     "FileCounts",
+    "Finding",
     "IOStats",
     "Info",
     "LogEntry",
@@ -54,6 +55,7 @@ __all__ = [
     "RefEntry",
     "Reindexed",
     "Relocated",
+    "Repaired",
     "Scan",
     "StorageOptions",
     "Store",
@@ -63,6 +65,7 @@ __all__ = [
     "View",
     "open",
     "read_labels",
+    "repair",
 ]
 
 if not _typing.TYPE_CHECKING:  # a checker would take any name for an attribute
