@@ -38,6 +38,18 @@ def test_the_error_shows_the_near_file_and_a_flag_that_works(local, tmp_path, ta
     assert values(local) == {"train/7.jpg": "x"}
 
 
+def test_a_filter_does_not_hide_that_no_row_names_a_file(local, tmp_path):
+    source = write_tree(tmp_path / "in", {"1.jpg": b"", "2.jpg": b"", "2": b"", "3.txt": b""})
+    said = add(local, source, "id,k\n1,x\n", "--include", "*.jpg", status=1).stderr
+    assert b"--path-template '{id}.jpg'" in said
+    assert (
+        b"left out 2 of 2"
+        in add(local, source, "id,k\n0,x\n1,x", "--include=*.jpg", "--ignore-missing").stderr
+    )
+    for path in ["2", "3.txt", "4.txt"]:
+        assert not add(local, source, f"path,k\n{path},x\n", "--include", "*.jpg", "-q").stderr
+
+
 def test_a_file_that_is_only_like_the_name_is_shown(local):
     local.add({"Cat.png": b""})
     said = local.fails("annotate", "-", input=b"id,k\ncat.jpg,x")

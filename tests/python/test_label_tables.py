@@ -32,6 +32,23 @@ def test_a_share_takes_only_its_own_rows(store, tmp_path):
     assert (tx.result["added"], tx.result["replaced"], store.stat("a").attributes) == (1, 0, {"k": "1"})
 
 
+def test_a_transaction_takes_the_keywords_and_names_them(store, tmp_path):
+    source, table = write_tree(tmp_path / "in", {"1.jpg": b""}), tmp_path / "labels.tsv"
+    table.write_text('id\tk\n1\t"x, y"\n1\t\n')
+    with store.transaction() as tx:
+        with pytest.raises(ValueError, match="may not hold whole paths: give path_column=NAME"):
+            tx.add(source, attributes=table, quotes="csv", through="z")
+        tx.add(source, attributes=table, path_template="{id}.jpg", gather=True, quotes="csv")
+    assert store.stat("1.jpg").attributes == {"id": ["1", "1"], "k": ["x, y", None]}
+
+    table.write_text("photo,k\n/set/1.jpg,z\n")
+    with store.transaction() as tx:
+        with pytest.raises(FileNotFoundError, match="give path_root='/set'"):
+            tx.annotate_from(table, path_column="photo")
+        tx.annotate_from(table, path_column="photo", path_root="/set")
+    assert store.stat("1.jpg").attributes["k"] == "z"
+
+
 def test_read_labels(tmp_path):
     table = tmp_path / "labels.csv"
     table.write_bytes(b"path,k\nb,\na,\xe9\n")

@@ -144,6 +144,7 @@ def test_a_later_cell_shows_that_quotes_wrap(read, cell, text):
     ("table", "as_text", "as_csv"),
     [
         ('path\tk\na\t"x, y"\n', ['"x, y"'], ["x, y"]),
+        ('path\tk\na\t" x"\n', ['" x"'], [" x"]),
         ('path\tk\na\t5"\nb\t"""x"""\n', ['5"', '"""x"""'], ['5"', '"x"']),
         ('path\tk\na\t"x\nb\nc\ty"\n', ['"x', None, 'y"'], ["x\nb\nc\ty"]),
         ('path,k\na.jpg,"x\nb.jpg,y"\n', ['"x', 'y"'], ["x\nb.jpg,y"]),

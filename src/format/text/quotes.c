@@ -2,8 +2,8 @@
  *
  * Data sets are published as TSV in which a quote is a character like any other. Spreadsheets and pandas save
  * TSV by the rules of CSV: they put quotes around a cell that holds a tab, a line break or a quote (Excel
- * does so for a comma too), and double the quotes inside it. One table is written one way, so all its rows
- * are searched for what only one kind of writer would write. */
+ * does so for a comma too, and Go for a leading space), and double the quotes inside it. One table is written
+ * one way, so all its rows are searched for what only one kind of writer would write. */
 #include "format/text/quotes.h"
 
 /* The first line with each sign, or 0. */
@@ -24,23 +24,22 @@ static bool lines_are_rows(const floe_csv_row *row, size_t columns) {
     return true;
 }
 
+/* Needless quotes, as in "Yes", are no sign: the others decide about them. */
 static void note_signs(const floe_csv_row *row, size_t columns, size_t path_column, signs *seen) {
     bool are_rows = lines_are_rows(row, columns);
     for (size_t i = 0; i < row->count; i++) {
         floe_view text = floe_csv_text(row, i);
         bool splits = holds(text, row->separator), breaks = holds(text, '\n');
-        uint64_t *sign = NULL; /* stays so for needless quotes, which other signs decide about */
-        if (!row->cells[i].quoted)
-            sign = holds(text, '"') ? &seen->text : NULL;
-        else if ((splits || breaks) && are_rows)
-            sign = &seen->text;
-        else if (splits && breaks) /* it may have swallowed rows */
-            sign = &seen->either;
-        else if (splits || breaks || !text.len || holds(text, '"') || i == path_column)
-            sign = &seen->quoting;
-        else if (holds(text, ',') || holds(text, ';') || holds(text, '\r'))
-            sign = &seen->either;
-        if (sign) note(sign, row->line);
+        bool quoted = row->cells[i].quoted, has_quote = holds(text, '"');
+        bool may_hide_rows = splits && breaks;
+        bool needs_quotes = splits || breaks || has_quote || !text.len || i == path_column;
+        if (quoted ? (splits || breaks) && are_rows : has_quote)
+            note(&seen->text, row->line);
+        else if (quoted && needs_quotes && !may_hide_rows)
+            note(&seen->quoting, row->line);
+        else if (quoted && (may_hide_rows || holds(text, ',') || holds(text, ';') || holds(text, '\r') ||
+                            text.data[0] == ' '))
+            note(&seen->either, row->line);
     }
 }
 

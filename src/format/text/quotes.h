@@ -5,7 +5,7 @@
 #include "format/text/csv.h"
 
 /* Looks at the current line and all after it, comes back to that line, and sets `row->quotes_are_text`.
- * FLOE_INVALID if both readings are possible. A full row has `columns` cells. `path_column` may be SIZE_MAX.
+ * FLOE_INVALID if both readings are possible. A full row has `columns` cells.
  */
 floe_status floe_csv_settle_quotes(floe_csv_row *row, floe_lines *lines, size_t columns, size_t path_column,
                                    floe_error *err);

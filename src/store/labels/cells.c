@@ -140,8 +140,8 @@ static floe_status split_row(table *t, floe_error *err) {
     size_t columns = t->named ? t->named : floe_csv_count_cells(lines->line, t->row.separator);
     if (!t->knows_quotes && memchr(lines->line.data, '"', lines->line.len)) {
         t->knows_quotes = true;
-        FLOE_TRY(
-            floe_csv_settle_quotes(&t->row, lines, floe_max(columns, t->header.count), t->path_column, err));
+        FLOE_TRY(floe_csv_settle_quotes(&t->row, lines, floe_max(columns, t->header.count),
+                                        t->naming->fields[0].column, err));
     }
     FLOE_TRY(floe_csv_split(&t->row, lines, err));
     if (lines->options.quotes) return FLOE_OK;

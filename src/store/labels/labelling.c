@@ -1,6 +1,7 @@
 /* Goes through a table twice, a batch at a time: first to find every file, then to write. */
 #include "store/labels/labelling.h"
 
+#include "format/text/lines.h"
 #include "store/labels/missing.h"
 #include "store/labels/respell.h"
 #include "store/txn/changes.h"
@@ -28,6 +29,7 @@ typedef struct {
     floe_labelling *labelling;
     floe_txn *txn;
     floe_progress progress;
+    uint64_t filtered; /* rows */
 
     size_t count;
     floe_buf text; /* each row's full path and its changes, with a NUL after both */
@@ -77,8 +79,14 @@ floe_status floe_labelling_locate(floe_labelling *l, floe_txn *txn, const char *
     const floe_labels *labels = l->given.labels;
     l->missing.places.txn = txn;
     l->missing.are_ignored = ignore_missing;
-    if (!labels->origin.has_foreign_paths) return FLOE_OK;
+    /* A share passes over rows that name no file, so a wrong guess would go unnoticed. */
+    if (labels->origin.is_id && l->filter && (l->filter->options.after || l->filter->options.through))
+        return floe_fail(
+            err, FLOE_INVALID, "the column %s of %.200s may not hold whole paths: give %sNAME or %sTEXT",
+            floe_quote(labels->origin.column), labels->origin.name, floe_text_column_option(&labels->origin),
+            floe_text_template_option(&labels->origin));
     for (size_t i = 0; i < count; i++) FLOE_TRY(floe_places_add_source(&l->missing.places, sources[i], err));
+    if (!labels->origin.has_foreign_paths) return FLOE_OK;
     FLOE_TRY(floe_labels_respell(labels, &l->missing, &l->respelled, err));
     floe_labels_cursor_release(&l->cursor);
     l->cursor = (floe_labels_cursor){.labels = l->respelled};
@@ -174,13 +182,24 @@ static bool is_filtered_out(const floe_labelling *l, floe_view path) {
     return floe_view_starts(path, prefix) && !floe_filter_passes(l->filter, floe_view_from(path, prefix.len));
 }
 
+/* A filter such as *.jpg would hide that no row has the ending. */
+static floe_status note_filtered(pass *p, size_t i, floe_error *err) {
+    floe_labelling *l = p->labelling;
+    if (++p->filtered < l->cursor.labels->rows) return FLOE_OK;
+    FLOE_TRY(floe_missing_rows_add_if_partial(&l->missing, p->places[i], p->paths[i], err));
+    if (l->missing.count) l->missing.count = l->given.labels->rows;
+    return FLOE_OK;
+}
+
 static floe_status find_files(pass *p, floe_error *err) {
     for (size_t i = 0; i < p->count; i++) {
         floe_view path = floe_view_of(p->paths[i]);
         const floe_entry *file = NULL;
         if (floe_txn_store(p->txn)->remote && i % FLOE_PREFETCH_PATHS == 0)
             FLOE_TRY(floe_txn_look_ahead(p->txn, p->paths + i, p->count - i, err));
-        if (!is_filtered_out(p->labelling, path)) {
+        if (is_filtered_out(p->labelling, path)) {
+            FLOE_TRY(note_filtered(p, i, err));
+        } else {
             FLOE_TRY(floe_txn_find(p->txn, path, &file, err));
             if (!file)
                 FLOE_TRY(floe_missing_rows_add(&p->labelling->missing, p->places[i], p->paths[i], err));

@@ -126,15 +126,16 @@ static void advise(const floe_labels_origin *origin, search *s, floe_buf *out) {
                         floe_quote(origin->column), floe_text_column_option(origin));
 }
 
-floe_status floe_missing_rows_add(floe_missing_rows *m, uint64_t place, const char *path, floe_error *err) {
-    if (m->count++) return FLOE_OK;
+static floe_status add_first(floe_missing_rows *m, uint64_t place, const char *path, bool if_partial,
+                             floe_error *err) {
     const floe_labels_origin *origin = m->origin;
-    bool has_base = floe_view_starts(floe_view_of(path), m->base);
+    bool has_base = floe_view_starts(floe_view_at(path, strlen(path)), m->base);
     search s = {.places = &m->places, .base = m->base, .path = has_base ? path + m->base.len : path};
     floe_buf text = {0};
     floe_status status = try_shorter(&s, err);
     if (!status && !s.near.len) status = walk(&s, m->are_ignored ? MOST_IN_FOLDER : MOST_STEPS, &text, err);
-    if (!status) {
+    if (!status && (!if_partial || s.dropped || strstr(floe_buf_string(&s.near), s.path))) {
+        m->count++;
         floe_buf_clear(&text);
         advise(origin, &s, &text);
         floe_error_set(&m->first, FLOE_NOT_FOUND,
@@ -147,4 +148,17 @@ floe_status floe_missing_rows_add(floe_missing_rows *m, uint64_t place, const ch
     floe_buf_release(&s.folder);
     floe_buf_release(&s.near);
     return status || m->are_ignored ? status : floe_error_copy(err, &m->first);
+}
+
+floe_status floe_missing_rows_add(floe_missing_rows *m, uint64_t place, const char *path, floe_error *err) {
+    if (!m->count) return add_first(m, place, path, false, err);
+    m->count++;
+    return FLOE_OK;
+}
+
+floe_status floe_missing_rows_add_if_partial(floe_missing_rows *m, uint64_t place, const char *path,
+                                             floe_error *err) {
+    bool exists;
+    FLOE_TRY(floe_places_have(&m->places, path, &exists, err));
+    return exists || m->count ? FLOE_OK : add_first(m, place, path, true, err);
 }

@@ -19,4 +19,8 @@ typedef struct {
 floe_status floe_missing_rows_add(floe_missing_rows *missing, uint64_t place, const char *path,
                                   floe_error *err);
 
+/* The same for a row that the filters leave out, but only if its path is a mere part of a file's. */
+floe_status floe_missing_rows_add_if_partial(floe_missing_rows *missing, uint64_t place, const char *path,
+                                             floe_error *err);
+
 #endif

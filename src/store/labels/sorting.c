@@ -36,59 +36,59 @@ floe_status floe_labels_sorting_new(size_t memory, floe_labels_sorting **out, fl
     return s;
 }
 
-void floe_labels_sorting_free(floe_labels_sorting *r) {
-    if (!r) return;
-    floe_sorter_free(r->sorter);
-    floe_labels_free(r->labels);
-    floe_gatherer_release(&r->gatherer);
-    floe_buf_release(&r->path);
-    floe_buf_release(&r->changes);
-    floe_buf_release(&r->joined);
-    floe_buf_release(&r->pending);
-    free(r);
+void floe_labels_sorting_free(floe_labels_sorting *sorting) {
+    if (!sorting) return;
+    floe_sorter_free(sorting->sorter);
+    floe_labels_free(sorting->labels);
+    floe_gatherer_release(&sorting->gatherer);
+    floe_buf_release(&sorting->path);
+    floe_buf_release(&sorting->changes);
+    floe_buf_release(&sorting->joined);
+    floe_buf_release(&sorting->pending);
+    free(sorting);
 }
 
-floe_status floe_labels_sorting_add(floe_labels_sorting *r, uint64_t place, floe_view path, floe_view changes,
-                                    floe_error *err) {
-    floe_buf_clear(&r->joined);
-    floe_buf_be(&r->joined, floe_sorter_count(r->sorter), NUMBER_BYTES);
-    floe_buf_be(&r->joined, place, NUMBER_BYTES);
-    floe_buf_view_append(&r->joined, changes);
-    FLOE_TRY(floe_buf_status(&r->joined, err));
-    r->total_bytes += FLOE_LABEL_HEAD + path.len + changes.len;
-    return floe_sorter_add(r->sorter, path, floe_buf_view(&r->joined), err);
+floe_status floe_labels_sorting_add(floe_labels_sorting *sorting, uint64_t place, floe_view path,
+                                    floe_view changes, floe_error *err) {
+    floe_buf_clear(&sorting->joined);
+    floe_buf_be(&sorting->joined, floe_sorter_count(sorting->sorter), NUMBER_BYTES);
+    floe_buf_be(&sorting->joined, place, NUMBER_BYTES);
+    floe_buf_view_append(&sorting->joined, changes);
+    FLOE_TRY(floe_buf_status(&sorting->joined, err));
+    sorting->total_bytes += FLOE_LABEL_HEAD + path.len + changes.len;
+    return floe_sorter_add(sorting->sorter, path, floe_buf_view(&sorting->joined), err);
 }
 
-static floe_status start_block_if_due(floe_labels_sorting *r, floe_error *err) {
-    floe_labels *t = r->labels;
-    uint64_t cost = sizeof *t->blocks + r->path.len + 1;
-    uint64_t least = floe_max(LEAST_BLOCK, cost * (1 + r->total_bytes / INDEX_BYTES));
+static floe_status start_block_if_due(floe_labels_sorting *sorting, floe_error *err) {
+    floe_labels *t = sorting->labels;
+    uint64_t cost = sizeof *t->blocks + sorting->path.len + 1;
+    uint64_t least = floe_max(LEAST_BLOCK, cost * (1 + sorting->total_bytes / INDEX_BYTES));
     if (t->block_count && t->length - t->blocks[t->block_count - 1].offset < least) return FLOE_OK;
     if (!floe_array_reserve(t->blocks, t->block_cap, t->block_count + 1)) return floe_no_memory(err);
     t->blocks[t->block_count++] = (floe_labels_block){t->length, t->rows, t->paths.len};
-    floe_buf_view_append(&t->paths, floe_buf_view(&r->path));
+    floe_buf_view_append(&t->paths, floe_buf_view(&sorting->path));
     floe_buf_byte(&t->paths, 0);
     return floe_buf_status(&t->paths, err);
 }
 
-static floe_status flush(floe_labels_sorting *r, floe_error *err) {
-    FLOE_TRY(floe_check_interrupt(r->world, err));
-    FLOE_TRY(floe_buf_status(&r->pending, err));
-    FLOE_TRY(floe_scratch_write(r->labels->fd, floe_buf_view(&r->pending), err));
-    floe_buf_clear(&r->pending);
+static floe_status flush(floe_labels_sorting *sorting, floe_error *err) {
+    FLOE_TRY(floe_check_interrupt(sorting->world, err));
+    FLOE_TRY(floe_buf_status(&sorting->pending, err));
+    FLOE_TRY(floe_scratch_write(sorting->labels->fd, floe_buf_view(&sorting->pending), err));
+    floe_buf_clear(&sorting->pending);
     return FLOE_OK;
 }
 
-static floe_status write_row(floe_labels_sorting *r, uint64_t place, floe_error *err) {
-    FLOE_TRY(start_block_if_due(r, err));
-    floe_buf_le(&r->pending, place, 8);
-    floe_buf_le(&r->pending, r->path.len, 4);
-    floe_buf_le(&r->pending, r->changes.len, 4);
-    floe_buf_append(&r->pending, floe_buf_string(&r->path), r->path.len + 1);
-    floe_buf_append(&r->pending, floe_buf_string(&r->changes), r->changes.len + 1);
-    r->labels->length += FLOE_LABEL_HEAD + r->path.len + r->changes.len + 2;
-    r->labels->rows++;
-    return r->pending.len < WRITE_BYTES ? FLOE_OK : flush(r, err);
+static floe_status write_row(floe_labels_sorting *sorting, uint64_t place, floe_error *err) {
+    FLOE_TRY(start_block_if_due(sorting, err));
+    floe_buf_le(&sorting->pending, place, 8);
+    floe_buf_le(&sorting->pending, sorting->path.len, 4);
+    floe_buf_le(&sorting->pending, sorting->changes.len, 4);
+    floe_buf_append(&sorting->pending, floe_buf_string(&sorting->path), sorting->path.len + 1);
+    floe_buf_append(&sorting->pending, floe_buf_string(&sorting->changes), sorting->changes.len + 1);
+    sorting->labels->length += FLOE_LABEL_HEAD + sorting->path.len + sorting->changes.len + 2;
+    sorting->labels->rows++;
+    return sorting->pending.len < WRITE_BYTES ? FLOE_OK : flush(sorting, err);
 }
 
 static uint64_t place_of(const floe_sorted *row) {
@@ -96,21 +96,22 @@ static uint64_t place_of(const floe_sorted *row) {
 }
 
 /* Adds `row` to what earlier rows of its path gave, the first of them at `first`. */
-static floe_status combine(floe_labels_sorting *r, uint64_t first, const floe_sorted *row, floe_error *err) {
-    const floe_labels_origin *origin = &r->labels->origin;
+static floe_status combine(floe_labels_sorting *sorting, uint64_t first, const floe_sorted *row,
+                           floe_error *err) {
+    const floe_labels_origin *origin = &sorting->labels->origin;
     floe_view changes = floe_view_from(row->value, CHANGES);
     floe_error flaw;
     floe_status s;
-    if (r->rule == FLOE_REPEATS_GATHER)
-        s = floe_gatherer_add(&r->gatherer, changes, &flaw);
-    else if (!r->changes.len)
-        return floe_buf_set(&r->changes, changes, err);
-    else if (!(s = floe_attributes_join(floe_buf_view(&r->changes), changes, &r->joined, &flaw)))
-        return floe_buf_set(&r->changes, floe_buf_view(&r->joined), err);
+    if (sorting->rule == FLOE_REPEATS_GATHER)
+        s = floe_gatherer_add(&sorting->gatherer, changes, &flaw);
+    else if (!sorting->changes.len)
+        return floe_buf_set(&sorting->changes, changes, err);
+    else if (!(s = floe_attributes_join(floe_buf_view(&sorting->changes), changes, &sorting->joined, &flaw)))
+        return floe_buf_set(&sorting->changes, floe_buf_view(&sorting->joined), err);
     if (!s) return FLOE_OK;
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
-    const char *remedy = r->rule == FLOE_REPEATS_GATHER ? ""
-                         : r->rule == FLOE_REPEATS_RESPELLED
+    const char *remedy = sorting->rule == FLOE_REPEATS_GATHER ? ""
+                         : sorting->rule == FLOE_REPEATS_RESPELLED
                              ? ": spell the file's path in one way"
                              : floe_text_option(origin, ": to keep all values in a list, give --gather",
                                                 ": to keep all values in a list, give gather=True");
@@ -119,34 +120,35 @@ static floe_status combine(floe_labels_sorting *r, uint64_t first, const floe_so
                      origin->unit, floe_min(place_of(row), first), flaw.message, remedy);
 }
 
-static floe_status write_rows(floe_labels_sorting *r, floe_error *err) {
+static floe_status write_rows(floe_labels_sorting *sorting, floe_error *err) {
     const floe_sorted *row;
-    FLOE_TRY(floe_scratch_open(&r->labels->fd, err));
-    FLOE_TRY(floe_sorter_rewind(r->sorter, err));
-    FLOE_TRY(floe_sorter_next(r->sorter, &row, err));
+    FLOE_TRY(floe_scratch_open(&sorting->labels->fd, err));
+    FLOE_TRY(floe_sorter_rewind(sorting->sorter, err));
+    FLOE_TRY(floe_sorter_next(sorting->sorter, &row, err));
     while (row) {
         uint64_t place = place_of(row);
-        FLOE_TRY(floe_buf_set(&r->path, row->key, err));
-        floe_buf_clear(&r->changes);
+        FLOE_TRY(floe_buf_set(&sorting->path, row->key, err));
+        floe_buf_clear(&sorting->changes);
         do {
-            FLOE_TRY(combine(r, place, row, err));
-            FLOE_TRY(floe_sorter_next(r->sorter, &row, err));
-        } while (row && floe_view_equal(row->key, floe_buf_view(&r->path)));
-        if (r->rule == FLOE_REPEATS_GATHER) FLOE_TRY(floe_gatherer_finish(&r->gatherer, &r->changes, err));
-        FLOE_TRY(write_row(r, place, err));
+            FLOE_TRY(combine(sorting, place, row, err));
+            FLOE_TRY(floe_sorter_next(sorting->sorter, &row, err));
+        } while (row && floe_view_equal(row->key, floe_buf_view(&sorting->path)));
+        if (sorting->rule == FLOE_REPEATS_GATHER)
+            FLOE_TRY(floe_gatherer_finish(&sorting->gatherer, &sorting->changes, err));
+        FLOE_TRY(write_row(sorting, place, err));
     }
-    return flush(r, err);
+    return flush(sorting, err);
 }
 
-floe_status floe_labels_sorting_finish(floe_labels_sorting *r, const floe_labels_origin *origin,
+floe_status floe_labels_sorting_finish(floe_labels_sorting *sorting, const floe_labels_origin *origin,
                                        floe_labels_repeats rule, const floe_world *world, floe_labels **out,
                                        floe_error *err) {
     *out = NULL;
-    r->rule = rule;
-    r->world = world;
-    FLOE_TRY(floe_labels_new(origin, &r->labels, err));
-    FLOE_TRY(write_rows(r, err));
-    *out = r->labels;
-    r->labels = NULL;
+    sorting->rule = rule;
+    sorting->world = world;
+    FLOE_TRY(floe_labels_new(origin, &sorting->labels, err));
+    FLOE_TRY(write_rows(sorting, err));
+    *out = sorting->labels;
+    sorting->labels = NULL;
     return FLOE_OK;
 }
