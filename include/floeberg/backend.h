@@ -69,8 +69,8 @@ FLOE_API floe_status floe_backend_open_source(floe_backend *backend, const char 
 
 enum {
     /* Finishing fails with FLOE_EXISTS if the name is taken, and with FLOE_UNKNOWN_OUTCOME if a reply was
-     * lost and the storage cannot tell what happened. After FLOE_CONFLICT, write it again. Without this flag
-     * an object is replaced atomically. */
+     * lost and the storage cannot tell what happened. After FLOE_CONFLICT, write it again. On S3 it is one
+     * request, and so at most 5 GiB. Without this flag an object is replaced atomically. */
     FLOE_IF_ABSENT = 1
 };
 
@@ -94,7 +94,9 @@ FLOE_API floe_status floe_backend_put(floe_backend *backend, const char *name, u
                                       floe_view bytes, floe_error *err);
 
 /* Fails with FLOE_UNSUPPORTED and the reason if the storage does not honour FLOE_IF_ABSENT. `existing`
- * names an object that exists and holds `content`: the check may write those same bytes over it. */
+ * names an object that exists and holds `content`: the check may write those same bytes over it. If it sees
+ * that the object is gone or has changed, it writes nothing and fails with FLOE_NOT_FOUND or FLOE_CONFLICT.
+ */
 FLOE_API floe_status floe_backend_check_if_absent(floe_backend *backend, const char *existing,
                                                   floe_view content, floe_error *err);
 
@@ -178,7 +180,8 @@ typedef struct {
 } floe_io_stats;
 FLOE_API floe_io_stats floe_backend_io_stats(floe_backend *backend);
 
-/* A folder, which is made at the first write. Going through a symbolic link below it is FLOE_DENIED. */
+/* A folder, which is made at the first write, but not again once it is removed: FLOE_CONFLICT. Going through
+ * a symbolic link below it is FLOE_DENIED. */
 FLOE_API floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err);
 /* Empty, and gone when it is closed. */
 FLOE_API floe_status floe_backend_open_memory(floe_backend **out, floe_error *err);

@@ -1,14 +1,14 @@
 /* The catalog in a table's own metadata/ folder: a commit is the creation of the next numbered file. */
 #include "iceberg/catalog.h"
 
+#include "iceberg/hint.h"
 #include "iceberg/metadata_text.h"
-#include "iceberg/versions.h"
 #include "io/backend.h"
 #include "util/text.h"
 
 #include <stdlib.h>
 
-enum { ATTEMPTS = 3, FIRST_PAUSE_US = 10000, LONGEST_PAUSE_US = 1000000, HINT_WRITES = 16 };
+enum { ATTEMPTS = 3, FIRST_PAUSE_US = 10000, LONGEST_PAUSE_US = 1000000, CHECKS = 16 };
 /* After an interruption: how long to wait for the write's reply, and as long again to find out without it. */
 enum { INTERRUPT_GRACE_US = 750000 };
 
@@ -22,7 +22,7 @@ typedef struct {
 
 static floe_status load(floe_catalog *self, floe_metadata *held, uint64_t known, floe_metadata **out,
                         floe_error *err) {
-    return floe_versions_load_head(((folder_catalog *)self)->backend, held, known, out, err);
+    return floe_versions_load_head(((folder_catalog *)self)->backend, held, known, out, NULL, err);
 }
 
 /* Adds the way out to a server's refusal of conditional writes. */
@@ -33,14 +33,26 @@ static floe_status with_remedy(floe_status s, floe_error *err) {
                      err->message);
 }
 
-static floe_status check_swap(floe_catalog *self, const floe_metadata *head, floe_error *err) {
-    folder_catalog *catalog = (folder_catalog *)self;
+static floe_status check_server(folder_catalog *catalog, const floe_metadata *head, floe_error *err) {
     char name[FLOE_VERSION_NAME_SIZE];
-    if (catalog->single_writer || atomic_load(&catalog->checked)) return FLOE_OK;
     floe_status s = floe_backend_check_if_absent(catalog->backend, floe_version_name(head->number, name),
                                                  floe_buf_view(&head->text), err);
     if (!s) atomic_store(&catalog->checked, true);
     return with_remedy(s, err);
+}
+
+/* The check needs a file that is unchanged, so it moves on to the head if `held` has become a stub. */
+static floe_status check_swap(floe_catalog *self, floe_metadata *held, floe_error *err) {
+    folder_catalog *catalog = (folder_catalog *)self;
+    if (catalog->single_writer || atomic_load(&catalog->checked)) return FLOE_OK;
+    floe_status s = check_server(catalog, held, err);
+    for (unsigned checks = 1; checks < CHECKS && (s == FLOE_CONFLICT || s == FLOE_NOT_FOUND); checks++) {
+        floe_metadata *head;
+        FLOE_TRY(load(self, held, 0, &head, err));
+        s = check_server(catalog, head, err);
+        floe_metadata_release(head);
+    }
+    return s;
 }
 
 typedef struct {
@@ -55,14 +67,10 @@ typedef enum { OURS, THEIRS, ABSENT, UNREADABLE } owner;
 /* Whose commit has the name. */
 static owner read_back(const commit *c, floe_error *err) {
     floe_buf text = {0};
-    json_t *root = NULL;
-    floe_cursor history;
     char commit_id[FLOE_COMMIT_ID_SIZE];
     floe_status s = floe_backend_get(c->catalog->backend, c->name, 0, FLOE_METADATA_MAX, &text, err);
     if (floe_version_is_absent(c->catalog->backend, s)) return ABSENT;
-    if (!s) s = floe_metadata_text_parse(floe_buf_view(&text), c->name, &root, &history, err);
-    floe_metadata_commit_id(root, commit_id);
-    json_decref(root);
+    if (!s) s = floe_metadata_read_commit_id(floe_buf_view(&text), c->name, commit_id, err);
     floe_buf_release(&text);
     return s ? UNREADABLE : strcmp(commit_id, c->next->commit_id) ? THEIRS : OURS;
 }
@@ -125,20 +133,21 @@ static floe_status check_absent(const commit *c, floe_error *err) {
     return newest < c->next->number ? FLOE_OK : lost_race(c, err);
 }
 
-/* The probe must follow the write: a slow write may land on top of a later commit's hint, and other engines
- * trust what they find. A failure leaves a stale hint, which the next commit mends. */
-static floe_status write_hint(floe_backend *backend, uint64_t newest, floe_error *err) {
-    floe_status s = FLOE_OK;
-    uint64_t written = 0;
-    for (int i = 0; i < HINT_WRITES && written != newest; i++) {
-        written = newest;
-        s = floe_backend_put(backend, FLOE_HINT_NAME, 0, floe_view_of(floe_decimal((int64_t)written)), err);
-        floe_versions_advance(backend, &newest, NULL);
-    }
-    return s;
+#define ENGINES_MISS "other engines may miss the newest commits"
+
+static void warn_of_hint(floe_status s, floe_error *warning) {
+    if (s) floe_error_prefix(warning, s, ENGINES_MISS " until a later write mends the hint");
+    warning->status = s;
 }
 
-static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_error *err) {
+/* A first hint that overwrites nothing needs no probe. */
+static floe_status write_first_hint(floe_backend *backend, floe_error *err) {
+    floe_status s = floe_backend_put(backend, FLOE_HINT_NAME, FLOE_IF_ABSENT, floe_view_of("1"), err);
+    return s == FLOE_EXISTS ? FLOE_OK : s;
+}
+
+static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_error *warning,
+                           floe_error *err) {
     commit c = {.catalog = (folder_catalog *)self, .next = next};
     floe_version_name(next->number, c.name);
     if (!next->commit_id[0] || !next->number)
@@ -148,21 +157,59 @@ static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_e
                          FLOE_VERSION_MAX);
     if (c.catalog->single_writer) FLOE_TRY(check_absent(&c, err));
     FLOE_TRY(create_version(&c, err));
-    /* A first hint that overwrites nothing needs no probe. */
-    floe_status hinted =
-        next->number == 1 && !c.catalog->single_writer
-            ? floe_backend_put(c.catalog->backend, FLOE_HINT_NAME, FLOE_IF_ABSENT, floe_view_of("1"), err)
-            : write_hint(c.catalog->backend, next->number, err);
+    floe_backend *backend = c.catalog->backend;
+    floe_status hinted = next->number == 1 && !c.catalog->single_writer
+                             ? write_first_hint(backend, warning)
+                             : floe_hint_write(backend, next->number, warning);
     /* On a local disk, a file that can be read back need not be durable. Writing the hint syncs its folder.
      */
-    return hinted && c.in_doubt && floe_versions_on_disk(c.catalog->backend) ? unknown_outcome(&c, err)
-                                                                             : FLOE_OK;
+    if (hinted && c.in_doubt && floe_versions_on_disk(backend)) {
+        floe_error_copy(err, warning);
+        return unknown_outcome(&c, err);
+    }
+    warn_of_hint(hinted, warning);
+    return FLOE_OK;
+}
+
+/* `*stale` is the head's number if the hint does not name it, and else 0. */
+static floe_status check_hint(floe_backend *backend, floe_metadata *held, uint64_t *stale, floe_error *err) {
+    floe_metadata *head;
+    uint64_t hint;
+    FLOE_TRY(floe_versions_load_head(backend, held, 0, &head, &hint, err));
+    *stale = hint == head->number ? 0 : head->number;
+    floe_metadata_release(head);
+    return FLOE_OK;
+}
+
+static floe_status mend(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err) {
+    floe_backend *backend = ((folder_catalog *)self)->backend;
+    uint64_t stale;
+    FLOE_TRY(check_hint(backend, held, &stale, err));
+    if (stale) warn_of_hint(floe_hint_write(backend, stale, warning), warning);
+    return FLOE_OK;
+}
+
+static floe_status audit(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err) {
+    floe_backend *backend = ((folder_catalog *)self)->backend;
+    uint64_t stale, still;
+    FLOE_TRY(check_hint(backend, held, &stale, err));
+    floe_status s = floe_versions_check_all(backend, err);
+    if (s && !floe_version_is_absent(backend, s)) return s; /* a reader need not have the right to list */
+    if (!stale) return FLOE_OK;
+    /* A writer may just have been between its commit and its hint. */
+    FLOE_TRY(check_hint(backend, held, &still, err));
+    if (still == stale)
+        floe_error_set(warning, FLOE_CORRUPT,
+                       FLOE_HINT_NAME " does not name v%" PRIu64 ".metadata.json, so " ENGINES_MISS
+                                      ": any command that writes mends the hint",
+                       stale);
+    return FLOE_OK;
 }
 
 /* A user who interrupts should learn whether the commit happened, so it is finished if that is quick. */
-static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_error *err) {
+static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_error *warning, floe_error *err) {
     floe_interrupt_defer(INTERRUPT_GRACE_US);
-    floe_status s = publish(self, next, err);
+    floe_status s = publish(self, next, warning, err);
     floe_interrupt_defer(0);
     return s;
 }
@@ -174,7 +221,7 @@ floe_status floe_catalog_open(floe_backend *backend, const floe_world *world, bo
     folder_catalog *catalog = malloc(sizeof *catalog);
     *out = (floe_catalog *)catalog;
     if (!catalog) return floe_no_memory(err);
-    *catalog = (folder_catalog){.calls = {load, check_swap, swap, close_catalog},
+    *catalog = (folder_catalog){.calls = {load, check_swap, swap, mend, audit, close_catalog},
                                 .backend = backend,
                                 .world = world,
                                 .single_writer = single_writer};

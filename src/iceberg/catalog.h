@@ -12,8 +12,10 @@ typedef struct floe_catalog floe_catalog;
 struct floe_catalog {
     floe_status (*load)(floe_catalog *self, floe_metadata *held, uint64_t known, floe_metadata **out,
                         floe_error *err);
-    floe_status (*check_swap)(floe_catalog *self, const floe_metadata *head, floe_error *err);
-    floe_status (*swap)(floe_catalog *self, const floe_metadata *next, floe_error *err);
+    floe_status (*check_swap)(floe_catalog *self, floe_metadata *head, floe_error *err);
+    floe_status (*swap)(floe_catalog *self, const floe_metadata *next, floe_error *warning, floe_error *err);
+    floe_status (*mend)(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err);
+    floe_status (*audit)(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err);
     void (*close)(floe_catalog *self);
 };
 
@@ -23,25 +25,46 @@ floe_status floe_catalog_open(floe_backend *backend, const floe_world *world, bo
                               floe_catalog **out, floe_error *err);
 
 /* The head, which the caller releases. FLOE_NOT_FOUND means that there is no table.
- * `held` is an earlier head or NULL: if nothing has changed, it comes back retained, and if the table now
- * has another UUID, the result is FLOE_CONFLICT. Without it, `known` is a guess at the head's number, or 0.
- */
+ * `held` is an earlier head or NULL: if nothing has changed, it comes back retained, and if the table has
+ * been removed or does not descend from it, the result is FLOE_CONFLICT. Without it, `known` is a guess at
+ * the head's number, or 0. */
 static inline floe_status floe_catalog_load(floe_catalog *catalog, floe_metadata *held, uint64_t known,
                                             floe_metadata **out, floe_error *err) {
     return catalog->load(catalog, held, known, out, err);
 }
 
 /* FLOE_UNSUPPORTED with the reason if the storage cannot keep two writers apart. */
-static inline floe_status floe_catalog_check_swap(floe_catalog *catalog, const floe_metadata *head,
+static inline floe_status floe_catalog_check_swap(floe_catalog *catalog, floe_metadata *head,
                                                   floe_error *err) {
     return catalog->check_swap(catalog, head, err);
 }
 
-/* Makes `next` the head, if the metadata that it was made from still is; else FLOE_CONFLICT. After
- * FLOE_UNKNOWN_OUTCOME, delete nothing. After any other failure the commit did not and will not happen. */
+/* Makes `next` the head, unless its number is taken: then FLOE_CONFLICT. The caller has proved its parent
+ * (see parent.h). After FLOE_UNKNOWN_OUTCOME, delete nothing. After any other failure the commit did not and
+ * will not happen.
+ *
+ * Here and below, `warning` starts as {0}, and gets a status if other engines do not see the head. */
+static inline floe_status floe_catalog_commit(floe_catalog *catalog, const floe_metadata *next,
+                                              floe_error *warning, floe_error *err) {
+    return catalog->swap(catalog, next, warning, err);
+}
+
+/* The same without the warning. */
 static inline floe_status floe_catalog_swap(floe_catalog *catalog, const floe_metadata *next,
                                             floe_error *err) {
-    return catalog->swap(catalog, next, err);
+    return floe_catalog_commit(catalog, next, &(floe_error){0}, err);
+}
+
+/* Shows the head to other engines, if they do not see it. Fails as floe_catalog_load does. */
+static inline floe_status floe_catalog_mend(floe_catalog *catalog, floe_metadata *held, floe_error *warning,
+                                            floe_error *err) {
+    return catalog->mend(catalog, held, warning, err);
+}
+
+/* Finds the head and checks all that leads to it, and writes nothing. */
+static inline floe_status floe_catalog_audit(floe_catalog *catalog, floe_metadata *held, floe_error *warning,
+                                             floe_error *err) {
+    return catalog->audit(catalog, held, warning, err);
 }
 
 static inline void floe_catalog_close(floe_catalog *catalog) {

@@ -1,9 +1,11 @@
 /* Loads a table's newest metadata in few round trips, whatever state the hint is in.
  *
  * Versions are made in order and never deleted. So a version whose successor was absent at some moment
- * during the search is at least as new as the head was when the search began. */
+ * during the search is at least as new as the head was when the search began. Where that rule is seen to be
+ * broken, the search fails: an older version never stands in for the head. */
 #include "iceberg/hint.h"
-#include "iceberg/metadata_text.h"
+#include "iceberg/lineage.h"
+#include "iceberg/lookup.h"
 #include "io/backend.h"
 #include "util/text.h"
 
@@ -14,86 +16,67 @@ typedef struct {
     floe_metadata *held;
     uint64_t number;    /* the highest version known to exist, or 0 */
     bool is_head;       /* its successor was absent */
-    bool is_held;       /* it is `held`, unchanged */
-    floe_buf text;      /* its bytes, if they have been read */
+    bool next_denied;   /* that answer was a 403 */
+    bool is_held;       /* the file with the number of `held` is unchanged */
+    bool held_in_place; /* it is that commit, if only as a stub */
+    floe_buf text;      /* the bytes of `number`, if they have been read */
+    uint64_t dead_end;  /* the first version whose successor was absent, or 0 */
     uint64_t hint;      /* 0 if it is of no use */
+    bool listed;        /* a listing has shown all files */
     floe_error absence; /* why the last version that was looked for seemed not to be there */
 } search;
 
-/* One of the reads of a round trip. It is left out unless it is given a name. */
-typedef struct {
-    floe_read read;
-    char name[FLOE_VERSION_NAME_SIZE];
-    bool started, arrived;
-    floe_error error;
-} request;
-
-static void ask_for_version(request *r, uint64_t number) {
-    r->read = (floe_read){
-        .name = floe_version_name(number, r->name), .kind = FLOE_READ_WHOLE, .length = FLOE_METADATA_MAX};
-}
-
-static void run_requests(floe_backend *backend, request *requests, size_t count) {
-    for (request *r = requests; r < requests + count; r++)
-        r->started = r->read.name && !floe_backend_read_start(backend, &r->read, &r->error);
-    for (request *r = requests; r < requests + count; r++) {
-        r->arrived = r->started && !floe_backend_read_wait(backend, &r->read, &r->error);
-        if (r->arrived) r->error.status = FLOE_OK;
-    }
-}
-
-static floe_view arrival(const request *r) {
-    return r->arrived ? floe_view_at(r->read.data, r->read.length) : floe_view_of("");
-}
-
-static floe_status keep(search *s, uint64_t number, request *r, floe_error *err) {
-    uint8_t *data = realloc(r->read.data, r->read.length + 1); /* a buffer has room for a NUL */
+static floe_status keep(search *s, uint64_t number, floe_lookup *found, floe_error *err) {
+    uint8_t *data = realloc(found->read.data, found->read.length + 1); /* a buffer has room for a NUL */
     if (!data) return floe_no_memory(err);
-    r->read.data = NULL;
+    found->read.data = NULL;
     floe_buf_release(&s->text);
-    s->text = (floe_buf){.data = data, .len = r->read.length, .cap = r->read.length + 1};
+    s->text = (floe_buf){.data = data, .len = found->read.length, .cap = found->read.length + 1};
     s->number = number;
     return FLOE_OK;
 }
 
-enum { THIS, NEXT, HINT, REQUESTS };
+static void compare_with_held(search *s, const floe_lookup *found) {
+    char commit_id[FLOE_COMMIT_ID_SIZE];
+    floe_metadata_peek_commit_id(floe_lookup_bytes(found), commit_id);
+    s->is_held = floe_lookup_matches(found, s->held);
+    s->held_in_place = s->is_held || (*commit_id && !strcmp(commit_id, s->held->commit_id));
+}
 
-static floe_status digest(search *s, uint64_t number, request r[REQUESTS], floe_error *err) {
-    bool compares = r[THIS].read.name && r[THIS].read.kind == FLOE_READ_RANGE;
-    for (size_t i = 0; i < REQUESTS; i++) {
-        floe_status status = r[i].error.status;
-        bool wrong_size = status == FLOE_CORRUPT && (i == HINT || (i == THIS && compares));
-        bool harmless =
-            wrong_size || floe_version_is_absent(s->backend, status) || (i == HINT && status == FLOE_DENIED);
-        if (status && !harmless) return floe_error_copy(err, &r[i].error);
+enum { THIS, NEXT, HINT, LOOKUPS };
+
+static floe_status digest(search *s, uint64_t number, floe_lookup found[LOOKUPS], floe_error *err) {
+    bool first = found[HINT].read.name;
+    if (first) s->hint = floe_hint_parse(floe_lookup_bytes(&found[HINT]));
+    if (first && s->held) compare_with_held(s, &found[THIS]);
+    if (found[THIS].error.status) s->absence = found[THIS].error;
+    if (found[NEXT].arrived) {
+        s->is_head = false;
+        return keep(s, number + 1, &found[NEXT], err);
     }
-    if (r[HINT].read.name) s->hint = floe_hint_parse(arrival(&r[HINT]));
-    if (r[THIS].error.status) s->absence = r[THIS].error;
-    if (r[NEXT].arrived) return keep(s, number + 1, &r[NEXT], err);
-    if (compares && r[THIS].arrived) {
-        s->is_held = floe_view_starts(floe_buf_view(&s->held->text), arrival(&r[THIS]));
-        if (s->is_held) s->number = number;
-    } else if (r[THIS].arrived) {
-        FLOE_TRY(keep(s, number, &r[THIS], err));
-    }
-    s->is_head = number && s->number == number;
+    if (!found[THIS].arrived) return FLOE_OK;
+    if (found[THIS].read.kind == FLOE_READ_WHOLE) FLOE_TRY(keep(s, number, &found[THIS], err));
+    s->number = number;
+    s->is_head = true;
+    s->next_denied = found[NEXT].error.status == FLOE_DENIED;
+    if (!s->dead_end) s->dead_end = number;
     return FLOE_OK;
 }
 
-/* One round trip for a version (unless it is 0), its successor and perhaps the hint. If `held` is that
- * version, its start is enough to tell that the table has not been replaced. */
-static floe_status look(search *s, uint64_t number, bool is_guess, bool with_hint, floe_error *err) {
-    request r[REQUESTS] = {0};
-    uint8_t identity[FLOE_METADATA_IDENTITY_SIZE];
-    if (number && number != s->number) ask_for_version(&r[THIS], number);
-    if (number) ask_for_version(&r[NEXT], number + 1);
-    if (is_guess && s->held && s->held->commit_id[0])
-        r[THIS].read = (floe_read){.name = r[THIS].name, .length = sizeof identity, .data = identity};
-    if (with_hint) r[HINT].read = (floe_read){FLOE_HINT_NAME, FLOE_READ_WHOLE, .length = FLOE_HINT_MAX};
-    run_requests(s->backend, r, REQUESTS);
-    floe_status status = digest(s, number, r, err);
-    for (size_t i = 0; i < REQUESTS; i++)
-        if (r[i].arrived && r[i].read.kind == FLOE_READ_WHOLE) free(r[i].read.data);
+/* One round trip for a version (unless it is 0) and its successor. The first also reads the hint, and of a
+ * version that is held only enough to tell that it is unchanged. */
+static floe_status look(search *s, uint64_t number, bool first, floe_error *err) {
+    floe_lookup found[LOOKUPS] = {0};
+    if (first && s->held)
+        floe_lookup_identity(&found[THIS], s->held);
+    else if (number)
+        floe_lookup_whole(&found[THIS], number);
+    if (number) floe_lookup_whole(&found[NEXT], number + 1);
+    if (first) floe_lookup_hint(&found[HINT]);
+    floe_lookups_start(s->backend, found, LOOKUPS);
+    floe_status status = floe_lookups_wait(s->backend, found, LOOKUPS, err);
+    if (!status) status = digest(s, number, found, err);
+    floe_lookups_release(s->backend, found, LOOKUPS);
     return status;
 }
 
@@ -103,12 +86,10 @@ static floe_status look_in_listing(search *s, floe_error *err) {
     floe_error failure;
     floe_status status = floe_versions_list(s->backend, &listed, &failure);
     if (status && status != FLOE_DENIED) return floe_error_copy(err, &failure);
-    if (!status && !listed && !s->number)
-        return floe_fail(err, FLOE_NOT_FOUND, "there is no store at %s",
-                         floe_quote(floe_backend_location(s->backend)));
-    uint64_t expected = floe_max(listed, 1);
+    s->listed = !status;
+    uint64_t expected = s->listed ? listed : !s->hint;
     if (expected <= s->number) return FLOE_OK;
-    FLOE_TRY(look(s, expected, false, false, err));
+    FLOE_TRY(look(s, expected, false, err));
     if (s->number >= expected) return FLOE_OK;
     return floe_error_copy(err, status ? &failure : &s->absence);
 }
@@ -120,12 +101,47 @@ static floe_status advance(search *s, floe_error *err) {
     return FLOE_OK;
 }
 
+/* The hint is written only after the file that it names. */
+static floe_status refuse_hint(const search *s, floe_error *err) {
+    char name[FLOE_VERSION_NAME_SIZE];
+    floe_version_name(s->hint, name);
+    if (s->listed || s->absence.status != FLOE_DENIED)
+        return floe_fail(err, FLOE_CORRUPT,
+                         "%s has lost its newest metadata: the hint names %s, which is missing. Put it back, "
+                         "or " FLOE_RUN_REPAIR,
+                         floe_quote(floe_backend_location(s->backend)), name);
+    floe_error_copy(err, &s->absence);
+    return floe_wrap(err, FLOE_DENIED,
+                     "the hint names %s as the newest metadata (if that file is lost, " FLOE_RUN_REPAIR ")",
+                     name);
+}
+
+static floe_status refuse_nothing(const search *s, floe_error *err) {
+    const char *location = floe_backend_location(s->backend);
+    if (!s->held) return floe_fail(err, FLOE_NOT_FOUND, "there is no store at %s", floe_quote(location));
+    return floe_fail(err, FLOE_CONFLICT, "the store at %s has been removed or replaced since it was opened",
+                     floe_quote(location));
+}
+
+/* A hint that agrees with the search is a second witness. Without one, or where it costs next to nothing, the
+ * names that follow are looked up too. */
+static floe_status confirm(search *s, floe_error *err) {
+    if (s->dead_end && s->dead_end < s->number)
+        FLOE_TRY(floe_versions_check_no_gap(s->backend, s->dead_end + 1, s->number, err));
+    if (s->listed) return FLOE_OK;
+    if (s->hint != s->number || floe_versions_on_disk(s->backend))
+        return floe_versions_look_past(s->backend, s->number, err);
+    return s->next_denied ? floe_versions_check_denial(s->backend, s->number + 1, err) : FLOE_OK;
+}
+
 static floe_status find(search *s, uint64_t guess, floe_error *err) {
-    if (guess) FLOE_TRY(look(s, guess, true, false, err));
-    if (!s->is_head) FLOE_TRY(look(s, s->number, false, true, err));
-    if (!s->is_head && s->hint > s->number) FLOE_TRY(look(s, s->hint, false, false, err));
-    if (!s->is_head && (!s->hint || s->hint > s->number)) FLOE_TRY(look_in_listing(s, err));
-    return s->is_head ? FLOE_OK : advance(s, err);
+    FLOE_TRY(look(s, guess, true, err));
+    if (s->hint > s->number) FLOE_TRY(look(s, s->hint, false, err));
+    if (!s->hint || s->hint > s->number) FLOE_TRY(look_in_listing(s, err));
+    if (s->hint > s->number) return refuse_hint(s, err);
+    if (!s->number) return refuse_nothing(s, err);
+    if (!s->is_head) FLOE_TRY(advance(s, err));
+    return confirm(s, err);
 }
 
 /* What seems damaged is read once more, since that may have happened on the way. */
@@ -140,7 +156,8 @@ static floe_status decode(search *s, floe_metadata **out, floe_error *err) {
         if (!status) status = floe_metadata_decode(&s->text, s->number, url, out, err);
     }
     free(url);
-    return status;
+    if (status != FLOE_CORRUPT) return status;
+    return floe_wrap(err, status, "the newest metadata is damaged, so " FLOE_RUN_REPAIR);
 }
 
 /* A version becomes a stub only once it has a successor, which may have come since it was probed. */
@@ -153,37 +170,41 @@ static floe_status decode_past_stubs(search *s, floe_metadata **out, floe_error 
         if (s->number == stub) FLOE_TRY(look_in_listing(s, err));
         if (s->number == stub)
             return floe_fail(err, FLOE_CORRUPT,
-                             "%s has lost its newest metadata: v%" PRIu64 ".metadata.json is only a stub",
+                             "%s has lost its newest metadata: v%" PRIu64
+                             ".metadata.json is only a stub. Put the later files back, or " FLOE_RUN_REPAIR,
                              floe_quote(floe_backend_location(s->backend)), stub);
     }
 }
 
-static floe_status check_succession(const search *s, const floe_metadata *head, floe_error *err) {
-    const char *location = floe_backend_location(s->backend);
-    if (strcmp(head->uuid, s->held->uuid))
-        return floe_fail(err, FLOE_CONFLICT,
-                         "the store at %s has been replaced by another since it was opened",
-                         floe_quote(location));
-    if (head->number < s->held->number)
-        return floe_fail(err, FLOE_CORRUPT,
-                         "%s has lost its newest metadata: v%" PRIu64 ".metadata.json is gone",
-                         floe_quote(location), s->held->number);
+static floe_status load(search *s, floe_metadata **out, floe_error *err) {
+    floe_metadata *held = s->held;
+    if (!held || s->number != held->number || !s->is_held) {
+        FLOE_TRY(decode_past_stubs(s, out, err));
+        if (!held) return FLOE_OK;
+        if (s->number != held->number ||
+            !floe_view_equal(floe_buf_view(&(*out)->text), floe_buf_view(&held->text)))
+            return floe_lineage_check(s->backend, held, *out, s->held_in_place, err);
+        floe_metadata_release(*out);
+    }
+    *out = floe_metadata_retain(held);
     return FLOE_OK;
 }
 
 floe_status floe_versions_load_head(floe_backend *backend, floe_metadata *held, uint64_t known,
-                                    floe_metadata **out, floe_error *err) {
+                                    floe_metadata **out, uint64_t *hint, floe_error *err) {
     search s = {.backend = backend, .held = held};
     floe_metadata *head = NULL;
-    floe_status status = find(&s, held ? held->number : known <= FLOE_VERSION_MAX ? known : 0, err);
-    if (!status && held && s.number == held->number &&
-        (s.is_held || floe_view_equal(floe_buf_view(&s.text), floe_buf_view(&held->text))))
-        head = floe_metadata_retain(held);
-    else if (!status)
-        status = decode_past_stubs(&s, &head, err);
-    if (!status && held) status = check_succession(&s, head, err);
+    uint64_t guess = held ? held->number : known <= FLOE_VERSION_MAX ? known : 0;
+    floe_status status = find(&s, guess, err);
+    if (status == FLOE_CORRUPT && s.hint > s.number) { /* the hint has no checksum, so it is read once more */
+        floe_buf_release(&s.text);
+        s = (search){.backend = backend, .held = held};
+        status = find(&s, guess, err);
+    }
+    if (!status) status = load(&s, &head, err);
     if (status) floe_metadata_release(head);
     *out = status ? NULL : head;
+    if (hint) *hint = s.hint;
     floe_buf_release(&s.text);
     return status;
 }

@@ -11,6 +11,8 @@
 #define FLOE_MAIN_BRANCH "main"
 /* Ends a message that starts with "another engine has". */
 #define FLOE_WAY_BACK ": restore a version from before it did"
+/* Ends a message about damage that `repair` mends. */
+#define FLOE_RUN_REPAIR "run floeberg repair"
 #define FLOE_METADATA_MAX (512 * FLOE_MIB)
 enum { FLOE_NO_SNAPSHOT = -1, FLOE_COMMIT_ID_SIZE = 33 };
 

@@ -148,6 +148,16 @@ void floe_metadata_commit_id(const json_t *root, char out[FLOE_COMMIT_ID_SIZE]) 
     snprintf(out, FLOE_COMMIT_ID_SIZE, "%s", valid ? id : "");
 }
 
+floe_status floe_metadata_read_commit_id(floe_view text, const char *object, char out[FLOE_COMMIT_ID_SIZE],
+                                         floe_error *err) {
+    json_t *root;
+    floe_cursor history;
+    FLOE_TRY(floe_metadata_text_parse(text, object, &root, &history, err));
+    floe_metadata_commit_id(root, out);
+    json_decref(root);
+    return FLOE_OK;
+}
+
 static bool take_integer(floe_cursor *c, int64_t *out) {
     bool negative = skip(c, "-");
     size_t start = c->pos;

@@ -50,6 +50,9 @@ floe_status floe_history_parse(floe_cursor history, floe_metadata *metadata, flo
 
 /* Copies the commit id among a file's members: empty if there is none. */
 void floe_metadata_commit_id(const json_t *root, char out[FLOE_COMMIT_ID_SIZE]);
+/* The same from a whole file, which is checked. */
+floe_status floe_metadata_read_commit_id(floe_view text, const char *object, char out[FLOE_COMMIT_ID_SIZE],
+                                         floe_error *err);
 /* The same from the start of a file, unchecked. */
 void floe_metadata_peek_commit_id(floe_view start, char out[FLOE_COMMIT_ID_SIZE]);
 

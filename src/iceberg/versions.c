@@ -1,9 +1,11 @@
 /* Finds out which versions exist, without reading them. */
 #include "iceberg/versions.h"
 
+#include "iceberg/lookup.h"
 #include "util/text.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define NAME_START "metadata/v"
 #define NAME_END ".metadata.json"
@@ -12,6 +14,11 @@ enum { PROBES = 8 };
 
 const char *floe_version_name(uint64_t number, char out[FLOE_VERSION_NAME_SIZE]) {
     snprintf(out, FLOE_VERSION_NAME_SIZE, NAME_START "%" PRIu64 NAME_END, number);
+    return out;
+}
+
+const char *floe_compressed_version_name(uint64_t number, char out[FLOE_VERSION_NAME_SIZE]) {
+    snprintf(out, FLOE_VERSION_NAME_SIZE, NAME_START "%" PRIu64 ".gz" NAME_END, number);
     return out;
 }
 
@@ -81,14 +88,71 @@ floe_status floe_versions_advance(floe_backend *backend, uint64_t *number, floe_
     return FLOE_OK;
 }
 
-floe_status floe_versions_check_no_gap(floe_backend *backend, uint64_t head, uint64_t last, floe_error *err) {
-    if (head < last) FLOE_TRY(floe_versions_advance(backend, &head, err));
-    if (head >= last) return FLOE_OK;
-    return floe_fail(err, FLOE_CORRUPT,
-                     "v%" PRIu64 ".metadata.json is missing though v%" PRIu64
-                     " exists, so nothing was changed: put a copy of an earlier file in each such gap",
-                     head + 1, last);
+/* ---- Files that a search would miss ---- */
+
+/* FLOE_OK if the file exists, and else the read's failure. */
+static floe_status touch(floe_backend *backend, uint64_t number, floe_error *err) {
+    floe_lookup lookup = {0};
+    floe_lookup_presence(&lookup, number, false);
+    return floe_backend_read(backend, &lookup.read, err);
 }
+
+floe_status floe_versions_check_no_gap(floe_backend *backend, uint64_t number, uint64_t later,
+                                       floe_error *err) {
+    floe_status s = touch(backend, number, err);
+    if (s != FLOE_NOT_FOUND) return s;
+    return floe_fail(err, FLOE_CORRUPT,
+                     "in %s, " NAME_START "%" PRIu64 NAME_END " is missing though v%" PRIu64
+                     " exists: put it back, or " FLOE_RUN_REPAIR,
+                     floe_quote(floe_backend_location(backend)), number, later);
+}
+
+static floe_status refuse_compressed(const floe_backend *backend, uint64_t number, floe_error *err) {
+    char name[FLOE_VERSION_NAME_SIZE];
+    return floe_fail(err, FLOE_UNSUPPORTED,
+                     "another engine has compressed the metadata of %s: unpack %s under the name without .gz",
+                     floe_quote(floe_backend_location(backend)), floe_compressed_version_name(number, name));
+}
+
+floe_status floe_versions_look_past(floe_backend *backend, uint64_t head, floe_error *err) {
+    enum { NEXT, BEHIND_GAP, COMPRESSED, LOOKUPS };
+    floe_lookup found[LOOKUPS] = {0};
+    floe_lookup_presence(&found[NEXT], head + 1, false);
+    floe_lookup_presence(&found[BEHIND_GAP], head + 2, false);
+    floe_lookup_presence(&found[COMPRESSED], head + 1, true);
+    floe_lookups_start(backend, found, LOOKUPS);
+    floe_status s = floe_lookups_wait(backend, found, LOOKUPS, err);
+    if (!s && !found[NEXT].arrived) {
+        if (found[COMPRESSED].arrived)
+            s = refuse_compressed(backend, head + 1, err);
+        else if (found[BEHIND_GAP].arrived)
+            s = floe_versions_check_no_gap(backend, head + 1, head + 2, err);
+        else if (found[NEXT].error.status == FLOE_DENIED)
+            s = floe_versions_check_denial(backend, head + 1, err);
+    }
+    floe_lookups_release(backend, found, LOOKUPS);
+    return s;
+}
+
+static floe_status note_first(void *context, const floe_object *object, floe_error *err) {
+    (void)err;
+    floe_version_number(object->name, context);
+    return FLOE_OK;
+}
+
+floe_status floe_versions_check_denial(floe_backend *backend, uint64_t number, floe_error *err) {
+    char name[FLOE_VERSION_NAME_SIZE];
+    floe_list_options options = {
+        .size = sizeof options, .prefix = floe_version_name(number, name), .limit = 1};
+    uint64_t listed = 0;
+    floe_status s = floe_backend_list(backend, &options, note_first, &listed, err);
+    if (s) return s == FLOE_DENIED ? FLOE_OK : s;
+    /* It may have been committed since the 403. */
+    if (listed != number || !(s = touch(backend, number, err))) return FLOE_OK;
+    return floe_wrap(err, s, "the store has a newer version");
+}
+
+/* ---- Listings ---- */
 
 /* Returns what follows the number in the name of a version, or NULL. */
 static const char *parse_number(const char *name, uint64_t *number) {
@@ -115,24 +179,52 @@ void floe_version_census_add(floe_version_census *census, const char *name) {
 floe_status floe_version_census_check(const floe_version_census *census, const floe_backend *backend,
                                       floe_error *err) {
     if (census->highest_gzipped <= census->highest) return FLOE_OK;
-    return floe_fail(err, FLOE_UNSUPPORTED,
-                     "another engine has compressed the metadata of %s: unpack " NAME_START "%" PRIu64
-                     ".gz" NAME_END " under the name without .gz",
-                     floe_quote(floe_backend_location(backend)), census->highest_gzipped);
+    return refuse_compressed(backend, census->highest_gzipped, err);
 }
 
+typedef struct {
+    floe_version_census census;
+    uint64_t *numbers;
+    size_t count, cap;
+} listing;
+
 static floe_status note_version(void *context, const floe_object *object, floe_error *err) {
-    (void)err;
-    floe_version_census_add(context, object->name);
+    listing *l = context;
+    uint64_t number;
+    floe_version_census_add(&l->census, object->name);
+    if (!floe_version_number(object->name, &number)) return FLOE_OK;
+    if (!floe_array_reserve(l->numbers, l->cap, l->count + 1)) return floe_no_memory(err);
+    l->numbers[l->count++] = number;
     return FLOE_OK;
+}
+
+/* The caller frees the numbers, on failure too. */
+static floe_status list(floe_backend *backend, listing *l, floe_error *err) {
+    floe_list_options options = {.size = sizeof options, .prefix = NAME_START};
+    FLOE_TRY(floe_backend_list(backend, &options, note_version, l, err));
+    return floe_version_census_check(&l->census, backend, err);
 }
 
 floe_status floe_versions_list(floe_backend *backend, uint64_t *out, floe_error *err) {
-    floe_list_options options = FLOE_LIST_OPTIONS_INIT;
-    floe_version_census census = {0};
-    options.prefix = NAME_START;
-    FLOE_TRY(floe_backend_list(backend, &options, note_version, &census, err));
-    FLOE_TRY(floe_version_census_check(&census, backend, err));
-    *out = census.highest;
-    return FLOE_OK;
+    listing l = {0};
+    floe_status s = list(backend, &l, err);
+    *out = l.census.highest;
+    free(l.numbers);
+    return s;
+}
+
+static int ascending(const void *a, const void *b) {
+    return floe_order(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* A listing may miss a file that is committed while it runs, so what it lacks is looked up. */
+floe_status floe_versions_check_all(floe_backend *backend, floe_error *err) {
+    listing l = {0};
+    floe_status s = list(backend, &l, err);
+    if (!s && l.count) qsort(l.numbers, l.count, sizeof *l.numbers, ascending);
+    for (size_t i = 1; !s && i < l.count; i++)
+        for (uint64_t number = l.numbers[i - 1] + 1; !s && number < l.numbers[i]; number++)
+            s = floe_versions_check_no_gap(backend, number, l.numbers[i], err);
+    free(l.numbers);
+    return s;
 }

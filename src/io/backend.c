@@ -70,7 +70,8 @@ floe_status floe_backend_open_version(floe_backend *original, const char *id, fl
 }
 
 static floe_status explained(const floe_backend *backend, floe_status s, floe_error *err) {
-    return s == FLOE_NOT_FOUND && backend->explain ? backend->explain(backend->explain_context, err) : s;
+    bool missing = s == FLOE_NOT_FOUND || s == FLOE_DENIED;
+    return missing && backend->explain ? backend->explain(backend->explain_context, s, err) : s;
 }
 
 void floe_backend_close(floe_backend *backend) {

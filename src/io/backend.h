@@ -18,8 +18,9 @@ char *floe_backend_url(const floe_backend *backend, const char *name);
  * an object of over 60 GiB needs this to get equal parts. Wrappers pass it on. */
 void floe_upload_expect(floe_upload *upload, uint64_t length);
 
-/* Told that a read found no object. Returns the status that the read then has, and may rewrite `err`. */
-typedef floe_status (*floe_missing_hook)(void *context, floe_error *err);
+/* Told that a read found no object, or was denied, which is how S3 says so to those who may not list. Returns
+ * the status that the read then has, and may rewrite `err`. */
+typedef floe_status (*floe_missing_hook)(void *context, floe_status failure, floe_error *err);
 /* Another handle on `original`, which it borrows. They differ only in the hook. */
 floe_status floe_backend_open_alias(floe_backend *original, floe_missing_hook explain, void *context,
                                     floe_backend **out, floe_error *err);

@@ -240,7 +240,7 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
         free(root);
         return floe_no_memory(err);
     }
-    *local = (floe_local){root, durable};
+    *local = (floe_local){root, durable, !access(root, F_OK)};
     return floe_backend_open(&ops, local, root, out, err);
 }
 

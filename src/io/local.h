@@ -7,11 +7,12 @@
 typedef struct {
     char *root;
     bool durable;
+    atomic_bool root_seen; /* once it has existed, a write does not make it again */
 } floe_local;
 
 /* Without `durable` the folder is a cache. Nothing is synced, so a power cut may lose or damage files. New
- * folders are private to the user, and go with their last file. Listings skip folders that belong to someone
- * else, and show unfinished objects, so that what a crash left can be removed. */
+ * files and folders are private to the user, and a folder goes with its last file. Listings skip folders that
+ * belong to someone else, and show unfinished objects, so that what a crash left can be removed. */
 floe_status floe_local_open(const char *folder, bool durable, floe_backend **out, floe_error *err);
 
 /* The path of an object or a prefix, which the caller frees. Outside a cache, it is FLOE_DENIED if a folder

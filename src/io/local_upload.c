@@ -30,12 +30,12 @@ void floe_local_upload_free(void *upload) {
 }
 
 static int open_partial(local_upload *u) {
-    u->file.fd = open(u->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    u->file.fd = open(u->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, u->file.durable ? 0666 : 0600);
     u->partial_exists = u->file.fd >= 0;
     return u->partial_exists ? 0 : errno;
 }
 
-static floe_status begin(local_upload *u, const floe_local *local, const char *name, floe_error *err) {
+static floe_status begin(local_upload *u, floe_local *local, const char *name, floe_error *err) {
     FLOE_TRY(floe_local_path(local, name, &u->path, err));
     if (!(u->folder = strndup(u->path, (size_t)(strrchr(u->path, '/') - u->path))) ||
         !(u->partial =
@@ -44,14 +44,19 @@ static floe_status begin(local_upload *u, const floe_local *local, const char *n
     u->file.path = u->path;
     int failure = open_partial(u);
     if (failure == ENOENT) {
+        if (local->durable && local->root_seen && access(local->root, F_OK))
+            return floe_fail(err, FLOE_CONFLICT,
+                             "the folder %s has been removed or replaced since it was opened",
+                             floe_quote(local->root));
         failure = u->file.durable ? floe_make_folders(u->folder, true) : floe_make_private_folders(u->folder);
         if (!failure) failure = open_partial(u);
     }
+    if (!failure) local->root_seen = true;
     return failure ? floe_fail_errno(err, failure, "cannot create %s", floe_quote(u->path)) : FLOE_OK;
 }
 
 floe_status floe_local_create(void *self, const char *name, unsigned flags, void **upload, floe_error *err) {
-    const floe_local *local = self;
+    floe_local *local = self;
     local_upload *u = malloc(sizeof *u);
     if (!u) return floe_no_memory(err);
     *u = (local_upload){.flags = flags, .file = {.fd = -1, .durable = local->durable}};

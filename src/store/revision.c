@@ -39,11 +39,22 @@ static floe_status writable_head(floe_store *store, unsigned despite, floe_state
 }
 
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err) {
+    *out = NULL;
+    FLOE_TRY(floe_versions_check_all(store->cold, err));
     return writable_head(store, 0, out, err);
 }
 
 floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err) {
     return floe_catalog_check_swap(store->catalog, state->metadata, err);
+}
+
+floe_status floe_store_mend_hint(floe_store *store, floe_error *err) {
+    floe_error warning = {0};
+    floe_state *known = floe_store_state(store);
+    floe_status s = floe_catalog_mend(store->catalog, known->metadata, &warning, err);
+    floe_state_release(known);
+    if (!s && warning.status) floe_store_warn(store, "%s", warning.message);
+    return s;
 }
 
 floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
@@ -64,6 +75,8 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
                            floe_proposal *proposal, bool *lost, floe_error *err) {
     floe_store *store = r->store;
     floe_state *state;
+    floe_error warning = {0};
+    floe_parent_proof_start(&r->proof, base->metadata);
     FLOE_TRY(r->before_swap ? r->before_swap(r->context, base, err)
                             : floe_store_check_swap(store, base, err));
     FLOE_TRY(floe_outbox_wait(outbox, err));
@@ -73,8 +86,8 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     state->stored_index = proposal->index;
     proposal->index = NULL;
 
-    floe_status s = floe_hint_check(&r->hint, base->metadata->number, err);
-    if (!s) s = floe_catalog_swap(store->catalog, proposal->next, err);
+    floe_status s = floe_parent_proof_finish(&r->proof, base->metadata, err);
+    if (!s) s = floe_catalog_commit(store->catalog, proposal->next, &warning, err);
     *lost = s == FLOE_CONFLICT;
     r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     if (s)
@@ -82,6 +95,7 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     else
         r->committed = state;
     if (!s && !r->stay) floe_store_advance(store, state);
+    if (!s && warning.status && !r->quiet) floe_store_warn(store, "%s", warning.message);
     return s;
 }
 
@@ -124,14 +138,18 @@ floe_status floe_revision_run(floe_revision *r, floe_error *err) {
     floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
     floe_pool *own_pool = NULL;
     floe_outbox *outbox = NULL;
-    if (!r->dry_run) floe_hint_start(&r->hint, r->store->cold);
+    floe_state *known = floe_store_state(r->store);
+    r->proof = (floe_parent_proof){r->store->cold, .world = &r->store->tuning.world};
+    if (!r->dry_run) floe_parent_proof_start(&r->proof, (base ? base : known)->metadata);
+    floe_state_release(known);
     floe_status s = base ? FLOE_OK : writable_head(r->store, r->despite, &base, err);
     if (!s && !r->pool) s = floe_store_waiting_pool(r->store, &own_pool, err);
     if (!s)
         s = floe_outbox_new(r->dry_run ? NULL : r->store->backend, r->pool ? r->pool : own_pool, &outbox,
                             err);
     if (!s) s = keep_trying(r, &base, outbox, err);
-    floe_hint_cancel(&r->hint);
+    floe_parent_proof_cancel(&r->proof);
+    if (!s && !r->committed && !r->dry_run && !r->quiet) s = floe_store_mend_hint(r->store, err);
     floe_outbox_free(outbox);
     floe_pool_free(own_pool);
     floe_state_release(base);

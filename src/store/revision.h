@@ -3,7 +3,7 @@
 #ifndef FLOE_STORE_REVISION_H
 #define FLOE_STORE_REVISION_H
 
-#include "iceberg/hint.h"
+#include "iceberg/parent.h"
 #include "store/store.h"
 
 /* The revision takes over both, on failure too. */
@@ -30,21 +30,27 @@ typedef struct {
     floe_pool *pool;  /* borrowed. Default: one of its own */
     bool dry_run;     /* prepare once, into an outbox that drops its bytes */
     bool stay;        /* leave the store on its version */
+    bool quiet;       /* no warning of a stale hint: the caller mends it later */
     unsigned despite;
 
     floe_state *committed; /* NULL if nothing was. The caller releases it */
     bool may_have_committed;
     uint64_t bytes_written;
-    floe_hint hint;
+    floe_parent_proof proof;
 } floe_revision;
 
-/* Moves the store to what it commits. */
+/* Moves the store to what it commits. With nothing to commit, it mends the hint. */
 floe_status floe_revision_run(floe_revision *revision, floe_error *err);
+
+/* For a call that would write, but has nothing to commit. It mends a stale hint or warns, and fails as a
+ * commit would if the store has been replaced or its head is lost. */
+floe_status floe_store_mend_hint(floe_store *store, floe_error *err);
 
 /* FLOE_DENIED if the store is pinned to a version, or is not at the place that `state` records.
  * FLOE_UNSUPPORTED for a refused schema. */
 floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err);
-/* The newest version of a writable store, which the caller releases. */
+/* The newest version of a writable store, which the caller releases. For those who delete, it also makes sure
+ * by a listing that no metadata file is hidden. */
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err);
 /* FLOE_UNSUPPORTED if the storage cannot keep two writers apart. Only the first success costs a request. */
 floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err);

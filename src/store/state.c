@@ -112,8 +112,10 @@ static bool index_differs(const floe_snapshot *a, const floe_snapshot *b) {
 
 floe_status floe_state_check_kept(floe_store *store, const floe_state *state, floe_error *err) {
     floe_metadata *head;
-    if (!state->snapshot || floe_catalog_load(store->catalog, state->metadata, 0, &head, NULL))
-        return FLOE_OK;
+    floe_error failure;
+    if (!state->snapshot) return FLOE_OK;
+    if (floe_catalog_load(store->catalog, state->metadata, 0, &head, &failure))
+        return failure.status == FLOE_CONFLICT ? floe_error_copy(err, &failure) : FLOE_OK;
     const floe_snapshot *now = floe_metadata_snapshot(head, state->snapshot->id);
     const char *before, *after;
     floe_status s = FLOE_OK;
@@ -202,6 +204,7 @@ floe_status floe_state_stored_index(floe_store *store, floe_state *state, floe_i
 
 floe_status floe_state_heal(floe_store *store, floe_state *state, floe_index **index,
                             const floe_error *failure, floe_error *err) {
+    if (failure->status == FLOE_DENIED) FLOE_TRY(floe_state_check_kept(store, state, err));
     if (!floe_is_damage(failure->status) || (*index && *index == state->rebuilt_index))
         return floe_error_copy(err, failure);
     floe_index *rebuilt = state->rebuilt_index;

@@ -67,6 +67,22 @@ static floe_status open_catalog(floe_store *store, floe_error *err) {
                              store->options.flags & FLOE_STORE_SINGLE_WRITER, &store->catalog, err);
 }
 
+#define PACKS_REMAIN ". If it is a store that has lost its metadata, " FLOE_RUN_REPAIR
+
+static floe_status note_pack(void *context, const floe_object *object, floe_error *err) {
+    uint64_t id;
+    (void)err;
+    *(bool *)context |= floe_pack_id(object->name, &id);
+    return FLOE_OK;
+}
+
+static bool has_packs(floe_store *store) {
+    floe_list_options some = {.size = sizeof some, .prefix = "data/", .limit = 16};
+    bool found = false;
+    floe_backend_list(store->cold, &some, note_pack, &found, NULL);
+    return found;
+}
+
 static floe_status refuse_occupied(void *context, const floe_object *object, floe_error *err) {
     floe_view name = floe_view_of(object->name);
     if (!name.len || name.data[name.len - 1] == '/') return FLOE_OK; /* a console's folder marker */
@@ -94,13 +110,15 @@ static floe_status check_empty(floe_store *store, floe_error *err) {
 }
 
 static floe_status create_table(floe_store *store, bool is_empty, floe_metadata **out, floe_error *err) {
+    floe_error warning = {0};
     floe_status s = is_empty ? FLOE_OK : check_empty(store, err);
     if (!s) s = floe_location_check(floe_store_location(store), err);
     if (!s && (store->options.flags & FLOE_STORE_PRETEND)) s = pretend(store, err);
     if (!s)
         s = floe_metadata_create(floe_backend_location(store->cold), floe_table_schema, floe_table_properties,
                                  &store->tuning.world, out, err);
-    if (!s) s = floe_catalog_swap(store->catalog, *out, err);
+    if (!s) s = floe_catalog_commit(store->catalog, *out, &warning, err);
+    if (!s && warning.status) floe_store_warn(store, "%s", warning.message);
     if (!s) return FLOE_OK;
     floe_metadata_release(*out);
     *out = NULL;
@@ -120,18 +138,20 @@ static floe_status load_table(floe_store *store, floe_metadata **out, floe_error
     bool is_empty = !s;
     s = is_empty ? FLOE_NOT_FOUND : floe_catalog_load(store->catalog, NULL, known, out, err);
     if (s == FLOE_NOT_FOUND && !may_create)
-        return floe_fail(err, FLOE_NOT_FOUND, "there is no floeberg store at %s", floe_quote(location));
+        return floe_fail(err, FLOE_NOT_FOUND, "there is no floeberg store at %s%s", floe_quote(location),
+                         has_packs(store) ? PACKS_REMAIN : "");
     if (s == FLOE_NOT_FOUND) s = create_table(store, is_empty, out, err);
+    if (s == FLOE_EXISTS && err && has_packs(store)) floe_error_set(err, s, "%s" PACKS_REMAIN, err->message);
     if (!s && (*out)->number != known)
         floe_hot_tier_remember(&store->tier, floe_backend_location(store->cold), (*out)->number);
     return s;
 }
 
-static floe_status explain_missing(void *context, floe_error *err) {
+static floe_status explain_missing(void *context, floe_status failure, floe_error *err) {
     floe_state *state = floe_store_state(context);
-    floe_status s = floe_state_check_kept(context, state, err);
+    floe_status s = floe_state_explain(context, state, failure, err);
     floe_state_release(state);
-    return s ? s : FLOE_NOT_FOUND;
+    return s;
 }
 
 static floe_status open_version(floe_store *store, floe_metadata *metadata, floe_error *err) {

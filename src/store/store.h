@@ -108,7 +108,8 @@ floe_status floe_store_load_any_head(floe_store *store, const floe_state *since,
 floe_status floe_store_newest_metadata(floe_store *store, floe_metadata **out, floe_error *err);
 /* `ref`, or for NULL the store's version, spelled in `own`. */
 const char *floe_store_ref(floe_store *store, const char *ref, char own[FLOE_DECIMAL_SIZE]);
-/* FLOE_EXPIRED if maintenance has removed or rewritten the version, and else FLOE_OK, even if in doubt. */
+/* FLOE_EXPIRED if maintenance has removed or rewritten the version, FLOE_CONFLICT if the store has been
+ * removed or replaced, and else FLOE_OK, even if in doubt. */
 floe_status floe_state_check_kept(floe_store *store, const floe_state *state, floe_error *err);
 /* Moves the store to `state`, unless it is on a later one. */
 void floe_store_advance(floe_store *store, floe_state *state);
@@ -129,10 +130,13 @@ floe_status floe_state_read_index_through(
     floe_status (*visit)(void *context, floe_index *index, floe_error *err), void *context, floe_error *err);
 
 static inline bool floe_is_damage(floe_status s) { return s == FLOE_CORRUPT || s == FLOE_NOT_FOUND; }
-/* Hands on the status of a read of `state`, unless what seems damage is the work of maintenance. */
+/* Hands on the status of a read of `state`, unless what seems damage is the work of maintenance. Without the
+ * right to list, S3 denies the read of an object that is gone. */
 static inline floe_status floe_state_explain(floe_store *store, const floe_state *state, floe_status s,
                                              floe_error *err) {
-    return floe_is_damage(s) && floe_state_check_kept(store, state, err) ? FLOE_EXPIRED : s;
+    floe_status cause =
+        floe_is_damage(s) || s == FLOE_DENIED ? floe_state_check_kept(store, state, err) : FLOE_OK;
+    return cause ? cause : s;
 }
 
 #endif

@@ -1,4 +1,5 @@
-/* Checks every byte of a version, and its index against its packs and vectors. */
+/* Checks every byte of a version, its index against its packs and vectors, and the way to the store's head.
+ */
 #include "store/index/value.h"
 #include "store/rows.h"
 
@@ -158,12 +159,23 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
     return s;
 }
 
+/* Whatever version is checked, the store's head must be found too. */
+static floe_status check_head(check *c, const floe_state *state, floe_error *err) {
+    floe_error warning = {0}, failure;
+    floe_status s = floe_catalog_audit(c->store->catalog, state->metadata, &warning, &failure);
+    if (s && s != FLOE_CORRUPT) return floe_error_copy(err, &failure);
+    if (s) report(c, NULL, &failure);
+    if (warning.status) floe_store_warn(c->store, "%s", warning.message);
+    return FLOE_OK;
+}
+
 floe_status floe_store_verify(floe_store *store, const floe_verify_options *options, floe_progress *done,
                               floe_error *err) {
     check c = {.store = store};
     floe_sized_copy(&c.options, options);
     floe_state *state = floe_store_state(store);
-    floe_status s = check_version(&c, state, err);
+    floe_status s = check_head(&c, state, err);
+    if (!s) s = check_version(&c, state, err);
     if (!s && c.problems)
         s = floe_fail(err, FLOE_CORRUPT, "version %" PRIu64 " has %" PRIu64 " problem%s: %s",
                       floe_state_version(state), c.problems, c.problems == 1 ? "" : "s, the first of them",

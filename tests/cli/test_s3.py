@@ -29,7 +29,7 @@ def test_requests_on_a_store_of_10000_files(remote, proxy, tier, tmp_path):
     assert len(counted(remote, proxy, "add", write_tree(tmp_path / "in", files))[1]) <= 30
 
     printed, requests = counted(remote, proxy, "cat", path)
-    assert (printed, len(requests) <= 3) == (files[path], True)
+    assert (printed, len(requests) <= 4) == (files[path], True)
     assert [request.bytes_down for request in requests if "/data/" in request.path] == [4096]
 
     shutil.rmtree(tier)
@@ -43,14 +43,15 @@ def test_requests_on_a_store_of_10000_files(remote, proxy, tier, tmp_path):
 
 def test_a_new_store_takes_three_requests_and_a_check(remote, proxy, tier, tmp_path):
     requests = counted(remote, proxy, "add", write_tree(tmp_path / "in", FILES))[1]
-    assert [(request.method, request.status) for request in requests[:4]] == [
+    assert [(request.method, request.status) for request in requests[:5]] == [
         ("GET", 200),
         ("PUT", 200),
         ("PUT", 200),
+        ("GET", 206),
         ("PUT", 412),
     ]
     # MinIO hangs up after a 412, so the next request may go unanswered and be sent again.
-    assert len([request for request in requests if request.status]) <= 13
+    assert len([request for request in requests if request.status]) <= 17
 
 
 def test_after_warm_only_content_is_fetched(remote, proxy, tier):
@@ -65,7 +66,7 @@ def test_after_warm_only_content_is_fetched(remote, proxy, tier):
         (["ls", "-r"], 0),
         (["stat", "later"], 0),
     ]:
-        assert len(counted(remote, proxy, *words)[1]) <= 2 + reads
+        assert len(counted(remote, proxy, *words)[1]) <= 3 + reads
     assert sum(map(len, read_tree(tier).values())) < sum(map(len, FILES.values())) / 2
 
 

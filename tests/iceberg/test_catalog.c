@@ -122,21 +122,20 @@ static void the_head_is_found_whatever_the_hint(void **state) {
         size_t trips, requests, listings;
     } cases[] = {{"12", 0, 2, 3, 0},
                  {"12\n", 0, 2, 3, 0},
-                 {"12", 12, 1, 2, 0},
-                 {NULL, 12, 1, 2, 0},
+                 {"12", 12, 1, 3, 0},
+                 {NULL, 12, 2, 4, 1},
                  {"12", 11, 2, 4, 0},
-                 {"12", 3, 3, 6, 0},
-                 {"12", 99, 3, 5, 0},
+                 {"12", 3, 2, 5, 0},
+                 {"12", 99, 2, 5, 0},
                  {"12", UINT64_MAX, 2, 3, 0},
-                 {"11", 0, 3, 4, 0},
-                 {"1", 0, 7, 19, 0},
+                 {"11", 0, 4, 7, 0},
+                 {"1", 0, 8, 22, 0},
                  {NULL, 0, 3, 4, 1},
                  {"", 0, 3, 4, 1},
                  {"junk", 0, 3, 4, 1},
                  {"0", 0, 3, 4, 1},
-                 {"13", 0, 4, 6, 1},
                  {"-1", 0, 3, 4, 1},
-                 {NULL, 3, 4, 7, 1},
+                 {NULL, 3, 3, 6, 1},
                  {"99999999999999999999999999999999999999999999999999999999999999999999", 0, 3, 4, 1}};
     rig r = rig_new(current_place, 12);
     put_text(r.storage, "metadata/v99.metadata.json.bak", "not a version");
@@ -148,7 +147,9 @@ static void the_head_is_found_whatever_the_hint(void **state) {
             count_trips(r.other, &counter);
             assert_head(r.other, cases[i].known, 12);
             const faulty *f = r.other->f;
-            if (counter.trips != cases[i].trips || f->calls != cases[i].requests ||
+            /* On a disk, three more names are looked up even if the hint agrees. */
+            bool more = floe_versions_on_disk(r.storage) && cases[i].hint && !strncmp(cases[i].hint, "12", 2);
+            if (counter.trips != cases[i].trips + more || f->calls != cases[i].requests + 3 * more ||
                 faulty_count(f, CALL_LIST, "") != cases[i].listings)
                 test_fail("case %zu took %zu round trips and %zu requests", i, counter.trips, f->calls);
         }
@@ -174,11 +175,11 @@ static void any_distance_takes_few_round_trips(void **state) {
 static void a_held_head_is_checked_cheaply(void **state) {
     (void)state;
     trip_counter counter;
-    rig r = rig_new(current_place, 3);
+    rig r = rig_new(PLACE_MEMORY, 3);
     const floe_metadata *held = r.t->head;
     count_trips(r.t, &counter);
     assert_ok(table_refresh(r.t, &test_error));
-    require(r.t->head == held && counter.trips == 1 && r.t->f->calls == 2);
+    require(r.t->head == held && counter.trips == 1 && r.t->f->calls == 3);
     require(faulty_bytes(r.t->f, CALL_READ, version_name(3)) == FLOE_METADATA_IDENTITY_SIZE);
 
     assert_ok(table_refresh(r.other, &test_error));
@@ -195,9 +196,49 @@ static void a_replaced_table_is_noticed(void **state) {
     for (uint64_t versions = 2; versions <= 4; versions++) {
         rig r = rig_new(PLACE_MEMORY, 3);
         for (uint64_t n = 1; n <= 3; n++) put_text(r.storage, version_name(n), NULL);
-        assert_fails(table_refresh(r.t, &test_error), FLOE_NOT_FOUND, "there is no store at");
+        put_text(r.storage, FLOE_HINT_NAME, NULL);
+        assert_fails(table_refresh(r.t, &test_error), FLOE_CONFLICT, "has been removed");
         grow_to(r.other, versions);
         assert_fails(table_refresh(r.t, &test_error), FLOE_CONFLICT, "replaced by another");
+        rig_free(&r);
+    }
+}
+
+/* The same UUID and no snapshot: only the commit ids tell, and stubs keep them. */
+static void a_restored_table_is_noticed(void **state) {
+    (void)state;
+    for (uint64_t versions = 2; versions <= 6; versions++) {
+        rig r = rig_new(PLACE_MEMORY, 2);
+        assert_ok(table_refresh(r.other, &test_error));
+        grow_to(r.t, 4);
+        for (uint64_t n = 3; n <= 4; n++) put_text(r.storage, version_name(n), NULL);
+        put_text(r.storage, FLOE_HINT_NAME, "2");
+        grow_to(r.other, versions);
+        if (versions == 6) stub_out(r.storage, 4);
+        assert_fails(table_refresh(r.t, &test_error), FLOE_CONFLICT, "replaced by an earlier copy");
+        rig_free(&r);
+    }
+}
+
+/* Whatever number a reader starts from and whatever the hint says, with one file missing. */
+static void no_later_file_stays_hidden(void **state) {
+    (void)state;
+    enum { HEAD = 7 };
+    for (uint64_t missing = 1; missing <= HEAD; missing++) {
+        rig r = rig_new(PLACE_MEMORY, HEAD);
+        put_text(r.storage, version_name(missing), NULL);
+        for (int64_t hint = missing == HEAD ? HEAD : 0; hint <= HEAD; hint++) {
+            put_text(r.storage, FLOE_HINT_NAME, floe_decimal(hint));
+            /* A hint that names the file before the gap fools a reader, but no commit: see parent.h. */
+            for (uint64_t known = 0, number; known <= HEAD && (uint64_t)hint + 1 != missing; known++) {
+                floe_status s = load_number(r.other, known, &number);
+                if (s ? !strstr(test_error.message, version_name(missing)) ||
+                            !strstr(test_error.message, "repair")
+                      : number != HEAD)
+                    test_fail("without v%d, hint %d, known %d: %s", (int)missing, (int)hint, (int)known,
+                              s ? test_error.message : "an old head");
+            }
+        }
         rig_free(&r);
     }
 }
@@ -214,7 +255,7 @@ static void a_bad_head_never_gives_way_to_an_older_one(void **state) {
     put_text(r.storage, version_name(3), "");
     assert_fails(load_number(r.other, 2, &number), FLOE_CORRUPT, "v3.metadata.json");
     put_text(r.storage, version_name(3), NULL);
-    assert_fails(table_refresh(r.t, &test_error), FLOE_CORRUPT, "v3.metadata.json is gone");
+    assert_fails(table_refresh(r.t, &test_error), FLOE_CORRUPT, "v3.metadata.json, which is missing");
     put_text(r.storage, "metadata/v3.gz.metadata.json", "compressed");
     assert_fails(load_number(r.other, 0, &number), FLOE_UNSUPPORTED, "v3.gz.metadata.json");
     rig_free(&r);
@@ -359,7 +400,7 @@ static void disconnect(test_table *t) {
 
 static void a_403_counts_as_absent(void **state) {
     (void)state;
-    static const char *const hints[] = {"30", "2", "77", NULL};
+    static const char *const hints[] = {"30", "2", NULL};
     uint64_t number;
     rig r = rig_new(PLACE_MEMORY, 30);
     server sv = {.inner = r.storage, .hides_absence = true};
@@ -370,6 +411,9 @@ static void a_403_counts_as_absent(void **state) {
         assert_head(reader, 0, 30);
     }
     assert_ok(table_refresh(reader, &test_error));
+    put_text(r.storage, FLOE_HINT_NAME, "31");
+    assert_fails(load_number(reader, 0, &number), FLOE_DENIED, "v31.metadata.json");
+    assert_fails(table_refresh(reader, &test_error), FLOE_DENIED, "v31.metadata.json");
     sv.denies_all = true;
     assert_fails(load_number(reader, 30, &number), FLOE_DENIED, "403");
     assert_fails(table_refresh(reader, &test_error), FLOE_DENIED, "403");
@@ -541,13 +585,15 @@ static void racing_writers_all_commit(void **state) {
 
 int main(void) {
     const struct CMUnitTest everywhere[] = {cmocka_unit_test(the_head_is_found_whatever_the_hint),
-                                            cmocka_unit_test(a_held_head_is_checked_cheaply),
                                             cmocka_unit_test(a_bad_head_never_gives_way_to_an_older_one),
                                             cmocka_unit_test(a_commit_takes_three_requests),
                                             cmocka_unit_test(a_stalled_writer_does_no_harm),
                                             cmocka_unit_test(racing_writers_all_commit)};
     const struct CMUnitTest tests[] = {cmocka_unit_test(any_distance_takes_few_round_trips),
+                                       cmocka_unit_test(a_held_head_is_checked_cheaply),
                                        cmocka_unit_test(a_replaced_table_is_noticed),
+                                       cmocka_unit_test(a_restored_table_is_noticed),
+                                       cmocka_unit_test(no_later_file_stays_hidden),
                                        cmocka_unit_test(a_head_that_becomes_a_stub_is_stepped_over),
                                        cmocka_unit_test(a_403_counts_as_absent),
                                        cmocka_unit_test(every_reply_is_settled),

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { COMPARED_BYTES = 256 };
+
 typedef struct {
     floe_s3_request request;
     floe_s3_download download;
@@ -71,6 +73,20 @@ static floe_status stat_object(void *self, const char *name, floe_object *out, f
     return s;
 }
 
+/* The test is a write, which must neither make an object that is gone nor replace one that has changed. */
+static floe_status check_if_absent(void *self, const char *existing, floe_view content, floe_error *err) {
+    const floe_s3_client *client = self;
+    if (client->config.amazon || client->honours_if_absent) return FLOE_OK;
+    uint8_t start[COMPARED_BYTES];
+    floe_read read = {.name = existing, .length = (size_t)floe_min(content.len, sizeof start), .data = start};
+    floe_status s =
+        read.length ? read_start(self, &read, err) : stat_object(self, existing, &(floe_object){0}, err);
+    if (!s && read.length) s = read_wait(self, &read, err);
+    if (s == FLOE_CORRUPT || (!s && !floe_view_starts(content, floe_view_at(start, read.length))))
+        return floe_fail(err, FLOE_CONFLICT, "%s has changed", floe_quote(existing));
+    return s ? s : floe_s3_check_if_absent(self, existing, content, err);
+}
+
 static bool know_date(floe_s3_client *client, int64_t *now_us) {
     floe_s3_client_enter(client);
     bool known = floe_s3_link_date(&client->link, floe_monotonic_us(), now_us);
@@ -124,7 +140,7 @@ floe_status floe_backend_open_s3(const char *url, const floe_s3_options *options
                                          .remove = floe_s3_remove,
                                          .now = now,
                                          .close = close_client,
-                                         .check_if_absent = floe_s3_check_if_absent,
+                                         .check_if_absent = check_if_absent,
                                          .stats = stats,
                                          .merge_gap = merge_gap,
                                          .upload_expect = floe_s3_upload_expect,

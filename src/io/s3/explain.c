@@ -106,10 +106,6 @@ static floe_status explain_object(const floe_s3_request *request, floe_error *er
     if (unmet && request->download)
         return floe_fail(err, FLOE_CONFLICT, "%s has changed since it was listed or first read",
                          floe_quote(request->url));
-    /* Amazon will not complete this upload any more: every part has to be sent again. */
-    if (floe_s3_request_got(request, "ConditionalRequestConflict") && !strcmp(request->method, "POST"))
-        return floe_fail(err, FLOE_CONFLICT, "another request for %s crossed its upload: try again",
-                         floe_quote(request->url));
     if (reply->status == 404 && needs_object && (!*reply->code || floe_s3_code_is_absence(reply->code)))
         return floe_fail(err, FLOE_NOT_FOUND, "%s does not exist", floe_quote(request->url));
     if (floe_s3_request_got(request, "NoSuchUpload")) return floe_upload_aborted(request->url, err);

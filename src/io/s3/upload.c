@@ -1,5 +1,5 @@
 /* Uploads: one PUT for an object of one part, else a multipart upload whose parts go while the writer goes
- * on. */
+ * on. A conditional object is one part at any size, since some servers heed If-None-Match only on a PUT. */
 #include "io/s3/operations.h"
 
 #include "io/s3/part.h"
@@ -15,6 +15,7 @@ enum {
     BUDGET = 128 << 20   /* for all uploads of a backend. Each may hold two parts even beyond it */
 };
 
+#define MOST_IN_ONE_PUT ((uint64_t)5 << 30)
 #define CONTENT_TYPE "application/octet-stream"
 
 typedef struct {
@@ -287,8 +288,7 @@ static floe_status append(upload *u, floe_view bytes, floe_error *err) {
 }
 
 /* The size of the parts can change while the first is being filled. */
-static floe_status heed_expectation(upload *u, floe_error *err) {
-    uint64_t size = floe_s3_first_part_size(u->expected);
+static floe_status grow_first_part(upload *u, uint64_t size, floe_error *err) {
     if (u->full || size <= u->first_size) return FLOE_OK;
     u->first_size = size;
     slot *old = u->slots[0];
@@ -304,8 +304,19 @@ static floe_status heed_expectation(upload *u, floe_error *err) {
 }
 
 floe_status floe_s3_upload_write(void *self, floe_view bytes, floe_error *err) {
-    FLOE_TRY(heed_expectation(self, err));
-    return append(self, bytes, err);
+    upload *u = self;
+    uint64_t size = floe_s3_first_part_size(u->expected);
+    if (u->conditional) {
+        uint64_t length = (u->begun ? slot_of(u, 0)->part.length : 0) + bytes.len;
+        if (length > MOST_IN_ONE_PUT)
+            return floe_fail(err, FLOE_INVALID, "%s is past the limit of 5 GiB for a conditional write",
+                             floe_quote(u->name));
+        size = length <= u->first_size            ? 0
+               : length <= FLOE_S3_PART_IN_MEMORY ? FLOE_S3_PART_IN_MEMORY
+                                                  : MOST_IN_ONE_PUT;
+    }
+    FLOE_TRY(grow_first_part(u, size, err));
+    return append(u, bytes, err);
 }
 
 floe_status floe_s3_upload_finish(void *self, floe_error *err) {
@@ -328,7 +339,6 @@ void floe_s3_upload_free(void *self) {
 
 floe_status floe_s3_check_if_absent(void *self, const char *existing, floe_view content, floe_error *err) {
     floe_s3_client *client = self;
-    if (client->config.amazon || client->honours_if_absent) return FLOE_OK;
     floe_s3_request request;
     floe_status s = floe_s3_request_init(&request, &client->config, "PUT", "write", existing, err);
     request.conditional = true;

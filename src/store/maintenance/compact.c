@@ -66,7 +66,8 @@ static floe_status run(copying *c, const floe_files *files, bool dry_run, floe_c
     if (dry_run) return FLOE_OK;
     FLOE_TRY(floe_state_index(store, c->txn->base, &index, err));
     bool scattered = index->run_count > 1 || index->rebuilt || floe_files_fit_fewer_manifests(files);
-    return plan->packs.count || scattered ? copy_and_commit(c, plan, out, err) : FLOE_OK;
+    return plan->packs.count || scattered ? copy_and_commit(c, plan, out, err)
+                                          : floe_store_mend_hint(store, err);
 }
 
 static floe_status try_once(floe_store *store, const floe_compact_options *options, floe_compact_result *out,
@@ -75,12 +76,11 @@ static floe_status try_once(floe_store *store, const floe_compact_options *optio
     copying c = {0};
     floe_files *files = NULL;
     floe_compaction_plan plan = {0};
-    floe_status s = floe_store_refresh(store, err);
-    if (!s) s = floe_txn_begin(store, &txn_options, &c.txn, err);
+    floe_status s = floe_txn_begin(store, &txn_options, &c.txn, err);
     if (!s) s = floe_files_load(store->backend, c.txn->base->metadata, c.txn->base->snapshot, &files, err);
     if (!s) s = run(&c, files, options->flags & FLOE_MAINTENANCE_DRY_RUN, &plan, out, err);
     /* The store's own explanation of a missing object fails if another thread has moved it on. */
-    if (floe_is_damage(s) && c.txn && floe_state_check_kept(store, c.txn->base, err)) s = FLOE_EXPIRED;
+    if (c.txn) s = floe_state_explain(store, c.txn->base, s, err);
     floe_txn_free(c.txn);
     floe_moves_release(&c.moves);
     floe_copier_release(&c.copier);
@@ -96,6 +96,7 @@ floe_status floe_store_compact(floe_store *store, const floe_compact_options *op
     floe_compact_result result;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     for (unsigned tries = 1;; tries++) {
+        FLOE_TRY(floe_store_refresh(store, err));
         floe_status s = try_once(store, &o, &result, err);
         if (!s) floe_sized_return(out, &result);
         /* gc or purge has taken the packs that it was reading, or those that it wrote. */

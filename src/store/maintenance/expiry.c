@@ -3,7 +3,6 @@
 
 #include "iceberg/timeline.h"
 #include "store/history/resolve.h"
-#include "store/properties.h"
 #include "util/json.h"
 
 #include <stdlib.h>
@@ -24,11 +23,10 @@ static void note_time(int64_t *slot, int64_t time_ms) {
     if (time_ms > *slot) *slot = time_ms;
 }
 
-static void find_times(const floe_metadata *metadata, int64_t *times) {
+static void find_times(const floe_metadata *metadata, const floe_releases *releases, int64_t *times) {
     const floe_snapshot *snapshots = metadata->snapshots;
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
-        char key[FLOE_RELEASED_KEY_SIZE];
-        uint64_t released = floe_property_number(metadata, floe_released_key(snapshots[i].id, key));
+        uint64_t released = floe_released_ms(releases, metadata, &snapshots[i]);
         const floe_snapshot *parent = floe_snapshot_parent(metadata, &snapshots[i]);
         times[i] = released ? (int64_t)floe_min(released, NEVER - 1) : UNKNOWN;
         if (parent) note_time(&times[parent - snapshots], snapshots[i].time_ms);
@@ -54,15 +52,15 @@ static floe_status note_logged_times(const floe_metadata *metadata, int64_t *tim
     return FLOE_OK;
 }
 
-floe_status floe_expiry_choose(const floe_metadata *metadata, int64_t before_ms, floe_map *out,
-                               floe_error *err) {
+floe_status floe_expiry_choose(const floe_metadata *metadata, const floe_releases *releases,
+                               int64_t before_ms, floe_map *out, floe_error *err) {
     size_t count = metadata->snapshot_count;
     int64_t *times = calloc(count + 1, sizeof *times);
     if (!times) return floe_no_memory(err);
-    find_times(metadata, times);
+    find_times(metadata, releases, times);
     floe_status s = note_logged_times(metadata, times, err);
     for (size_t i = 0; !s && i < count; i++) {
-        /* Another engine leaves no word when it drops a ref. */
+        /* No ref ever named it, or the file that told of that is gone. */
         if (times[i] == UNKNOWN)
             times[i] = i + 1 < count ? metadata->snapshots[i + 1].time_ms : metadata->snapshots[i].time_ms;
         if (times[i] < before_ms && !floe_map_put(out, (uint64_t)metadata->snapshots[i].id, out))

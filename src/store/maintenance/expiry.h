@@ -2,11 +2,10 @@
 #ifndef FLOE_STORE_MAINTENANCE_EXPIRY_H
 #define FLOE_STORE_MAINTENANCE_EXPIRY_H
 
-#include "iceberg/metadata.h"
-#include "util/map.h"
+#include "store/maintenance/releases.h"
 
 /* Adds to `out`, by id, the snapshots that no ref needs and that were superseded before `before_ms`. */
-floe_status floe_expiry_choose(const floe_metadata *metadata, int64_t before_ms, floe_map *out,
-                               floe_error *err);
+floe_status floe_expiry_choose(const floe_metadata *metadata, const floe_releases *releases,
+                               int64_t before_ms, floe_map *out, floe_error *err);
 
 #endif

@@ -7,6 +7,7 @@
 #include "iceberg/stubs.h"
 #include "store/maintenance/expiry.h"
 #include "store/maintenance/remnants.h"
+#include "store/maintenance/room.h"
 #include "store/maintenance/sweep.h"
 #include "store/maintenance/trace.h"
 #include "store/properties.h"
@@ -23,6 +24,8 @@ typedef struct {
     bool dry_run;
     int64_t expire_before_ms;
     uint64_t cutoff_s;
+    bool after_repair; /* what no version reaches stays, and so do whole metadata files */
+    bool committed;
     floe_state *head;
     floe_metadata *listed; /* the head before the listing, which therefore has all its objects */
     floe_inventory inventory;
@@ -39,6 +42,9 @@ static floe_status read_clock(collection *c, const floe_gc_options *options, flo
     /* An age of 0 means all, even if a writer's clock was ahead. */
     c->expire_before_ms = age ? (int64_t)(now_s - floe_min(age, now_s)) * 1000 : INT64_MAX;
     c->cutoff_s = grace ? now_s - floe_min(grace, now_s) : now_s + 1;
+    uint64_t repaired_s = floe_property_number(c->head->metadata, FLOE_REPAIRED);
+    c->after_repair = age && repaired_s && repaired_s >= now_s - floe_min(age, now_s);
+    if (c->after_repair) c->cutoff_s = 0;
     return FLOE_OK;
 }
 
@@ -58,7 +64,9 @@ static floe_status refuse_foreign_files(const collection *c, floe_error *err) {
 static floe_status choose_expiring(void *context, floe_error *err) {
     collection *c = context;
     floe_map_release(&c->expiring);
-    FLOE_TRY(floe_expiry_choose(c->head->metadata, c->expire_before_ms, &c->expiring, err));
+    FLOE_TRY(floe_releases_find(c->store, &c->inventory, c->head->metadata->number, err));
+    FLOE_TRY(floe_expiry_choose(c->head->metadata, &c->inventory.releases, c->expire_before_ms, &c->expiring,
+                                err));
     return refuse_foreign_files(c, err);
 }
 
@@ -73,6 +81,7 @@ static floe_progress count_garbage(collection *c, uint64_t newest) {
     }
     c->result.objects_removed = all.total_files;
     c->result.bytes_freed = all.total_bytes;
+    if (c->after_repair) return all;
     for (size_t i = 0; i < inventory->version_count && inventory->versions[i].number < newest; i++)
         c->result.bytes_freed += inventory->versions[i].size - FLOE_STUB_MAX;
     return all;
@@ -81,7 +90,7 @@ static floe_progress count_garbage(collection *c, uint64_t newest) {
 /* A snapshot may have got a ref since the plan. None is added to it, or gc could chase a busy writer. */
 static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_error *err) {
     floe_map due = {0};
-    floe_status s = floe_expiry_choose(draft->base, c->expire_before_ms, &due, err);
+    floe_status s = floe_expiry_choose(draft->base, &c->inventory.releases, c->expire_before_ms, &due, err);
     c->result.versions_expired = 0;
     for (size_t i = 0; !s && i < draft->base->snapshot_count; i++) {
         const floe_snapshot *snapshot = &draft->base->snapshots[i];
@@ -136,6 +145,7 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
         floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
     floe_progress done = count_garbage(c, committed->number);
     FLOE_TRY(floe_sweep(c->store, &c->inventory, c->cutoff_s, &done, err));
+    if (c->after_repair) return FLOE_OK;
     /* After a rival, versions may have expired whose packs were not listed. The files that tell of them stay
      * whole for the next run, or their fragments could be committed again. */
     bool alone =
@@ -145,13 +155,24 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
 }
 
 static floe_status commit_and_remove(collection *c, floe_error *err) {
-    floe_revision revision = {.store = c->store, .prepare = prepare, .context = c, .base = c->head};
+    floe_revision revision = {
+        .store = c->store, .prepare = prepare, .context = c, .base = c->head, .quiet = true};
     FLOE_TRY(floe_revision_run(&revision, err));
+    c->committed = true;
     floe_state_release(c->head);
     c->head = floe_state_retain(revision.committed);
     floe_status s = remove_garbage(c, revision.committed->metadata, err);
     floe_state_release(revision.committed);
     return s;
+}
+
+/* Whether the two newest metadata files, and no others, are whole, and gc has finished with both. */
+static bool metadata_is_tidy(const collection *c) {
+    const floe_metadata *head = c->head->metadata;
+    const char *pending = floe_metadata_property(head, FLOE_GC_PENDING);
+    for (uint64_t number; floe_pending_next(&pending, &number);)
+        if (floe_inventory_version(&c->inventory, number)) return false;
+    return floe_inventory_next_version(&c->inventory, 0) == floe_max(head->number - 1, 1);
 }
 
 static floe_status collect(collection *c, const floe_gc_options *options, floe_error *err) {
@@ -170,9 +191,10 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
         FLOE_TRY(floe_trace_expired(c->store, &c->inventory, head, head, &c->expiring, err));
         FLOE_TRY(floe_trace_pending(c->store, &c->inventory, head, err));
     }
-    count_garbage(c, head->number);
+    count_garbage(c, 0);
     c->result.versions_expired = c->expiring.count;
-    bool idle = !c->result.versions_expired && !c->result.objects_removed && !c->result.bytes_freed;
+    bool idle =
+        !c->result.versions_expired && !c->result.objects_removed && (c->after_repair || metadata_is_tidy(c));
     if (idle) return FLOE_OK;
     if (!c->dry_run) return commit_and_remove(c, err);
     count_garbage(c, head->number + 1);
@@ -180,15 +202,50 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
 }
 
 /* This needs no commit, since the writer of an aborted upload learns of it from the storage. */
-static floe_status abort_old_uploads(collection *c, floe_error *err) {
-    floe_progress done = {0};
+static floe_status abort_old_uploads(const collection *c, floe_progress *done, floe_error *err) {
     floe_error failure;
     floe_status s =
-        floe_uploads_abort(c->store, c->cutoff_s, c->dry_run ? FLOE_UPLOADS_DRY_RUN : 0, &done, &failure);
+        floe_uploads_abort(c->store, c->cutoff_s, c->dry_run ? FLOE_UPLOADS_DRY_RUN : 0, done, &failure);
     if (s && s != FLOE_DENIED && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
     if (s) floe_store_warn(c->store, "partial uploads were left: %s", failure.message);
-    c->result.objects_removed += done.files;
-    c->result.bytes_freed += done.bytes;
+    return FLOE_OK;
+}
+
+static void release(collection *c) {
+    floe_map_release(&c->expiring);
+    floe_inventory_release(&c->inventory);
+    floe_metadata_release(c->listed);
+    floe_state_release(c->head);
+}
+
+static bool make_room(const collection *c, floe_room *room, floe_progress *uploads) {
+    uint64_t before = uploads->bytes;
+    if (!c->inventory.last_version || abort_old_uploads(c, uploads, NULL)) return false;
+    return uploads->bytes > before ||
+           floe_room_make(room, c->store->cold, &c->inventory, c->head->metadata, c->after_repair);
+}
+
+/* A run that fails for lack of space is like one that was killed, so it simply starts over. */
+static floe_status collect_making_room(collection *c, const floe_gc_options *options, floe_room *room,
+                                       floe_gc_result *result, floe_error *err) {
+    floe_progress uploads = {0};
+    floe_error failure;
+    for (bool counted = false;;) {
+        floe_status s = collect(c, options, &failure);
+        if (!counted) {
+            *result = c->result;
+            result->bytes_freed += room->bytes_freed;
+            counted = c->committed;
+        }
+        if (!s) break;
+        if (c->dry_run || !floe_disk_is_full(&failure) || !make_room(c, room, &uploads))
+            return floe_error_copy(err, &failure);
+        release(c);
+        *c = (collection){.store = c->store};
+    }
+    FLOE_TRY(abort_old_uploads(c, &uploads, err));
+    result->objects_removed += uploads.files;
+    result->bytes_freed += uploads.bytes;
     return FLOE_OK;
 }
 
@@ -197,12 +254,17 @@ floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, flo
     floe_gc_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     collection c = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
-    floe_status s = collect(&c, &o, err);
-    if (!s) s = abort_old_uploads(&c, err);
-    if (!s) floe_sized_return(out, &c.result);
-    floe_map_release(&c.expiring);
-    floe_inventory_release(&c.inventory);
-    floe_metadata_release(c.listed);
-    floe_state_release(c.head);
+    floe_room room = {0};
+    floe_gc_result result;
+    floe_status s = collect_making_room(&c, &o, &room, &result, err);
+    /* The hint comes before the stubs, since other engines need it. */
+    if (s && room.hint_removed) floe_store_mend_hint(store, NULL);
+    if (!s && !c.dry_run) s = floe_store_mend_hint(store, err);
+    floe_room_release(&room, store->cold);
+    if (!s && c.after_repair)
+        floe_store_warn(store, "a repair ran lately, so objects that no version reaches were kept: "
+                               "--older-than 0s removes them");
+    if (!s) floe_sized_return(out, &result);
+    release(&c);
     return s;
 }

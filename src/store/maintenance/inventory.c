@@ -66,7 +66,6 @@ typedef struct {
     floe_store *store;
     floe_inventory *inventory;
     floe_progress seen;
-    floe_version_census census;
 } taking;
 
 /* Such as "metadata/00007-<uuid>.metadata.json". */
@@ -98,7 +97,6 @@ static floe_status note(void *context, const floe_object *object, floe_error *er
                          "drop the table from that catalog without purging it, and remove such files",
                          floe_quote(object->name));
     uint64_t number;
-    floe_version_census_add(&t->census, object->name);
     if (floe_version_number(object->name, &number)) return note_version(inventory, number, object->size, err);
 
     floe_item item = {.size = object->size, .modified_us = object->modified_us};
@@ -117,14 +115,6 @@ static int by_number(const void *a, const void *b) {
     return floe_order(((const floe_full_version *)a)->number, ((const floe_full_version *)b)->number);
 }
 
-/* The search for the head stops at the first number that is absent. */
-static floe_status check_no_gap(floe_store *store, uint64_t last_version, floe_error *err) {
-    floe_state *known = floe_store_state(store);
-    uint64_t head = known->metadata->number;
-    floe_state_release(known);
-    return floe_versions_check_no_gap(store->cold, head, last_version, err);
-}
-
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err) {
     static const char *const folders[] = {"metadata/", "data/", "_index/"};
     taking t = {.store = store, .inventory = inventory};
@@ -133,8 +123,7 @@ floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, fl
         FLOE_TRY(floe_backend_list(store->cold, &options, note, &t, err));
     }
     floe_inventory_sort(inventory);
-    FLOE_TRY(floe_version_census_check(&t.census, store->cold, err));
-    return check_no_gap(store, inventory->last_version, err);
+    return FLOE_OK;
 }
 
 void floe_inventory_sort(floe_inventory *inventory) {
@@ -146,6 +135,7 @@ void floe_inventory_sort(floe_inventory *inventory) {
 void floe_inventory_release(floe_inventory *inventory) {
     free(inventory->items);
     free(inventory->versions);
+    floe_map_release(&inventory->releases.times);
     floe_buf_release(&inventory->foreign);
     *inventory = (floe_inventory){0};
 }
@@ -160,4 +150,17 @@ const floe_full_version *floe_inventory_version(const floe_inventory *inventory,
     if (!inventory->version_count) return NULL;
     return bsearch(&(floe_full_version){.number = number}, inventory->versions, inventory->version_count,
                    sizeof(floe_full_version), by_number);
+}
+
+uint64_t floe_inventory_next_version(const floe_inventory *inventory, uint64_t number) {
+    size_t low = 0, high = inventory->version_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (inventory->versions[middle].number <= number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < inventory->version_count ? inventory->versions[low].number
+                                          : floe_max(number, inventory->last_version) + 1;
 }

@@ -2,6 +2,7 @@
 #include "store/maintenance/sweep.h"
 
 #include "iceberg/stubs.h"
+#include "store/maintenance/releases.h"
 #include "store/properties.h"
 #include "store/revision.h"
 
@@ -86,16 +87,42 @@ static floe_status write_stub(floe_task *task, floe_error *err) {
     return floe_version_stub(stub->backend, stub->number, err);
 }
 
-/* The listed versions, then those that came after the listing. 0 at the end. */
-static uint64_t version_at(const floe_inventory *inventory, const floe_metadata *head, size_t i) {
-    uint64_t number = i < inventory->version_count
-                          ? inventory->versions[i].number
-                          : inventory->last_version + 1 + i - inventory->version_count;
-    return number < head->number ? number : 0;
+typedef struct {
+    floe_store *store;
+    const floe_releases *releases;
+} copying;
+
+static floe_status prepare_copy(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                                floe_error *err) {
+    const copying *c = context;
+    floe_draft draft;
+    (void)outbox;
+    floe_status s = floe_draft_init(&draft, base->metadata, &c->store->tuning.world, err);
+    if (!s) s = floe_releases_note(c->releases, &draft, err);
+    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    floe_draft_release(&draft);
+    return s;
 }
 
-floe_status floe_sweep_versions(floe_store *store, const floe_inventory *inventory, const floe_metadata *head,
+static floe_status commit_copy(floe_store *store, const floe_releases *releases, floe_error *err) {
+    floe_state *base = floe_store_state(store);
+    floe_revision revision = {.store = store,
+                              .prepare = prepare_copy,
+                              .context = &(copying){store, releases},
+                              .base = base,
+                              .quiet = true,
+                              .despite = FLOE_DESPITE_SCHEMA};
+    floe_status s = floe_revision_run(&revision, err);
+    floe_state_release(revision.committed);
+    floe_state_release(base);
+    return s;
+}
+
+floe_status floe_sweep_versions(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
                                 floe_error *err) {
+    FLOE_TRY(floe_releases_find(store, inventory, head->number, err));
+    FLOE_TRY(commit_copy(store, &inventory->releases, err));
+    uint64_t number = 0;
     stubbing stubs[STUBS_AT_ONCE] = {0};
     floe_pool *pool;
     FLOE_TRY(floe_store_waiting_pool(store, &pool, err));
@@ -104,7 +131,8 @@ floe_status floe_sweep_versions(floe_store *store, const floe_inventory *invento
         stubbing *stub = &stubs[i % STUBS_AT_ONCE];
         if (stub->number) s = floe_pool_wait(pool, &stub->task, err);
         if (!s) s = floe_check_interrupt(&store->tuning.world, err);
-        *stub = (stubbing){{.run = write_stub}, store->cold, s ? 0 : version_at(inventory, head, i)};
+        number = floe_inventory_next_version(inventory, number);
+        *stub = (stubbing){{.run = write_stub}, store->cold, s || number >= head->number ? 0 : number};
         if (stub->number)
             floe_pool_submit(pool, &stub->task);
         else

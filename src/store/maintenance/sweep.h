@@ -17,9 +17,10 @@ floe_status floe_sweep(floe_store *store, const floe_inventory *inventory, uint6
 floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventory, floe_progress *done,
                                floe_error *err);
 
-/* Replaces the metadata files before `head` with stubs. Call it after the sweep: a stub tells that its
- * dropped snapshots have no objects left. */
-floe_status floe_sweep_versions(floe_store *store, const floe_inventory *inventory, const floe_metadata *head,
+/* Commits the newest metadata once more, and then replaces the files before `head` with stubs. So two whole
+ * files stay, and either will do for a repair. Call it after the sweep: a stub tells that its dropped
+ * snapshots have no objects left. */
+floe_status floe_sweep_versions(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
                                 floe_error *err);
 
 #endif

@@ -195,8 +195,10 @@ floe_status floe_trace_head(floe_store *store, floe_inventory *inventory, floe_s
         if (!swept || tries == MOST_TRIES) {
             floe_state_release(newer);
             inventory->index_in_doubt |= swept;
-            return s ? floe_wrap(err, FLOE_CORRUPT,
-                                 "a version that must stay is damaged, so nothing was deleted")
+            return s ? floe_wrap(
+                           err, FLOE_CORRUPT,
+                           "a version that must stay is damaged, so nothing was deleted (" FLOE_RUN_REPAIR
+                           ")")
                      : FLOE_OK;
         }
         floe_state_release(*head);

@@ -229,12 +229,12 @@ def test_a_409_is_retried(s3, backend, proxy):
     assert s3.get("a") == SMALL
 
 
-def test_a_409_ends_a_multipart_upload(s3, backend, proxy):
-    proxy.rule = first(error(409, "ConditionalRequestConflict"), when=is_publishing)
-    with fails("CONFLICT", "try again"):
-        backend.put("a", LONG, flags=IF_ABSENT)
-    assert sum(map(is_publishing, proxy.requests)) == 1
-    assert not s3.open_uploads() and not s3.names()
+@pytest.mark.parametrize("size", [9 * MIB, 33 * MIB])
+def test_a_conditional_write_is_one_put_at_any_size(s3, backend, proxy, size):
+    content = noise(size)
+    backend.put("a", content, flags=IF_ABSENT)
+    assert [(request.method, request.query) for request in proxy.requests] == [("PUT", {})]
+    assert s3.get("a") == content
 
 
 def test_an_interruption_after_sending_leaves_the_outcome_unknown(backend, proxy):
@@ -247,15 +247,28 @@ def test_a_server_that_honours_if_none_match_is_asked_once(s3, backend, proxy):
     s3.put("a", b"same")
     for _ in range(2):
         backend.call("check", name="a", content="same")
-    assert [request.status for request in proxy.requests] == [412]
+    assert [request.status for request in proxy.requests] == [206, 412]
+
+
+def test_the_check_neither_makes_nor_changes_an_object(s3, backend, proxy):
+    proxy.rule = ignoring("if-none-match")
+    with fails("NOT_FOUND"):
+        backend.call("check", name="a", content="same")
+    s3.put("a", b"other")
+    with fails("CONFLICT"):
+        backend.call("check", name="a", content="same")
+    assert s3.get("a") == b"other"
 
 
 @pytest.mark.parametrize(
     ("rule", "pattern"),
     [
         (ignoring("if-none-match"), "ignores If-None-Match"),
-        (lambda _: error(501, "NotImplemented"), "501.*If-None-Match"),
-        (lambda _: Reply(501), "501.*If-None-Match"),
+        (
+            lambda request: error(501, "NotImplemented") if request.method == "PUT" else None,
+            "501.*If-None-Match",
+        ),
+        (lambda request: Reply(501) if request.method == "PUT" else None, "501.*If-None-Match"),
     ],
 )
 def test_a_server_without_conditional_writes_is_found_out(s3, backend, proxy, rule, pattern):

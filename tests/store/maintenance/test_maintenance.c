@@ -251,7 +251,7 @@ static void test_a_dry_run_of_gc_foretells_it(void **state) {
     size_t before = count_objects(r->memory, "", "");
     floe_gc_result done = gc(r->store, &all_history);
     assert_memory_equal(&planned, &done, sizeof done);
-    assert_int_equal(count_objects(r->memory, "", ""), before - done.objects_removed + 1);
+    assert_int_equal(count_objects(r->memory, "", ""), before - done.objects_removed + 2);
     rig_free(r);
 }
 
