@@ -37,10 +37,11 @@ static floe_status copy_labels(floe_import *import, const floe_found *file, floe
     floe_status s =
         changes.len ? floe_attributes_merge(own, changes, &brought, err) : floe_buf_set(&brought, own, err);
     bool merges = !mirrors_labels(import, file) && file->stored.path;
-    if (!s && merges) s = inherit(import, file, floe_view_of(""), &stored, err);
+    /* A mirror too notes what it saw, so that the commit keeps a label that another writer sets meanwhile. */
+    if (!s) s = inherit(import, file, floe_view_of(""), &stored, err);
     if (!s && merges) s = inherit(import, file, floe_buf_view(&brought), out, err);
     /* A merge drops the keys whose value is null, which a plain copy should keep. */
-    if (!s && (!stored.len || floe_view_equal(floe_buf_view(&stored), floe_buf_view(&brought)))) {
+    if (!s && (!merges || !stored.len || floe_view_equal(floe_buf_view(&stored), floe_buf_view(&brought)))) {
         s = floe_buf_set(out, floe_buf_view(&brought), err);
     } else if (!s && changes.len) {
         s = floe_buf_set(&stored, floe_buf_view(out), err);
@@ -69,7 +70,6 @@ static floe_status new_labels(floe_import *import, const floe_found *file, floe_
 floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
     floe_buf labels = {0};
     floe_status s = new_labels(import, file, &labels, err);
-    if (!s && mirrors_labels(import, file)) s = floe_txn_replace_labels(import->txn, file->path, err);
     *out = !s && labels.len ? (char *)floe_buf_string(&labels) : NULL;
     if (!*out) floe_buf_release(&labels);
     return s;
