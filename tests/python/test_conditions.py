@@ -333,6 +333,16 @@ def test_an_add_does_not_claim_a_file_that_it_skipped_in_an_old_version(pair, tm
     assert state(ours)[0] == b"new"
 
 
+def test_a_mirror_of_a_store_drops_only_the_labels_that_it_saw(pair, tmp_path):
+    ours, theirs = pair
+    with floeberg.open(tmp_path / "origin", create=True) as origin:
+        commit(origin, "put", "f", b"new", {"kind": "dog"})
+    with ours.transaction() as tx:
+        tx.add(tmp_path / "origin", mirror=True)
+        commit(theirs, "annotate", "f", {"new": 2})
+    assert state(ours) == (b"new", {"kind": "dog", "new": 2})
+
+
 def test_a_skipped_file_may_be_annotated(pair, tmp_path):
     ours, theirs = pair
     folder = source(tmp_path, f=b"new")
