@@ -166,11 +166,11 @@ def test_annotate_merges_and_keeps_the_rest_of_a_file(labelled):
     assert listed(labelled.view(where={"b": 2})) == ["empty", "new"]
 
 
-def test_annotating_a_file_that_another_writer_has_replaced_is_a_conflict(store):
-    with pytest.raises(floeberg.ConflictError, match="empty"), store.transaction() as tx:
+def test_annotating_a_file_that_another_writer_has_replaced_labels_the_new_bytes(store):
+    with store.transaction() as tx:
         tx.annotate("empty", {"a": 1})
         fill(floeberg.open(store.url), {"empty": b"theirs"})
-    assert floeberg.open(store.url).read("empty") == b"theirs"
+    assert (store.read("empty"), store.stat("empty").attributes) == (b"theirs", {"a": 1})
 
 
 def test_reading_attributes_fetches_no_content(s3, proxy):

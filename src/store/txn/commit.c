@@ -118,7 +118,9 @@ static floe_status commit_changes(commit *c, floe_error *err) {
 floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err) {
     FLOE_TRY(floe_txn_ready(txn, err));
     commit c = {.txn = txn};
-    floe_status s = has_changes(txn) || txn->reliances.sorter ? commit_changes(&c, err) : FLOE_OK;
+    floe_status s = has_changes(txn) || txn->reliances.sorter ? commit_changes(&c, err)
+                    : floe_txn_is_dry_run(txn)                ? FLOE_OK
+                                                              : floe_store_mend_hint(txn->store, err);
     txn->phase = FLOE_TXN_ENDED;
     if (!s) floe_resume_done(txn->resume);
     if (!c.counts.version) c.counts.snapshot_id = FLOE_NO_SNAPSHOT;
