@@ -244,6 +244,9 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         return self._samples(progress, (layout["worker"], layout["workers"]), self._split())
 
     def _samples(self, progress: list[int], worker: tuple[int, int], split: _Split) -> Iterator[Any]:
+        # A StatefulDataLoader that is asked for its state makes its iterator then, maybe before set_epoch.
+        if not self._resuming:
+            self._progress = progress
         with self._scan(progress[0], progress[1], worker, split) as scan:
             for item in scan:
                 sample = self._source.sample(item)

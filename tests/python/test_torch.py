@@ -244,3 +244,15 @@ def test_a_pack_that_is_cut_under_a_worker_is_an_error_and_no_signal(tmp_path, s
 def test_bad_options_are_refused_before_a_worker_starts(store, make, kind):
     with pytest.raises(kind):
         make(store)
+
+
+def test_a_state_is_right_if_the_loader_was_asked_for_one_before_set_epoch(numbers):
+    """Accelerate's stateful loaders do so."""
+    dataset = IterableDataset(numbers, number_of, shuffle=True)
+    loader = StatefulDataLoader(dataset)
+    loader.state_dict()
+    dataset.set_epoch(0)
+    seen = batches_of(itertools.islice(loader, 10))
+    resumed = StatefulDataLoader(IterableDataset(numbers, number_of, shuffle=True))
+    resumed.load_state_dict(loader.state_dict())
+    assert sorted(flat(seen + batches_of(resumed))) == [*range(101)]
