@@ -4,7 +4,7 @@ import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pyspark.sql import DataFrame, Row, SparkSession, functions
 
@@ -32,6 +32,9 @@ def add(
     prefix: StrPath | None = None,
     include: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
+    links: Literal["keep", "follow"] | None = None,
+    name_encoding: str | None = None,
+    unpack_into_folders: bool = False,
     branch: str | None = None,
     message: str | None = None,
     tasks: int | None = None,
@@ -48,8 +51,11 @@ def add(
         raise ValueError(f"tasks must be at least 1, not {tasks}")
     stage: Callable[[Store], list[bytes]]
     if isinstance(source, DataFrame):
-        if unpack or include or exclude:
-            raise ValueError("unpack, include and exclude are for a folder or a prefix, not for a DataFrame")
+        if unpack or include or exclude or links or name_encoding or unpack_into_folders:
+            raise ValueError(
+                "unpack, include, exclude, links, name_encoding and unpack_into_folders are for a folder or "
+                "a prefix, not for a DataFrame"
+            )
         stage = functools.partial(_stage_frame, _files_of(source, attributes, prefix), tasks)
     elif isinstance(source, str | os.PathLike):
         place = os.fspath(source) if "://" in os.fspath(source) else os.path.abspath(source)
@@ -58,6 +64,9 @@ def add(
             "include": [*one_or_many(include)],
             "exclude": [*one_or_many(exclude)],
             "unpack": unpack,
+            "links": links,
+            "name_encoding": name_encoding,
+            "unpack_into_folders": unpack_into_folders,
             "attributes": None if attributes is None else os.path.abspath(attributes),
         }
         stage = functools.partial(_stage_place, spark, place, options, tasks)
@@ -152,7 +161,8 @@ def _stage_rows(store: Store, rows: Iterable[Row]) -> Iterator[bytes]:
             if path == previous:
                 raise ValueError(f"two rows give one path: {path!r}")
             modified = None if modified_us is None else time_of(modified_us)
-            tx.put(path, content, _attributes_of(path, texts) or None, modified=modified, mode=mode)
+            attributes = _attributes_of(path, texts) if any(texts) else None
+            tx.put(path, content, attributes, modified=modified, mode=mode)
             previous = path
         yield tx.stage()
 

@@ -182,3 +182,25 @@ def test_a_million_files_in_one_commit(add, remote, spark, s3, proxy):
         assert store.json("verify")[0]["files"] == 1_000_000
         rows = spark.read.format("iceberg").load(store.url).select("path", "content")
         assert (rows.count(), frame.exceptAll(rows).count()) == (1_000_000, 0)
+
+
+def test_null_attributes_keep_the_labels_and_an_empty_object_clears_them(add, local, spark):
+    store = floeberg.open(local.url, create=True)
+    with store.transaction() as tx:
+        for path in "ab":
+            tx.put(path, b"old", {"n": 1})
+    rows = [("a", b"new", None), ("b", b"new", "{}")]
+    add(local, spark.createDataFrame(rows, "path string, content binary, attributes string"))
+    store.refresh()
+    assert [(store.read(path), store.stat(path).attributes) for path in "ab"] == [
+        (b"new", {"n": 1}),
+        (b"new", {}),
+    ]
+
+
+def test_links_are_followed_on_request(add, local, tmp_path):
+    write_tree(tmp_path / "cache", {"blob": b"bytes"})
+    (tmp_path / "tree").mkdir()
+    (tmp_path / "tree" / "a").symlink_to(tmp_path / "cache" / "blob")
+    add(local, tmp_path / "tree", links="follow")
+    assert local.files() == {"a": b"bytes"}

@@ -51,9 +51,8 @@ void floe_survey_release(floe_survey *survey);
 /* Searches the packs of every snapshot. A data file of another engine is FLOE_UNSUPPORTED. */
 floe_status floe_survey_take(floe_survey *survey, const floe_metadata *metadata, floe_error *err);
 
-/* Has a row erased although its path is not selected. The hits show that after the next survey. */
-floe_status floe_survey_mark(floe_survey *survey, uint64_t pack, uint64_t row, uint64_t size,
-                             floe_error *err);
+/* Has a row of the pack `id` erased, whatever its path. The hits show that after the next survey. */
+floe_status floe_survey_mark(floe_survey *survey, uint64_t id, uint64_t row, uint64_t size, floe_error *err);
 
 /* NULL unless it is among the hits. */
 floe_surveyed_pack *floe_survey_hit(const floe_survey *survey, uint64_t id);
