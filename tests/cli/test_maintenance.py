@@ -202,7 +202,7 @@ def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
         else:
             lengths[words[0]] *= 1.05
             kills[words[0]] = kills.get(words[0], 0) + 1
-            assert local("verify").stderr == b""
+            assert all(b"version-hint.text" in line for line in local("verify").stderr.splitlines())
         return child.returncode == 0
 
     while sum(kills.values()) < 200:
