@@ -35,6 +35,7 @@ def add(
     links: Literal["keep", "follow"] | None = None,
     name_encoding: str | None = None,
     unpack_into_folders: bool = False,
+    table_options: Mapping[str, Any] | None = None,
     branch: str | None = None,
     message: str | None = None,
     tasks: int | None = None,
@@ -45,7 +46,7 @@ def add(
     A `source` that is a folder or an S3 prefix is taken as by `Transaction.add`, and `attributes` is a table
     of labels that every executor sees. A DataFrame has the columns path and content, and may have modified,
     mode and attributes; `attributes` then names further columns that become attributes. At most `tasks` tasks
-    write. After a failure nothing is committed.
+    write. After a failure nothing is committed. `table_options` are keywords of `read_labels`.
     """
     if tasks is not None and tasks < 1:
         raise ValueError(f"tasks must be at least 1, not {tasks}")
@@ -68,6 +69,7 @@ def add(
             "name_encoding": name_encoding,
             "unpack_into_folders": unpack_into_folders,
             "attributes": None if attributes is None else os.path.abspath(attributes),
+            **(table_options or {}),
         }
         stage = functools.partial(_stage_place, spark, place, options, tasks)
     else:

@@ -74,8 +74,9 @@ def test_a_folder_goes_in_as_the_command_would_add_it(add, local, tmp_path, monk
     source = write_tree(tmp_path / "in", files)
     (source / "link").symlink_to("top")
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "labels.csv").write_text("path,label\n0/é 0.txt,first\ntop,last\nelsewhere,none\n")
+    (tmp_path / "labels.csv").write_text("photo,label\n0/é 0.txt,first\ntop,last\nelsewhere,none\n")
     options = {"prefix": "raw", "exclude": "*.tmp", "attributes": "labels.csv", "message": "from Spark"}
+    options["table_options"] = {"path_column": "photo"}
     result, tasks = add(local, "in", tasks=4, **options)
     assert (result["version"], result["added"], tasks) == (1, 302, (4, 0))
     assert_disjoint(pack_ranges(local), 4)
