@@ -14,6 +14,13 @@ static bool has_changes(const floe_txn *txn) {
     return floe_txn_has_changes(txn) || txn->moves || txn->carried;
 }
 
+static bool is_overtaken(floe_store *store, const floe_state *base) {
+    floe_state *head;
+    bool moved = !floe_store_load_head(store, base, &head, NULL) && head->metadata != base->metadata;
+    floe_state_release(head);
+    return moved;
+}
+
 static floe_status propose(commit *c, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err) {
     floe_index *index;
@@ -31,7 +38,9 @@ static floe_status propose(commit *c, floe_state *base, floe_outbox *outbox, flo
             return FLOE_OK;
         }
         floe_attempt_release(&attempt);
-        if (!attempt.index_is_damaged) return floe_error_copy(err, &failure);
+        /* What is missing may be a fragment's shard that gc has taken. A try on the new head says so. */
+        if (!attempt.index_is_damaged || (c->txn->carried && is_overtaken(c->txn->store, base)))
+            return floe_error_copy(err, &failure);
         floe_outbox_discard(outbox);
         FLOE_TRY(floe_state_heal(c->txn->store, base, &index, &failure, err));
     }
