@@ -236,8 +236,8 @@ FLOE_API floe_status floe_txn_require(floe_txn *txn, const char *path, const flo
 
 /* Merges the JSON object `changes` into a file's attributes: each of its keys is set, or removed if its value
  * is null. The file is written again with its time and mode, unless nothing changes. FLOE_NOT_FOUND if `path`
- * is no file. If another writer changes or deletes the file first, the commit fails with FLOE_CONFLICT. A
- * move by compaction is no change. */
+ * is no file. The commit merges them with another writer's changes to the file, and is FLOE_CONFLICT if that
+ * gave one of the keys another value or deleted the file. */
 FLOE_API floe_status floe_txn_annotate(floe_txn *txn, const char *path, const char *changes, floe_error *err);
 /* The same for many files, with many reads in flight. The changes of a repeated path apply in order. If one
  * path or change is refused, none is applied. Pass a long table some tens of thousands of rows at a time. */
@@ -288,9 +288,10 @@ typedef struct {
 } floe_add_options;
 #define FLOE_ADD_OPTIONS_INIT FLOE_SIZED(floe_add_options)
 
-/* Imports files and folders, local or s3://. A folder gives its contents, and a file goes under its base
- * name. A file whose size, time and mode are the store's is skipped, and a replaced one keeps its attributes.
- * Symbolic links inside a folder are stored as links; other special files are skipped with a warning. */
+/* Imports files, folders and other stores, local or s3://. A folder gives its contents, and a file goes under
+ * its base name. A file that has not changed is skipped (docs/import.md has the rule), and a replaced one
+ * keeps its attributes. FIFOs, sockets and devices are skipped with a warning. The commit is FLOE_CONFLICT if
+ * another writer has changed the content of a skipped file, or a file that a mirror removes. */
 FLOE_API floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count,
                                   const floe_add_options *options, floe_error *err);
 /* Whether FLOE_ADD_RESUME has noted packs that another run could take up. */
@@ -301,6 +302,8 @@ enum {
     FLOE_DELETE_IGNORE_MISSING = 2 /* otherwise one missing path is FLOE_NOT_FOUND, and none is deleted */
 };
 
+/* The commit is FLOE_CONFLICT if another writer has changed one of the files since. Files that others add
+ * meanwhile stay. */
 FLOE_API floe_status floe_txn_delete(floe_txn *txn, const char *const *paths, size_t count, unsigned flags,
                                      floe_error *err);
 
@@ -314,7 +317,8 @@ typedef struct {
 #define FLOE_COMMIT_RESULT_INIT FLOE_SIZED(floe_commit_result)
 
 /* Publishes the changes durably on top of the newest version, whoever wrote that, and moves the store there.
- * FLOE_EXISTS if a path would be both a file and a folder. After FLOE_UNKNOWN_OUTCOME the commit may have
+ * FLOE_EXISTS if a path would be both a file and a folder. FLOE_CONFLICT if a file that the transaction
+ * relies on has changed, which also moves the store there. After FLOE_UNKNOWN_OUTCOME the commit may have
  * happened; after any other failure it has not. `out` may be NULL. */
 FLOE_API floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err);
 

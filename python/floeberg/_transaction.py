@@ -170,10 +170,11 @@ class Transaction:
         `after` and `through` bound the names, below the source, that are taken: a share for one worker.
         `attributes` is a table of labels, and the arguments after it are those of `annotate_from`.
         """
+        unpack = unpack or unpack_into_folders
         if unpack_limit is not None and (not unpack or unpack_limit <= 0):
             raise ValueError("unpack_limit must be above 0, and needs unpack=True")
-        if (unpack_into_folders or name_encoding is not None) and not unpack:
-            raise ValueError("unpack_into_folders and name_encoding need unpack=True")
+        if name_encoding is not None and not unpack:
+            raise ValueError("name_encoding needs unpack=True")
         if links not in (None, "keep", "follow"):
             raise ValueError(f"links must be 'keep' or 'follow', not {links!r}")
         labels = None

@@ -46,7 +46,8 @@ static uint64_t use_everything(floe_store *store) {
     floe_batch *batch;
     floe_buf saved = {0};
     const char *paths[] = {"c0/f000001", "c0/f000002", "c9/f000046"};
-    floe_subset_filter filter = {sizeof filter, "c0", paths, 3, &(floe_condition){"fold", "1"}, 1};
+    floe_subset_filter filter = {sizeof filter, "c0", paths, 3, &(floe_condition){"fold", "1"}, 1,
+                                 .flags = 0};
     insist(floe_subset_open(store, &all, &test_error));
     insist(floe_subset_take(all, (uint64_t[]){40, 3, 15, 30}, 4, &batch, &test_error));
     insist(floe_subset_narrow(all, &filter, &rest, &test_error));
