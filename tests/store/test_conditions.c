@@ -4,6 +4,7 @@
 #include "support/faulty.h"
 #include "support/places.h"
 #include "support/stores.h"
+#include "support/trees.h"
 
 #include <floeberg/erasure.h>
 #include <floeberg/history.h>
@@ -11,6 +12,7 @@
 #include <floeberg/stage.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static const floe_tuning one_thread = {.no_threads = true};
 static const int64_t long_ago = 1234567;
@@ -30,15 +32,19 @@ static void rival_puts(const char *path, const char *text, const char *attribute
     commit_txn(txn);
 }
 
-static void assert_file(const char *path, const char *text, const char *attributes) {
+static void assert_labels(const char *path, const char *attributes) {
     floe_entry entry;
     char *json;
     assert_ok(floe_store_refresh(rival, &test_error));
-    assert_text(rival, path, text);
     assert_ok(floe_store_stat(rival, path, &entry, &test_error));
     assert_ok(floe_store_attributes(rival, &entry, &json, &test_error));
     assert_string_equal(json, attributes);
     floe_free(json);
+}
+
+static void assert_file(const char *path, const char *text, const char *attributes) {
+    assert_labels(path, attributes);
+    (assert_text)(rival, path, text); /* not the macro of trees.h */
 }
 
 static void reopen(const floe_tuning *tuning) {
@@ -221,7 +227,54 @@ static void test_each_lost_race_is_merged_anew(void **state) {
     }
 }
 
-/* ---- Many files ---- */
+static void test_a_resumed_import_merges_the_rows_that_it_takes_up(void **state) {
+    (void)state;
+    static const floe_tuning tuning = {.pack.max_rows = 1, .no_threads = true};
+    static const floe_add_options resuming = {sizeof resuming, .flags = FLOE_ADD_RESUME};
+    char *tree = test_folder_new(), *cache = test_folder_new();
+    tree_put(tree, "a", floe_view_of("ours"), S_IFREG | 0644, long_ago);
+    tree_put(tree, "z", floe_view_of("last"), S_IFREG | 0644, long_ago);
+    start();
+    floe_store *resumer = open_store(f->backend, (store_setup){&tuning, .cache_dir = cache});
+    floe_txn *txn = begin_txn(resumer);
+    assert_ok(floe_txn_add(txn, (const char *[]){tree}, 1, &resuming, &test_error));
+    floe_txn_free(txn);
+    faulty_reset(f, 0, FAIL_ONCE);
+    txn = begin_txn(resumer);
+    assert_ok(floe_txn_add(txn, (const char *[]){tree}, 1, &resuming, &test_error));
+    assert_int_equal(faulty_count(f, CALL_CREATE, "data/"), 1); /* for "z" alone */
+    rival_puts("a", "theirs", "{\"l\":1}");
+    commit_txn(txn);
+    assert_file("a", "ours", "{\"l\":1}");
+    floe_store_close(resumer);
+    test_folder_remove(tree);
+    test_folder_remove(cache);
+    finish();
+}
+
+/* ---- Long files, and many ---- */
+
+static void test_a_long_file_keeps_the_labels_and_is_written_once(void **state) {
+    (void)state;
+    static const size_t sizes[] = {2 * FLOE_MIB, FLOE_LARGE_FILE_ABOVE + 1};
+    uint8_t *zeros = calloc(sizes[1], 1);
+    for (size_t i = 0; i < FLOE_COUNT(sizes); i++) {
+        floe_view content = {zeros, sizes[i]};
+        start();
+        floe_txn *txn = begin_txn(store);
+        if (i) {
+            assert_ok(floe_txn_put(txn, "a", content, NULL, &test_error));
+        } else {
+            assert_ok(floe_txn_put_begin(txn, "a", content.len, NULL, &test_error));
+            assert_ok(floe_txn_put_write(txn, content, &test_error));
+            assert_ok(floe_txn_put_end(txn, &test_error));
+        }
+        assert_in_range(commit_txn(txn).bytes_written, content.len, content.len + FLOE_MIB);
+        assert_labels("a", "{\"k\":0}");
+        finish();
+    }
+    free(zeros);
+}
 
 static const char *numbered(int number) {
     static char path[16];
@@ -365,6 +418,8 @@ int main(void) {
         cmocka_unit_test(test_a_requirement_goes_by_the_head_and_not_by_the_handle),
         cmocka_unit_test(test_a_restore_of_paths_undoes_nothing_that_it_has_not_seen),
         cmocka_unit_test(test_each_lost_race_is_merged_anew),
+        cmocka_unit_test(test_a_resumed_import_merges_the_rows_that_it_takes_up),
+        cmocka_unit_test(test_a_long_file_keeps_the_labels_and_is_written_once),
         cmocka_unit_test(test_keeping_labels_writes_each_file_once),
         cmocka_unit_test(test_a_condition_costs_no_request_without_a_race),
         cmocka_unit_test(test_many_files_are_merged_in_little_memory),
