@@ -66,8 +66,9 @@ const cli_command cli_verify = {
     .summary = "check every byte of a version",
     .description =
         "Reads a whole version, and checks every checksum and the index against the packs and deletion\n"
-        "vectors. It names each damaged file, and then exits with status 1. With --absent it searches every\n"
-        "object of the store for the listed files and folders instead, and exits with 1 if one is left.",
+        "vectors. It names each damaged file, and then exits with status 1. It also checks that no metadata\n"
+        "file is missing, and warns of a stale hint. With --absent it searches every object of the store for\n"
+        "the listed files and folders instead, and exits with 1 if one is left.",
     .examples =
         {
             {"store", "the newest version"},
