@@ -31,7 +31,8 @@ enum { CODER_ID_BYTES = 0xf, CODER_COMPLEX = 0x10, CODER_HAS_SETTINGS = 0x20 };
 enum { METHOD_LZMA2 = 0x21, METHOD_LZMA = 0x030101, METHOD_PPMD = 0x030401, METHOD_AES = 0x06f10701 };
 enum { HEADER_MAX = 256 << 20 };
 
-/* Once it has failed it gives zeros, so that a walk needs to look at `failed` only in loops and at its end. */
+/* Once it has failed it gives zeros, so that a walk needs to look at `failed` only in loops and at its end.
+ */
 typedef struct {
     floe_view rest;
     bool failed;
@@ -98,7 +99,8 @@ static uint64_t memory_of(uint64_t method, floe_view settings) {
     if ((method == METHOD_LZMA || method == METHOD_PPMD) && settings.len >= 5)
         return floe_zip_number(settings.data + 1, 4);
     if (method != METHOD_LZMA2 || !settings.len) return 0;
-    return *settings.data >= 40 ? UINT32_MAX : (uint64_t)(2 | (*settings.data & 1)) << (*settings.data / 2 + 11);
+    return *settings.data >= 40 ? UINT32_MAX
+                                : (uint64_t)(2 | (*settings.data & 1)) << (*settings.data / 2 + 11);
 }
 
 /* A folder is a chain of coders. Returns how many streams come out of them. */
@@ -116,7 +118,7 @@ static uint64_t take_folder(cursor *c, streams *s) {
         s->encrypted |= s->method == METHOD_AES;
     }
     c->failed |= !out || in < out || in > c->rest.len;
-    take_numbers(c, 2 * (out - 1));            /* which stream feeds which coder */
+    take_numbers(c, 2 * (out - 1));              /* which stream feeds which coder */
     if (in > out) take_numbers(c, in - out + 1); /* the packed streams, if there are several */
     return out;
 }
@@ -175,16 +177,21 @@ static floe_status take_streams(cursor *c, uint64_t at, streams *s, floe_error *
 }
 
 static floe_status allocate(uint64_t length, uint8_t **out, floe_error *err) {
-    if (length <= HEADER_MAX) return (*out = malloc((size_t)length + 1)) ? FLOE_OK : floe_archive_no_memory(err);
+    if (length <= HEADER_MAX)
+        return (*out = malloc((size_t)length + 1)) ? FLOE_OK : floe_archive_no_memory(err);
     floe_error_set(err, FLOE_UNSUPPORTED,
-                   "its list of members is past the limit of %d bytes: decompress it with 7z first", HEADER_MAX);
+                   "its list of members is past the limit of %d bytes: decompress it with 7z first",
+                   HEADER_MAX);
     return FLOE_UNSUPPORTED;
 }
 
 /* `at` counts from the end of the start header. */
 static floe_status load(const floe_window *w, uint64_t at, uint64_t length, uint8_t **out, floe_error *err) {
     uint64_t room = w->input.length - START_BYTES;
-    if (at > room || length > room - at) return floe_archive_cut_at(w->input.length, err);
+    if (at > room || length > room - at) {
+        floe_archive_cut_at(w->input.length, err);
+        return FLOE_CORRUPT;
+    }
     floe_status s = allocate(length, out, err);
     return s ? s : floe_window_copy(w, START_BYTES + at, *out, (size_t)length, err);
 }
@@ -192,7 +199,8 @@ static floe_status load(const floe_window *w, uint64_t at, uint64_t length, uint
 static lzma_ret decompress(const streams *s, const uint8_t *packed, uint8_t *out) {
     lzma_filter filters[] = {{s->method == METHOD_LZMA ? LZMA_FILTER_LZMA1 : LZMA_FILTER_LZMA2, NULL},
                              {LZMA_VLI_UNKNOWN, NULL}};
-    lzma_stream z = {.next_in = packed, .avail_in = s->pack_size, .next_out = out, .avail_out = s->unpack_size};
+    lzma_stream z = {
+        .next_in = packed, .avail_in = s->pack_size, .next_out = out, .avail_out = s->unpack_size};
     lzma_ret result = lzma_properties_decode(filters, NULL, s->settings.data, s->settings.len);
     if (!result) result = lzma_raw_decoder(&z, filters);
     while (!result && z.avail_out) result = lzma_code(&z, LZMA_RUN);
@@ -225,12 +233,14 @@ static floe_status decode(const floe_window *w, cursor *c, uint64_t at, uint8_t 
 static floe_status convert_names(floe_view utf16, char **names, size_t *length, floe_error *err) {
     size_t room = utf16.len / 2 * 3;
     char *from = (char *)utf16.data, *to = *names = calloc(1, room + 1);
-    iconv_t converter = to ? iconv_open("UTF-8", "UTF-16LE") : (iconv_t)-1;
-    if (converter == (iconv_t)-1) return floe_archive_no_memory(err);
+    if (!to) return floe_archive_no_memory(err);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16LE");
+    if ((intptr_t)converter == -1) return floe_archive_no_memory(err);
     iconv(converter, &from, &utf16.len, &to, &room);
     iconv_close(converter);
     *length = (size_t)(to - *names);
-    return utf16.len ? floe_error_set(err, FLOE_CORRUPT, "the name of a member is not valid UTF-16") : FLOE_OK;
+    return utf16.len ? floe_error_set(err, FLOE_CORRUPT, "the name of a member is not valid UTF-16")
+                     : FLOE_OK;
 }
 
 static floe_status walk(cursor *c, uint64_t at, char **names, size_t *length, floe_error *err) {
@@ -259,7 +269,8 @@ floe_status floe_7z_header_read(const floe_window *w, char **names, size_t *leng
     uint8_t start[START_BYTES], *header = NULL, *decoded = NULL;
     floe_status s = floe_window_copy(w, 0, start, sizeof start, err);
     if (s) return s;
-    if (lzma_crc32(start + NEXT_OFFSET, START_BYTES - NEXT_OFFSET, 0) != floe_zip_number(start + START_CRC, 4))
+    if (lzma_crc32(start + NEXT_OFFSET, START_BYTES - NEXT_OFFSET, 0) !=
+        floe_zip_number(start + START_CRC, 4))
         return damaged(0, err);
     uint64_t offset = floe_zip_number(start + NEXT_OFFSET, 8), size = floe_zip_number(start + NEXT_SIZE, 8);
     if (!size) return FLOE_OK;

@@ -54,3 +54,15 @@ def test_a_label_that_is_set_meanwhile_joins_those_of_the_source(tmp_path):
             with rival.transaction() as other:
                 other.annotate("a", {"late": 1})
         assert (new.read("a"), new.stat("a").attributes) == (b"new", {"mine": 1, "theirs": 1, "late": 1})
+
+
+@pytest.mark.threaded
+def test_machines_can_share_a_store_on_s3_by_ranges_of_names(tmp_path, s3):
+    names = ["a", "e", "m", "x", "z"]
+    with floeberg.open(s3.url, create=True) as old, old.transaction() as tx:
+        for name in names:
+            tx.put(name, b"1")
+    with floeberg.open(tmp_path / "new", create=True) as new:
+        for after, name in zip(["", *names], names, strict=False):
+            assert add(new, s3.url, after=after, through=name)["added"] == 1
+        assert [entry.path for entry in new.list()] == names

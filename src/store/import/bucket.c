@@ -183,7 +183,7 @@ static floe_status list_page(page *p, floe_error *err) {
         return floe_fail(err, FLOE_NOT_FOUND, "cannot read the source %s: there is no such object or prefix",
                          floe_quote_view(floe_view_at(l->feed.root, strlen(l->feed.root) - 1)));
     /* A range of names may start past the objects that would show it. */
-    if (is_first && (after || p->may_be_store))
+    if (is_first && (p->may_be_store || (after && strcmp(after, FLOE_LAST_STORE_FOLDER) >= 0)))
         FLOE_TRY(floe_store_feed_open(l->feed.import, l->feed.root, &l->other_store, err));
     return p->objects == PAGE_OBJECTS ? pass_over_folder(p, err) : FLOE_OK;
 }
@@ -191,14 +191,15 @@ static floe_status list_page(page *p, floe_error *err) {
 /* Most servers give times in whole seconds. An object is read only once its second is over, by the server's
  * clock, so that whatever replaces the bytes that were read has a later time. */
 static floe_status wait_until_writes_show(const page *p, floe_error *err) {
-    int64_t now_us = 0, wait_us = 0;
+    const floe_world *world = &p->lister->feed.import->store->tuning.world;
+    int64_t now_us = 0, wait_us = 0, long_ago_us = floe_now_us(world) - (int64_t)86400 * US_IN_S;
     for (const floe_found *file = p->first; file; file = file->next) {
-        if (file->modified_us % US_IN_S || !file->size) continue;
+        if (file->modified_us % US_IN_S || !file->size || file->modified_us < long_ago_us) continue;
         if (!now_us && floe_backend_now(p->lister->backend, &now_us, NULL)) return FLOE_OK;
         int64_t left_us = file->modified_us + US_IN_S - now_us;
         if (left_us > wait_us && left_us <= (int64_t)3 * US_IN_S) wait_us = left_us;
     }
-    return wait_us ? floe_sleep_us(&p->lister->feed.import->store->tuning.world, wait_us, err) : FLOE_OK;
+    return wait_us ? floe_sleep_us(world, wait_us, err) : FLOE_OK;
 }
 
 static floe_status fetch_page(floe_task *task, floe_error *err) {

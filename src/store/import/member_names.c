@@ -24,7 +24,7 @@ static bool convert(floe_name_decoder *d, floe_view name, floe_buf *out) {
 floe_status floe_name_decoder_init(floe_name_decoder *d, const char *encoding, floe_error *err) {
     *d = (floe_name_decoder){0};
     if (!encoding) return FLOE_OK;
-    if (!*encoding || (d->converter = iconv_open("UTF-8", encoding)) == (iconv_t)-1)
+    if (!*encoding || (intptr_t)(d->converter = iconv_open("UTF-8", encoding)) == -1)
         return floe_fail(err, FLOE_INVALID, "%s is no known encoding of names: 'iconv -l' lists them",
                          floe_quote(encoding));
     d->encoding = encoding;
@@ -68,8 +68,9 @@ bool floe_name_decode(floe_name_decoder *d, floe_view name, uint32_t flags, floe
 }
 
 floe_status floe_name_refuse(const floe_name_decoder *d, floe_error *err) {
-    return floe_fail(err, FLOE_INVALID,
-                     "its name is not valid %s. Give the archive's encoding with --name-encoding: Windows uses "
-                     "cp437 or cp850 in the West, cp866 in Russia, cp932 (Shift-JIS) in Japan and gbk in China",
-                     d->encoding ? d->encoding : "UTF-8");
+    return floe_fail(
+        err, FLOE_INVALID,
+        "its name is not valid %s. Give the archive's encoding with --name-encoding: Windows uses "
+        "cp437 or cp850 in the West, cp866 in Russia, cp932 (Shift-JIS) in Japan and gbk in China",
+        d->encoding ? d->encoding : "UTF-8");
 }

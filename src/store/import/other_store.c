@@ -84,7 +84,8 @@ static void close_feed(floe_feed *feed) {
 
 bool floe_is_store_object(const char *name) {
     uint64_t id;
-    return floe_pack_id(name, &id) || floe_view_starts(floe_view_of(name), floe_view_of("metadata/v"));
+    return floe_pack_id(name, &id) ||
+           floe_view_starts(floe_view_of(name), floe_view_of(FLOE_LAST_STORE_FOLDER));
 }
 
 /* The source is read once, so it gets no hot tier. */
