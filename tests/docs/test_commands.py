@@ -32,6 +32,7 @@ OUTCOMES = {
     "compact": ("", b"pack"),
     "gc": ("floeberg cat store photos/cat.jpg --at 1", b"meow"),
     "purge": ("cat erased.txt", b"letters/1.txt\n"),
+    "repair": ("floeberg cat store photos/cat.jpg", b"hiss"),
     "reindex": ("", b"index"),
     "relocate": ("floeberg rm copy a.txt --json", b'"removed":1'),
     "warm": ("", b"object"),
