@@ -244,7 +244,7 @@ def test_other_keys_merge_and_rival_values_conflict(pair, tmp_path, write, stage
     tx = ours.transaction()
     write(tx, tmp_path, score)
     if labels is None:
-        with pytest.raises(ConflictError, match="changed 'f'.*'score'"):
+        with pytest.raises(ConflictError, match=r"changed 'f'.*'score'"):
             end(ours, tx, staged, lambda: commit(theirs, "annotate", "f", rival))
         assert state(ours) == state(theirs)
     else:
