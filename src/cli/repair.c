@@ -67,6 +67,8 @@ static floe_status run(cli_call *call, floe_error *err) {
     floe_repair_result result = FLOE_REPAIR_RESULT_INIT;
     floe_status s = floe_repair(call->operands.items[0], &store_options, &options, &result, err);
     call->traffic = result.traffic;
+    /* It commits in several steps, so the usual words would be untrue. */
+    if (s == FLOE_INTERRUPTED) return floe_error_set(err, FLOE_IO, "interrupted: run it again to finish");
     CLI_TRY(s);
     cli_progress_hide();
     if (cli_has(call, FLAG_JSON)) print_as_json(&result);

@@ -272,6 +272,20 @@ def test_a_version_that_nothing_describes(local):
     assert local.files() == files and {"e/0", "e/1", "e/2"} <= summary["unsure"].keys()
 
 
+def test_a_guess_heeds_no_vector_of_another_branch(local):
+    files = five_packs(local)
+    local("branch", "side")
+    local("rm", "a/0")
+    lists = local.objects_like("metadata/snap")
+    local("rm", "b/0")
+    [lost] = set(local.objects_like("metadata/snap")) - set(lists)
+    local("rm", "a/1", "a/2", "c/0", "--branch", "side")
+    local.remove(lost)
+    remove_all(local, "_index/")
+    repair(local)
+    assert local.files() == without(files, ("a/0", "b/0"))
+
+
 # ---- Packs ----
 
 
@@ -412,18 +426,14 @@ def test_beside_writers_and_other_repairs(local):
     local("verify")
 
 
-@pytest.mark.parametrize("damage", ["pack", "head"])
-def test_stopped_at_any_write_and_run_again(remote, proxy, damage):
+def test_stopped_at_any_write_and_run_again(remote, proxy):
     files = {"a": b"1", "b": b"2"}
     remote.add(files)
     remote.add({"c": b"3"})
     pack, offset = remote.locate("a")
     damaged = contents(remote)
-    if damage == "pack":
-        damaged[pack] = flip(damaged[pack], offset)
-        del files["a"]
-    else:
-        del damaged[head_of(remote)]
+    damaged[pack] = flip(damaged[pack], offset)
+    del files["a"], damaged[head_of(remote)]
     for allowed in itertools.count():
         for name in set(remote.objects()) - damaged.keys():
             remote.remove(name)
@@ -436,11 +446,11 @@ def test_stopped_at_any_write_and_run_again(remote, proxy, damage):
             if request.method not in ("GET", "HEAD") and next(writes) >= allowed
             else None
         )
-        finished = remote("repair", status={0, 1}).returncode == 0
+        stopped = remote("repair", status={0, 1})
         proxy.rule = lambda _: None
-        remote("repair")
+        assert b"lost\ta\t" in stopped.stdout + remote("repair").stdout
         assert remote("verify").stderr == b"" and remote.files() == {**files, "c": b"3"}
-        if finished:
+        if not stopped.returncode:
             break
     assert allowed > 5
 

@@ -1,5 +1,6 @@
 """Whichever one object of a store is deleted or damaged, repair gets back every file whose bytes survive."""
 
+import contextlib
 import os
 import random
 import shutil
@@ -29,10 +30,8 @@ def refs_of(url):
 def versions_of(url, most):
     found = {}
     for version in range(1, most + 1):
-        try:
+        with contextlib.suppress(floeberg.ExpiredError, FileNotFoundError):
             found[version] = files_at(url, version)
-        except (floeberg.ExpiredError, FileNotFoundError):
-            pass
     return found
 
 

@@ -149,6 +149,10 @@ static uint64_t key_of(const floe_vector_place *vector) {
     return floe_hash(floe_view_of(vector->name)) + floe_hash(floe_view_at(&vector->offset, sizeof(uint64_t)));
 }
 
+bool floe_vector_is_known(const floe_evidence *e, const floe_vector_place *vector) {
+    return floe_map_get(&e->sound_vectors, key_of(vector));
+}
+
 enum { VECTOR_BATCH = 64 };
 
 static floe_status load_vectors(floe_evidence *e, floe_part *const *parts, size_t count, unsigned flags,
@@ -199,7 +203,7 @@ static floe_status check_entries(floe_evidence *e, floe_contents *entries, int64
         floe_part *part = entries->parts.slots[i].value;
         if (!part) continue;
         if (part->held && !part->pack->first_version) part->pack->first_version = version;
-        part->deletions_known = !part->vector.name || floe_map_get(&e->sound_vectors, key_of(&part->vector));
+        part->deletions_known = !part->vector.name || floe_vector_is_known(e, &part->vector);
         if (!floe_array_reserve(m->packs, m->cap, m->count + 1)) return floe_no_memory(err);
         m->packs[m->count++] = part->pack;
     }

@@ -15,6 +15,7 @@ typedef struct {
     floe_vector_place vector;              /* owns its name */
     floe_bitmap *deleted;
     bool deletions_known;
+    bool inherited; /* `deleted` is that of an ancestor, and may have grown since */
     bool entry_stays, vector_stays; /* a sound manifest has it */
 } floe_part;
 
@@ -39,6 +40,8 @@ floe_status floe_contents_survey(floe_evidence *evidence, const floe_metadata *m
 
 /* Whether a survey has met the manifest with this stored path. */
 bool floe_manifest_is_known(const floe_evidence *evidence, const char *path);
+/* Whether a survey has met the vector at this place, and found it sound. */
+bool floe_vector_is_known(const floe_evidence *evidence, const floe_vector_place *vector);
 /* After a survey, once the packs are examined: whether a manifest, and all that it names, can stay. */
 bool floe_manifest_is_sound(const floe_evidence *evidence, const floe_manifest *manifest);
 /* Frees all that is known of packs, manifests, vectors and indexes, and keeps the listing. */

@@ -12,7 +12,7 @@
 
 /* ---- Vectors ---- */
 
-static floe_status try_vector(floe_contents *contents, const floe_item *item, const floe_puffin *puffin,
+static floe_status try_vector(const floe_evidence *e, floe_contents *contents, const floe_item *item, const floe_puffin *puffin,
                               size_t index, floe_map *sources, floe_error *err) {
     const floe_puffin_blob *blob = floe_puffin_blob_at(puffin, index);
     const char *path =
@@ -21,6 +21,10 @@ static floe_status try_vector(floe_contents *contents, const floe_item *item, co
     floe_part *part =
         floe_item_of_path(floe_view_of(path), &named) ? floe_map_get(&contents->parts, named.id) : NULL;
     if (!part || part->deletions_known) return FLOE_OK;
+    /* A vector that a readable manifest names is an ancestor's, or that of another branch. */
+    char name[FLOE_ITEM_NAME_SIZE];
+    if (part->inherited && floe_vector_is_known(e, &(floe_vector_place){floe_item_name(item, name), .offset = blob->offset}))
+        return FLOE_OK;
     const floe_item *earlier = floe_map_get(sources, named.id);
     if (earlier && earlier->modified_us > item->modified_us) return FLOE_OK;
 
@@ -33,7 +37,7 @@ static floe_status try_vector(floe_contents *contents, const floe_item *item, co
     free(bytes);
     if (s) return s == FLOE_CORRUPT ? FLOE_OK : s;
     /* A pack's vectors grow, which settles a tie. */
-    bool wins = !earlier || earlier->modified_us < item->modified_us ||
+    bool wins = (earlier && earlier->modified_us < item->modified_us) ||
                 floe_bitmap_cardinality(deleted) > floe_bitmap_cardinality(part->deleted);
     floe_bitmap_free(wins ? part->deleted : deleted);
     if (wins) part->deleted = deleted;
@@ -54,7 +58,7 @@ floe_status floe_guess_deletions(floe_evidence *e, floe_contents *contents, floe
             s = floe_backend_open_source(e->backend, floe_item_name(item, name), item->size, 0, &source, err);
         if (!s) s = floe_puffin_open(source, NULL, &puffin, err);
         for (size_t n = 0; !s && n < floe_puffin_blob_count(puffin); n++)
-            s = try_vector(contents, item, puffin, n, &sources, err);
+            s = try_vector(e, contents, item, puffin, n, &sources, err);
         if (floe_is_damage(s) || s == FLOE_UNSUPPORTED) s = FLOE_OK;
         floe_puffin_close(puffin);
         floe_source_close(source);

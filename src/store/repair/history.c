@@ -69,8 +69,17 @@ static void choose_location(assembly *a, const char *present) {
 
 static const json_t *line_of(const assembly *a, int64_t id) { return floe_map_get(&a->lines, (uint64_t)id); }
 
-/* Of two lists of one snapshot, that with fewer rows is the work of purge, which must never be undone. */
-static bool replaces(const floe_found_list *list, const floe_found_list *other) {
+static bool is_marked(const floe_found_list *list, const char *mark) {
+    return list->branch && !strcmp(list->branch, mark);
+}
+
+static bool is_repairs(const floe_found_list *list) {
+    return is_marked(list, FLOE_LIST_MENDED) || is_marked(list, FLOE_LIST_GUESSED);
+}
+
+/* A repair can be done again from the list that it replaced. Otherwise, of two lists of one snapshot, that with fewer rows is the work of purge, which must never be undone. */
+static bool replaces(const assembly *a, const floe_found_list *list, const floe_found_list *other) {
+    if (is_repairs(list) != is_repairs(other) && !*a->evidence->unfinished_purge) return is_repairs(other);
     uint64_t rows = list->totals[FLOE_DATA_MANIFEST].rows,
              other_rows = other->totals[FLOE_DATA_MANIFEST].rows;
     return rows != other_rows ? rows < other_rows : list->stored_us > other->stored_us;
@@ -99,7 +108,7 @@ static const floe_found_list *list_of(const assembly *a, int64_t sequence_number
     for (const floe_found_list *list = a->found.lists + first; first < end; first++, list++) {
         if (list->id != id || !is_here(a, list)) continue;
         if (is_named(stated, list)) named = list;
-        if (!best || replaces(list, best)) best = list;
+        if (!best || replaces(a, list, best)) best = list;
     }
     return named && best->stored_us < stated_us ? named : best;
 }
@@ -119,6 +128,13 @@ static void point_to(assembly *a, json_t *snapshot, const floe_found_list *list)
     if (!json_object_get(summary, FLOE_SUMMARY_LOST)) set_figure(a, summary, FLOE_SUMMARY_LOST, 0);
 }
 
+static bool has_index(const assembly *a, const json_t *snapshot) {
+    const char *root = floe_json_string(json_object_get(snapshot, "summary"), FLOE_SUMMARY_INDEX);
+    floe_item item;
+    return root && floe_item_of_name(root, &item) && floe_inventory_find(&a->evidence->objects, item.kind, item.id);
+}
+
+/* A lost commit may have given old snapshots new lists. */
 static void follow_rewrites(assembly *a) {
     json_t *snapshots = json_object_get(a->root, "snapshots");
     for (size_t i = 0; i < json_array_size(snapshots); i++) {
@@ -126,7 +142,7 @@ static void follow_rewrites(assembly *a) {
         const floe_found_list *list =
             list_of(a, floe_json_integer(snapshot, "sequence-number", 0),
                     floe_json_integer(snapshot, "snapshot-id", 0), snapshot, a->remains.whole_us);
-        if (!list || is_named(snapshot, list)) continue;
+        if (!list || is_named(snapshot, list) || (is_repairs(list) && has_index(a, snapshot))) continue;
         point_to(a, snapshot, list);
         json_object_del(json_object_get(snapshot, "summary"), FLOE_SUMMARY_INDEX);
     }
@@ -208,10 +224,11 @@ static floe_status adopt_lists(assembly *a, floe_error *err) {
         if (sequence_number <= a->known || sequence_number > last) continue;
         for (size_t i = first; i < end; i++) {
             const floe_found_list *list = &a->found.lists[i];
-            if (!is_here(a, list)) continue;
+            bool confirmed = line_of(a, list->id) || floe_map_get(&parents, (uint64_t)list->id);
+            if (!is_here(a, list) || (!confirmed && is_marked(list, FLOE_LIST_GUESSED))) continue;
             winner = list;
-            unconfirmed = !line_of(a, list->id) && !floe_map_get(&parents, (uint64_t)list->id);
-            if (!unconfirmed) break;
+            unconfirmed = !confirmed;
+            if (confirmed) break;
         }
         if (!winner) continue;
         bool is_last_word = a->remains.damaged_number == a->remains.highest;

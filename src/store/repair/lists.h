@@ -5,6 +5,11 @@
 #include "iceberg/manifest_list.h"
 #include "store/repair/evidence.h"
 
+/* What a repair's own lists have in place of a branch, which no branch can be named. Those of a repair that
+ * was killed must not be taken for history, or its findings would never be told. */
+#define FLOE_LIST_MENDED "-mended"
+#define FLOE_LIST_GUESSED "-guessed" /* and the repair made the snapshot too */
+
 typedef struct {
     char *name;
     char *location; /* of the table, by its manifests' paths. NULL if it has none */

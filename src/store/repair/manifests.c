@@ -4,6 +4,7 @@
 
 #include "iceberg/entry.h"
 #include "iceberg/location.h"
+#include "store/repair/lists.h"
 #include "store/txn/deletions.h"
 #include "util/json.h"
 
@@ -200,7 +201,10 @@ floe_status floe_manifests_relist(floe_replacement *r, const floe_snapshot *snap
     floe_snapshot_identity identity;
     floe_buf file = {0};
     char *path = NULL;
+    const char *old_path = "";
     floe_status s = identify(snapshot, &identity, err);
+    if (!s) s = floe_snapshot_manifest_list(snapshot, &old_path, err);
+    if (!s) identity.branch = *old_path ? FLOE_LIST_MENDED : FLOE_LIST_GUESSED;
     for (size_t i = 0; !s && i < r->manifests.count + old->count; i++) {
         bool is_new = i < r->manifests.count;
         const floe_manifest *manifest =

@@ -69,6 +69,18 @@ static floe_status find_history(repair *r, floe_error *err) {
     return FLOE_OK;
 }
 
+/* A writer may have been between its commit and the hint, so one that seemed wrong is read again. */
+static floe_status check_hint(repair *r, uint64_t head, floe_error *err) {
+    floe_evidence *e = &r->evidence;
+    if (e->hint != head) FLOE_TRY(floe_evidence_read_hint(e, err));
+    bool good = head && e->hint == head;
+    if (e->hint > head) FLOE_TRY(floe_metadata_file_exists(e, e->hint, &good, err));
+    if ((r->bad_hint = !good))
+        floe_findings_add(&r->notes, FLOE_FINDING_DAMAGED, floe_view_of(FLOE_HINT_NAME),
+                          e->hint ? "it does not name the newest metadata file" : "it is missing or malformed");
+    return FLOE_OK;
+}
+
 static floe_status plan(repair *r, floe_error *err) {
     floe_evidence *e = &r->evidence;
     bool is_branch;
@@ -78,16 +90,12 @@ static floe_status plan(repair *r, floe_error *err) {
     if (!is_branch && strcmp(r->branch, FLOE_MAIN_BRANCH))
         return floe_fail(err, FLOE_INVALID, "there is no branch %s", floe_quote(r->branch));
     if ((r->has_gaps = e->metadata_count < number)) FLOE_TRY(floe_metadata_gaps(e, number, false, err));
-    if ((r->bad_hint = e->hint != number || !number))
-        floe_findings_add(&r->notes, FLOE_FINDING_DAMAGED, floe_view_of(FLOE_HINT_NAME),
-                          e->hint ? "it does not name the newest metadata file"
-                                  : "it is missing or malformed");
     r->mending = (floe_mending){e, &r->history, r->branch, r->copies, r->outbox, .notes = &r->notes};
     FLOE_TRY(floe_versions_mend(&r->mending, err));
     const floe_repair_result *counts = &r->mending.counts;
     r->commits =
         r->history.rebuilt || r->history.spare_damaged || counts->versions_mended || counts->versions_lost;
-    return FLOE_OK;
+    return check_hint(r, number, err);
 }
 
 /* The check needs a file that exists, and the head may not. */

@@ -109,7 +109,7 @@ static uint64_t hash_of_unsound(const run *r, const floe_manifest_list *list) {
     return sum;
 }
 
-static floe_status relist(run *r, const floe_snapshot *snapshot, const floe_manifest_list *old,
+static floe_status relist(run *r, const floe_snapshot *snapshot, const floe_manifest_list *old, bool is_new,
                           floe_error *err) {
     uint64_t lost = r->replacement.files_lost;
     r->m->counts.versions_mended++;
@@ -118,6 +118,9 @@ static floe_status relist(run *r, const floe_snapshot *snapshot, const floe_mani
         if (ref.snapshot == snapshot && strcmp(ref.name, r->m->branch))
             note(r, "the %s %s has lost %" PRIu64 " file%s", ref.is_branch ? "branch" : "tag",
                  floe_quote(ref.name), lost, lost == 1 ? "" : "s");
+    /* A later repair may come upon the list, so all that it names must be there first. */
+    FLOE_TRY(floe_outbox_wait(r->m->copies, err));
+    if (is_new) FLOE_TRY(floe_outbox_wait(r->m->outbox, err));
     return floe_manifests_relist(&r->replacement, snapshot, old, err);
 }
 
@@ -134,14 +137,15 @@ static floe_status mend_if_exact(run *r, const floe_snapshot *snapshot, floe_con
         return FLOE_OK;
     }
     /* Successive versions mostly share their damaged manifests, and so can share the new ones. */
-    if (!unsound || unsound != r->replaced || snapshot == r->head) {
+    bool is_new = !unsound || unsound != r->replaced || snapshot == r->head;
+    if (is_new) {
         FLOE_TRY(load(r, snapshot, contents, false, err));
         if (!floe_contents_are_known(contents)) return FLOE_OK;
         FLOE_TRY(floe_manifests_replace(&r->replacement, snapshot, contents, snapshot == r->head, err));
         r->replaced = unsound;
     }
     state->exact = true;
-    return relist(r, snapshot, &contents->list, err);
+    return relist(r, snapshot, &contents->list, is_new, err);
 }
 
 /* ---- Guessed versions ---- */
@@ -161,10 +165,15 @@ static floe_status add_packs_of(run *r, const floe_snapshot *ancestor, floe_cont
                                 floe_error *err) {
     floe_contents known = {0};
     floe_status s = floe_contents_survey(r->evidence, r->base, ancestor, &known, err);
-    if (!s) s = load(r, ancestor, &known, false, err);
+    if (!s) s = load(r, ancestor, &known, true, err);
     for (size_t i = 0; !s && i < known.parts.cap; i++) {
-        const floe_part *part = known.parts.slots[i].value;
-        if (part && part->held) s = add_candidate(r, contents, part->pack->id, err);
+        floe_part *earlier = known.parts.slots[i].value;
+        if (!earlier || !earlier->held || (s = add_candidate(r, contents, earlier->pack->id, err))) continue;
+        floe_part *part = floe_map_get(&contents->parts, earlier->pack->id);
+        if (part->deletions_known) continue;
+        part->inherited = true;
+        part->deleted = earlier->deleted;
+        earlier->deleted = NULL;
     }
     floe_contents_release(&known);
     return s;
@@ -246,7 +255,7 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
     else
         note(r, "the files of version %" PRId64 " were worked out from the packs and deletion vectors",
              snapshot->sequence_number);
-    return relist(r, snapshot, &(floe_manifest_list){0}, err);
+    return relist(r, snapshot, &(floe_manifest_list){0}, true, err);
 }
 
 static floe_status give_up(run *r, const floe_snapshot *snapshot, floe_error *err) {
