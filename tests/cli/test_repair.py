@@ -81,13 +81,13 @@ def messages(store):
     return [entry["message"] for entry in store.json("log")]
 
 
-def test_a_healthy_store_is_left_alone(store):
-    five_packs(store)
-    before = contents(store)
-    result = store("repair", "--stats", "-m", "unused")
+def test_a_healthy_store_is_left_alone(local):
+    five_packs(local)
+    before = contents(local)
+    result = local("repair", "--stats", "-m", "unused")
     assert result.stdout == b"Nothing to repair: the store stays at version 5\n"
     assert traffic(result)["bytes_written"] == 0 < traffic(result)["requests"]
-    assert contents(store) == before
+    assert contents(local) == before
 
 
 def test_what_is_no_store_is_refused(local, tmp_path):
@@ -107,28 +107,28 @@ def test_a_wrong_branch_changes_nothing(local):
 # ---- Metadata files ----
 
 
-def test_a_flipped_bit_in_the_head_after_gc(store):
-    files = five_packs(store)
-    store("tag", "kept", "2")
-    store("gc", "--older-than", "0s")
-    text = store.read(head := head_of(store))
-    store.write(head, flip(text, text.index(b'"kept"') + 1))
-    assert "checksum" in store.fails("ls")
-    summary = repair(store)
+def test_a_flipped_bit_in_the_head_after_gc(local):
+    files = five_packs(local)
+    local("tag", "kept", "2")
+    local("gc", "--older-than", "0s")
+    text = local.read(head := head_of(local))
+    local.write(head, flip(text, text.index(b'"kept"') + 1))
+    assert "checksum" in local.fails("ls")
+    summary = repair(local)
     assert summary["damaged"].keys() == {head} and "history" not in summary
-    assert store.files() == files and messages(store) == ["pack e"]
-    assert [tag["name"] for tag in store.json("tag")] == ["kept"]
+    assert local.files() == files and messages(local) == ["pack e"]
+    assert [tag["name"] for tag in local.json("tag")] == ["kept"]
 
 
-def test_the_newest_metadata_file_is_missing(store):
-    files = five_packs(store)
-    store.remove(head := head_of(store))
-    summary = repair(store)
+def test_the_newest_metadata_file_is_missing(local):
+    files = five_packs(local)
+    local.remove(head := head_of(local))
+    summary = repair(local)
     assert summary["damaged"].keys() == {head} and summary["version"] == 5
-    assert store.files() == files and messages(store) == [None, "pack d", "pack c", "pack b", "pack a"]
-    store.add({"later": b"1"})
-    store("gc", "--older-than", "0s", "--uncommitted-older-than", "0s")
-    assert store.files() == {**files, "later": b"1"}
+    assert local.files() == files and messages(local) == [None, "pack d", "pack c", "pack b", "pack a"]
+    local.add({"later": b"1"})
+    local("gc", "--older-than", "0s", "--uncommitted-older-than", "0s")
+    assert local.files() == {**files, "later": b"1"}
 
 
 def test_a_lost_commit_goes_back_to_its_own_branch(local):
@@ -152,15 +152,15 @@ def test_the_intact_lines_of_a_damaged_file(local):
     assert local.files("--at", "kept").keys() == {path for path in files if path < "c"}
 
 
-def test_all_metadata_files_are_lost(store):
-    files = five_packs(store)
-    store("branch", "side", "2")
-    store.add({"aside": b"1"}, "--branch", "side")
-    store("rm", "a/1")
-    remove_all(store, "metadata/v")
-    summary = repair(store)
-    assert summary["files_unsure"] == 0 and len(store.json("log")) == 6
-    assert store.files() == without(files, "a/1") and "aside" in store.files("--at", "side")
+def test_all_metadata_files_are_lost(local):
+    files = five_packs(local)
+    local("branch", "side", "2")
+    local.add({"aside": b"1"}, "--branch", "side")
+    local("rm", "a/1")
+    remove_all(local, "metadata/v")
+    summary = repair(local)
+    assert summary["files_unsure"] == 0 and len(local.json("log")) == 6
+    assert local.files() == without(files, "a/1") and "aside" in local.files("--at", "side")
 
 
 @pytest.mark.parametrize("hint", [None, b"2", b"7", b"2000000000", b"\xff"])
@@ -251,13 +251,13 @@ def test_a_file_and_a_folder_of_one_name(local):
     assert local.files() == {"a.txt": b"between", "a/b": b"inside"}
 
 
-def test_the_indexes_stand_in_for_all_manifests_and_vectors(store):
-    files, first = with_every_change(store)
-    remove_all(store, "metadata/", ".avro")
-    remove_all(store, "data/", ".puffin")
-    summary = repair(store)
+def test_the_indexes_stand_in_for_all_manifests_and_vectors(local):
+    files, first = with_every_change(local)
+    remove_all(local, "metadata/", ".avro")
+    remove_all(local, "data/", ".puffin")
+    summary = repair(local)
     assert summary["versions_mended"] == 9 and summary.keys().isdisjoint({"unsure", "lost", "history"})
-    assert store.files() == files and store.files("--at", "5") == first
+    assert local.files() == files and local.files("--at", "5") == first
 
 
 def test_a_version_that_nothing_describes(local):
@@ -336,16 +336,16 @@ def test_gc_keeps_what_a_repair_left(local):
     assert pack in local.objects() and local.read(head) == text
 
 
-def test_the_index_knows_the_files_of_a_pack_without_its_suffix(store):
+def test_the_index_knows_the_files_of_a_pack_without_its_suffix(local):
     files = {"plain": b"1" * 100, "labelled": b"2" * 100}
-    store.json("add", write_tree(store.new_folder(), files))
-    label(store, "labelled")
-    store("compact")
-    store("gc", "--older-than", "0s")
-    pack, _ = store.locate("plain")
-    store.write(pack, store.read(pack)[:-300])
-    summary = repair(store)
-    assert store.files() == files and summary["labels"] == {"labelled": "its labels are lost"}
+    local.json("add", write_tree(local.new_folder(), files))
+    label(local, "labelled")
+    local("compact")
+    local("gc", "--older-than", "0s")
+    pack, _ = local.locate("plain")
+    local.write(pack, local.read(pack)[:-300])
+    summary = repair(local)
+    assert local.files() == files and summary["labels"] == {"labelled": "its labels are lost"}
 
 
 def test_older_packs_stand_in_for_a_compacted_one(local):
@@ -357,18 +357,17 @@ def test_older_packs_stand_in_for_a_compacted_one(local):
 
 
 def test_large_files(local):
-    rng = random.Random(1)
-    files = {name: rng.randbytes(MIB) * 65 for name in ("cut", "hit")}
-    local.add(files)
-    (cut, _), (hit, _) = local.locate("cut"), local.locate("hit")
-    os.truncate(f"{local.url}/{cut}", 65 * MIB + 4)
-    with open(f"{local.url}/{hit}", "r+b") as file:
-        file.seek(40 * MIB)
-        file.write(b"other")
-    assert "hit" in local.fails("get", out := local.new_folder())
-    assert read_tree(out) == {"cut": files["cut"]}
-    assert [each["name"] for each in local.json("repair") if each.get("kind") == "lost"] == ["hit"]
-    assert local.files() == {"cut": files["cut"]}
+    content = random.Random(1).randbytes(MIB) * 65
+    local.add({"large": content})
+    pack = f"{local.url}/{local.locate('large')[0]}"
+    os.truncate(pack, len(content) + 4)
+    assert local.files() == {"large": content}
+    assert local.json("repair")[-1]["files_lost"] == 0
+    with open(f"{local.url}/{local.locate('large')[0]}", "r+b") as copy:
+        assert copy.name != pack and copy.read(len(content) + 4)[4:] == content
+        copy.seek(40 * MIB)
+        copy.write(b"other")
+    assert local.json("repair")[-1]["files_lost"] == 1
     local("verify")
 
 

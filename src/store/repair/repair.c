@@ -142,9 +142,7 @@ static floe_status apply(repair *r, floe_error *err) {
     uint64_t number = r->history.metadata->number;
     if (r->has_gaps || r->commits) FLOE_TRY(check_swap(r, err));
     if (r->has_gaps) FLOE_TRY(floe_metadata_gaps(e, number, true, err));
-    if (r->commits) FLOE_TRY(commit(r, err));
-    floe_view digits = floe_view_of(floe_decimal((int64_t)(number + r->commits)));
-    return r->bad_hint ? floe_backend_put(e->backend, FLOE_HINT_NAME, 0, digits, err) : FLOE_OK;
+    return r->commits ? commit(r, err) : FLOE_OK;
 }
 
 /* What looks like damage may be the work of a gc or a purge that has committed since. */
@@ -191,6 +189,7 @@ static floe_status conclude(repair *r, floe_error *err) {
     if (*r->evidence.unfinished_purge && r->store_options.warn)
         r->store_options.warn(r->store_options.context, "a purge has not finished: run it again");
     if (r->dry_run || !counts->repaired) return FLOE_OK;
+    if (r->bad_hint) FLOE_TRY(floe_hint_write(r->evidence.backend, r->history.metadata->number + r->commits, err));
     floe_store_options options = r->store_options;
     options.backend = r->evidence.backend;
     options.at = r->branch;
