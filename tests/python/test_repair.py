@@ -42,7 +42,7 @@ def test_get_gives_what_is_intact(store, tmp_path):
     lost.unlink()
     shutil.rmtree(tmp_path / "store/_index")
     with pytest.warns(Warning) as warned, pytest.raises(floeberg.CorruptError, match=lost.name):
-        floeberg.open(store.url).get(tmp_path / "out")
+        floeberg.open(store.url, cache_dir="off").get(tmp_path / "out")
     assert any("left out" in str(each.message) for each in warned)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["b"]
 

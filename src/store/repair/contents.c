@@ -39,7 +39,6 @@ void floe_evidence_forget(floe_evidence *e) {
 
 bool floe_manifest_is_sound(const floe_evidence *e, const floe_manifest *manifest) {
     known_manifest *m = known(e, manifest);
-    if (!m) return true; /* it has no live file */
     while (m->count && m->packs[m->count - 1]->state == FLOE_PACK_SOUND) m->count--;
     return !m->count && !m->unreadable && !m->has_bad_vector;
 }
@@ -235,7 +234,7 @@ static floe_status survey_manifest(floe_evidence *e, const floe_metadata *metada
     floe_contents entries = {0};
     floe_error failure;
     floe_status s =
-        read_entries(e, metadata, &(floe_manifest_list){manifest, 1, 1}, NULL, &entries, &failure);
+        read_entries(e, metadata, &(floe_manifest_list){manifest, 1, 1}, &(bool){true}, &entries, &failure);
     m->foreign = entries.foreign || manifest->partitioned || s == FLOE_UNSUPPORTED;
     m->unreadable = s;
     if (s != FLOE_UNSUPPORTED)
@@ -264,10 +263,10 @@ floe_status floe_contents_survey(floe_evidence *e, const floe_metadata *metadata
     FLOE_TRY(load_list(e, metadata, snapshot, out, err));
     for (size_t i = 0; i < out->list.count; i++) {
         floe_manifest *manifest = &out->list.manifests[i];
-        if (!floe_manifest_live_files(manifest)) continue;
         if (!known(e, manifest))
             FLOE_TRY(survey_manifest(e, metadata, manifest, snapshot->sequence_number, err));
         const known_manifest *m = known(e, manifest);
+        if (!floe_manifest_live_files(manifest)) continue; /* engines read it, but nothing is lost with it */
         out->foreign |= m->foreign;
         out->lacks[manifest->kind] |= m->unreadable;
         if (m->unreadable && manifest->kind == FLOE_DATA_MANIFEST &&
@@ -285,7 +284,7 @@ floe_status floe_contents_load(floe_evidence *e, const floe_metadata *metadata, 
     bool *wanted = calloc(list->count + 1, sizeof *wanted);
     if (!wanted) return floe_no_memory(err);
     for (size_t i = 0; i < list->count; i++)
-        wanted[i] = known(e, &list->manifests[i]) && !known(e, &list->manifests[i])->unreadable;
+        wanted[i] = floe_manifest_live_files(&list->manifests[i]) && !known(e, &list->manifests[i])->unreadable;
     floe_status s = read_entries(e, metadata, list, wanted, contents, err);
     free(wanted);
     FLOE_TRY(s);
