@@ -40,6 +40,7 @@ class History:
 
     def __init__(self, url, rng):
         self.url, self.rng, self.steps, self.erased = url, rng, 0, []
+        self.written = set()
         floeberg.open(url, create=True).close()
         kinds = [
             self.put,
@@ -63,12 +64,16 @@ class History:
         paths = [entry.path for entry in store.list()]
         return self.rng.sample(paths, min(len(paths), self.rng.randint(1, 4)))
 
+    def file(self, path, content):
+        self.written.add((path, content))
+        return path, content
+
     def put(self, store):
         rng = self.rng
         with store.transaction(f"step {self.steps}") as tx:
             for path in rng.choices(PATHS, k=rng.randint(1, 8)):
                 content = rng.choice([b"", b"the same bytes in many files", *[rng.randbytes(300)] * 6])
-                tx.put(path, content, rng.choice([{}, {"n": rng.randrange(1000)}]))
+                tx.put(*self.file(path, content), rng.choice([{}, {"n": rng.randrange(1000)}]))
 
     def delete(self, store):
         with store.transaction() as tx:
@@ -84,7 +89,7 @@ class History:
         self.erased.append(self.rng.randbytes(100))
         with store.transaction() as tx:
             tx.put("secret", self.erased[-1])
-            tx.put(self.rng.choice(PATHS), self.rng.randbytes(300))
+            tx.put(*self.file(self.rng.choice(PATHS), self.rng.randbytes(300)))
         self.refs_before = refs_of(self.url)
         store.purge("secret")
 
@@ -104,7 +109,7 @@ class History:
         store.gc(older_than="0s")
 
     def abandon(self, store):
-        store.stage([("never/committed", self.rng.randbytes(50))])
+        store.stage([self.file("never/committed", self.rng.randbytes(50))])
 
     def reindex(self, store):
         store.reindex()
@@ -196,5 +201,31 @@ def test_any_one_object(seed, tmp_path):
         print(f"seed {seed}: {how} {name}")
         with warnings.catch_warnings(action="error"):  # a reader that has to rebuild an index warns
             check(url, history, (refs, versions, objects), name, how)
+        shutil.rmtree(url)
+        shutil.copytree(spare, url)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_many_objects(seed, tmp_path):
+    """Whatever is left becomes a sound store, and no file has bytes that were never its own."""
+    rng = random.Random(-1 - seed)
+    url, spare = tmp_path / "store", tmp_path / "spare"
+    history = History(url, rng)
+    shutil.copytree(url, spare)
+    for share in (0.15, 0.4, 0.8):
+        kept = rng.choice([".parquet", "nothing"])
+        for name in sorted(describe_tree(url)):
+            if not name.endswith(kept) and rng.random() < share:
+                print(f"seed {seed}: {damage(url / name, rng)} {name}")
+        try:
+            floeberg.repair(url)
+        except FileNotFoundError:
+            assert not list(url.glob("data/*.parquet"))
+        else:
+            with warnings.catch_warnings(action="error"):
+                for files in versions_of(url, 3 * history.steps).values():
+                    assert {(path, file[0]) for path, file in files.items()} <= history.written
+            assert not floeberg.repair(url)["repaired"]
+            floeberg.open(url).gc(older_than="0s")
         shutil.rmtree(url)
         shutil.copytree(spare, url)
