@@ -242,6 +242,24 @@ def test_the_index_tells_which_files_may_have_come_back(local):
     assert repair(local)["unsure"].keys() == local.files().keys() - files.keys() == {"e/0", "e/1", "e/2"}
 
 
+def test_the_index_names_the_files_of_a_pack_that_went_with_the_metadata(local):
+    files = five_packs(local)
+    local.remove(local.locate("c/0")[0])
+    remove_all(local, "metadata/")
+    assert repair(local)["lost"].keys() == {"c/0", "c/1", "c/2"}
+    assert local.files() == without(files, "c/")
+
+
+def test_a_hot_tier_neither_hides_damage_nor_outlives_it(remote, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLOEBERG_CACHE_DIR", str(tmp_path / "tier"))
+    for name in "abc":
+        remote.add({name: b"1"})
+    remove_all(remote, "metadata/")
+    assert remote.json("repair")[-1]["repaired"]
+    remote.add({"d": b"1"})
+    assert remote.paths() == list("abcd")
+
+
 def test_a_file_and_a_folder_of_one_name(local):
     local.add({"a": b"file", "a.txt": b"between"})
     local("rm", "a", "a.txt")

@@ -234,10 +234,12 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
     FLOE_TRY(floe_contents_survey(e, r->base, snapshot, contents, err));
     FLOE_TRY(floe_contents_load(e, r->base, contents, true, err));
     if (contents->lacks[FLOE_DATA_MANIFEST]) FLOE_TRY(add_candidates(r, snapshot, contents, err));
-    FLOE_TRY(floe_packs_salvage(e, r->m->copies, err));
-    if (snapshot != r->unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
     if (snapshot != r->unfiltered && r->m->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
     if (*root) FLOE_TRY(floe_indexes_visit(e, root, note_live, likely, err));
+    for (size_t i = 0; i < likely->cap; i++) /* some of its packs may be missing */
+        if (likely->slots[i].value) FLOE_TRY(add_candidate(r, contents, likely->slots[i].key, err));
+    FLOE_TRY(floe_packs_salvage(e, r->m->copies, err));
+    if (snapshot != r->unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
     for (size_t i = 0; i < contents->parts.cap; i++) {
         floe_part *part = contents->parts.slots[i].value;
         if (!part) continue;
@@ -286,19 +288,25 @@ static floe_status survey_all(floe_evidence *e, const floe_metadata *metadata, f
     return FLOE_OK;
 }
 
-/* How many objects of each kind no version names, of those that may be from after the last known commit. */
-static floe_status count_later_objects(const run *r, size_t later[FLOE_ITEM_KINDS], floe_error *err) {
+/* Counts of the objects that no version names, by kind. */
+typedef struct {
+    size_t all[FLOE_ITEM_KINDS];
+    size_t late[FLOE_ITEM_KINDS]; /* stored after the last known commit */
+} strays;
+
+static floe_status count_strays(const run *r, strays *out, floe_error *err) {
     const floe_evidence *e = r->evidence;
     const floe_history *history = r->m->history;
     for (size_t i = 0; i < e->objects.count; i++) {
         const floe_item *item = &e->objects.items[i];
         char name[FLOE_ITEM_NAME_SIZE];
-        if (item->modified_us < history->complete_until_us) continue;
         char *path = floe_location_path(history->metadata->location, floe_item_name(item, name));
         if (!path) return floe_no_memory(err);
-        later[item->kind] += item->kind == FLOE_ITEM_PACK ? !floe_map_get(&e->packs, item->id)
-                                                          : !floe_manifest_is_known(e, path);
+        bool stray =
+            item->kind == FLOE_ITEM_PACK ? !floe_map_get(&e->packs, item->id) : !floe_manifest_is_known(e, path);
         free(path);
+        out->all[item->kind] += stray;
+        out->late[item->kind] += stray && item->modified_us >= history->complete_until_us;
     }
     return FLOE_OK;
 }
@@ -307,19 +315,19 @@ static floe_status count_later_objects(const run *r, size_t later[FLOE_ITEM_KIND
 static floe_status add_unknown_versions(run *r, bool *has_unfiltered, floe_error *err) {
     const floe_evidence *e = r->evidence;
     floe_history *history = r->m->history;
-    size_t later[FLOE_ITEM_KINDS] = {0};
-    bool has_indexes = false;
-    if (history->incomplete) FLOE_TRY(count_later_objects(r, later, err));
-    if (!later[FLOE_ITEM_PACK]) return FLOE_OK;
-    for (size_t i = 0; i < e->objects.count; i++) has_indexes |= e->objects.items[i].kind == FLOE_ITEM_INDEX;
+    strays found = {0};
+    if (history->incomplete) FLOE_TRY(count_strays(r, &found, err));
+    size_t packs = found.all[FLOE_ITEM_PACK];
+    if (!packs) return FLOE_OK;
     history->bare = !history->metadata->snapshot_count;
     /* A writer that left no manifest never came to its commit, unless the damage is wider than that. */
-    if (!history->bare && (*e->unfinished_purge || (!later[FLOE_ITEM_MANIFEST] && has_indexes))) {
-        note(r, "%zu pack%s that no version holds %s left out, as never committed", later[FLOE_ITEM_PACK],
-             later[FLOE_ITEM_PACK] == 1 ? "" : "s", later[FLOE_ITEM_PACK] == 1 ? "was" : "were");
+    bool committed = found.late[FLOE_ITEM_MANIFEST] || (found.late[FLOE_ITEM_PACK] && !found.all[FLOE_ITEM_INDEX]);
+    if (!history->bare && (*e->unfinished_purge || !committed)) {
+        note(r, "%zu pack%s that no version holds %s left out, as never committed", packs, packs == 1 ? "" : "s",
+             packs == 1 ? "was" : "were");
         return FLOE_OK;
     }
-    if ((*has_unfiltered = history->bare && later[FLOE_ITEM_VECTORS]))
+    if ((*has_unfiltered = history->bare && found.all[FLOE_ITEM_VECTORS]))
         FLOE_TRY(floe_history_add_unknown(history, e->world, "repair: all files, also deleted ones", err));
     return floe_history_add_unknown(history, e->world, "repair: files found in packs", err);
 }
