@@ -7,6 +7,7 @@ An archive that a release has shipped is never written again.
 
 import hashlib
 import json
+import stat
 import sys
 import tarfile
 import tempfile
@@ -18,10 +19,15 @@ import floeberg
 MOMENT = datetime(2020, 2, 29, 12, 30, 15, 123456, UTC)
 
 
+def content_of(store, entry):
+    """A link's is its target."""
+    return store.readlink(entry.path).encode() if stat.S_ISLNK(entry.mode) else store.read(entry.path)
+
+
 def describe(store):
     return {
         entry.path: [
-            hashlib.sha256(store.read(entry.path)).hexdigest()[:16],
+            hashlib.sha256(content_of(store, entry)).hexdigest()[:16],
             entry.size,
             entry.checksum,
             entry.modified.isoformat(),

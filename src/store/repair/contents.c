@@ -284,7 +284,8 @@ floe_status floe_contents_load(floe_evidence *e, const floe_metadata *metadata, 
     bool *wanted = calloc(list->count + 1, sizeof *wanted);
     if (!wanted) return floe_no_memory(err);
     for (size_t i = 0; i < list->count; i++)
-        wanted[i] = floe_manifest_live_files(&list->manifests[i]) && !known(e, &list->manifests[i])->unreadable;
+        wanted[i] =
+            floe_manifest_live_files(&list->manifests[i]) && !known(e, &list->manifests[i])->unreadable;
     floe_status s = read_entries(e, metadata, list, wanted, contents, err);
     free(wanted);
     FLOE_TRY(s);

@@ -15,7 +15,7 @@ typedef struct {
     floe_vector_place vector;              /* owns its name */
     floe_bitmap *deleted;
     bool deletions_known;
-    bool inherited; /* `deleted` is that of an ancestor, and may have grown since */
+    bool inherited;                 /* `deleted` is that of an ancestor, and may have grown since */
     bool entry_stays, vector_stays; /* a sound manifest has it */
 } floe_part;
 

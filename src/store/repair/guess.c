@@ -12,8 +12,8 @@
 
 /* ---- Vectors ---- */
 
-static floe_status try_vector(const floe_evidence *e, floe_contents *contents, const floe_item *item, const floe_puffin *puffin,
-                              size_t index, floe_map *sources, floe_error *err) {
+static floe_status try_vector(const floe_evidence *e, floe_contents *contents, const floe_item *item,
+                              const floe_puffin *puffin, size_t index, floe_map *sources, floe_error *err) {
     const floe_puffin_blob *blob = floe_puffin_blob_at(puffin, index);
     const char *path =
         floe_puffin_find_property(blob->properties, blob->property_count, FLOE_DV_DATA_FILE_KEY);
@@ -23,7 +23,8 @@ static floe_status try_vector(const floe_evidence *e, floe_contents *contents, c
     if (!part || part->deletions_known) return FLOE_OK;
     /* A vector that a readable manifest names is an ancestor's, or that of another branch. */
     char name[FLOE_ITEM_NAME_SIZE];
-    if (part->inherited && floe_vector_is_known(e, &(floe_vector_place){floe_item_name(item, name), .offset = blob->offset}))
+    if (part->inherited &&
+        floe_vector_is_known(e, &(floe_vector_place){floe_item_name(item, name), .offset = blob->offset}))
         return FLOE_OK;
     const floe_item *earlier = floe_map_get(sources, named.id);
     if (earlier && earlier->modified_us > item->modified_us) return FLOE_OK;

@@ -77,7 +77,8 @@ static bool is_repairs(const floe_found_list *list) {
     return is_marked(list, FLOE_LIST_MENDED) || is_marked(list, FLOE_LIST_GUESSED);
 }
 
-/* A repair can be done again from the list that it replaced. Otherwise, of two lists of one snapshot, that with fewer rows is the work of purge, which must never be undone. */
+/* A repair can be done again from the list that it replaced. Otherwise, of two lists of one snapshot, that
+ * with fewer rows is the work of purge, which must never be undone. */
 static bool replaces(const assembly *a, const floe_found_list *list, const floe_found_list *other) {
     if (is_repairs(list) != is_repairs(other) && !*a->evidence->unfinished_purge) return is_repairs(other);
     uint64_t rows = list->totals[FLOE_DATA_MANIFEST].rows,
@@ -131,7 +132,8 @@ static void point_to(assembly *a, json_t *snapshot, const floe_found_list *list)
 static bool has_index(const assembly *a, const json_t *snapshot) {
     const char *root = floe_json_string(json_object_get(snapshot, "summary"), FLOE_SUMMARY_INDEX);
     floe_item item;
-    return root && floe_item_of_name(root, &item) && floe_inventory_find(&a->evidence->objects, item.kind, item.id);
+    return root && floe_item_of_name(root, &item) &&
+           floe_inventory_find(&a->evidence->objects, item.kind, item.id);
 }
 
 /* A lost commit may have given old snapshots new lists. */

@@ -77,7 +77,8 @@ static floe_status check_hint(repair *r, uint64_t head, floe_error *err) {
     if (e->hint > head) FLOE_TRY(floe_metadata_file_exists(e, e->hint, &good, err));
     if ((r->bad_hint = !good))
         floe_findings_add(&r->notes, FLOE_FINDING_DAMAGED, floe_view_of(FLOE_HINT_NAME),
-                          e->hint ? "it does not name the newest metadata file" : "it is missing or malformed");
+                          e->hint ? "it does not name the newest metadata file"
+                                  : "it is missing or malformed");
     return FLOE_OK;
 }
 
@@ -189,7 +190,8 @@ static floe_status conclude(repair *r, floe_error *err) {
     if (*r->evidence.unfinished_purge && r->store_options.warn)
         r->store_options.warn(r->store_options.context, "a purge has not finished: run it again");
     if (r->dry_run || !counts->repaired) return FLOE_OK;
-    if (r->bad_hint) FLOE_TRY(floe_hint_write(r->evidence.backend, r->history.metadata->number + r->commits, err));
+    if (r->bad_hint)
+        FLOE_TRY(floe_hint_write(r->evidence.backend, r->history.metadata->number + r->commits, err));
     floe_store_options options = r->store_options;
     options.backend = r->evidence.backend;
     options.at = r->branch;

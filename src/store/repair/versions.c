@@ -302,8 +302,8 @@ static floe_status count_strays(const run *r, strays *out, floe_error *err) {
         char name[FLOE_ITEM_NAME_SIZE];
         char *path = floe_location_path(history->metadata->location, floe_item_name(item, name));
         if (!path) return floe_no_memory(err);
-        bool stray =
-            item->kind == FLOE_ITEM_PACK ? !floe_map_get(&e->packs, item->id) : !floe_manifest_is_known(e, path);
+        bool stray = item->kind == FLOE_ITEM_PACK ? !floe_map_get(&e->packs, item->id)
+                                                  : !floe_manifest_is_known(e, path);
         free(path);
         out->all[item->kind] += stray;
         out->late[item->kind] += stray && item->modified_us >= history->complete_until_us;
@@ -321,10 +321,11 @@ static floe_status add_unknown_versions(run *r, bool *has_unfiltered, floe_error
     if (!packs) return FLOE_OK;
     history->bare = !history->metadata->snapshot_count;
     /* A writer that left no manifest never came to its commit, unless the damage is wider than that. */
-    bool committed = found.late[FLOE_ITEM_MANIFEST] || (found.late[FLOE_ITEM_PACK] && !found.all[FLOE_ITEM_INDEX]);
+    bool committed =
+        found.late[FLOE_ITEM_MANIFEST] || (found.late[FLOE_ITEM_PACK] && !found.all[FLOE_ITEM_INDEX]);
     if (!history->bare && (*e->unfinished_purge || !committed)) {
-        note(r, "%zu pack%s that no version holds %s left out, as never committed", packs, packs == 1 ? "" : "s",
-             packs == 1 ? "was" : "were");
+        note(r, "%zu pack%s that no version holds %s left out, as never committed", packs,
+             packs == 1 ? "" : "s", packs == 1 ? "was" : "were");
         return FLOE_OK;
     }
     if ((*has_unfiltered = history->bare && found.all[FLOE_ITEM_VECTORS]))
