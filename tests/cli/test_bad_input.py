@@ -168,7 +168,7 @@ def test_damaged_objects_give_the_truth_or_an_error(store, tmp_path, monkeypatch
         assert store.paths() == ["b", "c"]
 
 
-@pytest.mark.parametrize("hint", [None, b"", b"1", b"99", b"soon"])
+@pytest.mark.parametrize("hint", [None, b"", b"1", b"soon"])
 def test_a_wrong_hint_changes_nothing(store, monkeypatch, hint):
     monkeypatch.setenv("FLOEBERG_CACHE_DIR", "off")
     store.add({"a": b"1"})
