@@ -134,7 +134,6 @@ def test_the_manuals_two_ways_to_link(prefix, libraries, monkeypatch):
 
 
 def test_the_libraries_export_the_listed_symbols_and_the_headers_declare_them(libraries):
-    """A symbol may be added to the list. None may ever leave it."""
     exported = [
         f"{library} {symbol}"
         for library in ("floeberg", "floeberg-archive")

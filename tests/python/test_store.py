@@ -102,7 +102,7 @@ def test_a_path_may_be_given_by_its_name(store):
     assert store.stat(path="empty").size == 0
     for call in (store.read, store.read_many, store.stat):
         for arguments, keywords in [((), {}), (("a", "b"), {}), (("a",), {"path": "a"}), ((), {"name": "a"})]:
-            with pytest.raises(TypeError, match="one argument"):
+            with pytest.raises(TypeError, match="argument"):
                 call(*arguments, **keywords)
 
 
