@@ -139,6 +139,23 @@ def test_a_later_cell_shows_that_quotes_wrap(read, cell, text):
     assert read(f'path\tk\na\t"x, y"\nb\t{cell}\n') == {"a": {"k": "x, y"}, "b": {"k": text}}
 
 
+@pytest.mark.parametrize(("end", "encoding"), [("\r\n", "utf-8"), ("\r\n", "utf-16"), ("\r", "utf-8")])
+def test_excel_quotes_every_comma_in_a_tsv(read, end, encoding):
+    table = end.join(["path\tk", "a\tcat", 'b\t"Yes, sir"', ""])
+    assert read(table.encode(encoding)) == {"a": {"k": "cat"}, "b": {"k": "Yes, sir"}}
+    with pytest.raises(ValueError, match=r"line 3 .* give quotes=text"):
+        read(table.replace("cat", "cat, dog").encode(encoding))
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+@pytest.mark.parametrize("cell", ["def f():\n\treturn 1", "a\tb\nc\td", "It cost\n12.50, at example.com"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_cell_may_hold_both_lines_and_separators(read, separator, cell, order):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(row[::order] for row in [["path", "k"], ["a.py", cell]])
+    assert read(text.getvalue()) == {"a.py": {"k": cell}}
+
+
 @pytest.mark.filterwarnings("ignore:.*the last count as empty")
 @pytest.mark.parametrize(
     ("table", "as_text", "as_csv"),
@@ -148,6 +165,12 @@ def test_a_later_cell_shows_that_quotes_wrap(read, cell, text):
         ('path\tk\na\t5"\nb\t"""x"""\n', ['5"', '"""x"""'], ['5"', '"x"']),
         ('path\tk\na\t"x\nb\nc\ty"\n', ['"x', None, 'y"'], ["x\nb\nc\ty"]),
         ('path,k\na.jpg,"x\nb.jpg,y"\n', ['"x', 'y"'], ["x\nb.jpg,y"]),
+        ('path,k\na.jpg,"x\nb.png,y"\n', ['"x', 'y"'], ["x\nb.png,y"]),
+        ('path,k\n1,"x\n2,y"\n', ['"x', 'y"'], ["x\n2,y"]),
+        ('path\tk\na.jpg\t"x\nb\ty"\n', ['"x', 'y"'], ["x\nb\ty"]),
+        ('path\tk\tl\na.jpg\t"x\nb\ty"\n', ['"x', 'y"'], ["x\nb\ty"]),
+        ('path\tk\r\na\t"x, y"\r\nb\tx, y\r\n', ['"x, y"', "x, y"], ["x, y", "x, y"]),
+        ('path\tk\r\na\t"x, y"\r\nb\t"x"\r\n', ['"x, y"', '"x"'], ["x, y", "x"]),
         ('"path"\tk\na.jpg\t"x\nb.jpg\ty"\n', None, ["x\nb.jpg\ty"]),
     ],
 )

@@ -229,7 +229,8 @@ floe_status floe_lines_next(floe_lines *l, floe_error *err) {
     uint8_t *start = l->text.data + l->at;
     l->at += length ? length : line.len;
     if (length) line.len = length - 1;
-    while (l->ending != FLOE_LINES_NUL && line.len && line.data[line.len - 1] == '\r') line.len--;
+    for (; l->ending != FLOE_LINES_NUL && line.len && line.data[line.len - 1] == '\r'; line.len--)
+        l->has_cr = true;
     start[line.len] = 0;
     l->line = line;
     if (l->ending != FLOE_LINES_NUL) FLOE_TRY(check_text(l, err));

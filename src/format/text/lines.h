@@ -34,6 +34,7 @@ typedef struct {
     floe_buf raw, text;
     size_t at, searched; /* in `text`, and from there: how much is known to hold no line end */
     bool started, has_mark, undecodable;
+    bool has_cr;     /* a line has ended in CRLF */
     uint64_t marked; /* the first line of the copy that is being read, or 0 */
     unsigned warned;
 } floe_lines;

@@ -10,7 +10,7 @@ typedef struct {
     floe_lines *lines;
     floe_naming *naming;
     floe_csv_row header, row;
-    bool has_header, knows_quotes;
+    bool has_header, knows_quotes, had_comma;
     size_t path_column; /* SIZE_MAX with a template, whose columns are labels too */
     size_t named;       /* the columns up to the last one with a name */
     floe_buf keys, name, changes;
@@ -141,8 +141,9 @@ static floe_status split_row(table *t, floe_error *err) {
     if (!t->knows_quotes && memchr(lines->line.data, '"', lines->line.len)) {
         t->knows_quotes = true;
         FLOE_TRY(floe_csv_settle_quotes(&t->row, lines, floe_max(columns, t->header.count),
-                                        t->naming->fields[0].column, err));
+                                        t->naming->fields[0].column, t->had_comma, err));
     }
+    if (!t->knows_quotes && !t->had_comma) t->had_comma = memchr(lines->line.data, ',', lines->line.len);
     FLOE_TRY(floe_csv_split(&t->row, lines, err));
     if (lines->options.quotes) return FLOE_OK;
     return floe_csv_check_merged(&t->row, lines, columns, t->naming->fields[0].column, err);
