@@ -29,6 +29,15 @@ def test_a_folder_of_links_into_a_cache_is_refused(local, snapshot, tmp_path):
     assert local.paths() == []
 
 
+@pytest.mark.parametrize("words", [["--exclude", ".git"], ["--include", "*.jpg"]])
+def test_so_is_one_whose_cache_is_filtered_out(local, tmp_path, words):
+    """As git-annex makes it."""
+    source = with_links(tmp_path / "in", {".git/annex/key": b"image"}, {"d/a.jpg": "../.git/annex/key"})
+    assert "1 of 1 files" in local.fails("add", source, *words)
+    local("add", source, *words, "--links", "follow")
+    assert local.files() == {"d/a.jpg": b"image"}
+
+
 def test_the_flag_settles_it(local, snapshot):
     assert not local("add", snapshot, "--links", "keep").stderr
     assert local.files()["a.jpg"] == b"../../blobs/abc"

@@ -214,6 +214,27 @@ def test_filters_and_mirrors_see_members(local):
     assert local.paths() == ["0.jpg", "note", "z"]
 
 
+@pytest.mark.parametrize("folders", [[], ["--unpack-into-folders"]])
+def test_a_mirror_leaves_the_members_of_an_excluded_archive_alone(local, folders):
+    shards = {"0.tar": tar_of({"a": b"1"}), "d/1.zip": zip_of({"b": b"2", "c": b"3"})}
+    unpack(local, shards, *folders)
+    kept = {path: content for path, content in local.files().items() if not path.endswith("c")}
+    shards["d/1.zip"] = zip_of({"b": b"changed", "new": b""})
+    result = unpack(local, shards, "--mirror", "--exclude", "1.zip", *folders)
+    assert (result["added"], result["removed"]) == (0, 1)
+    assert local.files() == kept
+
+
+def test_a_damaged_excluded_archive_stops_only_a_mirror_that_would_remove(local, tmp_path):
+    source = write_tree(tmp_path / "in", {"0.tar": tar_of({"a": b"1"}), "1.zip": b"PK\3\4 and no more"})
+    words = ["add", source, "--unpack", "--mirror", "--exclude", "1.zip"]
+    local(*words)
+    local.add({"b": b"2"})
+    message = local.fails(*words)
+    assert "would remove 'b'" in message and "1.zip" in message
+    assert local.paths() == ["a", "b"]
+
+
 def test_a_member_is_skipped_by_its_content_too(local):
     """Reproducible archives give all members one time."""
     same = random.Random(2).randbytes(10 * MIB)

@@ -32,6 +32,21 @@ def test_a_share_takes_only_its_own_rows(store, tmp_path):
     assert (tx.result["added"], tx.result["replaced"], store.stat("a").attributes) == (1, 0, {"k": "1"})
 
 
+@pytest.mark.parametrize("prefix", ["", "p"])
+def test_a_share_refuses_a_table_that_names_no_file(store, tmp_path, prefix):
+    source, table = write_tree(tmp_path / "in", {"a.jpg": b"", "n.jpg": b""}), tmp_path / "labels.csv"
+    table.write_text("path,k\nn,1\n")
+    with store.transaction() as tx:
+        tx.add(source, attributes=table, through="m", prefix=prefix)  # the row is another share's
+    with pytest.raises(FileNotFoundError, match=r"path_template='\{path\}\.jpg'"), store.transaction() as tx:
+        tx.add(source, attributes=table, after="m", prefix=prefix)
+    with store.transaction() as tx:
+        with pytest.warns(RuntimeWarning, match="left out 1 of 1 rows"):
+            tx.add(source, attributes=table, after="m", prefix=prefix, ignore_missing=True)
+        with pytest.warns(RuntimeWarning, match="no row of .* names a file of this share"):
+            tx.add(source, attributes=table, after="m", prefix=prefix, unpack=True)
+
+
 def test_a_transaction_takes_the_keywords_and_names_them(store, tmp_path):
     source, table = write_tree(tmp_path / "in", {"1.jpg": b""}), tmp_path / "labels.tsv"
     table.write_text('id\tk\n1\t"x, y"\n1\t\n')

@@ -26,6 +26,15 @@ static floe_status mirror_past(adding *a, floe_view path, floe_error *err) {
     return floe_buf_status(&a->mirrored, err);
 }
 
+static floe_status mirror_remove(floe_import *import, floe_view path, floe_error *err) {
+    if (!import->unlisted.status) return floe_txn_remove(import->txn, path, err);
+    return floe_fail(
+        err, import->unlisted.status,
+        "the mirror would remove %s, which may be a member of an excluded archive. Remove that file "
+        "yourself, or move the archive out of the source: %.600s",
+        floe_quote_view(path), import->unlisted.message);
+}
+
 /* Removes the stored files that come before `found`, or all that are left if that is NULL. `*same_path` is
  * the stored file at that path, or NULL. */
 static floe_status mirror_up_to(adding *a, const floe_view *found, const floe_entry **same_path,
@@ -45,7 +54,7 @@ static floe_status mirror_up_to(adding *a, const floe_view *found, const floe_en
         FLOE_TRY(mirror_past(a, path, err));
         path.data = a->mirrored.data;
         if (floe_filter_passes(&import->filter, floe_view_from(path, prefix.len)))
-            FLOE_TRY(floe_txn_remove(import->txn, path, err));
+            FLOE_TRY(mirror_remove(import, path, err));
     }
 }
 
@@ -123,8 +132,6 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
     if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
     FLOE_TRY(floe_rerun_finish(&a->import, err));
     FLOE_TRY(floe_store_report(a->import.store, &a->import.progress, err));
-    /* The other rows may be other machines' to take. */
-    if (a->import.filter.options.after || a->import.filter.options.through) return FLOE_OK;
     return floe_labelling_finish(a->import.labelling, a->import.txn, has_flag(a, FLOE_ADD_IGNORE_MISSING),
                                  err);
 }

@@ -141,12 +141,15 @@ floe_status floe_found_classify(floe_found *file, floe_error *err) {
     const floe_import *import = file->feed->import;
     if (!import->filter.options.unpacker || file->archive) return FLOE_OK;
     bool by_name = import->filter.unpacker.claims_name((const char *)file->relative.data);
-    if (by_name && S_ISLNK(file->mode))
-        floe_store_warn(import->store,
-                        "%s is a symbolic link: to unpack what it leads to, give --links follow or name it as a source",
-                        floe_found_quote(file));
+    file->excluded = floe_filter_excludes(&import->filter, file->relative);
+    if (by_name && S_ISLNK(file->mode) && !file->excluded)
+        floe_store_warn(
+            import->store,
+            "%s is a symbolic link: to unpack what it leads to, give --links follow or name it as a source",
+            floe_found_quote(file));
     if (S_ISREG(file->mode) && floe_filter_passes(&import->filter, file->relative))
         FLOE_TRY(floe_refuse_archive_part(file, err));
-    file->archive = S_ISREG(file->mode) ? by_name : S_ISFIFO(file->mode) && file->feed->named;
+    file->archive =
+        S_ISREG(file->mode) ? by_name : S_ISFIFO(file->mode) && file->feed->named && !file->excluded;
     return !file->archive && S_ISREG(file->mode) && file->feed->named ? look_inside(file, err) : FLOE_OK;
 }

@@ -9,12 +9,12 @@
 /* A record's value, which sorts a path's records by source and then by age. */
 enum { SOURCE = 0, AGE = 5, FLAGS = 10, SIZE = 11, CHECKSUM = 17, VALUE_BYTES = 25 };
 enum { NUMBER_BYTES = 5, SIZE_BYTES = 6, CHECKSUM_BYTES = 8 };
-enum { IS_FOLDER = 1, IS_LINK = 2, IS_KEPT = 4, IS_UNREAD = 8 };
+enum { IS_FOLDER = 1, IS_LINK = 2, IS_KEPT = 4, IS_UNREAD = 8, IS_EXCLUDED = 16 };
 
 /* What the sources have given at one path. */
 typedef struct {
     uint64_t giver; /* the first source that ends with a file there, or 0 */
-    bool had_file, kept, written;
+    bool had_file, kept, written, excluded;
 } outcome;
 
 typedef struct {
@@ -80,6 +80,10 @@ floe_status floe_census_add_folder(floe_census *c, floe_view path, uint64_t sour
     return add(c, path, source, (uint8_t[VALUE_BYTES]){[FLAGS] = IS_FOLDER}, err);
 }
 
+floe_status floe_census_add_excluded(floe_census *c, floe_view path, floe_error *err) {
+    return add(c, path, 0, (uint8_t[VALUE_BYTES]){[FLAGS] = IS_EXCLUDED}, err);
+}
+
 static bool is_at_path(const floe_census *c) {
     return c->record && floe_view_equal(c->record->key, floe_buf_view(&c->path));
 }
@@ -98,7 +102,8 @@ static floe_status next_path(floe_census *c, outcome *out, floe_error *err) {
     for (*out = (outcome){0}; is_at_path(c);) {
         uint64_t source = source_of(memcpy(value, c->record->value.data, VALUE_BYTES));
         FLOE_TRY(floe_sorter_next(c->sorter, &c->record, err));
-        if (value[FLAGS] & IS_FOLDER) continue;
+        out->excluded |= value[FLAGS] & IS_EXCLUDED;
+        if (value[FLAGS] & (IS_FOLDER | IS_EXCLUDED)) continue;
         out->had_file = true;
         if (is_at_path(c) && source_of(c->record->value.data) == source) continue;
         if (out->giver && !is_identical(first, value))
@@ -148,11 +153,11 @@ floe_status floe_census_finish(floe_census *c, floe_status (*visit)(void *, floe
         outcome at;
         if (steps % 4096 == 0) FLOE_TRY(floe_check_interrupt(&floe_txn_store(c->txn)->tuning.world, err));
         FLOE_TRY(next_path(c, &at, err));
-        if (!visit || !at.had_file) continue;
+        if (!visit || !(at.had_file || at.excluded)) continue;
         floe_view path = floe_buf_view(&c->path);
         if (at.giver) FLOE_TRY(check_not_below_file(c, at.giver, err));
         if (at.kept && at.written) FLOE_TRY(prefer_stored(c, path, err));
-        FLOE_TRY(at.giver ? visit(context, path, err) : floe_txn_remove(c->txn, path, err));
+        FLOE_TRY(at.giver || !at.had_file ? visit(context, path, err) : floe_txn_remove(c->txn, path, err));
     }
     return FLOE_OK;
 }

@@ -26,6 +26,9 @@ floe_status floe_census_add_file(floe_census *census, floe_view path, const floe
                                  floe_error *err);
 floe_status floe_census_add_folder(floe_census *census, floe_view path, uint64_t source, floe_error *err);
 
+/* A member of an excluded archive. It clashes with nothing, and is only visited. */
+floe_status floe_census_add_excluded(floe_census *census, floe_view path, floe_error *err);
+
 /* Fails if two sources have given different files at one path so far. */
 floe_status floe_census_check(floe_census *census, floe_error *err);
 /* The same, and fails for a file below another. Removes the files that folders replaced, and visits the rest

@@ -1,6 +1,7 @@
 /* Examines and reads local files, and notices those that change meanwhile. */
 #include "store/import/disk.h"
 
+#include "format/text/lines.h"
 #include "util/file.h"
 #include "util/hash.h"
 
@@ -50,7 +51,8 @@ floe_status floe_disk_way_enter(floe_disk_way *way, const floe_feed *feed, floe_
                                 const char **name, floe_error *err) {
     if (!way->feed || way->feed != feed) FLOE_TRY(open_root(way, feed, err));
     size_t reached;
-    int failure = floe_follows_links(feed) ? enter_through_links(&way->descent, relative, &reached) : floe_descent_enter(&way->descent, relative, false, &reached);
+    int failure = floe_follows_links(feed) ? enter_through_links(&way->descent, relative, &reached)
+                                           : floe_descent_enter(&way->descent, relative, false, &reached);
     *name = (const char *)relative.data + reached;
     if (!failure) return FLOE_OK;
     const char *folder = floe_feed_quote(feed, floe_view_at(relative.data, reached));
@@ -102,20 +104,28 @@ floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err) {
     return FLOE_OK;
 }
 
+static void drop_last_part(floe_view *path) {
+    const uint8_t *slash = memrchr(path->data, '/', path->len);
+    path->len = slash ? (size_t)(slash - path->data) : 0;
+}
+
 /* Goes by the text alone, as a reader of the store has to. */
-static bool leads_out(floe_view link, floe_view target) {
-    size_t depth = 0;
-    for (size_t i = 0; i < link.len; i++) depth += link.data[i] == '/';
-    if (floe_view_starts(target, floe_view_of("/"))) return true;
-    for (size_t start = 0, end; start < target.len; start = end + 1) {
-        for (end = start; end < target.len && target.data[end] != '/';) end++;
-        floe_view part = {target.data + start, end - start};
-        if (!floe_view_equal(part, floe_view_of("..")))
-            depth += part.len && !floe_view_equal(part, floe_view_of("."));
-        else if (!depth--)
-            return true;
+static bool leads_out(const floe_found *link, floe_view target) {
+    uint8_t bytes[FLOE_MAX_PATH + PATH_MAX + 2];
+    if (link->relative.len > FLOE_MAX_PATH || floe_view_starts(target, floe_view_of("/"))) return true;
+    floe_view path = floe_view_at(memcpy(bytes, link->relative.data, link->relative.len), link->relative.len);
+    drop_last_part(&path);
+    for (floe_view part; floe_text_take_until(&target, '/', &part);) {
+        if (floe_view_equal(part, floe_view_of(".."))) {
+            if (!path.len) return true;
+            drop_last_part(&path);
+        } else if (part.len && !floe_view_equal(part, floe_view_of("."))) {
+            if (path.len) bytes[path.len++] = '/';
+            memcpy(bytes + path.len, part.data, part.len);
+            path.len += part.len;
+        }
     }
-    return false;
+    return path.len && !floe_filter_passes(&link->feed->import->filter, path);
 }
 
 static floe_status cannot_examine(int folder, const char *name, const floe_found *file, floe_error *err) {
@@ -138,7 +148,7 @@ static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err
     char target[PATH_MAX];
     if (S_ISLNK(st.st_mode) && (st.st_size = readlinkat(way->descent.fd, name, target, sizeof target)) < 0)
         return unreadable(file, errno, err);
-    file->leads_out = S_ISLNK(st.st_mode) && leads_out(file->relative, floe_view_at(target, (size_t)st.st_size));
+    file->leads_out = S_ISLNK(st.st_mode) && leads_out(file, floe_view_at(target, (size_t)st.st_size));
     describe(file, &st);
     return FLOE_OK;
 }

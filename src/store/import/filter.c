@@ -35,9 +35,11 @@ static floe_status check_choices(const floe_add_options *o, floe_error *err) {
 
 floe_status floe_filter_init(floe_filter *f, const floe_add_options *options, floe_error *err) {
     *f = (floe_filter){0};
-    FLOE_TRY(floe_options_take(
-        &f->options, options, FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME | FLOE_ADD_IGNORE_MISSING | FLOE_ADD_KEEP_LINKS | FLOE_ADD_FOLLOW_LINKS | FLOE_ADD_UNPACK_INTO_FOLDERS,
-        err));
+    FLOE_TRY(floe_options_take(&f->options, options,
+                               FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME |
+                                   FLOE_ADD_IGNORE_MISSING | FLOE_ADD_KEEP_LINKS | FLOE_ADD_FOLLOW_LINKS |
+                                   FLOE_ADD_UNPACK_INTO_FOLDERS,
+                               err));
     FLOE_TRY(check_choices(&f->options, err));
     floe_sized_copy(&f->unpacker, f->options.unpacker);
     const floe_unpacker *u = &f->unpacker;
@@ -97,18 +99,26 @@ bool floe_filter_is_past(const floe_filter *f, floe_view path) {
     return f->options.through && floe_view_compare(path, floe_view_of(f->options.through)) > 0;
 }
 
-static bool is_in_range(const floe_filter *f, floe_view path) {
+bool floe_filter_is_in_range(const floe_filter *f, floe_view path) {
     floe_view after = floe_view_of(f->options.after);
     bool is_folder = !path.len || path.data[path.len - 1] == '/';
     return (floe_view_compare(path, after) > 0 || (is_folder && floe_view_starts(after, path))) &&
            !floe_filter_is_past(f, path);
 }
 
+static bool is_in_excluded_folder(const floe_filter *f, floe_view path) {
+    const uint8_t *slash = memrchr(path.data, '/', path.len);
+    return slash ? floe_filter_excludes(f, floe_view_at(path.data, (size_t)(slash + 1 - path.data)))
+                 : f->excludes_all;
+}
+
 bool floe_filter_lets_find(const floe_filter *f, floe_view path, bool named) {
     char name[FLOE_MAX_PATH + 1];
-    if (!is_in_range(f, path)) return false;
+    if (!floe_filter_is_in_range(f, path)) return false;
     if (floe_filter_passes(f, path)) return true;
-    if (!f->options.unpacker || path.len > FLOE_MAX_PATH || floe_filter_excludes(f, path)) return false;
+    if (!f->options.unpacker || path.len > FLOE_MAX_PATH) return false;
+    if (f->options.flags & FLOE_ADD_MIRROR ? is_in_excluded_folder(f, path) : floe_filter_excludes(f, path))
+        return false;
     *(char *)mempcpy(name, path.data, path.len) = 0;
     return named || f->unpacker.claims_name(name);
 }

@@ -25,8 +25,10 @@ bool floe_filter_passes(const floe_filter *filter, floe_view path);
 bool floe_filter_excludes(const floe_filter *filter, floe_view path);
 /* Whether `path` comes after the range of names. */
 bool floe_filter_is_past(const floe_filter *filter, floe_view path);
+bool floe_filter_is_in_range(const floe_filter *filter, floe_view path);
 /* Passing within that range, except that inclusions do not hold back what may be an archive: they pick its
- * members. A file that is `named` as a source may be one under any name. */
+ * members. A file that is `named` as a source may be one under any name. A mirror finds excluded archives
+ * too, so that it can leave their members alone. */
 bool floe_filter_lets_find(const floe_filter *filter, floe_view path, bool named);
 
 #endif

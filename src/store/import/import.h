@@ -19,7 +19,8 @@ typedef struct {
 
     floe_labelling *labelling; /* or NULL. Not for tasks */
     floe_progress progress;
-    uint64_t still_packed;  /* files that look like archives, and are stored as they are */
+    floe_error unlisted;         /* why the names in an excluded archive are not all known, or FLOE_OK */
+    uint64_t still_packed;       /* files that look like archives, and are stored as they are */
     size_t listings_ahead;       /* local folders that are being listed before their turn */
     struct floe_bucket *buckets; /* of the sources on S3 */
     struct floe_stamps *stamps;  /* not for tasks */
@@ -48,7 +49,8 @@ typedef struct floe_found {
     floe_entry stored;   /* the store's file at this path, or zeros */
     floe_entry leftover; /* a row of an earlier run that may do for it, or zeros */
     bool archive, is_member;
-    bool leads_out; /* it is a local link whose target is absolute, or leaves its source */
+    bool excluded;   /* it is an archive of which a mirror needs only the names */
+    bool leads_out;  /* it is a local link whose target is absolute, leaves its source or is filtered out */
     bool relabelled; /* the table changes the attributes of `stored` */
     bool compare;    /* store it only if its checksum is not that of either */
     bool counted;    /* progress has had its bytes */
@@ -70,11 +72,11 @@ enum { FLOE_MOST_STRETCHES = 256 };
 /* The start of each kind's own struct. */
 struct floe_feed {
     floe_import *import;
-    floe_store *store; /* if the source is one */
-    bool named;        /* the source is one file */
+    floe_store *store;         /* if the source is one */
+    bool named;                /* the source is one file */
     uint64_t files, links_out; /* of a folder, so far */
-    uint64_t number;   /* in the census, once it is there */
-    char *root;        /* what comes before a relative path in the source's name for a file */
+    uint64_t number;           /* in the census, once it is there */
+    char *root;                /* what comes before a relative path in the source's name for a file */
     /* The next file that the filter lets find, in byte order, or NULL. The caller owns it. */
     floe_status (*next)(floe_feed *feed, floe_found **out, floe_error *err);
     /* Runs in a task. The stretches come from feeds that have this same call, and the same `store`. */

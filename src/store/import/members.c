@@ -183,6 +183,11 @@ static floe_status take_member(floe_members *m, floe_item *item, bool *taken, fl
     item->path_length = path.len;
     item->content_at = m->batch->bytes.len;
     if (!(*taken = is_taken(m, path))) return FLOE_OK;
+    if (m->file->excluded) {
+        item->kind = FLOE_ITEM_EXCLUDED;
+        *taken = !folder;
+        return folder || m->name_is_valid ? FLOE_OK : floe_name_refuse(&m->decoder, err);
+    }
     if (is_in_macos_folder(name)) return leave_out_for_macos(m, item, taken);
     if (leaves) return refuse_leaving(err);
     if (!member->same_as && !S_ISREG(member->mode) && !S_ISLNK(member->mode)) return FLOE_OK;

@@ -11,6 +11,7 @@ typedef enum {
     FLOE_ITEM_PIECE,     /* the next of that file */
     FLOE_ITEM_HARD_LINK, /* its content is the path that it is the same as */
     FLOE_ITEM_FOLDER,
+    FLOE_ITEM_EXCLUDED, /* of an excluded archive: only its path, which is not checked */
     FLOE_ITEM_SPECIAL
 } floe_item_kind;
 
@@ -41,13 +42,13 @@ typedef struct {
 
     floe_archive_file source;
     void *reader;
-    bool covered; /* an inclusion covers the archive, and so all its members */
+    bool covered;    /* an inclusion covers the archive, and so all its members */
     floe_buf folder; /* in the store, where the members go */
     floe_name_decoder decoder;
     floe_member member;
-    floe_buf name;    /* of the last member, decoded if it can be */
+    floe_buf name; /* of the last member, decoded if it can be */
     bool name_is_valid;
-    floe_buf target; /* of a link, decoded */
+    floe_buf target;  /* of a link, decoded */
     bool in_member;   /* it has been begun and not ended */
     uint64_t content; /* its bytes so far */
 } floe_members;

@@ -155,7 +155,7 @@ static floe_status take_batch(floe_survey *survey, floe_found **files, size_t *c
         FLOE_TRY(floe_found_classify(file, err));
         if (file->archive) {
             survey->has_archive = true;
-            file->feed->files++;
+            file->feed->files += !file->excluded;
             survey->bytes += file->size;
             files[(*count)++] = file;
         } else if (filter->options.unpacker && !floe_filter_passes(filter, file->relative)) {
@@ -194,16 +194,17 @@ floe_status floe_survey_check_links(const floe_survey *survey, floe_error *err) 
         const floe_feed *feed = survey->sources[i].feed;
         total += feed->links_out;
         if (feed->links_out && 4 * feed->links_out >= 3 * feed->files)
-            return floe_fail(err, FLOE_INVALID,
-                             "in %s, %" PRIu64 " of %" PRIu64
-                             " files are symbolic links to places outside it. Give --links follow to store what "
-                             "they lead to, or --links keep to store only the links",
-                             floe_quote(feed->root), feed->links_out, feed->files);
+            return floe_fail(
+                err, FLOE_INVALID,
+                "in %s, %" PRIu64 " of %" PRIu64
+                " files are symbolic links to places outside it, or left out by the filters. Give "
+                "--links follow to store what they lead to, or --links keep to store only the links",
+                floe_quote(feed->root), feed->links_out, feed->files);
     }
     FLOE_TRY(floe_buf_status(&survey->first_link_out, err));
     if (total)
         floe_store_warn(survey->import->store,
-                        "%" PRIu64 " symbolic %s outside the source, such as %s. Only the link is stored: "
+                        "%" PRIu64 " symbolic %s outside what is added, such as %s. Only the link is stored: "
                         "--links follow stores what it leads to, and --links keep silences this",
                         total, total == 1 ? "link leads" : "links lead",
                         floe_quote_view(floe_buf_view(&survey->first_link_out)));

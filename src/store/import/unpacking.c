@@ -177,6 +177,9 @@ static floe_status use_item(floe_unpacking *u, lane *l, const floe_item *item, c
         FLOE_TRY(begin_big_file(u, l, &member, err));
         floe_warn_if_packed(u->import, u->big.file, content);
         return use_piece(u, l, content, item->goes_on, err);
+    case FLOE_ITEM_EXCLUDED:
+        FLOE_TRY(charge(u, l, &member, member.path.len, 0, err));
+        return floe_census_add_excluded(u->import->census, member.path, err);
     case FLOE_ITEM_FOLDER:
         FLOE_TRY(charge(u, l, &member, member.path.len, 0, err));
         return floe_census_add_folder(u->import->census, member.path, l->file->source, err);
@@ -211,10 +214,23 @@ static void hear_source(floe_unpacking *u, lane *l) {
     floe_buf_clear(&source->warnings);
 }
 
+/* Excluding is the way past a damaged archive, so the failure counts only if the mirror would remove a file.
+ */
+static floe_status await_batch(floe_unpacking *u, lane *l, floe_error *err) {
+    floe_error cause;
+    floe_status s = floe_pool_wait(u->import->pool, &l->members.task, &cause);
+    if (!s) return FLOE_OK;
+    if (!l->file->excluded || s == FLOE_INTERRUPTED) return floe_error_copy(err, &cause);
+    u->import->unlisted = cause;
+    l->members.batch->count = 0;
+    l->members.batch->last = true;
+    return FLOE_OK;
+}
+
 static floe_status take_turn(floe_unpacking *u, floe_error *err) {
     lane *l = u->lanes[u->turn];
     const floe_item_batch *b = l->members.batch;
-    FLOE_TRY(floe_pool_wait(u->import->pool, &l->members.task, err));
+    FLOE_TRY(await_batch(u, l, err));
     hear_source(u, l);
     u->macos_members += b->macos_members;
     l->members.batch = &l->batches[b == l->batches];

@@ -16,6 +16,7 @@ struct floe_labelling {
     floe_filter *filter;
     floe_view base; /* what comes before each row's path */
     uint8_t *done;  /* a bit for each row */
+    bool has_taken; /* some row */
     floe_missing_rows missing;
 
     /* If the table has foreign paths, `cursor` is in a copy with the store's full paths. */
@@ -73,6 +74,10 @@ void floe_labelling_free(floe_labelling *l) {
     free(l);
 }
 
+static bool is_share(const floe_labelling *l) {
+    return l->filter && (l->filter->options.after || l->filter->options.through);
+}
+
 floe_status floe_labelling_locate(floe_labelling *l, floe_txn *txn, const char *const *sources, size_t count,
                                   bool ignore_missing, floe_error *err) {
     if (!l) return FLOE_OK;
@@ -80,7 +85,7 @@ floe_status floe_labelling_locate(floe_labelling *l, floe_txn *txn, const char *
     l->missing.places.txn = txn;
     l->missing.are_ignored = ignore_missing;
     /* A share passes over rows that name no file, so a wrong guess would go unnoticed. */
-    if (labels->origin.is_id && l->filter && (l->filter->options.after || l->filter->options.through))
+    if (labels->origin.is_id && is_share(l))
         return floe_fail(
             err, FLOE_INVALID, "the column %s of %.200s may not hold whole paths: give %sNAME or %sTEXT",
             floe_quote(labels->origin.column), labels->origin.name, floe_text_column_option(&labels->origin),
@@ -119,6 +124,7 @@ static floe_status take_literally(floe_labelling *l, floe_view path, floe_view *
     floe_turn_backslashes(&l->path, l->missing.base.len);
     FLOE_TRY(find_row(&l->cursor, floe_buf_view(&l->path), &row, err));
     *changes = given->changes;
+    l->has_taken = true;
     if (!row) return FLOE_OK;
     if (row->place != given->place || (has_bit(l->done, row->number) && !has_bit(l->literal, row->number)))
         return refuse_twins(l, row, err);
@@ -138,7 +144,15 @@ floe_status floe_labelling_take(floe_labelling *l, floe_view path, floe_view *ch
     if (l->respelled && has_bit(l->literal, row->number)) return refuse_twins(l, row, err);
     set_bit(l->done, row->number);
     *changes = row->changes;
+    l->has_taken = true;
     return FLOE_OK;
+}
+
+static bool is_for_another_share(const floe_labelling *l, floe_view path) {
+    if (!is_share(l)) return false;
+    floe_view prefix = floe_view_from(floe_buf_view(&l->filter->prefix), l->base.len);
+    return !floe_view_starts(path, prefix) ||
+           !floe_filter_is_in_range(l->filter, floe_view_from(path, prefix.len));
 }
 
 /* Fills the batch from `*row` on, with rows that are not done. */
@@ -146,7 +160,7 @@ static floe_status gather(pass *p, const floe_label **row, floe_error *err) {
     floe_labelling *l = p->labelling;
     floe_buf_clear(&p->text);
     for (p->count = 0; *row && p->count < BATCH_ROWS && p->text.len < BATCH_BYTES;) {
-        if (!has_bit(l->done, (*row)->number)) {
+        if (!has_bit(l->done, (*row)->number) && !is_for_another_share(l, (*row)->path)) {
             floe_buf_view_append(&p->text, l->base);
             floe_buf_append(&p->text, (*row)->path.data, (*row)->path.len + 1);
             floe_buf_append(&p->text, (*row)->changes.data, (*row)->changes.len + 1);
@@ -218,7 +232,15 @@ static floe_status annotate_files(pass *p, floe_error *err) {
 }
 
 floe_status floe_labelling_finish(floe_labelling *l, floe_txn *txn, bool ignore_missing, floe_error *err) {
-    if (!l) return FLOE_OK;
+    /* A share passes over the other rows. But if it has taken none, the table may fit no share at all. Each
+     * row lies in the range of one share, which can tell, unless the ranges are those of archives. */
+    if (!l || (is_share(l) && l->has_taken)) return FLOE_OK;
+    if (is_share(l) && l->filter->options.unpacker) {
+        if (l->given.labels->rows)
+            floe_store_warn(floe_txn_store(txn), "no row of %.200s names a file of this share",
+                            l->missing.origin->name);
+        return FLOE_OK;
+    }
     pass *p = calloc(1, sizeof *p);
     if (!p) return floe_no_memory(err);
     p->labelling = l;
@@ -229,7 +251,8 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_txn *txn, bool ignore_
     if (!s && l->missing.count)
         floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", l->missing.count,
                         l->given.labels->rows, l->missing.first.message);
-    if (!s && p->progress.total_files) s = floe_txn_settle(txn, each_batch(p, annotate_files, err));
+    if (!s && p->progress.total_files && !is_share(l))
+        s = floe_txn_settle(txn, each_batch(p, annotate_files, err));
     floe_buf_release(&p->text);
     free(p);
     return s;

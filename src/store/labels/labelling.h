@@ -25,7 +25,8 @@ floe_status floe_labelling_locate(floe_labelling *labelling, floe_txn *txn, cons
 floe_status floe_labelling_take(floe_labelling *labelling, floe_view path, floe_view *changes,
                                 floe_error *err);
 
-/* Annotates by the rows that were not taken, and that the filter passes. */
+/* Annotates by the rows that were not taken, and that the filter passes. An import of a range of names
+ * annotates nothing, and looks at its rows only if it has taken none. */
 floe_status floe_labelling_finish(floe_labelling *labelling, floe_txn *txn, bool ignore_missing,
                                   floe_error *err);
 
