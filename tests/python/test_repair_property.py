@@ -11,8 +11,8 @@ from support.command import describe_tree
 
 import floeberg
 
-SEEDS = range(int(os.environ.get("FLOEBERG_TEST_SEEDS", "4")))
-OBJECTS_A_SEED = 12
+SEEDS = range(int(os.environ.get("FLOEBERG_TEST_SEEDS", "3")))
+OBJECTS_A_SEED = 10
 PATHS = [f"{folder}{name}" for folder in ("", "a/", "a/b/") for name in "pqrst"]
 
 

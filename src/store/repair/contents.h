@@ -30,8 +30,8 @@ typedef struct {
 
 void floe_contents_release(floe_contents *contents);
 /* The part for a pack, which is added if need be. */
-floe_status floe_contents_part(floe_evidence *evidence, floe_contents *contents, uint64_t pack,
-                               floe_part **out, floe_error *err);
+floe_status floe_contents_part(floe_evidence *evidence, floe_contents *contents, uint64_t id, floe_part **out,
+                               floe_error *err);
 
 /* Reads the manifest list, and those manifests and vectors that no earlier call has. Their packs become
  * known. */

@@ -193,9 +193,10 @@ static floe_status add_candidates(run *r, const floe_snapshot *snapshot, floe_co
     floe_map since = {0}; /* the versions after that ancestor */
     floe_status s = FLOE_OK;
     const floe_snapshot *ancestor = snapshot;
-    for (; !s && ancestor && !state_of(r, ancestor)->exact;
-         ancestor = floe_snapshot_parent(r->base, ancestor))
+    do {
         if (!floe_map_put(&since, (uint64_t)ancestor->id, r)) s = floe_no_memory(err);
+        ancestor = floe_snapshot_parent(r->base, ancestor);
+    } while (!s && ancestor && !state_of(r, ancestor)->exact);
     if (!s && ancestor) s = add_packs_of(r, ancestor, contents, err);
     for (size_t i = 0; !s && i < e->objects.count && e->objects.items[i].kind == FLOE_ITEM_PACK; i++) {
         floe_known_pack *pack;
