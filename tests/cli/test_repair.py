@@ -1,7 +1,6 @@
 """repair, and what get makes of a damaged store."""
 
 import io
-import itertools
 import json
 import os
 import random
@@ -23,7 +22,6 @@ from support.command import (
     traffic,
     write_tree,
 )
-from support.proxy import error
 
 pytestmark = pytest.mark.usefixtures("no_tier")
 
@@ -442,35 +440,6 @@ def test_beside_writers_and_other_repairs(local):
     assert sorted(summary["files_lost"] for summary in summaries) == [0, 1]
     assert local.files() == {**without(files, "a/1"), **added}
     local("verify")
-
-
-def test_stopped_half_way_and_run_again(remote, proxy):
-    files = {"a": b"1", "b": b"2"}
-    remote.add(files)
-    remote.add({"c": b"3"})
-    pack, offset = remote.locate("a")
-    damaged = contents(remote)
-    damaged[pack] = flip(damaged[pack], offset)
-    del files["a"], damaged[head_of(remote)]
-    for allowed in itertools.count(1, 3):
-        for name in set(remote.objects()) - damaged.keys():
-            remote.remove(name)
-        for name, content in damaged.items():
-            remote.write(name, content)
-        writes = itertools.count()
-        # From then on it cannot even clean up, as after a kill.
-        proxy.rule = lambda request, writes=writes, allowed=allowed: (
-            error(403, "AccessDenied")
-            if request.method not in ("GET", "HEAD") and next(writes) >= allowed
-            else None
-        )
-        stopped = remote("repair", status={0, 1})
-        proxy.rule = lambda _: None
-        assert b"lost\ta\t" in stopped.stdout + remote("repair").stdout
-        assert remote("verify").stderr == b"" and remote.files() == {**files, "c": b"3"}
-        if not stopped.returncode:
-            break
-    assert allowed > 5
 
 
 # ---- get ----

@@ -23,6 +23,7 @@ static floe_status extract(tree_rig *r, const char *const *paths, const char *fo
     floe_extraction *x;
     floe_buf_clear(&r->warnings);
     floe_status s = floe_extraction_new(r->store, &x, &test_error);
+    if (!s) s = floe_extraction_set_flags(x, FLOE_EXTRACT_SPECIAL_BITS, &test_error);
     if (!s) s = floe_extraction_select(x, paths, count, &test_error);
     if (!s) s = floe_extraction_run(x, folder, &done, &test_error);
     floe_extraction_free(x);

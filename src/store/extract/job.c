@@ -107,7 +107,7 @@ static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *
         bool intact;
         floe_status again = copy_by_index(w, entry, &intact, &failure);
         if (intact) s = FLOE_OK;
-        if (again && !floe_is_damage(again)) s = floe_error_copy(err, &failure);
+        if (again && !floe_is_damage(again)) s = (*err = failure).status;
     }
     return floe_output_end(&w->output, s, err);
 }

@@ -35,9 +35,13 @@ static floe_status look_at(floe_pack_reader *r, const floe_known_pack *pack, uin
 floe_status floe_pack_reader_read(floe_pack_reader *reader, floe_file_place place, floe_view *out,
                                   bool *intact, floe_error *err) {
     *out = floe_view_of("");
-    if (place.size && is_stored(place))
+    *intact = !place.size && floe_hash(*out) == place.checksum;
+    /* What seems damaged is read once more, since that may have happened on the way. */
+    for (int tries = 0; place.size && is_stored(place) && !*intact && tries < 2; tries++) {
+        if (tries) reader->pack = NULL;
         FLOE_TRY(look_at(reader, place.pack, place.offset, place.size, out, err));
-    *intact = out->len == place.size && floe_hash(*out) == place.checksum;
+        *intact = floe_hash(*out) == place.checksum;
+    }
     return FLOE_OK;
 }
 

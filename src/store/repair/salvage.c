@@ -264,17 +264,19 @@ static floe_status write_piece(void *writer, floe_view piece, floe_error *err) {
     return floe_pack_writer_write(writer, piece, err);
 }
 
-/* A large file is alone in its pack, so its copy is given up if it turns out to be damaged. */
+/* A large file is alone in its pack, so its copy is given up if it turns out to be damaged. Like any other,
+ * it is read twice before it counts as lost. */
 static floe_status copy_large(salvage *v, floe_known_pack *pack, const floe_pack_row *row,
                               floe_pack_reader *reader, floe_file_place place, bool *intact,
                               floe_error *err) {
     *intact = false;
-    if (v->copied) return FLOE_OK;
-    FLOE_TRY(start_copy(v, pack, true, err));
-    FLOE_TRY(floe_pack_writer_begin(v->writer, row, err));
-    FLOE_TRY(floe_pack_reader_stream(reader, place, (floe_sink){write_piece, v->writer}, intact, err));
-    if (*intact) return floe_pack_writer_end(v->writer, err);
-    drop_copy(v);
+    for (int tries = 0; !v->copied && tries < 2; tries++) {
+        FLOE_TRY(start_copy(v, pack, true, err));
+        FLOE_TRY(floe_pack_writer_begin(v->writer, row, err));
+        FLOE_TRY(floe_pack_reader_stream(reader, place, (floe_sink){write_piece, v->writer}, intact, err));
+        if (*intact) return floe_pack_writer_end(v->writer, err);
+        drop_copy(v);
+    }
     return FLOE_OK;
 }
 

@@ -15,6 +15,7 @@
 typedef struct {
     const char *index; /* its root, or NULL unless that is sound */
     bool foreign, heads_branch, exact;
+    bool unfiltered; /* it is a guess that heeds no vector */
 } version_state;
 
 typedef struct {
@@ -23,7 +24,6 @@ typedef struct {
     const floe_metadata *base;
     version_state *states;
     const floe_snapshot *head;
-    const floe_snapshot *unfiltered; /* a guess that heeds no vector, or NULL */
     floe_replacement replacement;
     uint64_t replaced; /* a hash of the manifests that `replacement` stands for, or 0 */
 } run;
@@ -232,15 +232,16 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
                          floe_error *err) {
     floe_evidence *e = r->evidence;
     char root[FLOE_INDEX_NAME_SIZE] = "";
+    bool unfiltered = state_of(r, snapshot)->unfiltered;
     FLOE_TRY(floe_contents_survey(e, r->base, snapshot, contents, err));
     FLOE_TRY(floe_contents_load(e, r->base, contents, true, err));
     if (contents->lacks[FLOE_DATA_MANIFEST]) FLOE_TRY(add_candidates(r, snapshot, contents, err));
-    if (snapshot != r->unfiltered && r->m->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
+    if (!unfiltered && r->m->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
     if (*root) FLOE_TRY(floe_indexes_visit(e, root, note_live, likely, err));
     for (size_t i = 0; i < likely->cap; i++) /* some of its packs may be missing */
         if (likely->slots[i].value) FLOE_TRY(add_candidate(r, contents, likely->slots[i].key, err));
     FLOE_TRY(floe_packs_salvage(e, r->m->copies, err));
-    if (snapshot != r->unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
+    if (!unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
     for (size_t i = 0; i < contents->parts.cap; i++) {
         floe_part *part = contents->parts.slots[i].value;
         if (!part) continue;
@@ -252,7 +253,7 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
     FLOE_TRY(floe_guess_rows(e, contents, &choosing, err));
     FLOE_TRY(floe_manifests_replace(&r->replacement, snapshot, contents, is_head, err));
     r->m->guessed = r->replacement.moves_rows = true;
-    if (snapshot == r->unfiltered)
+    if (unfiltered)
         note(r, "version %" PRId64 " has the newest content of every path, also of those that were deleted",
              snapshot->sequence_number);
     else
@@ -361,7 +362,7 @@ static floe_status start(run *r, floe_error *err) {
     floe_map_release(&foreign);
     FLOE_TRY(s);
     r->head = floe_metadata_ref(r->base, m->branch, NULL);
-    r->unfiltered = has_unfiltered ? r->base->snapshots : NULL;
+    r->states[0].unfiltered = has_unfiltered;
     for (floe_ref ref = {0}; floe_metadata_next_ref(r->base, &ref);)
         state_of(r, ref.snapshot)->heads_branch |= ref.is_branch;
     for (size_t i = 0; i < r->base->snapshot_count; i++)
@@ -383,8 +384,8 @@ static floe_status mend_all(run *r, floe_error *err) {
         floe_contents contents = {0};
         floe_map likely = {0};
         if (state->exact || state->foreign) continue;
-        s = state->heads_branch || snapshot == r->unfiltered ? guess(r, snapshot, &contents, &likely, err)
-                                                             : give_up(r, snapshot, err);
+        s = state->heads_branch || state->unfiltered ? guess(r, snapshot, &contents, &likely, err)
+                                                     : give_up(r, snapshot, err);
         release_bitmaps(&likely);
         floe_contents_release(&contents);
     }
