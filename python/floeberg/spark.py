@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
@@ -20,6 +21,8 @@ _SCHEMA = (
     "path string not null, size bigint not null, modified timestamp not null, checksum string not null, "
     "mode int, attributes string, content binary"
 )
+_UNLABELLED = " names a file of this share"  # how the warning of a share that takes no row ends
+_MOST_WARNINGS = 20
 
 
 def add(
@@ -97,11 +100,32 @@ def _list_span(store: Store, source: str, options: dict[str, Any], span: _shares
     return _shares.digest(span, files, len(files) == most)
 
 
-def _stage_span(store: Store, source: str, options: dict[str, Any], span: _shares.Span) -> bytes:
-    with store.transaction() as tx:
+def _stage_span(
+    store: Store, source: str, options: dict[str, Any], span: _shares.Span
+) -> tuple[bytes, list[str]]:
+    """The fragment, and the warnings, which nobody would see on an executor."""
+    with warnings.catch_warnings(record=True) as caught, store.transaction() as tx:
+        warnings.simplefilter("always", RuntimeWarning)
         # Even the only share is a range, so that a table's other rows are passed over however many there are.
         tx.add(source, after=span[0] or "", through=span[1], **options)
-        return tx.stage()
+        return tx.stage(), [str(warning.message) for warning in caught]
+
+
+def _pass_on(heard: list[list[str]], options: dict[str, Any]) -> None:
+    """Gives the tasks' warnings on the driver, which alone sees that a table fits none of them."""
+    distinct = [*dict.fromkeys(text for each in heard for text in each if not text.endswith(_UNLABELLED))]
+    if all(any(text.endswith(_UNLABELLED) for text in each) for each in heard):
+        problem = (
+            f"no row of {options['attributes']} names a file of the source: to build the paths, give "
+            "path_template or path_root in table_options"
+        )
+        if not options.get("ignore_missing"):
+            raise FileNotFoundError(problem)
+        distinct.insert(0, problem)
+    if len(distinct) > _MOST_WARNINGS:
+        distinct[_MOST_WARNINGS:] = [f"the tasks gave {len(distinct) - _MOST_WARNINGS} more warnings"]
+    for text in distinct:
+        warnings.warn(text, RuntimeWarning, stacklevel=4)
 
 
 def _stage_place(
@@ -112,7 +136,9 @@ def _stage_place(
         return [*spark.sparkContext.parallelize(spans, len(spans)).map(each).collect()]
 
     look = functools.partial(for_each, _list_span)
-    return for_each(_stage_span, _shares.plan(look, spark.sparkContext.defaultParallelism, tasks))
+    staged = for_each(_stage_span, _shares.plan(look, spark.sparkContext.defaultParallelism, tasks))
+    _pass_on([heard for _, heard in staged], options)
+    return [fragment for fragment, _ in staged]
 
 
 def _files_of(frame: DataFrame, attributes: Any, prefix: StrPath | None) -> DataFrame:

@@ -205,3 +205,16 @@ def test_links_are_followed_on_request(add, local, tmp_path):
     (tmp_path / "tree" / "a").symlink_to(tmp_path / "cache" / "blob")
     add(local, tmp_path / "tree", links="follow")
     assert local.files() == {"a": b"bytes"}
+
+
+def test_a_table_that_names_no_member_is_refused_and_warnings_reach_the_driver(add, local, tmp_path):
+    shards = {"0.tar": tar_of({"a.jpg": b"", "b.rar": b""}), "1.tar": tar_of({"c.jpg": b""})}
+    source, table = write_tree(tmp_path / "in", shards), tmp_path / "labels.csv"
+    table.write_text("path,k\na,1\n")
+    with pytest.raises(FileNotFoundError, match=r"no row of .* names a file"):
+        add(local, source, unpack=True, attributes=table, tasks=2)
+    assert local.paths() == []
+    with pytest.warns(RuntimeWarning, match="'b.rar' is stored packed"):
+        options = {"path_template": "{path}.jpg"}
+        add(local, source, unpack=True, attributes=table, tasks=2, table_options=options)
+    assert local.attributes()["a.jpg"]["k"] == "1"
