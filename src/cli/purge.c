@@ -47,10 +47,10 @@ static void print_copy(void *context, const char *path, const char *original) {
 }
 
 /* Says no more than was checked. */
-static void print_verdict(const floe_purge_result *r, uint64_t copies) {
+static void print_verdict(const floe_purge_result *r, bool keeps_copies) {
     if (r->resumed)
         cli_print("This finishes a purge that was cut short\n");
-    else if (copies == FLOE_COPIES_KEEP)
+    else if (keeps_copies && r->copies_found)
         cli_printf("The names are gone. Kept %s with the same bytes\n",
                    cli_count(r->copies_found, "other file").text);
     else if (r->paths_missing)
@@ -93,7 +93,7 @@ static void print_result(cli_call *call, const floe_purge_result *r, uint64_t co
                cli_count(r->objects_removed, "object").text,
                cli_count(r->uploads_aborted, "partial upload").text,
                cli_count(r->old_versions_removed, "old object version").text);
-    print_verdict(r, copies);
+    print_verdict(r, copies == FLOE_COPIES_KEEP);
 }
 
 static void show_some(void *shown, const char *path) {

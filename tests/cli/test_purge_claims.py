@@ -5,6 +5,7 @@ import random
 
 import pytest
 from support.command import MIB, write_tree
+from support.proxy import error
 
 import floeberg
 
@@ -148,6 +149,39 @@ def test_empty_files_and_links_are_no_copies(local):
     os.symlink("empty2", folder / "link2")
     local("add", folder)
     assert local("purge", "empty1", "link1", "--copies", "erase", "-yq").stdout == b"empty1\nlink1\n"
+
+
+def test_it_says_that_the_target_of_a_link_stays(local):
+    folder = write_tree(local.new_folder(), {"photo": SECRET})
+    os.symlink("photo", folder / "latest")
+    local("add", folder)
+    assert b"such as 'latest', only the link is erased" in local("purge", "latest", "-y").stderr
+    assert local.files() == {"photo": SECRET}
+
+
+def test_it_claims_nothing_for_what_it_let_pass(local):
+    put(local, {"a": SECRET}, {"owner": 7})
+    said = local("purge", "--where", "user=7", "--ignore-missing", "--copies", "keep", "-y").stdout
+    assert said.endswith(b"No version had such a file\n")
+
+
+def test_a_purge_that_has_ended_may_be_why_nothing_matches(local):
+    put(local, {"a": SECRET, "b": b"other"})
+    assert "earlier purge" not in local.fails("purge", "c", "-y")
+    local("purge", "a", "-y")
+    assert "earlier purge" in local.fails("purge", "a", "-y")
+
+
+@pytest.mark.parametrize("again", [["--ignore-missing"], []])
+def test_repair_knows_of_a_purge_that_let_missing_paths_pass(remote, proxy, again):
+    remote.add({"a": SECRET, "b": b"other"})
+    denied = error(403, "AccessDenied")
+    proxy.rule = lambda request: denied if request.method == "DELETE" or "delete" in request.query else None
+    remote.fails("purge", "a", "--ignore-missing", "-y")
+    proxy.rule = lambda request: None
+    assert b"a purge has not finished" in remote("repair", "--dry-run").stderr
+    remote("purge", "a", "-y", *again)
+    assert not holds(remote, SECRET) and not remote.objects_like("metadata/unfinished")
 
 
 def colliding(text):

@@ -215,15 +215,15 @@ static floe_status run_round(purge *p, bool last, floe_error *err) {
     if (!p->fenced) {
         FLOE_TRY(floe_survey_take(&p->survey, p->head->metadata, err));
         FLOE_TRY(floe_selection_check_folders(&p->selection, err));
-        FLOE_TRY(floe_unmatched_check(&p->survey, &p->match, err));
+        bool purged_before = floe_property_number(p->head->metadata, FLOE_PURGE_EPOCH);
+        FLOE_TRY(floe_unmatched_check(&p->survey, purged_before, &p->match, err));
         FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->survey, p->head->metadata, err));
         if (flags & FLOE_MAINTENANCE_DRY_RUN) {
             count_hits(p, true);
             return FLOE_OK;
         }
         FLOE_TRY(fence(p, err));
-        if (!(flags & FLOE_PURGE_IGNORE_MISSING))
-            FLOE_TRY(floe_unfinished_mark(p->store->cold, &p->selection, err));
+        FLOE_TRY(floe_unfinished_mark(p->store->cold, &p->selection, err));
         p->fenced = true;
     }
     FLOE_TRY(commit_erasure(p, err));

@@ -183,6 +183,7 @@ floe_status floe_selection_note(floe_selection *s, const floe_pack_row *row, boo
         s->files++;
         s->generation += s->options.where_count > 0;
     }
+    if (S_ISLNK(row->mode) && !*s->link) floe_quote_into(s->link, row->path);
     uint64_t key = floe_content_key(row->size, row->checksum);
     if (!has_bytes(row) || floe_map_get(&s->contents, key)) return FLOE_OK;
     s->generation++;

@@ -23,7 +23,8 @@ typedef struct {
     uint64_t stamps;            /* the last that was handed out */
     /* Changes whenever a path or a content may have come to be selected that was not before. */
     uint64_t generation;
-    bool has_leftovers; /* something matched outside the versions */
+    bool has_leftovers;         /* something matched outside the versions */
+    char link[FLOE_QUOTE_SIZE]; /* the path of a selected symbolic link, in quotes, or "" */
 
     floe_map contents;   /* by content key: the first found name that had it */
     floe_map acquitted;  /* paths that share a content key with a selected file, but not its bytes */

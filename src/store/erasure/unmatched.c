@@ -71,7 +71,7 @@ static void describe_conditions(const floe_selection *selection, floe_buf *out) 
     floe_buf_text(out, "all of these attributes at once");
 }
 
-static floe_status refuse(floe_survey *survey, floe_match *out, floe_error *err) {
+static floe_status refuse(floe_survey *survey, bool purged_before, floe_match *out, floe_error *err) {
     const char *example;
     floe_buf text = {0};
     floe_status s = FLOE_OK;
@@ -82,12 +82,16 @@ static floe_status refuse(floe_survey *survey, floe_match *out, floe_error *err)
         describe_conditions(survey->selection, &text);
     if (!s) s = floe_buf_status(&text, err);
     if (!s) *out = FLOE_MATCH_REFUSED;
-    if (!s) s = floe_fail(err, FLOE_NOT_FOUND, "%s. Nothing was erased", floe_buf_string(&text));
+    if (!s)
+        s = floe_fail(err, FLOE_NOT_FOUND, "%s. Nothing was erased%s", floe_buf_string(&text),
+                      purged_before
+                          ? ". If an earlier purge has erased it, give --ignore-missing to run that one again"
+                          : "");
     floe_buf_release(&text);
     return s;
 }
 
-floe_status floe_unmatched_check(floe_survey *survey, floe_match *out, floe_error *err) {
+floe_status floe_unmatched_check(floe_survey *survey, bool purged_before, floe_match *out, floe_error *err) {
     bool resumed;
     *out = FLOE_MATCH_ENOUGH;
     floe_selection *selection = survey->selection;
@@ -98,7 +102,7 @@ floe_status floe_unmatched_check(floe_survey *survey, floe_match *out, floe_erro
         return FLOE_OK;
     }
     FLOE_TRY(search_for_leftovers(survey, err));
-    return is_all_matched(selection) ? FLOE_OK : refuse(survey, out, err);
+    return is_all_matched(selection) ? FLOE_OK : refuse(survey, purged_before, out, err);
 }
 
 void floe_unmatched_warn(const floe_survey *survey, bool resumed) {
@@ -109,6 +113,11 @@ void floe_unmatched_warn(const floe_survey *survey, bool resumed) {
     if (count > 1)
         floe_store_warn(survey->store, "%zu of the paths were in no version, such as %s", count,
                         floe_quote(example));
+    if (*selection->link)
+        floe_store_warn(survey->store,
+                        "of a symbolic link, such as %s, only the link is erased: the file that it leads to "
+                        "stays, unless that is purged too",
+                        selection->link);
     if (*selection->alike)
         floe_store_warn(survey->store,
                         "files such as %s stay, whose attributes differ from those given only in case, in "

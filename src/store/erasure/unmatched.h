@@ -12,7 +12,7 @@ typedef enum {
 
 /* After the first survey. FLOE_NOT_FOUND, with what is near, if a given path or the conditions match nothing
  * in the storage. */
-floe_status floe_unmatched_check(floe_survey *survey, floe_match *out, floe_error *err);
+floe_status floe_unmatched_check(floe_survey *survey, bool purged_before, floe_match *out, floe_error *err);
 
 /* Warns of what was allowed to match nothing, and of labels that all but matched. */
 void floe_unmatched_warn(const floe_survey *survey, bool resumed);
