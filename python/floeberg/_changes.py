@@ -43,14 +43,17 @@ class Changes(Tree):
         self.lock = threading.RLock()
         self._ended = False
         self._process = os.getpid()
+        self._version = store.version
         self._streaming = streaming
         self._tx: Transaction | None = None
         self._drafts: dict[str, Draft] = {}
         self._names: dict[str, set[str]] = {}  # for each folder, the names in it that lead to drafts
         self._deleted: set[str] = set()
         self._thinned: set[str] = set()  # the folders above deleted files
+        self._removed: dict[str, Entry] = {}  # stored files that were deleted, even if written again since
         self._seen: dict[str, Entry | None] = {}  # stored files that were read
         self._required: dict[str, Entry | None] = {}
+        self._copied: set[str] = set()  # required files whose labels were taken too
         self._exclusive: set[str] = set()
 
     @functools.cached_property
@@ -145,6 +148,7 @@ class Changes(Tree):
         if tree is self:
             self.rely_on(named.path, named)
             self.rely_on(item.path, item)
+            self._copied.update((named.path, item.path))
         attributes = named.attributes
         if attributes is None:
             stored = self._stored(named.path)
@@ -180,7 +184,9 @@ class Changes(Tree):
         for item in filter(None, items.values()):
             stored = item if isinstance(item, Entry) else self._stored(item.path)
             if stored:
-                self.rely_on(item.path, stored)
+                if item.path in self._seen:
+                    self.rely_on(item.path, stored)
+                self._removed.setdefault(item.path, stored)
                 self._deleted.add(item.path)
                 self._thinned.update(folder for folder, _ in _steps(item.path))
             if self._drafts.pop(item.path, None):
@@ -210,21 +216,35 @@ class Changes(Tree):
                 self._send(self._begin())
             except FileExistsError:
                 self.store.refresh()
-                taken = {path for path, entry in self._required.items() if not entry and path in self.store}
-                if taken and taken.isdisjoint(self._exclusive):
-                    raise changed(min(taken)) from None
+                absent = {path for path, entry in self._required.items() if not entry} - self._exclusive
+                if absent and self._has_moved() and not any(path in self.store for path in self._exclusive):
+                    # The file that was in the way may be gone again.
+                    raise changed(min(absent, key=lambda path: (path not in self.store, path))) from None
                 raise
             except ConflictError:
                 self.store.refresh()
                 raise
 
+    def _has_moved(self) -> bool:
+        return self.store.version != self._version
+
     def _send(self, tx: Transaction) -> None:
+        checksums = {}  # a file that keeps its labels relies only on its old bytes
         for path, entry in self._required.items():
-            tx.require(path, entry)
-        tx.delete(self._deleted, ignore_missing=True)
+            draft = self._drafts.get(path)
+            if entry and draft and draft.attributes is None and path not in self._copied:
+                checksums[path] = entry.checksum
+            else:
+                tx.require(path, entry)
+        if self._has_moved():  # a delete guards only the file of the version on which `tx` began
+            for path, entry in self._removed.items():
+                if path in self.store:
+                    tx.require(path, entry)
+        tx.delete(self._removed, ignore_missing=True)
         for path, draft in self._drafts.items():
             with draft.open() as file:
-                tx.put(path, file, draft.attributes, modified=draft.modified, mode=draft.mode)
+                details: dict[str, Any] = {"modified": draft.modified, "mode": draft.mode}
+                tx.put(path, file, draft.attributes, if_checksum=checksums.get(path), **details)
         tx.commit()
 
     def close(self) -> None:

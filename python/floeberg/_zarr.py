@@ -3,7 +3,7 @@
 Zarr gives a file system one chunk at a time, waits for each, and has no hook at the end of a call. But it
 runs every call as one task on an event loop of its own, and whatever that task starts inherits its context.
 So that loop gets a task factory, which gives each call a `_Call`, and commits before the call returns. It
-does nothing to a call that uses no store.
+leaves alone the tasks that a call starts, and does nothing to a call that uses no store.
 """
 
 import asyncio
@@ -17,17 +17,19 @@ from ._store import Store
 
 
 class _Call:
-    def __init__(self) -> None:
+    """The call that first meets a store has begun without the factory, and so is not seen whole. It commits
+    each time that the tasks which it has started since are all done.
+    """
+
+    def __init__(self, is_whole: bool) -> None:
+        self.is_whole = is_whole
         self.changes: dict[int, Changes] = {}
         self.writing: set[int] = set()
         self.tasks = 0
         self.committed = False
         self.failed = False  # and so refuses the writes of tasks that are still running
 
-    async def run(self, work: Coroutine[Any, Any, Any], is_whole: bool) -> Any:
-        """The call that first meets a store has begun without the factory. It commits each time that the
-        tasks which it has started since are all done.
-        """
+    async def run(self, work: Coroutine[Any, Any, Any]) -> Any:
         failed = True
         try:
             result = await work
@@ -35,10 +37,10 @@ class _Call:
             return result
         finally:
             self.tasks -= 1
-            if is_whole and failed:
+            if self.is_whole and failed:
                 self.failed = True
                 self._close()
-            elif (is_whole or not self.tasks) and not (self.committed or self.failed):
+            elif not self.tasks:
                 self.committed = True
                 if self.writing:
                     await asyncio.to_thread(self._commit)
@@ -59,16 +61,22 @@ _current = contextvars.ContextVar[_Call | None]("floeberg_zarr_call", default=No
 
 
 def _new_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
-    call, is_whole = _current.get(), False
+    call = _current.get()
     if call is None or call.committed:
-        call, is_whole = _Call(), asyncio.current_task(loop) is None
+        call = _Call(is_whole=asyncio.current_task(loop) is None)
         _current.set(call)
+    elif call.is_whole:
+        return asyncio.Task(work, loop=loop, **options)
     call.tasks += 1
-    return asyncio.Task(call.run(work, is_whole), loop=loop, **options)
+    return asyncio.Task(call.run(work), loop=loop, **options)
 
 
-def watch_zarr() -> None:
-    for loop in getattr(sys.modules.get("zarr.core.sync"), "loop", ()):
+def watch_zarr(start: bool = False) -> None:
+    """With `start`, Zarr makes its loop now if it is imported, since its first call would go unseen."""
+    module: Any = sys.modules.get("zarr.core.sync")
+    if start and hasattr(module, "_get_loop"):
+        module._get_loop()
+    for loop in getattr(module, "loop", ()):
         if loop is not None and loop.get_task_factory() is None:
             loop.set_task_factory(_new_task)
 

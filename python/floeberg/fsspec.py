@@ -14,6 +14,7 @@ import uuid
 import weakref
 from collections.abc import Callable
 from datetime import UTC, datetime
+from glob import has_magic
 from typing import Any
 
 import fsspec
@@ -112,7 +113,7 @@ class FileSystem(Reader):
         elif at is not None or options:
             raise ValueError("a store that is already open takes no `at` and no other options")
         super().__init__(store)
-        watch_zarr()
+        watch_zarr(start=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.store,)
@@ -376,16 +377,30 @@ class FileSystem(Reader):
         self._change(transfer)
 
     def rm_file(self, path: str) -> None:
-        self._change(lambda changes: changes.delete([self._own_path(changes, path)]))
+        self._remove([self._strip_protocol(path)], lambda left: left)
 
     def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
-        names = self._paths(path)
-
-        def remove(changes: Changes) -> None:
+        def files_of(names: list[str]) -> list[str]:
             found = self.expand_path(names, recursive, maxdepth) if names else []
             folders = {name for name in found if not self._is_item(name) and self.isdir(name)}
             if not recursive and (named := folders.intersection(names)):
                 raise os_error(errno.EISDIR, min(named))
-            changes.delete([self._own_path(changes, name) for name in found if name not in folders])
+            return [name for name in found if name not in folders]
+
+        self._remove(self._paths(path), files_of)
+
+    def _matches(self, name: str) -> bool:
+        return self.lexists(name) or (has_magic(name) and bool(self.glob(name)))
+
+    def _remove(self, names: list[str], files_of: Callable[[list[str]], list[str]]) -> None:
+        """What this file system shows, but another writer has removed since, does not count as missing."""
+        shown: set[str] = set()
+        if not self._pending():
+            with contextlib.suppress(floeberg.ExpiredError):
+                shown.update(filter(self._matches, names))
+
+        def remove(changes: Changes) -> None:
+            left = [name for name in names if name not in shown or self._matches(name)]
+            changes.delete([self._own_path(changes, name) for name in files_of(left)])
 
         self._change(remove)

@@ -1,8 +1,10 @@
 """Zarr, xarray, dask, Hugging Face's datasets and PyTorch, on the fsspec file system."""
 
+import asyncio
 import importlib
 import importlib.util
 import io
+import pickle
 import sys
 
 import dask.array
@@ -70,6 +72,25 @@ def test_zarrs_very_first_call_does_not_commit_each_chunk(store):
     store.refresh()
     assert len(store.view("z/c")) == 50
     assert len({store.log(f"z/c/{number}")[0]["version"] for number in range(50)}) == 1
+
+
+def test_a_worker_makes_one_commit_of_its_first_call_on_a_pickled_array(fs):
+    array = new_array(fs, 20, 2)
+    before = fs.store.version
+    python("import pickle, sys; pickle.load(sys.stdin.buffer)[:] = 5", input=pickle.dumps(array))
+    fs.invalidate_cache()
+    assert (fs.store.version, list(array[:])) == (before + 1, [5] * 20)
+
+
+def test_the_tasks_that_a_call_starts_are_left_alone(fs):
+    async def call():
+        work = asyncio.sleep(0)
+        task = asyncio.ensure_future(work)
+        await task
+        return task.get_coro() is work
+
+    new_array(fs, 2, 2)
+    assert zarr.core.sync.sync(call())
 
 
 def test_a_call_of_zarrs_that_fails_commits_nothing(fs, monkeypatch):

@@ -5,6 +5,7 @@ import os
 import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support.samples import FILES, fill, noise, python
@@ -62,16 +63,9 @@ def changed_files(fs):
 @pytest.fixture(params=["in turn", "at once"])
 def interfere(request, other, monkeypatch):
     """Has the other file system replace f: now, or just before the next commit."""
-    commit = floeberg.Transaction.commit
-
-    def overtaken(tx):
-        monkeypatch.setattr(floeberg.Transaction, "commit", commit)
-        replace(other)
-        return commit(tx)
-
     if request.param == "in turn":
         return lambda: replace(other)
-    return lambda: monkeypatch.setattr(floeberg.Transaction, "commit", overtaken)
+    return lambda: before_the_commit(monkeypatch, lambda: replace(other))
 
 
 @pytest.mark.parametrize("name", CHANGES)
@@ -115,6 +109,104 @@ def test_a_conflict_fails_a_transaction_which_can_then_be_tried_again(one, inter
     with one.transaction:
         change(one)
     assert changed_files(one) == expected
+
+
+def before_the_commit(monkeypatch, action, afterwards=lambda: None):
+    commit = floeberg.Transaction.commit
+
+    def overtaken(tx):
+        monkeypatch.setattr(floeberg.Transaction, "commit", commit)
+        action()
+        try:
+            return commit(tx)
+        finally:
+            afterwards()
+
+    monkeypatch.setattr(floeberg.Transaction, "commit", overtaken)
+
+
+REMOVALS = {
+    "files": lambda fs: fs.rm(["d/f", "g"]),
+    "one by one": lambda fs: (fs.rm_file("d/f"), fs.rm_file("g")),
+    "pattern": lambda fs: (fs.rm("d/*"), fs.rm("g")),
+    "folder": lambda fs: (fs.rm("d", recursive=True), fs.rm("g")),
+}
+
+
+@pytest.mark.parametrize("name", REMOVALS)
+@pytest.mark.parametrize("in_transaction", [False, True])
+@pytest.mark.parametrize("at_once", [False, True])
+def test_two_remove_the_same_file(one, other, monkeypatch, name, in_transaction, at_once):
+    one.pipe({"d/f": b"1", "g": b"2"})
+    if at_once:
+        before_the_commit(monkeypatch, lambda: other.rm("d/f"))
+    else:
+        other.rm("d/f")
+    with one.transaction if in_transaction else contextlib.nullcontext():
+        REMOVALS[name](one)
+    assert changed_files(one) == {}
+    with pytest.raises(FileNotFoundError):
+        REMOVALS[name](one)
+
+
+def test_a_file_that_was_read_is_removed_by_only_one(one, other):
+    one.pipe("job", b"1")
+    with pytest.raises(floeberg.ConflictError), one.transaction:
+        one.pipe("result", one.cat("job"))
+        one.rm("job")
+        other.rm("job")
+    assert changed_files(one) == {}
+
+
+@pytest.mark.parametrize("written_again", [False, True])
+def test_a_removal_spares_a_newer_file_though_the_store_has_moved_on(one, other, written_again):
+    one.pipe("f", b"old")
+    with pytest.raises(floeberg.ConflictError), one.transaction:
+        one.rm("f")
+        if written_again:
+            one.pipe("f", b"mine")
+        replace(other)
+        one.invalidate_cache()
+    assert changed_files(one) == {"f": NEW}
+
+
+@pytest.mark.parametrize("name", ["append", "read and write", "append and copy"])
+def test_a_transaction_takes_up_new_labels_unless_it_has_copied_the_old(one, other, name):
+    one.pipe("f", b"old")
+    copies = name == "append and copy"
+    with pytest.raises(floeberg.ConflictError) if copies else contextlib.nullcontext(), one.transaction:
+        if name == "read and write":
+            one.pipe("f", one.cat("f") + b"+")
+        else:
+            write(one, "f", b"+")
+        if copies:
+            one.cp("f", "g")
+        other.invalidate_cache()
+        with other.store.transaction() as tx:
+            tx.annotate("f", {"checked": True})
+    assert changed_files(one) == {"f": (b"old" if copies else b"old+", {"checked": True})}
+
+
+def test_an_append_lands_though_a_file_came_and_went(one, other, monkeypatch):
+    before_the_commit(monkeypatch, lambda: other.pipe("log", b"1"), lambda: other.mv("log", "log.1"))
+    write(one, "log", b"2")
+    assert changed_files(one) == {"log": (b"2", {}), "log.1": (b"1", {})}
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_a_file_whose_labels_are_lost_can_be_removed_and_written_again(one, in_transaction):
+    packs = Path(one.store.url, "data")
+    earlier = set(packs.glob("*.parquet"))
+    replace(one)
+    for pack in set(packs.glob("*.parquet")) - earlier:
+        pack.unlink()
+    fs = FileSystem(one.store.url, cache_dir="off")
+    with pytest.raises(floeberg.CorruptError, match="attributes of 'f', so delete it first or run repair"):
+        fs.pipe("f", b"again")
+    with fs.transaction if in_transaction else contextlib.nullcontext():
+        fs.rm("f")
+        fs.pipe("f", b"again")
+    assert changed_files(fs) == {"f": (b"again", {})}
 
 
 def test_files_that_are_open_at_once(one, other):

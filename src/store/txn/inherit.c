@@ -27,6 +27,9 @@ floe_status floe_txn_inherit_labels(floe_txn *txn, const floe_entry *replaced, f
     floe_buf *labels = changes.len ? &stored : out;
     floe_status s =
         floe_state_explain(txn->store, txn->base, floe_txn_read_labels(txn, replaced, labels, err), err);
+    if (s && replaced)
+        s = floe_wrap(err, s, "cannot keep the attributes of %s%s", floe_quote(replaced->path),
+                      floe_is_damage(s) ? ", so delete it first or run repair" : "");
     floe_view read = floe_buf_view(labels);
     if (!s && changes.len) s = floe_attributes_merge(read, changes, out, err);
     bool own = replaced && floe_txn_owns(txn, replaced);
@@ -93,9 +96,8 @@ static floe_status give_labels(floe_txn *txn, const waiting_put *put, floe_error
     if (!found || !floe_entries_same_row(found, &put->own) || floe_entry_has_labels(found)) return FLOE_OK;
     floe_entry own = *found;
     own.path = put->stored.path;
-    floe_status s = floe_txn_inherit_labels(txn, &put->stored, floe_view_of(""), labels, err);
-    if (s) return floe_wrap(err, s, "cannot keep the attributes of %s", floe_quote(own.path));
-    s = floe_packer_amend(&txn->packer, &own, floe_buf_view(labels), &amended, err);
+    FLOE_TRY(floe_txn_inherit_labels(txn, &put->stored, floe_view_of(""), labels, err));
+    floe_status s = floe_packer_amend(&txn->packer, &own, floe_buf_view(labels), &amended, err);
     if (!s && !amended) s = copy_with_labels(txn, put, floe_buf_view(labels), err);
     return floe_txn_settle(txn, s);
 }

@@ -18,8 +18,7 @@ static floe_status check_length(floe_view path, uint64_t length, floe_error *err
 
 static floe_status inherit(floe_txn *txn, const floe_entry *replaced, floe_error *err) {
     floe_txn_piecemeal *file = &txn->file;
-    floe_status s = floe_txn_inherit_labels(txn, replaced, floe_view_of(""), &file->attributes, err);
-    if (s) return floe_wrap(err, s, "cannot keep the attributes of %s", floe_quote_view(file->row.path));
+    FLOE_TRY(floe_txn_inherit_labels(txn, replaced, floe_view_of(""), &file->attributes, err));
     file->row.attributes = floe_buf_view(&file->attributes);
     file->inherits = false;
     return FLOE_OK;
