@@ -115,35 +115,54 @@ static floe_view view_of_string(const json_t *string) {
 
 typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } laying;
 
-/* `members` keeps the spelling of each member by its key, in the order in which the keys came. */
-static floe_status lay_over(json_t *members, floe_view json, laying rule, floe_buf *key, floe_error *err) {
+static floe_status lay_over(floe_attributes_joiner *j, floe_view json, laying rule, floe_error *err) {
+    if (!j->members && !(j->members = json_object())) return floe_no_memory(err);
     for (floe_attribute m; floe_attributes_next(&json, &m);) {
-        FLOE_TRY(unescape(m.key, key, err));
+        FLOE_TRY(unescape(m.key, &j->key, err));
+        const char *key = (const char *)j->key.data;
         floe_view spelling = spelling_of(m);
-        const json_t *rival = rule == MUST_AGREE ? json_object_get(members, (const char *)key->data) : NULL;
+        const json_t *rival = rule == MUST_AGREE ? json_object_get(j->members, key) : NULL;
         if (rival && !floe_view_equal(view_of_string(rival), spelling))
-            return floe_fail(err, FLOE_INVALID, "gives %s another value",
-                             floe_quote((const char *)key->data));
+            return floe_fail(err, FLOE_INVALID, "gives %s another value", floe_quote(key));
+        if (!rival) j->length += 1 + spelling.len;
         if (rule == NULL_REMOVES && floe_view_equal(m.value, floe_view_of("null")))
-            json_object_del(members, (const char *)key->data);
-        else if (json_object_set_new_nocheck(members, (const char *)key->data,
+            json_object_del(j->members, key);
+        else if (json_object_set_new_nocheck(j->members, key,
                                              json_stringn_nocheck((const char *)spelling.data, spelling.len)))
             return floe_no_memory(err);
     }
     return FLOE_OK;
 }
 
-static floe_status combine(floe_view stored, floe_view changes, laying rule, floe_buf *out, floe_error *err) {
-    json_t *members = json_object();
-    floe_status s = members ? lay_over(members, stored, AS_IT_IS, out, err) : floe_no_memory(err);
-    if (!s) s = lay_over(members, changes, rule, out, err);
+floe_status floe_attributes_joiner_add(floe_attributes_joiner *j, floe_view changes, floe_error *err) {
+    FLOE_TRY(lay_over(j, changes, MUST_AGREE, err));
+    return check_length(j->length + 1, err);
+}
+
+floe_status floe_attributes_joiner_finish(floe_attributes_joiner *j, floe_buf *out, floe_error *err) {
     floe_buf_clear(out);
-    for (void *at = s ? NULL : json_object_iter(members); at; at = json_object_iter_next(members, at))
+    for (void *at = json_object_iter(j->members); at; at = json_object_iter_next(j->members, at))
         append_member(out, view_of_string(json_object_iter_value(at)));
     if (out->len) floe_buf_byte(out, '}');
-    json_decref(members);
-    if (!s) s = floe_buf_status(out, err);
-    return s ? s : check_length(out->len, err);
+    floe_attributes_joiner_release(j);
+    FLOE_TRY(floe_buf_status(out, err));
+    return check_length(out->len, err);
+}
+
+void floe_attributes_joiner_release(floe_attributes_joiner *j) {
+    json_decref(j->members);
+    floe_buf_release(&j->key);
+    *j = (floe_attributes_joiner){0};
+}
+
+static floe_status combine(floe_view stored, floe_view changes, laying rule, floe_buf *out, floe_error *err) {
+    floe_attributes_joiner j = {0};
+    floe_buf_clear(out);
+    floe_status s = lay_over(&j, stored, AS_IT_IS, err);
+    if (!s) s = lay_over(&j, changes, rule, err);
+    if (!s) s = floe_attributes_joiner_finish(&j, out, err);
+    floe_attributes_joiner_release(&j);
+    return s;
 }
 
 floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf *out, floe_error *err) {

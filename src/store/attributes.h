@@ -27,4 +27,16 @@ floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf 
 /* The same for two sets of changes, so nulls stay. FLOE_INVALID if they give one key different values. */
 floe_status floe_attributes_join(floe_view first, floe_view second, floe_buf *out, floe_error *err);
 
+/* Joins any number of changes so, in time that grows with their length. Starts as {0}. */
+typedef struct {
+    struct json_t *members; /* the spelling of each by its key, in the order in which the keys came */
+    size_t length;
+    floe_buf key;
+} floe_attributes_joiner;
+
+floe_status floe_attributes_joiner_add(floe_attributes_joiner *joiner, floe_view changes, floe_error *err);
+/* Leaves the joiner empty. */
+floe_status floe_attributes_joiner_finish(floe_attributes_joiner *joiner, floe_buf *out, floe_error *err);
+void floe_attributes_joiner_release(floe_attributes_joiner *joiner);
+
 #endif

@@ -109,6 +109,14 @@ def test_a_root_is_dropped_where_it_is_a_whole_folder(read):
     assert list(read("path,k\n../in/a,1\n", path_root="../in")) == ["a"]
 
 
+def test_many_rows_may_each_give_one_file_a_key(read):
+    """Joining each row to all before it would take many minutes."""
+    rows = [json.dumps({"path": "a", f"k{i}": 1}) for i in range(110_000)]
+    assert list(read("\n".join(rows[:60_000] + rows[:9]))["a"]) == [f"k{i}" for i in range(60_000)]
+    with pytest.raises(ValueError, match=r"line \d+ of .* repeats 'a' .* past the limit"):
+        read("\n".join(rows))
+
+
 # ---- Quotes ----
 
 

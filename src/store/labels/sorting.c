@@ -24,6 +24,7 @@ struct floe_labels_sorting {
     floe_labels_repeats rule;
     const floe_world *world;
     floe_gatherer gatherer;
+    floe_attributes_joiner joiner; /* only for a file with several rows */
     floe_buf path, changes, joined, pending;
 };
 
@@ -41,6 +42,7 @@ void floe_labels_sorting_free(floe_labels_sorting *sorting) {
     floe_sorter_free(sorting->sorter);
     floe_labels_free(sorting->labels);
     floe_gatherer_release(&sorting->gatherer);
+    floe_attributes_joiner_release(&sorting->joiner);
     floe_buf_release(&sorting->path);
     floe_buf_release(&sorting->changes);
     floe_buf_release(&sorting->joined);
@@ -95,6 +97,12 @@ static uint64_t place_of(const floe_sorted *row) {
     return floe_load_be(row->value.data + PLACE, NUMBER_BYTES);
 }
 
+static floe_status join(floe_labels_sorting *sorting, floe_view changes, floe_error *err) {
+    if (!sorting->joiner.members)
+        FLOE_TRY(floe_attributes_joiner_add(&sorting->joiner, floe_buf_view(&sorting->changes), err));
+    return floe_attributes_joiner_add(&sorting->joiner, changes, err);
+}
+
 /* Adds `row` to what earlier rows of its path gave, the first of them at `first`. */
 static floe_status combine(floe_labels_sorting *sorting, uint64_t first, const floe_sorted *row,
                            floe_error *err) {
@@ -106,8 +114,8 @@ static floe_status combine(floe_labels_sorting *sorting, uint64_t first, const f
         s = floe_gatherer_add(&sorting->gatherer, changes, &flaw);
     else if (!sorting->changes.len)
         return floe_buf_set(&sorting->changes, changes, err);
-    else if (!(s = floe_attributes_join(floe_buf_view(&sorting->changes), changes, &sorting->joined, &flaw)))
-        return floe_buf_set(&sorting->changes, floe_buf_view(&sorting->joined), err);
+    else
+        s = join(sorting, changes, &flaw);
     if (!s) return FLOE_OK;
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
     const char *remedy = sorting->rule == FLOE_REPEATS_GATHER ? ""
@@ -135,6 +143,8 @@ static floe_status write_rows(floe_labels_sorting *sorting, floe_error *err) {
         } while (row && floe_view_equal(row->key, floe_buf_view(&sorting->path)));
         if (sorting->rule == FLOE_REPEATS_GATHER)
             FLOE_TRY(floe_gatherer_finish(&sorting->gatherer, &sorting->changes, err));
+        else if (sorting->joiner.members)
+            FLOE_TRY(floe_attributes_joiner_finish(&sorting->joiner, &sorting->changes, err));
         FLOE_TRY(write_row(sorting, place, err));
     }
     return flush(sorting, err);
