@@ -156,7 +156,7 @@ REFUSALS = [
     ("Path,k,K\n", "two columns named 'k'"),
     ("path,k,PATH\n", "two columns named path"),
     ('"x,path,y",k\n', "line 1 of standard input has no column named path"),
-    ('"two\nlines",path\n', "line 2 of standard input has a stray quote"),
+    ('two\nlines",path\n', "line 2 of standard input has a stray quote"),
     ("path,k\na,x\nb,1,5\n", "line 3 of standard input has '5' in column 3, which has no name"),
     ("path,k\n,kg\n", "line 2 of standard input has values, but no path"),
     ('path,k\na,"x\nb,y\n', "line 2 of standard input opens a quote that is never closed"),

@@ -109,6 +109,14 @@ def test_a_root_is_dropped_where_it_is_a_whole_folder(read):
     assert list(read("path,k\n../in/a,1\n", path_root="../in")) == ["a"]
 
 
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("names", [["Weight\n(kg)"], ["a\n\nb", 'c\n"d"']])
+def test_a_name_before_the_paths_may_have_line_breaks(read, separator, names):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([[*names, "path"], ["1"] * len(names) + ["a"]])
+    assert read(text.getvalue()) == {"a": dict.fromkeys(names, "1")}
+
+
 def test_many_rows_may_each_give_one_file_a_key(read):
     """Joining each row to all before it would take many minutes."""
     rows = [json.dumps({"path": "a", f"k{i}": 1}) for i in range(110_000)]

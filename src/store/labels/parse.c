@@ -63,7 +63,39 @@ static floe_status refuse_header(const floe_lines *lines, const floe_naming *nam
         floe_text_column_option(options), floe_text_template_option(options), quoted);
 }
 
-floe_status floe_labels_parse(floe_lines *lines, floe_naming *naming, floe_label_sink sink, floe_error *err) {
+/* The lines since one that left a quote open. They are the header's start if a column's name has a line
+ * break.
+ */
+typedef struct {
+    floe_buf text;
+    unsigned titles; /* above them */
+} open_quote;
+
+static bool has_odd_quotes(floe_view line) { return floe_csv_count_cells(line, '"') % 2 == 0; }
+
+static bool starts_quoted_cell(floe_view line) {
+    const uint8_t *quote = memchr(line.data, '"', line.len);
+    return quote && (quote == line.data || strchr(FLOE_CSV_SEPARATORS, quote[-1]));
+}
+
+/* If the current line closes the open quote, makes it start with the line that opened that. */
+static floe_status join_open_quote(floe_lines *lines, open_quote *open, unsigned *titles, floe_error *err) {
+    bool was_open = open->text.len, is_odd = has_odd_quotes(lines->line);
+    if (!was_open && !(is_odd && starts_quoted_cell(lines->line))) return FLOE_OK;
+    if (!was_open) open->titles = *titles;
+    if (was_open) floe_buf_byte(&open->text, '\n');
+    floe_buf_view_append(&open->text, lines->line);
+    FLOE_TRY(floe_buf_status(&open->text, err));
+    if (was_open && is_odd) {
+        lines->line = floe_view_of(floe_buf_string(&open->text));
+        *titles = open->titles;
+    }
+    if ((was_open && is_odd) || open->text.len > lines->longest) open->text.len = 0;
+    return FLOE_OK;
+}
+
+static floe_status parse(floe_lines *lines, floe_naming *naming, floe_label_sink sink, open_quote *open,
+                         floe_error *err) {
     char title[FLOE_QUOTE_SIZE];
     uint64_t title_line = 0;
     size_t fullest[sizeof FLOE_CSV_SEPARATORS] = {0};
@@ -75,6 +107,7 @@ floe_status floe_labels_parse(floe_lines *lines, floe_naming *naming, floe_label
         floe_view line = floe_text_trim(lines->line);
         bool is_json = opens(line, '[', "{[]\"") || opens(line, '{', "\"'}");
         if (!is_json) FLOE_TRY(floe_lines_check_length(lines, err));
+        if (!is_json && has_header) FLOE_TRY(join_open_quote(lines, open, &titles, err));
         if (!is_json && says_nothing(lines)) continue;
         char separator = (char)(is_json      ? 0
                                 : has_header ? find_separator(naming, lines->line, fullest)
@@ -87,9 +120,16 @@ floe_status floe_labels_parse(floe_lines *lines, floe_naming *naming, floe_label
         lines->in_parts = !separator;
         if (separator) return floe_labels_parse_cells(lines, separator, has_header, naming, sink, err);
         if (titles) continue;
-        floe_quote_into(title, line);
+        floe_quote_into(title, floe_text_trim(lines->line));
         title_line = lines->number;
     }
     if (!title_line) return floe_fail(err, FLOE_INVALID, "%.200s is empty", lines->options.name);
     return refuse_header(lines, naming, title_line, title, err);
+}
+
+floe_status floe_labels_parse(floe_lines *lines, floe_naming *naming, floe_label_sink sink, floe_error *err) {
+    open_quote open = {0};
+    floe_status s = parse(lines, naming, sink, &open, err);
+    floe_buf_release(&open.text);
+    return s;
 }
