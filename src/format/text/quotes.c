@@ -78,22 +78,20 @@ static void note_signs(const floe_csv_row *row, size_t columns, size_t path_colu
         floe_view text = floe_csv_text(row, i);
         bool splits = holds(text, row->separator), breaks = holds(text, '\n');
         bool has_quote = holds(text, '"'), has_comma = holds(text, ',');
-        if (!row->cells[i].quoted) {
-            if (has_quote) note(&seen->text, row->line);
-            seen->unlike_excel |= has_comma;
-        } else if ((splits || breaks) && are_rows) {
+        bool quoted = row->cells[i].quoted;
+        bool needs_quotes = splits || breaks || has_quote || !text.len || i == path_column;
+        bool may_need_quotes = holds(text, ';') || holds(text, '\r') || holds(text, '\t') ||
+                               floe_view_starts(text, floe_view_of(" "));
+        if (quoted ? (splits || breaks) && are_rows : has_quote)
             note(&seen->text, row->line);
-        } else if (splits && breaks && may_hide_rows) {
-            note(&seen->either, row->line);
-        } else if (splits || breaks || has_quote || !text.len || i == path_column) {
-            note(&seen->quoting, row->line);
-        } else if (has_comma) {
-            note(&seen->comma, row->line);
-        } else if (holds(text, ';') || holds(text, '\r') || holds(text, '\t') || text.data[0] == ' ') {
-            note(&seen->either, row->line);
-        } else {
+        else if (!quoted)
+            seen->unlike_excel |= has_comma;
+        else if (needs_quotes)
+            note(splits && breaks && may_hide_rows ? &seen->either : &seen->quoting, row->line);
+        else if (has_comma || may_need_quotes)
+            note(has_comma ? &seen->comma : &seen->either, row->line);
+        else
             seen->unlike_excel = true;
-        }
     }
 }
 
