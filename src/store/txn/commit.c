@@ -6,6 +6,7 @@
 typedef struct {
     floe_txn *txn;
     floe_commit_result counts;
+    size_t early_packs; /* finished before the commit began, and not yet looked for */
     floe_state *tried;  /* the base of the last try */
     floe_error failure; /* of that try, if it was not ready for the swap */
 } commit;
@@ -57,10 +58,14 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
 }
 
 static floe_status before_swap(void *context, const floe_state *base, floe_error *err) {
-    floe_txn *txn = ((commit *)context)->txn;
+    commit *c = context;
+    floe_txn *txn = c->txn;
     FLOE_TRY(floe_outbox_wait(txn->packs, err));
     FLOE_TRY(floe_txn_await_check(txn, err));
-    return floe_txn_check_packs(txn, base, err);
+    FLOE_TRY(floe_txn_check_packs(txn, base, err));
+    FLOE_TRY(floe_txn_check_present(txn, c->early_packs, err));
+    c->early_packs = 0;
+    return FLOE_OK;
 }
 
 static floe_status commit_on(commit *c, floe_state *base, floe_error *err) {
@@ -113,6 +118,7 @@ static floe_status commit_changes(commit *c, floe_error *err) {
     FLOE_TRY(floe_txn_inherit_now(txn, err));
     floe_overlay_release(&txn->overlay); /* its readers serve the attempt */
     floe_resume_near_end(txn->resume);
+    c->early_packs = txn->carried ? 0 : txn->packer.pack_count;
     FLOE_TRY(floe_packer_finish(&txn->packer, err));
 
     floe_state *known = floe_store_state(txn->store);

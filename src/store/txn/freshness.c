@@ -37,3 +37,32 @@ floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_err
         floe_store_advance(txn->store, (floe_state *)head); /* or a new try would fail too */
     return s;
 }
+
+enum { PROBES = 32 };
+
+static floe_status probe(floe_backend *backend, floe_new_pack *const *packs, size_t count, floe_error *err) {
+    floe_read reads[PROBES];
+    floe_status started[PROBES], s = FLOE_OK;
+    char bytes[PROBES];
+    for (size_t i = 0; i < count; i++) {
+        reads[i] = (floe_read){packs[i]->name, FLOE_READ_TAIL, .length = 1, .data = &bytes[i]};
+        started[i] = floe_backend_read_start(backend, &reads[i], err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        floe_status found =
+            started[i] ? started[i] : floe_backend_read_wait(backend, &reads[i], s ? NULL : err);
+        if (s || found == FLOE_DENIED) continue; /* a writer need not have the right to read packs */
+        s = found != FLOE_NOT_FOUND ? found
+                                    : floe_fail(err, FLOE_CONFLICT,
+                                                "%s is gone, as when the store is restored from a backup, so "
+                                                "nothing was committed: try again",
+                                                packs[i]->name);
+    }
+    return s;
+}
+
+floe_status floe_txn_check_present(floe_txn *txn, size_t count, floe_error *err) {
+    for (size_t i = 0; i < count; i += PROBES)
+        FLOE_TRY(probe(txn->store->cold, txn->packer.packs + i, (size_t)floe_min(count - i, PROBES), err));
+    return FLOE_OK;
+}

@@ -74,5 +74,8 @@ floe_status floe_txn_await_check(floe_txn *txn, floe_error *err);
 bool floe_txn_outlive(floe_txn *txn, floe_status s);
 /* FLOE_CONFLICT if maintenance up to `head` may remove one of the transaction's packs. */
 floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err);
+/* FLOE_CONFLICT if one of the first `count` packs is missing. A restored backup may have the very head that
+ * the transaction began on, so the metadata cannot tell. */
+floe_status floe_txn_check_present(floe_txn *txn, size_t count, floe_error *err);
 
 #endif
