@@ -32,7 +32,9 @@ void floe_destination_close(floe_destination *d) {
 }
 
 floe_output floe_output_in(floe_destination *destination) {
-    return (floe_output){.destination = destination, .descent = floe_descent_from(destination->fd), .fd = -1};
+    floe_output o = {.destination = destination, .descent = floe_descent_from(destination->fd), .fd = -1};
+    snprintf(o.temporary, sizeof o.temporary, ".floeberg-%016" PRIx64, floe_random(NULL));
+    return o;
 }
 
 void floe_output_release(floe_output *o) { floe_descent_release(&o->descent); }
@@ -46,7 +48,6 @@ static floe_status unwritable(const floe_output *o, int number, floe_error *err)
 static floe_status enter_folder(floe_output *o, const floe_entry *entry, floe_error *err) {
     floe_view path = floe_view_of(entry->path);
     o->entry = entry;
-    o->temporary[0] = 0;
     /* Anyone may have written the store. */
     if (floe_path_check(path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
     size_t reached;
@@ -58,27 +59,12 @@ static floe_status enter_folder(floe_output *o, const floe_entry *entry, floe_er
                      failure == ELOOP ? "a symbolic link" : "a file");
 }
 
-static const char *present_name(const floe_output *o) { return o->temporary[0] ? o->temporary : o->name; }
-
-static void pick_temporary_name(floe_output *o) {
-    snprintf(o->temporary, sizeof o->temporary, ".floeberg-%016" PRIx64, floe_random(NULL));
-}
-
 /* Makes a link to `target`, or an open file if that is NULL. Neither call follows a link at the name. */
-static int create(floe_output *o, const char *target) {
-    if (target) return symlinkat(target, o->descent.fd, present_name(o)) ? errno : 0;
-    o->fd = openat(o->descent.fd, present_name(o), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                   o->entry->mode & 0777);
-    return o->fd < 0 ? errno : 0;
-}
-
-static floe_status create_or_stand_by(floe_output *o, const char *target, floe_error *err) {
-    int failure = create(o, target);
-    if (failure == EEXIST) {
-        pick_temporary_name(o);
-        failure = create(o, target);
-    }
-    return failure ? unwritable(o, failure, err) : FLOE_OK;
+static floe_status create(floe_output *o, const char *target, floe_error *err) {
+    int result = target ? symlinkat(target, o->descent.fd, o->temporary)
+                        : (o->fd = openat(o->descent.fd, o->temporary,
+                                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, o->entry->mode & 0777));
+    return result < 0 ? unwritable(o, errno, err) : FLOE_OK;
 }
 
 /* On a file of our own, a refusal means a file system without such things, such as FAT. */
@@ -94,7 +80,7 @@ static int restore_details(floe_output *o) {
     const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
                                       {seconds - (rest < 0), (rest < 0 ? rest + 1000000 : rest) * 1000}};
     if (o->fd < 0)
-        return unless_unsupported(o, utimensat(o->descent.fd, present_name(o), times, AT_SYMLINK_NOFOLLOW));
+        return unless_unsupported(o, utimensat(o->descent.fd, o->temporary, times, AT_SYMLINK_NOFOLLOW));
     /* The mode is mostly right already, and looking costs less than changing. */
     struct stat st;
     mode_t mode = o->entry->mode & 07777;
@@ -107,11 +93,11 @@ floe_status floe_output_end(floe_output *o, floe_status s, floe_error *err) {
     int folder = o->descent.fd, failure = s ? 0 : restore_details(o);
     if (o->fd >= 0 && close(o->fd) && !failure) failure = errno;
     o->fd = -1;
-    if (!s && !failure && o->temporary[0] && renameat(folder, o->temporary, folder, o->name)) failure = errno;
+    if (!s && !failure && renameat(folder, o->temporary, folder, o->name)) failure = errno;
     if (!s && failure == EISDIR)
         s = floe_fail(err, FLOE_EXISTS, "cannot write %s: a folder has that name", quote_target(o));
     if (!s && failure) s = unwritable(o, failure, err);
-    if (s) unlinkat(folder, present_name(o), 0);
+    if (s) unlinkat(folder, o->temporary, 0);
     return s;
 }
 
@@ -124,20 +110,19 @@ static floe_status put_link(floe_output *o, floe_view content, floe_error *err) 
     char target[PATH_MAX];
     FLOE_TRY(floe_link_check(o->entry, content, err));
     *(char *)mempcpy(target, content.data, content.len) = 0;
-    FLOE_TRY(create_or_stand_by(o, target, err));
+    FLOE_TRY(create(o, target, err));
     return floe_output_end(o, FLOE_OK, err);
 }
 
 floe_status floe_output_put(floe_output *o, const floe_entry *entry, floe_view content, floe_error *err) {
     FLOE_TRY(enter_folder(o, entry, err));
     if (S_ISLNK(entry->mode)) return put_link(o, content, err);
-    FLOE_TRY(create_or_stand_by(o, NULL, err));
+    FLOE_TRY(create(o, NULL, err));
     return floe_output_end(o, floe_output_write(o, content, err), err);
 }
 
 floe_status floe_output_begin(floe_output *o, const floe_entry *entry, floe_error *err) {
     if (S_ISLNK(entry->mode)) return floe_link_check(entry, floe_view_of(""), err);
     FLOE_TRY(enter_folder(o, entry, err));
-    pick_temporary_name(o);
-    return create_or_stand_by(o, NULL, err);
+    return create(o, NULL, err);
 }

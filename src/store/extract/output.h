@@ -25,7 +25,7 @@ typedef struct {
     floe_descent descent;
     const floe_entry *entry;
     const char *name;   /* of the entry, in its folder */
-    char temporary[32]; /* the name that it has so far, or "" if that is its own */
+    char temporary[32]; /* the name that each file has until it is whole */
     int fd;
 } floe_output;
 
