@@ -13,7 +13,7 @@ void floe_parent_proof_cancel(floe_parent_proof *proof) {
     proof->parent = NULL;
 }
 
-void floe_parent_proof_start(floe_parent_proof *proof, floe_metadata *parent) {
+static void start_unless_recent(floe_parent_proof *proof, floe_metadata *parent) {
     int64_t now_us = floe_now_us(proof->world);
     if (proof->parent == parent && (uint64_t)now_us - (uint64_t)proof->started_us < RECENT_US) return;
     floe_parent_proof_cancel(proof);
@@ -24,6 +24,11 @@ void floe_parent_proof_start(floe_parent_proof *proof, floe_metadata *parent) {
     floe_lookup_presence(&proof->lookups[BEHIND_GAP], parent->number + 2, false);
     floe_lookup_presence(&proof->lookups[COMPRESSED], parent->number + 1, true);
     floe_lookups_start(proof->backend, proof->lookups, FLOE_PARENT_LOOKUPS);
+}
+
+/* On a disk there is no round trip to hide, so the proof waits for the last moment. */
+void floe_parent_proof_start(floe_parent_proof *proof, floe_metadata *parent) {
+    if (!floe_versions_on_disk(proof->backend)) start_unless_recent(proof, parent);
 }
 
 static floe_status judge(floe_parent_proof *proof, floe_error *err) {
@@ -40,7 +45,7 @@ static floe_status judge(floe_parent_proof *proof, floe_error *err) {
 }
 
 floe_status floe_parent_proof_finish(floe_parent_proof *proof, floe_metadata *parent, floe_error *err) {
-    floe_parent_proof_start(proof, parent);
+    start_unless_recent(proof, parent);
     floe_status s = judge(proof, err);
     floe_parent_proof_cancel(proof);
     return s;

@@ -18,7 +18,7 @@ typedef struct {
     floe_lookup lookups[FLOE_PARENT_LOOKUPS];
 } floe_parent_proof;
 
-/* Does nothing if a recent proof for `parent` is under way. */
+/* Does nothing on a disk, or if a recent proof for `parent` is under way. */
 void floe_parent_proof_start(floe_parent_proof *proof, floe_metadata *parent);
 /* Starts it if need be, and ends it. FLOE_CONFLICT means that `parent` is not the head: loading the head
  * tells whether that is a lost race or something worse. */
