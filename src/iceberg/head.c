@@ -17,6 +17,7 @@ typedef struct {
     uint64_t number;    /* the highest version known to exist, or 0 */
     bool is_head;       /* its successor was absent */
     bool next_denied;   /* that answer was a 403 */
+    bool later_seen;    /* the last look found the second file after the one that it asked for */
     bool is_held;       /* the file with the number of `held` is unchanged */
     bool held_in_place; /* it is that commit, if only as a stub */
     floe_buf text;      /* the bytes of `number`, if they have been read */
@@ -43,13 +44,14 @@ static void compare_with_held(search *s, const floe_lookup *found) {
     s->held_in_place = s->is_held || (*commit_id && !strcmp(commit_id, s->held->commit_id));
 }
 
-enum { THIS, NEXT, HINT, LOOKUPS };
+enum { THIS, NEXT, BEHIND_GAP, HINT, LOOKUPS };
 
 static floe_status digest(search *s, uint64_t number, floe_lookup found[LOOKUPS], floe_error *err) {
     bool first = found[HINT].read.name;
     if (first) s->hint = floe_hint_parse(floe_lookup_bytes(&found[HINT]));
     if (first && s->held) compare_with_held(s, &found[THIS]);
     if (found[THIS].error.status) s->absence = found[THIS].error;
+    if (found[THIS].arrived || found[NEXT].arrived) s->later_seen = found[BEHIND_GAP].arrived;
     if (found[NEXT].arrived) {
         s->is_head = false;
         return keep(s, number + 1, &found[NEXT], err);
@@ -63,8 +65,8 @@ static floe_status digest(search *s, uint64_t number, floe_lookup found[LOOKUPS]
     return FLOE_OK;
 }
 
-/* One round trip for a version (unless it is 0) and its successor. The first also reads the hint, and of a
- * version that is held only enough to tell that it is unchanged. */
+/* One round trip for a version (unless it is 0) and its successor, and for the name behind a gap. The first
+ * also reads the hint, and of a version that is held only enough to tell that it is unchanged. */
 static floe_status look(search *s, uint64_t number, bool first, floe_error *err) {
     floe_lookup found[LOOKUPS] = {0};
     if (first && s->held)
@@ -72,6 +74,7 @@ static floe_status look(search *s, uint64_t number, bool first, floe_error *err)
     else if (number)
         floe_lookup_whole(&found[THIS], number);
     if (number) floe_lookup_whole(&found[NEXT], number + 1);
+    if (number) floe_lookup_presence(&found[BEHIND_GAP], number + 2, false);
     if (first) floe_lookup_hint(&found[HINT]);
     floe_lookups_start(s->backend, found, LOOKUPS);
     floe_status status = floe_lookups_wait(s->backend, found, LOOKUPS, err);
@@ -129,7 +132,7 @@ static floe_status confirm(search *s, floe_error *err) {
     if (s->dead_end && s->dead_end < s->number)
         FLOE_TRY(floe_versions_check_no_gap(s->backend, s->dead_end + 1, s->number, err));
     if (s->listed) return FLOE_OK;
-    if (s->hint != s->number || floe_versions_on_disk(s->backend))
+    if (s->hint != s->number || !s->is_head || s->later_seen || floe_versions_on_disk(s->backend))
         return floe_versions_look_past(s->backend, s->number, err);
     return s->next_denied ? floe_versions_check_denial(s->backend, s->number + 1, err) : FLOE_OK;
 }
@@ -140,7 +143,7 @@ static floe_status find(search *s, uint64_t guess, floe_error *err) {
     if (!s->hint || s->hint > s->number) FLOE_TRY(look_in_listing(s, err));
     if (s->hint > s->number) return refuse_hint(s, err);
     if (!s->number) return refuse_nothing(s, err);
-    if (!s->is_head) FLOE_TRY(advance(s, err));
+    if (!s->is_head && (s->later_seen || s->hint != s->number)) FLOE_TRY(advance(s, err));
     return confirm(s, err);
 }
 

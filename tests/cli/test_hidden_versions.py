@@ -91,9 +91,9 @@ def test_no_commit_goes_into_a_gap(remembered, writers, hint):
     remembered.write(version(4), plain)
     remembered.write(HINT, hint)
     remembered.remove(version(3))
-    sees_it = hint == b"4" or not remembered.url.startswith("s3:")
-    commands = [["ls"], *writers] if sees_it else writers
-    assert_refused(remembered, commands, "v3.metadata.json is missing though v4 exists", "floeberg repair")
+    assert_refused(
+        remembered, [["ls"], *writers], "v3.metadata.json is missing though v4 exists", "floeberg repair"
+    )
 
     remembered.write(version(3), plain)
     remembered.add({"b": b"second"})

@@ -91,7 +91,7 @@ def test_cat_of_many_paths_shares_requests(store):
     result = store("cat", *reversed(files), "--stats")
     assert result.stdout == b"".join(reversed(files.values()))
     if store.url.startswith("s3:"):
-        assert traffic(result)["requests"] <= 5
+        assert traffic(result)["requests"] <= 6
 
 
 def test_cat_range(store):

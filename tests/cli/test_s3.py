@@ -29,12 +29,12 @@ def test_requests_on_a_store_of_10000_files(remote, proxy, tier, tmp_path):
     assert len(counted(remote, proxy, "add", write_tree(tmp_path / "in", files))[1]) <= 30
 
     printed, requests = counted(remote, proxy, "cat", path)
-    assert (printed, len(requests) <= 4) == (files[path], True)
+    assert (printed, len(requests) <= 5) == (files[path], True)
     assert [request.bytes_down for request in requests if "/data/" in request.path] == [4096]
 
     shutil.rmtree(tier)
     printed, requests = counted(remote, proxy, "cat", path)
-    assert (printed, len(requests) <= 8) == (files[path], True)
+    assert (printed, len(requests) <= 9) == (files[path], True)
 
     shutil.rmtree(tier)
     assert len(counted(remote, proxy, "get", tmp_path / "out")[1]) <= 20
@@ -66,7 +66,7 @@ def test_after_warm_only_content_is_fetched(remote, proxy, tier):
         (["ls", "-r"], 0),
         (["stat", "later"], 0),
     ]:
-        assert len(counted(remote, proxy, *words)[1]) <= 3 + reads
+        assert len(counted(remote, proxy, *words)[1]) <= 4 + reads
     assert sum(map(len, read_tree(tier).values())) < sum(map(len, FILES.values())) / 2
 
 

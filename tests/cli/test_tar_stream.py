@@ -58,7 +58,7 @@ def test_an_empty_selection_is_an_empty_archive(local):
 
 def test_many_files_take_few_requests(remote):
     remote.add({f"{i:04}": bytes(100) for i in range(1000)})
-    assert traffic(remote("get", "-", "--stats"))["requests"] <= 4
+    assert traffic(remote("get", "-", "--stats"))["requests"] <= 5
 
 
 @pytest.mark.parametrize("size", [10, 9 * MIB])

@@ -120,23 +120,23 @@ static void the_head_is_found_whatever_the_hint(void **state) {
         const char *hint;
         uint64_t known;
         size_t trips, requests, listings;
-    } cases[] = {{"12", 0, 2, 3, 0},
-                 {"12\n", 0, 2, 3, 0},
-                 {"12", 12, 1, 3, 0},
-                 {NULL, 12, 2, 4, 1},
-                 {"12", 11, 2, 4, 0},
-                 {"12", 3, 2, 5, 0},
-                 {"12", 99, 2, 5, 0},
-                 {"12", UINT64_MAX, 2, 3, 0},
-                 {"11", 0, 4, 7, 0},
-                 {"1", 0, 8, 22, 0},
-                 {NULL, 0, 3, 4, 1},
-                 {"", 0, 3, 4, 1},
-                 {"junk", 0, 3, 4, 1},
-                 {"0", 0, 3, 4, 1},
-                 {"-1", 0, 3, 4, 1},
-                 {NULL, 3, 3, 6, 1},
-                 {"99999999999999999999999999999999999999999999999999999999999999999999", 0, 3, 4, 1}};
+    } cases[] = {{"12", 0, 2, 4, 0},
+                 {"12\n", 0, 2, 4, 0},
+                 {"12", 12, 1, 4, 0},
+                 {NULL, 12, 2, 5, 1},
+                 {"12", 11, 2, 7, 0},
+                 {"12", 3, 2, 7, 0},
+                 {"12", 99, 2, 7, 0},
+                 {"12", UINT64_MAX, 2, 4, 0},
+                 {"11", 0, 4, 8, 0},
+                 {"1", 0, 8, 23, 0},
+                 {NULL, 0, 3, 5, 1},
+                 {"", 0, 3, 5, 1},
+                 {"junk", 0, 3, 5, 1},
+                 {"0", 0, 3, 5, 1},
+                 {"-1", 0, 3, 5, 1},
+                 {NULL, 3, 3, 8, 1},
+                 {"99999999999999999999999999999999999999999999999999999999999999999999", 0, 3, 5, 1}};
     rig r = rig_new(current_place, 12);
     put_text(r.storage, "metadata/v99.metadata.json.bak", "not a version");
     for (int stubs = 0; stubs < 2; stubs++) {
@@ -148,7 +148,8 @@ static void the_head_is_found_whatever_the_hint(void **state) {
             assert_head(r.other, cases[i].known, 12);
             const faulty *f = r.other->f;
             /* On a disk, three more names are looked up even if the hint agrees. */
-            bool more = floe_versions_on_disk(r.storage) && cases[i].hint && !strncmp(cases[i].hint, "12", 2);
+            bool more = floe_versions_on_disk(r.storage) && cases[i].hint &&
+                        !strncmp(cases[i].hint, "12", 2) && cases[i].known != 11;
             if (counter.trips != cases[i].trips + more || f->calls != cases[i].requests + 3 * more ||
                 faulty_count(f, CALL_LIST, "") != cases[i].listings)
                 test_fail("case %zu took %zu round trips and %zu requests", i, counter.trips, f->calls);
@@ -179,7 +180,7 @@ static void a_held_head_is_checked_cheaply(void **state) {
     const floe_metadata *held = r.t->head;
     count_trips(r.t, &counter);
     assert_ok(table_refresh(r.t, &test_error));
-    require(r.t->head == held && counter.trips == 1 && r.t->f->calls == 3);
+    require(r.t->head == held && counter.trips == 1 && r.t->f->calls == 4);
     require(faulty_bytes(r.t->f, CALL_READ, version_name(3)) == FLOE_METADATA_IDENTITY_SIZE);
 
     assert_ok(table_refresh(r.other, &test_error));
@@ -229,8 +230,7 @@ static void no_later_file_stays_hidden(void **state) {
         put_text(r.storage, version_name(missing), NULL);
         for (int64_t hint = missing == HEAD ? HEAD : 0; hint <= HEAD; hint++) {
             put_text(r.storage, FLOE_HINT_NAME, floe_decimal(hint));
-            /* A hint that names the file before the gap fools a reader, but no commit: see parent.h. */
-            for (uint64_t known = 0, number; known <= HEAD && (uint64_t)hint + 1 != missing; known++) {
+            for (uint64_t known = 0, number; known <= HEAD; known++) {
                 floe_status s = load_number(r.other, known, &number);
                 if (s ? !strstr(test_error.message, version_name(missing)) ||
                             !strstr(test_error.message, "repair")
