@@ -171,38 +171,36 @@ static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_e
     return FLOE_OK;
 }
 
-/* `*stale` is the head's number if the hint does not name it, and else 0. */
-static floe_status check_hint(floe_backend *backend, floe_metadata *held, uint64_t *stale, floe_error *err) {
-    floe_metadata *head;
-    uint64_t hint;
-    FLOE_TRY(floe_versions_load_head(backend, held, 0, &head, &hint, err));
-    *stale = hint == head->number ? 0 : head->number;
-    floe_metadata_release(head);
+static floe_status find_numbers(floe_backend *backend, floe_metadata *held, uint64_t *head, uint64_t *hint,
+                                floe_error *err) {
+    floe_metadata *metadata;
+    FLOE_TRY(floe_versions_load_head(backend, held, 0, &metadata, hint, err));
+    *head = metadata->number;
+    floe_metadata_release(metadata);
     return FLOE_OK;
 }
 
 static floe_status mend(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err) {
     floe_backend *backend = ((folder_catalog *)self)->backend;
-    uint64_t stale;
-    FLOE_TRY(check_hint(backend, held, &stale, err));
-    if (stale) warn_of_hint(floe_hint_write(backend, stale, warning), warning);
+    uint64_t head, hint;
+    FLOE_TRY(find_numbers(backend, held, &head, &hint, err));
+    if (hint != head) warn_of_hint(floe_hint_write(backend, head, warning), warning);
     return FLOE_OK;
 }
 
 static floe_status audit(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err) {
-    floe_backend *backend = ((folder_catalog *)self)->backend;
-    uint64_t stale, still;
-    FLOE_TRY(check_hint(backend, held, &stale, err));
+    const folder_catalog *catalog = (folder_catalog *)self;
+    floe_backend *backend = catalog->backend;
+    uint64_t head, hint;
+    FLOE_TRY(find_numbers(backend, held, &head, &hint, err));
     floe_status s = floe_versions_check_all(backend, err);
     if (s && !floe_version_is_absent(backend, s)) return s; /* a reader need not have the right to list */
-    if (!stale) return FLOE_OK;
-    /* A writer may just have been between its commit and its hint. */
-    FLOE_TRY(check_hint(backend, held, &still, err));
-    if (still == stale)
+    FLOE_TRY(floe_hint_await(backend, catalog->world, head, &hint, err));
+    if (hint < head)
         floe_error_set(warning, FLOE_CORRUPT,
                        FLOE_HINT_NAME " does not name v%" PRIu64 ".metadata.json, so " ENGINES_MISS
                                       ": any command that writes mends the hint",
-                       stale);
+                       head);
     return FLOE_OK;
 }
 

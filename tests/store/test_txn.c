@@ -353,13 +353,11 @@ static void let_a_rival_win(void *context, const faulty_call *call) {
     commit_txn(txn);
 }
 
-static void skip_sleep(void *self, int64_t duration_us) { (void)self, (void)duration_us; }
-
 static void test_a_writer_that_always_loses_gives_up_and_leaves_nothing(void **state) {
     (void)state;
     if (current_place != PLACE_MEMORY) return;
     static const char text[] = "the loser's content";
-    floe_tuning tuning = {.no_threads = true, .world.sleep_us = skip_sleep};
+    floe_tuning tuning = {.no_threads = true};
     faulty *f = faulty_new(here.backend);
     floe_store *loser = open_store(f->backend, (store_setup){.tuning = &tuning});
     floe_txn *txn = begin_txn(loser);

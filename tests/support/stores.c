@@ -17,6 +17,8 @@ void note_warning(void *context, const char *message) {
     if (!strstr(message, "other engines may miss")) floe_buf_printf(context, "%s\n", message);
 }
 
+static void skip_sleep(void *self, int64_t duration_us) { (void)self, (void)duration_us; }
+
 floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store **out) {
     floe_store_options options = {.size = sizeof options,
                                   .flags = FLOE_STORE_CREATE,
@@ -25,7 +27,10 @@ floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store 
                                   .cache_dir = setup.cache_dir ? setup.cache_dir : "off",
                                   .warn = setup.warnings ? note_warning : NULL,
                                   .context = setup.warnings};
-    return floe_store_open_tuned(NULL, &options, setup.tuning, out, &test_error);
+    floe_tuning tuning = setup.tuning ? *setup.tuning : (floe_tuning){0};
+    /* With one thread there is nobody to wait for, such as the writer of a stale hint. */
+    if (tuning.no_threads && !tuning.world.sleep_us) tuning.world.sleep_us = skip_sleep;
+    return floe_store_open_tuned(NULL, &options, &tuning, out, &test_error);
 }
 
 floe_store *open_store(floe_backend *backend, store_setup setup) {

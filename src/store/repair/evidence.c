@@ -37,14 +37,6 @@ static floe_status list_folder(listing *l, const char *folder, floe_error *err) 
     return floe_backend_list(l->evidence->backend, &options, note_object, l, err);
 }
 
-floe_status floe_evidence_read_hint(floe_evidence *e, floe_error *err) {
-    floe_buf text = {0};
-    floe_status s = floe_backend_get(e->backend, FLOE_HINT_NAME, 0, FLOE_HINT_MAX, &text, err);
-    e->hint = s ? 0 : floe_hint_parse(floe_buf_view(&text));
-    floe_buf_release(&text);
-    return floe_is_damage(s) ? FLOE_OK : s;
-}
-
 static int by_number(const void *a, const void *b) {
     return floe_order(((const floe_metadata_file *)a)->number, ((const floe_metadata_file *)b)->number);
 }
@@ -55,7 +47,7 @@ floe_status floe_evidence_list(floe_evidence *e, floe_error *err) {
     FLOE_TRY(list_folder(&l, "data/", err));
     FLOE_TRY(list_folder(&l, "_index/", err));
     /* In this order, no writer can put the hint beyond the listing. */
-    FLOE_TRY(floe_evidence_read_hint(e, err));
+    FLOE_TRY(floe_hint_read(e->backend, &e->hint, err));
     FLOE_TRY(list_folder(&l, "metadata/", err));
     floe_inventory_sort(&e->objects);
     if (e->metadata_count) qsort(e->metadata_files, e->metadata_count, sizeof *e->metadata_files, by_number);

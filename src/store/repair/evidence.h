@@ -42,7 +42,6 @@ typedef struct {
 
 /* Lists the store, in place of an earlier listing. */
 floe_status floe_evidence_list(floe_evidence *evidence, floe_error *err);
-floe_status floe_evidence_read_hint(floe_evidence *evidence, floe_error *err);
 void floe_evidence_release_listing(floe_evidence *evidence);
 
 /* Notes that the object `name` is damaged if that is what `failure` says, and else hands the failure on. */

@@ -201,14 +201,15 @@ static void adopt(assembly *a, const floe_found_list *list) {
     if (list->stored_us > a->newest_us) a->newest_us = list->stored_us;
 }
 
-/* The last sequence number that was committed. The last list may be that of a writer that was killed. */
+/* The last sequence number that was committed. The last list may be that of a writer that was killed, but
+ * only the hint can tell that no file is missing after the last one. */
 static int64_t last_committed(const assembly *a) {
     const floe_metadata_remains *r = &a->remains;
     int64_t stated = floe_json_integer(r->members, "last-sequence-number", -1);
     const json_t *last_line = json_array_get(r->lines, json_array_size(r->lines) - 1);
     if (r->damaged_number == r->highest && stated == floe_json_integer(last_line, "sequence-number", -2))
         return stated;
-    if (!r->whole || !a->found.count) return INT64_MAX;
+    if (!r->whole || !a->found.count || !a->evidence->hint) return INT64_MAX;
     uint64_t proven = (uint64_t)a->found.lists[a->found.count - 1].sequence_number - 1;
     return (int64_t)floe_max(proven, (uint64_t)a->known + r->highest - r->whole->number);
 }
@@ -347,14 +348,16 @@ static floe_status assemble(assembly *a, const char *present, floe_history *out,
     return s;
 }
 
-/* A list two versions ahead proves a commit, though neither a file nor the hint tells of it. */
+/* A list two versions ahead proves a commit, though neither a file nor the hint tells of it. If the hint is
+ * lost, the next version's list may be all that is left of its commit. */
 static floe_status lists_are_ahead(assembly *a, bool *out, floe_error *err) {
     const floe_metadata *head = a->remains.whole;
     bool moved;
+    int64_t lead = a->evidence->hint ? 2 : 1;
     *out = false;
     FLOE_TRY(floe_lists_find(a->evidence, head, &a->found, err));
     if (!a->found.count ||
-        a->found.lists[a->found.count - 1].sequence_number - 2 < head->last_sequence_number)
+        a->found.lists[a->found.count - 1].sequence_number - lead < head->last_sequence_number)
         return FLOE_OK;
     FLOE_TRY(floe_metadata_file_exists(a->evidence, head->number + 1, &moved, err));
     *out = !moved;

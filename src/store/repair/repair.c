@@ -69,10 +69,10 @@ static floe_status find_history(repair *r, floe_error *err) {
     return FLOE_OK;
 }
 
-/* A writer may have been between its commit and the hint, so one that seemed wrong is read again. */
 static floe_status check_hint(repair *r, uint64_t head, floe_error *err) {
     floe_evidence *e = &r->evidence;
-    if (e->hint != head) FLOE_TRY(floe_evidence_read_hint(e, err));
+    if (e->hint != head) FLOE_TRY(floe_hint_read(e->backend, &e->hint, err));
+    FLOE_TRY(floe_hint_await(e->backend, &r->world, head, &e->hint, err));
     bool good = head && e->hint == head;
     if (e->hint > head) FLOE_TRY(floe_metadata_file_exists(e, e->hint, &good, err));
     if ((r->bad_hint = !good))
@@ -112,6 +112,29 @@ static floe_status check_swap(repair *r, floe_error *err) {
     return s;
 }
 
+static floe_status compare_file(void *context, const floe_object *object, floe_error *err) {
+    floe_metadata_file *file = context;
+    (void)err;
+    if (object->size == file->size && object->modified_us == file->stored_us) file->number = 0;
+    return FLOE_OK;
+}
+
+/* A repair can take hours, and the store may have been restored or made anew meanwhile. Its last metadata
+ * file may be damaged, so the proof is what a listing says of it. */
+static floe_status prove_parent(repair *r, floe_error *err) {
+    const floe_evidence *e = &r->evidence;
+    char name[FLOE_VERSION_NAME_SIZE];
+    if (!e->metadata_count) return FLOE_OK;
+    floe_metadata_file unseen = e->metadata_files[e->metadata_count - 1];
+    floe_list_options options = {
+        .size = sizeof options, .prefix = floe_version_name(unseen.number, name), .limit = 1};
+    FLOE_TRY(floe_backend_list(e->backend, &options, compare_file, &unseen, err));
+    if (!unseen.number) return FLOE_OK;
+    floe_metadata_release(r->evidence_of);
+    r->evidence_of = NULL; /* the next try trusts nothing of this one */
+    return floe_fail(err, FLOE_CONFLICT, "%s has changed", name);
+}
+
 static floe_status set_properties(repair *r, floe_error *err) {
     floe_draft *draft = &r->mending.draft;
     int64_t now_us;
@@ -127,8 +150,6 @@ static floe_status set_properties(repair *r, floe_error *err) {
 static floe_status commit(repair *r, floe_error *err) {
     floe_metadata *next;
     FLOE_TRY(set_properties(r, err));
-    FLOE_TRY(floe_outbox_wait(r->copies, err));
-    FLOE_TRY(floe_outbox_wait(r->outbox, err));
     FLOE_TRY(floe_check_interrupt(&r->world, err));
     FLOE_TRY(floe_draft_finish(&r->mending.draft, &next, err));
     floe_status s = floe_catalog_swap(r->catalog, next, err);
@@ -141,7 +162,11 @@ static floe_status commit(repair *r, floe_error *err) {
 static floe_status apply(repair *r, floe_error *err) {
     floe_evidence *e = &r->evidence;
     uint64_t number = r->history.metadata->number;
-    if (r->has_gaps || r->commits) FLOE_TRY(check_swap(r, err));
+    if (!r->has_gaps && !r->commits) return FLOE_OK;
+    FLOE_TRY(floe_outbox_wait(r->copies, err));
+    FLOE_TRY(floe_outbox_wait(r->outbox, err));
+    FLOE_TRY(prove_parent(r, err));
+    FLOE_TRY(check_swap(r, err));
     if (r->has_gaps) FLOE_TRY(floe_metadata_gaps(e, number, true, err));
     return r->commits ? commit(r, err) : FLOE_OK;
 }
@@ -160,12 +185,13 @@ static floe_status keep_trying(repair *r, floe_error *err) {
         floe_status s = plan(r, err);
         if (!s && !r->dry_run) s = apply(r, err);
         if (r->may_have_committed) return s;
-        if (floe_is_damage(s) || (!s && r->dry_run && r->commits)) FLOE_TRY(head_has_moved(r, &moved, err));
+        bool found_damage = s ? floe_is_damage(s) : r->commits || r->mending.needs_index;
+        if (found_damage) FLOE_TRY(head_has_moved(r, &moved, err));
         if (s != FLOE_CONFLICT && !moved) return s;
         if (!s && tries && r->evidence_of && !floe_catalog_load(r->catalog, NULL, 0, &seen, NULL)) {
             bool swept = floe_sweeps_differ(r->evidence_of, seen);
             floe_metadata_release(seen);
-            if (!swept) return FLOE_OK; /* a dry run need not outrun writers */
+            if (!swept) return FLOE_OK; /* a run without a commit need not outrun writers */
         }
         if (floe_is_damage(s)) forget_evidence(r);
         end_try(r);
