@@ -86,7 +86,15 @@ def test_a_writer_between_its_commit_and_the_hint_is_no_damage(remote, proxy, ch
 
 def test_an_index_that_gc_takes_during_a_repair_is_no_damage(remote, proxy):
     store = commit(remote, "a", "b")
-    seen = once(proxy, lambda request: "/_index/" in request.path, lambda: store.gc(older_than=0))
+    before = contents(remote)
+
+    def collect_all_but_manifests():
+        store.gc(older_than=0)
+        for name in before:
+            if name.endswith(".avro"):
+                remote.write(name, before[name])
+
+    seen = once(proxy, lambda request: "/_index/" in request.path, collect_all_but_manifests)
     result = floeberg.repair(remote.url)
     assert seen and (result["repaired"], result["findings"]) == (False, [])
 
