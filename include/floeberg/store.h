@@ -92,7 +92,7 @@ typedef struct {
     uint64_t size;
     int64_t modified_us; /* since 1970 */
     uint64_t checksum;   /* XXH3-64 of the content */
-    uint32_t mode;       /* POSIX type and permission bits. A symbolic link's content is its target */
+    uint32_t mode; /* POSIX type and permission bits. A link's size and checksum are of its target text */
     uint32_t flags;
     uint64_t pack, row, offset; /* where the content lies */
     uint64_t reserved[2];
@@ -136,7 +136,9 @@ FLOE_API void floe_listing_close(floe_listing *listing);
 
 /* ---- Reading files ----
  *
- * Content is checked against its checksum. A mismatch is read once more, and is then FLOE_CORRUPT. */
+ * Content is checked against its checksum. A mismatch is read once more, and is then FLOE_CORRUPT.
+ * Calls that take a path follow symbolic links. Those that take an entry refuse a link's with FLOE_INVALID.
+ */
 
 /* Finds and reads a file. The caller gives `*data` to floe_free; a NUL follows it. */
 FLOE_API floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data, size_t *length,

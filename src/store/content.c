@@ -11,6 +11,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* Reading a file from an open pack costs its bytes, and about as much as FILE_COST more. */
 enum { FILE_COST = 2 << 10, WORTH_A_THREAD = 2 << 20, BETWEEN_INTERRUPTS = 64 << 20 };
@@ -45,7 +46,14 @@ static floe_status fetch(floe_store *store, const floe_entry *entry, void *data,
                         floe_quote(entry->path));
 }
 
+floe_status floe_content_refuse_link(const floe_entry *entry, floe_error *err) {
+    if (!S_ISLNK(entry->mode)) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "%s is a symbolic link: use floe_store_follow or floe_store_readlink",
+                     floe_quote(entry->path));
+}
+
 floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data, floe_error *err) {
+    FLOE_TRY(floe_content_refuse_link(entry, err));
     return floe_open_packs_read(store, entry, 1, &data) ? FLOE_OK : fetch(store, entry, data, 2, err);
 }
 
@@ -224,13 +232,14 @@ floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size
 
 floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
                                     void *const *data, floe_error *err) {
+    for (size_t i = 0; i < count; i++) FLOE_TRY(floe_content_refuse_link(&entries[i], err));
     return floe_content_fill(store, entries, count, data, store->options.read_ahead_budget, err);
 }
 
 floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
                               floe_error *err) {
     floe_blob *blob;
-    floe_status s = floe_blob_open_entry(store, entry, &blob, err);
+    floe_status s = floe_content_open(store, entry, &blob, err);
     if (!s) s = floe_blob_copy(blob, 0, length, sink, err);
     floe_blob_close(blob);
     return floe_is_damage(s) ? floe_content_failure(s, entry->path, err) : s;

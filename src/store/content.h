@@ -17,13 +17,15 @@ floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size
 uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, uint64_t total);
 bool floe_content_is_intact(const floe_entry *entry, const void *data);
 /* Whether the pack's files are read straight from a local disk, which leaves nothing to fetch ahead. */
-bool floe_content_is_mapped(floe_store *store, uint64_t pack);
+bool floe_content_is_local(floe_store *store, uint64_t pack);
 
 /* A pack as a source, which is kept in `sources` by its id. */
 floe_status floe_content_source(floe_store *store, floe_map *sources, uint64_t pack, floe_source **out,
                                 floe_error *err);
 void floe_content_sources_close(floe_map *sources);
 
+/* floe_blob_open_entry. Like all calls here, it takes a symbolic link's target as its content. */
+floe_status floe_content_open(floe_store *store, const floe_entry *entry, floe_blob **out, floe_error *err);
 /* Streams the first `length` bytes of a file, checked as floe_blob_copy does. */
 floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
                               floe_error *err);
@@ -32,14 +34,16 @@ floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64
 floe_status floe_content_chunks(floe_store *store, const floe_entry *entry, uint64_t *checksums, size_t count,
                                 floe_error *err);
 
+/* For the public calls, whose callers would take a link's target for a file's bytes. */
+floe_status floe_content_refuse_link(const floe_entry *entry, floe_error *err);
 /* FLOE_CORRUPT unless a symbolic link can have `target`. */
 floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_error *err);
 
 /* Adds the file's path to a failure to read it. A missing pack is damage, not a missing file. */
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err);
 
-void floe_content_unmap(floe_store *store);
+void floe_content_close_packs(floe_store *store);
 /* Lets go of the packs whose ids are not in `kept`, while other threads may be reading. */
-void floe_content_unmap_others(floe_store *store, const floe_map *kept);
+void floe_content_let_go_of_others(floe_store *store, const floe_map *kept);
 
 #endif

@@ -67,8 +67,7 @@ static floe_status load_chunks(void *context, uint64_t *checksums, size_t count,
     return floe_content_chunks(file->store, &file->entry, checksums, count, err);
 }
 
-floe_status floe_blob_open_entry(floe_store *store, const floe_entry *entry, floe_blob **out,
-                                 floe_error *err) {
+floe_status floe_content_open(floe_store *store, const floe_entry *entry, floe_blob **out, floe_error *err) {
     floe_blob_options options = {.size = sizeof options,
                                  .offset = entry->offset,
                                  .length = entry->size,
@@ -88,6 +87,13 @@ floe_status floe_blob_open_entry(floe_store *store, const floe_entry *entry, flo
     }
     char name[FLOE_PACK_NAME_SIZE];
     return floe_backend_open_blob(store->backend, floe_pack_name(entry->pack, name), &options, out, err);
+}
+
+floe_status floe_blob_open_entry(floe_store *store, const floe_entry *entry, floe_blob **out,
+                                 floe_error *err) {
+    *out = NULL;
+    FLOE_TRY(floe_content_refuse_link(entry, err));
+    return floe_content_open(store, entry, out, err);
 }
 
 floe_status floe_blob_open(floe_store *store, const char *path, floe_blob **out, floe_error *err) {

@@ -25,9 +25,9 @@ static int open_pack(floe_store *store, uint64_t pack) {
     int *fresh = fd < 0 ? NULL : malloc(sizeof *fresh);
     if (fresh) *fresh = fd;
     floe_lock_enter(&store->lock);
-    store->unmappable |= !s && fd < 0;
-    int *kept = floe_map_get(&store->mappings, pack);
-    if (!kept && fresh && floe_map_put(&store->mappings, pack, fresh)) kept = fresh;
+    store->off_disk |= !s && fd < 0;
+    int *kept = floe_map_get(&store->open_packs, pack);
+    if (!kept && fresh && floe_map_put(&store->open_packs, pack, fresh)) kept = fresh;
     floe_lock_leave(&store->lock);
     if (kept && kept == fresh) return fd;
     floe_descriptor_release(fd);
@@ -39,30 +39,30 @@ static int open_pack(floe_store *store, uint64_t pack) {
 static int descriptor_of(floe_store *store, uint64_t pack) {
     if (store->remote) return -1;
     floe_lock_enter(&store->lock);
-    const int *fd = floe_map_get(&store->mappings, pack);
-    bool elsewhere = store->unmappable;
+    const int *fd = floe_map_get(&store->open_packs, pack);
+    bool elsewhere = store->off_disk;
     floe_lock_leave(&store->lock);
     return fd ? *fd : elsewhere ? -1 : open_pack(store, pack);
 }
 
-bool floe_content_is_mapped(floe_store *store, uint64_t pack) { return descriptor_of(store, pack) >= 0; }
+bool floe_content_is_local(floe_store *store, uint64_t pack) { return descriptor_of(store, pack) >= 0; }
 
-void floe_content_unmap(floe_store *store) {
-    for (size_t i = 0; i < store->mappings.cap; i++) {
-        int *fd = store->mappings.slots[i].value;
+void floe_content_close_packs(floe_store *store) {
+    for (size_t i = 0; i < store->open_packs.cap; i++) {
+        int *fd = store->open_packs.slots[i].value;
         if (fd) floe_descriptor_release(*fd);
         free(fd);
     }
-    floe_map_release(&store->mappings);
+    floe_map_release(&store->open_packs);
 }
 
 /* Closing would free a number that another thread may be about to read from. So each descriptor stays, and
  * comes to name something that cannot be read. */
-void floe_content_unmap_others(floe_store *store, const floe_map *kept) {
+void floe_content_let_go_of_others(floe_store *store, const floe_map *kept) {
     int unreadable = open("/", O_PATH | O_CLOEXEC);
     floe_lock_enter(&store->lock);
-    for (size_t i = 0; i < store->mappings.cap; i++) {
-        const floe_map_slot *slot = &store->mappings.slots[i];
+    for (size_t i = 0; i < store->open_packs.cap; i++) {
+        const floe_map_slot *slot = &store->open_packs.slots[i];
         if (slot->value && !floe_map_get(kept, slot->key)) dup3(unreadable, *(int *)slot->value, O_CLOEXEC);
     }
     floe_lock_leave(&store->lock);

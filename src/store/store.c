@@ -215,7 +215,7 @@ void floe_store_close(floe_store *store) {
     if (!store) return;
     floe_readers_free(store->idle_readers);
     floe_state_release(store->state);
-    floe_content_unmap(store);
+    floe_content_close_packs(store);
     floe_index_home_release(&store->index_home);
     floe_cache_release(&store->suffixes);
     floe_cache_release(&store->spilled_suffixes);

@@ -59,14 +59,14 @@ struct floe_store {
     floe_budget *budget;
     floe_index_home index_home;
     floe_cache suffixes, spilled_suffixes;
-    /* Traffic that `cold` does not see: mapped packs, and sources. */
+    /* Traffic that `cold` does not see: open packs, and sources. */
     atomic_uint_fast64_t other_requests, other_bytes;
 
     floe_lock lock; /* guards the rest */
     floe_state *state;
     struct floe_reader *idle_readers;
-    floe_map mappings; /* by pack id */
-    bool unmappable;
+    floe_map open_packs; /* descriptors, by pack id */
+    bool off_disk;       /* the folder is not on a local disk */
 };
 
 floe_status floe_store_open_tuned(const char *url, const floe_store_options *options,

@@ -189,7 +189,21 @@ char *store_text(floe_store *store, bool details) {
         size_t size = details ? (size_t)entry->size : 0;
         void *data = malloc(size + 1);
         require(data);
-        if (details) assert_ok(floe_store_read_entry(store, entry, data, &test_error));
+        if (details && S_ISLNK(entry->mode)) {
+            char *target;
+            floe_blob *blob;
+            assert_fails(floe_store_read_entry(store, entry, data, &test_error), FLOE_INVALID,
+                         "symbolic link");
+            assert_fails(floe_store_read_entries(store, entry, 1, &data, &test_error), FLOE_INVALID,
+                         "symbolic link");
+            assert_fails(floe_blob_open_entry(store, entry, &blob, &test_error), FLOE_INVALID,
+                         "symbolic link");
+            assert_ok(floe_store_readlink(store, entry, &target, &test_error));
+            memcpy(data, target, size);
+            floe_free(target);
+        } else if (details) {
+            assert_ok(floe_store_read_entry(store, entry, data, &test_error));
+        }
         describe(&d, entry->path, entry->mode, entry->modified_us, floe_view_at(data, size));
         free(data);
     }

@@ -113,23 +113,20 @@ static void on_getattr(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
     cli_fuse.reply_attr(request, &facts, FOREVER_SECONDS);
 }
 
-static floe_status read_target(cli_file_system *system, uint64_t number, char target[PATH_MAX],
-                               floe_error *err) {
+static floe_status read_target(cli_file_system *system, uint64_t number, char **target, floe_error *err) {
     cli_node node;
     CLI_TRY(cli_nodes_get(system->nodes, number, &node, err));
-    if (node.entry.size >= PATH_MAX)
-        return floe_error_set(err, FLOE_UNSUPPORTED, "the link '%.500s' has too long a target", node.path);
-    target[node.entry.size] = 0;
-    return floe_store_read_entry(system->store, &node.entry, target, err);
+    return floe_store_readlink(system->store, &node.entry, target, err);
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t number) {
-    char target[PATH_MAX];
+    char *target = NULL;
     floe_error err;
-    if (read_target(system_of(request), number, target, &err))
+    if (read_target(system_of(request), number, &target, &err))
         reply_failure(request, &err);
     else
         cli_fuse.reply_readlink(request, target);
+    floe_free(target);
 }
 
 static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info) {

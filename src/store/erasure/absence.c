@@ -178,7 +178,7 @@ static floe_status clear_caches(pass *p, floe_error *err) {
     floe_cache_clear(&store->suffixes);
     floe_cache_clear(&store->spilled_suffixes);
     floe_cache_clear(&store->index_home.units);
-    floe_content_unmap_others(store, &p->packs);
+    floe_content_let_go_of_others(store, &p->packs);
     floe_status s = floe_hot_tier_prune(store->tiered, is_listed, p, &trace);
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
     if (!s) return FLOE_OK;

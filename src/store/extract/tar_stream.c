@@ -59,8 +59,8 @@ static floe_status read_batch(floe_task *task, floe_error *err) {
         b->entries[i].path = path;
         b->data[i] = b->stream.data + b->gaps[i];
     }
-    /* Mapped packs spare the gaps between files that were not added in the order of their paths. */
-    if (!b->store->remote) return floe_store_read_entries(b->store, b->entries, b->count, b->data, err);
+    /* Open packs spare the gaps between files that were not added in the order of their paths. */
+    if (!b->store->remote) return floe_content_fill(b->store, b->entries, b->count, b->data, 0, err);
     return floe_content_read(b->store, b->entries, b->count, b->data, NULL, NULL, err);
 }
 

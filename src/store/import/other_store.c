@@ -42,7 +42,7 @@ static floe_status next_file(floe_feed *feed, floe_found **out, floe_error *err)
 }
 
 static floe_status open_blob(const floe_found *file, floe_blob **out, floe_error *err) {
-    return floe_blob_open_entry(file->feed->store, &file->origin, out, err);
+    return floe_content_open(file->feed->store, &file->origin, out, err);
 }
 
 static floe_status load_piece(const floe_stretch *stretch, floe_error *err) {

@@ -32,7 +32,7 @@ floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const fl
                                  floe_error *err) {
     floe_blob *blob = NULL;
     floe_status s = floe_txn_append_begin(txn, row, err);
-    if (!s && !floe_txn_is_dry_run(txn)) s = floe_blob_open_entry(floe_txn_store(txn), file, &blob, err);
+    if (!s && !floe_txn_is_dry_run(txn)) s = floe_content_open(floe_txn_store(txn), file, &blob, err);
     if (blob) s = floe_blob_copy(blob, 0, row->size, (floe_sink){append_piece, txn}, err);
     floe_blob_close(blob);
     if (s == FLOE_NOT_FOUND) return floe_content_failure(s, file->path, err);
