@@ -1,7 +1,7 @@
 /* Fuzzes tar, gzip, zip and 7z: edits an archive, and reads it as a stream, as a file, or into a store. */
 #include "edits.h"
 #include "format/tar/tar.h"
-#include "store/store.h"
+#include "table/store.h"
 #include "util/file.h"
 
 #include <lzma.h>

@@ -1,5 +1,5 @@
 /* Fuzzes the fragment parser: the input is a fragment, and also the body of one with a right checksum. */
-#include "store/fragments/fragment.h"
+#include "ops/fragments/fragment.h"
 #include "util/hash.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Fuzzes what the hot tier parses. The input is taken as a file's name, as a size, and as the numbers in an
  * object's list of pieces, which gets a valid checksum so that the parser sees it. */
-#include "io/hot_tier/copy.h"
-#include "io/hot_tier/settings.h"
+#include "io/cache/copy.h"
+#include "io/cache/settings.h"
 
 #include <stdlib.h>
 

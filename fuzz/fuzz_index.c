@@ -1,6 +1,6 @@
 /* Fuzzes the index's own parsers: the input is a record's value, and the body of a root. */
-#include "store/index/run.h"
-#include "store/index/value.h"
+#include "index/run.h"
+#include "index/value.h"
 
 #include <floeberg/puffin.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Fuzzes the readers of tables and lists. The first byte picks the encoding and the compression, and the
  * second the options of tables. A refusal names the input, and what is accepted must be sorted paths with
  * valid attributes, each of which can be found again. Then the table is applied to a few files. */
-#include "store/attributes.h"
-#include "store/labels/labels.h"
-#include "store/path.h"
+#include "ops/labels/labels.h"
+#include "pack/path.h"
+#include "table/attributes.h"
 #include "util/file.h"
 #include "util/text.h"
 

@@ -1,7 +1,7 @@
 /* Fuzzes the reading and checking of packs. The input is a byte of options, the sizes of some files, and
  * edits to the pack that holds them. The edited pack is sealed again, so that it gets past its checksum. */
 #include "io/backend.h"
-#include "store/pack_layout.h"
+#include "pack/layout.h"
 #include "util/hash.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Fuzzes the journal of an import: after any edits it gives only packs that were noted, and takes more. */
 #include "edits.h"
-#include "store/txn/resume_journal.h"
+#include "txn/resume_journal.h"
 #include "util/file.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* Fuzzes the parsers behind views: the input is edits to a saved view, and the text of attributes. */
 #include "edits.h"
-#include "store/attributes.h"
+#include "table/attributes.h"
 #include "util/hash.h"
 
 #include <floeberg/view.h>

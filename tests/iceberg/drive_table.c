@@ -5,7 +5,7 @@
  *   delete:PACK:ROW,ROW...  the pack's whole new vector
  *   remove:PACK */
 #include "iceberg/location.h"
-#include "store/pack.h"
+#include "pack/pack.h"
 #include "support/check.h"
 #include "support/tables.h"
 #include "util/hash.h"

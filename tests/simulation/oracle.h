@@ -4,9 +4,9 @@
 
 #include "iceberg/stubs.h"
 #include "simulation/records.h"
-#include "store/properties.h"
 #include "support/check.h"
 #include "support/stores.h"
+#include "table/properties.h"
 #include "util/text.h"
 
 #include <stdio.h>

@@ -3,11 +3,11 @@
  * COUNT` runs other seeds than the usual ones. */
 #include "io/backend.h"
 #include "simulation/oracle.h"
-#include "store/attributes.h"
-#include "store/txn/label_changes.h"
-#include "store/txn/txn.h"
 #include "support/faulty.h"
 #include "support/scheduler.h"
+#include "table/attributes.h"
+#include "txn/label_changes.h"
+#include "txn/txn.h"
 
 #include <floeberg/erasure.h>
 #include <floeberg/stage.h>

@@ -2,7 +2,7 @@
  * Usage: drive_pack FOLDER PAGE_BYTES [large] [lineage]
  * A file is its path, attributes and content, each after a varint length, then its time, mode, row id and
  * sequence number in eight little-endian bytes each. */
-#include "store/pack.h"
+#include "pack/pack.h"
 #include "support/check.h"
 #include "util/cursor.h"
 #include "util/hash.h"

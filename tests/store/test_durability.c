@@ -1,6 +1,6 @@
 /* A local commit survives a power cut. This program's own fsync and link stand in for the C library's, and
  * keep track of what a cut would leave. */
-#include "io/local.h"
+#include "io/local/local.h"
 #include "support/check.h"
 #include "support/places.h"
 #include "support/stores.h"

@@ -1,8 +1,8 @@
 /* Extractions: what they write, where they refuse to, and how they deal with damage. */
 #include "io/backend.h"
-#include "store/txn/changes.h"
 #include "support/allocations.h"
 #include "support/trees.h"
+#include "txn/changes.h"
 #include "util/hash.h"
 #include "util/text.h"
 

@@ -1,6 +1,6 @@
 /* What the index costs to write and to read, and what happens when it is damaged. */
+#include "index/run.h"
 #include "io/backend.h"
-#include "store/index/run.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/places.h"

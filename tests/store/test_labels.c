@@ -1,5 +1,5 @@
 /* Tables of labels: finding rows once they are sorted, applying them, and running out of memory. */
-#include "store/labels/labels.h"
+#include "ops/labels/labels.h"
 #include "support/allocations.h"
 #include "support/check.h"
 #include "support/stores.h"

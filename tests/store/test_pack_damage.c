@@ -1,5 +1,5 @@
 /* Packs that are cut, damaged, forged or foreign. */
-#include "store/pack_layout.h"
+#include "pack/layout.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/packs.h"

@@ -1,9 +1,9 @@
 /* FLOE_ADD_RESUME: what a second run takes up, and what it must not. */
 #include "iceberg/draft.h"
-#include "store/properties.h"
-#include "store/revision.h"
 #include "support/allocations.h"
 #include "support/trees.h"
+#include "table/properties.h"
+#include "table/revision.h"
 #include "util/file.h"
 #include "util/text.h"
 

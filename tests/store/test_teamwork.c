@@ -1,6 +1,6 @@
 /* How threads share a run of steps. */
-#include "store/teamwork.h"
 #include "support/check.h"
+#include "table/teamwork.h"
 
 #include <sched.h>
 

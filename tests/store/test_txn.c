@@ -1,9 +1,9 @@
 /* What transactions take and refuse, and what they do when they meet. */
-#include "store/rows.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/places.h"
 #include "support/stores.h"
+#include "table/rows.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,10 +1,10 @@
 /* Objects that are each sound, but do not belong together. No checksum shows that, so verify must. */
 #include "iceberg/draft.h"
 #include "io/backend.h"
-#include "store/rows.h"
 #include "support/check.h"
 #include "support/places.h"
 #include "support/stores.h"
+#include "table/rows.h"
 
 #include <floeberg/maintenance.h>
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_PACKS_H
 #define TESTS_SUPPORT_PACKS_H
 
-#include "store/pack.h"
+#include "pack/pack.h"
 #include "util/buf.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_STORES_H
 #define TESTS_SUPPORT_STORES_H
 
-#include "store/store.h"
+#include "table/store.h"
 
 /* Packs of a few rows, shards of a few records and a journal that spills all the time. */
 extern const floe_tuning tiny_tuning;

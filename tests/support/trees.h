@@ -2,10 +2,10 @@
 #ifndef TESTS_SUPPORT_TREES_H
 #define TESTS_SUPPORT_TREES_H
 
-#include "store/store.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/places.h"
+#include "table/store.h"
 
 #define TREE_TIME INT64_C(1700000000123456)
 #define STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -165,7 +165,7 @@ bool floe_avro_reader_has_checksum(const floe_avro_reader *reader) { return read
 
 floe_view floe_avro_reader_header(const floe_avro_reader *reader, const char *key) {
     floe_cursor c = reader->container.file;
-    floe_view found, value;
+    floe_view found = floe_view_of(""), value = found;
     c.pos = strlen(FLOE_AVRO_MAGIC);
     for (uint64_t count; !floe_avro_read_count(&c, &count, NULL) && count;)
         while (count-- && !floe_avro_read_bytes(&c, "", &found, NULL) &&

@@ -1,9 +1,9 @@
 /* The hot tier's size cap, its notes and its settings. */
 #include "io/hot_tier/tier_rig.h"
 
-#include "io/hot_tier/notes.h"
-#include "io/hot_tier/settings.h"
-#include "io/hot_tier/shelf.h"
+#include "io/cache/notes.h"
+#include "io/cache/settings.h"
+#include "io/cache/shelf.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_IO_HOT_TIER_TIER_RIG_H
 #define TESTS_IO_HOT_TIER_TIER_RIG_H
 
-#include "io/local.h"
+#include "io/local/local.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/places.h"

@@ -1,6 +1,6 @@
 /* What purge takes and leaves, beside rivals and with each call failing in turn; and what its proof finds. */
+#include "index/shard.h"
 #include "io/backend.h"
-#include "store/index/shard.h"
 #include "support/allocations.h"
 #include "support/check.h"
 #include "support/faulty.h"

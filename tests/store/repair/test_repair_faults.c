@@ -1,6 +1,6 @@
 /* A repair that meets any one fault, and is run again, ends as one that met none. */
 #include "io/backend.h"
-#include "store/pack.h"
+#include "pack/pack.h"
 #include "support/allocations.h"
 #include "support/check.h"
 #include "support/faulty.h"

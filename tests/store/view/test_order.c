@@ -1,5 +1,5 @@
 /* The order of scans as arithmetic: what it covers, how well it mixes, and that it never changes. */
-#include "store/view/order.h"
+#include "ops/scan/order.h"
 #include "support/check.h"
 #include "util/hash.h"
 

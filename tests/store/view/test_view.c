@@ -1,6 +1,6 @@
 /* Subsets: which files they hold, at which positions, as samples and as saved bytes. */
-#include "store/attributes.h"
 #include "support/places.h"
+#include "table/attributes.h"
 #include "util/hash.h"
 #include "view_rig.h"
 

@@ -1,0 +1,253 @@
+/* Reads whole files: from an open pack where that works, and else through the backend. */
+#include "content/content.h"
+
+#include "content/open_packs.h"
+#include "io/backend.h"
+#include "io/blob/budget.h"
+#include "table/teamwork.h"
+#include "util/cursor.h"
+#include "util/file.h"
+#include "util/hash.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* Reading a file from an open pack costs its bytes, and about as much as FILE_COST more. */
+enum { FILE_COST = 2 << 10, WORTH_A_THREAD = 2 << 20, BETWEEN_INTERRUPTS = 64 << 20 };
+/* S3 sends about 2 MiB over one connection in the time that a request waits for its first byte. Longer
+ * requests cost both ends less, so a transfer gets them once it has enough for many connections. */
+enum { USUAL_REQUEST = 2 << 20, LEAST_REQUEST = 512 << 10, MOST_REQUEST = 8 << 20, CONNECTIONS = 16 };
+enum { LEAST_PIECE = 64 << 10, USUAL_GAP = 128 << 10 /* read along with each file of a batch */ };
+
+floe_status floe_content_failure(floe_status s, const char *path, floe_error *err) {
+    return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot read %s", floe_quote(path));
+}
+
+bool floe_content_is_intact(const floe_entry *entry, const void *data) {
+    return floe_hash(floe_view_at(data, (size_t)entry->size)) == entry->checksum;
+}
+
+/* The second try goes past the hot tier and any bad luck on the wire. */
+static floe_status fetch(floe_store *store, const floe_entry *entry, void *data, int tries, floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    floe_pack_name(entry->pack, name);
+    while (tries--) {
+        floe_read read = {.name = name,
+                          .flags = tries ? 0 : FLOE_READ_COLD,
+                          .offset = entry->offset,
+                          .length = (size_t)entry->size,
+                          .data = data};
+        floe_status s = floe_backend_read(store->backend, &read, err);
+        if (s) return floe_content_failure(s, entry->path, err);
+        if (floe_content_is_intact(entry, data)) return FLOE_OK;
+    }
+    return floe_damaged(err, name, entry->offset, "%s is damaged: its content does not match its checksum",
+                        floe_quote(entry->path));
+}
+
+floe_status floe_content_refuse_link(const floe_entry *entry, floe_error *err) {
+    if (!S_ISLNK(entry->mode)) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "%s is a symbolic link: use floe_store_follow or floe_store_readlink",
+                     floe_quote(entry->path));
+}
+
+floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data, floe_error *err) {
+    FLOE_TRY(floe_content_refuse_link(entry, err));
+    return floe_open_packs_read(store, entry, 1, &data) ? FLOE_OK : fetch(store, entry, data, 2, err);
+}
+
+floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data, size_t *length,
+                            floe_error *err) {
+    floe_entry entry;
+    *data = NULL;
+    *length = 0;
+    FLOE_TRY(floe_store_follow(store, path, &entry, err));
+    uint8_t *content = entry.size < SIZE_MAX ? malloc((size_t)entry.size + 1) : NULL;
+    if (!content) return floe_no_memory(err);
+    floe_status s = floe_store_read_entry(store, &entry, content, err);
+    if (s) {
+        free(content);
+        return s;
+    }
+    content[entry.size] = 0;
+    *data = content;
+    *length = (size_t)entry.size;
+    return FLOE_OK;
+}
+
+floe_status floe_content_source(floe_store *store, floe_map *sources, uint64_t pack, floe_source **out,
+                                floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    if ((*out = floe_map_get(sources, pack))) return FLOE_OK;
+    FLOE_TRY(floe_backend_open_source(store->backend, floe_pack_name(pack, name), FLOE_UNKNOWN_LENGTH, 0, out,
+                                      err));
+    if (floe_map_put(sources, pack, *out)) return FLOE_OK;
+    floe_source_close(*out);
+    return floe_no_memory(err);
+}
+
+void floe_content_sources_close(floe_map *sources) {
+    for (size_t i = 0; i < sources->cap; i++) floe_source_close(sources->slots[i].value);
+    floe_map_release(sources);
+}
+
+typedef struct {
+    floe_store *store;
+    const floe_entry *entries;
+    size_t count;
+    void *const *data;
+    floe_range_visitor visit;
+    void *context;
+    floe_plan_options plan;
+    uint64_t memory, piece_bytes;
+
+    size_t *completes; /* for each range: the entry whose last piece it is, or `count` */
+    floe_buf again;
+    size_t visited;
+    bool visit_failed;
+} batch;
+
+static floe_status check_and_pass_on(batch *b, size_t index, floe_view bytes, floe_error *err) {
+    if (b->visited++ % 256 == 0) FLOE_TRY(floe_check_interrupt(&b->store->tuning.world, err));
+    if (index == b->count) return FLOE_OK;
+    const floe_entry *entry = &b->entries[index];
+    if (b->data) bytes = floe_view_at(b->data[index], (size_t)entry->size);
+    if (bytes.len && !floe_content_is_intact(entry, bytes.data)) {
+        floe_buf_clear(&b->again);
+        void *to = b->data ? b->data[index] : floe_buf_extend(&b->again, bytes.len);
+        if (!to) return floe_no_memory(err);
+        FLOE_TRY(fetch(b->store, entry, to, 1, err));
+        bytes.data = to;
+    }
+    return b->visit ? b->visit(b->context, index, bytes, err) : FLOE_OK;
+}
+
+static floe_status on_range(void *context, size_t index, floe_view bytes, floe_error *err) {
+    batch *b = context;
+    floe_status s = check_and_pass_on(b, b->completes[index], bytes, err);
+    b->visit_failed = s != FLOE_OK;
+    return s;
+}
+
+static size_t pieces_of(const batch *b, const floe_entry *entry) {
+    return b->piece_bytes && entry->size ? (size_t)((entry->size - 1) / b->piece_bytes + 1) : 1;
+}
+
+static floe_status list_ranges(batch *b, floe_map *sources, floe_wanted *wanted, floe_error *err) {
+    for (size_t i = 0, at = 0; i < b->count; i++) {
+        const floe_entry *entry = &b->entries[i];
+        floe_source *source;
+        FLOE_TRY(floe_content_source(b->store, sources, entry->pack, &source, err));
+        for (size_t left = pieces_of(b, entry), done = 0; left; left--, at++) {
+            size_t length = (size_t)(entry->size - done) / left;
+            uint8_t *to = b->data && length ? (uint8_t *)b->data[i] + done : NULL;
+            wanted[at] = (floe_wanted){source, {entry->offset + done, length, to}};
+            b->completes[at] = left == 1 ? i : b->count;
+            done += length;
+        }
+    }
+    return FLOE_OK;
+}
+
+static floe_status read_batch(batch *b, floe_error *err) {
+    floe_map sources = {0};
+    size_t ranges = 0;
+    for (size_t i = 0; i < b->count; i++) ranges += pieces_of(b, &b->entries[i]);
+    floe_wanted *wanted = calloc(ranges + 1, sizeof *wanted);
+    b->completes = calloc(ranges + 1, sizeof *b->completes);
+    floe_status s = wanted && b->completes ? list_ranges(b, &sources, wanted, err) : floe_no_memory(err);
+    if (!s) s = floe_planner_read_within(wanted, ranges, &b->plan, b->memory, on_range, b, err);
+    if (floe_is_damage(s) && !b->visit_failed)
+        s = b->count == 1 ? floe_content_failure(s, b->entries->path, err)
+                          : floe_wrap(err, FLOE_CORRUPT, "a pack is damaged");
+    floe_content_sources_close(&sources);
+    floe_buf_release(&b->again);
+    free(b->completes);
+    free(wanted);
+    return s;
+}
+
+floe_status floe_content_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
+                              floe_range_visitor visit, void *context, floe_error *err) {
+    batch b = {store, entries, count, data, visit, context, store->plan, .memory = FLOE_PLANNER_MEMORY};
+    return read_batch(&b, err);
+}
+
+uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, uint64_t total) {
+    uint64_t most = floe_min(floe_max(total / CONNECTIONS, USUAL_REQUEST), MOST_REQUEST);
+    uint64_t usual = floe_min(floe_max(budget / 32, LEAST_REQUEST), most);
+    return floe_max(floe_min(store->plan.merge_cap ? store->plan.merge_cap : usual, budget / 8), 1);
+}
+
+typedef struct {
+    floe_store *store;
+    const floe_entry *entries;
+    void *const *data;
+} copying;
+
+static size_t copy_slice(void *context, size_t first, size_t count) {
+    const copying *c = context;
+    return floe_open_packs_read(c->store, c->entries + first, count, c->data + first);
+}
+
+/* Copies the next of `count` files, up to a long one. Returns whether it did all that it tried. */
+static bool copy_stretch(copying c, size_t count, size_t *done) {
+    size_t files = 0;
+    uint64_t cost = 0;
+    for (; files < count && cost < BETWEEN_INTERRUPTS && c.entries[files].size <= FLOE_SMALL_FILE_BYTES;
+         files++)
+        cost += c.entries[files].size + FILE_COST;
+    size_t copied =
+        floe_teamwork(c.store, files, (size_t)(files * WORTH_A_THREAD / cost) + 1, copy_slice, &c);
+    *done += copied;
+    return copied == files;
+}
+
+floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
+                              uint64_t budget, floe_error *err) {
+    /* Open packs need no plan. The planner takes over from the first small file that they do not give. */
+    size_t done = 0;
+    while (done < count && !store->remote) {
+        FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+        if (entries[done].size > FLOE_SMALL_FILE_BYTES) {
+            FLOE_TRY(fetch(store, &entries[done], data[done], 2, err));
+            done++;
+        } else if (!copy_stretch((copying){store, entries + done, data + done}, count - done, &done)) {
+            break;
+        }
+    }
+    if (done == count) return FLOE_OK;
+
+    /* A long file comes in pieces, each straight to its place, since one connection is slow. */
+    batch b = {store, entries + done, count - done, data + done, .plan = store->plan};
+    if (!budget) budget = FLOE_DEFAULT_BUDGET;
+    uint64_t total = b.count * USUAL_GAP;
+    for (size_t i = 0; i < b.count; i++) total += b.entries[i].size;
+    b.plan.merge_cap = floe_content_request_bytes(store, budget, total);
+    b.piece_bytes = floe_max(b.plan.merge_cap, LEAST_PIECE);
+    b.memory = budget - b.plan.merge_cap;
+    return read_batch(&b, err);
+}
+
+floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
+                                    void *const *data, floe_error *err) {
+    for (size_t i = 0; i < count; i++) FLOE_TRY(floe_content_refuse_link(&entries[i], err));
+    return floe_content_fill(store, entries, count, data, store->options.read_ahead_budget, err);
+}
+
+floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
+                              floe_error *err) {
+    floe_blob *blob;
+    floe_status s = floe_content_open(store, entry, &blob, err);
+    if (!s) s = floe_blob_copy(blob, 0, length, sink, err);
+    floe_blob_close(blob);
+    return floe_is_damage(s) ? floe_content_failure(s, entry->path, err) : s;
+}
+
+floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_error *err) {
+    if (target.len && target.len < PATH_MAX && !memchr(target.data, 0, target.len)) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT,
+                     "%s is a symbolic link whose target is empty, too long or holds a NUL",
+                     floe_quote(entry->path));
+}

@@ -1,0 +1,113 @@
+/* Keeps local packs open, and reads neighbouring files from them in one system call. */
+#include "content/open_packs.h"
+
+#include "content/content.h"
+#include "io/backend.h"
+#include "util/descriptors.h"
+#include "util/file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+    GROUP_FILES = 128,
+    GROUP_BYTES = 256 << 10, /* still in the processor's cache when it is hashed */
+    MOST_GAP = 2 << 10       /* copying this much costs about as much as a system call */
+};
+
+static int open_pack(floe_store *store, uint64_t pack) {
+    char name[FLOE_PACK_NAME_SIZE];
+    if (!floe_descriptor_reserve()) return -1;
+    int fd;
+    floe_status s = floe_backend_open_mappable(store->cold, floe_pack_name(pack, name), &fd, NULL);
+    int *fresh = fd < 0 ? NULL : malloc(sizeof *fresh);
+    if (fresh) *fresh = fd;
+    floe_lock_enter(&store->lock);
+    store->off_disk |= !s && fd < 0;
+    int *kept = floe_map_get(&store->open_packs, pack);
+    if (!kept && fresh && floe_map_put(&store->open_packs, pack, fresh)) kept = fresh;
+    floe_lock_leave(&store->lock);
+    if (kept && kept == fresh) return fd;
+    floe_descriptor_release(fd);
+    free(fresh);
+    return kept ? *kept : -1;
+}
+
+/* Lent until the store is closed, or -1. */
+static int descriptor_of(floe_store *store, uint64_t pack) {
+    if (store->remote) return -1;
+    floe_lock_enter(&store->lock);
+    const int *fd = floe_map_get(&store->open_packs, pack);
+    bool elsewhere = store->off_disk;
+    floe_lock_leave(&store->lock);
+    return fd ? *fd : elsewhere ? -1 : open_pack(store, pack);
+}
+
+bool floe_content_is_local(floe_store *store, uint64_t pack) { return descriptor_of(store, pack) >= 0; }
+
+void floe_content_close_packs(floe_store *store) {
+    for (size_t i = 0; i < store->open_packs.cap; i++) {
+        int *fd = store->open_packs.slots[i].value;
+        if (fd) floe_descriptor_release(*fd);
+        free(fd);
+    }
+    floe_map_release(&store->open_packs);
+}
+
+/* Closing would free a number that another thread may be about to read from. So each descriptor stays, and
+ * comes to name something that cannot be read. */
+void floe_content_let_go_of_others(floe_store *store, const floe_map *kept) {
+    int unreadable = open("/", O_PATH | O_CLOEXEC);
+    floe_lock_enter(&store->lock);
+    for (size_t i = 0; i < store->open_packs.cap; i++) {
+        const floe_map_slot *slot = &store->open_packs.slots[i];
+        if (slot->value && !floe_map_get(kept, slot->key)) dup3(unreadable, *(int *)slot->value, O_CLOEXEC);
+    }
+    floe_lock_leave(&store->lock);
+    floe_close(unreadable);
+}
+
+static bool follows(const floe_entry *entry, const floe_entry *first, uint64_t end) {
+    return entry->pack == first->pack && entry->offset - end <= MOST_GAP && entry->size <= GROUP_BYTES &&
+           end - first->offset < GROUP_BYTES;
+}
+
+/* Reads the first file and those that lie right behind it. Returns how many, or 0 if that failed. */
+static size_t read_group(int fd, const floe_entry *entries, size_t count, void *const *data) {
+    struct iovec parts[2 * GROUP_FILES];
+    uint8_t gap[MOST_GAP];
+    size_t files = 1;
+    uint64_t end = entries->offset + entries->size;
+    parts[0] = (struct iovec){data[0], (size_t)entries->size};
+    for (; files < floe_min(count, GROUP_FILES) && follows(&entries[files], entries, end); files++) {
+        parts[2 * files - 1] = (struct iovec){gap, (size_t)(entries[files].offset - end)};
+        parts[2 * files] = (struct iovec){data[files], (size_t)entries[files].size};
+        end = entries[files].offset + entries[files].size;
+    }
+    ssize_t got = files == 1 ? pread(fd, data[0], parts->iov_len, (off_t)entries->offset)
+                             : preadv(fd, parts, (int)(2 * files - 1), (off_t)entries->offset);
+    return got == (ssize_t)(end - entries->offset) ? files : 0;
+}
+
+size_t floe_open_packs_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data) {
+    uint64_t files = 0, bytes = 0, pack = 0;
+    int fd = -1;
+    size_t done = 0;
+    for (size_t read = 0; done < count; done++) {
+        const floe_entry *entry = &entries[done];
+        if (!entry->size) continue;
+        if (done >= read) {
+            if (entry->size > FLOE_SMALL_FILE_BYTES) break;
+            if (fd < 0 || entry->pack != pack) fd = descriptor_of(store, pack = entry->pack);
+            if (fd < 0 || (read = done + read_group(fd, entry, count - done, data + done)) == done) break;
+        }
+        files++;
+        bytes += entry->size;
+        if (!floe_content_is_intact(entry, data[done])) break;
+    }
+    atomic_fetch_add_explicit(&store->other_requests, files, memory_order_relaxed);
+    atomic_fetch_add_explicit(&store->other_bytes, bytes, memory_order_relaxed);
+    return done;
+}

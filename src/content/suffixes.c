@@ -1,0 +1,98 @@
+/* Loads the suffixes that the cache lacks, in parallel. */
+#include "content/suffixes.h"
+
+enum {
+    ROUND_PACKS = 16,
+    ROUND_ROWS = 1 << 20,
+    /* A suffix under this share of the cache is quick to load again, and not worth a mapping. */
+    LEAST_SPILLED_SHARE = 384
+};
+
+typedef struct {
+    floe_cache *cache;
+    floe_cached *entry;
+} held_suffix;
+
+static bool find(floe_store *store, const floe_wanted_suffix *wanted, held_suffix *out) {
+    out->entry = floe_cache_get(out->cache = &store->suffixes, wanted->pack);
+    if (!out->entry && wanted->at_random)
+        out->entry = floe_cache_get(out->cache = &store->spilled_suffixes, wanted->pack);
+    return out->entry;
+}
+
+static floe_status load(floe_store *store, const floe_wanted_suffix *wanted, held_suffix *out,
+                        floe_error *err) {
+    floe_pack_suffix *suffix;
+    FLOE_TRY(floe_pack_suffix_load_known(store->backend, wanted->pack, 0, wanted->rows, wanted->bytes,
+                                         &suffix, err));
+    size_t bytes = floe_pack_suffix_footprint(suffix);
+    bool spilled = wanted->at_random && bytes >= store->suffixes.capacity / LEAST_SPILLED_SHARE &&
+                   !floe_cache_has_room(&store->suffixes, bytes) && floe_pack_suffix_spill(suffix);
+    out->cache = spilled ? &store->spilled_suffixes : &store->suffixes;
+    out->entry = floe_cache_put(out->cache, wanted->pack, suffix, bytes);
+    return out->entry ? FLOE_OK : floe_no_memory(err);
+}
+
+floe_status floe_suffix_get(floe_store *store, uint64_t pack, floe_cached **out, floe_error *err) {
+    floe_wanted_suffix wanted = {.pack = pack};
+    held_suffix held;
+    floe_status s = find(store, &wanted, &held) ? FLOE_OK : load(store, &wanted, &held, err);
+    *out = held.entry;
+    return s;
+}
+
+typedef struct {
+    floe_task task;
+    floe_store *store;
+    const floe_wanted_suffix *wanted;
+    held_suffix *out;
+} loading;
+
+static floe_status run_loading(floe_task *task, floe_error *err) {
+    loading *l = (loading *)task;
+    return load(l->store, l->wanted, l->out, err);
+}
+
+/* The pool ends with the call, so that nothing is left for a fork to break. */
+static floe_status load_all(floe_store *store, loading *missing, size_t count, floe_error *err) {
+    floe_pool *pool;
+    unsigned threads;
+    FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+    if (count == 1) return run_loading(&missing->task, err);
+    FLOE_TRY(floe_store_pool(store, store->remote, &pool, &threads, err));
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; i < count; i++) floe_pool_submit(pool, &missing[i].task);
+    for (size_t i = 0; i < count; i++) {
+        if (s)
+            floe_pool_cancel(pool, &missing[i].task);
+        else
+            s = floe_pool_wait(pool, &missing[i].task, err);
+    }
+    floe_pool_free(pool);
+    return s;
+}
+
+floe_status floe_suffixes_visit(floe_store *store, const floe_wanted_suffix *wanted, size_t count,
+                                floe_suffix_visitor visit, void *context, uint64_t *loads, floe_error *err) {
+    floe_status s = FLOE_OK;
+    for (size_t done = 0, round; !s && done < count; done += round) {
+        held_suffix held[ROUND_PACKS];
+        loading missing[ROUND_PACKS];
+        size_t misses = 0;
+        uint64_t rows = 0;
+        for (round = 0; round < ROUND_PACKS && done + round < count && rows < ROUND_ROWS; round++) {
+            const floe_wanted_suffix *next = &wanted[done + round];
+            rows += next->rows;
+            if (!find(store, next, &held[round]))
+                missing[misses++] = (loading){{.run = run_loading}, store, next, &held[round]};
+        }
+        if (loads) *loads += misses;
+        if (misses) s = load_all(store, missing, misses, err);
+        if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
+        for (size_t i = 0; i < round; i++) {
+            if (!s) s = visit(context, done + i, held[i].entry->value, err);
+            floe_cache_drop(held[i].cache, held[i].entry);
+        }
+    }
+    return s;
+}

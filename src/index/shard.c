@@ -1,0 +1,235 @@
+/* Opens shards, and lets only checked bytes reach their tables. */
+#include "index/shard.h"
+
+#include "format/reftable/table.h"
+#include "io/backend.h"
+#include "util/cursor.h"
+#include "util/descriptors.h"
+#include "util/file.h"
+#include "util/hash.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A shard this small comes in one request. Of a larger one, the table's index and the trailer come first. */
+enum { FETCH_WHOLE_UP_TO = 1 << 20 };
+
+const char *floe_index_name(uint64_t id, char out[FLOE_INDEX_NAME_SIZE]) {
+    snprintf(out, FLOE_INDEX_NAME_SIZE, "_index/%016" PRIx64 ".puffin", id);
+    return out;
+}
+
+floe_shard *floe_shard_new(floe_index_home *home, const floe_shard_facts *facts) {
+    floe_shard *shard = calloc(1, sizeof *shard + facts->first.len + facts->last.len);
+    if (!shard) return NULL;
+    shard->facts = *facts;
+    shard->facts.first.data = memcpy(shard->keys, facts->first.data, facts->first.len);
+    shard->facts.last.data = memcpy(shard->keys + facts->first.len, facts->last.data, facts->last.len);
+    shard->home = home;
+    shard->references = 1;
+    shard->next_unit = UINT64_MAX;
+    floe_index_name(facts->id, shard->name);
+    return shard;
+}
+
+floe_shard *floe_shard_retain(floe_shard *shard) {
+    shard->references++;
+    return shard;
+}
+
+static void close_shard(floe_open_shard *open) {
+    if (!open) return;
+    floe_reftable_close(open->table);
+    floe_source_close(open->source);
+    floe_paged_file_free(open->file);
+    if (open->fd >= 0) floe_descriptor_release(open->fd);
+    floe_mapping_close(open->mapping);
+    free(open->checked);
+    free(open->checksums);
+    free(open);
+}
+
+void floe_shard_release(floe_shard *shard) {
+    if (!shard || --shard->references) return;
+    close_shard(shard->open);
+    free(shard);
+}
+
+floe_status floe_shard_check(const floe_shard *shard, const uint8_t *checksums, uint64_t offset,
+                             floe_view bytes, floe_error *err) {
+    for (size_t at = 0; at < bytes.len; at += FLOE_SHARD_PAGE) {
+        floe_view page = {bytes.data + at, (size_t)floe_min(bytes.len - at, FLOE_SHARD_PAGE)};
+        if (floe_hash(page) != floe_load_le(checksums + (offset + at) / FLOE_SHARD_PAGE * 8, 8))
+            return floe_damaged(err, shard->name, offset + at, "a page does not match its checksum");
+    }
+    return FLOE_OK;
+}
+
+static floe_status check_trailer(const floe_shard *shard, floe_view trailer, floe_error *err) {
+    if (floe_hash(trailer) == shard->facts.trailer_hash) return FLOE_OK;
+    return floe_damaged(err, shard->name, shard->facts.table_end, "the checksums or the footer are damaged");
+}
+
+static floe_status check_mapped_page(floe_open_shard *open, uint64_t page, floe_error *err) {
+    uint64_t start = page * FLOE_SHARD_PAGE;
+    floe_view bytes = {open->mapping->bytes.data + start,
+                       (size_t)floe_min(open->shard->facts.table_end - start, FLOE_SHARD_PAGE)};
+    FLOE_TRY(floe_shard_check(open->shard, open->checksums, start, bytes, err));
+    atomic_store_explicit(&open->checked[page], true, memory_order_relaxed);
+    return FLOE_OK;
+}
+
+static floe_status borrow_mapped(void *self, uint64_t offset, size_t length, const uint8_t **out,
+                                 floe_error *err) {
+    floe_open_shard *open = self;
+    offset += FLOE_SHARD_TABLE_START;
+    for (uint64_t page = offset / FLOE_SHARD_PAGE; page * FLOE_SHARD_PAGE < offset + length; page++)
+        if (!atomic_load_explicit(&open->checked[page], memory_order_relaxed))
+            FLOE_TRY(check_mapped_page(open, page, err));
+    *out = open->mapping->bytes.data + offset;
+    return FLOE_OK;
+}
+
+/* May decline, by lending NULL. The table then reads. */
+static floe_status borrow_kept(void *self, uint64_t offset, size_t length, const uint8_t **out,
+                               floe_error *err) {
+    (void)err;
+    *out = floe_paged_file_lend(((floe_open_shard *)self)->file, offset + FLOE_SHARD_TABLE_START, length);
+    return FLOE_OK;
+}
+
+static floe_status read_range(floe_open_shard *open, const floe_range *r, floe_error *err) {
+    uint64_t offset = r->offset + FLOE_SHARD_TABLE_START;
+    if (open->file) return floe_paged_file_read(open->file, offset, r->length, r->data, err);
+    if (!open->mapping) return floe_units_read(open->shard, offset, r->length, r->data, err);
+    const uint8_t *mapped;
+    FLOE_TRY(borrow_mapped(open, r->offset, r->length, &mapped, err));
+    memcpy(r->data, mapped, r->length);
+    return FLOE_OK;
+}
+
+static floe_status read_table(void *self, const floe_range *ranges, size_t count, floe_error *err) {
+    for (size_t i = 0; i < count; i++) FLOE_TRY(read_range(self, &ranges[i], err));
+    return FLOE_OK;
+}
+
+/* The table's footer lies within its last two pages. */
+static uint64_t last_pages_start(const floe_shard *shard) {
+    return (floe_max(floe_shard_pages(&shard->facts), 2) - 2) * FLOE_SHARD_PAGE;
+}
+
+static floe_status open_table(floe_open_shard *open, uint64_t offset, floe_view end, floe_error *err) {
+    const floe_shard *shard = open->shard;
+    uint64_t start = last_pages_start(shard), table_end = shard->facts.table_end;
+    floe_view last_pages = {end.data + (start - offset), (size_t)(table_end - start)};
+    floe_view trailer = floe_view_from(end, (size_t)(table_end - offset));
+    FLOE_TRY(check_trailer(shard, trailer, err));
+    FLOE_TRY(floe_shard_check(shard, trailer.data, start, last_pages, err));
+
+    size_t pages = (size_t)floe_shard_pages(&shard->facts);
+    if (!pages) __builtin_unreachable(); /* a root with an empty table is refused */
+    if (!(open->checksums = malloc(pages * 8)) ||
+        (open->mapping && !(open->checked = calloc(pages, sizeof *open->checked))))
+        return floe_no_memory(err);
+    memcpy(open->checksums, trailer.data, pages * 8);
+    if (open->fd >= 0 &&
+        !(open->file = floe_paged_file_new(open->fd, shard->name, table_end, open->checksums)))
+        return floe_no_memory(err);
+
+    floe_source_ops ops = {.size = sizeof ops,
+                           .read = read_table,
+                           .borrow = open->file      ? borrow_kept
+                                     : open->mapping ? borrow_mapped
+                                                     : NULL};
+    FLOE_TRY(
+        floe_source_open(&ops, open, shard->name, table_end - FLOE_SHARD_TABLE_START, &open->source, err));
+    floe_status s = floe_reftable_open_refs(open->source, last_pages, &open->table, err);
+    return s == FLOE_UNSUPPORTED ? floe_wrap(err, FLOE_CORRUPT, "the index is damaged") : s;
+}
+
+static floe_open_shard *open_shard_new(floe_shard *shard) {
+    floe_open_shard *open = malloc(sizeof *open);
+    if (open) *open = (floe_open_shard){shard, .fd = -1};
+    return open;
+}
+
+/* Takes over `open`, whose opening ended with `s`. Threads may open a shard at the same time. */
+static floe_status publish(floe_open_shard *open, floe_status s) {
+    floe_open_shard *first = NULL;
+    if (s || !atomic_compare_exchange_strong(&open->shard->open, &first, open)) close_shard(open);
+    return s;
+}
+
+floe_status floe_shard_open_from(floe_shard *shard, uint64_t offset, floe_view end, floe_error *err) {
+    floe_open_shard *open = open_shard_new(shard);
+    return open ? publish(open, open_table(open, offset, end, err)) : floe_no_memory(err);
+}
+
+floe_status floe_shard_open_mapped(floe_shard *shard, int fd, floe_error *err) {
+    floe_mapping *mapping = floe_mapping_open(fd);
+    if (!mapping) return FLOE_OK;
+    floe_open_shard *open = open_shard_new(shard);
+    if (!open) {
+        floe_mapping_close(mapping);
+        return floe_no_memory(err);
+    }
+    open->mapping = mapping;
+    return publish(open, open_table(open, 0, mapping->bytes, err));
+}
+
+static floe_status open_file(floe_open_shard *open, floe_error *err) {
+    const floe_shard *shard = open->shard;
+    uint64_t start = last_pages_start(shard), size = shard->facts.file_size;
+    struct stat st;
+    if (fstat(open->fd, &st)) return floe_fail_errno(err, errno, "cannot read %s", shard->name);
+    if (!S_ISREG(st.st_mode)) return floe_fail(err, FLOE_NOT_FOUND, "%s is not a file", shard->name);
+    if ((uint64_t)st.st_size != size)
+        return floe_damaged(err, shard->name, floe_min((uint64_t)st.st_size, size),
+                            "the object has %" PRIu64 " bytes, not %" PRIu64, (uint64_t)st.st_size, size);
+    uint8_t *end = malloc((size_t)(size - start));
+    if (!end) return floe_no_memory(err);
+    floe_status s = floe_read_exactly(open->fd, shard->name, start, (size_t)(size - start), end, err);
+    if (!s) s = open_table(open, start, (floe_view){end, (size_t)(size - start)}, err);
+    free(end);
+    return s;
+}
+
+/* Leaves the shard closed unless it lies on a local disk, and there is a descriptor to spare. */
+static floe_status open_local(floe_shard *shard, floe_error *err) {
+    if (!floe_descriptor_reserve()) return FLOE_OK;
+    floe_open_shard *open = open_shard_new(shard);
+    floe_status s = open ? floe_backend_open_mappable(shard->home->backend, shard->name, &open->fd, err)
+                         : floe_no_memory(err);
+    if (open && open->fd >= 0) return publish(open, open_file(open, err));
+    floe_descriptor_release(-1);
+    free(open);
+    return s;
+}
+
+static floe_shard_range first_fetch(floe_shard *shard) {
+    const floe_shard_facts *facts = &shard->facts;
+    uint64_t start = facts->file_size <= FETCH_WHOLE_UP_TO
+                         ? 0
+                         : floe_min(facts->index_offset,
+                                    facts->table_end - floe_min(facts->table_end, 2 * FLOE_SHARD_PAGE));
+    return (floe_shard_range){shard, start, facts->file_size};
+}
+
+floe_status floe_shards_open(floe_shard *const *shards, size_t count, floe_error *err) {
+    floe_shard_range *ranges = NULL;
+    size_t wanted = 0, cap = 0;
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < count; i++) {
+        floe_shard *shard = shards[i];
+        if (!shard->open) s = open_local(shard, err);
+        if (s || shard->open) continue;
+        if (floe_array_reserve(ranges, cap, wanted + 1))
+            ranges[wanted++] = first_fetch(shard);
+        else
+            s = floe_no_memory(err);
+    }
+    if (!s && wanted) s = floe_units_fetch(ranges, wanted, err);
+    free(ranges);
+    return s;
+}

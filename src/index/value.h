@@ -1,0 +1,22 @@
+/* An index record's value: an entry without its path. */
+#ifndef FLOE_INDEX_VALUE_H
+#define FLOE_INDEX_VALUE_H
+
+#include "pack/pack.h"
+#include "util/cursor.h"
+
+#include <floeberg/store.h>
+
+enum { FLOE_VALUE_MAX = 80 };
+
+/* The result lies in `out`. */
+floe_view floe_value_encode(const floe_entry *entry, uint8_t out[FLOE_VALUE_MAX]);
+/* Leaves `out->path` alone. */
+floe_status floe_value_decode(floe_cursor value, floe_entry *out, floe_error *err);
+
+/* The entry for a row of a pack, without a path. */
+floe_entry floe_entry_of_row(const floe_pack_row *row, uint64_t pack, uint64_t index);
+/* The reverse, for a new row: it has no offset and no lineage. */
+floe_pack_row floe_row_of_entry(const floe_entry *entry, floe_view attributes);
+
+#endif

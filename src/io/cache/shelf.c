@@ -1,0 +1,73 @@
+/* Opens the hot tier's storage, and reads and writes its records. */
+#include "io/cache/shelf.h"
+
+#include "io/local/local.h"
+#include "util/hash.h"
+#include "util/lock.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { NUMBER_BYTES = sizeof(uint64_t), TURN_PAUSE_US = 50 };
+
+floe_status floe_shelf_init(floe_shelf *shelf, const floe_hot_tier_options *options, floe_error *err) {
+    floe_hot_tier_options o;
+    floe_sized_copy(&o, options);
+    *shelf =
+        (floe_shelf){.storage = o.storage, .capacity = o.capacity ? o.capacity : FLOE_HOT_DEFAULT_CAPACITY};
+    if (o.storage || !o.directory) return FLOE_OK;
+    if (floe_local_open(o.directory, false, &shelf->owned, NULL) == FLOE_NO_MEMORY)
+        return floe_no_memory(err);
+    shelf->storage = shelf->owned;
+    return FLOE_OK;
+}
+
+void floe_shelf_release(floe_shelf *shelf) { floe_backend_close(shelf->owned); }
+
+/* The name counts too, so that a record in the wrong place is damaged. */
+static uint64_t checksum_of(const char *name, const uint8_t *bytes, size_t count) {
+    return floe_hash((floe_view){bytes, count * NUMBER_BYTES}) ^ floe_hash(floe_view_of(name));
+}
+
+uint64_t *floe_shelf_get(floe_shelf *shelf, const char *name, size_t *count) {
+    floe_read read = {.name = name,
+                      .kind = FLOE_READ_WHOLE,
+                      .flags = FLOE_READ_TOUCH,
+                      .length = floe_shelf_record_length(FLOE_SHELF_MOST_NUMBERS)};
+    *count = 0;
+    if (!name || floe_backend_read(shelf->storage, &read, NULL)) return NULL;
+    uint64_t *numbers = read.data;
+    size_t n = read.length / NUMBER_BYTES - 1;
+    if (!read.length || read.length % NUMBER_BYTES ||
+        floe_load_le(&numbers[n], NUMBER_BYTES) != checksum_of(name, read.data, n)) {
+        free(numbers);
+        return NULL;
+    }
+    for (size_t i = 0; i < n; i++) numbers[i] = floe_load_le(&numbers[i], NUMBER_BYTES);
+    *count = n;
+    return numbers;
+}
+
+bool floe_shelf_put(floe_shelf *shelf, const char *name, const uint64_t *numbers, size_t count) {
+    size_t length = floe_shelf_record_length(count);
+    uint8_t *bytes = name ? calloc(1, length) : NULL;
+    if (!bytes) return false;
+    for (size_t i = 0; i < count; i++) floe_store_le(bytes + i * NUMBER_BYTES, numbers[i], NUMBER_BYTES);
+    floe_store_le(bytes + count * NUMBER_BYTES, checksum_of(name, bytes, count), NUMBER_BYTES);
+    floe_status s = floe_backend_put(shelf->storage, name, 0, (floe_view){bytes, length}, NULL);
+    free(bytes);
+    return !s;
+}
+
+void floe_shelf_remove(floe_shelf *shelf, const char *name) {
+    if (name) floe_backend_remove(shelf->storage, &name, 1, NULL);
+}
+
+/* Not a floe_lock, since its holder does I/O. A turn says in which process it was taken, so the child of a
+ * fork does not wait for a thread that it lacks. */
+atomic_uint *floe_shelf_take_turn(floe_shelf *shelf, const char *name) {
+    atomic_uint *turn = &shelf->turns[floe_hash(floe_view_of(name)) % FLOE_SHELF_TURNS];
+    unsigned here = floe_fork_generation() + 1;
+    while (atomic_exchange(turn, here) == here) usleep(TURN_PAUSE_US);
+    return turn;
+}

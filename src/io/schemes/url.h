@@ -1,0 +1,13 @@
+/* From what a user calls a place to its backend. */
+#ifndef FLOE_IO_SCHEMES_URL_H
+#define FLOE_IO_SCHEMES_URL_H
+
+#include <floeberg/backend.h>
+#include <floeberg/url.h>
+
+bool floe_url_is_s3(const char *url);
+
+floe_status floe_backend_open_url(const char *url, const floe_s3_options *s3, floe_backend **out,
+                                  floe_error *err);
+
+#endif

@@ -1,0 +1,128 @@
+/* Creates files and links in folders that were reached without following a link. */
+#include "ops/extract/output.h"
+
+#include "content/content.h"
+#include "pack/path.h"
+#include "util/file.h"
+#include "util/text.h"
+#include "util/world.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+floe_status floe_destination_open(floe_destination *d, const char *folder, floe_error *err) {
+    *d = (floe_destination){.fd = -1};
+    if (!folder || !*folder) return floe_fail(err, FLOE_INVALID, "the destination's name is empty");
+    if (!(d->name = floe_format("%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/")))
+        return floe_no_memory(err);
+    int failure = (d->fd = floe_open_place(d->name)) < 0 ? errno : 0;
+    if (failure == ENOENT && !(failure = floe_make_folders(folder, false)))
+        failure = (d->fd = floe_open_place(d->name)) < 0 ? errno : 0;
+    return failure ? floe_fail_errno(err, failure, "cannot write to the folder %s", floe_quote(folder))
+                   : FLOE_OK;
+}
+
+void floe_destination_close(floe_destination *d) {
+    floe_close(d->fd);
+    free(d->name);
+}
+
+floe_output floe_output_in(floe_destination *destination) {
+    floe_output o = {.destination = destination, .descent = floe_descent_from(destination->fd), .fd = -1};
+    snprintf(o.temporary, sizeof o.temporary, ".floeberg-%016" PRIx64, floe_random(NULL));
+    return o;
+}
+
+void floe_output_release(floe_output *o) { floe_descent_release(&o->descent); }
+
+#define quote_target(o) floe_quote_joined((o)->destination->name, floe_view_of((o)->entry->path))
+
+static floe_status unwritable(const floe_output *o, int number, floe_error *err) {
+    return floe_fail_errno(err, number, "cannot write %s", quote_target(o));
+}
+
+static floe_status enter_folder(floe_output *o, const floe_entry *entry, floe_error *err) {
+    floe_view path = floe_view_of(entry->path);
+    o->entry = entry;
+    /* Anyone may have written the store. */
+    if (floe_path_check(path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
+    size_t reached;
+    int failure = floe_descent_enter(&o->descent, path, true, &reached);
+    o->name = entry->path + reached;
+    if (failure != ELOOP && failure != ENOTDIR) return failure ? unwritable(o, failure, err) : FLOE_OK;
+    return floe_fail(err, FLOE_EXISTS, "cannot write %s: %s is %s, not a folder", quote_target(o),
+                     floe_quote_joined(o->destination->name, floe_view_at(path.data, reached)),
+                     failure == ELOOP ? "a symbolic link" : "a file");
+}
+
+/* Makes a link to `target`, or an open file if that is NULL. Neither call follows a link at the name. */
+static floe_status create(floe_output *o, const char *target, floe_error *err) {
+    int result = target ? symlinkat(target, o->descent.fd, o->temporary)
+                        : (o->fd = openat(o->descent.fd, o->temporary,
+                                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, o->entry->mode & 0777));
+    return result < 0 ? unwritable(o, errno, err) : FLOE_OK;
+}
+
+/* On a file of our own, a refusal means a file system without such things, such as FAT. */
+static int unless_unsupported(floe_output *o, int result) {
+    if (!result) return 0;
+    if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS) return errno;
+    o->destination->lost_detail = true;
+    return 0;
+}
+
+static int restore_details(floe_output *o) {
+    int64_t seconds = o->entry->modified_us / 1000000, rest = o->entry->modified_us % 1000000;
+    const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
+                                      {seconds - (rest < 0), (rest < 0 ? rest + 1000000 : rest) * 1000}};
+    if (o->fd < 0)
+        return unless_unsupported(o, utimensat(o->descent.fd, o->temporary, times, AT_SYMLINK_NOFOLLOW));
+    /* The mode is mostly right already, and looking costs less than changing. */
+    struct stat st;
+    mode_t mode = o->entry->mode & 07777;
+    bool right = !fstat(o->fd, &st) && (st.st_mode & 07777) == mode;
+    int failure = right ? 0 : unless_unsupported(o, fchmod(o->fd, mode));
+    return failure ? failure : unless_unsupported(o, futimens(o->fd, times));
+}
+
+floe_status floe_output_end(floe_output *o, floe_status s, floe_error *err) {
+    int folder = o->descent.fd, failure = s ? 0 : restore_details(o);
+    if (o->fd >= 0 && close(o->fd) && !failure) failure = errno;
+    o->fd = -1;
+    if (!s && !failure && renameat(folder, o->temporary, folder, o->name)) failure = errno;
+    if (!s && failure == EISDIR)
+        s = floe_fail(err, FLOE_EXISTS, "cannot write %s: a folder has that name", quote_target(o));
+    if (!s && failure) s = unwritable(o, failure, err);
+    if (s) unlinkat(folder, o->temporary, 0);
+    return s;
+}
+
+floe_status floe_output_write(floe_output *o, floe_view piece, floe_error *err) {
+    int failure = floe_write_all(o->fd, piece);
+    return failure ? unwritable(o, failure, err) : FLOE_OK;
+}
+
+static floe_status put_link(floe_output *o, floe_view content, floe_error *err) {
+    char target[PATH_MAX];
+    FLOE_TRY(floe_link_check(o->entry, content, err));
+    *(char *)mempcpy(target, content.data, content.len) = 0;
+    FLOE_TRY(create(o, target, err));
+    return floe_output_end(o, FLOE_OK, err);
+}
+
+floe_status floe_output_put(floe_output *o, const floe_entry *entry, floe_view content, floe_error *err) {
+    FLOE_TRY(enter_folder(o, entry, err));
+    if (S_ISLNK(entry->mode)) return put_link(o, content, err);
+    FLOE_TRY(create(o, NULL, err));
+    return floe_output_end(o, floe_output_write(o, content, err), err);
+}
+
+floe_status floe_output_begin(floe_output *o, const floe_entry *entry, floe_error *err) {
+    if (S_ISLNK(entry->mode)) return floe_link_check(entry, floe_view_of(""), err);
+    FLOE_TRY(enter_folder(o, entry, err));
+    return create(o, NULL, err);
+}

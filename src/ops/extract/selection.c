@@ -1,0 +1,131 @@
+/* Selects files for an extraction, and sorts them in bounded memory. */
+#include "ops/extract/selection.h"
+
+#include "ops/repair/remainder.h"
+#include "ops/scan/subset.h"
+#include "table/reader.h"
+#include "util/options.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* The fields of a record's key, which sort it. Its value is the path and a NUL. */
+enum { PACK = 0, OFFSET = 8, ROW = 16, SIZE = 24, MODIFIED = 32, CHECKSUM = 40, MODE = 48, KEY_BYTES = 52 };
+
+floe_status floe_extraction_new(floe_store *store, floe_extraction **out, floe_error *err) {
+    *out = NULL;
+    floe_sorter *sorter;
+    FLOE_TRY(floe_sorter_new(store->tuning.sort_bytes, &sorter, err));
+    if (!(*out = malloc(sizeof **out))) {
+        floe_sorter_free(sorter);
+        return floe_no_memory(err);
+    }
+    **out = (floe_extraction){.store = store, .state = floe_store_state(store), .sorter = sorter};
+    return FLOE_OK;
+}
+
+void floe_extraction_free(floe_extraction *extraction) {
+    if (!extraction) return;
+    floe_sorter_free(extraction->sorter);
+    floe_subset_close(extraction->limit);
+    floe_state_release(extraction->state);
+    free(extraction);
+}
+
+floe_status floe_extraction_set_flags(floe_extraction *extraction, unsigned flags, floe_error *err) {
+    FLOE_TRY(floe_flags_check(flags, FLOE_EXTRACT_SPECIAL_BITS, err));
+    extraction->flags = flags;
+    return FLOE_OK;
+}
+
+floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subset, floe_error *err) {
+    if (subset->store != extraction->store ||
+        floe_state_version(subset->state) != floe_state_version(extraction->state))
+        return floe_fail(err, FLOE_INVALID, "the subset is of another store or version than the extraction");
+    floe_subset_close(extraction->limit);
+    extraction->limit = floe_subset_retain(subset);
+    return FLOE_OK;
+}
+
+static floe_status note_entry(void *context, const floe_entry *entry, floe_error *err) {
+    floe_extraction *extraction = context;
+    if (extraction->limit && !floe_subset_pack_of(extraction->limit, entry)) return FLOE_OK;
+    uint8_t key[KEY_BYTES];
+    floe_store_be(key + PACK, entry->pack, 8);
+    floe_store_be(key + OFFSET, entry->offset, 8);
+    floe_store_be(key + ROW, entry->row, 8);
+    floe_store_be(key + SIZE, entry->size, 8);
+    floe_store_be(key + MODIFIED, (uint64_t)entry->modified_us, 8);
+    floe_store_be(key + CHECKSUM, entry->checksum, 8);
+    floe_store_be(key + MODE, entry->mode, 4);
+    return floe_sorter_add(extraction->sorter, floe_view_at(key, sizeof key),
+                           floe_view_at(entry->path, strlen(entry->path) + 1), err);
+}
+
+static floe_status select_paths(floe_extraction *extraction, const char *const *paths, size_t count,
+                                floe_error *err) {
+    floe_reader *reader;
+    FLOE_TRY(floe_reader_take(extraction->store, extraction->state, &reader, err));
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < count; i++) {
+        uint64_t files = 0;
+        if (extraction->store->remote && count > 1) s = floe_reader_look_ahead(reader, paths, count, i, err);
+        if (!s) s = floe_reader_each(reader, paths[i], true, note_entry, extraction, &files, err);
+        if (s || files || !*paths[i]) continue;
+        if (extraction->loss.status)
+            floe_store_warn(extraction->store, "left out: %s, which is lost or was never there",
+                            floe_quote(paths[i]));
+        else
+            s = floe_reader_missing(reader, paths[i], err);
+    }
+    floe_reader_give(reader);
+    return s;
+}
+
+floe_status floe_extraction_select(floe_extraction *extraction, const char *const *paths, size_t count,
+                                   floe_error *err) {
+    floe_error failure;
+    floe_state *remainder;
+    floe_status s = select_paths(extraction, paths, count, &failure);
+    if (s != FLOE_CORRUPT || extraction->loss.status) return s ? floe_error_copy(err, &failure) : FLOE_OK;
+    FLOE_TRY(floe_state_remainder(extraction->store, extraction->state, &remainder, err));
+    floe_state_release(extraction->state);
+    extraction->state = remainder;
+    extraction->loss = failure;
+    return select_paths(extraction, paths, count, err);
+}
+
+floe_status floe_selection_check_whole(const floe_extraction *extraction, floe_error *err) {
+    if (!floe_error_copy(err, &extraction->loss)) return FLOE_OK;
+    return floe_wrap(err, FLOE_CORRUPT,
+                     "only the files that could still be found were written, and repair may find more");
+}
+
+floe_status floe_selection_rewind(floe_extraction *extraction, floe_error *err) {
+    extraction->entry.path = NULL;
+    return floe_sorter_rewind(extraction->sorter, err);
+}
+
+floe_status floe_selection_next(floe_extraction *extraction, const floe_entry **out, floe_error *err) {
+    for (*out = NULL; !*out;) {
+        const floe_sorted *record;
+        FLOE_TRY(floe_sorter_next(extraction->sorter, &record, err));
+        if (!record) break;
+        const uint8_t *key = record->key.data;
+        floe_entry entry = {.path = (const char *)record->value.data,
+                            .size = floe_load_be(key + SIZE, 8),
+                            .modified_us = (int64_t)floe_load_be(key + MODIFIED, 8),
+                            .checksum = floe_load_be(key + CHECKSUM, 8),
+                            .mode = (uint32_t)floe_load_be(key + MODE, 4),
+                            .pack = floe_load_be(key + PACK, 8),
+                            .row = floe_load_be(key + ROW, 8),
+                            .offset = floe_load_be(key + OFFSET, 8)};
+        if (extraction->entry.path && entry.pack == extraction->entry.pack &&
+            entry.row == extraction->entry.row)
+            continue;
+        if (!(extraction->flags & FLOE_EXTRACT_SPECIAL_BITS)) entry.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
+        extraction->entry = entry;
+        *out = &extraction->entry;
+    }
+    return FLOE_OK;
+}

@@ -1,0 +1,222 @@
+/* floe_extraction_write_tar: reads batches of files ahead, and writes them in the order of their paths. */
+#include "content/content.h"
+#include "format/tar/tar.h"
+#include "index/value.h"
+#include "ops/extract/selection.h"
+#include "pack/path.h"
+#include "table/rows.h"
+#include "util/source.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { BATCH_BYTES = 8 << 20, BATCH_FILES = 4096, BATCHES_ON_DISK = 3, BATCHES_ON_S3 = 8 };
+
+/* A stretch of the stream, with gaps for the content. */
+typedef struct {
+    floe_task task;
+    floe_store *store;
+    floe_buf stream, paths;
+    floe_entry entries[BATCH_FILES];
+    size_t gaps[BATCH_FILES];
+    void *data[BATCH_FILES];
+    size_t count;
+} batch;
+
+typedef struct {
+    floe_store *store;
+    floe_sink sink;
+    floe_sorter *by_path;
+    floe_pool *pool;
+    floe_progress progress;
+    uint64_t length;
+    bool in_member;
+    floe_buf framing;
+    /* The batches from `head` to before `tail` are being read, and the one at `tail` is being filled. */
+    size_t head, tail, depth;
+    batch ring[];
+} writer;
+
+static batch *batch_at(writer *w, size_t position) { return &w->ring[position % w->depth]; }
+
+static floe_status emit(writer *w, const floe_buf *bytes, floe_error *err) {
+    FLOE_TRY(floe_buf_status(bytes, err));
+    w->length += bytes->len;
+    return floe_sink_write(w->sink, floe_buf_view(bytes), err);
+}
+
+static floe_tar_member member_of(const floe_entry *entry) {
+    return (floe_tar_member){floe_view_of(entry->path), floe_view_of(""), entry->size, entry->modified_us,
+                             entry->mode};
+}
+
+/* ---- Small files ---- */
+
+static floe_status read_batch(floe_task *task, floe_error *err) {
+    batch *b = (batch *)task;
+    const char *path = (const char *)b->paths.data;
+    for (size_t i = 0; i < b->count; i++, path += strlen(path) + 1) {
+        b->entries[i].path = path;
+        b->data[i] = b->stream.data + b->gaps[i];
+    }
+    /* Open packs spare the gaps between files that were not added in the order of their paths. */
+    if (!b->store->remote) return floe_content_fill(b->store, b->entries, b->count, b->data, 0, err);
+    return floe_content_read(b->store, b->entries, b->count, b->data, NULL, NULL, err);
+}
+
+/* A link's content goes into its header, so its batch has only the target there. */
+static floe_status emit_link(writer *w, const floe_entry *entry, floe_view target, floe_error *err) {
+    FLOE_TRY(floe_link_check(entry, target, err));
+    floe_tar_member member = member_of(entry);
+    member.target = target;
+    member.size = 0;
+    floe_buf_clear(&w->framing);
+    floe_tar_header(&w->framing, &member);
+    return emit(w, &w->framing, err);
+}
+
+static floe_status emit_part(writer *w, const batch *b, size_t start, size_t end, floe_error *err) {
+    return emit(w, &(floe_buf){.data = b->stream.data + start, .len = end - start}, err);
+}
+
+static floe_status emit_oldest(writer *w, floe_error *err) {
+    batch *b = batch_at(w, w->head);
+    size_t start = 0;
+    FLOE_TRY(floe_pool_wait(w->pool, &b->task, err));
+    for (size_t i = 0; i < b->count; i++) {
+        const floe_entry *entry = &b->entries[i];
+        w->progress.bytes += entry->size;
+        if (!S_ISLNK(entry->mode)) continue;
+        FLOE_TRY(emit_part(w, b, start, b->gaps[i], err));
+        FLOE_TRY(emit_link(w, entry, floe_view_at(b->data[i], (size_t)entry->size), err));
+        start = b->gaps[i] + (size_t)entry->size;
+    }
+    FLOE_TRY(emit_part(w, b, start, b->stream.len, err));
+    w->progress.files += b->count;
+    b->count = b->stream.len = b->paths.len = 0;
+    w->head++;
+    return floe_store_report(w->store, &w->progress, err);
+}
+
+static floe_status start_batch(writer *w, floe_error *err) {
+    batch *b = batch_at(w, w->tail);
+    if (!b->count) return FLOE_OK;
+    b->task.run = read_batch;
+    b->store = w->store;
+    floe_pool_submit(w->pool, &b->task);
+    return ++w->tail - w->head == w->depth ? emit_oldest(w, err) : FLOE_OK;
+}
+
+static floe_status drain(writer *w, floe_error *err) {
+    FLOE_TRY(start_batch(w, err));
+    while (w->head < w->tail) FLOE_TRY(emit_oldest(w, err));
+    return FLOE_OK;
+}
+
+static floe_status add_to_batch(writer *w, const floe_entry *entry, floe_error *err) {
+    batch *b = batch_at(w, w->tail);
+    if (b->count == BATCH_FILES || b->stream.len + entry->size > BATCH_BYTES) {
+        FLOE_TRY(start_batch(w, err));
+        b = batch_at(w, w->tail);
+    }
+    floe_tar_member member = member_of(entry);
+    floe_buf_append(&b->paths, entry->path, member.path.len + 1);
+    if (!S_ISLNK(entry->mode)) floe_tar_header(&b->stream, &member);
+    b->gaps[b->count] = b->stream.len;
+    b->entries[b->count++] = *entry;
+    floe_buf_extend(&b->stream, (size_t)entry->size);
+    if (!S_ISLNK(entry->mode)) floe_tar_padding(&b->stream, entry->size);
+    return b->paths.failed ? floe_no_memory(err) : floe_buf_status(&b->stream, err);
+}
+
+/* ---- Big files ---- */
+
+static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
+    writer *w = self;
+    w->length += piece.len;
+    w->progress.bytes += piece.len;
+    FLOE_TRY(floe_sink_write(w->sink, piece, err));
+    return floe_store_report(w->store, &w->progress, err);
+}
+
+static floe_status stream_file(writer *w, const floe_entry *entry, floe_error *err) {
+    floe_tar_member member = member_of(entry);
+    FLOE_TRY(drain(w, err));
+    if (S_ISLNK(entry->mode)) FLOE_TRY(floe_link_check(entry, floe_view_of(""), err));
+    floe_buf_clear(&w->framing);
+    floe_tar_header(&w->framing, &member);
+    FLOE_TRY(emit(w, &w->framing, err));
+    w->in_member = true;
+    FLOE_TRY(floe_content_copy(w->store, entry, entry->size, (floe_sink){on_piece, w}, err));
+    w->in_member = false;
+    w->progress.files++;
+    floe_buf_clear(&w->framing);
+    floe_tar_padding(&w->framing, entry->size);
+    return emit(w, &w->framing, err);
+}
+
+/* ---- The whole ---- */
+
+static floe_status sort_by_path(writer *w, floe_extraction *extraction, floe_error *err) {
+    FLOE_TRY(floe_sorter_new(w->store->tuning.sort_bytes, &w->by_path, err));
+    FLOE_TRY(floe_selection_rewind(extraction, err));
+    for (;;) {
+        const floe_entry *entry;
+        uint8_t value[FLOE_VALUE_MAX];
+        FLOE_TRY(floe_selection_next(extraction, &entry, err));
+        if (!entry) return floe_sorter_rewind(w->by_path, err);
+        floe_view path = floe_view_of(entry->path);
+        /* Anyone may have written the store, and not every tar guards against "..". */
+        if (floe_path_check(path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
+        FLOE_TRY(floe_sorter_add(w->by_path, path, floe_value_encode(entry, value), err));
+        w->progress.total_bytes += entry->size;
+        if (++w->progress.total_files % 65536 == 0) FLOE_TRY(floe_store_report(w->store, &w->progress, err));
+    }
+}
+
+static floe_status write_all(writer *w, floe_extraction *extraction, floe_error *err) {
+    unsigned threads;
+    FLOE_TRY(floe_store_pool(w->store, w->store->remote, &w->pool, &threads, err));
+    FLOE_TRY(sort_by_path(w, extraction, err));
+    for (;;) {
+        const floe_sorted *record;
+        floe_entry entry = {0};
+        FLOE_TRY(floe_sorter_next(w->by_path, &record, err));
+        if (!record) break;
+        FLOE_TRY(floe_rows_decode(record, &entry, err));
+        FLOE_TRY(entry.size > FLOE_CHUNKED_ABOVE ? stream_file(w, &entry, err)
+                                                 : add_to_batch(w, &entry, err));
+    }
+    FLOE_TRY(drain(w, err));
+    FLOE_TRY(floe_selection_check_whole(extraction, err));
+    floe_buf_clear(&w->framing);
+    floe_tar_end(&w->framing, w->length);
+    return emit(w, &w->framing, err);
+}
+
+floe_status floe_extraction_write_tar(floe_extraction *extraction, floe_sink sink, floe_progress *done,
+                                      floe_error *err) {
+    if (done) *done = (floe_progress){0};
+    size_t depth = extraction->store->remote ? BATCHES_ON_S3 : BATCHES_ON_DISK;
+    writer *w = calloc(1, sizeof *w + depth * sizeof(batch));
+    if (!w) return floe_no_memory(err);
+    *w = (writer){extraction->store, sink, .depth = depth};
+    floe_status s = write_all(w, extraction, err);
+    /* Backwards, so that the pool starts none of them meanwhile. */
+    for (size_t at = w->tail; at > w->head; at--) floe_pool_cancel(w->pool, &batch_at(w, at - 1)->task);
+    if (s && s != FLOE_INTERRUPTED && w->length && !w->in_member) {
+        floe_buf_clear(&w->framing);
+        floe_tar_break_off(&w->framing);
+        emit(w, &w->framing, NULL);
+    }
+    if (done) *done = w->progress;
+    for (size_t i = 0; i < depth; i++) {
+        floe_buf_release(&w->ring[i].stream);
+        floe_buf_release(&w->ring[i].paths);
+    }
+    floe_buf_release(&w->framing);
+    floe_pool_free(w->pool);
+    floe_sorter_free(w->by_path);
+    free(w);
+    return s;
+}

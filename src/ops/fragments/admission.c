@@ -1,0 +1,99 @@
+/* Keeps a commit from taking a fragment twice, or one whose objects gc or purge has removed or is about to.
+ *
+ * The rules are those of txn/freshness.c. But a fragment may also have been committed, and may since have
+ * expired, in which case gc removes its packs whatever their age. */
+#include "ops/fragments/assembly.h"
+#include "table/claims.h"
+#include "table/properties.h"
+
+#include <stdlib.h>
+
+enum { STATS_AT_ONCE = 32 };
+
+static floe_status check_epoch(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
+    uint64_t epoch = floe_property_number(head, FLOE_PURGE_EPOCH);
+    for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
+        if (part->fragment.purge_epoch != epoch)
+            return floe_fail(err, FLOE_CONFLICT,
+                             "a purge ran after fragment %zu was begun, so nothing was committed: stage its "
+                             "files again",
+                             part->number);
+    return FLOE_OK;
+}
+
+static floe_status check_claims(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
+    uint64_t *ids = calloc(a->pack_count, sizeof *ids), since = UINT64_MAX;
+    bool *claimed = calloc(a->pack_count, sizeof *claimed);
+    floe_status s = ids && claimed ? FLOE_OK : floe_no_memory(err);
+    size_t count = 0;
+    for (const floe_part *part = a->parts; !s && part < a->parts + a->count; part++) {
+        since = floe_min(since, part->fragment.sequence_number);
+        for (size_t i = 0; i < part->fragment.pack_count; i++) ids[count++] = part->fragment.packs[i].id;
+    }
+    if (!s) s = floe_packs_claimed(a->txn->store, head, since, ids, count, claimed, err);
+    for (size_t i = 0; !s && i < count; i++)
+        if (claimed[i])
+            s = floe_fail(err, FLOE_CONFLICT,
+                          "fragment %zu was committed before, so nothing was committed now",
+                          ((const floe_part *)floe_map_get(&a->owners, ids[i]))->number);
+    free(ids);
+    free(claimed);
+    return s;
+}
+
+typedef struct {
+    floe_task task;
+    floe_backend *backend;
+    const char *name; /* NULL if the slot is free */
+    size_t number;
+    uint64_t cutoff_s; /* 0 unless gc has run since the fragment was begun */
+} age_check;
+
+static floe_status check_age(floe_task *task, floe_error *err) {
+    const age_check *check = (age_check *)task;
+    floe_object object;
+    floe_status s = floe_backend_stat(check->backend, check->name, &object, err);
+    if (s && s != FLOE_NOT_FOUND) return s;
+    if (!s && !floe_before_cutoff(object.modified_us, check->cutoff_s)) return FLOE_OK;
+    return floe_fail(err, FLOE_CONFLICT,
+                     "%s of fragment %zu is gone, or gc is about to remove it, so nothing was committed: "
+                     "unless it was committed before, stage "
+                     "its files again, and give gc a longer age for uncommitted objects",
+                     check->name, check->number);
+}
+
+static floe_status check_ages(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
+    floe_pool *pool = a->txn->pool;
+    floe_store *store = a->txn->store;
+    uint64_t runs = floe_property_number(head, FLOE_GC_RUNS),
+             cutoff_s = floe_property_number(head, FLOE_GC_CUTOFF);
+    age_check *ring = calloc(STATS_AT_ONCE, sizeof *ring);
+    if (!ring) return floe_no_memory(err);
+    floe_status s = FLOE_OK;
+    size_t started = 0;
+    for (const floe_part *part = a->parts; part < a->parts + a->count; part++) {
+        const floe_fragment *f = &part->fragment;
+        for (size_t i = 0; !s && i < f->pack_count + f->run.count; i++) {
+            age_check *check = &ring[started++ % STATS_AT_ONCE];
+            const char *name = i < f->pack_count ? f->packs[i].name : f->run.shards[i - f->pack_count]->name;
+            if (check->name) s = floe_pool_wait(pool, &check->task, err);
+            if (!s) s = floe_check_interrupt(&store->tuning.world, err);
+            *check = (age_check){
+                {.run = check_age}, store->cold, name, part->number, f->gc_runs == runs ? 0 : cutoff_s};
+            if (!s) floe_pool_submit(pool, &check->task);
+        }
+    }
+    for (size_t i = 0; i < STATS_AT_ONCE; i++) {
+        age_check *check = &ring[(started + i) % STATS_AT_ONCE];
+        if (!s && check->name) s = floe_pool_wait(pool, &check->task, err);
+        floe_pool_cancel(pool, &check->task);
+    }
+    free(ring);
+    return s;
+}
+
+floe_status floe_assembly_admit(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
+    FLOE_TRY(check_epoch(a, head, err));
+    FLOE_TRY(check_claims(a, head, err));
+    return check_ages(a, head, err);
+}

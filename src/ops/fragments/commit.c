@@ -1,0 +1,120 @@
+/* floe_store_commit: decodes the fragments, and commits them as one transaction. */
+#include "ops/fragments/assembly.h"
+#include "util/hash.h"
+#include "util/options.h"
+
+#include <floeberg/stage.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static floe_status prepare(floe_carried *carried, floe_state *base, floe_error *err) {
+    floe_assembly *a = (floe_assembly *)carried;
+    floe_assembly_meet(a, base);
+    FLOE_TRY(floe_assembly_admit(a, base->metadata, err));
+    FLOE_TRY(floe_assembly_carry(a, base, err));
+    FLOE_TRY(floe_assembly_merge(a, err));
+    return floe_assembly_check_edges(a, base, err);
+}
+
+static bool has_live_row(const floe_assembly *a, const floe_part *part) {
+    bool live = part->role == FLOE_PART_CARRIED;
+    for (size_t i = 0; !live && i < part->fragment.pack_count; i++)
+        live = ((const floe_new_pack *)floe_map_get(&a->txn->packer.by_id, part->fragment.packs[i].id))
+                   ->live_rows;
+    return live;
+}
+
+static void list_superseded(const floe_carried *carried, floe_buf *out) {
+    const floe_assembly *a = (const floe_assembly *)carried;
+    for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
+        if (!has_live_row(a, part))
+            floe_buf_printf(out, "%s%016" PRIx64, out->len ? "," : "", part->fragment.packs[0].id);
+}
+
+static floe_status enlist(floe_assembly *a, floe_part *part, floe_commit_result *staged, floe_error *err) {
+    const floe_fragment *f = &part->fragment;
+    if (!floe_view_equal(f->uuid, floe_view_of(a->txn->began->metadata->uuid)))
+        return floe_fail(err, FLOE_INVALID, "fragment %zu was staged for another store than %s", part->number,
+                         floe_quote(floe_store_location(a->txn->store)));
+    for (size_t i = 0; i < f->pack_count; i++) {
+        if (floe_map_get(&a->owners, f->packs[i].id))
+            return floe_fail(err, FLOE_CORRUPT, "fragment %zu names %s a second time", part->number,
+                             f->packs[i].name);
+        if (!floe_map_put(&a->owners, f->packs[i].id, part)) return floe_no_memory(err);
+        staged->bytes_written += f->packs[i].file.file_size;
+    }
+    for (size_t i = 0; i < f->run.count; i++) staged->bytes_written += f->run.shards[i]->facts.file_size;
+    staged->skipped += f->skipped;
+    a->pack_count += f->pack_count;
+    return FLOE_OK;
+}
+
+/* `last` has the last fragment of each hash. One without packs has no name of its own, so none repeats it. */
+static floe_status take(floe_assembly *a, const floe_view *given, size_t number, const floe_map *last,
+                        floe_commit_result *staged, floe_error *err) {
+    char name[32];
+    floe_view bytes = floe_view_at(given->data, given->len);
+    floe_part *part = &a->parts[a->count];
+    snprintf(name, sizeof name, "fragment %zu", part->number = number);
+    floe_status s = floe_fragment_decode(bytes, name, &a->txn->store->index_home, &part->fragment, err);
+    const floe_view *later = floe_map_get(last, floe_hash(bytes));
+    bool holds_files = part->fragment.pack_count;
+    bool repeated = !s && holds_files && later != given && floe_view_equal(*later, bytes);
+    if (!s && !repeated) s = enlist(a, part, staged, err);
+    if (!s && !repeated && holds_files)
+        a->count++;
+    else
+        floe_fragment_release(&part->fragment);
+    return s;
+}
+
+static floe_status take_all(floe_assembly *a, const floe_view *fragments, size_t count,
+                            floe_commit_result *staged, floe_error *err) {
+    floe_map last = {0};
+    floe_status s = (a->parts = calloc(count + 1, sizeof *a->parts)) ? FLOE_OK : floe_no_memory(err);
+    for (const floe_view *f = fragments; !s && count && f < fragments + count; f++)
+        if (!floe_map_put(&last, floe_hash(floe_view_at(f->data, f->len)), (void *)f))
+            s = floe_no_memory(err);
+    for (size_t i = 0; !s && i < count; i++) s = take(a, &fragments[i], i, &last, staged, err);
+    floe_map_release(&last);
+    return s;
+}
+
+static floe_status assemble(floe_assembly *a, const floe_view *fragments, size_t count,
+                            floe_commit_result *out, floe_error *err) {
+    floe_commit_result staged = {0}, result = FLOE_COMMIT_RESULT_INIT;
+    FLOE_TRY(take_all(a, fragments, count, &staged, err));
+    if (a->count) {
+        FLOE_TRY(floe_assembly_choose(a, err));
+        a->txn->carried = &a->carried;
+    }
+    FLOE_TRY(floe_txn_commit(a->txn, &result, err));
+    result.skipped = staged.skipped;
+    result.bytes_written += staged.bytes_written;
+    floe_sized_return(out, &result);
+    return FLOE_OK;
+}
+
+floe_status floe_store_commit(floe_store *store, const floe_view *fragments, size_t count,
+                              const floe_commit_options *options, floe_commit_result *out, floe_error *err) {
+    floe_commit_options o;
+    FLOE_TRY(floe_options_take(&o, options, FLOE_COMMIT_UNIQUE, err));
+    floe_assembly a = {.carried = {.prepare = prepare,
+                                   .list_superseded = list_superseded,
+                                   .find_origin = floe_assembly_find_origin},
+                       .unique = o.flags & FLOE_COMMIT_UNIQUE};
+    /* The workers may have seen a later version than the store's. */
+    FLOE_TRY(floe_store_refresh(store, err));
+    FLOE_TRY(floe_txn_begin(store, &(floe_txn_options){sizeof(floe_txn_options), .message = o.message},
+                            &a.txn, err));
+    floe_status s = assemble(&a, fragments, count, out, err);
+    floe_reader_give(a.staged_on);
+    floe_txn_free(a.txn);
+    for (size_t i = 0; i < a.count; i++) floe_fragment_release(&a.parts[i].fragment);
+    floe_run_release(&a.carried.run);
+    floe_map_release(&a.owners);
+    free(a.carried.packs);
+    free(a.by_path);
+    free(a.parts);
+    return s;
+}

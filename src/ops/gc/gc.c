@@ -1,0 +1,270 @@
+/* Garbage collection: list, commit the expiry and a cutoff, and only then delete.
+ *
+ * The order is what makes it safe. An object that was listed before the commit, and that the commit does not
+ * reach, can only come into use as a pack of a transaction that began before it; txn/freshness.c stops that.
+ */
+#include "iceberg/draft.h"
+#include "iceberg/stubs.h"
+#include "ops/gc/expiry.h"
+#include "ops/gc/remnants.h"
+#include "ops/gc/room.h"
+#include "ops/gc/sweep.h"
+#include "table/properties.h"
+#include "table/revision.h"
+#include "table/rows.h"
+#include "table/trace.h"
+#include "util/options.h"
+
+#include <floeberg/maintenance.h>
+
+enum { DAY_S = 86400, DEFAULT_AGE_S = 7 * DAY_S };
+
+typedef struct {
+    floe_store *store;
+    bool dry_run;
+    int64_t expire_before_ms;
+    uint64_t cutoff_s;
+    bool after_repair; /* what no version reaches stays, and so do whole metadata files */
+    bool committed;
+    floe_state *head;
+    floe_metadata *listed; /* the head before the listing, which therefore has all its objects */
+    floe_inventory inventory;
+    floe_map expiring; /* by snapshot id */
+    floe_gc_result result;
+} collection;
+
+static floe_status read_clock(collection *c, const floe_gc_options *options, floe_error *err) {
+    int64_t now_us;
+    FLOE_TRY(floe_backend_now(c->store->cold, &now_us, err));
+    uint64_t now_s = now_us > 0 ? (uint64_t)now_us / 1000000 : 0;
+    uint64_t age = options->older_than_s ? *options->older_than_s : DEFAULT_AGE_S;
+    uint64_t grace = options->uncommitted_older_than_s ? *options->uncommitted_older_than_s : DAY_S;
+    /* An age of 0 means all, even if a writer's clock was ahead. */
+    c->expire_before_ms = age ? (int64_t)(now_s - floe_min(age, now_s)) * 1000 : INT64_MAX;
+    c->cutoff_s = grace ? now_s - floe_min(grace, now_s) : now_s + 1;
+    uint64_t repaired_s = floe_property_number(c->head->metadata, FLOE_REPAIRED);
+    c->after_repair = age && repaired_s && repaired_s >= now_s - floe_min(age, now_s);
+    if (c->after_repair) c->cutoff_s = 0;
+    return FLOE_OK;
+}
+
+static floe_status refuse_foreign_files(const collection *c, floe_error *err) {
+    const floe_metadata *metadata = c->head->metadata;
+    for (floe_ref ref = {0}; floe_metadata_next_ref(metadata, &ref);) {
+        floe_files *files;
+        if (!ref.is_branch) continue;
+        FLOE_TRY(floe_files_load(c->store->tiered, metadata, ref.snapshot, &files, err));
+        floe_status s = floe_files_check_packs(files, err);
+        floe_files_free(files);
+        FLOE_TRY(s);
+    }
+    return FLOE_OK;
+}
+
+static floe_status choose_expiring(void *context, floe_error *err) {
+    collection *c = context;
+    floe_map_release(&c->expiring);
+    FLOE_TRY(floe_releases_find(c->store, &c->inventory, c->head->metadata->number, err));
+    FLOE_TRY(floe_expiry_choose(c->head->metadata, &c->inventory.releases, c->expire_before_ms, &c->expiring,
+                                err));
+    return refuse_foreign_files(c, err);
+}
+
+/* Counts what the marks say will go. `newest` is the first metadata file that stays whole. */
+static floe_progress count_garbage(collection *c, uint64_t newest) {
+    const floe_inventory *inventory = &c->inventory;
+    floe_progress all = {0};
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (!floe_item_is_garbage(inventory, &inventory->items[i], c->cutoff_s)) continue;
+        all.total_files++;
+        all.total_bytes += inventory->items[i].size;
+    }
+    c->result.objects_removed = all.total_files;
+    c->result.bytes_freed = all.total_bytes;
+    if (c->after_repair) return all;
+    for (size_t i = 0; i < inventory->version_count && inventory->versions[i].number < newest; i++)
+        c->result.bytes_freed += inventory->versions[i].size - FLOE_STUB_MAX;
+    return all;
+}
+
+/* A snapshot may have got a ref since the plan. None is added to it, or gc could chase a busy writer. */
+static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_error *err) {
+    floe_map due = {0};
+    floe_status s = floe_expiry_choose(draft->base, &c->inventory.releases, c->expire_before_ms, &due, err);
+    c->result.versions_expired = 0;
+    for (size_t i = 0; !s && i < draft->base->snapshot_count; i++) {
+        const floe_snapshot *snapshot = &draft->base->snapshots[i];
+        char key[FLOE_RELEASED_KEY_SIZE];
+        if (!floe_map_get(&due, (uint64_t)snapshot->id) ||
+            !floe_map_get(&c->expiring, (uint64_t)snapshot->id))
+            continue;
+        c->result.versions_expired++;
+        s = floe_draft_drop_snapshot(draft, snapshot, err);
+        if (!s) s = floe_draft_set_property(draft, floe_released_key(snapshot->id, key), NULL, err);
+    }
+    floe_map_release(&due);
+    return s;
+}
+
+static floe_status note_pending(const collection *c, floe_draft *draft, floe_error *err) {
+    const char *old = floe_metadata_property(draft->base, FLOE_GC_PENDING);
+    floe_buf list = {0};
+    for (uint64_t number; floe_pending_next(&old, &number);)
+        if (number > c->inventory.last_version || floe_inventory_version(&c->inventory, number))
+            floe_buf_printf(&list, ",%" PRIu64, number);
+    if (c->result.versions_expired) floe_buf_printf(&list, ",%" PRIu64, draft->base->number);
+    floe_status s = floe_buf_status(&list, err);
+    if (!s)
+        s = floe_draft_set_property(draft, FLOE_GC_PENDING, list.len ? floe_buf_string(&list) + 1 : NULL,
+                                    err);
+    floe_buf_release(&list);
+    return s;
+}
+
+static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                           floe_error *err) {
+    collection *c = context;
+    floe_draft draft;
+    (void)outbox;
+    uint64_t runs = floe_property_number(base->metadata, FLOE_GC_RUNS) + 1;
+    uint64_t cutoff_s = floe_max(c->cutoff_s, floe_property_number(base->metadata, FLOE_GC_CUTOFF));
+    floe_status s = floe_draft_init(&draft, base->metadata, &c->store->tuning.world, err);
+    if (!s) s = drop_snapshots(c, &draft, err);
+    if (!s) s = note_pending(c, &draft, err);
+    if (!s) s = floe_draft_set_property(&draft, FLOE_GC_RUNS, floe_decimal((int64_t)runs), err);
+    if (!s) s = floe_draft_set_property(&draft, FLOE_GC_CUTOFF, floe_decimal((int64_t)cutoff_s), err);
+    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    floe_draft_release(&draft);
+    return s;
+}
+
+static floe_status remove_garbage(collection *c, const floe_metadata *committed, floe_error *err) {
+    FLOE_TRY(floe_trace_head(c->store, &c->inventory, &c->head, NULL, err));
+    FLOE_TRY(floe_trace_pending(c->store, &c->inventory, committed, err));
+    if (c->inventory.index_in_doubt)
+        floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
+    floe_progress done = count_garbage(c, committed->number);
+    FLOE_TRY(floe_sweep(c->store, &c->inventory, c->cutoff_s, &done, err));
+    if (c->after_repair) return FLOE_OK;
+    /* After a rival, versions may have expired whose packs were not listed. The files that tell of them stay
+     * whole for the next run, or their fragments could be committed again. */
+    bool alone =
+        floe_property_number(committed, FLOE_GC_RUNS) == floe_property_number(c->listed, FLOE_GC_RUNS) + 1 &&
+        !floe_property_differs(committed, c->listed, FLOE_PURGE_EPOCH);
+    return floe_sweep_versions(c->store, &c->inventory, alone ? committed : c->listed, err);
+}
+
+static floe_status commit_and_remove(collection *c, floe_error *err) {
+    floe_revision revision = {
+        .store = c->store, .prepare = prepare, .context = c, .base = c->head, .quiet = true};
+    FLOE_TRY(floe_revision_run(&revision, err));
+    c->committed = true;
+    floe_state_release(c->head);
+    c->head = floe_state_retain(revision.committed);
+    floe_status s = remove_garbage(c, revision.committed->metadata, err);
+    floe_state_release(revision.committed);
+    return s;
+}
+
+/* Whether the two newest metadata files, and no others, are whole, and gc has finished with both. */
+static bool metadata_is_tidy(const collection *c) {
+    const floe_metadata *head = c->head->metadata;
+    const char *pending = floe_metadata_property(head, FLOE_GC_PENDING);
+    for (uint64_t number; floe_pending_next(&pending, &number);)
+        if (floe_inventory_version(&c->inventory, number)) return false;
+    return floe_inventory_next_version(&c->inventory, 0) == floe_max(head->number - 1, 1);
+}
+
+static floe_status collect(collection *c, const floe_gc_options *options, floe_error *err) {
+    FLOE_TRY(floe_store_writable_head(c->store, &c->head, err));
+    floe_store_advance(c->store, c->head);
+    c->listed = floe_metadata_retain(c->head->metadata);
+    FLOE_TRY(read_clock(c, options, err));
+    FLOE_TRY(floe_inventory_take(c->store, &c->inventory, err));
+    floe_trace_plan plan = {choose_expiring, c, &c->expiring};
+    /* A version that is due may have the last copy of what a later one has lost. */
+    c->inventory.demand_whole = true;
+    FLOE_TRY(floe_trace_head(c->store, &c->inventory, &c->head, &plan, err));
+    c->inventory.demand_whole = false;
+    const floe_metadata *head = c->head->metadata;
+    if (c->dry_run) {
+        FLOE_TRY(floe_trace_expired(c->store, &c->inventory, head, head, &c->expiring, err));
+        FLOE_TRY(floe_trace_pending(c->store, &c->inventory, head, err));
+    }
+    count_garbage(c, 0);
+    c->result.versions_expired = c->expiring.count;
+    bool idle =
+        !c->result.versions_expired && !c->result.objects_removed && (c->after_repair || metadata_is_tidy(c));
+    if (idle) return FLOE_OK;
+    if (!c->dry_run) return commit_and_remove(c, err);
+    count_garbage(c, head->number + 1);
+    return FLOE_OK;
+}
+
+/* This needs no commit, since the writer of an aborted upload learns of it from the storage. */
+static floe_status abort_old_uploads(const collection *c, floe_progress *done, floe_error *err) {
+    floe_error failure;
+    floe_status s =
+        floe_uploads_abort(c->store, c->cutoff_s, c->dry_run ? FLOE_UPLOADS_DRY_RUN : 0, done, &failure);
+    if (s && s != FLOE_DENIED && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+    if (s) floe_store_warn(c->store, "partial uploads were left: %s", failure.message);
+    return FLOE_OK;
+}
+
+static void release(collection *c) {
+    floe_map_release(&c->expiring);
+    floe_inventory_release(&c->inventory);
+    floe_metadata_release(c->listed);
+    floe_state_release(c->head);
+}
+
+static bool make_room(const collection *c, floe_room *room, floe_progress *uploads) {
+    uint64_t before = uploads->bytes;
+    if (!c->inventory.last_version || abort_old_uploads(c, uploads, NULL)) return false;
+    return uploads->bytes > before ||
+           floe_room_make(room, c->store->cold, &c->inventory, c->head->metadata, c->after_repair);
+}
+
+/* A run that fails for lack of space is like one that was killed, so it simply starts over. */
+static floe_status collect_making_room(collection *c, const floe_gc_options *options, floe_room *room,
+                                       floe_gc_result *result, floe_error *err) {
+    floe_progress uploads = {0};
+    floe_error failure;
+    for (bool counted = false;;) {
+        floe_status s = collect(c, options, &failure);
+        if (!counted) {
+            *result = c->result;
+            result->bytes_freed += room->bytes_freed;
+            counted = c->committed;
+        }
+        if (!s) break;
+        if (c->dry_run || !floe_disk_is_full(&failure) || !make_room(c, room, &uploads))
+            return floe_error_copy(err, &failure);
+        release(c);
+        *c = (collection){.store = c->store};
+    }
+    FLOE_TRY(abort_old_uploads(c, &uploads, err));
+    result->objects_removed += uploads.files;
+    result->bytes_freed += uploads.bytes;
+    return FLOE_OK;
+}
+
+floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, floe_gc_result *out,
+                          floe_error *err) {
+    floe_gc_options o;
+    FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
+    collection c = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
+    floe_room room = {0};
+    floe_gc_result result;
+    floe_status s = collect_making_room(&c, &o, &room, &result, err);
+    /* The hint comes before the stubs, since other engines need it. */
+    if (s && room.hint_removed) floe_store_mend_hint(store, NULL);
+    if (!s && !c.dry_run) s = floe_store_mend_hint(store, err);
+    floe_room_release(&room, store->cold);
+    if (!s && c.after_repair)
+        floe_store_warn(store, "a repair ran lately, so objects that no version reaches were kept: "
+                               "--older-than 0s removes them");
+    if (!s) floe_sized_return(out, &result);
+    release(&c);
+    return s;
+}

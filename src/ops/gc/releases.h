@@ -1,0 +1,23 @@
+/* When another engine took a tag or a branch off a snapshot.
+ *
+ * A version's age counts from then. floeberg notes that time in a property, but another engine leaves no
+ * word. So its metadata files are compared with the ones before them, and the result is noted before they
+ * become stubs. */
+#ifndef FLOE_OPS_GC_RELEASES_H
+#define FLOE_OPS_GC_RELEASES_H
+
+#include "iceberg/draft.h"
+#include "table/inventory.h"
+
+/* Brings the inventory's releases up to the metadata file `last`. */
+floe_status floe_releases_find(floe_store *store, floe_inventory *inventory, uint64_t last, floe_error *err);
+
+/* When a ref last left `snapshot`, by these files or by the property in `metadata`. 0 if none is known to
+ * have. */
+uint64_t floe_released_ms(const floe_releases *releases, const floe_metadata *metadata,
+                          const floe_snapshot *snapshot);
+
+/* Notes them in the properties. */
+floe_status floe_releases_note(const floe_releases *releases, floe_draft *draft, floe_error *err);
+
+#endif

@@ -1,0 +1,144 @@
+/* Deletes in bulk, from the leaves up, and stubs old metadata. */
+#include "ops/gc/sweep.h"
+
+#include "iceberg/stubs.h"
+#include "ops/gc/releases.h"
+#include "table/properties.h"
+#include "table/revision.h"
+
+#include <stdlib.h>
+
+enum { REMOVALS_AT_ONCE = 1000, STUBS_AT_ONCE = 16 };
+
+bool floe_item_is_garbage(const floe_inventory *inventory, const floe_item *item, uint64_t cutoff_s) {
+    if (item->marks & FLOE_ITEM_KEPT || (item->kind == FLOE_ITEM_INDEX && inventory->index_in_doubt))
+        return false;
+    return item->marks & FLOE_ITEM_EXPIRED || floe_before_cutoff(item->modified_us, cutoff_s);
+}
+
+typedef struct {
+    floe_store *store;
+    floe_progress *done;
+    char texts[REMOVALS_AT_ONCE][FLOE_ITEM_NAME_SIZE];
+    const char *names[REMOVALS_AT_ONCE];
+    size_t count;
+    uint64_t bytes;
+} removal;
+
+static floe_status flush(removal *r, floe_error *err) {
+    if (!r->count) return FLOE_OK;
+    FLOE_TRY(floe_backend_remove(r->store->tiered, r->names, r->count, err));
+    r->done->files += r->count;
+    r->done->bytes += r->bytes;
+    r->count = r->bytes = 0;
+    return floe_store_report(r->store, r->done, err);
+}
+
+enum { LEAVES, MANIFESTS_AND_ROOTS, LISTS, LEVELS };
+
+static int level_of(const floe_item *item) {
+    if (item->kind == FLOE_ITEM_MANIFEST_LIST) return LISTS;
+    return item->kind == FLOE_ITEM_MANIFEST || item->marks & FLOE_ITEM_ROOT ? MANIFESTS_AND_ROOTS : LEAVES;
+}
+
+static floe_status remove_level(removal *r, const floe_inventory *inventory, uint64_t cutoff_s, int level,
+                                floe_error *err) {
+    for (size_t i = 0; i < inventory->count; i++) {
+        const floe_item *item = &inventory->items[i];
+        if (level_of(item) != level || !floe_item_is_garbage(inventory, item, cutoff_s)) continue;
+        r->names[r->count] = floe_item_name(item, r->texts[r->count]);
+        r->bytes += item->size;
+        if (++r->count == REMOVALS_AT_ONCE) FLOE_TRY(flush(r, err));
+    }
+    return flush(r, err);
+}
+
+floe_status floe_sweep(floe_store *store, const floe_inventory *inventory, uint64_t cutoff_s,
+                       floe_progress *done, floe_error *err) {
+    removal *r = calloc(1, sizeof *r);
+    if (!r) return floe_no_memory(err);
+    r->store = store;
+    r->done = done;
+    floe_status s = FLOE_OK;
+    for (int level = LEAVES; !s && level < LEVELS; level++)
+        s = remove_level(r, inventory, cutoff_s, level, err);
+    free(r);
+    return s;
+}
+
+floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventory, floe_progress *done,
+                               floe_error *err) {
+    for (size_t at = 0; at < inventory->foreign.len; done->files++) {
+        const char *name = (const char *)inventory->foreign.data + at;
+        FLOE_TRY(floe_backend_remove(store->tiered, &name, 1, err));
+        at += strlen(name) + 1;
+    }
+    return FLOE_OK;
+}
+
+typedef struct {
+    floe_task task;
+    floe_backend *backend;
+    uint64_t number; /* 0 if the slot is free */
+} stubbing;
+
+static floe_status write_stub(floe_task *task, floe_error *err) {
+    const stubbing *stub = (stubbing *)task;
+    return floe_version_stub(stub->backend, stub->number, err);
+}
+
+typedef struct {
+    floe_store *store;
+    const floe_releases *releases;
+} copying;
+
+static floe_status prepare_copy(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                                floe_error *err) {
+    const copying *c = context;
+    floe_draft draft;
+    (void)outbox;
+    floe_status s = floe_draft_init(&draft, base->metadata, &c->store->tuning.world, err);
+    if (!s) s = floe_releases_note(c->releases, &draft, err);
+    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    floe_draft_release(&draft);
+    return s;
+}
+
+static floe_status commit_copy(floe_store *store, const floe_releases *releases, floe_error *err) {
+    floe_state *base = floe_store_state(store);
+    floe_revision revision = {.store = store,
+                              .prepare = prepare_copy,
+                              .context = &(copying){store, releases},
+                              .base = base,
+                              .quiet = true,
+                              .despite = FLOE_DESPITE_SCHEMA};
+    floe_status s = floe_revision_run(&revision, err);
+    floe_state_release(revision.committed);
+    floe_state_release(base);
+    return s;
+}
+
+floe_status floe_sweep_versions(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
+                                floe_error *err) {
+    FLOE_TRY(floe_releases_find(store, inventory, head->number, err));
+    FLOE_TRY(commit_copy(store, &inventory->releases, err));
+    uint64_t number = 0;
+    stubbing stubs[STUBS_AT_ONCE] = {0};
+    floe_pool *pool;
+    FLOE_TRY(floe_store_waiting_pool(store, &pool, err));
+    floe_status s = FLOE_OK;
+    for (size_t i = 0, idle = 0; !s && idle < STUBS_AT_ONCE; i++) {
+        stubbing *stub = &stubs[i % STUBS_AT_ONCE];
+        if (stub->number) s = floe_pool_wait(pool, &stub->task, err);
+        if (!s) s = floe_check_interrupt(&store->tuning.world, err);
+        number = floe_inventory_next_version(inventory, number);
+        *stub = (stubbing){{.run = write_stub}, store->cold, s || number >= head->number ? 0 : number};
+        if (stub->number)
+            floe_pool_submit(pool, &stub->task);
+        else
+            idle++;
+    }
+    for (size_t i = 0; i < STUBS_AT_ONCE; i++) floe_pool_cancel(pool, &stubs[i].task);
+    floe_pool_free(pool);
+    return s;
+}

@@ -1,0 +1,177 @@
+/* floe_txn_add: sets the sources' files beside the store's, and decides what becomes of each. */
+#include "ops/import/census.h"
+#include "ops/import/intake.h"
+#include "ops/import/loader.h"
+#include "ops/import/rerun.h"
+#include "ops/import/stamps.h"
+#include "ops/import/survey.h"
+#include "ops/import/unpacking.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    floe_import import;
+    floe_survey *survey;
+    floe_loader *loader;
+    /* Only with an unpacker. Members come in any order, so a mirror then waits for the census. */
+    floe_unpacking *unpacking;
+    floe_buf mirrored; /* a mirror has dealt with every stored path that is less than this */
+    uint64_t steps;
+} adding;
+
+/* Moves the mirror on to the least key after `path`. */
+static floe_status mirror_past(adding *a, floe_view path, floe_error *err) {
+    floe_buf_set(&a->mirrored, path, NULL);
+    floe_buf_byte(&a->mirrored, 0);
+    return floe_buf_status(&a->mirrored, err);
+}
+
+static floe_status mirror_remove(floe_import *import, floe_view path, floe_error *err) {
+    if (!import->unlisted.status) return floe_txn_remove(import->txn, path, err);
+    return floe_fail(
+        err, import->unlisted.status,
+        "the mirror would remove %s, which may be a member of an excluded archive. Remove that file "
+        "yourself, or move the archive out of the source: %.600s",
+        floe_quote_view(path), import->unlisted.message);
+}
+
+/* Removes the stored files that come before `found`, or all that are left if that is NULL. `*same_path` is
+ * the stored file at that path, or NULL. */
+static floe_status mirror_up_to(adding *a, const floe_view *found, const floe_entry **same_path,
+                                floe_error *err) {
+    floe_import *import = &a->import;
+    floe_view prefix = floe_buf_view(&import->filter.prefix);
+    for (*same_path = NULL;;) {
+        const floe_entry *entry;
+        if (++a->steps % 4096 == 0) FLOE_TRY(floe_store_report(import->store, &import->progress, err));
+        FLOE_TRY(floe_txn_seek(import->txn, floe_buf_view(&a->mirrored), &entry, err));
+        floe_view path = floe_view_of(entry ? entry->path : NULL);
+        int order = !entry || !floe_view_starts(path, prefix) ? 1
+                    : found                                   ? floe_view_compare(path, *found)
+                                                              : -1;
+        if (!order) *same_path = entry;
+        if (order >= 0) return found ? mirror_past(a, *found, err) : FLOE_OK;
+        FLOE_TRY(mirror_past(a, path, err));
+        path.data = a->mirrored.data;
+        if (floe_filter_passes(&import->filter, floe_view_from(path, prefix.len)))
+            FLOE_TRY(mirror_remove(import, path, err));
+    }
+}
+
+static bool has_flag(const adding *a, uint64_t flag) { return a->import.filter.options.flags & flag; }
+
+static floe_status on_counted(void *context, floe_view path, floe_error *err) {
+    const floe_entry *same_path;
+    return has_flag(context, FLOE_ADD_MIRROR) ? mirror_up_to(context, &path, &same_path, err) : FLOE_OK;
+}
+
+static floe_status number_source(floe_census *census, floe_found *file, floe_error *err) {
+    floe_feed *feed = file->feed;
+    floe_view rest = feed->named ? file->relative : floe_view_of("");
+    if (!feed->number) FLOE_TRY(floe_census_source(census, feed->root, rest, &feed->number, err));
+    file->source = feed->number;
+    return FLOE_OK;
+}
+
+/* Notes what the store and an earlier run have at the file's path, and says whether that spares it. */
+static floe_status decide(adding *a, floe_found *file, bool *spared, floe_error *err) {
+    floe_import *import = &a->import;
+    const floe_entry *stored;
+    if (import->census) FLOE_TRY(number_source(import->census, file, err));
+    FLOE_TRY(has_flag(a, FLOE_ADD_MIRROR) && !import->census
+                 ? mirror_up_to(a, &file->path, &stored, err)
+                 : floe_txn_find(import->txn, file->path, &stored, err));
+    FLOE_TRY(floe_intake_meet(import, file, stored, err));
+    return floe_intake_spare_unread(import, file, spared, err);
+}
+
+/* Takes the files out of the array as it goes. All lookups come first, since they need the loader to pause.
+ */
+static floe_status add_batch(adding *a, floe_found **files, size_t count, floe_error *err) {
+    floe_import *import = &a->import;
+    FLOE_TRY(floe_loader_pause(a->loader, err));
+    for (size_t i = 0; i < count; i++) {
+        floe_found *file = files[i];
+        bool spared;
+        if (file->archive) {
+            files[i] = NULL;
+            FLOE_TRY(floe_unpacking_add(a->unpacking, file, err));
+            continue;
+        }
+        FLOE_TRY(decide(a, file, &spared, err));
+        if (!spared) continue;
+        import->progress.files++;
+        import->progress.bytes += file->size;
+        free(file);
+        files[i] = NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        floe_found *file = files[i];
+        files[i] = NULL;
+        if (file) FLOE_TRY(floe_loader_add(a->loader, file, err));
+    }
+    return floe_store_report(import->store, &import->progress, err);
+}
+
+static floe_status add_all(adding *a, const char *const *sources, size_t source_count, floe_error *err) {
+    if (has_flag(a, FLOE_ADD_RESUME)) FLOE_TRY(floe_rerun_begin(&a->import, sources, source_count, err));
+    for (size_t count = 1; count;) {
+        floe_found *files[FLOE_SURVEY_BATCH];
+        floe_status s = floe_survey_next(a->survey, files, &count, err);
+        if (!s && count) s = add_batch(a, files, count, err);
+        for (size_t i = 0; i < count; i++) free(files[i]);
+        if (s) return s;
+    }
+    FLOE_TRY(floe_survey_check_links(a->survey, err));
+    FLOE_TRY(floe_loader_finish(a->loader, err));
+    if (a->unpacking) {
+        FLOE_TRY(floe_unpacking_finish(a->unpacking, err));
+        FLOE_TRY(floe_census_finish(a->import.census, on_counted, a, err));
+    }
+    const floe_entry *none;
+    if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
+    FLOE_TRY(floe_rerun_finish(&a->import, err));
+    FLOE_TRY(floe_store_report(a->import.store, &a->import.progress, err));
+    return floe_labelling_finish(a->import.labelling, a->import.txn, has_flag(a, FLOE_ADD_IGNORE_MISSING),
+                                 err);
+}
+
+/* Changes nothing, so a failure here leaves the transaction good. */
+static floe_status prepare(adding *a, const char *const *sources, size_t count,
+                           const floe_add_options *options, floe_error *err) {
+    floe_import *import = &a->import;
+    FLOE_TRY(floe_filter_init(&import->filter, options, err));
+    if (!count && has_flag(a, FLOE_ADD_MIRROR))
+        return floe_fail(err, FLOE_INVALID, "a mirror needs at least one source");
+    FLOE_TRY(floe_labelling_new(import->filter.options.labels, &import->filter, &import->labelling, err));
+    FLOE_TRY(floe_labelling_locate(import->labelling, import->txn, sources, count,
+                                   has_flag(a, FLOE_ADD_IGNORE_MISSING), err));
+    FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
+    FLOE_TRY(floe_survey_open(import, sources, count, &a->survey, err));
+    if (import->filter.options.unpacker) {
+        FLOE_TRY(floe_census_new(import->txn, &import->census, err));
+        FLOE_TRY(floe_unpacking_new(import, &a->unpacking, err));
+    }
+    FLOE_TRY(floe_stamps_new(import->store, &import->stamps, err));
+    return floe_loader_new(import, &a->loader, err);
+}
+
+floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count,
+                         const floe_add_options *options, floe_error *err) {
+    FLOE_TRY(floe_txn_ready(txn, err));
+    adding a = {
+        .import = {.txn = txn, .store = floe_txn_store(txn), .follows_changes = floe_txn_has_changes(txn)}};
+    floe_status s = prepare(&a, sources, count, options, err);
+    if (!s) s = floe_txn_settle(txn, add_all(&a, sources, count, err));
+    floe_unpacking_free(a.unpacking);
+    floe_census_free(a.import.census);
+    floe_loader_free(a.loader);
+    floe_survey_close(a.survey);
+    floe_pool_free(a.import.pool);
+    floe_stamps_save(a.import.stamps); /* after a failure too, for the run that resumes */
+    floe_stamps_free(a.import.stamps);
+    floe_labelling_free(a.import.labelling);
+    floe_filter_release(&a.import.filter);
+    floe_buf_release(&a.mirrored);
+    return s;
+}

@@ -1,0 +1,261 @@
+/* Examines and reads local files, and notices those that change meanwhile. */
+#include "ops/import/disk.h"
+
+#include "format/text/lines.h"
+#include "util/file.h"
+#include "util/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NS_IN_S = 1000000000, WAIT_STEP_NS = 1000000 };
+
+void floe_disk_way_release(floe_disk_way *way) {
+    if (!way->feed) return;
+    floe_descent_release(&way->descent);
+    close(way->descent.root);
+    way->feed = NULL;
+}
+
+static floe_status open_root(floe_disk_way *way, const floe_feed *feed, floe_error *err) {
+    /* Files that are named one by one tend to lie side by side. */
+    if (way->feed && feed->named && !strcmp(feed->root, way->feed->root)) return FLOE_OK;
+    floe_disk_way_release(way);
+    int fd = floe_open_place(*feed->root ? feed->root : ".");
+    if (fd < 0) return floe_fail_errno(err, errno, "cannot read the folder %s", floe_quote(feed->root));
+    *way = (floe_disk_way){feed, floe_descent_from(fd)};
+    struct stat st;
+    if (feed->named || (!fstat(fd, &st) && floe_identity_is(((const floe_disk_feed *)feed)->root, &st)))
+        return FLOE_OK;
+    return floe_fail(err, FLOE_CONFLICT, "%s was replaced while it was being read", floe_quote(feed->root));
+}
+
+/* floe_descent_enter, but through links. */
+static int enter_through_links(floe_descent *descent, floe_view path, size_t *reached) {
+    const uint8_t *slash = memrchr(path.data, '/', path.len);
+    floe_view folder = {path.data, *reached = slash ? (size_t)(slash + 1 - path.data) : 0};
+    if (floe_view_equal(folder, floe_buf_view(&descent->path))) return 0;
+    floe_descent_release(descent);
+    if (!folder.len) return 0;
+    if (floe_buf_set(&descent->path, folder, NULL)) return ENOMEM;
+    int fd = openat(descent->root, floe_buf_string(&descent->path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) return errno;
+    descent->fd = fd;
+    return 0;
+}
+
+floe_status floe_disk_way_enter(floe_disk_way *way, const floe_feed *feed, floe_view relative,
+                                const char **name, floe_error *err) {
+    if (!way->feed || way->feed != feed) FLOE_TRY(open_root(way, feed, err));
+    size_t reached;
+    int failure = floe_follows_links(feed) ? enter_through_links(&way->descent, relative, &reached)
+                                           : floe_descent_enter(&way->descent, relative, false, &reached);
+    *name = (const char *)relative.data + reached;
+    if (!failure) return FLOE_OK;
+    const char *folder = floe_feed_quote(feed, floe_view_at(relative.data, reached));
+    if (failure != ENOENT && failure != ENOTDIR && failure != ELOOP)
+        return floe_fail_errno(err, failure, "cannot read the folder %s", folder);
+    return floe_fail(err, FLOE_CONFLICT, "the folder %s vanished while it was being read", folder);
+}
+
+static floe_status unreadable(const floe_found *file, int number, floe_error *err) {
+    if (number == ENOENT) return floe_found_changed(file, "vanished", err);
+    return floe_fail_errno(err, number, "cannot read %s", floe_found_quote(file));
+}
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * NS_IN_S + (uint64_t)time.tv_nsec;
+}
+
+static void describe(floe_found *file, const struct stat *st) {
+    file->size = (uint64_t)st->st_size;
+    file->modified_us = floe_modified_us(st);
+    file->mode = st->st_mode;
+    file->changed_ns = nanoseconds(st->st_ctim);
+    file->natural_time = file->changed_ns == nanoseconds(st->st_mtim);
+    file->stamp = floe_hash(floe_view_at((uint64_t[]){st->st_ino, file->changed_ns}, 2 * sizeof(uint64_t)));
+}
+
+static uint64_t file_clock_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return nanoseconds(now);
+}
+
+/* The clock that gives files their times moves in steps: some milliseconds, or up to two seconds on a file
+ * system without fractions. A write within the step of the last one would leave no sign. So a file is read
+ * only once that step is over. A time that lies further ahead comes from another machine's clock. */
+static void wait_until_writes_show(const floe_found *file) {
+    uint64_t longest = (uint64_t)2 * NS_IN_S;
+    uint64_t end = file->changed_ns + (file->changed_ns % NS_IN_S ? 0 : longest);
+    uint64_t most = end == file->changed_ns ? NS_IN_S / 50 : longest;
+    while (end - file_clock_ns() <= most) nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
+}
+
+floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err) {
+    struct stat st;
+    if (fstat(fd, &st)) return unreadable(file, errno, err);
+    if (!S_ISREG(st.st_mode)) return FLOE_OK;
+    describe(file, &st);
+    wait_until_writes_show(file);
+    return FLOE_OK;
+}
+
+static void drop_last_part(floe_view *path) {
+    const uint8_t *slash = memrchr(path->data, '/', path->len);
+    path->len = slash ? (size_t)(slash - path->data) : 0;
+}
+
+/* Goes by the text alone, as a reader of the store has to. */
+static bool leads_out(const floe_found *link, floe_view target) {
+    uint8_t bytes[FLOE_MAX_PATH + PATH_MAX + 2];
+    if (link->relative.len > FLOE_MAX_PATH || floe_view_starts(target, floe_view_of("/"))) return true;
+    floe_view path = floe_view_at(memcpy(bytes, link->relative.data, link->relative.len), link->relative.len);
+    drop_last_part(&path);
+    for (floe_view part; floe_text_take_until(&target, '/', &part);) {
+        if (floe_view_equal(part, floe_view_of(".."))) {
+            if (!path.len) return true;
+            drop_last_part(&path);
+        } else if (part.len && !floe_view_equal(part, floe_view_of("."))) {
+            if (path.len) bytes[path.len++] = '/';
+            memcpy(bytes + path.len, part.data, part.len);
+            path.len += part.len;
+        }
+    }
+    return path.len && !floe_filter_passes(&link->feed->import->filter, path);
+}
+
+static floe_status cannot_examine(int folder, const char *name, const floe_found *file, floe_error *err) {
+    char target[PATH_MAX];
+    int failure = errno;
+    ssize_t length = floe_follows_links(file->feed) ? readlinkat(folder, name, target, sizeof target) : -1;
+    if (length < 0) return unreadable(file, failure, err);
+    return floe_fail_errno(err, failure, "cannot follow the link %s to %s (mend or exclude it)",
+                           floe_found_quote(file), floe_quote_view(floe_view_at(target, (size_t)length)));
+}
+
+static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err) {
+    const char *name;
+    struct stat st;
+    FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
+    if (fstatat(way->descent.fd, name, &st, floe_follows_links(file->feed) ? 0 : AT_SYMLINK_NOFOLLOW))
+        return cannot_examine(way->descent.fd, name, file, err);
+    if (S_ISDIR(st.st_mode)) return floe_found_changed(file, "was replaced", err);
+    /* Some file systems give a link a size that is not the length of its target. */
+    char target[PATH_MAX];
+    if (S_ISLNK(st.st_mode) && (st.st_size = readlinkat(way->descent.fd, name, target, sizeof target)) < 0)
+        return unreadable(file, errno, err);
+    file->leads_out = S_ISLNK(st.st_mode) && leads_out(file, floe_view_at(target, (size_t)st.st_size));
+    describe(file, &st);
+    return FLOE_OK;
+}
+
+floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error *err) {
+    floe_disk_way way = {0};
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < count; i++)
+        if (floe_feed_is_on_disk(files[i]->feed) && !files[i]->archive) s = examine(&way, files[i], err);
+    floe_disk_way_release(&way);
+    for (size_t i = 0; !s && i < count; i++) wait_until_writes_show(files[i]);
+    return s;
+}
+
+static floe_status load_link(int folder, const char *name, const floe_stretch *stretch, floe_error *err) {
+    ssize_t got = readlinkat(folder, name, (char *)stretch->data, stretch->length + 1);
+    if (got < 0 && errno != EINVAL) return unreadable(stretch->file, errno, err);
+    struct stat st;
+    bool same = (size_t)got == stretch->length && !fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) &&
+                nanoseconds(st.st_ctim) == stretch->file->changed_ns;
+    return same ? FLOE_OK : floe_found_changed(stretch->file, "was replaced", err);
+}
+
+/* `*no_atime` is O_NOATIME until that is refused, as it is for other people's files. */
+static int open_file(int folder, const char *name, bool follow, int *no_atime) {
+    /* O_NONBLOCK: the file may have been swapped for a FIFO. */
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (follow ? 0 : O_NOFOLLOW);
+    for (;;) {
+        int fd = openat(folder, name, flags | *no_atime);
+        if (fd >= 0) return fd;
+        if (errno == EPERM && *no_atime)
+            *no_atime = 0;
+        else if (errno == EWOULDBLOCK && (flags & O_NONBLOCK))
+            flags &= ~O_NONBLOCK; /* a file server holds a lease on it, and has been asked to let go */
+        else if (errno != EINTR)
+            return -1;
+    }
+}
+
+/* The read that ends the file asks for a byte more, which shows that it does end there. */
+static int read_stretch(int fd, const floe_stretch *stretch, size_t *got) {
+    size_t room = stretch->length + (stretch->offset + stretch->length == stretch->file->size);
+    for (*got = 0;;) {
+        ssize_t n = pread(fd, stretch->data + *got, room - *got, (off_t)(stretch->offset + *got));
+        if (n < 0 && errno != EINTR) return errno;
+        if (n >= 0 && ((*got += (size_t)n) >= stretch->length || !n)) return 0;
+    }
+}
+
+floe_status floe_disk_check(int fd, const floe_found *file, floe_error *err) {
+    struct stat st;
+    if (fstat(fd, &st)) return unreadable(file, errno, err);
+    if (!S_ISREG(st.st_mode)) return floe_found_changed(file, "was replaced", err);
+    if ((uint64_t)st.st_size != file->size)
+        return floe_found_changed(file, (uint64_t)st.st_size > file->size ? "grew" : "shrank", err);
+    /* A program can put the time of modification back, but not the ctime. */
+    bool same = floe_modified_us(&st) == file->modified_us && nanoseconds(st.st_ctim) == file->changed_ns;
+    return same ? FLOE_OK : floe_found_changed(file, "changed", err);
+}
+
+/* Looking after the read covers the whole time since the file was examined. */
+static floe_status load_open_file(int fd, const floe_stretch *stretch, floe_error *err) {
+    const floe_found *file = stretch->file;
+    size_t got;
+    int failure = read_stretch(fd, stretch, &got);
+    FLOE_TRY(floe_disk_check(fd, file, err));
+    if (failure) return unreadable(file, failure, err);
+    if (got == stretch->length) return FLOE_OK;
+    return floe_fail(err, FLOE_IO, "%s holds %s than the %" PRIu64 " bytes that its file system reports",
+                     floe_found_quote(file), got > stretch->length ? "more" : "less", file->size);
+}
+
+static floe_status open_found(int folder, const char *name, const floe_found *file, int *no_atime, int *fd,
+                              floe_error *err) {
+    if ((*fd = open_file(folder, name, floe_follows_links(file->feed), no_atime)) >= 0) return FLOE_OK;
+    if (errno == ELOOP || errno == ENXIO) return floe_found_changed(file, "was replaced", err);
+    return unreadable(file, errno, err);
+}
+
+floe_status floe_disk_open(const floe_found *file, int *fd, floe_error *err) {
+    floe_disk_way way = {0};
+    const char *name;
+    int no_atime = O_NOATIME;
+    *fd = -1;
+    floe_status s = floe_disk_way_enter(&way, file->feed, file->relative, &name, err);
+    if (!s) s = open_found(way.descent.fd, name, file, &no_atime, fd, err);
+    floe_disk_way_release(&way);
+    return s;
+}
+
+static floe_status load(floe_disk_way *way, const floe_stretch *stretch, int *no_atime, floe_error *err) {
+    const floe_found *file = stretch->file;
+    const char *name;
+    FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
+    if (S_ISLNK(file->mode)) return load_link(way->descent.fd, name, stretch, err);
+    int fd;
+    FLOE_TRY(open_found(way->descent.fd, name, file, no_atime, &fd, err));
+    floe_status s = load_open_file(fd, stretch, err);
+    close(fd);
+    return s;
+}
+
+floe_status floe_disk_load(const floe_stretch *stretches, size_t count, floe_error *err) {
+    floe_disk_way way = {0};
+    int no_atime = O_NOATIME;
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < count; i++) s = load(&way, &stretches[i], &no_atime, err);
+    floe_disk_way_release(&way);
+    return s;
+}

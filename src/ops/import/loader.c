@@ -1,0 +1,214 @@
+/* A ring of groups: each holds many small files, or one piece of a big one, and is loaded by one task. */
+#include "ops/import/loader.h"
+
+#include "ops/import/intake.h"
+#include "ops/import/still_packed.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+enum {
+    DISK_GROUP_BYTES = 2 << 20,
+    BUCKET_GROUP_BYTES = 8 << 20,
+    DISK_GROUPS = 32, /* at most */
+    BUCKET_GROUPS = 16
+};
+
+/* A file belongs to the stretch that ends it. */
+typedef struct {
+    floe_task task;
+    floe_stretch stretches[FLOE_MOST_STRETCHES];
+    size_t count, bytes;
+    floe_buf memory;
+} group;
+
+struct floe_loader {
+    floe_import *import;
+    floe_hasher *hasher;
+    floe_found *splitting; /* the file whose last stretch is not yet in a group */
+    floe_found *differing; /* big files that were only hashed so far, and have to be read again */
+    bool in_file;          /* the transaction has a file's first pieces */
+    /* The groups from `head` to before `tail` are loading, and the one at `tail` is being filled. */
+    size_t head, tail, depth;
+    group ring[];
+};
+
+static bool is_last(const floe_stretch *s) { return s->offset + s->length == s->file->size; }
+static bool is_whole(const floe_stretch *s) { return s->length == s->file->size; }
+static group *group_at(floe_loader *l, size_t position) { return &l->ring[position % l->depth]; }
+
+floe_status floe_loader_new(floe_import *import, floe_loader **out, floe_error *err) {
+    size_t depth = (size_t)floe_min(2 * import->threads,
+                                    import->remote || import->has_store ? BUCKET_GROUPS : DISK_GROUPS);
+    floe_loader *l = *out = calloc(1, sizeof *l + depth * sizeof(group));
+    if (!l) return floe_no_memory(err);
+    l->import = import;
+    l->depth = depth;
+    return FLOE_OK;
+}
+
+void floe_loader_free(floe_loader *l) {
+    if (!l) return;
+    /* Backwards, so that the pool starts none of them meanwhile. */
+    for (size_t at = l->tail; at > l->head; at--)
+        floe_pool_cancel(l->import->pool, &group_at(l, at - 1)->task);
+    for (size_t at = l->head; at < l->head + l->depth; at++) {
+        group *g = group_at(l, at);
+        for (size_t i = 0; i < g->count; i++)
+            if (g->stretches[i].file && is_last(&g->stretches[i])) free(g->stretches[i].file);
+        floe_buf_release(&g->memory);
+    }
+    floe_found_free_chain(l->differing);
+    free(l->splitting);
+    floe_hasher_free(l->hasher);
+    free(l);
+}
+
+/* ---- Appending ---- */
+
+/* Gives the last piece of a big file the checksum of all. */
+static floe_status hash_piece(floe_loader *l, floe_stretch *s, floe_error *err) {
+    if (!l->hasher && !(l->hasher = floe_hasher_new())) return floe_no_memory(err);
+    if (!s->offset) floe_hasher_reset(l->hasher);
+    floe_hasher_update(l->hasher, floe_view_at(s->data, s->length));
+    s->checksum = floe_hasher_digest(l->hasher);
+    if (!is_last(s) || !s->file->origin.path || s->checksum == s->file->origin.checksum) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT, "%s is damaged: it does not match its checksum",
+                     floe_found_quote(s->file));
+}
+
+static floe_status append_piece(floe_loader *l, const floe_stretch *s, floe_error *err) {
+    if (!s->offset) FLOE_TRY(floe_intake_append(l->import, s->file, NULL, 0, err));
+    FLOE_TRY(floe_txn_append_piece(l->import->txn, floe_view_at(s->data, s->length), err));
+    if ((l->in_file = !is_last(s))) return FLOE_OK;
+    FLOE_TRY(floe_txn_append_end(l->import->txn, err));
+    return floe_intake_note_written(l->import, s->file, &s->checksum, err);
+}
+
+static floe_status use_stretch(floe_loader *l, floe_stretch *s, floe_error *err) {
+    floe_found *file = s->file;
+    bool same = file->compare; /* as far as can be told yet */
+    if (!file->counted) l->import->progress.bytes += s->length;
+    if (!file->counted && !s->offset) floe_warn_if_packed(l->import, file, floe_view_at(s->data, s->length));
+    if (!is_whole(s)) FLOE_TRY(hash_piece(l, s, err));
+    if (file->compare && is_last(s)) FLOE_TRY(floe_intake_spare(l->import, file, s->checksum, &same, err));
+    if (!same && is_whole(s)) {
+        floe_view content = floe_view_at(s->data, s->length);
+        FLOE_TRY(floe_intake_append(l->import, file, &content, s->checksum, err));
+    } else if (!file->compare) {
+        FLOE_TRY(append_piece(l, s, err));
+    } else if (!same) {
+        file->compare = false;
+        file->counted = true;
+        file->next = l->differing;
+        l->differing = file;
+        s->file = NULL;
+        return FLOE_OK;
+    }
+    if (is_last(s)) {
+        l->import->progress.files++;
+        free(file);
+    }
+    s->file = NULL;
+    return FLOE_OK;
+}
+
+static floe_status use_oldest(floe_loader *l, floe_error *err) {
+    group *g = group_at(l, l->head);
+    FLOE_TRY(floe_pool_wait(l->import->pool, &g->task, err));
+    for (size_t i = 0; i < g->count; i++) FLOE_TRY(use_stretch(l, &g->stretches[i], err));
+    g->count = g->bytes = 0;
+    l->head++;
+    return floe_store_report(l->import->store, &l->import->progress, err);
+}
+
+/* ---- Loading ---- */
+
+static const floe_feed *feed_of(const group *g) { return g->stretches[0].file->feed; }
+
+static bool may_join(const group *g, const floe_feed *feed) {
+    return !g->count || (feed_of(g)->load == feed->load && feed_of(g)->store == feed->store);
+}
+
+static floe_status load_group(floe_task *task, floe_error *err) {
+    group *g = (group *)task;
+    floe_buf_clear(&g->memory);
+    uint8_t *data = floe_buf_extend(&g->memory, g->bytes);
+    if (!data) return floe_no_memory(err);
+    /* Local stretches are read in turn, so the byte past each one is free to be written. */
+    for (size_t i = 0; i < g->count; data += g->stretches[i++].length) g->stretches[i].data = data;
+    FLOE_TRY(feed_of(g)->load(g->stretches, g->count, err));
+    for (floe_stretch *s = g->stretches; s < g->stretches + g->count; s++)
+        if (is_whole(s)) s->checksum = floe_hash(floe_view_at(s->data, s->length));
+    return FLOE_OK;
+}
+
+static floe_status start_group(floe_loader *l, floe_error *err) {
+    group *g = group_at(l, l->tail);
+    if (!g->count) return FLOE_OK;
+    g->task.run = load_group;
+    floe_pool_submit(l->import->pool, &g->task);
+    return ++l->tail - l->head == l->depth ? use_oldest(l, err) : FLOE_OK;
+}
+
+static floe_status split(floe_loader *l, floe_found *file, floe_error *err) {
+    size_t most = floe_feed_is_on_disk(file->feed) ? DISK_GROUP_BYTES : BUCKET_GROUP_BYTES;
+    l->splitting = file;
+    for (uint64_t offset = 0; l->splitting;) {
+        floe_stretch next = {file, offset, (size_t)floe_min(file->size - offset, most), NULL, 0};
+        group *g = group_at(l, l->tail);
+        if (g->count == FLOE_MOST_STRETCHES || g->bytes + next.length > most || !may_join(g, file->feed)) {
+            FLOE_TRY(start_group(l, err));
+            g = group_at(l, l->tail);
+        }
+        g->stretches[g->count++] = next;
+        g->bytes += next.length;
+        offset += next.length;
+        if (is_last(&next)) l->splitting = NULL;
+    }
+    return FLOE_OK;
+}
+
+static floe_status take(floe_loader *l, floe_found *file, floe_error *err) {
+    floe_import *import = l->import;
+    if (file->compare || !floe_txn_is_dry_run(import->txn)) return split(l, file, err);
+    import->progress.files++;
+    import->progress.bytes += file->counted ? 0 : file->size;
+    if (!file->counted) floe_warn_if_packed(import, file, floe_view_of(""));
+    floe_status s = floe_intake_append(import, file, NULL, 0, err);
+    if (!s) s = floe_txn_append_end(import->txn, err);
+    if (!s) s = floe_intake_note_written(import, file, NULL, err);
+    free(file);
+    return s;
+}
+
+static floe_status take_differing(floe_loader *l, floe_error *err) {
+    for (floe_found *file; (file = l->differing);) {
+        l->differing = file->next;
+        FLOE_TRY(take(l, file, err));
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_loader_add(floe_loader *l, floe_found *file, floe_error *err) {
+    FLOE_TRY(take(l, file, err));
+    return take_differing(l, err);
+}
+
+static floe_status move_on(floe_loader *l, floe_error *err) {
+    return l->head < l->tail ? use_oldest(l, err) : start_group(l, err);
+}
+
+floe_status floe_loader_pause(floe_loader *l, floe_error *err) {
+    while (l->in_file) FLOE_TRY(move_on(l, err));
+    return FLOE_OK;
+}
+
+floe_status floe_loader_finish(floe_loader *l, floe_error *err) {
+    do {
+        FLOE_TRY(take_differing(l, err));
+        FLOE_TRY(start_group(l, err));
+        while (l->head < l->tail) FLOE_TRY(use_oldest(l, err));
+    } while (l->differing);
+    return FLOE_OK;
+}

@@ -1,0 +1,277 @@
+/* Goes by listings and not by versions, so that it also finds what no version reaches. */
+#include "ops/purge/absence.h"
+
+#include "content/content.h"
+#include "io/backend.h"
+#include "io/cache/prune.h"
+#include "ops/purge/search.h"
+#include "table/properties.h"
+#include "util/hash.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_SEARCHING = 16, SEARCHING_BYTES = 128 << 20, SUFFIX_GUESS = 16 << 20, MOST_PASSES = 50 };
+
+typedef struct {
+    floe_task task;
+    floe_search search;
+    floe_item item;
+    floe_buf text; /* the name, a NUL, and the id of an old version */
+    uint64_t key, weight;
+} job;
+
+typedef struct {
+    floe_absence *absence;
+    floe_pool *pool;
+    floe_map packs, listed; /* by id, and by the hash of the name */
+    job jobs[MOST_SEARCHING];
+    size_t started, ended;
+    uint64_t weight;
+} pass;
+
+void floe_absence_release(floe_absence *a) {
+    floe_map_release(&a->searched);
+    floe_map_release(&a->tainted);
+}
+
+static uint64_t key_of(const char *name, const char *version) {
+    return floe_hash(floe_view_of(name)) + (*version ? floe_hash(floe_view_of(version)) : 0);
+}
+
+static floe_status report(floe_absence *a, uint64_t key, const char *path, const floe_error *trace,
+                          floe_error *err) {
+    if (!a->traces++) a->first = *trace;
+    if (a->found) a->found(a->context, path, trace->message);
+    return floe_map_put(&a->tainted, key, a) ? FLOE_OK : floe_no_memory(err);
+}
+
+enum { PLACE_SIZE = 2 * FLOE_QUOTE_SIZE + 32 };
+static const char *place_of(const char *name, const char *version, char out[PLACE_SIZE]) {
+    snprintf(out, PLACE_SIZE, "%s%s%s%s", *version ? "the old version " : "",
+             *version ? floe_quote(version) : "", *version ? " of " : "", floe_quote(name));
+    return out;
+}
+
+/* ---- Searching objects side by side ---- */
+
+static const char *version_of(job *j) { return floe_buf_string(&j->text) + strlen(j->search.name) + 1; }
+
+static floe_status run_job(floe_task *task, floe_error *err) {
+    job *j = (job *)task;
+    floe_backend *old = NULL;
+    if (*version_of(j)) FLOE_TRY(floe_backend_open_version(j->search.backend, version_of(j), &old, err));
+    if (old) j->search.backend = old;
+    floe_status s = floe_search_object(&j->search, j->item, err);
+    floe_backend_close(old);
+    return s;
+}
+
+static floe_status end_job(pass *p, floe_error *err) {
+    floe_absence *a = p->absence;
+    job *j = &p->jobs[p->ended++ % MOST_SEARCHING];
+    floe_error trace;
+    char place[PLACE_SIZE];
+    floe_status s = floe_pool_wait(p->pool, &j->task, &trace);
+    p->weight -= j->weight;
+    place_of(j->search.name, version_of(j), place);
+    if (s == FLOE_NOT_FOUND) {
+        floe_map_remove(&p->listed, j->key);
+        floe_map_remove(&a->searched, j->key);
+        return FLOE_OK;
+    }
+    if (s == FLOE_CORRUPT || s == FLOE_UNSUPPORTED) {
+        floe_error_prefix(&trace, s, "cannot search %s", place);
+        FLOE_TRY(report(a, j->key, NULL, &trace, err));
+    } else if (s) {
+        return floe_error_copy(err, &trace);
+    }
+    for (size_t at = 0; at < j->search.found.len;) {
+        const char *path = (const char *)j->search.found.data + at;
+        floe_error_set(&trace, FLOE_EXISTS, "%s%s is in %s",
+                       j->item.kind == FLOE_ITEM_PACK ? "" : "the name ", floe_quote(path), place);
+        FLOE_TRY(report(a, j->key, path, &trace, err));
+        at += strlen(path) + 1;
+    }
+    a->done.files++;
+    a->done.bytes += j->item.size;
+    return floe_store_report(a->store, &a->done, err);
+}
+
+static floe_status end_jobs(pass *p, floe_error *err) {
+    while (p->ended < p->started) FLOE_TRY(end_job(p, err));
+    return FLOE_OK;
+}
+
+static floe_status start_job(pass *p, const char *name, const char *version, floe_item item,
+                             floe_error *err) {
+    uint64_t weight = item.kind == FLOE_ITEM_PACK ? floe_min(item.size, SUFFIX_GUESS) : item.size;
+    while (p->ended < p->started &&
+           (p->started - p->ended == MOST_SEARCHING || p->weight + weight > SEARCHING_BYTES))
+        FLOE_TRY(end_job(p, err));
+    job *j = &p->jobs[p->started % MOST_SEARCHING];
+    floe_buf_clear(&j->text);
+    floe_buf_clear(&j->search.found);
+    floe_buf_append(&j->text, name, strlen(name) + 1);
+    floe_buf_text(&j->text, version);
+    FLOE_TRY(floe_buf_status(&j->text, err));
+    j->search = (floe_search){p->absence->selection, &p->packs, p->absence->store->cold,
+                              floe_buf_string(&j->text), j->search.found};
+    j->task.run = run_job;
+    j->item = item;
+    j->key = key_of(name, version);
+    j->weight = weight;
+    p->weight += weight;
+    p->started++;
+    floe_pool_submit(p->pool, &j->task);
+    return FLOE_OK;
+}
+
+/* ---- Listing ---- */
+
+static bool is_foreign_data(const char *name) {
+    const char *ending = strrchr(name, '.');
+    return floe_view_starts(floe_view_of(name), floe_view_of("data/")) && ending &&
+           (!strcmp(ending, ".parquet") || !strcmp(ending, ".orc") || !strcmp(ending, ".avro"));
+}
+
+static floe_status consider(pass *p, const char *name, const char *version, uint64_t size, floe_error *err) {
+    floe_absence *a = p->absence;
+    floe_item item = {.size = size};
+    uint64_t key = key_of(name, version);
+    bool known = floe_item_of_name(name, &item) || floe_foreign_item_of_name(name, &item);
+    if (!*version && known && !floe_map_put(&p->listed, key, p)) return floe_no_memory(err);
+    if (!*version && known && item.kind == FLOE_ITEM_PACK && !floe_map_put(&p->packs, item.id, p))
+        return floe_no_memory(err);
+    /* Vectors, manifest lists and table metadata hold no path. */
+    if (known ? item.kind == FLOE_ITEM_VECTORS || item.kind == FLOE_ITEM_MANIFEST_LIST
+              : !is_foreign_data(name))
+        return FLOE_OK;
+    if (floe_map_get(&a->searched, key) || (a->cleared && floe_map_get(a->cleared, key))) return FLOE_OK;
+    if (!floe_map_put(&a->searched, key, a)) return floe_no_memory(err);
+    if (known) return start_job(p, name, version, item, err);
+    floe_error trace;
+    char place[PLACE_SIZE];
+    floe_error_set(&trace, FLOE_EXISTS,
+                   "cannot search %s, which floeberg did not write: remove it, once no version holds it",
+                   place_of(name, version, place));
+    return report(a, key, NULL, &trace, err);
+}
+
+static floe_status on_object(void *context, const floe_object *object, floe_error *err) {
+    return consider(context, object->name, "", object->size, err);
+}
+
+static floe_status on_old_version(void *context, const floe_remnant *remnant, floe_error *err) {
+    if (remnant->kind != FLOE_REMNANT_OLD_VERSION) return FLOE_OK;
+    return consider(context, remnant->name, remnant->id, remnant->size, err);
+}
+
+static bool is_listed(void *context, floe_view name) {
+    return floe_map_get(&((pass *)context)->listed, floe_hash(name));
+}
+
+/* A copy of an object that is gone may hold anything. */
+static floe_status clear_caches(pass *p, floe_error *err) {
+    floe_store *store = p->absence->store;
+    floe_error trace;
+    floe_cache_clear(&store->suffixes);
+    floe_cache_clear(&store->spilled_suffixes);
+    floe_cache_clear(&store->index_home.units);
+    floe_content_let_go_of_others(store, &p->packs);
+    floe_status s = floe_hot_tier_prune(store->tiered, is_listed, p, &trace);
+    if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
+    if (!s) return FLOE_OK;
+    floe_error_prefix(&trace, s, "cannot clear the hot tier");
+    return report(p->absence, 0, NULL, &trace, err);
+}
+
+/* Packs come first, since a manifest's search asks which exist. Old versions come last, since an object may
+ * become one meanwhile. */
+static floe_status search_all(pass *p, floe_error *err) {
+    static const char *const folders[] = {"data/", "_index/", "metadata/"};
+    floe_backend *cold = p->absence->store->cold;
+    for (size_t i = 0; i < FLOE_COUNT(folders); i++) {
+        floe_list_options options = {.size = sizeof options, .prefix = folders[i]};
+        FLOE_TRY(floe_backend_list(cold, &options, on_object, p, err));
+    }
+    FLOE_TRY(end_jobs(p, err));
+    FLOE_TRY(floe_backend_list_remnants(cold, FLOE_REMNANT_OLD_VERSION, on_old_version, p, err));
+    FLOE_TRY(end_jobs(p, err));
+    return clear_caches(p, err);
+}
+
+floe_status floe_absence_search(floe_absence *a, floe_error *err) {
+    pass *p = calloc(1, sizeof *p);
+    unsigned threads;
+    if (!p) return floe_no_memory(err);
+    p->absence = a;
+    floe_status s = floe_store_pool(a->store, a->store->remote, &p->pool, &threads, err);
+    if (!s) s = search_all(p, err);
+    for (; p->ended < p->started; p->ended++)
+        floe_pool_cancel(p->pool, &p->jobs[p->ended % MOST_SEARCHING].task);
+    for (size_t i = 0; i < MOST_SEARCHING; i++) {
+        floe_buf_release(&p->jobs[i].text);
+        floe_buf_release(&p->jobs[i].search.found);
+    }
+    floe_pool_free(p->pool);
+    floe_map_release(&p->packs);
+    floe_map_release(&p->listed);
+    free(p);
+    return s;
+}
+
+floe_status floe_absence_verdict(const floe_absence *a, floe_error *err) {
+    if (!a->traces) return FLOE_OK;
+    return floe_fail(err, FLOE_EXISTS, "the erasure is not proven, for %" PRIu64 " reason%s: %s", a->traces,
+                     a->traces == 1 ? "" : "s, the first of them", a->first.message);
+}
+
+/* ---- The public check ---- */
+
+static floe_status on_upload(void *context, const floe_remnant *upload, floe_error *err) {
+    floe_error trace;
+    floe_error_set(&trace, FLOE_EXISTS,
+                   "cannot search the partial upload %s: let it finish, or run purge with --ignore-missing",
+                   floe_quote(upload->name));
+    return report(context, key_of(upload->name, upload->id), NULL, &trace, err);
+}
+
+/* A file can slip past a listing only if it is copied and its old pack removed. A commit of gc or purge lies
+ * between the two, so a pass that saw none has missed nothing. */
+static floe_status search_until_still(floe_absence *a, floe_metadata **before, floe_error *err) {
+    for (unsigned passes = 0; passes <= MOST_PASSES; passes++) {
+        floe_metadata *head;
+        FLOE_TRY(floe_catalog_load(a->store->catalog, *before, 0, &head, err));
+        bool still = passes && !floe_sweeps_differ(*before, head);
+        floe_metadata_release(*before);
+        *before = head;
+        if (still || (passes && a->traces)) return FLOE_OK;
+        FLOE_TRY(floe_absence_search(a, err));
+    }
+    return floe_fail(err, FLOE_CONFLICT, "gc or purge ran during each of %d searches: try again",
+                     MOST_PASSES);
+}
+
+floe_status floe_store_verify_absent(floe_store *store, const floe_absence_options *options,
+                                     floe_progress *done, floe_error *err) {
+    floe_absence_options o;
+    floe_selection selection;
+    floe_sized_copy(&o, options);
+    floe_purge_options choice = {sizeof choice, FLOE_PURGE_RECURSIVE, o.paths, .path_count = o.path_count};
+    floe_absence absence = {store, &selection, .found = o.found, .context = o.context};
+    floe_state *state = floe_store_state(store);
+    floe_metadata *head = floe_metadata_retain(state->metadata);
+    floe_state_release(state);
+    floe_status s = floe_selection_init(&selection, &choice, err);
+    /* Uploads come first, since one may become a pack meanwhile. */
+    if (!s)
+        s = floe_backend_list_remnants(store->cold, FLOE_REMNANT_PARTIAL_UPLOAD, on_upload, &absence, err);
+    if (!s) s = search_until_still(&absence, &head, err);
+    if (!s) s = floe_absence_verdict(&absence, err);
+    if (done) *done = absence.done;
+    floe_metadata_release(head);
+    floe_absence_release(&absence);
+    floe_selection_release(&selection);
+    return s;
+}

@@ -1,0 +1,244 @@
+/* Replaces shards one by one, so that the runs keep their shape, and writes a root over the result. */
+#include "ops/purge/indexes.h"
+
+#include "index/run.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+enum { INTERRUPT_EVERY = 1 << 14 };
+
+typedef struct {
+    floe_name *name;
+    bool is_file; /* of a row that goes: neither a tombstone, nor what a copy has held besides */
+    uint64_t size;
+} erased_record;
+
+typedef struct {
+    floe_index_fate fate;
+    floe_run run; /* what takes its place */
+    erased_record *erased;
+    size_t count, cap;
+} shard_outcome;
+
+typedef struct {
+    floe_index_fate fate;
+    char name[FLOE_INDEX_NAME_SIZE];
+} root_outcome;
+
+struct floe_index_eraser {
+    floe_survey *survey;
+    floe_outbox *outbox;
+    floe_index_home home;
+    floe_map shards, roots; /* outcomes, by the hash of the name */
+    uint64_t records;
+};
+
+floe_status floe_index_eraser_new(floe_survey *survey, floe_outbox *outbox, floe_index_eraser **out,
+                                  floe_error *err) {
+    floe_index_eraser *e = *out = calloc(1, sizeof *e);
+    if (!e) return floe_no_memory(err);
+    e->survey = survey;
+    e->outbox = outbox;
+    floe_index_home_init(&e->home, &survey->store->tuning.world, survey->store->tuning.index);
+    e->home.backend = survey->store->tiered;
+    return FLOE_OK;
+}
+
+void floe_index_eraser_free(floe_index_eraser *e) {
+    if (!e) return;
+    for (size_t i = 0; i < e->shards.cap; i++) {
+        shard_outcome *o = e->shards.slots[i].value;
+        if (!o) continue;
+        floe_run_release(&o->run);
+        free(o->erased);
+        free(o);
+    }
+    for (size_t i = 0; i < e->roots.cap; i++) free(e->roots.slots[i].value);
+    floe_map_release(&e->shards);
+    floe_map_release(&e->roots);
+    floe_index_home_release(&e->home);
+    free(e);
+}
+
+/* The outcome under `name`, or else a zeroed one with `*is_new` set. NULL without memory. */
+static void *outcome_of(floe_map *outcomes, const char *name, size_t size, bool *is_new) {
+    uint64_t key = floe_hash(floe_view_of(name));
+    void *outcome = floe_map_get(outcomes, key);
+    if (!(*is_new = !outcome)) return outcome;
+    if ((outcome = calloc(1, size)) && floe_map_put(outcomes, key, outcome)) return outcome;
+    free(outcome);
+    return NULL;
+}
+
+/* Turns a failure to read an index into its fate. */
+static floe_status drop_if_damaged(floe_status s, const floe_error *failure, floe_index_fate *fate,
+                                   floe_error *err) {
+    if (floe_is_damage(s) || s == FLOE_UNSUPPORTED)
+        *fate = FLOE_INDEX_DROPPED;
+    else if (s)
+        return floe_error_copy(err, failure);
+    return FLOE_OK;
+}
+
+/* ---- Shards ---- */
+
+static floe_status next_record(floe_index_eraser *e, floe_reftable_iter *stream,
+                               const floe_reftable_entry **out, floe_error *err) {
+    if (++e->records % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(e->home.world, err));
+    return floe_reftable_stream_next(stream, out, err);
+}
+
+static floe_status must_change(floe_index_eraser *e, floe_reftable_iter *stream, bool *out, floe_error *err) {
+    FLOE_TRY(floe_reftable_stream_seek(stream, floe_view_of(""), err));
+    for (*out = false; !*out;) {
+        const floe_reftable_entry *record;
+        FLOE_TRY(next_record(e, stream, &record, err));
+        if (!record) break;
+        const floe_entry *file = floe_run_file(record);
+        *out = floe_selection_has_path(e->survey->selection, record->key) ||
+               floe_selection_has_part_of(e->survey->selection, record->key) ||
+               (file && floe_survey_hit(e->survey, file->pack));
+    }
+    return FLOE_OK;
+}
+
+/* `file` is what the record loses, or NULL. */
+static floe_status note_loss(floe_index_eraser *e, floe_view path, const floe_entry *file, shard_outcome *o,
+                             floe_error *err) {
+    erased_record erased = {.is_file = file, .size = file ? file->size : 0};
+    FLOE_TRY(floe_selection_name(e->survey->selection, path, &erased.name, err));
+    if (!floe_array_reserve(o->erased, o->cap, o->count + 1)) return floe_no_memory(err);
+    o->erased[o->count++] = erased;
+    return FLOE_OK;
+}
+
+static floe_status pass_on(const floe_index_eraser *e, const floe_reftable_entry *record,
+                           floe_run_writer *writer, floe_error *err) {
+    const floe_entry *file = floe_run_file(record);
+    const floe_surveyed_pack *pack = file ? floe_survey_hit(e->survey, file->pack) : NULL;
+    if (!pack) return floe_run_writer_add(writer, record->key, file, err);
+    if (file->row >= pack->file.rows || floe_bitmap_contains(pack->erased, (int64_t)file->row))
+        return floe_fail(err, FLOE_CORRUPT, "the index names another file's row of %s", pack->name);
+    floe_entry moved = *file;
+    moved.pack = pack->copy->id;
+    moved.row = pack->places[file->row].row;
+    moved.offset = pack->places[file->row].offset;
+    return floe_run_writer_add(writer, record->key, &moved, err);
+}
+
+static floe_status copy_record(floe_index_eraser *e, const floe_reftable_entry *record, shard_outcome *o,
+                               floe_run_writer *writer, floe_error *err) {
+    const floe_selection *selection = e->survey->selection;
+    const floe_entry *file = floe_run_file(record);
+    if (floe_selection_has_path(selection, record->key)) return note_loss(e, record->key, file, o, err);
+    if (!floe_selection_has_part_of(selection, record->key)) return pass_on(e, record, writer, err);
+    const floe_surveyed_pack *pack = file ? floe_survey_hit(e->survey, file->pack) : NULL;
+    bool goes = pack && floe_bitmap_contains(pack->erased, (int64_t)file->row);
+    FLOE_TRY(note_loss(e, record->key, goes ? file : NULL, o, err));
+    /* Without a tombstone, the path's record in an older run would come back. */
+    return goes ? floe_run_writer_add(writer, record->key, NULL, err) : pass_on(e, record, writer, err);
+}
+
+static floe_status copy_records(floe_index_eraser *e, floe_reftable_iter *stream, shard_outcome *o,
+                                floe_error *err) {
+    floe_run_writer *writer;
+    const floe_reftable_entry *record;
+    FLOE_TRY(floe_run_writer_new(&e->home, e->outbox, &o->run, &writer, err));
+    floe_status s = floe_reftable_stream_seek(stream, floe_view_of(""), err);
+    while (!s && !(s = next_record(e, stream, &record, err)) && record)
+        s = copy_record(e, record, o, writer, err);
+    if (!s) s = floe_run_writer_cut(writer, err);
+    floe_run_writer_free(writer);
+    return s;
+}
+
+/* `*out` is NULL if the shard stays. */
+static floe_status erase_from_shard(floe_index_eraser *e, floe_shard *shard, shard_outcome **out,
+                                    floe_error *err) {
+    uint64_t key = floe_hash(floe_view_of(shard->name));
+    bool is_new, changes = true;
+    *out = NULL;
+    if (floe_map_get(&e->survey->cleared, key)) return FLOE_OK;
+    shard_outcome *o = outcome_of(&e->shards, shard->name, sizeof *o, &is_new);
+    if (!o) return floe_no_memory(err);
+    if (is_new) {
+        floe_reftable_iter *stream;
+        floe_error failure;
+        FLOE_TRY(floe_runs_stream(&(floe_run){&shard, 1, 1}, 1, &stream, err));
+        floe_status s = must_change(e, stream, &changes, &failure);
+        if (!s && changes) s = copy_records(e, stream, o, &failure);
+        floe_reftable_iter_free(stream);
+        if (!s && !changes)
+            return floe_map_put(&e->survey->cleared, key, e->survey) ? FLOE_OK : floe_no_memory(err);
+        o->fate = FLOE_INDEX_REPLACED;
+        FLOE_TRY(drop_if_damaged(s, &failure, &o->fate, err));
+    }
+    *out = o;
+    return FLOE_OK;
+}
+
+/* ---- Roots ---- */
+
+/* Runs come newest first, so the first record of a name says whether it was a live file. */
+static void take_off_totals(floe_index *index, const shard_outcome *o, uint64_t stamp) {
+    for (size_t i = 0; i < o->count; i++) {
+        const erased_record *record = &o->erased[i];
+        if (record->name->stamp == stamp) continue;
+        record->name->stamp = stamp;
+        index->files -= record->is_file;
+        index->bytes -= record->size;
+    }
+}
+
+static floe_status erase_from_runs(floe_index_eraser *e, const floe_index *old, floe_index *index,
+                                   floe_index_fate *fate, floe_error *err) {
+    uint64_t stamp = ++e->survey->selection->stamps;
+    for (const floe_run *run = old->runs; run && run < old->runs + old->run_count; run++) {
+        floe_run *new_run = &index->runs[index->run_count++];
+        for (size_t i = 0; i < run->count; i++) {
+            shard_outcome *o;
+            FLOE_TRY(erase_from_shard(e, run->shards[i], &o, err));
+            if (o && (*fate = o->fate) == FLOE_INDEX_DROPPED) return FLOE_OK;
+            if (o) take_off_totals(index, o, stamp);
+            const floe_run *kept = o ? &o->run : &(floe_run){&run->shards[i], 1, 1};
+            for (size_t k = 0; k < kept->count; k++)
+                FLOE_TRY(floe_run_append(new_run, floe_shard_retain(kept->shards[k]), err));
+        }
+        index->run_count -= !new_run->count;
+    }
+    return FLOE_OK;
+}
+
+static floe_status erase_from_root(floe_index_eraser *e, const char *root, root_outcome *o, floe_error *err) {
+    floe_index *old, *index = NULL;
+    floe_error failure;
+    floe_status s = floe_index_load(&e->home, root, &old, &failure);
+    if (s) return drop_if_damaged(s, &failure, &o->fate, err);
+    s = floe_index_load(&e->home, NULL, &index, err);
+    if (!s && !(index->runs = calloc(old->run_count + 1, sizeof *index->runs))) s = floe_no_memory(err);
+    if (!s) {
+        index->files = old->files;
+        index->bytes = old->bytes;
+        s = erase_from_runs(e, old, index, &o->fate, err);
+    }
+    if (!s && o->fate == FLOE_INDEX_REPLACED) s = floe_index_save(index, e->outbox, o->name, err);
+    floe_index_free(index);
+    floe_index_free(old);
+    return s;
+}
+
+floe_status floe_index_erase(floe_index_eraser *e, floe_draft *draft, const floe_snapshot *snapshot,
+                             floe_index_fate *out, floe_error *err) {
+    const char *root;
+    bool is_new;
+    *out = FLOE_INDEX_STAYS;
+    FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &root, err));
+    if (!root) return FLOE_OK;
+    root_outcome *o = outcome_of(&e->roots, root, sizeof *o, &is_new);
+    if (!o) return floe_no_memory(err);
+    if (is_new) FLOE_TRY(erase_from_root(e, root, o, err));
+    if ((*out = o->fate) == FLOE_INDEX_STAYS) return FLOE_OK;
+    floe_property name = {FLOE_SUMMARY_INDEX, o->fate == FLOE_INDEX_REPLACED ? o->name : NULL};
+    return floe_draft_edit_snapshot(draft, snapshot, NULL, &name, 1, err);
+}

@@ -1,0 +1,281 @@
+/* Purge: commit history without the files, remove all that it no longer reaches, and search for what is left.
+ *
+ * Nothing is removed before the commit, and all that a killed run leaves after it is unreached, so the next
+ * run need only know that there was one. As in gc, only objects are removed that were listed before the
+ * commit; its new epoch keeps transactions from taking one of them up. */
+#include "iceberg/rewrite.h"
+#include "ops/gc/remnants.h"
+#include "ops/gc/sweep.h"
+#include "ops/purge/absence.h"
+#include "ops/purge/copy.h"
+#include "ops/purge/duplicates.h"
+#include "ops/purge/indexes.h"
+#include "ops/purge/unfinished.h"
+#include "ops/purge/unmatched.h"
+#include "table/properties.h"
+#include "table/revision.h"
+#include "table/trace.h"
+
+enum { MOST_ROUNDS = 50, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
+
+typedef struct {
+    floe_store *store;
+    floe_selection selection;
+    floe_survey survey;
+    floe_state *head;
+    floe_duplicates duplicates;
+    floe_match match;
+    bool fenced;
+    floe_map tainted; /* the objects with traces that the last search found */
+    floe_purge_result result;
+
+    /* For the round in hand. The copies outlast a lost try. */
+    floe_outbox *copies;
+    floe_inventory inventory;
+    uint64_t versions_rewritten, indexes_dropped;
+} purge;
+
+static void move_to(purge *p, floe_state *head) {
+    floe_state_release(p->head);
+    p->head = head;
+}
+
+static void count_hits(purge *p, bool estimating) {
+    floe_purge_result *result = &p->result;
+    result->files = p->selection.files;
+    result->copies_found = p->selection.copy_count;
+    result->paths_missing = floe_selection_missing(&p->selection);
+    result->resumed = p->match == FLOE_MATCH_RESUMED;
+    for (size_t i = 0; i < p->survey.hit_count; i++) {
+        const floe_surveyed_pack *pack = p->survey.hits[i];
+        bool dropped = floe_surveyed_is_dropped(pack);
+        result->copies += pack->erased_rows;
+        result->bytes += pack->erased_bytes;
+        ++*(dropped ? &result->packs_dropped : &result->packs_rewritten);
+        if (estimating && !dropped) result->bytes_written += pack->file.size - pack->erased_bytes;
+    }
+}
+
+/* ---- The commits ---- */
+
+static floe_status begin_epoch(const purge *p, const floe_state *base, floe_draft *draft, floe_error *err) {
+    uint64_t epoch = floe_property_number(base->metadata, FLOE_PURGE_EPOCH) + 1;
+    FLOE_TRY(floe_draft_init(draft, base->metadata, &p->store->tuning.world, err));
+    return floe_draft_set_property(draft, FLOE_PURGE_EPOCH, floe_decimal((int64_t)epoch), err);
+}
+
+static floe_status prepare_fence(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                                 floe_error *err) {
+    floe_draft draft;
+    (void)outbox;
+    floe_status s = begin_epoch(context, base, &draft, err);
+    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    floe_draft_release(&draft);
+    return s;
+}
+
+/* Stops the transactions that are under way, which may be adding or moving the files. */
+static floe_status fence(purge *p, floe_error *err) {
+    floe_revision revision = {.store = p->store, .prepare = prepare_fence, .context = p, .base = p->head};
+    FLOE_TRY(floe_revision_run(&revision, err));
+    move_to(p, revision.committed);
+    p->result.bytes_written += revision.bytes_written;
+    return FLOE_OK;
+}
+
+static const floe_surveyed_pack *hit_named(const purge *p, const char *name) {
+    uint64_t id;
+    return floe_pack_id(name, &id) ? floe_survey_hit(&p->survey, id) : NULL;
+}
+
+static floe_file_fate fate_of(void *context, const char *name) {
+    const floe_surveyed_pack *pack = hit_named(context, name);
+    return (floe_file_fate){pack && !pack->copy, pack && pack->copy ? &pack->copy->file : NULL};
+}
+
+static floe_status remap(void *context, const char *name, const floe_bitmap *deleted, floe_bitmap *out,
+                         floe_error *err) {
+    return floe_copy_remap(hit_named(context, name), deleted, out, err);
+}
+
+static floe_status rewrite_history(purge *p, floe_draft *draft, floe_outbox *outbox, floe_error *err) {
+    const floe_metadata *base = draft->base;
+    floe_rewrite_rules rules = {p->store->tiered, outbox, draft->world, base, NULL, fate_of, remap, p};
+    floe_rewriter *rewriter = NULL;
+    floe_index_eraser *eraser = NULL;
+    p->versions_rewritten = p->indexes_dropped = 0;
+    floe_status s = floe_rewriter_new(&rules, &rewriter, err);
+    if (!s) s = floe_index_eraser_new(&p->survey, outbox, &eraser, err);
+    for (size_t i = 0; !s && i < base->snapshot_count; i++) {
+        floe_index_fate index = FLOE_INDEX_STAYS;
+        bool changed = false;
+        s = floe_check_interrupt(draft->world, err);
+        if (!s) s = floe_rewrite_snapshot(rewriter, draft, &base->snapshots[i], &changed, err);
+        if (!s) s = floe_index_erase(eraser, draft, &base->snapshots[i], &index, err);
+        p->versions_rewritten += changed || index != FLOE_INDEX_STAYS;
+        p->indexes_dropped += index == FLOE_INDEX_DROPPED;
+    }
+    floe_index_eraser_free(eraser);
+    floe_rewriter_free(rewriter);
+    return s;
+}
+
+static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                                   floe_error *err) {
+    purge *p = context;
+    floe_draft draft;
+    FLOE_TRY(floe_survey_take(&p->survey, base->metadata, err));
+    FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->survey, base->metadata, err));
+    FLOE_TRY(floe_copy_hits(&p->survey, p->copies, err));
+    FLOE_TRY(floe_outbox_wait(p->copies, err));
+    for (size_t i = 0; i < p->survey.hit_count; i++)
+        if (p->survey.hits[i]->copy)
+            FLOE_TRY(floe_new_pack_check(p->store, p->survey.hits[i]->copy, p->head, base, err));
+    /* Listed for each try, so that it has all that this base reaches. */
+    floe_inventory_release(&p->inventory);
+    FLOE_TRY(floe_inventory_take(p->store, &p->inventory, err));
+    floe_status s = begin_epoch(p, base, &draft, err);
+    if (!s) s = rewrite_history(p, &draft, outbox, err);
+    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    floe_draft_release(&draft);
+    return s;
+}
+
+static floe_status commit_erasure(purge *p, floe_error *err) {
+    floe_revision revision = {.store = p->store, .prepare = prepare_erasure, .context = p, .base = p->head};
+    floe_status s = floe_store_waiting_pool(p->store, &revision.pool, err);
+    if (!s) s = floe_outbox_new(p->store->tiered, revision.pool, &p->copies, err);
+    if (!s) s = floe_revision_run(&revision, err);
+    if (!s) {
+        move_to(p, revision.committed);
+        count_hits(p, false);
+        p->result.bytes_written += revision.bytes_written + floe_outbox_bytes(p->copies);
+        p->result.versions_rewritten = floe_max(p->result.versions_rewritten, p->versions_rewritten);
+        if (p->indexes_dropped)
+            floe_store_warn(p->store, "%" PRIu64 " version%s had a damaged index, and now none: run reindex",
+                            p->indexes_dropped, p->indexes_dropped == 1 ? "" : "s");
+    }
+    if (p->copies && !revision.may_have_committed) floe_outbox_discard(p->copies);
+    floe_outbox_free(p->copies);
+    floe_pool_free(revision.pool);
+    p->copies = NULL;
+    floe_survey_forget_copies(&p->survey);
+    return s;
+}
+
+/* ---- After the commit ---- */
+
+static floe_status remove_unreached(purge *p, floe_error *err) {
+    floe_metadata *committed = floe_metadata_retain(p->head->metadata);
+    floe_progress done = {0}, uploads = {0};
+    floe_status s = floe_trace_head(p->store, &p->inventory, &p->head, NULL, err);
+    if (!s) s = floe_sweep(p->store, &p->inventory, UINT64_MAX, &done, err);
+    if (!s) s = floe_sweep_foreign(p->store, &p->inventory, &done, err);
+    if (!s) s = floe_sweep_versions(p->store, &p->inventory, committed, err);
+    if (!s) s = floe_uploads_abort(p->store, UINT64_MAX, FLOE_UPLOADS_ALL, &uploads, err);
+    if (!s) s = floe_old_versions_remove(p->store, &p->head, &p->result.old_versions_removed, err);
+    p->result.objects_removed += done.files;
+    p->result.uploads_aborted += uploads.files;
+    floe_metadata_release(committed);
+    return s;
+}
+
+static bool share_a_key(const floe_map *a, const floe_map *b) {
+    for (size_t i = 0; i < a->cap; i++)
+        if (a->slots[i].value && floe_map_get(b, a->slots[i].key)) return true;
+    return false;
+}
+
+/* A new trace is the work of another writer, and goes in the next round. One that outlived a round stays. */
+static floe_status search_for_traces(purge *p, bool last_round, floe_error *err) {
+    const floe_purge_options *o = &p->selection.options;
+    floe_absence absence = {p->store, &p->selection, .cleared = &p->survey.cleared};
+    floe_status s = floe_absence_search(&absence, err);
+    bool hopeless = last_round || share_a_key(&absence.tainted, &p->tainted);
+    floe_map_release(&p->tainted);
+    p->tainted = absence.tainted;
+    absence.tainted = (floe_map){0};
+    if (!s && absence.traces && !hopeless) {
+        s = floe_fail(err, FLOE_CONFLICT, "another writer keeps adding the files: %s", absence.first.message);
+    } else if (!s && absence.traces) {
+        floe_absence_release(&absence);
+        absence =
+            (floe_absence){p->store, &p->selection, &p->survey.cleared, o->survived, .context = o->context};
+        s = floe_absence_search(&absence, err);
+        if (!s) s = floe_absence_verdict(&absence, err);
+    }
+    floe_absence_release(&absence);
+    return s;
+}
+
+/* ---- Rounds ---- */
+
+static floe_status run_round(purge *p, bool last, floe_error *err) {
+    uint64_t flags = p->selection.options.flags;
+    if (!p->fenced) {
+        FLOE_TRY(floe_survey_take(&p->survey, p->head->metadata, err));
+        FLOE_TRY(floe_selection_check_folders(&p->selection, err));
+        bool purged_before = floe_property_number(p->head->metadata, FLOE_PURGE_EPOCH);
+        FLOE_TRY(floe_unmatched_check(&p->survey, purged_before, &p->match, err));
+        FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->survey, p->head->metadata, err));
+        if (flags & FLOE_MAINTENANCE_DRY_RUN) {
+            count_hits(p, true);
+            return FLOE_OK;
+        }
+        FLOE_TRY(fence(p, err));
+        FLOE_TRY(floe_unfinished_mark(p->store->cold, &p->selection, err));
+        p->fenced = true;
+    }
+    FLOE_TRY(commit_erasure(p, err));
+    FLOE_TRY(remove_unreached(p, err));
+    return search_for_traces(p, last, err);
+}
+
+static floe_status run_rounds(purge *p, floe_error *err) {
+    const floe_world *world = &p->store->tuning.world;
+    FLOE_TRY(floe_store_writable_head(p->store, &p->head, err));
+    for (unsigned round = 1;; round++) {
+        floe_store_advance(p->store, p->head);
+        floe_status s = run_round(p, round == MOST_ROUNDS, err);
+        if (p->match == FLOE_MATCH_REFUSED) return s;
+        if (round == MOST_ROUNDS || (s != FLOE_CONFLICT && s != FLOE_EXPIRED && !floe_is_damage(s))) return s;
+        floe_state *head;
+        floe_error failure;
+        if (floe_store_load_head(p->store, p->head, &head, &failure)) return floe_error_copy(err, &failure);
+        /* What looks like damage may be the work of gc or of another purge. */
+        bool swept = floe_sweeps_differ(p->head->metadata, head->metadata);
+        move_to(p, head);
+        if (floe_is_damage(s) && !swept) return floe_wrap(err, FLOE_CORRUPT, "purge cannot go on");
+        FLOE_TRY(floe_sleep_us(world, floe_backoff_us(world, round, FIRST_WAIT_US, LONGEST_WAIT_US), err));
+    }
+}
+
+/* The mark goes last, and its removal cannot fail the purge: after any failure, the next run must find it. */
+static floe_status finish(const purge *p, floe_error *err) {
+    floe_error failure;
+    floe_unmatched_warn(&p->survey, p->result.resumed);
+    FLOE_TRY(floe_selection_tell_copies(&p->selection, err));
+    FLOE_TRY(floe_selection_tell(&p->selection, err));
+    bool versioned = p->result.old_versions_removed || p->result.resumed;
+    if (p->fenced && floe_unfinished_clear(p->store->cold, &p->selection, versioned, &failure))
+        floe_store_warn(p->store, "the purge is complete, but may still be marked as unfinished: %s",
+                        failure.message);
+    return FLOE_OK;
+}
+
+floe_status floe_store_purge(floe_store *store, const floe_purge_options *options, floe_purge_result *out,
+                             floe_error *err) {
+    purge p = {.store = store, .survey = {store, .selection = &p.selection}};
+    floe_status s = floe_selection_init(&p.selection, options, err);
+    if (!s) s = run_rounds(&p, err);
+    if (s == FLOE_EXISTS) floe_selection_tell_copies(&p.selection, NULL);
+    if (!s) s = finish(&p, err);
+    if (!s) floe_sized_return(out, &p.result);
+    floe_inventory_release(&p.inventory);
+    floe_map_release(&p.tainted);
+    floe_duplicates_release(&p.duplicates);
+    floe_state_release(p.head);
+    floe_survey_release(&p.survey);
+    floe_selection_release(&p.selection);
+    return s;
+}

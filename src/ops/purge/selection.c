@@ -1,0 +1,314 @@
+/* Keeps the given paths and the found ones in hash tables, and tries each folder above a path in turn. */
+#include "ops/purge/selection.h"
+
+#include "pack/path.h"
+#include "table/attributes.h"
+#include "util/hash.h"
+#include "util/options.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum {
+    AS_FILE = 1,  /* it was given without a trailing slash */
+    MET_FILE = 2, /* of a found name: it is selected, and has a row */
+    MET_FOLDER = 4,
+    MET_ROW = MET_FILE | MET_FOLDER,
+    MET_LEFTOVER = 8,
+    COPY = 16,
+    SPARED = 32 /* it has a row that stays */
+};
+
+/* Leaves `*key` at the name's slot, or at a free one. */
+static floe_name *find(const floe_map *names, floe_view text, uint64_t *key) {
+    floe_name *name;
+    for (*key = floe_hash(text); (name = floe_map_get(names, *key)); ++*key)
+        if (floe_view_equal(floe_view_at(name->text, name->length), text)) break;
+    return name;
+}
+
+static floe_status add(floe_map *names, floe_view text, floe_name **out, floe_error *err) {
+    uint64_t key;
+    if ((*out = find(names, text, &key))) return FLOE_OK;
+    floe_name *name = calloc(1, sizeof *name + text.len + 1);
+    if (!name || !floe_map_put(names, key, name)) {
+        free(name);
+        return floe_no_memory(err);
+    }
+    name->length = text.len;
+    memcpy(name->text, text.data, text.len);
+    *out = name;
+    return FLOE_OK;
+}
+
+static void release_names(floe_map *names) {
+    for (size_t i = 0; i < names->cap; i++) free(names->slots[i].value);
+    floe_map_release(names);
+}
+
+static bool is_recursive(const floe_selection *s) { return s->options.flags & FLOE_PURGE_RECURSIVE; }
+
+static floe_status refuse_folder(const char *path, floe_error *err) {
+    return floe_fail(err, FLOE_INVALID, "%s is a folder: purging it has to be recursive", floe_quote(path));
+}
+
+static floe_status give(floe_selection *s, const char *text, floe_error *err) {
+    floe_view path = floe_view_of(text);
+    floe_name *name;
+    bool is_folder = path.len > 1 && path.data[path.len - 1] == '/';
+    path.len -= is_folder;
+    FLOE_TRY(floe_path_check(path, err));
+    if (is_folder && !is_recursive(s)) return refuse_folder(text, err);
+    FLOE_TRY(add(&s->given, path, &name, err));
+    if (!is_folder) name->marks |= AS_FILE;
+    return FLOE_OK;
+}
+
+floe_status floe_selection_init(floe_selection *s, const floe_purge_options *options, floe_error *err) {
+    *s = (floe_selection){0};
+    FLOE_TRY(floe_options_take(&s->options, options,
+                               FLOE_MAINTENANCE_DRY_RUN | FLOE_PURGE_RECURSIVE | FLOE_PURGE_IGNORE_MISSING,
+                               err));
+    const floe_purge_options *o = &s->options;
+    /* A list that came out empty must not stand for the whole store, nor pass for a proof. */
+    if (o->paths ? !o->path_count : o->path_count || !o->where_count)
+        return floe_fail(err, FLOE_INVALID, "no path was given");
+    for (size_t i = 0; i < o->where_count; i++)
+        if (!o->where || !o->where[i].key || !o->where[i].value)
+            return floe_fail(err, FLOE_INVALID, "a condition lacks its key or its value");
+    for (size_t i = 0; i < o->path_count; i++) FLOE_TRY(give(s, o->paths[i], err));
+    if (o->copies > FLOE_COPIES_KEEP)
+        return floe_fail(err, FLOE_INVALID, "%" PRIu64 " does not say what to do with copies", o->copies);
+    s->nearest = calloc(o->where_count + 1, sizeof *s->nearest);
+    return s->nearest ? FLOE_OK : floe_no_memory(err);
+}
+
+void floe_selection_release(floe_selection *s) {
+    release_names(&s->given);
+    release_names(&s->found);
+    floe_map_release(&s->contents);
+    floe_map_release(&s->acquitted);
+    free(s->nearest);
+}
+
+uint64_t floe_selection_hash(const floe_selection *s) {
+    const floe_purge_options *o = &s->options;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < s->given.cap; i++) {
+        const floe_name *name = s->given.slots[i].value;
+        if (name) sum += floe_hash(floe_view_at(name->text, name->length));
+    }
+    for (size_t i = 0; i < o->where_count; i++) {
+        uint64_t pair[] = {floe_hash(floe_view_of(o->where[i].key)),
+                           floe_hash(floe_view_of(o->where[i].value))};
+        sum += floe_hash(floe_view_at(pair, sizeof pair));
+    }
+    return sum;
+}
+
+typedef enum { ASKING, NOTING_ROW, NOTING_LEFTOVER } purpose;
+
+/* Unless it is only asking, it marks the given paths that `path` is or lies in. */
+static bool is_covered(const floe_selection *s, floe_view path, purpose why) {
+    uint64_t key;
+    if (!s->given.count) return true;
+    floe_name *name = find(&s->given, path, &key);
+    bool covered = name && name->marks & AS_FILE;
+    if (covered && why) name->marks |= why == NOTING_ROW ? MET_FILE : MET_LEFTOVER;
+    for (size_t end = 0; end < path.len; end++) {
+        if (path.data[end] != '/' || !(name = find(&s->given, floe_view_at(path.data, end), &key))) continue;
+        covered |= is_recursive(s);
+        if (why) name->marks |= why == NOTING_ROW ? MET_FOLDER : MET_LEFTOVER;
+    }
+    return covered;
+}
+
+/* 0 unless the path was found. */
+static unsigned marks_of(const floe_selection *s, floe_view path) {
+    uint64_t key;
+    const floe_name *name = find(&s->found, path, &key);
+    return name ? name->marks : 0;
+}
+
+bool floe_selection_has_path(const floe_selection *s, floe_view path) {
+    if (!s->options.where_count && is_covered(s, path, ASKING)) return true;
+    return (s->options.where_count || s->copy_count) && marks_of(s, path) & MET_FILE;
+}
+
+static bool meets_conditions(const floe_selection *s, const floe_pack_row *row) {
+    const floe_purge_options *o = &s->options;
+    return !o->where_count ||
+           (row->attributes.len && floe_attributes_match(row->attributes, o->where, o->where_count));
+}
+
+static bool takes(const floe_selection *s, const floe_pack_row *row, bool covered) {
+    if (covered && meets_conditions(s, row)) return true;
+    return ((covered && s->files) || s->copy_count) && marks_of(s, row->path) & MET_FILE;
+}
+
+static bool has_bytes(const floe_pack_row *row) { return row->size && !S_ISLNK(row->mode); }
+
+bool floe_selection_suspects(const floe_selection *s, const floe_pack_row *row) {
+    return has_bytes(row) && floe_map_get(&s->contents, floe_content_key(row->size, row->checksum));
+}
+
+bool floe_selection_is_trace(const floe_selection *s, const floe_pack_row *row) {
+    if (takes(s, row, is_covered(s, row->path, ASKING))) return true;
+    return s->options.copies != FLOE_COPIES_KEEP && floe_selection_suspects(s, row) &&
+           !floe_map_get(&s->acquitted, floe_content_key(row->size, row->checksum) + floe_hash(row->path));
+}
+
+floe_status floe_selection_name(floe_selection *s, floe_view path, floe_name **out, floe_error *err) {
+    return add(&s->found, path, out, err);
+}
+
+static void note_near_labels(floe_selection *s, const floe_pack_row *row) {
+    bool alike = true;
+    for (size_t i = 0; i < s->options.where_count; i++)
+        alike &= floe_nearest_offer_labels(&s->nearest[i], s->options.where[i], row->attributes);
+    if (alike && !*s->alike) floe_quote_into(s->alike, row->path);
+}
+
+floe_status floe_selection_note(floe_selection *s, const floe_pack_row *row, bool *selected,
+                                floe_error *err) {
+    floe_name *name;
+    bool covered = is_covered(s, row->path, NOTING_ROW);
+    if (!(*selected = takes(s, row, covered))) {
+        if (covered && row->attributes.len) note_near_labels(s, row);
+        return FLOE_OK;
+    }
+    FLOE_TRY(floe_selection_name(s, row->path, &name, err));
+    if (!(name->marks & MET_FILE)) {
+        name->marks |= MET_FILE;
+        s->files++;
+        s->generation += s->options.where_count > 0;
+    }
+    if (S_ISLNK(row->mode) && !*s->link) floe_quote_into(s->link, row->path);
+    uint64_t key = floe_content_key(row->size, row->checksum);
+    if (!has_bytes(row) || floe_map_get(&s->contents, key)) return FLOE_OK;
+    s->generation++;
+    return floe_map_put(&s->contents, key, name) ? FLOE_OK : floe_no_memory(err);
+}
+
+void floe_selection_note_leftover(floe_selection *s, floe_view path) {
+    s->has_leftovers |= is_covered(s, path, NOTING_LEFTOVER);
+}
+
+static int by_text(const void *a, const void *b) {
+    return strcmp((*(const floe_name *const *)a)->text, (*(const floe_name *const *)b)->text);
+}
+
+/* The found names that have `mark`, in byte order. */
+static floe_status sorted(const floe_selection *s, unsigned mark, const floe_name ***out, size_t *count,
+                          floe_error *err) {
+    const floe_name **names = *out = calloc(s->found.count + 1, sizeof(floe_name *));
+    if (!names) return floe_no_memory(err);
+    *count = 0;
+    for (size_t i = 0; i < s->found.cap; i++) {
+        const floe_name *name = s->found.slots[i].value;
+        if (name && name->marks & mark) names[(*count)++] = name;
+    }
+    qsort((void *)names, *count, sizeof(floe_name *), by_text);
+    return FLOE_OK;
+}
+
+/* ---- Copies ---- */
+
+const floe_name *floe_selection_original(const floe_selection *s, const floe_entry *suspect) {
+    return floe_map_get(&s->contents, floe_content_key(suspect->size, suspect->checksum));
+}
+
+floe_status floe_selection_acquit(floe_selection *s, const floe_entry *suspect, floe_error *err) {
+    uint64_t key =
+        floe_content_key(suspect->size, suspect->checksum) + floe_hash(floe_view_of(suspect->path));
+    return floe_map_put(&s->acquitted, key, s) ? FLOE_OK : floe_no_memory(err);
+}
+
+floe_status floe_selection_add_copy(floe_selection *s, floe_view path, const floe_name *original,
+                                    floe_error *err) {
+    floe_name *name;
+    FLOE_TRY(floe_selection_name(s, path, &name, err));
+    if (!(name->marks & COPY)) {
+        name->marks |= COPY;
+        name->original = original;
+        s->copy_count++;
+    }
+    s->copies_unsettled = true;
+    s->generation += s->options.copies == FLOE_COPIES_ERASE;
+    return FLOE_OK;
+}
+
+void floe_selection_spare_name(floe_selection *s, floe_view path) {
+    uint64_t key;
+    floe_name *name = find(&s->found, path, &key);
+    if (name) name->marks |= SPARED;
+}
+
+void floe_selection_settle_copies(floe_selection *s) {
+    for (size_t i = 0; i < s->found.cap; i++) {
+        floe_name *name = s->found.slots[i].value;
+        if (!name || name->marks != COPY) continue;
+        name->marks |= MET_FILE;
+        s->files++;
+        s->generation++;
+    }
+    s->copies_unsettled = false;
+}
+
+bool floe_selection_has_part_of(const floe_selection *s, floe_view path) {
+    return s->copy_count && (marks_of(s, path) & (COPY | SPARED | MET_FILE)) == (COPY | SPARED);
+}
+
+floe_status floe_selection_copies(const floe_selection *s, const floe_name ***out, size_t *count,
+                                  floe_error *err) {
+    return sorted(s, COPY, out, count, err);
+}
+
+/* ---- The outcome ---- */
+
+/* Counts the given paths that have just `met` of the marks in `among`. */
+static size_t count_given(const floe_selection *s, unsigned among, unsigned met, const char **least) {
+    size_t count = 0;
+    for (size_t i = 0; i < s->given.cap; i++) {
+        const floe_name *name = s->given.slots[i].value;
+        if (!name || (name->marks & among) != met) continue;
+        if (!count++ || strcmp(name->text, *least) < 0) *least = name->text;
+    }
+    return count;
+}
+
+floe_status floe_selection_check_folders(const floe_selection *s, floe_error *err) {
+    const char *folder;
+    if (is_recursive(s) || !count_given(s, MET_ROW, MET_FOLDER, &folder)) return FLOE_OK;
+    return refuse_folder(folder, err);
+}
+
+size_t floe_selection_missing(const floe_selection *s) {
+    const char *example;
+    return count_given(s, MET_ROW, 0, &example);
+}
+
+size_t floe_selection_unmatched(const floe_selection *s, const char **example) {
+    return count_given(s, MET_ROW | MET_LEFTOVER, 0, example);
+}
+
+floe_status floe_selection_tell_copies(const floe_selection *s, floe_error *err) {
+    const floe_name **names;
+    size_t count;
+    if (!s->options.copy_found) return FLOE_OK;
+    FLOE_TRY(sorted(s, COPY, &names, &count, err));
+    for (size_t i = 0; i < count; i++)
+        s->options.copy_found(s->options.context, names[i]->text, names[i]->original->text);
+    free((void *)names);
+    return FLOE_OK;
+}
+
+floe_status floe_selection_tell(const floe_selection *s, floe_error *err) {
+    const floe_name **names;
+    size_t count;
+    if (!s->options.erased) return FLOE_OK;
+    FLOE_TRY(sorted(s, MET_FILE, &names, &count, err));
+    for (size_t i = 0; i < count; i++) s->options.erased(s->options.context, names[i]->text);
+    free((void *)names);
+    return FLOE_OK;
+}

@@ -1,0 +1,69 @@
+/* Where the selected files lie, in the packs of all versions. */
+#ifndef FLOE_OPS_PURGE_SURVEY_H
+#define FLOE_OPS_PURGE_SURVEY_H
+
+#include "ops/purge/selection.h"
+#include "table/rows.h"
+#include "txn/packer.h"
+
+/* A pack with more than one row is far shorter than 4 GiB. */
+typedef struct {
+    uint32_t row, offset;
+} floe_row_place;
+
+typedef struct {
+    char name[FLOE_PACK_NAME_SIZE];
+    floe_data_file file; /* as the oldest version that has it says, but without a path or a vector */
+    bool held;           /* by a version of the last survey */
+    bool searched;
+    floe_bitmap *erased; /* its selected rows, or NULL for none */
+    uint64_t erased_rows, erased_bytes;
+    floe_new_pack *copy;    /* with the other rows, once that is written */
+    floe_row_place *places; /* of each of those in the copy */
+} floe_surveyed_pack;
+
+/* Rows of any packs, which own their paths. Starts as {0}. */
+typedef struct {
+    floe_entry *entries;
+    size_t count, cap;
+} floe_row_list;
+
+floe_status floe_row_list_add(floe_row_list *list, const floe_pack_row *row, uint64_t pack, uint64_t index,
+                              floe_error *err);
+/* Leaves it empty. */
+void floe_row_list_release(floe_row_list *list);
+
+/* Set the first two fields, and leave the others zero. Packs never change, so each is searched once, unless
+ * the selection grows. */
+typedef struct {
+    floe_store *store;
+    floe_selection *selection;
+    floe_map packs;            /* by id */
+    floe_surveyed_pack **hits; /* the held packs that have selected rows */
+    size_t hit_count, hit_cap;
+    floe_map cleared;       /* hashes of the names of packs and shards that can stay as they are */
+    floe_row_list suspects; /* other rows with the size and the checksum of a selected one, until released */
+    uint64_t generation;
+} floe_survey;
+
+void floe_survey_release(floe_survey *survey);
+
+/* Searches the packs of every snapshot. A data file of another engine is FLOE_UNSUPPORTED. */
+floe_status floe_survey_take(floe_survey *survey, const floe_metadata *metadata, floe_error *err);
+
+/* Has a row of the pack `id` erased, whatever its path. The hits show that after the next survey. */
+floe_status floe_survey_mark(floe_survey *survey, uint64_t id, uint64_t row, uint64_t size, floe_error *err);
+
+/* NULL unless it is among the hits. */
+floe_surveyed_pack *floe_survey_hit(const floe_survey *survey, uint64_t id);
+static inline bool floe_surveyed_is_dropped(const floe_surveyed_pack *pack) {
+    return pack->erased_rows == pack->file.rows;
+}
+void floe_surveyed_forget_copy(floe_surveyed_pack *pack);
+void floe_survey_forget_copies(floe_survey *survey);
+
+/* Visits the packs that `wanted` picks, or all for NULL, in the order of their names. Damage is a failure. */
+floe_status floe_survey_visit(floe_survey *survey, bool (*wanted)(const floe_surveyed_pack *pack),
+                              floe_pack_visitor visit, void *context, floe_progress *totals, floe_error *err);
+
+#endif

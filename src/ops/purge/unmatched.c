@@ -1,0 +1,126 @@
+/* A file that no version has may still have left its name in an index, or its bytes in a pack that was never
+ * committed. So the whole storage is searched before a path counts as unmatched. */
+#include "ops/purge/unmatched.h"
+
+#include "ops/purge/absence.h"
+#include "ops/purge/unfinished.h"
+
+static bool is_all_matched(const floe_selection *selection) {
+    const char *example;
+    return (selection->files || selection->has_leftovers) && !floe_selection_unmatched(selection, &example);
+}
+
+static void note_leftover(void *selection, const char *path, const char *message) {
+    (void)message;
+    if (path) floe_selection_note_leftover(selection, floe_view_of(path));
+}
+
+static floe_status search_for_leftovers(floe_survey *survey, floe_error *err) {
+    /* The search's threads read a selection, so they get one that stays as it is. */
+    floe_selection searched;
+    floe_absence absence = {survey->store, &searched, &survey->cleared, note_leftover,
+                            .context = survey->selection};
+    floe_status s = floe_selection_init(&searched, &survey->selection->options, err);
+    if (!s) s = floe_absence_search(&absence, err);
+    floe_absence_release(&absence);
+    floe_selection_release(&searched);
+    return s;
+}
+
+typedef struct {
+    floe_view typed;
+    floe_nearest nearest;
+    const floe_world *world;
+} path_search;
+
+static floe_status offer_paths(void *context, const floe_loaded_pack *pack, floe_error *err) {
+    path_search *search = context;
+    for (uint64_t i = 0; i < pack->file->rows; i++) {
+        floe_pack_row row;
+        floe_pack_suffix_row(pack->suffix, i, &row);
+        floe_nearest_offer_path(&search->nearest, search->typed, row.path);
+    }
+    return floe_check_interrupt(search->world, err);
+}
+
+static floe_status describe_paths(floe_survey *survey, size_t count, const char *example, floe_buf *out,
+                                  floe_error *err) {
+    path_search search = {floe_view_of(example), .world = &survey->store->tuning.world};
+    size_t given = survey->selection->given.count;
+    FLOE_TRY(floe_survey_visit(survey, NULL, offer_paths, &search, &(floe_progress){0}, err));
+    if (count < given)
+        floe_buf_printf(
+            out, "nothing matched %zu of the %zu paths, which --ignore-missing lets pass: ", count, given);
+    else
+        floe_buf_text(out, "nothing matched: ");
+    floe_buf_printf(out, "%s%s is in no version", count > 1 ? "for one, " : "", floe_quote(example));
+    floe_nearest_describe(&search.nearest, out);
+    return FLOE_OK;
+}
+
+static void describe_conditions(const floe_selection *selection, floe_buf *out) {
+    const floe_purge_options *o = &selection->options;
+    floe_buf_printf(out, "nothing matched: %s had ",
+                    o->path_count ? "none of these files ever" : "no file ever");
+    for (size_t i = 0; i < o->where_count; i++) {
+        if (floe_nearest_is_exact(&selection->nearest[i])) continue;
+        floe_buf_printf(out, "'%.200s=%.200s'", o->where[i].key, o->where[i].value);
+        floe_nearest_describe(&selection->nearest[i], out);
+        return;
+    }
+    floe_buf_text(out, "all of these attributes at once");
+}
+
+static floe_status refuse(floe_survey *survey, bool purged_before, floe_match *out, floe_error *err) {
+    const char *example;
+    floe_buf text = {0};
+    floe_status s = FLOE_OK;
+    size_t count = floe_selection_unmatched(survey->selection, &example);
+    if (count)
+        s = describe_paths(survey, count, example, &text, err);
+    else
+        describe_conditions(survey->selection, &text);
+    if (!s) s = floe_buf_status(&text, err);
+    if (!s) *out = FLOE_MATCH_REFUSED;
+    if (!s)
+        s = floe_fail(err, FLOE_NOT_FOUND, "%s. Nothing was erased%s", floe_buf_string(&text),
+                      purged_before
+                          ? ". If an earlier purge has erased it, give --ignore-missing to run that one again"
+                          : "");
+    floe_buf_release(&text);
+    return s;
+}
+
+floe_status floe_unmatched_check(floe_survey *survey, bool purged_before, floe_match *out, floe_error *err) {
+    bool resumed;
+    *out = FLOE_MATCH_ENOUGH;
+    floe_selection *selection = survey->selection;
+    if (selection->options.flags & FLOE_PURGE_IGNORE_MISSING || is_all_matched(selection)) return FLOE_OK;
+    FLOE_TRY(floe_unfinished_find(survey->store->cold, selection, &resumed, err));
+    if (resumed) {
+        *out = FLOE_MATCH_RESUMED;
+        return FLOE_OK;
+    }
+    FLOE_TRY(search_for_leftovers(survey, err));
+    return is_all_matched(selection) ? FLOE_OK : refuse(survey, purged_before, out, err);
+}
+
+void floe_unmatched_warn(const floe_survey *survey, bool resumed) {
+    const floe_selection *selection = survey->selection;
+    const char *example;
+    size_t count = resumed ? 0 : floe_selection_unmatched(selection, &example);
+    if (count == 1) floe_store_warn(survey->store, "%s was in no version", floe_quote(example));
+    if (count > 1)
+        floe_store_warn(survey->store, "%zu of the paths were in no version, such as %s", count,
+                        floe_quote(example));
+    if (*selection->link)
+        floe_store_warn(survey->store,
+                        "of a symbolic link, such as %s, only the link is erased: the file that it leads to "
+                        "stays, unless that is purged too",
+                        selection->link);
+    if (*selection->alike)
+        floe_store_warn(survey->store,
+                        "files such as %s stay, whose attributes differ from those given only in case, in "
+                        "spaces, in the spelling of a number or in being a list",
+                        selection->alike);
+}

@@ -1,0 +1,80 @@
+/* Makes a moved or copied store a table of its own, at the place where it now lies. */
+#include "iceberg/location.h"
+#include "iceberg/rewrite.h"
+#include "table/properties.h"
+#include "table/revision.h"
+#include "util/options.h"
+
+#include <floeberg/maintenance.h>
+#include <stdlib.h>
+
+static floe_status rewrite_snapshots(floe_store *store, floe_rewriter *rewriter, floe_draft *draft,
+                                     floe_outbox *outbox, floe_error *err) {
+    floe_progress done = {.total_files = draft->base->snapshot_count};
+    while (done.files < done.total_files) {
+        bool unused;
+        FLOE_TRY(floe_rewrite_snapshot(rewriter, draft, &draft->base->snapshots[done.files++], &unused, err));
+        done.bytes = floe_outbox_bytes(outbox);
+        FLOE_TRY(floe_store_report(store, &done, err));
+    }
+    return FLOE_OK;
+}
+
+typedef struct {
+    floe_store *store;
+    char *location; /* the new one */
+    floe_relocate_result result;
+} relocation;
+
+/* It reads past the hot tier, which the original may have filled with objects that the copy lacks. */
+static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                           floe_error *err) {
+    relocation *r = context;
+    floe_rewrite_rules rules = {r->store->cold, outbox, &r->store->tuning.world, base->metadata,
+                                .location = r->location};
+    floe_rewriter *rewriter = NULL;
+    floe_draft draft;
+    if (floe_location_same(base->metadata->location, rules.location)) return FLOE_OK;
+    r->result = (floe_relocate_result){.moved = true, .versions_rewritten = base->metadata->snapshot_count};
+    floe_status s = floe_draft_init(&draft, base->metadata, rules.world, err);
+    if (!s) s = floe_draft_move(&draft, rules.location, err);
+    if (!s) s = floe_rewriter_new(&rules, &rewriter, err);
+    if (!s) s = rewrite_snapshots(r->store, rewriter, &draft, outbox, err);
+    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    floe_rewriter_free(rewriter);
+    floe_draft_release(&draft);
+    return s;
+}
+
+/* No purge of the new table would reach the hot files of the old UUID. Opening a later epoch removes them. */
+static void forget_hot_files(floe_store *store) {
+    floe_state *old = floe_store_state(store);
+    floe_backend *tier;
+    uint64_t epoch = floe_property_number(old->metadata, FLOE_PURGE_EPOCH) + 1;
+    if (store->tier.directory &&
+        !floe_backend_open_hot_tier(store->cold, old->metadata->uuid, epoch, &store->tier, &tier, NULL))
+        floe_backend_close(tier);
+    floe_state_release(old);
+}
+
+floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *options,
+                                floe_relocate_result *out, floe_error *err) {
+    floe_relocate_options o;
+    FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
+    relocation r = {.store = store, .location = floe_location_qualify(floe_store_location(store))};
+    if (!r.location) return floe_no_memory(err);
+    floe_revision revision = {.store = store,
+                              .prepare = prepare,
+                              .context = &r,
+                              .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN,
+                              .stay = true,
+                              .despite = FLOE_DESPITE_MOVE | FLOE_DESPITE_SCHEMA};
+    floe_status s = floe_revision_run(&revision, err);
+    free(r.location);
+    if (s) return s;
+    if (revision.committed) forget_hot_files(store);
+    floe_state_release(revision.committed);
+    r.result.bytes_written = revision.bytes_written;
+    floe_sized_return(out, &r.result);
+    return FLOE_OK;
+}

@@ -1,0 +1,59 @@
+/* What a repair has learned of a store's objects. All of it is read past the hot tier, which would hide what
+ * the store has lost. */
+#ifndef FLOE_OPS_REPAIR_EVIDENCE_H
+#define FLOE_OPS_REPAIR_EVIDENCE_H
+
+#include "ops/repair/findings.h"
+#include "table/inventory.h"
+
+/* In the summary of a snapshot that a repair wrote or changed: how many of its files that repair gave up. */
+#define FLOE_SUMMARY_LOST "floeberg.lost"
+enum { FLOE_REPAIR_SORT_BYTES = 32 << 20 };
+
+typedef struct {
+    uint64_t number, size;
+    int64_t stored_us;
+} floe_metadata_file;
+
+/* Set the first group of fields, and leave the others zero. */
+typedef struct {
+    floe_backend *backend;
+    const floe_world *world;
+    const floe_store_options *callbacks;
+    floe_pool *pool;
+    floe_index_home *index_home;
+
+    /* The listing. */
+    floe_inventory objects;
+    floe_metadata_file *metadata_files; /* by number */
+    size_t metadata_count, metadata_cap;
+    uint64_t hint;                              /* 0 if it is missing or malformed */
+    char unfinished_purge[FLOE_ITEM_NAME_SIZE]; /* the object that a purge leaves until it has finished, or ""
+                                                 */
+
+    /* Objects never change, so this holds for as long as nothing removes any. */
+    floe_map packs;                       /* floe_known_pack, by id */
+    floe_map manifests;                   /* what is known of each, by the hash of its path */
+    floe_map sound_vectors, sound_shards; /* sets */
+    floe_sorter *damaged_rows;            /* see salvage.h */
+    floe_findings damage;
+    floe_progress done;
+} floe_evidence;
+
+/* Lists the store, in place of an earlier listing. */
+floe_status floe_evidence_list(floe_evidence *evidence, floe_error *err);
+void floe_evidence_release_listing(floe_evidence *evidence);
+
+/* Notes that the object `name` is damaged if that is what `failure` says, and else hands the failure on. */
+floe_status floe_evidence_note(floe_evidence *evidence, const char *name, const floe_error *failure,
+                               floe_error *err);
+/* Reports progress, and asks whether to stop. */
+floe_status floe_evidence_report(floe_evidence *evidence, floe_error *err);
+
+/* Looks for the one bit of `bytes` whose flip makes them pass `check`, and leaves it flipped. The work grows
+ * with the square of the length, so only the last FLOE_MENDABLE_BYTES are tried. */
+enum { FLOE_MENDABLE_BYTES = 64 << 10 };
+floe_status floe_flip_back(floe_buf *bytes, bool (*check)(floe_buf *bytes, size_t flipped, void *context),
+                           void *context, const floe_world *world, bool *found, floe_error *err);
+
+#endif

@@ -1,0 +1,275 @@
+/* floe_repair: find the history, check and mend its versions, and commit the result as the next metadata
+ * file.
+ *
+ * Nothing is removed or replaced but the hint, and one conditional write publishes everything. So a run that
+ * is killed before it leaves only objects that no version reaches, and a run that loses a race starts over.
+ * What remains to do afterwards, the next run can tell from the store. */
+#include "iceberg/hint.h"
+#include "io/backend.h"
+#include "io/schemes/url.h"
+#include "ops/repair/contents.h"
+#include "ops/repair/finish.h"
+#include "ops/repair/metadata_files.h"
+#include "ops/repair/versions.h"
+#include "table/properties.h"
+#include "table/revision.h"
+#include "util/options.h"
+
+enum { MOST_TRIES = 200, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000, THREADS = 16 };
+
+typedef struct {
+    floe_store_options store_options;
+    floe_repair_options options;
+    const char *branch;
+    bool dry_run;
+    floe_world world;
+    floe_backend *own_backend;
+    floe_catalog *catalog;
+    floe_index_home index_home;
+    floe_evidence evidence;
+    floe_outbox *copies, *outbox;
+    floe_metadata *evidence_of; /* the head that the evidence was gathered on, unless that was rebuilt */
+    bool has_evidence, may_have_committed;
+
+    /* Of one try. */
+    floe_history history;
+    floe_findings notes;
+    floe_mending mending;
+    bool has_gaps, bad_hint, commits;
+} repair;
+
+static void forget_evidence(repair *r) {
+    floe_evidence_forget(&r->evidence);
+    if (r->copies && !r->may_have_committed) floe_outbox_discard(r->copies);
+    r->has_evidence = false;
+}
+
+static void end_try(repair *r) {
+    floe_draft_release(&r->mending.draft);
+    floe_findings_release(&r->notes);
+    floe_metadata_release(r->history.metadata);
+    if (r->outbox && !r->may_have_committed) floe_outbox_discard(r->outbox);
+    r->history = (floe_history){0};
+    r->mending = (floe_mending){0};
+}
+
+/* What earlier tries have checked and copied stays good until gc or purge commits. */
+static floe_status find_history(repair *r, floe_error *err) {
+    FLOE_TRY(floe_evidence_list(&r->evidence, err));
+    FLOE_TRY(floe_history_recover(&r->evidence, &r->notes, &r->history, err));
+    if (r->has_evidence &&
+        (!r->evidence_of || r->history.rebuilt || floe_sweeps_differ(r->evidence_of, r->history.metadata))) {
+        end_try(r);
+        forget_evidence(r);
+        return find_history(r, err);
+    }
+    floe_metadata_release(r->evidence_of);
+    r->evidence_of = r->history.rebuilt ? NULL : floe_metadata_retain(r->history.metadata);
+    r->has_evidence = true;
+    return FLOE_OK;
+}
+
+static floe_status check_hint(repair *r, uint64_t head, floe_error *err) {
+    floe_evidence *e = &r->evidence;
+    if (e->hint != head) FLOE_TRY(floe_hint_read(e->backend, &e->hint, err));
+    FLOE_TRY(floe_hint_await(e->backend, &r->world, head, &e->hint, err));
+    bool good = head && e->hint == head;
+    if (e->hint > head) FLOE_TRY(floe_metadata_file_exists(e, e->hint, &good, err));
+    if ((r->bad_hint = !good))
+        floe_findings_add(&r->notes, FLOE_FINDING_DAMAGED, floe_view_of(FLOE_HINT_NAME),
+                          e->hint ? "it does not name the newest metadata file"
+                                  : "it is missing or malformed");
+    return FLOE_OK;
+}
+
+static floe_status plan(repair *r, floe_error *err) {
+    floe_evidence *e = &r->evidence;
+    bool is_branch;
+    FLOE_TRY(find_history(r, err));
+    uint64_t number = r->history.metadata->number;
+    floe_metadata_ref(r->history.metadata, r->branch, &is_branch);
+    if (!is_branch && strcmp(r->branch, FLOE_MAIN_BRANCH))
+        return floe_fail(err, FLOE_INVALID, "there is no branch %s", floe_quote(r->branch));
+    if ((r->has_gaps = e->metadata_count < number)) FLOE_TRY(floe_metadata_gaps(e, number, false, err));
+    r->mending = (floe_mending){e, &r->history, r->branch, r->copies, r->outbox, .notes = &r->notes};
+    FLOE_TRY(floe_versions_mend(&r->mending, err));
+    const floe_repair_result *counts = &r->mending.counts;
+    r->commits =
+        r->history.rebuilt || r->history.spare_damaged || counts->versions_mended || counts->versions_lost;
+    return check_hint(r, number, err);
+}
+
+/* The check needs a file that exists, and the head may not. */
+static floe_status check_swap(repair *r, floe_error *err) {
+    const floe_evidence *e = &r->evidence;
+    char name[FLOE_VERSION_NAME_SIZE];
+    if (!e->metadata_count) return FLOE_OK;
+    floe_metadata last = {.number = e->metadata_files[e->metadata_count - 1].number};
+    floe_status s = floe_backend_get(e->backend, floe_version_name(last.number, name), 0, FLOE_METADATA_MAX,
+                                     &last.text, err);
+    if (!s) s = floe_catalog_check_swap(r->catalog, &last, err);
+    floe_buf_release(&last.text);
+    return s;
+}
+
+static floe_status compare_file(void *context, const floe_object *object, floe_error *err) {
+    floe_metadata_file *file = context;
+    (void)err;
+    if (object->size == file->size && object->modified_us == file->stored_us) file->number = 0;
+    return FLOE_OK;
+}
+
+/* A repair can take hours, and the store may have been restored or made anew meanwhile. Its last metadata
+ * file may be damaged, so the proof is what a listing says of it. */
+static floe_status prove_parent(repair *r, floe_error *err) {
+    const floe_evidence *e = &r->evidence;
+    char name[FLOE_VERSION_NAME_SIZE];
+    if (!e->metadata_count) return FLOE_OK;
+    floe_metadata_file unseen = e->metadata_files[e->metadata_count - 1];
+    floe_list_options options = {
+        .size = sizeof options, .prefix = floe_version_name(unseen.number, name), .limit = 1};
+    FLOE_TRY(floe_backend_list(e->backend, &options, compare_file, &unseen, err));
+    if (!unseen.number) return FLOE_OK;
+    floe_metadata_release(r->evidence_of);
+    r->evidence_of = NULL; /* the next try trusts nothing of this one */
+    return floe_fail(err, FLOE_CONFLICT, "%s has changed", name);
+}
+
+static floe_status set_properties(repair *r, floe_error *err) {
+    floe_draft *draft = &r->mending.draft;
+    int64_t now_us;
+    FLOE_TRY(floe_backend_now(r->evidence.backend, &now_us, err));
+    FLOE_TRY(floe_draft_set_property(draft, FLOE_REPAIRED, floe_decimal(now_us / 1000000), err));
+    if (!r->history.lacks_commits && !r->mending.guessed) return FLOE_OK;
+    /* A lost commit may have been that of gc or purge, and a pack that was taken up may be that of a writer
+     * at work. An epoch past any that a lost file can have had stops all that began before. */
+    uint64_t epoch = floe_property_number(draft->base, FLOE_PURGE_EPOCH) + draft->base->number + 1;
+    return floe_draft_set_property(draft, FLOE_PURGE_EPOCH, floe_decimal((int64_t)epoch), err);
+}
+
+static floe_status commit(repair *r, floe_error *err) {
+    floe_metadata *next;
+    FLOE_TRY(set_properties(r, err));
+    FLOE_TRY(floe_check_interrupt(&r->world, err));
+    FLOE_TRY(floe_draft_finish(&r->mending.draft, &next, err));
+    floe_status s = floe_catalog_swap(r->catalog, next, err);
+    r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
+    floe_metadata_release(next);
+    return s;
+}
+
+/* Stubs come first: while one of them is the last file, no writer can commit. */
+static floe_status apply(repair *r, floe_error *err) {
+    floe_evidence *e = &r->evidence;
+    uint64_t number = r->history.metadata->number;
+    if (!r->has_gaps && !r->commits) return FLOE_OK;
+    FLOE_TRY(floe_outbox_wait(r->copies, err));
+    FLOE_TRY(floe_outbox_wait(r->outbox, err));
+    FLOE_TRY(prove_parent(r, err));
+    FLOE_TRY(check_swap(r, err));
+    if (r->has_gaps) FLOE_TRY(floe_metadata_gaps(e, number, true, err));
+    return r->commits ? commit(r, err) : FLOE_OK;
+}
+
+/* What looks like damage may be the work of a gc or a purge that has committed since. */
+static floe_status head_has_moved(repair *r, bool *out, floe_error *err) {
+    *out = false;
+    if (!r->history.metadata) return FLOE_OK;
+    return floe_metadata_file_exists(&r->evidence, r->history.metadata->number + 1, out, err);
+}
+
+static floe_status keep_trying(repair *r, floe_error *err) {
+    for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+        bool moved = false;
+        floe_metadata *seen;
+        floe_status s = plan(r, err);
+        if (!s && !r->dry_run) s = apply(r, err);
+        if (r->may_have_committed) return s;
+        bool found_damage = s ? floe_is_damage(s) : r->commits || r->mending.needs_index;
+        if (found_damage) FLOE_TRY(head_has_moved(r, &moved, err));
+        if (s != FLOE_CONFLICT && !moved) return s;
+        if (!s && tries && r->evidence_of && !floe_catalog_load(r->catalog, NULL, 0, &seen, NULL)) {
+            bool swept = floe_sweeps_differ(r->evidence_of, seen);
+            floe_metadata_release(seen);
+            if (!swept) return FLOE_OK; /* a run without a commit need not outrun writers */
+        }
+        if (floe_is_damage(s)) forget_evidence(r);
+        end_try(r);
+        FLOE_TRY(
+            floe_sleep_us(&r->world, floe_backoff_us(&r->world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err));
+    }
+    return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row", MOST_TRIES);
+}
+
+static void pass_on(void *context, floe_finding_kind kind, const char *name, const char *message) {
+    repair *r = context;
+    r->mending.counts.objects_damaged += kind == FLOE_FINDING_DAMAGED;
+    if (r->options.found) r->options.found(r->options.context, kind, name, message);
+}
+
+static floe_status conclude(repair *r, floe_error *err) {
+    floe_repair_result *counts = &r->mending.counts;
+    FLOE_TRY(floe_findings_visit(&r->evidence.damage, pass_on, r, err));
+    FLOE_TRY(floe_findings_visit(&r->notes, pass_on, r, err));
+    counts->repaired = r->commits || r->mending.needs_index || counts->objects_damaged;
+    counts->version = floe_snapshot_version(floe_metadata_ref(r->history.metadata, r->branch, NULL));
+    if (*r->evidence.unfinished_purge && r->store_options.warn)
+        r->store_options.warn(r->store_options.context, "a purge has not finished: run it again");
+    if (r->dry_run || !counts->repaired) return FLOE_OK;
+    if (r->bad_hint)
+        FLOE_TRY(floe_hint_write(r->evidence.backend, r->history.metadata->number + r->commits, err));
+    floe_store_options options = r->store_options;
+    options.backend = r->evidence.backend;
+    options.at = r->branch;
+    floe_finishing finishing = {&options, r->options.message, r->mending.needs_index, r->commits};
+    return floe_repair_finish(&finishing, counts, err);
+}
+
+static floe_status start(repair *r, const char *url, floe_error *err) {
+    const floe_store_options *o = &r->store_options;
+    floe_evidence *e = &r->evidence;
+    floe_s3_options s3;
+    floe_sized_copy(&s3, o->s3);
+    if (!s3.interrupted) {
+        s3.interrupted = o->interrupted;
+        s3.interrupted_context = o->context;
+    }
+    r->branch = o->at ? o->at : FLOE_MAIN_BRANCH;
+    r->dry_run = r->options.flags & FLOE_MAINTENANCE_DRY_RUN;
+    r->world = (floe_world){.interrupted = o->interrupted, .interrupted_context = o->context};
+    FLOE_TRY(floe_message_check(r->options.message, err));
+    if (!o->backend) FLOE_TRY(floe_backend_open_url(url, &s3, &r->own_backend, err));
+    *e =
+        (floe_evidence){o->backend ? o->backend : r->own_backend, &r->world, o, .index_home = &r->index_home};
+    r->index_home.backend = e->backend;
+    FLOE_TRY(floe_pool_new(THREADS, &e->pool, err));
+    floe_pool_heed(e->pool, &r->world);
+    FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->copies, err));
+    FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->outbox, err));
+    return floe_catalog_open(e->backend, &r->world, o->flags & FLOE_STORE_SINGLE_WRITER, &r->catalog, err);
+}
+
+floe_status floe_repair(const char *url, const floe_store_options *store_options,
+                        const floe_repair_options *options, floe_repair_result *out, floe_error *err) {
+    repair r = {0};
+    FLOE_TRY(floe_options_take(&r.store_options, store_options, FLOE_STORE_SINGLE_WRITER, err));
+    FLOE_TRY(floe_options_take(&r.options, options, FLOE_MAINTENANCE_DRY_RUN, err));
+    floe_index_home_init(&r.index_home, &r.world, (floe_index_limits){0});
+    floe_status s = start(&r, url, err);
+    if (!s) s = keep_trying(&r, err);
+    if (!s) s = conclude(&r, err);
+    floe_repair_result result = s ? (floe_repair_result){0} : r.mending.counts;
+    end_try(&r);
+    forget_evidence(&r);
+    if (r.evidence.backend) result.traffic = floe_backend_io_stats(r.evidence.backend);
+    floe_sized_return(out, &result);
+    floe_metadata_release(r.evidence_of);
+    floe_evidence_release_listing(&r.evidence);
+    floe_outbox_free(r.copies);
+    floe_outbox_free(r.outbox);
+    floe_pool_free(r.evidence.pool);
+    floe_index_home_release(&r.index_home);
+    floe_catalog_close(r.catalog);
+    floe_backend_close(r.own_backend);
+    return s;
+}

@@ -1,0 +1,26 @@
+/* Checks every version of a store, and mends the damaged ones in a draft. */
+#ifndef FLOE_OPS_REPAIR_VERSIONS_H
+#define FLOE_OPS_REPAIR_VERSIONS_H
+
+#include "iceberg/draft.h"
+#include "ops/repair/history.h"
+
+/* Set the first group of fields, and leave the others zero. */
+typedef struct {
+    floe_evidence *evidence;
+    floe_history *history;
+    const char *branch;  /* whose head the counts are of */
+    floe_outbox *copies; /* for packs, which outlast a lost try */
+    floe_outbox *outbox;
+    floe_findings *notes;
+
+    floe_draft draft;
+    floe_repair_result counts;
+    bool guessed;     /* packs that no version was known to hold may now be in use */
+    bool needs_index; /* some version's is missing or damaged */
+} floe_mending;
+
+/* The caller releases the draft, on failure too. */
+floe_status floe_versions_mend(floe_mending *mending, floe_error *err);
+
+#endif

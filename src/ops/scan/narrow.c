@@ -1,0 +1,96 @@
+/* Narrows a subset by paths, by a folder and by attributes. The first two need only the index. */
+#include "ops/scan/subset.h"
+#include "table/attributes.h"
+#include "table/reader.h"
+#include "util/options.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    floe_subset *from;
+    const floe_subset_filter *filter;
+    floe_bitmap **picked; /* for each pack of `from`. NULL where no row is */
+} picking;
+
+static floe_status pick_row(picking *p, const floe_subset_pack *pack, uint64_t row, floe_error *err) {
+    floe_bitmap **rows = &p->picked[pack - p->from->packs];
+    if (!*rows) FLOE_TRY(floe_bitmap_new(rows, err));
+    return floe_bitmap_add(*rows, (int64_t)row, err);
+}
+
+static floe_status pick_entry(void *context, const floe_entry *entry, floe_error *err) {
+    picking *p = context;
+    const floe_subset_pack *pack = floe_subset_pack_of(p->from, entry);
+    return pack ? pick_row(p, pack, entry->row, err) : FLOE_OK;
+}
+
+static floe_status pick_paths(picking *p, floe_error *err) {
+    floe_entry *entries = calloc(FLOE_PREFETCH_PATHS, sizeof *entries);
+    floe_status s = entries ? FLOE_OK : floe_no_memory(err);
+    for (size_t done = 0, count; !s && done < p->filter->path_count; done += count) {
+        count = (size_t)floe_min(p->filter->path_count - done, FLOE_PREFETCH_PATHS);
+        s = floe_check_interrupt(&p->from->store->tuning.world, err);
+        if (!s) s = floe_subset_stat_many(p->from, p->filter->paths + done, count, entries, err);
+        for (size_t i = 0; !s && i < count; i++) s = pick_entry(p, &entries[i], err);
+    }
+    free(entries);
+    return s;
+}
+
+static floe_status pick_folder(picking *p, floe_error *err) {
+    floe_reader *reader;
+    uint64_t count;
+    FLOE_TRY(floe_reader_take(p->from->store, p->from->state, &reader, err));
+    floe_status s = floe_reader_each(reader, p->filter->folder, true, pick_entry, p, &count, err);
+    floe_reader_give(reader);
+    return s;
+}
+
+static floe_status pick_if_it_matches(void *context, const floe_subset_file *file, floe_error *err) {
+    picking *p = context;
+    bool matches = floe_attributes_match(file->row.attributes, p->filter->where, p->filter->where_count);
+    return matches ? pick_row(p, file->pack, file->index, err) : FLOE_OK;
+}
+
+static floe_status pick_matches(picking *p, floe_error *err) {
+    return floe_subset_each(p->from, pick_if_it_matches, p, err);
+}
+
+/* Replaces `*subset` with what `pick` picks of it. */
+static floe_status sift(floe_subset **subset, const floe_subset_filter *filter,
+                        floe_status (*pick)(picking *p, floe_error *err), floe_error *err) {
+    floe_subset *from = *subset, *rest = NULL;
+    picking p = {from, filter, calloc(from->pack_count + 1, sizeof(floe_bitmap *))};
+    if (!p.picked) return floe_no_memory(err);
+    floe_status s = pick(&p, err);
+    if (!s) s = floe_subset_new(from->store, from->state, from->pack_count, &rest, err);
+    for (size_t i = 0; i < from->pack_count; i++) {
+        if (s)
+            floe_bitmap_free(p.picked[i]);
+        else if (p.picked[i])
+            s = floe_subset_add(rest, &from->packs[i], p.picked[i], err);
+    }
+    free(p.picked);
+    floe_subset_close(from);
+    *subset = rest;
+    return s;
+}
+
+floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *given, floe_subset **out,
+                               floe_error *err) {
+    floe_subset_filter filter;
+    floe_sized_copy(&filter, given);
+    *out = NULL;
+    FLOE_TRY(floe_flags_check(filter.flags, FLOE_SUBSET_READABLE | FLOE_SUBSET_NO_FINDER_FILES, err));
+    for (size_t i = 0; i < filter.where_count; i++)
+        if (!filter.where || !filter.where[i].key || !filter.where[i].value)
+            return floe_fail(err, FLOE_INVALID, "condition %zu lacks its key or its value", i);
+
+    floe_subset *rest = floe_subset_retain(subset->ungrouped ? subset->ungrouped : subset);
+    floe_status s = filter.paths ? sift(&rest, &filter, pick_paths, err) : FLOE_OK;
+    if (!s && filter.folder && *filter.folder) s = sift(&rest, &filter, pick_folder, err);
+    if (!s && filter.where_count) s = sift(&rest, &filter, pick_matches, err);
+    if (!s && filter.flags & FLOE_SUBSET_NO_FINDER_FILES) s = floe_subset_omit_finder_files(&rest, err);
+    if (!s && filter.flags & FLOE_SUBSET_READABLE) s = floe_subset_omit_dangling(&rest, NULL, err);
+    return floe_subset_hand_over(rest, s, out);
+}

@@ -1,0 +1,85 @@
+/* A pack's name, its columns, and its rows in memory. */
+#include "pack/layout.h"
+
+#include "util/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NAME_START "data/"
+#define NAME_END ".parquet"
+
+const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS] = {
+    [FLOE_PACK_CONTENT] = {"content", 7, FLOE_PARQUET_BINARY, .optional = true},
+    [FLOE_PACK_PATH] = {"path", 1, FLOE_PARQUET_STRING, .bounded = true},
+    [FLOE_PACK_SIZE] = {"size", 2, FLOE_PARQUET_INT64, .bounded = true},
+    [FLOE_PACK_MODIFIED] = {"modified", 3, FLOE_PARQUET_TIMESTAMP, .bounded = true},
+    [FLOE_PACK_CHECKSUM] = {"checksum", 4, FLOE_PARQUET_STRING, .bounded = false},
+    [FLOE_PACK_MODE] = {"mode", 5, FLOE_PARQUET_INT32, .optional = true, .bounded = true},
+    [FLOE_PACK_ATTRIBUTES] = {"attributes", 6, FLOE_PARQUET_STRING, .optional = true},
+    [FLOE_PACK_ROW_ID] = {"_row_id", 2147483540, FLOE_PARQUET_INT64, .optional = true},
+    [FLOE_PACK_UPDATED] = {"_last_updated_sequence_number", 2147483539, FLOE_PARQUET_INT64, .optional = true},
+};
+
+const char *floe_pack_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]) {
+    snprintf(out, FLOE_PACK_NAME_SIZE, NAME_START "%016" PRIx64 NAME_END, id);
+    return out;
+}
+
+bool floe_pack_id(const char *name, uint64_t *id) {
+    floe_view text = floe_view_of(name), start = floe_view_of(NAME_START);
+    return text.len == FLOE_PACK_NAME_SIZE - 1 && floe_view_starts(text, start) &&
+           !strcmp(name + start.len + FLOE_PACK_HEX_DIGITS, NAME_END) &&
+           floe_parse_hex((floe_view){text.data + start.len, FLOE_PACK_HEX_DIGITS}, id);
+}
+
+void floe_pack_put_hex(uint8_t to[FLOE_PACK_HEX_DIGITS], uint64_t value) {
+    for (size_t i = FLOE_PACK_HEX_DIGITS; i--; value >>= 4) to[i] = (uint8_t) "0123456789abcdef"[value & 15];
+}
+
+void floe_pack_table_release(floe_pack_table *table) {
+    free(table->entries);
+    free(table->lineage);
+    floe_buf_release(&table->paths);
+    floe_buf_release(&table->attributes);
+    free(table->pages.items);
+}
+
+static floe_view slice(const floe_buf *text, size_t start, size_t end) {
+    return (floe_view){floe_buf_view(text).data + start, end - start};
+}
+
+floe_view floe_pack_table_path(const floe_pack_table *table, size_t index) {
+    const floe_pack_entry *entry = &table->entries[index];
+    return slice(&table->paths, index ? entry[-1].path_end : 0, entry->path_end);
+}
+
+floe_view floe_pack_table_attributes(const floe_pack_table *table, size_t index) {
+    const floe_pack_entry *entry = &table->entries[index];
+    return slice(&table->attributes, index ? entry[-1].attributes_end : 0, entry->attributes_end);
+}
+
+void floe_pack_table_row(const floe_pack_table *table, size_t index, floe_pack_row *out) {
+    const floe_pack_entry *entry = &table->entries[index];
+    floe_pack_lineage lineage = table->lineage ? table->lineage[index] : (floe_pack_lineage){-1, -1};
+    *out = (floe_pack_row){.path = floe_pack_table_path(table, index),
+                           .size = entry->size,
+                           .modified_us = entry->modified_us,
+                           .checksum = entry->checksum,
+                           .mode = entry->mode,
+                           .attributes = floe_pack_table_attributes(table, index),
+                           .offset = entry->offset,
+                           .row_id = lineage.row_id,
+                           .updated_sequence_number = lineage.updated_sequence_number};
+}
+
+size_t floe_pack_table_page_end(const floe_pack_table *table, size_t page) {
+    return page + 1 < table->pages.count ? table->pages.items[page + 1].first_row : table->count;
+}
+
+void floe_pack_table_place(floe_pack_table *table, size_t first, size_t end, uint64_t offset) {
+    for (size_t i = first; i < end; i++) {
+        table->entries[i].offset = offset + FLOE_PARQUET_LENGTH_BYTES;
+        offset = table->entries[i].offset + table->entries[i].size;
+    }
+}

@@ -1,0 +1,108 @@
+/* What the writer and the readers of packs share. docs/packs.md gives the bytes. */
+#ifndef FLOE_PACK_LAYOUT_H
+#define FLOE_PACK_LAYOUT_H
+
+#include "format/parquet/parquet.h"
+#include "pack/pack.h"
+#include "util/mapping.h"
+
+#define FLOE_PACK_VERSION_KEY "floeberg.pack-version"
+#define FLOE_PACK_VERSION "1"
+#define FLOE_PACK_CHUNKS_KEY "floeberg.chunks"
+#define FLOE_PACK_SEAL_KEY "floeberg.suffix"
+#define FLOE_PACK_CREATOR "floeberg version "
+#define FLOE_PACK_CHECKSUM_PREFIX "XXH3:"
+
+enum {
+    FLOE_PACK_MAX_ROWS = 1 << 20,
+    FLOE_PACK_MAX_TEXT = 64 << 20, /* all paths and attributes together */
+    FLOE_PACK_MAX_SUFFIX = 256 << 20,
+    FLOE_PACK_HEX_DIGITS = 16
+};
+
+/* The columns, in the order in which they are stored. */
+typedef enum {
+    FLOE_PACK_CONTENT,
+    FLOE_PACK_PATH,
+    FLOE_PACK_SIZE,
+    FLOE_PACK_MODIFIED,
+    FLOE_PACK_CHECKSUM,
+    FLOE_PACK_MODE,
+    FLOE_PACK_ATTRIBUTES,
+    FLOE_PACK_ROW_ID,
+    FLOE_PACK_UPDATED,
+    FLOE_PACK_COLUMNS
+} floe_pack_column;
+extern const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS];
+
+void floe_pack_put_hex(uint8_t to[FLOE_PACK_HEX_DIGITS], uint64_t value);
+
+static inline uint64_t floe_pack_chunk_count(uint64_t size) {
+    return size > FLOE_CHUNKED_ABOVE ? (size - 1) / FLOE_CHUNK_BYTES + 1 : 0;
+}
+
+/* ---- Rows in memory ---- */
+
+typedef struct {
+    uint64_t size, offset, checksum;
+    int64_t modified_us;
+    uint32_t mode;
+    uint32_t path_end, attributes_end; /* each starts where that of the row before ends */
+    uint32_t first_chunk;              /* in a suffix */
+} floe_pack_entry;
+
+typedef struct {
+    int64_t row_id, updated_sequence_number;
+} floe_pack_lineage;
+
+typedef struct {
+    size_t count;
+    floe_pack_entry *entries;
+    floe_pack_lineage *lineage; /* NULL where all of it is inherited */
+    floe_buf paths, attributes;
+    floe_parquet_pages pages; /* of content. A large pack has none */
+} floe_pack_table;
+
+void floe_pack_table_release(floe_pack_table *table);
+floe_view floe_pack_table_path(const floe_pack_table *table, size_t index);
+floe_view floe_pack_table_attributes(const floe_pack_table *table, size_t index);
+void floe_pack_table_row(const floe_pack_table *table, size_t index, floe_pack_row *out);
+/* The row after the last one of a content page. */
+size_t floe_pack_table_page_end(const floe_pack_table *table, size_t page);
+/* Gives offsets to the rows from `first` to before `end`, whose values start at `offset`. */
+void floe_pack_table_place(floe_pack_table *table, size_t first, size_t end, uint64_t offset);
+
+struct floe_pack_suffix {
+    floe_pack_table table;
+    uint64_t start, file_size;
+    uint64_t *chunks;
+    size_t chunk_count;
+    floe_mapping *spilled; /* holds the table's entries, lineage and text, if not NULL */
+};
+
+/* Fills the empty `out` with the sealed suffix of a pack whose content ends at `start`. `chunks` is the text
+ * of the chunk checksums. `footer` is filled in, and its bounds borrow from `table`. */
+floe_status floe_pack_suffix_encode(const floe_pack_table *table, floe_view chunks, uint64_t start,
+                                    floe_parquet_footer *footer, floe_buf *out, floe_error *err);
+/* What the writer said of this pack. The bounds borrow from `suffix` and `footer`. */
+floe_status floe_pack_suffix_summarise(const floe_pack_suffix *suffix, floe_parquet_footer *footer,
+                                       floe_pack_summary *out, floe_error *err);
+/* Decodes the suffix that fills `c`, whose seal has been checked. */
+floe_status floe_pack_suffix_decode(floe_cursor c, floe_pack_suffix **out, floe_error *err);
+
+/* ---- The seal: the footer's last key, which gives the suffix's place and checksum ---- */
+
+/* The seal lies within this many bytes of the end, and no suffix is shorter. */
+enum { FLOE_PACK_TAIL_BYTES = 256 };
+
+/* What the footer is written with, until floe_pack_seal. */
+#define FLOE_PACK_BLANK_SEAL "0000000000000000 0000000000000000 0000000000000000"
+
+/* Fills in the seal of a suffix that will lie at `start`. */
+void floe_pack_seal(floe_buf *suffix, uint64_t start);
+/* Learns the length of the suffix from `tail`, the last bytes of a file. */
+floe_status floe_pack_seal_read(floe_cursor tail, size_t *suffix_length, floe_error *err);
+/* Checks a whole suffix, which lies at `start`. It changes during the call, and is then as it was. */
+floe_status floe_pack_seal_check(floe_buf *suffix, const char *object, uint64_t start, floe_error *err);
+
+#endif

@@ -1,0 +1,174 @@
+/* Checks, matches and merges attributes. Their text is kept, since parsing and printing would round numbers.
+ */
+#include "table/attributes.h"
+
+#include "format/puffin/json_scan.h"
+#include "util/json.h"
+
+#include <jansson.h>
+
+/* Far enough below where the parsers of Python and Spark give up. */
+enum { MOST_DEPTH = 256 };
+
+static void append_compact(floe_buf *out, floe_view json) {
+    for (size_t at = 0, end; at < json.len; at = end) {
+        end = json.data[at] == '"' ? floe_json_string_end(json, at) : at + 1;
+        if (json.data[at] > ' ') floe_buf_append(out, json.data + at, end - at);
+    }
+}
+
+static floe_status check_length(size_t length, floe_error *err) {
+    if (length <= FLOE_MAX_ATTRIBUTES) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "the attributes have %zu bytes, past the limit of %d", length,
+                     FLOE_MAX_ATTRIBUTES);
+}
+
+floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *err) {
+    floe_view text = floe_view_of(json);
+    floe_buf_clear(out);
+    if (!json) return FLOE_OK;
+    FLOE_TRY(check_length(text.len, err));
+    if (text.len > MOST_DEPTH && floe_json_measure(text).depth > MOST_DEPTH)
+        return floe_fail(err, FLOE_INVALID, "the attributes nest past the limit of %d levels", MOST_DEPTH);
+    json_error_t flaw;
+    json_t *parsed = json_loadb(
+        json, text.len, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL,
+        &flaw);
+    if (!parsed)
+        return floe_fail(err, FLOE_INVALID, "the attributes are not valid JSON at byte %d: %s", flaw.position,
+                         flaw.text);
+    bool is_object = json_is_object(parsed), is_empty = !json_object_size(parsed);
+    json_decref(parsed);
+    if (!is_object) return floe_fail(err, FLOE_INVALID, "the attributes are not a JSON object");
+    if (!is_empty) append_compact(out, text);
+    return floe_buf_status(out, err);
+}
+
+/* ---- Members, as they are spelled. The text is not checked again, but any text is safe ---- */
+
+static floe_view trimmed(floe_view json, size_t start, size_t end) {
+    while (start < end && json.data[start] <= ' ') start++;
+    while (start < end && json.data[end - 1] <= ' ') end--;
+    return (floe_view){json.data + start, end - start};
+}
+
+bool floe_attributes_next(floe_view *rest, floe_attribute *out) {
+    floe_view json = trimmed(*rest, 0, rest->len);
+    if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
+    size_t at = 1, colon = 0;
+    for (size_t depth = 0; at < json.len;) {
+        uint8_t byte = json.data[at];
+        if (!depth && (byte == ',' || byte == '}' || byte == ']')) break;
+        if (byte == ':' && !colon) colon = at;
+        depth += (size_t)((byte == '{' || byte == '[') - (byte == '}' || byte == ']'));
+        at = byte == '"' ? floe_json_string_end(json, at) : at + 1;
+    }
+    if (!colon || at == json.len) return false;
+    *out = (floe_attribute){trimmed(json, 1, colon), trimmed(json, colon + 1, at)};
+    *rest = floe_view_from(json, at);
+    return true;
+}
+
+/* Sets `out` to the string's characters and a NUL. */
+static floe_status unescape(floe_view string, floe_buf *out, floe_error *err) {
+    floe_cursor c = floe_cursor_at(string, "a file's attributes", 0);
+    floe_buf_clear(out);
+    return floe_json_scan_string(&c, "a key", out, err);
+}
+
+static bool has_text(floe_view token, const char *text) {
+    if (!token.len || token.data[0] == '{' || token.data[0] == '[') return false;
+    if (token.data[0] != '"') return floe_view_equal(token, floe_view_of(text));
+    if (!memchr(token.data, '\\', token.len))
+        return token.len > 1 &&
+               floe_view_equal((floe_view){token.data + 1, token.len - 2}, floe_view_of(text));
+    floe_buf plain = {0};
+    bool equal = !unescape(token, &plain, NULL) && !strcmp((const char *)plain.data, text);
+    floe_buf_release(&plain);
+    return equal;
+}
+
+bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        floe_view rest = floe_view_at(attributes.data, attributes.len);
+        floe_attribute m;
+        do {
+            if (!floe_attributes_next(&rest, &m)) return false;
+        } while (!has_text(m.key, where[i].key));
+        if (!has_text(m.value, where[i].value)) return false;
+    }
+    return true;
+}
+
+static void append_member(floe_buf *out, floe_view spelling) {
+    floe_buf_byte(out, out->len ? ',' : '{');
+    floe_buf_view_append(out, spelling);
+}
+
+static floe_view spelling_of(floe_attribute m) {
+    return (floe_view){m.key.data, (size_t)(m.value.data + m.value.len - m.key.data)};
+}
+
+static floe_view view_of_string(const json_t *string) {
+    return floe_view_at(json_string_value(string), json_string_length(string));
+}
+
+typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } laying;
+
+static floe_status lay_over(floe_attributes_joiner *j, floe_view json, laying rule, floe_error *err) {
+    if (!j->members && !(j->members = json_object())) return floe_no_memory(err);
+    for (floe_attribute m; floe_attributes_next(&json, &m);) {
+        FLOE_TRY(unescape(m.key, &j->key, err));
+        const char *key = (const char *)j->key.data;
+        floe_view spelling = spelling_of(m);
+        const json_t *rival = rule == MUST_AGREE ? json_object_get(j->members, key) : NULL;
+        if (rival && !floe_view_equal(view_of_string(rival), spelling))
+            return floe_fail(err, FLOE_INVALID, "gives %s another value", floe_quote(key));
+        if (!rival) j->length += 1 + spelling.len;
+        if (rule == NULL_REMOVES && floe_view_equal(m.value, floe_view_of("null")))
+            json_object_del(j->members, key);
+        else if (json_object_set_new_nocheck(j->members, key,
+                                             json_stringn_nocheck((const char *)spelling.data, spelling.len)))
+            return floe_no_memory(err);
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_attributes_joiner_add(floe_attributes_joiner *j, floe_view changes, floe_error *err) {
+    FLOE_TRY(lay_over(j, changes, MUST_AGREE, err));
+    return check_length(j->length + 1, err);
+}
+
+floe_status floe_attributes_joiner_finish(floe_attributes_joiner *j, floe_buf *out, floe_error *err) {
+    floe_buf_clear(out);
+    for (void *at = json_object_iter(j->members); at; at = json_object_iter_next(j->members, at))
+        append_member(out, view_of_string(json_object_iter_value(at)));
+    if (out->len) floe_buf_byte(out, '}');
+    floe_attributes_joiner_release(j);
+    FLOE_TRY(floe_buf_status(out, err));
+    return check_length(out->len, err);
+}
+
+void floe_attributes_joiner_release(floe_attributes_joiner *j) {
+    json_decref(j->members);
+    floe_buf_release(&j->key);
+    *j = (floe_attributes_joiner){0};
+}
+
+static floe_status combine(floe_view stored, floe_view changes, laying rule, floe_buf *out, floe_error *err) {
+    floe_attributes_joiner j = {0};
+    floe_buf_clear(out);
+    floe_status s = lay_over(&j, stored, AS_IT_IS, err);
+    if (!s) s = lay_over(&j, changes, rule, err);
+    if (!s) s = floe_attributes_joiner_finish(&j, out, err);
+    floe_attributes_joiner_release(&j);
+    return s;
+}
+
+floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf *out, floe_error *err) {
+    return combine(stored, changes, NULL_REMOVES, out, err);
+}
+
+floe_status floe_attributes_join(floe_view first, floe_view second, floe_buf *out, floe_error *err) {
+    return combine(first, second, MUST_AGREE, out, err);
+}

@@ -1,0 +1,159 @@
+/* Finding files by name, and listing folders. */
+#include "pack/path.h"
+#include "table/links.h"
+#include "table/teamwork.h"
+#include "util/options.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { WORTH_A_THREAD = 400 /* lookups */ };
+
+static floe_status stat_with(floe_reader *reader, const char *path, bool links_above, floe_entry *out,
+                             floe_error *err) {
+    bool found;
+    out->path = path;
+    FLOE_TRY(floe_reader_find(reader, floe_view_of(path), out, &found, err));
+    if (!found && links_above && !floe_path_check(floe_view_of(path), NULL))
+        FLOE_TRY(floe_link_find_above(reader, floe_view_of(path), out, &found, err));
+    return found ? FLOE_OK : floe_reader_missing(reader, path, err);
+}
+
+floe_status floe_store_stat(floe_store *store, const char *path, floe_entry *out, floe_error *err) {
+    return floe_store_stat_many(store, &path, 1, out, err);
+}
+
+floe_status floe_store_stat_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
+                                 floe_error *err) {
+    return floe_state_stat_many(store, NULL, paths, count, out, err);
+}
+
+typedef struct {
+    const floe_reader *owner;
+    const char *const *paths;
+    floe_entry *out;
+} lookups;
+
+/* With a cursor of its own, since a reader would rebuild a damaged index, and warn of it. */
+static size_t find_slice(void *context, size_t first, size_t count) {
+    const lookups *l = context;
+    floe_index_cursor *cursor;
+    if (floe_index_cursor_new(l->owner->index, &cursor, NULL)) return 0;
+    size_t at = first;
+    for (bool found; at < first + count; at++) {
+        l->out[at].path = l->paths[at];
+        if (floe_index_find(cursor, floe_view_of(l->paths[at]), &l->out[at], &found, NULL) || !found) break;
+    }
+    floe_index_cursor_free(cursor);
+    return at - first;
+}
+
+floe_status floe_lookup_many(floe_reader *reader, const char *const *paths, size_t count, bool links_above,
+                             floe_entry *out, floe_error *err) {
+    floe_store *store = reader->store;
+    floe_status s = FLOE_OK;
+    size_t done = 0;
+    if (!store->remote && count >= 2 * WORTH_A_THREAD)
+        done = floe_teamwork(store, count, WORTH_A_THREAD, find_slice, &(lookups){reader, paths, out});
+    for (size_t i = done; !s && i < count; i++) {
+        if (store->remote) s = floe_reader_look_ahead(reader, paths, count, i, err);
+        if (!s) s = stat_with(reader, paths[i], links_above, &out[i], err);
+    }
+    return s;
+}
+
+floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
+                                 floe_entry *out, floe_error *err) {
+    floe_reader *reader;
+    FLOE_TRY(floe_reader_take(store, state, &reader, err));
+    floe_status s = floe_lookup_many(reader, paths, count, false, out, err);
+    floe_reader_give(reader);
+    return s;
+}
+
+floe_status floe_store_follow(floe_store *store, const char *path, floe_entry *out, floe_error *err) {
+    return floe_store_follow_many(store, &path, 1, out, err);
+}
+
+floe_status floe_store_follow_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
+                                   floe_error *err) {
+    floe_reader *reader;
+    FLOE_TRY(floe_reader_take(store, NULL, &reader, err));
+    floe_status s = floe_lookup_many(reader, paths, count, true, out, err);
+    if (!s) s = floe_links_follow(reader, out, count, false, err);
+    floe_reader_give(reader);
+    return s;
+}
+
+struct floe_listing {
+    floe_reader *reader;
+    floe_buf prefix;
+    floe_buf name; /* of the entry below: the one file that was asked for, or the last subfolder */
+    floe_entry entry;
+    bool recursive;
+    enum { AT_START, ON_FILE, ON_FOLDER, BEFORE_LONE_FILE, ENDED } place;
+};
+
+floe_status floe_listing_open(floe_store *store, const char *path, unsigned flags, floe_listing **out,
+                              floe_error *err) {
+    *out = NULL;
+    FLOE_TRY(floe_flags_check(flags, FLOE_LISTING_RECURSIVE, err));
+    floe_listing *l = calloc(1, sizeof *l);
+    if (!l) return floe_no_memory(err);
+    l->recursive = flags & FLOE_LISTING_RECURSIVE;
+    bool is_file = false;
+    floe_status s = floe_path_folder(path, &l->prefix, err);
+    if (!s) s = floe_buf_set(&l->name, floe_view_of(path), err);
+    if (!s) s = floe_reader_take(store, NULL, &l->reader, err);
+    if (!s && l->name.len) s = floe_reader_find(l->reader, floe_view_of(path), &l->entry, &is_file, err);
+    l->place = is_file ? BEFORE_LONE_FILE : AT_START;
+    if (s)
+        floe_listing_close(l);
+    else
+        *out = l;
+    return s;
+}
+
+static floe_status move_on(floe_listing *l, floe_error *err) {
+    if (l->place == ON_FILE && l->reader->positioned) return floe_reader_step(l->reader, err);
+    if (l->place == ON_FILE) return floe_fail(err, FLOE_INVALID, "the listing has failed");
+    if (l->place == AT_START) return floe_reader_enter(l->reader, floe_buf_view(&l->prefix), err);
+    l->name.data[l->name.len - 1] = '/' + 1; /* the least key past everything in the subfolder */
+    return floe_reader_seek(l->reader, floe_buf_view(&l->name), l->prefix.len, err);
+}
+
+floe_status floe_listing_next(floe_listing *l, const floe_entry **out, floe_error *err) {
+    *out = NULL;
+    if (l->place == BEFORE_LONE_FILE) {
+        l->entry.path = floe_buf_string(&l->name);
+        *out = &l->entry;
+        l->place = ENDED;
+    }
+    if (l->place == ENDED) return FLOE_OK;
+    FLOE_TRY(move_on(l, err));
+    if (!l->reader->entry) {
+        l->place = ENDED;
+        return FLOE_OK;
+    }
+    floe_view path = l->reader->path;
+    const uint8_t *slash =
+        l->recursive ? NULL : memchr(path.data + l->prefix.len, '/', path.len - l->prefix.len);
+    if (!slash) {
+        l->place = ON_FILE;
+        *out = l->reader->entry;
+        return FLOE_OK;
+    }
+    FLOE_TRY(floe_buf_set(&l->name, (floe_view){path.data, (size_t)(slash + 1 - path.data)}, err));
+    l->entry = (floe_entry){.path = floe_buf_string(&l->name), .mode = S_IFDIR | 0755};
+    l->place = ON_FOLDER;
+    *out = &l->entry;
+    return FLOE_OK;
+}
+
+void floe_listing_close(floe_listing *l) {
+    if (!l) return;
+    floe_reader_give(l->reader);
+    floe_buf_release(&l->prefix);
+    floe_buf_release(&l->name);
+    free(l);
+}

@@ -1,0 +1,61 @@
+/* Finds the files of one version, and carries on with a rebuilt index if the stored one is damaged. */
+#ifndef FLOE_TABLE_READER_H
+#define FLOE_TABLE_READER_H
+
+#include "table/store.h"
+
+/* Serves one thread at a time. */
+typedef struct floe_reader {
+    floe_store *store;
+    floe_state *state;
+    floe_index *index;
+    floe_index_cursor *cursor;
+    struct floe_reader *next_idle;
+
+    /* After a seek or a step: the first file at or after `floor` that shares its first `within` bytes, or
+     * NULL; and its path. */
+    const floe_entry *entry;
+    floe_view path;
+    floe_buf floor;
+    size_t within;
+    bool positioned;
+} floe_reader;
+
+/* A reader of `state`, or of the store's version if that is NULL. Readers are reused, with their loaded
+ * blocks, so give each one back. */
+floe_status floe_reader_take(floe_store *store, floe_state *state, floe_reader **out, floe_error *err);
+void floe_reader_give(floe_reader *reader);
+/* Frees a chain of idle readers. */
+void floe_readers_free(floe_reader *first);
+
+/* Leaves `out->path` alone. Seek again before the next step. */
+floe_status floe_reader_find(floe_reader *reader, floe_view path, floe_entry *out, bool *found,
+                             floe_error *err);
+/* Only files that start with the first `within` bytes of `path` count, so the tombstones past them cost
+ * nothing; nor does the call if the reader is already on the answer. `path` must not be the reader's own. */
+floe_status floe_reader_seek(floe_reader *reader, floe_view path, size_t within, floe_error *err);
+/* Moves to the first file that starts with `prefix`. */
+static inline floe_status floe_reader_enter(floe_reader *reader, floe_view prefix, floe_error *err) {
+    return floe_reader_seek(reader, prefix, prefix.len, err);
+}
+/* Moves on from a file. */
+floe_status floe_reader_step(floe_reader *reader, floe_error *err);
+
+/* Call it before looking up each of `paths[i]` in turn: now and then it fetches what the next ones need. */
+floe_status floe_reader_look_ahead(floe_reader *reader, const char *const *paths, size_t count, size_t i,
+                                   floe_error *err);
+
+/* Visits the file at `path` or, if `folders` allows, the files in the folder of that name. A trailing slash
+ * asks for a folder. `*count` is how many there were. */
+typedef floe_status (*floe_entry_visitor)(void *context, const floe_entry *entry, floe_error *err);
+floe_status floe_reader_each(floe_reader *reader, const char *path, bool folders, floe_entry_visitor visit,
+                             void *context, uint64_t *count, floe_error *err);
+
+/* floe_store_stat_many in `state`, or in the store's version if that is NULL. */
+floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
+                                 floe_entry *out, floe_error *err);
+
+/* Says why `path` was not found. */
+floe_status floe_reader_missing(floe_reader *reader, const char *path, floe_error *err);
+
+#endif

@@ -1,0 +1,157 @@
+/* The loop around a catalog's swap. */
+#include "table/revision.h"
+
+#include "iceberg/location.h"
+#include "util/text.h"
+
+enum { MOST_TRIES = 200, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000, WAITING_THREADS = 16 };
+
+static floe_status check_writable(const floe_store *store, const floe_state *state, unsigned despite,
+                                  floe_error *err) {
+    const char *location = floe_store_location(store);
+    if (!store->branch)
+        return floe_fail(err, FLOE_DENIED,
+                         "the store is read-only, since it was opened at a version, a tag or a time");
+    if (!(despite & FLOE_DESPITE_MOVE) && !floe_location_same(state->metadata->location, location))
+        return floe_fail(err, FLOE_DENIED,
+                         "%s is read-only: it was moved or copied from %s; relocate makes it writable here",
+                         floe_quote(location), floe_quote(state->metadata->location));
+    return despite & FLOE_DESPITE_SCHEMA ? FLOE_OK : floe_state_check_schema(state, err);
+}
+
+floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err) {
+    return check_writable(store, state, 0, err);
+}
+
+static floe_status load_head(floe_store *store, const floe_state *since, unsigned despite, floe_state **out,
+                             floe_error *err) {
+    return despite & FLOE_DESPITE_SCHEMA ? floe_store_load_any_head(store, since, out, err)
+                                         : floe_store_load_head(store, since, out, err);
+}
+
+static floe_status writable_head(floe_store *store, unsigned despite, floe_state **out, floe_error *err) {
+    floe_state *known = floe_store_state(store);
+    *out = NULL;
+    floe_status s = check_writable(store, known, despite | FLOE_DESPITE_SCHEMA, err);
+    if (!s) s = load_head(store, known, despite, out, err);
+    floe_state_release(known);
+    return s;
+}
+
+floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err) {
+    *out = NULL;
+    FLOE_TRY(floe_versions_check_all(store->cold, err));
+    return writable_head(store, 0, out, err);
+}
+
+floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err) {
+    return floe_catalog_check_swap(store->catalog, state->metadata, err);
+}
+
+floe_status floe_store_mend_hint(floe_store *store, floe_error *err) {
+    floe_error warning = {0};
+    floe_state *known = floe_store_state(store);
+    floe_status s = floe_catalog_mend(store->catalog, known->metadata, &warning, err);
+    floe_state_release(known);
+    if (!s && warning.status) floe_store_warn(store, "%s", warning.message);
+    return s;
+}
+
+floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
+    return floe_store_pool_of(store, WAITING_THREADS, out, err);
+}
+
+floe_status floe_message_check(const char *message, floe_error *err) {
+    floe_view text = floe_view_of(message);
+    if (text.len > FLOE_MAX_MESSAGE)
+        return floe_fail(err, FLOE_INVALID, "the message has %zu bytes, past the limit of %d", text.len,
+                         FLOE_MAX_MESSAGE);
+    size_t valid = floe_utf8_valid_prefix(text);
+    if (valid == text.len) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "the message is not valid UTF-8 at byte %zu", valid);
+}
+
+static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox *outbox,
+                           floe_proposal *proposal, bool *lost, floe_error *err) {
+    floe_store *store = r->store;
+    floe_state *state;
+    floe_error warning = {0};
+    floe_parent_proof_start(&r->proof, base->metadata);
+    FLOE_TRY(r->before_swap ? r->before_swap(r->context, base, err)
+                            : floe_store_check_swap(store, base, err));
+    FLOE_TRY(floe_outbox_wait(outbox, err));
+    FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+    /* Made first, so that nothing can fail once the commit has happened. */
+    FLOE_TRY(floe_state_new(proposal->next, store->branch, NULL, &state, err));
+    state->stored_index = proposal->index;
+    proposal->index = NULL;
+
+    floe_status s = floe_parent_proof_finish(&r->proof, base->metadata, err);
+    if (!s) s = floe_catalog_commit(store->catalog, proposal->next, &warning, err);
+    *lost = s == FLOE_CONFLICT;
+    r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
+    if (s)
+        floe_state_release(state);
+    else
+        r->committed = state;
+    if (!s && !r->stay) floe_store_advance(store, state);
+    if (!s && warning.status && !r->quiet) floe_store_warn(store, "%s", warning.message);
+    return s;
+}
+
+static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *outbox, bool *lost,
+                            floe_error *err) {
+    floe_proposal proposal = {0};
+    floe_status s = check_writable(r->store, base, r->despite, err);
+    if (!s) s = r->prepare(r->context, base, outbox, &proposal, err);
+    r->bytes_written = proposal.next ? floe_outbox_bytes(outbox) + proposal.next->text.len : 0;
+    if (!s && proposal.next && !r->dry_run) s = publish(r, base, outbox, &proposal, lost, err);
+    floe_metadata_release(proposal.next);
+    floe_index_free(proposal.index);
+    if (!r->may_have_committed) floe_outbox_discard(outbox);
+    return s;
+}
+
+static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox *outbox, floe_error *err) {
+    const floe_world *world = &r->store->tuning.world;
+    for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+        bool lost = false;
+        floe_status s = try_once(r, *base, outbox, &lost, err);
+        /* Maintenance may have removed what the base refers to. */
+        if (r->may_have_committed || !(lost || s == FLOE_EXPIRED || floe_is_damage(s))) return s;
+        /* The first loss mostly means only that the store was behind. */
+        if (tries)
+            FLOE_TRY(
+                floe_sleep_us(world, floe_backoff_us(world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err));
+        floe_state *head;
+        floe_error failure;
+        if (load_head(r->store, *base, r->despite, &head, &failure)) return floe_error_copy(err, &failure);
+        bool moved = head->metadata != (*base)->metadata;
+        floe_state_release(*base);
+        *base = head;
+        if (!lost && !moved) return s;
+    }
+    return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row", MOST_TRIES);
+}
+
+floe_status floe_revision_run(floe_revision *r, floe_error *err) {
+    floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
+    floe_pool *own_pool = NULL;
+    floe_outbox *outbox = NULL;
+    floe_state *known = floe_store_state(r->store);
+    r->proof = (floe_parent_proof){r->store->cold, .world = &r->store->tuning.world};
+    if (!r->dry_run) floe_parent_proof_start(&r->proof, (base ? base : known)->metadata);
+    floe_state_release(known);
+    floe_status s = base ? FLOE_OK : writable_head(r->store, r->despite, &base, err);
+    if (!s && !r->pool) s = floe_store_waiting_pool(r->store, &own_pool, err);
+    if (!s)
+        s = floe_outbox_new(r->dry_run ? NULL : r->store->backend, r->pool ? r->pool : own_pool, &outbox,
+                            err);
+    if (!s) s = keep_trying(r, &base, outbox, err);
+    floe_parent_proof_cancel(&r->proof);
+    if (!s && !r->committed && !r->dry_run && !r->quiet) s = floe_store_mend_hint(r->store, err);
+    floe_outbox_free(outbox);
+    floe_pool_free(own_pool);
+    floe_state_release(base);
+    return s;
+}

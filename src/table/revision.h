@@ -1,0 +1,64 @@
+/* Every change of a table's metadata: prepare on the newest version known, swap, and start over after losing
+ * a race. */
+#ifndef FLOE_TABLE_REVISION_H
+#define FLOE_TABLE_REVISION_H
+
+#include "iceberg/parent.h"
+#include "table/store.h"
+
+/* The revision takes over both, on failure too. */
+typedef struct {
+    floe_metadata *next; /* NULL if there is nothing to commit */
+    floe_index *index;   /* that of the branch's head in `next`, if it is at hand */
+} floe_proposal;
+
+/* What does not stop a revision that mends it, or that touches no file. */
+enum { FLOE_DESPITE_SCHEMA = 1, FLOE_DESPITE_MOVE = 2 };
+
+/* Set the first group of fields, and leave the others zero. */
+typedef struct {
+    floe_store *store;
+    /* Called for each try. What it puts in `outbox` is made durable before the swap, and removed if the try
+     * is lost. If it fails with damage or FLOE_EXPIRED while there is a newer head, that is a lost try too,
+     * so keep a refusal aside and propose nothing. */
+    floe_status (*prepare)(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                           floe_error *err);
+    /* If not NULL, called before each swap in place of floe_store_check_swap. */
+    floe_status (*before_swap)(void *context, const floe_state *base, floe_error *err);
+    void *context;
+    floe_state *base; /* borrowed: where the first try starts. Default: the head, freshly loaded */
+    floe_pool *pool;  /* borrowed. Default: one of its own */
+    bool dry_run;     /* prepare once, into an outbox that drops its bytes */
+    bool stay;        /* leave the store on its version */
+    bool quiet;       /* no warning of a stale hint: the caller mends it later */
+    unsigned despite;
+
+    floe_state *committed; /* NULL if nothing was. The caller releases it */
+    bool may_have_committed;
+    uint64_t bytes_written;
+    floe_parent_proof proof;
+} floe_revision;
+
+/* Moves the store to what it commits. With nothing to commit, it mends the hint. */
+floe_status floe_revision_run(floe_revision *revision, floe_error *err);
+
+/* For a call that would write, but has nothing to commit. It mends a stale hint or warns, and fails as a
+ * commit would if the store has been replaced or its head is lost. */
+floe_status floe_store_mend_hint(floe_store *store, floe_error *err);
+
+/* FLOE_DENIED if the store is pinned to a version, or is not at the place that `state` records.
+ * FLOE_UNSUPPORTED for a refused schema. */
+floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err);
+/* The newest version of a writable store, which the caller releases. For those who delete, it also makes sure
+ * by a listing that no metadata file is hidden. */
+floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err);
+/* FLOE_UNSUPPORTED if the storage cannot keep two writers apart. Only the first success costs a request. */
+floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err);
+
+/* For finishing uploads and other work that only waits for a disk or a server. */
+floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err);
+
+/* FLOE_INVALID unless a commit's message is UTF-8 within the limit. NULL is fine. */
+floe_status floe_message_check(const char *message, floe_error *err);
+
+#endif

@@ -1,0 +1,233 @@
+/* Follows manifests and index roots, and reads each once however many snapshots share it. */
+#include "table/trace.h"
+
+#include "iceberg/reach.h"
+#include "iceberg/stubs.h"
+#include "index/shard.h"
+#include "table/properties.h"
+#include "util/hash.h"
+
+#include <stdlib.h>
+
+enum { ROOTS_AT_ONCE = 16, MOST_TRIES = 50 };
+
+typedef struct {
+    floe_store *store;
+    floe_inventory *inventory;
+    unsigned mark;
+    floe_map unlisted; /* hashes of the paths that were entered though they are not in the inventory */
+    const floe_snapshot **snapshots;
+    size_t count;
+} tracing;
+
+/* Takes what comes before the first comma off a list. */
+static floe_view take_word(const char **list) {
+    floe_view word = floe_view_at(*list, strcspn(*list, ","));
+    *list += word.len + ((*list)[word.len] == ',');
+    return word;
+}
+
+static bool must_be_whole(const tracing *t, const floe_item *item) {
+    return t->inventory->demand_whole && t->mark == FLOE_ITEM_KEPT && item->kind != FLOE_ITEM_INDEX;
+}
+
+static floe_status mark_path(void *context, floe_view path, bool *enter, floe_error *err) {
+    tracing *t = context;
+    floe_item named;
+    char name[FLOE_ITEM_NAME_SIZE];
+    bool ours = floe_item_of_path(path, &named);
+    floe_item *item = ours ? floe_inventory_find(t->inventory, named.kind, named.id) : NULL;
+    if (item) {
+        *enter = !(item->marks & (t->mark | FLOE_ITEM_KEPT));
+        item->marks |= t->mark;
+        return FLOE_OK;
+    }
+    /* Newer than the listing, or another engine's. It may still refer to what was listed. */
+    *enter = !floe_map_get(&t->unlisted, floe_hash(path));
+    if (*enter && ours && must_be_whole(t, &named))
+        FLOE_TRY(floe_backend_stat(t->store->cold, floe_item_name(&named, name), &(floe_object){0}, err));
+    return floe_map_put(&t->unlisted, floe_hash(path), t) ? FLOE_OK : floe_no_memory(err);
+}
+
+static floe_status mark_file(void *context, floe_view path, const floe_data_file *file, floe_error *err) {
+    const tracing *t = context;
+    floe_item named;
+    bool unused;
+    const floe_item *item = floe_item_of_path(path, &named) && must_be_whole(t, &named)
+                                ? floe_inventory_find(t->inventory, named.kind, named.id)
+                                : NULL;
+    if (!item || item->size == file->size) return mark_path(context, path, &unused, err);
+    return floe_fail(err, FLOE_CORRUPT, "%s should have %" PRIu64 " bytes, and has %" PRIu64,
+                     floe_quote_view(path), file->size, item->size);
+}
+
+typedef struct {
+    floe_task task;
+    floe_index_home *home;
+    const char *name; /* NULL if the slot is free */
+    floe_index *index;
+} root_load;
+
+static floe_status load_root(floe_task *task, floe_error *err) {
+    root_load *load = (root_load *)task;
+    return floe_index_load(load->home, load->name, &load->index, err);
+}
+
+static floe_status mark_shards(tracing *t, floe_pool *pool, root_load *load, floe_error *err) {
+    floe_error failure;
+    if (!load->name) return FLOE_OK;
+    floe_status s = floe_pool_wait(pool, &load->task, &failure);
+    if (s && !floe_is_damage(s) && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+    t->inventory->root_missing |= s == FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
+    t->inventory->index_in_doubt |= s && s != FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
+    for (size_t r = 0; !s && r < load->index->run_count; r++) {
+        const floe_run *run = &load->index->runs[r];
+        for (size_t i = 0; i < run->count; i++) {
+            floe_item *item = floe_inventory_find(t->inventory, FLOE_ITEM_INDEX, run->shards[i]->facts.id);
+            if (item) item->marks |= t->mark;
+        }
+    }
+    floe_index_free(load->index);
+    *load = (root_load){0};
+    return FLOE_OK;
+}
+
+static floe_status start_root(tracing *t, const floe_snapshot *snapshot, floe_index_home *home,
+                              floe_pool *pool, root_load *load, floe_error *err) {
+    const char *name;
+    bool enter;
+    floe_item named;
+    FLOE_TRY(floe_check_interrupt(&t->store->tuning.world, err));
+    FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &name, err));
+    if (!name || !floe_item_of_path(floe_view_of(name), &named)) return FLOE_OK;
+    FLOE_TRY(mark_path(t, floe_view_of(name), &enter, err));
+    floe_item *item = floe_inventory_find(t->inventory, named.kind, named.id);
+    if (item) item->marks |= FLOE_ITEM_ROOT;
+    if (!enter) return FLOE_OK;
+    *load = (root_load){{.run = load_root}, home, name, NULL};
+    floe_pool_submit(pool, &load->task);
+    return FLOE_OK;
+}
+
+static floe_status mark_indexes(tracing *t, floe_error *err) {
+    floe_index_home home;
+    floe_pool *pool;
+    unsigned threads;
+    root_load loads[ROOTS_AT_ONCE] = {0};
+    FLOE_TRY(floe_store_pool(t->store, t->store->remote, &pool, &threads, err));
+    floe_index_home_init(&home, &t->store->tuning.world, t->store->tuning.index);
+    home.backend = t->store->tiered;
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < t->count + ROOTS_AT_ONCE; i++) {
+        root_load *load = &loads[i % ROOTS_AT_ONCE];
+        s = mark_shards(t, pool, load, err);
+        if (!s && i < t->count) s = start_root(t, t->snapshots[i], &home, pool, load, err);
+    }
+    for (size_t i = 0; i < ROOTS_AT_ONCE; i++) {
+        floe_pool_cancel(pool, &loads[i].task);
+        floe_index_free(loads[i].index);
+    }
+    floe_pool_free(pool);
+    floe_index_home_release(&home);
+    return s;
+}
+
+/* Such a pack goes with its snapshot, which alone tells that its fragment was committed. But the snapshot has
+ * no use for it, and so does not keep it from gc or purge. */
+static floe_status mark_superseded(const tracing *t, const floe_snapshot *snapshot, floe_error *err) {
+    const char *list;
+    floe_status s = floe_snapshot_summary(snapshot, FLOE_SUMMARY_SUPERSEDED, &list, err);
+    if (s) return t->mark == FLOE_ITEM_EXPIRED && floe_is_damage(s) ? FLOE_OK : s;
+    while (list && *list) {
+        uint64_t id;
+        floe_item *item = floe_parse_hex(take_word(&list), &id)
+                              ? floe_inventory_find(t->inventory, FLOE_ITEM_PACK, id)
+                              : NULL;
+        if (item) item->marks |= t->mark;
+    }
+    return FLOE_OK;
+}
+
+/* A snapshot goes if `head` lacks it or `going` has it. */
+static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_metadata *head,
+                         const floe_map *going, floe_error *err) {
+    if (!(t->snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *))))
+        return floe_no_memory(err);
+    for (size_t i = 0; i < metadata->snapshot_count; i++) {
+        const floe_snapshot *snapshot = &metadata->snapshots[i];
+        bool goes = !floe_metadata_snapshot(head, snapshot->id) ||
+                    (going && floe_map_get(going, (uint64_t)snapshot->id));
+        if (goes == (t->mark == FLOE_ITEM_EXPIRED)) t->snapshots[t->count++] = snapshot;
+    }
+    floe_reach reach = {t->store->tiered,
+                        metadata,
+                        &t->store->tuning.world,
+                        mark_path,
+                        t,
+                        .past_damage = t->mark == FLOE_ITEM_EXPIRED,
+                        .visit_file = mark_file};
+    floe_status s = floe_reach_snapshots(&reach, t->snapshots, t->count, err);
+    if (!s && !t->inventory->packs_only) s = mark_indexes(t, err);
+    if (t->inventory->packs_only || t->mark == FLOE_ITEM_EXPIRED)
+        for (size_t i = 0; !s && i < t->count; i++) s = mark_superseded(t, t->snapshots[i], err);
+    floe_map_release(&t->unlisted);
+    free(t->snapshots);
+    return s;
+}
+
+floe_status floe_trace_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
+                            const floe_map *except, floe_error *err) {
+    return trace(&(tracing){store, inventory, .mark = FLOE_ITEM_KEPT}, metadata, metadata, except, err);
+}
+
+floe_status floe_trace_head(floe_store *store, floe_inventory *inventory, floe_state **head,
+                            const floe_trace_plan *plan, floe_error *err) {
+    for (unsigned tries = 1;; tries++) {
+        floe_status s = plan ? plan->choose(plan->context, err) : FLOE_OK;
+        if (!s) s = floe_trace_kept(store, inventory, (*head)->metadata, plan ? plan->except : NULL, err);
+        /* The shards of a root that went with its version may serve a later one. */
+        if (s ? !floe_is_damage(s) : !inventory->root_missing) return s;
+
+        floe_state *newer;
+        floe_error failure;
+        if (floe_store_load_head(store, *head, &newer, &failure)) return floe_error_copy(err, &failure);
+        bool swept = floe_sweeps_differ((*head)->metadata, newer->metadata);
+        if (!swept || tries == MOST_TRIES) {
+            floe_state_release(newer);
+            inventory->index_in_doubt |= swept;
+            return s ? floe_wrap(
+                           err, FLOE_CORRUPT,
+                           "a version that must stay is damaged, so nothing was deleted (" FLOE_RUN_REPAIR
+                           ")")
+                     : FLOE_OK;
+        }
+        floe_state_release(*head);
+        *head = newer;
+        for (size_t i = 0; i < inventory->count; i++) inventory->items[i].marks = 0;
+        inventory->index_in_doubt = inventory->root_missing = false;
+    }
+}
+
+floe_status floe_trace_expired(floe_store *store, floe_inventory *inventory, const floe_metadata *old,
+                               const floe_metadata *head, const floe_map *also, floe_error *err) {
+    return trace(&(tracing){store, inventory, .mark = FLOE_ITEM_EXPIRED}, old, head, also, err);
+}
+
+bool floe_pending_next(const char **list, uint64_t *number) {
+    while (*list && **list)
+        if (floe_parse_decimal(take_word(list), number)) return true;
+    return false;
+}
+
+floe_status floe_trace_pending(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
+                               floe_error *err) {
+    const char *list = floe_metadata_property(head, FLOE_GC_PENDING);
+    for (uint64_t number; floe_pending_next(&list, &number);) {
+        floe_metadata *old;
+        floe_status s = floe_version_load(store->cold, number, &old, err);
+        if (!s && old) s = floe_trace_expired(store, inventory, old, head, NULL, err);
+        floe_metadata_release(old);
+        if (s && !floe_is_damage(s)) return s;
+    }
+    return FLOE_OK;
+}

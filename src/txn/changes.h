@@ -1,0 +1,71 @@
+/* What importers need of a transaction. A failure of any of these leaves it good only for freeing. */
+#ifndef FLOE_TXN_CHANGES_H
+#define FLOE_TXN_CHANGES_H
+
+#include "table/store.h"
+
+/* Starts a public call: fails if the transaction has ended, has failed, is in the middle of a file, or
+ * belongs to the parent of a fork. */
+floe_status floe_txn_ready(floe_txn *txn, floe_error *err);
+/* Ends a public call that may have changed something, and returns `s`. Any failure spoils the transaction. */
+floe_status floe_txn_settle(floe_txn *txn, floe_status s);
+
+floe_store *floe_txn_store(const floe_txn *txn);
+bool floe_txn_is_dry_run(const floe_txn *txn);
+bool floe_txn_has_changes(const floe_txn *txn);
+
+/* ---- The files as the transaction sees them: the store's, and its own changes on top ---- */
+
+/* The first file at or after `path`, or NULL. It is lent, with its path, until the next call on `txn`, to
+ * which that path must not be passed. Ascending calls are the cheapest. */
+floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* The same for exactly `path`. */
+floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* The same, with the file's offset even if it has only just been appended. */
+floe_status floe_txn_find_placed(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* The store's file at `path`, whatever the transaction has done to it. */
+floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
+/* Fetches what finding up to FLOE_PREFETCH_PATHS paths will need. */
+floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err);
+/* Lets the store's reading calls take `entry`, which may lie in a pack that is still being written. */
+floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err);
+
+/* ---- Changes. The caller has checked the path, the mode and the attributes ---- */
+
+/* `row` has its size and checksum. In a dry run only the size of `content` counts, not its bytes. */
+floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view content, floe_error *err);
+/* The same in pieces, which add up to `row->size` unless that is over FLOE_LARGE_FILE_ABOVE. The checksum is
+ * computed. A dry run needs no pieces. */
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err);
+floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *err);
+floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
+/* The same for a size that may be FLOE_UNKNOWN_LENGTH. Go on with floe_txn_put_write and floe_txn_put_end. */
+floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_error *err);
+
+/* Sets `out` to the labels for a row that replaces a file: that file's, with `changes` laid over them. The
+ * commit lays them over those that the file has by then. `replaced` has its path, or is NULL. */
+floe_status floe_txn_inherit_labels(floe_txn *txn, const floe_entry *replaced, floe_view changes,
+                                    floe_buf *out, floe_error *err);
+/* Says instead that the row for `path` has labels that replace whatever the store has. */
+floe_status floe_txn_replace_labels(floe_txn *txn, floe_view path, floe_error *err);
+
+/* The commit is FLOE_CONFLICT if another writer has changed the stored file. */
+floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
+/* Counts a source file that was left out because the store has it, and takes back any change of the path
+ * since `stored` was found there. The commit is FLOE_CONFLICT if another writer has changed its content. */
+floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
+/* Makes `path` stand for a row that exists. Before the commit, that must be the row of this very path. */
+floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);
+
+/* ---- Resuming. The packs of an earlier run are its leftovers ---- */
+
+/* Notes packs from here on, and takes up those that were noted under `key`. Only the first call counts. */
+floe_status floe_txn_resume(floe_txn *txn, uint64_t key, floe_error *err);
+/* The newest row of `path` in a leftover. Leaves `out->path` alone. */
+floe_status floe_txn_find_leftover(floe_txn *txn, floe_view path, floe_entry *out, bool *found,
+                                   floe_error *err);
+floe_status floe_txn_take_leftover(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);
+/* Steps through the leftovers of which only some rows were taken. `*at` starts as 0. */
+bool floe_txn_next_mixed_leftover(floe_txn *txn, size_t *at, uint64_t *id);
+
+#endif

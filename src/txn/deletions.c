@@ -1,0 +1,121 @@
+/* Turns deleted rows into one Puffin file of vectors. */
+#include "txn/deletions.h"
+
+#include "iceberg/location.h"
+#include "table/rows.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void floe_deletions_release(floe_deletions *d) {
+    for (size_t i = 0; i < d->rows.cap; i++) floe_bitmap_free(d->rows.slots[i].value);
+    floe_map_release(&d->rows);
+    floe_dv_writer_free(d->writer);
+    free(d->vectors);
+    free(d->removed);
+}
+
+floe_status floe_deletions_add(floe_deletions *d, const floe_entry *file, floe_error *err) {
+    floe_bitmap *rows = floe_map_get(&d->rows, file->pack);
+    if (!rows) {
+        FLOE_TRY(floe_bitmap_new(&rows, err));
+        if (!floe_map_put(&d->rows, file->pack, rows)) {
+            floe_bitmap_free(rows);
+            return floe_no_memory(err);
+        }
+    }
+    return floe_bitmap_add(rows, (int64_t)floe_min(file->row, INT64_MAX), err);
+}
+
+/* The writer lists its vectors in the order of these calls. */
+static floe_status begin_vector(floe_deletions *d, const char *data_name, floe_error *err) {
+    if (!floe_array_reserve(d->vectors, d->vector_cap, d->vector_count + 1)) return floe_no_memory(err);
+    d->vectors[d->vector_count++] = (floe_new_vector){.data_name = data_name};
+    return d->writer ? FLOE_OK : floe_dv_writer_new(&d->writer, err);
+}
+
+static floe_bitmap *noted_rows(const floe_deletions *d, const floe_data_file *pack) {
+    uint64_t id;
+    return floe_pack_id(pack->name, &id) ? floe_map_get(&d->rows, id) : NULL;
+}
+
+static floe_status remove_pack(floe_deletions *d, const floe_data_file *pack, floe_error *err) {
+    if (!floe_array_reserve(d->removed, d->removed_cap, d->removed_count + 1)) return floe_no_memory(err);
+    d->removed[d->removed_count++] = pack->name;
+    return FLOE_OK;
+}
+
+static floe_status join(floe_deletions *d, const floe_data_file *pack, const floe_bitmap *previous,
+                        floe_error *err) {
+    floe_bitmap *rows = noted_rows(d, pack);
+    int64_t expected = floe_bitmap_cardinality(rows) + floe_bitmap_cardinality(previous);
+    if (previous) FLOE_TRY(floe_bitmap_union(rows, previous, err));
+    if (floe_bitmap_cardinality(rows) != expected || (uint64_t)floe_bitmap_maximum(rows) >= pack->rows)
+        return floe_fail(err, FLOE_CONFLICT, "the index names a row of %s that is not live", pack->name);
+    if ((uint64_t)expected < pack->rows) {
+        FLOE_TRY(begin_vector(d, pack->name, err));
+        return floe_dv_writer_merge(d->writer, &(floe_dv_data_file){.path = floe_view_of(pack->path)}, rows,
+                                    err);
+    }
+    return remove_pack(d, pack, err);
+}
+
+floe_status floe_deletions_remove_spent(floe_deletions *d, const floe_files *files, floe_error *err) {
+    for (size_t i = 0; i < files->count; i++)
+        if (files->files[i].vector.cardinality == files->files[i].rows)
+            FLOE_TRY(remove_pack(d, &files->files[i], err));
+    return FLOE_OK;
+}
+
+floe_status floe_deletions_join(floe_deletions *d, floe_store *store, const floe_files *files,
+                                floe_error *err) {
+    const floe_data_file **packs = calloc(d->rows.count + 1, sizeof(floe_data_file *));
+    floe_bitmap **previous = calloc(d->rows.count + 1, sizeof(floe_bitmap *));
+    floe_status s = packs && previous ? FLOE_OK : floe_no_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; !s && i < files->count && count < d->rows.count; i++)
+        if (noted_rows(d, &files->files[i])) packs[count++] = &files->files[i];
+    if (!s && count < d->rows.count)
+        s = floe_fail(err, FLOE_CONFLICT, "the index names a pack that is not live");
+    if (!s) s = floe_vectors_load(store->backend, packs, count, 0, previous, err);
+    for (size_t i = 0; !s && i < count; i++) s = join(d, packs[i], previous[i], err);
+    for (size_t i = 0; i < count; i++) floe_bitmap_free(previous[i]);
+    free(packs);
+    free(previous);
+    return s;
+}
+
+floe_status floe_deletions_add_new(floe_deletions *d, const char *location, const floe_new_pack *pack,
+                                   floe_error *err) {
+    if (pack->live_rows == pack->file.rows) return FLOE_OK;
+    char *path = floe_location_path(location, pack->name);
+    floe_dv_data_file file = {.path = floe_view_of(path)};
+    floe_status s = path ? begin_vector(d, pack->name, err) : floe_no_memory(err);
+    for (uint64_t row = 0; !s && row < pack->file.rows; row++)
+        if (!(pack->live[row / 8] >> row % 8 & 1))
+            s = floe_dv_writer_add(d->writer, &file, (int64_t)row, err);
+    free(path);
+    return s;
+}
+
+floe_status floe_deletions_write(floe_deletions *d, const floe_world *world, floe_outbox *outbox,
+                                 floe_error *err) {
+    if (!d->vector_count) return FLOE_OK;
+    floe_upload *upload;
+    floe_dv_flushed flushed;
+    snprintf(d->puffin_name, sizeof d->puffin_name, "data/%016" PRIx64 ".puffin", floe_random(world));
+    FLOE_TRY(floe_outbox_create(outbox, d->puffin_name, &upload, err));
+    floe_upload_mark_suffix(upload);
+    floe_status s = floe_dv_writer_flush(d->writer, floe_upload_sink(upload), &flushed, err);
+    if (s) {
+        floe_upload_free(upload);
+        return s;
+    }
+    for (size_t i = 0; i < d->vector_count; i++) {
+        const floe_dv_written *v = &flushed.vectors[i];
+        d->vectors[i].place =
+            (floe_vector_place){d->puffin_name, (uint64_t)flushed.puffin_length, (uint64_t)v->offset,
+                                (uint64_t)v->length, (uint64_t)v->cardinality};
+    }
+    return floe_outbox_finish(outbox, upload, err);
+}

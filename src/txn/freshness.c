@@ -1,0 +1,68 @@
+/* Keeps a transaction from committing a pack that gc or purge has removed, or is about to.
+ *
+ * Both remove only objects that they listed before their own commit. So a pack is safe if the head shows no
+ * such commit since the transaction began, whatever any clock says. */
+#include "table/properties.h"
+#include "txn/txn.h"
+
+static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cutoff_s, floe_error *err) {
+    if (!pack->stored_us) {
+        floe_object object;
+        floe_status s = floe_backend_stat(store->cold, pack->name, &object, err);
+        if (s && s != FLOE_NOT_FOUND) return s;
+        pack->stored_us = s ? -1 : object.modified_us;
+    }
+    if (!floe_before_cutoff(pack->stored_us, cutoff_s)) return FLOE_OK;
+    return floe_fail(
+        err, FLOE_CONFLICT,
+        "gc took %s for abandoned, so nothing was committed: try again, and give gc a longer age for "
+        "uncommitted objects",
+        pack->name);
+}
+
+floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const floe_state *began,
+                                const floe_state *head, floe_error *err) {
+    if (floe_property_differs(began->metadata, head->metadata, FLOE_PURGE_EPOCH))
+        return floe_fail(err, FLOE_CONFLICT, "a purge ran meanwhile, so nothing was committed: try again");
+    if (!floe_property_differs(began->metadata, head->metadata, FLOE_GC_RUNS)) return FLOE_OK;
+    return check_age(store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err);
+}
+
+floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err) {
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < txn->packer.pack_count; i++)
+        if (txn->packer.packs[i]->live_rows)
+            s = floe_new_pack_check(txn->store, txn->packer.packs[i], txn->began, head, err);
+    if (s == FLOE_CONFLICT)
+        floe_store_advance(txn->store, (floe_state *)head); /* or a new try would fail too */
+    return s;
+}
+
+enum { PROBES = 32 };
+
+static floe_status probe(floe_backend *backend, floe_new_pack *const *packs, size_t count, floe_error *err) {
+    floe_read reads[PROBES];
+    floe_status started[PROBES], s = FLOE_OK;
+    char bytes[PROBES];
+    for (size_t i = 0; i < count; i++) {
+        reads[i] = (floe_read){packs[i]->name, FLOE_READ_TAIL, .length = 1, .data = &bytes[i]};
+        started[i] = floe_backend_read_start(backend, &reads[i], err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        floe_status found =
+            started[i] ? started[i] : floe_backend_read_wait(backend, &reads[i], s ? NULL : err);
+        if (s || found == FLOE_DENIED) continue; /* a writer need not have the right to read packs */
+        s = found != FLOE_NOT_FOUND ? found
+                                    : floe_fail(err, FLOE_CONFLICT,
+                                                "%s is gone, as when the store is restored from a backup, so "
+                                                "nothing was committed: try again",
+                                                packs[i]->name);
+    }
+    return s;
+}
+
+floe_status floe_txn_check_present(floe_txn *txn, size_t count, floe_error *err) {
+    for (size_t i = 0; i < count; i += PROBES)
+        FLOE_TRY(probe(txn->store->cold, txn->packer.packs + i, (size_t)floe_min(count - i, PROBES), err));
+    return FLOE_OK;
+}

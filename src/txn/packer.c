@@ -1,0 +1,231 @@
+/* Fills one pack after another. A large file's pack is written beside the open one. */
+#include "txn/packer.h"
+
+#include "index/value.h"
+
+#include <stdlib.h>
+
+/* No backend sends anything of an upload this short before it is finished. */
+enum { HELD_BACK_BYTES = 4 << 20 };
+
+static void drop_pack(floe_open_pack *pack) {
+    floe_pack_writer_free(pack->writer);
+    floe_upload_free(pack->upload);
+    free(pack->unplaced);
+    *pack = (floe_open_pack){0};
+}
+
+void floe_packer_release(floe_packer *p) {
+    drop_pack(&p->small);
+    drop_pack(&p->large);
+    for (size_t i = 0; i < p->pack_count; i++) {
+        floe_buf_release(&p->packs[i]->bounds);
+        free(p->packs[i]);
+    }
+    free(p->packs);
+    floe_map_release(&p->by_id);
+}
+
+static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    floe_pack_options options = p->store->tuning.pack;
+    options.large = pack == &p->large;
+    options.lineage = p->lineage;
+    pack->id = floe_random(&p->store->tuning.world);
+    FLOE_TRY(floe_outbox_create(p->outbox, floe_pack_name(pack->id, name), &pack->upload, err));
+    return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
+}
+
+/* Completes the entries of the rows that now have their place. */
+static void note_places(const floe_packer *p, floe_open_pack *pack) {
+    uint64_t placed = floe_pack_writer_placed(pack->writer), count = placed - pack->placed;
+    if (!count) return;
+    for (uint64_t i = 0; i < count && !p->dry_run; i++) {
+        floe_entry *entry = pack->unplaced[i];
+        floe_pack_row row;
+        if (entry->pack != pack->id || entry->row != pack->placed + i) continue; /* it was replaced */
+        floe_pack_writer_row(pack->writer, entry->row, &row);
+        entry->offset = row.offset;
+        entry->size = row.size;
+        entry->checksum = row.checksum;
+    }
+    memmove(pack->unplaced, pack->unplaced + count, (size_t)(pack->rows - placed) * sizeof(floe_entry *));
+    pack->placed = placed;
+}
+
+floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack_summary *summary,
+                                   floe_error *err) {
+    floe_new_file *file = &pack->file;
+    pack->id = id;
+    file->name = floe_pack_name(pack->id, pack->name);
+    file->rows = summary->rows;
+    file->file_size = summary->file_size;
+    file->split_offset = summary->split_offset;
+    memcpy(file->column_sizes, summary->column_sizes, sizeof file->column_sizes);
+    memcpy(file->null_counts, summary->null_counts, sizeof file->null_counts);
+    for (size_t i = 0; i < FLOE_PACK_FIELDS; i++) {
+        floe_buf_view_append(&pack->bounds, summary->lower_bounds[i]);
+        floe_buf_view_append(&pack->bounds, summary->upper_bounds[i]);
+    }
+    const uint8_t *at = floe_buf_view(&pack->bounds).data;
+    for (size_t i = 0; i < FLOE_PACK_FIELDS && !pack->bounds.failed; i++) {
+        file->lower_bounds[i] = (floe_view){at, summary->lower_bounds[i].len};
+        at += file->lower_bounds[i].len;
+        file->upper_bounds[i] = (floe_view){at, summary->upper_bounds[i].len};
+        at += file->upper_bounds[i].len;
+    }
+    return floe_buf_status(&pack->bounds, err);
+}
+
+static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t rows, floe_new_pack **out,
+                             floe_error *err) {
+    if (!floe_array_reserve(p->packs, p->pack_cap, p->pack_count + 1) ||
+        !(*out = calloc(1, sizeof **out + (size_t)(rows + 7) / 8)))
+        return floe_no_memory(err);
+    p->packs[p->pack_count++] = *out;
+    (*out)->id = id;
+    return floe_map_put(&p->by_id, id, *out) ? FLOE_OK : floe_no_memory(err);
+}
+
+floe_status floe_packer_take_up(floe_packer *p, uint64_t id, const floe_pack_summary *summary,
+                                floe_error *err) {
+    floe_new_pack *pack;
+    FLOE_TRY(list_pack(p, id, summary->rows, &pack, err));
+    return floe_new_pack_describe(pack, pack->id, summary, err);
+}
+
+static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
+    floe_pack_summary summary;
+    if (!pack->writer) return FLOE_OK;
+    FLOE_TRY(p->may_upload(p->context, err));
+    FLOE_TRY(floe_pack_writer_finish(pack->writer, &summary, err));
+    note_places(p, pack);
+
+    FLOE_TRY(floe_packer_take_up(p, pack->id, &summary, err));
+    if (p->finished) p->finished(p->context, pack->id);
+
+    floe_upload *upload = pack->upload;
+    pack->upload = NULL;
+    drop_pack(pack);
+    return floe_outbox_finish(p->outbox, upload, err);
+}
+
+static floe_status count_content(floe_packer *p, uint64_t bytes, floe_error *err) {
+    p->content_bytes += bytes;
+    return p->content_bytes > HELD_BACK_BYTES ? p->may_upload(p->context, err) : FLOE_OK;
+}
+
+/* Picks the pack for a row, and notes the row in the journal. */
+static floe_status admit(floe_packer *p, const floe_pack_row *row, floe_open_pack **out, floe_entry **kept,
+                         floe_error *err) {
+    floe_open_pack *pack = *out = row->size > FLOE_LARGE_FILE_ABOVE && !p->dry_run ? &p->large : &p->small;
+    if (pack->writer && !floe_pack_writer_has_room(pack->writer, row)) FLOE_TRY(finish_pack(p, pack, err));
+    if (!pack->writer) FLOE_TRY(open_pack(p, pack, err));
+    size_t waiting = (size_t)(pack->rows - pack->placed);
+    if (!floe_array_reserve(pack->unplaced, pack->unplaced_cap, waiting + 1)) return floe_no_memory(err);
+    floe_entry entry = floe_entry_of_row(row, pack->id, pack->rows);
+    FLOE_TRY(floe_journal_set(p->journal, row->path, &entry, kept, err));
+    pack->unplaced[waiting] = *kept;
+    pack->rows++;
+    return FLOE_OK;
+}
+
+/* A dry run packs empty files, so that only the metadata costs time. */
+static floe_status pretend(floe_packer *p, const floe_pack_row *row, floe_entry **kept, floe_error *err) {
+    floe_open_pack *pack;
+    floe_pack_row empty = *row;
+    empty.size = 0;
+    FLOE_TRY(admit(p, &empty, &pack, kept, err));
+    (*kept)->size = row->size;
+    (*kept)->flags = 0; /* its attributes cannot be read back */
+    p->content_bytes += row->size;
+    FLOE_TRY(floe_pack_writer_add(pack->writer, &empty, floe_view_of(""), err));
+    note_places(p, pack);
+    return FLOE_OK;
+}
+
+floe_status floe_packer_add(floe_packer *p, const floe_pack_row *row, floe_view content, floe_error *err) {
+    floe_open_pack *pack;
+    floe_entry *kept;
+    if (p->dry_run) return pretend(p, row, &kept, err);
+    if (row->size > FLOE_LARGE_FILE_ABOVE) {
+        FLOE_TRY(floe_packer_begin(p, row, err));
+        FLOE_TRY(floe_packer_write(p, content, err));
+        return floe_packer_end(p, err);
+    }
+    FLOE_TRY(count_content(p, content.len, err));
+    FLOE_TRY(admit(p, row, &pack, &kept, err));
+    FLOE_TRY(floe_pack_writer_add(pack->writer, row, content, err));
+    note_places(p, pack);
+    return FLOE_OK;
+}
+
+floe_status floe_packer_begin(floe_packer *p, const floe_pack_row *row, floe_error *err) {
+    p->streamed_bytes = 0;
+    if (p->dry_run) return pretend(p, row, &p->streamed, err);
+    FLOE_TRY(admit(p, row, &p->streaming, &p->streamed, err));
+    return floe_pack_writer_begin(p->streaming->writer, row, err);
+}
+
+floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) {
+    p->streamed_bytes += piece.len;
+    if (p->dry_run) return FLOE_OK;
+    FLOE_TRY(count_content(p, piece.len, err));
+    for (size_t part; piece.len; piece = floe_view_from(piece, part)) {
+        part = (size_t)floe_min(piece.len, FLOE_CHUNKED_ABOVE);
+        FLOE_TRY(floe_check_interrupt(&p->store->tuning.world, err));
+        FLOE_TRY(floe_pack_writer_write(p->streaming->writer, (floe_view){piece.data, part}, err));
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_packer_end(floe_packer *p, floe_error *err) {
+    if (p->dry_run) {
+        uint64_t unforeseen = p->streamed_bytes - floe_min(p->streamed_bytes, p->streamed->size);
+        p->content_bytes += unforeseen;
+        p->streamed->size += unforeseen;
+        return FLOE_OK;
+    }
+    FLOE_TRY(floe_pack_writer_end(p->streaming->writer, err));
+    return p->streaming == &p->large ? finish_pack(p, &p->large, err) : floe_packer_flush(p, err);
+}
+
+floe_status floe_packer_amend(floe_packer *p, const floe_entry *file, floe_view attributes, bool *done,
+                              floe_error *err) {
+    *done = floe_packer_is_open(p, file) && floe_pack_writer_can_amend(p->small.writer, attributes);
+    if (!*done) return FLOE_OK;
+    floe_entry amended = *file;
+    amended.flags = attributes.len && !p->dry_run ? FLOE_ENTRY_HAS_ATTRIBUTES : 0;
+    FLOE_TRY(floe_pack_writer_amend(p->small.writer, file->row, attributes, err));
+    return floe_journal_set(p->journal, floe_view_of(file->path), &amended, NULL, err);
+}
+
+floe_status floe_packer_flush(floe_packer *p, floe_error *err) {
+    if (!p->small.writer) return FLOE_OK;
+    FLOE_TRY(floe_pack_writer_flush(p->small.writer, err));
+    note_places(p, &p->small);
+    return FLOE_OK;
+}
+
+floe_status floe_packer_finish(floe_packer *p, floe_error *err) { return finish_pack(p, &p->small, err); }
+
+floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, floe_error *err) {
+    floe_new_pack *pack;
+    if (floe_map_get(&p->by_id, id)) return FLOE_OK;
+    FLOE_TRY(list_pack(p, id, file->rows, &pack, err));
+    pack->file = *file;
+    pack->file.name = floe_pack_name(id, pack->name);
+    return FLOE_OK;
+}
+
+void floe_packer_mark_live(const floe_packer *p, const floe_entry *file) {
+    floe_new_pack *pack = floe_map_get(&p->by_id, file->pack);
+    uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
+    pack->live_rows += !(*byte & bit);
+    *byte |= bit;
+}
+
+void floe_packer_remove_unused(const floe_packer *p) {
+    for (size_t i = 0; i < p->pack_count; i++)
+        if (!p->packs[i]->live_rows) floe_backend_remove(p->store->backend, &p->packs[i]->file.name, 1, NULL);
+}
