@@ -3,7 +3,7 @@
 
 #include "content/content.h"
 #include "io/backend.h"
-#include "util/descriptors.h"
+#include "os/descriptors.h"
 #include "util/file.h"
 
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 
 #include "format/reftable/table.h"
 #include "io/backend.h"
+#include "os/descriptors.h"
 #include "util/cursor.h"
-#include "util/descriptors.h"
 #include "util/file.h"
 #include "util/hash.h"
 

@@ -4,7 +4,7 @@
 
 #include "index/index.h"
 #include "io/paged_file.h"
-#include "util/mapping.h"
+#include "os/mapping.h"
 
 #include <floeberg/reftable.h>
 

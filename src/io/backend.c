@@ -1,8 +1,8 @@
 /* The front of every backend: checks arguments, counts traffic and calls the implementation. */
 #include "io/backend.h"
 
+#include "os/lock.h"
 #include "util/cursor.h"
-#include "util/lock.h"
 #include "util/text.h"
 
 #include <stdatomic.h>

@@ -2,7 +2,7 @@
 #include "io/planner.h"
 
 #include "io/plan.h"
-#include "util/bulk.h"
+#include "os/bulk.h"
 #include "util/source.h"
 
 #include <stdlib.h>

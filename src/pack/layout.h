@@ -3,8 +3,8 @@
 #define FLOE_PACK_LAYOUT_H
 
 #include "format/parquet/parquet.h"
+#include "os/mapping.h"
 #include "pack/pack.h"
-#include "util/mapping.h"
 
 #define FLOE_PACK_VERSION_KEY "floeberg.pack-version"
 #define FLOE_PACK_VERSION "1"

@@ -69,6 +69,16 @@ struct floe_store {
     bool off_disk;       /* the folder is not on a local disk */
 };
 
+static inline const floe_tuning *floe_store_tuning(const floe_store *store) { return &store->tuning; }
+static inline const floe_world *floe_store_world(const floe_store *store) { return &store->tuning.world; }
+static inline floe_backend *floe_store_cold(const floe_store *store) { return store->cold; }
+static inline floe_backend *floe_store_tiered(const floe_store *store) { return store->tiered; }
+static inline floe_backend *floe_store_backend(const floe_store *store) { return store->backend; }
+static inline bool floe_store_is_remote(const floe_store *store) { return store->remote; }
+static inline floe_catalog *floe_store_catalog(const floe_store *store) { return store->catalog; }
+static inline const char *floe_store_cache_dir(const floe_store *store) { return store->cache_dir; }
+static inline floe_index_home *floe_store_index_home(floe_store *store) { return &store->index_home; }
+
 floe_status floe_store_open_tuned(const char *url, const floe_store_options *options,
                                   const floe_tuning *tuning, floe_store **out, floe_error *err);
 

@@ -29,8 +29,8 @@ static floe_status touches(void *context, floe_view first, floe_view last, bool 
 static floe_status look_ahead(work *d, floe_error *err) {
     const char *paths[FLOE_PREFETCH_PATHS];
     size_t count = 0;
-    FLOE_TRY(floe_check_interrupt(&d->txn->store->tuning.world, err));
-    if (!d->txn->store->remote || !d->overlay.finder->index->files) return FLOE_OK;
+    FLOE_TRY(floe_check_interrupt(floe_store_world(d->txn->store), err));
+    if (!floe_store_is_remote(d->txn->store) || !d->overlay.finder->index->files) return FLOE_OK;
     floe_buf_clear(&d->upcoming);
     FLOE_TRY(floe_journal_seek(&d->ahead, d->changes.at->path, err));
     for (; d->ahead.at && count < FLOE_PREFETCH_PATHS; count++) {
@@ -121,7 +121,7 @@ static floe_status write_vectors(work *d, floe_error *err) {
     const floe_state *base = d->attempt->base;
     const floe_packer *packer = &d->txn->packer;
     if (d->deletions.rows.count || d->txn->moves) {
-        FLOE_TRY(floe_files_load(store->backend, base->metadata, base->snapshot, &d->files, err));
+        FLOE_TRY(floe_files_load(floe_store_backend(store), base->metadata, base->snapshot, &d->files, err));
         floe_status s = floe_deletions_join(&d->deletions, store, d->files, err);
         if (s)
             return s == FLOE_CONFLICT ? from_index(d, floe_wrap(err, FLOE_CORRUPT, "the index is wrong")) : s;
@@ -130,7 +130,7 @@ static floe_status write_vectors(work *d, floe_error *err) {
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)
             FLOE_TRY(floe_deletions_add_new(&d->deletions, base->metadata->location, packer->packs[i], err));
-    return floe_deletions_write(&d->deletions, &store->tuning.world, d->attempt->outbox, err);
+    return floe_deletions_write(&d->deletions, floe_store_world(store), d->attempt->outbox, err);
 }
 
 static floe_status stage(work *d, const char *root, floe_error *err) {
@@ -150,7 +150,9 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
     size_t carried = txn->carried ? txn->carried->pack_count : 0;
     floe_new_file *packs = calloc(carried + txn->packer.pack_count + 1, sizeof *packs);
     if (!packs) return floe_no_memory(err);
-    floe_change change = {.branch = strcmp(txn->store->branch, FLOE_MAIN_BRANCH) ? txn->store->branch : NULL,
+    floe_change change = {.branch = strcmp(floe_store_branch(txn->store), FLOE_MAIN_BRANCH)
+                                        ? floe_store_branch(txn->store)
+                                        : NULL,
                           .files = d->files,
                           .added = packs,
                           .vectors = d->deletions.vectors,
@@ -168,8 +170,9 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
-    floe_status s = floe_stage(txn->store->backend, d->attempt->outbox, &txn->store->tuning.world,
-                               d->attempt->base->metadata, &change, &d->attempt->next, err);
+    floe_status s =
+        floe_stage(floe_store_backend(txn->store), d->attempt->outbox, floe_store_world(txn->store),
+                   d->attempt->base->metadata, &change, &d->attempt->next, err);
     free(packs);
     return s;
 }

@@ -44,7 +44,7 @@ static floe_status count_copied(floe_copier *c, uint64_t size, floe_error *err) 
     c->done.bytes += size;
     const floe_store *store = floe_txn_store(c->txn);
     return c->done.total_files ? floe_store_report(store, &c->done, err)
-                               : floe_check_interrupt(&store->tuning.world, err);
+                               : floe_check_interrupt(floe_store_world(store), err);
 }
 
 static floe_status append(void *context, size_t index, floe_view content, floe_error *err) {

@@ -39,7 +39,7 @@ static floe_status remove_named(deletion *d, const char *path, floe_error *err) 
     FLOE_TRY(resolve(d, path, &file, &is_file, err));
     if (is_file) return floe_txn_remove(d->txn, floe_view_of(path), err);
     for (size_t within = d->key.len, count = 1; file; count++) {
-        if (count % 4096 == 0) FLOE_TRY(floe_check_interrupt(&d->txn->store->tuning.world, err));
+        if (count % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(d->txn->store), err));
         FLOE_TRY(floe_buf_set(&d->key, floe_view_of(file->path), err));
         FLOE_TRY(floe_txn_remove(d->txn, floe_buf_view(&d->key), err));
         floe_buf_byte(&d->key, 0); /* the least key after the path */

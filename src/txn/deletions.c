@@ -77,7 +77,7 @@ floe_status floe_deletions_join(floe_deletions *d, floe_store *store, const floe
         if (noted_rows(d, &files->files[i])) packs[count++] = &files->files[i];
     if (!s && count < d->rows.count)
         s = floe_fail(err, FLOE_CONFLICT, "the index names a pack that is not live");
-    if (!s) s = floe_vectors_load(store->backend, packs, count, 0, previous, err);
+    if (!s) s = floe_vectors_load(floe_store_backend(store), packs, count, 0, previous, err);
     for (size_t i = 0; !s && i < count; i++) s = join(d, packs[i], previous[i], err);
     for (size_t i = 0; i < count; i++) floe_bitmap_free(previous[i]);
     free(packs);

@@ -8,7 +8,7 @@
 static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cutoff_s, floe_error *err) {
     if (!pack->stored_us) {
         floe_object object;
-        floe_status s = floe_backend_stat(store->cold, pack->name, &object, err);
+        floe_status s = floe_backend_stat(floe_store_cold(store), pack->name, &object, err);
         if (s && s != FLOE_NOT_FOUND) return s;
         pack->stored_us = s ? -1 : object.modified_us;
     }
@@ -63,6 +63,7 @@ static floe_status probe(floe_backend *backend, floe_new_pack *const *packs, siz
 
 floe_status floe_txn_check_present(floe_txn *txn, size_t count, floe_error *err) {
     for (size_t i = 0; i < count; i += PROBES)
-        FLOE_TRY(probe(txn->store->cold, txn->packer.packs + i, (size_t)floe_min(count - i, PROBES), err));
+        FLOE_TRY(probe(floe_store_cold(txn->store), txn->packer.packs + i,
+                       (size_t)floe_min(count - i, PROBES), err));
     return FLOE_OK;
 }

@@ -109,7 +109,8 @@ static floe_status give_all(floe_txn *txn, waiting_put *puts, size_t count, floe
     size_t labelled = 0;
     FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
     for (size_t i = 0; i < count; i++) paths[i] = (const char *)txn->waiting.paths.data + puts[i].path_at;
-    if (txn->store->remote) FLOE_TRY(floe_reader_look_ahead(overlay->finder, paths, count, 0, err));
+    if (floe_store_is_remote(txn->store))
+        FLOE_TRY(floe_reader_look_ahead(overlay->finder, paths, count, 0, err));
     for (size_t i = 0; i < count; i++) {
         const floe_entry *stored;
         FLOE_TRY(floe_overlay_find_below(overlay, floe_view_of(paths[i]), &stored, err));

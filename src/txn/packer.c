@@ -28,10 +28,10 @@ void floe_packer_release(floe_packer *p) {
 
 static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
-    floe_pack_options options = p->store->tuning.pack;
+    floe_pack_options options = floe_store_tuning(p->store)->pack;
     options.large = pack == &p->large;
     options.lineage = p->lineage;
-    pack->id = floe_random(&p->store->tuning.world);
+    pack->id = floe_random(floe_store_world(p->store));
     FLOE_TRY(floe_outbox_create(p->outbox, floe_pack_name(pack->id, name), &pack->upload, err));
     return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
 }
@@ -173,7 +173,7 @@ floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) 
     FLOE_TRY(count_content(p, piece.len, err));
     for (size_t part; piece.len; piece = floe_view_from(piece, part)) {
         part = (size_t)floe_min(piece.len, FLOE_CHUNKED_ABOVE);
-        FLOE_TRY(floe_check_interrupt(&p->store->tuning.world, err));
+        FLOE_TRY(floe_check_interrupt(floe_store_world(p->store), err));
         FLOE_TRY(floe_pack_writer_write(p->streaming->writer, (floe_view){piece.data, part}, err));
     }
     return FLOE_OK;
@@ -227,5 +227,6 @@ void floe_packer_mark_live(const floe_packer *p, const floe_entry *file) {
 
 void floe_packer_remove_unused(const floe_packer *p) {
     for (size_t i = 0; i < p->pack_count; i++)
-        if (!p->packs[i]->live_rows) floe_backend_remove(p->store->backend, &p->packs[i]->file.name, 1, NULL);
+        if (!p->packs[i]->live_rows)
+            floe_backend_remove(floe_store_backend(p->store), &p->packs[i]->file.name, 1, NULL);
 }

@@ -69,7 +69,8 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
     if (mode >> 12 != S_IFREG >> 12 && mode >> 12 != S_IFLNK >> 12)
         return floe_fail(err, FLOE_INVALID, "the mode %#" PRIo64 " of %s is not that of a file or a link",
                          mode, floe_quote(path));
-    int64_t modified_us = options.modified_us ? *options.modified_us : floe_now_us(&txn->store->tuning.world);
+    int64_t modified_us =
+        options.modified_us ? *options.modified_us : floe_now_us(floe_store_world(txn->store));
     if (!floe_time_is_storable(modified_us))
         return floe_fail(err, FLOE_INVALID, "the time of %s is outside the years 1 to 9999",
                          floe_quote(path));

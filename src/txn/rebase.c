@@ -164,7 +164,8 @@ static floe_status blame_maintenance(floe_txn *txn, floe_status s, floe_error *e
 static floe_status plan_rewrite(rebase *r, const floe_entry *content, floe_error *err) {
     uint8_t entry[FLOE_VALUE_MAX];
     if (!r->rewrites)
-        FLOE_TRY(floe_sorter_new(r->txn->store->tuning.sort_bytes / SORT_SHARE, &r->rewrites, err));
+        FLOE_TRY(
+            floe_sorter_new(floe_store_tuning(r->txn->store)->sort_bytes / SORT_SHARE, &r->rewrites, err));
     floe_buf_clear(&r->key);
     floe_buf_be(&r->key, content->pack, NUMBER_BYTES);
     floe_buf_be(&r->key, content->row, NUMBER_BYTES);
@@ -307,7 +308,7 @@ static floe_status take_path(rebase *r, batch *b, floe_error *err) {
 
 static floe_status fit_batch(rebase *r, floe_error *err) {
     batch *b = &r->batch;
-    FLOE_TRY(floe_check_interrupt(&r->txn->store->tuning.world, err));
+    FLOE_TRY(floe_check_interrupt(floe_store_world(r->txn->store), err));
     floe_buf_clear(&b->text);
     floe_buf_clear(&b->notes);
     for (b->count = 0; b->count < FLOE_PREFETCH_PATHS && b->notes.len < BATCH_BYTES;) {
@@ -317,7 +318,8 @@ static floe_status fit_batch(rebase *r, floe_error *err) {
     FLOE_TRY(floe_buf_status(&b->notes, err));
     const char *path = floe_buf_string(&b->text);
     for (size_t i = 0; i < b->count; i++, path += strlen(path) + 1) b->paths[i] = path;
-    if (r->txn->store->remote) FLOE_TRY(floe_reader_look_ahead(r->reader, b->paths, b->count, 0, err));
+    if (floe_store_is_remote(r->txn->store))
+        FLOE_TRY(floe_reader_look_ahead(r->reader, b->paths, b->count, 0, err));
     for (size_t i = 0, start = 0; i < b->count; start = b->ends[i++]) {
         floe_view notes = {floe_buf_view(&b->notes).data + start, b->ends[i] - start};
         FLOE_TRY(fit_path(r, b->paths[i], notes, err));

@@ -111,11 +111,11 @@ static floe_status load_if_fresh(loading *l, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     floe_object object;
     if (l->noted.purge_epoch != floe_property_number(now, FLOE_PURGE_EPOCH)) return FLOE_OK;
-    FLOE_TRY(floe_backend_stat(store->cold, floe_pack_name(l->noted.id, name), &object, err));
+    FLOE_TRY(floe_backend_stat(floe_store_cold(store), floe_pack_name(l->noted.id, name), &object, err));
     if (l->noted.gc_runs != floe_property_number(now, FLOE_GC_RUNS) &&
         floe_before_cutoff(object.modified_us, floe_property_number(now, FLOE_GC_CUTOFF)))
         return FLOE_OK;
-    FLOE_TRY(floe_pack_suffix_load(store->tiered, l->noted.id, 0, &l->suffix, err));
+    FLOE_TRY(floe_pack_suffix_load(floe_store_tiered(store), l->noted.id, 0, &l->suffix, err));
     if (floe_pack_suffix_file_size(l->suffix) != object.size) return FLOE_CORRUPT;
     return floe_pack_suffix_summarise(l->suffix, &l->footer, &l->summary, err);
 }
@@ -144,7 +144,7 @@ static floe_status take_up(floe_resume *r, const loading *l, floe_sorter *rows, 
         floe_store_be(value, ~floe_sorter_count(rows), AGE_BYTES);
         FLOE_TRY(floe_sorter_add(rows, row.path, floe_view_at(value, AGE_BYTES + encoded.len), err));
     }
-    return floe_check_interrupt(&r->txn->store->tuning.world, err);
+    return floe_check_interrupt(floe_store_world(r->txn->store), err);
 }
 
 static floe_status take_up_all(floe_resume *r, floe_sorter *rows, floe_error *err) {
@@ -187,11 +187,11 @@ static floe_status index_newest(floe_sorter *rows, floe_index_update *update, fl
 
 static floe_status index_leftovers(floe_resume *r, floe_error *err) {
     floe_store *store = r->txn->store;
-    floe_index empty = {.home = &store->index_home};
+    floe_index empty = {.home = floe_store_index_home(store)};
     floe_sorter *rows = NULL;
     floe_index_update *update = NULL;
     r->first = r->txn->packer.pack_count;
-    floe_status s = floe_sorter_new(store->tuning.sort_bytes, &rows, err);
+    floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &rows, err);
     if (!s) s = take_up_all(r, rows, err);
     if (!s) s = floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err);
     if (!s) s = index_newest(rows, update, err);
@@ -213,13 +213,13 @@ static void note_pack(void *context, uint64_t id) {
 
 floe_status floe_txn_resume(floe_txn *txn, uint64_t key, floe_error *err) {
     floe_store *store = txn->store;
-    if (txn->resume || !store->cache_dir || floe_txn_is_dry_run(txn)) return FLOE_OK;
+    if (txn->resume || !floe_store_cache_dir(store) || floe_txn_is_dry_run(txn)) return FLOE_OK;
     floe_resume *r = txn->resume = calloc(1, sizeof *r);
     if (!r) return floe_no_memory(err);
     r->txn = txn;
     uint64_t parts[] = {key, floe_hash(floe_view_of(txn->began->metadata->uuid)),
-                        floe_hash(floe_view_of(store->branch))};
-    FLOE_TRY(floe_resume_journal_open(&r->journal, store->cache_dir,
+                        floe_hash(floe_view_of(floe_store_branch(store)))};
+    FLOE_TRY(floe_resume_journal_open(&r->journal, floe_store_cache_dir(store),
                                       floe_hash(floe_view_at(parts, sizeof parts)), err));
     txn->packer.finished = note_pack;
     if (r->journal.count) FLOE_TRY(drop_claimed(r, err));

@@ -38,10 +38,11 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     FLOE_TRY(floe_store_check_writable(store, txn->base, err));
     if (message && *message && !(txn->options.message = strdup(message))) return floe_no_memory(err);
     FLOE_TRY(floe_store_waiting_pool(store, &txn->pool, err));
-    FLOE_TRY(floe_outbox_new(dry_run ? NULL : store->backend, txn->pool, &txn->packs, err));
-    FLOE_TRY(floe_journal_new(&store->index_home, store->tuning.sort_bytes, &txn->journal, err));
+    FLOE_TRY(floe_outbox_new(dry_run ? NULL : floe_store_backend(store), txn->pool, &txn->packs, err));
+    FLOE_TRY(floe_journal_new(floe_store_index_home(store), floe_store_tuning(store)->sort_bytes,
+                              &txn->journal, err));
     txn->file.earlier.journal = txn->journal;
-    txn->reliances.memory = store->tuning.sort_bytes / RELIANCES_SORT_SHARE;
+    txn->reliances.memory = floe_store_tuning(store)->sort_bytes / RELIANCES_SORT_SHARE;
     txn->packer = (floe_packer){store, txn->packs, txn->journal, dry_run, may_upload, .context = txn};
     return FLOE_OK;
 }

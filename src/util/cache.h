@@ -2,7 +2,7 @@
 #ifndef FLOE_UTIL_CACHE_H
 #define FLOE_UTIL_CACHE_H
 
-#include "util/lock.h"
+#include "os/lock.h"
 #include "util/map.h"
 
 typedef struct floe_cached {

@@ -1,8 +1,8 @@
 /* A first-in, first-out pool of worker threads. */
 #include "util/pool.h"
 
+#include "os/lock.h"
 #include "util/error.h"
-#include "util/lock.h"
 
 #include <sched.h>
 #include <signal.h>

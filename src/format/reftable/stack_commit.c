@@ -1,8 +1,8 @@
 /* Changes a stack's folder by git's protocol: lock files, synced tables, and a rename of the list. */
 #include "format/reftable/stack.h"
 
+#include "os/lock.h"
 #include "util/file.h"
-#include "util/lock.h"
 #include "util/text.h"
 #include "util/world.h"
 

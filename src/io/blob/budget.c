@@ -1,9 +1,9 @@
 /* The memory budget: shares memory among active handles, and takes it back from idle ones. */
 #include "io/blob/budget.h"
 
+#include "os/lock.h"
 #include "util/bytes.h"
 #include "util/error.h"
-#include "util/lock.h"
 
 enum {
     /* A holder may have this many times what is left free. Busy holders thus tend to equal shares, and leave

@@ -1,7 +1,7 @@
 /* A stretch of a blob that is buffered or on its way. */
 #include "io/blob/window.h"
 
-#include "util/bulk.h"
+#include "os/bulk.h"
 #include "util/bytes.h"
 #include "util/error.h"
 

@@ -2,8 +2,8 @@
 #include "io/cache/shelf.h"
 
 #include "io/local/local.h"
+#include "os/lock.h"
 #include "util/hash.h"
-#include "util/lock.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* The backend that keeps objects in memory. */
 #include "io/backend.h"
 
-#include "util/lock.h"
+#include "os/lock.h"
 #include "util/text.h"
 
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "io/s3/keyring.h"
 #include "io/s3/link.h"
 #include "io/s3/request.h"
-#include "util/lock.h"
+#include "os/lock.h"
 #include "util/world.h"
 
 typedef struct floe_s3_loop floe_s3_loop;

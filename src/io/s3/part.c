@@ -1,7 +1,7 @@
 /* Sizes parts, and holds them in memory or in scratch files. */
 #include "io/s3/part.h"
 
-#include "util/bulk.h"
+#include "os/bulk.h"
 #include "util/file.h"
 
 #include <errno.h>

@@ -43,7 +43,8 @@ static floe_status copy_and_commit(copying *c, const floe_compaction_plan *plan,
     txn->packer.lineage = true;
     c->copier =
         (floe_copier){txn, .done = {.total_files = plan->live_files, .total_bytes = plan->live_bytes}};
-    FLOE_TRY(floe_packs_visit(txn->store, txn->store->backend, &plan->packs, 0, copy_pack, c, err));
+    FLOE_TRY(
+        floe_packs_visit(txn->store, floe_store_backend(txn->store), &plan->packs, 0, copy_pack, c, err));
     FLOE_TRY(floe_copier_flush(&c->copier, err));
     FLOE_TRY(floe_txn_commit(txn, &commit, err));
     out->version = commit.version;
@@ -77,7 +78,9 @@ static floe_status try_once(floe_store *store, const floe_compact_options *optio
     floe_files *files = NULL;
     floe_compaction_plan plan = {0};
     floe_status s = floe_txn_begin(store, &txn_options, &c.txn, err);
-    if (!s) s = floe_files_load(store->backend, c.txn->base->metadata, c.txn->base->snapshot, &files, err);
+    if (!s)
+        s = floe_files_load(floe_store_backend(store), c.txn->base->metadata, c.txn->base->snapshot, &files,
+                            err);
     if (!s) s = run(&c, files, options->flags & FLOE_MAINTENANCE_DRY_RUN, &plan, out, err);
     /* The store's own explanation of a missing object fails if another thread has moved it on. */
     if (c.txn) s = floe_state_explain(store, c.txn->base, s, err);
@@ -91,7 +94,7 @@ static floe_status try_once(floe_store *store, const floe_compact_options *optio
 
 floe_status floe_store_compact(floe_store *store, const floe_compact_options *options,
                                floe_compact_result *out, floe_error *err) {
-    const floe_world *world = &store->tuning.world;
+    const floe_world *world = floe_store_world(store);
     floe_compact_options o;
     floe_compact_result result;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));

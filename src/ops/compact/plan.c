@@ -30,7 +30,7 @@ static floe_status weigh(void *context, const floe_loaded_pack *pack, floe_error
             live_bytes += row.size;
     }
     bool wasteful = dead_weight && dead_weight >= weight / DEAD_ONE_IN;
-    if (!wasteful && !floe_pack_is_small(&w->store->tuning.pack, file->size, file->rows, text))
+    if (!wasteful && !floe_pack_is_small(&floe_store_tuning(w->store)->pack, file->size, file->rows, text))
         return FLOE_OK;
 
     floe_compaction_plan *plan = w->plan;
@@ -57,12 +57,13 @@ floe_status floe_compaction_choose(floe_store *store, const floe_files *files, f
     *out = (floe_compaction_plan){.packs.files = calloc(files->count + 1, sizeof(floe_data_file))};
     floe_status s = suspects.files && out->packs.files ? FLOE_OK : floe_no_memory(err);
     for (const floe_data_file *file = files->files; !s && file && file < files->files + files->count; file++)
-        if (file->vector.name || floe_pack_is_small(&store->tuning.pack, file->size, file->rows, 0))
+        if (file->vector.name ||
+            floe_pack_is_small(&floe_store_tuning(store)->pack, file->size, file->rows, 0))
             suspects.files[suspects.count++] = *file;
     if (!s) qsort(suspects.files, suspects.count, sizeof(floe_data_file), by_age);
 
     weighing w = {store, out, false};
-    if (!s) s = floe_packs_visit(store, store->backend, &suspects, 0, weigh, &w, err);
+    if (!s) s = floe_packs_visit(store, floe_store_backend(store), &suspects, 0, weigh, &w, err);
     if (!w.has_waste && out->packs.count < 2) *out = (floe_compaction_plan){.packs.files = out->packs.files};
     free(suspects.files);
     return s;

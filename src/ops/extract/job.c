@@ -74,7 +74,7 @@ static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
     worker *w = self;
     FLOE_TRY(floe_output_write(&w->output, piece, err));
     w->streamed += piece.len;
-    if (!w->job->progress) return floe_check_interrupt(&w->job->store->tuning.world, err);
+    if (!w->job->progress) return floe_check_interrupt(floe_store_world(w->job->store), err);
     floe_progress progress = *w->job->progress;
     progress.bytes += w->streamed;
     return floe_store_report(w->job->store, &progress, err);
@@ -89,7 +89,7 @@ static floe_status copy_by_index(worker *w, const floe_entry *entry, bool *intac
     while (!s && w->streamed < entry->size) {
         read.offset = entry->offset + w->streamed;
         read.length = (size_t)floe_min(entry->size - w->streamed, FLOE_CHUNKED_ABOVE);
-        if ((s = floe_backend_read(w->job->store->backend, &read, err))) break;
+        if ((s = floe_backend_read(floe_store_backend(w->job->store), &read, err))) break;
         floe_hasher_update(hasher, floe_view_at(read.data, read.length));
         s = on_piece(w, floe_view_at(read.data, read.length), err);
     }

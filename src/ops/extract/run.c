@@ -99,7 +99,8 @@ static floe_status deal(run *r, const floe_entry *entry, floe_error *err) {
 
 static floe_status add_to_totals(run *r, const floe_entry *entry, floe_error *err) {
     r->progress.total_bytes += entry->size;
-    return ++r->progress.total_files % 65536 ? FLOE_OK : floe_check_interrupt(&r->store->tuning.world, err);
+    return ++r->progress.total_files % 65536 ? FLOE_OK
+                                             : floe_check_interrupt(floe_store_world(r->store), err);
 }
 
 static floe_status for_each_file(run *r, floe_extraction *extraction,
@@ -117,11 +118,12 @@ static floe_status for_each_file(run *r, floe_extraction *extraction,
 static floe_status write_all(run *r, floe_extraction *extraction, const char *folder, floe_error *err) {
     floe_store *store = r->store;
     unsigned threads;
-    r->limits = store->remote ? on_s3 : on_disk;
+    r->limits = floe_store_is_remote(store) ? on_s3 : on_disk;
     FLOE_TRY(floe_destination_open(&r->destination, folder, err));
-    FLOE_TRY(floe_store_pool(store, store->remote, &r->pool, &threads, err));
+    FLOE_TRY(floe_store_pool(store, floe_store_is_remote(store), &r->pool, &threads, err));
     r->limits.jobs = (size_t)floe_min(r->limits.jobs, 2 * threads);
-    r->merge_gap = store->plan.merge_gap ? store->plan.merge_gap : floe_backend_merge_gap(store->backend);
+    r->merge_gap =
+        store->plan.merge_gap ? store->plan.merge_gap : floe_backend_merge_gap(floe_store_backend(store));
     if (r->merge_gap == FLOE_NO_GAP) r->merge_gap = 0;
 
     FLOE_TRY(for_each_file(r, extraction, add_to_totals, err));

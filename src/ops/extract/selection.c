@@ -15,7 +15,7 @@ enum { PACK = 0, OFFSET = 8, ROW = 16, SIZE = 24, MODIFIED = 32, CHECKSUM = 40, 
 floe_status floe_extraction_new(floe_store *store, floe_extraction **out, floe_error *err) {
     *out = NULL;
     floe_sorter *sorter;
-    FLOE_TRY(floe_sorter_new(store->tuning.sort_bytes, &sorter, err));
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, &sorter, err));
     if (!(*out = malloc(sizeof **out))) {
         floe_sorter_free(sorter);
         return floe_no_memory(err);
@@ -69,7 +69,8 @@ static floe_status select_paths(floe_extraction *extraction, const char *const *
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < count; i++) {
         uint64_t files = 0;
-        if (extraction->store->remote && count > 1) s = floe_reader_look_ahead(reader, paths, count, i, err);
+        if (floe_store_is_remote(extraction->store) && count > 1)
+            s = floe_reader_look_ahead(reader, paths, count, i, err);
         if (!s) s = floe_reader_each(reader, paths[i], true, note_entry, extraction, &files, err);
         if (s || files || !*paths[i]) continue;
         if (extraction->loss.status)

@@ -60,7 +60,8 @@ static floe_status read_batch(floe_task *task, floe_error *err) {
         b->data[i] = b->stream.data + b->gaps[i];
     }
     /* Open packs spare the gaps between files that were not added in the order of their paths. */
-    if (!b->store->remote) return floe_content_fill(b->store, b->entries, b->count, b->data, 0, err);
+    if (!floe_store_is_remote(b->store))
+        return floe_content_fill(b->store, b->entries, b->count, b->data, 0, err);
     return floe_content_read(b->store, b->entries, b->count, b->data, NULL, NULL, err);
 }
 
@@ -158,7 +159,7 @@ static floe_status stream_file(writer *w, const floe_entry *entry, floe_error *e
 /* ---- The whole ---- */
 
 static floe_status sort_by_path(writer *w, floe_extraction *extraction, floe_error *err) {
-    FLOE_TRY(floe_sorter_new(w->store->tuning.sort_bytes, &w->by_path, err));
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(w->store)->sort_bytes, &w->by_path, err));
     FLOE_TRY(floe_selection_rewind(extraction, err));
     for (;;) {
         const floe_entry *entry;
@@ -176,7 +177,7 @@ static floe_status sort_by_path(writer *w, floe_extraction *extraction, floe_err
 
 static floe_status write_all(writer *w, floe_extraction *extraction, floe_error *err) {
     unsigned threads;
-    FLOE_TRY(floe_store_pool(w->store, w->store->remote, &w->pool, &threads, err));
+    FLOE_TRY(floe_store_pool(w->store, floe_store_is_remote(w->store), &w->pool, &threads, err));
     FLOE_TRY(sort_by_path(w, extraction, err));
     for (;;) {
         const floe_sorted *record;
@@ -197,7 +198,7 @@ static floe_status write_all(writer *w, floe_extraction *extraction, floe_error 
 floe_status floe_extraction_write_tar(floe_extraction *extraction, floe_sink sink, floe_progress *done,
                                       floe_error *err) {
     if (done) *done = (floe_progress){0};
-    size_t depth = extraction->store->remote ? BATCHES_ON_S3 : BATCHES_ON_DISK;
+    size_t depth = floe_store_is_remote(extraction->store) ? BATCHES_ON_S3 : BATCHES_ON_DISK;
     writer *w = calloc(1, sizeof *w + depth * sizeof(batch));
     if (!w) return floe_no_memory(err);
     *w = (writer){extraction->store, sink, .depth = depth};

@@ -77,9 +77,12 @@ static floe_status check_ages(const floe_assembly *a, const floe_metadata *head,
             age_check *check = &ring[started++ % STATS_AT_ONCE];
             const char *name = i < f->pack_count ? f->packs[i].name : f->run.shards[i - f->pack_count]->name;
             if (check->name) s = floe_pool_wait(pool, &check->task, err);
-            if (!s) s = floe_check_interrupt(&store->tuning.world, err);
-            *check = (age_check){
-                {.run = check_age}, store->cold, name, part->number, f->gc_runs == runs ? 0 : cutoff_s};
+            if (!s) s = floe_check_interrupt(floe_store_world(store), err);
+            *check = (age_check){{.run = check_age},
+                                 floe_store_cold(store),
+                                 name,
+                                 part->number,
+                                 f->gc_runs == runs ? 0 : cutoff_s};
             if (!s) floe_pool_submit(pool, &check->task);
         }
     }

@@ -115,7 +115,7 @@ static floe_status check_edge(edges *e, floe_view edge, bool is_last, floe_error
 
 floe_status floe_assembly_check_edges(floe_assembly *a, floe_state *base, floe_error *err) {
     floe_store *store = a->txn->store;
-    floe_index carried = {&store->index_home, &a->carried.run, .run_count = 1};
+    floe_index carried = {floe_store_index_home(store), &a->carried.run, .run_count = 1};
     edges e = {0};
     floe_status s = floe_overlay_init(&e.others, store, base, a->txn->journal, err);
     if (!s) s = floe_index_cursor_new(&carried, &e.carried, err);

@@ -56,7 +56,8 @@ static floe_status take(floe_assembly *a, const floe_view *given, size_t number,
     floe_view bytes = floe_view_at(given->data, given->len);
     floe_part *part = &a->parts[a->count];
     snprintf(name, sizeof name, "fragment %zu", part->number = number);
-    floe_status s = floe_fragment_decode(bytes, name, &a->txn->store->index_home, &part->fragment, err);
+    floe_status s =
+        floe_fragment_decode(bytes, name, floe_store_index_home(a->txn->store), &part->fragment, err);
     const floe_view *later = floe_map_get(last, floe_hash(bytes));
     bool holds_files = part->fragment.pack_count;
     bool repeated = !s && holds_files && later != given && floe_view_equal(*later, bytes);

@@ -33,10 +33,11 @@ static floe_status write_shards(staging *g, floe_error *err) {
     floe_store *store = txn->store;
     FLOE_TRY(floe_state_new(txn->began->metadata, "0", NULL, &g->empty, err));
     FLOE_TRY(floe_overlay_init(&g->alone, store, g->empty, txn->journal, err));
-    FLOE_TRY(floe_run_writer_new(&store->index_home, txn->packs, &g->fragment.run, &g->writer, err));
+    FLOE_TRY(
+        floe_run_writer_new(floe_store_index_home(store), txn->packs, &g->fragment.run, &g->writer, err));
     FLOE_TRY(floe_journal_seek(&g->changes, floe_view_of(""), err));
     for (uint64_t done = 0; g->changes.at; done++) {
-        if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+        if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
         FLOE_TRY(write_record(g, g->changes.at, err));
         FLOE_TRY(floe_journal_step(&g->changes, err));
     }

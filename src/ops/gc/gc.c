@@ -35,7 +35,7 @@ typedef struct {
 
 static floe_status read_clock(collection *c, const floe_gc_options *options, floe_error *err) {
     int64_t now_us;
-    FLOE_TRY(floe_backend_now(c->store->cold, &now_us, err));
+    FLOE_TRY(floe_backend_now(floe_store_cold(c->store), &now_us, err));
     uint64_t now_s = now_us > 0 ? (uint64_t)now_us / 1000000 : 0;
     uint64_t age = options->older_than_s ? *options->older_than_s : DEFAULT_AGE_S;
     uint64_t grace = options->uncommitted_older_than_s ? *options->uncommitted_older_than_s : DAY_S;
@@ -53,7 +53,7 @@ static floe_status refuse_foreign_files(const collection *c, floe_error *err) {
     for (floe_ref ref = {0}; floe_metadata_next_ref(metadata, &ref);) {
         floe_files *files;
         if (!ref.is_branch) continue;
-        FLOE_TRY(floe_files_load(c->store->tiered, metadata, ref.snapshot, &files, err));
+        FLOE_TRY(floe_files_load(floe_store_tiered(c->store), metadata, ref.snapshot, &files, err));
         floe_status s = floe_files_check_packs(files, err);
         floe_files_free(files);
         FLOE_TRY(s);
@@ -128,7 +128,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     (void)outbox;
     uint64_t runs = floe_property_number(base->metadata, FLOE_GC_RUNS) + 1;
     uint64_t cutoff_s = floe_max(c->cutoff_s, floe_property_number(base->metadata, FLOE_GC_CUTOFF));
-    floe_status s = floe_draft_init(&draft, base->metadata, &c->store->tuning.world, err);
+    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(c->store), err);
     if (!s) s = drop_snapshots(c, &draft, err);
     if (!s) s = note_pending(c, &draft, err);
     if (!s) s = floe_draft_set_property(&draft, FLOE_GC_RUNS, floe_decimal((int64_t)runs), err);
@@ -222,7 +222,7 @@ static bool make_room(const collection *c, floe_room *room, floe_progress *uploa
     uint64_t before = uploads->bytes;
     if (!c->inventory.last_version || abort_old_uploads(c, uploads, NULL)) return false;
     return uploads->bytes > before ||
-           floe_room_make(room, c->store->cold, &c->inventory, c->head->metadata, c->after_repair);
+           floe_room_make(room, floe_store_cold(c->store), &c->inventory, c->head->metadata, c->after_repair);
 }
 
 /* A run that fails for lack of space is like one that was killed, so it simply starts over. */
@@ -260,7 +260,7 @@ floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, flo
     /* The hint comes before the stubs, since other engines need it. */
     if (s && room.hint_removed) floe_store_mend_hint(store, NULL);
     if (!s && !c.dry_run) s = floe_store_mend_hint(store, err);
-    floe_room_release(&room, store->cold);
+    floe_room_release(&room, floe_store_cold(store));
     if (!s && c.after_repair)
         floe_store_warn(store, "a repair ran lately, so objects that no version reaches were kept: "
                                "--older-than 0s removes them");

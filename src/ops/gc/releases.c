@@ -68,8 +68,8 @@ static floe_status examine_some(floe_backend *backend, floe_inventory *inventory
 
 floe_status floe_releases_find(floe_store *store, floe_inventory *inventory, uint64_t last, floe_error *err) {
     while (inventory->releases.examined < last) {
-        FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
-        FLOE_TRY(examine_some(store->cold, inventory, last, err));
+        FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
+        FLOE_TRY(examine_some(floe_store_cold(store), inventory, last, err));
     }
     return FLOE_OK;
 }

@@ -41,7 +41,7 @@ static floe_status remove_batch(floe_store *store, floe_remnant_kind kind, batch
         count += !is_kept(inventory, names[count]);
     }
     b->count = count;
-    floe_status s = floe_backend_remove_remnants(store->cold, kind, names, ids, count, err);
+    floe_status s = floe_backend_remove_remnants(floe_store_cold(store), kind, names, ids, count, err);
     free((void *)names);
     return s;
 }
@@ -69,7 +69,7 @@ floe_status floe_uploads_abort(floe_store *store, uint64_t cutoff_s, unsigned fl
                                floe_error *err) {
     uploads u = {cutoff_s, .all = flags & FLOE_UPLOADS_ALL};
     floe_status s =
-        floe_backend_list_remnants(store->cold, FLOE_REMNANT_PARTIAL_UPLOAD, note_upload, &u, err);
+        floe_backend_list_remnants(floe_store_cold(store), FLOE_REMNANT_PARTIAL_UPLOAD, note_upload, &u, err);
     if (!s && !(flags & FLOE_UPLOADS_DRY_RUN))
         s = remove_batch(store, FLOE_REMNANT_PARTIAL_UPLOAD, &u.due, NULL, err);
     if (!s) {
@@ -100,7 +100,8 @@ static floe_status note_version(void *context, const floe_remnant *remnant, floe
 floe_status floe_old_versions_remove(floe_store *store, floe_state **head, uint64_t *removed,
                                      floe_error *err) {
     old_versions o = {0};
-    floe_status s = floe_backend_list_remnants(store->cold, FLOE_REMNANT_OLD_VERSION, note_version, &o, err);
+    floe_status s =
+        floe_backend_list_remnants(floe_store_cold(store), FLOE_REMNANT_OLD_VERSION, note_version, &o, err);
     floe_inventory_sort(&o.inventory);
     if (!s && o.inventory.count) s = floe_trace_head(store, &o.inventory, head, NULL, err);
     if (!s) s = remove_batch(store, FLOE_REMNANT_OLD_VERSION, &o.versions, &o.inventory, err);

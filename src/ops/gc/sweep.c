@@ -27,7 +27,7 @@ typedef struct {
 
 static floe_status flush(removal *r, floe_error *err) {
     if (!r->count) return FLOE_OK;
-    FLOE_TRY(floe_backend_remove(r->store->tiered, r->names, r->count, err));
+    FLOE_TRY(floe_backend_remove(floe_store_tiered(r->store), r->names, r->count, err));
     r->done->files += r->count;
     r->done->bytes += r->bytes;
     r->count = r->bytes = 0;
@@ -70,7 +70,7 @@ floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventor
                                floe_error *err) {
     for (size_t at = 0; at < inventory->foreign.len; done->files++) {
         const char *name = (const char *)inventory->foreign.data + at;
-        FLOE_TRY(floe_backend_remove(store->tiered, &name, 1, err));
+        FLOE_TRY(floe_backend_remove(floe_store_tiered(store), &name, 1, err));
         at += strlen(name) + 1;
     }
     return FLOE_OK;
@@ -97,7 +97,7 @@ static floe_status prepare_copy(void *context, floe_state *base, floe_outbox *ou
     const copying *c = context;
     floe_draft draft;
     (void)outbox;
-    floe_status s = floe_draft_init(&draft, base->metadata, &c->store->tuning.world, err);
+    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(c->store), err);
     if (!s) s = floe_releases_note(c->releases, &draft, err);
     if (!s) s = floe_draft_finish(&draft, &out->next, err);
     floe_draft_release(&draft);
@@ -130,9 +130,10 @@ floe_status floe_sweep_versions(floe_store *store, floe_inventory *inventory, co
     for (size_t i = 0, idle = 0; !s && idle < STUBS_AT_ONCE; i++) {
         stubbing *stub = &stubs[i % STUBS_AT_ONCE];
         if (stub->number) s = floe_pool_wait(pool, &stub->task, err);
-        if (!s) s = floe_check_interrupt(&store->tuning.world, err);
+        if (!s) s = floe_check_interrupt(floe_store_world(store), err);
         number = floe_inventory_next_version(inventory, number);
-        *stub = (stubbing){{.run = write_stub}, store->cold, s || number >= head->number ? 0 : number};
+        *stub =
+            (stubbing){{.run = write_stub}, floe_store_cold(store), s || number >= head->number ? 0 : number};
         if (stub->number)
             floe_pool_submit(pool, &stub->task);
         else

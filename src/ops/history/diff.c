@@ -63,7 +63,7 @@ static floe_status compare_batch(comparison *c, floe_error *err) {
     const char *paths[FLOE_PREFETCH_PATHS], *path = floe_buf_string(&c->batch);
     size_t count = c->batched;
     for (size_t i = 0; i < count; i++, path += strlen(path) + 1) paths[i] = path;
-    for (size_t i = 0; c->store->remote && i < FLOE_COUNT(c->readers); i++)
+    for (size_t i = 0; floe_store_is_remote(c->store) && i < FLOE_COUNT(c->readers); i++)
         FLOE_TRY(floe_reader_look_ahead(c->readers[i], paths, count, 0, err));
     for (size_t i = 0; i < count; i++) FLOE_TRY(compare_file(c, floe_view_of(paths[i]), err));
     floe_buf_clear(&c->batch);
@@ -168,8 +168,8 @@ floe_status floe_states_diff(floe_store *store, floe_state *from, floe_state *to
                              size_t count, floe_change_visitor visit, void *context, floe_error *err) {
     comparison c = {.store = store};
     floe_buf first = {0}, end = {0};
-    floe_status s = floe_sorter_new(store->tuning.sort_bytes, &c.findings, err);
-    if (!s) s = floe_sorter_new(store->tuning.sort_bytes, &c.doubts, err);
+    floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c.findings, err);
+    if (!s) s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c.doubts, err);
     if (!s) s = floe_reader_take(store, from, &c.readers[0], err);
     if (!s) s = floe_reader_take(store, to, &c.readers[1], err);
     for (size_t i = 0; !s && i < count; i++) s = compare_path(&c, paths[i], &first, &end, err);

@@ -80,7 +80,7 @@ static floe_status plan_deletion(ref_change *c, const floe_metadata *metadata, f
     if (!strcmp(c->name, FLOE_MAIN_BRANCH))
         return floe_fail(err, FLOE_INVALID, "the branch 'main' cannot be deleted");
     FLOE_TRY(find_existing(c, metadata, err));
-    if (strcmp(c->name, c->store->branch)) return FLOE_OK;
+    if (strcmp(c->name, floe_store_branch(c->store))) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID, "the store is open on the branch %s: delete that from another",
                      floe_quote(c->name));
 }
@@ -118,7 +118,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     if (c->plan(c, base->metadata, &c->refusal)) return FLOE_OK;
     c->version = floe_snapshot_version(c->to ? c->to : c->from);
     if (c->from == c->to) return FLOE_OK;
-    floe_status s = floe_draft_init(&draft, base->metadata, &c->store->tuning.world, err);
+    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(c->store), err);
     if (!s) s = apply(c, &draft, err);
     if (!s) s = floe_draft_finish(&draft, &out->next, err);
     floe_draft_release(&draft);
@@ -135,7 +135,8 @@ static floe_status change_ref(ref_change c, unsigned flags, uint64_t *version, f
                               .context = &c,
                               .dry_run = flags & FLOE_REF_DRY_RUN,
                               .despite = FLOE_DESPITE_SCHEMA,
-                              .stay = !c.store->branch || strcmp(c.name, c.store->branch)};
+                              .stay =
+                                  !floe_store_branch(c.store) || strcmp(c.name, floe_store_branch(c.store))};
     floe_status s = floe_revision_run(&revision, err);
     floe_state_release(revision.committed);
     if (!s) s = floe_error_copy(err, &c.refusal);

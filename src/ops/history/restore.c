@@ -61,10 +61,10 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **
     const char *root, *message = r->options->message;
     char name[FLOE_INDEX_NAME_SIZE];
     floe_index *index;
-    FLOE_TRY(floe_files_load(store->backend, base, r->source->snapshot, &r->files, err));
+    FLOE_TRY(floe_files_load(floe_store_backend(store), base, r->source->snapshot, &r->files, err));
     FLOE_TRY(floe_files_check_packs(r->files, err));
     if (!floe_metadata_check_schema(base, NULL) &&
-        floe_snapshot_holds(store->backend, base, r->head->snapshot, r->files))
+        floe_snapshot_holds(floe_store_backend(store), base, r->head->snapshot, r->files))
         return FLOE_OK;
     FLOE_TRY(floe_state_index(store, r->source, &index, err));
     FLOE_TRY(count_changes(r, index, err));
@@ -74,8 +74,9 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **
         {FLOE_SUMMARY_ADDED, floe_decimal((int64_t)(r->counts.added + r->counts.replaced))},
         {FLOE_SUMMARY_REMOVED, floe_decimal((int64_t)(r->counts.removed + r->counts.replaced))},
         {FLOE_SUMMARY_MESSAGE, message}};
-    floe_reversal reversal = {store->branch, r->files, summary, FLOE_COUNT(summary) - !(message && *message)};
-    return floe_stage_reversal(outbox, &store->tuning.world, base, &reversal, next, err);
+    floe_reversal reversal = {floe_store_branch(store), r->files, summary,
+                              FLOE_COUNT(summary) - !(message && *message)};
+    return floe_stage_reversal(outbox, floe_store_world(store), base, &reversal, next, err);
 }
 
 /* REF is looked up in each try's base, so the commit reaches nothing that gc or purge has given up. */

@@ -75,7 +75,7 @@ static floe_status copy_file(restoration *r, const floe_sorted *record, floe_err
 static floe_status change(restoration *r, const char *const *paths, size_t count, floe_error *err) {
     floe_store *store = r->txn->store;
     for (size_t i = 0; i < count; i++) FLOE_TRY(check_path(r, paths[i], err));
-    FLOE_TRY(floe_sorter_new(store->tuning.sort_bytes, &r->due, err));
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, &r->due, err));
     FLOE_TRY(floe_states_diff(store, r->txn->base, r->source->state, paths, count, plan_change, r, err));
     FLOE_TRY(floe_sorter_rewind(r->due, err));
     for (const floe_sorted *record;;) {

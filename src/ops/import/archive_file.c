@@ -49,7 +49,7 @@ bool floe_is_standard_input(const floe_found *file) { return file->feed->next ==
 
 static floe_status check_stop(floe_archive_file *a, floe_error *err) {
     if (a->stopping) return floe_fail(err, FLOE_INTERRUPTED, "interrupted");
-    return floe_check_interrupt(&a->file->feed->import->store->tuning.world, err);
+    return floe_check_interrupt(floe_store_world(a->file->feed->import->store), err);
 }
 
 /* Signals do not reach the pool's threads, so this one never waits for long. */

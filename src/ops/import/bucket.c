@@ -191,7 +191,7 @@ static floe_status list_page(page *p, floe_error *err) {
 /* Most servers give times in whole seconds. An object is read only once its second is over, by the server's
  * clock, so that whatever replaces the bytes that were read has a later time. */
 static floe_status wait_until_writes_show(const page *p, floe_error *err) {
-    const floe_world *world = &p->lister->feed.import->store->tuning.world;
+    const floe_world *world = floe_store_world(p->lister->feed.import->store);
     int64_t now_us = 0, wait_us = 0, long_ago_us = floe_now_us(world) - (int64_t)86400 * US_IN_S;
     for (const floe_found *file = p->first; file; file = file->next) {
         if (file->modified_us % US_IN_S || !file->size || file->modified_us < long_ago_us) continue;

@@ -49,7 +49,8 @@ struct walk {
 
 static floe_status add_name(const floe_import *import, floe_sorter **sorter, floe_view name,
                             floe_error *err) {
-    if (!*sorter) FLOE_TRY(floe_sorter_new(import->store->tuning.sort_bytes / SORT_SHARE, sorter, err));
+    if (!*sorter)
+        FLOE_TRY(floe_sorter_new(floe_store_tuning(import->store)->sort_bytes / SORT_SHARE, sorter, err));
     return floe_sorter_add(*sorter, name, floe_view_of(""), err);
 }
 
@@ -69,7 +70,7 @@ static floe_status read_names(folder *f, DIR *stream, floe_buf *path, floe_error
     const floe_import *import = f->walk->disk.feed.import;
     FLOE_TRY(floe_buf_set(path, f->path, err));
     for (size_t seen = 0;; seen++) {
-        if (seen % 4096 == 0) FLOE_TRY(floe_check_interrupt(&import->store->tuning.world, err));
+        if (seen % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(import->store), err));
         errno = 0;
         const struct dirent *entry = readdir(stream);
         if (!entry) return errno ? unreadable(f, errno, err) : FLOE_OK;

@@ -12,7 +12,8 @@ floe_status floe_hard_link_add(floe_sorter **links, const floe_found *link, cons
     floe_import *import = link->feed->import;
     uint8_t key[PATH + FLOE_MAX_PATH];
     char *attributes;
-    if (!*links) FLOE_TRY(floe_sorter_new(import->store->tuning.sort_bytes / SORT_SHARE, links, err));
+    if (!*links)
+        FLOE_TRY(floe_sorter_new(floe_store_tuning(import->store)->sort_bytes / SORT_SHARE, links, err));
     floe_store_be(key + PACK, target->pack, 8);
     floe_store_be(key + ROW, target->row, 8);
     memcpy(key + PATH, link->path.data, link->path.len);

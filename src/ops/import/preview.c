@@ -14,7 +14,7 @@ static floe_status visit_all(floe_survey *survey, floe_store *store, floe_survey
             if (!s) s = visit(context, (const char *)files[i]->relative.data, files[i]->size, err);
             free(files[i]);
         }
-        if (!s) s = floe_check_interrupt(&store->tuning.world, err);
+        if (!s) s = floe_check_interrupt(floe_store_world(store), err);
     }
     return s;
 }

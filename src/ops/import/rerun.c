@@ -32,7 +32,7 @@ floe_status floe_rerun_begin(floe_import *import, const char *const *sources, si
 
 static floe_status copy_out(floe_copier *copier, floe_store *store, uint64_t pack, floe_error *err) {
     floe_pack_suffix *suffix;
-    floe_status s = floe_pack_suffix_load(store->backend, pack, 0, &suffix, err);
+    floe_status s = floe_pack_suffix_load(floe_store_backend(store), pack, 0, &suffix, err);
     for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
         floe_pack_row row;
         floe_pack_suffix_row(suffix, i, &row);

@@ -73,9 +73,9 @@ floe_status floe_stamps_new(const floe_store *store, floe_stamps **out, floe_err
     floe_stamps *s = *out = calloc(1, sizeof *s);
     if (!s) return floe_no_memory(err);
     for (size_t i = 0; i < LEVELS; i++) s->levels[i].fd = -1;
-    s->sort_bytes = store->tuning.sort_bytes / SORT_SHARE;
-    if ((s->cannot_add = !store->cache_dir)) return FLOE_OK;
-    if (!(s->folder = floe_format("%s/stamps-1", store->cache_dir))) return floe_no_memory(err);
+    s->sort_bytes = floe_store_tuning(store)->sort_bytes / SORT_SHARE;
+    if ((s->cannot_add = !floe_store_cache_dir(store))) return FLOE_OK;
+    if (!(s->folder = floe_format("%s/stamps-1", floe_store_cache_dir(store)))) return floe_no_memory(err);
     int folder = open_folder(s);
     if (folder >= 0) open_levels(s, folder);
     floe_close(folder);

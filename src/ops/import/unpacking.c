@@ -235,7 +235,7 @@ static floe_status take_turn(floe_unpacking *u, floe_error *err) {
     u->macos_members += b->macos_members;
     l->members.batch = &l->batches[b == l->batches];
     if (!b->last) floe_members_start_batch(&l->members);
-    if (u->import->store->remote) FLOE_TRY(look_ahead(u, b, err));
+    if (floe_store_is_remote(u->import->store)) FLOE_TRY(look_ahead(u, b, err));
     for (size_t i = 0; i < b->count; i++) FLOE_TRY(use_item(u, l, &b->items[i], b->bytes.data, err));
     FLOE_TRY(check_early(u, err));
     if (b->last) {

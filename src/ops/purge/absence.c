@@ -115,7 +115,7 @@ static floe_status start_job(pass *p, const char *name, const char *version, flo
     floe_buf_append(&j->text, name, strlen(name) + 1);
     floe_buf_text(&j->text, version);
     FLOE_TRY(floe_buf_status(&j->text, err));
-    j->search = (floe_search){p->absence->selection, &p->packs, p->absence->store->cold,
+    j->search = (floe_search){p->absence->selection, &p->packs, floe_store_cold(p->absence->store),
                               floe_buf_string(&j->text), j->search.found};
     j->task.run = run_job;
     j->item = item;
@@ -177,9 +177,9 @@ static floe_status clear_caches(pass *p, floe_error *err) {
     floe_error trace;
     floe_cache_clear(&store->suffixes);
     floe_cache_clear(&store->spilled_suffixes);
-    floe_cache_clear(&store->index_home.units);
+    floe_cache_clear(&floe_store_index_home(store)->units);
     floe_content_let_go_of_others(store, &p->packs);
-    floe_status s = floe_hot_tier_prune(store->tiered, is_listed, p, &trace);
+    floe_status s = floe_hot_tier_prune(floe_store_tiered(store), is_listed, p, &trace);
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
     if (!s) return FLOE_OK;
     floe_error_prefix(&trace, s, "cannot clear the hot tier");
@@ -190,7 +190,7 @@ static floe_status clear_caches(pass *p, floe_error *err) {
  * become one meanwhile. */
 static floe_status search_all(pass *p, floe_error *err) {
     static const char *const folders[] = {"data/", "_index/", "metadata/"};
-    floe_backend *cold = p->absence->store->cold;
+    floe_backend *cold = floe_store_cold(p->absence->store);
     for (size_t i = 0; i < FLOE_COUNT(folders); i++) {
         floe_list_options options = {.size = sizeof options, .prefix = folders[i]};
         FLOE_TRY(floe_backend_list(cold, &options, on_object, p, err));
@@ -206,7 +206,7 @@ floe_status floe_absence_search(floe_absence *a, floe_error *err) {
     unsigned threads;
     if (!p) return floe_no_memory(err);
     p->absence = a;
-    floe_status s = floe_store_pool(a->store, a->store->remote, &p->pool, &threads, err);
+    floe_status s = floe_store_pool(a->store, floe_store_is_remote(a->store), &p->pool, &threads, err);
     if (!s) s = search_all(p, err);
     for (; p->ended < p->started; p->ended++)
         floe_pool_cancel(p->pool, &p->jobs[p->ended % MOST_SEARCHING].task);
@@ -242,7 +242,7 @@ static floe_status on_upload(void *context, const floe_remnant *upload, floe_err
 static floe_status search_until_still(floe_absence *a, floe_metadata **before, floe_error *err) {
     for (unsigned passes = 0; passes <= MOST_PASSES; passes++) {
         floe_metadata *head;
-        FLOE_TRY(floe_catalog_load(a->store->catalog, *before, 0, &head, err));
+        FLOE_TRY(floe_catalog_load(floe_store_catalog(a->store), *before, 0, &head, err));
         bool still = passes && !floe_sweeps_differ(*before, head);
         floe_metadata_release(*before);
         *before = head;
@@ -266,7 +266,8 @@ floe_status floe_store_verify_absent(floe_store *store, const floe_absence_optio
     floe_status s = floe_selection_init(&selection, &choice, err);
     /* Uploads come first, since one may become a pack meanwhile. */
     if (!s)
-        s = floe_backend_list_remnants(store->cold, FLOE_REMNANT_PARTIAL_UPLOAD, on_upload, &absence, err);
+        s = floe_backend_list_remnants(floe_store_cold(store), FLOE_REMNANT_PARTIAL_UPLOAD, on_upload,
+                                       &absence, err);
     if (!s) s = search_until_still(&absence, &head, err);
     if (!s) s = floe_absence_verdict(&absence, err);
     if (done) *done = absence.done;

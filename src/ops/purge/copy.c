@@ -67,7 +67,7 @@ static floe_status write_rows(copying *c, floe_pack_summary *summary, floe_error
 
 static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe_error *err) {
     copying *c = context;
-    const floe_tuning *tuning = &c->survey->store->tuning;
+    const floe_tuning *tuning = floe_store_tuning(c->survey->store);
     floe_surveyed_pack *pack = c->pack = floe_survey_hit(c->survey, loaded->id);
     floe_pack_options options = tuning->pack;
     floe_pack_summary summary;

@@ -40,8 +40,8 @@ floe_status floe_index_eraser_new(floe_survey *survey, floe_outbox *outbox, floe
     if (!e) return floe_no_memory(err);
     e->survey = survey;
     e->outbox = outbox;
-    floe_index_home_init(&e->home, &survey->store->tuning.world, survey->store->tuning.index);
-    e->home.backend = survey->store->tiered;
+    floe_index_home_init(&e->home, floe_store_world(survey->store), floe_store_tuning(survey->store)->index);
+    e->home.backend = floe_store_tiered(survey->store);
     return FLOE_OK;
 }
 

@@ -60,7 +60,7 @@ static void count_hits(purge *p, bool estimating) {
 
 static floe_status begin_epoch(const purge *p, const floe_state *base, floe_draft *draft, floe_error *err) {
     uint64_t epoch = floe_property_number(base->metadata, FLOE_PURGE_EPOCH) + 1;
-    FLOE_TRY(floe_draft_init(draft, base->metadata, &p->store->tuning.world, err));
+    FLOE_TRY(floe_draft_init(draft, base->metadata, floe_store_world(p->store), err));
     return floe_draft_set_property(draft, FLOE_PURGE_EPOCH, floe_decimal((int64_t)epoch), err);
 }
 
@@ -100,7 +100,8 @@ static floe_status remap(void *context, const char *name, const floe_bitmap *del
 
 static floe_status rewrite_history(purge *p, floe_draft *draft, floe_outbox *outbox, floe_error *err) {
     const floe_metadata *base = draft->base;
-    floe_rewrite_rules rules = {p->store->tiered, outbox, draft->world, base, NULL, fate_of, remap, p};
+    floe_rewrite_rules rules = {
+        floe_store_tiered(p->store), outbox, draft->world, base, NULL, fate_of, remap, p};
     floe_rewriter *rewriter = NULL;
     floe_index_eraser *eraser = NULL;
     p->versions_rewritten = p->indexes_dropped = 0;
@@ -144,7 +145,7 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox 
 static floe_status commit_erasure(purge *p, floe_error *err) {
     floe_revision revision = {.store = p->store, .prepare = prepare_erasure, .context = p, .base = p->head};
     floe_status s = floe_store_waiting_pool(p->store, &revision.pool, err);
-    if (!s) s = floe_outbox_new(p->store->tiered, revision.pool, &p->copies, err);
+    if (!s) s = floe_outbox_new(floe_store_tiered(p->store), revision.pool, &p->copies, err);
     if (!s) s = floe_revision_run(&revision, err);
     if (!s) {
         move_to(p, revision.committed);
@@ -223,7 +224,7 @@ static floe_status run_round(purge *p, bool last, floe_error *err) {
             return FLOE_OK;
         }
         FLOE_TRY(fence(p, err));
-        FLOE_TRY(floe_unfinished_mark(p->store->cold, &p->selection, err));
+        FLOE_TRY(floe_unfinished_mark(floe_store_cold(p->store), &p->selection, err));
         p->fenced = true;
     }
     FLOE_TRY(commit_erasure(p, err));
@@ -232,7 +233,7 @@ static floe_status run_round(purge *p, bool last, floe_error *err) {
 }
 
 static floe_status run_rounds(purge *p, floe_error *err) {
-    const floe_world *world = &p->store->tuning.world;
+    const floe_world *world = floe_store_world(p->store);
     FLOE_TRY(floe_store_writable_head(p->store, &p->head, err));
     for (unsigned round = 1;; round++) {
         floe_store_advance(p->store, p->head);
@@ -257,7 +258,7 @@ static floe_status finish(const purge *p, floe_error *err) {
     FLOE_TRY(floe_selection_tell_copies(&p->selection, err));
     FLOE_TRY(floe_selection_tell(&p->selection, err));
     bool versioned = p->result.old_versions_removed || p->result.resumed;
-    if (p->fenced && floe_unfinished_clear(p->store->cold, &p->selection, versioned, &failure))
+    if (p->fenced && floe_unfinished_clear(floe_store_cold(p->store), &p->selection, versioned, &failure))
         floe_store_warn(p->store, "the purge is complete, but may still be marked as unfinished: %s",
                         failure.message);
     return FLOE_OK;

@@ -107,8 +107,9 @@ static floe_status find_packs(floe_survey *survey, const floe_metadata *metadata
         if (pack) pack->held = false;
     }
     walk w = {survey, .location = metadata->location};
-    floe_reach reach = {survey->store->tiered,  metadata, &survey->store->tuning.world, enter_once, &w,
-                        .visit_file = note_pack};
+    floe_reach reach = {
+        floe_store_tiered(survey->store), metadata, floe_store_world(survey->store), enter_once, &w,
+        .visit_file = note_pack};
     floe_status s = floe_reach_snapshots(&reach, snapshots, metadata->snapshot_count, err);
     floe_map_release(&w.entered);
     floe_buf_release(&w.path);
@@ -144,8 +145,8 @@ floe_status floe_survey_visit(floe_survey *survey, bool (*wanted)(const floe_sur
         totals->total_files += pack->file.rows;
     }
     qsort(files.files, files.count, sizeof(floe_data_file), by_name);
-    floe_status s = floe_packs_visit(survey->store, survey->store->tiered, &files, 0, visit_if_sound,
-                                     &(sound_visitor){visit, context}, err);
+    floe_status s = floe_packs_visit(survey->store, floe_store_tiered(survey->store), &files, 0,
+                                     visit_if_sound, &(sound_visitor){visit, context}, err);
     free(files.files);
     return s;
 }

@@ -45,7 +45,7 @@ static floe_status offer_paths(void *context, const floe_loaded_pack *pack, floe
 
 static floe_status describe_paths(floe_survey *survey, size_t count, const char *example, floe_buf *out,
                                   floe_error *err) {
-    path_search search = {floe_view_of(example), .world = &survey->store->tuning.world};
+    path_search search = {floe_view_of(example), .world = floe_store_world(survey->store)};
     size_t given = survey->selection->given.count;
     FLOE_TRY(floe_survey_visit(survey, NULL, offer_paths, &search, &(floe_progress){0}, err));
     if (count < given)
@@ -96,7 +96,7 @@ floe_status floe_unmatched_check(floe_survey *survey, bool purged_before, floe_m
     *out = FLOE_MATCH_ENOUGH;
     floe_selection *selection = survey->selection;
     if (selection->options.flags & FLOE_PURGE_IGNORE_MISSING || is_all_matched(selection)) return FLOE_OK;
-    FLOE_TRY(floe_unfinished_find(survey->store->cold, selection, &resumed, err));
+    FLOE_TRY(floe_unfinished_find(floe_store_cold(survey->store), selection, &resumed, err));
     if (resumed) {
         *out = FLOE_MATCH_RESUMED;
         return FLOE_OK;

@@ -43,8 +43,8 @@ static floe_status derive(reindexing *r, const floe_snapshot *parent, const floe
     floe_files *before = NULL, *after = NULL;
     floe_index *index = NULL;
     floe_status s = floe_index_load(&r->home, r->roots[parent - metadata->snapshots], &index, err);
-    if (!s) s = floe_files_load(r->store->backend, metadata, parent, &before, err);
-    if (!s) s = floe_files_load(r->store->backend, metadata, snapshot, &after, err);
+    if (!s) s = floe_files_load(floe_store_backend(r->store), metadata, parent, &before, err);
+    if (!s) s = floe_files_load(floe_store_backend(r->store), metadata, snapshot, &after, err);
     if (!s) s = floe_index_derive(r->store, index, before, after, r->outbox, root, err);
     floe_files_free(before);
     floe_files_free(after);
@@ -100,7 +100,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     r->outbox = outbox;
     r->done = (floe_progress){0};
     r->result = (floe_reindex_result){0};
-    floe_status s = floe_draft_init(&r->draft, metadata, &r->store->tuning.world, err);
+    floe_status s = floe_draft_init(&r->draft, metadata, floe_store_world(r->store), err);
     if (!(r->roots = calloc(metadata->snapshot_count + 1, sizeof *r->roots))) s = floe_no_memory(err);
     for (size_t i = 0; !s && i < metadata->snapshot_count; i++) {
         s = mend(r, &metadata->snapshots[i], r->roots[i], err);
@@ -117,8 +117,8 @@ floe_status floe_store_reindex(floe_store *store, const floe_reindex_options *op
     floe_reindex_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     reindexing r = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
-    floe_index_home_init(&r.home, &store->tuning.world, store->tuning.index);
-    r.home.backend = store->cold;
+    floe_index_home_init(&r.home, floe_store_world(store), floe_store_tuning(store)->index);
+    r.home.backend = floe_store_cold(store);
     floe_revision revision = {.store = store, .prepare = prepare, .context = &r, .dry_run = r.dry_run};
     floe_status s = floe_revision_run(&revision, err);
     r.result.bytes_written = revision.bytes_written;

@@ -30,7 +30,7 @@ typedef struct {
 static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err) {
     relocation *r = context;
-    floe_rewrite_rules rules = {r->store->cold, outbox, &r->store->tuning.world, base->metadata,
+    floe_rewrite_rules rules = {floe_store_cold(r->store), outbox, floe_store_world(r->store), base->metadata,
                                 .location = r->location};
     floe_rewriter *rewriter = NULL;
     floe_draft draft;
@@ -51,8 +51,8 @@ static void forget_hot_files(floe_store *store) {
     floe_state *old = floe_store_state(store);
     floe_backend *tier;
     uint64_t epoch = floe_property_number(old->metadata, FLOE_PURGE_EPOCH) + 1;
-    if (store->tier.directory &&
-        !floe_backend_open_hot_tier(store->cold, old->metadata->uuid, epoch, &store->tier, &tier, NULL))
+    if (store->tier.directory && !floe_backend_open_hot_tier(floe_store_cold(store), old->metadata->uuid,
+                                                             epoch, &store->tier, &tier, NULL))
         floe_backend_close(tier);
     floe_state_release(old);
 }

@@ -19,14 +19,14 @@ static floe_status stage_version(const record *r, floe_state *base, floe_outbox 
     floe_files *files;
     const char *root;
     FLOE_TRY(floe_snapshot_summary(base->snapshot, FLOE_SUMMARY_INDEX, &root, err));
-    FLOE_TRY(floe_files_load(r->store->backend, base->metadata, base->snapshot, &files, err));
+    FLOE_TRY(floe_files_load(floe_store_backend(r->store), base->metadata, base->snapshot, &files, err));
     floe_property summary[] = {{FLOE_SUMMARY_MESSAGE, r->message},
                                {FLOE_SUMMARY_ADDED, "0"},
                                {FLOE_SUMMARY_REMOVED, "0"},
                                {FLOE_SUMMARY_INDEX, root}};
-    floe_reversal same = {r->store->branch, files, summary, FLOE_COUNT(summary) - !root};
+    floe_reversal same = {floe_store_branch(r->store), files, summary, FLOE_COUNT(summary) - !root};
     floe_status s =
-        floe_stage_reversal(outbox, &r->store->tuning.world, base->metadata, &same, &out->next, err);
+        floe_stage_reversal(outbox, floe_store_world(r->store), base->metadata, &same, &out->next, err);
     floe_files_free(files);
     return s;
 }
@@ -37,7 +37,7 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     if (r->message && base->snapshot && !base->refused_schema)
         return stage_version(r, base, outbox, out, err);
     floe_draft draft;
-    floe_status s = floe_draft_init(&draft, base->metadata, &r->store->tuning.world, err);
+    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(r->store), err);
     if (!s) s = floe_draft_finish(&draft, &out->next, err);
     floe_draft_release(&draft);
     return s;

@@ -59,14 +59,14 @@ static floe_status find_files(search *s, const floe_state *state, floe_error *er
     floe_status status = lacks_vectors ? floe_evidence_list(e, err) : FLOE_OK;
     if (status != FLOE_DENIED) FLOE_TRY(status);
     FLOE_TRY(floe_guess_deletions(e, &s->contents, err));
-    FLOE_TRY(floe_sorter_new(s->store->tuning.sort_bytes, &s->rows, err));
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(s->store)->sort_bytes, &s->rows, err));
     FLOE_TRY(
         floe_guess_rows(e, &s->contents, &(floe_choosing){&(floe_map){0}, sort_file, s, &e->damage}, err));
     return warn_of_losses(s, err);
 }
 
 static floe_status build_index(search *s, floe_index **out, floe_error *err) {
-    floe_index empty = {.home = &s->store->index_home};
+    floe_index empty = {.home = floe_store_index_home(s->store)};
     floe_index_update *update;
     const floe_sorted *row;
     FLOE_TRY(floe_sorter_rewind(s->rows, err));
@@ -84,7 +84,8 @@ static floe_status build_index(search *s, floe_index **out, floe_error *err) {
 
 floe_status floe_state_remainder(floe_store *store, const floe_state *state, floe_state **out,
                                  floe_error *err) {
-    search s = {store, .evidence = {store->backend, &store->tuning.world, .callbacks = &store->options}};
+    search s = {store, .evidence = {floe_store_backend(store), floe_store_world(store),
+                                    .callbacks = &store->options}};
     floe_index *index = NULL;
     *out = NULL;
     floe_status status = find_files(&s, state, err);

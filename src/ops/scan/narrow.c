@@ -29,7 +29,7 @@ static floe_status pick_paths(picking *p, floe_error *err) {
     floe_status s = entries ? FLOE_OK : floe_no_memory(err);
     for (size_t done = 0, count; !s && done < p->filter->path_count; done += count) {
         count = (size_t)floe_min(p->filter->path_count - done, FLOE_PREFETCH_PATHS);
-        s = floe_check_interrupt(&p->from->store->tuning.world, err);
+        s = floe_check_interrupt(floe_store_world(p->from->store), err);
         if (!s) s = floe_subset_stat_many(p->from, p->filter->paths + done, count, entries, err);
         for (size_t i = 0; !s && i < count; i++) s = pick_entry(p, &entries[i], err);
     }

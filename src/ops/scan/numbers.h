@@ -3,8 +3,8 @@
 #ifndef FLOE_OPS_SCAN_NUMBERS_H
 #define FLOE_OPS_SCAN_NUMBERS_H
 
+#include "os/mapping.h"
 #include "util/buf.h"
-#include "util/mapping.h"
 
 /* Starts as {0}. */
 typedef struct {

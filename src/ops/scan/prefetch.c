@@ -3,7 +3,7 @@
 
 #include "content/content.h"
 #include "io/backend.h"
-#include "util/bulk.h"
+#include "os/bulk.h"
 #include "util/hash.h"
 #include "util/source.h"
 
@@ -108,9 +108,10 @@ floe_status floe_prefetch_add(floe_prefetch *p, const floe_entry *entries, size_
     floe_wave_limits limits = {
         .most_bytes = p->budget / 2,
         .usual_bytes = p->mixed ? p->budget / 2 : floe_min(p->budget / 8, PLAIN_WAVE_BYTES),
-        .merge_gap = gap == FLOE_NO_GAP
-                         ? 0
-                         : floe_min(gap ? gap : floe_backend_merge_gap(p->store->backend), p->most_gap),
+        .merge_gap =
+            gap == FLOE_NO_GAP
+                ? 0
+                : floe_min(gap ? gap : floe_backend_merge_gap(floe_store_backend(p->store)), p->most_gap),
         .request_bytes = floe_content_request_bytes(p->store, p->budget, RAMP * p->dropped)};
     FLOE_TRY(floe_wave_plan(p->store, entries, count, limits, &p->waiting, err));
     *(p->last ? &p->last->next : &p->first) = p->waiting;

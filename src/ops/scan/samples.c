@@ -26,7 +26,7 @@ typedef struct {
 
 static floe_status sorting_start(sorting *job, floe_subset *subset, floe_error *err) {
     *job = (sorting){.subset = subset};
-    return floe_sorter_new(subset->store->tuning.sort_bytes, &job->sorter, err);
+    return floe_sorter_new(floe_store_tuning(subset->store)->sort_bytes, &job->sorter, err);
 }
 
 static void sorting_release(sorting *job) {
@@ -43,12 +43,12 @@ static floe_status add_numbered(sorting *job, floe_view key, uint64_t number, fl
 
 static floe_status next_sorted(sorting *job, const floe_sorted **out, floe_error *err) {
     if (++job->done % INTERRUPT_EVERY == 0)
-        FLOE_TRY(floe_check_interrupt(&job->subset->store->tuning.world, err));
+        FLOE_TRY(floe_check_interrupt(floe_store_world(job->subset->store), err));
     return floe_sorter_next(job->sorter, out, err);
 }
 
 static floe_status note(const sorting *job, floe_numbers *numbers, uint64_t value, floe_error *err) {
-    return floe_numbers_add(numbers, value, job->subset->store->tuning.sort_bytes / 32, err);
+    return floe_numbers_add(numbers, value, floe_store_tuning(job->subset->store)->sort_bytes / 32, err);
 }
 
 /* Appends the numbers that each record's value holds, and to `starts`, if not NULL, where they start. */

@@ -71,7 +71,7 @@ static floe_status find_version(floe_store *store, floe_state *own, const header
     }
     floe_metadata *head = NULL;
     if (h->version > (uint64_t)own->metadata->last_sequence_number)
-        FLOE_TRY(floe_catalog_load(store->catalog, own->metadata, 0, &head, err));
+        FLOE_TRY(floe_catalog_load(floe_store_catalog(store), own->metadata, 0, &head, err));
     floe_status s =
         floe_state_new(head ? head : own->metadata, floe_decimal((int64_t)h->version), NULL, out, err);
     floe_metadata_release(head);

@@ -119,8 +119,8 @@ static floe_status add_live_rows(floe_subset *subset, const floe_data_file *file
 static floe_status add_packs(floe_subset *subset, const floe_data_file *const *packs, size_t count,
                              floe_error *err) {
     floe_bitmap *deleted[VECTOR_BATCH];
-    FLOE_TRY(floe_check_interrupt(&subset->store->tuning.world, err));
-    FLOE_TRY(floe_vectors_load(subset->store->backend, packs, count, 0, deleted, err));
+    FLOE_TRY(floe_check_interrupt(floe_store_world(subset->store), err));
+    FLOE_TRY(floe_vectors_load(floe_store_backend(subset->store), packs, count, 0, deleted, err));
     floe_status s = FLOE_OK;
     for (size_t i = 0; i < count; i++) {
         if (!s) s = add_live_rows(subset, packs[i], deleted[i], err);
@@ -134,7 +134,7 @@ floe_status floe_subset_open_state(floe_store *store, floe_state *state, floe_su
     floe_subset *subset = NULL;
     *out = NULL;
     FLOE_TRY(floe_state_check_schema(state, err));
-    floe_status s = floe_files_load(store->backend, state->metadata, state->snapshot, &files, err);
+    floe_status s = floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err);
     if (s) return floe_state_explain(store, state, s, err);
     const floe_data_file **packs = calloc(files->count + 1, sizeof(floe_data_file *));
     s = packs ? floe_subset_new(store, state, files->count, &subset, err) : floe_no_memory(err);
@@ -240,7 +240,7 @@ static floe_status walk_pack(void *context, size_t index, const floe_pack_suffix
     const walk *w = context;
     const floe_subset_pack *pack = floe_map_get(&w->subset->by_id, w->wanted[index].pack);
     floe_subset_file file = {.pack = pack, .position = pack->first};
-    FLOE_TRY(floe_check_interrupt(&w->subset->store->tuning.world, err));
+    FLOE_TRY(floe_check_interrupt(floe_store_world(w->subset->store), err));
     FLOE_TRY(floe_subset_pack_check(file.pack, suffix, err));
     for (; file.index < file.pack->rows; file.index++) {
         if (!floe_subset_pack_has(file.pack, file.index)) continue;

@@ -83,7 +83,7 @@ static floe_status check_unmatched(check *c, const floe_entry *entry, floe_error
     floe_error_set(&problem, FLOE_CORRUPT, "%s lies in %s, whose metadata is damaged",
                    floe_quote(entry->path), pack->name);
     report(c, entry->path, &problem);
-    return floe_check_interrupt(&c->store->tuning.world, err);
+    return floe_check_interrupt(floe_store_world(c->store), err);
 }
 
 static floe_status compare_with(check *c, const floe_index *index, floe_index_cursor *cursor,
@@ -150,7 +150,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
         c->done.total_files += files->files[i].rows - files->files[i].vector.cardinality;
         c->done.total_bytes += files->files[i].size;
     }
-    floe_status s = floe_sorter_new(store->tuning.sort_bytes, &c->rows, err);
+    floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c->rows, err);
     if (!s) s = floe_packs_visit(store, store->past_tier, files, FLOE_DV_CHECK_FOOTER, check_pack, c, err);
     if (!s) s = check_index(c, state, err);
     floe_sorter_free(c->rows);
@@ -162,7 +162,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
 /* Whatever version is checked, the store's head must be found too. */
 static floe_status check_head(check *c, const floe_state *state, floe_error *err) {
     floe_error warning = {0}, failure;
-    floe_status s = floe_catalog_audit(c->store->catalog, state->metadata, &warning, &failure);
+    floe_status s = floe_catalog_audit(floe_store_catalog(c->store), state->metadata, &warning, &failure);
     if (s && s != FLOE_CORRUPT) return floe_error_copy(err, &failure);
     if (s) report(c, NULL, &failure);
     if (warning.status) floe_store_warn(c->store, "%s", warning.message);

@@ -2,8 +2,8 @@
  *
  * They have no name, so nobody can cut them. Map no other file: touching a page that a file has lost raises
  * SIGBUS, and the library handles no signal. */
-#ifndef FLOE_UTIL_MAPPING_H
-#define FLOE_UTIL_MAPPING_H
+#ifndef FLOE_OS_MAPPING_H
+#define FLOE_OS_MAPPING_H
 
 #include <floeberg/base.h>
 

@@ -1,6 +1,6 @@
 /* Memory that is about to be filled from end to end. */
-#ifndef FLOE_UTIL_BULK_H
-#define FLOE_UTIL_BULK_H
+#ifndef FLOE_OS_BULK_H
+#define FLOE_OS_BULK_H
 
 #include <stddef.h>
 

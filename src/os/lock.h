@@ -1,6 +1,6 @@
 /* Locks that survive fork. */
-#ifndef FLOE_UTIL_LOCK_H
-#define FLOE_UTIL_LOCK_H
+#ifndef FLOE_OS_LOCK_H
+#define FLOE_OS_LOCK_H
 
 #include <pthread.h>
 #include <stdbool.h>

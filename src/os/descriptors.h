@@ -1,7 +1,7 @@
 /* Counts the files that the library keeps open only to read them faster, so that the program keeps most of
  * its descriptors. */
-#ifndef FLOE_UTIL_DESCRIPTORS_H
-#define FLOE_UTIL_DESCRIPTORS_H
+#ifndef FLOE_OS_DESCRIPTORS_H
+#define FLOE_OS_DESCRIPTORS_H
 
 #include <stdbool.h>
 

@@ -1,5 +1,5 @@
 /* Counts the files that the library keeps open. */
-#include "util/descriptors.h"
+#include "os/descriptors.h"
 
 #include "util/bytes.h"
 #include "util/file.h"

@@ -1,5 +1,5 @@
 /* Huge pages for large buffers. */
-#include "util/bulk.h"
+#include "os/bulk.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Maps temporary files. */
-#include "util/mapping.h"
+#include "os/mapping.h"
 
 #include "util/file.h"
 

@@ -1,5 +1,5 @@
 /* Keeps a list of all locks, and holds them across fork. */
-#include "util/lock.h"
+#include "os/lock.h"
 
 static floe_lock all = {PTHREAD_MUTEX_INITIALIZER, &all, &all}; /* the list's head, and its guard */
 static unsigned generation;
