@@ -62,8 +62,17 @@ static floe_status probe(floe_backend *backend, floe_new_pack *const *packs, siz
 }
 
 floe_status floe_txn_check_present(floe_txn *txn, size_t count, floe_error *err) {
-    for (size_t i = 0; i < count; i += PROBES)
-        FLOE_TRY(probe(floe_store_cold(txn->store), txn->packer.packs + i,
-                       (size_t)floe_min(count - i, PROBES), err));
-    return FLOE_OK;
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < count; i += PROBES)
+        s = probe(floe_store_cold(txn->store), txn->packer.packs + i, (size_t)floe_min(count - i, PROBES),
+                  err);
+    /* The likelier cause is a purge or a gc that this writer has not seen yet. */
+    floe_state *head;
+    if (s == FLOE_CONFLICT && !floe_store_load_head(txn->store, txn->base, &head, NULL)) {
+        floe_error cause;
+        if (floe_txn_check_packs(txn, head, &cause) == FLOE_CONFLICT)
+            s = floe_fail(err, s, "%s", cause.message);
+        floe_state_release(head);
+    }
+    return s;
 }
