@@ -4,8 +4,6 @@
 #include "os/lock.h"
 #include "util/error.h"
 
-#include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 
 /* A write that is cut off may still reach the server, after its clean-up. So a cancelled task may end first.
@@ -21,23 +19,6 @@ struct floe_pool {
     bool closing, has_stopped;
     pthread_t threads[];
 };
-
-unsigned floe_cpu_count(void) {
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) ? 1 : (unsigned)CPU_COUNT(&set);
-}
-
-int floe_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    /* A blocked fault would kill the process without calling its handler. */
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int failure = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure;
-}
 
 static void unqueue(floe_pool *pool, floe_task *task) {
     floe_task *previous = NULL;

@@ -2,9 +2,8 @@
 #ifndef FLOE_UTIL_POOL_H
 #define FLOE_UTIL_POOL_H
 
+#include "os/thread.h"
 #include "util/world.h"
-
-#include <pthread.h>
 
 typedef struct floe_pool floe_pool;
 
@@ -34,11 +33,5 @@ floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err);
 void floe_pool_cancel(floe_pool *pool, floe_task *task);
 /* Whether a wait would return at once. */
 bool floe_pool_done(floe_pool *pool, floe_task *task);
-
-/* The processors that this process may use. */
-unsigned floe_cpu_count(void);
-
-/* Starts a thread that leaves the program's signals to the program's threads. Returns an errno value. */
-int floe_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif
