@@ -163,7 +163,7 @@ static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_e
                              : floe_hint_write(backend, next->number, warning);
     /* On a local disk, a file that can be read back need not be durable. Writing the hint syncs its folder.
      */
-    if (hinted && c.in_doubt && floe_versions_on_disk(backend)) {
+    if (hinted && c.in_doubt && floe_backend_abilities(backend).folder) {
         floe_error_copy(err, warning);
         return unknown_outcome(&c, err);
     }

@@ -132,7 +132,7 @@ static floe_status confirm(search *s, floe_error *err) {
     if (s->dead_end && s->dead_end < s->number)
         FLOE_TRY(floe_versions_check_no_gap(s->backend, s->dead_end + 1, s->number, err));
     if (s->listed) return FLOE_OK;
-    if (s->hint != s->number || !s->is_head || s->later_seen || floe_versions_on_disk(s->backend))
+    if (s->hint != s->number || !s->is_head || s->later_seen || !floe_backend_abilities(s->backend).remote)
         return floe_versions_look_past(s->backend, s->number, err);
     return s->next_denied ? floe_versions_check_denial(s->backend, s->number + 1, err) : FLOE_OK;
 }

@@ -28,7 +28,7 @@ static void start_unless_recent(floe_parent_proof *proof, floe_metadata *parent)
 
 /* On a disk there is no round trip to hide, so the proof waits for the last moment. */
 void floe_parent_proof_start(floe_parent_proof *proof, floe_metadata *parent) {
-    if (!floe_versions_on_disk(proof->backend)) start_unless_recent(proof, parent);
+    if (floe_backend_abilities(proof->backend).remote) start_unless_recent(proof, parent);
 }
 
 static floe_status judge(floe_parent_proof *proof, floe_error *err) {

@@ -24,7 +24,7 @@ const char *floe_compressed_version_name(uint64_t number, char out[FLOE_VERSION_
 
 /* A local disk says what it means: a file that may not be read is there. */
 bool floe_version_is_absent(const floe_backend *backend, floe_status s) {
-    return s == FLOE_NOT_FOUND || (s == FLOE_DENIED && !floe_versions_on_disk(backend));
+    return s == FLOE_NOT_FOUND || (s == FLOE_DENIED && floe_backend_abilities(backend).hides_absence);
 }
 
 typedef struct {

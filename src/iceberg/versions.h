@@ -3,8 +3,7 @@
 #define FLOE_ICEBERG_VERSIONS_H
 
 #include "iceberg/metadata.h"
-
-#include <floeberg/backend.h>
+#include "io/backend.h"
 
 #define FLOE_HINT_NAME "metadata/version-hint.text"
 /* Java reads a version's number as an int. */
@@ -18,10 +17,6 @@ const char *floe_compressed_version_name(uint64_t number, char out[FLOE_VERSION_
 
 /* The reverse of floe_version_name. False for any other name. */
 bool floe_version_number(const char *name, uint64_t *number);
-
-static inline bool floe_versions_on_disk(const floe_backend *backend) {
-    return floe_backend_location(backend)[0] == '/';
-}
 
 /* Whether a read that ended in `s` found nothing. Without the right to list, S3 says 403 for that. */
 bool floe_version_is_absent(const floe_backend *backend, floe_status s);

@@ -11,6 +11,7 @@
 struct floe_backend {
     floe_backend_ops ops;
     void *self;
+    floe_abilities abilities;
     atomic_uint_fast64_t requests, bytes_read, bytes_written;
     floe_backend *original; /* itself, unless it is an alias */
     floe_missing_hook explain;
@@ -31,8 +32,8 @@ static void count_up(atomic_uint_fast64_t *counter, uint64_t n) {
     atomic_fetch_add_explicit(counter, n, memory_order_relaxed);
 }
 
-floe_status floe_backend_open(const floe_backend_ops *ops, void *self, const char *location,
-                              floe_backend **out, floe_error *err) {
+floe_status floe_backend_new(const floe_backend_ops *ops, void *self, const char *location,
+                             floe_abilities abilities, floe_backend **out, floe_error *err) {
     floe_backend_ops o;
     floe_sized_copy(&o, ops);
     bool complete = o.read_start && o.read_wait && o.read_cancel && o.create && o.upload_write &&
@@ -47,6 +48,7 @@ floe_status floe_backend_open(const floe_backend_ops *ops, void *self, const cha
     }
     backend->ops = o;
     backend->self = self;
+    backend->abilities = abilities;
     backend->original = backend;
     memcpy(backend->location, place.data, place.len);
     return FLOE_OK;
@@ -56,8 +58,8 @@ floe_status floe_backend_open_alias(floe_backend *original, floe_missing_hook ex
                                     floe_backend **out, floe_error *err) {
     size_t length = strlen(original->location) + 1;
     if (!(*out = malloc(sizeof **out + length))) return floe_no_memory(err);
-    **out = (floe_backend){original->ops, original->self, .original = original, .explain = explain,
-                           .explain_context = context};
+    **out = (floe_backend){original->ops,        original->self,     original->abilities,
+                           .original = original, .explain = explain, .explain_context = context};
     memcpy((*out)->location, original->location, length);
     return FLOE_OK;
 }
@@ -84,6 +86,8 @@ void *floe_backend_self(const floe_backend *backend, const floe_backend_ops *ops
 }
 
 const char *floe_backend_location(const floe_backend *backend) { return backend->location; }
+
+floe_abilities floe_backend_abilities(const floe_backend *backend) { return backend->abilities; }
 
 char *floe_backend_url(const floe_backend *backend, const char *name) {
     return floe_format("%s/%s", backend->location, name);

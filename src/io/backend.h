@@ -7,6 +7,19 @@
 
 #include <floeberg/backend.h>
 
+/* What a backend states about its storage. Code above asks for these, and never looks at a location. */
+typedef struct {
+    bool remote;         /* round trips count for more than bytes */
+    bool wants_hot_tier; /* a store keeps metadata on the local disk without being asked to */
+    bool hides_absence;  /* a read of a missing object may be denied, as S3 does to those who may not list */
+    bool folder; /* the location is a path here, where an object can be read back before it is durable */
+} floe_abilities;
+
+/* As floe_backend_open. A wrapper passes on the abilities and the location of what it wraps. */
+floe_status floe_backend_new(const floe_backend_ops *ops, void *self, const char *location,
+                             floe_abilities abilities, floe_backend **out, floe_error *err);
+floe_abilities floe_backend_abilities(const floe_backend *backend);
+
 /* Reads a whole object of at most `limit` bytes into `out`, whose content it replaces. */
 floe_status floe_backend_get(floe_backend *backend, const char *name, unsigned flags, size_t limit,
                              floe_buf *out, floe_error *err);

@@ -50,15 +50,15 @@ static floe_status keep_s3_options(floe_store *store, floe_error *err) {
 static floe_status open_storage(floe_store *store, const char *url, floe_error *err) {
     if (!store->options.backend) FLOE_TRY(floe_backend_open_url(url, &store->s3, &store->own_cold, err));
     store->tiered = store->cold = store->own_cold ? store->own_cold : store->options.backend;
-    const char *location = floe_backend_location(store->cold);
-    store->remote = location[0] != '/';
+    floe_abilities abilities = floe_backend_abilities(store->cold);
+    store->remote = abilities.remote;
 
     floe_hot_tier_settings settings;
     FLOE_TRY(
         floe_hot_tier_settings_load(store->options.cache_dir, store->options.cache_size, &settings, err));
     store->tier = (floe_hot_tier_options){.size = sizeof store->tier, .capacity = settings.capacity};
     store->cache_dir = settings.directory;
-    if (floe_url_is_s3(location) || settings.named) store->tier.directory = store->cache_dir;
+    if (abilities.wants_hot_tier || settings.named) store->tier.directory = store->cache_dir;
     return FLOE_OK;
 }
 

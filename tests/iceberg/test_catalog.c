@@ -148,7 +148,7 @@ static void the_head_is_found_whatever_the_hint(void **state) {
             assert_head(r.other, cases[i].known, 12);
             const faulty *f = r.other->f;
             /* On a disk, three more names are looked up even if the hint agrees. */
-            bool more = floe_versions_on_disk(r.storage) && cases[i].hint &&
+            bool more = !floe_backend_abilities(r.storage).remote && cases[i].hint &&
                         !strncmp(cases[i].hint, "12", 2) && cases[i].known != 11;
             if (counter.trips != cases[i].trips + more || f->calls != cases[i].requests + 3 * more ||
                 faulty_count(f, CALL_LIST, "") != cases[i].listings)

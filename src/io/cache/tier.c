@@ -131,7 +131,8 @@ floe_status floe_backend_open_hot_tier(floe_backend *cold, const char *key, uint
         free(tier);
         return s;
     }
-    FLOE_TRY(floe_backend_open(&ops, tier, floe_backend_location(cold), out, err));
+    FLOE_TRY(
+        floe_backend_new(&ops, tier, floe_backend_location(cold), floe_backend_abilities(cold), out, err));
     floe_hot_tier_advance(*out, epoch);
     return FLOE_OK;
 }

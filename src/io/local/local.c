@@ -241,7 +241,7 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
         return floe_no_memory(err);
     }
     *local = (floe_local){root, durable, !access(root, F_OK)};
-    return floe_backend_open(&ops, local, root, out, err);
+    return floe_backend_new(&ops, local, root, (floe_abilities){.folder = true}, out, err);
 }
 
 floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err) {

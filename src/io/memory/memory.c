@@ -216,7 +216,9 @@ static floe_status open_memory(const floe_world *world, bool forgetful, floe_bac
     floe_lock_init(&m->lock);
     m->world = world;
     m->forgetful = forgetful;
-    return floe_backend_open(&ops, m, location, out, err);
+    /* It stands in for a bucket, in tests and in dry runs. */
+    return floe_backend_new(&ops, m, location, (floe_abilities){.remote = true, .hides_absence = true}, out,
+                            err);
 }
 
 floe_status floe_backend_open_memory(floe_backend **out, floe_error *err) {

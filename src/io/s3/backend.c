@@ -1,4 +1,6 @@
 /* The S3 backend: its table of calls, reads, and questions about one object. */
+#include "io/s3/backend.h"
+
 #include "io/s3/operations.h"
 
 #include <stdlib.h>
@@ -125,6 +127,8 @@ static uint64_t merge_gap(void *self) {
 
 static void close_client(void *self) { floe_s3_client_free(self); }
 
+const floe_abilities floe_s3_abilities = {.remote = true, .wants_hot_tier = true, .hides_absence = true};
+
 floe_status floe_backend_open_s3(const char *url, const floe_s3_options *options, floe_backend **out,
                                  floe_error *err) {
     static const floe_backend_ops ops = {.size = sizeof ops,
@@ -151,5 +155,5 @@ floe_status floe_backend_open_s3(const char *url, const floe_s3_options *options
     floe_sized_copy(&complete, options);
     *out = NULL;
     FLOE_TRY(floe_s3_client_new(url, &complete, &client, err));
-    return floe_backend_open(&ops, client, client->config.location, out, err);
+    return floe_backend_new(&ops, client, client->config.location, floe_s3_abilities, out, err);
 }

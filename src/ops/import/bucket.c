@@ -340,7 +340,7 @@ void floe_buckets_close(floe_import *import) {
 
 floe_status floe_bucket_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err) {
     *out = NULL;
-    const char *slash = strchrnul(url + strlen("s3://"), '/');
+    const char *slash = strchrnul(strstr(url, "://") + 3, '/');
     floe_backend *backend;
     FLOE_TRY(bucket_at(import, floe_view_at(url, (size_t)(slash - url)), &backend, err));
     const char *location = floe_backend_location(backend);

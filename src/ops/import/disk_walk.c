@@ -1,6 +1,7 @@
 /* Walks a local folder depth first, in byte order of full paths, while the next folders are being listed. */
 #include "ops/import/disk.h"
 
+#include "io/backend.h"
 #include "io/schemes/url.h"
 #include "ops/import/other_store.h"
 #include "util/file.h"
@@ -247,9 +248,10 @@ static floe_status begin_with_folder(walk *w, const char *path, int place, const
     w->disk.root = (floe_identity){st->st_dev, st->st_ino};
     if (!(feed->root = floe_format("%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/")))
         return floe_no_memory(err);
-    const char *location = floe_store_location(feed->import->store);
+    const floe_backend *backend = floe_store_backend(feed->import->store);
     struct stat store;
-    if (location[0] == '/' && !stat(location, &store)) w->store = (floe_identity){store.st_dev, store.st_ino};
+    if (floe_backend_abilities(backend).folder && !stat(floe_backend_location(backend), &store))
+        w->store = (floe_identity){store.st_dev, store.st_ino};
     if (floe_identity_is(w->store, st)) return floe_feed_refuse_store(feed, err);
     if (may_be_store(place)) FLOE_TRY(floe_store_feed_open(feed->import, feed->root, other_store, err));
     return *other_store ? FLOE_OK : start_listing(w, NULL, floe_view_of(""), &w->unlisted, err);

@@ -9,7 +9,7 @@
 
 static floe_status hash_source(const char *source, uint64_t *out, floe_error *err) {
     char *path = NULL;
-    if (!floe_url_is_s3(source)) FLOE_TRY(floe_url_local_path(source, &path, err));
+    if (!floe_url_is_bucket(source)) FLOE_TRY(floe_url_local_path(source, &path, err));
     /* A pipe's name differs from run to run. */
     char *real = path ? realpath(path, NULL) : NULL;
     floe_view name = floe_view_of(path ? real : source);

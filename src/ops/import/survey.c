@@ -45,7 +45,7 @@ static bool comes_before(const void *left, const void *right) {
 
 static floe_status open_feed(floe_survey *survey, const char *url, floe_feed **out, floe_error *err) {
     floe_import *import = survey->import;
-    if (floe_url_is_s3(url)) return floe_bucket_feed_open(import, url, out, err);
+    if (floe_url_is_bucket(url)) return floe_bucket_feed_open(import, url, out, err);
     if (!import->filter.options.unpacker || strcmp(url, "-"))
         return floe_disk_feed_open(import, url, out, err);
     if (survey->has_standard_input)
@@ -76,7 +76,7 @@ static floe_status open_sources(floe_survey *survey, const char *const *urls, si
 floe_status floe_survey_open(floe_import *import, const char *const *sources, size_t count, floe_survey **out,
                              floe_error *err) {
     *out = NULL;
-    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_s3(sources[i]);
+    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_bucket(sources[i]);
     FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
     floe_survey *survey = *out = calloc(1, sizeof *survey);
     if (!survey) return floe_no_memory(err);

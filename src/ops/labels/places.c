@@ -42,7 +42,7 @@ static floe_status add_local(floe_places *p, const char *path, floe_error *err) 
 }
 
 floe_status floe_places_add_source(floe_places *p, const char *source, floe_error *err) {
-    if (floe_url_is_s3(source)) return add_name(p, strdup(source), true, err);
+    if (floe_url_is_bucket(source)) return add_name(p, strdup(source), true, err);
     char *path;
     FLOE_TRY(floe_url_local_path(source, &path, err));
     floe_status s = add_local(p, path, err);
