@@ -4,10 +4,10 @@
 #include "content/open_packs.h"
 #include "io/backend.h"
 #include "io/blob/budget.h"
-#include "table/teamwork.h"
 #include "util/cursor.h"
 #include "util/file.h"
 #include "util/hash.h"
+#include "util/parallel_for.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -198,8 +198,8 @@ static bool copy_stretch(copying c, size_t count, size_t *done) {
     for (; files < count && cost < BETWEEN_INTERRUPTS && c.entries[files].size <= FLOE_SMALL_FILE_BYTES;
          files++)
         cost += c.entries[files].size + FILE_COST;
-    size_t copied =
-        floe_teamwork(c.store, files, (size_t)(files * WORTH_A_THREAD / cost) + 1, copy_slice, &c);
+    size_t copied = floe_parallel_for(c.store->tuning.no_threads ? 1 : c.store->options.threads, files,
+                                      (size_t)(files * WORTH_A_THREAD / cost) + 1, copy_slice, &c);
     *done += copied;
     return copied == files;
 }

@@ -1,8 +1,8 @@
 /* Finding files by name, and listing folders. */
 #include "pack/path.h"
 #include "table/links.h"
-#include "table/teamwork.h"
 #include "util/options.h"
+#include "util/parallel_for.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -54,7 +54,8 @@ floe_status floe_lookup_many(floe_reader *reader, const char *const *paths, size
     floe_status s = FLOE_OK;
     size_t done = 0;
     if (!store->remote && count >= 2 * WORTH_A_THREAD)
-        done = floe_teamwork(store, count, WORTH_A_THREAD, find_slice, &(lookups){reader, paths, out});
+        done = floe_parallel_for(store->tuning.no_threads ? 1 : store->options.threads, count, WORTH_A_THREAD,
+                                 find_slice, &(lookups){reader, paths, out});
     for (size_t i = done; !s && i < count; i++) {
         if (store->remote) s = floe_reader_look_ahead(reader, paths, count, i, err);
         if (!s) s = stat_with(reader, paths[i], links_above, &out[i], err);

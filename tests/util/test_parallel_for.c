@@ -1,8 +1,10 @@
 /* How threads share a run of steps. */
 #include "support/check.h"
-#include "table/teamwork.h"
+#include "util/parallel_for.h"
 
+#include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 
 enum { STEPS = 5000, NONE = STEPS };
 
@@ -25,13 +27,12 @@ static size_t take(void *context, size_t first, size_t count) {
 
 static void every_step_before_the_first_failure_is_taken_once(void **state) {
     (void)state;
-    static floe_store store = {.options.threads = 4};
     static record r;
     for (uint64_t round = 0, seed = 1; round < 200; round++) {
         r = (record){{NONE, NONE}, .caller = pthread_self(), .wants_help = round < 2};
         if (round >= 2) r.failing[0] = test_below(&seed, STEPS);
         if (round >= 2 && round % 2) r.failing[1] = r.failing[0] + test_below(&seed, 100);
-        assert_int_equal(floe_teamwork(&store, STEPS, 1 + test_below(&seed, STEPS / 2), take, &r),
+        assert_int_equal(floe_parallel_for(4, STEPS, 1 + test_below(&seed, STEPS / 2), take, &r),
                          r.failing[0]);
         for (size_t i = 0; i < STEPS; i++) require(r.taken[i] == 1 || (!r.taken[i] && i >= r.failing[0]));
     }
@@ -45,10 +46,9 @@ static size_t count_call(void *calls, size_t first, size_t count) {
 
 static void little_work_or_one_thread_is_one_call(void **state) {
     (void)state;
-    static floe_store many = {.options.threads = 4}, one = {.options.threads = 1};
     int calls = 0;
-    assert_int_equal(floe_teamwork(&many, 199, 100, count_call, &calls), 199);
-    assert_int_equal(floe_teamwork(&one, STEPS, 100, count_call, &calls), STEPS);
+    assert_int_equal(floe_parallel_for(4, 199, 100, count_call, &calls), 199);
+    assert_int_equal(floe_parallel_for(1, STEPS, 100, count_call, &calls), STEPS);
     assert_int_equal(calls, 2);
 }
 

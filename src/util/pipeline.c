@@ -1,0 +1,106 @@
+/* The ordered parallel pipeline: a ring of tasks on a pool. */
+#include "util/pipeline.h"
+
+#include "util/error.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+typedef struct {
+    floe_task task;
+    const floe_pipeline_options *options;
+    void *slot;
+    uint64_t weight;
+} item;
+
+struct floe_pipeline {
+    floe_pipeline_options options;
+    floe_pool *pool;
+    size_t taken, submitted; /* the items between these positions are pending */
+    uint64_t weight;         /* of those */
+    floe_error failure;
+    uint8_t *slots;
+    item ring[];
+};
+
+static item *item_at(floe_pipeline *p, size_t position) { return &p->ring[position % p->options.slots]; }
+
+static floe_status run_item(floe_task *task, floe_error *err) {
+    const item *it = (item *)task;
+    return it->options->work(it->options->context, it->slot, err);
+}
+
+floe_status floe_pipeline_new(floe_pool *pool, const floe_pipeline_options *options, floe_pipeline **out,
+                              floe_error *err) {
+    assert(options->slots && options->slot_size && options->work);
+    *out = NULL;
+    floe_pipeline *p = calloc(1, sizeof *p + options->slots * sizeof(item));
+    if (!p || !(p->slots = calloc(options->slots, options->slot_size))) {
+        free(p);
+        return floe_no_memory(err);
+    }
+    p->options = *options;
+    p->pool = pool;
+    for (size_t i = 0; i < options->slots; i++)
+        p->ring[i] = (item){{.run = run_item}, &p->options, p->slots + i * options->slot_size, 0};
+    *out = p;
+    return FLOE_OK;
+}
+
+/* Newest first, so that the pool starts none of them while an older one is awaited. */
+static void cancel_pending(floe_pipeline *p) {
+    for (; p->submitted > p->taken; p->submitted--)
+        floe_pool_cancel(p->pool, &item_at(p, p->submitted - 1)->task);
+}
+
+void floe_pipeline_free(floe_pipeline *p) {
+    if (!p) return;
+    cancel_pending(p);
+    for (size_t i = 0; p->options.release && i < p->options.slots; i++)
+        p->options.release(p->options.context, item_at(p, p->taken + i)->slot);
+    free(p->slots);
+    free(p);
+}
+
+size_t floe_pipeline_pending(const floe_pipeline *p) { return p->submitted - p->taken; }
+
+void *floe_pipeline_slot(floe_pipeline *p) { return item_at(p, p->submitted)->slot; }
+
+static void take_oldest(floe_pipeline *p) {
+    item *it = item_at(p, p->taken);
+    floe_status s = floe_pool_wait(p->pool, &it->task, &p->failure);
+    if (p->options.take) s = p->options.take(p->options.context, it->slot, s, &p->failure);
+    p->weight -= it->weight;
+    p->taken++;
+    if ((p->failure.status = s)) cancel_pending(p);
+}
+
+static bool is_full(const floe_pipeline *p) {
+    return floe_pipeline_pending(p) == p->options.slots ||
+           (p->options.budget && p->weight >= p->options.budget);
+}
+
+floe_status floe_pipeline_submit(floe_pipeline *p, uint64_t weight, floe_error *err) {
+    FLOE_TRY(floe_error_copy(err, &p->failure));
+    assert(!is_full(p));
+    item *it = item_at(p, p->submitted++);
+    p->weight += it->weight = weight;
+    floe_pool_submit(p->pool, &it->task);
+    while (floe_pipeline_pending(p) && is_full(p)) take_oldest(p);
+    return floe_error_copy(err, &p->failure);
+}
+
+floe_status floe_pipeline_take(floe_pipeline *p, floe_error *err) {
+    if (floe_pipeline_pending(p)) take_oldest(p);
+    return floe_error_copy(err, &p->failure);
+}
+
+floe_status floe_pipeline_drain(floe_pipeline *p, floe_error *err) {
+    while (floe_pipeline_pending(p)) take_oldest(p);
+    return floe_error_copy(err, &p->failure);
+}
+
+floe_status floe_pipeline_poll(floe_pipeline *p, floe_error *err) {
+    while (floe_pipeline_pending(p) && floe_pool_done(p->pool, &item_at(p, p->taken)->task)) take_oldest(p);
+    return floe_error_copy(err, &p->failure);
+}
