@@ -1,17 +1,13 @@
 /* Reads whole files: from an open pack where that works, and else through the backend. */
 #include "content/content.h"
 
-#include "content/open_packs.h"
+#include "content/ref.h"
 #include "io/backend.h"
 #include "io/blob/budget.h"
 #include "util/cursor.h"
-#include "util/file.h"
-#include "util/hash.h"
 #include "util/parallel_for.h"
 
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 /* Reading a file from an open pack costs its bytes, and about as much as FILE_COST more. */
 enum { FILE_COST = 2 << 10, WORTH_A_THREAD = 2 << 20, BETWEEN_INTERRUPTS = 64 << 20 };
@@ -20,16 +16,41 @@ enum { FILE_COST = 2 << 10, WORTH_A_THREAD = 2 << 20, BETWEEN_INTERRUPTS = 64 <<
 enum { USUAL_REQUEST = 2 << 20, LEAST_REQUEST = 512 << 10, MOST_REQUEST = 8 << 20, CONNECTIONS = 16 };
 enum { LEAST_PIECE = 64 << 10, USUAL_GAP = 128 << 10 /* read along with each file of a batch */ };
 
+floe_status floe_content_new(const floe_content_options *options, floe_content **out, floe_error *err) {
+    floe_content *content = *out = calloc(1, sizeof *content);
+    if (!content) return floe_no_memory(err);
+    content->options = *options;
+    floe_open_packs_init(&content->open_packs, options->folder);
+    floe_suffixes_init(&content->suffixes, options->backend, options->world, options->suffix_bytes,
+                       options->load_threads);
+    floe_status s = floe_budget_new(options->read_ahead_bytes, &content->read_ahead, err);
+    if (!s) return FLOE_OK;
+    floe_content_free(content);
+    *out = NULL;
+    return s;
+}
+
+void floe_content_free(floe_content *content) {
+    if (!content) return;
+    floe_open_packs_release(&content->open_packs);
+    floe_suffixes_release(&content->suffixes);
+    floe_budget_free(content->read_ahead);
+    free(content);
+}
+
+void floe_content_forget(floe_content *content, const floe_map *kept) {
+    floe_cache_clear(&content->suffixes.in_memory);
+    floe_cache_clear(&content->suffixes.spilled);
+    floe_open_packs_keep_only(&content->open_packs, kept);
+}
+
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err) {
     return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot read %s", floe_quote(path));
 }
 
-bool floe_content_is_intact(const floe_entry *entry, const void *data) {
-    return floe_hash(floe_view_at(data, (size_t)entry->size)) == entry->checksum;
-}
-
 /* The second try goes past the hot tier and any bad luck on the wire. */
-static floe_status fetch(floe_store *store, const floe_entry *entry, void *data, int tries, floe_error *err) {
+static floe_status fetch(floe_content *content, const floe_entry *entry, void *data, int tries,
+                         floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     floe_pack_name(entry->pack, name);
     while (tries--) {
@@ -38,50 +59,26 @@ static floe_status fetch(floe_store *store, const floe_entry *entry, void *data,
                           .offset = entry->offset,
                           .length = (size_t)entry->size,
                           .data = data};
-        floe_status s = floe_backend_read(store->backend, &read, err);
+        floe_status s = floe_backend_read(content->options.backend, &read, err);
         if (s) return floe_content_failure(s, entry->path, err);
-        if (floe_content_is_intact(entry, data)) return FLOE_OK;
+        if (floe_content_ref_matches(floe_content_ref_of(entry), data)) return FLOE_OK;
     }
     return floe_damaged(err, name, entry->offset, "%s is damaged: its content does not match its checksum",
                         floe_quote(entry->path));
 }
 
-floe_status floe_content_refuse_link(const floe_entry *entry, floe_error *err) {
-    if (!S_ISLNK(entry->mode)) return FLOE_OK;
-    return floe_fail(err, FLOE_INVALID, "%s is a symbolic link: use floe_store_follow or floe_store_readlink",
-                     floe_quote(entry->path));
+floe_status floe_content_read_one(floe_content *content, const floe_entry *entry, void *data,
+                                  floe_error *err) {
+    if (floe_open_packs_read(&content->open_packs, entry, 1, &data)) return FLOE_OK;
+    return fetch(content, entry, data, 2, err);
 }
 
-floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data, floe_error *err) {
-    FLOE_TRY(floe_content_refuse_link(entry, err));
-    return floe_open_packs_read(store, entry, 1, &data) ? FLOE_OK : fetch(store, entry, data, 2, err);
-}
-
-floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data, size_t *length,
-                            floe_error *err) {
-    floe_entry entry;
-    *data = NULL;
-    *length = 0;
-    FLOE_TRY(floe_store_follow(store, path, &entry, err));
-    uint8_t *content = entry.size < SIZE_MAX ? malloc((size_t)entry.size + 1) : NULL;
-    if (!content) return floe_no_memory(err);
-    floe_status s = floe_store_read_entry(store, &entry, content, err);
-    if (s) {
-        free(content);
-        return s;
-    }
-    content[entry.size] = 0;
-    *data = content;
-    *length = (size_t)entry.size;
-    return FLOE_OK;
-}
-
-floe_status floe_content_source(floe_store *store, floe_map *sources, uint64_t pack, floe_source **out,
+floe_status floe_content_source(floe_content *content, floe_map *sources, uint64_t pack, floe_source **out,
                                 floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     if ((*out = floe_map_get(sources, pack))) return FLOE_OK;
-    FLOE_TRY(floe_backend_open_source(store->backend, floe_pack_name(pack, name), FLOE_UNKNOWN_LENGTH, 0, out,
-                                      err));
+    FLOE_TRY(floe_backend_open_source(content->options.backend, floe_pack_name(pack, name),
+                                      FLOE_UNKNOWN_LENGTH, 0, out, err));
     if (floe_map_put(sources, pack, *out)) return FLOE_OK;
     floe_source_close(*out);
     return floe_no_memory(err);
@@ -93,7 +90,7 @@ void floe_content_sources_close(floe_map *sources) {
 }
 
 typedef struct {
-    floe_store *store;
+    floe_content *content;
     const floe_entry *entries;
     size_t count;
     void *const *data;
@@ -109,15 +106,15 @@ typedef struct {
 } batch;
 
 static floe_status check_and_pass_on(batch *b, size_t index, floe_view bytes, floe_error *err) {
-    if (b->visited++ % 256 == 0) FLOE_TRY(floe_check_interrupt(&b->store->tuning.world, err));
+    if (b->visited++ % 256 == 0) FLOE_TRY(floe_check_interrupt(b->content->options.world, err));
     if (index == b->count) return FLOE_OK;
     const floe_entry *entry = &b->entries[index];
     if (b->data) bytes = floe_view_at(b->data[index], (size_t)entry->size);
-    if (bytes.len && !floe_content_is_intact(entry, bytes.data)) {
+    if (bytes.len && !floe_content_ref_matches(floe_content_ref_of(entry), bytes.data)) {
         floe_buf_clear(&b->again);
         void *to = b->data ? b->data[index] : floe_buf_extend(&b->again, bytes.len);
         if (!to) return floe_no_memory(err);
-        FLOE_TRY(fetch(b->store, entry, to, 1, err));
+        FLOE_TRY(fetch(b->content, entry, to, 1, err));
         bytes.data = to;
     }
     return b->visit ? b->visit(b->context, index, bytes, err) : FLOE_OK;
@@ -138,7 +135,7 @@ static floe_status list_ranges(batch *b, floe_map *sources, floe_wanted *wanted,
     for (size_t i = 0, at = 0; i < b->count; i++) {
         const floe_entry *entry = &b->entries[i];
         floe_source *source;
-        FLOE_TRY(floe_content_source(b->store, sources, entry->pack, &source, err));
+        FLOE_TRY(floe_content_source(b->content, sources, entry->pack, &source, err));
         for (size_t left = pieces_of(b, entry), done = 0; left; left--, at++) {
             size_t length = (size_t)(entry->size - done) / left;
             uint8_t *to = b->data && length ? (uint8_t *)b->data[i] + done : NULL;
@@ -168,27 +165,34 @@ static floe_status read_batch(batch *b, floe_error *err) {
     return s;
 }
 
-floe_status floe_content_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
-                              floe_range_visitor visit, void *context, floe_error *err) {
-    batch b = {store, entries, count, data, visit, context, store->plan, .memory = FLOE_PLANNER_MEMORY};
+floe_status floe_content_read(floe_content *content, const floe_entry *entries, size_t count,
+                              void *const *data, floe_range_visitor visit, void *context, floe_error *err) {
+    batch b = {
+        content, entries, count, data, visit, context, content->options.plan, .memory = FLOE_PLANNER_MEMORY};
     return read_batch(&b, err);
 }
 
-uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, uint64_t total) {
+uint64_t floe_content_request_bytes(const floe_content *content, uint64_t budget, uint64_t total) {
     uint64_t most = floe_min(floe_max(total / CONNECTIONS, USUAL_REQUEST), MOST_REQUEST);
     uint64_t usual = floe_min(floe_max(budget / 32, LEAST_REQUEST), most);
-    return floe_max(floe_min(store->plan.merge_cap ? store->plan.merge_cap : usual, budget / 8), 1);
+    return floe_max(
+        floe_min(content->options.plan.merge_cap ? content->options.plan.merge_cap : usual, budget / 8), 1);
+}
+
+uint64_t floe_content_merge_gap(const floe_content *content) {
+    uint64_t gap = content->options.plan.merge_gap;
+    return gap == FLOE_NO_GAP ? 0 : gap ? gap : floe_backend_merge_gap(content->options.backend);
 }
 
 typedef struct {
-    floe_store *store;
+    floe_content *content;
     const floe_entry *entries;
     void *const *data;
 } copying;
 
 static size_t copy_slice(void *context, size_t first, size_t count) {
     const copying *c = context;
-    return floe_open_packs_read(c->store, c->entries + first, count, c->data + first);
+    return floe_open_packs_read(&c->content->open_packs, c->entries + first, count, c->data + first);
 }
 
 /* Copies the next of `count` files, up to a long one. Returns whether it did all that it tried. */
@@ -198,56 +202,34 @@ static bool copy_stretch(copying c, size_t count, size_t *done) {
     for (; files < count && cost < BETWEEN_INTERRUPTS && c.entries[files].size <= FLOE_SMALL_FILE_BYTES;
          files++)
         cost += c.entries[files].size + FILE_COST;
-    size_t copied = floe_parallel_for(c.store->tuning.no_threads ? 1 : c.store->options.threads, files,
+    size_t copied = floe_parallel_for(c.content->options.copy_threads, files,
                                       (size_t)(files * WORTH_A_THREAD / cost) + 1, copy_slice, &c);
     *done += copied;
     return copied == files;
 }
 
-floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
-                              uint64_t budget, floe_error *err) {
+floe_status floe_content_fill(floe_content *content, const floe_entry *entries, size_t count,
+                              void *const *data, uint64_t budget, floe_error *err) {
     /* Open packs need no plan. The planner takes over from the first small file that they do not give. */
     size_t done = 0;
-    while (done < count && !store->remote) {
-        FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+    while (done < count && content->options.folder) {
+        FLOE_TRY(floe_check_interrupt(content->options.world, err));
         if (entries[done].size > FLOE_SMALL_FILE_BYTES) {
-            FLOE_TRY(fetch(store, &entries[done], data[done], 2, err));
+            FLOE_TRY(fetch(content, &entries[done], data[done], 2, err));
             done++;
-        } else if (!copy_stretch((copying){store, entries + done, data + done}, count - done, &done)) {
+        } else if (!copy_stretch((copying){content, entries + done, data + done}, count - done, &done)) {
             break;
         }
     }
     if (done == count) return FLOE_OK;
 
     /* A long file comes in pieces, each straight to its place, since one connection is slow. */
-    batch b = {store, entries + done, count - done, data + done, .plan = store->plan};
+    batch b = {content, entries + done, count - done, data + done, .plan = content->options.plan};
     if (!budget) budget = FLOE_DEFAULT_BUDGET;
     uint64_t total = b.count * USUAL_GAP;
     for (size_t i = 0; i < b.count; i++) total += b.entries[i].size;
-    b.plan.merge_cap = floe_content_request_bytes(store, budget, total);
+    b.plan.merge_cap = floe_content_request_bytes(content, budget, total);
     b.piece_bytes = floe_max(b.plan.merge_cap, LEAST_PIECE);
     b.memory = budget - b.plan.merge_cap;
     return read_batch(&b, err);
-}
-
-floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
-                                    void *const *data, floe_error *err) {
-    for (size_t i = 0; i < count; i++) FLOE_TRY(floe_content_refuse_link(&entries[i], err));
-    return floe_content_fill(store, entries, count, data, store->options.read_ahead_budget, err);
-}
-
-floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
-                              floe_error *err) {
-    floe_blob *blob;
-    floe_status s = floe_content_open(store, entry, &blob, err);
-    if (!s) s = floe_blob_copy(blob, 0, length, sink, err);
-    floe_blob_close(blob);
-    return floe_is_damage(s) ? floe_content_failure(s, entry->path, err) : s;
-}
-
-floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_error *err) {
-    if (target.len && target.len < PATH_MAX && !memchr(target.data, 0, target.len)) return FLOE_OK;
-    return floe_fail(err, FLOE_CORRUPT,
-                     "%s is a symbolic link whose target is empty, too long or holds a NUL",
-                     floe_quote(entry->path));
 }

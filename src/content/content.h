@@ -1,49 +1,82 @@
-/* Reading what packs hold, for the rest of the store. */
+/* The reader of files' bytes. An open store has one, which threads share.
+ *
+ * Every read takes the same steps: plan the requests, fetch, check against the checksum, and fetch once more
+ * from cold storage if that does not match. Callers name a file by its entry, whose path goes into messages.
+ * A symbolic link's content is its target. */
 #ifndef FLOE_CONTENT_CONTENT_H
 #define FLOE_CONTENT_CONTENT_H
 
+#include "content/open_packs.h"
+#include "content/suffixes.h"
 #include "io/planner.h"
-#include "table/store.h"
+#include "util/error.h"
 
-/* Reads whole files through the planner and checks them. Each goes to `data[i]` if `data` is not NULL, and
- * to `visit` if that is not NULL. */
-floe_status floe_content_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
-                              floe_range_visitor visit, void *context, floe_error *err);
+typedef struct {
+    floe_backend *backend; /* through the hot tier, if there is one */
+    floe_backend *folder;  /* the cold storage if it is a folder, and else NULL */
+    const floe_world *world;
+    floe_plan_options plan;
+    uint64_t read_ahead_bytes; /* that all blobs share. 0 is the default */
+    size_t suffix_bytes;       /* of memory, for the cache of suffixes */
+    unsigned load_threads;     /* for suffixes, which wait for the storage */
+    unsigned copy_threads;     /* for files in open packs. 0 is one for each processor */
+} floe_content_options;
 
-/* floe_store_read_entries, which holds at most `budget` bytes of its own. 0 is the default. */
-floe_status floe_content_fill(floe_store *store, const floe_entry *entries, size_t count, void *const *data,
-                              uint64_t budget, floe_error *err);
+typedef struct {
+    floe_content_options options;
+    floe_budget *read_ahead;
+    floe_open_packs open_packs;
+    floe_suffixes suffixes;
+} floe_content;
+
+/* Borrows what `options` points to. */
+floe_status floe_content_new(const floe_content_options *options, floe_content **out, floe_error *err);
+void floe_content_free(floe_content *content);
+/* Forgets all suffixes, and the packs whose ids are not in `kept`, while other threads may be reading. */
+void floe_content_forget(floe_content *content, const floe_map *kept);
+
+/* ---- Whole files ---- */
+
+floe_status floe_content_read_one(floe_content *content, const floe_entry *entry, void *data,
+                                  floe_error *err);
+/* Reads each file into `data[i]`, and holds at most `budget` bytes besides. 0 is the default. */
+floe_status floe_content_fill(floe_content *content, const floe_entry *entries, size_t count,
+                              void *const *data, uint64_t budget, floe_error *err);
+/* Reads through the planner. Each file goes to `data[i]` if `data` is not NULL, and to `visit` if that is not
+ * NULL. */
+floe_status floe_content_read(floe_content *content, const floe_entry *entries, size_t count,
+                              void *const *data, floe_range_visitor visit, void *context, floe_error *err);
+
 /* The longest request that still lets many share `budget`, in a transfer of about `total` bytes. */
-uint64_t floe_content_request_bytes(const floe_store *store, uint64_t budget, uint64_t total);
-bool floe_content_is_intact(const floe_entry *entry, const void *data);
+uint64_t floe_content_request_bytes(const floe_content *content, uint64_t budget, uint64_t total);
+/* The bytes between two files that are worth reading to save a request. */
+uint64_t floe_content_merge_gap(const floe_content *content);
 /* Whether the pack's files are read straight from a local disk, which leaves nothing to fetch ahead. */
-bool floe_content_is_local(floe_store *store, uint64_t pack);
+static inline bool floe_content_is_local(floe_content *content, uint64_t pack) {
+    return floe_open_packs_descriptor(&content->open_packs, pack) >= 0;
+}
 
 /* A pack as a source, which is kept in `sources` by its id. */
-floe_status floe_content_source(floe_store *store, floe_map *sources, uint64_t pack, floe_source **out,
+floe_status floe_content_source(floe_content *content, floe_map *sources, uint64_t pack, floe_source **out,
                                 floe_error *err);
 void floe_content_sources_close(floe_map *sources);
-
-/* floe_blob_open_entry. Like all calls here, it takes a symbolic link's target as its content. */
-floe_status floe_content_open(floe_store *store, const floe_entry *entry, floe_blob **out, floe_error *err);
-/* Streams the first `length` bytes of a file, checked as floe_blob_copy does. */
-floe_status floe_content_copy(floe_store *store, const floe_entry *entry, uint64_t length, floe_sink sink,
-                              floe_error *err);
-
-/* The checksums of all `count` chunks of a file that has them. */
-floe_status floe_content_chunks(floe_store *store, const floe_entry *entry, uint64_t *checksums, size_t count,
-                                floe_error *err);
-
-/* For the public calls, whose callers would take a link's target for a file's bytes. */
-floe_status floe_content_refuse_link(const floe_entry *entry, floe_error *err);
-/* FLOE_CORRUPT unless a symbolic link can have `target`. */
-floe_status floe_link_check(const floe_entry *entry, floe_view target, floe_error *err);
 
 /* Adds the file's path to a failure to read it. A missing pack is damage, not a missing file. */
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err);
 
-void floe_content_close_packs(floe_store *store);
-/* Lets go of the packs whose ids are not in `kept`, while other threads may be reading. */
-void floe_content_let_go_of_others(floe_store *store, const floe_map *kept);
+/* ---- Files of any length (stream.c) ---- */
+
+floe_status floe_content_open(floe_content *content, const floe_entry *entry, floe_blob **out,
+                              floe_error *err);
+/* Streams the first `length` bytes of a file, checked as floe_blob_copy does. */
+floe_status floe_content_copy(floe_content *content, const floe_entry *entry, uint64_t length, floe_sink sink,
+                              floe_error *err);
+/* The checksums of all `count` chunks of a file that has them. */
+floe_status floe_content_chunks(floe_content *content, const floe_entry *entry, uint64_t *checksums,
+                                size_t count, floe_error *err);
+
+/* The file's row in the suffix of its pack. The caller gives `*suffix` to floe_suffix_drop. */
+floe_status floe_content_row(floe_content *content, const floe_entry *entry, floe_cached **suffix,
+                             floe_pack_row *row, floe_error *err);
 
 #endif

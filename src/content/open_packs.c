@@ -1,9 +1,10 @@
 /* Keeps local packs open, and reads neighbouring files from them in one system call. */
 #include "content/open_packs.h"
 
-#include "content/content.h"
+#include "content/ref.h"
 #include "io/backend.h"
 #include "os/descriptors.h"
+#include "pack/pack.h"
 #include "util/file.h"
 
 #include <fcntl.h>
@@ -17,55 +18,58 @@ enum {
     MOST_GAP = 2 << 10       /* copying this much costs about as much as a system call */
 };
 
-static int open_pack(floe_store *store, uint64_t pack) {
+static int open_pack(floe_open_packs *packs, uint64_t pack) {
     char name[FLOE_PACK_NAME_SIZE];
     if (!floe_descriptor_reserve()) return -1;
     int fd;
-    floe_status s = floe_backend_open_mappable(store->cold, floe_pack_name(pack, name), &fd, NULL);
+    floe_status s = floe_backend_open_mappable(packs->folder, floe_pack_name(pack, name), &fd, NULL);
     int *fresh = fd < 0 ? NULL : malloc(sizeof *fresh);
     if (fresh) *fresh = fd;
-    floe_lock_enter(&store->lock);
-    store->off_disk |= !s && fd < 0;
-    int *kept = floe_map_get(&store->open_packs, pack);
-    if (!kept && fresh && floe_map_put(&store->open_packs, pack, fresh)) kept = fresh;
-    floe_lock_leave(&store->lock);
+    floe_lock_enter(&packs->lock);
+    packs->off_disk |= !s && fd < 0;
+    int *kept = floe_map_get(&packs->descriptors, pack);
+    if (!kept && fresh && floe_map_put(&packs->descriptors, pack, fresh)) kept = fresh;
+    floe_lock_leave(&packs->lock);
     if (kept && kept == fresh) return fd;
     floe_descriptor_release(fd);
     free(fresh);
     return kept ? *kept : -1;
 }
 
-/* Lent until the store is closed, or -1. */
-static int descriptor_of(floe_store *store, uint64_t pack) {
-    if (store->remote) return -1;
-    floe_lock_enter(&store->lock);
-    const int *fd = floe_map_get(&store->open_packs, pack);
-    bool elsewhere = store->off_disk;
-    floe_lock_leave(&store->lock);
-    return fd ? *fd : elsewhere ? -1 : open_pack(store, pack);
+int floe_open_packs_descriptor(floe_open_packs *packs, uint64_t pack) {
+    if (!packs->folder) return -1;
+    floe_lock_enter(&packs->lock);
+    const int *fd = floe_map_get(&packs->descriptors, pack);
+    bool elsewhere = packs->off_disk;
+    floe_lock_leave(&packs->lock);
+    return fd ? *fd : elsewhere ? -1 : open_pack(packs, pack);
 }
 
-bool floe_content_is_local(floe_store *store, uint64_t pack) { return descriptor_of(store, pack) >= 0; }
+void floe_open_packs_init(floe_open_packs *packs, floe_backend *folder) {
+    *packs = (floe_open_packs){.folder = folder};
+    floe_lock_init(&packs->lock);
+}
 
-void floe_content_close_packs(floe_store *store) {
-    for (size_t i = 0; i < store->open_packs.cap; i++) {
-        int *fd = store->open_packs.slots[i].value;
+void floe_open_packs_release(floe_open_packs *packs) {
+    for (size_t i = 0; i < packs->descriptors.cap; i++) {
+        int *fd = packs->descriptors.slots[i].value;
         if (fd) floe_descriptor_release(*fd);
         free(fd);
     }
-    floe_map_release(&store->open_packs);
+    floe_map_release(&packs->descriptors);
+    floe_lock_release(&packs->lock);
 }
 
 /* Closing would free a number that another thread may be about to read from. So each descriptor stays, and
  * comes to name something that cannot be read. */
-void floe_content_let_go_of_others(floe_store *store, const floe_map *kept) {
+void floe_open_packs_keep_only(floe_open_packs *packs, const floe_map *kept) {
     int unreadable = open("/", O_PATH | O_CLOEXEC);
-    floe_lock_enter(&store->lock);
-    for (size_t i = 0; i < store->open_packs.cap; i++) {
-        const floe_map_slot *slot = &store->open_packs.slots[i];
+    floe_lock_enter(&packs->lock);
+    for (size_t i = 0; i < packs->descriptors.cap; i++) {
+        const floe_map_slot *slot = &packs->descriptors.slots[i];
         if (slot->value && !floe_map_get(kept, slot->key)) dup3(unreadable, *(int *)slot->value, O_CLOEXEC);
     }
-    floe_lock_leave(&store->lock);
+    floe_lock_leave(&packs->lock);
     floe_close(unreadable);
 }
 
@@ -91,7 +95,8 @@ static size_t read_group(int fd, const floe_entry *entries, size_t count, void *
     return got == (ssize_t)(end - entries->offset) ? files : 0;
 }
 
-size_t floe_open_packs_read(floe_store *store, const floe_entry *entries, size_t count, void *const *data) {
+size_t floe_open_packs_read(floe_open_packs *packs, const floe_entry *entries, size_t count,
+                            void *const *data) {
     uint64_t files = 0, bytes = 0, pack = 0;
     int fd = -1;
     size_t done = 0;
@@ -100,14 +105,14 @@ size_t floe_open_packs_read(floe_store *store, const floe_entry *entries, size_t
         if (!entry->size) continue;
         if (done >= read) {
             if (entry->size > FLOE_SMALL_FILE_BYTES) break;
-            if (fd < 0 || entry->pack != pack) fd = descriptor_of(store, pack = entry->pack);
+            if (fd < 0 || entry->pack != pack) fd = floe_open_packs_descriptor(packs, pack = entry->pack);
             if (fd < 0 || (read = done + read_group(fd, entry, count - done, data + done)) == done) break;
         }
         files++;
         bytes += entry->size;
-        if (!floe_content_is_intact(entry, data[done])) break;
+        if (!floe_content_ref_matches(floe_content_ref_of(entry), data[done])) break;
     }
-    atomic_fetch_add_explicit(&store->other_requests, files, memory_order_relaxed);
-    atomic_fetch_add_explicit(&store->other_bytes, bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&packs->requests, files, memory_order_relaxed);
+    atomic_fetch_add_explicit(&packs->bytes, bytes, memory_order_relaxed);
     return done;
 }

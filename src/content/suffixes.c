@@ -1,65 +1,83 @@
 /* Loads the suffixes that the cache lacks, in parallel. */
 #include "content/suffixes.h"
 
+#include "util/error.h"
+#include "util/pool.h"
+
 enum {
+    SPILL_FACTOR = 16,
     ROUND_PACKS = 16,
     ROUND_ROWS = 1 << 20,
     /* A suffix under this share of the cache is quick to load again, and not worth a mapping. */
     LEAST_SPILLED_SHARE = 384
 };
 
+static void free_suffix(void *suffix) { floe_pack_suffix_free(suffix); }
+
+void floe_suffixes_init(floe_suffixes *suffixes, floe_backend *backend, const floe_world *world, size_t bytes,
+                        unsigned threads) {
+    *suffixes = (floe_suffixes){.backend = backend, .world = world, .threads = threads};
+    floe_cache_init(&suffixes->in_memory, bytes, free_suffix);
+    floe_cache_init(&suffixes->spilled, bytes * SPILL_FACTOR, free_suffix);
+}
+
+void floe_suffixes_release(floe_suffixes *suffixes) {
+    floe_cache_release(&suffixes->in_memory);
+    floe_cache_release(&suffixes->spilled);
+}
+
 typedef struct {
     floe_cache *cache;
     floe_cached *entry;
 } held_suffix;
 
-static bool find(floe_store *store, const floe_wanted_suffix *wanted, held_suffix *out) {
-    out->entry = floe_cache_get(out->cache = &store->suffixes, wanted->pack);
+static bool find(floe_suffixes *suffixes, const floe_wanted_suffix *wanted, held_suffix *out) {
+    out->entry = floe_cache_get(out->cache = &suffixes->in_memory, wanted->pack);
     if (!out->entry && wanted->at_random)
-        out->entry = floe_cache_get(out->cache = &store->spilled_suffixes, wanted->pack);
+        out->entry = floe_cache_get(out->cache = &suffixes->spilled, wanted->pack);
     return out->entry;
 }
 
-static floe_status load(floe_store *store, const floe_wanted_suffix *wanted, held_suffix *out,
+static floe_status load(floe_suffixes *suffixes, const floe_wanted_suffix *wanted, held_suffix *out,
                         floe_error *err) {
     floe_pack_suffix *suffix;
-    FLOE_TRY(floe_pack_suffix_load_known(store->backend, wanted->pack, 0, wanted->rows, wanted->bytes,
+    FLOE_TRY(floe_pack_suffix_load_known(suffixes->backend, wanted->pack, 0, wanted->rows, wanted->bytes,
                                          &suffix, err));
     size_t bytes = floe_pack_suffix_footprint(suffix);
-    bool spilled = wanted->at_random && bytes >= store->suffixes.capacity / LEAST_SPILLED_SHARE &&
-                   !floe_cache_has_room(&store->suffixes, bytes) && floe_pack_suffix_spill(suffix);
-    out->cache = spilled ? &store->spilled_suffixes : &store->suffixes;
+    bool spilled = wanted->at_random && bytes >= suffixes->in_memory.capacity / LEAST_SPILLED_SHARE &&
+                   !floe_cache_has_room(&suffixes->in_memory, bytes) && floe_pack_suffix_spill(suffix);
+    out->cache = spilled ? &suffixes->spilled : &suffixes->in_memory;
     out->entry = floe_cache_put(out->cache, wanted->pack, suffix, bytes);
     return out->entry ? FLOE_OK : floe_no_memory(err);
 }
 
-floe_status floe_suffix_get(floe_store *store, uint64_t pack, floe_cached **out, floe_error *err) {
+floe_status floe_suffix_get(floe_suffixes *suffixes, uint64_t pack, floe_cached **out, floe_error *err) {
     floe_wanted_suffix wanted = {.pack = pack};
     held_suffix held;
-    floe_status s = find(store, &wanted, &held) ? FLOE_OK : load(store, &wanted, &held, err);
+    floe_status s = find(suffixes, &wanted, &held) ? FLOE_OK : load(suffixes, &wanted, &held, err);
     *out = held.entry;
     return s;
 }
 
 typedef struct {
     floe_task task;
-    floe_store *store;
+    floe_suffixes *suffixes;
     const floe_wanted_suffix *wanted;
     held_suffix *out;
 } loading;
 
 static floe_status run_loading(floe_task *task, floe_error *err) {
     loading *l = (loading *)task;
-    return load(l->store, l->wanted, l->out, err);
+    return load(l->suffixes, l->wanted, l->out, err);
 }
 
 /* The pool ends with the call, so that nothing is left for a fork to break. */
-static floe_status load_all(floe_store *store, loading *missing, size_t count, floe_error *err) {
+static floe_status load_all(floe_suffixes *suffixes, loading *missing, size_t count, floe_error *err) {
     floe_pool *pool;
-    unsigned threads;
-    FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+    FLOE_TRY(floe_check_interrupt(suffixes->world, err));
     if (count == 1) return run_loading(&missing->task, err);
-    FLOE_TRY(floe_store_pool(store, store->remote, &pool, &threads, err));
+    FLOE_TRY(floe_pool_new(suffixes->threads, &pool, err));
+    floe_pool_heed(pool, suffixes->world);
     floe_status s = FLOE_OK;
     for (size_t i = 0; i < count; i++) floe_pool_submit(pool, &missing[i].task);
     for (size_t i = 0; i < count; i++) {
@@ -72,7 +90,7 @@ static floe_status load_all(floe_store *store, loading *missing, size_t count, f
     return s;
 }
 
-floe_status floe_suffixes_visit(floe_store *store, const floe_wanted_suffix *wanted, size_t count,
+floe_status floe_suffixes_visit(floe_suffixes *suffixes, const floe_wanted_suffix *wanted, size_t count,
                                 floe_suffix_visitor visit, void *context, uint64_t *loads, floe_error *err) {
     floe_status s = FLOE_OK;
     for (size_t done = 0, round; !s && done < count; done += round) {
@@ -83,11 +101,11 @@ floe_status floe_suffixes_visit(floe_store *store, const floe_wanted_suffix *wan
         for (round = 0; round < ROUND_PACKS && done + round < count && rows < ROUND_ROWS; round++) {
             const floe_wanted_suffix *next = &wanted[done + round];
             rows += next->rows;
-            if (!find(store, next, &held[round]))
-                missing[misses++] = (loading){{.run = run_loading}, store, next, &held[round]};
+            if (!find(suffixes, next, &held[round]))
+                missing[misses++] = (loading){{.run = run_loading}, suffixes, next, &held[round]};
         }
         if (loads) *loads += misses;
-        if (misses) s = load_all(store, missing, misses, err);
+        if (misses) s = load_all(suffixes, missing, misses, err);
         if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
         for (size_t i = 0; i < round; i++) {
             if (!s) s = visit(context, done + i, held[i].entry->value, err);

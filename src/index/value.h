@@ -14,9 +14,4 @@ floe_view floe_value_encode(const floe_entry *entry, uint8_t out[FLOE_VALUE_MAX]
 /* Leaves `out->path` alone. */
 floe_status floe_value_decode(floe_cursor value, floe_entry *out, floe_error *err);
 
-/* The entry for a row of a pack, without a path. */
-floe_entry floe_entry_of_row(const floe_pack_row *row, uint64_t pack, uint64_t index);
-/* The reverse, for a new row: it has no offset and no lineage. */
-floe_pack_row floe_row_of_entry(const floe_entry *entry, floe_view attributes);
-
 #endif

@@ -4,7 +4,7 @@
 
 #include "util/bytes.h"
 
-#include <floeberg/backend.h>
+#include <floeberg/store.h>
 
 enum {
     FLOE_PATH_MAX = 4096,
@@ -38,6 +38,11 @@ typedef struct {
     /* Row lineage, written out only in a pack that rows were moved to. Negative where it is inherited. */
     int64_t row_id, updated_sequence_number;
 } floe_pack_row;
+
+/* The entry for a row of a pack, without a path. */
+floe_entry floe_entry_of_row(const floe_pack_row *row, uint64_t pack, uint64_t index);
+/* The reverse, for a new row: it has no offset and no lineage. */
+floe_pack_row floe_row_of_entry(const floe_entry *entry, floe_view attributes);
 
 /* ---- Writing ---- */
 

@@ -3,6 +3,8 @@
 
 #include "util/text.h"
 
+#include <limits.h>
+
 #include <floeberg/store.h>
 
 static const char *flaw_of(floe_view path) {
@@ -44,4 +46,11 @@ bool floe_path_is_finders(floe_view path) {
          path = floe_view_from(path, (size_t)(slash + 1 - path.data)))
         if (floe_view_starts(path, floe_view_of("__MACOSX/"))) return true;
     return floe_view_starts(path, floe_view_of("._")) || floe_view_equal(path, floe_view_of(".DS_Store"));
+}
+
+floe_status floe_link_check(const char *path, floe_view target, floe_error *err) {
+    if (target.len && target.len < PATH_MAX && !memchr(target.data, 0, target.len)) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT,
+                     "%s is a symbolic link whose target is empty, too long or holds a NUL",
+                     floe_quote(path));
 }

@@ -7,6 +7,9 @@
 /* FLOE_INVALID with the reason. */
 floe_status floe_path_check(floe_view path, floe_error *err);
 
+/* FLOE_CORRUPT unless the symbolic link `path` can have `target`. */
+floe_status floe_link_check(const char *path, floe_view target, floe_error *err);
+
 /* Sets `out` to what the paths inside a folder start with: "" for the root, else the folder and one slash. */
 floe_status floe_path_folder(const char *folder, floe_buf *out, floe_error *err);
 

@@ -3,6 +3,7 @@
 #include "table/links.h"
 
 #include "content/content.h"
+#include "pack/path.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -119,7 +120,7 @@ static floe_status finish_walks(floe_reader *reader, walk *walks, size_t count, 
             walks[waiting++] = w;
         }
         count = waiting;
-        if (!s) s = floe_content_fill(reader->store, links, count, targets, 0, err);
+        if (!s) s = floe_content_fill(floe_store_content(reader->store), links, count, targets, 0, err);
         for (size_t i = 0; !s && i < count; i++) turn(&walks[i]);
     }
     free(links);
@@ -159,8 +160,8 @@ floe_status floe_store_readlink(floe_store *store, const floe_entry *link, char 
     size_t length = link->size < PATH_MAX ? (size_t)link->size : 0;
     void *text = calloc(1, length + 1);
     floe_status s = text ? FLOE_OK : floe_no_memory(err);
-    if (!s && length) s = floe_content_fill(store, link, 1, &text, 0, err);
-    if (!s) s = floe_link_check(link, floe_view_at(text, length), err);
+    if (!s && length) s = floe_content_fill(floe_store_content(store), link, 1, &text, 0, err);
+    if (!s) s = floe_link_check(link->path, floe_view_at(text, length), err);
     if (s)
         free(text);
     else

@@ -1,7 +1,6 @@
 /* Opens, creates and closes stores. */
 #include "table/store.h"
 
-#include "content/content.h"
 #include "iceberg/location.h"
 #include "iceberg/schema.h"
 #include "io/backend.h"
@@ -16,15 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    SUFFIX_BYTES = 96 << 20,
-    SPILL_FACTOR = 16,
-    SORT_BYTES = 48 << 20,
-    MOST_THREADS = 256,
-    S3_STRINGS = 6
-};
-
-static void free_suffix(void *suffix) { floe_pack_suffix_free(suffix); }
+enum { SUFFIX_BYTES = 96 << 20, SORT_BYTES = 48 << 20, MOST_THREADS = 256, S3_STRINGS = 6 };
 
 static const char **s3_string(floe_s3_options *o, size_t i) {
     const char **strings[S3_STRINGS] = {&o->endpoint,          &o->region,        &o->access_key_id,
@@ -154,6 +145,24 @@ static floe_status explain_missing(void *context, floe_status failure, floe_erro
     return s;
 }
 
+static unsigned usual_threads(const floe_store *store, bool remote) {
+    /* Twice the processors, so that they stay busy while some threads wait for a disk. */
+    uint64_t usual = floe_min(floe_max(2 * (uint64_t)floe_cpu_count(), remote ? 16 : 4), 64);
+    return (unsigned)floe_min(store->options.threads ? store->options.threads : usual, MOST_THREADS);
+}
+
+static floe_status open_content(floe_store *store, floe_error *err) {
+    floe_content_options options = {.backend = store->backend,
+                                    .folder = store->remote ? NULL : store->cold,
+                                    .world = &store->tuning.world,
+                                    .read_ahead_bytes = store->options.read_ahead_budget,
+                                    .suffix_bytes = store->tuning.suffix_bytes};
+    floe_sized_copy(&options.plan, store->options.plan);
+    options.load_threads = store->tuning.no_threads ? 0 : usual_threads(store, store->remote);
+    options.copy_threads = store->tuning.no_threads ? 1 : store->options.threads;
+    return floe_content_new(&options, &store->content, err);
+}
+
 static floe_status open_version(floe_store *store, floe_metadata *metadata, floe_error *err) {
     const char *at = store->options.at ? store->options.at : FLOE_MAIN_BRANCH;
     bool is_branch;
@@ -167,9 +176,9 @@ static floe_status open_version(floe_store *store, floe_metadata *metadata, floe
         store->tiered = tier;
     }
     FLOE_TRY(floe_backend_open_alias(store->tiered, explain_missing, store, &store->backend, err));
-    FLOE_TRY(floe_backend_open_alias(store->cold, explain_missing, store, &store->past_tier, err));
+    FLOE_TRY(floe_backend_open_alias(store->cold, explain_missing, store, &store->cold_backend, err));
     store->index_home.backend = store->backend;
-    return floe_budget_new(store->options.read_ahead_budget, &store->budget, err);
+    return open_content(store, err);
 }
 
 floe_status floe_store_open_tuned(const char *url, const floe_store_options *options,
@@ -181,15 +190,12 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
     floe_store *store = calloc(1, sizeof *store);
     if (!store) return floe_no_memory(err);
     store->options = known;
-    floe_sized_copy(&store->plan, store->options.plan);
     if (tuning) store->tuning = *tuning;
     if (!store->tuning.sort_bytes) store->tuning.sort_bytes = SORT_BYTES;
     if (!store->tuning.suffix_bytes) store->tuning.suffix_bytes = SUFFIX_BYTES;
     store->tuning.world.interrupted = store->options.interrupted;
     store->tuning.world.interrupted_context = store->options.context;
     floe_lock_init(&store->lock);
-    floe_cache_init(&store->suffixes, store->tuning.suffix_bytes, free_suffix);
-    floe_cache_init(&store->spilled_suffixes, store->tuning.suffix_bytes * SPILL_FACTOR, free_suffix);
     floe_index_home_init(&store->index_home, &store->tuning.world, store->tuning.index);
 
     floe_metadata *metadata = NULL;
@@ -215,14 +221,11 @@ void floe_store_close(floe_store *store) {
     if (!store) return;
     floe_readers_free(store->idle_readers);
     floe_state_release(store->state);
-    floe_content_close_packs(store);
+    floe_content_free(store->content);
     floe_index_home_release(&store->index_home);
-    floe_cache_release(&store->suffixes);
-    floe_cache_release(&store->spilled_suffixes);
-    floe_budget_free(store->budget);
     floe_catalog_close(store->catalog);
     floe_backend_close(store->backend);
-    floe_backend_close(store->past_tier);
+    floe_backend_close(store->cold_backend);
     if (store->tiered != store->cold) floe_backend_close(store->tiered);
     floe_backend_close(store->own_cold);
     floe_lock_release(&store->lock);
@@ -238,8 +241,8 @@ const char *floe_store_location(const floe_store *store) { return floe_backend_l
 
 floe_io_stats floe_store_io_stats(floe_store *store) {
     floe_io_stats stats = store->pretends ? (floe_io_stats){0} : floe_backend_io_stats(store->cold);
-    stats.requests += store->other_requests;
-    stats.bytes_read += store->other_bytes;
+    stats.requests += store->other_requests + store->content->open_packs.requests;
+    stats.bytes_read += store->other_bytes + store->content->open_packs.bytes;
     return stats;
 }
 
@@ -260,9 +263,7 @@ floe_status floe_store_report(const floe_store *store, const floe_progress *prog
 
 floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **out, unsigned *threads,
                             floe_error *err) {
-    /* Twice the processors, so that they stay busy while some threads wait for a disk. */
-    uint64_t usual = floe_min(floe_max(2 * (uint64_t)floe_cpu_count(), remote ? 16 : 4), 64);
-    *threads = (unsigned)floe_min(store->options.threads ? store->options.threads : usual, MOST_THREADS);
+    *threads = usual_threads(store, remote);
     return floe_store_pool_of(store, *threads, out, err);
 }
 

@@ -2,11 +2,11 @@
 #ifndef FLOE_TABLE_STORE_H
 #define FLOE_TABLE_STORE_H
 
+#include "content/content.h"
 #include "iceberg/catalog.h"
 #include "iceberg/files.h"
 #include "index/index.h"
 #include "pack/pack.h"
-#include "util/cache.h"
 #include "util/pool.h"
 #include "util/text.h"
 
@@ -42,7 +42,6 @@ typedef struct {
 struct floe_store {
     floe_store_options options; /* of its pointers, only the callbacks are kept */
     floe_tuning tuning;
-    floe_plan_options plan;
     floe_s3_options s3; /* owns its strings */
     char *branch;       /* NULL if the store is pinned to a version or a tag */
     bool remote;        /* not in a folder, so round trips count for more than bytes */
@@ -52,21 +51,18 @@ struct floe_store {
     floe_backend *tiered; /* the hot tier, or else `cold` */
     /* The same as `tiered` and `cold`, for reading the store's version: if an object is missing because that
      * version is gone, they say so. */
-    floe_backend *backend, *past_tier;
+    floe_backend *backend, *cold_backend;
     char *cache_dir; /* or NULL. A store without a hot tier may have one too */
     floe_hot_tier_options tier;
     floe_catalog *catalog;
-    floe_budget *budget;
+    floe_content *content;
     floe_index_home index_home;
-    floe_cache suffixes, spilled_suffixes;
-    /* Traffic that `cold` does not see: open packs, and sources. */
+    /* Traffic that `cold` does not see, such as that of an import's source. */
     atomic_uint_fast64_t other_requests, other_bytes;
 
     floe_lock lock; /* guards the rest */
     floe_state *state;
     struct floe_reader *idle_readers;
-    floe_map open_packs; /* descriptors, by pack id */
-    bool off_disk;       /* the folder is not on a local disk */
 };
 
 static inline const floe_tuning *floe_store_tuning(const floe_store *store) { return &store->tuning; }
@@ -74,6 +70,11 @@ static inline const floe_world *floe_store_world(const floe_store *store) { retu
 static inline floe_backend *floe_store_cold(const floe_store *store) { return store->cold; }
 static inline floe_backend *floe_store_tiered(const floe_store *store) { return store->tiered; }
 static inline floe_backend *floe_store_backend(const floe_store *store) { return store->backend; }
+static inline floe_backend *floe_store_cold_backend(const floe_store *store) { return store->cold_backend; }
+static inline floe_content *floe_store_content(const floe_store *store) { return store->content; }
+static inline floe_suffixes *floe_store_suffixes(const floe_store *store) {
+    return &store->content->suffixes;
+}
 static inline bool floe_store_is_remote(const floe_store *store) { return store->remote; }
 static inline floe_catalog *floe_store_catalog(const floe_store *store) { return store->catalog; }
 static inline const char *floe_store_cache_dir(const floe_store *store) { return store->cache_dir; }
@@ -139,7 +140,6 @@ floe_status floe_state_read_index_through(
     floe_store *store, const floe_state *state, floe_backend *backend, floe_progress *done,
     floe_status (*visit)(void *context, floe_index *index, floe_error *err), void *context, floe_error *err);
 
-static inline bool floe_is_damage(floe_status s) { return s == FLOE_CORRUPT || s == FLOE_NOT_FOUND; }
 /* Hands on the status of a read of `state`, unless what seems damage is the work of maintenance. Without the
  * right to list, S3 denies the read of an object that is gone. */
 static inline floe_status floe_state_explain(floe_store *store, const floe_state *state, floe_status s,

@@ -158,7 +158,8 @@ static floe_status merge_all(job *j, floe_error *err) {
     j->merged = 0;
     floe_buf_clear(&j->attributes);
     if (!s)
-        s = floe_suffixes_visit(j->txn->store, wanted, count, merge_through, &(tour){j, wanted}, NULL, err);
+        s = floe_suffixes_visit(floe_store_suffixes(j->txn->store), wanted, count, merge_through,
+                                &(tour){j, wanted}, NULL, err);
     while (!s && j->merged < j->target_count) s = merge_next(j, err);
     free(wanted);
     return floe_state_explain(j->txn->store, j->txn->base, s, err);
@@ -218,7 +219,8 @@ static floe_status write_all(job *j, floe_error *err) {
             j->small_targets[small++] = t;
         }
     }
-    return floe_content_read(j->txn->store, j->small_files, small, NULL, append_small, j, err);
+    return floe_content_read(floe_store_content(j->txn->store), j->small_files, small, NULL, append_small, j,
+                             err);
 }
 
 static floe_status run(job *j, const char *const *paths, const char *const *changes, floe_error *err) {

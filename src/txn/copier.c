@@ -32,7 +32,8 @@ floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const fl
                                  floe_error *err) {
     floe_blob *blob = NULL;
     floe_status s = floe_txn_append_begin(txn, row, err);
-    if (!s && !floe_txn_is_dry_run(txn)) s = floe_content_open(floe_txn_store(txn), file, &blob, err);
+    if (!s && !floe_txn_is_dry_run(txn))
+        s = floe_content_open(floe_store_content(floe_txn_store(txn)), file, &blob, err);
     if (blob) s = floe_blob_copy(blob, 0, row->size, (floe_sink){append_piece, txn}, err);
     floe_blob_close(blob);
     if (s == FLOE_NOT_FOUND) return floe_content_failure(s, file->path, err);
@@ -60,7 +61,8 @@ floe_status floe_copier_flush(floe_copier *c, floe_error *err) {
     if (!c->count) return FLOE_OK;
     for (size_t i = 0; i < c->count; i++)
         c->entries[i].path = (const char *)c->text.data + c->rows[i].text_at;
-    FLOE_TRY(floe_content_read(floe_txn_store(c->txn), c->entries, c->count, NULL, append, c, err));
+    FLOE_TRY(floe_content_read(floe_store_content(floe_txn_store(c->txn)), c->entries, c->count, NULL, append,
+                               c, err));
     c->count = c->bytes = 0;
     floe_buf_clear(&c->text);
     return FLOE_OK;

@@ -30,6 +30,9 @@ void floe_error_prefix(floe_error *err, floe_status status, const char *format, 
     __attribute__((format(printf, 3, 4)));
 #define floe_wrap(err, status, ...) (floe_error_prefix(err, status, __VA_ARGS__), (floe_status)(status))
 
+/* Whether a failed read of an object that should be there means that it is damaged or lost. */
+static inline bool floe_is_damage(floe_status s) { return s == FLOE_CORRUPT || s == FLOE_NOT_FOUND; }
+
 /* Hands an error that was kept, as by another thread, to the caller. */
 static inline floe_status floe_error_copy(floe_error *err, const floe_error *kept) {
     if (err && kept->status) *err = *kept;

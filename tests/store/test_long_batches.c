@@ -31,7 +31,7 @@ static int set_up(void **state) {
     commit_txn(txn);
     floe_store_close(writer);
     f.store = open_store(f.here.backend, (store_setup){.warnings = &f.warnings});
-    f.store->options.threads = 4;
+    f.store->options.threads = floe_store_content(f.store)->options.copy_threads = 4;
     *state = &f;
     return 0;
 }

@@ -61,8 +61,8 @@ static floe_status write_batches(worker *w, floe_error *err) {
     floe_extract_job *job = w->job;
     for (size_t batch = job->count; w->next < job->count;) {
         batch = (size_t)floe_min(batch, job->count - w->next);
-        floe_status s =
-            floe_content_read(job->store, job->entries + w->next, batch, NULL, on_content, w, err);
+        floe_status s = floe_content_read(floe_store_content(job->store), job->entries + w->next, batch, NULL,
+                                          on_content, w, err);
         if (s && s != FLOE_CORRUPT) return s;
         if (s && batch == 1) FLOE_TRY(conclude(w, s, err));
         batch = s ? 1 : 8 * batch;
@@ -101,7 +101,8 @@ static floe_status copy_by_index(worker *w, const floe_entry *entry, bool *intac
 
 static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *err) {
     FLOE_TRY(floe_output_begin(&w->output, entry, err));
-    floe_status s = floe_content_copy(w->job->store, entry, entry->size, (floe_sink){on_piece, w}, err);
+    floe_status s = floe_content_copy(floe_store_content(w->job->store), entry, entry->size,
+                                      (floe_sink){on_piece, w}, err);
     if (s == FLOE_CORRUPT && !w->streamed) { /* the damage may be to the pack's suffix alone */
         floe_error failure;
         bool intact;

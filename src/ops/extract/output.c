@@ -1,7 +1,6 @@
 /* Creates files and links in folders that were reached without following a link. */
 #include "ops/extract/output.h"
 
-#include "content/content.h"
 #include "pack/path.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -108,7 +107,7 @@ floe_status floe_output_write(floe_output *o, floe_view piece, floe_error *err) 
 
 static floe_status put_link(floe_output *o, floe_view content, floe_error *err) {
     char target[PATH_MAX];
-    FLOE_TRY(floe_link_check(o->entry, content, err));
+    FLOE_TRY(floe_link_check(o->entry->path, content, err));
     *(char *)mempcpy(target, content.data, content.len) = 0;
     FLOE_TRY(create(o, target, err));
     return floe_output_end(o, FLOE_OK, err);
@@ -122,7 +121,7 @@ floe_status floe_output_put(floe_output *o, const floe_entry *entry, floe_view c
 }
 
 floe_status floe_output_begin(floe_output *o, const floe_entry *entry, floe_error *err) {
-    if (S_ISLNK(entry->mode)) return floe_link_check(entry, floe_view_of(""), err);
+    if (S_ISLNK(entry->mode)) return floe_link_check(entry->path, floe_view_of(""), err);
     FLOE_TRY(enter_folder(o, entry, err));
     return create(o, NULL, err);
 }

@@ -122,9 +122,7 @@ static floe_status write_all(run *r, floe_extraction *extraction, const char *fo
     FLOE_TRY(floe_destination_open(&r->destination, folder, err));
     FLOE_TRY(floe_store_pool(store, floe_store_is_remote(store), &r->pool, &threads, err));
     r->limits.jobs = (size_t)floe_min(r->limits.jobs, 2 * threads);
-    r->merge_gap =
-        store->plan.merge_gap ? store->plan.merge_gap : floe_backend_merge_gap(floe_store_backend(store));
-    if (r->merge_gap == FLOE_NO_GAP) r->merge_gap = 0;
+    r->merge_gap = floe_content_merge_gap(floe_store_content(store));
 
     FLOE_TRY(for_each_file(r, extraction, add_to_totals, err));
     FLOE_TRY(floe_store_report(store, &r->progress, err));

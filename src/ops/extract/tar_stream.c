@@ -61,13 +61,13 @@ static floe_status read_batch(floe_task *task, floe_error *err) {
     }
     /* Open packs spare the gaps between files that were not added in the order of their paths. */
     if (!floe_store_is_remote(b->store))
-        return floe_content_fill(b->store, b->entries, b->count, b->data, 0, err);
-    return floe_content_read(b->store, b->entries, b->count, b->data, NULL, NULL, err);
+        return floe_content_fill(floe_store_content(b->store), b->entries, b->count, b->data, 0, err);
+    return floe_content_read(floe_store_content(b->store), b->entries, b->count, b->data, NULL, NULL, err);
 }
 
 /* A link's content goes into its header, so its batch has only the target there. */
 static floe_status emit_link(writer *w, const floe_entry *entry, floe_view target, floe_error *err) {
-    FLOE_TRY(floe_link_check(entry, target, err));
+    FLOE_TRY(floe_link_check(entry->path, target, err));
     floe_tar_member member = member_of(entry);
     member.target = target;
     member.size = 0;
@@ -143,12 +143,13 @@ static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
 static floe_status stream_file(writer *w, const floe_entry *entry, floe_error *err) {
     floe_tar_member member = member_of(entry);
     FLOE_TRY(drain(w, err));
-    if (S_ISLNK(entry->mode)) FLOE_TRY(floe_link_check(entry, floe_view_of(""), err));
+    if (S_ISLNK(entry->mode)) FLOE_TRY(floe_link_check(entry->path, floe_view_of(""), err));
     floe_buf_clear(&w->framing);
     floe_tar_header(&w->framing, &member);
     FLOE_TRY(emit(w, &w->framing, err));
     w->in_member = true;
-    FLOE_TRY(floe_content_copy(w->store, entry, entry->size, (floe_sink){on_piece, w}, err));
+    FLOE_TRY(
+        floe_content_copy(floe_store_content(w->store), entry, entry->size, (floe_sink){on_piece, w}, err));
     w->in_member = false;
     w->progress.files++;
     floe_buf_clear(&w->framing);

@@ -137,7 +137,7 @@ static floe_status settle_doubts(comparison *c, floe_error *err) {
     qsort(c->wanted, count, sizeof *c->wanted, by_pack);
     FLOE_TRY(floe_sorter_rewind(c->doubts, err));
     FLOE_TRY(floe_sorter_next(c->doubts, &c->doubt, err));
-    return floe_suffixes_visit(c->store, c->wanted, count, settle_pack, c, NULL, err);
+    return floe_suffixes_visit(floe_store_suffixes(c->store), c->wanted, count, settle_pack, c, NULL, err);
 }
 
 /* ---- Reporting ---- */

@@ -30,7 +30,8 @@ static floe_status start_writing(floe_big_member *b, floe_error *err) {
     floe_status s = floe_txn_append_open(import->txn, &row, err);
     floe_free(attributes);
     if (s || !twin || !b->matched) return s;
-    return floe_content_copy(import->store, twin, b->matched, (floe_sink){put_piece, import->txn}, err);
+    return floe_content_copy(floe_store_content(import->store), twin, b->matched,
+                             (floe_sink){put_piece, import->txn}, err);
 }
 
 floe_status floe_big_member_begin(floe_big_member *b, floe_found *file, floe_error *err) {
@@ -47,7 +48,7 @@ floe_status floe_big_member_begin(floe_big_member *b, floe_found *file, floe_err
     if (!(b->chunks = calloc(count, sizeof *b->chunks))) return floe_no_memory(err);
     b->twin = twin;
     if (twin == &file->stored) FLOE_TRY(floe_txn_make_readable(import->txn, twin, err));
-    return floe_content_chunks(import->store, twin, b->chunks, count, err);
+    return floe_content_chunks(floe_store_content(import->store), twin, b->chunks, count, err);
 }
 
 floe_status floe_big_member_write(floe_big_member *b, floe_view piece, floe_error *err) {

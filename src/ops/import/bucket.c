@@ -228,7 +228,7 @@ static floe_status open_blob(const floe_found *file, floe_blob **out, floe_error
     char *key = key_of(file);
     floe_blob_options options = {.size = sizeof options,
                                  .length = file->size,
-                                 .budget = file->feed->import->store->budget,
+                                 .budget = floe_store_content(file->feed->import->store)->read_ahead,
                                  .buffer_size = READ_AHEAD_BYTES};
     floe_status s =
         key ? floe_backend_open_blob(((const lister *)file->feed)->backend, key, &options, out, err)

@@ -1,7 +1,6 @@
 /* Turns an unpacker's members into paths of the store, and gathers their content. */
 #include "ops/import/members.h"
 
-#include "content/content.h"
 #include "pack/path.h"
 #include "util/hash.h"
 
@@ -151,8 +150,7 @@ static floe_status read_file(floe_members *m, floe_item *item, floe_error *err) 
     if (S_ISLNK(item->mode) && !item->goes_on) FLOE_TRY(decode_link(m, item, err));
     const uint8_t *bytes = m->batch->bytes.data;
     floe_view content = floe_view_at(bytes + item->content_at, item->content_length);
-    if (S_ISLNK(item->mode))
-        FLOE_TRY(floe_link_check(&(floe_entry){.path = (const char *)bytes + item->path_at}, content, err));
+    if (S_ISLNK(item->mode)) FLOE_TRY(floe_link_check((const char *)bytes + item->path_at, content, err));
     item->kind = m->content > FLOE_CHUNKED_ABOVE || item->goes_on ? FLOE_ITEM_BIG_FILE : FLOE_ITEM_FILE;
     if (!item->goes_on) item->size = m->content;
     if (item->kind == FLOE_ITEM_FILE) item->checksum = floe_hash(content);

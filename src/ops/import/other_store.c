@@ -42,7 +42,7 @@ static floe_status next_file(floe_feed *feed, floe_found **out, floe_error *err)
 }
 
 static floe_status open_blob(const floe_found *file, floe_blob **out, floe_error *err) {
-    return floe_content_open(file->feed->store, &file->origin, out, err);
+    return floe_content_open(floe_store_content(file->feed->store), &file->origin, out, err);
 }
 
 static floe_status load_piece(const floe_stretch *stretch, floe_error *err) {
@@ -67,8 +67,11 @@ static floe_status load(const floe_stretch *stretches, size_t count, floe_error 
             FLOE_TRY(unreadable(feed, load_piece(s, err), err));
         }
     }
-    return whole ? unreadable(feed, floe_content_fill(feed->store, entries, whole, data, 0, err), err)
-                 : FLOE_OK;
+    return whole
+               ? unreadable(feed,
+                            floe_content_fill(floe_store_content(feed->store), entries, whole, data, 0, err),
+                            err)
+               : FLOE_OK;
 }
 
 static void close_feed(floe_feed *feed) {

@@ -175,10 +175,8 @@ static bool is_listed(void *context, floe_view name) {
 static floe_status clear_caches(pass *p, floe_error *err) {
     floe_store *store = p->absence->store;
     floe_error trace;
-    floe_cache_clear(&store->suffixes);
-    floe_cache_clear(&store->spilled_suffixes);
     floe_cache_clear(&floe_store_index_home(store)->units);
-    floe_content_let_go_of_others(store, &p->packs);
+    floe_content_forget(floe_store_content(store), &p->packs);
     floe_status s = floe_hot_tier_prune(floe_store_tiered(store), is_listed, p, &trace);
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
     if (!s) return FLOE_OK;

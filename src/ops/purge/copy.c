@@ -51,7 +51,8 @@ static floe_status append(void *context, size_t index, floe_view content, floe_e
 static floe_status write_rows(copying *c, floe_pack_summary *summary, floe_error *err) {
     size_t count;
     FLOE_TRY(list_rows(c, &count, err));
-    FLOE_TRY(floe_content_read(c->survey->store, c->entries, count, NULL, append, c, err));
+    FLOE_TRY(
+        floe_content_read(floe_store_content(c->survey->store), c->entries, count, NULL, append, c, err));
     FLOE_TRY(floe_pack_writer_finish(c->writer, summary, err));
     if (summary->file_size > UINT32_MAX)
         return floe_fail(err, FLOE_UNSUPPORTED, "%s is too long to be rewritten", c->pack->name);

@@ -48,7 +48,9 @@ static floe_status digest_streamed(floe_store *store, const floe_entry *entry, d
     EVP_MD_CTX *state = EVP_MD_CTX_new();
     if (!state) return floe_no_memory(err);
     floe_status s = check_digest(EVP_DigestInit_ex(state, EVP_sha256(), NULL), err);
-    if (!s) s = floe_content_copy(store, entry, entry->size, (floe_sink){digest_piece, state}, err);
+    if (!s)
+        s = floe_content_copy(floe_store_content(store), entry, entry->size, (floe_sink){digest_piece, state},
+                              err);
     if (!s) s = check_digest(EVP_DigestFinal_ex(state, out->bytes, NULL), err);
     EVP_MD_CTX_free(state);
     return s;
@@ -70,7 +72,9 @@ static floe_status digest_all(floe_store *store, floe_row_list *rows, digest **o
     if (!(*out = calloc(rows->count + 1, sizeof **out))) return floe_no_memory(err);
     if (rows->count) qsort(rows->entries, rows->count, sizeof *rows->entries, by_size);
     while (small < rows->count && rows->entries[small].size <= FLOE_CHUNKED_ABOVE) small++;
-    if (small) FLOE_TRY(floe_content_read(store, rows->entries, small, NULL, digest_whole, *out, err));
+    if (small)
+        FLOE_TRY(floe_content_read(floe_store_content(store), rows->entries, small, NULL, digest_whole, *out,
+                                   err));
     for (size_t i = small; i < rows->count; i++)
         FLOE_TRY(digest_streamed(store, &rows->entries[i], &(*out)[i], err));
     return FLOE_OK;

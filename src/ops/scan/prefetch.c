@@ -103,16 +103,13 @@ bool floe_prefetch_wants_more(const floe_prefetch *p) {
 }
 
 floe_status floe_prefetch_add(floe_prefetch *p, const floe_entry *entries, size_t count, floe_error *err) {
-    uint64_t gap = p->store->plan.merge_gap;
     /* Half of the budget, so that one wave can come while another is used. */
     floe_wave_limits limits = {
         .most_bytes = p->budget / 2,
         .usual_bytes = p->mixed ? p->budget / 2 : floe_min(p->budget / 8, PLAIN_WAVE_BYTES),
-        .merge_gap =
-            gap == FLOE_NO_GAP
-                ? 0
-                : floe_min(gap ? gap : floe_backend_merge_gap(floe_store_backend(p->store)), p->most_gap),
-        .request_bytes = floe_content_request_bytes(p->store, p->budget, RAMP * p->dropped)};
+        .merge_gap = floe_min(floe_content_merge_gap(floe_store_content(p->store)), p->most_gap),
+        .request_bytes =
+            floe_content_request_bytes(floe_store_content(p->store), p->budget, RAMP * p->dropped)};
     FLOE_TRY(floe_wave_plan(p->store, entries, count, limits, &p->waiting, err));
     *(p->last ? &p->last->next : &p->first) = p->waiting;
     p->last = p->waiting;

@@ -60,7 +60,8 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
     if (!scan->listing) FLOE_TRY(floe_subset_omit_dangling(&scan->subset, &scan->omitted, err));
     floe_subset *subset = scan->subset;
     floe_store *store = subset->store;
-    uint64_t budget = options->memory_budget ? options->memory_budget : store->options.read_ahead_budget;
+    uint64_t budget =
+        options->memory_budget ? options->memory_budget : floe_store_content(store)->options.read_ahead_bytes;
     FLOE_TRY(floe_order_plan_init(&scan->order, options, subset->items, subset->bytes, err));
     scan->given = scan->resolved = floe_min(options->skip, scan->order.length);
     if (!floe_scan_remaining(scan)) return FLOE_OK;
@@ -69,7 +70,8 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
     scan->entries_only = scan->listing || options->flags & FLOE_SCAN_ENTRIES_ONLY;
-    scan->fetches_ahead = !scan->entries_only && !floe_content_is_local(store, subset->packs->id);
+    scan->fetches_ahead =
+        !scan->entries_only && !floe_content_is_local(floe_store_content(store), subset->packs->id);
     return scan->order.kind == FLOE_SCAN_BY_PATH ? floe_subset_sort(subset, &scan->sorted, err) : FLOE_OK;
 }
 
@@ -246,7 +248,7 @@ floe_status floe_scan_read(floe_scan *scan, void *const *data, floe_error *err) 
         scan->rest[left] = batch->entries[i];
         scan->rest_data[left++] = data[i];
     }
-    floe_status s =
-        floe_content_fill(prefetch->store, scan->rest, left, scan->rest_data, prefetch->budget, err);
+    floe_status s = floe_content_fill(floe_store_content(prefetch->store), scan->rest, left, scan->rest_data,
+                                      prefetch->budget, err);
     return floe_state_explain(prefetch->store, scan->subset->state, s, err);
 }

@@ -260,7 +260,8 @@ static floe_status each_file(floe_subset *subset, bool all_packs, floe_subset_vi
         if (all_packs || pack->may_have_links)
             wanted[count++] = (floe_wanted_suffix){pack->id, pack->rows, .bytes = pack->bytes};
     walk w = {subset, wanted, visit, context};
-    floe_status s = floe_suffixes_visit(subset->store, wanted, count, walk_pack, &w, NULL, err);
+    floe_status s =
+        floe_suffixes_visit(floe_store_suffixes(subset->store), wanted, count, walk_pack, &w, NULL, err);
     free(wanted);
     return floe_state_explain(subset->store, subset->state, s, err);
 }

@@ -2,8 +2,8 @@
 #ifndef FLOE_OPS_SCAN_SUBSET_H
 #define FLOE_OPS_SCAN_SUBSET_H
 
-#include "content/suffixes.h"
 #include "ops/scan/numbers.h"
+#include "table/store.h"
 
 #include <floeberg/dv.h>
 #include <floeberg/view.h>

@@ -162,7 +162,9 @@ floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, 
     taking t = {.subset = subset, .at_random = !loads};
     floe_status s = allocate(&t, positions, count, err);
     if (!s) s = locate(&t, positions, err);
-    if (!s) s = floe_suffixes_visit(subset->store, t.wanted, t.by_pack.count, copy_chain, &t, loads, err);
+    if (!s)
+        s = floe_suffixes_visit(floe_store_suffixes(subset->store), t.wanted, t.by_pack.count, copy_chain, &t,
+                                loads, err);
     if (!s) point_at_text(&t);
     if (s) floe_batch_free((floe_batch *)t.out);
     *out = s ? NULL : &t.out->batch;

@@ -72,7 +72,8 @@ static floe_status plan_requests(floe_store *store, floe_wave *wave, const floe_
     floe_status s = wanted && wave->places ? FLOE_OK : floe_no_memory(err);
     for (size_t i = 0; !s && i < wave->files; i++) {
         wanted[i].range = (floe_range){entries[i].offset, (size_t)entries[i].size, NULL};
-        s = floe_content_source(store, &wave->sources, entries[i].pack, &wanted[i].source, err);
+        s = floe_content_source(floe_store_content(store), &wave->sources, entries[i].pack, &wanted[i].source,
+                                err);
     }
     if (!s) s = lay_out(wave, wanted, limits, err);
     free(wanted);

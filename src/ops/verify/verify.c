@@ -49,8 +49,8 @@ static floe_status on_progress(void *context, uint64_t bytes, floe_error *err) {
 static floe_status check_content(check *c, const floe_loaded_pack *pack, floe_error *err) {
     floe_source *source;
     c->pack = pack;
-    FLOE_TRY(
-        floe_backend_open_source(c->store->past_tier, pack->file->name, pack->file->size, 0, &source, err));
+    FLOE_TRY(floe_backend_open_source(floe_store_cold_backend(c->store), pack->file->name, pack->file->size,
+                                      0, &source, err));
     floe_status s = floe_pack_verify(source, pack->suffix, on_damage, on_progress, c, err);
     floe_source_close(source);
     c->done.files += pack->file->rows - pack->file->vector.cardinality;
@@ -129,8 +129,8 @@ static floe_status check_index(check *c, const floe_state *state, floe_error *er
     if (!root) return FLOE_OK; /* another engine's snapshot has none */
     floe_progress uncounted = {0};
     floe_error failure;
-    floe_status s =
-        floe_state_read_index_through(c->store, state, c->store->past_tier, &uncounted, compare, c, &failure);
+    floe_status s = floe_state_read_index_through(c->store, state, floe_store_cold_backend(c->store),
+                                                  &uncounted, compare, c, &failure);
     if (!floe_is_damage(s)) return s ? floe_error_copy(err, &failure) : FLOE_OK;
     floe_error_prefix(&failure, FLOE_CORRUPT, "the index is damaged, which slows reads but loses nothing");
     report(c, NULL, &failure);
@@ -141,7 +141,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
     floe_store *store = c->store;
     floe_files *files;
     floe_error failure;
-    if (floe_files_load(store->past_tier, state->metadata, state->snapshot, &files, &failure)) {
+    if (floe_files_load(floe_store_cold_backend(store), state->metadata, state->snapshot, &files, &failure)) {
         if (!floe_is_damage(failure.status)) return floe_error_copy(err, &failure);
         report(c, NULL, &failure);
         return FLOE_OK;
@@ -151,7 +151,9 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
         c->done.total_bytes += files->files[i].size;
     }
     floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c->rows, err);
-    if (!s) s = floe_packs_visit(store, store->past_tier, files, FLOE_DV_CHECK_FOOTER, check_pack, c, err);
+    if (!s)
+        s = floe_packs_visit(store, floe_store_cold_backend(store), files, FLOE_DV_CHECK_FOOTER, check_pack,
+                             c, err);
     if (!s) s = check_index(c, state, err);
     floe_sorter_free(c->rows);
     floe_map_release(&c->unsound);

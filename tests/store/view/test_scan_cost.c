@@ -294,7 +294,7 @@ static void test_a_batch_keeps_to_the_budget_of_its_store(void **state) {
         data[i] = main_room() + i * FILE_BYTES;
     }
     assert_ok(floe_subset_take(big.all, positions, COUNT, &batch, &test_error));
-    big.store->options.read_ahead_budget = BUDGET;
+    floe_store_content(big.store)->options.read_ahead_bytes = BUDGET;
     watch_heap(&big);
     assert_ok(floe_store_read_entries(big.store, batch->entries, COUNT, data, &test_error));
     assert_in_range(heap_growth(&big), BUDGET / 2, BUDGET + 256 * FLOE_KIB);

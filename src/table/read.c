@@ -1,0 +1,102 @@
+/* The public calls that read a file's bytes or its attributes. */
+#include "io/backend.h"
+#include "table/store.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* A caller would take a link's target for a file's bytes. */
+static floe_status refuse_link(const floe_entry *entry, floe_error *err) {
+    if (!S_ISLNK(entry->mode)) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID, "%s is a symbolic link: use floe_store_follow or floe_store_readlink",
+                     floe_quote(entry->path));
+}
+
+floe_status floe_store_read_entry(floe_store *store, const floe_entry *entry, void *data, floe_error *err) {
+    FLOE_TRY(refuse_link(entry, err));
+    return floe_content_read_one(floe_store_content(store), entry, data, err);
+}
+
+floe_status floe_store_read(floe_store *store, const char *path, uint8_t **data, size_t *length,
+                            floe_error *err) {
+    floe_entry entry;
+    *data = NULL;
+    *length = 0;
+    FLOE_TRY(floe_store_follow(store, path, &entry, err));
+    uint8_t *content = entry.size < SIZE_MAX ? malloc((size_t)entry.size + 1) : NULL;
+    if (!content) return floe_no_memory(err);
+    floe_status s = floe_store_read_entry(store, &entry, content, err);
+    if (s) {
+        free(content);
+        return s;
+    }
+    content[entry.size] = 0;
+    *data = content;
+    *length = (size_t)entry.size;
+    return FLOE_OK;
+}
+
+floe_status floe_store_read_entries(floe_store *store, const floe_entry *entries, size_t count,
+                                    void *const *data, floe_error *err) {
+    for (size_t i = 0; i < count; i++) FLOE_TRY(refuse_link(&entries[i], err));
+    return floe_content_fill(floe_store_content(store), entries, count, data,
+                             floe_store_content(store)->options.read_ahead_bytes, err);
+}
+
+floe_status floe_blob_open_entry(floe_store *store, const floe_entry *entry, floe_blob **out,
+                                 floe_error *err) {
+    *out = NULL;
+    FLOE_TRY(refuse_link(entry, err));
+    return floe_content_open(floe_store_content(store), entry, out, err);
+}
+
+floe_status floe_blob_open(floe_store *store, const char *path, floe_blob **out, floe_error *err) {
+    floe_entry entry;
+    *out = NULL;
+    FLOE_TRY(floe_store_follow(store, path, &entry, err));
+    return floe_blob_open_entry(store, &entry, out, err);
+}
+
+static char *attributes_of(const floe_pack_row *row) {
+    return row->attributes.len ? strndup((const char *)row->attributes.data, row->attributes.len)
+                               : strdup("{}");
+}
+
+floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json, floe_error *err) {
+    floe_cached *suffix = NULL;
+    floe_pack_row row = {0};
+    *json = NULL;
+    if (entry->flags & FLOE_ENTRY_HAS_ATTRIBUTES)
+        FLOE_TRY(floe_content_row(floe_store_content(store), entry, &suffix, &row, err));
+    *json = attributes_of(&row);
+    floe_suffix_drop(floe_store_suffixes(store), suffix);
+    return *json ? FLOE_OK : floe_no_memory(err);
+}
+
+floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,
+                                       floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    *url = floe_backend_url(floe_store_cold(store), floe_pack_name(entry->pack, name));
+    return *url ? FLOE_OK : floe_no_memory(err);
+}
+
+floe_status floe_pack_rows(floe_source *pack,
+                           floe_status (*visit)(void *context, const floe_entry *entry,
+                                                const char *attributes, floe_error *err),
+                           void *context, floe_error *err) {
+    floe_pack_suffix *suffix;
+    FLOE_TRY(floe_pack_suffix_read(pack, &suffix, err));
+    floe_status s = FLOE_OK;
+    for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
+        floe_pack_row row;
+        floe_pack_suffix_row(suffix, i, &row);
+        floe_entry entry = floe_entry_of_row(&row, 0, i);
+        char *path = strndup((const char *)row.path.data, row.path.len), *attributes = attributes_of(&row);
+        entry.path = path;
+        s = path && attributes ? visit(context, &entry, attributes, err) : floe_no_memory(err);
+        free(path);
+        free(attributes);
+    }
+    floe_pack_suffix_free(suffix);
+    return s;
+}
