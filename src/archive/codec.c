@@ -107,9 +107,9 @@ static floe_status start_other(floe_codec *c, floe_error *err) {
     /* Anything less than OK means that libarchive would run a program for it. */
     if (c->kind->enable(c->other))
         return floe_error_set(err, FLOE_UNSUPPORTED, "this libarchive was built without %s", c->kind->name);
-    if (floe_window_feed(c->packed, c->other, false) || archive_read_next_header(c->other, &entry))
-        return floe_window_explain(c->packed, c->other, err);
-    return FLOE_OK;
+    floe_status s = floe_window_feed(c->packed, c->other, false, err);
+    return s || !archive_read_next_header(c->other, &entry) ? s
+                                                            : floe_window_explain(c->packed, c->other, err);
 }
 
 static floe_status read_other(floe_codec *c, uint8_t *data, size_t length, size_t *got, floe_error *err) {

@@ -13,8 +13,7 @@ static floe_status start(floe_archive_reader *r, floe_error *err) {
     floe_status s = floe_7z_header_read(r->window, &r->name, &r->names_length, err);
     if (s) return s;
     if (archive_read_support_format_7zip(r->archive)) return floe_archive_no_memory(err);
-    return floe_window_feed(r->window, r->archive, true) ? floe_window_explain(r->window, r->archive, err)
-                                                         : FLOE_OK;
+    return floe_window_feed(r->window, r->archive, true, err);
 }
 
 static floe_status amend(floe_archive_reader *r, struct archive_entry *entry, floe_member *m,

@@ -31,8 +31,7 @@ static floe_status start(floe_archive_reader *r, floe_error *err) {
     if (archive_read_support_format_tar(r->archive)) return floe_archive_no_memory(err);
     /* On macOS, "._name" would otherwise vanish into its neighbour. */
     archive_read_set_format_option(r->archive, "tar", "mac-ext", NULL);
-    return floe_window_feed(r->window, r->archive, false) ? floe_window_explain(r->window, r->archive, err)
-                                                          : FLOE_OK;
+    return floe_window_feed(r->window, r->archive, false, err);
 }
 
 /* The names of a pax header are UTF-8, unless their writer could not decode them. Others may be anything. */
@@ -70,4 +69,5 @@ static floe_status check_end(floe_archive_reader *r, floe_error *err) {
 }
 
 /* In a UTF-8 locale libarchive would compose the accents of pax names. In this one it keeps their bytes. */
-const floe_archive_format floe_tar_format = {.locales = {"C"}, .start = start, .amend = amend, .check_end = check_end};
+const floe_archive_format floe_tar_format = {
+    .locales = {"C"}, .start = start, .amend = amend, .check_end = check_end};

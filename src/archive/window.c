@@ -88,10 +88,11 @@ static la_int64_t on_seek(struct archive *archive, void *self, la_int64_t offset
     return (la_int64_t)to;
 }
 
-int floe_window_feed(floe_window *w, struct archive *archive, bool seekable) {
+floe_status floe_window_feed(floe_window *w, struct archive *archive, bool seekable, floe_error *err) {
     archive_read_set_read_callback(archive, on_read);
     if (seekable) archive_read_set_seek_callback(archive, on_seek);
-    return archive_read_set_callback_data(archive, w) ? ARCHIVE_FATAL : archive_read_open1(archive);
+    bool failed = archive_read_set_callback_data(archive, w) || archive_read_open1(archive);
+    return failed ? floe_window_explain(w, archive, err) : FLOE_OK;
 }
 
 floe_status floe_archive_cut_at(uint64_t offset, floe_error *err) {
@@ -114,11 +115,14 @@ floe_status floe_window_explain(const floe_window *w, struct archive *archive, f
     if (cause && strstr(cause, ZSTD_getErrorString(ZSTD_error_frameParameter_windowTooLarge)))
         return floe_archive_too_greedy(archive_format(archive) == ARCHIVE_FORMAT_ZIP ? "7z" : "zstd", err);
     if (cause && strstr(cause, "deflation-64"))
-        return floe_error_set(err, FLOE_UNSUPPORTED,
-                              "it is compressed with Deflate64, which libarchive cannot read: unpack the archive "
-                              "with unzip or 7z, and add the folder");
-    if (cause && (strcasestr(cause, "unsupported") || strstr(cause, "not supported") || strstr(cause, "codec ID")))
-        return floe_error_set(err, FLOE_UNSUPPORTED, "%.200s: unpack the archive with 7z, and add the folder", cause);
+        return floe_error_set(
+            err, FLOE_UNSUPPORTED,
+            "it is compressed with Deflate64, which libarchive cannot read: unpack the archive "
+            "with unzip or 7z, and add the folder");
+    if (cause &&
+        (strcasestr(cause, "unsupported") || strstr(cause, "not supported") || strstr(cause, "codec ID")))
+        return floe_error_set(err, FLOE_UNSUPPORTED, "%.200s: unpack the archive with 7z, and add the folder",
+                              cause);
     return floe_error_set(err, FLOE_CORRUPT, "the archive is damaged before byte %" PRId64 ": %.*s",
                           (int64_t)archive_filter_bytes(archive, -1), cause ? (int)strcspn(cause, "\n") : 40,
                           cause ? cause : "it cannot be decoded");

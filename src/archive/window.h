@@ -33,8 +33,8 @@ floe_status floe_window_copy(const floe_window *window, uint64_t offset, void *d
 /* The failure, if the reader has come to it. */
 floe_status floe_window_status(const floe_window *window, floe_error *err);
 
-/* Returns libarchive's result. */
-int floe_window_feed(floe_window *window, struct archive *archive, bool seekable);
+/* Opens `archive` so that it reads from the window. */
+floe_status floe_window_feed(floe_window *window, struct archive *archive, bool seekable, floe_error *err);
 /* Why a call on `archive`, which reads from the window, has failed. */
 floe_status floe_window_explain(const floe_window *window, struct archive *archive, floe_error *err);
 

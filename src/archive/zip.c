@@ -48,8 +48,7 @@ static floe_status start(floe_archive_reader *r, floe_error *err) {
     if (!s) s = d->found ? start_slice(r, err) : start_stream(r, err);
     if (s) return s;
     archive_read_set_format_option(r->archive, "zip", "mac-ext", NULL);
-    return floe_window_feed(r->window, r->archive, d->found) ? floe_window_explain(r->window, r->archive, err)
-                                                             : FLOE_OK;
+    return floe_window_feed(r->window, r->archive, d->found, err);
 }
 
 static bool has_more(const floe_archive_reader *r) { return r->directory.next < r->directory.end; }

@@ -115,22 +115,12 @@ static floe_status read_unpack_flags(cli_call *call, floe_add_options *options, 
         "this floeberg was built without libarchive (FLOEBERG_ARCHIVES is off), so it cannot unpack");
 }
 
-static floe_status read_links_flag(cli_call *call, floe_add_options *options, floe_error *err) {
-    const char *choice = cli_value(call, FLAG_LINKS);
-    if (!choice) return FLOE_OK;
-    bool keep = !strcmp(choice, "keep");
-    options->flags |= keep ? FLOE_ADD_KEEP_LINKS : FLOE_ADD_FOLLOW_LINKS;
-    return keep || !strcmp(choice, "follow")
-               ? FLOE_OK
-               : cli_misuse(call, err, "--links takes keep or follow, not '%.200s'", choice);
-}
-
-static floe_status read_attributes(cli_call *call, floe_labels **out, floe_error *err) {
+static floe_status read_attributes(cli_call *call, floe_error *err) {
     const char *table = cli_value(call, FLAG_ATTRIBUTES);
-    if (table) return cli_read_table(call, table, out, err);
+    if (table) return cli_read_table(call, table, err);
     uint64_t needs_table = (FLAGS_OF_TABLES | FLAG(IGNORE_MISSING)) & ~FLAG(ENCODING);
     for (int id = 0; id < FLAG_COUNT; id++)
-        if ((needs_table >> id & 1) && cli_has(call, id))
+        if (cli_flag_is_in(id, needs_table & call->given))
             return cli_misuse(call, err, "--%s is for the rows of --attributes", cli_flags[id].name);
     return FLOE_OK;
 }
@@ -148,6 +138,8 @@ static floe_add_options options_of(const cli_call *call) {
     if (cli_has(call, FLAG_CHECKSUM)) options.flags |= FLOE_ADD_CHECKSUM;
     if (cli_has(call, FLAG_IGNORE_MISSING)) options.flags |= FLOE_ADD_IGNORE_MISSING;
     if (cli_has(call, FLAG_UNPACK_INTO_FOLDERS)) options.flags |= FLOE_ADD_UNPACK_INTO_FOLDERS;
+    if (cli_chose(call, FLAG_LINKS, "keep")) options.flags |= FLOE_ADD_KEEP_LINKS;
+    if (cli_chose(call, FLAG_LINKS, "follow")) options.flags |= FLOE_ADD_FOLLOW_LINKS;
     options.prefix = cli_value(call, FLAG_PREFIX);
     options.include = call->values[FLAG_INCLUDE].items;
     options.include_count = call->values[FLAG_INCLUDE].count;
@@ -156,28 +148,23 @@ static floe_add_options options_of(const cli_call *call) {
     return options;
 }
 
-static floe_status run(cli_call *call, floe_error *err) {
-    cli_words excluded = {0};
-    floe_labels *labels = NULL;
-    floe_txn *txn = NULL;
+static floe_status add(cli_call *call, floe_error *err) {
     floe_add_options options = options_of(call);
-    floe_status s;
-    if ((s = read_unpack_flags(call, &options, err))) goto done;
-    if ((s = read_links_flag(call, &options, err))) goto done;
-    if ((s = cli_read_lists(call, FLAG_EXCLUDE_FROM, &excluded, err))) goto done;
-    if ((s = read_attributes(call, &labels, err))) goto done;
-    if ((s = open_or_create(call, err))) goto done;
-    if ((s = cli_begin(call, &txn, err))) goto done;
-    options.labels = labels;
-    options.exclude_paths = excluded.items;
-    options.exclude_path_count = excluded.count;
-    if ((s = floe_txn_add(txn, call->operands.items + 1, call->operands.count - 1, &options, err))) goto done;
-    s = cli_commit(call, txn, err);
-done:
-    if (s) call->advice = advice_after(txn, s);
-    floe_txn_free(txn);
-    floe_labels_free(labels);
-    cli_words_release(&excluded);
+    CLI_TRY(read_unpack_flags(call, &options, err));
+    CLI_TRY(cli_read_lists(call, FLAG_EXCLUDE_FROM, err));
+    CLI_TRY(read_attributes(call, err));
+    CLI_TRY(open_or_create(call, err));
+    CLI_TRY(cli_begin(call, err));
+    options.labels = call->labels;
+    options.exclude_paths = call->paths.items;
+    options.exclude_path_count = call->paths.count;
+    CLI_TRY(floe_txn_add(call->txn, call->operands.items + 1, call->operands.count - 1, &options, err));
+    return cli_commit(call, err);
+}
+
+static floe_status run(cli_call *call, floe_error *err) {
+    floe_status s = add(call, err);
+    if (s) call->advice = advice_after(call->txn, s);
     return s;
 }
 

@@ -4,18 +4,11 @@
 
 static floe_status run(cli_call *call, floe_error *err) {
     unsigned flags = cli_has(call, FLAG_IGNORE_MISSING) ? FLOE_LABELS_IGNORE_MISSING : 0;
-    floe_labels *labels = NULL;
-    floe_txn *txn = NULL;
-    floe_status s;
-    if ((s = cli_open_store(call, 0, err))) goto done;
-    if ((s = cli_read_table(call, call->operands.items[1], &labels, err))) goto done;
-    if ((s = cli_begin(call, &txn, err))) goto done;
-    if ((s = floe_txn_annotate_from(txn, labels, flags, err))) goto done;
-    s = cli_commit(call, txn, err);
-done:
-    floe_txn_free(txn);
-    floe_labels_free(labels);
-    return s;
+    CLI_TRY(cli_open_store(call, 0, err));
+    CLI_TRY(cli_read_table(call, call->operands.items[1], err));
+    CLI_TRY(cli_begin(call, err));
+    CLI_TRY(floe_txn_annotate_from(call->txn, call->labels, flags, err));
+    return cli_commit(call, err);
 }
 
 const cli_command cli_annotate = {

@@ -4,7 +4,7 @@
 #include "suggest.h"
 
 #include <ctype.h>
-#include <string.h>
+#include <stdlib.h>
 
 typedef struct {
     cli_call *call;
@@ -35,7 +35,7 @@ static bool destroys(const char *command) {
 
 static floe_status take_command(parser *p, const char *name, floe_error *err) {
     cli_suggestion suggestion = {.typed = name, .length = strlen(name)};
-    for (const cli_command *const *command = cli_commands; *command; command++) {
+    for (const cli_command *const *command = p->call->commands; *command; command++) {
         if (!strcmp(name, (*command)->name)) {
             p->call->command = *command;
             return FLOE_OK;
@@ -146,6 +146,36 @@ static floe_status check_operands(cli_call *call, floe_error *err) {
     return cli_misuse(call, err, "too many arguments for %s: '%.200s'", command->name, given->items[used]);
 }
 
+/* A value that the help shows as "one|other" must be one of the two. */
+static floe_status check_choices(cli_call *call, floe_error *err) {
+    for (int id = 0; id < FLAG_COUNT; id++) {
+        const char *word = cli_value(call, id), *form = cli_flags[id].value;
+        const char *bar = word ? strchr(form, '|') : NULL;
+        if (!bar || !strcmp(word, bar + 1)) continue;
+        int length = (int)(bar - form);
+        if (strncmp(word, form, (size_t)length) || word[length])
+            return cli_misuse(call, err, "--%s takes %.*s or %s, not '%.200s'", cli_flags[id].name, length,
+                              form, bar + 1, word);
+    }
+    return FLOE_OK;
+}
+
+static floe_status parse_where(cli_call *call, floe_error *err) {
+    const cli_words *words = &call->values[FLAG_WHERE];
+    if (!(call->where = calloc(words->count + 1, sizeof *call->where))) return cli_no_memory(err);
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *equals = strchr(word, '=');
+        /* These would be read as another key, and match nothing. */
+        if (!equals || equals == word || strchr("!<> ", equals[-1]))
+            return cli_misuse(
+                call, err,
+                "--where takes KEY=VALUE, with no other operator and no space before it, not '%.200s'", word);
+        call->where[i] = (floe_condition){strndup(word, (size_t)(equals - word)), equals + 1};
+        if (!call->where[i].key) return cli_no_memory(err);
+    }
+    return FLOE_OK;
+}
+
 floe_status cli_call_parse(cli_call *call, int argc, char **argv, floe_error *err) {
     parser p = {.call = call, .next = argv + 1, .end = argv + argc};
     bool flags_ended = false;
@@ -161,10 +191,17 @@ floe_status cli_call_parse(cli_call *call, int argc, char **argv, floe_error *er
     if (call->given & (FLAG(HELP) | FLAG(VERSION))) return FLOE_OK;
     if (!call->command) return cli_misuse(call, err, "no command was given");
     CLI_TRY(check_flags(call, err));
-    return check_operands(call, err);
+    CLI_TRY(check_operands(call, err));
+    CLI_TRY(check_choices(call, err));
+    return parse_where(call, err);
 }
 
 void cli_call_release(cli_call *call) {
+    floe_labels_free(call->labels);
+    floe_store_close(call->store);
+    for (const floe_condition *each = call->where; each && each->key; each++) free((char *)each->key);
+    free(call->where);
+    cli_words_release(&call->paths);
     cli_words_release(&call->operands);
     for (int id = 0; id < FLAG_COUNT; id++) cli_words_release(&call->values[id]);
 }

@@ -5,7 +5,10 @@
 #include "flags.h"
 #include "words.h"
 
-#include <floeberg/store.h>
+#include <floeberg/labels.h>
+#include <floeberg/view.h>
+
+#include <string.h>
 
 /* For a call that can fail while nothing is held. */
 #define CLI_TRY(call)                                                                                        \
@@ -30,22 +33,27 @@ typedef struct {
     floe_status (*run)(cli_call *call, floe_error *err);
 } cli_command;
 
-/* In the order of the help, ended by NULL. */
-extern const cli_command *const cli_commands[];
-
 struct cli_call {
-    const cli_command *command; /* NULL if none was named */
+    const cli_command *const *commands; /* all that there are, ended by NULL */
+    const cli_command *command;         /* NULL if none was named */
     cli_words operands;
     uint64_t given; /* the set of flags */
     cli_words values[FLAG_COUNT];
 
     bool misused;          /* the failure is a wrong call */
     const char *advice;    /* how to go on after the failure, or NULL */
-    floe_store *store;     /* once it is open */
     floe_io_stats traffic; /* other than the store's */
+
+    /* What a command has opened or read. The end of the call frees these, so a command can simply return. */
+    floe_store *store;
+    floe_txn *txn;
+    floe_labels *labels;   /* of its TABLE */
+    cli_words paths;       /* of its operands and LISTs */
+    floe_condition *where; /* one for each --where */
 };
 
-/* Fills `call`, which starts as zeros. With --help or --version, operands may be missing. */
+/* Fills `call`, which starts as zeros but for `commands`. With --help or --version, operands may be missing.
+ */
 floe_status cli_call_parse(cli_call *call, int argc, char **argv, floe_error *err);
 void cli_call_release(cli_call *call);
 
@@ -54,6 +62,11 @@ static inline bool cli_has(const cli_call *call, cli_flag_id id) { return cli_fl
 /* NULL if the flag was not given. */
 static inline const char *cli_value(const cli_call *call, cli_flag_id id) {
     return call->values[id].count ? call->values[id].items[0] : NULL;
+}
+
+/* Whether a flag whose value is one of two words, such as keep|follow, was given as `word`. */
+static inline bool cli_chose(const cli_call *call, cli_flag_id id, const char *word) {
+    return cli_has(call, id) && !strcmp(cli_value(call, id), word);
 }
 
 /* Fails with exit status 2. */

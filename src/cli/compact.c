@@ -2,15 +2,12 @@
 #include "human.h"
 #include "json.h"
 #include "output.h"
-#include "report.h"
 #include "session.h"
 
 #include <floeberg/maintenance.h>
 #include <inttypes.h>
 
-static void print_json(cli_call *call, const floe_compact_result *result) {
-    cli_json_begin();
-    cli_json_uint("version", floe_store_version(call->store));
+static void finish_json(const floe_compact_result *result) {
     cli_json_bool("committed", result->version);
     cli_json_uint("packs_replaced", result->packs_replaced);
     cli_json_uint("files_moved", result->files_moved);
@@ -40,12 +37,11 @@ static void print_summary(cli_call *call, const floe_compact_result *result) {
 static floe_status run(cli_call *call, floe_error *err) {
     floe_compact_options options = FLOE_COMPACT_OPTIONS_INIT;
     floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
-    options.flags = cli_has(call, FLAG_DRY_RUN) ? FLOE_MAINTENANCE_DRY_RUN : 0;
+    options.flags = cli_maintenance_flags(call);
     options.message = cli_value(call, FLAG_MESSAGE);
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_store_compact(call->store, &options, &result, err));
-    cli_progress_hide();
-    if (cli_has(call, FLAG_JSON)) print_json(call, &result);
+    if (cli_begin_json_summary(call)) finish_json(&result);
     if (cli_wants_summary(call)) print_summary(call, &result);
     return FLOE_OK;
 }

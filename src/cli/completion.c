@@ -1,28 +1,12 @@
 /* floeberg completion */
 #include "completion.h"
 
-#include <string.h>
-
-const char *cli_completion_kind(const char *name, bool is_operand) {
-    static const struct {
-        const char *name, *kind;
-    } kinds[] = {{"STORE", "folders"}, {"DEST", "folders"}, {"FOLDER", "folders"},
-                 {"SOURCE", "files"},  {"FILE", "files"},   {"LIST", "files"},
-                 {"TABLE", "files"},   {"PATH", "paths"},   {"SHELL", "shells"}};
-    name += *name == '[';
-    size_t length = strcspn(name, ".] ");
-    if (!is_operand && !strcmp(name, "FOLDER")) return "nothing"; /* that one is in the store */
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (!strncmp(kinds[i].name, name, length) && !kinds[i].name[length]) return kinds[i].kind;
-    return "nothing";
-}
-
 static floe_status run(cli_call *call, floe_error *err) {
     const char *shell = call->operands.items[0];
     if (!strcmp(shell, "bash"))
-        cli_print_bash_completion();
+        cli_print_bash_completion(call->commands);
     else if (!strcmp(shell, "zsh"))
-        cli_print_zsh_completion();
+        cli_print_zsh_completion(call->commands);
     else
         return cli_misuse(call, err, "SHELL is bash or zsh, not '%.200s'", shell);
     return FLOE_OK;

@@ -8,7 +8,7 @@
  * or "nothing". `name` may have the brackets and dots of an operand. */
 const char *cli_completion_kind(const char *name, bool is_operand);
 
-void cli_print_bash_completion(void);
-void cli_print_zsh_completion(void);
+void cli_print_bash_completion(const cli_command *const *commands);
+void cli_print_zsh_completion(const cli_command *const *commands);
 
 #endif

@@ -81,12 +81,12 @@ static void print_flags(uint64_t set) {
     cli_print("' ;;\n");
 }
 
-static void print_commands(void) {
+static void print_commands(const cli_command *const *commands) {
     cli_print("_floeberg_commands='");
-    for (const cli_command *const *each = cli_commands; *each; each++) cli_printf("%s ", (*each)->name);
+    for (const cli_command *const *each = commands; *each; each++) cli_printf("%s ", (*each)->name);
     cli_print("help'\n\n_floeberg_command() {\n    case $1 in\n    '') operands=(commands) ");
     print_flags(FLAG(HELP) | FLAG(VERSION));
-    for (const cli_command *const *each = cli_commands; *each; each++) {
+    for (const cli_command *const *each = commands; *each; each++) {
         cli_printf("    %s) operands=(", (*each)->name);
         for (size_t i = 0; i < CLI_MAX_OPERANDS && (*each)->operands[i]; i++) {
             const char *form = (*each)->operands[i];
@@ -110,9 +110,9 @@ static void print_values(void) {
     cli_print("    esac\n}\n\n");
 }
 
-void cli_print_bash_completion(void) {
+void cli_print_bash_completion(const cli_command *const *commands) {
     cli_print("# bash completion, from 'floeberg completion bash'\n\n");
-    print_commands();
+    print_commands(commands);
     print_values();
     cli_print(function);
 }

@@ -78,9 +78,9 @@ static void print_command(const cli_command *command) {
     cli_print(" ;;\n");
 }
 
-void cli_print_zsh_completion(void) {
+void cli_print_zsh_completion(const cli_command *const *commands) {
     cli_print(opening);
-    for (const cli_command *const *each = cli_commands; *each; each++) {
+    for (const cli_command *const *each = commands; *each; each++) {
         cli_printf("        '%s:", (*each)->name);
         print_escaped((*each)->summary, "\\");
         cli_print("'\n");
@@ -90,6 +90,6 @@ void cli_print_zsh_completion(void) {
     cli_print(" \\\n        ':COMMAND:->command' '*::ARGUMENT:->argument' && return\n"
               "    [[ $state == command ]] && { _describe command commands; return }\n"
               "    case $words[1] in\n");
-    for (const cli_command *const *each = cli_commands; *each; each++) print_command(*each);
+    for (const cli_command *const *each = commands; *each; each++) print_command(*each);
     cli_print(ending);
 }

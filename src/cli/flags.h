@@ -1,62 +1,19 @@
-/* The flags of all commands. Parsing and help both come from this one table. */
+/* The flags of all commands. Parsing and help both come from flag_table.h. */
 #ifndef CLI_FLAGS_H
 #define CLI_FLAGS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In the order of the help. */
 typedef enum {
-    FLAG_PREFIX,
-    FLAG_INCLUDE,
-    FLAG_EXCLUDE,
-    FLAG_EXCLUDE_FROM,
-    FLAG_ATTRIBUTES,
-    FLAG_PATH_COLUMN,
-    FLAG_PATH_TEMPLATE,
-    FLAG_PATH_ROOT,
-    FLAG_GATHER,
-    FLAG_QUOTES,
-    FLAG_MIRROR,
-    FLAG_CHECKSUM,
-    FLAG_LINKS,
-    FLAG_UNPACK,
-    FLAG_UNPACK_LIMIT,
-    FLAG_UNPACK_INTO_FOLDERS,
-    FLAG_NAME_ENCODING,
-    FLAG_RECURSIVE,
-    FLAG_LONG,
-    FLAG_RANGE,
-    FLAG_FROM,
-    FLAG_NULL,
-    FLAG_WHERE,
-    FLAG_ENCODING,
-    FLAG_IGNORE_MISSING,
-    FLAG_SPECIAL_BITS,
-    FLAG_COPIES,
-    FLAG_DELETE,
-    FLAG_FAST_FORWARD,
-    FLAG_OLDER_THAN,
-    FLAG_UNCOMMITTED_OLDER_THAN,
-    FLAG_ABSENT,
-    FLAG_YES,
-    FLAG_FOREGROUND,
-    FLAG_ALLOW_OTHER,
-    FLAG_AT,
-    FLAG_BRANCH,
-    FLAG_MESSAGE,
-    FLAG_DRY_RUN,
-    FLAG_SINGLE_WRITER,
-    FLAG_ANONYMOUS,
-    FLAG_JSON,
-    FLAG_QUIET,
-    FLAG_STATS,
-    FLAG_HELP,
-    FLAG_VERSION,
+#define CLI_FLAG(id, ...) FLAG_##id,
+#include "flag_table.h"
+#undef CLI_FLAG
     FLAG_COUNT
 } cli_flag_id;
 
 /* Sets of flags. */
+_Static_assert(FLAG_COUNT <= 64, "a set of flags is a uint64_t");
 #define FLAG(name) (UINT64_C(1) << FLAG_##name)
 #define FLAGS_OF_READS FLAG(AT)
 #define FLAGS_OF_COMMITS (FLAG(BRANCH) | FLAG(MESSAGE) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER))

@@ -2,7 +2,6 @@
 #include "human.h"
 #include "json.h"
 #include "output.h"
-#include "report.h"
 #include "session.h"
 
 #include <floeberg/maintenance.h>
@@ -19,9 +18,7 @@ static floe_status read_age(cli_call *call, cli_flag_id flag, uint64_t *seconds,
 }
 
 static void print_result(cli_call *call, const floe_gc_result *result) {
-    if (cli_has(call, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_uint("version", floe_store_version(call->store));
+    if (cli_begin_json_summary(call)) {
         cli_json_uint("versions_expired", result->versions_expired);
         cli_json_uint("objects_removed", result->objects_removed);
         cli_json_uint("bytes_freed", result->bytes_freed);
@@ -38,12 +35,11 @@ static floe_status run(cli_call *call, floe_error *err) {
     floe_gc_options options = FLOE_GC_OPTIONS_INIT;
     floe_gc_result result = FLOE_GC_RESULT_INIT;
     uint64_t age, grace;
-    options.flags = cli_has(call, FLAG_DRY_RUN) ? FLOE_MAINTENANCE_DRY_RUN : 0;
+    options.flags = cli_maintenance_flags(call);
     CLI_TRY(read_age(call, FLAG_OLDER_THAN, &age, &options.older_than_s, err));
     CLI_TRY(read_age(call, FLAG_UNCOMMITTED_OLDER_THAN, &grace, &options.uncommitted_older_than_s, err));
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_store_gc(call->store, &options, &result, err));
-    cli_progress_hide();
     print_result(call, &result);
     return FLOE_OK;
 }

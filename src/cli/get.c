@@ -2,14 +2,10 @@
 #include "output.h"
 #include "path_list.h"
 #include "session.h"
-#include "where.h"
 
-#include <string.h>
-
-static floe_status limit_to_matches(cli_call *call, const cli_words *paths, floe_extraction *extraction,
-                                    floe_error *err) {
+static floe_status limit_to_matches(cli_call *call, floe_extraction *extraction, floe_error *err) {
     floe_subset *matches;
-    CLI_TRY(cli_where_select(call, paths->count == 1 ? paths->items[0] : NULL, &matches, err));
+    CLI_TRY(cli_select(call, call->paths.count == 1 ? call->paths.items[0] : NULL, &matches, err));
     floe_status s = floe_extraction_limit(extraction, matches, err);
     floe_subset_close(matches);
     return s;
@@ -25,27 +21,23 @@ static floe_status run(cli_call *call, floe_error *err) {
     if (as_tar && cli_has(call, FLAG_JSON))
         return cli_misuse(call, err, "--json and a tar stream cannot share standard output");
 
-    CLI_TRY(cli_where_check(call, err));
-
-    cli_words paths = {0};
-    floe_extraction *extraction = NULL;
+    floe_extraction *extraction;
     floe_progress done = {0};
-    floe_status s;
     /* An empty LIST asks for nothing, not for everything. */
     bool everything = call->operands.count == 2 && !cli_has(call, FLAG_FROM);
-    if ((s = everything ? cli_words_add(&paths, "", err) : cli_gather_paths(call, 2, &paths, err))) goto done;
-    if ((s = cli_open_store(call, 0, err))) goto done;
-    if ((s = floe_extraction_new(call->store, &extraction, err))) goto done;
+    CLI_TRY(everything ? cli_words_add(&call->paths, "", err) : cli_gather_paths(call, 2, err));
+    CLI_TRY(cli_open_store(call, 0, err));
+    CLI_TRY(floe_extraction_new(call->store, &extraction, err));
+    floe_status s;
     unsigned flags = cli_has(call, FLAG_SPECIAL_BITS) ? FLOE_EXTRACT_SPECIAL_BITS : 0;
     if ((s = floe_extraction_set_flags(extraction, flags, err))) goto done;
-    if (cli_has(call, FLAG_WHERE) && (s = limit_to_matches(call, &paths, extraction, err))) goto done;
-    if ((s = floe_extraction_select(extraction, paths.items, paths.count, err))) goto done;
+    if (cli_has(call, FLAG_WHERE) && (s = limit_to_matches(call, extraction, err))) goto done;
+    if ((s = floe_extraction_select(extraction, call->paths.items, call->paths.count, err))) goto done;
     s = as_tar ? floe_extraction_write_tar(extraction, cli_output_sink(), NULL, err)
                : floe_extraction_run(extraction, folder, &done, err);
     if (!s && !as_tar) cli_print_done(call, "Got", "file", &done, "written");
 done:
     floe_extraction_free(extraction);
-    cli_words_release(&paths);
     return s;
 }
 

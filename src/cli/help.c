@@ -44,9 +44,9 @@ static void print_command(const cli_command *command) {
                    command->examples[i].arguments);
 }
 
-static void print_overview(void) {
+static void print_overview(const cli_command *const *commands) {
     cli_printf("%s\n\nUsage: floeberg COMMAND ARGUMENT... [flags]\n\nCommands:\n", cli_help_purpose);
-    for (const cli_command *const *command = cli_commands; *command; command++)
+    for (const cli_command *const *command = commands; *command; command++)
         cli_printf("  %-26s %s\n", synopsis_of(*command).text, (*command)->summary);
     cli_print("\nFlags go anywhere, and -- ends them. 'floeberg COMMAND --help' shows a command's own.\n");
     print_flags(FLAGS_OF_ALL | FLAG(VERSION));
@@ -58,20 +58,22 @@ static void print_overview(void) {
               "  floeberg get store out --at 1\n");
 }
 
-void cli_help(const cli_command *command) {
-    if (command)
-        print_command(command);
+void cli_help(const cli_call *call) {
+    if (call->command)
+        print_command(call->command);
     else
-        print_overview();
+        print_overview(call->commands);
 }
 
-void cli_help_briefly(const cli_command *command) {
+void cli_help_briefly(const cli_call *call) {
+    const cli_command *command = call->command;
     if (command) {
         fprintf(stderr, "Usage: floeberg %s [flags]\nSee 'floeberg %s --help'.\n", synopsis_of(command).text,
                 command->name);
         return;
     }
     fputs("Usage: floeberg COMMAND ARGUMENT... [flags]\nCommands:", stderr);
-    for (const cli_command *const *each = cli_commands; *each; each++) fprintf(stderr, " %s", (*each)->name);
+    for (const cli_command *const *each = call->commands; *each; each++)
+        fprintf(stderr, " %s", (*each)->name);
     fputs("\nSee 'floeberg --help'.\n", stderr);
 }

@@ -7,9 +7,9 @@
 /* Paragraphs that the manual page has too. */
 extern const char cli_help_purpose[], cli_help_settings[];
 
-/* Prints the help of one command or, for NULL, the overview. */
-void cli_help(const cli_command *command);
-/* Tells standard error how to call a command or, for NULL, which there are. */
-void cli_help_briefly(const cli_command *command);
+/* Prints the help of the call's command or, if it names none, the overview. */
+void cli_help(const cli_call *call);
+/* Tells standard error how to use the call's command or, if it names none, which there are. */
+void cli_help_briefly(const cli_call *call);
 
 #endif

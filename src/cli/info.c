@@ -2,7 +2,6 @@
 #include "human.h"
 #include "json.h"
 #include "output.h"
-#include "report.h"
 #include "session.h"
 
 #include <floeberg/maintenance.h>
@@ -11,10 +10,7 @@
 static void print_as_json(const floe_info *info) {
     cli_json_begin();
     cli_json_uint("version", info->version);
-    if (info->version)
-        cli_json_int("snapshot_id", info->snapshot_id);
-    else
-        cli_json_null("snapshot_id");
+    cli_json_snapshot(info->version, info->snapshot_id);
     cli_json_uint("files", info->files);
     cli_json_uint("bytes", info->bytes);
     cli_json_uint("stored_bytes", info->stored_bytes);
@@ -34,7 +30,6 @@ static floe_status print_compaction(floe_store *store, uint64_t version, floe_er
     floe_compact_options options = {.size = sizeof options, .flags = FLOE_MAINTENANCE_DRY_RUN};
     floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
     floe_status s = floe_store_compact(store, &options, &result, err);
-    cli_progress_hide();
     if (s == FLOE_DENIED || floe_store_version(store) != version) return FLOE_OK;
     if (s) return s;
     if (result.packs_replaced)

@@ -93,6 +93,13 @@ void cli_json_uint(const char *key, uint64_t value) {
     cli_printf("%" PRIu64, value);
 }
 
+void cli_json_snapshot(uint64_t version, int64_t snapshot_id) {
+    if (version)
+        cli_json_int("snapshot_id", snapshot_id);
+    else
+        cli_json_null("snapshot_id");
+}
+
 void cli_json_hex(const char *key, floe_view bytes) { print_hex_member(key, "", bytes); }
 
 void cli_json_view(const char *key, floe_view text) {

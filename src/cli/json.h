@@ -12,6 +12,8 @@ void cli_json_null(const char *key);
 void cli_json_bool(const char *key, bool value);
 void cli_json_int(const char *key, int64_t value);
 void cli_json_uint(const char *key, uint64_t value);
+/* The member snapshot_id, which is null for version 0. */
+void cli_json_snapshot(uint64_t version, int64_t snapshot_id);
 void cli_json_hex(const char *key, floe_view bytes);
 /* Bytes that are not UTF-8 become U+FFFD, and a second member, KEY_hex, then has the exact text. */
 void cli_json_view(const char *key, floe_view text);

@@ -3,7 +3,6 @@
 #include "json.h"
 #include "output.h"
 #include "session.h"
-#include "where.h"
 
 #include <inttypes.h>
 
@@ -36,7 +35,7 @@ static floe_status print_matches(cli_call *call, const char *path, floe_error *e
     floe_subset *matches;
     floe_scan *scan;
     const floe_batch *batch;
-    CLI_TRY(cli_where_select(call, path, &matches, err));
+    CLI_TRY(cli_select(call, path, &matches, err));
     floe_status s = floe_scan_open(matches, &options, &scan, err);
     while (!s && !(s = floe_scan_next(scan, 0, &batch, err)) && batch)
         for (size_t i = 0; !s && i < batch->files; i++)
@@ -55,7 +54,6 @@ static const char *path_to_list(const cli_call *call) {
 static floe_status run(cli_call *call, floe_error *err) {
     const char *path = path_to_list(call);
     floe_listing *listing;
-    CLI_TRY(cli_where_check(call, err));
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_listing_open(call->store, path, cli_has(call, FLAG_RECURSIVE) ? FLOE_LISTING_RECURSIVE : 0,
                               &listing, err));

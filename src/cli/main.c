@@ -7,11 +7,25 @@
 
 #include <signal.h>
 
+/* In the order of the help. Each is defined as cli_NAME in NAME.c. */
+// clang-format off
+#define COMMANDS(X) \
+    X(add) X(ls) X(cat) X(get) X(stat) X(rm) X(annotate) \
+    X(log) X(diff) X(tag) X(branch) X(restore) X(info) \
+    X(verify) X(compact) X(gc) X(purge) X(repair) X(reindex) X(relocate) X(warm) \
+    X(mount) X(inspect) X(completion) X(man)
+// clang-format on
+
+#define DECLARE(name) extern const cli_command cli_##name;
+COMMANDS(DECLARE)
+#define ADDRESS(name) &cli_##name,
+static const cli_command *const commands[] = {COMMANDS(ADDRESS) NULL};
+
 enum { EXIT_DONE, EXIT_FAILED, EXIT_WRONG_CALL };
 
 static floe_status run(cli_call *call, floe_error *err) {
     if (cli_has(call, FLAG_HELP))
-        cli_help(call->command);
+        cli_help(call);
     else if (cli_has(call, FLAG_VERSION))
         cli_printf("floeberg %s\n", floe_version());
     else
@@ -29,15 +43,16 @@ static void report_failure(const cli_call *call, floe_status status, const floe_
     else
         cli_report("interrupted");
     if (call->advice) cli_report("%s", call->advice);
-    if (call->misused) cli_help_briefly(call->command);
+    if (call->misused) cli_help_briefly(call);
 }
 
 int main(int argc, char **argv) {
-    cli_call call = {0};
+    cli_call call = {.commands = commands};
     floe_error err = {0};
     cli_process_prepare();
     floe_status s = cli_call_parse(&call, argc, argv, &err);
     if (!s) s = run(&call, &err);
+    floe_txn_free(call.txn); /* now, since it may have objects to remove, and that counts as traffic */
 
     cli_progress_hide();
     if (!s)
@@ -47,7 +62,6 @@ int main(int argc, char **argv) {
     if (s) report_failure(&call, s, &err);
     if (cli_has(&call, FLAG_STATS) && !call.misused) cli_report_traffic(&call);
 
-    floe_store_close(call.store);
     cli_call_release(&call);
     if (!s) return EXIT_DONE;
     cli_obey_stop();

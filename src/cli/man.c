@@ -52,7 +52,7 @@ static void print_command(const cli_command *command) {
 }
 
 static floe_status run(cli_call *call, floe_error *err) {
-    (void)call, (void)err;
+    (void)err;
     cli_printf(".TH FLOEBERG 1 \"\" \"floeberg %s\"\n", floe_version());
     cli_print(".nh\n.ad l\n.SH NAME\nfloeberg \\- keep millions of files as one versioned store\n"
               ".SH SYNOPSIS\n\\fBfloeberg\\fR COMMAND ARGUMENT... [flags]\n");
@@ -61,7 +61,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     print_line(".SH OPTIONS\n", "Flags go anywhere, and -- ends them. Every command takes these:");
     print_flags(FLAGS_OF_ALL | FLAG(VERSION));
     cli_print(".SH COMMANDS\n");
-    for (const cli_command *const *each = cli_commands; *each; each++) print_command(*each);
+    for (const cli_command *const *each = call->commands; *each; each++) print_command(*each);
     cli_print(".SH EXIT STATUS\n0 if it is done, 1 if it failed, and 2 for a wrong call.\n");
     return FLOE_OK;
 }

@@ -37,9 +37,7 @@ static floe_status resolve_folder(const char *given, char out[PATH_MAX], floe_er
 static floe_status announce(void *context, floe_error *err) {
     const mounting *m = context;
     uint64_t version = floe_store_version(m->call->store);
-    if (cli_has(m->call, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_uint("version", version);
+    if (cli_begin_json_summary(m->call)) {
         cli_json_string("folder", m->folder);
         cli_json_int("pid", getpid());
         cli_json_end();

@@ -2,6 +2,7 @@
 #include "output.h"
 
 #include "process.h"
+#include "report.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -49,7 +50,10 @@ void cli_write(const void *data, size_t length) {
     }
 }
 
-void cli_print(const char *text) { cli_write(text, strlen(text)); }
+void cli_print(const char *text) {
+    cli_progress_hide();
+    cli_write(text, strlen(text));
+}
 
 void cli_printf(const char *format, ...) {
     char line[512];
@@ -81,6 +85,7 @@ static bool is_printable(floe_view text) {
 }
 
 void cli_print_safely(floe_view text) {
+    cli_progress_hide();
     if (is_printable(text)) {
         cli_write(text.data, text.len);
         return;

@@ -12,6 +12,7 @@ static inline floe_view cli_view_of(const char *text) {
 
 bool cli_output_is_terminal(void);
 
+/* Bytes, such as a file's. The functions for text that follow also take the progress bar away. */
 void cli_write(const void *data, size_t length);
 void cli_print(const char *text);
 /* For up to a line of the command's own text. A user's text goes through the two functions below. */

@@ -29,7 +29,7 @@ static floe_status add_path(void *paths, const char *path, floe_error *err) {
     return cli_words_add(paths, path, err);
 }
 
-floe_status cli_read_lists(const cli_call *call, cli_flag_id flag, cli_words *paths, floe_error *err) {
+floe_status cli_read_lists(cli_call *call, cli_flag_id flag, floe_error *err) {
     unsigned flags = cli_has(call, FLAG_NULL) ? FLOE_PATH_LIST_NUL : 0;
     /* A path that is misread there would name nothing, and leave a file in that was meant to be out. */
     if (flag != FLAG_FROM || (!strcmp(call->command->name, "purge") && cli_has(call, FLAG_IGNORE_MISSING)))
@@ -38,39 +38,31 @@ floe_status cli_read_lists(const cli_call *call, cli_flag_id flag, cli_words *pa
         floe_text_options options;
         int fd;
         CLI_TRY(open_text(call, call->values[flag].items[i], &fd, &options, err));
-        floe_status s = floe_path_list_read(fd, flags, &options, add_path, paths, err);
+        floe_status s = floe_path_list_read(fd, flags, &options, add_path, &call->paths, err);
         close(fd);
         if (s) return s;
     }
     return FLOE_OK;
 }
 
-floe_status cli_gather_paths(const cli_call *call, size_t first, cli_words *paths, floe_error *err) {
+floe_status cli_gather_paths(cli_call *call, size_t first, floe_error *err) {
     for (size_t i = first; i < call->operands.count; i++)
-        CLI_TRY(cli_words_add(paths, call->operands.items[i], err));
-    return cli_read_lists(call, FLAG_FROM, paths, err);
+        CLI_TRY(cli_words_add(&call->paths, call->operands.items[i], err));
+    return cli_read_lists(call, FLAG_FROM, err);
 }
 
-static floe_status check_table_flags(cli_call *call, floe_error *err) {
-    const char *quotes = cli_value(call, FLAG_QUOTES);
-    if (quotes && strcmp(quotes, "text") && strcmp(quotes, "csv"))
-        return cli_misuse(call, err, "--quotes takes text or csv, not '%.200s'", quotes);
-    if (cli_has(call, FLAG_PATH_COLUMN) && cli_has(call, FLAG_PATH_TEMPLATE))
-        return cli_misuse(call, err, "give --path-column or --path-template, not both");
-    return FLOE_OK;
-}
-
-floe_status cli_read_table(cli_call *call, const char *file, floe_labels **out, floe_error *err) {
+floe_status cli_read_table(cli_call *call, const char *file, floe_error *err) {
     floe_text_options options;
     int fd;
-    CLI_TRY(check_table_flags(call, err));
+    if (cli_has(call, FLAG_PATH_COLUMN) && cli_has(call, FLAG_PATH_TEMPLATE))
+        return cli_misuse(call, err, "give --path-column or --path-template, not both");
     CLI_TRY(open_text(call, file, &fd, &options, err));
     options.path_column = cli_value(call, FLAG_PATH_COLUMN);
     options.path_template = cli_value(call, FLAG_PATH_TEMPLATE);
     options.path_root = cli_value(call, FLAG_PATH_ROOT);
     options.quotes = cli_value(call, FLAG_QUOTES);
     if (cli_has(call, FLAG_GATHER)) options.flags |= FLOE_TEXT_GATHER;
-    floe_status s = floe_labels_read(fd, &options, out, err);
+    floe_status s = floe_labels_read(fd, &options, &call->labels, err);
     close(fd);
     return s;
 }

@@ -4,14 +4,13 @@
 
 #include "call.h"
 
-#include <floeberg/labels.h>
+/* Adds the paths of every LIST that `flag` names to `call->paths`. */
+floe_status cli_read_lists(cli_call *call, cli_flag_id flag, floe_error *err);
 
-/* Adds the paths of every LIST that `flag` names to `paths`. */
-floe_status cli_read_lists(const cli_call *call, cli_flag_id flag, cli_words *paths, floe_error *err);
+/* The same for the operands from `first` on, then the paths of --from. */
+floe_status cli_gather_paths(cli_call *call, size_t first, floe_error *err);
 
-/* The operands from `first` on, then the paths of --from. */
-floe_status cli_gather_paths(const cli_call *call, size_t first, cli_words *paths, floe_error *err);
-
-floe_status cli_read_table(cli_call *call, const char *file, floe_labels **out, floe_error *err);
+/* Reads `call->labels`. */
+floe_status cli_read_table(cli_call *call, const char *file, floe_error *err);
 
 #endif

@@ -6,7 +6,6 @@
 #include "process.h"
 #include "report.h"
 #include "session.h"
-#include "where.h"
 
 #include <floeberg/erasure.h>
 
@@ -18,7 +17,6 @@
 enum { PATHS_SHOWN = 10 };
 
 static void print_erased(void *context, const char *path) {
-    cli_progress_hide();
     if (cli_has(context, FLAG_JSON)) {
         cli_json_begin();
         cli_json_string("path", path);
@@ -39,7 +37,6 @@ static void print_copy(void *context, const char *path, const char *original) {
         report_copy(context, path, original);
         return;
     }
-    cli_progress_hide();
     cli_json_begin();
     cli_json_string("copy", path);
     cli_json_string("of", original);
@@ -47,7 +44,7 @@ static void print_copy(void *context, const char *path, const char *original) {
 }
 
 /* Says no more than was checked. */
-static void print_verdict(const floe_purge_result *r, bool keeps_copies) {
+static void print_conclusion(const floe_purge_result *r, bool keeps_copies) {
     if (r->resumed)
         cli_print("This finishes a purge that was cut short\n");
     else if (keeps_copies && r->copies_found)
@@ -64,9 +61,7 @@ static void print_verdict(const floe_purge_result *r, bool keeps_copies) {
 
 static void print_result(cli_call *call, const floe_purge_result *r, uint64_t copies) {
     bool dry_run = cli_has(call, FLAG_DRY_RUN);
-    if (cli_has(call, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_uint("version", floe_store_version(call->store));
+    if (cli_begin_json_summary(call)) {
         cli_json_uint("files", r->files);
         cli_json_uint("copies", r->copies);
         cli_json_uint("bytes", r->bytes);
@@ -93,7 +88,7 @@ static void print_result(cli_call *call, const floe_purge_result *r, uint64_t co
                cli_count(r->objects_removed, "object").text,
                cli_count(r->uploads_aborted, "partial upload").text,
                cli_count(r->old_versions_removed, "old object version").text);
-    print_verdict(r, copies == FLOE_COPIES_KEEP);
+    print_conclusion(r, copies == FLOE_COPIES_KEEP);
 }
 
 static void show_some(void *shown, const char *path) {
@@ -131,20 +126,15 @@ static floe_status confirm(cli_call *call, floe_purge_options options, floe_erro
     return yes ? FLOE_OK : floe_error_set(err, FLOE_DENIED, "nothing was erased: answer yes, or give --yes");
 }
 
-static floe_status parse_copies(cli_call *call, uint64_t *out, floe_error *err) {
-    if (!cli_has(call, FLAG_COPIES)) return FLOE_OK;
-    const char *word = cli_value(call, FLAG_COPIES);
-    *out = !strcmp(word, "erase") ? FLOE_COPIES_ERASE : FLOE_COPIES_KEEP;
-    if (*out == FLOE_COPIES_ERASE || !strcmp(word, "keep")) return FLOE_OK;
-    return cli_misuse(call, err, "--copies takes erase or keep, not '%.200s'", word);
-}
-
-static floe_status purge(cli_call *call, const cli_words *paths, const floe_condition *where,
-                         floe_error *err) {
+static floe_status run(cli_call *call, floe_error *err) {
+    if (call->operands.count == 1 && !cli_has(call, FLAG_FROM) && !cli_has(call, FLAG_WHERE))
+        return cli_misuse(call, err, "purge needs a PATH, --from LIST or --where KEY=VALUE");
+    CLI_TRY(cli_gather_paths(call, 1, err));
     floe_purge_options options = {.size = sizeof options,
-                                  .paths = paths->items,
-                                  .path_count = paths->count,
-                                  .where = where,
+                                  .flags = cli_maintenance_flags(call),
+                                  .paths = call->paths.items,
+                                  .path_count = call->paths.count,
+                                  .where = call->where,
                                   .where_count = call->values[FLAG_WHERE].count,
                                   .erased = print_erased,
                                   .survived = cli_print_problem,
@@ -152,30 +142,16 @@ static floe_status purge(cli_call *call, const cli_words *paths, const floe_cond
                                   .copy_found = print_copy};
     floe_purge_result result = FLOE_PURGE_RESULT_INIT;
     if (cli_has(call, FLAG_RECURSIVE)) options.flags |= FLOE_PURGE_RECURSIVE;
-    if (cli_has(call, FLAG_DRY_RUN)) options.flags |= FLOE_MAINTENANCE_DRY_RUN;
     if (cli_has(call, FLAG_IGNORE_MISSING)) options.flags |= FLOE_PURGE_IGNORE_MISSING;
-    CLI_TRY(parse_copies(call, &options.copies, err));
-    if (!paths->count && cli_has(call, FLAG_FROM))
+    if (cli_chose(call, FLAG_COPIES, "erase")) options.copies = FLOE_COPIES_ERASE;
+    if (cli_chose(call, FLAG_COPIES, "keep")) options.copies = FLOE_COPIES_KEEP;
+    if (!call->paths.count && cli_has(call, FLAG_FROM))
         return floe_error_set(err, FLOE_INVALID, "the LIST holds no path, so nothing was erased");
     CLI_TRY(cli_open_store(call, 0, err));
     if (!cli_has(call, FLAG_YES) && !cli_has(call, FLAG_DRY_RUN)) CLI_TRY(confirm(call, options, err));
     CLI_TRY(floe_store_purge(call->store, &options, &result, err));
-    cli_progress_hide();
     print_result(call, &result, options.copies);
     return FLOE_OK;
-}
-
-static floe_status run(cli_call *call, floe_error *err) {
-    if (call->operands.count == 1 && !cli_has(call, FLAG_FROM) && !cli_has(call, FLAG_WHERE))
-        return cli_misuse(call, err, "purge needs a PATH, --from LIST or --where KEY=VALUE");
-    cli_words paths = {0};
-    floe_condition *where;
-    floe_status s = cli_where_parse(call, &where, err);
-    if (!s) s = cli_gather_paths(call, 1, &paths, err);
-    if (!s) s = purge(call, &paths, where, err);
-    cli_where_free(where);
-    cli_words_release(&paths);
-    return s;
 }
 
 const cli_command cli_purge = {

@@ -13,10 +13,7 @@ static floe_status print_as_json(void *unused, const floe_ref_entry *ref, floe_e
     cli_json_begin();
     cli_json_string("name", ref->name);
     cli_json_uint("version", ref->version);
-    if (ref->version)
-        cli_json_int("snapshot_id", ref->snapshot_id);
-    else
-        cli_json_null("snapshot_id");
+    cli_json_snapshot(ref->version, ref->snapshot_id);
     cli_json_string("time", ref->version ? cli_exact_time(ref->time_us).text : NULL);
     cli_json_end();
     return cli_output_check(err);

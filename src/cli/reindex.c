@@ -2,7 +2,6 @@
 #include "human.h"
 #include "json.h"
 #include "output.h"
-#include "report.h"
 #include "session.h"
 
 #include <floeberg/maintenance.h>
@@ -10,13 +9,10 @@
 static floe_status run(cli_call *call, floe_error *err) {
     floe_reindex_options options = FLOE_REINDEX_OPTIONS_INIT;
     floe_reindex_result result = FLOE_REINDEX_RESULT_INIT;
-    options.flags = cli_has(call, FLAG_DRY_RUN) ? FLOE_MAINTENANCE_DRY_RUN : 0;
+    options.flags = cli_maintenance_flags(call);
     CLI_TRY(cli_open_store(call, 0, err));
     CLI_TRY(floe_store_reindex(call->store, &options, &result, err));
-    cli_progress_hide();
-    if (cli_has(call, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_uint("version", floe_store_version(call->store));
+    if (cli_begin_json_summary(call)) {
         cli_json_uint("versions_rebuilt", result.versions_rebuilt);
         cli_json_uint("versions_skipped", result.versions_skipped);
         cli_json_uint("bytes_written", result.bytes_written);

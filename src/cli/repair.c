@@ -2,14 +2,12 @@
 #include "human.h"
 #include "json.h"
 #include "output.h"
-#include "report.h"
 #include "session.h"
 
 #include <floeberg/maintenance.h>
 #include <inttypes.h>
 
 static void print_finding(void *call, floe_finding_kind kind, const char *name, const char *message) {
-    cli_progress_hide();
     if (cli_has(call, FLAG_JSON)) {
         cli_json_begin();
         cli_json_string("kind", floe_finding_kind_name(kind));
@@ -62,15 +60,14 @@ static void print_summary(const cli_call *call, const floe_repair_result *result
 static floe_status run(cli_call *call, floe_error *err) {
     floe_s3_options s3;
     floe_store_options store_options = cli_store_options(call, 0, &s3);
-    floe_repair_options options = {sizeof options, cli_has(call, FLAG_DRY_RUN) ? FLOE_MAINTENANCE_DRY_RUN : 0,
-                                   cli_value(call, FLAG_MESSAGE), print_finding, call};
+    floe_repair_options options = {sizeof options, cli_maintenance_flags(call), cli_value(call, FLAG_MESSAGE),
+                                   print_finding, call};
     floe_repair_result result = FLOE_REPAIR_RESULT_INIT;
     floe_status s = floe_repair(call->operands.items[0], &store_options, &options, &result, err);
     call->traffic = result.traffic;
     /* It commits in several steps, so the usual words would be untrue. */
     if (s == FLOE_INTERRUPTED) return floe_error_set(err, FLOE_IO, "interrupted: run it again to finish");
     CLI_TRY(s);
-    cli_progress_hide();
     if (cli_has(call, FLAG_JSON)) print_as_json(&result);
     if (cli_wants_summary(call)) print_summary(call, &result);
     return FLOE_OK;

@@ -7,18 +7,11 @@ static floe_status run(cli_call *call, floe_error *err) {
         return cli_misuse(call, err, "rm needs a PATH, or --from LIST");
     unsigned flags = (cli_has(call, FLAG_RECURSIVE) ? FLOE_DELETE_RECURSIVE : 0) |
                      (cli_has(call, FLAG_IGNORE_MISSING) ? FLOE_DELETE_IGNORE_MISSING : 0);
-    cli_words paths = {0};
-    floe_txn *txn = NULL;
-    floe_status s;
-    if ((s = cli_gather_paths(call, 1, &paths, err))) goto done;
-    if ((s = cli_open_store(call, 0, err))) goto done;
-    if ((s = cli_begin(call, &txn, err))) goto done;
-    if ((s = floe_txn_delete(txn, paths.items, paths.count, flags, err))) goto done;
-    s = cli_commit(call, txn, err);
-done:
-    floe_txn_free(txn);
-    cli_words_release(&paths);
-    return s;
+    CLI_TRY(cli_gather_paths(call, 1, err));
+    CLI_TRY(cli_open_store(call, 0, err));
+    CLI_TRY(cli_begin(call, err));
+    CLI_TRY(floe_txn_delete(call->txn, call->paths.items, call->paths.count, flags, err));
+    return cli_commit(call, err);
 }
 
 const cli_command cli_rm = {

@@ -7,6 +7,7 @@
 #include "process.h"
 #include "report.h"
 
+#include <floeberg/maintenance.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -43,10 +44,32 @@ floe_status cli_open_store(cli_call *call, uint64_t flags, floe_error *err) {
                           "'%s' is not a branch, so it takes no commit: start a branch there", branch);
 }
 
+floe_status cli_select(cli_call *call, const char *path, floe_subset **out, floe_error *err) {
+    floe_subset_filter filter = {.size = sizeof filter,
+                                 .folder = path,
+                                 .where = call->where,
+                                 .where_count = call->values[FLAG_WHERE].count};
+    floe_subset *all;
+    CLI_TRY(floe_subset_open(call->store, &all, err));
+    floe_status s = floe_subset_narrow(all, &filter, out, err);
+    floe_subset_close(all);
+    return s;
+}
+
+uint64_t cli_maintenance_flags(const cli_call *call) {
+    return cli_has(call, FLAG_DRY_RUN) ? FLOE_MAINTENANCE_DRY_RUN : 0;
+}
+
+bool cli_begin_json_summary(const cli_call *call) {
+    if (!cli_has(call, FLAG_JSON)) return false;
+    cli_json_begin();
+    cli_json_uint("version", floe_store_version(call->store));
+    return true;
+}
+
 void cli_print_change(void *context, floe_change_kind kind, const char *path) {
     static const char *const letters[] = {
         [FLOE_CHANGE_ADDED] = "A", [FLOE_CHANGE_REPLACED] = "M", [FLOE_CHANGE_REMOVED] = "D"};
-    cli_progress_hide();
     if (cli_has(context, FLAG_JSON)) {
         cli_json_begin();
         cli_json_string("change", letters[kind]);
@@ -70,19 +93,14 @@ floe_txn_options cli_txn_options(cli_call *call) {
     return options;
 }
 
-floe_status cli_begin(cli_call *call, floe_txn **out, floe_error *err) {
+floe_status cli_begin(cli_call *call, floe_error *err) {
     floe_txn_options options = cli_txn_options(call);
-    return floe_txn_begin(call->store, &options, out, err);
+    return floe_txn_begin(call->store, &options, &call->txn, err);
 }
 
-static void print_commit_as_json(cli_call *call, const floe_commit_result *result) {
-    cli_json_begin();
-    cli_json_uint("version", floe_store_version(call->store));
+static void finish_commit_json(const floe_commit_result *result) {
     cli_json_bool("committed", result->version);
-    if (result->version)
-        cli_json_int("snapshot_id", result->snapshot_id);
-    else
-        cli_json_null("snapshot_id");
+    cli_json_snapshot(result->version, result->snapshot_id);
     cli_json_uint("added", result->added);
     cli_json_uint("replaced", result->replaced);
     cli_json_uint("removed", result->removed);
@@ -110,16 +128,15 @@ static void print_commit(cli_call *call, const floe_commit_result *result) {
     cli_printf(" %s %s\n", cli_size(result->bytes_written).text, dry_run ? "would be written" : "written");
 }
 
-floe_status cli_commit(cli_call *call, floe_txn *txn, floe_error *err) {
+floe_status cli_commit(cli_call *call, floe_error *err) {
     floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
     CLI_TRY(cli_check_stop(err));
-    CLI_TRY(floe_txn_commit(txn, &result, err));
+    CLI_TRY(floe_txn_commit(call->txn, &result, err));
     return cli_print_commit(call, &result, err);
 }
 
 floe_status cli_print_commit(cli_call *call, const floe_commit_result *result, floe_error *err) {
-    cli_progress_hide();
-    if (cli_has(call, FLAG_JSON)) print_commit_as_json(call, result);
+    if (cli_begin_json_summary(call)) finish_commit_json(result);
     if (cli_wants_summary(call)) print_commit(call, result);
 
     floe_error cause;
@@ -133,7 +150,6 @@ void cli_print_problem(void *call, const char *path, const char *message) {
         cli_report("%s", message);
         return;
     }
-    cli_progress_hide();
     cli_json_begin();
     cli_json_string("path", path);
     cli_json_string("problem", message);
@@ -143,12 +159,9 @@ void cli_print_problem(void *call, const char *path, const char *message) {
 void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,
                     const char *moved) {
     uint64_t version = floe_store_version(call->store);
-    cli_progress_hide();
-    if (cli_has(call, FLAG_JSON)) {
+    if (cli_begin_json_summary(call)) {
         char plural[32];
         snprintf(plural, sizeof plural, "%ss", noun);
-        cli_json_begin();
-        cli_json_uint("version", version);
         cli_json_uint(plural, done->files);
         cli_json_uint("bytes", done->bytes);
         cli_json_end();

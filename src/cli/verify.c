@@ -20,18 +20,16 @@ static void print_damage(void *context, const char *path, const char *message) {
     }
 }
 
-static floe_status prove_absence(cli_call *call, cli_words *paths, floe_error *err) {
+static floe_status prove_absence(cli_call *call, floe_error *err) {
+    const cli_words *paths = &call->paths;
     floe_progress done = {0};
     if (cli_has(call, FLAG_AT))
         return cli_misuse(call, err, "--absent searches every version, so it takes no --at");
-    CLI_TRY(cli_read_lists(call, FLAG_ABSENT, paths, err));
+    CLI_TRY(cli_read_lists(call, FLAG_ABSENT, err));
     CLI_TRY(cli_open_store(call, 0, err));
     floe_absence_options options = {sizeof options, paths->items, paths->count, cli_print_problem, call};
     CLI_TRY(floe_store_verify_absent(call->store, &options, &done, err));
-    cli_progress_hide();
-    if (cli_has(call, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_uint("version", floe_store_version(call->store));
+    if (cli_begin_json_summary(call)) {
         cli_json_uint("objects", done.files);
         cli_json_uint("bytes", done.bytes);
         cli_json_end();
@@ -43,12 +41,7 @@ static floe_status prove_absence(cli_call *call, cli_words *paths, floe_error *e
 }
 
 static floe_status run(cli_call *call, floe_error *err) {
-    if (cli_has(call, FLAG_ABSENT)) {
-        cli_words paths = {0};
-        floe_status s = prove_absence(call, &paths, err);
-        cli_words_release(&paths);
-        return s;
-    }
+    if (cli_has(call, FLAG_ABSENT)) return prove_absence(call, err);
     floe_verify_options options = FLOE_VERIFY_OPTIONS_INIT;
     options.damaged = print_damage;
     options.context = call;
@@ -67,7 +60,8 @@ const cli_command cli_verify = {
     .description =
         "Reads a whole version, and checks every checksum and the index against the packs and deletion\n"
         "vectors. It names each damaged file, and then exits with status 1. It also checks that no metadata\n"
-        "file is missing, and warns of a stale hint. With --absent it searches every object of the store for\n"
+        "file is missing, and warns of a stale hint. With --absent it searches every object of the store "
+        "for\n"
         "the listed files and folders instead, and exits with 1 if one is left.",
     .examples =
         {
