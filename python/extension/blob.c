@@ -9,7 +9,7 @@ PyTypeObject *ext_blob_type;
 static void close_blob(void *blob) { floe_blob_close(blob); }
 
 PyObject *ext_file_open(ext_store *store, const floe_entry *entry) {
-    ext_solo *self = ext_solo_new(ext_blob_type, store, close_blob, "I/O operation on closed file");
+    ext_exclusive *self = ext_exclusive_new(ext_blob_type, store, close_blob, "I/O operation on closed file");
     if (!self) return NULL;
     floe_blob *blob;
     floe_error error;
@@ -35,7 +35,7 @@ static int limit_arg(PyObject *object, void *out) {
 }
 
 /* Leaves the cursor where it was if the result is false, even when Ctrl-C came as the read ended. */
-static bool read_at_cursor(ext_solo *self, void *data, size_t length) {
+static bool read_at_cursor(ext_exclusive *self, void *data, size_t length) {
     uint64_t start = floe_blob_tell(self->handle);
     size_t got;
     ext_call call;
@@ -45,24 +45,24 @@ static bool read_at_cursor(ext_solo *self, void *data, size_t length) {
     return false;
 }
 
-static PyObject *blob_read(ext_solo *self, PyObject *size) {
+static PyObject *blob_read(ext_exclusive *self, PyObject *size) {
     uint64_t length;
     void *data;
-    if (!limit_arg(size, &length) || !ext_solo_enter(self)) return NULL;
+    if (!limit_arg(size, &length) || !ext_exclusive_enter(self)) return NULL;
     length = available(self->handle, floe_blob_tell(self->handle), length);
     PyObject *bytes = ext_bytes_new(length, &data);
     if (bytes && !read_at_cursor(self, data, (size_t)length)) Py_CLEAR(bytes);
-    return ext_solo_leave(self, bytes);
+    return ext_exclusive_leave(self, bytes);
 }
 
-static PyObject *blob_readinto(ext_solo *self, PyObject *args) {
+static PyObject *blob_readinto(ext_exclusive *self, PyObject *args) {
     Py_buffer buffer;
     if (!PyArg_ParseTuple(args, "w*:readinto", &buffer)) return NULL;
     PyObject *count = NULL;
-    if (ext_solo_enter(self)) {
+    if (ext_exclusive_enter(self)) {
         size_t length = (size_t)available(self->handle, floe_blob_tell(self->handle), (uint64_t)buffer.len);
-        count =
-            ext_solo_leave(self, read_at_cursor(self, buffer.buf, length) ? PyLong_FromSize_t(length) : NULL);
+        count = ext_exclusive_leave(self, read_at_cursor(self, buffer.buf, length) ? PyLong_FromSize_t(length)
+                                                                                   : NULL);
     }
     PyBuffer_Release(&buffer);
     return count;
@@ -85,9 +85,9 @@ static floe_status read_line(floe_blob *blob, size_t limit, char **line, size_t 
     return FLOE_OK;
 }
 
-static PyObject *blob_readline(ext_solo *self, PyObject *size) {
+static PyObject *blob_readline(ext_exclusive *self, PyObject *size) {
     uint64_t limit;
-    if (!limit_arg(size, &limit) || !ext_solo_enter(self)) return NULL;
+    if (!limit_arg(size, &limit) || !ext_exclusive_enter(self)) return NULL;
     uint64_t start = floe_blob_tell(self->handle);
     limit = available(self->handle, start, limit);
     char *line = NULL;
@@ -98,24 +98,24 @@ static PyObject *blob_readline(ext_solo *self, PyObject *size) {
     PyObject *bytes = done ? PyBytes_FromStringAndSize(line, (Py_ssize_t)length) : NULL;
     floe_blob_seek(self->handle, (int64_t)(start + (bytes ? length : 0)), FLOE_SEEK_START, NULL);
     free(line);
-    return ext_solo_leave(self, bytes);
+    return ext_exclusive_leave(self, bytes);
 }
 
-static PyObject *blob_seek(ext_solo *self, PyObject *args) {
+static PyObject *blob_seek(ext_exclusive *self, PyObject *args) {
     long long offset;
     int whence;
-    if (!PyArg_ParseTuple(args, "Li:seek", &offset, &whence) || !ext_solo_enter(self)) return NULL;
+    if (!PyArg_ParseTuple(args, "Li:seek", &offset, &whence) || !ext_exclusive_enter(self)) return NULL;
     floe_error error;
     floe_status s = floe_blob_seek(self->handle, offset, (floe_whence)whence, &error);
     if (s) ext_raise(s, error.message);
-    return ext_solo_leave(self, s ? NULL : PyLong_FromUnsignedLongLong(floe_blob_tell(self->handle)));
+    return ext_exclusive_leave(self, s ? NULL : PyLong_FromUnsignedLongLong(floe_blob_tell(self->handle)));
 }
 
-static PyObject *blob_set_buffer_size(ext_solo *self, PyObject *size) {
+static PyObject *blob_set_buffer_size(ext_exclusive *self, PyObject *size) {
     uint64_t bytes = FLOE_BLOB_DEFAULT_BUFFER;
-    if ((size != Py_None && !ext_u64_arg(size, &bytes)) || !ext_solo_enter(self)) return NULL;
+    if ((size != Py_None && !ext_u64_arg(size, &bytes)) || !ext_exclusive_enter(self)) return NULL;
     floe_blob_set_buffer_size(self->handle, bytes);
-    return ext_solo_leave(self, EXT_NONE);
+    return ext_exclusive_leave(self, EXT_NONE);
 }
 
 /* Gives each pair of `list` its range, and puts the range's bytes object in its place. */
@@ -142,9 +142,9 @@ static floe_status read_ranges(floe_blob *blob, const floe_range *ranges, size_t
     return floe_blob_read_ranges(blob, ranges, count, NULL, err);
 }
 
-static PyObject *blob_read_ranges(ext_solo *self, PyObject *pairs) {
+static PyObject *blob_read_ranges(ext_exclusive *self, PyObject *pairs) {
     PyObject *list = PySequence_List(pairs);
-    if (!list || !ext_solo_enter(self)) {
+    if (!list || !ext_exclusive_enter(self)) {
         Py_XDECREF(list);
         return NULL;
     }
@@ -155,7 +155,7 @@ static PyObject *blob_read_ranges(ext_solo *self, PyObject *pairs) {
         !EXT_RUN(call, self->store, read_ranges(self->handle, ranges, count, &call.error)))
         Py_CLEAR(list);
     free(ranges);
-    return ext_solo_leave(self, list);
+    return ext_exclusive_leave(self, list);
 }
 
 static PyMethodDef methods[] = {
@@ -165,10 +165,10 @@ static PyMethodDef methods[] = {
     {"read_ranges", EXT_METHOD(blob_read_ranges), METH_O, NULL},
     {"seek", EXT_METHOD(blob_seek), METH_VARARGS, NULL},
     {"set_buffer_size", EXT_METHOD(blob_set_buffer_size), METH_O, NULL},
-    {"close", ext_solo_close, METH_NOARGS, NULL},
+    {"close", ext_exclusive_close, METH_NOARGS, NULL},
     {0},
 };
 
-static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, ext_solo_dealloc}, {0}};
+static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, ext_exclusive_dealloc}, {0}};
 
-PyType_Spec ext_blob_spec = {"floeberg._core.Blob", sizeof(ext_solo), 0, EXT_SEALED, slots};
+PyType_Spec ext_blob_spec = {"floeberg._core.Blob", sizeof(ext_exclusive), 0, EXT_SEALED, slots};

@@ -23,7 +23,7 @@
 /* The flags of a type that only the extension makes. */
 #define EXT_SEALED (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE)
 
-/* ---- module.c ---- */
+/* ---- objects.c ---- */
 
 /* Calls `name` of the package's `module` with the tuple that `format` builds. */
 PyObject *ext_python(const char *module, const char *name, const char *format, ...);
@@ -35,7 +35,7 @@ void ext_object_free(void *object);
 /* Raises the exception that stands for `status`. */
 void ext_raise(floe_status status, const char *message);
 
-/* ---- store.c ---- */
+/* ---- store_count.c ---- */
 
 /* An open store. Whatever uses it holds it, so it is really closed only when the last of them has gone. */
 typedef struct {
@@ -64,6 +64,19 @@ typedef struct {
 extern PyTypeObject *ext_files_type;
 /* The "O&" converter to an `ext_files *`, borrowed. */
 int ext_files_arg(PyObject *object, void *out);
+
+/* ---- store.c ---- */
+
+/* How to open a store. It borrows its strings from the tuple. `options` points to `s3`, so it cannot be
+ * copied. */
+typedef struct {
+    const char *url;
+    floe_s3_options s3;
+    floe_store_options options;
+} ext_opening;
+
+/* The "O&" converter for the tuple of Settings.arguments. */
+int ext_opening_arg(PyObject *tuple, void *out);
 
 /* ---- view.c, items.c ---- */
 
@@ -124,7 +137,7 @@ int ext_u64_arg(PyObject *object, void *out);
 /* An array of zeros, for free(). */
 void *ext_array(size_t count, size_t size);
 
-/* ---- solo.c: owners of handles that serve one thread at a time ---- */
+/* ---- exclusive.c: owners of handles that serve one thread at a time ---- */
 
 /* The start of such an object. */
 typedef struct {
@@ -136,21 +149,22 @@ typedef struct {
     PyThread_type_lock turn;
     unsigned long user; /* the thread whose turn it is, or 0 */
     unsigned forks;
-} ext_solo;
+} ext_exclusive;
 
 /* A zeroed object that holds `store`, and has no handle yet. */
-void *ext_solo_new(PyTypeObject *type, ext_store *store, void (*close)(void *), const char *closed_message);
+void *ext_exclusive_new(PyTypeObject *type, ext_store *store, void (*close)(void *),
+                        const char *closed_message);
 /* Waits for this thread's turn. ValueError if the object or its store is closed. */
-bool ext_solo_enter(ext_solo *self);
+bool ext_exclusive_enter(ext_exclusive *self);
 /* Ends the turn, and passes `result` on. */
-PyObject *ext_solo_leave(ext_solo *self, PyObject *result);
+PyObject *ext_exclusive_leave(ext_exclusive *self, PyObject *result);
 /* Closes the handle during a turn. Keeps an exception that is set. */
-void ext_solo_end(ext_solo *self);
+void ext_exclusive_end(ext_exclusive *self);
 /* The method `close`, the property `closed`, and the deallocator. */
-PyObject *ext_solo_close(PyObject *object, PyObject *unused);
-PyObject *ext_solo_closed(PyObject *object, void *unused);
-void ext_solo_dealloc(PyObject *object);
-bool ext_solo_watch_forks(void);
+PyObject *ext_exclusive_close(PyObject *object, PyObject *unused);
+PyObject *ext_exclusive_closed(PyObject *object, void *unused);
+void ext_exclusive_dealloc(PyObject *object);
+bool ext_exclusive_watch_forks(void);
 
 /* ---- entry.c ---- */
 
@@ -177,11 +191,6 @@ void ext_contents_release(ext_contents *contents);
 /* A list of the files' bytes. */
 PyObject *ext_contents_read(ext_store *store, const floe_entry *entries, size_t count);
 
-/* ---- history.c ---- */
-
-/* The `changed` of a dry run: appends a letter and the path to `list`. */
-void ext_note_change(void *list, floe_change_kind kind, const char *path);
-
 /* ---- blob.c ---- */
 
 extern PyTypeObject *ext_blob_type;
@@ -196,9 +205,12 @@ int ext_labels_arg(PyObject *object, void *out);
 /* ---- listing.c, transaction.c ---- */
 
 extern PyTypeObject *ext_listing_type;
-extern PyTypeObject *ext_txn_type; /* an ext_solo of a floe_txn */
+extern PyTypeObject *ext_txn_type; /* an ext_exclusive of a floe_txn */
 
 /* A floeberg.Commit. */
 PyObject *ext_commit_result(floe_store *store, const floe_commit_result *result);
+/* The `each` of a diff, and the `changed` of a dry run: they append a letter and the path to `list`. */
+floe_status ext_collect_change(void *list, floe_change_kind kind, const char *path, floe_error *err);
+void ext_note_change(void *list, floe_change_kind kind, const char *path);
 
 #endif

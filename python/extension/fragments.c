@@ -49,17 +49,17 @@ static PyObject *survey(PyObject *module, PyObject *args) {
 
 static PyObject *stage(PyObject *module, PyObject *args) {
     (void)module;
-    ext_solo *txn;
+    ext_exclusive *txn;
     uint8_t *data = NULL;
     size_t length;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O!", ext_txn_type, &txn) || !ext_solo_enter(txn)) return NULL;
+    if (!PyArg_ParseTuple(args, "O!", ext_txn_type, &txn) || !ext_exclusive_enter(txn)) return NULL;
     bool done = EXT_RUN(call, txn->store, floe_txn_stage(txn->handle, &data, &length, &call.error));
     PyObject *fragment = done ? PyBytes_FromStringAndSize((const char *)data, (Py_ssize_t)length) : NULL;
     floe_free(data);
-    ext_solo_end(txn);
+    ext_exclusive_end(txn);
     if (PyErr_Occurred()) Py_CLEAR(fragment);
-    return ext_solo_leave(txn, fragment);
+    return ext_exclusive_leave(txn, fragment);
 }
 
 static bool view_fragments(PyObject *tuple, floe_view *views, size_t count) {

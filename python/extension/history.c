@@ -21,16 +21,6 @@ static PyObject *read_log(PyObject *module, PyObject *args) {
     return done ? EXT_NONE : NULL;
 }
 
-static floe_status note_change(void *list, floe_change_kind kind, const char *path, floe_error *err) {
-    static const char *const letters[] = {
-        [FLOE_CHANGE_ADDED] = "A", [FLOE_CHANGE_REPLACED] = "M", [FLOE_CHANGE_REMOVED] = "D"};
-    return ext_collect(list, err, "(ss)", letters[kind], path);
-}
-
-void ext_note_change(void *list, floe_change_kind kind, const char *path) {
-    note_change(list, kind, path, NULL);
-}
-
 static PyObject *diff(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
@@ -39,8 +29,8 @@ static PyObject *diff(PyObject *module, PyObject *args) {
     ext_call call;
     if (!PyArg_ParseTuple(args, "O&szO!:diff", ext_files_arg, &self, &from, &to, &PyList_Type, &list))
         return NULL;
-    bool done =
-        EXT_RUN(call, self->store, floe_store_diff(call.store, from, to, note_change, list, &call.error));
+    bool done = EXT_RUN(call, self->store,
+                        floe_store_diff(call.store, from, to, ext_collect_change, list, &call.error));
     return done ? EXT_NONE : NULL;
 }
 

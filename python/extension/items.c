@@ -94,7 +94,7 @@ static PyObject *take(PyObject *module, PyObject *args) {
 /* ---- Scans ---- */
 
 typedef struct {
-    ext_solo solo;
+    ext_exclusive exclusive;
     item_batch items;
     size_t next, count;    /* items of the batch */
     ext_contents contents; /* of the whole batch, once that is read */
@@ -118,13 +118,13 @@ static PyObject *scan(PyObject *module, PyObject *args) {
         return NULL;
     o.flags = (even ? FLOE_SCAN_EVEN : 0) | (content == WITH_HANDLE ? FLOE_SCAN_ENTRIES_ONLY : 0) |
               (content == ENTRY_ALONE ? FLOE_SCAN_LISTING : 0);
-    scan_object *self = ext_solo_new(ext_scan_type, view->store, close_scan, "the scan is closed");
+    scan_object *self = ext_exclusive_new(ext_scan_type, view->store, close_scan, "the scan is closed");
     if (!self) return NULL;
     self->items = (item_batch){.content = content, .grouped = is_grouped(view->subset)};
     floe_scan *handle = NULL;
     ext_call call;
     bool done = EXT_RUN(call, view->store, floe_scan_open(view->subset, &o, &handle, &call.error));
-    self->solo.handle = handle;
+    self->exclusive.handle = handle;
     if (!done) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -137,8 +137,8 @@ static bool next_batch(scan_object *self) {
     floe_status s = FLOE_INTERRUPTED;
     /* list() consumes an iterator without looking for signals. */
     bool done =
-        !PyErr_CheckSignals() &&
-        EXT_RUN(call, self->solo.store, s = floe_scan_next(self->solo.handle, 0, &batch, &call.error));
+        !PyErr_CheckSignals() && EXT_RUN(call, self->exclusive.store,
+                                         s = floe_scan_next(self->exclusive.handle, 0, &batch, &call.error));
     self->items.batch = batch;
     self->next = 0;
     self->count = !s && batch ? batch->items : 0;
@@ -151,8 +151,8 @@ static bool read_batch(scan_object *self) {
     ext_call call;
     floe_status s = FLOE_OK;
     if (ext_contents_allocate(&self->contents, batch->entries, batch->files) &&
-        EXT_RUN(call, self->solo.store,
-                s = floe_scan_read(self->solo.handle, self->contents.data, &call.error)))
+        EXT_RUN(call, self->exclusive.store,
+                s = floe_scan_read(self->exclusive.handle, self->contents.data, &call.error)))
         return true;
     ext_contents_release(&self->contents);
     self->damaged = s == FLOE_CORRUPT && !call.raised;
@@ -169,10 +169,10 @@ static PyObject *read_alone(scan_object *self) {
     floe_status s = FLOE_OK;
     PyObject *item = NULL;
     if (ext_contents_allocate(&contents, batch->entries + first, count) &&
-        EXT_RUN(call, self->solo.store,
+        EXT_RUN(call, self->exclusive.store,
                 s = floe_store_read_entries(call.store, batch->entries + first, count, contents.data,
                                             &call.error)))
-        item = item_new(self->solo.store, &self->items, self->next, contents.list, first);
+        item = item_new(self->exclusive.store, &self->items, self->next, contents.list, first);
     ext_contents_release(&contents);
     self->next += item || (s == FLOE_CORRUPT && !call.raised);
     return item;
@@ -183,24 +183,25 @@ static PyObject *next_item(scan_object *self) {
     if (self->items.content == WITH_BYTES && !self->contents.list && !self->damaged && !read_batch(self))
         return NULL;
     if (self->damaged) return read_alone(self);
-    PyObject *item = item_new(self->solo.store, &self->items, self->next, self->contents.list, 0);
+    PyObject *item = item_new(self->exclusive.store, &self->items, self->next, self->contents.list, 0);
     self->next += item != NULL;
     return item;
 }
 
 static PyObject *scan_next(scan_object *self) {
-    return ext_solo_enter(&self->solo) ? ext_solo_leave(&self->solo, next_item(self)) : NULL;
+    return ext_exclusive_enter(&self->exclusive) ? ext_exclusive_leave(&self->exclusive, next_item(self))
+                                                 : NULL;
 }
 
 static PyObject *scan_length_hint(scan_object *self, PyObject *unused) {
     (void)unused;
-    if (!ext_solo_enter(&self->solo)) return NULL;
-    uint64_t remaining = floe_scan_remaining(self->solo.handle) + self->count - self->next;
-    return ext_solo_leave(&self->solo, PyLong_FromUnsignedLongLong(remaining));
+    if (!ext_exclusive_enter(&self->exclusive)) return NULL;
+    uint64_t remaining = floe_scan_remaining(self->exclusive.handle) + self->count - self->next;
+    return ext_exclusive_leave(&self->exclusive, PyLong_FromUnsignedLongLong(remaining));
 }
 
 static PyObject *scan_close(scan_object *self, PyObject *unused) {
-    PyObject *result = ext_solo_close((PyObject *)self, unused);
+    PyObject *result = ext_exclusive_close((PyObject *)self, unused);
     if (result) ext_contents_release(&self->contents);
     return result;
 }
@@ -212,7 +213,7 @@ static PyObject *scan_enter(PyObject *self, PyObject *unused) {
 
 static void scan_dealloc(PyObject *object) {
     ext_contents_release(&((scan_object *)object)->contents);
-    ext_solo_dealloc(object);
+    ext_exclusive_dealloc(object);
 }
 
 static PyMethodDef methods[] = {

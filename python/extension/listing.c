@@ -11,7 +11,8 @@ static PyObject *list(PyObject *module, PyObject *args) {
     const char *path;
     int recursive;
     if (!PyArg_ParseTuple(args, "O&sp", ext_files_arg, &files, &path, &recursive)) return NULL;
-    ext_solo *self = ext_solo_new(ext_listing_type, files->store, close_listing, "the listing is closed");
+    ext_exclusive *self =
+        ext_exclusive_new(ext_listing_type, files->store, close_listing, "the listing is closed");
     if (!self) return NULL;
     floe_listing *listing = NULL;
     ext_call call;
@@ -23,24 +24,24 @@ static PyObject *list(PyObject *module, PyObject *args) {
     return (PyObject *)self;
 }
 
-static PyObject *listing_next(ext_solo *self) {
+static PyObject *listing_next(ext_exclusive *self) {
     /* list() consumes an iterator without looking for signals. */
-    if (PyErr_CheckSignals() || !ext_solo_enter(self)) return NULL;
+    if (PyErr_CheckSignals() || !ext_exclusive_enter(self)) return NULL;
     const floe_entry *entry = NULL;
     ext_call call;
     bool done = EXT_RUN(call, self->store, floe_listing_next(self->handle, &entry, &call.error));
     /* Going on would leave out an entry. */
-    if (!done) ext_solo_end(self);
-    return ext_solo_leave(self, done && entry ? ext_entry_new(self->store, entry, NULL) : NULL);
+    if (!done) ext_exclusive_end(self);
+    return ext_exclusive_leave(self, done && entry ? ext_entry_new(self->store, entry, NULL) : NULL);
 }
 
 static PyType_Slot slots[] = {
     {Py_tp_iter, PyObject_SelfIter},
     {Py_tp_iternext, listing_next},
-    {Py_tp_dealloc, ext_solo_dealloc},
+    {Py_tp_dealloc, ext_exclusive_dealloc},
     {0},
 };
 
-PyType_Spec ext_listing_spec = {"floeberg._core.Listing", sizeof(ext_solo), 0, EXT_SEALED, slots};
+PyType_Spec ext_listing_spec = {"floeberg._core.Listing", sizeof(ext_exclusive), 0, EXT_SEALED, slots};
 
 PyMethodDef ext_listing_functions[] = {{"list_folder", list, METH_VARARGS, NULL}, {0}};

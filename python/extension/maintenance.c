@@ -1,5 +1,5 @@
 /* The calls that keep a store in order: compact, gc, reindex, relocate and repair. */
-#include "opening.h"
+#include "extension.h"
 
 #include <floeberg/maintenance.h>
 

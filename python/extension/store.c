@@ -1,30 +1,5 @@
 /* Opens and closes stores, and tells where they stand. */
-#include "opening.h"
-
-ext_store *ext_store_hold(ext_store *store) {
-    if (store) store->holders++;
-    return store;
-}
-
-void ext_store_drop(ext_store *store) {
-    if (!store || --store->holders) return;
-    PyThreadState *state = PyEval_SaveThread();
-    floe_store_close(store->store);
-    PyEval_RestoreThread(state);
-    free(store);
-}
-
-void ext_store_drop_anywhere(ext_store *store) {
-    if (--store->holders) return;
-    floe_store_close(store->store);
-    free(store);
-}
-
-bool ext_store_check(const ext_store *store) {
-    if (store && !store->closed) return true;
-    PyErr_SetString(PyExc_ValueError, "the store is closed");
-    return false;
-}
+#include "extension.h"
 
 /* Takes over the hold on `store`. A view stays with the store that it was made from. */
 static PyObject *replace(ext_files *self, ext_store *store) {

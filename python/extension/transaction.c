@@ -2,7 +2,7 @@
 #include "extension.h"
 
 typedef struct {
-    ext_solo solo;
+    ext_exclusive exclusive;
     PyObject *changes; /* a list that a dry run fills, or NULL */
     PyObject *result;  /* of the commit. Kept here, since Ctrl-C may keep it from being returned */
     bool in_doubt;
@@ -15,9 +15,9 @@ PyTypeObject *ext_txn_type;
     do {                                                                                                     \
         ext_call call;                                                                                       \
         floe_error *err = &call.error;                                                                       \
-        if (!ext_solo_enter(self)) break;                                                                    \
+        if (!ext_exclusive_enter(self)) break;                                                               \
         floe_txn *txn = (self)->handle;                                                                      \
-        (result) = ext_solo_leave(self, EXT_RUN(call, (self)->store, expression) ? EXT_NONE : NULL);         \
+        (result) = ext_exclusive_leave(self, EXT_RUN(call, (self)->store, expression) ? EXT_NONE : NULL);    \
     } while (0)
 
 static void free_txn(void *txn) { floe_txn_free(txn); }
@@ -29,7 +29,7 @@ static PyObject *begin(PyObject *module, PyObject *args) {
     floe_txn_options options = FLOE_TXN_OPTIONS_INIT;
     if (!PyArg_ParseTuple(args, "O&zp:transaction", ext_files_arg, &files, &options.message, &dry_run))
         return NULL;
-    txn_object *self = ext_solo_new(ext_txn_type, files->store, free_txn, "the transaction has ended");
+    txn_object *self = ext_exclusive_new(ext_txn_type, files->store, free_txn, "the transaction has ended");
     if (!self) return NULL;
     if (dry_run) {
         options.flags = FLOE_TXN_DRY_RUN;
@@ -39,8 +39,8 @@ static PyObject *begin(PyObject *module, PyObject *args) {
     floe_txn *txn = NULL;
     ext_call call;
     bool done = (!dry_run || self->changes) &&
-                EXT_RUN(call, self->solo.store, floe_txn_begin(call.store, &options, &txn, &call.error));
-    self->solo.handle = txn;
+                EXT_RUN(call, self->exclusive.store, floe_txn_begin(call.store, &options, &txn, &call.error));
+    self->exclusive.handle = txn;
     if (!done) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -73,7 +73,7 @@ static bool parse_put(PyObject *args, put_arguments *put) {
 
 static floe_view view_of(const Py_buffer *buffer) { return (floe_view){buffer->buf, (size_t)buffer->len}; }
 
-static PyObject *txn_put(ext_solo *self, PyObject *args) {
+static PyObject *txn_put(ext_exclusive *self, PyObject *args) {
     put_arguments put;
     Py_buffer content;
     PyObject *result = NULL;
@@ -83,7 +83,7 @@ static PyObject *txn_put(ext_solo *self, PyObject *args) {
     return result;
 }
 
-static bool write_pieces(ext_solo *self, PyObject *pieces) {
+static bool write_pieces(ext_exclusive *self, PyObject *pieces) {
     for (PyObject *piece; (piece = PyIter_Next(pieces));) {
         Py_buffer buffer;
         ext_call call;
@@ -99,23 +99,23 @@ static bool write_pieces(ext_solo *self, PyObject *pieces) {
 }
 
 /* One turn covers the whole file. A failure leaves the transaction in the middle of it, unable to commit. */
-static PyObject *txn_put_pieces(ext_solo *self, PyObject *args) {
+static PyObject *txn_put_pieces(ext_exclusive *self, PyObject *args) {
     put_arguments put;
     PyObject *pieces = parse_put(args, &put) ? PyObject_GetIter(put.content) : NULL, *result = NULL;
-    if (pieces && ext_solo_enter(self)) {
+    if (pieces && ext_exclusive_enter(self)) {
         floe_txn *txn = self->handle;
         ext_call call;
         bool done =
             EXT_RUN(call, self->store,
                     floe_txn_put_begin(txn, put.path, FLOE_UNKNOWN_LENGTH, &put.options, &call.error)) &&
             write_pieces(self, pieces) && EXT_RUN(call, self->store, floe_txn_put_end(txn, &call.error));
-        result = ext_solo_leave(self, done ? EXT_NONE : NULL);
+        result = ext_exclusive_leave(self, done ? EXT_NONE : NULL);
     }
     Py_XDECREF(pieces);
     return result;
 }
 
-static PyObject *txn_require(ext_solo *self, PyObject *args) {
+static PyObject *txn_require(ext_exclusive *self, PyObject *args) {
     const char *path;
     const floe_entry *entry;
     PyObject *result = NULL;
@@ -124,7 +124,7 @@ static PyObject *txn_require(ext_solo *self, PyObject *args) {
     return result;
 }
 
-static PyObject *txn_annotate(ext_solo *self, PyObject *args) {
+static PyObject *txn_annotate(ext_exclusive *self, PyObject *args) {
     ext_texts paths, changes;
     PyObject *result = NULL;
     if (!PyArg_ParseTuple(args, "O&O&", ext_texts_arg, &paths, ext_texts_arg, &changes)) return NULL;
@@ -135,7 +135,7 @@ static PyObject *txn_annotate(ext_solo *self, PyObject *args) {
     return result;
 }
 
-static PyObject *txn_annotate_from(ext_solo *self, PyObject *args) {
+static PyObject *txn_annotate_from(ext_exclusive *self, PyObject *args) {
     const floe_labels *labels;
     int ignore_missing;
     PyObject *result = NULL;
@@ -145,7 +145,7 @@ static PyObject *txn_annotate_from(ext_solo *self, PyObject *args) {
     return result;
 }
 
-static PyObject *txn_add(ext_solo *self, PyObject *args) {
+static PyObject *txn_add(ext_exclusive *self, PyObject *args) {
     ext_texts sources, include, exclude, exclude_paths;
     int mirror, checksum, resume, unpack, ignore_missing, keep_links, follow_links, into_folders;
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
@@ -179,7 +179,7 @@ static PyObject *txn_add(ext_solo *self, PyObject *args) {
     return result;
 }
 
-static PyObject *txn_delete(ext_solo *self, PyObject *args) {
+static PyObject *txn_delete(ext_exclusive *self, PyObject *args) {
     ext_texts paths;
     int recursive, ignore_missing;
     PyObject *result = NULL;
@@ -189,6 +189,16 @@ static PyObject *txn_delete(ext_solo *self, PyObject *args) {
     RUN_IN_TURN(self, result, floe_txn_delete(txn, paths.items, paths.count, flags, err));
     ext_texts_release(&paths);
     return result;
+}
+
+floe_status ext_collect_change(void *list, floe_change_kind kind, const char *path, floe_error *err) {
+    static const char *const letters[] = {
+        [FLOE_CHANGE_ADDED] = "A", [FLOE_CHANGE_REPLACED] = "M", [FLOE_CHANGE_REMOVED] = "D"};
+    return ext_collect(list, err, "(ss)", letters[kind], path);
+}
+
+void ext_note_change(void *list, floe_change_kind kind, const char *path) {
+    ext_collect_change(list, kind, path, NULL);
 }
 
 PyObject *ext_commit_result(floe_store *store, const floe_commit_result *result) {
@@ -204,7 +214,7 @@ PyObject *ext_commit_result(floe_store *store, const floe_commit_result *result)
 static void keep_result(txn_object *self, const floe_commit_result *counts) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    self->result = ext_commit_result(self->solo.store->store, counts);
+    self->result = ext_commit_result(self->exclusive.store->store, counts);
     if (self->result && self->changes && PyDict_SetItemString(self->result, "changes", self->changes))
         Py_CLEAR(self->result);
     if (type) PyErr_Restore(type, value, traceback);
@@ -212,16 +222,16 @@ static void keep_result(txn_object *self, const floe_commit_result *counts) {
 
 static PyObject *txn_commit(txn_object *object, PyObject *unused) {
     (void)unused;
-    ext_solo *self = &object->solo;
-    if (!ext_solo_enter(self)) return NULL;
+    ext_exclusive *self = &object->exclusive;
+    if (!ext_exclusive_enter(self)) return NULL;
     floe_commit_result counts = FLOE_COMMIT_RESULT_INIT;
     ext_call call;
     floe_status s = FLOE_INVALID;
     (void)EXT_RUN(call, self->store, s = floe_txn_commit(self->handle, &counts, &call.error));
     object->in_doubt = s == FLOE_UNKNOWN_OUTCOME;
     if (!s) keep_result(object, &counts);
-    ext_solo_end(self);
-    return ext_solo_leave(self, PyErr_Occurred() ? NULL : Py_NewRef(object->result));
+    ext_exclusive_end(self);
+    return ext_exclusive_leave(self, PyErr_Occurred() ? NULL : Py_NewRef(object->result));
 }
 
 static PyObject *txn_result(txn_object *self, void *unused) {
@@ -237,7 +247,7 @@ static PyObject *txn_in_doubt(txn_object *self, void *unused) {
 static void txn_dealloc(PyObject *object) {
     Py_XDECREF(((txn_object *)object)->changes);
     Py_XDECREF(((txn_object *)object)->result);
-    ext_solo_dealloc(object);
+    ext_exclusive_dealloc(object);
 }
 
 static PyMethodDef methods[] = {
@@ -249,12 +259,12 @@ static PyMethodDef methods[] = {
     {"add", EXT_METHOD(txn_add), METH_VARARGS, NULL},
     {"delete", EXT_METHOD(txn_delete), METH_VARARGS, NULL},
     {"commit", EXT_METHOD(txn_commit), METH_NOARGS, NULL},
-    {"close", ext_solo_close, METH_NOARGS, NULL},
+    {"close", ext_exclusive_close, METH_NOARGS, NULL},
     {0},
 };
 
 static PyGetSetDef fields[] = {
-    {"closed", ext_solo_closed, NULL, NULL, NULL},
+    {"closed", ext_exclusive_closed, NULL, NULL, NULL},
     {"result", (getter)txn_result, NULL, NULL, NULL},
     {"in_doubt", (getter)txn_in_doubt, NULL, NULL, NULL},
     {0},

@@ -9,10 +9,11 @@ static unsigned forks;
 
 static void count_fork(void) { forks++; }
 
-bool ext_solo_watch_forks(void) { return !pthread_atfork(NULL, NULL, count_fork) || PyErr_NoMemory(); }
+bool ext_exclusive_watch_forks(void) { return !pthread_atfork(NULL, NULL, count_fork) || PyErr_NoMemory(); }
 
-void *ext_solo_new(PyTypeObject *type, ext_store *store, void (*close)(void *), const char *closed_message) {
-    ext_solo *self = ext_store_check(store) ? (ext_solo *)PyType_GenericAlloc(type, 0) : NULL;
+void *ext_exclusive_new(PyTypeObject *type, ext_store *store, void (*close)(void *),
+                        const char *closed_message) {
+    ext_exclusive *self = ext_store_check(store) ? (ext_exclusive *)PyType_GenericAlloc(type, 0) : NULL;
     if (!self) return NULL;
     self->store = ext_store_hold(store);
     self->close = close;
@@ -24,7 +25,7 @@ void *ext_solo_new(PyTypeObject *type, ext_store *store, void (*close)(void *), 
 }
 
 /* The parent's other threads are gone, and may have left the lock taken and the handle in mid-step. */
-static bool recover_from_fork(ext_solo *self) {
+static bool recover_from_fork(ext_exclusive *self) {
     PyThread_type_lock fresh = PyThread_allocate_lock();
     if (!fresh) return PyErr_NoMemory();
     if (self->user) {
@@ -38,7 +39,7 @@ static bool recover_from_fork(ext_solo *self) {
     return true;
 }
 
-static bool take_turn(ext_solo *self) {
+static bool take_turn(ext_exclusive *self) {
     unsigned long thread = PyThread_get_thread_ident();
     if (self->user == thread) {
         PyErr_SetString(PyExc_RuntimeError, "this object is in the middle of another call on this thread");
@@ -55,17 +56,17 @@ static bool take_turn(ext_solo *self) {
     return true;
 }
 
-bool ext_solo_enter(ext_solo *self) {
+bool ext_exclusive_enter(ext_exclusive *self) {
     if (!take_turn(self)) return false;
     if (!self->handle)
         PyErr_SetString(PyExc_ValueError, self->closed_message);
     else if (ext_store_check(self->store))
         return true;
-    ext_solo_leave(self, NULL);
+    ext_exclusive_leave(self, NULL);
     return false;
 }
 
-PyObject *ext_solo_leave(ext_solo *self, PyObject *result) {
+PyObject *ext_exclusive_leave(ext_exclusive *self, PyObject *result) {
     self->user = 0;
     PyThread_release_lock(self->turn);
     return result;
@@ -79,7 +80,7 @@ static bool follows_ctrl_c(PyObject *raised) {
     return follows;
 }
 
-void ext_solo_end(ext_solo *self) {
+void ext_exclusive_end(ext_exclusive *self) {
     void *handle = self->handle;
     ext_store *store = self->store;
     self->handle = NULL;
@@ -106,22 +107,22 @@ void ext_solo_end(ext_solo *self) {
     ext_store_drop(store);
 }
 
-PyObject *ext_solo_close(PyObject *object, PyObject *unused) {
+PyObject *ext_exclusive_close(PyObject *object, PyObject *unused) {
     (void)unused;
-    ext_solo *self = (ext_solo *)object;
+    ext_exclusive *self = (ext_exclusive *)object;
     if (!take_turn(self)) return NULL;
-    ext_solo_end(self);
-    return ext_solo_leave(self, PyErr_Occurred() ? NULL : EXT_NONE);
+    ext_exclusive_end(self);
+    return ext_exclusive_leave(self, PyErr_Occurred() ? NULL : EXT_NONE);
 }
 
-PyObject *ext_solo_closed(PyObject *object, void *unused) {
+PyObject *ext_exclusive_closed(PyObject *object, void *unused) {
     (void)unused;
-    return PyBool_FromLong(!((ext_solo *)object)->handle);
+    return PyBool_FromLong(!((ext_exclusive *)object)->handle);
 }
 
-void ext_solo_dealloc(PyObject *object) {
-    ext_solo *self = (ext_solo *)object;
-    if (!self->user) ext_solo_end(self);
+void ext_exclusive_dealloc(PyObject *object) {
+    ext_exclusive *self = (ext_exclusive *)object;
+    if (!self->user) ext_exclusive_end(self);
     if (self->turn && self->forks == forks) PyThread_free_lock(self->turn);
     ext_object_free(self);
 }
