@@ -15,8 +15,7 @@ static floe_status gather(floe_store *store, floe_state *state, floe_info *info,
     for (size_t i = 0; i < files->count; i++)
         info->stored_bytes += files->files[i].size + files->files[i].vector.length;
     floe_files_free(files);
-    info->metadata_location = floe_format("%s/metadata/v%" PRIu64 ".metadata.json",
-                                          floe_store_location(store), state->metadata->number);
+    info->metadata_location = floe_catalog_locate(floe_store_catalog(store), state->metadata);
     return info->metadata_location ? FLOE_OK : floe_no_memory(err);
 }
 

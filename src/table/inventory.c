@@ -1,8 +1,6 @@
 /* Lists a store's three folders, and tells floeberg's names from all others. */
 #include "table/inventory.h"
 
-#include "iceberg/stubs.h"
-#include "iceberg/versions.h"
 #include "util/text.h"
 
 #include <fnmatch.h>
@@ -62,57 +60,36 @@ floe_status floe_inventory_add(floe_inventory *inventory, floe_item item, floe_e
     return FLOE_OK;
 }
 
+floe_status floe_inventory_note(floe_inventory *inventory, const floe_object *object, floe_error *err) {
+    floe_item item = {.size = object->size, .modified_us = object->modified_us};
+    if (floe_item_of_name(object->name, &item)) return floe_inventory_add(inventory, item, err);
+    if (!floe_foreign_item_of_name(object->name, &item))
+        return floe_metadata_files_add(&inventory->metadata, object, err);
+    floe_buf_append(&inventory->foreign, object->name, strlen(object->name) + 1);
+    return floe_buf_status(&inventory->foreign, err);
+}
+
 typedef struct {
     floe_store *store;
     floe_inventory *inventory;
     floe_progress seen;
 } taking;
 
-/* Such as "metadata/00007-<uuid>.metadata.json". */
-static bool is_catalog_metadata(const char *name) {
-    static const char folder[] = "metadata/";
-    if (!floe_view_starts(floe_view_of(name), floe_view_of(folder))) return false;
-    const char *base = name + sizeof folder - 1;
-    size_t digits = strspn(base, "0123456789");
-    return digits && base[digits] == '-' && strstr(base, ".metadata.json");
-}
-
-static floe_status note_version(floe_inventory *inventory, uint64_t number, uint64_t size, floe_error *err) {
-    inventory->last_version = floe_max(inventory->last_version, number);
-    if (size <= FLOE_STUB_MAX) return FLOE_OK;
-    if (!floe_array_reserve(inventory->versions, inventory->version_cap, inventory->version_count + 1))
-        return floe_no_memory(err);
-    inventory->versions[inventory->version_count++] = (floe_full_version){number, size};
-    return FLOE_OK;
-}
-
 static floe_status note(void *context, const floe_object *object, floe_error *err) {
     taking *t = context;
-    floe_inventory *inventory = t->inventory;
     t->seen.bytes += object->size;
     if (++t->seen.files % REPORT_EVERY == 0) FLOE_TRY(floe_store_report(t->store, &t->seen, err));
-    if (is_catalog_metadata(object->name))
+    if (floe_other_catalog_owns(object->name))
         return floe_fail(err, FLOE_UNSUPPORTED,
                          "an Iceberg catalog has written %s, and may use any object, so nothing was deleted: "
                          "drop the table from that catalog without purging it, and remove such files",
                          floe_quote(object->name));
-    uint64_t number;
-    if (floe_version_number(object->name, &number)) return note_version(inventory, number, object->size, err);
-
-    floe_item item = {.size = object->size, .modified_us = object->modified_us};
-    if (floe_item_of_name(object->name, &item)) return floe_inventory_add(inventory, item, err);
-    if (floe_foreign_item_of_name(object->name, &item))
-        floe_buf_append(&inventory->foreign, object->name, strlen(object->name) + 1);
-    return floe_buf_status(&inventory->foreign, err);
+    return floe_inventory_note(t->inventory, object, err);
 }
 
 static int by_kind_and_id(const void *left, const void *right) {
     const floe_item *a = left, *b = right;
     return a->kind != b->kind ? floe_order(a->kind, b->kind) : floe_order(a->id, b->id);
-}
-
-static int by_number(const void *a, const void *b) {
-    return floe_order(((const floe_full_version *)a)->number, ((const floe_full_version *)b)->number);
 }
 
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err) {
@@ -128,14 +105,12 @@ floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, fl
 
 void floe_inventory_sort(floe_inventory *inventory) {
     if (inventory->count) qsort(inventory->items, inventory->count, sizeof(floe_item), by_kind_and_id);
-    if (inventory->version_count)
-        qsort(inventory->versions, inventory->version_count, sizeof(floe_full_version), by_number);
+    floe_metadata_files_sort(&inventory->metadata);
 }
 
 void floe_inventory_release(floe_inventory *inventory) {
     free(inventory->items);
-    free(inventory->versions);
-    floe_map_release(&inventory->releases.times);
+    floe_metadata_files_release(&inventory->metadata);
     floe_buf_release(&inventory->foreign);
     *inventory = (floe_inventory){0};
 }
@@ -144,23 +119,4 @@ floe_item *floe_inventory_find(const floe_inventory *inventory, floe_item_kind k
     if (!inventory->count) return NULL;
     return bsearch(&(floe_item){.id = id, .kind = kind}, inventory->items, inventory->count,
                    sizeof(floe_item), by_kind_and_id);
-}
-
-const floe_full_version *floe_inventory_version(const floe_inventory *inventory, uint64_t number) {
-    if (!inventory->version_count) return NULL;
-    return bsearch(&(floe_full_version){.number = number}, inventory->versions, inventory->version_count,
-                   sizeof(floe_full_version), by_number);
-}
-
-uint64_t floe_inventory_next_version(const floe_inventory *inventory, uint64_t number) {
-    size_t low = 0, high = inventory->version_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (inventory->versions[middle].number <= number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < inventory->version_count ? inventory->versions[low].number
-                                          : floe_max(number, inventory->last_version) + 1;
 }

@@ -2,6 +2,7 @@
 #ifndef FLOE_TABLE_INVENTORY_H
 #define FLOE_TABLE_INVENTORY_H
 
+#include "iceberg/catalog/upkeep.h"
 #include "table/store.h"
 
 /* No kind refers to a later one, except that an index root refers to shards. */
@@ -27,25 +28,11 @@ typedef struct {
     unsigned marks;
 } floe_item;
 
-typedef struct {
-    uint64_t number, size;
-} floe_full_version;
-
-/* What other engines' metadata files tell of the refs that they dropped or moved: see releases.h. */
-typedef struct {
-    floe_map times;         /* by snapshot id: when a ref last left it, in milliseconds */
-    uint64_t examined;      /* the files up to this number */
-    uint64_t first_witness; /* the first file that tells of one, or 0 */
-} floe_releases;
-
 /* Starts as {0}. */
 typedef struct {
     floe_item *items; /* by kind and id */
     size_t count, cap;
-    floe_full_version *versions; /* the metadata files that are not stubs, by number */
-    size_t version_count, version_cap;
-    uint64_t last_version; /* the highest number, stubs included */
-    floe_releases releases;
+    floe_metadata_files metadata;
     floe_buf foreign;    /* the names of other engines' manifests and lists, each with a NUL */
     bool root_missing;   /* a kept snapshot's root is gone */
     bool index_in_doubt; /* a kept snapshot's root is damaged, so any shard may be in use */
@@ -56,16 +43,13 @@ typedef struct {
 /* FLOE_UNSUPPORTED if an Iceberg catalog has written to the table: its head is then not known here. */
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err);
 /* For filling an inventory by other means. */
+floe_status floe_inventory_note(floe_inventory *inventory, const floe_object *object, floe_error *err);
 floe_status floe_inventory_add(floe_inventory *inventory, floe_item item, floe_error *err);
 void floe_inventory_sort(floe_inventory *inventory);
 void floe_inventory_release(floe_inventory *inventory);
 
-/* These return NULL for what was not listed. */
+/* NULL if it was not listed. */
 floe_item *floe_inventory_find(const floe_inventory *inventory, floe_item_kind kind, uint64_t id);
-const floe_full_version *floe_inventory_version(const floe_inventory *inventory, uint64_t number);
-
-/* The first metadata file after `number` that is whole, or that came after the listing. */
-uint64_t floe_inventory_next_version(const floe_inventory *inventory, uint64_t number);
 
 enum { FLOE_ITEM_NAME_SIZE = 48 };
 const char *floe_item_name(const floe_item *item, char out[FLOE_ITEM_NAME_SIZE]);

@@ -40,7 +40,7 @@ static floe_status writable_head(floe_store *store, unsigned despite, floe_state
 
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err) {
     *out = NULL;
-    FLOE_TRY(floe_versions_check_all(store->cold, err));
+    FLOE_TRY(floe_catalog_check_complete(store->catalog, err));
     return writable_head(store, 0, out, err);
 }
 
@@ -76,7 +76,7 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     floe_store *store = r->store;
     floe_state *state;
     floe_error warning = {0};
-    floe_parent_proof_start(&r->proof, base->metadata);
+    floe_parent_check_start(r->parent_check, base->metadata);
     FLOE_TRY(r->before_swap ? r->before_swap(r->context, base, err)
                             : floe_store_check_swap(store, base, err));
     FLOE_TRY(floe_outbox_wait(outbox, err));
@@ -86,8 +86,7 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     state->stored_index = proposal->index;
     proposal->index = NULL;
 
-    floe_status s = floe_parent_proof_finish(&r->proof, base->metadata, err);
-    if (!s) s = floe_catalog_commit(store->catalog, proposal->next, &warning, err);
+    floe_status s = floe_catalog_commit(store->catalog, proposal->next, r->parent_check, &warning, err);
     *lost = s == FLOE_CONFLICT;
     r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     if (s)
@@ -135,12 +134,12 @@ static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox 
 }
 
 floe_status floe_revision_run(floe_revision *r, floe_error *err) {
+    FLOE_TRY(floe_parent_check_new(r->store->catalog, &r->parent_check, err));
     floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
     floe_pool *own_pool = NULL;
     floe_outbox *outbox = NULL;
     floe_state *known = floe_store_state(r->store);
-    r->proof = (floe_parent_proof){r->store->cold, .world = &r->store->tuning.world};
-    if (!r->dry_run) floe_parent_proof_start(&r->proof, (base ? base : known)->metadata);
+    if (!r->dry_run) floe_parent_check_start(r->parent_check, (base ? base : known)->metadata);
     floe_state_release(known);
     floe_status s = base ? FLOE_OK : writable_head(r->store, r->despite, &base, err);
     if (!s && !r->pool) s = floe_store_waiting_pool(r->store, &own_pool, err);
@@ -148,7 +147,7 @@ floe_status floe_revision_run(floe_revision *r, floe_error *err) {
         s = floe_outbox_new(r->dry_run ? NULL : r->store->backend, r->pool ? r->pool : own_pool, &outbox,
                             err);
     if (!s) s = keep_trying(r, &base, outbox, err);
-    floe_parent_proof_cancel(&r->proof);
+    floe_parent_check_free(r->parent_check);
     if (!s && !r->committed && !r->dry_run && !r->quiet) s = floe_store_mend_hint(r->store, err);
     floe_outbox_free(outbox);
     floe_pool_free(own_pool);

@@ -3,7 +3,6 @@
 #ifndef FLOE_TABLE_REVISION_H
 #define FLOE_TABLE_REVISION_H
 
-#include "iceberg/parent.h"
 #include "table/store.h"
 
 /* The revision takes over both, on failure too. */
@@ -36,7 +35,7 @@ typedef struct {
     floe_state *committed; /* NULL if nothing was. The caller releases it */
     bool may_have_committed;
     uint64_t bytes_written;
-    floe_parent_proof proof;
+    floe_parent_check *parent_check;
 } floe_revision;
 
 /* Moves the store to what it commits. With nothing to commit, it mends the hint. */

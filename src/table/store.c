@@ -108,7 +108,7 @@ static floe_status create_table(floe_store *store, bool is_empty, floe_metadata 
     if (!s)
         s = floe_metadata_create(floe_backend_location(store->cold), floe_table_schema, floe_table_properties,
                                  &store->tuning.world, out, err);
-    if (!s) s = floe_catalog_commit(store->catalog, *out, &warning, err);
+    if (!s) s = floe_catalog_commit(store->catalog, *out, NULL, &warning, err);
     if (!s && warning.status) floe_store_warn(store, "%s", warning.message);
     if (!s) return FLOE_OK;
     floe_metadata_release(*out);

@@ -3,7 +3,7 @@
 #define FLOE_TABLE_STORE_H
 
 #include "content/content.h"
-#include "iceberg/catalog.h"
+#include "iceberg/catalog/catalog.h"
 #include "iceberg/files.h"
 #include "index/index.h"
 #include "pack/pack.h"

@@ -2,7 +2,6 @@
 #include "table/trace.h"
 
 #include "iceberg/reach.h"
-#include "iceberg/stubs.h"
 #include "index/shard.h"
 #include "table/properties.h"
 #include "util/hash.h"
@@ -224,7 +223,7 @@ floe_status floe_trace_pending(floe_store *store, floe_inventory *inventory, con
     const char *list = floe_metadata_property(head, FLOE_GC_PENDING);
     for (uint64_t number; floe_pending_next(&list, &number);) {
         floe_metadata *old;
-        floe_status s = floe_version_load(store->cold, number, &old, err);
+        floe_status s = floe_catalog_load_old(floe_store_catalog(store), number, &old, err);
         if (!s && old) s = floe_trace_expired(store, inventory, old, head, NULL, err);
         floe_metadata_release(old);
         if (s && !floe_is_damage(s)) return s;

@@ -1,7 +1,7 @@
 /* The catalog finds the true head in few requests, and makes each commit happen exactly once. */
+#include "iceberg/catalog/private.h"
 #include "iceberg/draft.h"
 #include "iceberg/metadata_text.h"
-#include "iceberg/versions.h"
 #include "io/backend.h"
 #include "support/check.h"
 #include "support/places.h"
@@ -11,8 +11,8 @@
 #include <stdio.h>
 
 static const char *version_name(uint64_t number) {
-    static char name[FLOE_VERSION_NAME_SIZE];
-    return floe_version_name(number, name);
+    static char name[FLOE_METADATA_NAME_SIZE];
+    return floe_metadata_name(number, name);
 }
 
 static void put_text(floe_backend *storage, const char *name, const char *text) {
@@ -36,7 +36,7 @@ static floe_status touch(test_table *t, floe_error *err) {
     assert_ok(floe_draft_init(&draft, t->head, &t->world, &test_error));
     assert_ok(floe_draft_finish(&draft, &next, &test_error));
     floe_draft_release(&draft);
-    floe_status s = floe_catalog_swap(t->catalog, next, err);
+    floe_status s = floe_catalog_commit(t->catalog, next, NULL, &(floe_error){0}, err);
     floe_metadata_release(s ? next : t->head);
     if (!s) t->head = next;
     return s;
@@ -167,7 +167,7 @@ static void any_distance_takes_few_round_trips(void **state) {
         put_text(r.storage, version_name(head), "{}");
         if (head > 100 && head % 37) continue;
         count_trips(r.other, &counter);
-        assert_ok(floe_versions_advance(r.other->f->backend, &found, &test_error));
+        assert_ok(floe_numbers_advance(r.other->f->backend, &found, &test_error));
         require(found == head && counter.trips <= 6);
     }
     rig_free(&r);

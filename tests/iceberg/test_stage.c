@@ -310,7 +310,7 @@ static void add_ref(test_table *t, const char *name, bool is_branch) {
     assert_ok(floe_draft_init(&draft, t->head, &t->world, &test_error));
     assert_ok(floe_draft_set_ref(&draft, name, newest(t)->id, is_branch, &test_error));
     assert_ok(floe_draft_finish(&draft, &next, &test_error));
-    assert_ok(floe_catalog_swap(t->catalog, next, &test_error));
+    assert_ok(floe_catalog_commit(t->catalog, next, NULL, &(floe_error){0}, &test_error));
     assert_ok(table_refresh(t, &test_error));
     floe_metadata_release(next);
     floe_draft_release(&draft);

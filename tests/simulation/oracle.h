@@ -2,7 +2,7 @@
 #ifndef TESTS_SIMULATION_ORACLE_H
 #define TESTS_SIMULATION_ORACLE_H
 
-#include "iceberg/stubs.h"
+#include "iceberg/catalog/private.h"
 #include "simulation/records.h"
 #include "support/check.h"
 #include "support/stores.h"
@@ -191,7 +191,8 @@ static void note_purge(void) {
 /* Takes in the next metadata file, if there is one by now. */
 static bool observe_commit(void) {
     floe_metadata *next;
-    if (*oracle.violation || floe_version_load(oracle.storage, oracle.head->number + 1, &next, NULL))
+    if (*oracle.violation || floe_catalog_load_old(&(floe_catalog){.backend = oracle.storage},
+                                                   oracle.head->number + 1, &next, NULL))
         return false;
     require(next);
     int64_t step = next->last_sequence_number - oracle.head->last_sequence_number;

@@ -392,7 +392,8 @@ static bool simulate(uint64_t seed) {
     stall_one_in = 20 + test_below(&seed, 200);
     assert_ok(floe_backend_open_memory_in(&storage_world, &oracle.storage, &test_error));
     floe_store_close(open_store(oracle.storage, (store_setup){.tuning = &plain_tuning}));
-    assert_ok(floe_version_load(oracle.storage, 1, &oracle.head, &test_error));
+    assert_ok(
+        floe_catalog_load_old(&(floe_catalog){.backend = oracle.storage}, 1, &oracle.head, &test_error));
     for (size_t i = 0; i < FLOE_COUNT(cast); i++) {
         actor *a = &actors[i];
         *a = cast[i];

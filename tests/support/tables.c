@@ -38,7 +38,7 @@ floe_status table_create(test_table *t, floe_error *err) {
     floe_metadata *first;
     FLOE_TRY(floe_metadata_create(floe_backend_location(t->f->backend), floe_table_schema,
                                   floe_table_properties, &t->world, &first, err));
-    return move_head(t, floe_catalog_swap(t->catalog, first, err), first);
+    return move_head(t, floe_catalog_commit(t->catalog, first, NULL, &(floe_error){0}, err), first);
 }
 
 floe_status table_refresh(test_table *t, floe_error *err) {
@@ -54,7 +54,7 @@ static floe_status stage(test_table *t, const floe_change *change, bool swap, fl
     FLOE_TRY(floe_outbox_new(t->f->backend, t->pool, &outbox, err));
     floe_status s = floe_stage(t->f->backend, outbox, &t->world, t->head, change, next, err);
     if (!s) s = floe_outbox_wait(outbox, err);
-    if (!s && swap) s = floe_catalog_swap(t->catalog, *next, err);
+    if (!s && swap) s = floe_catalog_commit(t->catalog, *next, NULL, &(floe_error){0}, err);
     if (s && s != FLOE_UNKNOWN_OUTCOME) floe_outbox_discard(outbox);
     floe_outbox_free(outbox);
     return s;

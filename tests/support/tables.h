@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_TABLES_H
 #define TESTS_SUPPORT_TABLES_H
 
-#include "iceberg/catalog.h"
+#include "iceberg/catalog/catalog.h"
 #include "iceberg/stage.h"
 #include "support/faulty.h"
 

@@ -4,10 +4,8 @@
  * reach, can only come into use as a pack of a transaction that began before it; txn/freshness.c stops that.
  */
 #include "iceberg/draft.h"
-#include "iceberg/stubs.h"
 #include "ops/gc/expiry.h"
 #include "ops/gc/remnants.h"
-#include "ops/gc/room.h"
 #include "ops/gc/sweep.h"
 #include "table/properties.h"
 #include "table/revision.h"
@@ -15,6 +13,7 @@
 #include "table/trace.h"
 #include "util/options.h"
 
+#include <errno.h>
 #include <floeberg/maintenance.h>
 
 enum { DAY_S = 86400, DEFAULT_AGE_S = 7 * DAY_S };
@@ -29,6 +28,7 @@ typedef struct {
     floe_state *head;
     floe_metadata *listed; /* the head before the listing, which therefore has all its objects */
     floe_inventory inventory;
+    floe_releases releases;
     floe_map expiring; /* by snapshot id */
     floe_gc_result result;
 } collection;
@@ -64,9 +64,9 @@ static floe_status refuse_foreign_files(const collection *c, floe_error *err) {
 static floe_status choose_expiring(void *context, floe_error *err) {
     collection *c = context;
     floe_map_release(&c->expiring);
-    FLOE_TRY(floe_releases_find(c->store, &c->inventory, c->head->metadata->number, err));
-    FLOE_TRY(floe_expiry_choose(c->head->metadata, &c->inventory.releases, c->expire_before_ms, &c->expiring,
-                                err));
+    FLOE_TRY(
+        floe_releases_find(&c->releases, c->store, &c->inventory.metadata, c->head->metadata->number, err));
+    FLOE_TRY(floe_expiry_choose(c->head->metadata, &c->releases, c->expire_before_ms, &c->expiring, err));
     return refuse_foreign_files(c, err);
 }
 
@@ -82,15 +82,15 @@ static floe_progress count_garbage(collection *c, uint64_t newest) {
     c->result.objects_removed = all.total_files;
     c->result.bytes_freed = all.total_bytes;
     if (c->after_repair) return all;
-    for (size_t i = 0; i < inventory->version_count && inventory->versions[i].number < newest; i++)
-        c->result.bytes_freed += inventory->versions[i].size - FLOE_STUB_MAX;
+    for (size_t i = 0; i < inventory->metadata.count && inventory->metadata.files[i].number < newest; i++)
+        c->result.bytes_freed += floe_metadata_file_excess(&inventory->metadata.files[i]);
     return all;
 }
 
 /* A snapshot may have got a ref since the plan. None is added to it, or gc could chase a busy writer. */
 static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_error *err) {
     floe_map due = {0};
-    floe_status s = floe_expiry_choose(draft->base, &c->inventory.releases, c->expire_before_ms, &due, err);
+    floe_status s = floe_expiry_choose(draft->base, &c->releases, c->expire_before_ms, &due, err);
     c->result.versions_expired = 0;
     for (size_t i = 0; !s && i < draft->base->snapshot_count; i++) {
         const floe_snapshot *snapshot = &draft->base->snapshots[i];
@@ -110,7 +110,7 @@ static floe_status note_pending(const collection *c, floe_draft *draft, floe_err
     const char *old = floe_metadata_property(draft->base, FLOE_GC_PENDING);
     floe_buf list = {0};
     for (uint64_t number; floe_pending_next(&old, &number);)
-        if (number > c->inventory.last_version || floe_inventory_version(&c->inventory, number))
+        if (number > c->inventory.metadata.last || floe_metadata_files_find(&c->inventory.metadata, number))
             floe_buf_printf(&list, ",%" PRIu64, number);
     if (c->result.versions_expired) floe_buf_printf(&list, ",%" PRIu64, draft->base->number);
     floe_status s = floe_buf_status(&list, err);
@@ -151,7 +151,8 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
     bool alone =
         floe_property_number(committed, FLOE_GC_RUNS) == floe_property_number(c->listed, FLOE_GC_RUNS) + 1 &&
         !floe_property_differs(committed, c->listed, FLOE_PURGE_EPOCH);
-    return floe_sweep_versions(c->store, &c->inventory, alone ? committed : c->listed, err);
+    return floe_sweep_versions(c->store, &c->inventory.metadata, &c->releases, alone ? committed : c->listed,
+                               err);
 }
 
 static floe_status commit_and_remove(collection *c, floe_error *err) {
@@ -171,8 +172,8 @@ static bool metadata_is_tidy(const collection *c) {
     const floe_metadata *head = c->head->metadata;
     const char *pending = floe_metadata_property(head, FLOE_GC_PENDING);
     for (uint64_t number; floe_pending_next(&pending, &number);)
-        if (floe_inventory_version(&c->inventory, number)) return false;
-    return floe_inventory_next_version(&c->inventory, 0) == floe_max(head->number - 1, 1);
+        if (floe_metadata_files_find(&c->inventory.metadata, number)) return false;
+    return floe_metadata_files_next(&c->inventory.metadata, 0) == floe_max(head->number - 1, 1);
 }
 
 static floe_status collect(collection *c, const floe_gc_options *options, floe_error *err) {
@@ -213,32 +214,68 @@ static floe_status abort_old_uploads(const collection *c, floe_progress *done, f
 
 static void release(collection *c) {
     floe_map_release(&c->expiring);
+    floe_map_release(&c->releases.times);
     floe_inventory_release(&c->inventory);
     floe_metadata_release(c->listed);
     floe_state_release(c->head);
 }
 
-static bool make_room(const collection *c, floe_room *room, floe_progress *uploads) {
-    uint64_t before = uploads->bytes;
-    if (!c->inventory.last_version || abort_old_uploads(c, uploads, NULL)) return false;
-    return uploads->bytes > before ||
-           floe_room_make(room, floe_store_cold(c->store), &c->inventory, c->head->metadata, c->after_repair);
+/* ---- On a full disk, gc needs space for its commit before it may delete anything ---- */
+
+enum { FIRST_LOAN = 16, LOAN_GROWTH = 8 };
+
+/* An error keeps its errno only as text. */
+static bool disk_is_full(const floe_error *failure) {
+    return failure->status == FLOE_IO &&
+           (strstr(failure->message, strerror(ENOSPC)) || strstr(failure->message, strerror(EDQUOT)));
+}
+
+/* Whether a later step, a later run or a repair has yet to read this metadata file. */
+static bool is_needed(const collection *c, uint64_t number) {
+    const char *pending = floe_metadata_property(c->head->metadata, FLOE_GC_PENDING);
+    for (uint64_t listed; floe_pending_next(&pending, &listed);)
+        if (listed == number) return true;
+    return c->after_repair || (c->releases.first_witness && number >= c->releases.first_witness);
+}
+
+/* Frees more than the call before, or returns false. Partial uploads go first. Then the catalog lends the
+ * space of old metadata files: the newest first, since they are the largest. The last two stay whole. */
+static bool free_space(const collection *c, floe_space_loan *loan, floe_progress *uploads,
+                       uint64_t *bytes_lent) {
+    const floe_metadata_files *listed = &c->inventory.metadata;
+    uint64_t aborted = uploads->bytes;
+    if (!listed->last || abort_old_uploads(c, uploads, NULL)) return false;
+    if (uploads->bytes > aborted) return true;
+
+    floe_catalog *catalog = floe_store_catalog(c->store);
+    size_t before = loan->count, goal = before ? before * LOAN_GROWTH : FIRST_LOAN;
+    uint64_t head = c->head->metadata->number;
+    for (uint64_t number = floe_min(head - floe_min(head, 2), listed->last); number && loan->count < goal;
+         number--) {
+        const floe_metadata_file *whole = floe_metadata_files_find(listed, number);
+        if (whole && is_needed(c, number)) continue;
+        floe_status s = floe_catalog_lend(catalog, loan, number);
+        if (!s && whole) *bytes_lent += floe_metadata_file_excess(whole);
+        if (s && s != FLOE_CORRUPT) break;
+    }
+    return loan->count > before || floe_catalog_lend_rest(catalog, loan);
 }
 
 /* A run that fails for lack of space is like one that was killed, so it simply starts over. */
-static floe_status collect_making_room(collection *c, const floe_gc_options *options, floe_room *room,
-                                       floe_gc_result *result, floe_error *err) {
+static floe_status collect_despite_full_disk(collection *c, const floe_gc_options *options,
+                                             floe_space_loan *loan, floe_gc_result *result, floe_error *err) {
     floe_progress uploads = {0};
+    uint64_t bytes_lent = 0;
     floe_error failure;
     for (bool counted = false;;) {
         floe_status s = collect(c, options, &failure);
         if (!counted) {
             *result = c->result;
-            result->bytes_freed += room->bytes_freed;
+            result->bytes_freed += bytes_lent;
             counted = c->committed;
         }
         if (!s) break;
-        if (c->dry_run || !floe_disk_is_full(&failure) || !make_room(c, room, &uploads))
+        if (c->dry_run || !disk_is_full(&failure) || !free_space(c, loan, &uploads, &bytes_lent))
             return floe_error_copy(err, &failure);
         release(c);
         *c = (collection){.store = c->store};
@@ -254,13 +291,13 @@ floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, flo
     floe_gc_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     collection c = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
-    floe_room room = {0};
+    floe_space_loan loan = {0};
     floe_gc_result result;
-    floe_status s = collect_making_room(&c, &o, &room, &result, err);
-    /* The hint comes before the stubs, since other engines need it. */
-    if (s && room.hint_removed) floe_store_mend_hint(store, NULL);
+    floe_status s = collect_despite_full_disk(&c, &o, &loan, &result, err);
+    /* Other engines need to see the head, so that has the first claim on free space. */
+    if (s && loan.exhausted) floe_store_mend_hint(store, NULL);
     if (!s && !c.dry_run) s = floe_store_mend_hint(store, err);
-    floe_room_release(&room, floe_store_cold(store));
+    floe_catalog_take_back(floe_store_catalog(store), &loan);
     if (!s && c.after_repair)
         floe_store_warn(store, "a repair ran lately, so objects that no version reaches were kept: "
                                "--older-than 0s removes them");

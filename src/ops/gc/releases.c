@@ -1,11 +1,7 @@
 /* Finds other engines' metadata files by their lack of a commit id, and compares refs across each. */
 #include "ops/gc/releases.h"
 
-#include "iceberg/lookup.h"
-#include "iceberg/stubs.h"
 #include "table/properties.h"
-
-enum { LOOKUPS_AT_ONCE = 16 };
 
 static uint64_t found_ms(const floe_releases *releases, const floe_snapshot *snapshot) {
     return (uintptr_t)floe_map_get(&releases->times, (uint64_t)snapshot->id);
@@ -32,44 +28,32 @@ static floe_status compare_refs(floe_releases *releases, const floe_metadata *be
 }
 
 /* A file that cannot be read any more tells nothing. */
-static floe_status examine(floe_backend *backend, floe_releases *releases, uint64_t number, floe_error *err) {
+static floe_status examine(floe_catalog *catalog, floe_releases *releases, uint64_t number, floe_error *err) {
     floe_metadata *before = NULL, *after;
-    floe_status s = floe_version_load(backend, number, &after, err);
-    if (!s && after) s = floe_version_load(backend, number - 1, &before, err);
+    floe_status s = floe_catalog_load_old(catalog, number, &after, err);
+    if (!s && after) s = floe_catalog_load_old(catalog, number - 1, &before, err);
     if (!s && before) s = compare_refs(releases, before, after, err);
     floe_metadata_release(before);
     floe_metadata_release(after);
     return floe_is_damage(s) || s == FLOE_UNSUPPORTED ? FLOE_OK : s;
 }
 
-static floe_status examine_some(floe_backend *backend, floe_inventory *inventory, uint64_t last,
-                                floe_error *err) {
-    floe_releases *releases = &inventory->releases;
-    floe_lookup starts[LOOKUPS_AT_ONCE] = {0};
-    uint64_t numbers[LOOKUPS_AT_ONCE];
-    size_t count = 0;
-    while (count < LOOKUPS_AT_ONCE && releases->examined < last) {
-        uint64_t number = floe_inventory_next_version(inventory, releases->examined);
-        releases->examined = floe_min(number, last);
-        if (number > last) break;
-        floe_lookup_commit_id(&starts[count], number);
-        numbers[count++] = number;
-    }
-    floe_lookups_start(backend, starts, count);
-    floe_status s = floe_lookups_wait(backend, starts, count, err);
-    for (size_t i = 0; !s && i < count; i++) {
-        char commit_id[FLOE_COMMIT_ID_SIZE];
-        floe_metadata_peek_commit_id(floe_lookup_bytes(&starts[i]), commit_id);
-        if (starts[i].arrived && !*commit_id) s = examine(backend, releases, numbers[i], err);
-    }
-    floe_lookups_release(backend, starts, count);
-    return s;
-}
-
-floe_status floe_releases_find(floe_store *store, floe_inventory *inventory, uint64_t last, floe_error *err) {
-    while (inventory->releases.examined < last) {
+floe_status floe_releases_find(floe_releases *releases, floe_store *store, const floe_metadata_files *listed,
+                               uint64_t last, floe_error *err) {
+    floe_catalog *catalog = floe_store_catalog(store);
+    while (releases->examined < last) {
+        uint64_t numbers[FLOE_CATALOG_BATCH];
+        bool foreign[FLOE_CATALOG_BATCH];
+        size_t count = 0;
         FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
-        FLOE_TRY(examine_some(floe_store_cold(store), inventory, last, err));
+        while (count < FLOE_CATALOG_BATCH && releases->examined < last) {
+            uint64_t number = floe_metadata_files_next(listed, releases->examined);
+            releases->examined = floe_min(number, last);
+            if (number <= last) numbers[count++] = number;
+        }
+        FLOE_TRY(floe_catalog_find_foreign(catalog, numbers, count, foreign, err));
+        for (size_t i = 0; i < count; i++)
+            if (foreign[i]) FLOE_TRY(examine(catalog, releases, numbers[i], err));
     }
     return FLOE_OK;
 }

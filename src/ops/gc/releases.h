@@ -9,8 +9,16 @@
 #include "iceberg/draft.h"
 #include "table/inventory.h"
 
-/* Brings the inventory's releases up to the metadata file `last`. */
-floe_status floe_releases_find(floe_store *store, floe_inventory *inventory, uint64_t last, floe_error *err);
+/* Starts as {0}. The caller releases `times`. */
+typedef struct {
+    floe_map times;         /* by snapshot id: when a ref last left it, in milliseconds */
+    uint64_t examined;      /* the files up to this number */
+    uint64_t first_witness; /* the first file that tells of one, or 0 */
+} floe_releases;
+
+/* Brings `releases` up to the metadata file `last`. */
+floe_status floe_releases_find(floe_releases *releases, floe_store *store, const floe_metadata_files *listed,
+                               uint64_t last, floe_error *err);
 
 /* When a ref last left `snapshot`, by these files or by the property in `metadata`. 0 if none is known to
  * have. */

@@ -1,7 +1,6 @@
 /* Gathers the remnants of a listing, and then removes them in bulk. */
 #include "ops/gc/remnants.h"
 
-#include "iceberg/versions.h"
 #include "io/local/local.h"
 #include "table/properties.h"
 #include "table/trace.h"
@@ -57,9 +56,8 @@ typedef struct {
 static floe_status note_upload(void *context, const floe_remnant *upload, floe_error *err) {
     uploads *u = context;
     floe_item item;
-    uint64_t number;
     bool ours = floe_local_is_partial(upload->name) || floe_item_of_name(upload->name, &item) ||
-                floe_version_number(upload->name, &number);
+                floe_catalog_owns(upload->name);
     if (!(ours || u->all) || !floe_before_cutoff(upload->modified_us, u->cutoff_s)) return FLOE_OK;
     u->bytes += upload->size;
     return add(&u->due, upload, err);

@@ -1,8 +1,6 @@
 /* Deletes in bulk, from the leaves up, and stubs old metadata. */
 #include "ops/gc/sweep.h"
 
-#include "iceberg/stubs.h"
-#include "ops/gc/releases.h"
 #include "table/properties.h"
 #include "table/revision.h"
 
@@ -78,13 +76,13 @@ floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventor
 
 typedef struct {
     floe_task task;
-    floe_backend *backend;
+    floe_catalog *catalog;
     uint64_t number; /* 0 if the slot is free */
 } stubbing;
 
 static floe_status write_stub(floe_task *task, floe_error *err) {
     const stubbing *stub = (stubbing *)task;
-    return floe_version_stub(stub->backend, stub->number, err);
+    return floe_catalog_retire(stub->catalog, stub->number, err);
 }
 
 typedef struct {
@@ -118,10 +116,10 @@ static floe_status commit_copy(floe_store *store, const floe_releases *releases,
     return s;
 }
 
-floe_status floe_sweep_versions(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
-                                floe_error *err) {
-    FLOE_TRY(floe_releases_find(store, inventory, head->number, err));
-    FLOE_TRY(commit_copy(store, &inventory->releases, err));
+floe_status floe_sweep_versions(floe_store *store, const floe_metadata_files *listed, floe_releases *releases,
+                                const floe_metadata *head, floe_error *err) {
+    FLOE_TRY(floe_releases_find(releases, store, listed, head->number, err));
+    FLOE_TRY(commit_copy(store, releases, err));
     uint64_t number = 0;
     stubbing stubs[STUBS_AT_ONCE] = {0};
     floe_pool *pool;
@@ -131,9 +129,9 @@ floe_status floe_sweep_versions(floe_store *store, floe_inventory *inventory, co
         stubbing *stub = &stubs[i % STUBS_AT_ONCE];
         if (stub->number) s = floe_pool_wait(pool, &stub->task, err);
         if (!s) s = floe_check_interrupt(floe_store_world(store), err);
-        number = floe_inventory_next_version(inventory, number);
-        *stub =
-            (stubbing){{.run = write_stub}, floe_store_cold(store), s || number >= head->number ? 0 : number};
+        number = floe_metadata_files_next(listed, number);
+        *stub = (stubbing){
+            {.run = write_stub}, floe_store_catalog(store), s || number >= head->number ? 0 : number};
         if (stub->number)
             floe_pool_submit(pool, &stub->task);
         else

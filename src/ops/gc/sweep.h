@@ -2,7 +2,7 @@
 #ifndef FLOE_OPS_GC_SWEEP_H
 #define FLOE_OPS_GC_SWEEP_H
 
-#include "table/inventory.h"
+#include "ops/gc/releases.h"
 
 /* Whether an item is not kept, and is either expired or from before `cutoff_s`. */
 bool floe_item_is_garbage(const floe_inventory *inventory, const floe_item *item, uint64_t cutoff_s);
@@ -20,7 +20,7 @@ floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventor
 /* Commits the newest metadata once more, and then replaces the files before `head` with stubs. So two whole
  * files stay, and either will do for a repair. Call it after the sweep: a stub tells that its dropped
  * snapshots have no objects left. */
-floe_status floe_sweep_versions(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
-                                floe_error *err);
+floe_status floe_sweep_versions(floe_store *store, const floe_metadata_files *listed, floe_releases *releases,
+                                const floe_metadata *head, floe_error *err);
 
 #endif

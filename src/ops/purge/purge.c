@@ -169,14 +169,16 @@ static floe_status commit_erasure(purge *p, floe_error *err) {
 static floe_status remove_unreached(purge *p, floe_error *err) {
     floe_metadata *committed = floe_metadata_retain(p->head->metadata);
     floe_progress done = {0}, uploads = {0};
+    floe_releases releases = {0};
     floe_status s = floe_trace_head(p->store, &p->inventory, &p->head, NULL, err);
     if (!s) s = floe_sweep(p->store, &p->inventory, UINT64_MAX, &done, err);
     if (!s) s = floe_sweep_foreign(p->store, &p->inventory, &done, err);
-    if (!s) s = floe_sweep_versions(p->store, &p->inventory, committed, err);
+    if (!s) s = floe_sweep_versions(p->store, &p->inventory.metadata, &releases, committed, err);
     if (!s) s = floe_uploads_abort(p->store, UINT64_MAX, FLOE_UPLOADS_ALL, &uploads, err);
     if (!s) s = floe_old_versions_remove(p->store, &p->head, &p->result.old_versions_removed, err);
     p->result.objects_removed += done.files;
     p->result.uploads_aborted += uploads.files;
+    floe_map_release(&releases.times);
     floe_metadata_release(committed);
     return s;
 }

@@ -10,11 +10,6 @@
 #define FLOE_SUMMARY_LOST "floeberg.lost"
 enum { FLOE_REPAIR_SORT_BYTES = 32 << 20 };
 
-typedef struct {
-    uint64_t number, size;
-    int64_t stored_us;
-} floe_metadata_file;
-
 /* Set the first group of fields, and leave the others zero. */
 typedef struct {
     floe_backend *backend;
@@ -22,14 +17,12 @@ typedef struct {
     const floe_store_options *callbacks;
     floe_pool *pool;
     floe_index_home *index_home;
+    floe_catalog *catalog;
 
     /* The listing. */
     floe_inventory objects;
-    floe_metadata_file *metadata_files; /* by number */
-    size_t metadata_count, metadata_cap;
     uint64_t hint;                              /* 0 if it is missing or malformed */
-    char unfinished_purge[FLOE_ITEM_NAME_SIZE]; /* the object that a purge leaves until it has finished, or ""
-                                                 */
+    char unfinished_purge[FLOE_ITEM_NAME_SIZE]; /* the mark of one, or "" */
 
     /* Objects never change, so this holds for as long as nothing removes any. */
     floe_map packs;                       /* floe_known_pack, by id */
@@ -42,7 +35,6 @@ typedef struct {
 
 /* Lists the store, in place of an earlier listing. */
 floe_status floe_evidence_list(floe_evidence *evidence, floe_error *err);
-void floe_evidence_release_listing(floe_evidence *evidence);
 
 /* Notes that the object `name` is damaged if that is what `failure` says, and else hands the failure on. */
 floe_status floe_evidence_note(floe_evidence *evidence, const char *name, const floe_error *failure,

@@ -1,9 +1,8 @@
 /* Finds the newest whole metadata file, and reads what it can of a damaged one. */
 #include "ops/repair/metadata_files.h"
 
+#include "iceberg/catalog/names.h"
 #include "iceberg/metadata_text.h"
-#include "iceberg/stubs.h"
-#include "iceberg/versions.h"
 #include "io/backend.h"
 #include "util/json.h"
 
@@ -76,24 +75,24 @@ static floe_status examine_damaged(floe_evidence *e, uint64_t number, const char
 /* What seems damaged is read once more, since that may have happened on the way. */
 static floe_status load(floe_evidence *e, uint64_t number, floe_metadata **out, bool *damaged,
                         floe_error *err) {
-    char name[FLOE_VERSION_NAME_SIZE];
+    char name[FLOE_METADATA_NAME_SIZE];
     floe_error failure;
-    floe_status s = floe_version_load(e->backend, number, out, &failure);
-    if (s == FLOE_CORRUPT) s = floe_version_load(e->backend, number, out, &failure);
+    floe_status s = floe_catalog_load_old(e->catalog, number, out, &failure);
+    if (s == FLOE_CORRUPT) s = floe_catalog_load_old(e->catalog, number, out, &failure);
     *damaged = s;
-    return s ? floe_evidence_note(e, floe_version_name(number, name), &failure, err) : FLOE_OK;
+    return s ? floe_evidence_note(e, floe_metadata_name(number, name), &failure, err) : FLOE_OK;
 }
 
 floe_status floe_metadata_remains_read(floe_evidence *e, floe_metadata_remains *out, floe_error *err) {
-    uint64_t last = e->metadata_count ? e->metadata_files[e->metadata_count - 1].number : 0;
+    uint64_t last = e->objects.metadata.last;
     out->highest = e->hint > last && e->hint - last <= MOST_HINT_LEAD ? e->hint : last;
-    for (size_t i = e->metadata_count; i-- && !out->whole;) {
-        const floe_metadata_file *file = &e->metadata_files[i];
-        char name[FLOE_VERSION_NAME_SIZE];
+    for (size_t i = e->objects.metadata.count; i-- && !out->whole;) {
+        const floe_metadata_file *file = &e->objects.metadata.files[i];
+        char name[FLOE_METADATA_NAME_SIZE];
         bool damaged;
-        if (file->size <= FLOE_STUB_MAX && file->number < last) continue;
+        if (!floe_metadata_file_excess(file) && file->number < last) continue;
         FLOE_TRY(load(e, file->number, &out->whole, &damaged, err));
-        floe_version_name(file->number, name);
+        floe_metadata_name(file->number, name);
         if (damaged) FLOE_TRY(examine_damaged(e, file->number, name, out, err));
         if (!damaged && !out->whole && file->number == out->highest)
             floe_findings_add(&e->damage, FLOE_FINDING_DAMAGED, floe_view_of(name),
@@ -108,8 +107,8 @@ floe_status floe_metadata_remains_read(floe_evidence *e, floe_metadata_remains *
 }
 
 floe_status floe_metadata_file_exists(floe_evidence *e, uint64_t number, bool *out, floe_error *err) {
-    char name[FLOE_VERSION_NAME_SIZE];
-    floe_status s = floe_backend_stat(e->backend, floe_version_name(number, name), &(floe_object){0}, err);
+    char name[FLOE_METADATA_NAME_SIZE];
+    floe_status s = floe_backend_stat(e->backend, floe_metadata_name(number, name), &(floe_object){0}, err);
     *out = !s;
     return s == FLOE_NOT_FOUND ? FLOE_OK : s;
 }
@@ -125,19 +124,17 @@ static floe_status fill_gap(floe_evidence *e, const char *name, floe_error *err)
 }
 
 floe_status floe_metadata_gaps(floe_evidence *e, uint64_t highest, bool fill, floe_error *err) {
-    char name[FLOE_VERSION_NAME_SIZE];
-    if (highest - e->metadata_count > MOST_GAPS)
+    char name[FLOE_METADATA_NAME_SIZE];
+    if (highest - e->objects.metadata.count > MOST_GAPS)
         return floe_fail(err, FLOE_CORRUPT, "more than %d numbers are missing below %s: move that file away",
-                         MOST_GAPS, floe_version_name(highest, name));
-    size_t listed = 0;
+                         MOST_GAPS, floe_metadata_name(highest, name));
     for (uint64_t number = 1; number <= highest; number++) {
-        bool exists = listed < e->metadata_count && e->metadata_files[listed].number == number;
-        listed += exists;
+        bool exists = floe_metadata_files_find(&e->objects.metadata, number);
         /* A listing may miss a file that is made meanwhile, and show a later one. */
         if (!exists && !fill) FLOE_TRY(floe_metadata_file_exists(e, number, &exists, err));
         if (exists) continue;
         FLOE_TRY(floe_check_interrupt(e->world, err));
-        floe_version_name(number, name);
+        floe_metadata_name(number, name);
         FLOE_TRY(fill ? fill_gap(e, name, err)
                       : floe_evidence_note(e, name, &(floe_error){.status = FLOE_NOT_FOUND}, err));
     }

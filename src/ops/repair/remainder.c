@@ -98,6 +98,6 @@ floe_status floe_state_remainder(floe_store *store, const floe_state *state, flo
     floe_sorter_free(s.rows);
     floe_contents_release(&s.contents);
     floe_evidence_forget(&s.evidence);
-    floe_evidence_release_listing(&s.evidence);
+    floe_inventory_release(&s.evidence.objects);
     return status;
 }

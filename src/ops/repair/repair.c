@@ -4,7 +4,7 @@
  * Nothing is removed or replaced but the hint, and one conditional write publishes everything. So a run that
  * is killed before it leaves only objects that no version reaches, and a run that loses a race starts over.
  * What remains to do afterwards, the next run can tell from the store. */
-#include "iceberg/hint.h"
+#include "iceberg/catalog/hint.h"
 #include "io/backend.h"
 #include "io/schemes/url.h"
 #include "ops/repair/contents.h"
@@ -24,7 +24,6 @@ typedef struct {
     bool dry_run;
     floe_world world;
     floe_backend *own_backend;
-    floe_catalog *catalog;
     floe_index_home index_home;
     floe_evidence evidence;
     floe_outbox *copies, *outbox;
@@ -90,7 +89,8 @@ static floe_status plan(repair *r, floe_error *err) {
     floe_metadata_ref(r->history.metadata, r->branch, &is_branch);
     if (!is_branch && strcmp(r->branch, FLOE_MAIN_BRANCH))
         return floe_fail(err, FLOE_INVALID, "there is no branch %s", floe_quote(r->branch));
-    if ((r->has_gaps = e->metadata_count < number)) FLOE_TRY(floe_metadata_gaps(e, number, false, err));
+    if ((r->has_gaps = e->objects.metadata.count < number))
+        FLOE_TRY(floe_metadata_gaps(e, number, false, err));
     r->mending = (floe_mending){e, &r->history, r->branch, r->copies, r->outbox, .notes = &r->notes};
     FLOE_TRY(floe_versions_mend(&r->mending, err));
     const floe_repair_result *counts = &r->mending.counts;
@@ -102,12 +102,12 @@ static floe_status plan(repair *r, floe_error *err) {
 /* The check needs a file that exists, and the head may not. */
 static floe_status check_swap(repair *r, floe_error *err) {
     const floe_evidence *e = &r->evidence;
-    char name[FLOE_VERSION_NAME_SIZE];
-    if (!e->metadata_count) return FLOE_OK;
-    floe_metadata last = {.number = e->metadata_files[e->metadata_count - 1].number};
-    floe_status s = floe_backend_get(e->backend, floe_version_name(last.number, name), 0, FLOE_METADATA_MAX,
+    char name[FLOE_METADATA_NAME_SIZE];
+    if (!e->objects.metadata.count) return FLOE_OK;
+    floe_metadata last = {.number = e->objects.metadata.last};
+    floe_status s = floe_backend_get(e->backend, floe_metadata_name(last.number, name), 0, FLOE_METADATA_MAX,
                                      &last.text, err);
-    if (!s) s = floe_catalog_check_swap(r->catalog, &last, err);
+    if (!s) s = floe_catalog_check_swap(r->evidence.catalog, &last, err);
     floe_buf_release(&last.text);
     return s;
 }
@@ -123,11 +123,11 @@ static floe_status compare_file(void *context, const floe_object *object, floe_e
  * file may be damaged, so the proof is what a listing says of it. */
 static floe_status prove_parent(repair *r, floe_error *err) {
     const floe_evidence *e = &r->evidence;
-    char name[FLOE_VERSION_NAME_SIZE];
-    if (!e->metadata_count) return FLOE_OK;
-    floe_metadata_file unseen = e->metadata_files[e->metadata_count - 1];
+    char name[FLOE_METADATA_NAME_SIZE];
+    if (!e->objects.metadata.count) return FLOE_OK;
+    floe_metadata_file unseen = e->objects.metadata.files[e->objects.metadata.count - 1];
     floe_list_options options = {
-        .size = sizeof options, .prefix = floe_version_name(unseen.number, name), .limit = 1};
+        .size = sizeof options, .prefix = floe_metadata_name(unseen.number, name), .limit = 1};
     FLOE_TRY(floe_backend_list(e->backend, &options, compare_file, &unseen, err));
     if (!unseen.number) return FLOE_OK;
     floe_metadata_release(r->evidence_of);
@@ -152,7 +152,7 @@ static floe_status commit(repair *r, floe_error *err) {
     FLOE_TRY(set_properties(r, err));
     FLOE_TRY(floe_check_interrupt(&r->world, err));
     FLOE_TRY(floe_draft_finish(&r->mending.draft, &next, err));
-    floe_status s = floe_catalog_swap(r->catalog, next, err);
+    floe_status s = floe_catalog_commit(r->evidence.catalog, next, NULL, &(floe_error){0}, err);
     r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     floe_metadata_release(next);
     return s;
@@ -188,7 +188,7 @@ static floe_status keep_trying(repair *r, floe_error *err) {
         bool found_damage = s ? floe_is_damage(s) : r->commits || r->mending.needs_index;
         if (found_damage) FLOE_TRY(head_has_moved(r, &moved, err));
         if (s != FLOE_CONFLICT && !moved) return s;
-        if (!s && tries && r->evidence_of && !floe_catalog_load(r->catalog, NULL, 0, &seen, NULL)) {
+        if (!s && tries && r->evidence_of && !floe_catalog_load(r->evidence.catalog, NULL, 0, &seen, NULL)) {
             bool swept = floe_sweeps_differ(r->evidence_of, seen);
             floe_metadata_release(seen);
             if (!swept) return FLOE_OK; /* a run without a commit need not outrun writers */
@@ -246,7 +246,8 @@ static floe_status start(repair *r, const char *url, floe_error *err) {
     floe_pool_heed(e->pool, &r->world);
     FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->copies, err));
     FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->outbox, err));
-    return floe_catalog_open(e->backend, &r->world, o->flags & FLOE_STORE_SINGLE_WRITER, &r->catalog, err);
+    return floe_catalog_open(e->backend, &r->world, o->flags & FLOE_STORE_SINGLE_WRITER, &r->evidence.catalog,
+                             err);
 }
 
 floe_status floe_repair(const char *url, const floe_store_options *store_options,
@@ -264,12 +265,12 @@ floe_status floe_repair(const char *url, const floe_store_options *store_options
     if (r.evidence.backend) result.traffic = floe_backend_io_stats(r.evidence.backend);
     floe_sized_return(out, &result);
     floe_metadata_release(r.evidence_of);
-    floe_evidence_release_listing(&r.evidence);
+    floe_inventory_release(&r.evidence.objects);
     floe_outbox_free(r.copies);
     floe_outbox_free(r.outbox);
     floe_pool_free(r.evidence.pool);
     floe_index_home_release(&r.index_home);
-    floe_catalog_close(r.catalog);
+    floe_catalog_close(r.evidence.catalog);
     floe_backend_close(r.own_backend);
     return s;
 }

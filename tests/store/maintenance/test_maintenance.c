@@ -1,5 +1,5 @@
 /* What compact and gc take and leave, beside rivals and with each call failing in turn. */
-#include "iceberg/versions.h"
+#include "iceberg/catalog/names.h"
 #include "io/backend.h"
 #include "support/allocations.h"
 #include "support/check.h"

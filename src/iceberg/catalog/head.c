@@ -1,33 +1,41 @@
-/* Loads a table's newest metadata in few round trips, whatever state the hint is in.
+/* Finds a table's newest metadata, the head, in few round trips.
  *
- * Versions are made in order and never deleted. So a version whose successor was absent at some moment
- * during the search is at least as new as the head was when the search began. Where that rule is seen to be
- * broken, the search fails: an older version never stands in for the head. */
-#include "iceberg/hint.h"
-#include "iceberg/lineage.h"
-#include "iceberg/lookup.h"
-#include "io/backend.h"
-#include "util/text.h"
+ * Each commit creates the file metadata/v<N>.metadata.json with the next number, and then writes N into the
+ * hint. No file is ever deleted. So if the successor of a file is absent at some moment of the search, that
+ * file is at least as new as the head was when the search began. The hint only says where to look: a writer
+ * may have died before writing it, and a slow write may have put an old number back.
+ *
+ * 1. One round trip reads the hint. If the caller has a guess at N, it also reads that file and the next, and
+ *    asks whether the one after those exists. Mostly that settles it.
+ * 2. If the hint is further on, the same is done there. If it is missing or names no file, a listing takes
+ * its place.
+ * 3. If the next file exists, probes at growing distances find the end (numbers.c).
+ * 4. Unless the hint agrees with the result, the names that follow are checked too: a lost file leaves a gap,
+ *    and another engine may have compressed the next file. Either is an error. An older file never stands in
+ *    for the head, since a commit on top of it would fork the history.
+ * 5. If the caller holds an earlier head, the new one must descend from it. The table's UUID does not tell: a
+ *    store that is restored from a backup keeps it, and uses numbers again. */
+#include "iceberg/catalog/private.h"
 
 #include <stdlib.h>
 
 typedef struct {
     floe_backend *backend;
     floe_metadata *held;
-    uint64_t number;    /* the highest version known to exist, or 0 */
+    uint64_t number;    /* the highest file known to exist, or 0 */
     bool is_head;       /* its successor was absent */
     bool next_denied;   /* that answer was a 403 */
     bool later_seen;    /* the last look found the second file after the one that it asked for */
     bool is_held;       /* the file with the number of `held` is unchanged */
     bool held_in_place; /* it is that commit, if only as a stub */
     floe_buf text;      /* the bytes of `number`, if they have been read */
-    uint64_t dead_end;  /* the first version whose successor was absent, or 0 */
+    uint64_t dead_end;  /* the first file whose successor was absent, or 0 */
     uint64_t hint;      /* 0 if it is of no use */
     bool listed;        /* a listing has shown all files */
-    floe_error absence; /* why the last version that was looked for seemed not to be there */
+    floe_error absence; /* why the last file that was looked for seemed not to be there */
 } search;
 
-static floe_status keep(search *s, uint64_t number, floe_lookup *found, floe_error *err) {
+static floe_status keep(search *s, uint64_t number, floe_probe *found, floe_error *err) {
     uint8_t *data = realloc(found->read.data, found->read.length + 1); /* a buffer has room for a NUL */
     if (!data) return floe_no_memory(err);
     found->read.data = NULL;
@@ -37,18 +45,18 @@ static floe_status keep(search *s, uint64_t number, floe_lookup *found, floe_err
     return FLOE_OK;
 }
 
-static void compare_with_held(search *s, const floe_lookup *found) {
+static void compare_with_held(search *s, const floe_probe *found) {
     char commit_id[FLOE_COMMIT_ID_SIZE];
-    floe_metadata_peek_commit_id(floe_lookup_bytes(found), commit_id);
-    s->is_held = floe_lookup_matches(found, s->held);
+    floe_metadata_peek_commit_id(floe_probe_bytes(found), commit_id);
+    s->is_held = floe_probe_matches(found, s->held);
     s->held_in_place = s->is_held || (*commit_id && !strcmp(commit_id, s->held->commit_id));
 }
 
-enum { THIS, NEXT, BEHIND_GAP, HINT, LOOKUPS };
+enum { THIS, NEXT, BEHIND_GAP, HINT, PROBES };
 
-static floe_status digest(search *s, uint64_t number, floe_lookup found[LOOKUPS], floe_error *err) {
+static floe_status digest(search *s, uint64_t number, floe_probe found[PROBES], floe_error *err) {
     bool first = found[HINT].read.name;
-    if (first) s->hint = floe_hint_parse(floe_lookup_bytes(&found[HINT]));
+    if (first) s->hint = floe_hint_parse(floe_probe_bytes(&found[HINT]));
     if (first && s->held) compare_with_held(s, &found[THIS]);
     if (found[THIS].error.status) s->absence = found[THIS].error;
     if (found[THIS].arrived || found[NEXT].arrived) s->later_seen = found[BEHIND_GAP].arrived;
@@ -65,29 +73,31 @@ static floe_status digest(search *s, uint64_t number, floe_lookup found[LOOKUPS]
     return FLOE_OK;
 }
 
-/* One round trip for a version (unless it is 0) and its successor, and for the name behind a gap. The first
- * also reads the hint, and of a version that is held only enough to tell that it is unchanged. */
+/* One round trip for a file (unless it is 0) and its successor, and for the name behind a gap. The first
+ * also reads the hint, and of a file that is held only enough to tell that it is unchanged. */
 static floe_status look(search *s, uint64_t number, bool first, floe_error *err) {
-    floe_lookup found[LOOKUPS] = {0};
+    floe_probe found[PROBES] = {0};
     if (first && s->held)
-        floe_lookup_identity(&found[THIS], s->held);
+        floe_probe_identity(&found[THIS], s->held);
     else if (number)
-        floe_lookup_whole(&found[THIS], number);
-    if (number) floe_lookup_whole(&found[NEXT], number + 1);
-    if (number) floe_lookup_presence(&found[BEHIND_GAP], number + 2, false);
-    if (first) floe_lookup_hint(&found[HINT]);
-    floe_lookups_start(s->backend, found, LOOKUPS);
-    floe_status status = floe_lookups_wait(s->backend, found, LOOKUPS, err);
+        floe_probe_whole(&found[THIS], number);
+    if (number) floe_probe_whole(&found[NEXT], number + 1);
+    if (number) floe_probe_presence(&found[BEHIND_GAP], number + 2, false);
+    if (first) floe_probe_hint(&found[HINT]);
+    floe_probes_start(s->backend, found, PROBES);
+    floe_status status = floe_probes_wait(s->backend, found, PROBES, err);
     if (!status) status = digest(s, number, found, err);
-    floe_lookups_release(s->backend, found, LOOKUPS);
+    floe_probes_release(s->backend, found, PROBES);
     return status;
 }
 
-/* Without the right to list, the first version is a place to start from. */
+/* Without the right to list, the first file is a place to start from. */
 static floe_status look_in_listing(search *s, floe_error *err) {
-    uint64_t listed = 0;
+    floe_metadata_files list = {0};
     floe_error failure;
-    floe_status status = floe_versions_list(s->backend, &listed, &failure);
+    floe_status status = floe_numbers_list(s->backend, &list, &failure);
+    uint64_t listed = list.last;
+    floe_metadata_files_release(&list);
     if (status && status != FLOE_DENIED) return floe_error_copy(err, &failure);
     s->listed = !status;
     uint64_t expected = s->listed ? listed : !s->hint;
@@ -99,15 +109,15 @@ static floe_status look_in_listing(search *s, floe_error *err) {
 
 static floe_status advance(search *s, floe_error *err) {
     uint64_t before = s->number;
-    FLOE_TRY(floe_versions_advance(s->backend, &s->number, err));
+    FLOE_TRY(floe_numbers_advance(s->backend, &s->number, err));
     if (s->number != before) floe_buf_release(&s->text);
     return FLOE_OK;
 }
 
 /* The hint is written only after the file that it names. */
 static floe_status refuse_hint(const search *s, floe_error *err) {
-    char name[FLOE_VERSION_NAME_SIZE];
-    floe_version_name(s->hint, name);
+    char name[FLOE_METADATA_NAME_SIZE];
+    floe_metadata_name(s->hint, name);
     if (s->listed || s->absence.status != FLOE_DENIED)
         return floe_fail(err, FLOE_CORRUPT,
                          "%s has lost its newest metadata: the hint names %s, which is missing. Put it back, "
@@ -130,11 +140,11 @@ static floe_status refuse_nothing(const search *s, floe_error *err) {
  * names that follow are looked up too. */
 static floe_status confirm(search *s, floe_error *err) {
     if (s->dead_end && s->dead_end < s->number)
-        FLOE_TRY(floe_versions_check_no_gap(s->backend, s->dead_end + 1, s->number, err));
+        FLOE_TRY(floe_numbers_check_no_gap(s->backend, s->dead_end + 1, s->number, err));
     if (s->listed) return FLOE_OK;
     if (s->hint != s->number || !s->is_head || s->later_seen || !floe_backend_abilities(s->backend).remote)
-        return floe_versions_look_past(s->backend, s->number, err);
-    return s->next_denied ? floe_versions_check_denial(s->backend, s->number + 1, err) : FLOE_OK;
+        return floe_numbers_look_past(s->backend, s->number, err);
+    return s->next_denied ? floe_numbers_check_denial(s->backend, s->number + 1, err) : FLOE_OK;
 }
 
 static floe_status find(search *s, uint64_t guess, floe_error *err) {
@@ -149,8 +159,8 @@ static floe_status find(search *s, uint64_t guess, floe_error *err) {
 
 /* What seems damaged is read once more, since that may have happened on the way. */
 static floe_status decode(search *s, floe_metadata **out, floe_error *err) {
-    char name[FLOE_VERSION_NAME_SIZE];
-    char *url = floe_backend_url(s->backend, floe_version_name(s->number, name));
+    char name[FLOE_METADATA_NAME_SIZE];
+    char *url = floe_backend_url(s->backend, floe_metadata_name(s->number, name));
     if (!url) return floe_no_memory(err);
     floe_status status = FLOE_CORRUPT;
     for (int attempt = 0; status == FLOE_CORRUPT && attempt < 2; attempt++) {
@@ -163,7 +173,7 @@ static floe_status decode(search *s, floe_metadata **out, floe_error *err) {
     return floe_wrap(err, status, "the newest metadata is damaged, so " FLOE_RUN_REPAIR);
 }
 
-/* A version becomes a stub only once it has a successor, which may have come since it was probed. */
+/* A file becomes a stub only once it has a successor, which may have come since it was probed. */
 static floe_status decode_past_stubs(search *s, floe_metadata **out, floe_error *err) {
     for (;;) {
         FLOE_TRY(decode(s, out, err));
@@ -179,6 +189,41 @@ static floe_status decode_past_stubs(search *s, floe_metadata **out, floe_error 
     }
 }
 
+static bool snapshots_agree(const floe_metadata *held, const floe_metadata *head) {
+    for (size_t i = held->snapshot_count; i--;) {
+        const floe_snapshot *same = floe_metadata_snapshot_at(head, held->snapshots[i].sequence_number);
+        if (same && same->id != held->snapshots[i].id) return false;
+    }
+    return head->last_sequence_number >= held->last_sequence_number;
+}
+
+/* A file that is gone or damaged tells nothing, and neither does a stub without a commit id. */
+static floe_status find_other_commit(floe_backend *backend, const floe_metadata *held, bool *other,
+                                     floe_error *err) {
+    char name[FLOE_METADATA_NAME_SIZE], commit_id[FLOE_COMMIT_ID_SIZE];
+    floe_buf text = {0};
+    floe_status s =
+        floe_backend_get(backend, floe_metadata_name(held->number, name), 0, FLOE_METADATA_MAX, &text, err);
+    if (!s) s = floe_metadata_read_commit_id(floe_buf_view(&text), name, commit_id, err);
+    if (!s)
+        *other = *commit_id ? strcmp(commit_id, held->commit_id) != 0
+                            : text.len > FLOE_STUB_MAX &&
+                                  !floe_view_equal(floe_buf_view(&text), floe_buf_view(&held->text));
+    floe_buf_release(&text);
+    return s == FLOE_CORRUPT || floe_is_absent(backend, s) ? FLOE_OK : s;
+}
+
+/* For a head that is another file than the held one. */
+static floe_status check_descent(const search *s, const floe_metadata *head, floe_error *err) {
+    bool foreign = strcmp(head->uuid, s->held->uuid) != 0;
+    bool other = foreign || head->number <= s->held->number || !snapshots_agree(s->held, head);
+    if (!other && !s->held_in_place) FLOE_TRY(find_other_commit(s->backend, s->held, &other, err));
+    if (!other) return FLOE_OK;
+    return floe_fail(err, FLOE_CONFLICT,
+                     "the store at %s has been replaced by %s since it was opened: open it again",
+                     floe_quote(floe_backend_location(s->backend)), foreign ? "another" : "an earlier copy");
+}
+
 static floe_status load(search *s, floe_metadata **out, floe_error *err) {
     floe_metadata *held = s->held;
     if (!held || s->number != held->number || !s->is_held) {
@@ -186,18 +231,18 @@ static floe_status load(search *s, floe_metadata **out, floe_error *err) {
         if (!held) return FLOE_OK;
         if (s->number != held->number ||
             !floe_view_equal(floe_buf_view(&(*out)->text), floe_buf_view(&held->text)))
-            return floe_lineage_check(s->backend, held, *out, s->held_in_place, err);
+            return check_descent(s, *out, err);
         floe_metadata_release(*out);
     }
     *out = floe_metadata_retain(held);
     return FLOE_OK;
 }
 
-floe_status floe_versions_load_head(floe_backend *backend, floe_metadata *held, uint64_t known,
-                                    floe_metadata **out, uint64_t *hint, floe_error *err) {
+floe_status floe_head_load(floe_backend *backend, floe_metadata *held, uint64_t known, floe_metadata **out,
+                           uint64_t *hint, floe_error *err) {
     search s = {.backend = backend, .held = held};
     floe_metadata *head = NULL;
-    uint64_t guess = held ? held->number : known <= FLOE_VERSION_MAX ? known : 0;
+    uint64_t guess = held ? held->number : known <= FLOE_METADATA_NUMBER_MAX ? known : 0;
     floe_status status = find(&s, guess, err);
     if (status == FLOE_CORRUPT && s.hint > s.number) { /* the hint has no checksum, so it is read once more */
         floe_buf_release(&s.text);
@@ -207,7 +252,7 @@ floe_status floe_versions_load_head(floe_backend *backend, floe_metadata *held, 
     if (!status) status = load(&s, &head, err);
     if (status) floe_metadata_release(head);
     *out = status ? NULL : head;
-    if (hint) *hint = s.hint;
+    *hint = s.hint;
     floe_buf_release(&s.text);
     return status;
 }

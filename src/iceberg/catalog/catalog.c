@@ -1,28 +1,36 @@
-/* The catalog in a table's own metadata/ folder: a commit is the creation of the next numbered file. */
-#include "iceberg/catalog.h"
+/* Commits by creating the next numbered metadata file, and keeps the hint on the head.
+ *
+ * The file is created only if its name is free, so of all writers that build on one parent, exactly one wins.
+ * A writer may not learn the outcome, as when a reply is lost. Each file therefore starts with a random
+ * commit id: the writer reads the file back, and the id tells whose it is. The hint follows the commit, and a
+ * failure to write it is only a warning, since floeberg itself never relies on it (head.c). */
+#include "iceberg/catalog/private.h"
 
-#include "iceberg/hint.h"
-#include "iceberg/metadata_text.h"
-#include "io/backend.h"
-#include "util/text.h"
-
+#include <assert.h>
 #include <stdlib.h>
 
 enum { ATTEMPTS = 3, FIRST_PAUSE_US = 10000, LONGEST_PAUSE_US = 1000000, CHECKS = 16 };
 /* After an interruption: how long to wait for the write's reply, and as long again to find out without it. */
 enum { INTERRUPT_GRACE_US = 750000 };
 
-typedef struct {
-    floe_catalog calls;
-    floe_backend *backend;
-    const floe_world *world;
-    bool single_writer;
-    atomic_bool checked;
-} folder_catalog;
+floe_status floe_catalog_open(floe_backend *backend, const floe_world *world, bool single_writer,
+                              floe_catalog **out, floe_error *err) {
+    if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
+    **out = (floe_catalog){.backend = backend, .world = world, .single_writer = single_writer};
+    return FLOE_OK;
+}
 
-static floe_status load(floe_catalog *self, floe_metadata *held, uint64_t known, floe_metadata **out,
-                        floe_error *err) {
-    return floe_versions_load_head(((folder_catalog *)self)->backend, held, known, out, NULL, err);
+void floe_catalog_close(floe_catalog *catalog) { free(catalog); }
+
+floe_status floe_catalog_load(floe_catalog *catalog, floe_metadata *held, uint64_t known, floe_metadata **out,
+                              floe_error *err) {
+    return floe_head_load(catalog->backend, held, known, out, &(uint64_t){0}, err);
+}
+
+char *floe_catalog_locate(const floe_catalog *catalog, const floe_metadata *metadata) {
+    char name[FLOE_METADATA_NAME_SIZE];
+    return floe_format("%s/%s", floe_backend_location(catalog->backend),
+                       floe_metadata_name(metadata->number, name));
 }
 
 /* Adds the way out to a server's refusal of conditional writes. */
@@ -33,22 +41,21 @@ static floe_status with_remedy(floe_status s, floe_error *err) {
                      err->message);
 }
 
-static floe_status check_server(folder_catalog *catalog, const floe_metadata *head, floe_error *err) {
-    char name[FLOE_VERSION_NAME_SIZE];
-    floe_status s = floe_backend_check_if_absent(catalog->backend, floe_version_name(head->number, name),
+static floe_status check_server(floe_catalog *catalog, const floe_metadata *head, floe_error *err) {
+    char name[FLOE_METADATA_NAME_SIZE];
+    floe_status s = floe_backend_check_if_absent(catalog->backend, floe_metadata_name(head->number, name),
                                                  floe_buf_view(&head->text), err);
-    if (!s) atomic_store(&catalog->checked, true);
+    if (!s) atomic_store(&catalog->swap_checked, true);
     return with_remedy(s, err);
 }
 
 /* The check needs a file that is unchanged, so it moves on to the head if `held` has become a stub. */
-static floe_status check_swap(floe_catalog *self, floe_metadata *held, floe_error *err) {
-    folder_catalog *catalog = (folder_catalog *)self;
-    if (catalog->single_writer || atomic_load(&catalog->checked)) return FLOE_OK;
+floe_status floe_catalog_check_swap(floe_catalog *catalog, floe_metadata *held, floe_error *err) {
+    if (catalog->single_writer || atomic_load(&catalog->swap_checked)) return FLOE_OK;
     floe_status s = check_server(catalog, held, err);
     for (unsigned checks = 1; checks < CHECKS && (s == FLOE_CONFLICT || s == FLOE_NOT_FOUND); checks++) {
         floe_metadata *head;
-        FLOE_TRY(load(self, held, 0, &head, err));
+        FLOE_TRY(floe_catalog_load(catalog, held, 0, &head, err));
         s = check_server(catalog, head, err);
         floe_metadata_release(head);
     }
@@ -56,9 +63,9 @@ static floe_status check_swap(floe_catalog *self, floe_metadata *held, floe_erro
 }
 
 typedef struct {
-    const folder_catalog *catalog;
+    const floe_catalog *catalog;
     const floe_metadata *next;
-    char name[FLOE_VERSION_NAME_SIZE];
+    char name[FLOE_METADATA_NAME_SIZE];
     bool in_doubt; /* a write has failed in a way that may have left the file in place */
 } commit;
 
@@ -69,7 +76,7 @@ static owner read_back(const commit *c, floe_error *err) {
     floe_buf text = {0};
     char commit_id[FLOE_COMMIT_ID_SIZE];
     floe_status s = floe_backend_get(c->catalog->backend, c->name, 0, FLOE_METADATA_MAX, &text, err);
-    if (floe_version_is_absent(c->catalog->backend, s)) return ABSENT;
+    if (floe_is_absent(c->catalog->backend, s)) return ABSENT;
     if (!s) s = floe_metadata_read_commit_id(floe_buf_view(&text), c->name, commit_id, err);
     floe_buf_release(&text);
     return s ? UNREADABLE : strcmp(commit_id, c->next->commit_id) ? THEIRS : OURS;
@@ -87,7 +94,7 @@ static floe_status unknown_outcome(const commit *c, floe_error *err) {
 
 /* Writes the file. Every failure that may leave it in place, now or later, is FLOE_UNKNOWN_OUTCOME or
  * FLOE_EXISTS: after a retry inside the backend, the file that exists may be this one. */
-static floe_status write_version(const commit *c, floe_error *err) {
+static floe_status write_file(const commit *c, floe_error *err) {
     bool conditional = !c->catalog->single_writer;
     floe_upload *upload;
     FLOE_TRY(
@@ -104,7 +111,7 @@ static floe_status write_version(const commit *c, floe_error *err) {
 
 /* Writing the same bytes again is safe, and is the only way to be sure of a request that may still be on its
  * way: whichever arrives first makes the commit. */
-static floe_status create_version(commit *c, floe_error *err) {
+static floe_status create_file(commit *c, floe_error *err) {
     bool taken = false;
     floe_status s = FLOE_OK;
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -112,7 +119,7 @@ static floe_status create_version(commit *c, floe_error *err) {
         if (attempt &&
             floe_sleep_us(world, floe_backoff_us(world, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US), NULL))
             break;
-        if (!taken) s = write_version(c, err);
+        if (!taken) s = write_file(c, err);
         if (!attempt) floe_interrupt_defer(INTERRUPT_GRACE_US);
         if (!s) return FLOE_OK;
         c->in_doubt |= s == FLOE_EXISTS || s == FLOE_UNKNOWN_OUTCOME;
@@ -129,7 +136,7 @@ static floe_status create_version(commit *c, floe_error *err) {
 /* Nothing guards a single writer's create, but a commit on an old head can still be caught. */
 static floe_status check_absent(const commit *c, floe_error *err) {
     uint64_t newest = c->next->number - 1;
-    FLOE_TRY(floe_versions_advance(c->catalog->backend, &newest, err));
+    FLOE_TRY(floe_numbers_advance(c->catalog->backend, &newest, err));
     return newest < c->next->number ? FLOE_OK : lost_race(c, err);
 }
 
@@ -146,19 +153,19 @@ static floe_status write_first_hint(floe_backend *backend, floe_error *err) {
     return s == FLOE_EXISTS ? FLOE_OK : s;
 }
 
-static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_error *warning,
+static floe_status publish(floe_catalog *catalog, const floe_metadata *next, floe_error *warning,
                            floe_error *err) {
-    commit c = {.catalog = (folder_catalog *)self, .next = next};
-    floe_version_name(next->number, c.name);
+    commit c = {.catalog = catalog, .next = next};
+    floe_metadata_name(next->number, c.name);
     if (!next->commit_id[0] || !next->number)
         return floe_fail(err, FLOE_INVALID, "%s lacks a commit id or a number", c.name);
-    if (next->number > FLOE_VERSION_MAX)
+    if (next->number > FLOE_METADATA_NUMBER_MAX)
         return floe_fail(err, FLOE_INVALID, "%s is past the limit of %d metadata files", c.name,
-                         FLOE_VERSION_MAX);
-    if (c.catalog->single_writer) FLOE_TRY(check_absent(&c, err));
-    FLOE_TRY(create_version(&c, err));
-    floe_backend *backend = c.catalog->backend;
-    floe_status hinted = next->number == 1 && !c.catalog->single_writer
+                         FLOE_METADATA_NUMBER_MAX);
+    if (catalog->single_writer) FLOE_TRY(check_absent(&c, err));
+    FLOE_TRY(create_file(&c, err));
+    floe_backend *backend = catalog->backend;
+    floe_status hinted = next->number == 1 && !catalog->single_writer
                              ? write_first_hint(backend, warning)
                              : floe_hint_write(backend, next->number, warning);
     /* On a local disk, a file that can be read back need not be durable. Writing the hint syncs its folder.
@@ -171,57 +178,47 @@ static floe_status publish(floe_catalog *self, const floe_metadata *next, floe_e
     return FLOE_OK;
 }
 
+floe_status floe_catalog_commit(floe_catalog *catalog, const floe_metadata *next, floe_parent_check *check,
+                                floe_error *warning, floe_error *err) {
+    assert(!warning->status);
+    if (check) FLOE_TRY(floe_parent_check_finish(check, next, err));
+    /* A user who interrupts should learn whether the commit happened, so it is finished if that is quick. */
+    floe_interrupt_defer(INTERRUPT_GRACE_US);
+    floe_status s = publish(catalog, next, warning, err);
+    floe_interrupt_defer(0);
+    return s;
+}
+
 static floe_status find_numbers(floe_backend *backend, floe_metadata *held, uint64_t *head, uint64_t *hint,
                                 floe_error *err) {
     floe_metadata *metadata;
-    FLOE_TRY(floe_versions_load_head(backend, held, 0, &metadata, hint, err));
+    FLOE_TRY(floe_head_load(backend, held, 0, &metadata, hint, err));
     *head = metadata->number;
     floe_metadata_release(metadata);
     return FLOE_OK;
 }
 
-static floe_status mend(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err) {
-    floe_backend *backend = ((folder_catalog *)self)->backend;
+floe_status floe_catalog_mend(floe_catalog *catalog, floe_metadata *held, floe_error *warning,
+                              floe_error *err) {
+    floe_backend *backend = catalog->backend;
     uint64_t head, hint;
     FLOE_TRY(find_numbers(backend, held, &head, &hint, err));
     if (hint != head) warn_of_hint(floe_hint_write(backend, head, warning), warning);
     return FLOE_OK;
 }
 
-static floe_status audit(floe_catalog *self, floe_metadata *held, floe_error *warning, floe_error *err) {
-    const folder_catalog *catalog = (folder_catalog *)self;
+floe_status floe_catalog_audit(floe_catalog *catalog, floe_metadata *held, floe_error *warning,
+                               floe_error *err) {
     floe_backend *backend = catalog->backend;
     uint64_t head, hint;
     FLOE_TRY(find_numbers(backend, held, &head, &hint, err));
-    floe_status s = floe_versions_check_all(backend, err);
-    if (s && !floe_version_is_absent(backend, s)) return s; /* a reader need not have the right to list */
+    floe_status s = floe_catalog_check_complete(catalog, err);
+    if (s && !floe_is_absent(backend, s)) return s; /* a reader need not have the right to list */
     FLOE_TRY(floe_hint_await(backend, catalog->world, head, &hint, err));
     if (hint < head)
         floe_error_set(warning, FLOE_CORRUPT,
                        FLOE_HINT_NAME " does not name v%" PRIu64 ".metadata.json, so " ENGINES_MISS
                                       ": any command that writes mends the hint",
                        head);
-    return FLOE_OK;
-}
-
-/* A user who interrupts should learn whether the commit happened, so it is finished if that is quick. */
-static floe_status swap(floe_catalog *self, const floe_metadata *next, floe_error *warning, floe_error *err) {
-    floe_interrupt_defer(INTERRUPT_GRACE_US);
-    floe_status s = publish(self, next, warning, err);
-    floe_interrupt_defer(0);
-    return s;
-}
-
-static void close_catalog(floe_catalog *self) { free(self); }
-
-floe_status floe_catalog_open(floe_backend *backend, const floe_world *world, bool single_writer,
-                              floe_catalog **out, floe_error *err) {
-    folder_catalog *catalog = malloc(sizeof *catalog);
-    *out = (floe_catalog *)catalog;
-    if (!catalog) return floe_no_memory(err);
-    *catalog = (folder_catalog){.calls = {load, check_swap, swap, mend, audit, close_catalog},
-                                .backend = backend,
-                                .world = world,
-                                .single_writer = single_writer};
     return FLOE_OK;
 }

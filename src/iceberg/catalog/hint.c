@@ -1,15 +1,12 @@
 /* Reads and writes the hint. */
-#include "iceberg/hint.h"
-
-#include "io/backend.h"
-#include "util/text.h"
+#include "iceberg/catalog/private.h"
 
 enum { MOST_WRITES = 16, WRITER_GRACE_US = 2000000, FIRST_PAUSE_US = 10000 };
 
 uint64_t floe_hint_parse(floe_view text) {
     uint64_t number;
     while (text.len && strchr(" \r\n", text.data[text.len - 1])) text.len--;
-    return floe_parse_decimal(text, &number) && number <= FLOE_VERSION_MAX ? number : 0;
+    return floe_parse_decimal(text, &number) && number <= FLOE_METADATA_NUMBER_MAX ? number : 0;
 }
 
 floe_status floe_hint_read(floe_backend *backend, uint64_t *out, floe_error *err) {
@@ -22,9 +19,9 @@ floe_status floe_hint_read(floe_backend *backend, uint64_t *out, floe_error *err
 
 floe_status floe_hint_await(floe_backend *backend, const floe_world *world, uint64_t head, uint64_t *hint,
                             floe_error *err) {
-    char name[FLOE_VERSION_NAME_SIZE];
+    char name[FLOE_METADATA_NAME_SIZE];
     floe_object file;
-    if (!*hint || *hint >= head || floe_backend_stat(backend, floe_version_name(head, name), &file, NULL))
+    if (!*hint || *hint >= head || floe_backend_stat(backend, floe_metadata_name(head, name), &file, NULL))
         return FLOE_OK;
     int64_t now_us = floe_now_us(world);
     /* The storage's clock may be ahead. */
@@ -44,7 +41,7 @@ floe_status floe_hint_write(floe_backend *backend, uint64_t newest, floe_error *
         written = newest;
         FLOE_TRY(
             floe_backend_put(backend, FLOE_HINT_NAME, 0, floe_view_of(floe_decimal((int64_t)written)), err));
-        floe_versions_advance(backend, &newest, NULL);
+        floe_numbers_advance(backend, &newest, NULL);
     }
     return FLOE_OK;
 }

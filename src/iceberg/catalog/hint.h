@@ -1,9 +1,11 @@
-/* The hint: the head's number, which floeberg checks and other engines trust. */
-#ifndef FLOE_ICEBERG_HINT_H
-#define FLOE_ICEBERG_HINT_H
+/* The hint: the head's number, which floeberg checks and other engines trust. Private, except to repair. */
+#ifndef FLOE_ICEBERG_CATALOG_HINT_H
+#define FLOE_ICEBERG_CATALOG_HINT_H
 
-#include "iceberg/versions.h"
+#include "iceberg/catalog/names.h"
 #include "util/world.h"
+
+#include <floeberg/backend.h>
 
 enum { FLOE_HINT_MAX = 64 };
 
@@ -18,7 +20,7 @@ floe_status floe_hint_read(floe_backend *backend, uint64_t *out, floe_error *err
 floe_status floe_hint_await(floe_backend *backend, const floe_world *world, uint64_t head, uint64_t *hint,
                             floe_error *err);
 
-/* Makes the hint name `newest`, which exists, or a later version that has come meanwhile. */
+/* Makes the hint name `newest`, which exists, or a later file that has come meanwhile. */
 floe_status floe_hint_write(floe_backend *backend, uint64_t newest, floe_error *err);
 
 #endif
