@@ -4,13 +4,13 @@
  * their own offsets in memory of the file's length, which the kernel provides only where it is written. */
 #include "io/paged_file.h"
 
+#include "os/mapping.h"
 #include "util/cursor.h"
 #include "util/file.h"
 #include "util/hash.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 enum {
     PAGE = FLOE_PAGE_BYTES,
@@ -36,15 +36,10 @@ static size_t pages_in(uint64_t length) { return (size_t)((length + PAGE - 1) / 
 floe_paged_file *floe_paged_file_new(int fd, const char *name, uint64_t length, const uint8_t *checksums) {
     floe_paged_file *file = calloc(1, sizeof *file + pages_in(length));
     if (!file) return NULL;
-    *file = (floe_paged_file){fd, name, length, checksums,
-                              mmap(NULL, (size_t)length, PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)};
-    if (file->kept == MAP_FAILED) {
-        free(file);
-        return NULL;
-    }
-    madvise(file->kept, (size_t)length, MADV_NOHUGEPAGE); /* or one kept page could take 2 MiB */
-    return file;
+    *file = (floe_paged_file){fd, name, length, checksums, floe_sparse_new((size_t)length)};
+    if (file->kept) return file;
+    free(file);
+    return NULL;
 }
 
 void floe_paged_file_free(floe_paged_file *file) {
@@ -52,7 +47,7 @@ void floe_paged_file_free(floe_paged_file *file) {
     size_t count = 0;
     for (size_t page = 0; page < pages_in(file->length); page++) count += file->states[page] == KEPT;
     kept_pages -= count;
-    munmap(file->kept, (size_t)file->length);
+    floe_sparse_free(file->kept, (size_t)file->length);
     free(file);
 }
 

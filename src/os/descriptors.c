@@ -1,8 +1,7 @@
 /* Counts the files that the library keeps open. */
 #include "os/descriptors.h"
 
-#include "util/bytes.h"
-#include "util/file.h"
+#include "os/file.h"
 
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -12,10 +11,14 @@ enum { MOST_KEPT = 512 };
 
 static atomic_uint kept;
 
-bool floe_descriptor_reserve(void) {
+unsigned floe_descriptor_share(unsigned most) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit)) return false;
-    if (kept++ < floe_min(limit.rlim_cur / 4, MOST_KEPT)) return true;
+    return getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur / 4 > most ? most
+                                                                         : (unsigned)(limit.rlim_cur / 4);
+}
+
+bool floe_descriptor_reserve(void) {
+    if (kept++ < floe_descriptor_share(MOST_KEPT)) return true;
     kept--;
     return false;
 }

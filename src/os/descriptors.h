@@ -5,8 +5,9 @@
 
 #include <stdbool.h>
 
-/* Whether one more file may stay open. All stores together get a quarter of the process's limit, up to 512.
- */
+/* A quarter of the process's limit on open files, up to `most`. */
+unsigned floe_descriptor_share(unsigned most);
+/* Whether one more file may stay open. All stores together get one share, of up to 512. */
 bool floe_descriptor_reserve(void);
 /* Gives a reservation back, and closes `fd` unless it is negative. */
 void floe_descriptor_release(int fd);

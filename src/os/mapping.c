@@ -1,7 +1,7 @@
-/* Maps temporary files. */
+/* Maps temporary files, and memory that is mostly left unused. */
 #include "os/mapping.h"
 
-#include "util/file.h"
+#include "os/file.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -25,3 +25,17 @@ void floe_mapping_close(floe_mapping *mapping) {
     if (mapping) munmap((void *)mapping->bytes.data, mapping->bytes.len);
     free(mapping);
 }
+
+void floe_mapping_drop_pages(const floe_mapping *mapping) {
+    madvise((void *)mapping->bytes.data, mapping->bytes.len, MADV_DONTNEED);
+}
+
+void *floe_sparse_new(size_t size) {
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) return NULL;
+    madvise(memory, size, MADV_NOHUGEPAGE); /* or one page that is written could take 2 MiB */
+    return memory;
+}
+
+void floe_sparse_free(void *memory, size_t size) { munmap(memory, size); }

@@ -14,5 +14,11 @@ typedef struct {
 /* Maps all of a file from floe_scratch_open, and closes `fd`. NULL if that is not possible. */
 floe_mapping *floe_mapping_open(int fd);
 void floe_mapping_close(floe_mapping *mapping);
+/* The pages that have been read no longer count as the process's memory. They can be read again. */
+void floe_mapping_drop_pages(const floe_mapping *mapping);
+
+/* Zeros that take memory only in the pages that are written. NULL on failure. */
+void *floe_sparse_new(size_t size);
+void floe_sparse_free(void *memory, size_t size);
 
 #endif

@@ -4,7 +4,6 @@
 #include "index/run.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 enum { LEVELS = 12, CHUNK_BYTES = 64 << 10, STEPS_RESIDENT = 1 << 17 };
 
@@ -190,10 +189,7 @@ floe_status floe_journal_seek(floe_journal_cursor *c, floe_view path, floe_error
  * memory. */
 static void drop_pages(const floe_journal *j) {
     for (const floe_run *run = j->runs; run < j->runs + j->run_count; run++)
-        for (size_t i = 0; i < run->count; i++) {
-            const floe_open_shard *open = run->shards[i]->open;
-            madvise((void *)open->mapping->bytes.data, open->mapping->bytes.len, MADV_DONTNEED);
-        }
+        for (size_t i = 0; i < run->count; i++) floe_mapping_drop_pages(run->shards[i]->open->mapping);
 }
 
 floe_status floe_journal_step(floe_journal_cursor *c, floe_error *err) {

@@ -6,7 +6,6 @@
 #include "util/hash.h"
 #include "util/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -75,19 +74,17 @@ void floe_resume_journal_release(floe_resume_journal *j) {
 }
 
 static void remove_abandoned(const char *folder) {
-    DIR *stream = opendir(folder);
-    if (!stream) return;
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    floe_folder entries = floe_folder_open(AT_FDCWD, folder);
+    for (const char *name; (name = floe_folder_next(&entries));) {
         struct stat st;
         uint64_t key;
-        if (strlen(entry->d_name) != 16 || !floe_parse_hex(floe_view_of(entry->d_name), &key)) continue;
-        if (fstatat(dirfd(stream), entry->d_name, &st, 0) || st.st_mtime > time(NULL) - ABANDONED_AFTER_S)
-            continue;
-        int fd = open_locked(dirfd(stream), entry->d_name, 0);
-        if (fd >= 0) unlinkat(dirfd(stream), entry->d_name, 0);
+        if (strlen(name) != 16 || !floe_parse_hex(floe_view_of(name), &key)) continue;
+        if (fstatat(entries.fd, name, &st, 0) || st.st_mtime > time(NULL) - ABANDONED_AFTER_S) continue;
+        int fd = open_locked(entries.fd, name, 0);
+        if (fd >= 0) unlinkat(entries.fd, name, 0);
         floe_close(fd);
     }
-    closedir(stream);
+    floe_folder_close(&entries);
 }
 
 static bool create(floe_resume_journal *j) {

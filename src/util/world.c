@@ -1,37 +1,20 @@
-/* The real clock and random source. */
+/* Time, randomness, sleep and interruption, from the system unless a test has replaced them. */
 #include "util/world.h"
 
 #include "util/bytes.h"
 #include "util/error.h"
 #include "util/hash.h"
 
-#include <sys/auxv.h>
-#include <sys/random.h>
-#include <time.h>
 #include <unistd.h>
 
-static int64_t read_clock_us(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 int64_t floe_now_us(const floe_world *world) {
-    return world && world->now_us ? world->now_us(world->self) : read_clock_us(CLOCK_REALTIME);
+    return world && world->now_us ? world->now_us(world->self) : floe_real_time_us();
 }
-
-int64_t floe_monotonic_us(void) { return read_clock_us(CLOCK_MONOTONIC); }
 
 uint64_t floe_random(const floe_world *world) {
     if (world && world->random) return world->random(world->self);
-    uint64_t value;
-    if (getrandom(&value, sizeof value, 0) == sizeof value) return value;
-
-    /* A sandbox may forbid the call. The kernel gave the process 16 random bytes when it started. */
-    static atomic_uint_fast64_t calls;
-    uint64_t mix[5] = {0, 0, (uint64_t)getpid(), (uint64_t)floe_now_us(NULL), atomic_fetch_add(&calls, 1)};
-    memcpy(mix, (const void *)getauxval(AT_RANDOM), 16); // NOLINT(performance-no-int-to-ptr)
-    return floe_hash(floe_view_at(mix, sizeof mix));
+    floe_entropy entropy = floe_entropy_draw();
+    return floe_hash(floe_view_at(&entropy, sizeof entropy));
 }
 
 static _Thread_local const atomic_bool *thread_stop;

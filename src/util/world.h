@@ -4,6 +4,8 @@
 
 #include <floeberg/base.h>
 
+#include "os/clock.h"
+
 #include <stdatomic.h>
 
 /* A NULL world, or a NULL entry, means the real thing. Any thread may call the entries. */
@@ -18,8 +20,6 @@ typedef struct {
 
 /* Microseconds since 1970. */
 int64_t floe_now_us(const floe_world *world);
-/* The real clock that never goes back, for measuring waits. */
-int64_t floe_monotonic_us(void);
 /* From the kernel, so that a forked child never repeats its parent. */
 uint64_t floe_random(const floe_world *world);
 /* FLOE_INTERRUPTED if the caller wants to stop. Long loops ask now and then. */

@@ -4,13 +4,13 @@
 #include "format/dv/encoding.h"
 #include "format/dv/footer_check.h"
 #include "io/planner.h"
+#include "os/descriptors.h"
 #include "util/cursor.h"
 #include "util/options.h"
 #include "util/source.h"
 
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/resource.h>
 
 enum { DEFAULT_OPEN_FILES = 128, LEAST_MERGE_GAP = 64 * FLOE_KIB };
 
@@ -40,13 +40,6 @@ static floe_status open_local(void *context, const char *path, uint64_t length, 
     if (slash && slash != path && !strncmp(slash - 1, "://", 3))
         return floe_fail(err, FLOE_UNSUPPORTED, "it is no local file, and the options have no `open`");
     return floe_source_open_file(strncasecmp(path, "file:/", 6) ? path : path + 5, out, err);
-}
-
-/* Leaves most descriptors to the rest of the process. */
-static size_t default_open_files(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit)) return DEFAULT_OPEN_FILES;
-    return (size_t)floe_min(DEFAULT_OPEN_FILES, floe_max(limit.rlim_cur / 4, 1));
 }
 
 static floe_status blame(entry_ref entry, floe_status s, floe_error *err) {
@@ -172,7 +165,8 @@ floe_status floe_dv_read(const floe_dv_entry *entries, size_t count, const floe_
     FLOE_TRY(floe_options_take(&b.options, options, FLOE_DV_CHECK_FOOTER, err));
     if (!count) return FLOE_OK;
     if (!b.options.open) b.options.open = open_local;
-    if (!b.options.max_open_files) b.options.max_open_files = default_open_files();
+    if (!b.options.max_open_files)
+        b.options.max_open_files = floe_max(floe_descriptor_share(DEFAULT_OPEN_FILES), 1);
 
     b.sorted = calloc(count, sizeof(entry_ref));
     b.wanted = calloc(count, sizeof *b.wanted);

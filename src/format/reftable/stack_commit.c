@@ -53,8 +53,8 @@ static floe_status write_draft(void *self, floe_view bytes, floe_error *err) {
 }
 
 static floe_status sync_draft(const floe_stack_draft *draft, floe_error *err) {
-    return fsync(draft->fd) ? floe_fail_errno(err, errno, "cannot sync %s", floe_quote(draft->path))
-                            : FLOE_OK;
+    int failure = floe_sync_file(draft->fd);
+    return failure ? floe_fail_errno(err, failure, "cannot sync %s", floe_quote(draft->path)) : FLOE_OK;
 }
 
 /* Renames a draft to its name without the suffix. It stays a draft, under that name. */

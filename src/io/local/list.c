@@ -2,10 +2,13 @@
 #include "io/local/local.h"
 
 #include "util/file.h"
+#include "util/sorter.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+
+enum { SORT_BYTES = 1 << 30 }; /* so only a folder of many millions of names needs a temporary file */
 
 typedef struct {
     const floe_list_options *options;
@@ -17,43 +20,25 @@ typedef struct {
     bool cache, only_partial;
 } listing;
 
-/* A folder's entries, each ending in a NUL. A subfolder's ends in a slash, which makes it sort right. */
-typedef struct {
-    floe_buf text;
-    const char **sorted;
-    size_t count;
-} entries;
-
-bool floe_local_is_partial(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return floe_view_starts(floe_view_of(slash ? slash + 1 : path), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX));
-}
-
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static int read_entries(const char *path, bool hide_partial, entries *e) {
-    DIR *folder = opendir(path);
-    if (!folder) return errno == ENOENT || errno == ENOTDIR ? 0 : errno;
-    const struct dirent *entry;
-    while (errno = 0, (entry = readdir(folder))) {
-        const char *name = entry->d_name;
-        if (!strcmp(name, ".") || !strcmp(name, "..") || (hide_partial && floe_local_is_partial(name)))
-            continue;
-        floe_buf_text(&e->text, name);
-        if (floe_is_folder(folder, entry)) floe_buf_byte(&e->text, '/');
-        floe_buf_byte(&e->text, 0);
-        e->count++;
+/* A subfolder's name ends in a slash, which sorts it where its files belong. */
+static floe_status read_names(listing *l, floe_sorter *names, floe_error *err) {
+    const char *path = floe_buf_string(&l->path);
+    floe_folder folder = floe_folder_open(AT_FDCWD, path);
+    floe_buf key = {0};
+    floe_status s = FLOE_OK;
+    for (const char *name; !s && (name = floe_folder_next(&folder));) {
+        if (!l->cache && !l->only_partial && floe_local_is_partial(name)) continue;
+        key.len = 0;
+        floe_buf_text(&key, name);
+        if (floe_folder_at_subfolder(&folder, false)) floe_buf_byte(&key, '/');
+        if (!(s = floe_buf_status(&key, err)))
+            s = floe_sorter_add(names, floe_buf_view(&key), floe_view_of(""), err);
     }
-    int failure = errno;
-    closedir(folder);
-    if (failure) return failure;
-    if (e->text.failed || !(e->sorted = calloc(e->count + 1, sizeof *e->sorted))) return ENOMEM;
-    const char *name = floe_buf_string(&e->text);
-    for (size_t i = 0; i < e->count; i++, name += strlen(name) + 1) e->sorted[i] = name;
-    qsort(e->sorted, e->count, sizeof *e->sorted, compare_names);
-    return 0;
+    floe_buf_release(&key);
+    int failure = floe_folder_close(&folder);
+    if (failure && failure != ENOENT && failure != ENOTDIR && !(l->cache && failure == EACCES))
+        return floe_fail_errno(err, failure, "cannot list %s", floe_quote(path));
+    return s ? s : floe_sorter_rewind(names, err);
 }
 
 static floe_status list_folder(listing *l, floe_error *err);
@@ -80,19 +65,16 @@ static floe_status list_entry(listing *l, floe_error *err) {
 }
 
 static floe_status list_folder(listing *l, floe_error *err) {
-    entries e = {0};
     size_t length = l->path.len;
-    const char *path = floe_buf_string(&l->path);
-    int failure = read_entries(path, !l->cache && !l->only_partial, &e);
-    if (l->cache && failure == EACCES) failure = 0;
-    floe_status s = failure ? floe_fail_errno(err, failure, "cannot list %s", floe_quote(path)) : FLOE_OK;
-    for (size_t i = 0; !s && i < e.count && l->left; i++) {
+    floe_sorter *names;
+    FLOE_TRY(floe_sorter_new(SORT_BYTES, &names, err));
+    floe_status s = read_names(l, names, err);
+    for (const floe_sorted *name; !s && l->left && !(s = floe_sorter_next(names, &name, err)) && name;) {
         l->path.len = length;
-        floe_buf_text(&l->path, e.sorted[i]);
+        floe_buf_view_append(&l->path, name->key);
         if (!(s = floe_buf_status(&l->path, err))) s = list_entry(l, err);
     }
-    floe_buf_release(&e.text);
-    free(e.sorted);
+    floe_sorter_free(names);
     return s;
 }
 

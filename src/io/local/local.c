@@ -7,41 +7,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { ADVISE_FROM = 128 << 10, TOUCH_EVERY_US = 10000 };
-
-static floe_status refuse_link(const char *path, floe_error *err) {
-    return floe_fail(err, FLOE_DENIED,
-                     "%s is a symbolic link, and none is followed inside a store: put what it names in its "
-                     "place, or mount that there",
-                     floe_quote(path));
-}
-
-floe_status floe_local_path(const floe_local *local, const char *name, char **out, floe_error *err) {
-    char *path = *out = floe_format("%s/%s", local->root, name);
-    if (!path) return floe_no_memory(err);
-    for (char *slash = path + strlen(local->root); local->durable && (slash = strchr(slash + 1, '/'));) {
-        struct stat st;
-        *slash = 0;
-        if (!lstat(path, &st) && S_ISLNK(st.st_mode)) {
-            floe_status s = refuse_link(path, err);
-            free(path);
-            *out = NULL;
-            return s;
-        }
-        *slash = '/';
-    }
-    return FLOE_OK;
-}
 
 static int open_for_reading(const char *path) {
     return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK); /* or a FIFO would block */
 }
 
 static floe_status cannot_read(const char *path, floe_error *err) {
-    if (errno == ELOOP) return refuse_link(path, err);
+    if (errno == ELOOP) return floe_local_refuse_link(path, err);
     return floe_fail_errno(err, errno, "cannot read %s", floe_quote(path));
 }
 
@@ -51,7 +26,7 @@ static floe_status read_start(void *self, floe_read *read, floe_error *err) {
     FLOE_TRY(floe_local_path(self, read->name, &path, err));
     read->state = path;
     int fd = read->kind == FLOE_READ_RANGE && read->length >= ADVISE_FROM ? open_for_reading(path) : -1;
-    if (fd >= 0) posix_fadvise(fd, (off_t)read->offset, (off_t)read->length, POSIX_FADV_WILLNEED);
+    if (fd >= 0) floe_start_reading(fd, read->offset, read->length);
     floe_close(fd);
     return FLOE_OK;
 }
@@ -95,7 +70,7 @@ static floe_status stat_object(void *self, const char *name, floe_object *out, f
     if (lstat(path, &st))
         s = floe_fail_errno(err, errno, "cannot look at %s", floe_quote(path));
     else if (S_ISLNK(st.st_mode))
-        s = refuse_link(path, err);
+        s = floe_local_refuse_link(path, err);
     else if (!S_ISREG(st.st_mode))
         s = floe_fail(err, FLOE_NOT_FOUND, "%s is not a file", floe_quote(path));
     else
@@ -159,33 +134,12 @@ static uint64_t merge_gap(void *self) {
     return 16 * FLOE_KIB;
 }
 
-/* On other file systems a mapped page can stall or vanish with the network. */
-static bool on_local_disk(int fd) {
-    static const uint32_t kinds[] = {
-        0xef53,     /* ext2, ext3, ext4 */
-        0x58465342, /* XFS */
-        0x9123683e, /* Btrfs */
-        0x2fc12fc1, /* ZFS */
-        0xf2f52010, /* F2FS */
-        0xca451a4e, /* bcachefs */
-        0x01021994, /* tmpfs */
-        0x794c7630, /* overlayfs */
-        0x73717368, /* SquashFS */
-        0xe0f5e1e2, /* EROFS */
-    };
-    struct statfs fs;
-    if (fstatfs(fd, &fs)) return false;
-    for (size_t i = 0; i < FLOE_COUNT(kinds); i++)
-        if ((uint32_t)fs.f_type == kinds[i]) return true;
-    return false;
-}
-
 static floe_status open_mappable(void *self, const char *name, int *descriptor, floe_error *err) {
     char *path;
     FLOE_TRY(floe_local_path(self, name, &path, err));
     int fd = open_for_reading(path);
     floe_status s = fd < 0 ? cannot_read(path, err) : FLOE_OK;
-    if (!s && on_local_disk(fd))
+    if (!s && floe_is_on_local_disk(fd))
         *descriptor = fd;
     else
         floe_close(fd);

@@ -18,6 +18,7 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
 /* The path of an object or a prefix, which the caller frees. Outside a cache, it is FLOE_DENIED if a folder
  * on the way is a symbolic link: that leads out of the root, and listings would miss what lies behind it. */
 floe_status floe_local_path(const floe_local *local, const char *name, char **out, floe_error *err);
+floe_status floe_local_refuse_link(const char *path, floe_error *err);
 
 /* An unfinished object is "<prefix><16 hex digits>", in the folder that it is meant for. */
 #define FLOE_LOCAL_PARTIAL_PREFIX ".floeberg-partial-"

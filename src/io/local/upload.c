@@ -74,19 +74,13 @@ floe_status floe_local_upload_write(void *upload, floe_view bytes, floe_error *e
 
 static int give_name(local_upload *u) {
     if (!(u->flags & FLOE_IF_ABSENT)) return rename(u->partial, u->path) ? errno : 0;
-    if (!link(u->partial, u->path)) {
-        unlink(u->partial);
-        return 0;
-    }
-    if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS) return errno;
-    /* A file system without hard links, such as exFAT. */
-    return renameat2(AT_FDCWD, u->partial, AT_FDCWD, u->path, RENAME_NOREPLACE) ? errno : 0;
+    return floe_rename_if_absent(u->partial, u->path);
 }
 
 floe_status floe_local_upload_finish(void *upload, floe_error *err) {
     local_upload *u = upload;
     FLOE_TRY(floe_local_writer_flush(&u->file, err));
-    int failure = u->file.durable && fsync(u->file.fd) ? errno : 0;
+    int failure = u->file.durable ? floe_sync_file(u->file.fd) : 0;
     if (close(u->file.fd) && !failure) failure = errno;
     u->file.fd = -1;
     if (failure) return floe_fail_errno(err, failure, "cannot write %s to the disk", floe_quote(u->path));

@@ -5,8 +5,6 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#include <fcntl.h>
-
 enum { BLOCK_BYTES = 2 << 20, WRITEBACK_STEP = 4 << 20 };
 
 static floe_status write_out(floe_local_writer *w, floe_view bytes, floe_error *err) {
@@ -18,8 +16,7 @@ static floe_status write_out(floe_local_writer *w, floe_view bytes, floe_error *
     /* Let the disk work while we do, so that little is left for the final sync, which reports any error. */
     uint64_t ready = w->written - w->written % WRITEBACK_STEP;
     if (w->durable && ready > w->handed_to_disk) {
-        sync_file_range(w->fd, (off_t)w->handed_to_disk, (off_t)(ready - w->handed_to_disk),
-                        SYNC_FILE_RANGE_WRITE);
+        floe_start_syncing(w->fd, w->handed_to_disk, ready - w->handed_to_disk);
         w->handed_to_disk = ready;
     }
     return FLOE_OK;

@@ -2,7 +2,7 @@
 #ifndef FLOE_OPS_EXTRACT_OUTPUT_H
 #define FLOE_OPS_EXTRACT_OUTPUT_H
 
-#include "util/descent.h"
+#include "os/descent.h"
 
 #include <floeberg/store.h>
 

@@ -3,7 +3,7 @@
 #define FLOE_OPS_IMPORT_DISK_H
 
 #include "ops/import/import.h"
-#include "util/descent.h"
+#include "os/descent.h"
 
 #include <sys/stat.h>
 
@@ -45,6 +45,7 @@ static inline bool floe_follows_links(const floe_feed *feed) {
 typedef struct {
     const floe_feed *feed;
     floe_descent descent;
+    bool not_ours; /* for floe_open_source_file */
 } floe_disk_way;
 
 /* Opens the folder that holds `relative` as `way->descent.fd`, and finds the name in it. */

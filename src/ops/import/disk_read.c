@@ -2,6 +2,7 @@
 #include "ops/import/disk.h"
 
 #include "format/text/lines.h"
+#include "os/clock.h"
 #include "util/file.h"
 #include "util/hash.h"
 
@@ -26,33 +27,20 @@ static floe_status open_root(floe_disk_way *way, const floe_feed *feed, floe_err
     floe_disk_way_release(way);
     int fd = floe_open_place(*feed->root ? feed->root : ".");
     if (fd < 0) return floe_fail_errno(err, errno, "cannot read the folder %s", floe_quote(feed->root));
-    *way = (floe_disk_way){feed, floe_descent_from(fd)};
+    way->feed = feed;
+    way->descent = floe_descent_from(fd);
     struct stat st;
     if (feed->named || (!fstat(fd, &st) && floe_identity_is(((const floe_disk_feed *)feed)->root, &st)))
         return FLOE_OK;
     return floe_fail(err, FLOE_CONFLICT, "%s was replaced while it was being read", floe_quote(feed->root));
 }
 
-/* floe_descent_enter, but through links. */
-static int enter_through_links(floe_descent *descent, floe_view path, size_t *reached) {
-    const uint8_t *slash = memrchr(path.data, '/', path.len);
-    floe_view folder = {path.data, *reached = slash ? (size_t)(slash + 1 - path.data) : 0};
-    if (floe_view_equal(folder, floe_buf_view(&descent->path))) return 0;
-    floe_descent_release(descent);
-    if (!folder.len) return 0;
-    if (floe_buf_set(&descent->path, folder, NULL)) return ENOMEM;
-    int fd = openat(descent->root, floe_buf_string(&descent->path), O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0) return errno;
-    descent->fd = fd;
-    return 0;
-}
-
 floe_status floe_disk_way_enter(floe_disk_way *way, const floe_feed *feed, floe_view relative,
                                 const char **name, floe_error *err) {
     if (!way->feed || way->feed != feed) FLOE_TRY(open_root(way, feed, err));
     size_t reached;
-    int failure = floe_follows_links(feed) ? enter_through_links(&way->descent, relative, &reached)
-                                           : floe_descent_enter(&way->descent, relative, false, &reached);
+    way->descent.follows_links = floe_follows_links(feed);
+    int failure = floe_descent_enter(&way->descent, relative, false, &reached);
     *name = (const char *)relative.data + reached;
     if (!failure) return FLOE_OK;
     const char *folder = floe_feed_quote(feed, floe_view_at(relative.data, reached));
@@ -79,12 +67,6 @@ static void describe(floe_found *file, const struct stat *st) {
     file->stamp = floe_hash(floe_view_at((uint64_t[]){st->st_ino, file->changed_ns}, 2 * sizeof(uint64_t)));
 }
 
-static uint64_t file_clock_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return nanoseconds(now);
-}
-
 /* The clock that gives files their times moves in steps: some milliseconds, or up to two seconds on a file
  * system without fractions. A write within the step of the last one would leave no sign. So a file is read
  * only once that step is over. A time that lies further ahead comes from another machine's clock. */
@@ -92,7 +74,7 @@ static void wait_until_writes_show(const floe_found *file) {
     uint64_t longest = (uint64_t)2 * NS_IN_S;
     uint64_t end = file->changed_ns + (file->changed_ns % NS_IN_S ? 0 : longest);
     uint64_t most = end == file->changed_ns ? NS_IN_S / 50 : longest;
-    while (end - file_clock_ns() <= most) nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
+    while (end - floe_file_clock_ns() <= most) nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
 }
 
 floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err) {
@@ -172,22 +154,6 @@ static floe_status load_link(int folder, const char *name, const floe_stretch *s
     return same ? FLOE_OK : floe_found_changed(stretch->file, "was replaced", err);
 }
 
-/* `*no_atime` is O_NOATIME until that is refused, as it is for other people's files. */
-static int open_file(int folder, const char *name, bool follow, int *no_atime) {
-    /* O_NONBLOCK: the file may have been swapped for a FIFO. */
-    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (follow ? 0 : O_NOFOLLOW);
-    for (;;) {
-        int fd = openat(folder, name, flags | *no_atime);
-        if (fd >= 0) return fd;
-        if (errno == EPERM && *no_atime)
-            *no_atime = 0;
-        else if (errno == EWOULDBLOCK && (flags & O_NONBLOCK))
-            flags &= ~O_NONBLOCK; /* a file server holds a lease on it, and has been asked to let go */
-        else if (errno != EINTR)
-            return -1;
-    }
-}
-
 /* The read that ends the file asks for a byte more, which shows that it does end there. */
 static int read_stretch(int fd, const floe_stretch *stretch, size_t *got) {
     size_t room = stretch->length + (stretch->offset + stretch->length == stretch->file->size);
@@ -221,9 +187,10 @@ static floe_status load_open_file(int fd, const floe_stretch *stretch, floe_erro
                      floe_found_quote(file), got > stretch->length ? "more" : "less", file->size);
 }
 
-static floe_status open_found(int folder, const char *name, const floe_found *file, int *no_atime, int *fd,
+static floe_status open_found(floe_disk_way *way, const char *name, const floe_found *file, int *fd,
                               floe_error *err) {
-    if ((*fd = open_file(folder, name, floe_follows_links(file->feed), no_atime)) >= 0) return FLOE_OK;
+    *fd = floe_open_source_file(way->descent.fd, name, floe_follows_links(file->feed), &way->not_ours);
+    if (*fd >= 0) return FLOE_OK;
     if (errno == ELOOP || errno == ENXIO) return floe_found_changed(file, "was replaced", err);
     return unreadable(file, errno, err);
 }
@@ -231,21 +198,20 @@ static floe_status open_found(int folder, const char *name, const floe_found *fi
 floe_status floe_disk_open(const floe_found *file, int *fd, floe_error *err) {
     floe_disk_way way = {0};
     const char *name;
-    int no_atime = O_NOATIME;
     *fd = -1;
     floe_status s = floe_disk_way_enter(&way, file->feed, file->relative, &name, err);
-    if (!s) s = open_found(way.descent.fd, name, file, &no_atime, fd, err);
+    if (!s) s = open_found(&way, name, file, fd, err);
     floe_disk_way_release(&way);
     return s;
 }
 
-static floe_status load(floe_disk_way *way, const floe_stretch *stretch, int *no_atime, floe_error *err) {
+static floe_status load(floe_disk_way *way, const floe_stretch *stretch, floe_error *err) {
     const floe_found *file = stretch->file;
     const char *name;
     FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
     if (S_ISLNK(file->mode)) return load_link(way->descent.fd, name, stretch, err);
     int fd;
-    FLOE_TRY(open_found(way->descent.fd, name, file, no_atime, &fd, err));
+    FLOE_TRY(open_found(way, name, file, &fd, err));
     floe_status s = load_open_file(fd, stretch, err);
     close(fd);
     return s;
@@ -253,9 +219,8 @@ static floe_status load(floe_disk_way *way, const floe_stretch *stretch, int *no
 
 floe_status floe_disk_load(const floe_stretch *stretches, size_t count, floe_error *err) {
     floe_disk_way way = {0};
-    int no_atime = O_NOATIME;
     floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && i < count; i++) s = load(&way, &stretches[i], &no_atime, err);
+    for (size_t i = 0; !s && i < count; i++) s = load(&way, &stretches[i], err);
     floe_disk_way_release(&way);
     return s;
 }

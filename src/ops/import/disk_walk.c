@@ -8,12 +8,9 @@
 #include "util/sorter.h"
 #include "util/text.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     AHEAD_IN_FOLDER = 6, /* less than the total, so that some are left for the folders further down */
@@ -60,25 +57,16 @@ static floe_status unreadable(const folder *f, int number, floe_error *err) {
                            floe_feed_quote(&f->walk->disk.feed, f->path));
 }
 
-static bool is_subfolder(const folder *f, DIR *stream, const struct dirent *entry) {
-    struct stat st;
-    if (!floe_follows_links(&f->walk->disk.feed) || entry->d_type == DT_REG)
-        return floe_is_folder(stream, entry);
-    return !fstatat(dirfd(stream), entry->d_name, &st, 0) && S_ISDIR(st.st_mode);
-}
-
-static floe_status read_names(folder *f, DIR *stream, floe_buf *path, floe_error *err) {
+static floe_status read_names(folder *f, floe_folder *entries, floe_buf *path, floe_error *err) {
     const floe_import *import = f->walk->disk.feed.import;
     FLOE_TRY(floe_buf_set(path, f->path, err));
     for (size_t seen = 0;; seen++) {
         if (seen % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(import->store), err));
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (!entry) return errno ? unreadable(f, errno, err) : FLOE_OK;
-        if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")) continue;
-        bool subfolder = is_subfolder(f, stream, entry);
+        const char *entry = floe_folder_next(entries);
+        if (!entry) return entries->failure ? unreadable(f, entries->failure, err) : FLOE_OK;
+        bool subfolder = floe_folder_at_subfolder(entries, floe_follows_links(&f->walk->disk.feed));
         path->len = f->path.len;
-        floe_buf_text(path, entry->d_name);
+        floe_buf_text(path, entry);
         if (subfolder) floe_buf_byte(path, '/');
         FLOE_TRY(floe_buf_status(path, err));
         if (!floe_filter_lets_find(&import->filter, floe_buf_view(path), false)) continue;
@@ -96,17 +84,11 @@ static floe_status list_open_folder(folder *f, int place, floe_error *err) {
          above = above->parent)
         f->is_loop |= floe_identity_is(above->identity, &st);
     if ((f->is_store = floe_identity_is(f->walk->store, &st)) || f->is_loop) return FLOE_OK;
-    int fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (!stream) {
-        int failure = errno;
-        floe_close(fd);
-        return unreadable(f, failure, err);
-    }
+    floe_folder entries = floe_folder_open(place, ".");
     floe_buf path = {0};
-    floe_status s = read_names(f, stream, &path, err);
+    floe_status s = read_names(f, &entries, &path, err);
     floe_buf_release(&path);
-    closedir(stream);
+    floe_folder_close(&entries);
     if (!s && f->names) s = floe_sorter_rewind(f->names, err);
     if (!s && f->subfolders) s = floe_sorter_rewind(f->subfolders, err);
     return s;
@@ -230,16 +212,11 @@ static floe_status begin_with_file(walk *w, const char *path, floe_error *err) {
 
 /* Whether its folder metadata/ has a name that a store's would have. */
 static bool may_be_store(int place) {
-    int fd = openat(place, "metadata", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    const struct dirent *entry = NULL;
-    while (stream && (entry = readdir(stream)) && fnmatch("v[0-9]*.metadata.json", entry->d_name, 0))
-        continue;
-    if (stream)
-        closedir(stream);
-    else
-        floe_close(fd);
-    return entry;
+    floe_folder metadata = floe_folder_open(place, "metadata");
+    const char *name;
+    while ((name = floe_folder_next(&metadata)) && fnmatch("v[0-9]*.metadata.json", name, 0)) continue;
+    floe_folder_close(&metadata);
+    return name;
 }
 
 static floe_status begin_with_folder(walk *w, const char *path, int place, const struct stat *st,

@@ -1,13 +1,15 @@
 /* Opens folders below a root without following a symbolic link, at any depth and with one descriptor. */
-#ifndef FLOE_UTIL_DESCENT_H
-#define FLOE_UTIL_DESCENT_H
+#ifndef FLOE_OS_DESCENT_H
+#define FLOE_OS_DESCENT_H
 
-#include "util/buf.h"
+#include <floeberg/base.h>
 
 typedef struct {
-    int root;      /* borrowed */
-    int fd;        /* the folder at `path`, for *at calls */
-    floe_buf path; /* "" for the root, and else ends in a slash */
+    int root;   /* borrowed */
+    int fd;     /* the folder at `path`, for *at calls */
+    char *path; /* its first `length` bytes: none for the root, and else up to a slash */
+    size_t length;
+    bool follows_links; /* lifts the rule. No folder is made then */
 } floe_descent;
 
 static inline floe_descent floe_descent_from(int root) { return (floe_descent){.root = root, .fd = root}; }
@@ -19,8 +21,5 @@ void floe_descent_release(floe_descent *descent);
  * Returns an errno value, which is ELOOP for a link, or 0. `*reached` is then the length of the start of
  * `path` that could not be entered, or else where the last name in `path` starts. */
 int floe_descent_enter(floe_descent *descent, floe_view path, bool create, size_t *reached);
-
-/* open(path, O_PATH), for a path of any length. It follows links. */
-int floe_open_place(const char *path);
 
 #endif

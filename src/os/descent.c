@@ -1,11 +1,11 @@
 /* Opens folders in one call where the kernel can refuse links for us, and else part by part. */
-#include "util/descent.h"
-
-#include "util/file.h"
+#include "os/descent.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,7 +22,9 @@ static void move_to(floe_descent *d, int fd) {
 
 void floe_descent_release(floe_descent *descent) {
     move_to(descent, descent->root);
-    floe_buf_release(&descent->path);
+    free(descent->path);
+    descent->path = NULL;
+    descent->length = 0;
 }
 
 /* -1 for any reason at all: going part by part then works, or finds the cause. */
@@ -52,46 +54,29 @@ static int step_down(floe_descent *d, const char *name, bool create) {
 
 int floe_descent_enter(floe_descent *d, floe_view path, bool create, size_t *reached) {
     const uint8_t *slash = memrchr(path.data, '/', path.len);
-    floe_view folder = {path.data, slash ? (size_t)(slash + 1 - path.data) : 0};
-    *reached = folder.len;
-    if (!floe_view_starts(folder, floe_buf_view(&d->path))) {
-        move_to(d, d->root);
-        d->path.len = 0;
-    }
-    size_t at = d->path.len;
-    if (at == folder.len) return 0;
-    floe_buf_view_append(&d->path, floe_view_from(folder, at));
-    if (d->path.failed) return ENOMEM;
+    size_t length = *reached = slash ? (size_t)(slash + 1 - path.data) : 0;
+    bool below = !d->length || (length >= d->length && !memcmp(path.data, d->path, d->length));
+    if (!below || (d->follows_links && length > d->length)) floe_descent_release(d);
+    if (length == d->length) return 0;
+    char *text = realloc(d->path, length + 1);
+    if (!text) return ENOMEM;
+    d->path = memcpy(text, path.data, length);
+    text[length] = 0;
 
-    int fd = open_at_once(d->fd, floe_buf_string(&d->path) + at);
+    int fd = d->follows_links ? openat(d->fd, text, FOLDER_FLAGS & ~O_NOFOLLOW)
+                              : open_at_once(d->fd, text + d->length);
+    if (fd < 0 && d->follows_links) return errno;
     if (fd >= 0) {
         move_to(d, fd);
-        return 0;
+        d->length = length;
     }
-    for (char *text = (char *)d->path.data; at < folder.len;) {
-        size_t end = at + strcspn(text + at, "/");
-        text[end] = 0;
-        int failure = step_down(d, text + at, create);
-        text[end] = '/';
-        if (failure) {
-            d->path.len = at;
-            *reached = end;
-            return failure;
-        }
-        at = end + 1;
+    for (; d->length < length; d->length = *reached + 1) {
+        *reached = d->length + strcspn(text + d->length, "/");
+        text[*reached] = 0;
+        int failure = step_down(d, text + d->length, create);
+        text[*reached] = '/';
+        if (failure) return failure;
     }
+    *reached = length;
     return 0;
-}
-
-int floe_open_place(const char *path) {
-    char piece[PATH_MAX];
-    for (int from = AT_FDCWD;;) {
-        const char *cut = strnlen(path, PATH_MAX) < PATH_MAX ? NULL : memrchr(path, '/', PATH_MAX - 1);
-        if (cut) *(char *)mempcpy(piece, path, (size_t)(cut + 1 - path)) = 0;
-        int fd = openat(from, cut ? piece : path, O_PATH | O_CLOEXEC), failure = errno;
-        floe_close(from);
-        errno = failure;
-        if (fd < 0 || !cut || !*(path = cut + strspn(cut, "/"))) return fd;
-        from = fd;
-    }
 }
