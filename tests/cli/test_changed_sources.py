@@ -4,12 +4,14 @@ import os
 import random
 import re
 import subprocess
-import time
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 
 import pytest
 from support.archives import tar_of
 from support.command import FLOEBERG, MIB, traffic, write_tree
 from support.proxy import Reply
+from support.s3 import BUCKET
 
 TIME_NS = 1_700_000_000 * 10**9
 
@@ -96,8 +98,8 @@ def test_files_with_times_that_were_set_are_read_only_once(local, tmp_path, tier
     assert local.version() == 3
 
 
-def list_with_time(proxy, s3, time_of):
-    """Makes the server's listings give each object the time `time_of(its real one)`."""
+def list_with_time(proxy, s3, time_of, ahead=timedelta()):
+    """Makes the server's listings give each object the time `time_of(its real one + ahead)`."""
 
     def rule(request):
         if "list-type" not in request.query:
@@ -105,11 +107,11 @@ def list_with_time(proxy, s3, time_of):
         page = s3.client.list_objects_v2(Bucket=request.path.strip("/"), Prefix=request.query["prefix"])
         body = "".join(
             f"<Contents><Key>{each['Key']}</Key><Size>{each['Size']}</Size><ETag>{each['ETag']}</ETag>"
-            f"<LastModified>{time_of(each['LastModified'])}</LastModified></Contents>"
+            f"<LastModified>{time_of(each['LastModified'] + ahead)}</LastModified></Contents>"
             for each in page.get("Contents", [])
         )
         return Reply(
-            headers={"Date": page["ResponseMetadata"]["HTTPHeaders"]["date"]},
+            headers={"Date": format_datetime(datetime.now(UTC) + ahead, usegmt=True)},
             body=f"<ListBucketResult>{body}<IsTruncated>false</IsTruncated></ListBucketResult>".encode(),
         )
 
@@ -132,10 +134,13 @@ def test_an_object_that_is_replaced_at_the_same_time_and_size_is_added(local, s3
 
 @pytest.mark.threaded
 def test_so_it_is_without_a_cache_directory(local, s3, proxy, no_tier):
-    list_with_time(proxy, s3, lambda real: real.strftime("%Y-%m-%dT%H:%M:%S.000Z"))
-    time.sleep(1 - time.time() % 1)  # so that all would fit in one second
-    for content in (b"1" * MIB, b"2" * MIB):
-        s3.put("in/a", content)
-        local("add", f"{s3.url}/in/")
-    assert local("cat", "a").stdout == content
+    s3.put("in/a", b"1" * MIB)
+    # By the server's clock a second has just begun, which would have room for the next upload too.
+    [first] = s3.client.list_objects_v2(Bucket=BUCKET, Prefix=s3.url.split("/", 3)[3])["Contents"]
+    ahead = timedelta(microseconds=-first["LastModified"].microsecond % 10**6)
+    list_with_time(proxy, s3, lambda time: time.strftime("%Y-%m-%dT%H:%M:%S.000Z"), ahead)
+    local("add", f"{s3.url}/in/")
+    s3.put("in/a", b"2" * MIB)
+    local("add", f"{s3.url}/in/")
+    assert local("cat", "a").stdout == b"2" * MIB
     assert traffic(local("add", f"{s3.url}/in/", "--stats"))["bytes_read"] < MIB // 8

@@ -2,13 +2,13 @@
 
 import random
 import shutil
-import subprocess
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
 from support.command import FLOEBERG, MIB, LocalStore, edit_metadata, peak_memory, table_files, write_tree
+from support.programs import BUILD, run
 
 
 def stored_bytes(store):
@@ -153,10 +153,13 @@ def test_space_comes_back(local, tmp_path, count):
 
 def test_eight_processes_commit_beside_compact_and_gc(store, tmp_path):
     store.add({"first": b"0"})
+    has_worked = {key: threading.Event() for key in ("packs_replaced", "objects_removed")}
 
     def write(writer):
         files = {}
         for turn in range(4):
+            if turn == 3:
+                assert all(event.wait(300) for event in has_worked.values())
             new = {f"{writer}/{name}": b"%d" % turn * 100 for name in ("same", turn, f"{turn}.tmp")}
             store("add", write_tree(tmp_path / f"{writer}-{turn}", new), "--checksum")
             store("rm", f"{writer}/{turn}.tmp")
@@ -164,10 +167,9 @@ def test_eight_processes_commit_beside_compact_and_gc(store, tmp_path):
         return files
 
     def maintain(key, *words):
-        done = 0
         while not all(writer.done() for writer in writers):
-            done += store.json(*words)[0][key]
-        return done
+            if store.json(*words)[0][key]:
+                has_worked[key].set()
 
     with ThreadPoolExecutor(10) as pool:
         writers = [pool.submit(write, n) for n in range(8)]
@@ -176,7 +178,8 @@ def test_eight_processes_commit_beside_compact_and_gc(store, tmp_path):
         expected = {"first": b"0"}
         for writer in writers:
             expected |= writer.result()
-        assert compactor.result() and collector.result()
+        compactor.result()
+        collector.result()
     assert store.files() == table_files(store) == expected
     store("verify")
 
@@ -185,25 +188,19 @@ def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
     generate = random.Random(2)
     files = {f"f{n}": generate.randbytes(20_000) for n in range(40)}
     local.add(files)
-    names, lengths, kills = sorted(files), {}, {}
+    names, steps, kills = sorted(files), {}, {}
 
-    def run_and_kill(*words):
-        """Each command's kills are spread over the time that it last took."""
-        started = time.monotonic()
-        with subprocess.Popen(
-            [FLOEBERG, words[0], local.url, *words[1:]], stdout=subprocess.DEVNULL
-        ) as child:
-            if words[0] in lengths:
-                time.sleep(generate.uniform(0, lengths[words[0]]))
-                child.kill()
-        assert child.returncode in (0, -9)
-        if child.returncode == 0:
-            lengths[words[0]] = 0.8 * (time.monotonic() - started)
-        else:
-            lengths[words[0]] *= 1.05
-            kills[words[0]] = kills.get(words[0], 0) + 1
+    def run_and_kill(command, *words):
+        """Kills it before one of its changes to the disk. They are spread over the most that it has made."""
+        fatal = generate.randint(1, steps[command] + 1) if command in steps else 0
+        result = run(BUILD / "tests/drive_kill", str(fatal), FLOEBERG, command, local.url, *words)
+        count, status = map(int, result.stdout.split())
+        assert status in (0, -9), result.stderr
+        steps[command] = max(count, steps.get(command, 0))
+        if status:
+            kills[command] = kills.get(command, 0) + 1
             assert all(b"version-hint.text" in line for line in local("verify").stderr.splitlines())
-        return child.returncode == 0
+        return not status
 
     while sum(kills.values()) < 200:
         new = {path: generate.randbytes(20_000) for path in generate.sample(names, 10)}

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import fcntl
 import json
 import mmap
 import os
@@ -202,24 +203,39 @@ def test_listings_resume_anywhere_and_agree_with_stat(local, folder):
         assert len({entry.inode() for entry in entries}) == len(names)
 
 
+def pin(path, stack):
+    """Reads a file into pipes, which hold on to the cache's own pages. The kernel may drop any other page at
+    any time, and some do with memory to spare. Returns the pipes, as files."""
+    pipes, left = [], path.stat().st_size
+    with open(path, "rb", 0) as file:
+        while left:
+            reading, writing = os.pipe()
+            pipes.append(stack.enter_context(os.fdopen(reading, "rb")))
+            with open(writing, "wb", 0):
+                room = min(left, fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, MIB))
+                left -= room
+                while room:
+                    room -= os.splice(file.fileno(), writing, room)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # drops whatever is not held
+    return pipes
+
+
 def test_the_kernel_keeps_what_was_read(remote, proxy, folder):
     files = {"small": noise(700_000), "large": noise(20 * MIB)}
     remote.add(files)
-
-    def sizes_fetched_for(name):
-        proxy.requests.clear()
-        assert (folder / name).read_bytes() == files[name]
-        return [request.bytes_down for request in proxy.requests]
-
-    # The kernel may drop a page at any time, and some do with memory to spare. So the best mount counts.
-    for _ in range(5):
-        with mounted(remote, folder):
-            os.listdir(folder)
-            small, large, *again = map(sizes_fetched_for, [*files, *files])
-        if (found := (small, sum(large), again)) == (wanted := ([700_000], 20 * MIB, [[], []])):
-            break
-    assert found == wanted
-    assert len(large) <= 24
+    with mounted(remote, folder), contextlib.ExitStack() as stack:
+        os.listdir(folder)
+        proxy.take()
+        pipes, fetched = {}, {}
+        for name in files:
+            pipes[name] = pin(folder / name, stack)
+            fetched[name] = [request.bytes_down for request in proxy.take()]
+        for name, content in files.items():
+            assert (folder / name).read_bytes() == content
+            assert b"".join(pipe.read() for pipe in pipes[name]) == content
+        assert proxy.take() == []
+    assert (fetched["small"], sum(fetched["large"])) == ([700_000], 20 * MIB)
+    assert len(fetched["large"]) <= 24
 
 
 @pytest.mark.threaded

@@ -1,11 +1,11 @@
 """Tags, branches and times."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from support.command import table_files, write_tree
+from support.programs import wait_until
 
 
 def names(store, kind):
@@ -78,7 +78,8 @@ def test_reading_at_a_time(store):
     for version in range(1, 4):
         store.add({"a": b"x" * version})
         moments.append(datetime.now(UTC))
-        time.sleep(0.002)
+        # Versions have their times in whole milliseconds.
+        wait_until(lambda: datetime.now(UTC) > moments[-1] + timedelta(milliseconds=1))
     india = timezone(timedelta(hours=5, minutes=30))
     for version in range(1, 4):
         assert (

@@ -5,12 +5,12 @@ import random
 import signal
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
 from support.archives import member, tar_of
 from support.command import FLOEBERG, MIB, traffic, write_tree
+from support.programs import wait_until
 
 LARGE = 65 * MIB  # has a pack of its own
 
@@ -26,9 +26,8 @@ def test_a_killed_import_of_an_archive_goes_on(local, tier):
     with subprocess.Popen([FLOEBERG, "add", local.url, "-", "--unpack"], stdin=subprocess.PIPE) as process:
         process.stdin.write(archive(b"1")[:-MIB])
         process.stdin.flush()
-        while len(local.objects_like("data/", ".parquet")) < 2:
-            assert process.poll() is None
-            time.sleep(0.01)
+        wait_until(lambda: process.poll() is not None or len(local.objects_like("data/", ".parquet")) >= 2)
+        assert process.poll() is None
         process.kill()
     [journal] = (tier / "resume-1").iterdir()
     before = local.objects_like("data/", ".parquet")
@@ -64,7 +63,7 @@ def test_a_failed_import_goes_on_and_other_engines_read_its_packs(local, tmp_pat
         pytest.param(signal.SIGINT, 2000, 10**6, marks=pytest.mark.large),
     ],
 )
-def test_an_import_to_s3_that_is_stopped_at_80_percent(remote, proxy, tmp_path, number, count, size):
+def test_an_import_to_s3_that_is_stopped_at_80_percent(remote, proxy, tier, tmp_path, number, count, size):
     source = write_tree(tmp_path / "source", {})
     for i in range(count):
         with open(source / f"{i:04}", "wb") as sparse:
@@ -81,8 +80,8 @@ def test_an_import_to_s3_that_is_stopped_at_80_percent(remote, proxy, tmp_path, 
     proxy.rule = hold
     with subprocess.Popen([FLOEBERG, "add", remote.url, source], stderr=subprocess.PIPE) as process:
         assert reached.wait(600)
-        while not any(name.endswith(".parquet") for name in remote.place.names()):
-            time.sleep(0.01)
+        wait_until(lambda: any(name.endswith(".parquet") for name in remote.place.names()))
+        wait_until(lambda: any(tier.glob("resume-1/*")))
         process.send_signal(number)
         stopped.set()
         said = process.communicate()[1].decode()

@@ -13,8 +13,18 @@ import floeberg
 
 
 @pytest.fixture
-def ctrl_c():
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+def noticed():
+    """Set once the call has run Python's signal handlers."""
+    return threading.Event()
+
+
+@pytest.fixture
+def ctrl_c(noticed):
+    def handle(*_):
+        noticed.set()
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, handle)
     yield lambda: os.kill(os.getpid(), signal.SIGINT)
     signal.signal(signal.SIGINT, previous)
 
@@ -37,14 +47,14 @@ def put(tx, size=3):
     [(commits, None), (commits, Drop(stall=True)), (commits, Reply(500, after_server=True)), (hints, None)],
     ids=["answered", "never answered", "failed after all", "at the hint"],
 )
-def test_a_commit_that_goes_through_says_so(s3, proxy, ctrl_c, when, fault):
+def test_a_commit_that_goes_through_says_so(s3, proxy, ctrl_c, noticed, when, fault):
     store = floeberg.open(s3.url, create=True)
     once = threading.Lock()
 
     def interrupt(request):
         if when(request) and once.acquire(blocking=False):
             ctrl_c()
-            threading.Event().wait(0.15)  # until the call has noticed
+            noticed.wait(120)
             return fault
 
     proxy.rule = interrupt

@@ -4,11 +4,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import warnings
 
 import pytest
 from support.command import MIB, LocalStore, S3Store, flip
+from support.programs import wait_until
 
 import floeberg
 
@@ -57,10 +57,7 @@ def test_a_restored_backup_lacks_the_packs_of_an_open_transaction(place):
     backup = contents(place)
     tx = store.transaction()
     tx.put("large", bytes(65 * MIB))
-    deadline = time.monotonic() + 60
-    while not (added := set(place.objects_like("data/", ".parquet")) - set(backup)):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    added = wait_until(lambda: set(place.objects_like("data/", ".parquet")) - set(backup))
     place.remove(*added)
     with pytest.raises(floeberg.ConflictError, match="restored"):
         tx.commit()

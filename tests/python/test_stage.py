@@ -88,12 +88,17 @@ def test_one_bad_fragment_refuses_the_commit(url, tmp_path):
     assert sorted(contents(store)) == ["good", "rival", "used"]
 
 
-@pytest.mark.parametrize("counts", [b"", b"\0"], ids=["packs", "shards"])
-def test_a_fragment_is_not_taken_at_its_word(tmp_path, counts):
+@pytest.mark.parametrize(
+    ("counts", "cause"),
+    [(b"", b"list of packs is cut short"), (b"\0", b"cut short at byte 55")],
+    ids=["packs", "shards"],
+)
+def test_a_fragment_is_not_taken_at_its_word(tmp_path, counts, cause):
     """It claims 2 ** 42 packs or shards."""
+    before_counts = len(b"FLFR") + 1 + (1 + 36) + 5  # then a version, the UUID and five small numbers
     with floeberg.open(tmp_path / "store", create=True) as store:
-        body = store.stage([])[:-12] + counts + b"\x80" * 6 + b"\1"
+        body = store.stage([])[:before_counts] + counts + b"\x80" * 6 + b"\1"
     fragment = body + xxhash.xxh3_64_intdigest(body).to_bytes(8, "little")
     code = "import floeberg, sys; floeberg.open(sys.argv[1]).commit([sys.stdin.buffer.read()])"
     message = run(*capped(), sys.executable, "-c", code, tmp_path / "store", input=fragment, status=1).stderr
-    assert b"CorruptError" in message and b"cut short" in message
+    assert b"CorruptError" in message and cause in message

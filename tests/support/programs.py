@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,6 +25,15 @@ def run(*command, status=0, **options):
     result = subprocess.run([os.fsencode(word) for word in command], stderr=subprocess.PIPE, **options)
     good = status if isinstance(status, set) else {status}
     assert result.returncode in good, result.stderr.decode(errors="replace")
+    return result
+
+
+def wait_until(condition, seconds=600):
+    """Polls, and returns the first true result. The deadline only ends a test that hangs."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
     return result
 
 

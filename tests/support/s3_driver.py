@@ -46,7 +46,7 @@ class Backend:
         assert self.process.returncode == 0
 
     def call(self, call, **arguments):
-        print(json.dumps({"call": call, **arguments}), file=self.process.stdin, flush=True)
+        print(json.dumps({"call": call, **arguments}, default=str), file=self.process.stdin, flush=True)
         results = json.loads(self.process.stdout.readline())
         if results["status"]:
             raise Failure(f"{STATUSES[results['status']]}: {results['message']}")

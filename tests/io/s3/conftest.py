@@ -23,6 +23,12 @@ def connect(guard, tmp_path):
 
 
 @pytest.fixture
+def mark(tmp_path):
+    """A file to come, by which the backend's process and the test tell each other that the time has come."""
+    return tmp_path / "mark"
+
+
+@pytest.fixture
 def backend(s3, proxy, connect):
     return connect(s3.url)
 

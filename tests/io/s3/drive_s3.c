@@ -8,10 +8,14 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 static floe_backend *backend;
 static json_t *arguments, *results;
-static int64_t interrupt_us;
+static _Atomic time_t date_ahead_s;
+static const char *freeing_mark;
 
 static const char *text(const char *name) { return json_string_value(json_object_get(arguments, name)); }
 static uint64_t number(const char *name) {
@@ -21,9 +25,18 @@ static void give(const char *name, uint64_t value) {
     json_object_set_new(results, name, json_integer((json_int_t)value));
 }
 
+/* Takes the place of the C library's, so that a test can put the date forward. */
+int clock_gettime(clockid_t clock, struct timespec *out) {
+    int result = (int)syscall(SYS_clock_gettime, clock, out);
+    if (clock == CLOCK_REALTIME) out->tv_sec += date_ahead_s;
+    return result;
+}
+
+/* The backend asks this whenever it waits. A call is interrupted once the file "interrupt_on" exists. */
 static bool interrupted(void *unused) {
     (void)unused;
-    return interrupt_us && floe_monotonic_us() > interrupt_us;
+    if (freeing_mark) floe_close(open(freeing_mark, O_WRONLY | O_CREAT, 0600));
+    return text("interrupt_on") && !access(text("interrupt_on"), F_OK);
 }
 
 static floe_status call_open(floe_error *err) {
@@ -41,7 +54,8 @@ static floe_status call_open(floe_error *err) {
     return floe_backend_open_s3(text("url"), &options, &backend, err);
 }
 
-/* Writes the file "path" in pieces, "repeat" more times, and finishes unless told to "abandon". */
+/* Writes the file "path" in pieces, "repeat" more times, and finishes unless told to "abandon". Creates the
+ * file "freeing" if it has to wait while it frees the upload. */
 static floe_status call_put(floe_error *err) {
     static uint8_t piece[300000];
     floe_upload *upload;
@@ -55,7 +69,9 @@ static floe_status call_put(floe_error *err) {
             if (number("expect")) floe_upload_expect(upload, number("expect"));
         }
     if (!s && !number("abandon")) s = floe_upload_finish(upload, err);
+    freeing_mark = text("freeing");
     floe_upload_free(upload);
+    freeing_mark = NULL;
     floe_close(fd);
     return s;
 }
@@ -154,16 +170,20 @@ static floe_status call_stats(floe_error *err) {
     return FLOE_OK;
 }
 
+static floe_status call_skip(floe_error *err) {
+    (void)err;
+    date_ahead_s += (time_t)number("seconds");
+    return FLOE_OK;
+}
+
 static floe_status call(floe_error *err) {
     static const struct {
         const char *name;
         floe_status (*run)(floe_error *);
-    } calls[] = {{"open", call_open},        {"put", call_put},   {"read", call_read},
-                 {"stat", call_stat},        {"list", call_list}, {"remove", call_remove},
-                 {"check", call_check},      {"now", call_now},   {"stats", call_stats},
-                 {"remnants", call_remnants}};
-    uint64_t after_ms = number("interrupt_after_ms");
-    interrupt_us = after_ms ? floe_monotonic_us() + (int64_t)after_ms * 1000 : 0;
+    } calls[] = {{"open", call_open},         {"put", call_put},   {"read", call_read},
+                 {"stat", call_stat},         {"list", call_list}, {"remove", call_remove},
+                 {"check", call_check},       {"now", call_now},   {"stats", call_stats},
+                 {"remnants", call_remnants}, {"skip", call_skip}};
     for (size_t i = 0; i < FLOE_COUNT(calls); i++)
         if (!strcmp(text("call"), calls[i].name)) return calls[i].run(err);
     test_fail("no call is named %s", text("call"));
@@ -179,6 +199,7 @@ int main(void) {
         json_dumpf(results, stdout, JSON_COMPACT);
         require(puts("") >= 0 && !fflush(stdout));
         json_decref(arguments);
+        arguments = NULL;
         json_decref(results);
     }
     free(line);

@@ -13,10 +13,12 @@ import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from support.programs import wait_until
 from support.proxy import Drop, Reply, error, first
 from support.s3_driver import fails
 
 ROLE = "arn:aws:iam::123456789012:role/"
+SOON_TO_EXPIRE = 3301  # seconds into an hour's life: keys are renewed in their last five minutes
 ROLES_PATH = "/latest/meta-data/iam/security-credentials/"
 
 
@@ -221,16 +223,12 @@ TEMPORARY = [
 @pytest.mark.parametrize(("setting", "name"), TEMPORARY)
 def test_keys_are_renewed_before_they_expire(cloud, setting, name):
     cloud.arrange(**setting)
-    cloud.lifetime = 3
-    cloud.issue_by_process()
     backend = cloud.connect()
     assert cloud.signer(backend) == name
-    expired = time.time() + cloud.lifetime
-    cloud.lifetime, cloud.suffix = 3600, "-new"
+    cloud.lifetime, cloud.suffix = 7200, "-new"
     cloud.issue_by_process()
-    while (began := time.time()) and cloud.signer(backend) == name:
-        assert began < expired
-        time.sleep(0.05)
+    backend.call("skip", seconds=SOON_TO_EXPIRE)
+    wait_until(lambda: cloud.signer(backend) != name, seconds=120)  # while the old ones are still good
     assert_signed(cloud.s3.requests[-1], "s3")
 
 
@@ -260,13 +258,17 @@ def test_a_credentials_file_is_read_again_when_its_keys_have_expired(cloud):
 
 def test_a_failed_renewal_leaves_the_old_keys_while_they_last(cloud):
     cloud.arrange(**CONTAINER)
-    cloud.lifetime = 4
     backend = cloud.connect()
     cloud.signer(backend)
     cloud.agent.rule = lambda _: Reply(403)
+    threads = backend.status_field("Threads")
+    backend.call("skip", seconds=SOON_TO_EXPIRE)
+    assert cloud.signer(backend) == "container"
+    wait_until(lambda: len(cloud.agent.requests) > 1 and backend.status_field("Threads") <= threads)
+    assert [cloud.signer(backend) for _ in range(5)] == ["container"] * 5  # though the renewal has failed
+    backend.call("skip", seconds=cloud.lifetime - SOON_TO_EXPIRE)
     with fails("DENIED", "the container's service: it answered HTTP 403"):
-        while cloud.signer(backend) == "container":
-            time.sleep(0.05)
+        cloud.signer(backend)
     assert len(cloud.agent.requests) <= 3
 
 
@@ -294,10 +296,10 @@ def test_a_machine_without_a_role_is_anonymous(cloud):
     assert cloud.signer(cloud.connect()) is None
 
 
-def test_waiting_for_credentials_can_be_interrupted_and_closed(cloud):
-    cloud.arrange("[default]\ncredential_process = sleep 200\n")
+def test_waiting_for_credentials_can_be_interrupted_and_closed(cloud, mark):
+    cloud.arrange(f"[default]\ncredential_process = sh -c 'touch {mark}; exec sleep 200'\n")
     with fails("INTERRUPTED"):
-        cloud.connect().get("a", interrupt_after_ms=100)
+        cloud.connect().get("a", interrupt_on=mark)
 
 
 def command(line):

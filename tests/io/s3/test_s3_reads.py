@@ -54,9 +54,10 @@ def test_a_cut_body_resumes_where_it_stopped(backend, proxy, how, wanted):
 
 def test_a_stalled_body_times_out_and_resumes(s3, proxy, connect, monkeypatch):
     monkeypatch.setenv("FLOEBERG_S3_TIMEOUT_MS", "1000")
-    proxy.rule = first(Cut(30_000, stall=True))
+    # However often a busy machine makes the first request time out before any of its body has come.
+    proxy.rule = lambda r: Cut(30_000, stall=True) if r.headers["range"] == "bytes=100-50099" else None
     assert connect(s3.url).read("a", 100, 50_000) == CONTENT[100:50_100]
-    assert ranges(proxy)[-1] == "bytes=30100-50099"
+    assert set(ranges(proxy)) == {"bytes=100-50099", "bytes=30100-50099"}
 
 
 @pytest.mark.parametrize("honours_if_match", [True, False])
@@ -172,10 +173,15 @@ def test_retries_back_off_and_end_at_the_deadline(s3, proxy, connect, monkeypatc
 
 
 @pytest.mark.parametrize("fault", [Drop(stall=True), Cut(stall=True), error(503, "SlowDown")], ids=repr)
-def test_an_interruption_ends_the_wait_and_leaves_the_backend_usable(backend, proxy, fault):
-    proxy.rule = lambda _: fault
+def test_an_interruption_ends_the_wait_and_leaves_the_backend_usable(backend, proxy, mark, fault):
+    def rule(_):
+        if len(proxy.requests) > (20 if isinstance(fault, Reply) else 0):  # an error, once it is retried
+            mark.touch()
+        return fault
+
+    proxy.rule = rule
     with fails("INTERRUPTED"):
-        backend.read("a", length=1000, count=20, interrupt_after_ms=100)
+        backend.read("a", length=1000, count=20, interrupt_on=mark)
     proxy.rule = lambda _: None
     assert backend.get("a") == CONTENT
 

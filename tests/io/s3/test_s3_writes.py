@@ -1,7 +1,7 @@
 """Uploads: their parts, their memory, their conditions and their failures."""
 
 import pytest
-from support.programs import BUILD
+from support.programs import BUILD, wait_until
 from support.proxy import Cut, Drop, Reply, error, every, first, ignoring, together
 from support.s3_driver import IF_ABSENT, MIB, fails, noise
 
@@ -19,6 +19,15 @@ def is_part(request):
 
 def is_publishing(request):
     return request.method in ("PUT", "POST") and not is_opening(request) and not is_part(request)
+
+
+def stall_and_mark(mark, when):
+    def rule(request):
+        if when(request):
+            mark.touch()
+            return Drop(stall=True)
+
+    return rule
 
 
 def part_sizes(proxy):
@@ -165,17 +174,20 @@ def test_an_upload_that_fails_is_aborted(s3, backend, proxy):
     assert not s3.open_uploads() and not s3.names()
 
 
-def test_an_upload_that_is_freed_while_it_opens_is_aborted(s3, backend, proxy):
-    proxy.delay = 0.2
-    backend.put("a", LONG, abandon=1)
+def test_an_upload_that_is_freed_while_it_opens_is_aborted(s3, backend, proxy, mark):
+    def hold(_):
+        wait_until(mark.exists)
+
+    proxy.rule = hold
+    backend.put("a", LONG, abandon=1, freeing=mark)
     assert [request.method for request in proxy.requests] == ["POST", "DELETE"]
     assert not s3.open_uploads()
 
 
-def test_an_upload_that_is_interrupted_is_aborted(s3, backend, proxy):
-    proxy.rule = lambda request: Drop(stall=True) if is_part(request) else None
+def test_an_upload_that_is_interrupted_is_aborted(s3, backend, proxy, mark):
+    proxy.rule = stall_and_mark(mark, when=is_part)
     with fails("INTERRUPTED"):
-        backend.put("a", LONG, interrupt_after_ms=300)
+        backend.put("a", LONG, interrupt_on=mark)
     assert any(request.method == "DELETE" for request in proxy.requests)
     assert not s3.open_uploads()
 
@@ -237,10 +249,10 @@ def test_a_conditional_write_is_one_put_at_any_size(s3, backend, proxy, size):
     assert s3.get("a") == content
 
 
-def test_an_interruption_after_sending_leaves_the_outcome_unknown(backend, proxy):
-    proxy.rule = lambda _: Drop(stall=True)
+def test_an_interruption_after_sending_leaves_the_outcome_unknown(backend, proxy, mark):
+    proxy.rule = stall_and_mark(mark, when=is_publishing)
     with fails("UNKNOWN_OUTCOME", "interrupted"):
-        backend.put("a", SMALL, flags=IF_ABSENT, interrupt_after_ms=1000)
+        backend.put("a", SMALL, flags=IF_ABSENT, interrupt_on=mark)
 
 
 def test_a_server_that_honours_if_none_match_is_asked_once(s3, backend, proxy):
