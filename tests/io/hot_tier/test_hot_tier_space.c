@@ -31,17 +31,17 @@ static uint64_t space_taken(floe_backend *disk) {
     return total;
 }
 
-/* Makes a file look as if it was last used some time ago. */
-static void age(const rig *r, const char *file, time_t seconds) {
+/* Makes a file look as if it was last used at that time. */
+static void set_time(const rig *r, const char *file, time_t seconds) {
     char *path = floe_format("%s/%s", r->folder, file);
-    struct timespec then = {.tv_sec = time(NULL) - seconds};
+    struct timespec then = {.tv_sec = seconds};
     require(!utimensat(AT_FDCWD, path, (struct timespec[]){then, then}, 0));
     free(path);
 }
 
 static floe_status age_by_a_minute(void *context, const floe_object *file, floe_error *err) {
     (void)err;
-    age(context, file->name, time(NULL) - file->modified_us / 1000000 + 60);
+    set_time(context, file->name, file->modified_us / 1000000 - 60);
     return FLOE_OK;
 }
 
@@ -142,7 +142,7 @@ static void eviction_removes_only_the_tiers_own_files(void **state) {
     rig r = rig_new(CAPACITY);
     for (size_t i = 0; i < FLOE_COUNT(foreign); i++) {
         assert_ok(floe_backend_put(r.disk, foreign[i], 0, (floe_view){content(), CAPACITY / 4}, &test_error));
-        age(&r, foreign[i], 1000000);
+        set_time(&r, foreign[i], time(NULL) - 1000000);
     }
     for (int i = 0; i < 40; i++) put(r.tier, OBJECT(i), SIZE, 0);
     /* Nor do they count against the cap. */
@@ -162,7 +162,7 @@ static void what_a_crash_left_unfinished_is_removed(void **state) {
     rig r = rig_new(CAPACITY);
     assert_ok(floe_backend_put(r.disk, old, 0, floe_view_of("half"), &test_error));
     assert_ok(floe_backend_put(r.disk, fresh, 0, floe_view_of("half"), &test_error));
-    age(&r, old, 4000);
+    set_time(&r, old, time(NULL) - 4000);
     put(r.tier, "a", SIZE, 0);
     assert_files(r.disk, FOLDER, ".floeberg-partial-000000000000000b a.meta.0 a.pieces ");
     floe_hot_tier_advance(r.tier, 1);
