@@ -2,7 +2,7 @@
 #include "content/suffixes.h"
 
 #include "util/error.h"
-#include "util/pool.h"
+#include "util/pipeline.h"
 
 enum {
     SPILL_FACTOR = 16,
@@ -60,33 +60,32 @@ floe_status floe_suffix_get(floe_suffixes *suffixes, uint64_t pack, floe_cached 
 }
 
 typedef struct {
-    floe_task task;
-    floe_suffixes *suffixes;
     const floe_wanted_suffix *wanted;
     held_suffix *out;
 } loading;
 
-static floe_status run_loading(floe_task *task, floe_error *err) {
-    loading *l = (loading *)task;
-    return load(l->suffixes, l->wanted, l->out, err);
+static floe_status run_loading(void *suffixes, void *slot, floe_error *err) {
+    const loading *l = slot;
+    return load(suffixes, l->wanted, l->out, err);
 }
 
 /* The pool ends with the call, so that nothing is left for a fork to break. */
 static floe_status load_all(floe_suffixes *suffixes, loading *missing, size_t count, floe_error *err) {
     floe_pool *pool;
     FLOE_TRY(floe_check_interrupt(suffixes->world, err));
-    if (count == 1) return run_loading(&missing->task, err);
+    if (count == 1) return run_loading(suffixes, missing, err);
     FLOE_TRY(floe_pool_new(suffixes->threads, &pool, err));
     floe_pool_heed(pool, suffixes->world);
-    floe_status s = FLOE_OK;
-    for (size_t i = 0; i < count; i++) floe_pool_submit(pool, &missing[i].task);
-    for (size_t i = 0; i < count; i++) {
-        if (s)
-            floe_pool_cancel(pool, &missing[i].task);
-        else
-            s = floe_pool_wait(pool, &missing[i].task, err);
+    floe_pipeline_options options = {count, sizeof(loading), .context = suffixes, run_loading,
+                                     .owns_pool = true};
+    floe_pipeline *loads;
+    floe_status s = floe_pipeline_new(pool, &options, &loads, err);
+    for (size_t i = 0; !s && i < count; i++) {
+        *(loading *)floe_pipeline_slot(loads) = missing[i];
+        s = floe_pipeline_submit(loads, 0, err);
     }
-    floe_pool_free(pool);
+    if (!s) s = floe_pipeline_drain(loads, err);
+    floe_pipeline_free(loads);
     return s;
 }
 
@@ -101,8 +100,7 @@ floe_status floe_suffixes_visit(floe_suffixes *suffixes, const floe_wanted_suffi
         for (round = 0; round < ROUND_PACKS && done + round < count && rows < ROUND_ROWS; round++) {
             const floe_wanted_suffix *next = &wanted[done + round];
             rows += next->rows;
-            if (!find(suffixes, next, &held[round]))
-                missing[misses++] = (loading){{.run = run_loading}, suffixes, next, &held[round]};
+            if (!find(suffixes, next, &held[round])) missing[misses++] = (loading){next, &held[round]};
         }
         if (loads) *loads += misses;
         if (misses) s = load_all(suffixes, missing, misses, err);

@@ -182,6 +182,24 @@ floe_status floe_backend_create(floe_backend *backend, const char *name, unsigne
     return s;
 }
 
+static floe_status drop_bytes(void *self, floe_view bytes, floe_error *err) {
+    (void)self, (void)bytes, (void)err;
+    return FLOE_OK;
+}
+
+static floe_status finish_nothing(void *self, floe_error *err) {
+    return drop_bytes(self, floe_view_of(""), err);
+}
+
+floe_status floe_upload_to_nowhere(floe_upload **out, floe_error *err) {
+    static floe_backend nowhere = {
+        {.upload_write = drop_bytes, .upload_finish = finish_nothing, .upload_free = free},
+        .original = &nowhere};
+    if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
+    **out = (floe_upload){.backend = &nowhere, .generation = floe_fork_generation()};
+    return FLOE_OK;
+}
+
 static floe_status check_open(const floe_upload *upload, floe_error *err) {
     if (upload->generation != floe_fork_generation())
         return floe_fail(err, FLOE_INVALID, "an upload does not carry over to the child of a fork");

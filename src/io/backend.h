@@ -62,7 +62,7 @@ static inline floe_status floe_upload_aborted(const char *url, floe_error *err) 
 
 /* A memory backend whose clock is that of `world`, which it borrows. */
 floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err);
-/* A memory backend that drops every byte, for dry runs. */
-floe_status floe_backend_open_void(floe_backend **out, floe_error *err);
+/* An upload that counts its bytes and drops them, for dry runs. */
+floe_status floe_upload_to_nowhere(floe_upload **out, floe_error *err);
 
 #endif

@@ -2,56 +2,60 @@
 #include "io/outbox.h"
 
 #include "io/backend.h"
+#include "util/pipeline.h"
 
 #include <stdlib.h>
 
-enum { MOST_FINISHING = 16 };
-
-typedef struct {
-    floe_task task;
-    floe_upload *upload;
-} finishing;
+/* The next upload can begin once fewer than this are finishing. */
+enum { MOST_FINISHING = 17 };
 
 struct floe_outbox {
-    floe_backend *backend, *dry_run;
-    floe_pool *pool;
-    finishing ring[MOST_FINISHING];
-    size_t head, tail;
+    floe_backend *backend;
+    floe_pipeline *finishing; /* a slot holds an upload */
     char **names;
     size_t name_count, name_cap;
     uint64_t bytes;
     floe_error failure;
 };
 
-floe_status floe_outbox_new(floe_backend *backend, floe_pool *pool, floe_outbox **out, floe_error *err) {
-    *out = NULL;
-    floe_outbox *outbox = calloc(1, sizeof *outbox);
-    if (!outbox) return floe_no_memory(err);
-    floe_status s = backend ? FLOE_OK : floe_backend_open_void(&outbox->dry_run, err);
-    if (s) {
-        free(outbox);
-        return s;
-    }
-    outbox->backend = backend ? backend : outbox->dry_run;
-    outbox->pool = pool;
-    *out = outbox;
+static void free_upload(void *outbox, void *slot) {
+    floe_upload **upload = slot;
+    (void)outbox;
+    floe_upload_free(*upload);
+    *upload = NULL;
+}
+
+static floe_status finish_upload(void *outbox, void *slot, floe_error *err) {
+    floe_status s = floe_upload_finish(*(floe_upload **)slot, err);
+    free_upload(outbox, slot);
+    return s;
+}
+
+/* A failure does not cancel the other uploads: one that is cut off might arrive after the clean-up. */
+static floe_status keep_failure(void *context, void *slot, floe_status finished, floe_error *err) {
+    floe_outbox *outbox = context;
+    (void)slot;
+    if (finished && !outbox->failure.status) outbox->failure = *err;
     return FLOE_OK;
 }
 
-static finishing *oldest(floe_outbox *outbox) { return &outbox->ring[outbox->head % MOST_FINISHING]; }
-
-static void retire_oldest(floe_outbox *outbox) {
-    floe_pool_wait(outbox->pool, &oldest(outbox)->task, outbox->failure.status ? NULL : &outbox->failure);
-    outbox->head++;
+floe_status floe_outbox_new(floe_backend *backend, floe_pool *pool, floe_outbox **out, floe_error *err) {
+    floe_outbox *outbox = *out = calloc(1, sizeof *outbox);
+    if (!outbox) return floe_no_memory(err);
+    outbox->backend = backend;
+    floe_pipeline_options options = {MOST_FINISHING, sizeof(floe_upload *), .context = outbox,
+                                     finish_upload,  keep_failure,          free_upload};
+    floe_status s = floe_pipeline_new(pool, &options, &outbox->finishing, err);
+    if (!s) return FLOE_OK;
+    free(outbox);
+    *out = NULL;
+    return s;
 }
 
 static void reset(floe_outbox *outbox, bool remove) {
-    for (; outbox->head < outbox->tail; outbox->head++) {
-        floe_pool_cancel(outbox->pool, &oldest(outbox)->task);
-        floe_upload_free(oldest(outbox)->upload);
-    }
+    floe_pipeline_reset(outbox->finishing);
     /* What cannot be removed is unreachable, and is collected with the other garbage. */
-    if (remove)
+    if (remove && outbox->backend)
         floe_backend_remove(outbox->backend, (const char *const *)outbox->names, outbox->name_count, NULL);
     while (outbox->name_count) free(outbox->names[--outbox->name_count]);
     outbox->bytes = 0;
@@ -63,12 +67,13 @@ void floe_outbox_discard(floe_outbox *outbox) { reset(outbox, true); }
 void floe_outbox_free(floe_outbox *outbox) {
     if (!outbox) return;
     reset(outbox, false);
-    floe_backend_close(outbox->dry_run);
+    floe_pipeline_free(outbox->finishing);
     free(outbox->names);
     free(outbox);
 }
 
 floe_status floe_outbox_create(floe_outbox *outbox, const char *name, floe_upload **out, floe_error *err) {
+    if (!outbox->backend) return floe_upload_to_nowhere(out, err);
     *out = NULL;
     if (!floe_array_reserve(outbox->names, outbox->name_cap, outbox->name_count + 1) ||
         !(outbox->names[outbox->name_count] = strdup(name)))
@@ -77,23 +82,11 @@ floe_status floe_outbox_create(floe_outbox *outbox, const char *name, floe_uploa
     return floe_backend_create(outbox->backend, name, 0, out, err);
 }
 
-static floe_status finish_upload(floe_task *task, floe_error *err) {
-    finishing *f = (finishing *)task;
-    floe_status s = floe_upload_finish(f->upload, err);
-    floe_upload_free(f->upload);
-    f->upload = NULL;
-    return s;
-}
-
 floe_status floe_outbox_finish(floe_outbox *outbox, floe_upload *upload, floe_error *err) {
-    while (outbox->head < outbox->tail && (outbox->tail - outbox->head == MOST_FINISHING ||
-                                           floe_pool_done(outbox->pool, &oldest(outbox)->task)))
-        retire_oldest(outbox);
+    floe_pipeline_poll(outbox->finishing, NULL);
     outbox->bytes += floe_upload_length(upload);
-    finishing *f = &outbox->ring[outbox->tail++ % MOST_FINISHING];
-    f->task.run = finish_upload;
-    f->upload = upload;
-    floe_pool_submit(outbox->pool, &f->task);
+    *(floe_upload **)floe_pipeline_slot(outbox->finishing) = upload;
+    floe_pipeline_submit(outbox->finishing, 0, NULL);
     return floe_error_copy(err, &outbox->failure);
 }
 
@@ -108,7 +101,7 @@ floe_status floe_outbox_put(floe_outbox *outbox, const char *name, floe_view byt
 }
 
 floe_status floe_outbox_wait(floe_outbox *outbox, floe_error *err) {
-    while (outbox->head < outbox->tail) retire_oldest(outbox);
+    floe_pipeline_drain(outbox->finishing, NULL);
     return floe_error_copy(err, &outbox->failure);
 }
 

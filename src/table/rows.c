@@ -64,61 +64,45 @@ floe_status floe_files_check_packs(const floe_files *files, floe_error *err) {
     return FLOE_OK;
 }
 
+/* Loads a pack's suffix, or else the vectors of the batch of packs that starts with it. */
 typedef struct {
-    floe_task task;
-    floe_backend *backend;
+    size_t pack; /* its place in the files */
+    bool is_batch;
     uint64_t id;
     floe_pack_suffix *suffix;
+    floe_bitmap *vectors[VECTOR_BATCH];
 } loading;
 
 typedef struct {
+    floe_store *store;
     floe_backend *backend;
     const floe_files *files;
     unsigned vector_flags;
-    floe_pool *pool;
-    loading ring[MOST_LOADING];
-    size_t done, started;
-    uint64_t rows_loading;
-    floe_bitmap *vectors[VECTOR_BATCH];
+    floe_pack_visitor visit;
+    void *context;
+    floe_bitmap *vectors[VECTOR_BATCH]; /* of the batch that is being visited */
     bool batch_is_damaged;
-} tour;
+} pack_walk;
 
-static floe_status load_suffix(floe_task *task, floe_error *err) {
-    loading *l = (loading *)task;
-    return floe_pack_suffix_load(l->backend, l->id, 0, &l->suffix, err);
+static floe_status load(void *context, void *slot, floe_error *err) {
+    const pack_walk *w = context;
+    loading *l = slot;
+    if (!l->is_batch) return floe_pack_suffix_load(w->backend, l->id, 0, &l->suffix, err);
+    const floe_data_file *packs[VECTOR_BATCH];
+    size_t count = (size_t)floe_min(w->files->count - l->pack, VECTOR_BATCH);
+    for (size_t i = 0; i < count; i++) packs[i] = &w->files->files[l->pack + i];
+    return floe_vectors_load(w->backend, packs, count, w->vector_flags, l->vectors, err);
 }
 
-static floe_status start_loading(tour *t, floe_error *err) {
-    while (t->started < t->files->count && t->started - t->done < MOST_LOADING &&
-           t->rows_loading < LOADING_ROWS) {
-        const floe_data_file *file = &t->files->files[t->started];
-        loading *l = &t->ring[t->started % MOST_LOADING];
-        *l = (loading){{.run = load_suffix}, .backend = t->backend};
-        FLOE_TRY(id_of(file, &l->id, err));
-        floe_pool_submit(t->pool, &l->task);
-        t->rows_loading += floe_min(file->rows, LOADING_ROWS);
-        t->started++;
-    }
-    return FLOE_OK;
+static void free_vectors(floe_bitmap *vectors[VECTOR_BATCH]) {
+    for (size_t i = 0; i < VECTOR_BATCH; i++) floe_bitmap_free(vectors[i]);
 }
 
-static void free_vectors(tour *t) {
-    for (size_t i = 0; i < VECTOR_BATCH; i++) floe_bitmap_free(t->vectors[i]);
-    memset(t->vectors, 0, sizeof t->vectors);
-}
-
-/* Vectors come in batches. Those of a batch that holds damage come one by one, to tell whose it is. */
-static floe_status load_vector(tour *t, floe_error *err) {
-    const floe_data_file *packs[VECTOR_BATCH] = {&t->files->files[t->done]};
-    size_t slot = t->done % VECTOR_BATCH, count = (size_t)floe_min(t->files->count - t->done, VECTOR_BATCH);
-    if (!slot) {
-        free_vectors(t);
-        for (size_t i = 0; i < count; i++) packs[i] = &t->files->files[t->done + i];
-        floe_status s = floe_vectors_load(t->backend, packs, count, t->vector_flags, t->vectors, err);
-        if (!(t->batch_is_damaged = s == FLOE_CORRUPT)) return s;
-    }
-    if (!t->batch_is_damaged) return FLOE_OK;
-    return floe_vectors_load(t->backend, packs, 1, t->vector_flags, &t->vectors[slot], err);
+static void release(void *context, void *slot) {
+    loading *l = slot;
+    (void)context;
+    floe_pack_suffix_free(l->suffix);
+    if (l->is_batch) free_vectors(l->vectors);
 }
 
 static floe_status check_against_manifest(const floe_loaded_pack *pack, floe_error *err) {
@@ -131,45 +115,66 @@ static floe_status check_against_manifest(const floe_loaded_pack *pack, floe_err
     return FLOE_OK;
 }
 
-static floe_status visit_next(tour *t, floe_pack_visitor visit, void *context, floe_error *err) {
-    loading *l = &t->ring[t->done % MOST_LOADING];
-    floe_error vector_failure, failure;
-    floe_status vector = load_vector(t, &vector_failure), s = floe_pool_wait(t->pool, &l->task, &failure);
-    floe_loaded_pack pack = {l->id, &t->files->files[t->done], l->suffix, t->vectors[t->done % VECTOR_BATCH],
-                             NULL};
-    if (s == FLOE_NOT_FOUND) s = floe_wrap(&failure, FLOE_CORRUPT, "a pack is missing");
-    if (vector && (!s || vector != FLOE_CORRUPT)) s = floe_error_copy(&failure, &vector_failure);
-    if (!s) s = check_against_manifest(&pack, &failure);
-    if (s && s != FLOE_CORRUPT) return floe_error_copy(err, &failure);
-    if (s) pack.damage = &failure;
-    FLOE_TRY(visit(context, &pack, err));
-    floe_pack_suffix_free(l->suffix);
-    t->rows_loading -= floe_min(pack.file->rows, LOADING_ROWS);
-    t->done++;
-    return FLOE_OK;
+/* `s` and `err` say how the suffix loaded. */
+static floe_status visit_pack(pack_walk *w, const loading *l, floe_status s, floe_error *err) {
+    floe_error damage;
+    floe_loaded_pack pack = {l->id, &w->files->files[l->pack], .suffix = l->suffix};
+    floe_bitmap **vector = &w->vectors[l->pack % VECTOR_BATCH];
+    FLOE_TRY(floe_check_interrupt(floe_store_world(w->store), err));
+    if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
+    /* The vectors of a damaged batch come one by one, to tell whose the damage is. */
+    if (w->batch_is_damaged) {
+        damage.status = floe_vectors_load(w->backend, &pack.file, 1, w->vector_flags, vector, &damage);
+        if (damage.status && (!s || damage.status != FLOE_CORRUPT)) s = floe_error_copy(err, &damage);
+    }
+    pack.deleted = *vector;
+    if (!s) s = check_against_manifest(&pack, err);
+    if (s && s != FLOE_CORRUPT) return s;
+    if (s) {
+        damage = *err;
+        pack.damage = &damage;
+    }
+    return w->visit(w->context, &pack, err);
+}
+
+static floe_status take(void *context, void *slot, floe_status s, floe_error *err) {
+    pack_walk *w = context;
+    loading *l = slot;
+    if (l->is_batch) {
+        free_vectors(w->vectors);
+        memcpy(w->vectors, l->vectors, sizeof w->vectors);
+        if ((w->batch_is_damaged = s == FLOE_CORRUPT)) s = FLOE_OK;
+    } else {
+        s = visit_pack(w, l, s, err);
+        floe_pack_suffix_free(l->suffix);
+    }
+    *l = (loading){0};
+    return s;
+}
+
+static floe_status start_loading(floe_pipeline *loads, const floe_files *files, size_t pack, bool is_batch,
+                                 floe_error *err) {
+    loading *l = floe_pipeline_slot(loads);
+    l->pack = pack;
+    l->is_batch = is_batch;
+    FLOE_TRY(id_of(&files->files[pack], &l->id, err));
+    return floe_pipeline_submit(loads, is_batch ? 0 : floe_min(files->files[pack].rows, LOADING_ROWS), err);
 }
 
 floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const floe_files *files,
                              unsigned vector_flags, floe_pack_visitor visit, void *context, floe_error *err) {
-    tour *t = calloc(1, sizeof *t);
-    if (!t) return floe_no_memory(err);
-    t->backend = backend;
-    t->files = files;
-    t->vector_flags = vector_flags;
-    unsigned threads;
-    floe_status s = floe_store_pool(store, store->remote, &t->pool, &threads, err);
-    while (!s && t->done < files->count) {
-        s = floe_check_interrupt(&store->tuning.world, err);
-        if (!s) s = start_loading(t, err);
-        if (!s) s = visit_next(t, visit, context, err);
+    pack_walk w = {store, backend, files, vector_flags, visit, .context = context};
+    floe_pipeline_options options = {MOST_LOADING, sizeof(loading), LOADING_ROWS, .context = &w, load,
+                                     take,         release};
+    floe_pipeline *loads;
+    floe_status s = floe_store_pipeline(store, options, &loads, err);
+    for (size_t i = 0; !s && i < files->count; i++) {
+        if (i % VECTOR_BATCH == 0) s = start_loading(loads, files, i, true, err);
+        if (!s) s = start_loading(loads, files, i, false, err);
     }
-    for (; t->done < t->started; t->done++) {
-        floe_pool_cancel(t->pool, &t->ring[t->done % MOST_LOADING].task);
-        floe_pack_suffix_free(t->ring[t->done % MOST_LOADING].suffix);
-    }
-    free_vectors(t);
-    floe_pool_free(t->pool);
-    free(t);
+    if (!s) s = floe_pipeline_drain(loads, err);
+    floe_pipeline_free(loads);
+    free_vectors(w.vectors);
     return s;
 }
 

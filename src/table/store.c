@@ -267,6 +267,16 @@ floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **ou
     return floe_store_pool_of(store, *threads, out, err);
 }
 
+floe_status floe_store_pipeline(const floe_store *store, floe_pipeline_options options, floe_pipeline **out,
+                                floe_error *err) {
+    floe_pool *pool;
+    unsigned threads;
+    *out = NULL;
+    FLOE_TRY(floe_store_pool(store, floe_store_is_remote(store), &pool, &threads, err));
+    options.owns_pool = true;
+    return floe_pipeline_new(pool, &options, out, err);
+}
+
 floe_status floe_store_pool_of(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err) {
     FLOE_TRY(floe_pool_new(store->tuning.no_threads ? 0 : threads, out, err));
     floe_pool_heed(*out, &store->tuning.world);

@@ -7,7 +7,7 @@
 #include "iceberg/files.h"
 #include "index/index.h"
 #include "pack/pack.h"
-#include "util/pool.h"
+#include "util/pipeline.h"
 #include "util/text.h"
 
 #include <floeberg/hot_tier.h>
@@ -90,6 +90,9 @@ floe_status floe_store_report(const floe_store *store, const floe_progress *prog
 floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **out, unsigned *threads,
                             floe_error *err);
 floe_status floe_store_pool_of(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err);
+/* A pipeline with a pool of its own, for work on the store's objects. */
+floe_status floe_store_pipeline(const floe_store *store, floe_pipeline_options options, floe_pipeline **out,
+                                floe_error *err);
 
 /* ---- state.c ---- */
 

@@ -61,22 +61,29 @@ static floe_status mark_file(void *context, floe_view path, const floe_data_file
 }
 
 typedef struct {
-    floe_task task;
     floe_index_home *home;
-    const char *name; /* NULL if the slot is free */
+    const char *name;
     floe_index *index;
 } root_load;
 
-static floe_status load_root(floe_task *task, floe_error *err) {
-    root_load *load = (root_load *)task;
+static floe_status load_root(void *context, void *slot, floe_error *err) {
+    root_load *load = slot;
+    (void)context;
     return floe_index_load(load->home, load->name, &load->index, err);
 }
 
-static floe_status mark_shards(tracing *t, floe_pool *pool, root_load *load, floe_error *err) {
-    floe_error failure;
-    if (!load->name) return FLOE_OK;
-    floe_status s = floe_pool_wait(pool, &load->task, &failure);
-    if (s && !floe_is_damage(s) && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+static void release_root(void *context, void *slot) {
+    root_load *load = slot;
+    (void)context;
+    floe_index_free(load->index);
+    load->index = NULL;
+}
+
+static floe_status mark_shards(void *context, void *slot, floe_status s, floe_error *err) {
+    const tracing *t = context;
+    root_load *load = slot;
+    (void)err;
+    if (s && !floe_is_damage(s) && s != FLOE_UNSUPPORTED) return s;
     t->inventory->root_missing |= s == FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
     t->inventory->index_in_doubt |= s && s != FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
     for (size_t r = 0; !s && r < load->index->run_count; r++) {
@@ -86,13 +93,12 @@ static floe_status mark_shards(tracing *t, floe_pool *pool, root_load *load, flo
             if (item) item->marks |= t->mark;
         }
     }
-    floe_index_free(load->index);
-    *load = (root_load){0};
+    release_root(context, load);
     return FLOE_OK;
 }
 
 static floe_status start_root(tracing *t, const floe_snapshot *snapshot, floe_index_home *home,
-                              floe_pool *pool, root_load *load, floe_error *err) {
+                              floe_pipeline *loads, floe_error *err) {
     const char *name;
     bool enter;
     floe_item named;
@@ -103,30 +109,21 @@ static floe_status start_root(tracing *t, const floe_snapshot *snapshot, floe_in
     floe_item *item = floe_inventory_find(t->inventory, named.kind, named.id);
     if (item) item->marks |= FLOE_ITEM_ROOT;
     if (!enter) return FLOE_OK;
-    *load = (root_load){{.run = load_root}, home, name, NULL};
-    floe_pool_submit(pool, &load->task);
-    return FLOE_OK;
+    *(root_load *)floe_pipeline_slot(loads) = (root_load){home, name, NULL};
+    return floe_pipeline_submit(loads, 0, err);
 }
 
 static floe_status mark_indexes(tracing *t, floe_error *err) {
     floe_index_home home;
-    floe_pool *pool;
-    unsigned threads;
-    root_load loads[ROOTS_AT_ONCE] = {0};
-    FLOE_TRY(floe_store_pool(t->store, t->store->remote, &pool, &threads, err));
     floe_index_home_init(&home, &t->store->tuning.world, t->store->tuning.index);
     home.backend = t->store->tiered;
-    floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && i < t->count + ROOTS_AT_ONCE; i++) {
-        root_load *load = &loads[i % ROOTS_AT_ONCE];
-        s = mark_shards(t, pool, load, err);
-        if (!s && i < t->count) s = start_root(t, t->snapshots[i], &home, pool, load, err);
-    }
-    for (size_t i = 0; i < ROOTS_AT_ONCE; i++) {
-        floe_pool_cancel(pool, &loads[i].task);
-        floe_index_free(loads[i].index);
-    }
-    floe_pool_free(pool);
+    floe_pipeline_options options = {ROOTS_AT_ONCE, sizeof(root_load), .context = t,
+                                     load_root,     mark_shards,       release_root};
+    floe_pipeline *loads;
+    floe_status s = floe_store_pipeline(t->store, options, &loads, err);
+    for (size_t i = 0; !s && i < t->count; i++) s = start_root(t, t->snapshots[i], &home, loads, err);
+    if (!s) s = floe_pipeline_drain(loads, err);
+    floe_pipeline_free(loads);
     floe_index_home_release(&home);
     return s;
 }

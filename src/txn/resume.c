@@ -96,18 +96,28 @@ static floe_status drop_claimed(floe_resume *r, floe_error *err) {
 /* ---- Taking up ---- */
 
 typedef struct {
-    floe_task task;
-    floe_txn *txn;
     floe_noted_pack noted;
     floe_pack_suffix *suffix; /* NULL if the pack is of no use */
     floe_parquet_footer footer;
     floe_pack_summary summary;
 } loading;
 
+typedef struct {
+    floe_resume *resume;
+    floe_sorter *rows;
+} taking_up;
+
+static void release_suffix(void *context, void *slot) {
+    loading *l = slot;
+    (void)context;
+    floe_pack_suffix_free(l->suffix);
+    l->suffix = NULL;
+}
+
 /* The rules of freshness.c, up to the transaction's start. The commit applies them from there on. */
-static floe_status load_if_fresh(loading *l, floe_error *err) {
-    const floe_metadata *now = l->txn->began->metadata;
-    floe_store *store = l->txn->store;
+static floe_status load_if_fresh(const floe_txn *txn, loading *l, floe_error *err) {
+    const floe_metadata *now = txn->began->metadata;
+    floe_store *store = txn->store;
     char name[FLOE_PACK_NAME_SIZE];
     floe_object object;
     if (l->noted.purge_epoch != floe_property_number(now, FLOE_PURGE_EPOCH)) return FLOE_OK;
@@ -120,12 +130,10 @@ static floe_status load_if_fresh(loading *l, floe_error *err) {
     return floe_pack_suffix_summarise(l->suffix, &l->footer, &l->summary, err);
 }
 
-static floe_status load(floe_task *task, floe_error *err) {
-    loading *l = (loading *)task;
-    floe_status s = load_if_fresh(l, err);
+static floe_status load(void *context, void *slot, floe_error *err) {
+    floe_status s = load_if_fresh(((taking_up *)context)->resume->txn, slot, err);
     if (!floe_is_damage(s) && s != FLOE_UNSUPPORTED) return s;
-    floe_pack_suffix_free(l->suffix);
-    l->suffix = NULL;
+    release_suffix(context, slot);
     return FLOE_OK;
 }
 
@@ -147,25 +155,24 @@ static floe_status take_up(floe_resume *r, const loading *l, floe_sorter *rows, 
     return floe_check_interrupt(floe_store_world(r->txn->store), err);
 }
 
+static floe_status take_loaded(void *context, void *slot, floe_status s, floe_error *err) {
+    const taking_up *t = context;
+    if (!s) s = take_up(t->resume, slot, t->rows, err);
+    release_suffix(context, slot);
+    return s;
+}
+
 static floe_status take_up_all(floe_resume *r, floe_sorter *rows, floe_error *err) {
-    loading *ring = calloc(LOADING, sizeof *ring);
-    if (!ring) return floe_no_memory(err);
-    floe_status s = FLOE_OK;
-    for (size_t started = 0, ended = 0; ended < (s ? started : r->candidates);) {
-        if (!s && started < r->candidates && started - ended < LOADING) {
-            loading *l = &ring[started % LOADING];
-            *l = (loading){{.run = load}, r->txn, .noted = r->journal.earlier[started++]};
-            floe_pool_submit(r->txn->pool, &l->task);
-            continue;
-        }
-        loading *l = &ring[ended++ % LOADING];
-        if (s)
-            floe_pool_cancel(r->txn->pool, &l->task);
-        else if (!(s = floe_pool_wait(r->txn->pool, &l->task, err)))
-            s = take_up(r, l, rows, err);
-        floe_pack_suffix_free(l->suffix);
+    floe_pipeline_options options = {LOADING, sizeof(loading), .context = &(taking_up){r, rows},
+                                     load,    take_loaded,     release_suffix};
+    floe_pipeline *loads;
+    floe_status s = floe_pipeline_new(r->txn->pool, &options, &loads, err);
+    for (size_t i = 0; !s && i < r->candidates; i++) {
+        *(loading *)floe_pipeline_slot(loads) = (loading){.noted = r->journal.earlier[i]};
+        s = floe_pipeline_submit(loads, 0, err);
     }
-    free(ring);
+    if (!s) s = floe_pipeline_drain(loads, err);
+    floe_pipeline_free(loads);
     return s;
 }
 

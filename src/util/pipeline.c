@@ -37,6 +37,7 @@ floe_status floe_pipeline_new(floe_pool *pool, const floe_pipeline_options *opti
     floe_pipeline *p = calloc(1, sizeof *p + options->slots * sizeof(item));
     if (!p || !(p->slots = calloc(options->slots, options->slot_size))) {
         free(p);
+        if (options->owns_pool) floe_pool_free(pool);
         return floe_no_memory(err);
     }
     p->options = *options;
@@ -53,11 +54,18 @@ static void cancel_pending(floe_pipeline *p) {
         floe_pool_cancel(p->pool, &item_at(p, p->submitted - 1)->task);
 }
 
-void floe_pipeline_free(floe_pipeline *p) {
-    if (!p) return;
+void floe_pipeline_reset(floe_pipeline *p) {
     cancel_pending(p);
     for (size_t i = 0; p->options.release && i < p->options.slots; i++)
         p->options.release(p->options.context, item_at(p, p->taken + i)->slot);
+    p->weight = 0;
+    p->failure.status = FLOE_OK;
+}
+
+void floe_pipeline_free(floe_pipeline *p) {
+    if (!p) return;
+    floe_pipeline_reset(p);
+    if (p->options.owns_pool) floe_pool_free(p->pool);
     free(p->slots);
     free(p);
 }

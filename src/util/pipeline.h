@@ -25,14 +25,17 @@ typedef struct {
     /* On the caller's thread, in order. `worked` is what `work` returned, and `err`, which is never NULL, has
      * its message. May be NULL: then `worked` is the item's result. */
     floe_status (*take)(void *context, void *slot, floe_status worked, floe_error *err);
-    /* At the end, for every slot, whether taken, cancelled or never used; the oldest first. May be NULL. */
+    /* At a reset, for every slot, whether taken, cancelled or never used; the oldest first. May be NULL. */
     void (*release)(void *context, void *slot);
+    bool owns_pool; /* the pipeline frees it, even if it cannot be made */
 } floe_pipeline_options;
 
-/* Borrows `pool`. `*out` is NULL on failure. */
+/* `*out` is NULL on failure. */
 floe_status floe_pipeline_new(floe_pool *pool, const floe_pipeline_options *options, floe_pipeline **out,
                               floe_error *err);
-/* Cancels the items that were not taken. Accepts NULL. */
+/* Cancels the items that were not taken, releases the slots and forgets a failure. */
+void floe_pipeline_reset(floe_pipeline *pipeline);
+/* Resets it first. Accepts NULL. */
 void floe_pipeline_free(floe_pipeline *pipeline);
 
 /* The free slot. It stays the same until it is submitted, so an item can be built up bit by bit. */

@@ -69,7 +69,8 @@ static void results_come_in_order_within_the_limits_until_one_fails(void **state
         __typeof__(rows[0]) row = rows[i / 2];
         unsigned threads = i % 2 ? 4 : 0;
         record r = {row.work_fails_at, row.take_fails_at, .tolerant = row.tolerant};
-        floe_pipeline_options options = {row.slots, sizeof(slot), row.budget, &r, square, take, release};
+        floe_pipeline_options options = {row.slots, sizeof(slot), row.budget, .context = &r,
+                                         square,    take,         release};
         floe_pool *pool;
         floe_pipeline *p;
         assert_ok(floe_pool_new(threads, &pool, &test_error));
@@ -99,7 +100,7 @@ static void results_come_in_order_within_the_limits_until_one_fails(void **state
 static void polling_never_waits_and_freeing_cancels(void **state) {
     (void)state;
     record r = {.work_fails_at = NONE};
-    floe_pipeline_options options = {8, sizeof(slot), .context = &r, .work = square};
+    floe_pipeline_options options = {8, sizeof(slot), .context = &r, .work = square, .owns_pool = true};
     floe_pool *pool;
     floe_pipeline *p;
     assert_ok(floe_pool_new(0, &pool, &test_error));
@@ -110,8 +111,10 @@ static void polling_never_waits_and_freeing_cancels(void **state) {
     assert_int_equal(floe_pipeline_pending(p), 3);
     assert_ok(floe_pipeline_take(p, &test_error));
     assert_int_equal(floe_pipeline_pending(p), 2);
+    floe_pipeline_reset(p);
+    assert_int_equal(floe_pipeline_pending(p), 0);
+    assert_ok(floe_pipeline_submit(p, 0, &test_error));
     floe_pipeline_free(p);
-    floe_pool_free(pool);
     assert_int_equal(r.worked, 1);
 }
 

@@ -23,7 +23,6 @@ struct memory {
     const floe_world *world;
     object *objects; /* by name */
     size_t count, cap;
-    bool forgetful;
 };
 
 static const char location[] = "memory://store";
@@ -88,7 +87,7 @@ static floe_status create(void *self, const char *name, unsigned flags, void **u
 
 static floe_status upload_write(void *upload, floe_view bytes, floe_error *err) {
     object *o = upload;
-    if (!o->owner->forgetful) floe_buf_view_append(&o->bytes, bytes);
+    floe_buf_view_append(&o->bytes, bytes);
     return floe_buf_status(&o->bytes, err);
 }
 
@@ -195,7 +194,7 @@ static void close_memory(void *self) {
     free(m);
 }
 
-static floe_status open_memory(const floe_world *world, bool forgetful, floe_backend **out, floe_error *err) {
+floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err) {
     static const floe_backend_ops ops = {.size = sizeof ops,
                                          .read_start = read_start,
                                          .read_wait = read_wait,
@@ -215,20 +214,11 @@ static floe_status open_memory(const floe_world *world, bool forgetful, floe_bac
     if (!m) return floe_no_memory(err);
     floe_lock_init(&m->lock);
     m->world = world;
-    m->forgetful = forgetful;
-    /* It stands in for a bucket, in tests and in dry runs. */
+    /* It stands in for a bucket in tests. */
     return floe_backend_new(&ops, m, location, (floe_abilities){.remote = true, .hides_absence = true}, out,
                             err);
 }
 
 floe_status floe_backend_open_memory(floe_backend **out, floe_error *err) {
-    return open_memory(NULL, false, out, err);
-}
-
-floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err) {
-    return open_memory(world, false, out, err);
-}
-
-floe_status floe_backend_open_void(floe_backend **out, floe_error *err) {
-    return open_memory(NULL, true, out, err);
+    return floe_backend_open_memory_in(NULL, out, err);
 }

@@ -113,8 +113,7 @@ static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *
     return floe_output_end(&w->output, s, err);
 }
 
-floe_status floe_extract_job_run(floe_task *task, floe_error *err) {
-    floe_extract_job *job = (floe_extract_job *)task;
+floe_status floe_extract_job_run(floe_extract_job *job, floe_error *err) {
     const char *path = (const char *)job->paths.data;
     for (size_t i = 0; i < job->count; i++, path += strlen(path) + 1) job->entries[i].path = path;
     worker w = {job, floe_output_in(job->destination), 0, 0};

@@ -6,7 +6,6 @@
 #include "table/store.h"
 
 typedef struct {
-    floe_task task;
     floe_store *store;
     floe_destination *destination;
     /* If not NULL, the job runs on the caller's thread, and reports from here as a big file goes by. */
@@ -25,8 +24,8 @@ static inline bool floe_extract_streams(const floe_entry *entry) { return entry-
 
 /* Copies the entry and its path. */
 floe_status floe_extract_job_add(floe_extract_job *job, const floe_entry *entry, floe_error *err);
-/* The job's task. Damage is noted, and is no failure. */
-floe_status floe_extract_job_run(floe_task *task, floe_error *err);
+/* Writes the job's files. Damage is noted, and is no failure. */
+floe_status floe_extract_job_run(floe_extract_job *job, floe_error *err);
 /* Empties the job and keeps its memory. */
 void floe_extract_job_clear(floe_extract_job *job);
 void floe_extract_job_release(floe_extract_job *job);

@@ -1,36 +1,29 @@
-/* floe_extraction_run: deals the selected files out to jobs, and keeps a ring of them going. */
+/* floe_extraction_run: deals the selected files out to jobs, which run on a pipeline. */
 #include "io/backend.h"
 #include "ops/extract/job.h"
 #include "ops/extract/selection.h"
 
 #include <stdlib.h>
 
-enum { MOST_JOBS = 64 };
-
 /* How much one job reads, and how many jobs are under way at most. */
 typedef struct {
     size_t bytes, files, jobs;
 } limits;
 
-static const limits on_disk = {2 << 20, 256, MOST_JOBS};
+static const limits on_disk = {2 << 20, 256, 64};
 /* What the planner makes one request of. */
-static const limits on_s3 = {8 << 20, 4096, 16};
+static const limits remote = {8 << 20, 4096, 16};
 
 typedef struct {
     floe_store *store;
     floe_destination destination;
-    floe_pool *pool;
     limits limits;
     uint64_t merge_gap;
-    /* The jobs from `head` to before `tail` are under way, and the one at `tail` is being filled. */
-    floe_extract_job ring[MOST_JOBS + 1], large;
-    size_t head, tail;
-    uint64_t filled; /* the memory that this last one needs */
+    floe_pipeline *jobs;
+    uint64_t filled; /* the memory that the job in the free slot needs */
     floe_progress progress;
     uint64_t damaged;
 } run;
-
-static floe_extract_job *job_at(run *r, size_t position) { return &r->ring[position % (r->limits.jobs + 1)]; }
 
 /* Takes in what a job did, whether or not it got to its end. */
 static void collect(run *r, floe_extract_job *job) {
@@ -44,37 +37,38 @@ static void collect(run *r, floe_extract_job *job) {
     floe_extract_job_clear(job);
 }
 
-static floe_status await(run *r, floe_extract_job *job, floe_error *err) {
-    floe_status s = floe_pool_wait(r->pool, &job->task, err);
+static floe_status run_job(void *context, void *slot, floe_error *err) {
+    run *r = context;
+    floe_extract_job *job = slot;
+    job->store = r->store;
+    job->destination = &r->destination;
+    return floe_extract_job_run(job, err);
+}
+
+static floe_status take_job(void *context, void *job, floe_status s, floe_error *err) {
+    run *r = context;
     collect(r, job);
     return s ? s : floe_store_report(r->store, &r->progress, err);
 }
 
-static void equip(run *r, floe_extract_job *job) {
-    job->task.run = floe_extract_job_run;
-    job->store = r->store;
-    job->destination = &r->destination;
+static void release_job(void *context, void *job) {
+    collect(context, job);
+    floe_extract_job_release(job);
 }
 
 static floe_status start_job(run *r, floe_error *err) {
-    floe_extract_job *job = job_at(r, r->tail);
-    if (!job->count) return FLOE_OK;
-    if (r->tail - r->head == r->limits.jobs) FLOE_TRY(await(r, job_at(r, r->head++), err));
-    equip(r, job);
-    floe_pool_submit(r->pool, &job->task);
-    r->tail++;
+    const floe_extract_job *job = floe_pipeline_slot(r->jobs);
     r->filled = 0;
-    return FLOE_OK;
+    return job->count ? floe_pipeline_submit(r->jobs, 0, err) : FLOE_OK;
 }
 
 /* Only this thread may report progress, so it writes what takes long. */
 static floe_status write_large(run *r, const floe_entry *entry, floe_error *err) {
     floe_error failure;
-    equip(r, &r->large);
-    r->large.progress = &r->progress;
-    FLOE_TRY(floe_extract_job_add(&r->large, entry, err));
-    failure.status = floe_extract_job_run(&r->large.task, &failure);
-    collect(r, &r->large);
+    floe_extract_job job = {.progress = &r->progress};
+    failure.status = floe_extract_job_add(&job, entry, &failure);
+    if (!failure.status) failure.status = run_job(r, &job, &failure);
+    release_job(r, &job);
     return floe_error_copy(err, &failure);
 }
 
@@ -87,10 +81,10 @@ static uint64_t cost_of(const run *r, const floe_extract_job *job, const floe_en
 
 static floe_status deal(run *r, const floe_entry *entry, floe_error *err) {
     if (entry->size > FLOE_LARGE_FILE_ABOVE) return write_large(r, entry, err);
-    floe_extract_job *job = job_at(r, r->tail);
+    floe_extract_job *job = floe_pipeline_slot(r->jobs);
     if (job->count == r->limits.files || r->filled + cost_of(r, job, entry) > r->limits.bytes) {
         FLOE_TRY(start_job(r, err));
-        job = job_at(r, r->tail);
+        job = floe_pipeline_slot(r->jobs);
     }
     /* A file that is streamed is past the limit by itself, so it stays alone. */
     r->filled += cost_of(r, job, entry);
@@ -117,32 +111,30 @@ static floe_status for_each_file(run *r, floe_extraction *extraction,
 
 static floe_status write_all(run *r, floe_extraction *extraction, const char *folder, floe_error *err) {
     floe_store *store = r->store;
+    floe_pool *pool;
     unsigned threads;
-    r->limits = floe_store_is_remote(store) ? on_s3 : on_disk;
+    r->limits = floe_store_is_remote(store) ? remote : on_disk;
     FLOE_TRY(floe_destination_open(&r->destination, folder, err));
-    FLOE_TRY(floe_store_pool(store, floe_store_is_remote(store), &r->pool, &threads, err));
-    r->limits.jobs = (size_t)floe_min(r->limits.jobs, 2 * threads);
+    FLOE_TRY(floe_store_pool(store, floe_store_is_remote(store), &pool, &threads, err));
+    size_t jobs = (size_t)floe_min(r->limits.jobs, 2 * threads);
+    floe_pipeline_options options = {jobs,        sizeof(floe_extract_job), .context = r, run_job, take_job,
+                                     release_job, .owns_pool = true};
+    FLOE_TRY(floe_pipeline_new(pool, &options, &r->jobs, err));
     r->merge_gap = floe_content_merge_gap(floe_store_content(store));
 
     FLOE_TRY(for_each_file(r, extraction, add_to_totals, err));
     FLOE_TRY(floe_store_report(store, &r->progress, err));
     FLOE_TRY(for_each_file(r, extraction, deal, err));
     FLOE_TRY(start_job(r, err));
-    while (r->head < r->tail) FLOE_TRY(await(r, job_at(r, r->head++), err));
+    FLOE_TRY(floe_pipeline_drain(r->jobs, err));
     return floe_store_report(store, &r->progress, err);
 }
 
 floe_status floe_extraction_run(floe_extraction *extraction, const char *folder, floe_progress *done,
                                 floe_error *err) {
-    if (done) *done = (floe_progress){0};
-    run *r = calloc(1, sizeof *r);
-    if (!r) return floe_no_memory(err);
-    r->store = extraction->store;
+    run *r = &(run){.store = extraction->store};
     floe_status s = write_all(r, extraction, folder, err);
-    /* Backwards, so that the pool starts none of them meanwhile. */
-    for (size_t at = r->tail; at > r->head; at--) floe_pool_cancel(r->pool, &job_at(r, at - 1)->task);
-    while (r->head < r->tail) collect(r, job_at(r, r->head++));
-
+    floe_pipeline_free(r->jobs);
     if (r->destination.lost_detail)
         floe_store_warn(r->store, "the file system of %s does not keep all modes and times",
                         floe_quote(folder));
@@ -151,10 +143,6 @@ floe_status floe_extraction_run(floe_extraction *extraction, const char *folder,
         s = floe_fail(err, FLOE_CORRUPT, "%" PRIu64 " of %" PRIu64 " files %s damaged and left out",
                       r->damaged, r->progress.total_files, r->damaged == 1 ? "was" : "were");
     if (done) *done = r->progress;
-    for (size_t i = 0; i < FLOE_COUNT(r->ring); i++) floe_extract_job_release(&r->ring[i]);
-    floe_extract_job_release(&r->large);
-    floe_pool_free(r->pool);
     floe_destination_close(&r->destination);
-    free(r);
     return s;
 }

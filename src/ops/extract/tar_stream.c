@@ -10,12 +10,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { BATCH_BYTES = 8 << 20, BATCH_FILES = 4096, BATCHES_ON_DISK = 3, BATCHES_ON_S3 = 8 };
+enum { BATCH_BYTES = 8 << 20, BATCH_FILES = 4096, LOCAL_BATCHES = 3, REMOTE_BATCHES = 8 };
 
 /* A stretch of the stream, with gaps for the content. */
 typedef struct {
-    floe_task task;
-    floe_store *store;
     floe_buf stream, paths;
     floe_entry entries[BATCH_FILES];
     size_t gaps[BATCH_FILES];
@@ -27,17 +25,12 @@ typedef struct {
     floe_store *store;
     floe_sink sink;
     floe_sorter *by_path;
-    floe_pool *pool;
+    floe_pipeline *batches;
     floe_progress progress;
     uint64_t length;
     bool in_member;
     floe_buf framing;
-    /* The batches from `head` to before `tail` are being read, and the one at `tail` is being filled. */
-    size_t head, tail, depth;
-    batch ring[];
 } writer;
-
-static batch *batch_at(writer *w, size_t position) { return &w->ring[position % w->depth]; }
 
 static floe_status emit(writer *w, const floe_buf *bytes, floe_error *err) {
     FLOE_TRY(floe_buf_status(bytes, err));
@@ -52,17 +45,19 @@ static floe_tar_member member_of(const floe_entry *entry) {
 
 /* ---- Small files ---- */
 
-static floe_status read_batch(floe_task *task, floe_error *err) {
-    batch *b = (batch *)task;
+static floe_status read_batch(void *context, void *slot, floe_error *err) {
+    const writer *w = context;
+    batch *b = slot;
     const char *path = (const char *)b->paths.data;
     for (size_t i = 0; i < b->count; i++, path += strlen(path) + 1) {
         b->entries[i].path = path;
         b->data[i] = b->stream.data + b->gaps[i];
     }
     /* Open packs spare the gaps between files that were not added in the order of their paths. */
-    if (!floe_store_is_remote(b->store))
-        return floe_content_fill(floe_store_content(b->store), b->entries, b->count, b->data, 0, err);
-    return floe_content_read(floe_store_content(b->store), b->entries, b->count, b->data, NULL, NULL, err);
+    floe_content *content = floe_store_content(w->store);
+    if (!floe_store_is_remote(w->store))
+        return floe_content_fill(content, b->entries, b->count, b->data, 0, err);
+    return floe_content_read(content, b->entries, b->count, b->data, NULL, NULL, err);
 }
 
 /* A link's content goes into its header, so its batch has only the target there. */
@@ -80,10 +75,11 @@ static floe_status emit_part(writer *w, const batch *b, size_t start, size_t end
     return emit(w, &(floe_buf){.data = b->stream.data + start, .len = end - start}, err);
 }
 
-static floe_status emit_oldest(writer *w, floe_error *err) {
-    batch *b = batch_at(w, w->head);
+static floe_status emit_batch(void *context, void *slot, floe_status read, floe_error *err) {
+    writer *w = context;
+    batch *b = slot;
     size_t start = 0;
-    FLOE_TRY(floe_pool_wait(w->pool, &b->task, err));
+    FLOE_TRY(read);
     for (size_t i = 0; i < b->count; i++) {
         const floe_entry *entry = &b->entries[i];
         w->progress.bytes += entry->size;
@@ -95,30 +91,31 @@ static floe_status emit_oldest(writer *w, floe_error *err) {
     FLOE_TRY(emit_part(w, b, start, b->stream.len, err));
     w->progress.files += b->count;
     b->count = b->stream.len = b->paths.len = 0;
-    w->head++;
     return floe_store_report(w->store, &w->progress, err);
 }
 
+static void release_batch(void *context, void *slot) {
+    batch *b = slot;
+    (void)context;
+    floe_buf_release(&b->stream);
+    floe_buf_release(&b->paths);
+}
+
 static floe_status start_batch(writer *w, floe_error *err) {
-    batch *b = batch_at(w, w->tail);
-    if (!b->count) return FLOE_OK;
-    b->task.run = read_batch;
-    b->store = w->store;
-    floe_pool_submit(w->pool, &b->task);
-    return ++w->tail - w->head == w->depth ? emit_oldest(w, err) : FLOE_OK;
+    const batch *b = floe_pipeline_slot(w->batches);
+    return b->count ? floe_pipeline_submit(w->batches, 0, err) : FLOE_OK;
 }
 
 static floe_status drain(writer *w, floe_error *err) {
     FLOE_TRY(start_batch(w, err));
-    while (w->head < w->tail) FLOE_TRY(emit_oldest(w, err));
-    return FLOE_OK;
+    return floe_pipeline_drain(w->batches, err);
 }
 
 static floe_status add_to_batch(writer *w, const floe_entry *entry, floe_error *err) {
-    batch *b = batch_at(w, w->tail);
+    batch *b = floe_pipeline_slot(w->batches);
     if (b->count == BATCH_FILES || b->stream.len + entry->size > BATCH_BYTES) {
         FLOE_TRY(start_batch(w, err));
-        b = batch_at(w, w->tail);
+        b = floe_pipeline_slot(w->batches);
     }
     floe_tar_member member = member_of(entry);
     floe_buf_append(&b->paths, entry->path, member.path.len + 1);
@@ -177,8 +174,10 @@ static floe_status sort_by_path(writer *w, floe_extraction *extraction, floe_err
 }
 
 static floe_status write_all(writer *w, floe_extraction *extraction, floe_error *err) {
-    unsigned threads;
-    FLOE_TRY(floe_store_pool(w->store, floe_store_is_remote(w->store), &w->pool, &threads, err));
+    size_t batches = floe_store_is_remote(w->store) ? REMOTE_BATCHES : LOCAL_BATCHES;
+    floe_pipeline_options options = {batches,    sizeof(batch), .context = w,
+                                     read_batch, emit_batch,    release_batch};
+    FLOE_TRY(floe_store_pipeline(w->store, options, &w->batches, err));
     FLOE_TRY(sort_by_path(w, extraction, err));
     for (;;) {
         const floe_sorted *record;
@@ -198,27 +197,16 @@ static floe_status write_all(writer *w, floe_extraction *extraction, floe_error 
 
 floe_status floe_extraction_write_tar(floe_extraction *extraction, floe_sink sink, floe_progress *done,
                                       floe_error *err) {
-    if (done) *done = (floe_progress){0};
-    size_t depth = floe_store_is_remote(extraction->store) ? BATCHES_ON_S3 : BATCHES_ON_DISK;
-    writer *w = calloc(1, sizeof *w + depth * sizeof(batch));
-    if (!w) return floe_no_memory(err);
-    *w = (writer){extraction->store, sink, .depth = depth};
+    writer *w = &(writer){extraction->store, .sink = sink};
     floe_status s = write_all(w, extraction, err);
-    /* Backwards, so that the pool starts none of them meanwhile. */
-    for (size_t at = w->tail; at > w->head; at--) floe_pool_cancel(w->pool, &batch_at(w, at - 1)->task);
+    floe_pipeline_free(w->batches);
     if (s && s != FLOE_INTERRUPTED && w->length && !w->in_member) {
         floe_buf_clear(&w->framing);
         floe_tar_break_off(&w->framing);
         emit(w, &w->framing, NULL);
     }
     if (done) *done = w->progress;
-    for (size_t i = 0; i < depth; i++) {
-        floe_buf_release(&w->ring[i].stream);
-        floe_buf_release(&w->ring[i].paths);
-    }
     floe_buf_release(&w->framing);
-    floe_pool_free(w->pool);
     floe_sorter_free(w->by_path);
-    free(w);
     return s;
 }

@@ -42,17 +42,15 @@ static floe_status check_claims(const floe_assembly *a, const floe_metadata *hea
 }
 
 typedef struct {
-    floe_task task;
-    floe_backend *backend;
-    const char *name; /* NULL if the slot is free */
+    const char *name;
     size_t number;
     uint64_t cutoff_s; /* 0 unless gc has run since the fragment was begun */
 } age_check;
 
-static floe_status check_age(floe_task *task, floe_error *err) {
-    const age_check *check = (age_check *)task;
+static floe_status check_age(void *store, void *slot, floe_error *err) {
+    const age_check *check = slot;
     floe_object object;
-    floe_status s = floe_backend_stat(check->backend, check->name, &object, err);
+    floe_status s = floe_backend_stat(floe_store_cold(store), check->name, &object, err);
     if (s && s != FLOE_NOT_FOUND) return s;
     if (!s && !floe_before_cutoff(object.modified_us, check->cutoff_s)) return FLOE_OK;
     return floe_fail(err, FLOE_CONFLICT,
@@ -63,35 +61,24 @@ static floe_status check_age(floe_task *task, floe_error *err) {
 }
 
 static floe_status check_ages(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
-    floe_pool *pool = a->txn->pool;
     floe_store *store = a->txn->store;
     uint64_t runs = floe_property_number(head, FLOE_GC_RUNS),
              cutoff_s = floe_property_number(head, FLOE_GC_CUTOFF);
-    age_check *ring = calloc(STATS_AT_ONCE, sizeof *ring);
-    if (!ring) return floe_no_memory(err);
-    floe_status s = FLOE_OK;
-    size_t started = 0;
+    floe_pipeline_options options = {STATS_AT_ONCE, sizeof(age_check), .context = store, .work = check_age};
+    floe_pipeline *checks;
+    floe_status s = floe_pipeline_new(a->txn->pool, &options, &checks, err);
     for (const floe_part *part = a->parts; part < a->parts + a->count; part++) {
         const floe_fragment *f = &part->fragment;
         for (size_t i = 0; !s && i < f->pack_count + f->run.count; i++) {
-            age_check *check = &ring[started++ % STATS_AT_ONCE];
             const char *name = i < f->pack_count ? f->packs[i].name : f->run.shards[i - f->pack_count]->name;
-            if (check->name) s = floe_pool_wait(pool, &check->task, err);
-            if (!s) s = floe_check_interrupt(floe_store_world(store), err);
-            *check = (age_check){{.run = check_age},
-                                 floe_store_cold(store),
-                                 name,
-                                 part->number,
-                                 f->gc_runs == runs ? 0 : cutoff_s};
-            if (!s) floe_pool_submit(pool, &check->task);
+            age_check *check = floe_pipeline_slot(checks);
+            *check = (age_check){name, part->number, f->gc_runs == runs ? 0 : cutoff_s};
+            s = floe_check_interrupt(floe_store_world(store), err);
+            if (!s) s = floe_pipeline_submit(checks, 0, err);
         }
     }
-    for (size_t i = 0; i < STATS_AT_ONCE; i++) {
-        age_check *check = &ring[(started + i) % STATS_AT_ONCE];
-        if (!s && check->name) s = floe_pool_wait(pool, &check->task, err);
-        floe_pool_cancel(pool, &check->task);
-    }
-    free(ring);
+    if (!s) s = floe_pipeline_drain(checks, err);
+    floe_pipeline_free(checks);
     return s;
 }
 

@@ -74,15 +74,8 @@ floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventor
     return FLOE_OK;
 }
 
-typedef struct {
-    floe_task task;
-    floe_catalog *catalog;
-    uint64_t number; /* 0 if the slot is free */
-} stubbing;
-
-static floe_status write_stub(floe_task *task, floe_error *err) {
-    const stubbing *stub = (stubbing *)task;
-    return floe_catalog_retire(stub->catalog, stub->number, err);
+static floe_status write_stub(void *store, void *number, floe_error *err) {
+    return floe_catalog_retire(floe_store_catalog(store), *(uint64_t *)number, err);
 }
 
 typedef struct {
@@ -120,24 +113,19 @@ floe_status floe_sweep_versions(floe_store *store, const floe_metadata_files *li
                                 const floe_metadata *head, floe_error *err) {
     FLOE_TRY(floe_releases_find(releases, store, listed, head->number, err));
     FLOE_TRY(commit_copy(store, releases, err));
-    uint64_t number = 0;
-    stubbing stubs[STUBS_AT_ONCE] = {0};
     floe_pool *pool;
     FLOE_TRY(floe_store_waiting_pool(store, &pool, err));
-    floe_status s = FLOE_OK;
-    for (size_t i = 0, idle = 0; !s && idle < STUBS_AT_ONCE; i++) {
-        stubbing *stub = &stubs[i % STUBS_AT_ONCE];
-        if (stub->number) s = floe_pool_wait(pool, &stub->task, err);
-        if (!s) s = floe_check_interrupt(floe_store_world(store), err);
+    floe_pipeline_options options = {STUBS_AT_ONCE, sizeof(uint64_t), .context = store, .work = write_stub,
+                                     .owns_pool = true};
+    floe_pipeline *stubs;
+    floe_status s = floe_pipeline_new(pool, &options, &stubs, err);
+    for (uint64_t number = 0; !s && !(s = floe_check_interrupt(floe_store_world(store), err));) {
         number = floe_metadata_files_next(listed, number);
-        *stub = (stubbing){
-            {.run = write_stub}, floe_store_catalog(store), s || number >= head->number ? 0 : number};
-        if (stub->number)
-            floe_pool_submit(pool, &stub->task);
-        else
-            idle++;
+        if (number >= head->number) break;
+        *(uint64_t *)floe_pipeline_slot(stubs) = number;
+        s = floe_pipeline_submit(stubs, 0, err);
     }
-    for (size_t i = 0; i < STUBS_AT_ONCE; i++) floe_pool_cancel(pool, &stubs[i].task);
-    floe_pool_free(pool);
+    if (!s) s = floe_pipeline_drain(stubs, err);
+    floe_pipeline_free(stubs);
     return s;
 }

@@ -1,4 +1,4 @@
-/* A ring of groups: each holds many small files, or one piece of a big one, and is loaded by one task. */
+/* Loads files in groups, on a pipeline. A group holds many small files, or one piece of a big one. */
 #include "ops/import/loader.h"
 
 #include "ops/import/intake.h"
@@ -16,7 +16,6 @@ enum {
 
 /* A file belongs to the stretch that ends it. */
 typedef struct {
-    floe_task task;
     floe_stretch stretches[FLOE_MOST_STRETCHES];
     size_t count, bytes;
     floe_buf memory;
@@ -28,41 +27,11 @@ struct floe_loader {
     floe_found *splitting; /* the file whose last stretch is not yet in a group */
     floe_found *differing; /* big files that were only hashed so far, and have to be read again */
     bool in_file;          /* the transaction has a file's first pieces */
-    /* The groups from `head` to before `tail` are loading, and the one at `tail` is being filled. */
-    size_t head, tail, depth;
-    group ring[];
+    floe_pipeline *groups;
 };
 
 static bool is_last(const floe_stretch *s) { return s->offset + s->length == s->file->size; }
 static bool is_whole(const floe_stretch *s) { return s->length == s->file->size; }
-static group *group_at(floe_loader *l, size_t position) { return &l->ring[position % l->depth]; }
-
-floe_status floe_loader_new(floe_import *import, floe_loader **out, floe_error *err) {
-    size_t depth = (size_t)floe_min(2 * import->threads,
-                                    import->remote || import->has_store ? BUCKET_GROUPS : DISK_GROUPS);
-    floe_loader *l = *out = calloc(1, sizeof *l + depth * sizeof(group));
-    if (!l) return floe_no_memory(err);
-    l->import = import;
-    l->depth = depth;
-    return FLOE_OK;
-}
-
-void floe_loader_free(floe_loader *l) {
-    if (!l) return;
-    /* Backwards, so that the pool starts none of them meanwhile. */
-    for (size_t at = l->tail; at > l->head; at--)
-        floe_pool_cancel(l->import->pool, &group_at(l, at - 1)->task);
-    for (size_t at = l->head; at < l->head + l->depth; at++) {
-        group *g = group_at(l, at);
-        for (size_t i = 0; i < g->count; i++)
-            if (g->stretches[i].file && is_last(&g->stretches[i])) free(g->stretches[i].file);
-        floe_buf_release(&g->memory);
-    }
-    floe_found_free_chain(l->differing);
-    free(l->splitting);
-    floe_hasher_free(l->hasher);
-    free(l);
-}
 
 /* ---- Appending ---- */
 
@@ -113,12 +82,12 @@ static floe_status use_stretch(floe_loader *l, floe_stretch *s, floe_error *err)
     return FLOE_OK;
 }
 
-static floe_status use_oldest(floe_loader *l, floe_error *err) {
-    group *g = group_at(l, l->head);
-    FLOE_TRY(floe_pool_wait(l->import->pool, &g->task, err));
+static floe_status use_group(void *context, void *slot, floe_status loaded, floe_error *err) {
+    floe_loader *l = context;
+    group *g = slot;
+    FLOE_TRY(loaded);
     for (size_t i = 0; i < g->count; i++) FLOE_TRY(use_stretch(l, &g->stretches[i], err));
     g->count = g->bytes = 0;
-    l->head++;
     return floe_store_report(l->import->store, &l->import->progress, err);
 }
 
@@ -130,8 +99,9 @@ static bool may_join(const group *g, const floe_feed *feed) {
     return !g->count || (feed_of(g)->load == feed->load && feed_of(g)->store == feed->store);
 }
 
-static floe_status load_group(floe_task *task, floe_error *err) {
-    group *g = (group *)task;
+static floe_status load_group(void *context, void *slot, floe_error *err) {
+    group *g = slot;
+    (void)context;
     floe_buf_clear(&g->memory);
     uint8_t *data = floe_buf_extend(&g->memory, g->bytes);
     if (!data) return floe_no_memory(err);
@@ -143,12 +113,37 @@ static floe_status load_group(floe_task *task, floe_error *err) {
     return FLOE_OK;
 }
 
+static void release_group(void *context, void *slot) {
+    group *g = slot;
+    (void)context;
+    for (size_t i = 0; i < g->count; i++)
+        if (g->stretches[i].file && is_last(&g->stretches[i])) free(g->stretches[i].file);
+    floe_buf_release(&g->memory);
+}
+
+floe_status floe_loader_new(floe_import *import, floe_loader **out, floe_error *err) {
+    floe_loader *l = *out = calloc(1, sizeof *l);
+    if (!l) return floe_no_memory(err);
+    l->import = import;
+    size_t groups = (size_t)floe_min(2 * import->threads,
+                                     import->remote || import->has_store ? BUCKET_GROUPS : DISK_GROUPS);
+    floe_pipeline_options options = {groups,     sizeof(group), .context = l,
+                                     load_group, use_group,     release_group};
+    return floe_pipeline_new(import->pool, &options, &l->groups, err);
+}
+
+void floe_loader_free(floe_loader *l) {
+    if (!l) return;
+    floe_pipeline_free(l->groups);
+    floe_found_free_chain(l->differing);
+    free(l->splitting);
+    floe_hasher_free(l->hasher);
+    free(l);
+}
+
 static floe_status start_group(floe_loader *l, floe_error *err) {
-    group *g = group_at(l, l->tail);
-    if (!g->count) return FLOE_OK;
-    g->task.run = load_group;
-    floe_pool_submit(l->import->pool, &g->task);
-    return ++l->tail - l->head == l->depth ? use_oldest(l, err) : FLOE_OK;
+    const group *g = floe_pipeline_slot(l->groups);
+    return g->count ? floe_pipeline_submit(l->groups, 0, err) : FLOE_OK;
 }
 
 static floe_status split(floe_loader *l, floe_found *file, floe_error *err) {
@@ -156,10 +151,10 @@ static floe_status split(floe_loader *l, floe_found *file, floe_error *err) {
     l->splitting = file;
     for (uint64_t offset = 0; l->splitting;) {
         floe_stretch next = {file, offset, (size_t)floe_min(file->size - offset, most), NULL, 0};
-        group *g = group_at(l, l->tail);
+        group *g = floe_pipeline_slot(l->groups);
         if (g->count == FLOE_MOST_STRETCHES || g->bytes + next.length > most || !may_join(g, file->feed)) {
             FLOE_TRY(start_group(l, err));
-            g = group_at(l, l->tail);
+            g = floe_pipeline_slot(l->groups);
         }
         g->stretches[g->count++] = next;
         g->bytes += next.length;
@@ -195,12 +190,9 @@ floe_status floe_loader_add(floe_loader *l, floe_found *file, floe_error *err) {
     return take_differing(l, err);
 }
 
-static floe_status move_on(floe_loader *l, floe_error *err) {
-    return l->head < l->tail ? use_oldest(l, err) : start_group(l, err);
-}
-
 floe_status floe_loader_pause(floe_loader *l, floe_error *err) {
-    while (l->in_file) FLOE_TRY(move_on(l, err));
+    while (l->in_file)
+        FLOE_TRY(floe_pipeline_pending(l->groups) ? floe_pipeline_take(l->groups, err) : start_group(l, err));
     return FLOE_OK;
 }
 
@@ -208,7 +200,7 @@ floe_status floe_loader_finish(floe_loader *l, floe_error *err) {
     do {
         FLOE_TRY(take_differing(l, err));
         FLOE_TRY(start_group(l, err));
-        while (l->head < l->tail) FLOE_TRY(use_oldest(l, err));
+        FLOE_TRY(floe_pipeline_drain(l->groups, err));
     } while (l->differing);
     return FLOE_OK;
 }

@@ -18,7 +18,6 @@ typedef struct {
 } source;
 
 typedef struct {
-    floe_task task;
     floe_found *files[FLOE_SURVEY_BATCH];
     size_t count;
 } batch;
@@ -28,8 +27,9 @@ struct floe_survey {
     source *sources;
     size_t source_count;
     floe_heap heap;
-    batch ring[MOST_BATCHES];
-    size_t head, tail, depth;
+    floe_pipeline *batches;
+    floe_found **files_out; /* where the next batch goes, and its count */
+    size_t *count_out;
     floe_buf last_path; /* relative */
     const floe_feed *last_feed;
     uint64_t files, bytes;
@@ -73,57 +73,21 @@ static floe_status open_sources(floe_survey *survey, const char *const *urls, si
     return FLOE_OK;
 }
 
-floe_status floe_survey_open(floe_import *import, const char *const *sources, size_t count, floe_survey **out,
-                             floe_error *err) {
-    *out = NULL;
-    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_bucket(sources[i]);
-    FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
-    floe_survey *survey = *out = calloc(1, sizeof *survey);
-    if (!survey) return floe_no_memory(err);
-    survey->import = import;
-    /* Objects need no examining, and looking further ahead would hold the first reads back. */
-    survey->depth = import->remote ? 2 : (size_t)floe_min(import->threads + 1, MOST_BATCHES);
-    floe_status s = open_sources(survey, sources, count, err);
-    if (!s) return FLOE_OK;
-    floe_survey_close(survey);
-    *out = NULL;
-    return s;
-}
-
-void floe_survey_close(floe_survey *survey) {
-    if (!survey) return;
-    for (batch *b = survey->ring; b < survey->ring + MOST_BATCHES; b++) {
-        floe_pool_cancel(survey->import->pool, &b->task);
-        while (b->count) free(b->files[--b->count]);
-    }
-    for (size_t i = 0; i < survey->source_count; i++) {
-        free(survey->sources[i].file);
-        survey->sources[i].feed->close(survey->sources[i].feed);
-    }
-    floe_buckets_close(survey->import);
-    floe_buf_release(&survey->last_path);
-    floe_buf_release(&survey->first_link_out);
-    free(survey->heap.items);
-    free(survey->sources);
-    free(survey);
-}
-
-static floe_status examine_batch(floe_task *task, floe_error *err) {
-    const batch *b = (batch *)task;
+static floe_status examine_batch(void *context, void *slot, floe_error *err) {
+    const batch *b = slot;
+    (void)context;
     return floe_disk_examine(b->files, b->count, err);
 }
 
 static floe_status start_batch(floe_survey *survey, floe_error *err) {
-    batch *b = &survey->ring[survey->tail++ % MOST_BATCHES];
+    batch *b = floe_pipeline_slot(survey->batches);
     while (survey->heap.count && b->count < FLOE_SURVEY_BATCH) {
         source *least = survey->heap.items[0];
         b->files[b->count++] = least->file;
         FLOE_TRY(least->feed->next(least->feed, &least->file, err));
         floe_heap_advance(&survey->heap, !least->file);
     }
-    b->task.run = examine_batch;
-    floe_pool_submit(survey->import->pool, &b->task);
-    return FLOE_OK;
+    return floe_pipeline_submit(survey->batches, 0, err);
 }
 
 static floe_status admit(floe_survey *survey, const floe_found *file, floe_error *err) {
@@ -145,9 +109,10 @@ static floe_status admit(floe_survey *survey, const floe_found *file, floe_error
     return floe_buf_set(&survey->last_path, file->relative, err);
 }
 
-static floe_status take_batch(floe_survey *survey, floe_found **files, size_t *count, floe_error *err) {
-    batch *b = &survey->ring[survey->head++ % MOST_BATCHES];
-    FLOE_TRY(floe_pool_wait(survey->import->pool, &b->task, err));
+static floe_status take_batch(void *context, void *slot, floe_status examined, floe_error *err) {
+    floe_survey *survey = context;
+    batch *b = slot;
+    FLOE_TRY(examined);
     for (size_t i = 0; i < b->count; i++) {
         floe_found *file = b->files[i];
         const floe_filter *filter = &survey->import->filter;
@@ -157,7 +122,7 @@ static floe_status take_batch(floe_survey *survey, floe_found **files, size_t *c
             survey->has_archive = true;
             file->feed->files += !file->excluded;
             survey->bytes += file->size;
-            files[(*count)++] = file;
+            survey->files_out[(*survey->count_out)++] = file;
         } else if (filter->options.unpacker && !floe_filter_passes(filter, file->relative)) {
             free(file);
         } else if (kind) {
@@ -165,7 +130,7 @@ static floe_status take_batch(floe_survey *survey, floe_found **files, size_t *c
             free(file);
         } else {
             FLOE_TRY(admit(survey, file, err));
-            files[(*count)++] = file;
+            survey->files_out[(*survey->count_out)++] = file;
         }
         b->files[i] = NULL;
     }
@@ -173,14 +138,59 @@ static floe_status take_batch(floe_survey *survey, floe_found **files, size_t *c
     return FLOE_OK;
 }
 
+static void release_batch(void *context, void *slot) {
+    batch *b = slot;
+    (void)context;
+    while (b->count) free(b->files[--b->count]);
+}
+
+floe_status floe_survey_open(floe_import *import, const char *const *sources, size_t count, floe_survey **out,
+                             floe_error *err) {
+    *out = NULL;
+    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_bucket(sources[i]);
+    FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
+    floe_survey *survey = *out = calloc(1, sizeof *survey);
+    if (!survey) return floe_no_memory(err);
+    survey->import = import;
+    /* Objects need no examining, and looking further ahead would hold the first reads back. */
+    size_t batches = import->remote ? 2 : (size_t)floe_min(import->threads + 1, MOST_BATCHES);
+    floe_pipeline_options options = {batches,       sizeof(batch), .context = survey,
+                                     examine_batch, take_batch,    release_batch};
+    floe_status s = floe_pipeline_new(import->pool, &options, &survey->batches, err);
+    if (!s) s = open_sources(survey, sources, count, err);
+    if (!s) return FLOE_OK;
+    floe_survey_close(survey);
+    *out = NULL;
+    return s;
+}
+
+void floe_survey_close(floe_survey *survey) {
+    if (!survey) return;
+    floe_pipeline_free(survey->batches);
+    for (size_t i = 0; i < survey->source_count; i++) {
+        free(survey->sources[i].file);
+        survey->sources[i].feed->close(survey->sources[i].feed);
+    }
+    floe_buckets_close(survey->import);
+    floe_buf_release(&survey->last_path);
+    floe_buf_release(&survey->first_link_out);
+    free(survey->heap.items);
+    free(survey->sources);
+    free(survey);
+}
+
+static bool has_more(const floe_survey *survey) {
+    return survey->heap.count || floe_pipeline_pending(survey->batches);
+}
+
 floe_status floe_survey_next(floe_survey *survey, floe_found *files[FLOE_SURVEY_BATCH], size_t *count,
                              floe_error *err) {
-    for (*count = 0; !*count && (survey->heap.count || survey->head < survey->tail);) {
-        while (survey->heap.count && survey->tail - survey->head < survey->depth)
-            FLOE_TRY(start_batch(survey, err));
-        FLOE_TRY(take_batch(survey, files, count, err));
-    }
-    if (!survey->heap.count && survey->head == survey->tail) {
+    survey->files_out = files;
+    survey->count_out = count;
+    /* Each step takes at most one batch. */
+    for (*count = 0; !*count && has_more(survey);)
+        FLOE_TRY(survey->heap.count ? start_batch(survey, err) : floe_pipeline_take(survey->batches, err));
+    if (!has_more(survey)) {
         survey->import->progress.total_files = survey->has_archive ? 0 : survey->files;
         survey->import->progress.total_bytes = survey->bytes;
     }

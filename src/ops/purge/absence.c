@@ -11,23 +11,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_SEARCHING = 16, SEARCHING_BYTES = 128 << 20, SUFFIX_GUESS = 16 << 20, MOST_PASSES = 50 };
+enum { MOST_SEARCHING = 16, SEARCHING_BYTES = 112 << 20, SUFFIX_GUESS = 16 << 20, MOST_PASSES = 50 };
 
 typedef struct {
-    floe_task task;
     floe_search search;
     floe_item item;
     floe_buf text; /* the name, a NUL, and the id of an old version */
-    uint64_t key, weight;
+    uint64_t key;
 } job;
 
 typedef struct {
     floe_absence *absence;
-    floe_pool *pool;
+    floe_pipeline *jobs;
     floe_map packs, listed; /* by id, and by the hash of the name */
-    job jobs[MOST_SEARCHING];
-    size_t started, ended;
-    uint64_t weight;
 } pass;
 
 void floe_absence_release(floe_absence *a) {
@@ -57,8 +53,9 @@ static const char *place_of(const char *name, const char *version, char out[PLAC
 
 static const char *version_of(job *j) { return floe_buf_string(&j->text) + strlen(j->search.name) + 1; }
 
-static floe_status run_job(floe_task *task, floe_error *err) {
-    job *j = (job *)task;
+static floe_status run_job(void *context, void *slot, floe_error *err) {
+    job *j = slot;
+    (void)context;
     floe_backend *old = NULL;
     if (*version_of(j)) FLOE_TRY(floe_backend_open_version(j->search.backend, version_of(j), &old, err));
     if (old) j->search.backend = old;
@@ -67,13 +64,12 @@ static floe_status run_job(floe_task *task, floe_error *err) {
     return s;
 }
 
-static floe_status end_job(pass *p, floe_error *err) {
+static floe_status end_job(void *context, void *slot, floe_status s, floe_error *err) {
+    pass *p = context;
     floe_absence *a = p->absence;
-    job *j = &p->jobs[p->ended++ % MOST_SEARCHING];
-    floe_error trace;
+    job *j = slot;
+    floe_error trace = *err;
     char place[PLACE_SIZE];
-    floe_status s = floe_pool_wait(p->pool, &j->task, &trace);
-    p->weight -= j->weight;
     place_of(j->search.name, version_of(j), place);
     if (s == FLOE_NOT_FOUND) {
         floe_map_remove(&p->listed, j->key);
@@ -84,7 +80,7 @@ static floe_status end_job(pass *p, floe_error *err) {
         floe_error_prefix(&trace, s, "cannot search %s", place);
         FLOE_TRY(report(a, j->key, NULL, &trace, err));
     } else if (s) {
-        return floe_error_copy(err, &trace);
+        return s;
     }
     for (size_t at = 0; at < j->search.found.len;) {
         const char *path = (const char *)j->search.found.data + at;
@@ -98,18 +94,16 @@ static floe_status end_job(pass *p, floe_error *err) {
     return floe_store_report(a->store, &a->done, err);
 }
 
-static floe_status end_jobs(pass *p, floe_error *err) {
-    while (p->ended < p->started) FLOE_TRY(end_job(p, err));
-    return FLOE_OK;
+static void release_job(void *context, void *slot) {
+    job *j = slot;
+    (void)context;
+    floe_buf_release(&j->text);
+    floe_buf_release(&j->search.found);
 }
 
 static floe_status start_job(pass *p, const char *name, const char *version, floe_item item,
                              floe_error *err) {
-    uint64_t weight = item.kind == FLOE_ITEM_PACK ? floe_min(item.size, SUFFIX_GUESS) : item.size;
-    while (p->ended < p->started &&
-           (p->started - p->ended == MOST_SEARCHING || p->weight + weight > SEARCHING_BYTES))
-        FLOE_TRY(end_job(p, err));
-    job *j = &p->jobs[p->started % MOST_SEARCHING];
+    job *j = floe_pipeline_slot(p->jobs);
     floe_buf_clear(&j->text);
     floe_buf_clear(&j->search.found);
     floe_buf_append(&j->text, name, strlen(name) + 1);
@@ -117,14 +111,10 @@ static floe_status start_job(pass *p, const char *name, const char *version, flo
     FLOE_TRY(floe_buf_status(&j->text, err));
     j->search = (floe_search){p->absence->selection, &p->packs, floe_store_cold(p->absence->store),
                               floe_buf_string(&j->text), j->search.found};
-    j->task.run = run_job;
     j->item = item;
     j->key = key_of(name, version);
-    j->weight = weight;
-    p->weight += weight;
-    p->started++;
-    floe_pool_submit(p->pool, &j->task);
-    return FLOE_OK;
+    uint64_t weight = item.kind == FLOE_ITEM_PACK ? floe_min(item.size, SUFFIX_GUESS) : item.size;
+    return floe_pipeline_submit(p->jobs, weight, err);
 }
 
 /* ---- Listing ---- */
@@ -193,29 +183,21 @@ static floe_status search_all(pass *p, floe_error *err) {
         floe_list_options options = {.size = sizeof options, .prefix = folders[i]};
         FLOE_TRY(floe_backend_list(cold, &options, on_object, p, err));
     }
-    FLOE_TRY(end_jobs(p, err));
+    FLOE_TRY(floe_pipeline_drain(p->jobs, err));
     FLOE_TRY(floe_backend_list_remnants(cold, FLOE_REMNANT_OLD_VERSION, on_old_version, p, err));
-    FLOE_TRY(end_jobs(p, err));
+    FLOE_TRY(floe_pipeline_drain(p->jobs, err));
     return clear_caches(p, err);
 }
 
 floe_status floe_absence_search(floe_absence *a, floe_error *err) {
-    pass *p = calloc(1, sizeof *p);
-    unsigned threads;
-    if (!p) return floe_no_memory(err);
-    p->absence = a;
-    floe_status s = floe_store_pool(a->store, floe_store_is_remote(a->store), &p->pool, &threads, err);
-    if (!s) s = search_all(p, err);
-    for (; p->ended < p->started; p->ended++)
-        floe_pool_cancel(p->pool, &p->jobs[p->ended % MOST_SEARCHING].task);
-    for (size_t i = 0; i < MOST_SEARCHING; i++) {
-        floe_buf_release(&p->jobs[i].text);
-        floe_buf_release(&p->jobs[i].search.found);
-    }
-    floe_pool_free(p->pool);
-    floe_map_release(&p->packs);
-    floe_map_release(&p->listed);
-    free(p);
+    pass p = {.absence = a};
+    floe_pipeline_options options = {MOST_SEARCHING, sizeof(job), SEARCHING_BYTES, .context = &p,
+                                     run_job,        end_job,     release_job};
+    floe_status s = floe_store_pipeline(a->store, options, &p.jobs, err);
+    if (!s) s = search_all(&p, err);
+    floe_pipeline_free(p.jobs);
+    floe_map_release(&p.packs);
+    floe_map_release(&p.listed);
     return s;
 }
 

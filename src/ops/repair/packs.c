@@ -2,6 +2,7 @@
 #include "ops/repair/packs.h"
 
 #include "pack/layout.h"
+#include "util/pipeline.h"
 
 #include <stdlib.h>
 
@@ -158,10 +159,9 @@ floe_status floe_pack_describe(floe_evidence *e, floe_known_pack *pack, floe_err
 /* ---- Content ---- */
 
 typedef struct {
-    floe_task task;
     const floe_evidence *evidence;
-    floe_known_pack *pack; /* NULL if the slot is free */
-    floe_error damage;     /* the first */
+    floe_known_pack *pack;
+    floe_error damage; /* the first */
 } examination;
 
 static floe_status on_damage(void *context, uint64_t row, const floe_error *damage, floe_error *err) {
@@ -186,8 +186,9 @@ static floe_status check_content(examination *x, const floe_pack_suffix *suffix,
     return s;
 }
 
-static floe_status examine(floe_task *task, floe_error *err) {
-    examination *x = (examination *)task;
+static floe_status examine(void *evidence, void *slot, floe_error *err) {
+    examination *x = slot;
+    x->evidence = evidence;
     floe_known_pack *pack = x->pack;
     floe_pack_suffix *own;
     if (!pack->stored_size) { /* it may be newer than the listing */
@@ -207,11 +208,11 @@ static floe_status examine(floe_task *task, floe_error *err) {
     return s;
 }
 
-static floe_status await(floe_evidence *e, examination *x, floe_error *err) {
+static floe_status note_findings(void *evidence, void *slot, floe_status examined, floe_error *err) {
+    floe_evidence *e = evidence;
+    const examination *x = slot;
     const floe_known_pack *pack = x->pack;
-    if (!pack) return FLOE_OK;
-    FLOE_TRY(floe_pool_wait(e->pool, &x->task, err));
-    x->pack = NULL;
+    FLOE_TRY(examined);
     if (x->damage.status) FLOE_TRY(floe_evidence_note(e, pack->name, &x->damage, err));
     e->done.files += pack->rows;
     e->done.bytes += pack->stored_size;
@@ -221,24 +222,21 @@ static floe_status await(floe_evidence *e, examination *x, floe_error *err) {
 static bool is_unseen(const floe_known_pack *pack) { return pack && pack->state == FLOE_PACK_UNSEEN; }
 
 floe_status floe_packs_examine(floe_evidence *e, floe_error *err) {
-    examination ring[EXAMINED_AT_ONCE] = {0};
-    size_t started = 0;
-    floe_status s = FLOE_OK;
     e->done.total_bytes = e->done.bytes;
     for (size_t i = 0; i < e->packs.cap; i++) {
         const floe_known_pack *pack = e->packs.slots[i].value;
         if (is_unseen(pack)) e->done.total_bytes += pack->stored_size;
     }
+    floe_pipeline_options options = {EXAMINED_AT_ONCE, sizeof(examination), .context = e, examine,
+                                     note_findings};
+    floe_pipeline *pipeline;
+    floe_status s = floe_pipeline_new(e->pool, &options, &pipeline, err);
     for (size_t i = 0; !s && i < e->packs.cap; i++) {
         if (!is_unseen(e->packs.slots[i].value)) continue;
-        examination *x = &ring[started++ % EXAMINED_AT_ONCE];
-        if ((s = await(e, x, err))) break;
-        *x = (examination){{.run = examine}, e, .pack = e->packs.slots[i].value};
-        floe_pool_submit(e->pool, &x->task);
+        *(examination *)floe_pipeline_slot(pipeline) = (examination){.pack = e->packs.slots[i].value};
+        s = floe_pipeline_submit(pipeline, 0, err);
     }
-    for (size_t i = 0; i < EXAMINED_AT_ONCE; i++) {
-        if (!s) s = await(e, &ring[i], err);
-        floe_pool_cancel(e->pool, &ring[i].task);
-    }
+    if (!s) s = floe_pipeline_drain(pipeline, err);
+    floe_pipeline_free(pipeline);
     return s;
 }
