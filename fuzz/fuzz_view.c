@@ -76,9 +76,21 @@ static void try_attributes(floe_view text) {
     floe_buf_release(&merged);
 }
 
+/* Skimming ends in the same state, however the text is cut into pieces. */
+static void try_pieces(floe_view text) {
+    floe_json_skim whole = {0}, bytewise = {0};
+    while (whole.at < text.len) floe_json_skim_step(&whole, text);
+    for (size_t i = 0; i < text.len; i++) {
+        bytewise.at = 0;
+        floe_json_skim_step(&bytewise, floe_view_at(text.data + i, 1));
+    }
+    if (whole.depth != bytewise.depth || whole.in_string != bytewise.in_string) abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!store) set_up();
     try_saved(floe_view_at(data, size));
     try_attributes(floe_view_at(data, size));
+    try_pieces(floe_view_at(data, size));
     return 0;
 }

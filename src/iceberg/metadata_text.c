@@ -3,7 +3,7 @@
 
 #include "util/hash.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/json_scan.h"
 
 #include <stdio.h>
 
@@ -158,24 +158,14 @@ floe_status floe_metadata_read_commit_id(floe_view text, const char *object, cha
     return FLOE_OK;
 }
 
-static bool take_integer(floe_cursor *c, int64_t *out) {
-    bool negative = skip(c, "-");
-    size_t start = c->pos;
-    uint64_t magnitude;
-    while (floe_cursor_left(c) && c->in.data[c->pos] >= '0' && c->in.data[c->pos] <= '9') c->pos++;
-    if (!floe_parse_decimal((floe_view){c->in.data + start, c->pos - start}, &magnitude) ||
-        magnitude > (uint64_t)INT64_MAX + negative)
-        return false;
-    *out = (int64_t)(negative ? 0 - magnitude : magnitude);
-    return true;
-}
-
 /* Leaves the cursor before the comma or the line break that ends the snapshot. */
 static floe_status parse_snapshot(floe_cursor *c, floe_snapshot *out, floe_error *err) {
     int64_t values[LEADING_MEMBERS] = {[PARENT_ID] = FLOE_NO_SNAPSHOT};
     size_t start = c->pos;
     for (size_t i = 0; i < LEADING_MEMBERS; i++)
-        if (skip(c, leading[i].spelled) ? !take_integer(c, &values[i]) : i != PARENT_ID)
+        if (skip(c, leading[i].spelled)
+                ? floe_json_scan_integer(c, leading[i].key, &values[i], NULL) != FLOE_OK
+                : i != PARENT_ID)
             return floe_cursor_fail(c, err, "a snapshot lacks its '%s'", leading[i].key);
     const uint8_t *end = memchr(c->in.data + c->pos, '\n', floe_cursor_left(c));
     if (!end) return floe_cursor_fail(c, err, "a snapshot is cut short");

@@ -2,18 +2,15 @@
  */
 #include "table/attributes.h"
 
-#include "format/puffin/json_scan.h"
 #include "util/json.h"
-
-#include <jansson.h>
 
 /* Far enough below where the parsers of Python and Spark give up. */
 enum { MOST_DEPTH = 256 };
 
 static void append_compact(floe_buf *out, floe_view json) {
-    for (size_t at = 0, end; at < json.len; at = end) {
-        end = json.data[at] == '"' ? floe_json_string_end(json, at) : at + 1;
-        if (json.data[at] > ' ') floe_buf_append(out, json.data + at, end - at);
+    for (floe_json_skim s = {0}; s.at < json.len;) {
+        size_t start = s.at;
+        if (floe_json_skim_step(&s, json) > ' ') floe_buf_append(out, json.data + start, s.at - start);
     }
 }
 
@@ -46,32 +43,8 @@ floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *e
 
 /* ---- Members, as they are spelled. The text is not checked again, but any text is safe ---- */
 
-static floe_view trimmed(floe_view json, size_t start, size_t end) {
-    while (start < end && json.data[start] <= ' ') start++;
-    while (start < end && json.data[end - 1] <= ' ') end--;
-    return (floe_view){json.data + start, end - start};
-}
-
-bool floe_attributes_next(floe_view *rest, floe_attribute *out) {
-    floe_view json = trimmed(*rest, 0, rest->len);
-    if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
-    size_t at = 1, colon = 0;
-    for (size_t depth = 0; at < json.len;) {
-        uint8_t byte = json.data[at];
-        if (!depth && (byte == ',' || byte == '}' || byte == ']')) break;
-        if (byte == ':' && !colon) colon = at;
-        depth += (size_t)((byte == '{' || byte == '[') - (byte == '}' || byte == ']'));
-        at = byte == '"' ? floe_json_string_end(json, at) : at + 1;
-    }
-    if (!colon || at == json.len) return false;
-    *out = (floe_attribute){trimmed(json, 1, colon), trimmed(json, colon + 1, at)};
-    *rest = floe_view_from(json, at);
-    return true;
-}
-
-/* Sets `out` to the string's characters and a NUL. */
-static floe_status unescape(floe_view string, floe_buf *out, floe_error *err) {
-    floe_cursor c = floe_cursor_at(string, "a file's attributes", 0);
+floe_status floe_attributes_unescape(floe_view spelled, floe_buf *out, floe_error *err) {
+    floe_cursor c = floe_cursor_at(spelled, "a file's attributes", 0);
     floe_buf_clear(out);
     return floe_json_scan_string(&c, "a key", out, err);
 }
@@ -83,7 +56,7 @@ static bool has_text(floe_view token, const char *text) {
         return token.len > 1 &&
                floe_view_equal((floe_view){token.data + 1, token.len - 2}, floe_view_of(text));
     floe_buf plain = {0};
-    bool equal = !unescape(token, &plain, NULL) && !strcmp((const char *)plain.data, text);
+    bool equal = !floe_attributes_unescape(token, &plain, NULL) && !strcmp((const char *)plain.data, text);
     floe_buf_release(&plain);
     return equal;
 }
@@ -91,36 +64,27 @@ static bool has_text(floe_view token, const char *text) {
 bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count) {
     for (size_t i = 0; i < count; i++) {
         floe_view rest = floe_view_at(attributes.data, attributes.len);
-        floe_attribute m;
+        floe_json_member m;
         do {
-            if (!floe_attributes_next(&rest, &m)) return false;
+            if (!floe_json_next_member(&rest, &m)) return false;
         } while (!has_text(m.key, where[i].key));
         if (!has_text(m.value, where[i].value)) return false;
     }
     return true;
 }
 
-static void append_member(floe_buf *out, floe_view spelling) {
-    floe_buf_byte(out, out->len ? ',' : '{');
-    floe_buf_view_append(out, spelling);
-}
-
-static floe_view spelling_of(floe_attribute m) {
-    return (floe_view){m.key.data, (size_t)(m.value.data + m.value.len - m.key.data)};
-}
-
 static floe_view view_of_string(const json_t *string) {
     return floe_view_at(json_string_value(string), json_string_length(string));
 }
 
-typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } laying;
+typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } merge_rule;
 
-static floe_status lay_over(floe_attributes_joiner *j, floe_view json, laying rule, floe_error *err) {
+static floe_status set_members(floe_attributes_joiner *j, floe_view json, merge_rule rule, floe_error *err) {
     if (!j->members && !(j->members = json_object())) return floe_no_memory(err);
-    for (floe_attribute m; floe_attributes_next(&json, &m);) {
-        FLOE_TRY(unescape(m.key, &j->key, err));
+    for (floe_json_member m; floe_json_next_member(&json, &m);) {
+        FLOE_TRY(floe_attributes_unescape(m.key, &j->key, err));
         const char *key = (const char *)j->key.data;
-        floe_view spelling = spelling_of(m);
+        floe_view spelling = {m.key.data, (size_t)(m.value.data + m.value.len - m.key.data)};
         const json_t *rival = rule == MUST_AGREE ? json_object_get(j->members, key) : NULL;
         if (rival && !floe_view_equal(view_of_string(rival), spelling))
             return floe_fail(err, FLOE_INVALID, "gives %s another value", floe_quote(key));
@@ -135,14 +99,16 @@ static floe_status lay_over(floe_attributes_joiner *j, floe_view json, laying ru
 }
 
 floe_status floe_attributes_joiner_add(floe_attributes_joiner *j, floe_view changes, floe_error *err) {
-    FLOE_TRY(lay_over(j, changes, MUST_AGREE, err));
+    FLOE_TRY(set_members(j, changes, MUST_AGREE, err));
     return check_length(j->length + 1, err);
 }
 
 floe_status floe_attributes_joiner_finish(floe_attributes_joiner *j, floe_buf *out, floe_error *err) {
     floe_buf_clear(out);
-    for (void *at = json_object_iter(j->members); at; at = json_object_iter_next(j->members, at))
-        append_member(out, view_of_string(json_object_iter_value(at)));
+    for (void *at = json_object_iter(j->members); at; at = json_object_iter_next(j->members, at)) {
+        floe_buf_byte(out, out->len ? ',' : '{');
+        floe_buf_view_append(out, view_of_string(json_object_iter_value(at)));
+    }
     if (out->len) floe_buf_byte(out, '}');
     floe_attributes_joiner_release(j);
     FLOE_TRY(floe_buf_status(out, err));
@@ -155,11 +121,12 @@ void floe_attributes_joiner_release(floe_attributes_joiner *j) {
     *j = (floe_attributes_joiner){0};
 }
 
-static floe_status combine(floe_view stored, floe_view changes, laying rule, floe_buf *out, floe_error *err) {
+static floe_status combine(floe_view stored, floe_view changes, merge_rule rule, floe_buf *out,
+                           floe_error *err) {
     floe_attributes_joiner j = {0};
     floe_buf_clear(out);
-    floe_status s = lay_over(&j, stored, AS_IT_IS, err);
-    if (!s) s = lay_over(&j, changes, rule, err);
+    floe_status s = set_members(&j, stored, AS_IT_IS, err);
+    if (!s) s = set_members(&j, changes, rule, err);
     if (!s) s = floe_attributes_joiner_finish(&j, out, err);
     floe_attributes_joiner_release(&j);
     return s;

@@ -2,7 +2,7 @@
 #ifndef FLOE_TABLE_ATTRIBUTES_H
 #define FLOE_TABLE_ATTRIBUTES_H
 
-#include "util/buf.h"
+#include "util/json_scan.h"
 
 #include <floeberg/view.h>
 
@@ -10,13 +10,8 @@
  * text without white space between its tokens, or nothing for an empty object. */
 floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *err);
 
-/* Both as they are spelled, so a string has its quotes. */
-typedef struct {
-    floe_view key, value;
-} floe_attribute;
-
-/* Takes the next member off `*rest`, which starts as a JSON object. False at the end. Any text is safe. */
-bool floe_attributes_next(floe_view *rest, floe_attribute *out);
+/* Sets `out` to the characters of a key or a string, and a NUL. */
+floe_status floe_attributes_unescape(floe_view spelled, floe_buf *out, floe_error *err);
 
 /* Whether the JSON object `attributes` meets all the conditions. */
 bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count);

@@ -1,26 +1,10 @@
 /* Parses and prints JSON, with this library's errors and buffers. */
 #include "util/json.h"
 
+#include "util/json_scan.h"
+
 /* A parsed value takes up to 80 times the room of its text, so a limit on bytes alone would not do. */
 enum { MOST_VALUES = 1 << 24 };
-
-size_t floe_json_string_end(floe_view json, size_t at) {
-    for (at++; at < json.len && json.data[at] != '"'; at++) at += json.data[at] == '\\';
-    return (size_t)floe_min(at + 1, json.len);
-}
-
-floe_json_extent floe_json_measure(floe_view json) {
-    floe_json_extent extent = {.values = 1};
-    for (size_t at = 0, depth = 0; at < json.len;) {
-        uint8_t byte = json.data[at];
-        bool opens = byte == '[' || byte == '{';
-        extent.values += opens || byte == ',';
-        if (opens && ++depth > extent.depth) extent.depth = depth;
-        if (depth && (byte == ']' || byte == '}')) depth--;
-        at = byte == '"' ? floe_json_string_end(json, at) : at + 1;
-    }
-    return extent;
-}
 
 floe_status floe_json_parse(floe_cursor c, const char *what, json_t **out, floe_error *err) {
     json_error_t problem;
@@ -60,4 +44,11 @@ void floe_buf_json_string(floe_buf *buf, floe_view text) {
     json_t *string = json_stringn_nocheck((const char *)text.data, text.len);
     floe_buf_json(buf, string);
     json_decref(string);
+}
+
+void floe_buf_json_member(floe_buf *buf, floe_view key, floe_view value) {
+    floe_buf_byte(buf, buf->len ? ',' : '{');
+    floe_buf_view_append(buf, key);
+    floe_buf_byte(buf, ':');
+    floe_buf_view_append(buf, value);
 }

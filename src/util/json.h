@@ -7,15 +7,6 @@
 
 #include <jansson.h>
 
-/* The position after the string that starts at `at`, or the end. */
-size_t floe_json_string_end(floe_view json, size_t at);
-
-/* What parsing would meet, found without memory. An empty array or object counts as two values. */
-typedef struct {
-    size_t depth, values;
-} floe_json_extent;
-floe_json_extent floe_json_measure(floe_view json);
-
 /* Parses the rest of `c`, which `what` names in messages. A repeated key or a NUL is FLOE_CORRUPT. */
 floe_status floe_json_parse(floe_cursor c, const char *what, json_t **out, floe_error *err);
 
@@ -24,6 +15,9 @@ void floe_buf_json(floe_buf *buf, const json_t *value);
 
 /* Appends valid UTF-8 as a JSON string. */
 void floe_buf_json_string(floe_buf *buf, floe_view text);
+
+/* Appends a member, as it is spelled, to the object that is all of `buf`. The caller closes the brace. */
+void floe_buf_json_member(floe_buf *buf, floe_view key, floe_view value);
 
 /* A member of an object. These give NULL or `absent` if either is missing or of another type. */
 static inline const char *floe_json_string(const json_t *object, const char *key) {

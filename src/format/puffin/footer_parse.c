@@ -1,8 +1,8 @@
 /* Parses a footer's JSON. */
 #include "format/puffin/footer.h"
 
-#include "format/puffin/json_scan.h"
 #include "format/puffin/layout.h"
+#include "util/json_scan.h"
 
 #include <stdlib.h>
 

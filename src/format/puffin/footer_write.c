@@ -1,9 +1,8 @@
 /* Writes a footer's JSON, a blob at a time, so that only the text stays in memory. */
 #include "format/puffin/footer.h"
 
+#include "util/json.h"
 #include "util/text.h"
-
-#include <jansson.h>
 
 static const char opening[] = "{\"blobs\":[";
 
@@ -14,74 +13,59 @@ static floe_status check_text(const char *text, const char *what, floe_error *er
     return floe_fail(err, FLOE_INVALID, "%s is not UTF-8: %s", what, floe_quote(text));
 }
 
-static floe_status set_text(json_t *object, const char *key, const char *text, floe_error *err) {
-    return json_object_set_new_nocheck(object, key, json_string_nocheck(text)) ? floe_no_memory(err)
-                                                                               : FLOE_OK;
+static floe_status set_property(json_t *object, floe_puffin_property p, floe_error *err) {
+    FLOE_TRY(check_text(p.key, "a property's key", err));
+    FLOE_TRY(check_text(p.value, "a property's value", err));
+    if (json_object_get(object, p.key))
+        return floe_fail(err, FLOE_INVALID, "the property %s is given twice", floe_quote(p.key));
+    return json_object_set_new_nocheck(object, p.key, json_string_nocheck(p.value)) ? floe_no_memory(err)
+                                                                                    : FLOE_OK;
 }
 
-static floe_status set_properties(json_t *object, const floe_puffin_property *properties, size_t count,
-                                  floe_error *err) {
-    for (size_t i = 0; i < count; i++) {
-        const char *key = properties[i].key;
-        FLOE_TRY(check_text(key, "a property's key", err));
-        FLOE_TRY(check_text(properties[i].value, "a property's value", err));
-        if (json_object_get(object, key))
-            return floe_fail(err, FLOE_INVALID, "the property %s is given twice", floe_quote(key));
-        FLOE_TRY(set_text(object, key, properties[i].value, err));
-    }
-    return FLOE_OK;
+static floe_status append_properties(floe_buf *json, const floe_puffin_property *properties, size_t count,
+                                     bool of_file, floe_error *err) {
+    static const floe_puffin_property creator = {"created-by", "floeberg " FLOE_VERSION};
+    json_t *object = json_object();
+    floe_status s = object ? FLOE_OK : floe_no_memory(err);
+    for (size_t i = 0; !s && i < count; i++) s = set_property(object, properties[i], err);
+    if (!s && of_file && !json_object_get(object, creator.key)) s = set_property(object, creator, err);
+    floe_buf_text(json, ",\"properties\":");
+    floe_buf_json(json, object);
+    json_decref(object);
+    return s;
 }
 
-static floe_status set_optional_parts(json_t *object, const floe_puffin_blob *blob, floe_error *err) {
-    json_t *fields = json_object_get(object, "fields");
-    for (size_t i = 0; i < blob->field_count; i++)
-        if (json_array_append_new(fields, json_integer(blob->fields[i]))) return floe_no_memory(err);
-    if (blob->codec) FLOE_TRY(set_text(object, "compression-codec", blob->codec, err));
-    if (!blob->property_count) return FLOE_OK;
-    json_t *properties = json_object();
-    if (json_object_set_new_nocheck(object, "properties", properties)) return floe_no_memory(err);
-    return set_properties(properties, blob->properties, blob->property_count, err);
-}
-
-static int append_piece(const char *piece, size_t length, void *json) {
-    floe_buf_append(json, piece, length);
-    return 0;
-}
-
-static floe_status append(floe_buf *json, const char *before, const json_t *value, const char *after,
-                          floe_error *err) {
-    size_t length = json->len;
-    if (!length) floe_buf_text(json, opening);
-    floe_buf_text(json, before);
-    bool failed = json_dump_callback(value, append_piece, json, JSON_COMPACT) != 0;
-    floe_buf_text(json, after);
-    failed |= json->failed;
-    if (!failed && json->len <= FLOE_PUFFIN_MAX_FOOTER) return FLOE_OK;
-    json->len = length;
+/* Closes the object that is being written. After any failure, cuts `json` back to `start`. */
+static floe_status close_or_undo(floe_buf *json, size_t start, floe_status s, floe_error *err) {
+    floe_buf_byte(json, '}');
+    if (!s) s = floe_buf_status(json, err);
+    if (!s && json->len > FLOE_PUFFIN_MAX_FOOTER)
+        s = floe_fail(err, FLOE_INVALID, "a Puffin footer holds at most %zu bytes", FLOE_PUFFIN_MAX_FOOTER);
+    if (s) json->len = start;
     json->failed = false;
-    if (failed) return floe_no_memory(err);
-    return floe_fail(err, FLOE_INVALID, "a Puffin footer holds at most %zu bytes", FLOE_PUFFIN_MAX_FOOTER);
+    return s;
 }
 
 floe_status floe_puffin_footer_add(floe_buf *json, const floe_puffin_blob *blob, floe_error *err) {
     FLOE_TRY(check_text(blob->type, "a blob's type", err));
-    json_t *object =
-        json_pack("{ss s[] sI sI sI sI}", "type", blob->type, "fields", "snapshot-id",
-                  (json_int_t)blob->snapshot_id, "sequence-number", (json_int_t)blob->sequence_number,
-                  "offset", (json_int_t)blob->offset, "length", (json_int_t)blob->length);
-    floe_status s = object ? set_optional_parts(object, blob, err) : floe_no_memory(err);
-    if (!s) s = append(json, json->len ? "," : "", object, "", err);
-    json_decref(object);
-    return s;
+    size_t start = json->len;
+    floe_buf_printf(json, "%s{\"type\":", start ? "," : opening);
+    floe_buf_json_string(json, floe_view_of(blob->type));
+    floe_buf_text(json, ",\"fields\":[");
+    for (size_t i = 0; i < blob->field_count; i++)
+        floe_buf_printf(json, "%s%" PRId32, i ? "," : "", blob->fields[i]);
+    floe_buf_printf(json, "],\"snapshot-id\":%" PRId64 ",\"sequence-number\":%" PRId64, blob->snapshot_id,
+                    blob->sequence_number);
+    floe_buf_printf(json, ",\"offset\":%" PRIu64 ",\"length\":%" PRIu64, blob->offset, blob->length);
+    if (blob->codec) floe_buf_printf(json, ",\"compression-codec\":\"%s\"", blob->codec);
+    size_t count = blob->property_count;
+    return close_or_undo(json, start,
+                         count ? append_properties(json, blob->properties, count, false, err) : FLOE_OK, err);
 }
 
 floe_status floe_puffin_footer_finish(floe_buf *json, const floe_puffin_property *properties, size_t count,
                                       floe_error *err) {
-    json_t *object = json_object();
-    floe_status s = object ? set_properties(object, properties, count, err) : floe_no_memory(err);
-    if (!s && !json_object_get(object, "created-by"))
-        s = set_text(object, "created-by", "floeberg " FLOE_VERSION, err);
-    if (!s) s = append(json, "],\"properties\":", object, "}", err);
-    json_decref(object);
-    return s;
+    size_t start = json->len;
+    floe_buf_printf(json, "%s]", start ? "" : opening);
+    return close_or_undo(json, start, append_properties(json, properties, count, true, err), err);
 }

@@ -1,7 +1,6 @@
 /* Keeps a list for each key. The lists are of one length, so that the values of a row stay side by side. */
 #include "ops/labels/gather.h"
 
-#include "format/puffin/json_scan.h"
 #include "table/attributes.h"
 
 #include <stdlib.h>
@@ -18,9 +17,7 @@ static void fill_up(floe_gatherer *g, floe_gathered *list) {
 }
 
 static floe_status find_list(floe_gatherer *g, floe_view key, floe_gathered **out, floe_error *err) {
-    floe_cursor c = floe_cursor_at(key, "a row", 0);
-    floe_buf_clear(&g->key);
-    FLOE_TRY(floe_json_scan_string(&c, "a key", &g->key, err));
+    FLOE_TRY(floe_attributes_unescape(key, &g->key, err));
     const char *name = (const char *)g->key.data;
     const json_t *position = json_object_get(g->positions, name);
     if (position) {
@@ -47,7 +44,7 @@ static floe_status check_length(const floe_gatherer *g, size_t rows, floe_error 
 
 floe_status floe_gatherer_add(floe_gatherer *g, floe_view changes, floe_error *err) {
     if (!g->positions && !(g->positions = json_object())) return floe_no_memory(err);
-    for (floe_attribute member; floe_attributes_next(&changes, &member);) {
+    for (floe_json_member member; floe_json_next_member(&changes, &member);) {
         floe_gathered *list;
         FLOE_TRY(find_list(g, member.key, &list, err));
         if (!list->length && g->rows) FLOE_TRY(check_length(g, g->rows + 1, err));

@@ -1,7 +1,7 @@
 /* Reads JSON Lines and JSON arrays: cuts the text into objects, one at a time, and makes a row of each. */
-#include "format/puffin/json_scan.h"
 #include "ops/labels/parse.h"
 #include "table/attributes.h"
+#include "util/json.h"
 
 #include <stdlib.h>
 
@@ -10,15 +10,16 @@ typedef struct {
     floe_naming *naming;
     floe_label_sink sink;
 
-    uint64_t array_line;  /* where the open array starts, or 0 */
-    uint64_t line, rows;  /* where the object starts, and its number */
-    size_t depth, commas; /* the latter: between the object's own members */
-    bool in_string, escaped, has_items;
+    uint64_t array_line; /* where the open array starts, or 0 */
+    uint64_t line, rows; /* where the object starts, and its number */
+    size_t commas;       /* between the object's own members */
+    bool has_items;
+    floe_json_skim skim;
     floe_buf text;   /* of the object so far */
     floe_buf is_nan; /* a byte for each member, up to the last that was NaN */
 
     floe_buf object, keys, changes, joined;
-    floe_attribute *members;
+    floe_json_member *members;
     floe_view *names; /* of the members, in `keys` */
     size_t count, member_cap, name_cap;
 } reader;
@@ -27,23 +28,18 @@ static uint64_t place_of(const reader *r) { return r->has_items ? r->rows : r->l
 
 /* ---- From an object to a row ---- */
 
-/* Appends a JSON string's text and a NUL. */
-static floe_status unescape(floe_view string, floe_buf *out, floe_error *err) {
-    floe_cursor c = floe_cursor_at(string, "a row", 0);
-    return floe_json_scan_string(&c, "a string", out, err);
-}
-
 static floe_status list_members(reader *r, floe_error *err) {
     floe_view rest = floe_buf_view(&r->object);
-    floe_attribute member;
+    floe_json_member member;
     floe_buf_clear(&r->keys);
     r->count = 0;
-    for (size_t i = 0; floe_attributes_next(&rest, &member); i++) {
+    for (size_t i = 0; floe_json_next_member(&rest, &member); i++) {
         if (i < r->is_nan.len && r->is_nan.data[i]) continue;
         if (!floe_array_reserve(r->members, r->member_cap, r->count + 1) ||
             !floe_array_reserve(r->names, r->name_cap, r->count + 1))
             return floe_no_memory(err);
-        FLOE_TRY(unescape(member.key, &r->keys, err));
+        FLOE_TRY(
+            floe_json_scan_string(&(floe_cursor){member.key, .object = "a row"}, "a key", &r->keys, err));
         r->members[r->count++] = member;
     }
     const char *key = (const char *)r->keys.data;
@@ -61,8 +57,7 @@ static floe_status take_field(reader *r, floe_naming_field *field, floe_error *e
     field->column = find_member(r, floe_buf_view(&field->name));
     floe_view value = field->column < r->count ? r->members[field->column].value : floe_view_of("null");
     if (strchr("-0123456789", value.data[0])) return floe_buf_set(&field->value, value, err);
-    floe_buf_clear(&field->value);
-    floe_status s = unescape(value, &field->value, NULL);
+    floe_status s = floe_attributes_unescape(value, &field->value, NULL);
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
     if (!s && --field->value.len) return FLOE_OK;
     return floe_lines_refuse(
@@ -97,10 +92,7 @@ static floe_status gather_changes(reader *r, bool is_listing, floe_error *err) {
     for (size_t i = 0; i < r->count; i++) {
         if (!r->naming->is_template && i == r->naming->fields[0].column) continue;
         if (is_listing && is_listed(r->names[i], FLOE_COUNT(listed))) continue;
-        floe_buf_byte(&r->changes, r->changes.len ? ',' : '{');
-        floe_buf_view_append(&r->changes, r->members[i].key);
-        floe_buf_byte(&r->changes, ':');
-        floe_buf_view_append(&r->changes, r->members[i].value);
+        floe_buf_json_member(&r->changes, r->members[i].key, r->members[i].value);
     }
     if (r->changes.len) floe_buf_byte(&r->changes, '}');
     return floe_buf_status(&r->changes, err);
@@ -160,30 +152,22 @@ static void replace_nan(reader *r) {
     if (r->text.len < 3 || memcmp(r->text.data + r->text.len - 3, "NaN", 3)) return;
     r->text.len -= 3;
     floe_buf_text(&r->text, "null");
-    while (r->depth == 1 && r->is_nan.len <= r->commas && !r->is_nan.failed)
+    while (r->skim.depth == 1 && r->is_nan.len <= r->commas && !r->is_nan.failed)
         floe_buf_byte(&r->is_nan, r->is_nan.len == r->commas);
 }
 
 /* Moves text from `*rest` to the object, up to the object's end or an N outside of strings. */
 static floe_status continue_object(reader *r, floe_view *rest, floe_error *err) {
-    size_t at = 0;
-    uint8_t byte = 0;
-    for (bool stops = false; at < rest->len && !stops;) {
-        byte = rest->data[at++];
-        if (r->in_string) {
-            r->in_string = r->escaped || byte != '"';
-            r->escaped = !r->escaped && byte == '\\';
-            continue;
-        }
-        r->in_string = byte == '"';
-        r->depth += (size_t)((byte == '{' || byte == '[') - (byte == '}' || byte == ']'));
-        r->commas += byte == ',' && r->depth == 1;
-        stops = !r->depth || byte == 'N';
-    }
-    floe_buf_append(&r->text, rest->data, at);
-    *rest = floe_view_from(*rest, at);
-    if (byte == 'N' && !r->in_string) replace_nan(r);
-    return r->depth ? check_length(r, err) : end_object(r, err);
+    uint8_t byte;
+    r->skim.at = 0;
+    do {
+        byte = floe_json_skim_step(&r->skim, *rest);
+        r->commas += byte == ',' && r->skim.depth == 1;
+    } while (r->skim.at < rest->len && r->skim.depth && byte != 'N');
+    floe_buf_append(&r->text, rest->data, r->skim.at);
+    *rest = floe_view_from(*rest, r->skim.at);
+    if (byte == 'N') replace_nan(r);
+    return r->skim.depth ? check_length(r, err) : end_object(r, err);
 }
 
 /* Takes one byte between objects, or starts the next. */
@@ -210,10 +194,10 @@ static floe_status step_between(reader *r, floe_view *rest, floe_error *err) {
 static floe_status read_line(reader *r, floe_error *err) {
     floe_view rest = r->lines->line;
     if (!r->lines->continues && !r->lines->continued) rest = floe_text_trim(rest);
-    while (rest.len) FLOE_TRY((r->depth ? continue_object : step_between)(r, &rest, err));
-    if (!r->depth || r->lines->continues) return FLOE_OK;
+    while (rest.len) FLOE_TRY((r->skim.depth ? continue_object : step_between)(r, &rest, err));
+    if (!r->skim.depth || r->lines->continues) return FLOE_OK;
     floe_buf_byte(&r->text, '\n');
-    return r->in_string ? end_object(r, err) : check_length(r, err); /* no string holds a line break */
+    return r->skim.in_string ? end_object(r, err) : check_length(r, err); /* no string holds a line break */
 }
 
 static floe_status read_all(reader *r, floe_error *err) {
@@ -221,9 +205,9 @@ static floe_status read_all(reader *r, floe_error *err) {
         FLOE_TRY(read_line(r, err));
         FLOE_TRY(floe_lines_next(r->lines, err));
     }
-    if (r->depth || r->array_line)
-        return floe_lines_refuse(r->lines, r->depth ? r->line : r->array_line, err,
-                                 "starts a JSON %s that is never closed", r->depth ? "object" : "array");
+    if (r->skim.depth || r->array_line)
+        return floe_lines_refuse(r->lines, r->skim.depth ? r->line : r->array_line, err,
+                                 "starts a JSON %s that is never closed", r->skim.depth ? "object" : "array");
     if (r->has_items) r->lines->unit = "item";
     return FLOE_OK;
 }

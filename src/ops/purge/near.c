@@ -2,7 +2,7 @@
  * takes one pass, and covers a slip of the finger and the two ways to spell an accent. */
 #include "ops/purge/near.h"
 
-#include "format/puffin/json_scan.h"
+#include "util/json_scan.h"
 
 enum { SAME, ALIKE, ONE_SLIP, FAR = ONE_SLIP + 3 };
 

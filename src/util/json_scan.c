@@ -1,11 +1,43 @@
 /* Steps through JSON. Escapes, fractions and literals are left to jansson, one value at a time. */
-#include "format/puffin/json_scan.h"
+#include "util/json_scan.h"
 
 #include "util/text.h"
 
 #include <jansson.h>
 
 enum { MOST_DEPTH = 64 };
+
+floe_json_extent floe_json_measure(floe_view json) {
+    floe_json_extent extent = {.values = 1};
+    for (floe_json_skim s = {0}; s.at < json.len;) {
+        uint8_t byte = floe_json_skim_step(&s, json);
+        extent.values += byte == '[' || byte == '{' || byte == ',';
+        extent.depth = (size_t)floe_max(extent.depth, s.depth);
+    }
+    return extent;
+}
+
+static floe_view trimmed(floe_view json, size_t start, size_t end) {
+    while (start < end && json.data[start] <= ' ') start++;
+    while (start < end && json.data[end - 1] <= ' ') end--;
+    return (floe_view){json.data + start, end - start};
+}
+
+bool floe_json_next_member(floe_view *rest, floe_json_member *out) {
+    floe_view json = trimmed(*rest, 0, rest->len);
+    if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
+    size_t colon = 0;
+    for (floe_json_skim s = {.at = 1, .depth = 1}; s.at < json.len;) {
+        uint8_t byte = floe_json_skim_step(&s, json);
+        if (byte == ':' && !colon) colon = s.at - 1;
+        if (s.depth > 1 || (s.depth && byte != ',')) continue;
+        if (!colon) return false;
+        *out = (floe_json_member){trimmed(json, 1, colon), trimmed(json, colon + 1, s.at - 1)};
+        *rest = floe_view_from(json, s.at - 1);
+        return true;
+    }
+    return false;
+}
 
 /* NUL at the end, which starts no token. */
 static uint8_t byte_at(const floe_cursor *c, size_t pos) { return pos < c->in.len ? c->in.data[pos] : 0; }
