@@ -1,4 +1,4 @@
-/* A hash table and a ring in order of use. The cache itself counts as one holder of each entry. */
+/* A cache, as a hash table and a ring in order of use. It counts as one holder of each entry. */
 #include "util/cache.h"
 
 #include <stdlib.h>

@@ -1,14 +1,14 @@
-/* Open addressing with linear probing. */
+/* A hash table, by open addressing with linear probing. */
 #include "util/map.h"
 
 #include <stdlib.h>
 
-static size_t home_of(const floe_map *map, uint64_t key) {
+static size_t first_slot(const floe_map *map, uint64_t key) {
     return (size_t)(key * 0x9e3779b97f4a7c15 >> 32) & (map->cap - 1);
 }
 
 static floe_map_slot *slot_for(const floe_map *map, uint64_t key) {
-    size_t at = home_of(map, key);
+    size_t at = first_slot(map, key);
     while (map->slots[at].value && map->slots[at].key != key) at = (at + 1) & (map->cap - 1);
     return &map->slots[at];
 }
@@ -35,7 +35,7 @@ void floe_map_remove(floe_map *map, uint64_t key) {
     size_t mask = map->cap - 1, hole = (size_t)(slot_for(map, key) - map->slots);
     /* Close the hole with each later entry whose probe passes through it. */
     for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
-        if (((at - home_of(map, map->slots[at].key)) & mask) < ((at - hole) & mask)) continue;
+        if (((at - first_slot(map, map->slots[at].key)) & mask) < ((at - hole) & mask)) continue;
         map->slots[hole] = map->slots[at];
         hole = at;
     }

@@ -3,7 +3,7 @@
 #include <floeberg/puffin.h>
 
 #include "format/dv/encoding.h"
-#include "format/dv/stage.h"
+#include "format/dv/pending.h"
 #include "util/hash.h"
 #include "util/map.h"
 #include "util/text.h"
@@ -23,13 +23,13 @@ typedef struct vector {
 
 struct floe_dv_writer {
     floe_view current_path; /* of `current`, one load nearer */
-    vector *current;        /* the last one used, and the only one whose positions may be staged */
+    vector *current;        /* the last one used, and the only one whose positions may be pending */
     vector **vectors;       /* in order of arrival */
     size_t count, cap;
     floe_map by_hash; /* of the path */
     floe_dv_written *written;
     size_t written_cap;
-    floe_stage stage;
+    floe_dv_pending pending;
 };
 
 static void vector_free(vector *v) {
@@ -95,7 +95,7 @@ static floe_status end_change(floe_dv_writer *writer, change c, floe_status s, f
     if (!s && c.is_new) s = enlist(writer, c.vector, err);
     if (s && c.is_new) vector_free(c.vector);
     if (s || c.vector == writer->current) return s;
-    floe_stage_drain(&writer->stage);
+    floe_dv_pending_drain(&writer->pending);
     writer->current = c.vector;
     writer->current_path = c.vector->file.path;
     return FLOE_OK;
@@ -103,7 +103,7 @@ static floe_status end_change(floe_dv_writer *writer, change c, floe_status s, f
 
 floe_status floe_dv_writer_new(floe_dv_writer **out, floe_error *err) {
     if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
-    memset(*out, 0, offsetof(floe_dv_writer, stage.values));
+    memset(*out, 0, offsetof(floe_dv_writer, pending.values));
     return FLOE_OK;
 }
 
@@ -124,9 +124,9 @@ floe_status floe_dv_writer_add_many(floe_dv_writer *writer, const floe_dv_data_f
     if (!s) s = floe_bitmap_prepare(c.vector->bitmap, positions, count, FLOE_DV_MAX_POSITION, err);
     FLOE_TRY(end_change(writer, c, s, err));
     for (size_t i = 0; i < count; i++) {
-        if (!floe_stage_takes(&writer->stage, positions[i]))
-            floe_stage_move(&writer->stage, writer->current->bitmap, positions[i]);
-        floe_stage_push(&writer->stage, positions[i]);
+        if (!floe_dv_pending_takes(&writer->pending, positions[i]))
+            floe_dv_pending_move(&writer->pending, writer->current->bitmap, positions[i]);
+        floe_dv_pending_push(&writer->pending, positions[i]);
     }
     return FLOE_OK;
 }
@@ -153,10 +153,10 @@ static inline bool is_same_long_text(const uint8_t *a, const uint8_t *b, size_t 
 /* Apart, so that the fastest path needs no stack frame. */
 __attribute__((noinline)) static floe_status add_one(floe_dv_writer *writer, const floe_dv_data_file *file,
                                                      int64_t position, floe_error *err) {
-    if (!floe_stage_takes(&writer->stage, position) || !file->path.data ||
+    if (!floe_dv_pending_takes(&writer->pending, position) || !file->path.data ||
         !floe_view_equal(file->path, writer->current_path))
         return floe_dv_writer_add_many(writer, file, &position, 1, err);
-    floe_stage_push(&writer->stage, position);
+    floe_dv_pending_push(&writer->pending, position);
     return FLOE_OK;
 }
 
@@ -164,10 +164,10 @@ floe_status floe_dv_writer_add(floe_dv_writer *writer, const floe_dv_data_file *
                                floe_error *err) {
     /* The path's address proves nothing: a caller may reuse that memory for another path. */
     floe_view path = file->path, current = writer->current_path;
-    if (__builtin_expect(!floe_stage_takes(&writer->stage, position), 0) || path.len != current.len ||
+    if (__builtin_expect(!floe_dv_pending_takes(&writer->pending, position), 0) || path.len != current.len ||
         path.len < sizeof(lane) || !path.data || !is_same_long_text(path.data, current.data, path.len))
         return add_one(writer, file, position, err);
-    floe_stage_push(&writer->stage, position);
+    floe_dv_pending_push(&writer->pending, position);
     return FLOE_OK;
 }
 
@@ -210,7 +210,7 @@ floe_status floe_dv_writer_flush(floe_dv_writer *writer, floe_sink sink, floe_dv
     *out = (floe_dv_flushed){0};
     if (!writer->count) return FLOE_OK;
     if (!floe_array_reserve(writer->written, writer->written_cap, writer->count)) return floe_no_memory(err);
-    floe_stage_drain(&writer->stage);
+    floe_dv_pending_drain(&writer->pending);
     floe_puffin_writer *puffin;
     floe_buf scratch = {0};
     floe_status s = floe_puffin_writer_new(sink, &puffin, err);

@@ -1,4 +1,5 @@
-/* Keeps a list for each key. The lists are of one length, so that the values of a row stay side by side. */
+/* Joins the rows of one file into a list for each key. The lists are of one length, so that the values of a
+ * row stay side by side. */
 #include "ops/labels/gather.h"
 
 #include "table/attributes.h"

@@ -1,4 +1,4 @@
-/* Goes through a table twice, a batch at a time: first to find every file, then to write. */
+/* Applies a table of labels in two passes over its batches: first to find every file, then to write. */
 #include "ops/labels/labelling.h"
 
 #include "format/text/lines.h"

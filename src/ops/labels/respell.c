@@ -1,4 +1,6 @@
-/* A path names the file of that very name. If there is none, backslashes are slashes, and an absolute path
+/* Finds the file that a table's path means, where the table spells it another way.
+ *
+ * A path names the file of that very name. If there is none, backslashes are slashes, and an absolute path
  * names the file of a source that lies there. */
 #include "ops/labels/respell.h"
 

@@ -1,5 +1,5 @@
-/* Turns staged positions into a container. */
-#include "format/dv/stage.h"
+/* Turns pending positions into a container. */
+#include "format/dv/pending.h"
 
 static void fill_bitset(const uint16_t *values, size_t count, uint8_t *bitset) {
     memset(bitset, 0, FLOE_ROARING_BITSET_LENGTH);
@@ -38,32 +38,32 @@ static roaring_bitmap_t *make_container(uint16_t key, const uint16_t *values, si
     return roaring_bitmap_portable_deserialize_safe((const char *)bytes, sizeof bytes);
 }
 
-static void add_each(const floe_stage *stage, uint16_t key) {
+static void add_each(const floe_dv_pending *pending, uint16_t key) {
     uint32_t lows[256];
-    for (size_t done = 0, n; (n = (size_t)floe_min(FLOE_COUNT(lows), stage->count - done)); done += n) {
-        for (size_t i = 0; i < n; i++) lows[i] = (uint32_t)key << 16 | stage->values[done + i];
-        roaring_bitmap_add_many(stage->target, n, lows);
+    for (size_t done = 0, n; (n = (size_t)floe_min(FLOE_COUNT(lows), pending->count - done)); done += n) {
+        for (size_t i = 0; i < n; i++) lows[i] = (uint32_t)key << 16 | pending->values[done + i];
+        roaring_bitmap_add_many(pending->target, n, lows);
     }
 }
 
-void floe_stage_drain(floe_stage *stage) {
-    uint16_t key = (uint16_t)((uint64_t)(stage->next - 1) >> 16);
+void floe_dv_pending_drain(floe_dv_pending *pending) {
+    uint16_t key = (uint16_t)((uint64_t)(pending->next - 1) >> 16);
     /* A union allocates, and walks past every lower container: too dear for a few positions. */
-    bool worth_a_union = stage->count > 16u + key / 4u;
-    roaring_bitmap_t *container = worth_a_union ? make_container(key, stage->values, stage->count) : NULL;
+    bool worth_a_union = pending->count > 16u + key / 4u;
+    roaring_bitmap_t *container = worth_a_union ? make_container(key, pending->values, pending->count) : NULL;
     if (container) {
-        roaring_bitmap_or_inplace(stage->target, container);
+        roaring_bitmap_or_inplace(pending->target, container);
         roaring_bitmap_free(container);
     } else {
-        add_each(stage, key);
+        add_each(pending, key);
     }
-    stage->count = 0;
-    stage->end = 0;
+    pending->count = 0;
+    pending->end = 0;
 }
 
-void floe_stage_move(floe_stage *stage, floe_bitmap *bitmap, int64_t position) {
-    floe_stage_drain(stage);
-    stage->target = floe_bitmap_lows(bitmap, position);
-    stage->next = position;
-    stage->end = (int64_t)floe_min(position | (FLOE_ROARING_SPAN - 1), FLOE_DV_MAX_POSITION) + 1;
+void floe_dv_pending_move(floe_dv_pending *pending, floe_bitmap *bitmap, int64_t position) {
+    floe_dv_pending_drain(pending);
+    pending->target = floe_bitmap_lows(bitmap, position);
+    pending->next = position;
+    pending->end = (int64_t)floe_min(position | (FLOE_ROARING_SPAN - 1), FLOE_DV_MAX_POSITION) + 1;
 }
