@@ -3,6 +3,8 @@
 A file depends on the headers that it includes, and on the files whose functions it calls. The calls are read from
 the objects of a build, since a call through a public header shows in no include.
 
+It also checks that the library names what is particular to Linux only in src/os.
+
 usage: layout.py ROOT BUILD
 """
 
@@ -17,6 +19,12 @@ from pathlib import Path
 # For each file, the files that it needs and what it needs of each.
 Graph = dict[Path, dict[Path, str]]
 FRONT_ENDS = (Path("src/archive"), Path("src/cli"), Path("python/extension"))
+LINUX_ONLY = re.compile(
+    r"<(linux/\w+|sys/(auxv|epoll|eventfd|inotify|mman|prctl|random|sendfile|statfs|syscall|timerfd|vfs|xattr))\.h>"
+    r"|\b(O_DIRECT|O_NOATIME|O_PATH|O_TMPFILE|CLOCK_\w+_COARSE|copy_file_range|fallocate|posix_fadvise|renameat2"
+    r"|sched_[gs]etaffinity|statx|sync_file_range|syncfs|syscall)\b"
+    r'|\b(fsync|fdatasync|posix_spawnp?|pthread_create|readdir)\(|"/proc/'
+)
 
 
 def layers(root: Path) -> list[Path]:
@@ -40,11 +48,17 @@ def add_calls(graph: Graph, root: Path, build: Path) -> None:
     defined: dict[str, Path] = {}
     wanted: list[tuple[Path, str]] = []
     for step in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(step["file"]).resolve().relative_to(root) if Path(step["file"]).is_relative_to(root) else None
+        source = (
+            Path(step["file"]).resolve().relative_to(root)
+            if Path(step["file"]).is_relative_to(root)
+            else None
+        )
         if source not in graph or source is None:
             continue
         made = Path(step["directory"], step["command"].partition(" -o ")[2].split()[0])
-        for line in subprocess.check_output(["nm", "--extern-only", "--portability", made], text=True).splitlines():
+        for line in subprocess.check_output(
+            ["nm", "--extern-only", "--portability", made], text=True
+        ).splitlines():
             symbol, kind = line.split()[:2]
             if kind == "U":
                 wanted.append((source, symbol))
@@ -60,7 +74,9 @@ def front_end(path: Path) -> Path | None:
 
 
 def misplaced(graph: Graph, order: list[Path]) -> Iterator[str]:
-    rank = {path: order.index(folder) for path in graph if (folder := front_end(path) or path.parent) in order}
+    rank = {
+        path: order.index(folder) for path in graph if (folder := front_end(path) or path.parent) in order
+    }
     for path, needs in graph.items():
         if path not in rank:
             yield f"{path}: its folder is not among the layers of docs/architecture.md"
@@ -72,6 +88,13 @@ def misplaced(graph: Graph, order: list[Path]) -> Iterator[str]:
                 yield f"{path}: a front end uses public headers only, but this has {what}"
 
 
+def unportable(graph: Graph, root: Path) -> Iterator[str]:
+    for path in graph:
+        if path.parent != Path("src/os") and not front_end(path):
+            if found := LINUX_ONLY.search((root / path).read_text()):
+                yield f"{path}: uses {found[0]}, which belongs in src/os"
+
+
 def circles(graph: Graph) -> Iterator[str]:
     """Takes one link out of each circle that it finds, to find the next."""
     while True:
@@ -80,14 +103,16 @@ def circles(graph: Graph) -> Iterator[str]:
             return
         except graphlib.CycleError as error:
             files = error.args[1][::-1]
-        yield "a circle: " + ", ".join(f"{a} needs {b} ({graph[a][b]})" for a, b in zip(files, files[1:], strict=False))
+        yield "a circle: " + ", ".join(
+            f"{a} needs {b} ({graph[a][b]})" for a, b in zip(files, files[1:], strict=False)
+        )
         del graph[files[0]][files[1]]
 
 
 def main(root: Path, build: Path) -> int:
     graph = includes(root)
     add_calls(graph, root, build)
-    faults = [*misplaced(graph, layers(root)), *circles(graph)]
+    faults = [*misplaced(graph, layers(root)), *unportable(graph, root), *circles(graph)]
     for fault in faults:
         print(fault)
     return 1 if faults else 0
