@@ -6,7 +6,7 @@ static floe_status gather(floe_store *store, floe_state *state, floe_info *info,
     floe_index *index;
     floe_files *files;
     FLOE_TRY(floe_state_index(store, state, &index, err));
-    FLOE_TRY(floe_files_load(store->backend, state->metadata, state->snapshot, &files, err));
+    FLOE_TRY(floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err));
     *info = (floe_info){.version = floe_state_version(state),
                         .snapshot_id = state->snapshot ? state->snapshot->id : FLOE_NO_SNAPSHOT,
                         .files = index->files,

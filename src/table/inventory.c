@@ -97,7 +97,7 @@ floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, fl
     taking t = {.store = store, .inventory = inventory};
     for (size_t i = 0; i < FLOE_COUNT(folders); i++) {
         floe_list_options options = {.size = sizeof options, .prefix = folders[i]};
-        FLOE_TRY(floe_backend_list(store->cold, &options, note, &t, err));
+        FLOE_TRY(floe_backend_list(floe_store_cold(store), &options, note, &t, err));
     }
     floe_inventory_sort(inventory);
     return FLOE_OK;

@@ -53,11 +53,12 @@ floe_status floe_lookup_many(floe_reader *reader, const char *const *paths, size
     floe_store *store = reader->store;
     floe_status s = FLOE_OK;
     size_t done = 0;
-    if (!store->remote && count >= 2 * WORTH_A_THREAD)
-        done = floe_parallel_for(store->tuning.no_threads ? 1 : store->options.threads, count, WORTH_A_THREAD,
-                                 find_slice, &(lookups){reader, paths, out});
+    if (!floe_store_is_remote(store) && count >= 2 * WORTH_A_THREAD)
+        done =
+            floe_parallel_for(floe_store_tuning(store)->no_threads ? 1 : floe_store_settings(store)->threads,
+                              count, WORTH_A_THREAD, find_slice, &(lookups){reader, paths, out});
     for (size_t i = done; !s && i < count; i++) {
-        if (store->remote) s = floe_reader_look_ahead(reader, paths, count, i, err);
+        if (floe_store_is_remote(store)) s = floe_reader_look_ahead(reader, paths, count, i, err);
         if (!s) s = stat_with(reader, paths[i], links_above, &out[i], err);
     }
     return s;

@@ -1,21 +1,12 @@
-/* Readers: their reuse, and what they do when the index is damaged. */
+/* Moves a reader through the index, and to a rebuilt index when that fails. */
 #include "table/reader.h"
 
 #include "pack/path.h"
 
 #include <stdlib.h>
 
-void floe_readers_free(floe_reader *first) {
-    for (floe_reader *next; first; first = next) {
-        next = first->next_idle;
-        floe_index_cursor_free(first->cursor);
-        floe_state_release(first->state);
-        floe_buf_release(&first->floor);
-        free(first);
-    }
-}
-
-static floe_status reader_new(floe_store *store, floe_state *state, floe_reader **out, floe_error *err) {
+floe_status floe_reader_take(floe_store *store, floe_state *state, floe_reader **out, floe_error *err) {
+    if ((*out = floe_store_idle_reader(store, state))) return FLOE_OK;
     floe_reader *reader = calloc(1, sizeof *reader);
     if (!reader) return floe_no_memory(err);
     reader->store = store;
@@ -23,29 +14,10 @@ static floe_status reader_new(floe_store *store, floe_state *state, floe_reader 
     floe_status s = floe_state_index(store, reader->state, &reader->index, err);
     if (!s) s = floe_index_cursor_new(reader->index, &reader->cursor, err);
     if (s)
-        floe_readers_free(reader);
+        floe_reader_give(reader);
     else
         *out = reader;
     return s;
-}
-
-floe_status floe_reader_take(floe_store *store, floe_state *state, floe_reader **out, floe_error *err) {
-    floe_lock_enter(&store->lock);
-    *out = !state || state == store->state ? store->idle_readers : NULL;
-    if (*out) store->idle_readers = (*out)->next_idle;
-    floe_lock_leave(&store->lock);
-    return *out ? FLOE_OK : reader_new(store, state, out, err);
-}
-
-void floe_reader_give(floe_reader *reader) {
-    if (!reader) return;
-    floe_store *store = reader->store;
-    floe_lock_enter(&store->lock);
-    bool current = reader->state == store->state;
-    reader->next_idle = current ? store->idle_readers : NULL;
-    if (current) store->idle_readers = reader;
-    floe_lock_leave(&store->lock);
-    if (!current) floe_readers_free(reader);
 }
 
 static floe_status heal(floe_reader *reader, const floe_error *failure, floe_error *err) {
@@ -107,7 +79,7 @@ floe_status floe_reader_step(floe_reader *reader, floe_error *err) {
 floe_status floe_reader_look_ahead(floe_reader *reader, const char *const *paths, size_t count, size_t i,
                                    floe_error *err) {
     if (i % FLOE_PREFETCH_PATHS) return FLOE_OK;
-    FLOE_TRY(floe_check_interrupt(&reader->store->tuning.world, err));
+    FLOE_TRY(floe_check_interrupt(floe_store_world(reader->store), err));
     floe_error failure;
     reader->positioned = false;
     size_t ahead = (size_t)floe_min(count - i, FLOE_PREFETCH_PATHS);
@@ -128,7 +100,7 @@ floe_status floe_reader_each(floe_reader *reader, const char *path, bool folders
     floe_status s = floe_path_folder(path, &prefix, err);
     if (!s) s = floe_reader_enter(reader, floe_buf_view(&prefix), err);
     while (!s && reader->entry) {
-        if (++*count % 4096 == 0) s = floe_check_interrupt(&reader->store->tuning.world, err);
+        if (++*count % 4096 == 0) s = floe_check_interrupt(floe_store_world(reader->store), err);
         if (!s) s = visit(context, reader->entry, err);
         if (!s) s = floe_reader_step(reader, err);
     }

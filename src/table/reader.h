@@ -24,9 +24,9 @@ typedef struct floe_reader {
 /* A reader of `state`, or of the store's version if that is NULL. Readers are reused, with their loaded
  * blocks, so give each one back. */
 floe_status floe_reader_take(floe_store *store, floe_state *state, floe_reader **out, floe_error *err);
+/* In store.c, which keeps the idle readers of its version. The second returns NULL if there is none. */
 void floe_reader_give(floe_reader *reader);
-/* Frees a chain of idle readers. */
-void floe_readers_free(floe_reader *first);
+floe_reader *floe_store_idle_reader(floe_store *store, const floe_state *state);
 
 /* Leaves `out->path` alone. Seek again before the next step. */
 floe_status floe_reader_find(floe_reader *reader, floe_view path, floe_entry *out, bool *found,

@@ -76,14 +76,6 @@ floe_status floe_ref_resolve(const floe_metadata *metadata, const char *ref, boo
                                          : "tag and branch list the names");
 }
 
-floe_status floe_ref_state(floe_metadata *metadata, const char *ref, floe_state **out, floe_error *err) {
-    const floe_snapshot *snapshot;
-    bool unused;
-    *out = NULL;
-    FLOE_TRY(floe_ref_resolve(metadata, ref, &unused, &snapshot, err));
-    return floe_state_of(metadata, snapshot, out, err);
-}
-
 static const char *flaw_of(const char *name) {
     floe_view text = floe_view_of(name);
     int64_t time_us;

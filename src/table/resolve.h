@@ -2,15 +2,14 @@
 #ifndef FLOE_TABLE_RESOLVE_H
 #define FLOE_TABLE_RESOLVE_H
 
-#include "table/store.h"
+#include "iceberg/metadata.h"
+
+#include <floeberg/store.h>
 
 /* `*out` is NULL for version 0. FLOE_NOT_FOUND or FLOE_EXPIRED with the way out, and FLOE_CONFLICT for
  * the identity of a version that this table never had. */
 floe_status floe_ref_resolve(const floe_metadata *metadata, const char *ref, bool *is_branch,
                              const floe_snapshot **out, floe_error *err);
-
-/* The same as a state, which is read whatever the table's schema is by now. */
-floe_status floe_ref_state(floe_metadata *metadata, const char *ref, floe_state **out, floe_error *err);
 
 /* As floe_store_identity. */
 void floe_version_identity(const floe_metadata *metadata, const floe_snapshot *snapshot,

@@ -4,12 +4,12 @@
 #include "iceberg/location.h"
 #include "util/text.h"
 
-enum { MOST_TRIES = 200, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000, WAITING_THREADS = 16 };
+enum { MOST_TRIES = 200, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
 
 static floe_status check_writable(const floe_store *store, const floe_state *state, unsigned despite,
                                   floe_error *err) {
     const char *location = floe_store_location(store);
-    if (!store->branch)
+    if (!floe_store_branch(store))
         return floe_fail(err, FLOE_DENIED,
                          "the store is read-only, since it was opened at a version, a tag or a time");
     if (!(despite & FLOE_DESPITE_MOVE) && !floe_location_same(state->metadata->location, location))
@@ -40,25 +40,21 @@ static floe_status writable_head(floe_store *store, unsigned despite, floe_state
 
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err) {
     *out = NULL;
-    FLOE_TRY(floe_catalog_check_complete(store->catalog, err));
+    FLOE_TRY(floe_catalog_check_complete(floe_store_catalog(store), err));
     return writable_head(store, 0, out, err);
 }
 
 floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err) {
-    return floe_catalog_check_swap(store->catalog, state->metadata, err);
+    return floe_catalog_check_swap(floe_store_catalog(store), state->metadata, err);
 }
 
 floe_status floe_store_mend_hint(floe_store *store, floe_error *err) {
     floe_error warning = {0};
     floe_state *known = floe_store_state(store);
-    floe_status s = floe_catalog_mend(store->catalog, known->metadata, &warning, err);
+    floe_status s = floe_catalog_mend(floe_store_catalog(store), known->metadata, &warning, err);
     floe_state_release(known);
     if (!s && warning.status) floe_store_warn(store, "%s", warning.message);
     return s;
-}
-
-floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
-    return floe_store_pool_of(store, WAITING_THREADS, out, err);
 }
 
 floe_status floe_message_check(const char *message, floe_error *err) {
@@ -80,13 +76,14 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     FLOE_TRY(r->before_swap ? r->before_swap(r->context, base, err)
                             : floe_store_check_swap(store, base, err));
     FLOE_TRY(floe_outbox_wait(outbox, err));
-    FLOE_TRY(floe_check_interrupt(&store->tuning.world, err));
+    FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
     /* Made first, so that nothing can fail once the commit has happened. */
-    FLOE_TRY(floe_state_new(proposal->next, store->branch, NULL, &state, err));
+    FLOE_TRY(floe_state_new(proposal->next, floe_store_branch(store), NULL, &state, err));
     state->stored_index = proposal->index;
     proposal->index = NULL;
 
-    floe_status s = floe_catalog_commit(store->catalog, proposal->next, r->parent_check, &warning, err);
+    floe_status s =
+        floe_catalog_commit(floe_store_catalog(store), proposal->next, r->parent_check, &warning, err);
     *lost = s == FLOE_CONFLICT;
     r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     if (s)
@@ -112,7 +109,7 @@ static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *out
 }
 
 static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox *outbox, floe_error *err) {
-    const floe_world *world = &r->store->tuning.world;
+    const floe_world *world = floe_store_world(r->store);
     for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
         bool lost = false;
         floe_status s = try_once(r, *base, outbox, &lost, err);
@@ -134,7 +131,7 @@ static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox 
 }
 
 floe_status floe_revision_run(floe_revision *r, floe_error *err) {
-    FLOE_TRY(floe_parent_check_new(r->store->catalog, &r->parent_check, err));
+    FLOE_TRY(floe_parent_check_new(floe_store_catalog(r->store), &r->parent_check, err));
     floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
     floe_pool *own_pool = NULL;
     floe_outbox *outbox = NULL;
@@ -144,8 +141,8 @@ floe_status floe_revision_run(floe_revision *r, floe_error *err) {
     floe_status s = base ? FLOE_OK : writable_head(r->store, r->despite, &base, err);
     if (!s && !r->pool) s = floe_store_waiting_pool(r->store, &own_pool, err);
     if (!s)
-        s = floe_outbox_new(r->dry_run ? NULL : r->store->backend, r->pool ? r->pool : own_pool, &outbox,
-                            err);
+        s = floe_outbox_new(r->dry_run ? NULL : floe_store_backend(r->store), r->pool ? r->pool : own_pool,
+                            &outbox, err);
     if (!s) s = keep_trying(r, &base, outbox, err);
     floe_parent_check_free(r->parent_check);
     if (!s && !r->committed && !r->dry_run && !r->quiet) s = floe_store_mend_hint(r->store, err);

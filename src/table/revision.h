@@ -54,9 +54,6 @@ floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_e
 /* FLOE_UNSUPPORTED if the storage cannot keep two writers apart. Only the first success costs a request. */
 floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err);
 
-/* For finishing uploads and other work that only waits for a disk or a server. */
-floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err);
-
 /* FLOE_INVALID unless a commit's message is UTF-8 within the limit. NULL is fine. */
 floe_status floe_message_check(const char *message, floe_error *err);
 

@@ -225,9 +225,9 @@ static floe_status sort_sound_pack(void *context, const floe_loaded_pack *pack, 
 
 floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
                                  floe_sorter **out, floe_error *err) {
-    FLOE_TRY(floe_sorter_new(store->tuning.sort_bytes, out, err));
-    return floe_packs_visit(store, store->backend, files, 0, sort_sound_pack, &(sorting){store, *out, done},
-                            err);
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, out, err));
+    return floe_packs_visit(store, floe_store_backend(store), files, 0, sort_sound_pack,
+                            &(sorting){store, *out, done}, err);
 }
 
 static floe_status index_sorted(floe_sorter *rows, floe_index_update *update, floe_error *err) {
@@ -248,12 +248,12 @@ static floe_status index_sorted(floe_sorter *rows, floe_index_update *update, fl
 
 floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_progress *done,
                                   floe_index **out, floe_error *err) {
-    floe_index empty = {.home = &store->index_home};
+    floe_index empty = {.home = floe_store_index_home(store)};
     floe_files *files = NULL;
     floe_sorter *rows = NULL;
     floe_index_update *update = NULL;
     *out = NULL;
-    floe_status s = floe_files_load(store->backend, state->metadata, state->snapshot, &files, err);
+    floe_status s = floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err);
     if (!s) s = floe_files_sort_rows(store, files, done, &rows, err);
     if (!s) s = floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err);
     if (!s) s = index_sorted(rows, update, err);

@@ -1,249 +1,39 @@
-/* Opens, creates and closes stores. */
-#include "table/store.h"
-
-#include "iceberg/location.h"
-#include "iceberg/schema.h"
+/* An open store: lends its parts, and moves it from version to version. */
 #include "io/backend.h"
-#include "io/cache/notes.h"
-#include "io/cache/settings.h"
-#include "io/schemes/url.h"
 #include "table/properties.h"
-#include "table/reader.h"
-#include "util/options.h"
+#include "table/resolve.h"
+#include "table/store_private.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-enum { SUFFIX_BYTES = 96 << 20, SORT_BYTES = 48 << 20, MOST_THREADS = 256, S3_STRINGS = 6 };
+enum { MOST_THREADS = 256, WAITING_THREADS = 16 };
 
-static const char **s3_string(floe_s3_options *o, size_t i) {
-    const char **strings[S3_STRINGS] = {&o->endpoint,          &o->region,        &o->access_key_id,
-                                        &o->secret_access_key, &o->session_token, &o->profile};
-    return strings[i];
+const floe_store_options *floe_store_settings(const floe_store *store) { return &store->options; }
+const floe_tuning *floe_store_tuning(const floe_store *store) { return &store->tuning; }
+const floe_storage *floe_store_storage(const floe_store *store) { return &store->storage; }
+floe_content *floe_store_content(const floe_store *store) { return store->content; }
+floe_index_home *floe_store_index_home(floe_store *store) { return &store->index_home; }
+floe_backend *floe_store_backend(const floe_store *store) { return store->backend; }
+bool floe_store_is_remote(const floe_store *store) {
+    return floe_backend_abilities(store->storage.cold).remote;
 }
-
-static floe_status keep_s3_options(floe_store *store, floe_error *err) {
-    floe_s3_options *s3 = &store->s3;
-    floe_sized_copy(s3, store->options.s3);
-    if (!s3->interrupted) {
-        s3->interrupted = store->options.interrupted;
-        s3->interrupted_context = store->options.context;
-    }
-    bool failed = false;
-    for (size_t i = 0; i < S3_STRINGS; i++) {
-        const char **string = s3_string(s3, i);
-        if (*string && !(*string = strdup(*string))) failed = true;
-    }
-    return failed ? floe_no_memory(err) : FLOE_OK;
-}
-
-static floe_status open_storage(floe_store *store, const char *url, floe_error *err) {
-    if (!store->options.backend) FLOE_TRY(floe_backend_open_url(url, &store->s3, &store->own_cold, err));
-    store->tiered = store->cold = store->own_cold ? store->own_cold : store->options.backend;
-    floe_abilities abilities = floe_backend_abilities(store->cold);
-    store->remote = abilities.remote;
-
-    floe_hot_tier_settings settings;
-    FLOE_TRY(
-        floe_hot_tier_settings_load(store->options.cache_dir, store->options.cache_size, &settings, err));
-    store->tier = (floe_hot_tier_options){.size = sizeof store->tier, .capacity = settings.capacity};
-    store->cache_dir = settings.directory;
-    if (abilities.wants_hot_tier || settings.named) store->tier.directory = store->cache_dir;
-    return FLOE_OK;
-}
-
-static floe_status open_catalog(floe_store *store, floe_error *err) {
-    return floe_catalog_open(store->cold, &store->tuning.world,
-                             store->options.flags & FLOE_STORE_SINGLE_WRITER, &store->catalog, err);
-}
-
-#define PACKS_REMAIN ". If it is a store that has lost its metadata, " FLOE_RUN_REPAIR
-
-static floe_status note_pack(void *context, const floe_object *object, floe_error *err) {
-    uint64_t id;
-    (void)err;
-    *(bool *)context |= floe_pack_id(object->name, &id);
-    return FLOE_OK;
-}
-
-static bool has_packs(floe_store *store) {
-    floe_list_options some = {.size = sizeof some, .prefix = "data/", .limit = 16};
-    bool found = false;
-    floe_backend_list(store->cold, &some, note_pack, &found, NULL);
-    return found;
-}
-
-static floe_status refuse_occupied(void *context, const floe_object *object, floe_error *err) {
-    floe_view name = floe_view_of(object->name);
-    if (!name.len || name.data[name.len - 1] == '/') return FLOE_OK; /* a console's folder marker */
-    return floe_fail(err, FLOE_EXISTS, "%s is neither empty nor a floeberg store: it holds %s",
-                     floe_quote(context), floe_quote(object->name));
-}
-
-/* Swaps the storage for memory, and keeps the count of what it took to get here. */
-static floe_status pretend(floe_store *store, floe_error *err) {
-    floe_backend *memory;
-    FLOE_TRY(floe_backend_open_memory(&memory, err));
-    store->other_requests += floe_backend_io_stats(store->cold).requests;
-    floe_catalog_close(store->catalog);
-    store->catalog = NULL;
-    floe_backend_close(store->own_cold);
-    store->tiered = store->cold = store->own_cold = memory;
-    store->pretends = true;
-    store->tier.directory = NULL;
-    return open_catalog(store, err);
-}
-
-static floe_status check_empty(floe_store *store, floe_error *err) {
-    floe_list_options some = {.size = sizeof some, .limit = 16};
-    return floe_backend_list(store->cold, &some, refuse_occupied, (void *)floe_store_location(store), err);
-}
-
-static floe_status create_table(floe_store *store, bool is_empty, floe_metadata **out, floe_error *err) {
-    floe_error warning = {0};
-    floe_status s = is_empty ? FLOE_OK : check_empty(store, err);
-    if (!s) s = floe_location_check(floe_store_location(store), err);
-    if (!s && (store->options.flags & FLOE_STORE_PRETEND)) s = pretend(store, err);
-    if (!s)
-        s = floe_metadata_create(floe_backend_location(store->cold), floe_table_schema, floe_table_properties,
-                                 &store->tuning.world, out, err);
-    if (!s) s = floe_catalog_commit(store->catalog, *out, NULL, &warning, err);
-    if (!s && warning.status) floe_store_warn(store, "%s", warning.message);
-    if (!s) return FLOE_OK;
-    floe_metadata_release(*out);
-    *out = NULL;
-    /* Another writer may have made the store meanwhile. */
-    bool raced = s == FLOE_EXISTS || s == FLOE_CONFLICT;
-    return raced && !floe_catalog_load(store->catalog, NULL, 0, out, NULL) ? FLOE_OK : s;
-}
-
-static floe_status load_table(floe_store *store, floe_metadata **out, floe_error *err) {
-    const char *location = floe_backend_location(store->cold);
-    uint64_t known = 0;
-    floe_hot_tier_recall(&store->tier, location, &known);
-    bool may_create = store->options.flags & FLOE_STORE_CREATE;
-    /* A place that the hot tier has never seen is likely to be new, which one round trip then shows. */
-    floe_status s = may_create && store->tier.directory && !known ? check_empty(store, err) : FLOE_EXISTS;
-    if (s && s != FLOE_EXISTS && s != FLOE_DENIED) return s;
-    bool is_empty = !s;
-    s = is_empty ? FLOE_NOT_FOUND : floe_catalog_load(store->catalog, NULL, known, out, err);
-    if (s == FLOE_NOT_FOUND && !may_create)
-        return floe_fail(err, FLOE_NOT_FOUND, "there is no floeberg store at %s%s", floe_quote(location),
-                         has_packs(store) ? PACKS_REMAIN : "");
-    if (s == FLOE_NOT_FOUND) s = create_table(store, is_empty, out, err);
-    if (s == FLOE_EXISTS && err && has_packs(store)) floe_error_set(err, s, "%s" PACKS_REMAIN, err->message);
-    if (!s && (*out)->number != known)
-        floe_hot_tier_remember(&store->tier, floe_backend_location(store->cold), (*out)->number);
-    return s;
-}
-
-static floe_status explain_missing(void *context, floe_status failure, floe_error *err) {
-    floe_state *state = floe_store_state(context);
-    floe_status s = floe_state_explain(context, state, failure, err);
-    floe_state_release(state);
-    return s;
-}
-
-static unsigned usual_threads(const floe_store *store, bool remote) {
-    /* Twice the processors, so that they stay busy while some threads wait for a disk. */
-    uint64_t usual = floe_min(floe_max(2 * (uint64_t)floe_cpu_count(), remote ? 16 : 4), 64);
-    return (unsigned)floe_min(store->options.threads ? store->options.threads : usual, MOST_THREADS);
-}
-
-static floe_status open_content(floe_store *store, floe_error *err) {
-    floe_content_options options = {.backend = store->backend,
-                                    .folder = store->remote ? NULL : store->cold,
-                                    .world = &store->tuning.world,
-                                    .read_ahead_bytes = store->options.read_ahead_budget,
-                                    .suffix_bytes = store->tuning.suffix_bytes};
-    floe_sized_copy(&options.plan, store->options.plan);
-    options.load_threads = store->tuning.no_threads ? 0 : usual_threads(store, store->remote);
-    options.copy_threads = store->tuning.no_threads ? 1 : store->options.threads;
-    return floe_content_new(&options, &store->content, err);
-}
-
-static floe_status open_version(floe_store *store, floe_metadata *metadata, floe_error *err) {
-    const char *at = store->options.at ? store->options.at : FLOE_MAIN_BRANCH;
-    bool is_branch;
-    FLOE_TRY(floe_state_new(metadata, at, &is_branch, &store->state, err));
-    if (is_branch && !(store->branch = strdup(at))) return floe_no_memory(err);
-    if (store->tier.directory) {
-        floe_backend *tier;
-        FLOE_TRY(floe_backend_open_hot_tier(store->cold, metadata->uuid,
-                                            floe_property_number(metadata, FLOE_PURGE_EPOCH), &store->tier,
-                                            &tier, err));
-        store->tiered = tier;
-    }
-    FLOE_TRY(floe_backend_open_alias(store->tiered, explain_missing, store, &store->backend, err));
-    FLOE_TRY(floe_backend_open_alias(store->cold, explain_missing, store, &store->cold_backend, err));
-    store->index_home.backend = store->backend;
-    return open_content(store, err);
-}
-
-floe_status floe_store_open_tuned(const char *url, const floe_store_options *options,
-                                  const floe_tuning *tuning, floe_store **out, floe_error *err) {
-    floe_store_options known;
-    *out = NULL;
-    FLOE_TRY(floe_options_take(&known, options,
-                               FLOE_STORE_CREATE | FLOE_STORE_PRETEND | FLOE_STORE_SINGLE_WRITER, err));
-    floe_store *store = calloc(1, sizeof *store);
-    if (!store) return floe_no_memory(err);
-    store->options = known;
-    if (tuning) store->tuning = *tuning;
-    if (!store->tuning.sort_bytes) store->tuning.sort_bytes = SORT_BYTES;
-    if (!store->tuning.suffix_bytes) store->tuning.suffix_bytes = SUFFIX_BYTES;
-    store->tuning.world.interrupted = store->options.interrupted;
-    store->tuning.world.interrupted_context = store->options.context;
-    floe_lock_init(&store->lock);
-    floe_index_home_init(&store->index_home, &store->tuning.world, store->tuning.index);
-
-    floe_metadata *metadata = NULL;
-    floe_status s = keep_s3_options(store, err);
-    if (!s) s = open_storage(store, url, err);
-    if (!s) s = open_catalog(store, err);
-    if (!s) s = load_table(store, &metadata, err);
-    if (!s) s = open_version(store, metadata, err);
-    floe_metadata_release(metadata);
-    if (s)
-        floe_store_close(store);
-    else
-        *out = store;
-    return s;
-}
-
-floe_status floe_store_open(const char *url, const floe_store_options *options, floe_store **out,
-                            floe_error *err) {
-    return floe_store_open_tuned(url, options, NULL, out, err);
-}
-
-void floe_store_close(floe_store *store) {
-    if (!store) return;
-    floe_readers_free(store->idle_readers);
-    floe_state_release(store->state);
-    floe_content_free(store->content);
-    floe_index_home_release(&store->index_home);
-    floe_catalog_close(store->catalog);
-    floe_backend_close(store->backend);
-    floe_backend_close(store->cold_backend);
-    if (store->tiered != store->cold) floe_backend_close(store->tiered);
-    floe_backend_close(store->own_cold);
-    floe_lock_release(&store->lock);
-    for (size_t i = 0; i < S3_STRINGS; i++) free((char *)*s3_string(&store->s3, i));
-    floe_free(store->cache_dir);
-    free(store->branch);
-    free(store);
-}
-
 const char *floe_store_branch(const floe_store *store) { return store->branch; }
 
-const char *floe_store_location(const floe_store *store) { return floe_backend_location(store->cold); }
+const char *floe_store_location(const floe_store *store) {
+    return floe_backend_location(store->storage.cold);
+}
 
 floe_io_stats floe_store_io_stats(floe_store *store) {
-    floe_io_stats stats = store->pretends ? (floe_io_stats){0} : floe_backend_io_stats(store->cold);
+    floe_io_stats stats = store->pretends ? (floe_io_stats){0} : floe_backend_io_stats(store->storage.cold);
     stats.requests += store->other_requests + store->content->open_packs.requests;
     stats.bytes_read += store->other_bytes + store->content->open_packs.bytes;
     return stats;
+}
+
+void floe_store_count_traffic(floe_store *store, floe_io_stats traffic) {
+    store->other_requests += traffic.requests;
+    store->other_bytes += traffic.bytes_read;
 }
 
 void floe_store_warn(const floe_store *store, const char *format, ...) {
@@ -261,9 +51,19 @@ floe_status floe_store_report(const floe_store *store, const floe_progress *prog
     return floe_check_interrupt(&store->tuning.world, err);
 }
 
+unsigned floe_store_threads(const floe_store *store, bool remote) {
+    /* Twice the processors, so that they stay busy while some threads wait for a disk. */
+    uint64_t usual = floe_min(floe_max(2 * (uint64_t)floe_cpu_count(), remote ? 16 : 4), 64);
+    return (unsigned)floe_min(store->options.threads ? store->options.threads : usual, MOST_THREADS);
+}
+
+floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
+    return floe_store_pool_of(store, WAITING_THREADS, out, err);
+}
+
 floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **out, unsigned *threads,
                             floe_error *err) {
-    *threads = usual_threads(store, remote);
+    *threads = floe_store_threads(store, remote);
     return floe_store_pool_of(store, *threads, out, err);
 }
 
@@ -281,4 +81,185 @@ floe_status floe_store_pool_of(const floe_store *store, unsigned threads, floe_p
     FLOE_TRY(floe_pool_new(store->tuning.no_threads ? 0 : threads, out, err));
     floe_pool_heed(*out, &store->tuning.world);
     return FLOE_OK;
+}
+
+/* ---- Idle readers ---- */
+
+static void free_readers(floe_reader *first) {
+    for (floe_reader *next; first; first = next) {
+        next = first->next_idle;
+        floe_index_cursor_free(first->cursor);
+        floe_state_release(first->state);
+        floe_buf_release(&first->floor);
+        free(first);
+    }
+}
+
+floe_reader *floe_store_idle_reader(floe_store *store, const floe_state *state) {
+    floe_lock_enter(&store->lock);
+    floe_reader *reader = !state || state == store->state ? store->idle_readers : NULL;
+    if (reader) store->idle_readers = reader->next_idle;
+    floe_lock_leave(&store->lock);
+    return reader;
+}
+
+void floe_reader_give(floe_reader *reader) {
+    if (!reader) return;
+    floe_store *store = reader->store;
+    floe_lock_enter(&store->lock);
+    bool reusable = reader->cursor && reader->state == store->state;
+    reader->next_idle = reusable ? store->idle_readers : NULL;
+    if (reusable) store->idle_readers = reader;
+    floe_lock_leave(&store->lock);
+    if (!reusable) free_readers(reader);
+}
+
+/* ---- The version ---- */
+
+floe_state *floe_store_state(floe_store *store) {
+    floe_lock_enter(&store->lock);
+    floe_state *state = floe_state_retain(store->state);
+    floe_lock_leave(&store->lock);
+    return state;
+}
+
+uint64_t floe_store_version(floe_store *store) {
+    floe_lock_enter(&store->lock);
+    uint64_t version = floe_state_version(store->state);
+    floe_lock_leave(&store->lock);
+    return version;
+}
+
+void floe_store_identity(floe_store *store, char out[FLOE_IDENTITY_SIZE]) {
+    floe_state *state = floe_store_state(store);
+    floe_version_identity(state->metadata, state->snapshot, out);
+    floe_state_release(state);
+}
+
+const char *floe_store_ref(floe_store *store, const char *ref, char own[FLOE_DECIMAL_SIZE]) {
+    return ref ? ref : floe_decimal_into(own, (int64_t)floe_store_version(store));
+}
+
+floe_status floe_store_newest_metadata(floe_store *store, floe_metadata **out, floe_error *err) {
+    floe_state *known = floe_store_state(store);
+    floe_status s = floe_catalog_load(store->storage.catalog, known->metadata, 0, out, err);
+    floe_state_release(known);
+    return s;
+}
+
+floe_status floe_store_load_any_head(floe_store *store, const floe_state *since, floe_state **out,
+                                     floe_error *err) {
+    floe_metadata *head;
+    bool is_branch;
+    *out = NULL;
+    FLOE_TRY(floe_catalog_load(store->storage.catalog, since->metadata, 0, &head, err));
+    floe_metadata_ref(head, store->branch, &is_branch);
+    floe_status s =
+        is_branch || !strcmp(store->branch, FLOE_MAIN_BRANCH)
+            ? floe_state_new(head, store->branch, NULL, out, err)
+            : floe_fail(err, FLOE_NOT_FOUND, "the branch %s has been deleted", floe_quote(store->branch));
+    floe_metadata_release(head);
+    return s;
+}
+
+floe_status floe_store_load_head(floe_store *store, const floe_state *since, floe_state **out,
+                                 floe_error *err) {
+    FLOE_TRY(floe_store_load_any_head(store, since, out, err));
+    floe_status s = floe_state_check_schema(*out, err);
+    if (s) {
+        floe_state_release(*out);
+        *out = NULL;
+    }
+    return s; // NOLINT(clang-analyzer-unix.Malloc): it cannot count references
+}
+
+/* A purge changes only the index of a version that had no more of a file than its tombstone. */
+static bool index_differs(const floe_snapshot *a, const floe_snapshot *b) {
+    const char *first, *second;
+    return !floe_snapshot_summary(a, FLOE_SUMMARY_INDEX, &first, NULL) &&
+           !floe_snapshot_summary(b, FLOE_SUMMARY_INDEX, &second, NULL) &&
+           !floe_view_equal(floe_view_of(first), floe_view_of(second));
+}
+
+floe_status floe_state_check_kept(floe_store *store, const floe_state *state, floe_error *err) {
+    floe_metadata *head;
+    floe_error failure;
+    if (!state->snapshot) return FLOE_OK;
+    if (floe_catalog_load(store->storage.catalog, state->metadata, 0, &head, &failure))
+        return failure.status == FLOE_CONFLICT ? floe_error_copy(err, &failure) : FLOE_OK;
+    const floe_snapshot *now = floe_metadata_snapshot(head, state->snapshot->id);
+    const char *before, *after;
+    floe_status s = FLOE_OK;
+    if (!now)
+        s = floe_fail(err, FLOE_EXPIRED,
+                      "version %" PRIu64
+                      " has expired, and gc has removed it: move on to the newest, and tag the "
+                      "versions that must stay",
+                      floe_state_version(state));
+    else if ((!floe_snapshot_manifest_list(state->snapshot, &before, NULL) &&
+              !floe_snapshot_manifest_list(now, &after, NULL) && strcmp(before, after)) ||
+             (floe_property_differs(state->metadata, head, FLOE_PURGE_EPOCH) &&
+              index_differs(state->snapshot, now)))
+        s = floe_fail(err, FLOE_EXPIRED,
+                      "a purge or a repair has rewritten version %" PRIu64 ": open the store again",
+                      floe_state_version(state));
+    floe_metadata_release(head);
+    return s;
+}
+
+/* Without the right to list, S3 denies the read of an object that is gone. */
+floe_status floe_state_explain(floe_store *store, const floe_state *state, floe_status s, floe_error *err) {
+    if (floe_is_damage(s) || s == FLOE_DENIED) FLOE_TRY(floe_state_check_kept(store, state, err));
+    return s;
+}
+
+static floe_status explain_missing(void *store, floe_status failure, floe_error *err) {
+    floe_state *state = floe_store_state(store);
+    floe_status s = floe_state_explain(store, state, failure, err);
+    floe_state_release(state);
+    return s;
+}
+
+floe_status floe_store_explained(floe_store *store, floe_backend *backend, floe_backend **out,
+                                 floe_error *err) {
+    return floe_backend_open_alias(backend, explain_missing, store, out, err);
+}
+
+void floe_store_advance(floe_store *store, floe_state *state) {
+    floe_lock_enter(&store->lock);
+    floe_state *old = store->state;
+    floe_reader *stale = store->idle_readers;
+    bool later = state->metadata->number > old->metadata->number;
+    if (later) {
+        store->state = floe_state_retain(state);
+        store->idle_readers = NULL;
+    }
+    floe_lock_leave(&store->lock);
+    if (!later) return;
+    free_readers(stale);
+    floe_state_release(old);
+    floe_storage_note_head(&store->storage, state->metadata);
+}
+
+floe_status floe_store_refresh(floe_store *store, floe_error *err) {
+    if (!store->branch) return FLOE_OK;
+    floe_state *since = floe_store_state(store), *head;
+    floe_status s = floe_store_load_head(store, since, &head, err);
+    if (!s) floe_store_advance(store, head);
+    floe_state_release(head);
+    floe_state_release(since); // NOLINT(clang-analyzer-unix.Malloc): it cannot count references
+    return s;
+}
+
+void floe_store_close(floe_store *store) {
+    if (!store) return;
+    free_readers(store->idle_readers);
+    floe_state_release(store->state);
+    floe_content_free(store->content);
+    floe_index_home_release(&store->index_home);
+    floe_backend_close(store->backend);
+    floe_storage_close(&store->storage);
+    floe_lock_release(&store->lock);
+    free(store->branch);
+    free(store);
 }

@@ -44,7 +44,8 @@ static floe_status mark_path(void *context, floe_view path, bool *enter, floe_er
     /* Newer than the listing, or another engine's. It may still refer to what was listed. */
     *enter = !floe_map_get(&t->unlisted, floe_hash(path));
     if (*enter && ours && must_be_whole(t, &named))
-        FLOE_TRY(floe_backend_stat(t->store->cold, floe_item_name(&named, name), &(floe_object){0}, err));
+        FLOE_TRY(floe_backend_stat(floe_store_cold(t->store), floe_item_name(&named, name), &(floe_object){0},
+                                   err));
     return floe_map_put(&t->unlisted, floe_hash(path), t) ? FLOE_OK : floe_no_memory(err);
 }
 
@@ -102,7 +103,7 @@ static floe_status start_root(tracing *t, const floe_snapshot *snapshot, floe_in
     const char *name;
     bool enter;
     floe_item named;
-    FLOE_TRY(floe_check_interrupt(&t->store->tuning.world, err));
+    FLOE_TRY(floe_check_interrupt(floe_store_world(t->store), err));
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &name, err));
     if (!name || !floe_item_of_path(floe_view_of(name), &named)) return FLOE_OK;
     FLOE_TRY(mark_path(t, floe_view_of(name), &enter, err));
@@ -115,8 +116,8 @@ static floe_status start_root(tracing *t, const floe_snapshot *snapshot, floe_in
 
 static floe_status mark_indexes(tracing *t, floe_error *err) {
     floe_index_home home;
-    floe_index_home_init(&home, &t->store->tuning.world, t->store->tuning.index);
-    home.backend = t->store->tiered;
+    floe_index_home_init(&home, floe_store_world(t->store), floe_store_tuning(t->store)->index);
+    home.backend = floe_store_tiered(t->store);
     floe_pipeline_options options = {ROOTS_AT_ONCE, sizeof(root_load), .context = t,
                                      load_root,     mark_shards,       release_root};
     floe_pipeline *loads;
@@ -155,9 +156,9 @@ static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_m
                     (going && floe_map_get(going, (uint64_t)snapshot->id));
         if (goes == (t->mark == FLOE_ITEM_EXPIRED)) t->snapshots[t->count++] = snapshot;
     }
-    floe_reach reach = {t->store->tiered,
+    floe_reach reach = {floe_store_tiered(t->store),
                         metadata,
-                        &t->store->tuning.world,
+                        floe_store_world(t->store),
                         mark_path,
                         t,
                         .past_damage = t->mark == FLOE_ITEM_EXPIRED,

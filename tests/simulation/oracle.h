@@ -7,6 +7,7 @@
 #include "support/check.h"
 #include "support/stores.h"
 #include "table/properties.h"
+#include "table/store_private.h"
 #include "util/text.h"
 
 #include <stdio.h>

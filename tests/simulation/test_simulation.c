@@ -6,6 +6,7 @@
 #include "support/faulty.h"
 #include "support/scheduler.h"
 #include "table/attributes.h"
+#include "table/store_private.h"
 #include "txn/label_changes.h"
 #include "txn/txn.h"
 

@@ -1,5 +1,6 @@
 /* floe_txn_add with sources on the server that FLOEBERG_TEST_S3 names. Run by test_import_s3.py. */
 #include "support/trees.h"
+#include "table/store_private.h"
 #include "util/text.h"
 
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* floe_txn_add with sources that are odd, unreadable or changing, and with a store that fails. */
 #include "support/allocations.h"
 #include "support/trees.h"
+#include "table/store_private.h"
 #include "util/text.h"
 
 #include <fcntl.h>

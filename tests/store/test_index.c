@@ -5,6 +5,7 @@
 #include "support/faulty.h"
 #include "support/places.h"
 #include "support/stores.h"
+#include "table/store_private.h"
 #include "util/text.h"
 
 #include <stdio.h>

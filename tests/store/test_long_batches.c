@@ -2,6 +2,7 @@
 #include "support/check.h"
 #include "support/places.h"
 #include "support/stores.h"
+#include "table/store_private.h"
 
 #include <stdio.h>
 

@@ -4,6 +4,7 @@
 #include "support/trees.h"
 #include "table/properties.h"
 #include "table/revision.h"
+#include "table/store_private.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -21,7 +22,7 @@ static const uint64_t zero = 0;
 
 static tree_rig *rig_new(void) {
     tree_rig *r = tree_rig_new(PLACE_MEMORY, &tuning);
-    r->store->cache_dir = test_folder_new();
+    r->store->storage.cache_dir = test_folder_new();
     for (int i = 0; i < FILES; i++) {
         char name[16];
         snprintf(name, sizeof name, "file-%02d", i);
@@ -33,7 +34,7 @@ static tree_rig *rig_new(void) {
 /* NULL if there is none. From malloc. */
 static char *journal_path(const tree_rig *r) {
     glob_t found;
-    char *pattern = floe_format("%s/resume-1/*", r->store->cache_dir);
+    char *pattern = floe_format("%s/resume-1/*", r->store->storage.cache_dir);
     char *path = glob(pattern, 0, NULL, &found) ? NULL : strdup(found.gl_pathv[0]);
     globfree(&found);
     free(pattern);
@@ -42,8 +43,8 @@ static char *journal_path(const tree_rig *r) {
 
 static void rig_free(tree_rig *r) {
     assert_ok(floe_store_verify(r->store, NULL, NULL, &test_error));
-    test_folder_remove(r->store->cache_dir);
-    r->store->cache_dir = NULL;
+    test_folder_remove(r->store->storage.cache_dir);
+    r->store->storage.cache_dir = NULL;
     tree_rig_free(r);
 }
 

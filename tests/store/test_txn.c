@@ -4,6 +4,7 @@
 #include "support/places.h"
 #include "support/stores.h"
 #include "table/rows.h"
+#include "table/store_private.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -5,6 +5,7 @@
 #include "support/places.h"
 #include "support/stores.h"
 #include "table/rows.h"
+#include "table/store_private.h"
 
 #include <floeberg/maintenance.h>
 
@@ -21,7 +22,7 @@ static void give_head_the_index(floe_store *store, const char *root) {
     assert_ok(floe_draft_edit_snapshot(&draft, store->state->snapshot, NULL,
                                        &(floe_property){FLOE_SUMMARY_INDEX, root}, 1, &test_error));
     assert_ok(floe_draft_finish(&draft, &next, &test_error));
-    assert_ok(floe_catalog_commit(store->catalog, next, NULL, &(floe_error){0}, &test_error));
+    assert_ok(floe_catalog_commit(store->storage.catalog, next, NULL, &(floe_error){0}, &test_error));
     floe_metadata_release(next);
     floe_draft_release(&draft);
 }

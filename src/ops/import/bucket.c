@@ -320,7 +320,7 @@ static floe_status bucket_at(floe_import *import, floe_view url, floe_backend **
         b->next = import->buckets;
         import->buckets = b;
         if (!(b->url = strndup((const char *)url.data, url.len))) return floe_no_memory(err);
-        FLOE_TRY(floe_backend_open_url(b->url, &import->store->s3, &b->backend, err));
+        FLOE_TRY(floe_backend_open_url(b->url, &floe_store_storage(import->store)->s3, &b->backend, err));
     }
     *out = b->backend;
     return FLOE_OK;
@@ -330,8 +330,7 @@ void floe_buckets_close(floe_import *import) {
     for (floe_bucket *b; (b = import->buckets);) {
         import->buckets = b->next;
         floe_io_stats stats = b->backend ? floe_backend_io_stats(b->backend) : (floe_io_stats){0};
-        import->store->other_requests += stats.requests;
-        import->store->other_bytes += stats.bytes_read;
+        floe_store_count_traffic(import->store, stats);
         floe_backend_close(b->backend);
         free(b->url);
         free(b);

@@ -37,7 +37,7 @@ struct floe_census {
 floe_status floe_census_new(floe_txn *txn, floe_census **out, floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
     (*out)->txn = txn;
-    return floe_sorter_new(floe_txn_store(txn)->tuning.sort_bytes, &(*out)->sorter, err);
+    return floe_sorter_new(floe_store_tuning(floe_txn_store(txn))->sort_bytes, &(*out)->sorter, err);
 }
 
 void floe_census_free(floe_census *c) {
@@ -151,7 +151,7 @@ floe_status floe_census_finish(floe_census *c, floe_status (*visit)(void *, floe
     FLOE_TRY(floe_sorter_next(c->sorter, &c->record, err));
     for (uint64_t steps = 1; c->record; steps++) {
         outcome at;
-        if (steps % 4096 == 0) FLOE_TRY(floe_check_interrupt(&floe_txn_store(c->txn)->tuning.world, err));
+        if (steps % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(floe_txn_store(c->txn)), err));
         FLOE_TRY(next_path(c, &at, err));
         if (!visit || !(at.had_file || at.excluded)) continue;
         floe_view path = floe_buf_view(&c->path);

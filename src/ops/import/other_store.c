@@ -78,8 +78,7 @@ static void close_feed(floe_feed *feed) {
     store_feed *f = (store_feed *)feed;
     if (f->reader) floe_reader_give(f->reader);
     floe_io_stats stats = feed->store ? floe_store_io_stats(feed->store) : (floe_io_stats){0};
-    feed->import->store->other_requests += stats.requests;
-    feed->import->store->other_bytes += stats.bytes_read;
+    floe_store_count_traffic(feed->import->store, stats);
     floe_store_close(feed->store);
     free(feed->root);
     free(f);
@@ -94,12 +93,12 @@ bool floe_is_store_object(const char *name) {
 /* The source is read once, so it gets no hot tier. */
 static floe_status open_store(const floe_store *own, const char *root, floe_store **out, floe_error *err) {
     floe_store_options options = {.size = sizeof options,
-                                  .s3 = &own->s3,
+                                  .s3 = &floe_store_storage(own)->s3,
                                   .cache_dir = "off",
-                                  .read_ahead_budget = own->options.read_ahead_budget,
-                                  .threads = own->options.threads,
-                                  .interrupted = own->options.interrupted,
-                                  .context = own->options.context};
+                                  .read_ahead_budget = floe_store_settings(own)->read_ahead_budget,
+                                  .threads = floe_store_settings(own)->threads,
+                                  .interrupted = floe_store_settings(own)->interrupted,
+                                  .context = floe_store_settings(own)->context};
     return floe_store_open(root, &options, out, err);
 }
 

@@ -209,7 +209,7 @@ static floe_status find_files(pass *p, floe_error *err) {
     for (size_t i = 0; i < p->count; i++) {
         floe_view path = floe_view_of(p->paths[i]);
         const floe_entry *file = NULL;
-        if (floe_txn_store(p->txn)->remote && i % FLOE_PREFETCH_PATHS == 0)
+        if (floe_store_is_remote(floe_txn_store(p->txn)) && i % FLOE_PREFETCH_PATHS == 0)
             FLOE_TRY(floe_txn_look_ahead(p->txn, p->paths + i, p->count - i, err));
         if (is_filtered_out(p->labelling, path)) {
             FLOE_TRY(note_filtered(p, i, err));

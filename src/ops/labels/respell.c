@@ -90,7 +90,7 @@ static floe_status respell_all(respelling *r, const floe_world *world, floe_erro
 
 floe_status floe_labels_respell(const floe_labels *labels, floe_missing_rows *missing, floe_labels **out,
                                 floe_error *err) {
-    const floe_world *world = &floe_txn_store(missing->places.txn)->tuning.world;
+    const floe_world *world = floe_store_world(floe_txn_store(missing->places.txn));
     respelling r = {.missing = missing, .cursor.labels = labels};
     *out = NULL;
     floe_status s = floe_labels_sorting_new(FLOE_LABELS_SORT_BYTES, &r.sorting, err);

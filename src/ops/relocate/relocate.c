@@ -1,7 +1,6 @@
 /* Makes a moved or copied store a table of its own, at the place where it now lies. */
 #include "iceberg/location.h"
 #include "iceberg/rewrite.h"
-#include "table/properties.h"
 #include "table/revision.h"
 #include "util/options.h"
 
@@ -46,17 +45,6 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     return s;
 }
 
-/* No purge of the new table would reach the hot files of the old UUID. Opening a later epoch removes them. */
-static void forget_hot_files(floe_store *store) {
-    floe_state *old = floe_store_state(store);
-    floe_backend *tier;
-    uint64_t epoch = floe_property_number(old->metadata, FLOE_PURGE_EPOCH) + 1;
-    if (store->tier.directory && !floe_backend_open_hot_tier(floe_store_cold(store), old->metadata->uuid,
-                                                             epoch, &store->tier, &tier, NULL))
-        floe_backend_close(tier);
-    floe_state_release(old);
-}
-
 floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *options,
                                 floe_relocate_result *out, floe_error *err) {
     floe_relocate_options o;
@@ -72,7 +60,10 @@ floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *
     floe_status s = floe_revision_run(&revision, err);
     free(r.location);
     if (s) return s;
-    if (revision.committed) forget_hot_files(store);
+    /* No purge of the new table would reach the hot files of the old UUID. */
+    floe_state *old = floe_store_state(store);
+    if (revision.committed) floe_storage_forget_table(floe_store_storage(store), old->metadata);
+    floe_state_release(old);
     floe_state_release(revision.committed);
     r.result.bytes_written = revision.bytes_written;
     floe_sized_return(out, &r.result);

@@ -55,7 +55,10 @@ static floe_status commit(floe_store *store, const char *message, floe_error *er
 
 static floe_status open_in_place(const floe_store_options *options, floe_store **out, floe_error *err) {
     FLOE_TRY(floe_store_open("", options, out, err));
-    if (floe_location_same((*out)->state->metadata->location, floe_store_location(*out))) return FLOE_OK;
+    floe_state *state = floe_store_state(*out);
+    bool in_place = floe_location_same(state->metadata->location, floe_store_location(*out));
+    floe_state_release(state);
+    if (in_place) return FLOE_OK;
     FLOE_TRY(floe_store_relocate(*out, NULL, NULL, err));
     floe_store_warn(*out, "the store was moved or copied, and has been relocated too");
     floe_store_close(*out);

@@ -85,7 +85,7 @@ static floe_status build_index(search *s, floe_index **out, floe_error *err) {
 floe_status floe_state_remainder(floe_store *store, const floe_state *state, floe_state **out,
                                  floe_error *err) {
     search s = {store, .evidence = {floe_store_backend(store), floe_store_world(store),
-                                    .callbacks = &store->options}};
+                                    .callbacks = floe_store_settings(store)}};
     floe_index *index = NULL;
     *out = NULL;
     floe_status status = find_files(&s, state, err);

@@ -6,7 +6,6 @@
  * What remains to do afterwards, the next run can tell from the store. */
 #include "iceberg/catalog/hint.h"
 #include "io/backend.h"
-#include "io/schemes/url.h"
 #include "ops/repair/contents.h"
 #include "ops/repair/finish.h"
 #include "ops/repair/metadata_files.h"
@@ -23,7 +22,7 @@ typedef struct {
     const char *branch;
     bool dry_run;
     floe_world world;
-    floe_backend *own_backend;
+    floe_storage storage;
     floe_index_home index_home;
     floe_evidence evidence;
     floe_outbox *copies, *outbox;
@@ -228,26 +227,18 @@ static floe_status conclude(repair *r, floe_error *err) {
 static floe_status start(repair *r, const char *url, floe_error *err) {
     const floe_store_options *o = &r->store_options;
     floe_evidence *e = &r->evidence;
-    floe_s3_options s3;
-    floe_sized_copy(&s3, o->s3);
-    if (!s3.interrupted) {
-        s3.interrupted = o->interrupted;
-        s3.interrupted_context = o->context;
-    }
     r->branch = o->at ? o->at : FLOE_MAIN_BRANCH;
     r->dry_run = r->options.flags & FLOE_MAINTENANCE_DRY_RUN;
     r->world = (floe_world){.interrupted = o->interrupted, .interrupted_context = o->context};
     FLOE_TRY(floe_message_check(r->options.message, err));
-    if (!o->backend) FLOE_TRY(floe_backend_open_url(url, &s3, &r->own_backend, err));
-    *e =
-        (floe_evidence){o->backend ? o->backend : r->own_backend, &r->world, o, .index_home = &r->index_home};
+    FLOE_TRY(floe_storage_open(&r->storage, url, o, &r->world, err));
+    *e = (floe_evidence){r->storage.cold, &r->world, o, .index_home = &r->index_home,
+                         .catalog = r->storage.catalog};
     r->index_home.backend = e->backend;
     FLOE_TRY(floe_pool_new(THREADS, &e->pool, err));
     floe_pool_heed(e->pool, &r->world);
     FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->copies, err));
-    FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->outbox, err));
-    return floe_catalog_open(e->backend, &r->world, o->flags & FLOE_STORE_SINGLE_WRITER, &r->evidence.catalog,
-                             err);
+    return floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->outbox, err);
 }
 
 floe_status floe_repair(const char *url, const floe_store_options *store_options,
@@ -270,7 +261,6 @@ floe_status floe_repair(const char *url, const floe_store_options *store_options
     floe_outbox_free(r.outbox);
     floe_pool_free(r.evidence.pool);
     floe_index_home_release(&r.index_home);
-    floe_catalog_close(r.evidence.catalog);
-    floe_backend_close(r.own_backend);
+    floe_storage_close(&r.storage);
     return s;
 }

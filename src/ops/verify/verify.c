@@ -7,6 +7,7 @@
 
 typedef struct {
     floe_store *store;
+    floe_backend *cold; /* past the hot tier, which would hide what the store has lost */
     floe_verify_options options;
     floe_progress done;
     uint64_t problems;
@@ -49,8 +50,7 @@ static floe_status on_progress(void *context, uint64_t bytes, floe_error *err) {
 static floe_status check_content(check *c, const floe_loaded_pack *pack, floe_error *err) {
     floe_source *source;
     c->pack = pack;
-    FLOE_TRY(floe_backend_open_source(floe_store_cold_backend(c->store), pack->file->name, pack->file->size,
-                                      0, &source, err));
+    FLOE_TRY(floe_backend_open_source(c->cold, pack->file->name, pack->file->size, 0, &source, err));
     floe_status s = floe_pack_verify(source, pack->suffix, on_damage, on_progress, c, err);
     floe_source_close(source);
     c->done.files += pack->file->rows - pack->file->vector.cardinality;
@@ -129,8 +129,7 @@ static floe_status check_index(check *c, const floe_state *state, floe_error *er
     if (!root) return FLOE_OK; /* another engine's snapshot has none */
     floe_progress uncounted = {0};
     floe_error failure;
-    floe_status s = floe_state_read_index_through(c->store, state, floe_store_cold_backend(c->store),
-                                                  &uncounted, compare, c, &failure);
+    floe_status s = floe_state_read_index_through(c->store, state, c->cold, &uncounted, compare, c, &failure);
     if (!floe_is_damage(s)) return s ? floe_error_copy(err, &failure) : FLOE_OK;
     floe_error_prefix(&failure, FLOE_CORRUPT, "the index is damaged, which slows reads but loses nothing");
     report(c, NULL, &failure);
@@ -141,7 +140,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
     floe_store *store = c->store;
     floe_files *files;
     floe_error failure;
-    if (floe_files_load(floe_store_cold_backend(store), state->metadata, state->snapshot, &files, &failure)) {
+    if (floe_files_load(c->cold, state->metadata, state->snapshot, &files, &failure)) {
         if (!floe_is_damage(failure.status)) return floe_error_copy(err, &failure);
         report(c, NULL, &failure);
         return FLOE_OK;
@@ -151,9 +150,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
         c->done.total_bytes += files->files[i].size;
     }
     floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c->rows, err);
-    if (!s)
-        s = floe_packs_visit(store, floe_store_cold_backend(store), files, FLOE_DV_CHECK_FOOTER, check_pack,
-                             c, err);
+    if (!s) s = floe_packs_visit(store, c->cold, files, FLOE_DV_CHECK_FOOTER, check_pack, c, err);
     if (!s) s = check_index(c, state, err);
     floe_sorter_free(c->rows);
     floe_map_release(&c->unsound);
@@ -176,12 +173,14 @@ floe_status floe_store_verify(floe_store *store, const floe_verify_options *opti
     check c = {.store = store};
     floe_sized_copy(&c.options, options);
     floe_state *state = floe_store_state(store);
-    floe_status s = check_head(&c, state, err);
+    floe_status s = floe_store_explained(store, floe_store_cold(store), &c.cold, err);
+    if (!s) s = check_head(&c, state, err);
     if (!s) s = check_version(&c, state, err);
     if (!s && c.problems)
         s = floe_fail(err, FLOE_CORRUPT, "version %" PRIu64 " has %" PRIu64 " problem%s: %s",
                       floe_state_version(state), c.problems, c.problems == 1 ? "" : "s, the first of them",
                       c.first_problem.message);
+    floe_backend_close(c.cold);
     floe_state_release(state);
     if (done) *done = c.done;
     return s;

@@ -7,6 +7,7 @@
 #include "support/places.h"
 #include "support/stores.h"
 #include "table/claims.h"
+#include "table/store_private.h"
 #include "util/text.h"
 
 #include <floeberg/maintenance.h>

@@ -1,0 +1,26 @@
+/* The inside of an open store: for open.c and store.c alone. */
+#ifndef FLOE_TABLE_STORE_PRIVATE_H
+#define FLOE_TABLE_STORE_PRIVATE_H
+
+#include "table/reader.h"
+
+struct floe_store {
+    floe_store_options options;
+    floe_tuning tuning;
+    char *branch; /* NULL if the store is pinned to a version or a tag */
+    floe_storage storage;
+    bool pretends; /* the storage is memory, whose traffic does not count */
+    floe_backend *backend;
+    floe_content *content;
+    floe_index_home index_home;
+    atomic_uint_fast64_t other_requests, other_bytes;
+
+    floe_lock lock; /* guards the rest */
+    floe_state *state;
+    floe_reader *idle_readers; /* all of `state` */
+};
+
+/* How many threads floe_store_pool starts. */
+unsigned floe_store_threads(const floe_store *store, bool remote);
+
+#endif
