@@ -1,9 +1,9 @@
 /* Reads whole files: from an open pack where that works, and else through the backend. */
 #include "content/content.h"
 
-#include "content/ref.h"
 #include "io/backend.h"
 #include "io/blob/budget.h"
+#include "io/reread.h"
 #include "util/cursor.h"
 #include "util/parallel_for.h"
 
@@ -48,45 +48,35 @@ floe_status floe_content_failure(floe_status s, const char *path, floe_error *er
     return floe_wrap(err, s == FLOE_NOT_FOUND ? FLOE_CORRUPT : s, "cannot read %s", floe_quote(path));
 }
 
-/* The second try goes past the hot tier and any bad luck on the wire. */
-static floe_status fetch(floe_content *content, const floe_entry *entry, void *data, int tries,
+/* One request, and another if `flags` allow that and the bytes seem damaged. */
+static floe_status fetch(floe_content *content, const floe_entry *entry, unsigned flags, void *data,
                          floe_error *err) {
+    floe_content_ref ref = floe_content_ref_of(entry);
     char name[FLOE_PACK_NAME_SIZE];
-    floe_pack_name(entry->pack, name);
-    while (tries--) {
-        floe_read read = {.name = name,
-                          .flags = tries ? 0 : FLOE_READ_COLD,
-                          .offset = entry->offset,
-                          .length = (size_t)entry->size,
-                          .data = data};
+    floe_read read = {floe_pack_name(ref.pack, name), .flags = flags, .offset = ref.offset,
+                      .length = (size_t)ref.stored, .data = data};
+    do {
         floe_status s = floe_backend_read(content->options.backend, &read, err);
         if (s) return floe_content_failure(s, entry->path, err);
-        if (floe_content_ref_matches(floe_content_ref_of(entry), data)) return FLOE_OK;
-    }
-    return floe_damaged(err, name, entry->offset, "%s is damaged: its content does not match its checksum",
+        if (floe_content_ref_matches(ref, data)) return FLOE_OK;
+    } while (floe_should_reread(FLOE_CORRUPT, &read.flags));
+    return floe_damaged(err, name, ref.offset, "%s is damaged: its content does not match its checksum",
                         floe_quote(entry->path));
 }
 
 floe_status floe_content_read_one(floe_content *content, const floe_entry *entry, void *data,
                                   floe_error *err) {
     if (floe_open_packs_read(&content->open_packs, entry, 1, &data)) return FLOE_OK;
-    return fetch(content, entry, data, 2, err);
+    return fetch(content, entry, 0, data, err);
 }
 
-floe_status floe_content_source(floe_content *content, floe_map *sources, uint64_t pack, floe_source **out,
-                                floe_error *err) {
+floe_status floe_content_locate(floe_content *content, floe_map *sources, floe_content_ref ref,
+                                floe_wanted *out, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
-    if ((*out = floe_map_get(sources, pack))) return FLOE_OK;
-    FLOE_TRY(floe_backend_open_source(content->options.backend, floe_pack_name(pack, name),
-                                      FLOE_UNKNOWN_LENGTH, 0, out, err));
-    if (floe_map_put(sources, pack, *out)) return FLOE_OK;
-    floe_source_close(*out);
-    return floe_no_memory(err);
-}
-
-void floe_content_sources_close(floe_map *sources) {
-    for (size_t i = 0; i < sources->cap; i++) floe_source_close(sources->slots[i].value);
-    floe_map_release(sources);
+    *out = (floe_wanted){floe_map_get(sources, ref.pack), {ref.offset, (size_t)ref.stored, NULL}};
+    if (out->source) return FLOE_OK; /* spares most files the making of a name */
+    return floe_sources_get(sources, ref.pack, content->options.backend, floe_pack_name(ref.pack, name),
+                            FLOE_UNKNOWN_LENGTH, 0, &out->source, err);
 }
 
 typedef struct {
@@ -114,7 +104,7 @@ static floe_status check_and_pass_on(batch *b, size_t index, floe_view bytes, fl
         floe_buf_clear(&b->again);
         void *to = b->data ? b->data[index] : floe_buf_extend(&b->again, bytes.len);
         if (!to) return floe_no_memory(err);
-        FLOE_TRY(fetch(b->content, entry, to, 1, err));
+        FLOE_TRY(fetch(b->content, entry, FLOE_READ_COLD, to, err));
         bytes.data = to;
     }
     return b->visit ? b->visit(b->context, index, bytes, err) : FLOE_OK;
@@ -128,18 +118,19 @@ static floe_status on_range(void *context, size_t index, floe_view bytes, floe_e
 }
 
 static size_t pieces_of(const batch *b, const floe_entry *entry) {
-    return b->piece_bytes && entry->size ? (size_t)((entry->size - 1) / b->piece_bytes + 1) : 1;
+    uint64_t stored = floe_content_ref_of(entry).stored;
+    return b->piece_bytes && stored ? (size_t)((stored - 1) / b->piece_bytes + 1) : 1;
 }
 
 static floe_status list_ranges(batch *b, floe_map *sources, floe_wanted *wanted, floe_error *err) {
     for (size_t i = 0, at = 0; i < b->count; i++) {
         const floe_entry *entry = &b->entries[i];
-        floe_source *source;
-        FLOE_TRY(floe_content_source(b->content, sources, entry->pack, &source, err));
+        floe_wanted whole;
+        FLOE_TRY(floe_content_locate(b->content, sources, floe_content_ref_of(entry), &whole, err));
         for (size_t left = pieces_of(b, entry), done = 0; left; left--, at++) {
-            size_t length = (size_t)(entry->size - done) / left;
+            size_t length = (whole.range.length - done) / left;
             uint8_t *to = b->data && length ? (uint8_t *)b->data[i] + done : NULL;
-            wanted[at] = (floe_wanted){source, {entry->offset + done, length, to}};
+            wanted[at] = (floe_wanted){whole.source, {whole.range.offset + done, length, to}};
             b->completes[at] = left == 1 ? i : b->count;
             done += length;
         }
@@ -158,7 +149,7 @@ static floe_status read_batch(batch *b, floe_error *err) {
     if (floe_is_damage(s) && !b->visit_failed)
         s = b->count == 1 ? floe_content_failure(s, b->entries->path, err)
                           : floe_wrap(err, FLOE_CORRUPT, "a pack is damaged");
-    floe_content_sources_close(&sources);
+    floe_sources_close(&sources);
     floe_buf_release(&b->again);
     free(b->completes);
     free(wanted);
@@ -215,7 +206,7 @@ floe_status floe_content_fill(floe_content *content, const floe_entry *entries, 
     while (done < count && content->options.folder) {
         FLOE_TRY(floe_check_interrupt(content->options.world, err));
         if (entries[done].size > FLOE_SMALL_FILE_BYTES) {
-            FLOE_TRY(fetch(content, &entries[done], data[done], 2, err));
+            FLOE_TRY(fetch(content, &entries[done], 0, data[done], err));
             done++;
         } else if (!copy_stretch((copying){content, entries + done, data + done}, count - done, &done)) {
             break;
@@ -227,7 +218,7 @@ floe_status floe_content_fill(floe_content *content, const floe_entry *entries, 
     batch b = {content, entries + done, count - done, data + done, .plan = content->options.plan};
     if (!budget) budget = FLOE_DEFAULT_BUDGET;
     uint64_t total = b.count * USUAL_GAP;
-    for (size_t i = 0; i < b.count; i++) total += b.entries[i].size;
+    for (size_t i = 0; i < b.count; i++) total += floe_content_ref_of(&b.entries[i]).stored;
     b.plan.merge_cap = floe_content_request_bytes(content, budget, total);
     b.piece_bytes = floe_max(b.plan.merge_cap, LEAST_PIECE);
     b.memory = budget - b.plan.merge_cap;

@@ -7,6 +7,7 @@
 #define FLOE_CONTENT_CONTENT_H
 
 #include "content/open_packs.h"
+#include "content/ref.h"
 #include "content/suffixes.h"
 #include "io/planner.h"
 #include "util/error.h"
@@ -56,10 +57,10 @@ static inline bool floe_content_is_local(floe_content *content, uint64_t pack) {
     return floe_open_packs_descriptor(&content->open_packs, pack) >= 0;
 }
 
-/* A pack as a source, which is kept in `sources` by its id. */
-floe_status floe_content_source(floe_content *content, floe_map *sources, uint64_t pack, floe_source **out,
-                                floe_error *err);
-void floe_content_sources_close(floe_map *sources);
+/* The stored bytes of a file, for the planner. Its pack's source is kept in `sources`: see floe_sources_get.
+ */
+floe_status floe_content_locate(floe_content *content, floe_map *sources, floe_content_ref ref,
+                                floe_wanted *out, floe_error *err);
 
 /* Adds the file's path to a failure to read it. A missing pack is damage, not a missing file. */
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err);

@@ -73,26 +73,24 @@ void floe_open_packs_keep_only(floe_open_packs *packs, const floe_map *kept) {
     floe_close(unreadable);
 }
 
-static bool follows(const floe_entry *entry, const floe_entry *first, uint64_t end) {
-    return entry->pack == first->pack && entry->offset - end <= MOST_GAP && entry->size <= GROUP_BYTES &&
-           end - first->offset < GROUP_BYTES;
-}
-
 /* Reads the first file and those that lie right behind it. Returns how many, or 0 if that failed. */
 static size_t read_group(int fd, const floe_entry *entries, size_t count, void *const *data) {
     struct iovec parts[2 * GROUP_FILES];
     uint8_t gap[MOST_GAP];
     size_t files = 1;
-    uint64_t end = entries->offset + entries->size;
-    parts[0] = (struct iovec){data[0], (size_t)entries->size};
-    for (; files < floe_min(count, GROUP_FILES) && follows(&entries[files], entries, end); files++) {
-        parts[2 * files - 1] = (struct iovec){gap, (size_t)(entries[files].offset - end)};
-        parts[2 * files] = (struct iovec){data[files], (size_t)entries[files].size};
-        end = entries[files].offset + entries[files].size;
+    floe_content_ref first = floe_content_ref_of(entries);
+    uint64_t end = first.offset + first.stored;
+    parts[0] = (struct iovec){data[0], (size_t)first.stored};
+    for (; files < floe_min(count, GROUP_FILES) && end - first.offset < GROUP_BYTES; files++) {
+        floe_content_ref next = floe_content_ref_of(&entries[files]);
+        if (next.pack != first.pack || next.offset - end > MOST_GAP || next.stored > GROUP_BYTES) break;
+        parts[2 * files - 1] = (struct iovec){gap, (size_t)(next.offset - end)};
+        parts[2 * files] = (struct iovec){data[files], (size_t)next.stored};
+        end = next.offset + next.stored;
     }
-    ssize_t got = files == 1 ? pread(fd, data[0], parts->iov_len, (off_t)entries->offset)
-                             : preadv(fd, parts, (int)(2 * files - 1), (off_t)entries->offset);
-    return got == (ssize_t)(end - entries->offset) ? files : 0;
+    ssize_t got = files == 1 ? pread(fd, data[0], parts->iov_len, (off_t)first.offset)
+                             : preadv(fd, parts, (int)(2 * files - 1), (off_t)first.offset);
+    return got == (ssize_t)(end - first.offset) ? files : 0;
 }
 
 size_t floe_open_packs_read(floe_open_packs *packs, const floe_entry *entries, size_t count,
@@ -109,7 +107,7 @@ size_t floe_open_packs_read(floe_open_packs *packs, const floe_entry *entries, s
             if (fd < 0 || (read = done + read_group(fd, entry, count - done, data + done)) == done) break;
         }
         files++;
-        bytes += entry->size;
+        bytes += floe_content_ref_of(entry).stored;
         if (!floe_content_ref_matches(floe_content_ref_of(entry), data[done])) break;
     }
     atomic_fetch_add_explicit(&packs->requests, files, memory_order_relaxed);

@@ -44,12 +44,13 @@ static floe_status load_chunks(void *context, uint64_t *checksums, size_t count,
 
 floe_status floe_content_open(floe_content *content, const floe_entry *entry, floe_blob **out,
                               floe_error *err) {
+    floe_content_ref ref = floe_content_ref_of(entry);
     floe_blob_options options = {.size = sizeof options,
-                                 .offset = entry->offset,
-                                 .length = entry->size,
+                                 .offset = ref.offset,
+                                 .length = ref.stored,
                                  .name = entry->path,
                                  .budget = content->read_ahead,
-                                 .checksum = &entry->checksum};
+                                 .checksum = &ref.checksum};
     *out = NULL;
     if (entry->size > FLOE_CHUNKED_ABOVE) {
         floe_view path = floe_view_of(entry->path);
@@ -62,7 +63,7 @@ floe_status floe_content_open(floe_content *content, const floe_entry *entry, fl
         options.on_close = free;
     }
     char name[FLOE_PACK_NAME_SIZE];
-    return floe_backend_open_blob(content->options.backend, floe_pack_name(entry->pack, name), &options, out,
+    return floe_backend_open_blob(content->options.backend, floe_pack_name(ref.pack, name), &options, out,
                                   err);
 }
 

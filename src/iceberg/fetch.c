@@ -2,6 +2,7 @@
 #include "iceberg/fetch.h"
 
 #include "io/backend.h"
+#include "io/reread.h"
 #include "util/cursor.h"
 
 #include <stdlib.h>
@@ -43,10 +44,10 @@ static floe_status deliver(const fetch *f, const floe_avro_object *object, size_
         return floe_no_memory(err);
     }
     floe_status s = open_arrival(f, object, url, read, &bytes, &reader, err);
-    if (s == FLOE_CORRUPT) {
+    for (unsigned flags = FLOE_READ_METADATA; floe_should_reread(s, &flags);) {
         free(bytes);
         bytes = NULL;
-        *read = whole_read(object, FLOE_READ_COLD);
+        *read = whole_read(object, flags);
         s = floe_backend_read_start(f->backend, read, err);
         if (!s) s = open_arrival(f, object, url, read, &bytes, &reader, err);
     }

@@ -125,7 +125,7 @@ static floe_status fetch_blocks(const probe *probes, size_t count, floe_error *e
         offset += FLOE_SHARD_TABLE_START;
         ranges[wanted++] = (floe_shard_range){shard, offset, offset + length};
     }
-    if (!s) s = floe_units_fetch(ranges, wanted, err);
+    if (!s) s = floe_shards_fetch(ranges, wanted, err);
     floe_reftable_iter_free(it);
     free(ranges);
     return s;
@@ -161,7 +161,7 @@ static floe_status read_shard_through(floe_shard *shard, floe_error *err) {
         for (; at < end && count < READ_THROUGH_REQUESTS; at += READ_THROUGH_BYTES)
             ranges[count++] = (floe_shard_range){shard, at, floe_min(at + READ_THROUGH_BYTES, end)};
         FLOE_TRY(floe_check_interrupt(shard->home->world, err));
-        FLOE_TRY(floe_units_fetch(ranges, count, err));
+        FLOE_TRY(floe_shards_fetch(ranges, count, err));
     }
     return FLOE_OK;
 }

@@ -1,6 +1,7 @@
 /* An index's root: the list of its runs and shards. docs/index.md gives the layout. */
 #include "index/run.h"
 #include "io/backend.h"
+#include "io/reread.h"
 #include "util/cursor.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -134,7 +135,7 @@ floe_status floe_index_decode(floe_index_home *home, floe_view root, const char 
 
 static floe_status fetch(floe_index_home *home, const char *name, uint64_t hash, unsigned flags,
                          floe_buf *file, floe_error *err) {
-    FLOE_TRY(floe_backend_get(home->backend, name, FLOE_READ_METADATA | flags, ROOT_MAX, file, err));
+    FLOE_TRY(floe_backend_get(home->backend, name, flags, ROOT_MAX, file, err));
     if (floe_hash(floe_buf_view(file)) == hash) return FLOE_OK;
     return floe_damaged(err, name, 0, "%s does not match its checksum", what);
 }
@@ -149,8 +150,10 @@ floe_status floe_index_load(floe_index_home *home, const char *root, floe_index 
         strcmp(root, floe_index_name(hash, name)))
         return floe_fail(err, FLOE_CORRUPT, "%s is not the name of an index", floe_quote(root));
     floe_buf file = {0};
-    floe_status s = fetch(home, name, hash, 0, &file, err);
-    if (s == FLOE_CORRUPT) s = fetch(home, name, hash, FLOE_READ_COLD, &file, err);
+    unsigned flags = FLOE_READ_METADATA;
+    floe_status s;
+    do s = fetch(home, name, hash, flags, &file, err);
+    while (floe_should_reread(s, &flags));
     if (!s) s = floe_index_decode(home, floe_buf_view(&file), name, out, err);
     floe_buf_release(&file);
     return s;

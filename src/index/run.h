@@ -3,7 +3,7 @@
 #define FLOE_INDEX_RUN_H
 
 #include "format/reftable/iter.h"
-#include "index/shard.h"
+#include "index/remote.h"
 #include "util/cursor.h"
 
 /* Takes over the caller's reference to `shard`, on failure too. A NULL shard counts as lack of memory. */

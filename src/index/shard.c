@@ -12,8 +12,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A shard this small comes in one request. Of a larger one, the table's index and the trailer come first. */
-enum { FETCH_WHOLE_UP_TO = 1 << 20 };
+enum { CACHE_BYTES = 80 << 20 /* more than the units of FLOE_PREFETCH_PATHS lookups in one run */ };
+
+void floe_index_home_init(floe_index_home *home, const floe_world *world, floe_index_limits limits) {
+    if (!limits.shard_bytes) limits.shard_bytes = 64 * FLOE_MIB;
+    if (!limits.merge_records) limits.merge_records = 2000000;
+    if (!limits.block_bytes) limits.block_bytes = 4 * FLOE_KIB;
+    *home = (floe_index_home){.world = world, .limits = limits};
+    floe_cache_init(&home->units, CACHE_BYTES, free);
+}
+
+void floe_index_home_release(floe_index_home *home) { floe_cache_release(&home->units); }
 
 const char *floe_index_name(uint64_t id, char out[FLOE_INDEX_NAME_SIZE]) {
     snprintf(out, FLOE_INDEX_NAME_SIZE, "_index/%016" PRIx64 ".puffin", id);
@@ -99,18 +108,23 @@ static floe_status borrow_kept(void *self, uint64_t offset, size_t length, const
     return FLOE_OK;
 }
 
-static floe_status read_range(floe_open_shard *open, const floe_range *r, floe_error *err) {
-    uint64_t offset = r->offset + FLOE_SHARD_TABLE_START;
-    if (open->file) return floe_paged_file_read(open->file, offset, r->length, r->data, err);
-    if (!open->mapping) return floe_units_read(open->shard, offset, r->length, r->data, err);
+static floe_status read_file(floe_open_shard *open, uint64_t offset, size_t length, uint8_t *data,
+                             floe_error *err) {
+    return floe_paged_file_read(open->file, offset, length, data, err);
+}
+
+static floe_status read_mapped(floe_open_shard *open, uint64_t offset, size_t length, uint8_t *data,
+                               floe_error *err) {
     const uint8_t *mapped;
-    FLOE_TRY(borrow_mapped(open, r->offset, r->length, &mapped, err));
-    memcpy(r->data, mapped, r->length);
+    FLOE_TRY(borrow_mapped(open, offset - FLOE_SHARD_TABLE_START, length, &mapped, err));
+    memcpy(data, mapped, length);
     return FLOE_OK;
 }
 
 static floe_status read_table(void *self, const floe_range *ranges, size_t count, floe_error *err) {
-    for (size_t i = 0; i < count; i++) FLOE_TRY(read_range(self, &ranges[i], err));
+    floe_open_shard *open = self;
+    for (const floe_range *r = ranges; r < ranges + count; r++)
+        FLOE_TRY(open->read(open, r->offset + FLOE_SHARD_TABLE_START, r->length, r->data, err));
     return FLOE_OK;
 }
 
@@ -148,9 +162,9 @@ static floe_status open_table(floe_open_shard *open, uint64_t offset, floe_view 
     return s == FLOE_UNSUPPORTED ? floe_wrap(err, FLOE_CORRUPT, "the index is damaged") : s;
 }
 
-static floe_open_shard *open_shard_new(floe_shard *shard) {
+static floe_open_shard *open_shard_new(floe_shard *shard, floe_shard_reader read) {
     floe_open_shard *open = malloc(sizeof *open);
-    if (open) *open = (floe_open_shard){shard, .fd = -1};
+    if (open) *open = (floe_open_shard){shard, read, .fd = -1};
     return open;
 }
 
@@ -161,15 +175,16 @@ static floe_status publish(floe_open_shard *open, floe_status s) {
     return s;
 }
 
-floe_status floe_shard_open_from(floe_shard *shard, uint64_t offset, floe_view end, floe_error *err) {
-    floe_open_shard *open = open_shard_new(shard);
+floe_status floe_shard_open_remote(floe_shard *shard, floe_shard_reader read, uint64_t offset, floe_view end,
+                                   floe_error *err) {
+    floe_open_shard *open = open_shard_new(shard, read);
     return open ? publish(open, open_table(open, offset, end, err)) : floe_no_memory(err);
 }
 
 floe_status floe_shard_open_mapped(floe_shard *shard, int fd, floe_error *err) {
     floe_mapping *mapping = floe_mapping_open(fd);
     if (!mapping) return FLOE_OK;
-    floe_open_shard *open = open_shard_new(shard);
+    floe_open_shard *open = open_shard_new(shard, read_mapped);
     if (!open) {
         floe_mapping_close(mapping);
         return floe_no_memory(err);
@@ -195,41 +210,13 @@ static floe_status open_file(floe_open_shard *open, floe_error *err) {
     return s;
 }
 
-/* Leaves the shard closed unless it lies on a local disk, and there is a descriptor to spare. */
-static floe_status open_local(floe_shard *shard, floe_error *err) {
+floe_status floe_shard_open_local(floe_shard *shard, floe_error *err) {
     if (!floe_descriptor_reserve()) return FLOE_OK;
-    floe_open_shard *open = open_shard_new(shard);
+    floe_open_shard *open = open_shard_new(shard, read_file);
     floe_status s = open ? floe_backend_open_mappable(shard->home->backend, shard->name, &open->fd, err)
                          : floe_no_memory(err);
     if (open && open->fd >= 0) return publish(open, open_file(open, err));
     floe_descriptor_release(-1);
     free(open);
-    return s;
-}
-
-static floe_shard_range first_fetch(floe_shard *shard) {
-    const floe_shard_facts *facts = &shard->facts;
-    uint64_t start = facts->file_size <= FETCH_WHOLE_UP_TO
-                         ? 0
-                         : floe_min(facts->index_offset,
-                                    facts->table_end - floe_min(facts->table_end, 2 * FLOE_SHARD_PAGE));
-    return (floe_shard_range){shard, start, facts->file_size};
-}
-
-floe_status floe_shards_open(floe_shard *const *shards, size_t count, floe_error *err) {
-    floe_shard_range *ranges = NULL;
-    size_t wanted = 0, cap = 0;
-    floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && i < count; i++) {
-        floe_shard *shard = shards[i];
-        if (!shard->open) s = open_local(shard, err);
-        if (s || shard->open) continue;
-        if (floe_array_reserve(ranges, cap, wanted + 1))
-            ranges[wanted++] = first_fetch(shard);
-        else
-            s = floe_no_memory(err);
-    }
-    if (!s && wanted) s = floe_units_fetch(ranges, wanted, err);
-    free(ranges);
     return s;
 }

@@ -165,3 +165,17 @@ floe_status floe_source_read_ranges(floe_source *source, const floe_range *range
     free(wanted);
     return s;
 }
+
+floe_status floe_sources_get(floe_map *sources, uint64_t key, floe_backend *backend, const char *name,
+                             uint64_t length, unsigned flags, floe_source **out, floe_error *err) {
+    if ((*out = floe_map_get(sources, key))) return FLOE_OK;
+    FLOE_TRY(floe_backend_open_source(backend, name, length, flags, out, err));
+    if (floe_map_put(sources, key, *out)) return FLOE_OK;
+    floe_source_close(*out);
+    return floe_no_memory(err);
+}
+
+void floe_sources_close(floe_map *sources) {
+    for (size_t i = 0; i < sources->cap; i++) floe_source_close(sources->slots[i].value);
+    floe_map_release(sources);
+}

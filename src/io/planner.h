@@ -2,7 +2,9 @@
 #ifndef FLOE_IO_PLANNER_H
 #define FLOE_IO_PLANNER_H
 
-#include <floeberg/base.h>
+#include "util/map.h"
+
+#include <floeberg/backend.h>
 
 typedef struct {
     floe_source *source;
@@ -23,5 +25,11 @@ enum { FLOE_PLANNER_MEMORY = 64 << 20 };
 floe_status floe_planner_read_within(const floe_wanted *wanted, size_t count,
                                      const floe_plan_options *options, uint64_t memory,
                                      floe_range_visitor visit, void *context, floe_error *err);
+
+/* floe_backend_open_source, once for each `key`: only ranges of the same source are merged. `sources` keeps
+ * it. */
+floe_status floe_sources_get(floe_map *sources, uint64_t key, floe_backend *backend, const char *name,
+                             uint64_t length, unsigned flags, floe_source **out, floe_error *err);
+void floe_sources_close(floe_map *sources);
 
 #endif

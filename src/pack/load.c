@@ -1,4 +1,5 @@
 /* Fetches a pack's suffix: a guess at its length, then what the guess missed. */
+#include "io/reread.h"
 #include "pack/layout.h"
 
 #include <floeberg/hot_tier.h>
@@ -67,8 +68,9 @@ floe_status floe_pack_suffix_load_known(floe_backend *backend, uint64_t id, unsi
     uint64_t by_rows = floe_min(rows, FLOE_PACK_MAX_ROWS) * GUESS_ROW_BYTES;
     size_t guess = (size_t)floe_max(floe_min(by_rows, file_size / GUESS_PACK_SHARE), GUESS_BYTES);
     *out = NULL;
-    floe_status s = load(backend, floe_pack_name(id, name), flags, guess, out, err);
-    if (s != FLOE_CORRUPT && s != FLOE_UNSUPPORTED) return s;
-    /* The damage may lie in a hot copy, or have happened on the way. */
-    return load(backend, name, flags | FLOE_READ_COLD, guess, out, err);
+    floe_status s;
+    /* Damage can also make a pack look like another engine's file. */
+    do s = load(backend, floe_pack_name(id, name), flags, guess, out, err);
+    while (floe_should_reread(s == FLOE_UNSUPPORTED ? FLOE_CORRUPT : s, &flags));
+    return s;
 }

@@ -1,6 +1,7 @@
 /* Where a blob's bytes lie, and what they must hash to. */
 #include "io/blob/origin.h"
 
+#include "io/reread.h"
 #include "util/bytes.h"
 #include "util/error.h"
 #include "util/hash.h"
@@ -41,11 +42,12 @@ floe_status floe_origin_load(floe_origin *origin, floe_error *err) {
 static floe_status check_unit(const floe_origin *origin, floe_extent unit, uint8_t *data, floe_error *err) {
     uint64_t expected = origin->chunks ? origin->chunks[unit.start / origin->unit_bytes] : origin->checksum;
     floe_view bytes = {data, (size_t)(unit.end - unit.start)};
-    if (floe_hash(bytes) == expected) return FLOE_OK;
     floe_read again = floe_origin_read(origin, unit.start, bytes.len, data);
-    again.flags = FLOE_READ_COLD;
-    FLOE_TRY(floe_backend_read(origin->backend, &again, err));
-    return floe_hash(bytes) == expected ? FLOE_OK : floe_origin_damaged(origin, unit, err);
+    while (floe_hash(bytes) != expected) {
+        if (!floe_should_reread(FLOE_CORRUPT, &again.flags)) return floe_origin_damaged(origin, unit, err);
+        FLOE_TRY(floe_backend_read(origin->backend, &again, err));
+    }
+    return FLOE_OK;
 }
 
 floe_status floe_origin_check(floe_origin *origin, floe_extent units, uint8_t *data, floe_error *err) {

@@ -1,6 +1,7 @@
 /* Selects files for an extraction, and sorts them in bounded memory. */
 #include "ops/extract/selection.h"
 
+#include "index/value.h"
 #include "ops/repair/remainder.h"
 #include "ops/scan/subset.h"
 #include "table/reader.h"
@@ -8,9 +9,6 @@
 
 #include <stdlib.h>
 #include <sys/stat.h>
-
-/* The fields of a record's key, which sort it. Its value is the path and a NUL. */
-enum { PACK = 0, OFFSET = 8, ROW = 16, SIZE = 24, MODIFIED = 32, CHECKSUM = 40, MODE = 48, KEY_BYTES = 52 };
 
 floe_status floe_extraction_new(floe_store *store, floe_extraction **out, floe_error *err) {
     *out = NULL;
@@ -50,15 +48,11 @@ floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subs
 static floe_status note_entry(void *context, const floe_entry *entry, floe_error *err) {
     floe_extraction *extraction = context;
     if (extraction->limit && !floe_subset_pack_of(extraction->limit, entry)) return FLOE_OK;
-    uint8_t key[KEY_BYTES];
-    floe_store_be(key + PACK, entry->pack, 8);
-    floe_store_be(key + OFFSET, entry->offset, 8);
-    floe_store_be(key + ROW, entry->row, 8);
-    floe_store_be(key + SIZE, entry->size, 8);
-    floe_store_be(key + MODIFIED, (uint64_t)entry->modified_us, 8);
-    floe_store_be(key + CHECKSUM, entry->checksum, 8);
-    floe_store_be(key + MODE, entry->mode, 4);
-    return floe_sorter_add(extraction->sorter, floe_view_at(key, sizeof key),
+    /* The sorter's record: the file's place in the order, then its entry; and as its value, the path. */
+    uint8_t key[FLOE_CONTENT_ORDER_BYTES + FLOE_VALUE_MAX];
+    floe_content_order_key(entry, key);
+    size_t length = FLOE_CONTENT_ORDER_BYTES + floe_value_encode(entry, key + FLOE_CONTENT_ORDER_BYTES).len;
+    return floe_sorter_add(extraction->sorter, floe_view_at(key, length),
                            floe_view_at(entry->path, strlen(entry->path) + 1), err);
 }
 
@@ -112,15 +106,9 @@ floe_status floe_selection_next(floe_extraction *extraction, const floe_entry **
         const floe_sorted *record;
         FLOE_TRY(floe_sorter_next(extraction->sorter, &record, err));
         if (!record) break;
-        const uint8_t *key = record->key.data;
-        floe_entry entry = {.path = (const char *)record->value.data,
-                            .size = floe_load_be(key + SIZE, 8),
-                            .modified_us = (int64_t)floe_load_be(key + MODIFIED, 8),
-                            .checksum = floe_load_be(key + CHECKSUM, 8),
-                            .mode = (uint32_t)floe_load_be(key + MODE, 4),
-                            .pack = floe_load_be(key + PACK, 8),
-                            .row = floe_load_be(key + ROW, 8),
-                            .offset = floe_load_be(key + OFFSET, 8)};
+        floe_entry entry = {.path = (const char *)record->value.data};
+        floe_view encoded = floe_view_from(record->key, FLOE_CONTENT_ORDER_BYTES);
+        FLOE_TRY(floe_value_decode(floe_cursor_at(encoded, "the sorted selection", 0), &entry, err));
         if (extraction->entry.path && entry.pack == extraction->entry.pack &&
             entry.row == extraction->entry.row)
             continue;

@@ -4,9 +4,10 @@
  * `evidence->damaged_rows` has records by pack and row. Those that tell of a row's twins sort before it. */
 #include "ops/repair/salvage.h"
 
+#include "content/pack_window.h"
 #include "index/value.h"
 #include "ops/repair/indexes.h"
-#include "ops/repair/pack_reader.h"
+#include "ops/repair/packs.h"
 
 #include <stdlib.h>
 
@@ -104,7 +105,7 @@ typedef struct {
     floe_sorter *by_content;
     floe_bitmap *wanted; /* the high bits of the checksums in `by_content` */
 
-    floe_pack_reader own_reader, twin_reader;
+    floe_pack_window own_reader, twin_reader;
     floe_known_pack *copied; /* the pack in hand, if it has a writer */
     uint64_t copy_id;
     floe_upload *upload;
@@ -267,13 +268,14 @@ static floe_status write_piece(void *writer, floe_view piece, floe_error *err) {
 /* A large file is alone in its pack, so its copy is given up if it turns out to be damaged. Like any other,
  * it is read twice before it counts as lost. */
 static floe_status copy_large(salvage *v, floe_known_pack *pack, const floe_pack_row *row,
-                              floe_pack_reader *reader, floe_file_place place, bool *intact,
-                              floe_error *err) {
+                              floe_pack_window *reader, floe_content_ref ref, uint64_t pack_bytes,
+                              bool *intact, floe_error *err) {
     *intact = false;
     for (int tries = 0; !v->copied && tries < 2; tries++) {
         FLOE_TRY(start_copy(v, pack, true, err));
         FLOE_TRY(floe_pack_writer_begin(v->writer, row, err));
-        FLOE_TRY(floe_pack_reader_stream(reader, place, (floe_sink){write_piece, v->writer}, intact, err));
+        FLOE_TRY(floe_pack_window_stream(reader, ref, pack_bytes, (floe_sink){write_piece, v->writer}, intact,
+                                         err));
         if (*intact) return floe_pack_writer_end(v->writer, err);
         drop_copy(v);
     }
@@ -281,13 +283,16 @@ static floe_status copy_large(salvage *v, floe_known_pack *pack, const floe_pack
 }
 
 static floe_status copy_from(salvage *v, floe_known_pack *pack, const floe_pack_row *row,
-                             floe_pack_reader *reader, const fixed_part *source, bool *intact,
+                             floe_pack_window *reader, const fixed_part *source, bool *intact,
                              floe_error *err) {
-    floe_file_place place = {floe_map_get(&v->evidence->packs, source->pack), source->offset, row->size,
-                             row->checksum};
-    if (row->size > FLOE_LARGE_FILE_ABOVE) return copy_large(v, pack, row, reader, place, intact, err);
+    floe_pack_row stored = *row;
+    stored.offset = source->offset;
+    floe_content_ref ref = floe_content_ref_of_row(&stored, source->pack, source->index);
+    uint64_t pack_bytes = ((floe_known_pack *)floe_map_get(&v->evidence->packs, source->pack))->stored_size;
+    if (row->size > FLOE_LARGE_FILE_ABOVE)
+        return copy_large(v, pack, row, reader, ref, pack_bytes, intact, err);
     floe_view content;
-    FLOE_TRY(floe_pack_reader_read(reader, place, &content, intact, err));
+    FLOE_TRY(floe_pack_window_read(reader, ref, pack_bytes, &content, intact, err));
     if (!*intact) return FLOE_OK;
     if (!v->copied) FLOE_TRY(start_copy(v, pack, false, err));
     return floe_pack_writer_add(v->writer, row, content, err);
@@ -310,12 +315,15 @@ static floe_status copy_row(void *context, const damaged_row *r, floe_error *err
     return intact ? floe_rows_add(&pack->kept, index, err) : FLOE_OK;
 }
 
+static floe_status report(void *evidence, floe_error *err) { return floe_evidence_report(evidence, err); }
+
 floe_status floe_packs_salvage(floe_evidence *e, floe_outbox *outbox, floe_error *err) {
     FLOE_TRY(floe_packs_examine(e, err));
     bool needed = false;
     for (size_t i = 0; i < e->packs.cap; i++) needed |= needs_salvage(e->packs.slots[i].value);
     if (!needed) return FLOE_OK;
-    salvage v = {e, outbox, .own_reader.evidence = e, .twin_reader.evidence = e};
+    floe_pack_window window = {e->backend, report, .context = e};
+    salvage v = {e, outbox, .own_reader = window, .twin_reader = window};
     floe_status s = gather_rows(&v, err);
     if (!s) s = find_twins(&v, err);
     floe_sorter_free(v.by_content);
@@ -326,8 +334,8 @@ floe_status floe_packs_salvage(floe_evidence *e, floe_outbox *outbox, floe_error
         if (needs_salvage(pack)) pack->salvaged = true;
     }
     drop_copy(&v);
-    floe_pack_reader_release(&v.own_reader);
-    floe_pack_reader_release(&v.twin_reader);
+    floe_pack_window_release(&v.own_reader);
+    floe_pack_window_release(&v.twin_reader);
     floe_bitmap_free(v.wanted);
     floe_buf_release(&v.key);
     floe_buf_release(&v.value);

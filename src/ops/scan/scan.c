@@ -1,8 +1,7 @@
 /* Scans: resolve the order a stretch at a time, feed the prefetcher, and hand out small batches. */
-#include "content/content.h"
+#include "content/prefetch.h"
 #include "io/blob/budget.h"
 #include "ops/scan/order.h"
-#include "ops/scan/prefetch.h"
 #include "ops/scan/subset.h"
 #include "util/options.h"
 
@@ -59,19 +58,17 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
     scan->listing = options->flags & FLOE_SCAN_LISTING;
     if (!scan->listing) FLOE_TRY(floe_subset_omit_dangling(&scan->subset, &scan->omitted, err));
     floe_subset *subset = scan->subset;
-    floe_store *store = subset->store;
-    uint64_t budget =
-        options->memory_budget ? options->memory_budget : floe_store_content(store)->options.read_ahead_bytes;
+    floe_content *content = floe_store_content(subset->store);
+    uint64_t budget = options->memory_budget ? options->memory_budget : content->options.read_ahead_bytes;
     FLOE_TRY(floe_order_plan_init(&scan->order, options, subset->items, subset->bytes, err));
     scan->given = scan->resolved = floe_min(options->skip, scan->order.length);
     if (!floe_scan_remaining(scan)) return FLOE_OK;
-    scan->prefetch = (floe_prefetch){.store = store,
+    scan->prefetch = (floe_prefetch){.content = content,
                                      .budget = budget ? floe_max(budget, LEAST_BUDGET) : FLOE_DEFAULT_BUDGET,
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
     scan->entries_only = scan->listing || options->flags & FLOE_SCAN_ENTRIES_ONLY;
-    scan->fetches_ahead =
-        !scan->entries_only && !floe_content_is_local(floe_store_content(store), subset->packs->id);
+    scan->fetches_ahead = !scan->entries_only && !floe_content_is_local(content, subset->packs->id);
     return scan->order.kind == FLOE_SCAN_BY_PATH ? floe_subset_sort(subset, &scan->sorted, err) : FLOE_OK;
 }
 
@@ -153,7 +150,7 @@ static floe_status add_stretch(floe_scan *scan, floe_error *err) {
     return FLOE_OK;
 }
 
-/* Offers the rest of a window. A wave that reached into the next would fetch scraps of its blocks. */
+/* Offers the rest of a window. A group that reached into the next would fetch scraps of its blocks. */
 static floe_status feed_window(floe_scan *scan, floe_error *err) {
     stretch *from = scan->first;
     while (scan->prefetch.queued >= from->file + from->items->files) from = from->next;
@@ -248,7 +245,7 @@ floe_status floe_scan_read(floe_scan *scan, void *const *data, floe_error *err) 
         scan->rest[left] = batch->entries[i];
         scan->rest_data[left++] = data[i];
     }
-    floe_status s = floe_content_fill(floe_store_content(prefetch->store), scan->rest, left, scan->rest_data,
-                                      prefetch->budget, err);
-    return floe_state_explain(prefetch->store, scan->subset->state, s, err);
+    floe_status s =
+        floe_content_fill(prefetch->content, scan->rest, left, scan->rest_data, prefetch->budget, err);
+    return floe_state_explain(scan->subset->store, scan->subset->state, s, err);
 }

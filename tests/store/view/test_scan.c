@@ -39,7 +39,7 @@ static int tear_down(void **state) {
     return 0;
 }
 
-/* Several windows and waves, with room for two windows. */
+/* Several windows and fetch groups, with room for two windows. */
 static floe_scan_options small(uint64_t order) {
     return (floe_scan_options){.order = order, .seed = 7, .window_blocks = 2, .memory_budget = 4 * FLOE_MIB};
 }

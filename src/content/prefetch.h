@@ -1,22 +1,22 @@
 /* Fetches a queue of files ahead of their use, within a budget. Files are numbered as they join it. It has no
  * thread: requests run in the backend between its calls. */
-#ifndef FLOE_OPS_SCAN_PREFETCH_H
-#define FLOE_OPS_SCAN_PREFETCH_H
+#ifndef FLOE_CONTENT_PREFETCH_H
+#define FLOE_CONTENT_PREFETCH_H
 
-#include "ops/scan/wave.h"
+#include "content/fetch_group.h"
 
 /* Set the first four fields, and leave the others zero. */
 typedef struct {
-    floe_store *store;
+    floe_content *content;
     uint64_t budget;
     uint64_t most_gap; /* between files that share a request */
-    bool mixed;        /* neighbours in a pack are far apart in the queue, so waves have to be long */
+    bool mixed;        /* neighbours in a pack are far apart in the queue, so groups have to be long */
 
-    floe_wave *first, *last;
-    floe_wave *waiting;     /* the last wave, if the budget has had no room for it yet */
-    uint64_t queued;        /* the number of the next file to join */
-    uint64_t held, dropped; /* what waves are charged, and what past ones were */
-    uint8_t *spare;         /* a past wave's buffer, for the next */
+    floe_fetch_group *first, *last;
+    floe_fetch_group *waiting; /* the last group, if the budget has had no room for it yet */
+    uint64_t queued;           /* the number of the next file to join */
+    uint64_t held, dropped;    /* what groups are charged, and what past ones were */
+    uint8_t *spare;            /* a past group's buffer, for the next */
     size_t under_way;
     unsigned fork_generation;
 } floe_prefetch;

@@ -1,0 +1,148 @@
+/* Keeps a queue of groups, and starts and awaits their requests in order. */
+#include "content/prefetch.h"
+
+#include "os/bulk.h"
+#include "util/hash.h"
+#include "util/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_UNDER_WAY = 256,
+    LAST_REQUESTS = 32,
+    SPARE_BYTES = 32 << 20, /* malloc itself reuses shorter buffers, and takes longer ones from the kernel */
+    PLAIN_GROUP_BYTES = 8 << 20,
+    RAMP = 8, /* a scan is taken to go on for this many times what it has used */
+    /* Fetched at the start. It grows with what has been used, since a caller may want only a few files. */
+    FIRST_AHEAD_BYTES = 64 << 20
+};
+
+/* Takes back the requests that have not been awaited. */
+static void cancel_requests(floe_prefetch *p, floe_fetch_group *group) {
+    for (; group->started > group->awaited; p->under_way--) {
+        floe_group_request *r = &group->requests[--group->started];
+        if (r->under_way) r->source->ops.cancel(r->source->self, r->ticket);
+        r->under_way = false;
+    }
+}
+
+static void drop_first(floe_prefetch *p) {
+    floe_fetch_group *group = p->first;
+    cancel_requests(p, group);
+    if (!(p->first = group->next)) p->last = NULL;
+    if (group == p->waiting)
+        p->waiting = NULL;
+    else
+        p->held -= group->charge;
+    p->dropped += group->charge;
+    if (!p->spare && group->data && group->bytes >= SPARE_BYTES) {
+        p->spare = group->data;
+        group->data = NULL;
+    }
+    floe_fetch_group_free(group);
+}
+
+void floe_prefetch_release(floe_prefetch *p) {
+    while (p->first) drop_first(p);
+    free(p->spare);
+    p->spare = NULL;
+}
+
+/* A mixed group is of no use until all of it is there, so the next leaves it the bandwidth until it nearly
+ * is.
+ */
+static bool must_yield(const floe_prefetch *p, const floe_fetch_group *group) {
+    return p->mixed && group != p->first && p->first->request_count - p->first->awaited > LAST_REQUESTS;
+}
+
+/* A request that fails to start leaves its files to a plain read. */
+static void start_requests(floe_prefetch *p) {
+    /* The child of a fork would otherwise repeat its parent's requests one by one, as it awaits them. */
+    for (floe_fetch_group *group = p->first; group && p->fork_generation != floe_fork_generation();
+         group = group->next)
+        cancel_requests(p, group);
+    p->fork_generation = floe_fork_generation();
+    for (floe_fetch_group *group = p->first; group && group != p->waiting && !must_yield(p, group);
+         group = group->next)
+        for (; group->started < group->request_count; p->under_way++) {
+            if (p->under_way == MOST_UNDER_WAY) return;
+            floe_group_request *r = &group->requests[group->started++];
+            floe_range range = {r->offset, r->length, group->data + r->at};
+            r->under_way = !r->source->ops.start(r->source->self, &range, &r->ticket, NULL);
+        }
+}
+
+/* Memory that has been touched is far quicker to fill than new memory. */
+static uint8_t *take_buffer(floe_prefetch *p, size_t bytes) {
+    uint8_t *data = realloc(p->spare, bytes);
+    if (data) p->spare = NULL;
+    floe_bulk_advise(data, bytes);
+    return data;
+}
+
+static floe_status launch(floe_prefetch *p, floe_error *err) {
+    floe_fetch_group *group = p->waiting;
+    if (group && p->held + group->charge <= p->budget) {
+        if (group->bytes && !(group->data = take_buffer(p, group->bytes))) return floe_no_memory(err);
+        p->held += group->charge;
+        p->waiting = NULL;
+    }
+    start_requests(p);
+    return FLOE_OK;
+}
+
+floe_status floe_prefetch_advance(floe_prefetch *p, uint64_t file, floe_error *err) {
+    while (p->first && p->first->first + p->first->files <= file) drop_first(p);
+    p->queued = floe_max(p->queued, file);
+    return launch(p, err);
+}
+
+bool floe_prefetch_wants_more(const floe_prefetch *p) {
+    if (p->waiting) return false;
+    return p->first == p->last || (p->under_way < MOST_UNDER_WAY && p->held < FIRST_AHEAD_BYTES + p->dropped);
+}
+
+floe_status floe_prefetch_add(floe_prefetch *p, const floe_entry *entries, size_t count, floe_error *err) {
+    /* Half of the budget, so that one group can come while another is used. */
+    floe_fetch_group_limits limits = {
+        .most_bytes = p->budget / 2,
+        .usual_bytes = p->mixed ? p->budget / 2 : floe_min(p->budget / 8, PLAIN_GROUP_BYTES),
+        .merge_gap = floe_min(floe_content_merge_gap(p->content), p->most_gap),
+        .request_bytes = floe_content_request_bytes(p->content, p->budget, RAMP * p->dropped)};
+    FLOE_TRY(floe_fetch_group_plan(p->content, entries, count, limits, &p->waiting, err));
+    *(p->last ? &p->last->next : &p->first) = p->waiting;
+    p->last = p->waiting;
+    p->last->first = p->queued;
+    p->queued += p->last->files;
+    return launch(p, err);
+}
+
+/* Awaits requests until the group's first `bytes` are there. What failed reads as zeros, and so fails its
+ * checksum. Damage is left for the plain read to report, which can tell whose it is. */
+static floe_status await_bytes(floe_prefetch *p, floe_fetch_group *group, size_t bytes, floe_error *err) {
+    while (group->awaited < group->request_count && group->requests[group->awaited].at < bytes) {
+        start_requests(p);
+        floe_group_request *r = &group->requests[group->awaited++];
+        floe_status s = r->under_way ? r->source->ops.wait(r->source->self, r->ticket, err) : FLOE_CORRUPT;
+        r->under_way = false;
+        p->under_way--;
+        if (s) memset(group->data + r->at, 0, r->length);
+        if (s && !floe_is_damage(s)) return s;
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_prefetch_read(floe_prefetch *p, uint64_t file, const floe_entry *entry, void *data,
+                               bool *done, floe_error *err) {
+    floe_fetch_group *group = p->first;
+    floe_content_ref ref = floe_content_ref_of(entry);
+    if ((*done = !ref.size)) return FLOE_OK;
+    for (; group && group != p->waiting && file >= group->first + group->files; group = group->next)
+        FLOE_TRY(await_bytes(p, group, group->bytes, err)); /* or its requests might hold all places */
+    if (!group || !group->data || file < group->first) return FLOE_OK;
+    size_t at = group->places[file - group->first];
+    FLOE_TRY(await_bytes(p, group, at + (size_t)ref.stored, err));
+    *done = floe_copy_hash(data, (floe_view){group->data + at, (size_t)ref.stored}, NULL) == ref.checksum;
+    return FLOE_OK;
+}
