@@ -63,7 +63,7 @@ void floe_open_packs_release(floe_open_packs *packs) {
 /* Closing would free a number that another thread may be about to read from. So each descriptor stays, and
  * comes to name something that cannot be read. */
 void floe_open_packs_keep_only(floe_open_packs *packs, const floe_map *kept) {
-    int unreadable = open("/", O_PATH | O_CLOEXEC);
+    int unreadable = floe_open_place("/");
     floe_lock_enter(&packs->lock);
     for (size_t i = 0; i < packs->descriptors.cap; i++) {
         const floe_map_slot *slot = &packs->descriptors.slots[i];

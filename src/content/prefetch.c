@@ -2,7 +2,6 @@
 #include "content/prefetch.h"
 
 #include "os/bulk.h"
-#include "util/hash.h"
 #include "util/source.h"
 
 #include <stdlib.h>
@@ -143,6 +142,6 @@ floe_status floe_prefetch_read(floe_prefetch *p, uint64_t file, const floe_entry
     if (!group || !group->data || file < group->first) return FLOE_OK;
     size_t at = group->places[file - group->first];
     FLOE_TRY(await_bytes(p, group, at + (size_t)ref.stored, err));
-    *done = floe_copy_hash(data, (floe_view){group->data + at, (size_t)ref.stored}, NULL) == ref.checksum;
+    *done = floe_content_ref_matches(ref, memcpy(data, group->data + at, (size_t)ref.stored));
     return FLOE_OK;
 }

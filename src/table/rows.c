@@ -2,6 +2,7 @@
 #include "table/rows.h"
 
 #include "index/value.h"
+#include "io/reread.h"
 #include "pack/path.h"
 
 #include <stdlib.h>
@@ -39,9 +40,9 @@ floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const
     vector_files files = {backend, 0};
     floe_dv_read_options options = {
         .size = sizeof options, .open = open_puffin, .context = &files, .flags = flags};
-    floe_status s = floe_dv_read(entries, wanted, &options, out, err);
-    files.read_flags = FLOE_READ_COLD;
-    if (s == FLOE_CORRUPT) s = floe_dv_read(entries, wanted, &options, out, err);
+    floe_status s;
+    do s = floe_dv_read(entries, wanted, &options, out, err);
+    while (floe_should_reread(s, &files.read_flags));
     free(entries);
     /* The entries come from manifests, and a missing vector is damage too. */
     if (s)

@@ -2,7 +2,7 @@
 #include "ops/extract/job.h"
 
 #include "content/content.h"
-#include "util/hash.h"
+#include "content/pack_window.h"
 
 #include <stdlib.h>
 
@@ -80,33 +80,19 @@ static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
     return floe_store_report(w->job->store, &progress, err);
 }
 
-/* Needs no suffix, and so checks the file only at its end. It has a temporary name until then. */
-static floe_status copy_by_index(worker *w, const floe_entry *entry, bool *intact, floe_error *err) {
-    char name[FLOE_PACK_NAME_SIZE];
-    floe_read read = {floe_pack_name(entry->pack, name), .data = malloc(FLOE_CHUNKED_ABOVE)};
-    floe_hasher *hasher = floe_hasher_new();
-    floe_status s = hasher && read.data ? FLOE_OK : floe_no_memory(err);
-    while (!s && w->streamed < entry->size) {
-        read.offset = entry->offset + w->streamed;
-        read.length = (size_t)floe_min(entry->size - w->streamed, FLOE_CHUNKED_ABOVE);
-        if ((s = floe_backend_read(floe_store_backend(w->job->store), &read, err))) break;
-        floe_hasher_update(hasher, floe_view_at(read.data, read.length));
-        s = on_piece(w, floe_view_at(read.data, read.length), err);
-    }
-    *intact = !s && floe_hasher_digest(hasher) == entry->checksum;
-    floe_hasher_free(hasher);
-    free(read.data);
-    return s;
-}
-
 static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *err) {
     FLOE_TRY(floe_output_begin(&w->output, entry, err));
     floe_status s = floe_content_copy(floe_store_content(w->job->store), entry, entry->size,
                                       (floe_sink){on_piece, w}, err);
-    if (s == FLOE_CORRUPT && !w->streamed) { /* the damage may be to the pack's suffix alone */
+    /* The damage may be to the pack's suffix alone. Without that, the file is checked only at its end, and it
+     * has a temporary name until then. */
+    if (s == FLOE_CORRUPT && !w->streamed) {
+        floe_pack_window window = {.backend = floe_store_backend(w->job->store)};
         floe_error failure;
         bool intact;
-        floe_status again = copy_by_index(w, entry, &intact, &failure);
+        floe_status again = floe_pack_window_stream(&window, floe_content_ref_of(entry), FLOE_UNKNOWN_LENGTH,
+                                                    (floe_sink){on_piece, w}, &intact, &failure);
+        floe_pack_window_release(&window);
         if (intact) s = FLOE_OK;
         if (again && !floe_is_damage(again)) s = (*err = failure).status;
     }

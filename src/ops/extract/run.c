@@ -74,8 +74,7 @@ static floe_status write_large(run *r, const floe_entry *entry, floe_error *err)
 
 /* The memory that `entry` adds to a job, with the gap before it that would be read too. */
 static uint64_t cost_of(const run *r, const floe_extract_job *job, const floe_entry *entry) {
-    const floe_entry *last = job->count ? &job->entries[job->count - 1] : NULL;
-    uint64_t gap = last && last->pack == entry->pack ? entry->offset - last->offset - last->size : 0;
+    uint64_t gap = job->count ? floe_content_gap(&job->entries[job->count - 1], entry) : 0;
     return entry->size + strlen(entry->path) + (gap <= r->merge_gap ? gap : 0);
 }
 
