@@ -1,7 +1,7 @@
-"""Checks that the C code is layered as docs/architecture.md says, and that no files depend on each other in a circle.
+"""Checks that the C code is layered as docs/architecture.md says, and that no files form a circle.
 
-A file depends on the headers that it includes, and on the files whose functions it calls. The calls are read from
-the objects of a build, since a call through a public header shows in no include.
+A file depends on the headers that it includes, and on the files whose functions it calls. The calls are read
+from the objects of a build, since a call through a public header shows in no include.
 
 It also checks that the library names what is particular to Linux only in src/os.
 
@@ -9,6 +9,7 @@ usage: layout.py ROOT BUILD
 """
 
 import graphlib
+import itertools
 import json
 import re
 import subprocess
@@ -90,9 +91,9 @@ def misplaced(graph: Graph, order: list[Path]) -> Iterator[str]:
 
 def unportable(graph: Graph, root: Path) -> Iterator[str]:
     for path in graph:
-        if path.parent != Path("src/os") and not front_end(path):
-            if found := LINUX_ONLY.search((root / path).read_text()):
-                yield f"{path}: uses {found[0]}, which belongs in src/os"
+        found = LINUX_ONLY.search((root / path).read_text())
+        if found and path.parent != Path("src/os") and not front_end(path):
+            yield f"{path}: uses {found[0]}, which belongs in src/os"
 
 
 def circles(graph: Graph) -> Iterator[str]:
@@ -103,9 +104,7 @@ def circles(graph: Graph) -> Iterator[str]:
             return
         except graphlib.CycleError as error:
             files = error.args[1][::-1]
-        yield "a circle: " + ", ".join(
-            f"{a} needs {b} ({graph[a][b]})" for a, b in zip(files, files[1:], strict=False)
-        )
+        yield "a circle: " + ", ".join(f"{a} needs {b} ({graph[a][b]})" for a, b in itertools.pairwise(files))
         del graph[files[0]][files[1]]
 
 

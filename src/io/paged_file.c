@@ -36,7 +36,7 @@ static size_t pages_in(uint64_t length) { return (size_t)((length + PAGE - 1) / 
 floe_paged_file *floe_paged_file_new(int fd, const char *name, uint64_t length, const uint8_t *checksums) {
     floe_paged_file *file = calloc(1, sizeof *file + pages_in(length));
     if (!file) return NULL;
-    *file = (floe_paged_file){fd, name, length, checksums, floe_sparse_new((size_t)length)};
+    *file = (floe_paged_file){fd, name, length, checksums, floe_pages_sparse((size_t)length)};
     if (file->kept) return file;
     free(file);
     return NULL;
@@ -47,7 +47,7 @@ void floe_paged_file_free(floe_paged_file *file) {
     size_t count = 0;
     for (size_t page = 0; page < pages_in(file->length); page++) count += file->states[page] == KEPT;
     kept_pages -= count;
-    floe_sparse_free(file->kept, (size_t)file->length);
+    floe_pages_free(file->kept, (size_t)file->length);
     free(file);
 }
 

@@ -6,14 +6,19 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+void *floe_pages_of_file(int fd, size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
 floe_mapping *floe_mapping_open(int fd) {
     struct stat st;
     floe_mapping *mapping = malloc(sizeof *mapping);
     bool fits = mapping && !fstat(fd, &st) && st.st_size > 0 &&
                 (uint64_t)st.st_size < SIZE_MAX / 64; /* spares a 32-bit address space */
-    void *data = fits ? mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
+    void *data = fits ? floe_pages_of_file(fd, (size_t)st.st_size) : NULL;
     floe_close(fd);
-    if (data == MAP_FAILED) {
+    if (!data) {
         free(mapping);
         return NULL;
     }
@@ -30,7 +35,7 @@ void floe_mapping_drop_pages(const floe_mapping *mapping) {
     madvise((void *)mapping->bytes.data, mapping->bytes.len, MADV_DONTNEED);
 }
 
-void *floe_sparse_new(size_t size) {
+void *floe_pages_sparse(size_t size) {
     void *memory =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) return NULL;
@@ -38,4 +43,4 @@ void *floe_sparse_new(size_t size) {
     return memory;
 }
 
-void floe_sparse_free(void *memory, size_t size) { munmap(memory, size); }
+void floe_pages_free(void *memory, size_t size) { munmap(memory, size); }

@@ -17,8 +17,10 @@ void floe_mapping_close(floe_mapping *mapping);
 /* The pages that have been read no longer count as the process's memory. They can be read again. */
 void floe_mapping_drop_pages(const floe_mapping *mapping);
 
-/* Zeros that take memory only in the pages that are written. NULL on failure. */
-void *floe_sparse_new(size_t size);
-void floe_sparse_free(void *memory, size_t size);
+/* These two give NULL and set errno on failure. The start of a file that the caller keeps open: */
+void *floe_pages_of_file(int fd, size_t size);
+/* Zeros that take memory only in the pages that are written. */
+void *floe_pages_sparse(size_t size);
+void floe_pages_free(void *memory, size_t size);
 
 #endif

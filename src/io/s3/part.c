@@ -2,10 +2,10 @@
 #include "io/s3/part.h"
 
 #include "os/bulk.h"
+#include "os/mapping.h"
 #include "util/file.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 enum { LEAST_PART = 8 << 20, EQUAL_PARTS = 8000, PARTS_PER_DOUBLING = 100 };
 #define MOST_PART ((uint64_t)4 << 30)
@@ -21,7 +21,7 @@ uint64_t floe_s3_part_size(uint64_t first_size, unsigned index) {
 }
 
 void floe_s3_part_release(floe_s3_part *part) {
-    if (part->mapping) munmap(part->mapping, (size_t)part->length);
+    if (part->mapping) floe_pages_free(part->mapping, (size_t)part->length);
     if (part->in_file) floe_close(part->file);
     floe_buf_release(&part->memory);
     *part = (floe_s3_part){0};
@@ -53,9 +53,8 @@ floe_status floe_s3_part_fill(floe_s3_part *part, floe_view *bytes, floe_error *
 floe_status floe_s3_part_seal(floe_s3_part *part, floe_view *out, floe_error *err) {
     *out = floe_buf_view(&part->memory);
     if (!part->in_file || !part->length) return FLOE_OK;
-    void *mapping = mmap(NULL, (size_t)part->length, PROT_READ, MAP_SHARED, part->file, 0);
-    if (mapping == MAP_FAILED) return floe_fail_errno(err, errno, "cannot map a part of a large upload");
-    part->mapping = mapping;
-    *out = floe_view_at(mapping, (size_t)part->length);
+    if (!(part->mapping = floe_pages_of_file(part->file, (size_t)part->length)))
+        return floe_fail_errno(err, errno, "cannot map a part of a large upload");
+    *out = floe_view_at(part->mapping, (size_t)part->length);
     return FLOE_OK;
 }

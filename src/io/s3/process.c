@@ -1,16 +1,14 @@
 /* Credentials from a credential_process. */
 #include "io/s3/credentials.h"
 
+#include "os/process.h"
 #include "util/file.h"
 #include "util/world.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 /* The time is long because the program may wait for someone to sign in. */
 enum { MOST_WORDS = 128, OUTPUT_LIMIT = 64 * FLOE_KIB, TIME_LIMIT_S = 300, POLL_MS = 20 };
@@ -43,26 +41,6 @@ static bool split_words(char *text, char *words[MOST_WORDS + 1]) {
     return count && !quote;
 }
 
-/* It keeps the terminal for its prompts, but not this thread's blocked signals. Returns an errno value. */
-static int spawn(char *const *words, int output, pid_t *child) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_init(&actions);
-    int failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    /* Standard input may be the data that this program is storing. */
-    if (!failure && !isatty(STDIN_FILENO))
-        failure = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (!failure) failure = posix_spawnp(child, words[0], &actions, &attributes, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
-}
-
 /* Waits for the exit, not for the pipe's end: a browser that the program started may hold the pipe.
  * Returns an errno value. */
 static int collect(pid_t child, int pipe, const atomic_bool *stop, floe_buf *output, int *status) {
@@ -85,13 +63,11 @@ static int collect(pid_t child, int pipe, const atomic_bool *stop, floe_buf *out
 }
 
 static floe_status run(char *const *words, const atomic_bool *stop, floe_buf *output, floe_error *err) {
-    int ends[2] = {-1, -1}, status = 0;
+    int pipe, status = 0;
     pid_t child = 0;
-    int failure = pipe2(ends, O_CLOEXEC) || fcntl(ends[0], F_SETFL, O_NONBLOCK) ? errno : 0;
-    if (!failure) failure = spawn(words, ends[1], &child);
-    floe_close(ends[1]);
-    if (!failure) failure = collect(child, ends[0], stop, output, &status);
-    floe_close(ends[0]);
+    int failure = floe_process_start(words, &child, &pipe);
+    if (!failure) failure = collect(child, pipe, stop, output, &status);
+    floe_close(pipe);
     /* The arguments may be secret. */
     if (failure) return floe_fail_errno(err, failure, "cannot run %s", floe_quote(words[0]));
     if (WIFSIGNALED(status))
