@@ -1,13 +1,13 @@
 /* Fuzzes the journal of an import: after any edits it gives only packs that were noted, and takes more. */
 #include "edits.h"
-#include "txn/resume_journal.h"
+#include "ops/import/resume_journal.h"
 #include "util/file.h"
 
 #include <unistd.h>
 
 enum { PACKS = 4 };
 
-static floe_noted_pack pack_of(uint64_t id) { return (floe_noted_pack){id, id + 1, id + 2, id + 3}; }
+static floe_noted_pack pack_of(uint64_t id) { return (floe_noted_pack){id, {id + 1, id + 2, id + 3}}; }
 
 static size_t reopen(floe_resume_journal *journal, const char *folder) {
     floe_resume_journal_release(journal);

@@ -130,13 +130,13 @@ static floe_status merge_next(job *j, floe_error *err) {
 typedef struct {
     job *job;
     const floe_wanted_suffix *wanted;
-} tour;
+} suffix_visit;
 
 /* The pack's suffix is in the store's cache now. */
 static floe_status merge_through(void *context, size_t index, const floe_pack_suffix *suffix,
                                  floe_error *err) {
     (void)suffix;
-    const tour *at = context;
+    const suffix_visit *at = context;
     job *j = at->job;
     while (j->merged < j->target_count && j->targets[j->merged].file.pack <= at->wanted[index].pack)
         FLOE_TRY(merge_next(j, err));
@@ -159,7 +159,7 @@ static floe_status merge_all(job *j, floe_error *err) {
     floe_buf_clear(&j->attributes);
     if (!s)
         s = floe_suffixes_visit(floe_store_suffixes(j->txn->store), wanted, count, merge_through,
-                                &(tour){j, wanted}, NULL, err);
+                                &(suffix_visit){j, wanted}, NULL, err);
     while (!s && j->merged < j->target_count) s = merge_next(j, err);
     free(wanted);
     return floe_state_explain(j->txn->store, j->txn->base, s, err);
@@ -190,9 +190,9 @@ static floe_status prepare_copy(job *j, target *t, floe_error *err) {
 static floe_status note_changes(job *j, const target *t, floe_error *err) {
     for (const request *r = t->first; r < t->end; r++) {
         bool read = r == t->first && !floe_txn_owns(j->txn, &t->file);
-        FLOE_TRY(floe_reliances_add(&j->txn->reliances, floe_view_of(r->path),
-                                    read ? FLOE_RELY_ANNOTATED : FLOE_RELY_RELABELLED, read ? &t->file : NULL,
-                                    t->labels_hash, view_of(&j->changes, r->changes), err));
+        FLOE_TRY(floe_dependencies_add(
+            &j->txn->dependencies, floe_view_of(r->path), read ? FLOE_DEP_ANNOTATED : FLOE_DEP_RELABELLED,
+            read ? &t->file : NULL, t->labels_hash, view_of(&j->changes, r->changes), err));
     }
     return FLOE_OK;
 }
@@ -228,7 +228,7 @@ static floe_status run(job *j, const char *const *paths, const char *const *chan
     FLOE_TRY(check_requests(j, paths, changes, err));
     do {
         if (!(s = find_targets(j, err))) s = merge_all(j, err);
-    } while (floe_txn_outlive(j->txn, s));
+    } while (floe_txn_refresh_expired(j->txn, s));
     if (s) return s;
     return floe_txn_settle(j->txn, floe_state_explain(j->txn->store, j->txn->base, write_all(j, err), err));
 }

@@ -1,4 +1,4 @@
-/* What importers need of a transaction. A failure of any of these leaves it good only for freeing. */
+/* How operations read and change files in a transaction. After a failed change it can only be freed. */
 #ifndef FLOE_TXN_CHANGES_H
 #define FLOE_TXN_CHANGES_H
 
@@ -11,6 +11,9 @@ floe_status floe_txn_ready(floe_txn *txn, floe_error *err);
 floe_status floe_txn_settle(floe_txn *txn, floe_status s);
 
 floe_store *floe_txn_store(const floe_txn *txn);
+/* The version that it reads, lent until the next call: the one that it began on, unless that has expired. */
+floe_state *floe_txn_base(const floe_txn *txn);
+bool floe_txn_base_has_moved(const floe_txn *txn);
 bool floe_txn_is_dry_run(const floe_txn *txn);
 bool floe_txn_has_changes(const floe_txn *txn);
 
@@ -42,12 +45,17 @@ floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
 /* The same for a size that may be FLOE_UNKNOWN_LENGTH. Go on with floe_txn_put_write and floe_txn_put_end. */
 floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_error *err);
 
+/* Writes `row` with the content of `file` at once, in bounded memory. A dry run reads nothing. */
+floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack_row *row,
+                                 floe_error *err);
+
 /* Sets `out` to the labels for a row that replaces a file: that file's, with `changes` laid over them. The
  * commit lays them over those that the file has by then. `replaced` has its path, or is NULL. */
 floe_status floe_txn_inherit_labels(floe_txn *txn, const floe_entry *replaced, floe_view changes,
                                     floe_buf *out, floe_error *err);
-/* Says instead that the row for `path` has labels that replace whatever the store has. */
-floe_status floe_txn_replace_labels(floe_txn *txn, floe_view path, floe_error *err);
+/* Says instead that the row for `path` replaces the stored file, labels and all. The commit is FLOE_CONFLICT
+ * if another writer has changed that file, or added one. */
+floe_status floe_txn_replace_unchanged(floe_txn *txn, floe_view path, floe_error *err);
 
 /* The commit is FLOE_CONFLICT if another writer has changed the stored file. */
 floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
@@ -56,16 +64,5 @@ floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
 floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
 /* Makes `path` stand for a row that exists. Before the commit, that must be the row of this very path. */
 floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);
-
-/* ---- Resuming. The packs of an earlier run are its leftovers ---- */
-
-/* Notes packs from here on, and takes up those that were noted under `key`. Only the first call counts. */
-floe_status floe_txn_resume(floe_txn *txn, uint64_t key, floe_error *err);
-/* The newest row of `path` in a leftover. Leaves `out->path` alone. */
-floe_status floe_txn_find_leftover(floe_txn *txn, floe_view path, floe_entry *out, bool *found,
-                                   floe_error *err);
-floe_status floe_txn_take_leftover(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);
-/* Steps through the leftovers of which only some rows were taken. `*at` starts as 0. */
-bool floe_txn_next_mixed_leftover(floe_txn *txn, size_t *at, uint64_t *id);
 
 #endif

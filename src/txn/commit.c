@@ -1,19 +1,37 @@
-/* Commits a transaction: an attempt for each try of a revision. */
-#include "table/revision.h"
-#include "txn/attempt.h"
-#include "txn/rebase.h"
+/* Commits a transaction.
+ *
+ * A transaction takes no lock. While it is open, it reads one version of the store, its base. Content goes
+ * into new packs at once, under random names that no version refers to. The journal notes the new row of
+ * each changed path, and the dependencies note each file that a change was worked out from.
+ *
+ * The commit finishes the last pack, and then makes one try after another, each on some version:
+ *
+ *  1. Rebase (rebase.c). If the version is not the one that was read, the dependencies are checked against
+ *     it. Labels that both sides changed are merged; any other difference refuses the commit.
+ *  2. Apply (apply.c). The journal gives the rows to add and to delete, and so an index, deletion vectors,
+ *     manifests and metadata. A row of a new pack that no path ends up with is deleted at once.
+ *  3. Fence (fence.h). Once the packs are durable, the version must show that gc and purge spare them.
+ *  4. Swap (table/revision.c). The next metadata file is created if it is absent. This is the commit point,
+ *     and it succeeds only if the version of steps 1 to 3 is still the newest.
+ *
+ * A writer that loses the swap removes what step 2 wrote, keeps its packs, and tries again on the new head.
+ * A transaction that fails removes its packs when it is freed, unless the outcome of a swap is unknown or
+ * another process knows of them.
+ *
+ * Other operations vary this through a floe_commit_plan and floe_txn_hooks, and by adopting packs. */
+#include "txn/fence.h"
+#include "txn/txn.h"
+
+#include <assert.h>
 
 typedef struct {
     floe_txn *txn;
+    const floe_commit_plan *plan;
     floe_commit_result counts;
     size_t early_packs; /* finished before the commit began, and not yet looked for */
     floe_state *tried;  /* the base of the last try */
     floe_error failure; /* of that try, if it was not ready for the swap */
 } commit;
-
-static bool has_changes(const floe_txn *txn) {
-    return floe_txn_has_changes(txn) || txn->moves || txn->carried;
-}
 
 static bool is_overtaken(floe_store *store, const floe_state *base) {
     floe_state *head;
@@ -24,26 +42,26 @@ static bool is_overtaken(floe_store *store, const floe_state *base) {
 
 static floe_status propose(commit *c, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err) {
+    floe_txn *txn = c->txn;
+    const floe_commit_plan *plan = c->plan;
+    const floe_txn_hooks *hooks = &txn->packer.hooks;
     floe_index *index;
-    if (c->txn->carried) FLOE_TRY(c->txn->carried->prepare(c->txn->carried, base, err));
-    FLOE_TRY(floe_resume_check(c->txn->resume, base, err));
-    FLOE_TRY(floe_txn_rebase(c->txn, base, err));
-    if (!has_changes(c->txn)) return FLOE_OK;
-    FLOE_TRY(floe_state_index(c->txn->store, base, &index, err));
+    if (hooks->before_try) FLOE_TRY(hooks->before_try(hooks->context, base, err));
+    /* A change that replaces only the very row that it was made from has nothing to merge. */
+    if (!plan->only_rows) FLOE_TRY(floe_txn_rebase(txn, base, plan->stale_labels, err));
+    if (!floe_txn_has_changes(txn) && !plan->run.count && !plan->reorganises) return FLOE_OK;
+    FLOE_TRY(floe_state_index(txn->store, base, &index, err));
     for (floe_error failure;;) {
-        floe_attempt attempt = {c->txn, base, .outbox = outbox};
-        floe_status s = floe_attempt_write(&attempt, index, &failure);
-        c->counts = attempt.counts;
-        if (!s) {
-            *out = (floe_proposal){attempt.next, attempt.index};
-            return FLOE_OK;
-        }
-        floe_attempt_release(&attempt);
-        /* What is missing may be a fragment's shard that gc has taken. A try on the new head says so. */
-        if (!attempt.index_is_damaged || (c->txn->carried && is_overtaken(c->txn->store, base)))
+        floe_applied applied;
+        floe_status s = floe_txn_apply(txn, plan, base, index, outbox, &applied, &failure);
+        c->counts = applied.counts;
+        *out = applied.proposal;
+        if (!s) return FLOE_OK;
+        /* What is missing may be a shard of the plan that gc has taken. A try on the new head says so. */
+        if (!applied.index_is_damaged || (plan->run.count && is_overtaken(txn->store, base)))
             return floe_error_copy(err, &failure);
         floe_outbox_discard(outbox);
-        FLOE_TRY(floe_state_heal(c->txn->store, base, &index, &failure, err));
+        FLOE_TRY(floe_state_heal(txn->store, base, &index, &failure, err));
     }
 }
 
@@ -59,11 +77,12 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
 
 static floe_status before_swap(void *context, const floe_state *base, floe_error *err) {
     commit *c = context;
-    floe_txn *txn = c->txn;
-    FLOE_TRY(floe_outbox_wait(txn->packs, err));
-    FLOE_TRY(floe_txn_await_check(txn, err));
-    FLOE_TRY(floe_txn_check_packs(txn, base, err));
-    FLOE_TRY(floe_txn_check_present(txn, c->early_packs, err));
+    floe_packer *packer = &c->txn->packer;
+    assert(floe_txn_is_committing(c->txn) && base == c->tried && !packer->dry_run);
+    FLOE_TRY(floe_outbox_wait(packer->outbox, err));
+    FLOE_TRY(floe_packer_check_storage(packer, err));
+    FLOE_TRY(floe_fence_check_packs(packer, base, err));
+    FLOE_TRY(floe_fence_check_present(packer, c->early_packs, c->txn->base, err));
     c->early_packs = 0;
     return FLOE_OK;
 }
@@ -75,18 +94,19 @@ static floe_status commit_on(commit *c, floe_state *base, floe_error *err) {
                               .before_swap = before_swap,
                               .context = c,
                               .base = base,
-                              .pool = txn->pool,
+                              .pool = txn->packer.pool,
                               .dry_run = floe_txn_is_dry_run(txn)};
     floe_status s = floe_revision_run(&revision, err);
-    txn->keep_packs = revision.may_have_committed;
+    assert(!revision.committed || (!s && revision.may_have_committed));
+    txn->packer.keep_uploads |= revision.may_have_committed;
     if (revision.bytes_written)
-        c->counts.bytes_written = revision.bytes_written + floe_outbox_bytes(txn->packs) +
+        c->counts.bytes_written = revision.bytes_written + floe_outbox_bytes(txn->packer.outbox) +
                                   (revision.dry_run ? txn->packer.content_bytes : 0);
     if (!revision.committed) return s;
     c->counts.version = floe_state_version(revision.committed);
     c->counts.snapshot_id = revision.committed->snapshot->id;
     floe_state_release(revision.committed);
-    if (!txn->carried && !floe_resume_has_noted(txn->resume)) floe_packer_remove_unused(&txn->packer);
+    floe_packer_remove_unused(&txn->packer);
     return s;
 }
 
@@ -95,14 +115,14 @@ static bool is_refused(const commit *c) {
 }
 
 /* The first try is made on the newest version that is known, which saves a request. A swap proves that this
- * was the head. A verdict without a swap, be it a refusal or that there is nothing to do, proves nothing, so
- * then the head is asked for. */
+ * was the head. A refusal, or finding nothing to do, proves nothing, so then the try is repeated on the real
+ * head if that is another. */
 static floe_status commit_from(commit *c, floe_state *known, floe_error *err) {
     floe_txn *txn = c->txn;
-    bool relies = txn->reliances.sorter;
-    bool first_try = !relies || (has_changes(txn) && !floe_txn_is_dry_run(txn));
+    bool depends = txn->dependencies.sorter;
+    bool first_try = !depends || (floe_txn_has_changes(txn) && !floe_txn_is_dry_run(txn));
     floe_status s = first_try ? commit_on(c, known, err) : FLOE_OK;
-    bool in_doubt = s ? is_refused(c) && !txn->carried : relies && !c->counts.version;
+    bool in_doubt = s ? is_refused(c) : depends && !c->counts.version;
     if (!in_doubt || (first_try && c->tried != known)) return s;
     floe_state *head;
     floe_error failure;
@@ -113,33 +133,55 @@ static floe_status commit_from(commit *c, floe_state *known, floe_error *err) {
     return s;
 }
 
-static floe_status commit_changes(commit *c, floe_error *err) {
+static floe_status commit_changes(commit *c, bool is_fresh, floe_error *err) {
     floe_txn *txn = c->txn;
-    FLOE_TRY(floe_txn_inherit_now(txn, err));
-    floe_overlay_release(&txn->overlay); /* its readers serve the attempt */
-    floe_resume_near_end(txn->resume);
-    c->early_packs = txn->carried ? 0 : txn->packer.pack_count;
+    FLOE_TRY(floe_txn_inherit_pending(txn, err));
+    floe_overlay_release(&txn->overlay); /* the tries reuse its readers */
+    txn->phase = FLOE_TXN_COMMITTING;
+    c->early_packs = txn->packer.pack_count;
     FLOE_TRY(floe_packer_finish(&txn->packer, err));
 
     floe_state *known = floe_store_state(txn->store);
-    floe_status s =
-        commit_from(c, known->metadata->number > txn->base->metadata->number ? known : txn->base, err);
+    floe_state *first = known->metadata->number > txn->base->metadata->number ? known : txn->base;
+    floe_status s = is_fresh ? commit_on(c, first, err) : commit_from(c, first, err);
     if (s && is_refused(c)) floe_store_advance(txn->store, c->tried); /* or a new try would fail too */
     floe_state_release(c->tried);
     floe_state_release(known);
     return s;
 }
 
+static floe_status finish(commit *c, floe_status s, floe_commit_result *out) {
+    if (!c->counts.version) c->counts.snapshot_id = FLOE_NO_SNAPSHOT;
+    c->counts.skipped = c->txn->skipped;
+    if (!s) floe_sized_return(out, &c->counts);
+    return floe_txn_end(c->txn, s);
+}
+
 floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err) {
     FLOE_TRY(floe_txn_ready(txn, err));
-    commit c = {.txn = txn};
-    floe_status s = has_changes(txn) || txn->reliances.sorter ? commit_changes(&c, err)
-                    : floe_txn_is_dry_run(txn)                ? FLOE_OK
-                                                              : floe_store_mend_hint(txn->store, err);
-    txn->phase = FLOE_TXN_ENDED;
-    if (!s) floe_resume_done(txn->resume);
-    if (!c.counts.version) c.counts.snapshot_id = FLOE_NO_SNAPSHOT;
-    c.counts.skipped = txn->skipped;
-    if (!s) floe_sized_return(out, &c.counts);
-    return floe_txn_settle(txn, s);
+    commit c = {txn, .plan = &(floe_commit_plan){0}};
+    floe_status s = floe_txn_has_changes(txn) || txn->dependencies.sorter ? commit_changes(&c, false, err)
+                    : floe_txn_is_dry_run(txn)                            ? FLOE_OK
+                                               : floe_store_mend_hint(txn->store, err);
+    return finish(&c, s, out);
+}
+
+floe_status floe_txn_commit_plan(floe_txn *txn, const floe_commit_plan *plan, floe_commit_result *out,
+                                 floe_error *err) {
+    FLOE_TRY(floe_txn_ready(txn, err));
+    commit c = {txn, .plan = plan};
+    return finish(&c, commit_changes(&c, true, err), out);
+}
+
+floe_status floe_txn_rebase_on_head(floe_txn *txn, floe_state **head, floe_error *err) {
+    FLOE_TRY(floe_txn_inherit_pending(txn, err));
+    FLOE_TRY(floe_packer_finish(&txn->packer, err));
+    floe_status s = FLOE_OK;
+    for (bool moved, again = txn->packer.pack_count || txn->dependencies.sorter; again;) {
+        FLOE_TRY(floe_txn_load_head(txn, head, &moved, err));
+        if (moved) s = floe_txn_rebase(txn, *head, false, err);
+        again = moved && s == FLOE_EXPIRED && txn->phase != FLOE_TXN_FAILED;
+    }
+    if (s == FLOE_CONFLICT) floe_store_advance(txn->store, *head); /* or a new try would fail too */
+    return s;
 }

@@ -1,21 +1,16 @@
 /* Conditional puts, which are checked at once and at the commit, and floe_txn_require. */
-#include "txn/conditions.h"
-
 #include "pack/path.h"
-#include "txn/rebase.h"
+#include "txn/txn.h"
 
-/* The base may be old, so what it refuses is put to the head. */
-static floe_status ask_head(floe_txn *txn, const char *path, const floe_reliance *condition, floe_entry *out,
-                            floe_error *err) {
+/* The base may be old, so a condition that fails there is checked again in the newest version. */
+static floe_status ask_head(floe_txn *txn, const char *path, const floe_dependency *condition,
+                            floe_entry *out, floe_error *err) {
     floe_status s;
     floe_state *head = NULL;
     bool moved, exists = false;
     do {
-        floe_state *earlier = head;
         floe_reader *reader = NULL;
-        s = floe_store_load_head(txn->store, earlier ? earlier : txn->base, &head, err);
-        moved = !s && (!earlier || earlier->metadata != head->metadata);
-        floe_state_release(earlier);
+        s = floe_txn_load_head(txn, &head, &moved, err);
         /* The base has its index at hand. */
         if (!s)
             s = floe_reader_take(txn->store, head->metadata == txn->base->metadata ? txn->base : head,
@@ -24,20 +19,20 @@ static floe_status ask_head(floe_txn *txn, const char *path, const floe_reliance
         floe_reader_give(reader);
     } while (s == FLOE_EXPIRED && moved);
     floe_state_release(head);
-    return s ? s : floe_reliance_check(condition, path, exists ? out : NULL, err);
+    return s ? s : floe_dependency_check(condition, path, exists ? out : NULL, err);
 }
 
-floe_status floe_txn_state_condition(floe_txn *txn, const char *path, const floe_reliance *condition,
-                                     floe_entry *replaced, floe_error *err) {
+floe_status floe_txn_add_condition(floe_txn *txn, const char *path, const floe_dependency *condition,
+                                   floe_entry *replaced, floe_error *err) {
     const floe_entry *file;
     bool stored;
     FLOE_TRY(floe_txn_find_source(txn, floe_view_of(path), &file, &stored, err));
     *replaced = file ? *file : (floe_entry){0};
     replaced->path = path;
     /* A dry run does not hash what comes in pieces. */
-    if (!stored && file && !file->checksum && floe_txn_is_dry_run(txn) && condition->kind != FLOE_RELY_ABSENT)
+    if (!stored && file && !file->checksum && floe_txn_is_dry_run(txn) && condition->kind != FLOE_DEP_ABSENT)
         return FLOE_OK;
-    floe_status s = floe_reliance_check(condition, path, file, err);
+    floe_status s = floe_dependency_check(condition, path, file, err);
     if (!stored) return s;
     if (s) {
         floe_entry newest = {.path = path};
@@ -46,9 +41,9 @@ floe_status floe_txn_state_condition(floe_txn *txn, const char *path, const floe
         if (!floe_txn_owns(txn, replaced)) *replaced = newest;
         txn->has_unchecked = true;
     }
-    txn->has_conditions = true;
-    return floe_txn_settle(txn, floe_reliances_note(&txn->reliances, floe_view_of(path), condition->kind,
-                                                    &condition->file, err));
+
+    return floe_txn_settle(txn, floe_dependencies_note(&txn->dependencies, floe_view_of(path),
+                                                       condition->kind, &condition->file, err));
 }
 
 floe_status floe_txn_require(floe_txn *txn, const char *path, const floe_entry *entry, floe_error *err) {
@@ -60,10 +55,10 @@ floe_status floe_txn_require(floe_txn *txn, const char *path, const floe_entry *
     floe_status s = floe_txn_read_labels(txn, entry, &labels, err);
     if (!s || floe_is_damage(s) || s == FLOE_EXPIRED) {
         uint64_t hash = floe_labels_hash(floe_buf_view(&labels));
-        txn->has_conditions = txn->has_unchecked = true;
-        s = floe_txn_settle(txn, floe_reliances_add(&txn->reliances, floe_view_of(path),
-                                                    entry ? FLOE_RELY_UNCHANGED : FLOE_RELY_ABSENT, entry,
-                                                    hash, floe_view_of(""), err));
+        txn->has_unchecked = true;
+        s = floe_txn_settle(txn, floe_dependencies_add(&txn->dependencies, floe_view_of(path),
+                                                       entry ? FLOE_DEP_UNCHANGED : FLOE_DEP_ABSENT, entry,
+                                                       hash, floe_view_of(""), err));
     }
     floe_buf_release(&labels);
     return s;

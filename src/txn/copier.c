@@ -13,7 +13,7 @@ enum {
 };
 
 /* Its path, a NUL and its attributes lie in the batch's text. */
-struct floe_waiting_row {
+struct floe_queued_row {
     floe_pack_row row;
     size_t text_at;
 };
@@ -22,22 +22,6 @@ void floe_copier_release(floe_copier *c) {
     floe_buf_release(&c->text);
     free(c->entries);
     free(c->rows);
-}
-
-static floe_status append_piece(void *txn, floe_view piece, floe_error *err) {
-    return floe_txn_append_piece(txn, piece, err);
-}
-
-floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack_row *row,
-                                 floe_error *err) {
-    floe_blob *blob = NULL;
-    floe_status s = floe_txn_append_begin(txn, row, err);
-    if (!s && !floe_txn_is_dry_run(txn))
-        s = floe_content_open(floe_store_content(floe_txn_store(txn)), file, &blob, err);
-    if (blob) s = floe_blob_copy(blob, 0, row->size, (floe_sink){append_piece, txn}, err);
-    floe_blob_close(blob);
-    if (s == FLOE_NOT_FOUND) return floe_content_failure(s, file->path, err);
-    return s ? s : floe_txn_append_end(txn, err);
 }
 
 static floe_status count_copied(floe_copier *c, uint64_t size, floe_error *err) {
@@ -77,7 +61,7 @@ floe_status floe_copier_add(floe_copier *c, const floe_entry *file, const floe_p
     if (!floe_array_reserve(c->entries, c->entry_cap, c->count + 1) ||
         !floe_array_reserve(c->rows, c->row_cap, c->count + 1))
         return floe_no_memory(err);
-    c->rows[c->count] = (struct floe_waiting_row){*row, c->text.len};
+    c->rows[c->count] = (struct floe_queued_row){*row, c->text.len};
     c->entries[c->count++] = *file;
     c->bytes += file->size;
     floe_buf_view_append(&c->text, row->path);

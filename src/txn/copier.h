@@ -10,7 +10,7 @@ typedef struct {
     floe_progress done;
     /* One batch spans many packs, so that small ones are read side by side. */
     floe_entry *entries;
-    struct floe_waiting_row *rows;
+    struct floe_queued_row *rows;
     size_t count, entry_cap, row_cap;
     uint64_t bytes;
     floe_buf text;
@@ -25,9 +25,5 @@ floe_status floe_copier_add(floe_copier *copier, const floe_entry *file, const f
 floe_status floe_copier_add_own(floe_copier *copier, floe_view path, uint64_t pack, uint64_t row,
                                 floe_view attributes, floe_error *err);
 floe_status floe_copier_flush(floe_copier *copier, floe_error *err);
-
-/* Writes `row` with the content of `file` at once, in bounded memory. A dry run reads nothing. */
-floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack_row *row,
-                                 floe_error *err);
 
 #endif

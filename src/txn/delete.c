@@ -66,7 +66,7 @@ static floe_status for_each(deletion *d, const char *const *paths, size_t count,
                             floe_error *err) {
     floe_status s;
     do s = each_in_base(d, paths, count, step, err);
-    while (floe_txn_outlive(d->txn, s));
+    while (floe_txn_refresh_expired(d->txn, s));
     return s;
 }
 

@@ -8,23 +8,10 @@
 #include <stdlib.h>
 
 void floe_deletions_release(floe_deletions *d) {
-    for (size_t i = 0; i < d->rows.cap; i++) floe_bitmap_free(d->rows.slots[i].value);
-    floe_map_release(&d->rows);
+    floe_row_set_release(&d->rows);
     floe_dv_writer_free(d->writer);
     free(d->vectors);
     free(d->removed);
-}
-
-floe_status floe_deletions_add(floe_deletions *d, const floe_entry *file, floe_error *err) {
-    floe_bitmap *rows = floe_map_get(&d->rows, file->pack);
-    if (!rows) {
-        FLOE_TRY(floe_bitmap_new(&rows, err));
-        if (!floe_map_put(&d->rows, file->pack, rows)) {
-            floe_bitmap_free(rows);
-            return floe_no_memory(err);
-        }
-    }
-    return floe_bitmap_add(rows, (int64_t)floe_min(file->row, INT64_MAX), err);
 }
 
 /* The writer lists its vectors in the order of these calls. */
@@ -36,7 +23,7 @@ static floe_status begin_vector(floe_deletions *d, const char *data_name, floe_e
 
 static floe_bitmap *noted_rows(const floe_deletions *d, const floe_data_file *pack) {
     uint64_t id;
-    return floe_pack_id(pack->name, &id) ? floe_map_get(&d->rows, id) : NULL;
+    return floe_pack_id(pack->name, &id) ? floe_row_set_of(&d->rows, id) : NULL;
 }
 
 static floe_status remove_pack(floe_deletions *d, const floe_data_file *pack, floe_error *err) {
@@ -69,14 +56,13 @@ floe_status floe_deletions_remove_spent(floe_deletions *d, const floe_files *fil
 
 floe_status floe_deletions_join(floe_deletions *d, floe_store *store, const floe_files *files,
                                 floe_error *err) {
-    const floe_data_file **packs = calloc(d->rows.count + 1, sizeof(floe_data_file *));
-    floe_bitmap **previous = calloc(d->rows.count + 1, sizeof(floe_bitmap *));
+    size_t wanted = d->rows.by_pack.count, count = 0;
+    const floe_data_file **packs = calloc(wanted + 1, sizeof(floe_data_file *));
+    floe_bitmap **previous = calloc(wanted + 1, sizeof(floe_bitmap *));
     floe_status s = packs && previous ? FLOE_OK : floe_no_memory(err);
-    size_t count = 0;
-    for (size_t i = 0; !s && i < files->count && count < d->rows.count; i++)
+    for (size_t i = 0; !s && i < files->count && count < wanted; i++)
         if (noted_rows(d, &files->files[i])) packs[count++] = &files->files[i];
-    if (!s && count < d->rows.count)
-        s = floe_fail(err, FLOE_CONFLICT, "the index names a pack that is not live");
+    if (!s && count < wanted) s = floe_fail(err, FLOE_CONFLICT, "the index names a pack that is not live");
     if (!s) s = floe_vectors_load(floe_store_backend(store), packs, count, 0, previous, err);
     for (size_t i = 0; !s && i < count; i++) s = join(d, packs[i], previous[i], err);
     for (size_t i = 0; i < count; i++) floe_bitmap_free(previous[i]);

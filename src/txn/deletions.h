@@ -1,14 +1,13 @@
-/* The rows that a commit deletes, and the vectors and removed packs that come of them. */
+/* The rows that a commit deletes. A pack gets a deletion vector for them, or is removed if none is left. */
 #ifndef FLOE_TXN_DELETIONS_H
 #define FLOE_TXN_DELETIONS_H
 
 #include "txn/packer.h"
-
-#include <floeberg/dv.h>
+#include "txn/row_set.h"
 
 /* Starts as {0}. */
 typedef struct {
-    floe_map rows; /* a bitmap by pack id */
+    floe_row_set rows; /* of committed packs. The caller adds them */
     floe_dv_writer *writer;
     char puffin_name[32];
 
@@ -21,9 +20,7 @@ typedef struct {
 
 void floe_deletions_release(floe_deletions *deletions);
 
-/* Notes the row of a committed file. */
-floe_status floe_deletions_add(floe_deletions *deletions, const floe_entry *file, floe_error *err);
-/* Joins the noted rows with their packs' vectors. FLOE_CONFLICT if one of them is not live in `files`, which
+/* Joins `rows` with their packs' vectors. FLOE_CONFLICT if one of them is not live in `files`, which
  * it borrows from here on. */
 floe_status floe_deletions_join(floe_deletions *deletions, floe_store *store, const floe_files *files,
                                 floe_error *err);

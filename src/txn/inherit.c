@@ -1,9 +1,9 @@
-/* Gives a file the labels of the one that it replaces. */
-#include "txn/inherit.h"
-
+/* Gives a file the labels of the one that it replaces.
+ *
+ * Looking each one up at once would cost a round trip a put. So a put goes into the open pack without labels,
+ * and gets them together with many others, before that pack is finished or anything looks at it. */
 #include "index/value.h"
 #include "table/attributes.h"
-#include "txn/copier.h"
 #include "txn/txn.h"
 
 #include <stdlib.h>
@@ -35,64 +35,55 @@ floe_status floe_txn_inherit_labels(floe_txn *txn, const floe_entry *replaced, f
     bool own = replaced && floe_txn_owns(txn, replaced);
     /* No note says the same as a note of no labels, and a new file's row shows all its changes. */
     if (!s && replaced && (changes.len || (read.len && !own)))
-        s = floe_reliances_add(&txn->reliances, floe_view_of(replaced->path),
-                               own ? FLOE_RELY_RELABELLED : FLOE_RELY_INHERITED, own ? NULL : replaced,
-                               floe_labels_hash(read), changes, err);
+        s = floe_dependencies_add(&txn->dependencies, floe_view_of(replaced->path),
+                                  own ? FLOE_DEP_RELABELLED : FLOE_DEP_INHERITED, own ? NULL : replaced,
+                                  floe_labels_hash(read), changes, err);
     floe_buf_release(&stored);
     return s;
 }
 
-floe_status floe_txn_replace_labels(floe_txn *txn, floe_view path, floe_error *err) {
-    return floe_reliances_note(&txn->reliances, path, FLOE_RELY_OWN_LABELS, NULL, err);
-}
+/* ---- Pending puts ---- */
 
-/* ---- Waiting puts ---- */
-
-typedef struct floe_waiting_put {
+typedef struct floe_pending_put {
     size_t path_at;
     floe_entry own, stored; /* of `own`, only the pack and the row */
-} waiting_put;
-
-void floe_waiting_puts_release(floe_waiting_puts *w) {
-    free(w->puts);
-    floe_buf_release(&w->paths);
-    floe_buf_release(&w->labels);
-}
+} pending_put;
 
 floe_status floe_txn_inherit_later(floe_txn *txn, floe_view path, floe_error *err) {
-    floe_waiting_puts *w = &txn->waiting;
+    floe_pending_puts *w = &txn->pending;
     const floe_open_pack *pack = &txn->packer.small;
     if (!floe_array_reserve(w->puts, w->cap, w->count + 1)) return floe_no_memory(err);
-    w->puts[w->count++] = (waiting_put){w->paths.len, .own = {.pack = pack->id, .row = pack->rows - 1}};
+    w->puts[w->count++] = (pending_put){w->paths.len, .own = {.pack = pack->id, .row = pack->rows - 1}};
     floe_buf_view_append(&w->paths, path);
     floe_buf_byte(&w->paths, 0);
     FLOE_TRY(floe_buf_status(&w->paths, err));
-    return w->count < FLOE_PREFETCH_PATHS ? FLOE_OK : floe_txn_inherit_now(txn, err);
+    return w->count < FLOE_PREFETCH_PATHS ? FLOE_OK : floe_txn_inherit_pending(txn, err);
 }
 
 static int by_stored_pack(const void *a, const void *b) {
-    const waiting_put *left = a, *right = b;
+    const pending_put *left = a, *right = b;
     return left->stored.pack != right->stored.pack ? floe_order(left->stored.pack, right->stored.pack)
                                                    : floe_order(left->path_at, right->path_at);
 }
 
 /* A pack has only so much room for labels. Past that, the file goes into the next one. */
-static floe_status copy_with_labels(floe_txn *txn, const waiting_put *put, floe_view labels,
+static floe_status copy_with_labels(floe_txn *txn, const pending_put *put, floe_view labels,
                                     floe_error *err) {
     const floe_entry *placed;
     FLOE_TRY(floe_txn_make_readable(txn, &put->own, err));
-    FLOE_TRY(floe_txn_find(txn, floe_view_of(put->stored.path), &placed, err));
+    FLOE_TRY(floe_overlay_find(&txn->overlay, floe_view_of(put->stored.path), &placed, err));
     floe_entry file = *placed;
     file.path = put->stored.path;
     floe_pack_row row = floe_row_of_entry(&file, labels);
-    return floe_txn_append_copy(txn, &file, &row, err);
+    txn->has_labels = true;
+    return floe_packer_copy(&txn->packer, &file, &row, err);
 }
 
-static floe_status give_labels(floe_txn *txn, const waiting_put *put, floe_error *err) {
-    floe_buf *labels = &txn->waiting.labels;
+static floe_status give_labels(floe_txn *txn, const pending_put *put, floe_error *err) {
+    floe_buf *labels = &txn->pending.labels;
     const floe_entry *found;
     bool amended;
-    FLOE_TRY(floe_txn_find(txn, floe_view_of(put->stored.path), &found, err));
+    FLOE_TRY(floe_overlay_find(&txn->overlay, floe_view_of(put->stored.path), &found, err));
     if (!found || !floe_entries_same_row(found, &put->own) || floe_entry_has_labels(found)) return FLOE_OK;
     floe_entry own = *found;
     own.path = put->stored.path;
@@ -102,13 +93,13 @@ static floe_status give_labels(floe_txn *txn, const waiting_put *put, floe_error
     return floe_txn_settle(txn, s);
 }
 
-/* It may be repeated. */
-static floe_status give_all(floe_txn *txn, waiting_put *puts, size_t count, floe_error *err) {
+/* May be called again, on a newer base. */
+static floe_status give_all(floe_txn *txn, pending_put *puts, size_t count, floe_error *err) {
     const char *paths[FLOE_PREFETCH_PATHS];
-    floe_overlay *overlay;
+    floe_overlay *overlay = &txn->overlay;
     size_t labelled = 0;
-    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
-    for (size_t i = 0; i < count; i++) paths[i] = (const char *)txn->waiting.paths.data + puts[i].path_at;
+    FLOE_TRY(floe_txn_open_overlay(txn, err));
+    for (size_t i = 0; i < count; i++) paths[i] = (const char *)txn->pending.paths.data + puts[i].path_at;
     if (floe_store_is_remote(txn->store))
         FLOE_TRY(floe_reader_look_ahead(overlay->finder, paths, count, 0, err));
     for (size_t i = 0; i < count; i++) {
@@ -125,14 +116,14 @@ static floe_status give_all(floe_txn *txn, waiting_put *puts, size_t count, floe
     return FLOE_OK;
 }
 
-floe_status floe_txn_inherit_now(floe_txn *txn, floe_error *err) {
-    floe_waiting_puts *w = &txn->waiting;
+floe_status floe_txn_inherit_pending(floe_txn *txn, floe_error *err) {
+    floe_pending_puts *w = &txn->pending;
     size_t count = w->count;
     floe_status s;
     if (!count) return FLOE_OK;
-    w->count = 0; /* or the lookups would come back here */
+    w->count = 0;
     do s = give_all(txn, w->puts, count, err);
-    while (floe_txn_outlive(txn, s));
+    while (floe_txn_refresh_expired(txn, s));
     floe_buf_clear(&w->paths);
     return floe_txn_settle(txn, s);
 }

@@ -167,9 +167,9 @@ static void settle(floe_journal_cursor *c, const floe_reftable_entry *record) {
     c->spilled_record = record;
     c->at = c->node || record ? &c->current : NULL;
     if (record && order_of(c) > 0)
-        c->current = (floe_noted){record->key, floe_run_file(record)};
+        c->current = (floe_journal_record){record->key, floe_run_file(record)};
     else if (c->node)
-        c->current = (floe_noted){path_of(c->node), c->node->removed ? NULL : &c->node->file};
+        c->current = (floe_journal_record){path_of(c->node), c->node->removed ? NULL : &c->node->file};
 }
 
 floe_status floe_journal_seek(floe_journal_cursor *c, floe_view path, floe_error *err) {

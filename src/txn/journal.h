@@ -1,4 +1,4 @@
-/* A transaction's changes so far, by path: in memory, and in temporary runs once they outgrow it. */
+/* A transaction's changes so far, sorted by path: in memory, and in temporary files once they outgrow it. */
 #ifndef FLOE_TXN_JOURNAL_H
 #define FLOE_TXN_JOURNAL_H
 
@@ -24,14 +24,14 @@ floe_status floe_journal_spill(floe_journal *journal, floe_error *err);
 typedef struct {
     floe_view path;
     const floe_entry *file; /* NULL if the path is removed */
-} floe_noted;
+} floe_journal_record;
 
 /* Starts as {journal}. After the journal changes, seek before the next step. */
 typedef struct {
     floe_journal *journal;
-    const floe_noted *at; /* lent until the next call or change. NULL at the end */
+    const floe_journal_record *at; /* lent until the next call or change. NULL at the end */
 
-    floe_noted current;
+    floe_journal_record current;
     const struct floe_journal_node *node;
     struct floe_reftable_iter *spilled;
     const void *spilled_record;

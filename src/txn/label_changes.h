@@ -1,5 +1,6 @@
-/* Changes to labels, as floe_attributes_merge takes them: finding them, and applying them after another
- * writer's. Two values are the same if they are spelled the same, and a missing one is null. */
+/* Finds what a writer changed in a file's labels, and applies that on top of another writer's change. Changes
+ * are as floe_attributes_merge takes them. Values are the same if spelled the same, and a missing one is
+ * null. */
 #ifndef FLOE_TXN_LABEL_CHANGES_H
 #define FLOE_TXN_LABEL_CHANGES_H
 

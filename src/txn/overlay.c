@@ -1,4 +1,5 @@
-/* Looks through a journal to the version below it. */
+/* Finds files in a journal first, and then in the version below it. Also finds clashes of a file with a
+ * folder. */
 #include "txn/overlay.h"
 
 floe_status floe_overlay_init(floe_overlay *o, floe_store *store, floe_state *base, floe_journal *journal,
@@ -48,7 +49,7 @@ floe_status floe_overlay_seek(floe_overlay *o, floe_view path, size_t within, co
     *out = NULL;
     FLOE_TRY(floe_reader_seek(base, path, within, err));
     FLOE_TRY(floe_journal_seek(&o->changes, path, err));
-    for (const floe_noted *own;
+    for (const floe_journal_record *own;
          (own = o->changes.at) && floe_view_starts(own->path, (floe_view){path.data, within});) {
         int order = base->entry ? floe_view_compare(own->path, base->path) : -1;
         if (order > 0) break;

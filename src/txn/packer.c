@@ -1,8 +1,11 @@
 /* Fills one pack after another. A large file's pack is written beside the open one. */
 #include "txn/packer.h"
 
+#include "content/content.h"
 #include "index/value.h"
+#include "table/revision.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* No backend sends anything of an upload this short before it is finished. */
@@ -16,8 +19,13 @@ static void drop_pack(floe_open_pack *pack) {
 }
 
 void floe_packer_release(floe_packer *p) {
+    if (p->check_state == FLOE_CHECK_STARTED) floe_pool_cancel(p->pool, &p->storage_check);
     drop_pack(&p->small);
     drop_pack(&p->large);
+    if (p->keep_uploads)
+        floe_outbox_wait(p->outbox, NULL); /* another process can use whatever still gets through */
+    else if (p->outbox)
+        floe_outbox_discard(p->outbox);
     for (size_t i = 0; i < p->pack_count; i++) {
         floe_buf_release(&p->packs[i]->bounds);
         free(p->packs[i]);
@@ -25,6 +33,30 @@ void floe_packer_release(floe_packer *p) {
     free(p->packs);
     floe_map_release(&p->by_id);
 }
+
+/* ---- Checking the storage ---- */
+
+static floe_status run_check(floe_task *task, floe_error *err) {
+    const floe_packer *p = (floe_packer *)task;
+    return floe_store_check_swap(p->store, p->began, err);
+}
+
+static void start_check(floe_packer *p) {
+    if (p->dry_run || p->check_state != FLOE_CHECK_NOT_STARTED) return;
+    p->storage_check = (floe_task){.run = run_check};
+    p->check_state = FLOE_CHECK_STARTED;
+    floe_pool_submit(p->pool, &p->storage_check);
+}
+
+floe_status floe_packer_check_storage(floe_packer *p, floe_error *err) {
+    start_check(p);
+    if (p->check_state != FLOE_CHECK_STARTED) return FLOE_OK;
+    floe_status s = floe_pool_wait(p->pool, &p->storage_check, err);
+    p->check_state = s ? FLOE_CHECK_NOT_STARTED : FLOE_CHECK_PASSED;
+    return s;
+}
+
+/* ---- Writing ---- */
 
 static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
@@ -87,22 +119,20 @@ static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t rows, floe_ne
     return floe_map_put(&p->by_id, id, *out) ? FLOE_OK : floe_no_memory(err);
 }
 
-floe_status floe_packer_take_up(floe_packer *p, uint64_t id, const floe_pack_summary *summary,
-                                floe_error *err) {
-    floe_new_pack *pack;
-    FLOE_TRY(list_pack(p, id, summary->rows, &pack, err));
-    return floe_new_pack_describe(pack, pack->id, summary, err);
-}
-
 static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
     floe_pack_summary summary;
+    floe_new_pack *finished;
     if (!pack->writer) return FLOE_OK;
-    FLOE_TRY(p->may_upload(p->context, err));
+    FLOE_TRY(floe_packer_check_storage(p, err));
     FLOE_TRY(floe_pack_writer_finish(pack->writer, &summary, err));
     note_places(p, pack);
 
-    FLOE_TRY(floe_packer_take_up(p, pack->id, &summary, err));
-    if (p->finished) p->finished(p->context, pack->id);
+    assert(summary.rows == pack->rows && pack->placed == pack->rows);
+
+    FLOE_TRY(list_pack(p, pack->id, summary.rows, &finished, err));
+    FLOE_TRY(floe_new_pack_describe(finished, pack->id, &summary, err));
+    finished->shared = p->hooks.pack_finished && p->hooks.pack_finished(p->hooks.context, pack->id);
+    p->keep_uploads |= finished->shared;
 
     floe_upload *upload = pack->upload;
     pack->upload = NULL;
@@ -112,13 +142,27 @@ static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error 
 
 static floe_status count_content(floe_packer *p, uint64_t bytes, floe_error *err) {
     p->content_bytes += bytes;
-    return p->content_bytes > HELD_BACK_BYTES ? p->may_upload(p->context, err) : FLOE_OK;
+    return p->content_bytes > HELD_BACK_BYTES ? floe_packer_check_storage(p, err) : FLOE_OK;
+}
+
+/* The journal's entries are completed in place, so that must be done before they go to a file. */
+static floe_status before_change(floe_packer *p, floe_error *err) {
+    start_check(p);
+    if (!floe_journal_is_full(p->journal)) return FLOE_OK;
+    FLOE_TRY(floe_packer_flush(p, err));
+    return floe_journal_spill(p->journal, err);
+}
+
+floe_status floe_packer_point(floe_packer *p, floe_view path, const floe_entry *file, floe_error *err) {
+    FLOE_TRY(before_change(p, err));
+    return floe_journal_set(p->journal, path, file, NULL, err);
 }
 
 /* Picks the pack for a row, and notes the row in the journal. */
-static floe_status admit(floe_packer *p, const floe_pack_row *row, floe_open_pack **out, floe_entry **kept,
-                         floe_error *err) {
+static floe_status start_row(floe_packer *p, const floe_pack_row *row, floe_open_pack **out,
+                             floe_entry **kept, floe_error *err) {
     floe_open_pack *pack = *out = row->size > FLOE_LARGE_FILE_ABOVE && !p->dry_run ? &p->large : &p->small;
+    FLOE_TRY(before_change(p, err));
     if (pack->writer && !floe_pack_writer_has_room(pack->writer, row)) FLOE_TRY(finish_pack(p, pack, err));
     if (!pack->writer) FLOE_TRY(open_pack(p, pack, err));
     size_t waiting = (size_t)(pack->rows - pack->placed);
@@ -131,11 +175,11 @@ static floe_status admit(floe_packer *p, const floe_pack_row *row, floe_open_pac
 }
 
 /* A dry run packs empty files, so that only the metadata costs time. */
-static floe_status pretend(floe_packer *p, const floe_pack_row *row, floe_entry **kept, floe_error *err) {
+static floe_status add_dry(floe_packer *p, const floe_pack_row *row, floe_entry **kept, floe_error *err) {
     floe_open_pack *pack;
     floe_pack_row empty = *row;
     empty.size = 0;
-    FLOE_TRY(admit(p, &empty, &pack, kept, err));
+    FLOE_TRY(start_row(p, &empty, &pack, kept, err));
     (*kept)->size = row->size;
     (*kept)->flags = 0; /* its attributes cannot be read back */
     p->content_bytes += row->size;
@@ -147,14 +191,14 @@ static floe_status pretend(floe_packer *p, const floe_pack_row *row, floe_entry 
 floe_status floe_packer_add(floe_packer *p, const floe_pack_row *row, floe_view content, floe_error *err) {
     floe_open_pack *pack;
     floe_entry *kept;
-    if (p->dry_run) return pretend(p, row, &kept, err);
+    if (p->dry_run) return add_dry(p, row, &kept, err);
     if (row->size > FLOE_LARGE_FILE_ABOVE) {
         FLOE_TRY(floe_packer_begin(p, row, err));
         FLOE_TRY(floe_packer_write(p, content, err));
         return floe_packer_end(p, err);
     }
     FLOE_TRY(count_content(p, content.len, err));
-    FLOE_TRY(admit(p, row, &pack, &kept, err));
+    FLOE_TRY(start_row(p, row, &pack, &kept, err));
     FLOE_TRY(floe_pack_writer_add(pack->writer, row, content, err));
     note_places(p, pack);
     return FLOE_OK;
@@ -162,8 +206,8 @@ floe_status floe_packer_add(floe_packer *p, const floe_pack_row *row, floe_view 
 
 floe_status floe_packer_begin(floe_packer *p, const floe_pack_row *row, floe_error *err) {
     p->streamed_bytes = 0;
-    if (p->dry_run) return pretend(p, row, &p->streamed, err);
-    FLOE_TRY(admit(p, row, &p->streaming, &p->streamed, err));
+    if (p->dry_run) return add_dry(p, row, &p->streamed, err);
+    FLOE_TRY(start_row(p, row, &p->streaming, &p->streamed, err));
     return floe_pack_writer_begin(p->streaming->writer, row, err);
 }
 
@@ -190,6 +234,21 @@ floe_status floe_packer_end(floe_packer *p, floe_error *err) {
     return p->streaming == &p->large ? finish_pack(p, &p->large, err) : floe_packer_flush(p, err);
 }
 
+static floe_status append_piece(void *packer, floe_view piece, floe_error *err) {
+    return floe_packer_write(packer, piece, err);
+}
+
+floe_status floe_packer_copy(floe_packer *p, const floe_entry *file, const floe_pack_row *row,
+                             floe_error *err) {
+    floe_blob *blob = NULL;
+    floe_status s = floe_packer_begin(p, row, err);
+    if (!s && !p->dry_run) s = floe_content_open(floe_store_content(p->store), file, &blob, err);
+    if (blob) s = floe_blob_copy(blob, 0, row->size, (floe_sink){append_piece, p}, err);
+    floe_blob_close(blob);
+    if (s == FLOE_NOT_FOUND) return floe_content_failure(s, file->path, err);
+    return s ? s : floe_packer_end(p, err);
+}
+
 floe_status floe_packer_amend(floe_packer *p, const floe_entry *file, floe_view attributes, bool *done,
                               floe_error *err) {
     *done = floe_packer_is_open(p, file) && floe_pack_writer_can_amend(p->small.writer, attributes);
@@ -209,24 +268,38 @@ floe_status floe_packer_flush(floe_packer *p, floe_error *err) {
 
 floe_status floe_packer_finish(floe_packer *p, floe_error *err) { return finish_pack(p, &p->small, err); }
 
-floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, floe_error *err) {
-    floe_new_pack *pack;
-    if (floe_map_get(&p->by_id, id)) return FLOE_OK;
-    FLOE_TRY(list_pack(p, id, file->rows, &pack, err));
-    pack->file = *file;
-    pack->file.name = floe_pack_name(id, pack->name);
+/* ---- Finished packs ---- */
+
+floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, floe_new_pack **out,
+                              floe_error *err) {
+    if ((*out = floe_map_get(&p->by_id, id))) return FLOE_OK;
+    FLOE_TRY(list_pack(p, id, file->rows, out, err));
+    (*out)->file = *file;
+    (*out)->file.name = floe_pack_name(id, (*out)->name);
+    (*out)->shared = true;
     return FLOE_OK;
+}
+
+void floe_packer_clear_live(const floe_packer *p) {
+    assert(!p->small.writer && !p->large.writer);
+    for (size_t i = 0; i < p->pack_count; i++) {
+        floe_new_pack *pack = p->packs[i];
+        pack->live_rows = pack->indexed ? pack->file.rows : 0;
+        if (!pack->indexed) memset(pack->live, 0, (size_t)(pack->file.rows + 7) / 8);
+    }
 }
 
 void floe_packer_mark_live(const floe_packer *p, const floe_entry *file) {
     floe_new_pack *pack = floe_map_get(&p->by_id, file->pack);
+    assert(pack && !pack->indexed && file->row < pack->file.rows);
     uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
+    assert(pack->shared || !(*byte & bit)); /* no two paths have one row */
     pack->live_rows += !(*byte & bit);
     *byte |= bit;
 }
 
 void floe_packer_remove_unused(const floe_packer *p) {
     for (size_t i = 0; i < p->pack_count; i++)
-        if (!p->packs[i]->live_rows)
+        if (!p->packs[i]->live_rows && !p->packs[i]->shared)
             floe_backend_remove(floe_store_backend(p->store), &p->packs[i]->file.name, 1, NULL);
 }

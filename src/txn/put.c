@@ -1,7 +1,7 @@
 /* Puts files that the caller holds, whole or in pieces. */
 #include "pack/path.h"
 #include "table/attributes.h"
-#include "txn/conditions.h"
+#include "txn/txn.h"
 #include "util/hash.h"
 #include "util/options.h"
 
@@ -17,7 +17,7 @@ static floe_status check_length(floe_view path, uint64_t length, floe_error *err
 }
 
 static floe_status inherit(floe_txn *txn, const floe_entry *replaced, floe_error *err) {
-    floe_txn_piecemeal *file = &txn->file;
+    floe_txn_open_file *file = &txn->file;
     FLOE_TRY(floe_txn_inherit_labels(txn, replaced, floe_view_of(""), &file->attributes, err));
     file->row.attributes = floe_buf_view(&file->attributes);
     file->inherits = false;
@@ -29,7 +29,7 @@ static floe_status find_and_inherit(floe_txn *txn, floe_error *err) {
     do {
         const floe_entry *replaced;
         if (!(s = floe_txn_find(txn, txn->file.row.path, &replaced, err))) s = inherit(txn, replaced, err);
-    } while (floe_txn_outlive(txn, s));
+    } while (floe_txn_refresh_expired(txn, s));
     return s;
 }
 
@@ -38,15 +38,16 @@ static floe_status choose_labels(floe_txn *txn, const floe_put_options *options,
                                  floe_error *err) {
     floe_view path = txn->file.row.path;
     txn->file.inherits = !options->attributes && !(options->flags & FLOE_PUT_IF_ABSENT);
-    if (floe_reliances_have(&txn->reliances, FLOE_RELY_ANNOTATED))
-        FLOE_TRY(floe_reliances_note(&txn->reliances, path, FLOE_RELY_OWN_CONTENT, NULL, err));
-    if (options->attributes) return floe_txn_replace_labels(txn, path, err);
+    if (floe_dependencies_have(&txn->dependencies, FLOE_DEP_ANNOTATED))
+        FLOE_TRY(floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_OWN_CONTENT, NULL, err));
+    if (options->attributes)
+        return floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_OWN_LABELS, NULL, err);
     if (options->if_checksum) {
         floe_status s = inherit(txn, replaced, err);
-        return s == FLOE_EXPIRED && floe_txn_outlive(txn, s) ? find_and_inherit(txn, err) : s;
+        return s == FLOE_EXPIRED && floe_txn_refresh_expired(txn, s) ? find_and_inherit(txn, err) : s;
     }
     /* An earlier change of the path matters only if it can have to do with labels. */
-    if (!txn->file.inherits || (!txn->has_labels && !txn->reliances.sorter)) return FLOE_OK;
+    if (!txn->file.inherits || (!txn->has_labels && !txn->dependencies.sorter)) return FLOE_OK;
     FLOE_TRY(floe_journal_find(&txn->file.earlier, path, err));
     return txn->file.earlier.at ? find_and_inherit(txn, err) : FLOE_OK;
 }
@@ -54,7 +55,7 @@ static floe_status choose_labels(floe_txn *txn, const floe_put_options *options,
 /* Checks the arguments, and fills in the row but for its size and checksum. */
 static floe_status describe(floe_txn *txn, const char *path, uint64_t length, const floe_put_options *given,
                             floe_error *err) {
-    floe_txn_piecemeal *file = &txn->file;
+    floe_txn_open_file *file = &txn->file;
     floe_put_options options;
     FLOE_TRY(floe_options_take(&options, given, FLOE_PUT_IF_ABSENT, err));
     FLOE_TRY(floe_txn_ready(txn, err));
@@ -84,10 +85,10 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
                                 .updated_sequence_number = -1};
 
     floe_entry replaced = {0};
-    floe_reliance condition = {options.if_checksum ? FLOE_RELY_CHECKSUM : FLOE_RELY_ABSENT,
-                               .file.checksum = options.if_checksum ? *options.if_checksum : 0};
+    floe_dependency condition = {options.if_checksum ? FLOE_DEP_CHECKSUM : FLOE_DEP_ABSENT,
+                                 .file.checksum = options.if_checksum ? *options.if_checksum : 0};
     if (options.if_checksum || options.flags & FLOE_PUT_IF_ABSENT)
-        FLOE_TRY(floe_txn_state_condition(txn, path, &condition, &replaced, err));
+        FLOE_TRY(floe_txn_add_condition(txn, path, &condition, &replaced, err));
     return floe_txn_settle(txn, choose_labels(txn, &options, &replaced, err));
 }
 
@@ -108,7 +109,7 @@ floe_status floe_txn_put(floe_txn *txn, const char *path, floe_view content, con
 }
 
 static floe_status start_streaming(floe_txn *txn, uint64_t size, floe_error *err) {
-    floe_txn_piecemeal *file = &txn->file;
+    floe_txn_open_file *file = &txn->file;
     file->streaming = true;
     file->row.size = size;
     if (file->inherits) FLOE_TRY(find_and_inherit(txn, err));
@@ -119,7 +120,7 @@ static floe_status start_streaming(floe_txn *txn, uint64_t size, floe_error *err
 }
 
 static floe_status begin_pieces(floe_txn *txn, uint64_t length, floe_error *err) {
-    floe_txn_piecemeal *file = &txn->file;
+    floe_txn_open_file *file = &txn->file;
     FLOE_TRY(floe_buf_set(&file->path, file->row.path, err));
     file->row.path = floe_buf_view(&file->path);
     file->promised = length;
@@ -138,7 +139,7 @@ floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_t length,
 }
 
 floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
-    floe_txn_piecemeal *file = &txn->file;
+    floe_txn_open_file *file = &txn->file;
     FLOE_TRY(floe_buf_set(&file->attributes, row->attributes, err));
     file->row = *row;
     file->row.attributes = floe_buf_view(&file->attributes);
@@ -152,13 +153,13 @@ static floe_status check_in_file(floe_txn *txn, floe_error *err) {
     return floe_fail(err, FLOE_INVALID, "no file has been begun");
 }
 
-static floe_status wrong_length(const floe_txn_piecemeal *file, floe_error *err) {
+static floe_status wrong_length(const floe_txn_open_file *file, floe_error *err) {
     return floe_fail(err, FLOE_INVALID, "%s was to have %" PRIu64 " bytes, but got %" PRIu64,
                      floe_quote_view(file->row.path), file->promised, file->written);
 }
 
 static floe_status write_piece(floe_txn *txn, floe_view piece, floe_error *err) {
-    floe_txn_piecemeal *file = &txn->file;
+    floe_txn_open_file *file = &txn->file;
     file->written += piece.len;
     if (file->written > file->promised) return wrong_length(file, err);
     FLOE_TRY(check_length(file->row.path, file->written, err));
@@ -175,7 +176,7 @@ floe_status floe_txn_put_write(floe_txn *txn, floe_view piece, floe_error *err) 
 }
 
 floe_status floe_txn_put_end(floe_txn *txn, floe_error *err) {
-    floe_txn_piecemeal *file = &txn->file;
+    floe_txn_open_file *file = &txn->file;
     FLOE_TRY(check_in_file(txn, err));
     txn->phase = FLOE_TXN_OPEN;
     if (file->promised != FLOE_UNKNOWN_LENGTH && file->written != file->promised)

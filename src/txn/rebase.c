@@ -1,12 +1,8 @@
-/* How a transaction commits beside other writers without losing a write.
+/* Checks a transaction's dependencies against the version that it is about to be committed on, the head, and
+ * merges labels. If the head is the version that was read, there is nothing to compare, and nothing is read.
  *
- * A transaction takes no lock. It reads one version, its base, and notes in `reliances` each file that a
- * change was worked out from. Each try at the commit is made on some head, and succeeds only if that is still
- * the head at the swap. So it is enough to compare the notes with that head, which this file does. If the
- * head is the version that was read, there is nothing to compare, and nothing is read.
- *
- * A condition holds or refuses the commit. A file that compaction or purge has moved to another row is the
- * same file, so rows that differ are compared by content, time, mode and labels.
+ * A condition either holds or refuses the commit. A file that compaction or purge has moved to another row is
+ * the same file, so rows that differ are compared by content, time, mode and labels.
  *
  * Labels are merged, key by key, from three sides: those that the transaction read ("before"), those of its
  * own row ("ours") and those of the head ("theirs"). Our changes are laid over theirs. It is a conflict if
@@ -14,17 +10,14 @@
  * never merged: ours wins if the transaction put it, and theirs stays if it only annotated the file.
  *
  * Labels lie in a file's row, so a merge writes the file again. It also notes the head's file as the one that
- * was read, for the next try.
- *
- * A refusal counts only on the real head. commit.c sees to that, since the first try is made on whatever
- * version the store knows. */
-#include "txn/rebase.h"
-
+ * was read, for the next try. */
 #include "index/value.h"
 #include "table/properties.h"
 #include "txn/copier.h"
 #include "txn/label_changes.h"
+#include "txn/txn.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { BATCH_BYTES = 4 << 20, NUMBER_BYTES = 8, SORT_SHARE = 4 };
@@ -47,7 +40,7 @@ typedef struct {
     batch batch;
     floe_sorter *rewrites; /* by the pack and row of their content */
 
-    /* The path in turn. */
+    /* The current path. */
     const char *path;
     floe_entry found;
     const floe_entry *now; /* the head's file, or NULL */
@@ -66,19 +59,7 @@ static floe_status changed(const rebase *r, floe_error *err) {
     return conflict(r->path, r->now ? "changed" : "deleted", err);
 }
 
-floe_status floe_reliance_check(const floe_reliance *condition, const char *path, const floe_entry *now,
-                                floe_error *err) {
-    if (condition->kind == FLOE_RELY_ABSENT)
-        return now ? floe_fail(err, FLOE_EXISTS, "%s exists already", floe_quote(path)) : FLOE_OK;
-    if (!now)
-        return floe_fail(err, FLOE_CONFLICT, "%s was to have the checksum %016" PRIx64 ", but does not exist",
-                         floe_quote(path), condition->file.checksum);
-    if (now->checksum == condition->file.checksum) return FLOE_OK;
-    return floe_fail(err, FLOE_CONFLICT, "%s has changed: its checksum is %016" PRIx64 ", not %016" PRIx64,
-                     floe_quote(path), now->checksum, condition->file.checksum);
-}
-
-static const floe_entry *file_of(const floe_reliance *note) { return note->has_file ? &note->file : NULL; }
+static const floe_entry *file_of(const floe_dependency *note) { return note->has_file ? &note->file : NULL; }
 
 static floe_status load_theirs(rebase *r, floe_error *err) {
     if (!r->has_theirs) FLOE_TRY(floe_txn_read_labels(r->txn, r->now, &r->theirs, err));
@@ -86,26 +67,26 @@ static floe_status load_theirs(rebase *r, floe_error *err) {
     return FLOE_OK;
 }
 
-static bool has_hash(const floe_reliance *note, const floe_buf *labels) {
+static bool has_hash(const floe_dependency *note, const floe_buf *labels) {
     return labels->len && note->labels_hash == floe_hash(floe_buf_view(labels));
 }
 
 /* If the file's pack has gone since, nobody can tell what the other writer changed. */
-static floe_status load_before(rebase *r, const floe_reliance *note, floe_error *err) {
+static floe_status load_before(rebase *r, const floe_dependency *note, floe_error *err) {
     floe_status s =
         note->is_lost ? FLOE_EXPIRED : floe_txn_read_labels(r->txn, file_of(note), &r->before, err);
     return floe_is_damage(s) || s == FLOE_EXPIRED ? changed(r, err) : s;
 }
 
 /* Whether the labels are known to be the same without reading any. */
-static bool labels_are_plainly_same(const floe_entry *a, const floe_entry *b) {
+static bool labels_are_known_same(const floe_entry *a, const floe_entry *b) {
     if (!floe_entry_has_labels(a) && !floe_entry_has_labels(b)) return true;
     return a && b && floe_entries_same_row(a, b);
 }
 
 /* Whether the head's file has the labels that the note's had. */
-static floe_status compare_labels(rebase *r, const floe_reliance *note, bool *same, floe_error *err) {
-    *same = labels_are_plainly_same(file_of(note), r->now);
+static floe_status compare_labels(rebase *r, const floe_dependency *note, bool *same, floe_error *err) {
+    *same = labels_are_known_same(file_of(note), r->now);
     if (*same || !floe_entry_has_labels(file_of(note)) || !floe_entry_has_labels(r->now)) return FLOE_OK;
     FLOE_TRY(load_theirs(r, err));
     if (!note->labels_hash) FLOE_TRY(load_before(r, note, err));
@@ -114,7 +95,7 @@ static floe_status compare_labels(rebase *r, const floe_reliance *note, bool *sa
     return FLOE_OK;
 }
 
-static floe_status check_unchanged(rebase *r, const floe_reliance *note, floe_error *err) {
+static floe_status check_unchanged(rebase *r, const floe_dependency *note, floe_error *err) {
     if (!note->has_file) return r->now ? conflict(r->path, "added", err) : FLOE_OK;
     bool same = r->now && floe_entries_alike(&note->file, r->now);
     if (same) FLOE_TRY(compare_labels(r, note, &same, err));
@@ -137,8 +118,9 @@ static floe_status merge(rebase *r, floe_view changes, floe_error *err) {
                      r->now ? "changed" : "deleted", floe_quote(r->path));
 }
 
-/* Even a change that changed nothing then must not be overruled unseen. */
-static floe_status check_changes(rebase *r, const floe_reliance *origin, floe_view changes, floe_error *err) {
+/* Setting a key to the value that it had writes nothing, but still conflicts with another value for it. */
+static floe_status check_changes(rebase *r, const floe_dependency *origin, floe_view changes,
+                                 floe_error *err) {
     bool same;
     FLOE_TRY(compare_labels(r, origin, &same, err));
     if (same) return FLOE_OK;
@@ -147,13 +129,12 @@ static floe_status check_changes(rebase *r, const floe_reliance *origin, floe_vi
     return merge(r, changes, err);
 }
 
-/* gc and purge may remove a transaction's packs, and the files that it copies. */
+/* Turns a missing object into a conflict if gc or purge has run, since either may have removed it. */
 static floe_status blame_maintenance(floe_txn *txn, floe_status s, floe_error *err) {
     floe_state *head;
     if ((!floe_is_damage(s) && s != FLOE_EXPIRED) || floe_store_load_head(txn->store, txn->base, &head, NULL))
         return s;
-    if (floe_property_differs(txn->began->metadata, head->metadata, FLOE_PURGE_EPOCH) ||
-        floe_property_differs(txn->began->metadata, head->metadata, FLOE_GC_RUNS))
+    if (floe_sweeps_differ(txn->began->metadata, head->metadata))
         s = floe_fail(err, FLOE_CONFLICT, "gc or purge ran meanwhile, so nothing was committed: try again");
     floe_state_release(head);
     return s;
@@ -182,12 +163,11 @@ static floe_status plan_rewrite(rebase *r, const floe_entry *content, floe_error
 }
 
 /* `own` is the transaction's file, whose labels came from `origin`. So did its content, if it is a `copy`. */
-static floe_status fit_file(rebase *r, const floe_entry *own, const floe_reliance *origin, bool copy,
-                            floe_error *err) {
+static floe_status rebase_file(rebase *r, const floe_entry *own, const floe_dependency *origin, bool copy,
+                               floe_error *err) {
     const floe_entry *content = copy && !floe_entries_alike(own, r->now) ? r->now : own;
     bool same;
-    if (content == own && !origin->is_lost && labels_are_plainly_same(file_of(origin), r->now))
-        return FLOE_OK;
+    if (content == own && !origin->is_lost && labels_are_known_same(file_of(origin), r->now)) return FLOE_OK;
     FLOE_TRY(load_theirs(r, err));
     if (content == own && has_hash(origin, &r->theirs)) return FLOE_OK;
     FLOE_TRY(blame_maintenance(r->txn, floe_txn_read_labels(r->txn, own, &r->ours, err), err));
@@ -209,52 +189,51 @@ static floe_status fit_file(rebase *r, const floe_entry *own, const floe_relianc
 
 /* What the notes on a path say of the transaction's file there. */
 typedef struct {
-    floe_reliance origin;
+    floe_dependency origin;
     bool has_origin, own_labels, annotated, own_content;
-} story;
+} path_notes;
 
-static floe_status take_note(rebase *r, const floe_reliance *note, story *so_far, floe_error *err) {
+static floe_status take_note(rebase *r, const floe_dependency *note, path_notes *seen, floe_error *err) {
     switch (note->kind) {
-    case FLOE_RELY_ABSENT:
-    case FLOE_RELY_CHECKSUM: return floe_reliance_check(note, r->path, r->now, err);
-    case FLOE_RELY_UNCHANGED: return check_unchanged(r, note, err);
-    case FLOE_RELY_CONTENT: return have_same_content(&note->file, r->now) ? FLOE_OK : changed(r, err);
-    case FLOE_RELY_REMOVED:
-        so_far->own_labels = true;
-        return r->now ? check_unchanged(r, note, err) : FLOE_OK;
-    case FLOE_RELY_OWN_LABELS: so_far->own_labels = true; return FLOE_OK;
-    case FLOE_RELY_OWN_CONTENT: so_far->own_content = true; return FLOE_OK;
-    case FLOE_RELY_ANNOTATED:
-    case FLOE_RELY_INHERITED:
-        so_far->annotated |= note->kind == FLOE_RELY_ANNOTATED;
-        so_far->origin = *note;
-        so_far->has_origin = true;
+    case FLOE_DEP_ABSENT:
+    case FLOE_DEP_CHECKSUM: return floe_dependency_check(note, r->path, r->now, err);
+    case FLOE_DEP_UNCHANGED: return check_unchanged(r, note, err);
+    case FLOE_DEP_CONTENT: return have_same_content(&note->file, r->now) ? FLOE_OK : changed(r, err);
+    case FLOE_DEP_REMOVED: seen->own_labels = true; return r->now ? check_unchanged(r, note, err) : FLOE_OK;
+    case FLOE_DEP_OWN_LABELS: seen->own_labels = true; return FLOE_OK;
+    case FLOE_DEP_OWN_CONTENT: seen->own_content = true; return FLOE_OK;
+    case FLOE_DEP_ANNOTATED:
+    case FLOE_DEP_INHERITED:
+        seen->annotated |= note->kind == FLOE_DEP_ANNOTATED;
+        seen->origin = *note;
+        seen->has_origin = true;
         break;
-    case FLOE_RELY_RELABELLED: break;
+    case FLOE_DEP_RELABELLED: break;
     }
-    if (so_far->annotated && !r->now) return changed(r, err);
-    return note->changes.len && !so_far->own_labels ? check_changes(r, &so_far->origin, note->changes, err)
-                                                    : FLOE_OK;
+    if (seen->annotated && !r->now) return changed(r, err);
+    return note->changes.len && !seen->own_labels ? check_changes(r, &seen->origin, note->changes, err)
+                                                  : FLOE_OK;
 }
 
-static floe_status fit_change(rebase *r, const floe_entry *own, story *told, floe_error *err) {
-    floe_carried *carried = r->txn->carried;
-    floe_reliance *origin = &told->origin;
-    bool copy = told->annotated && !told->own_content && floe_entries_alike(own, &origin->file);
+static floe_status rebase_change(rebase *r, const floe_entry *own, path_notes *seen, floe_error *err) {
+    const floe_txn_hooks *hooks = &r->txn->packer.hooks;
+    floe_dependency *origin = &seen->origin;
+    bool copy = seen->annotated && !seen->own_content && floe_entries_alike(own, &origin->file);
     /* An import that wrote the file only for its labels would otherwise have skipped it. */
-    if (!copy && origin->changes.len && !told->own_content && have_same_content(own, file_of(origin)) &&
+    if (!copy && origin->changes.len && !seen->own_content && have_same_content(own, file_of(origin)) &&
         !have_same_content(own, r->now))
         return changed(r, err);
     /* A dry run cannot read its own rows back, and a merge would not change what it reports. */
     if (floe_txn_is_dry_run(r->txn)) return FLOE_OK;
-    if (carried && !told->has_origin && (floe_entry_has_labels(own) || floe_entry_has_labels(r->now)))
-        FLOE_TRY(carried->find_origin(carried, own, origin, err));
-    return origin->kind == FLOE_RELY_OWN_LABELS ? FLOE_OK : fit_file(r, own, origin, copy, err);
+    if (hooks->find_origin && !seen->has_origin &&
+        (floe_entry_has_labels(own) || floe_entry_has_labels(r->now)))
+        FLOE_TRY(hooks->find_origin(hooks->context, own, origin, err));
+    return origin->kind == FLOE_DEP_OWN_LABELS ? FLOE_OK : rebase_file(r, own, origin, copy, err);
 }
 
-static floe_status fit_path(rebase *r, const char *path, floe_view notes, floe_error *err) {
+static floe_status rebase_path(rebase *r, const char *path, floe_view notes, floe_error *err) {
     floe_txn *txn = r->txn;
-    story told = {0};
+    path_notes seen = {0};
     bool exists;
     r->path = r->found.path = path;
     r->has_theirs = false;
@@ -262,37 +241,34 @@ static floe_status fit_path(rebase *r, const char *path, floe_view notes, floe_e
     r->now = exists ? &r->found : NULL;
     for (floe_cursor c = floe_cursor_at(notes, "a temporary file", 0); floe_cursor_left(&c);) {
         floe_view encoded;
-        floe_reliance note;
+        floe_dependency note;
         FLOE_TRY(floe_cursor_counted(&c, "a note", &encoded, err));
-        FLOE_TRY(floe_reliance_decode(encoded, path, &note, err));
-        FLOE_TRY(take_note(r, &note, &told, err));
+        FLOE_TRY(floe_dependency_decode(encoded, path, &note, err));
+        FLOE_TRY(take_note(r, &note, &seen, err));
     }
     /* The cursor is on the first change that has not had its turn. */
-    const floe_noted *change = r->own.at;
-    if (told.own_labels || !change || strcmp((const char *)change->path.data, path) || !change->file ||
-        floe_packer_is_taken_back(&txn->packer, change))
+    const floe_journal_record *change = r->own.at;
+    if (seen.own_labels || !change || strcmp((const char *)change->path.data, path) || !change->file ||
+        floe_packer_is_undone(&txn->packer, change))
         return FLOE_OK;
     floe_entry own = *change->file;
     own.path = path;
-    return fit_change(r, &own, &told, err);
+    return rebase_change(r, &own, &seen, err);
 }
 
 /* ---- All paths ---- */
 
 /* Without a race, only what the caller has stated can be untrue. */
-static bool needs_a_look(const rebase *r, floe_reliance_kind kind) {
-    return r->raced || kind == FLOE_RELY_ABSENT || kind == FLOE_RELY_CHECKSUM || kind == FLOE_RELY_UNCHANGED;
-}
-
 static floe_status next_note(rebase *r, floe_error *err) {
-    do FLOE_TRY(floe_sorter_next(r->txn->reliances.sorter, &r->next_note, err));
-    while (r->next_note && !needs_a_look(r, floe_reliance_kind_of(r->next_note->value)));
+    do FLOE_TRY(floe_sorter_next(r->txn->dependencies.sorter, &r->next_note, err));
+    while (r->next_note && !r->raced &&
+           !(FLOE_DEP_STATED >> floe_dependency_kind_of(r->next_note->value) & 1));
     return FLOE_OK;
 }
 
 /* Takes the least path of the notes and the journal. */
 static floe_status take_path(rebase *r, batch *b, floe_error *err) {
-    const floe_noted *change = r->next_change.at;
+    const floe_journal_record *change = r->next_change.at;
     int order = !change ? -1 : !r->next_note ? 1 : floe_view_compare(r->next_note->key, change->path);
     floe_view path = order < 0 ? r->next_note->key : change->path;
     floe_buf_append(&b->text, path.data, path.len + 1);
@@ -306,7 +282,7 @@ static floe_status take_path(rebase *r, batch *b, floe_error *err) {
     return order >= 0 ? floe_journal_step(&r->next_change, err) : FLOE_OK;
 }
 
-static floe_status fit_batch(rebase *r, floe_error *err) {
+static floe_status rebase_batch(rebase *r, floe_error *err) {
     batch *b = &r->batch;
     FLOE_TRY(floe_check_interrupt(floe_store_world(r->txn->store), err));
     floe_buf_clear(&b->text);
@@ -322,25 +298,25 @@ static floe_status fit_batch(rebase *r, floe_error *err) {
         FLOE_TRY(floe_reader_look_ahead(r->reader, b->paths, b->count, 0, err));
     for (size_t i = 0, start = 0; i < b->count; start = b->ends[i++]) {
         floe_view notes = {floe_buf_view(&b->notes).data + start, b->ends[i] - start};
-        FLOE_TRY(fit_path(r, b->paths[i], notes, err));
+        FLOE_TRY(rebase_path(r, b->paths[i], notes, err));
         if (r->own.at && !strcmp((const char *)r->own.at->path.data, b->paths[i]))
             FLOE_TRY(floe_journal_step(&r->own, err));
     }
     return FLOE_OK;
 }
 
-static floe_status fit_all(rebase *r, floe_error *err) {
+static floe_status rebase_all(rebase *r, floe_error *err) {
     floe_txn *txn = r->txn;
     FLOE_TRY(floe_reader_take(txn->store, r->head, &r->reader, err));
-    if (txn->reliances.sorter) {
-        FLOE_TRY(floe_sorter_rewind(txn->reliances.sorter, err));
+    if (txn->dependencies.sorter) {
+        FLOE_TRY(floe_sorter_rewind(txn->dependencies.sorter, err));
         FLOE_TRY(next_note(r, err));
     }
     if (r->raced) {
         FLOE_TRY(floe_journal_seek(&r->next_change, floe_view_of(""), err));
         FLOE_TRY(floe_journal_seek(&r->own, floe_view_of(""), err));
     }
-    while (r->next_note || r->next_change.at) FLOE_TRY(fit_batch(r, err));
+    while (r->next_note || r->next_change.at) FLOE_TRY(rebase_batch(r, err));
     return FLOE_OK;
 }
 
@@ -356,8 +332,8 @@ static floe_status rewrite(floe_copier *copier, const floe_sorted *planned, floe
         FLOE_TRY(floe_cursor_counted(&c, "a field", fields[i], err));
     FLOE_TRY(floe_value_decode(floe_cursor_at(source, c.object, 0), &content, err));
     if (head.len) FLOE_TRY(floe_value_decode(floe_cursor_at(head, c.object, 0), &now, err));
-    FLOE_TRY(floe_reliances_add(&copier->txn->reliances, path, FLOE_RELY_INHERITED, head.len ? &now : NULL,
-                                floe_labels_hash(theirs), changes, err));
+    FLOE_TRY(floe_dependencies_add(&copier->txn->dependencies, path, FLOE_DEP_INHERITED,
+                                   head.len ? &now : NULL, floe_labels_hash(theirs), changes, err));
     floe_pack_row row = floe_row_of_entry(&content, merged);
     return floe_copier_add(copier, &content, &row, err);
 }
@@ -365,7 +341,7 @@ static floe_status rewrite(floe_copier *copier, const floe_sorted *planned, floe
 static floe_status rewrite_all(floe_txn *txn, floe_sorter *rewrites, floe_error *err) {
     floe_copier copier = {.txn = txn};
     const floe_sorted *planned;
-    floe_status s = floe_outbox_wait(txn->packs, err);
+    floe_status s = floe_outbox_wait(txn->packer.outbox, err);
     if (!s) s = floe_sorter_rewind(rewrites, err);
     while (!s && !(s = floe_sorter_next(rewrites, &planned, err)) && planned)
         s = rewrite(&copier, planned, err);
@@ -375,16 +351,17 @@ static floe_status rewrite_all(floe_txn *txn, floe_sorter *rewrites, floe_error 
     return floe_txn_settle(txn, blame_maintenance(txn, s, err));
 }
 
-floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, floe_error *err) {
-    bool raced = txn->carried ? txn->carried->raced : head->metadata != txn->began->metadata;
-    if (txn->moves || (!raced && !txn->has_unchecked)) return FLOE_OK;
+floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, floe_error *err) {
+    assert(txn->phase != FLOE_TXN_FAILED && !txn->pending.count && !txn->packer.small.writer);
+    bool raced = stale_labels || head->metadata != txn->began->metadata;
+    if (!raced && !txn->has_unchecked) return FLOE_OK;
     rebase *r = calloc(1, sizeof *r);
     if (!r) return floe_no_memory(err);
     r->txn = txn;
     r->head = head;
     r->raced = raced;
     r->next_change.journal = r->own.journal = txn->journal;
-    floe_status s = floe_state_explain(txn->store, head, fit_all(r, err), err);
+    floe_status s = floe_state_explain(txn->store, head, rebase_all(r, err), err);
     floe_reader_give(r->reader);
     floe_journal_cursor_release(&r->next_change);
     floe_journal_cursor_release(&r->own);

@@ -1,15 +1,10 @@
-/* The inside of a transaction. */
+/* The inside of a transaction, for the files of this folder. commit.c explains how it commits. */
 #ifndef FLOE_TXN_TXN_H
 #define FLOE_TXN_TXN_H
 
-#include "txn/carried.h"
-#include "txn/changes.h"
-#include "txn/inherit.h"
-#include "txn/moves.h"
+#include "table/revision.h"
+#include "txn/commit.h"
 #include "txn/overlay.h"
-#include "txn/packer.h"
-#include "txn/reliances.h"
-#include "txn/resume.h"
 
 /* The file that floe_txn_put_begin began. */
 typedef struct {
@@ -20,14 +15,14 @@ typedef struct {
     bool inherits;               /* it has yet to get the labels of the file that it replaces */
     floe_journal_cursor earlier; /* finds an earlier change of its path */
     floe_buf held;               /* the content so far, until it is streaming */
-} floe_txn_piecemeal;
+} floe_txn_open_file;
 
-/* Finds out, beside the other work, whether the storage can keep two writers apart. */
+/* Puts that have yet to get the labels of the files that they replace. */
 typedef struct {
-    floe_task task;
-    floe_txn *txn;
-    enum { FLOE_CHECK_NOT_STARTED, FLOE_CHECK_STARTED, FLOE_CHECK_PASSED } state;
-} floe_txn_check;
+    struct floe_pending_put *puts;
+    size_t count, cap;
+    floe_buf paths, labels;
+} floe_pending_puts;
 
 struct floe_txn {
     floe_store *store;
@@ -35,47 +30,76 @@ struct floe_txn {
     floe_state *began;        /* the store's version before anything was written */
     floe_state *base;         /* what it reads: the same, unless that has expired */
     unsigned fork_generation;
-    enum { FLOE_TXN_OPEN, FLOE_TXN_IN_FILE, FLOE_TXN_FAILED, FLOE_TXN_ENDED } phase;
-    bool keep_packs; /* a commit names them, or may */
+    enum { FLOE_TXN_OPEN, FLOE_TXN_IN_FILE, FLOE_TXN_COMMITTING, FLOE_TXN_FAILED, FLOE_TXN_ENDED } phase;
 
-    floe_pool *pool;
-    floe_outbox *packs;
     floe_journal *journal;
     floe_overlay overlay; /* set up on first use */
     floe_packer packer;
-    floe_txn_piecemeal file;
-    floe_txn_check check;
-    floe_reliances reliances;
-    bool has_conditions; /* that the caller has stated */
-    bool has_unchecked;  /* some of them are not known to hold in the base */
-    bool has_labels;     /* some row of its own has */
-    floe_waiting_puts waiting;
+    floe_txn_open_file file;
+    floe_dependencies dependencies;
+    bool has_unchecked; /* some stated conditions are not known to hold in the base */
+    bool has_labels;    /* some row of its own has */
+    floe_pending_puts pending;
     uint64_t skipped;
-    const floe_moves *moves; /* only in a compaction */
-    floe_resume *resume;     /* only after FLOE_ADD_RESUME */
-    floe_carried *carried;   /* only in a commit of fragments */
 };
 
-floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err);
 /* Whether the file lies in one of the transaction's packs. */
 static inline bool floe_txn_owns(const floe_txn *txn, const floe_entry *file) {
     return floe_packer_is_open(&txn->packer, file) || floe_map_get(&txn->packer.by_id, file->pack);
 }
+
+/* ---- txn.c ---- */
+
+/* Sets up `overlay`. Pending puts show no labels in it. */
+floe_status floe_txn_open_overlay(floe_txn *txn, floe_error *err);
+/* Called with the status of a read of the base. If that has expired, moves on to the head and returns true:
+ * read again. */
+bool floe_txn_refresh_expired(floe_txn *txn, floe_status s);
+/* Replaces `*head`, which may be NULL, with the newest version. Only a failure touches `err`. */
+floe_status floe_txn_load_head(floe_txn *txn, floe_state **head, bool *moved, floe_error *err);
+
+/* ---- inherit.c ---- */
+
+/* Sets `out` to the stored form of a file's labels, whoever wrote it. `file` may be NULL. */
+floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf *out, floe_error *err);
+/* The row that was just appended, for `path`, is to get the stored file's labels. */
+floe_status floe_txn_inherit_later(floe_txn *txn, floe_view path, floe_error *err);
+/* Gives all such rows their labels. A failure spoils the transaction. */
+floe_status floe_txn_inherit_pending(floe_txn *txn, floe_error *err);
+
+/* ---- changes.c ---- */
+
+/* The files as the transaction sees them, with no put pending. */
+floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err);
 /* floe_txn_find, which also says whether the content, or the lack of a file, is the store's. It is if the
  * transaction has done no more than annotate the path. */
 floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry **out, bool *stored,
                                  floe_error *err);
-/* Sets `out` to the stored form of a file's labels, whoever wrote it. `file` may be NULL. */
-floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf *out, floe_error *err);
-/* Waits for the check of the storage. */
-floe_status floe_txn_await_check(floe_txn *txn, floe_error *err);
-/* Called with the status of a read of the base. If that has expired, moves on to the head and returns true:
- * read again. */
-bool floe_txn_outlive(floe_txn *txn, floe_status s);
-/* FLOE_CONFLICT if maintenance up to `head` may remove one of the transaction's packs. */
-floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err);
-/* FLOE_CONFLICT if one of the first `count` packs is missing. A restored backup may have the very head that
- * the transaction began on, so the metadata cannot tell. */
-floe_status floe_txn_check_present(floe_txn *txn, size_t count, floe_error *err);
+
+/* ---- conditions.c ---- */
+
+/* Checks a put's FLOE_DEP_ABSENT or FLOE_DEP_CHECKSUM against the files as the transaction sees them, and
+ * notes it for the commit. A refusal changes nothing. `*replaced` gets the file that met a checksum. */
+floe_status floe_txn_add_condition(floe_txn *txn, const char *path, const floe_dependency *condition,
+                                   floe_entry *replaced, floe_error *err);
+
+/* ---- rebase.c ---- */
+
+/* FLOE_CONFLICT or FLOE_EXISTS if a dependency does not hold in `head`. Where labels can be merged instead,
+ * it writes those files again. It may be called again, with a later version, unless the transaction has
+ * failed. */
+floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, floe_error *err);
+
+/* ---- apply.c ---- */
+
+typedef struct {
+    floe_proposal proposal; /* empty if nothing would change, and after a failure */
+    floe_commit_result counts;
+    bool index_is_damaged; /* why it failed: it is worth a try with a rebuilt index */
+} floe_applied;
+
+/* Puts into `outbox` all that the version after `base` needs, except packs. `index` is the base's. */
+floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_index *index,
+                           floe_outbox *outbox, floe_applied *out, floe_error *err);
 
 #endif

@@ -7,6 +7,7 @@
 #include "support/scheduler.h"
 #include "table/attributes.h"
 #include "table/store_private.h"
+#include "txn/fence.h"
 #include "txn/label_changes.h"
 #include "txn/txn.h"
 
@@ -33,9 +34,9 @@ static enum {
 } sabotage;
 
 __typeof__(floe_backend_create) __real_floe_backend_create, __wrap_floe_backend_create;
-__typeof__(floe_txn_check_packs) __real_floe_txn_check_packs, __wrap_floe_txn_check_packs;
-__typeof__(floe_moves_took) __real_floe_moves_took, __wrap_floe_moves_took;
-__typeof__(floe_reliances_add) __real_floe_reliances_add, __wrap_floe_reliances_add;
+__typeof__(floe_fence_check_packs) __real_floe_fence_check_packs, __wrap_floe_fence_check_packs;
+__typeof__(floe_row_set_contains) __real_floe_row_set_contains, __wrap_floe_row_set_contains;
+__typeof__(floe_dependencies_add) __real_floe_dependencies_add, __wrap_floe_dependencies_add;
 __typeof__(floe_label_changes_apply) __real_floe_label_changes_apply, __wrap_floe_label_changes_apply;
 
 floe_status __wrap_floe_backend_create(floe_backend *backend, const char *name, unsigned flags,
@@ -43,23 +44,25 @@ floe_status __wrap_floe_backend_create(floe_backend *backend, const char *name, 
     return __real_floe_backend_create(backend, name, sabotage == NO_CONDITIONAL_CREATE ? 0 : flags, out, err);
 }
 
-floe_status __wrap_floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err) {
-    return sabotage == NO_GC_CUTOFF ? FLOE_OK : __real_floe_txn_check_packs(txn, head, err);
+floe_status __wrap_floe_fence_check_packs(const floe_packer *packer, const floe_state *head,
+                                          floe_error *err) {
+    return sabotage == NO_GC_CUTOFF ? FLOE_OK : __real_floe_fence_check_packs(packer, head, err);
 }
 
-bool __wrap_floe_moves_took(const floe_moves *moves, const floe_entry *file) {
-    return sabotage == NO_COMPACTION_CHECK || __real_floe_moves_took(moves, file);
+/* Only the check of a commit plan's `only_rows` calls this. */
+bool __wrap_floe_row_set_contains(const floe_row_set *rows, const floe_entry *file) {
+    return sabotage == NO_COMPACTION_CHECK || __real_floe_row_set_contains(rows, file);
 }
 
-floe_status __wrap_floe_reliances_add(floe_reliances *reliances, floe_view path, floe_reliance_kind kind,
-                                      const floe_entry *file, uint64_t labels_hash, floe_view changes,
-                                      floe_error *err) {
-    if ((sabotage == NO_IF_ABSENT && kind == FLOE_RELY_ABSENT) ||
-        (sabotage == NO_IF_CHECKSUM && kind == FLOE_RELY_CHECKSUM) ||
-        (sabotage == NO_REQUIRE && kind == FLOE_RELY_UNCHANGED) ||
-        (sabotage == NO_DELETE_CHECK && kind == FLOE_RELY_REMOVED))
+floe_status __wrap_floe_dependencies_add(floe_dependencies *dependencies, floe_view path,
+                                         floe_dependency_kind kind, const floe_entry *file,
+                                         uint64_t labels_hash, floe_view changes, floe_error *err) {
+    if ((sabotage == NO_IF_ABSENT && kind == FLOE_DEP_ABSENT) ||
+        (sabotage == NO_IF_CHECKSUM && kind == FLOE_DEP_CHECKSUM) ||
+        (sabotage == NO_REQUIRE && kind == FLOE_DEP_UNCHANGED) ||
+        (sabotage == NO_DELETE_CHECK && kind == FLOE_DEP_REMOVED))
         return FLOE_OK;
-    return __real_floe_reliances_add(reliances, path, kind, file, labels_hash, changes, err);
+    return __real_floe_dependencies_add(dependencies, path, kind, file, labels_hash, changes, err);
 }
 
 floe_status __wrap_floe_label_changes_apply(floe_view before, floe_view changes, floe_view theirs,

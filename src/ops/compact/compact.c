@@ -1,11 +1,11 @@
-/* Compaction: a transaction that copies live rows into new packs. Its commit takes a copy only where the
- * path still has the row that was copied. */
+/* Compaction: a transaction that copies the live rows of some packs into new ones. Other writers go on
+ * meanwhile, so its commit takes a copy only where the path still has the very row that was copied. */
 #include "index/value.h"
 #include "ops/compact/plan.h"
 #include "table/revision.h"
 #include "table/rows.h"
+#include "txn/commit.h"
 #include "txn/copier.h"
-#include "txn/txn.h"
 #include "util/options.h"
 
 #include <floeberg/maintenance.h>
@@ -14,8 +14,9 @@
 enum { MOST_TRIES = 50, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
 
 typedef struct {
+    floe_store *store;
     floe_txn *txn;
-    floe_moves moves;
+    floe_row_set copied;
     floe_copier copier;
 } copying;
 
@@ -23,13 +24,13 @@ static floe_status queue_row(copying *c, const floe_loaded_pack *pack, uint64_t 
     floe_pack_row row;
     FLOE_TRY(floe_row_with_lineage(pack, index, &row, err));
     floe_entry file = floe_entry_of_row(&row, pack->id, index);
+    FLOE_TRY(floe_row_set_add(&c->copied, &file, err));
     return floe_copier_add(&c->copier, &file, &row, err);
 }
 
 static floe_status copy_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
     copying *c = context;
     if (pack->damage) return floe_error_copy(err, pack->damage);
-    FLOE_TRY(floe_moves_add_pack(&c->moves, pack->id, pack->deleted, err));
     for (uint64_t i = 0; i < pack->file->rows; i++)
         if (!floe_bitmap_contains(pack->deleted, (int64_t)i)) FLOE_TRY(queue_row(c, pack, i, err));
     return FLOE_OK;
@@ -39,24 +40,24 @@ static floe_status copy_and_commit(copying *c, const floe_compaction_plan *plan,
                                    floe_error *err) {
     floe_txn *txn = c->txn;
     floe_commit_result commit = FLOE_COMMIT_RESULT_INIT;
-    txn->moves = &c->moves;
-    txn->packer.lineage = true;
+    floe_packer *packer = floe_txn_packer(txn);
+    packer->lineage = true;
     c->copier =
         (floe_copier){txn, .done = {.total_files = plan->live_files, .total_bytes = plan->live_bytes}};
-    FLOE_TRY(
-        floe_packs_visit(txn->store, floe_store_backend(txn->store), &plan->packs, 0, copy_pack, c, err));
+    FLOE_TRY(floe_packs_visit(c->store, floe_store_backend(c->store), &plan->packs, 0, copy_pack, c, err));
     FLOE_TRY(floe_copier_flush(&c->copier, err));
-    FLOE_TRY(floe_txn_commit(txn, &commit, err));
+    FLOE_TRY(floe_txn_commit_plan(txn, &(floe_commit_plan){.only_rows = &c->copied, .reorganises = true},
+                                  &commit, err));
     out->version = commit.version;
     out->files_moved = commit.replaced;
     out->bytes_written = commit.bytes_written;
-    out->bytes_freed = plan->stored_bytes - floe_min(plan->stored_bytes, floe_outbox_bytes(txn->packs));
+    out->bytes_freed = plan->stored_bytes - floe_min(plan->stored_bytes, floe_outbox_bytes(packer->outbox));
     return FLOE_OK;
 }
 
 static floe_status run(copying *c, const floe_files *files, bool dry_run, floe_compaction_plan *plan,
                        floe_compact_result *out, floe_error *err) {
-    floe_store *store = c->txn->store;
+    floe_store *store = c->store;
     floe_index *index;
     FLOE_TRY(floe_files_check_packs(files, err));
     FLOE_TRY(floe_compaction_choose(store, files, plan, err));
@@ -65,7 +66,7 @@ static floe_status run(copying *c, const floe_files *files, bool dry_run, floe_c
                                  .bytes_written = plan->stored_bytes - plan->dead_bytes,
                                  .bytes_freed = plan->dead_bytes};
     if (dry_run) return FLOE_OK;
-    FLOE_TRY(floe_state_index(store, c->txn->base, &index, err));
+    FLOE_TRY(floe_state_index(store, floe_txn_base(c->txn), &index, err));
     bool scattered = index->run_count > 1 || index->rebuilt || floe_files_fit_fewer_manifests(files);
     return plan->packs.count || scattered ? copy_and_commit(c, plan, out, err)
                                           : floe_store_mend_hint(store, err);
@@ -74,18 +75,18 @@ static floe_status run(copying *c, const floe_files *files, bool dry_run, floe_c
 static floe_status try_once(floe_store *store, const floe_compact_options *options, floe_compact_result *out,
                             floe_error *err) {
     floe_txn_options txn_options = {.size = sizeof txn_options, .message = options->message};
-    copying c = {0};
+    copying c = {.store = store};
     floe_files *files = NULL;
     floe_compaction_plan plan = {0};
     floe_status s = floe_txn_begin(store, &txn_options, &c.txn, err);
     if (!s)
-        s = floe_files_load(floe_store_backend(store), c.txn->base->metadata, c.txn->base->snapshot, &files,
-                            err);
+        s = floe_files_load(floe_store_backend(store), floe_txn_base(c.txn)->metadata,
+                            floe_txn_base(c.txn)->snapshot, &files, err);
     if (!s) s = run(&c, files, options->flags & FLOE_MAINTENANCE_DRY_RUN, &plan, out, err);
     /* The store's own explanation of a missing object fails if another thread has moved it on. */
-    if (c.txn) s = floe_state_explain(store, c.txn->base, s, err);
+    if (c.txn) s = floe_state_explain(store, floe_txn_base(c.txn), s, err);
     floe_txn_free(c.txn);
-    floe_moves_release(&c.moves);
+    floe_row_set_release(&c.copied);
     floe_copier_release(&c.copier);
     free(plan.packs.files);
     floe_files_free(files);

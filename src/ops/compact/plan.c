@@ -1,4 +1,4 @@
-/* Weighs packs: one is worth rewriting if enough of it is deleted, or if it is small and has company. */
+/* Chooses the packs to rewrite: those with enough deleted rows, and small ones if there are several. */
 #include "ops/compact/plan.h"
 
 #include "table/rows.h"

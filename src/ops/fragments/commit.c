@@ -7,35 +7,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static floe_status prepare(floe_carried *carried, floe_state *base, floe_error *err) {
-    floe_assembly *a = (floe_assembly *)carried;
-    floe_assembly_meet(a, base);
-    FLOE_TRY(floe_assembly_admit(a, base->metadata, err));
-    FLOE_TRY(floe_assembly_carry(a, base, err));
+static floe_status before_try(void *context, floe_state *base, floe_error *err) {
+    floe_assembly *a = context;
+    floe_reader_give(a->staged_on);
+    a->staged_on = NULL;
+    a->base = base;
+    FLOE_TRY(floe_assembly_validate(a, base->metadata, err));
+    FLOE_TRY(floe_assembly_attach(a, base, err));
     FLOE_TRY(floe_assembly_merge(a, err));
     return floe_assembly_check_edges(a, base, err);
 }
 
-static bool has_live_row(const floe_assembly *a, const floe_part *part) {
-    bool live = part->role == FLOE_PART_CARRIED;
-    for (size_t i = 0; !live && i < part->fragment.pack_count; i++)
-        live = ((const floe_new_pack *)floe_map_get(&a->txn->packer.by_id, part->fragment.packs[i].id))
-                   ->live_rows;
-    return live;
-}
-
-static void list_superseded(const floe_carried *carried, floe_buf *out) {
-    const floe_assembly *a = (const floe_assembly *)carried;
-    for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
-        if (!has_live_row(a, part))
-            floe_buf_printf(out, "%s%016" PRIx64, out->len ? "," : "", part->fragment.packs[0].id);
-}
-
-static floe_status enlist(floe_assembly *a, floe_part *part, floe_commit_result *staged, floe_error *err) {
+static floe_status add_part(floe_assembly *a, floe_part *part, floe_commit_result *staged, floe_error *err) {
     const floe_fragment *f = &part->fragment;
-    if (!floe_view_equal(f->uuid, floe_view_of(a->txn->began->metadata->uuid)))
+    if (!floe_view_equal(f->uuid, floe_view_of(a->packer->began->metadata->uuid)))
         return floe_fail(err, FLOE_INVALID, "fragment %zu was staged for another store than %s", part->number,
-                         floe_quote(floe_store_location(a->txn->store)));
+                         floe_quote(floe_store_location(a->store)));
     for (size_t i = 0; i < f->pack_count; i++) {
         if (floe_map_get(&a->owners, f->packs[i].id))
             return floe_fail(err, FLOE_CORRUPT, "fragment %zu names %s a second time", part->number,
@@ -46,6 +33,7 @@ static floe_status enlist(floe_assembly *a, floe_part *part, floe_commit_result 
     for (size_t i = 0; i < f->run.count; i++) staged->bytes_written += f->run.shards[i]->facts.file_size;
     staged->skipped += f->skipped;
     a->pack_count += f->pack_count;
+    a->plan.stale_labels |= f->pack_count && f->labels_version != floe_state_version(a->packer->began);
     return FLOE_OK;
 }
 
@@ -56,12 +44,11 @@ static floe_status take(floe_assembly *a, const floe_view *given, size_t number,
     floe_view bytes = floe_view_at(given->data, given->len);
     floe_part *part = &a->parts[a->count];
     snprintf(name, sizeof name, "fragment %zu", part->number = number);
-    floe_status s =
-        floe_fragment_decode(bytes, name, floe_store_index_home(a->txn->store), &part->fragment, err);
+    floe_status s = floe_fragment_decode(bytes, name, floe_store_index_home(a->store), &part->fragment, err);
     const floe_view *later = floe_map_get(last, floe_hash(bytes));
     bool holds_files = part->fragment.pack_count;
     bool repeated = !s && holds_files && later != given && floe_view_equal(*later, bytes);
-    if (!s && !repeated) s = enlist(a, part, staged, err);
+    if (!s && !repeated) s = add_part(a, part, staged, err);
     if (!s && !repeated && holds_files)
         a->count++;
     else
@@ -81,15 +68,17 @@ static floe_status take_all(floe_assembly *a, const floe_view *fragments, size_t
     return s;
 }
 
-static floe_status assemble(floe_assembly *a, const floe_view *fragments, size_t count,
-                            floe_commit_result *out, floe_error *err) {
+static floe_status commit_all(floe_assembly *a, floe_txn *txn, const floe_view *fragments, size_t count,
+                              floe_commit_result *out, floe_error *err) {
     floe_commit_result staged = {0}, result = FLOE_COMMIT_RESULT_INIT;
     FLOE_TRY(take_all(a, fragments, count, &staged, err));
     if (a->count) {
+        a->packer->hooks =
+            (floe_txn_hooks){a, .before_try = before_try, .find_origin = floe_assembly_find_origin};
         FLOE_TRY(floe_assembly_choose(a, err));
-        a->txn->carried = &a->carried;
     }
-    FLOE_TRY(floe_txn_commit(a->txn, &result, err));
+    FLOE_TRY(a->count ? floe_txn_commit_plan(txn, &a->plan, &result, err)
+                      : floe_txn_commit(txn, &result, err));
     result.skipped = staged.skipped;
     result.bytes_written += staged.bytes_written;
     floe_sized_return(out, &result);
@@ -100,21 +89,19 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
                               const floe_commit_options *options, floe_commit_result *out, floe_error *err) {
     floe_commit_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_COMMIT_UNIQUE, err));
-    floe_assembly a = {.carried = {.prepare = prepare,
-                                   .list_superseded = list_superseded,
-                                   .find_origin = floe_assembly_find_origin},
-                       .unique = o.flags & FLOE_COMMIT_UNIQUE};
+    floe_txn *txn;
     /* The workers may have seen a later version than the store's. */
     FLOE_TRY(floe_store_refresh(store, err));
-    FLOE_TRY(floe_txn_begin(store, &(floe_txn_options){sizeof(floe_txn_options), .message = o.message},
-                            &a.txn, err));
-    floe_status s = assemble(&a, fragments, count, out, err);
+    FLOE_TRY(floe_txn_begin(store, &(floe_txn_options){sizeof(floe_txn_options), .message = o.message}, &txn,
+                            err));
+    floe_assembly a = {store, floe_txn_packer(txn), .unique = o.flags & FLOE_COMMIT_UNIQUE};
+    floe_status s = commit_all(&a, txn, fragments, count, out, err);
     floe_reader_give(a.staged_on);
-    floe_txn_free(a.txn);
+    floe_txn_free(txn);
     for (size_t i = 0; i < a.count; i++) floe_fragment_release(&a.parts[i].fragment);
-    floe_run_release(&a.carried.run);
+    floe_run_release(&a.plan.run);
     floe_map_release(&a.owners);
-    free(a.carried.packs);
+
     free(a.by_path);
     free(a.parts);
     return s;

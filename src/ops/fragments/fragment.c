@@ -14,7 +14,7 @@ enum { MAGIC_BYTES = 4, VERSION = 2, HASH_BYTES = 8, MOST_PACK_ROWS = 1 << 20 };
 static const char what[] = "a field";
 
 void floe_fragment_release(floe_fragment *f) {
-    for (size_t i = 0; i < f->pack_count; i++) floe_bitmap_free(f->packs[i].own_labels);
+    floe_row_set_release(&f->own_labels);
     free(f->packs);
     floe_run_release(&f->run);
 }
@@ -39,8 +39,8 @@ static floe_status encode_labels(const floe_fragment *f, floe_buf *out, floe_err
     for (const floe_staged_pack *pack = f->packs; pack < f->packs + f->pack_count; pack++) {
         uint8_t *bytes = NULL;
         size_t length = 0;
-        if (pack->own_labels)
-            FLOE_TRY(floe_bitmap_serialize(pack->own_labels, FLOE_BITMAP_PORTABLE, &bytes, &length, err));
+        const floe_bitmap *rows = floe_row_set_of(&f->own_labels, pack->id);
+        if (rows) FLOE_TRY(floe_bitmap_serialize(rows, FLOE_BITMAP_PORTABLE, &bytes, &length, err));
         floe_buf_counted(out, floe_view_at(bytes, length));
         free(bytes);
     }
@@ -48,7 +48,8 @@ static floe_status encode_labels(const floe_fragment *f, floe_buf *out, floe_err
 }
 
 floe_status floe_fragment_encode(const floe_fragment *f, floe_buf *out, floe_error *err) {
-    uint64_t numbers[] = {f->sequence_number, f->gc_runs, f->purge_epoch, f->bytes, f->skipped};
+    uint64_t numbers[] = {f->fence.sequence_number, f->fence.gc_runs, f->fence.purge_epoch, f->bytes,
+                          f->skipped};
     floe_buf_text(out, MAGIC);
     floe_buf_byte(out, VERSION);
     floe_buf_counted(out, f->uuid);
@@ -85,17 +86,20 @@ static floe_status decode_labels(floe_cursor *c, floe_fragment *f, floe_error *e
     FLOE_TRY(floe_cursor_varint(c, what, &f->inherits, err));
     for (floe_staged_pack *pack = f->packs; pack < f->packs + f->pack_count; pack++) {
         floe_view bytes;
+        floe_bitmap *rows;
         FLOE_TRY(floe_cursor_counted(c, what, &bytes, err));
-        if (bytes.len)
-            FLOE_TRY(floe_bitmap_parse(bytes, FLOE_BITMAP_PORTABLE, c->object, c->pos - bytes.len,
-                                       &pack->own_labels, err));
+        if (!bytes.len) continue;
+
+        FLOE_TRY(floe_bitmap_parse(bytes, FLOE_BITMAP_PORTABLE, c->object, c->pos - bytes.len, &rows, err));
+        FLOE_TRY(floe_row_set_put(&f->own_labels, pack->id, rows, err));
     }
     return FLOE_OK;
 }
 
 static floe_status decode_body(floe_cursor *c, floe_index_home *home, floe_fragment *f, floe_error *err) {
     uint64_t packs, rows = 0;
-    uint64_t *numbers[] = {&f->sequence_number, &f->gc_runs, &f->purge_epoch, &f->bytes, &f->skipped, &packs};
+    uint64_t *numbers[] = {
+        &f->fence.sequence_number, &f->fence.gc_runs, &f->fence.purge_epoch, &f->bytes, &f->skipped, &packs};
     FLOE_TRY(floe_cursor_counted(c, what, &f->uuid, err));
     for (size_t i = 0; i < FLOE_COUNT(numbers); i++) FLOE_TRY(floe_cursor_varint(c, what, numbers[i], err));
     if (packs > floe_cursor_left(c) / (4 * FLOE_TABLE_FIELDS))

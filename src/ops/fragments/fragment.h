@@ -1,26 +1,34 @@
-/* A fragment: what a worker has staged, as it travels to the process that commits. */
+/* A fragment describes the packs and index shards that a worker has written, for the process that commits.
+ *
+ * A worker fills an ordinary transaction, and stages it instead of committing (stage.c). That uploads its
+ * packs, writes its journal as index shards, and returns a fragment of a few hundred bytes a pack. Nothing in
+ * the store refers to these objects yet, so gc removes them once they are old enough.
+ *
+ * One process then commits any number of fragments in one transaction (commit.c), which adopts their packs.
+ * Before each try it checks that no fragment was committed before, and that gc and purge have spared them
+ * (validate.c). A fragment whose range of paths overlaps nothing else is attached: its shards become part of
+ * the index without being read (attach.c). Any other is merged: its shards are read into the journal, where
+ * the last fragment with a path wins (merge.c). If another writer has changed labels since a worker read
+ * them, the commit merges those as it does for any transaction (origins.c). */
 #ifndef FLOE_OPS_FRAGMENTS_FRAGMENT_H
 #define FLOE_OPS_FRAGMENTS_FRAGMENT_H
 
-#include "iceberg/stage.h"
 #include "index/run.h"
-#include "pack/pack.h"
-
-#include <floeberg/dv.h>
+#include "txn/fence.h"
+#include "txn/row_set.h"
 
 typedef struct {
     uint64_t id;
     char name[FLOE_PACK_NAME_SIZE];
     floe_new_file file;
-    floe_bitmap *own_labels; /* the rows whose labels replace the store's, or NULL for none */
 } floe_staged_pack;
 
 /* Starts as {0}. Its views are borrowed. */
 typedef struct {
-    /* The table, as it was before the worker wrote anything. */
-    floe_view uuid;
-    uint64_t sequence_number, gc_runs, purge_epoch;
+    floe_view uuid;   /* of the table */
+    floe_fence fence; /* from before the worker wrote anything */
 
+    floe_row_set own_labels; /* the rows whose labels replace the store's */
     /* The other rows took their labels from the files of this version, or of none if it is 0. */
     uint64_t labels_version;
     uint64_t inherits; /* 1 if any of those had labels */

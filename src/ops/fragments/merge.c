@@ -25,28 +25,37 @@ static floe_status check_unique(const floe_assembly *a, const floe_part *part, f
 
 static floe_status take_record(floe_assembly *a, const floe_part *part, floe_journal_cursor *earlier,
                                const floe_reftable_entry *record, floe_error *err) {
-    floe_txn *txn = a->txn;
+
     const floe_entry *file = floe_run_file(record);
-    const floe_new_pack *pack = file ? floe_map_get(&txn->packer.by_id, file->pack) : NULL;
+    const floe_new_pack *pack = file ? floe_map_get(&a->packer->by_id, file->pack) : NULL;
     if (!pack || floe_map_get(&a->owners, pack->id) != part || file->row >= pack->file.rows ||
         floe_path_check(record->key, NULL))
         return floe_fail(err, FLOE_CORRUPT, "%s is in none of its packs", floe_quote_view(record->key));
     if (a->unique) FLOE_TRY(check_unique(a, part, earlier, record->key, err));
-    if (floe_journal_is_full(txn->journal)) FLOE_TRY(floe_journal_spill(txn->journal, err));
-    return floe_journal_set(txn->journal, record->key, file, NULL, err);
+    return floe_packer_point(a->packer, record->key, file, err);
+}
+
+floe_status floe_assembly_adopt(floe_assembly *a, const floe_part *part, floe_error *err) {
+    const floe_fragment *f = &part->fragment;
+    for (size_t i = 0; i < f->pack_count; i++) {
+        floe_new_pack *pack;
+        FLOE_TRY(floe_packer_adopt(a->packer, f->packs[i].id, &f->packs[i].file, &pack, err));
+        pack->indexed = part->role == FLOE_PART_ATTACHED;
+        pack->group = i ? 0 : f->pack_count;
+    }
+    return FLOE_OK;
 }
 
 static floe_status merge_part(floe_assembly *a, floe_part *part, floe_journal_cursor *earlier,
                               floe_error *err) {
     floe_fragment *f = &part->fragment;
     floe_reftable_iter *stream;
-    for (size_t i = 0; i < f->pack_count; i++)
-        FLOE_TRY(floe_packer_adopt(&a->txn->packer, f->packs[i].id, &f->packs[i].file, err));
+    FLOE_TRY(floe_assembly_adopt(a, part, err));
     FLOE_TRY(floe_runs_stream(&f->run, 1, &stream, err));
     floe_status s = floe_reftable_stream_seek(stream, floe_view_of(""), err);
     const floe_reftable_entry *record;
     for (uint64_t done = 0; !s && !(s = floe_reftable_stream_next(stream, &record, err)) && record; done++) {
-        if (done % FLOE_PREFETCH_PATHS == 0) s = floe_check_interrupt(floe_store_world(a->txn->store), err);
+        if (done % FLOE_PREFETCH_PATHS == 0) s = floe_check_interrupt(floe_store_world(a->store), err);
         if (!s) s = take_record(a, part, earlier, record, err);
     }
     floe_reftable_iter_free(stream);
@@ -57,7 +66,7 @@ static floe_status merge_part(floe_assembly *a, floe_part *part, floe_journal_cu
 }
 
 floe_status floe_assembly_merge(floe_assembly *a, floe_error *err) {
-    floe_journal_cursor earlier = {.journal = a->txn->journal};
+    floe_journal_cursor earlier = {.journal = a->packer->journal};
     floe_status s = FLOE_OK;
     for (floe_part *part = a->parts; !s && part < a->parts + a->count; part++) {
         if (part->role != FLOE_PART_TO_MERGE) continue;

@@ -1,16 +1,7 @@
 /* Finds the file that a staged row took its labels from, so that the commit can merge later changes. */
 #include "ops/fragments/assembly.h"
 
-void floe_assembly_meet(floe_assembly *a, floe_state *base) {
-    floe_reader_give(a->staged_on);
-    a->staged_on = NULL;
-    a->base = base;
-    a->carried.raced = false;
-    for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
-        a->carried.raced |= part->fragment.labels_version != floe_state_version(base);
-}
-
-static floe_status find_in(floe_assembly *a, uint64_t version, const char *path, floe_reliance *out,
+static floe_status find_in(floe_assembly *a, uint64_t version, const char *path, floe_dependency *out,
                            floe_error *err) {
     floe_metadata *table = a->base->metadata;
     if (!a->staged_on || floe_state_version(a->staged_on->state) != version) {
@@ -20,21 +11,20 @@ static floe_status find_in(floe_assembly *a, uint64_t version, const char *path,
         floe_reader_give(a->staged_on);
         a->staged_on = NULL;
         FLOE_TRY(floe_state_of(table, snapshot, &state, err));
-        floe_status s = floe_reader_take(a->txn->store, state, &a->staged_on, err);
+        floe_status s = floe_reader_take(a->store, state, &a->staged_on, err);
         floe_state_release(state);
         if (s) return s;
     }
     return floe_reader_find(a->staged_on, floe_view_of(path), &out->file, &out->has_file, err);
 }
 
-floe_status floe_assembly_find_origin(floe_carried *carried, const floe_entry *file, floe_reliance *out,
+floe_status floe_assembly_find_origin(void *assembly, const floe_entry *file, floe_dependency *out,
                                       floe_error *err) {
-    floe_assembly *a = (floe_assembly *)carried;
+    floe_assembly *a = assembly;
     const floe_fragment *f = &((const floe_part *)floe_map_get(&a->owners, file->pack))->fragment;
-    const floe_staged_pack *pack = f->packs;
-    while (pack->id != file->pack) pack++;
-    bool own = f->only_own_labels || floe_bitmap_contains(pack->own_labels, (int64_t)file->row);
-    *out = (floe_reliance){own ? FLOE_RELY_OWN_LABELS : FLOE_RELY_INHERITED, .file.path = file->path};
+    bool own = f->only_own_labels ||
+               floe_bitmap_contains(floe_row_set_of(&f->own_labels, file->pack), (int64_t)file->row);
+    *out = (floe_dependency){own ? FLOE_DEP_OWN_LABELS : FLOE_DEP_INHERITED, .file.path = file->path};
     if (own || !f->inherits) return FLOE_OK;
     floe_status s = find_in(a, f->labels_version, file->path, out, err);
     out->is_lost = s == FLOE_EXPIRED;

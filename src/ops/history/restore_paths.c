@@ -5,8 +5,8 @@
 #include "pack/path.h"
 #include "table/reader.h"
 #include "table/resolve.h"
+#include "txn/changes.h"
 #include "txn/copier.h"
-#include "txn/txn.h"
 #include "util/sorter.h"
 
 #include <stdlib.h>
@@ -33,14 +33,6 @@ static floe_status check_path(restoration *r, const char *path, floe_error *err)
     return r->source->entry ? FLOE_OK : floe_reader_missing(r->source, path, err);
 }
 
-/* A restore undoes what was there when it began, and not what another writer commits meanwhile. */
-static floe_status rely_on(floe_txn *txn, floe_view path, floe_error *err) {
-    const floe_entry *replaced;
-    FLOE_TRY(floe_txn_find_stored(txn, path, &replaced, err));
-    FLOE_TRY(floe_reliances_note(&txn->reliances, path, FLOE_RELY_UNCHANGED, replaced, err));
-    return floe_txn_replace_labels(txn, path, err);
-}
-
 static floe_status plan_change(void *context, floe_change_kind kind, const char *path, floe_error *err) {
     restoration *r = context;
     floe_entry file = {0};
@@ -49,7 +41,8 @@ static floe_status plan_change(void *context, floe_change_kind kind, const char 
     if (kind == FLOE_CHANGE_REMOVED) return floe_txn_remove(r->txn, floe_view_of(path), err);
     FLOE_TRY(floe_reader_find(r->source, floe_view_of(path), &file, &found, err));
     if (!found) return floe_reader_missing(r->source, path, err);
-    FLOE_TRY(rely_on(r->txn, floe_view_of(path), err));
+    /* A restore undoes what was there when it began, and not what another writer commits meanwhile. */
+    FLOE_TRY(floe_txn_replace_unchanged(r->txn, floe_view_of(path), err));
     floe_buf_clear(&r->key);
     floe_buf_be(&r->key, file.pack, NUMBER_BYTES);
     floe_buf_be(&r->key, file.row, NUMBER_BYTES);
@@ -64,7 +57,7 @@ static floe_status copy_file(restoration *r, const floe_sorted *record, floe_err
     floe_entry file = {.path = (const char *)record->key.data + (size_t)2 * NUMBER_BYTES};
     char *attributes;
     FLOE_TRY(floe_value_decode(floe_cursor_at(record->value, "a temporary file", 0), &file, err));
-    FLOE_TRY(floe_store_attributes(r->txn->store, &file, &attributes, err));
+    FLOE_TRY(floe_store_attributes(floe_txn_store(r->txn), &file, &attributes, err));
     floe_pack_row row =
         floe_row_of_entry(&file, floe_view_of(file.flags & FLOE_ENTRY_HAS_ATTRIBUTES ? attributes : ""));
     floe_status s = floe_copier_add(&r->copier, &file, &row, err);
@@ -73,10 +66,11 @@ static floe_status copy_file(restoration *r, const floe_sorted *record, floe_err
 }
 
 static floe_status change(restoration *r, const char *const *paths, size_t count, floe_error *err) {
-    floe_store *store = r->txn->store;
+    floe_store *store = floe_txn_store(r->txn);
     for (size_t i = 0; i < count; i++) FLOE_TRY(check_path(r, paths[i], err));
     FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, &r->due, err));
-    FLOE_TRY(floe_states_diff(store, r->txn->base, r->source->state, paths, count, plan_change, r, err));
+    FLOE_TRY(
+        floe_states_diff(store, floe_txn_base(r->txn), r->source->state, paths, count, plan_change, r, err));
     FLOE_TRY(floe_sorter_rewind(r->due, err));
     for (const floe_sorted *record;;) {
         FLOE_TRY(floe_sorter_next(r->due, &record, err));
@@ -94,10 +88,10 @@ static floe_status try_once(floe_store *store, const char *ref, const char *cons
     floe_status s = floe_store_refresh(store, err);
     if (!s) s = floe_txn_begin(store, options, &r.txn, err);
     r.copier.txn = r.txn;
-    if (!s) s = floe_ref_state(r.txn->base->metadata, ref, &source, err);
+    if (!s) s = floe_ref_state(floe_txn_base(r.txn)->metadata, ref, &source, err);
     if (!s) s = floe_reader_take(store, source, &r.source, err);
     if (!s) s = floe_state_explain(store, source, change(&r, paths, count, err), err);
-    if (!s && r.txn->base != r.txn->began)
+    if (!s && floe_txn_base_has_moved(r.txn))
         s = floe_fail(err, FLOE_EXPIRED, "the version that was to be changed has expired");
     *again = s == FLOE_EXPIRED && source;
     if (!s) s = floe_txn_commit(r.txn, out, err);

@@ -2,7 +2,7 @@
 #include "ops/import/census.h"
 #include "ops/import/intake.h"
 #include "ops/import/loader.h"
-#include "ops/import/rerun.h"
+#include "ops/import/resume.h"
 #include "ops/import/stamps.h"
 #include "ops/import/survey.h"
 #include "ops/import/unpacking.h"
@@ -114,7 +114,9 @@ static floe_status add_batch(adding *a, floe_found **files, size_t count, floe_e
 }
 
 static floe_status add_all(adding *a, const char *const *sources, size_t source_count, floe_error *err) {
-    if (has_flag(a, FLOE_ADD_RESUME)) FLOE_TRY(floe_rerun_begin(&a->import, sources, source_count, err));
+    if (has_flag(a, FLOE_ADD_RESUME))
+        FLOE_TRY(floe_resume_begin(a->import.txn, floe_buf_view(&a->import.filter.prefix), sources,
+                                   source_count, err));
     for (size_t count = 1; count;) {
         floe_found *files[FLOE_SURVEY_BATCH];
         floe_status s = floe_survey_next(a->survey, files, &count, err);
@@ -130,7 +132,7 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
     }
     const floe_entry *none;
     if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
-    FLOE_TRY(floe_rerun_finish(&a->import, err));
+    FLOE_TRY(floe_resume_finish(a->import.txn, err));
     FLOE_TRY(floe_store_report(a->import.store, &a->import.progress, err));
     return floe_labelling_finish(a->import.labelling, a->import.txn, has_flag(a, FLOE_ADD_IGNORE_MISSING),
                                  err);

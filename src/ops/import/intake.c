@@ -2,6 +2,7 @@
 #include "ops/import/intake.h"
 
 #include "ops/import/census.h"
+#include "ops/import/resume.h"
 #include "ops/import/stamps.h"
 #include "table/attributes.h"
 
@@ -100,7 +101,7 @@ floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_e
 floe_status floe_intake_find_leftover(floe_import *import, floe_found *file, floe_error *err) {
     floe_entry row = {.path = (const char *)file->path.data};
     bool found;
-    FLOE_TRY(floe_txn_find_leftover(import->txn, file->path, &row, &found, err));
+    FLOE_TRY(floe_resume_find_row(import->txn, file->path, &row, &found, err));
     if (!found || !is_alike(file, &row) || row.modified_us != file->modified_us) return FLOE_OK;
     char *wanted, *packed = NULL;
     floe_status s = floe_intake_attributes(import, file, &wanted, err);
@@ -140,7 +141,7 @@ static floe_status use_row(floe_import *import, const floe_found *file, const fl
                            floe_error *err) {
     bool kept = row == &file->stored;
     FLOE_TRY(kept ? floe_txn_keep(import->txn, file->path, row, err)
-                  : floe_txn_take_leftover(import->txn, file->path, row, err));
+                  : floe_resume_use_row(import->txn, file->path, row, err));
     return note(import, file, &row->checksum, kept, err);
 }
 

@@ -1,9 +1,5 @@
-/* Keeps a transaction from committing a pack that gc or purge has removed, or is about to.
- *
- * Both remove only objects that they listed before their own commit. So a pack is safe if the head shows no
- * such commit since the transaction began, whatever any clock says. */
-#include "table/properties.h"
-#include "txn/txn.h"
+/* Checks a writer's packs before its commit: their age, and that they still exist. */
+#include "txn/fence.h"
 
 static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cutoff_s, floe_error *err) {
     if (!pack->stored_us) {
@@ -28,13 +24,13 @@ floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const fl
     return check_age(store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err);
 }
 
-floe_status floe_txn_check_packs(floe_txn *txn, const floe_state *head, floe_error *err) {
+floe_status floe_fence_check_packs(const floe_packer *p, const floe_state *head, floe_error *err) {
     floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && i < txn->packer.pack_count; i++)
-        if (txn->packer.packs[i]->live_rows)
-            s = floe_new_pack_check(txn->store, txn->packer.packs[i], txn->began, head, err);
+    for (size_t i = 0; !s && i < p->pack_count; i++)
+        if (p->packs[i]->live_rows && !p->packs[i]->indexed) /* whoever adopted those has checked them */
+            s = floe_new_pack_check(p->store, p->packs[i], p->began, head, err);
     if (s == FLOE_CONFLICT)
-        floe_store_advance(txn->store, (floe_state *)head); /* or a new try would fail too */
+        floe_store_advance(p->store, (floe_state *)head); /* or a new try would fail too */
     return s;
 }
 
@@ -61,16 +57,16 @@ static floe_status probe(floe_backend *backend, floe_new_pack *const *packs, siz
     return s;
 }
 
-floe_status floe_txn_check_present(floe_txn *txn, size_t count, floe_error *err) {
+floe_status floe_fence_check_present(const floe_packer *p, size_t count, const floe_state *known,
+                                     floe_error *err) {
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < count; i += PROBES)
-        s = probe(floe_store_cold(txn->store), txn->packer.packs + i, (size_t)floe_min(count - i, PROBES),
-                  err);
+        s = probe(floe_store_cold(p->store), p->packs + i, (size_t)floe_min(count - i, PROBES), err);
     /* The likelier cause is a purge or a gc that this writer has not seen yet. */
     floe_state *head;
-    if (s == FLOE_CONFLICT && !floe_store_load_head(txn->store, txn->base, &head, NULL)) {
+    if (s == FLOE_CONFLICT && !floe_store_load_head(p->store, known, &head, NULL)) {
         floe_error cause;
-        if (floe_txn_check_packs(txn, head, &cause) == FLOE_CONFLICT)
+        if (floe_fence_check_packs(p, head, &cause) == FLOE_CONFLICT)
             s = floe_fail(err, s, "%s", cause.message);
         floe_state_release(head);
     }

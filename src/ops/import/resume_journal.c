@@ -1,6 +1,6 @@
 /* <cache>/resume-1/<key>: for each pack, four numbers and their checksum. Nothing is synced, since a record
  * that is lost only costs an upload. */
-#include "txn/resume_journal.h"
+#include "ops/import/resume_journal.h"
 
 #include "util/file.h"
 #include "util/hash.h"
@@ -60,7 +60,7 @@ floe_status floe_resume_journal_open(floe_resume_journal *j, const char *cache_d
     }
     for (size_t cap = 0; read_record(j->fd, j->count, n); j->count++) {
         if (!floe_array_reserve(j->earlier, cap, j->count + 1)) return floe_no_memory(err);
-        j->earlier[j->count] = (floe_noted_pack){n[0], n[1], n[2], n[3]};
+        j->earlier[j->count] = (floe_noted_pack){n[0], {n[1], n[2], n[3]}};
     }
     if (!j->count) floe_resume_journal_remove(j);
     return FLOE_OK;
@@ -94,9 +94,10 @@ static bool create(floe_resume_journal *j) {
 }
 
 bool floe_resume_journal_note(floe_resume_journal *j, floe_noted_pack pack) {
-    j->unusable =
-        j->unusable || (j->fd < 0 && !create(j)) ||
-        !write_record(j->fd, j->count, (uint64_t[]){pack.id, pack.since, pack.gc_runs, pack.purge_epoch});
+    j->unusable = j->unusable || (j->fd < 0 && !create(j)) ||
+                  !write_record(j->fd, j->count,
+                                (uint64_t[]){pack.id, pack.fence.sequence_number, pack.fence.gc_runs,
+                                             pack.fence.purge_epoch});
     j->count += !j->unusable;
     return !j->unusable;
 }

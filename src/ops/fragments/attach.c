@@ -1,5 +1,6 @@
-/* Finds the fragments whose shards can join the index unread: no other path lies within their range. */
+/* Attaches the fragments whose shards can join the index unread, since no other path lies in their range. */
 #include "ops/fragments/assembly.h"
+#include "txn/overlay.h"
 
 #include <stdlib.h>
 
@@ -12,7 +13,7 @@ static int by_first_path(const void *a, const void *b) {
 }
 
 /* Only its records tell which rows are dead, and which have the labels of a file that may be gone by now. */
-static bool is_worth_carrying(const floe_fragment *f) {
+static bool is_worth_attaching(const floe_fragment *f) {
     const floe_shard *first = f->run.shards[0];
     uint64_t rows = 0;
     for (size_t i = 0; i < f->pack_count; i++) rows += f->packs[i].file.rows;
@@ -22,8 +23,7 @@ static bool is_worth_carrying(const floe_fragment *f) {
 
 floe_status floe_assembly_choose(floe_assembly *a, floe_error *err) {
     floe_part **sorted = a->by_path = calloc(a->count, sizeof(floe_part *));
-    a->carried.packs = calloc(a->pack_count, sizeof(floe_new_file *));
-    if (!sorted || !a->carried.packs) return floe_no_memory(err);
+    if (!sorted) return floe_no_memory(err);
     for (size_t i = 0; i < a->count; i++) sorted[i] = &a->parts[i];
     qsort(sorted, a->count, sizeof(floe_part *), by_first_path);
 
@@ -35,14 +35,14 @@ floe_status floe_assembly_choose(floe_assembly *a, floe_error *err) {
             floe_view_compare(reached, first) < 0 &&
             (i + 1 == a->count || floe_view_compare(last, floe_fragment_first(&sorted[i + 1]->fragment)) < 0);
         if (floe_view_compare(reached, last) < 0) reached = last;
-        if (!alone || !is_worth_carrying(&part->fragment)) continue;
-        part->role = FLOE_PART_CARRIED;
+        if (!alone || !is_worth_attaching(&part->fragment)) continue;
+        part->role = FLOE_PART_ATTACHED;
         sorted[a->by_path_count++] = part;
     }
     return FLOE_OK;
 }
 
-static floe_status carry_part(floe_carried *carried, floe_reader *base, floe_part *part, floe_error *err) {
+static floe_status attach_part(floe_assembly *a, floe_reader *base, floe_part *part, floe_error *err) {
     const floe_fragment *f = &part->fragment;
     FLOE_TRY(floe_reader_seek(base, floe_fragment_first(f), 0, err));
     if (base->entry && floe_view_compare(base->path, floe_fragment_last(f)) <= 0) {
@@ -50,20 +50,19 @@ static floe_status carry_part(floe_carried *carried, floe_reader *base, floe_par
         return FLOE_OK;
     }
     for (size_t i = 0; i < f->run.count; i++)
-        FLOE_TRY(floe_run_append(&carried->run, floe_shard_retain(f->run.shards[i]), err));
-    for (size_t i = 0; i < f->pack_count; i++) carried->packs[carried->pack_count++] = &f->packs[i].file;
-    carried->bytes += f->bytes;
-    return FLOE_OK;
+        FLOE_TRY(floe_run_append(&a->plan.run, floe_shard_retain(f->run.shards[i]), err));
+    a->plan.run_bytes += f->bytes;
+    return floe_assembly_adopt(a, part, err);
 }
 
-floe_status floe_assembly_carry(floe_assembly *a, floe_state *base, floe_error *err) {
+floe_status floe_assembly_attach(floe_assembly *a, floe_state *base, floe_error *err) {
     floe_reader *reader;
-    floe_run_release(&a->carried.run);
-    a->carried.pack_count = a->carried.bytes = 0;
-    FLOE_TRY(floe_reader_take(a->txn->store, base, &reader, err));
+    floe_run_release(&a->plan.run);
+    a->plan.run_bytes = 0;
+    FLOE_TRY(floe_reader_take(a->store, base, &reader, err));
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < a->by_path_count; i++)
-        if (a->by_path[i]->role == FLOE_PART_CARRIED) s = carry_part(&a->carried, reader, a->by_path[i], err);
+        if (a->by_path[i]->role == FLOE_PART_ATTACHED) s = attach_part(a, reader, a->by_path[i], err);
     floe_reader_give(reader);
     return s;
 }
@@ -76,7 +75,7 @@ floe_status floe_assembly_carry(floe_assembly *a, floe_state *base, floe_error *
 
 typedef struct {
     floe_overlay others;
-    floe_index_cursor *carried;
+    floe_index_cursor *attached;
     floe_buf folder;
 } edges;
 
@@ -86,19 +85,19 @@ static floe_status check_before(edges *e, floe_view file, floe_error *err) {
     floe_view folder = floe_buf_view(&e->folder), inside;
     bool is_file = true;
     FLOE_TRY(floe_overlay_find(&e->others, file, &entry, err));
-    if (!entry) FLOE_TRY(floe_index_find(e->carried, file, &(floe_entry){0}, &is_file, err));
+    if (!entry) FLOE_TRY(floe_index_find(e->attached, file, &(floe_entry){0}, &is_file, err));
     if (!is_file) return FLOE_OK;
-    FLOE_TRY(floe_index_seek(e->carried, folder, err));
-    FLOE_TRY(floe_index_next(e->carried, folder, &entry, &inside, err));
+    FLOE_TRY(floe_index_seek(e->attached, folder, err));
+    FLOE_TRY(floe_index_next(e->attached, folder, &entry, &inside, err));
     return entry ? floe_clash(file, inside, err) : FLOE_OK;
 }
 
-/* The folder comes after the fragment. If its files are carried too, check_before finds them. */
+/* The folder comes after the fragment. If its files are attached too, check_before finds them. */
 static floe_status check_after(edges *e, floe_view file, floe_error *err) {
     const floe_entry *inside;
     bool is_file = false;
     FLOE_TRY(floe_overlay_seek(&e->others, floe_buf_view(&e->folder), e->folder.len, &inside, err));
-    if (inside) FLOE_TRY(floe_index_find(e->carried, file, &(floe_entry){0}, &is_file, err));
+    if (inside) FLOE_TRY(floe_index_find(e->attached, file, &(floe_entry){0}, &is_file, err));
     return is_file ? floe_clash(file, floe_view_of(inside->path), err) : FLOE_OK;
 }
 
@@ -114,18 +113,18 @@ static floe_status check_edge(edges *e, floe_view edge, bool is_last, floe_error
 }
 
 floe_status floe_assembly_check_edges(floe_assembly *a, floe_state *base, floe_error *err) {
-    floe_store *store = a->txn->store;
-    floe_index carried = {floe_store_index_home(store), &a->carried.run, .run_count = 1};
+    floe_store *store = a->store;
+    floe_index attached = {floe_store_index_home(store), &a->plan.run, .run_count = 1};
     edges e = {0};
-    floe_status s = floe_overlay_init(&e.others, store, base, a->txn->journal, err);
-    if (!s) s = floe_index_cursor_new(&carried, &e.carried, err);
+    floe_status s = floe_overlay_init(&e.others, store, base, a->packer->journal, err);
+    if (!s) s = floe_index_cursor_new(&attached, &e.attached, err);
     for (size_t i = 0; !s && i < a->by_path_count; i++) {
         const floe_part *part = a->by_path[i];
-        if (part->role != FLOE_PART_CARRIED) continue;
+        if (part->role != FLOE_PART_ATTACHED) continue;
         s = check_edge(&e, floe_fragment_first(&part->fragment), false, err);
         if (!s) s = check_edge(&e, floe_fragment_last(&part->fragment), true, err);
     }
-    floe_index_cursor_free(e.carried);
+    floe_index_cursor_free(e.attached);
     floe_overlay_release(&e.others);
     floe_buf_release(&e.folder);
     return s;

@@ -1,14 +1,19 @@
-/* Holds a journal against a version, and writes the index, vectors and manifests that result. */
-#include "txn/attempt.h"
-
+/* Works out what a transaction changes in a version: which rows to add, and which to delete. Then writes the
+ * index, the deletion vectors and the manifests of the next version. */
+#include "index/run.h"
 #include "txn/deletions.h"
+#include "txn/txn.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
-    floe_attempt *attempt;
     floe_txn *txn;
+    const floe_commit_plan *plan;
+    floe_state *base;
+    floe_outbox *outbox;
+    floe_applied *out;
     floe_overlay overlay;
     floe_journal_cursor changes, ahead;
     floe_index stacked; /* borrows all but its array of runs */
@@ -43,63 +48,65 @@ static floe_status look_ahead(work *d, floe_error *err) {
     return floe_reader_look_ahead(d->overlay.finder, paths, count, 0, err);
 }
 
-static void mark_all_dead(const floe_packer *packer) {
-    for (size_t i = 0; i < packer->pack_count; i++) {
-        floe_new_pack *pack = packer->packs[i];
-        pack->live_rows = 0;
-        memset(pack->live, 0, (size_t)(pack->file.rows + 7) / 8);
-    }
-}
-
 /* Blames the index for a failure to read it. */
 static floe_status from_index(work *d, floe_status s) {
-    d->attempt->index_is_damaged = floe_is_damage(s);
+    d->out->index_is_damaged = floe_is_damage(s);
     return s;
 }
 
-static floe_status apply(work *d, const floe_noted *change, floe_error *err) {
+/* Finds the file that a record replaces or removes. `*matters` is false if the record changes nothing. */
+static floe_status find_before(work *d, const floe_journal_record *change, floe_entry *before, bool *existed,
+                               bool *matters, floe_error *err) {
+    const floe_row_set *only = d->plan->only_rows;
+    FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, before, existed, err));
+    *matters = (*existed || change->file) && !floe_packer_is_undone(&d->txn->packer, change) &&
+               (!only || (*existed && floe_row_set_contains(only, before)));
+    return FLOE_OK;
+}
+
+static floe_status apply(work *d, const floe_journal_record *change, floe_error *err) {
     floe_entry before = {0};
-    bool existed;
-    FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
-    if ((!existed && !change->file) || floe_packer_is_taken_back(&d->txn->packer, change)) return FLOE_OK;
-    if (d->txn->moves && !(existed && floe_moves_took(d->txn->moves, &before))) return FLOE_OK;
+    bool existed, matters;
+    FLOE_TRY(find_before(d, change, &before, &existed, &matters, err));
+    if (!matters) return FLOE_OK;
     if (existed) {
-        FLOE_TRY(floe_deletions_add(&d->deletions, &before, err));
+        FLOE_TRY(floe_row_set_add(&d->deletions.rows, &before, err));
     } else {
+        assert(floe_view_compare(floe_buf_view(&d->last_added), change->path) < 0);
         FLOE_TRY(floe_overlay_check_clash(&d->overlay, change->path, floe_buf_view(&d->last_added), err));
         FLOE_TRY(floe_buf_set(&d->last_added, change->path, err));
     }
     if (change->file) floe_packer_mark_live(&d->txn->packer, change->file);
 
-    floe_commit_result *counts = &d->attempt->counts;
+    floe_commit_result *counts = &d->out->counts;
     ++*(!existed ? &counts->added : change->file ? &counts->replaced : &counts->removed);
     return from_index(
         d, floe_index_update_set(d->update, change->path, existed ? &before : NULL, change->file, err));
 }
 
-/* Carried shards go on top of the base as a run, which the update then treats as any other. */
+/* The plan's run goes on top of the base's, and the update then treats it as any other. */
 static floe_status start_update(work *d, floe_index *index, floe_index_extent extent, floe_error *err) {
-    const floe_carried *carried = d->txn->carried;
-    if (carried && carried->run.count) {
+    const floe_commit_plan *plan = d->plan;
+    if (plan->run.count) {
         floe_run *runs = calloc(index->run_count + 1, sizeof *runs);
         if (!runs) return floe_no_memory(err);
-        runs[0] = carried->run;
+        runs[0] = plan->run;
         for (size_t i = 0; i < index->run_count; i++) runs[i + 1] = index->runs[i];
         d->stacked = *index;
         index = &d->stacked;
         index->runs = runs;
         index->run_count++;
-        index->files += d->attempt->counts.added = floe_run_records(&carried->run);
-        index->bytes += carried->bytes;
+        index->files += d->out->counts.added = floe_run_records(&plan->run);
+        index->bytes += plan->run_bytes;
     }
-    return from_index(d, floe_index_update_new(index, extent, d->attempt->outbox, &d->update, err));
+    return from_index(d, floe_index_update_new(index, extent, d->outbox, &d->update, err));
 }
 
 static floe_status write_index(work *d, floe_index *index, floe_error *err) {
-    floe_attempt *attempt = d->attempt;
+
     floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead,
-                                .merge_all = d->txn->moves};
-    mark_all_dead(&d->txn->packer);
+                                .merge_all = d->plan->reorganises};
+    floe_packer_clear_live(&d->txn->packer);
     FLOE_TRY(start_update(d, index, extent, err));
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
     for (uint64_t done = 0; d->changes.at; done++) {
@@ -108,19 +115,22 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
         FLOE_TRY(floe_journal_step(&d->changes, err));
     }
     /* A reader that met damage went on with a rebuilt index. The next version must not inherit the damage. */
-    floe_index *rebuilt = attempt->base->rebuilt_index;
+    floe_index *rebuilt = d->base->rebuilt_index;
     if (rebuilt && rebuilt != index)
         return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
-    const floe_commit_result *counts = &attempt->counts;
-    if (!counts->added && !counts->replaced && !counts->removed && !d->txn->moves) return FLOE_OK;
-    return from_index(d, floe_index_update_finish(d->update, &attempt->index, err));
+    const floe_commit_result *counts = &d->out->counts;
+    if (!counts->added && !counts->replaced && !counts->removed && !d->plan->reorganises) return FLOE_OK;
+    FLOE_TRY(from_index(d, floe_index_update_finish(d->update, &d->out->proposal.index, err)));
+    assert(d->out->proposal.index->files == index->files + counts->added - counts->removed);
+    assert(!d->plan->reorganises || (!counts->added && !counts->removed));
+    return FLOE_OK;
 }
 
 static floe_status write_vectors(work *d, floe_error *err) {
     floe_store *store = d->txn->store;
-    const floe_state *base = d->attempt->base;
+    const floe_state *base = d->base;
     const floe_packer *packer = &d->txn->packer;
-    if (d->deletions.rows.count || d->txn->moves) {
+    if (d->deletions.rows.by_pack.count || d->plan->reorganises) {
         FLOE_TRY(floe_files_load(floe_store_backend(store), base->metadata, base->snapshot, &d->files, err));
         floe_status s = floe_deletions_join(&d->deletions, store, d->files, err);
         if (s)
@@ -130,25 +140,35 @@ static floe_status write_vectors(work *d, floe_error *err) {
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)
             FLOE_TRY(floe_deletions_add_new(&d->deletions, base->metadata->location, packer->packs[i], err));
-    return floe_deletions_write(&d->deletions, floe_store_world(store), d->attempt->outbox, err);
+    return floe_deletions_write(&d->deletions, floe_store_world(store), d->outbox, err);
 }
 
-static floe_status stage(work *d, const char *root, floe_error *err) {
+static void list_superseded(const floe_packer *packer, floe_buf *out) {
+    for (size_t i = 0; i < packer->pack_count; i++) {
+        bool unused = packer->packs[i]->group;
+        assert(i + packer->packs[i]->group <= packer->pack_count);
+        for (size_t k = 0; unused && k < packer->packs[i]->group; k++)
+            unused = !packer->packs[i + k]->live_rows;
+        if (unused) floe_buf_printf(out, "%s%016" PRIx64, out->len ? "," : "", packer->packs[i]->id);
+    }
+}
+
+static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
+    bool reorganises = d->plan->reorganises;
     const floe_txn *txn = d->txn;
-    const floe_commit_result *counts = &d->attempt->counts;
+    const floe_commit_result *counts = &d->out->counts;
     char added[24], removed[24];
-    snprintf(added, sizeof added, "%" PRIu64, txn->moves ? 0 : counts->added + counts->replaced);
-    snprintf(removed, sizeof removed, "%" PRIu64, txn->moves ? 0 : counts->removed + counts->replaced);
+    snprintf(added, sizeof added, "%" PRIu64, reorganises ? 0 : counts->added + counts->replaced);
+    snprintf(removed, sizeof removed, "%" PRIu64, reorganises ? 0 : counts->removed + counts->replaced);
     floe_property summary[5] = {
         {FLOE_SUMMARY_INDEX, root}, {FLOE_SUMMARY_ADDED, added}, {FLOE_SUMMARY_REMOVED, removed}};
     size_t stated = 3;
     if (txn->options.message) summary[stated++] = (floe_property){FLOE_SUMMARY_MESSAGE, txn->options.message};
-    if (txn->carried) txn->carried->list_superseded(txn->carried, &d->superseded);
+    list_superseded(&txn->packer, &d->superseded);
     FLOE_TRY(floe_buf_status(&d->superseded, err));
     if (d->superseded.len)
         summary[stated++] = (floe_property){FLOE_SUMMARY_SUPERSEDED, floe_buf_string(&d->superseded)};
-    size_t carried = txn->carried ? txn->carried->pack_count : 0;
-    floe_new_file *packs = calloc(carried + txn->packer.pack_count + 1, sizeof *packs);
+    floe_new_file *packs = calloc(txn->packer.pack_count + 1, sizeof *packs);
     if (!packs) return floe_no_memory(err);
     floe_change change = {.branch = strcmp(floe_store_branch(txn->store), FLOE_MAIN_BRANCH)
                                         ? floe_store_branch(txn->store)
@@ -160,56 +180,63 @@ static floe_status stage(work *d, const char *root, floe_error *err) {
                           .removed = d->deletions.removed,
                           .removed_count = d->deletions.removed_count,
                           .summary = summary,
-                          .summary_count = stated};
-    for (size_t i = 0; i < carried; i++) packs[change.added_count++] = *txn->carried->packs[i];
-    for (size_t i = 0; i < txn->packer.pack_count; i++)
-        if (txn->packer.packs[i]->live_rows) packs[change.added_count++] = txn->packer.packs[i]->file;
+                          .summary_count = stated,
+                          .merge_manifests = reorganises};
+    uint64_t live_rows = 0;
+    for (size_t i = 0; i < txn->packer.pack_count; i++) {
+        const floe_new_pack *pack = txn->packer.packs[i];
+        if (pack->live_rows) packs[change.added_count++] = pack->file;
+        live_rows += pack->live_rows;
+    }
+    /* Only a faulty index from another process can give two paths one row. */
+    assert(live_rows == counts->added + counts->replaced || txn->packer.hooks.before_try);
+    (void)live_rows;
     bool deletes = change.vector_count || change.removed_count;
-    change.merge_manifests = txn->moves;
-    change.operation = txn->moves           ? "replace"
+
+    change.operation = reorganises          ? "replace"
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
-    floe_status s =
-        floe_stage(floe_store_backend(txn->store), d->attempt->outbox, floe_store_world(txn->store),
-                   d->attempt->base->metadata, &change, &d->attempt->next, err);
+    floe_status s = floe_stage(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store),
+                               d->base->metadata, &change, &d->out->proposal.next, err);
     free(packs);
     return s;
 }
 
-/* For a dry run that is known to work. */
+/* A dry run reports its changes only once it is known to succeed. */
 static floe_status report_changes(work *d, floe_error *err) {
     const floe_txn_options *options = &d->txn->options;
     FLOE_TRY(floe_journal_seek(&d->changes, floe_view_of(""), err));
-    for (const floe_noted *change; (change = d->changes.at);) {
+    for (const floe_journal_record *change; (change = d->changes.at);) {
         floe_entry before = {0};
-        bool existed;
-        FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, &before, &existed, err));
+        bool existed, matters;
+        FLOE_TRY(find_before(d, change, &before, &existed, &matters, err));
         floe_change_kind kind = !existed       ? FLOE_CHANGE_ADDED
                                 : change->file ? FLOE_CHANGE_REPLACED
                                                : FLOE_CHANGE_REMOVED;
-        if ((existed || change->file) && !floe_packer_is_taken_back(&d->txn->packer, change))
-            options->changed(options->context, kind, (const char *)change->path.data);
+        if (matters) options->changed(options->context, kind, (const char *)change->path.data);
         FLOE_TRY(floe_journal_step(&d->changes, err));
     }
     return FLOE_OK;
 }
 
 static floe_status write_all(work *d, floe_index *index, floe_error *err) {
-    floe_attempt *attempt = d->attempt;
+
     char root[FLOE_INDEX_NAME_SIZE];
-    FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, attempt->base, d->txn->journal, err));
+    FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, d->base, d->txn->journal, err));
     FLOE_TRY(write_index(d, index, err));
-    if (!attempt->index) return FLOE_OK;
-    FLOE_TRY(floe_index_save(attempt->index, attempt->outbox, root, err));
+    if (!d->out->proposal.index) return FLOE_OK;
+    FLOE_TRY(floe_index_save(d->out->proposal.index, d->outbox, root, err));
     FLOE_TRY(write_vectors(d, err));
-    FLOE_TRY(stage(d, root, err));
+    FLOE_TRY(write_snapshot(d, root, err));
     return floe_txn_is_dry_run(d->txn) && d->txn->options.changed ? report_changes(d, err) : FLOE_OK;
 }
 
-floe_status floe_attempt_write(floe_attempt *attempt, floe_index *index, floe_error *err) {
-    floe_journal *journal = attempt->txn->journal;
-    work d = {attempt, attempt->txn, .changes.journal = journal, .ahead.journal = journal};
+floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_index *index,
+                           floe_outbox *outbox, floe_applied *out, floe_error *err) {
+    assert(txn->phase == FLOE_TXN_COMMITTING);
+    *out = (floe_applied){0};
+    work d = {txn, plan, base, outbox, out, .changes.journal = txn->journal, .ahead.journal = txn->journal};
     floe_status s = write_all(&d, index, err);
     floe_overlay_release(&d.overlay);
     floe_journal_cursor_release(&d.changes);
@@ -221,10 +248,9 @@ floe_status floe_attempt_write(floe_attempt *attempt, floe_index *index, floe_er
     floe_buf_release(&d.last_added);
     floe_buf_release(&d.upcoming);
     floe_buf_release(&d.superseded);
+    if (!s) return FLOE_OK;
+    floe_metadata_release(out->proposal.next);
+    floe_index_free(out->proposal.index);
+    out->proposal = (floe_proposal){0};
     return s;
-}
-
-void floe_attempt_release(floe_attempt *attempt) {
-    floe_metadata_release(attempt->next);
-    floe_index_free(attempt->index);
 }

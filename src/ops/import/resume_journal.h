@@ -1,13 +1,13 @@
 /* The local file in which a long import notes its finished packs. It holds only numbers, since a purge cannot
- * reach it. It is a convenience: where it cannot be read or written, there is less to take up. */
-#ifndef FLOE_TXN_RESUME_JOURNAL_H
-#define FLOE_TXN_RESUME_JOURNAL_H
+ * reach it. It is a convenience: where it cannot be read or written, there is less to adopt. */
+#ifndef FLOE_OPS_IMPORT_RESUME_JOURNAL_H
+#define FLOE_OPS_IMPORT_RESUME_JOURNAL_H
 
-#include "util/buf.h"
+#include "txn/fence.h"
 
 typedef struct {
     uint64_t id;
-    uint64_t since, gc_runs, purge_epoch; /* the table's last version and so on, before the pack was begun */
+    floe_fence fence;
 } floe_noted_pack;
 
 typedef struct {

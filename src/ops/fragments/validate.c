@@ -1,10 +1,9 @@
-/* Keeps a commit from taking a fragment twice, or one whose objects gc or purge has removed or is about to.
+/* Refuses a fragment that was committed before, or whose objects gc or purge has removed or is about to.
  *
- * The rules are those of txn/freshness.c. But a fragment may also have been committed, and may since have
+ * The rules are those of txn/fence.h. But a fragment may also have been committed, and may since have
  * expired, in which case gc removes its packs whatever their age. */
 #include "ops/fragments/assembly.h"
 #include "table/claims.h"
-#include "table/properties.h"
 
 #include <stdlib.h>
 
@@ -13,7 +12,7 @@ enum { STATS_AT_ONCE = 32 };
 static floe_status check_epoch(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
     uint64_t epoch = floe_property_number(head, FLOE_PURGE_EPOCH);
     for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
-        if (part->fragment.purge_epoch != epoch)
+        if (part->fragment.fence.purge_epoch != epoch)
             return floe_fail(err, FLOE_CONFLICT,
                              "a purge ran after fragment %zu was begun, so nothing was committed: stage its "
                              "files again",
@@ -27,10 +26,10 @@ static floe_status check_claims(const floe_assembly *a, const floe_metadata *hea
     floe_status s = ids && claimed ? FLOE_OK : floe_no_memory(err);
     size_t count = 0;
     for (const floe_part *part = a->parts; !s && part < a->parts + a->count; part++) {
-        since = floe_min(since, part->fragment.sequence_number);
+        since = floe_min(since, part->fragment.fence.sequence_number);
         for (size_t i = 0; i < part->fragment.pack_count; i++) ids[count++] = part->fragment.packs[i].id;
     }
-    if (!s) s = floe_packs_claimed(a->txn->store, head, since, ids, count, claimed, err);
+    if (!s) s = floe_packs_claimed(a->store, head, since, ids, count, claimed, err);
     for (size_t i = 0; !s && i < count; i++)
         if (claimed[i])
             s = floe_fail(err, FLOE_CONFLICT,
@@ -61,18 +60,16 @@ static floe_status check_age(void *store, void *slot, floe_error *err) {
 }
 
 static floe_status check_ages(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
-    floe_store *store = a->txn->store;
-    uint64_t runs = floe_property_number(head, FLOE_GC_RUNS),
-             cutoff_s = floe_property_number(head, FLOE_GC_CUTOFF);
+    floe_store *store = a->store;
     floe_pipeline_options options = {STATS_AT_ONCE, sizeof(age_check), .context = store, .work = check_age};
     floe_pipeline *checks;
-    floe_status s = floe_pipeline_new(a->txn->pool, &options, &checks, err);
+    floe_status s = floe_pipeline_new(a->packer->pool, &options, &checks, err);
     for (const floe_part *part = a->parts; part < a->parts + a->count; part++) {
         const floe_fragment *f = &part->fragment;
         for (size_t i = 0; !s && i < f->pack_count + f->run.count; i++) {
             const char *name = i < f->pack_count ? f->packs[i].name : f->run.shards[i - f->pack_count]->name;
             age_check *check = floe_pipeline_slot(checks);
-            *check = (age_check){name, part->number, f->gc_runs == runs ? 0 : cutoff_s};
+            *check = (age_check){name, part->number, floe_fence_cutoff_s(f->fence, head)};
             s = floe_check_interrupt(floe_store_world(store), err);
             if (!s) s = floe_pipeline_submit(checks, 0, err);
         }
@@ -82,7 +79,7 @@ static floe_status check_ages(const floe_assembly *a, const floe_metadata *head,
     return s;
 }
 
-floe_status floe_assembly_admit(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
+floe_status floe_assembly_validate(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
     FLOE_TRY(check_epoch(a, head, err));
     FLOE_TRY(check_claims(a, head, err));
     return check_ages(a, head, err);

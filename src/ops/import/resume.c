@@ -1,0 +1,294 @@
+/* Adopts the packs that an earlier run of an import left, and finds their rows by path. */
+#include "ops/import/resume.h"
+
+#include "index/value.h"
+#include "io/schemes/url.h"
+#include "ops/import/resume_journal.h"
+#include "pack/layout.h"
+#include "table/claims.h"
+#include "table/rows.h"
+#include "txn/commit.h"
+#include "txn/copier.h"
+#include "txn/fence.h"
+#include "util/hash.h"
+#include "util/sorter.h"
+
+#include <stdlib.h>
+
+enum { LOADING = 8, AGE_BYTES = 8 };
+
+typedef struct {
+    floe_txn *txn;
+    floe_packer *packer;
+    floe_resume_journal journal;
+
+    size_t candidates;   /* the journal's first packs, which no version has had */
+    size_t first, count; /* the leftovers, among the packer's packs */
+    floe_sorter *sorted; /* their rows, while they are being adopted */
+    floe_index *rows;    /* the newest for each path */
+    floe_index_cursor *cursor;
+} floe_resume;
+
+static void close_resume(void *context, bool succeeded) {
+    floe_resume *r = context;
+    if (succeeded) floe_resume_journal_remove(&r->journal);
+    floe_resume_journal_release(&r->journal);
+    floe_index_cursor_free(r->cursor);
+    floe_index_free(r->rows);
+    free(r);
+}
+
+/* NULL unless floe_resume_begin was called. */
+static floe_resume *resume_of(const floe_txn *txn) {
+    const floe_txn_hooks *hooks = &floe_txn_packer((floe_txn *)txn)->hooks;
+    return hooks->close == close_resume ? hooks->context : NULL;
+}
+
+bool floe_txn_can_resume(const floe_txn *txn) {
+    const floe_resume *r = resume_of(txn);
+    return r && r->journal.count;
+}
+
+/* ---- Never committing a pack twice ---- */
+
+static floe_status check_unclaimed(void *context, floe_state *head, floe_error *err) {
+    const floe_resume *r = context;
+    const floe_packer *packer = r->packer;
+    if (!r->journal.count || head->metadata->number == packer->began->metadata->number) return FLOE_OK;
+    uint64_t *ids = calloc(packer->pack_count, sizeof *ids);
+    bool *claimed = calloc(packer->pack_count, sizeof *claimed);
+    floe_status s = ids && claimed ? FLOE_OK : floe_no_memory(err);
+    for (size_t i = 0; !s && i < packer->pack_count; i++) {
+        ids[i] = packer->packs[i]->id;
+        packer->packs[i]->stored_us = 0; /* that it exists only counts if it is seen after the claims */
+    }
+    if (!s)
+        s = floe_packs_claimed(r->packer->store, head->metadata,
+                               (uint64_t)r->packer->began->metadata->last_sequence_number, ids,
+                               packer->pack_count, claimed, err);
+    for (size_t i = 0; !s && i < packer->pack_count; i++)
+        if (claimed[i])
+            s = floe_fail(err, FLOE_CONFLICT,
+                          "another run of this import has committed %s, so this one committed nothing",
+                          packer->packs[i]->name);
+    if (s == FLOE_CONFLICT) floe_store_advance(r->packer->store, head); /* or a new try would fail too */
+    free(ids);
+    free(claimed);
+    return s;
+}
+
+/* Forgets the packs that a version has had. */
+static floe_status drop_claimed(floe_resume *r, floe_error *err) {
+    floe_resume_journal *j = &r->journal;
+    uint64_t *ids = calloc(j->count, sizeof *ids), since = UINT64_MAX;
+    bool *claimed = calloc(j->count, sizeof *claimed);
+    floe_status s = ids && claimed ? FLOE_OK : floe_no_memory(err);
+    for (size_t i = 0; !s && i < j->count; i++) {
+        ids[i] = j->earlier[i].id;
+        since = floe_min(since, j->earlier[i].fence.sequence_number);
+    }
+    if (!s)
+        s = floe_packs_claimed(r->packer->store, r->packer->began->metadata, since, ids, j->count, claimed,
+                               err);
+    for (size_t i = 0; !s && i < j->count; i++)
+        if (!claimed[i]) j->earlier[r->candidates++] = j->earlier[i];
+    free(ids);
+    free(claimed);
+    return floe_is_damage(s) || s == FLOE_EXPIRED ? FLOE_OK : s; /* in doubt, none is adopted */
+}
+
+/* ---- Adopting ---- */
+
+typedef struct {
+    floe_noted_pack noted;
+    floe_pack_suffix *suffix; /* NULL if the pack is of no use */
+    floe_parquet_footer footer;
+    floe_pack_summary summary;
+} loading;
+
+static void release_suffix(void *context, void *slot) {
+    loading *l = slot;
+    (void)context;
+    floe_pack_suffix_free(l->suffix);
+    l->suffix = NULL;
+}
+
+/* Applies the fence up to the transaction's start. The commit applies it from there on. */
+static floe_status load_if_safe(const floe_packer *packer, loading *l, floe_error *err) {
+    const floe_metadata *now = packer->began->metadata;
+    floe_store *store = packer->store;
+    char name[FLOE_PACK_NAME_SIZE];
+    floe_object object;
+    if (l->noted.fence.purge_epoch != floe_fence_of(now).purge_epoch) return FLOE_OK;
+    FLOE_TRY(floe_backend_stat(floe_store_cold(store), floe_pack_name(l->noted.id, name), &object, err));
+    uint64_t cutoff_s = floe_fence_cutoff_s(l->noted.fence, now);
+    if (cutoff_s && floe_before_cutoff(object.modified_us, cutoff_s)) return FLOE_OK;
+    FLOE_TRY(floe_pack_suffix_load(floe_store_tiered(store), l->noted.id, 0, &l->suffix, err));
+    if (floe_pack_suffix_file_size(l->suffix) != object.size) return FLOE_CORRUPT;
+    return floe_pack_suffix_summarise(l->suffix, &l->footer, &l->summary, err);
+}
+
+static floe_status load(void *context, void *slot, floe_error *err) {
+    floe_status s = load_if_safe(((floe_resume *)context)->packer, slot, err);
+    if (!floe_is_damage(s) && s != FLOE_UNSUPPORTED) return s;
+    release_suffix(context, slot);
+    return FLOE_OK;
+}
+
+/* Of a path's rows, the newest sorts first. */
+static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
+    floe_new_pack *pack;
+    if (!l->suffix || floe_map_get(&r->packer->by_id, l->noted.id)) return FLOE_OK;
+    FLOE_TRY(
+        floe_packer_adopt(r->packer, l->noted.id, &(floe_new_file){.rows = l->summary.rows}, &pack, err));
+    FLOE_TRY(floe_new_pack_describe(pack, pack->id, &l->summary, err));
+    r->count++;
+    for (uint64_t i = 0; i < l->summary.rows; i++) {
+        uint8_t value[AGE_BYTES + FLOE_VALUE_MAX];
+        floe_pack_row row;
+        floe_pack_suffix_row(l->suffix, i, &row);
+        floe_entry entry = floe_entry_of_row(&row, l->noted.id, i);
+        floe_view encoded = floe_value_encode(&entry, value + AGE_BYTES);
+        memmove(value + AGE_BYTES, encoded.data, encoded.len);
+        floe_store_be(value, ~floe_sorter_count(r->sorted), AGE_BYTES);
+        FLOE_TRY(floe_sorter_add(r->sorted, row.path, floe_view_at(value, AGE_BYTES + encoded.len), err));
+    }
+    return floe_check_interrupt(floe_store_world(r->packer->store), err);
+}
+
+static floe_status take_loaded(void *context, void *slot, floe_status s, floe_error *err) {
+    if (!s) s = adopt(context, slot, err);
+    release_suffix(context, slot);
+    return s;
+}
+
+static floe_status adopt_all(floe_resume *r, floe_error *err) {
+    floe_pipeline_options options = {LOADING, sizeof(loading), .context = r,
+                                     load,    take_loaded,     release_suffix};
+    floe_pipeline *loads;
+    floe_status s = floe_pipeline_new(r->packer->pool, &options, &loads, err);
+    for (size_t i = 0; !s && i < r->candidates; i++) {
+        *(loading *)floe_pipeline_slot(loads) = (loading){.noted = r->journal.earlier[i]};
+        s = floe_pipeline_submit(loads, 0, err);
+    }
+    if (!s) s = floe_pipeline_drain(loads, err);
+    floe_pipeline_free(loads);
+    return s;
+}
+
+static floe_status index_newest(floe_sorter *rows, floe_index_update *update, floe_error *err) {
+    floe_buf previous = {0};
+    const floe_sorted *record;
+    floe_status s = floe_sorter_rewind(rows, err);
+    while (!s && !(s = floe_sorter_next(rows, &record, err)) && record) {
+        floe_entry entry = {0};
+        if (floe_view_equal(record->key, floe_buf_view(&previous))) continue;
+        s = floe_rows_decode(&(floe_sorted){record->key, floe_view_from(record->value, AGE_BYTES)}, &entry,
+                             err);
+        if (!s) s = floe_buf_set(&previous, record->key, err);
+        if (!s) s = floe_index_update_set(update, record->key, NULL, &entry, err);
+    }
+    floe_buf_release(&previous);
+    return s;
+}
+
+static floe_status index_leftovers(floe_resume *r, floe_error *err) {
+    floe_store *store = r->packer->store;
+    floe_index empty = {.home = floe_store_index_home(store)};
+
+    floe_index_update *update = NULL;
+    r->first = r->packer->pack_count;
+    floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &r->sorted, err);
+    if (!s) s = adopt_all(r, err);
+    if (!s) s = floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err);
+    if (!s) s = index_newest(r->sorted, update, err);
+    if (!s) s = floe_index_update_finish(update, &r->rows, err);
+    floe_index_update_free(update);
+    floe_sorter_free(r->sorted);
+    return s ? s : floe_index_cursor_new(r->rows, &r->cursor, err);
+}
+
+/* The pack that the commit finishes is noted only if others have been, so a short import makes no file. */
+static bool note_pack(void *context, uint64_t id) {
+    floe_resume *r = context;
+    if (floe_txn_is_committing(r->txn) && !r->journal.count) return false;
+    return floe_resume_journal_note(&r->journal,
+                                    (floe_noted_pack){id, floe_fence_of(r->packer->began->metadata)});
+}
+
+static floe_status hash_source(const char *source, uint64_t *out, floe_error *err) {
+    char *path = NULL;
+    if (!floe_url_is_bucket(source)) FLOE_TRY(floe_url_local_path(source, &path, err));
+    /* A pipe's name differs from run to run. */
+    char *real = path ? realpath(path, NULL) : NULL;
+    floe_view name = floe_view_of(path ? real : source);
+    if (name.len && name.data[name.len - 1] == '/') name.len--;
+    *out = floe_hash(name);
+    free(real);
+    free(path);
+    return FLOE_OK;
+}
+
+floe_status floe_resume_begin(floe_txn *txn, floe_view prefix, const char *const *sources, size_t count,
+                              floe_error *err) {
+    floe_packer *packer = floe_txn_packer(txn);
+    floe_store *store = packer->store;
+    uint64_t key[] = {floe_hash(prefix), floe_hash(floe_view_of(packer->began->metadata->uuid)),
+                      floe_hash(floe_view_of(floe_store_branch(store)))};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash;
+        FLOE_TRY(hash_source(sources[i], &hash, err));
+        key[0] += 2 * hash;
+    }
+    if (resume_of(txn) || !floe_store_cache_dir(store) || packer->dry_run) return FLOE_OK;
+    floe_resume *r = malloc(sizeof *r);
+    if (!r) return floe_no_memory(err);
+    *r = (floe_resume){txn, .packer = packer};
+    packer->hooks = (floe_txn_hooks){r, note_pack, check_unclaimed, .close = close_resume};
+    FLOE_TRY(floe_resume_journal_open(&r->journal, floe_store_cache_dir(store),
+                                      floe_hash(floe_view_at(key, sizeof key)), err));
+    if (r->journal.count) FLOE_TRY(drop_claimed(r, err));
+    if (r->candidates) FLOE_TRY(index_leftovers(r, err));
+    if (!r->count) floe_resume_journal_remove(&r->journal);
+    return FLOE_OK;
+}
+
+/* ---- Rows ---- */
+
+floe_status floe_resume_find_row(floe_txn *txn, floe_view path, floe_entry *out, bool *found,
+                                 floe_error *err) {
+    const floe_resume *r = resume_of(txn);
+    *found = false;
+    return r && r->cursor ? floe_index_find(r->cursor, path, out, found, err) : FLOE_OK;
+}
+
+floe_status floe_resume_use_row(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err) {
+    floe_packer_mark_live(floe_txn_packer(txn), row);
+    return floe_txn_point(txn, path, row, err);
+}
+
+static floe_status copy_out(floe_copier *copier, floe_store *store, uint64_t pack, floe_error *err) {
+    floe_pack_suffix *suffix;
+    floe_status s = floe_pack_suffix_load(floe_store_backend(store), pack, 0, &suffix, err);
+    for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
+        floe_pack_row row;
+        floe_pack_suffix_row(suffix, i, &row);
+        s = floe_copier_add_own(copier, row.path, pack, i, row.attributes, err);
+    }
+    floe_pack_suffix_free(suffix);
+    return s;
+}
+
+floe_status floe_resume_finish(floe_txn *txn, floe_error *err) {
+    const floe_resume *r = resume_of(txn);
+    floe_copier copier = {.txn = txn};
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && r && i < r->count; i++) {
+        const floe_new_pack *pack = r->packer->packs[r->first + i];
+        if (pack->live_rows && pack->live_rows < pack->file.rows)
+            s = copy_out(&copier, r->packer->store, pack->id, err);
+    }
+    if (!s) s = floe_copier_flush(&copier, err);
+    floe_copier_release(&copier);
+    return s;
+}

@@ -1,0 +1,127 @@
+/* Finds files as a transaction sees them, and makes its changes. Every other way to change a file uses these.
+ */
+#include "txn/txn.h"
+
+floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err) {
+    *out = &txn->overlay;
+    FLOE_TRY(floe_txn_inherit_pending(txn, err));
+    return floe_txn_open_overlay(txn, err);
+}
+
+floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    floe_overlay *overlay;
+    floe_status s;
+    do {
+        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_seek(overlay, path, 0, out, err);
+    } while (floe_txn_refresh_expired(txn, s));
+    return s;
+}
+
+floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    floe_overlay *overlay;
+    floe_status s;
+    do {
+        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_find(overlay, path, out, err);
+    } while (floe_txn_refresh_expired(txn, s));
+    return s;
+}
+
+floe_status floe_txn_find_placed(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    FLOE_TRY(floe_txn_find(txn, path, out, err));
+    if (!*out || !floe_packer_is_open(&txn->packer, *out) || (*out)->row < txn->packer.small.placed)
+        return FLOE_OK;
+    FLOE_TRY(floe_packer_flush(&txn->packer, err));
+    return floe_txn_find(txn, path, out, err);
+}
+
+floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
+    floe_overlay *overlay;
+    floe_status s;
+    do {
+        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_find_below(overlay, path, out, err);
+    } while (floe_txn_refresh_expired(txn, s));
+    return s;
+}
+
+floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry **out, bool *stored,
+                                 floe_error *err) {
+    FLOE_TRY(floe_txn_find(txn, path, out, err));
+    *stored = *out ? !floe_txn_owns(txn, *out) : !txn->overlay.changes.at;
+    if (*stored || !*out || !floe_dependencies_have(&txn->dependencies, FLOE_DEP_ANNOTATED)) return FLOE_OK;
+    const floe_entry own = **out, *below;
+    FLOE_TRY(floe_txn_find_stored(txn, path, &below, err));
+    *stored = below && floe_entries_alike(&own, below);
+    return floe_txn_find(txn, path, out, err);
+}
+
+floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err) {
+    floe_overlay *overlay;
+    floe_status s = floe_txn_overlay(txn, &overlay, err);
+    if (!s && count) s = floe_reader_look_ahead(overlay->finder, paths, count, 0, err);
+    return floe_txn_refresh_expired(txn, s) ? FLOE_OK : s;
+}
+
+/* Pending puts get their labels while their pack is still open. */
+static floe_status before_row(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
+    txn->has_labels |= row->attributes.len > 0;
+    bool fills_pack = txn->pending.count && !floe_pack_writer_has_room(txn->packer.small.writer, row);
+    return fills_pack ? floe_txn_inherit_pending(txn, err) : FLOE_OK;
+}
+
+floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view content, floe_error *err) {
+    FLOE_TRY(before_row(txn, row, err));
+    return floe_packer_add(&txn->packer, row, content, err);
+}
+
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
+    FLOE_TRY(before_row(txn, row, err));
+    return floe_packer_begin(&txn->packer, row, err);
+}
+
+floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *err) {
+    return floe_packer_write(&txn->packer, piece, err);
+}
+
+floe_status floe_txn_append_end(floe_txn *txn, floe_error *err) { return floe_packer_end(&txn->packer, err); }
+
+floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack_row *row,
+                                 floe_error *err) {
+    FLOE_TRY(before_row(txn, row, err));
+    return floe_packer_copy(&txn->packer, file, row, err);
+}
+
+floe_status floe_txn_replace_unchanged(floe_txn *txn, floe_view path, floe_error *err) {
+    const floe_entry *replaced;
+    FLOE_TRY(floe_txn_find_stored(txn, path, &replaced, err));
+    FLOE_TRY(floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_UNCHANGED, replaced, err));
+    return floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_OWN_LABELS, NULL, err);
+}
+
+floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err) {
+    const floe_entry *file;
+    bool stored;
+    FLOE_TRY(floe_txn_find_source(txn, path, &file, &stored, err));
+    if (stored && file && floe_txn_owns(txn, file)) FLOE_TRY(floe_txn_find_stored(txn, path, &file, err));
+    FLOE_TRY(floe_dependencies_note(&txn->dependencies, path, stored ? FLOE_DEP_REMOVED : FLOE_DEP_OWN_LABELS,
+                                    stored ? file : NULL, err));
+    return floe_packer_point(&txn->packer, path, NULL, err);
+}
+
+floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err) {
+    txn->has_labels |= floe_entry_has_labels(row);
+    return floe_packer_point(&txn->packer, path, row, err);
+}
+
+floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err) {
+    floe_overlay *overlay;
+    const floe_entry *seen;
+    bool depends = !floe_txn_owns(txn, stored);
+    txn->skipped++;
+    if (!depends) FLOE_TRY(floe_txn_find_source(txn, path, &seen, &depends, err));
+    if (depends) FLOE_TRY(floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_CONTENT, stored, err));
+    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
+    FLOE_TRY(floe_journal_find(&overlay->changes, path, err));
+    const floe_journal_record *own = overlay->changes.at;
+    if (!own || (own->file && floe_entries_same_row(own->file, stored))) return FLOE_OK;
+    return floe_txn_point(txn, path, stored, err);
+}

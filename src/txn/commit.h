@@ -1,0 +1,43 @@
+/* For operations that commit more than plain changes, or that hand a transaction's packs to another process.
+ */
+#ifndef FLOE_TXN_COMMIT_H
+#define FLOE_TXN_COMMIT_H
+
+#include "txn/changes.h"
+#include "txn/packer.h"
+#include "txn/row_set.h"
+
+/* What a commit does besides applying the journal. All zeros is an ordinary commit. */
+typedef struct {
+    /* If not NULL, a change is dropped unless the row that it replaces is one of these. */
+    const floe_row_set *only_rows;
+    /* Files keep their content and labels, and are only stored anew: Iceberg's "replace". The commit also
+     * merges all index runs and manifests, even if the journal is empty. */
+    bool reorganises;
+    /* Some rows took their labels from another version than the one that the transaction began on. */
+    bool stale_labels;
+    /* Index shards that were written elsewhere, for the rows of the indexed packs. Their paths are in neither
+     * the journal nor the version that is committed on, and clash with none there. */
+    floe_run run;
+    uint64_t run_bytes; /* the size of those files */
+} floe_commit_plan;
+
+/* floe_txn_commit with a plan. The store was refreshed just before the transaction began, so a refusal is
+ * final. */
+floe_status floe_txn_commit_plan(floe_txn *txn, const floe_commit_plan *plan, floe_commit_result *out,
+                                 floe_error *err);
+bool floe_txn_is_committing(const floe_txn *txn);
+
+floe_packer *floe_txn_packer(floe_txn *txn);
+const floe_dependencies *floe_txn_dependencies(const floe_txn *txn);
+/* How many files floe_txn_keep has counted. */
+uint64_t floe_txn_skipped(const floe_txn *txn);
+
+/* In place of a commit: finishes the packs, and rebases the changes on the newest version. The caller
+ * releases
+ * `*head`, which starts as NULL, and stays so if the transaction has no pack and no dependency. */
+floe_status floe_txn_rebase_on_head(floe_txn *txn, floe_state **head, floe_error *err);
+/* Ends the transaction with the status `s`, and returns that. */
+floe_status floe_txn_end(floe_txn *txn, floe_status s);
+
+#endif

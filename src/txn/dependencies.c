@@ -1,0 +1,52 @@
+/* Keeps the notes in a sorter. Each is a serial number, the kind, the hash, the file and the changes. */
+#include "txn/dependencies.h"
+
+#include "index/value.h"
+
+enum { SERIAL_BYTES = 6 };
+
+void floe_dependencies_release(floe_dependencies *r) {
+    floe_sorter_free(r->sorter);
+    floe_buf_release(&r->encoded);
+}
+
+floe_status floe_dependencies_add(floe_dependencies *r, floe_view path, floe_dependency_kind kind,
+                                  const floe_entry *file, uint64_t labels_hash, floe_view changes,
+                                  floe_error *err) {
+    uint8_t value[FLOE_VALUE_MAX];
+    if (!r->sorter) FLOE_TRY(floe_sorter_new(r->memory, &r->sorter, err));
+    r->kinds |= 1U << kind;
+    floe_buf_clear(&r->encoded);
+    floe_buf_be(&r->encoded, floe_sorter_count(r->sorter), SERIAL_BYTES);
+    floe_buf_byte(&r->encoded, (uint8_t)kind);
+    floe_buf_varint(&r->encoded, labels_hash);
+    floe_buf_counted(&r->encoded, file ? floe_value_encode(file, value) : floe_view_of(""));
+    floe_buf_view_append(&r->encoded, changes);
+    FLOE_TRY(floe_buf_status(&r->encoded, err));
+    return floe_sorter_add(r->sorter, path, floe_buf_view(&r->encoded), err);
+}
+
+floe_dependency_kind floe_dependency_kind_of(floe_view value) { return value.data[SERIAL_BYTES]; }
+
+floe_status floe_dependency_decode(floe_view value, const char *path, floe_dependency *out, floe_error *err) {
+    floe_cursor c = floe_cursor_at(floe_view_from(value, SERIAL_BYTES + 1), "a temporary file", 0);
+    floe_view file;
+    *out = (floe_dependency){floe_dependency_kind_of(value), .file.path = path};
+    FLOE_TRY(floe_cursor_varint(&c, "a hash", &out->labels_hash, err));
+    FLOE_TRY(floe_cursor_counted(&c, "a file", &file, err));
+    out->changes = floe_view_from(c.in, c.pos);
+    out->has_file = file.len;
+    return file.len ? floe_value_decode(floe_cursor_at(file, c.object, 0), &out->file, err) : FLOE_OK;
+}
+
+floe_status floe_dependency_check(const floe_dependency *condition, const char *path, const floe_entry *now,
+                                  floe_error *err) {
+    if (condition->kind == FLOE_DEP_ABSENT)
+        return now ? floe_fail(err, FLOE_EXISTS, "%s exists already", floe_quote(path)) : FLOE_OK;
+    if (!now)
+        return floe_fail(err, FLOE_CONFLICT, "%s was to have the checksum %016" PRIx64 ", but does not exist",
+                         floe_quote(path), condition->file.checksum);
+    if (now->checksum == condition->file.checksum) return FLOE_OK;
+    return floe_fail(err, FLOE_CONFLICT, "%s has changed: its checksum is %016" PRIx64 ", not %016" PRIx64,
+                     floe_quote(path), now->checksum, condition->file.checksum);
+}
