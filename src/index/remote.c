@@ -84,9 +84,8 @@ static floe_status fetch_missing(floe_shard *shard, uint64_t unit, floe_cached *
     return s;
 }
 
-static floe_status read_units(floe_open_shard *open, uint64_t offset, size_t length, uint8_t *data,
+static floe_status read_units(floe_shard *shard, uint64_t offset, size_t length, uint8_t *data,
                               floe_error *err) {
-    floe_shard *shard = open->shard;
     while (length) {
         floe_cached *unit = floe_cache_get(&shard->home->units, key_of(shard, offset / UNIT));
         if (!unit) FLOE_TRY(fetch_missing(shard, offset / UNIT, &unit, err));
@@ -99,10 +98,17 @@ static floe_status read_units(floe_open_shard *open, uint64_t offset, size_t len
     return FLOE_OK;
 }
 
+static floe_status read_table(void *open, const floe_range *ranges, size_t count, floe_error *err) {
+    floe_shard *shard = ((floe_open_shard *)open)->shard;
+    for (const floe_range *r = ranges; r < ranges + count; r++)
+        FLOE_TRY(read_units(shard, r->offset + FLOE_SHARD_TABLE_START, r->length, r->data, err));
+    return FLOE_OK;
+}
+
 /* Opens the shard, if these are the first bytes to come. */
 static floe_status take(floe_shard_range range, floe_view bytes, floe_error *err) {
-    if (!range.shard->open)
-        FLOE_TRY(floe_shard_open_remote(range.shard, read_units, range.start, bytes, err));
+    static const floe_source_ops ops = {.size = sizeof ops, .read = read_table};
+    if (!range.shard->open) FLOE_TRY(floe_shard_open_remote(range.shard, &ops, range.start, bytes, err));
     return keep(range.shard, range.start, bytes, NULL, err);
 }
 

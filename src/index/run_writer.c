@@ -156,8 +156,7 @@ floe_status floe_run_writer_cut(floe_run_writer *w, floe_error *err) {
     FLOE_TRY(floe_run_append(w->run, floe_shard_new(w->home, &d->facts), err));
     floe_shard *shard = w->run->shards[w->run->count - 1];
     floe_status s = w->outbox ? floe_outbox_finish(w->outbox, d->upload, err)
-                              : floe_shard_open_mapped(shard, d->scratch_fd, err);
-    if (!s && !w->outbox && !shard->open) s = floe_fail(err, FLOE_NO_MEMORY, "cannot map a temporary file");
+                              : floe_shard_open_temporary(shard, d->scratch_fd, err);
     d->upload = NULL;
     d->scratch_fd = -1;
     drop_draft(d);

@@ -54,7 +54,6 @@ static void close_shard(floe_open_shard *open) {
     floe_paged_file_free(open->file);
     if (open->fd >= 0) floe_descriptor_release(open->fd);
     floe_mapping_close(open->mapping);
-    free(open->checked);
     free(open->checksums);
     free(open);
 }
@@ -80,26 +79,6 @@ static floe_status check_trailer(const floe_shard *shard, floe_view trailer, flo
     return floe_damaged(err, shard->name, shard->facts.table_end, "the checksums or the footer are damaged");
 }
 
-static floe_status check_mapped_page(floe_open_shard *open, uint64_t page, floe_error *err) {
-    uint64_t start = page * FLOE_SHARD_PAGE;
-    floe_view bytes = {open->mapping->bytes.data + start,
-                       (size_t)floe_min(open->shard->facts.table_end - start, FLOE_SHARD_PAGE)};
-    FLOE_TRY(floe_shard_check(open->shard, open->checksums, start, bytes, err));
-    atomic_store_explicit(&open->checked[page], true, memory_order_relaxed);
-    return FLOE_OK;
-}
-
-static floe_status borrow_mapped(void *self, uint64_t offset, size_t length, const uint8_t **out,
-                                 floe_error *err) {
-    floe_open_shard *open = self;
-    offset += FLOE_SHARD_TABLE_START;
-    for (uint64_t page = offset / FLOE_SHARD_PAGE; page * FLOE_SHARD_PAGE < offset + length; page++)
-        if (!atomic_load_explicit(&open->checked[page], memory_order_relaxed))
-            FLOE_TRY(check_mapped_page(open, page, err));
-    *out = open->mapping->bytes.data + offset;
-    return FLOE_OK;
-}
-
 /* May decline, by lending NULL. The table then reads. */
 static floe_status borrow_kept(void *self, uint64_t offset, size_t length, const uint8_t **out,
                                floe_error *err) {
@@ -108,23 +87,11 @@ static floe_status borrow_kept(void *self, uint64_t offset, size_t length, const
     return FLOE_OK;
 }
 
-static floe_status read_file(floe_open_shard *open, uint64_t offset, size_t length, uint8_t *data,
-                             floe_error *err) {
-    return floe_paged_file_read(open->file, offset, length, data, err);
-}
-
-static floe_status read_mapped(floe_open_shard *open, uint64_t offset, size_t length, uint8_t *data,
-                               floe_error *err) {
-    const uint8_t *mapped;
-    FLOE_TRY(borrow_mapped(open, offset - FLOE_SHARD_TABLE_START, length, &mapped, err));
-    memcpy(data, mapped, length);
-    return FLOE_OK;
-}
-
-static floe_status read_table(void *self, const floe_range *ranges, size_t count, floe_error *err) {
+static floe_status read_file(void *self, const floe_range *ranges, size_t count, floe_error *err) {
     floe_open_shard *open = self;
     for (const floe_range *r = ranges; r < ranges + count; r++)
-        FLOE_TRY(open->read(open, r->offset + FLOE_SHARD_TABLE_START, r->length, r->data, err));
+        FLOE_TRY(
+            floe_paged_file_read(open->file, r->offset + FLOE_SHARD_TABLE_START, r->length, r->data, err));
     return FLOE_OK;
 }
 
@@ -133,7 +100,8 @@ static uint64_t last_pages_start(const floe_shard *shard) {
     return (floe_max(floe_shard_pages(&shard->facts), 2) - 2) * FLOE_SHARD_PAGE;
 }
 
-static floe_status open_table(floe_open_shard *open, uint64_t offset, floe_view end, floe_error *err) {
+static floe_status open_table(floe_open_shard *open, const floe_source_ops *ops, uint64_t offset,
+                              floe_view end, floe_error *err) {
     const floe_shard *shard = open->shard;
     uint64_t start = last_pages_start(shard), table_end = shard->facts.table_end;
     floe_view last_pages = {end.data + (start - offset), (size_t)(table_end - start)};
@@ -143,28 +111,21 @@ static floe_status open_table(floe_open_shard *open, uint64_t offset, floe_view 
 
     size_t pages = (size_t)floe_shard_pages(&shard->facts);
     if (!pages) __builtin_unreachable(); /* a root with an empty table is refused */
-    if (!(open->checksums = malloc(pages * 8)) ||
-        (open->mapping && !(open->checked = calloc(pages, sizeof *open->checked))))
-        return floe_no_memory(err);
+    if (!(open->checksums = malloc(pages * 8))) return floe_no_memory(err);
     memcpy(open->checksums, trailer.data, pages * 8);
     if (open->fd >= 0 &&
         !(open->file = floe_paged_file_new(open->fd, shard->name, table_end, open->checksums)))
         return floe_no_memory(err);
 
-    floe_source_ops ops = {.size = sizeof ops,
-                           .read = read_table,
-                           .borrow = open->file      ? borrow_kept
-                                     : open->mapping ? borrow_mapped
-                                                     : NULL};
     FLOE_TRY(
-        floe_source_open(&ops, open, shard->name, table_end - FLOE_SHARD_TABLE_START, &open->source, err));
+        floe_source_open(ops, open, shard->name, table_end - FLOE_SHARD_TABLE_START, &open->source, err));
     floe_status s = floe_reftable_open_refs(open->source, last_pages, &open->table, err);
     return s == FLOE_UNSUPPORTED ? floe_wrap(err, FLOE_CORRUPT, "the index is damaged") : s;
 }
 
-static floe_open_shard *open_shard_new(floe_shard *shard, floe_shard_reader read) {
+static floe_open_shard *open_shard_new(floe_shard *shard) {
     floe_open_shard *open = malloc(sizeof *open);
-    if (open) *open = (floe_open_shard){shard, read, .fd = -1};
+    if (open) *open = (floe_open_shard){shard, .fd = -1};
     return open;
 }
 
@@ -175,25 +136,30 @@ static floe_status publish(floe_open_shard *open, floe_status s) {
     return s;
 }
 
-floe_status floe_shard_open_remote(floe_shard *shard, floe_shard_reader read, uint64_t offset, floe_view end,
-                                   floe_error *err) {
-    floe_open_shard *open = open_shard_new(shard, read);
-    return open ? publish(open, open_table(open, offset, end, err)) : floe_no_memory(err);
+floe_status floe_shard_open_remote(floe_shard *shard, const floe_source_ops *ops, uint64_t offset,
+                                   floe_view end, floe_error *err) {
+    floe_open_shard *open = open_shard_new(shard);
+    return open ? publish(open, open_table(open, ops, offset, end, err)) : floe_no_memory(err);
 }
 
-floe_status floe_shard_open_mapped(floe_shard *shard, int fd, floe_error *err) {
+/* Like every scratch file, it is this process's own, so its pages are not checked. */
+floe_status floe_shard_open_temporary(floe_shard *shard, int fd, floe_error *err) {
     floe_mapping *mapping = floe_mapping_open(fd);
-    if (!mapping) return FLOE_OK;
-    floe_open_shard *open = open_shard_new(shard, read_mapped);
+    if (!mapping) return floe_fail(err, FLOE_NO_MEMORY, "cannot map a temporary file");
+    floe_open_shard *open = open_shard_new(shard);
     if (!open) {
         floe_mapping_close(mapping);
         return floe_no_memory(err);
     }
     open->mapping = mapping;
-    return publish(open, open_table(open, 0, mapping->bytes, err));
+    floe_view table = {mapping->bytes.data, (size_t)shard->facts.table_end};
+    table = floe_view_from(table, FLOE_SHARD_TABLE_START);
+    floe_status s = floe_source_open_memory(table, shard->name, &open->source, err);
+    return publish(open, s ? s : floe_reftable_open_refs(open->source, table, &open->table, err));
 }
 
 static floe_status open_file(floe_open_shard *open, floe_error *err) {
+    static const floe_source_ops ops = {.size = sizeof ops, .read = read_file, .borrow = borrow_kept};
     const floe_shard *shard = open->shard;
     uint64_t start = last_pages_start(shard), size = shard->facts.file_size;
     struct stat st;
@@ -205,14 +171,14 @@ static floe_status open_file(floe_open_shard *open, floe_error *err) {
     uint8_t *end = malloc((size_t)(size - start));
     if (!end) return floe_no_memory(err);
     floe_status s = floe_read_exactly(open->fd, shard->name, start, (size_t)(size - start), end, err);
-    if (!s) s = open_table(open, start, (floe_view){end, (size_t)(size - start)}, err);
+    if (!s) s = open_table(open, &ops, start, (floe_view){end, (size_t)(size - start)}, err);
     free(end);
     return s;
 }
 
 floe_status floe_shard_open_local(floe_shard *shard, floe_error *err) {
     if (!floe_descriptor_reserve()) return FLOE_OK;
-    floe_open_shard *open = open_shard_new(shard, read_file);
+    floe_open_shard *open = open_shard_new(shard);
     floe_status s = open ? floe_backend_open_mappable(shard->home->backend, shard->name, &open->fd, err)
                          : floe_no_memory(err);
     if (open && open->fd >= 0) return publish(open, open_file(open, err));

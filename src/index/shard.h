@@ -23,23 +23,17 @@ typedef struct {
     floe_view first, last;
 } floe_shard_facts;
 
-typedef struct floe_open_shard floe_open_shard;
-/* Copies checked bytes of a shard. */
-typedef floe_status (*floe_shard_reader)(floe_open_shard *open, uint64_t offset, size_t length, uint8_t *data,
-                                         floe_error *err);
-
-/* A shard whose trailer has been read and checked. */
-struct floe_open_shard {
+/* A shard whose trailer has been read and checked. Its bytes come from `file`, `mapping`, or else remote.c.
+ */
+typedef struct {
     floe_shard *shard;
-    floe_shard_reader read; /* from `file`, from `mapping`, or from afar */
-    int fd;                 /* of a stored shard on a local disk, or -1 */
+    int fd; /* of a stored shard on a local disk, or -1 */
     floe_paged_file *file;
     floe_mapping *mapping; /* of a temporary shard */
-    atomic_bool *checked;  /* for each page of a mapping */
     uint8_t *checksums;
     floe_source *source; /* the table alone, which hands out checked bytes only */
     floe_reftable *table;
-};
+} floe_open_shard;
 
 /* Successive indexes share the shards that they have in common. */
 struct floe_shard {
@@ -63,11 +57,12 @@ static inline uint64_t floe_shard_pages(const floe_shard_facts *facts) {
 
 /* Leaves the shard closed unless it lies on a local disk, and there is a descriptor to spare. */
 floe_status floe_shard_open_local(floe_shard *shard, floe_error *err);
-/* Opens a shard from a temporary file, which it closes. Leaves the shard closed if that cannot be mapped. */
-floe_status floe_shard_open_mapped(floe_shard *shard, int fd, floe_error *err);
-/* Opens a shard from `end`, its bytes from `offset` on, which include the table's last two pages. */
-floe_status floe_shard_open_remote(floe_shard *shard, floe_shard_reader read, uint64_t offset, floe_view end,
-                                   floe_error *err);
+/* Opens a shard from a temporary file, which it closes. */
+floe_status floe_shard_open_temporary(floe_shard *shard, int fd, floe_error *err);
+/* Opens a shard from `end`, its bytes from `offset` on, which include the table's last two pages.
+ * `ops` read the table, and get the floe_open_shard as `self`. */
+floe_status floe_shard_open_remote(floe_shard *shard, const floe_source_ops *ops, uint64_t offset,
+                                   floe_view end, floe_error *err);
 
 static inline bool floe_shard_is_local(const floe_open_shard *open) { return open->file || open->mapping; }
 
