@@ -5,8 +5,6 @@
 #include <floeberg/base.h>
 
 uint64_t floe_hash(floe_view bytes);
-/* Copies `from`, and returns the hash of the copy. `next` is where the next call will read, or NULL. */
-uint64_t floe_copy_hash(void *to, floe_view from, const void *next);
 
 /* "XXH3:" and 16 hex digits. Returns `out`. */
 enum { FLOE_HASH_TEXT_SIZE = 22 };
