@@ -62,6 +62,13 @@ floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const floe_s
                                     .first_row_id = draft->base->next_row_id};
 }
 
+floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_identity *out,
+                                   floe_error *err) {
+    *out = (floe_snapshot_identity){snapshot->id, snapshot->parent_id,
+                                    .sequence_number = snapshot->sequence_number};
+    return floe_snapshot_number(snapshot, "first-row-id", 0, &out->first_row_id, err);
+}
+
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
                                     const char *manifest_list, uint64_t added_rows, json_t *summary,
                                     floe_error *err) {

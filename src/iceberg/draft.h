@@ -24,6 +24,9 @@ typedef struct {
     const char *branch; /* that it is committed to, or NULL. Its manifest list tells a repair */
 } floe_snapshot_identity;
 floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const floe_snapshot *parent);
+/* The same of a snapshot that exists, without a branch. */
+floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_identity *out,
+                                   floe_error *err);
 
 /* At most once. `added_rows` is how many row ids its manifest list assigns. Moves no ref. */
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,

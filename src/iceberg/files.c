@@ -74,11 +74,7 @@ static floe_status gather_vector(gathering *g, uint32_t manifest, const floe_avr
                                  const char *name, floe_error *err) {
     if (!floe_array_reserve(g->vectors, g->vector_cap, g->vector_count + 1)) return floe_no_memory(err);
     loose_vector *vector = &g->vectors[g->vector_count++];
-    *vector = (loose_vector){.place = {.name = name,
-                                       .file_size = (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number,
-                                       .offset = (uint64_t)entry[FLOE_ENTRY_CONTENT_OFFSET].number,
-                                       .length = (uint64_t)entry[FLOE_ENTRY_CONTENT_SIZE].number,
-                                       .cardinality = (uint64_t)entry[FLOE_ENTRY_ROWS].number},
+    *vector = (loose_vector){.place = floe_entry_vector(entry, name),
                              .sequence_number = entry[FLOE_ENTRY_SEQUENCE_NUMBER].number,
                              .manifest = manifest};
     return keep_text(g->files, entry[FLOE_ENTRY_REFERENCED_FILE].bytes, &vector->data_path, err);

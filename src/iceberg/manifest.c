@@ -96,8 +96,8 @@ static size_t bad_field(const floe_avro_value *entry, floe_manifest_kind kind) {
 }
 
 static floe_status decode_manifest(floe_avro_reader *reader, const char *object,
-                                   const floe_manifest *manifest, size_t position, floe_entry_visitor visit,
-                                   void *context, floe_error *err) {
+                                   const floe_manifest *manifest, size_t position,
+                                   floe_manifest_visitor visit, void *context, floe_error *err) {
     int64_t next_row_id = manifest->kind == FLOE_DATA_MANIFEST ? manifest->first_row_id : FLOE_NO_ROW_ID;
     uint64_t seen[FLOE_ENTRY_STATUSES] = {0};
     for (;;) {
@@ -121,7 +121,7 @@ static floe_status decode_manifest(floe_avro_reader *reader, const char *object,
 
 typedef struct {
     const floe_manifest_list *list;
-    floe_entry_visitor visit;
+    floe_manifest_visitor visit;
     void *context;
 } reading;
 
@@ -133,7 +133,7 @@ static floe_status decode_arrival(void *context, size_t index, const char *url, 
 
 floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *metadata,
                                 const floe_manifest_list *list, const bool *wanted, bool with_metrics,
-                                floe_entry_visitor visit, void *context, floe_error *err) {
+                                floe_manifest_visitor visit, void *context, floe_error *err) {
     floe_avro_object *objects = calloc(list->count + 1, sizeof *objects);
     floe_status s = objects ? FLOE_OK : floe_no_memory(err);
     for (size_t i = 0; !s && i < list->count; i++) {

@@ -42,15 +42,15 @@ extern const floe_avro_layout floe_manifest_layout;
 
 /* Gets an entry of the manifest at `position` in its list, lent for the call and free to change. What the
  * entry inherits is filled in, no number but an id is negative, and no path holds a NUL. */
-typedef floe_status (*floe_entry_visitor)(void *context, size_t position, floe_avro_value *entry,
-                                          floe_error *err);
+typedef floe_status (*floe_manifest_visitor)(void *context, size_t position, floe_avro_value *entry,
+                                             floe_error *err);
 
 /* Reads the manifests of a list in parallel, visits every entry, deleted ones too, and checks their number.
  * `wanted` picks among them, or is NULL for all that have live files. Without `with_metrics`, the
  * entries' maps and lists lack their items. */
 floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *metadata,
                                 const floe_manifest_list *list, const bool *wanted, bool with_metrics,
-                                floe_entry_visitor visit, void *context, floe_error *err);
+                                floe_manifest_visitor visit, void *context, floe_error *err);
 
 /* FLOE_UNSUPPORTED with the reason unless the entry is a plain Parquet file or a deletion vector. */
 floe_status floe_entry_check(const floe_avro_value *entry, floe_error *err);
@@ -65,9 +65,16 @@ static inline floe_data_file floe_entry_numbers(const floe_avro_value *entry) {
                             .file_sequence_number = entry[FLOE_ENTRY_FILE_SEQUENCE_NUMBER].number};
 }
 
+/* Where the vector of an entry lies, in the object `name`. */
+static inline floe_vector_place floe_entry_vector(const floe_avro_value *entry, const char *name) {
+    return (floe_vector_place){
+        name, (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number, (uint64_t)entry[FLOE_ENTRY_CONTENT_OFFSET].number,
+        (uint64_t)entry[FLOE_ENTRY_CONTENT_SIZE].number, (uint64_t)entry[FLOE_ENTRY_ROWS].number};
+}
+
 /* ---- Writing ---- */
 
-typedef struct {
+typedef struct floe_manifest_writer {
     floe_manifest manifest;   /* what its list will say, but for the path and the first row id */
     uint64_t rows_without_id; /* the row ids that readers will assign, counting from that one */
     uint64_t count;

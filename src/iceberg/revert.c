@@ -34,7 +34,6 @@ floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, co
                                 const floe_reversal *reversal, floe_metadata **next, floe_error *err) {
     floe_draft draft;
     floe_manifest_list list = {0};
-    floe_buf file = {0};
     json_t *summary = NULL;
     char *path = NULL;
     floe_change change = {
@@ -48,14 +47,14 @@ floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, co
     if (!s && floe_metadata_check_schema(base, NULL)) s = floe_schema_reset(draft.root, err);
     if (!s) s = list_live(reversal->files->list, &list, err);
     if (!s) s = floe_summary_new(NULL, &change, &effect, &summary, err);
-    if (!s) s = floe_manifest_list_encode(&list, &snapshot, &file, err);
-    if (!s) s = floe_send_avro(outbox, world, base->location, "snap", floe_buf_view(&file), &path, err);
+    if (!s)
+        s = floe_manifest_list_put((floe_manifest_output){outbox, world, base->location}, &list, &snapshot,
+                                   &path, err);
     if (!s) s = floe_draft_add_snapshot(&draft, &snapshot, path, 0, summary, err);
     if (!s) s = floe_draft_set_ref(&draft, reversal->branch, snapshot.id, true, err);
     if (!s) s = floe_draft_finish(&draft, next, err);
     free(path);
     json_decref(summary);
-    floe_buf_release(&file);
     floe_manifest_list_release(&list);
     floe_draft_release(&draft);
     return s;

@@ -1,4 +1,4 @@
-/* Staging a snapshot that holds what an earlier one held. */
+/* Writes a snapshot that holds what an earlier one held. */
 #ifndef FLOE_ICEBERG_REVERT_H
 #define FLOE_ICEBERG_REVERT_H
 

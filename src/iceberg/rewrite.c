@@ -22,10 +22,10 @@ typedef struct {
 
 struct floe_rewriter {
     floe_rewrite_rules rules;
-    const char *location;
+    floe_manifest_output output;
     floe_map outcomes; /* by the hash of the old path */
     floe_new_entry entry;
-    floe_buf path, data_path, file;
+    floe_buf path, data_path;
 
     /* The snapshot in hand, and its manifest in hand. */
     floe_manifest_list list;
@@ -38,7 +38,8 @@ struct floe_rewriter {
 floe_status floe_rewriter_new(const floe_rewrite_rules *rules, floe_rewriter **out, floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
     (*out)->rules = *rules;
-    (*out)->location = rules->location ? rules->location : rules->base->location;
+    (*out)->output = (floe_manifest_output){rules->outbox, rules->world,
+                                            rules->location ? rules->location : rules->base->location};
     return FLOE_OK;
 }
 
@@ -55,7 +56,6 @@ void floe_rewriter_free(floe_rewriter *r) {
     floe_new_entry_release(&r->entry);
     floe_buf_release(&r->path);
     floe_buf_release(&r->data_path);
-    floe_buf_release(&r->file);
     floe_buf_release(&r->writer.records);
     free(r);
 }
@@ -65,11 +65,8 @@ static floe_status outcome_of(floe_rewriter *r, const char *path, outcome **out,
     for (; (*out = floe_map_get(&r->outcomes, key)); key++)
         if (!strcmp((*out)->old_path, path)) return FLOE_OK;
     size_t size = strlen(path) + 1;
-    outcome *o = calloc(1, sizeof *o + size);
-    if (!o || !floe_map_put(&r->outcomes, key, o)) {
-        free(o);
-        return floe_no_memory(err);
-    }
+    outcome *o = floe_map_put_new(&r->outcomes, key, sizeof *o + size);
+    if (!o) return floe_no_memory(err);
     memcpy(o->old_path, path, size);
     *out = o;
     return FLOE_OK;
@@ -79,7 +76,7 @@ static floe_status outcome_of(floe_rewriter *r, const char *path, outcome **out,
 static bool may_stay(const floe_rewriter *r, const char *path, const char *start) {
     const char *name;
     uint64_t id;
-    if (r->rules.location || floe_location_name(r->location, path, &name, NULL)) return false;
+    if (r->rules.location || floe_location_name(r->output.location, path, &name, NULL)) return false;
     size_t n = strlen(start), digits = 2 * sizeof id;
     return !strncmp(name, start, n) && strlen(name + n) > digits && !strcmp(name + n + digits, ".avro") &&
            floe_parse_hex(floe_view_at(name + n, digits), &id);
@@ -126,10 +123,7 @@ static floe_status move_vector(floe_rewriter *r, const floe_avro_value *entry, f
     outcome *o;
     FLOE_TRY(floe_buf_set(&r->path, entry[FLOE_ENTRY_PATH].bytes, err));
     const char *path = floe_buf_string(&r->path);
-    *place = (floe_vector_place){.file_size = (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number,
-                                 .offset = (uint64_t)entry[FLOE_ENTRY_CONTENT_OFFSET].number,
-                                 .length = (uint64_t)entry[FLOE_ENTRY_CONTENT_SIZE].number,
-                                 .cardinality = (uint64_t)entry[FLOE_ENTRY_ROWS].number};
+    *place = floe_entry_vector(entry, NULL);
     FLOE_TRY(floe_location_name(r->rules.base->location, path, &place->name, err));
     FLOE_TRY(outcome_of(r, path, &o, err));
     if (!o->done && is_live(entry)) {
@@ -145,7 +139,7 @@ static floe_status rewrite_vector(floe_rewriter *r, const floe_avro_value *entry
                                   floe_error *err) {
     floe_vector_place place;
     FLOE_TRY(move_vector(r, entry, &place, err));
-    char *path = floe_location_path(r->location, place.name);
+    char *path = floe_location_path(r->output.location, place.name);
     floe_status s =
         path ? floe_new_entry_of_vector(&r->entry, 0, path, data_path, &place, err) : floe_no_memory(err);
     if (!s) keep(r, entry, place.cardinality ? r->entry.values : NULL);
@@ -186,12 +180,11 @@ static floe_status finish_manifest(floe_rewriter *r, floe_error *err) {
         return FLOE_OK;
     }
     if (!r->writer.count) return FLOE_OK;
-    FLOE_TRY(floe_manifest_writer_finish(&r->writer, r->rules.base, &r->file, err));
+    FLOE_TRY(floe_manifest_put(r->output, &r->writer, r->rules.base, &r->writer.manifest.path, err));
     o->manifest = r->writer.manifest;
     o->manifest.spec_id = old->spec_id;
     o->manifest.first_row_id = old->first_row_id;
-    return floe_send_avro(r->rules.outbox, r->rules.world, r->location, "manifest", floe_buf_view(&r->file),
-                          &o->manifest.path, err);
+    return FLOE_OK;
 }
 
 static floe_status visit_entry(void *context, size_t position, floe_avro_value *entry, floe_error *err) {
@@ -263,14 +256,11 @@ static floe_status set_totals(const floe_rewriter *r, floe_draft *draft, const f
 
 static floe_status write_list(floe_rewriter *r, floe_draft *draft, const floe_snapshot *snapshot,
                               const floe_manifest_list *list, floe_error *err) {
-    floe_snapshot_identity identity = {snapshot->id, snapshot->parent_id,
-                                       .sequence_number = snapshot->sequence_number};
-    char *path = NULL;
-    FLOE_TRY(floe_snapshot_number(snapshot, "first-row-id", 0, &identity.first_row_id, err));
-    FLOE_TRY(floe_manifest_list_encode(list, &identity, &r->file, err));
-    floe_status s = floe_send_avro(r->rules.outbox, r->rules.world, r->location, "snap",
-                                   floe_buf_view(&r->file), &path, err);
-    if (!s) s = floe_draft_edit_snapshot(draft, snapshot, path, NULL, 0, err);
+    floe_snapshot_identity identity;
+    char *path;
+    FLOE_TRY(floe_snapshot_identify(snapshot, &identity, err));
+    FLOE_TRY(floe_manifest_list_put(r->output, list, &identity, &path, err));
+    floe_status s = floe_draft_edit_snapshot(draft, snapshot, path, NULL, 0, err);
     free(path);
     return s;
 }

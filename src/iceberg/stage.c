@@ -12,8 +12,7 @@
 enum { NAME_SIZE = 48 };
 
 typedef struct {
-    floe_outbox *outbox;
-    const floe_world *world;
+    floe_manifest_output output;
     const floe_metadata *base;
     floe_effect effect;
     floe_snapshot_identity snapshot;
@@ -22,98 +21,110 @@ typedef struct {
     floe_manifest_list list; /* of the new snapshot */
     uint64_t added_rows;     /* the row ids given out so far */
     floe_new_entry entry;
-    floe_buf file, path;
-} staging;
+    floe_buf path;
+} writing;
 
-floe_status floe_send_avro(floe_outbox *outbox, const floe_world *world, const char *location,
-                           const char *kind, floe_view file, char **path, floe_error *err) {
+static floe_status put_avro(floe_manifest_output to, const char *kind, const floe_buf *file, char **path,
+                            floe_error *err) {
     char name[NAME_SIZE];
-    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(world));
-    FLOE_TRY(floe_outbox_put(outbox, name, file, err));
-    return (*path = floe_location_path(location, name)) ? FLOE_OK : floe_no_memory(err);
+    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(to.world));
+    FLOE_TRY(floe_outbox_put(to.outbox, name, floe_buf_view(file), err));
+    return (*path = floe_location_path(to.location, name)) ? FLOE_OK : floe_no_memory(err);
 }
 
-static floe_status send_file(staging *st, const char *kind, char **path, floe_error *err) {
-    return floe_send_avro(st->outbox, st->world, st->base->location, kind, floe_buf_view(&st->file), path,
-                          err);
+floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer,
+                              const floe_metadata *metadata, char **path, floe_error *err) {
+    floe_buf file = {0};
+    floe_status s = floe_manifest_writer_finish(writer, metadata, &file, err);
+    if (!s) s = put_avro(to, "manifest", &file, path, err);
+    floe_buf_release(&file);
+    return s;
+}
+
+floe_status floe_manifest_list_put(floe_manifest_output to, const floe_manifest_list *list,
+                                   const floe_snapshot_identity *snapshot, char **path, floe_error *err) {
+    floe_buf file = {0};
+    floe_status s = floe_manifest_list_encode(list, snapshot, &file, err);
+    if (!s) s = put_avro(to, "snap", &file, path, err);
+    floe_buf_release(&file);
+    return s;
 }
 
 /* A data manifest that has no first row id gets the next `rows` ids. */
-static floe_status list_manifest(staging *st, floe_manifest manifest, const char *path, uint64_t rows,
+static floe_status list_manifest(writing *w, floe_manifest manifest, const char *path, uint64_t rows,
                                  floe_error *err) {
     if (manifest.kind == FLOE_DATA_MANIFEST && manifest.first_row_id == FLOE_NO_ROW_ID) {
-        uint64_t first = (uint64_t)st->snapshot.first_row_id + st->added_rows;
+        uint64_t first = (uint64_t)w->snapshot.first_row_id + w->added_rows;
         if (rows >= INT64_MAX - first)
             return floe_fail(err, FLOE_INVALID, "the table has run out of row ids");
         manifest.first_row_id = (int64_t)first;
-        st->added_rows += rows;
+        w->added_rows += rows;
     }
-    return floe_manifest_list_add(&st->list, &manifest, floe_view_of(path), err);
+    return floe_manifest_list_add(&w->list, &manifest, floe_view_of(path), err);
 }
 
-static floe_status flush_manifest(staging *st, floe_manifest_kind kind, floe_error *err) {
-    floe_manifest_writer *writer = &st->writers[kind];
+static floe_status flush_manifest(writing *w, floe_manifest_kind kind, floe_error *err) {
+    floe_manifest_writer *writer = &w->writers[kind];
     if (!writer->count) return FLOE_OK;
     char *path = NULL;
-    floe_status s = floe_manifest_writer_finish(writer, st->base, &st->file, err);
-    if (!s) s = send_file(st, "manifest", &path, err);
-    if (!s) s = list_manifest(st, writer->manifest, path, writer->rows_without_id, err);
+    floe_status s = floe_manifest_put(w->output, writer, w->base, &path, err);
+    if (!s) s = list_manifest(w, writer->manifest, path, writer->rows_without_id, err);
     free(path);
     floe_buf_release(&writer->records);
-    *writer = floe_manifest_writer_start(kind, &st->snapshot);
+    *writer = floe_manifest_writer_start(kind, &w->snapshot);
     return s;
 }
 
-static floe_status write_entry(staging *st, floe_manifest_kind kind, const floe_avro_value *entry,
+static floe_status write_entry(writing *w, floe_manifest_kind kind, const floe_avro_value *entry,
                                floe_error *err) {
-    floe_manifest_writer_add(&st->writers[kind], entry);
-    return st->writers[kind].count < st->entries_each[kind] ? FLOE_OK : flush_manifest(st, kind, err);
+    floe_manifest_writer_add(&w->writers[kind], entry);
+    return w->writers[kind].count < w->entries_each[kind] ? FLOE_OK : flush_manifest(w, kind, err);
 }
 
 /* The path to store for `name`, from malloc. It is checked as a reader will check it. */
-static floe_status path_of(const staging *st, const char *name, char **out, floe_error *err) {
+static floe_status path_of(const writing *w, const char *name, char **out, floe_error *err) {
     const char *unused;
-    if (!(*out = floe_location_path(st->base->location, name))) return floe_no_memory(err);
-    if (!floe_location_name(st->base->location, *out, &unused, NULL)) return FLOE_OK;
+    if (!(*out = floe_location_path(w->base->location, name))) return floe_no_memory(err);
+    if (!floe_location_name(w->base->location, *out, &unused, NULL)) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID, "%s is not the name of an object", floe_quote(name));
 }
 
-static floe_status write_new_file(staging *st, const floe_new_file *file, floe_error *err) {
+static floe_status write_new_file(writing *w, const floe_new_file *file, floe_error *err) {
     char *path;
-    floe_status s = path_of(st, file->name, &path, err);
-    if (!s) s = floe_new_entry_of_file(&st->entry, st->snapshot.id, path, file, err);
-    if (!s) s = write_entry(st, FLOE_DATA_MANIFEST, st->entry.values, err);
+    floe_status s = path_of(w, file->name, &path, err);
+    if (!s) s = floe_new_entry_of_file(&w->entry, w->snapshot.id, path, file, err);
+    if (!s) s = write_entry(w, FLOE_DATA_MANIFEST, w->entry.values, err);
     free(path);
     return s;
 }
 
-static floe_status write_new_vector(staging *st, const floe_new_vector *vector, floe_error *err) {
-    const floe_files *files = st->effect.files;
+static floe_status write_new_vector(writing *w, const floe_new_vector *vector, floe_error *err) {
+    const floe_files *files = w->effect.files;
     const floe_data_file *live = files ? floe_files_find(files, vector->data_name) : NULL;
     char *path, *data_path = NULL;
-    floe_status s = path_of(st, vector->place.name, &path, err);
-    if (!s && !live) s = path_of(st, vector->data_name, &data_path, err);
+    floe_status s = path_of(w, vector->place.name, &path, err);
+    if (!s && !live) s = path_of(w, vector->data_name, &data_path, err);
     if (!s)
-        s = floe_new_entry_of_vector(&st->entry, st->snapshot.id, path, live ? live->path : data_path,
+        s = floe_new_entry_of_vector(&w->entry, w->snapshot.id, path, live ? live->path : data_path,
                                      &vector->place, err);
-    if (!s) s = write_entry(st, FLOE_DELETE_MANIFEST, st->entry.values, err);
+    if (!s) s = write_entry(w, FLOE_DELETE_MANIFEST, w->entry.values, err);
     free(path);
     free(data_path);
     return s;
 }
 
 /* Whether the change drops the file or the vector that an old entry stands for. */
-static floe_status is_dropped(staging *st, size_t position, const floe_avro_value *entry, bool *out,
+static floe_status is_dropped(writing *w, size_t position, const floe_avro_value *entry, bool *out,
                               floe_error *err) {
-    const floe_effect *effect = &st->effect;
+    const floe_effect *effect = &w->effect;
     floe_manifest_kind kind = effect->list->manifests[position].kind;
     const char *name;
     *out = false;
     if (!effect->removed[kind].files) return FLOE_OK;
     size_t field = kind == FLOE_DATA_MANIFEST ? FLOE_ENTRY_PATH : FLOE_ENTRY_REFERENCED_FILE;
-    FLOE_TRY(floe_buf_set(&st->path, entry[field].bytes, err));
-    const char *path = floe_buf_string(&st->path);
-    if (floe_location_name(st->base->location, path, &name, NULL)) return FLOE_OK;
+    FLOE_TRY(floe_buf_set(&w->path, entry[field].bytes, err));
+    const char *path = floe_buf_string(&w->path);
+    if (floe_location_name(w->base->location, path, &name, NULL)) return FLOE_OK;
     const floe_data_file *file = floe_files_find(effect->files, name);
     *out = file && effect->dropped[file - effect->files->files][kind] && !strcmp(file->path, path) &&
            file->sequence_number <= entry[FLOE_ENTRY_SEQUENCE_NUMBER].number;
@@ -121,42 +132,41 @@ static floe_status is_dropped(staging *st, size_t position, const floe_avro_valu
 }
 
 static floe_status rewrite_entry(void *context, size_t position, floe_avro_value *entry, floe_error *err) {
-    staging *st = context;
+    writing *w = context;
     bool dropped;
     if (entry[FLOE_ENTRY_STATUS].number == FLOE_DELETED) return FLOE_OK;
     FLOE_TRY(floe_entry_check(entry, err));
-    FLOE_TRY(is_dropped(st, position, entry, &dropped, err));
+    FLOE_TRY(is_dropped(w, position, entry, &dropped, err));
     entry[FLOE_ENTRY_STATUS].number = dropped ? FLOE_DELETED : FLOE_EXISTING;
     if (dropped) {
-        entry[FLOE_ENTRY_SNAPSHOT_ID].number = st->snapshot.id;
+        entry[FLOE_ENTRY_SNAPSHOT_ID].number = w->snapshot.id;
         /* Bounds hold pieces of paths, which must not outlive their file. */
         entry[FLOE_ENTRY_LOWER_BOUNDS].present = entry[FLOE_ENTRY_UPPER_BOUNDS].present = false;
     }
-    return write_entry(st, st->effect.list->manifests[position].kind, entry, err);
+    return write_entry(w, w->effect.list->manifests[position].kind, entry, err);
 }
 
-static floe_status write_manifests(staging *st, floe_backend *backend, const floe_change *change,
+static floe_status write_manifests(writing *w, floe_backend *backend, const floe_change *change,
                                    floe_error *err) {
-    const floe_effect *effect = &st->effect;
+    const floe_effect *effect = &w->effect;
     const floe_manifest_list *old = effect->list;
     uint64_t most = change->manifest_entries ? change->manifest_entries : FLOE_MANIFEST_ENTRIES;
     for (size_t i = 0; change->merge_manifests && i < old->count; i++)
         effect->rewritten[i] |= floe_manifest_live_files(&old->manifests[i]) > 0;
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
-        st->writers[kind] = floe_manifest_writer_start(kind, &st->snapshot);
-        st->entries_each[kind] = floe_merge_plan(old, kind, effect->added[kind].files,
-                                                 effect->removed[kind].files, most, effect->rewritten);
+        w->writers[kind] = floe_manifest_writer_start(kind, &w->snapshot);
+        w->entries_each[kind] = floe_merge_plan(old, kind, effect->added[kind].files,
+                                                effect->removed[kind].files, most, effect->rewritten);
     }
-    for (size_t i = 0; i < change->added_count; i++) FLOE_TRY(write_new_file(st, &change->added[i], err));
-    for (size_t i = 0; i < change->vector_count; i++)
-        FLOE_TRY(write_new_vector(st, &change->vectors[i], err));
-    FLOE_TRY(floe_manifests_read(backend, st->base, old, effect->rewritten, true, rewrite_entry, st, err));
+    for (size_t i = 0; i < change->added_count; i++) FLOE_TRY(write_new_file(w, &change->added[i], err));
+    for (size_t i = 0; i < change->vector_count; i++) FLOE_TRY(write_new_vector(w, &change->vectors[i], err));
+    FLOE_TRY(floe_manifests_read(backend, w->base, old, effect->rewritten, true, rewrite_entry, w, err));
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
-        FLOE_TRY(flush_manifest(st, kind, err));
+        FLOE_TRY(flush_manifest(w, kind, err));
     for (size_t i = 0; i < old->count; i++) {
         const floe_manifest *kept = &old->manifests[i];
         if (!effect->rewritten[i] && floe_manifest_live_files(kept))
-            FLOE_TRY(list_manifest(st, *kept, kept->path, floe_manifest_live_rows(kept), err));
+            FLOE_TRY(list_manifest(w, *kept, kept->path, floe_manifest_live_rows(kept), err));
     }
     return FLOE_OK;
 }
@@ -170,13 +180,12 @@ static floe_status find_parent(const floe_metadata *base, const char *branch, co
     return floe_fail(err, FLOE_NOT_FOUND, "there is no branch %s", floe_quote(branch));
 }
 
-static void release(staging *st) {
-    for (size_t kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) floe_buf_release(&st->writers[kind].records);
-    floe_effect_release(&st->effect);
-    floe_manifest_list_release(&st->list);
-    floe_new_entry_release(&st->entry);
-    floe_buf_release(&st->file);
-    floe_buf_release(&st->path);
+static void release(writing *w) {
+    for (size_t kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) floe_buf_release(&w->writers[kind].records);
+    floe_effect_release(&w->effect);
+    floe_manifest_list_release(&w->list);
+    floe_new_entry_release(&w->entry);
+    floe_buf_release(&w->path);
 }
 
 floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
@@ -188,24 +197,23 @@ floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_wo
     FLOE_TRY(floe_metadata_check_schema(base, err));
     FLOE_TRY(find_parent(base, branch, &parent, err));
 
-    staging st = {.outbox = outbox, .world = world, .base = base};
+    writing w = {.output = {outbox, world, base->location}, .base = base};
     floe_draft draft;
     json_t *summary = NULL;
     char *list_path = NULL;
     floe_status s = floe_draft_init(&draft, base, world, err);
-    st.snapshot = floe_draft_identity(&draft, parent);
-    st.snapshot.branch = branch;
-    if (!s) s = floe_effect_init(&st.effect, backend, base, parent, change, err);
-    if (!s) s = floe_summary_new(parent, change, &st.effect, &summary, err);
-    if (!s) s = write_manifests(&st, backend, change, err);
-    if (!s) s = floe_manifest_list_encode(&st.list, &st.snapshot, &st.file, err);
-    if (!s) s = send_file(&st, "snap", &list_path, err);
-    if (!s) s = floe_draft_add_snapshot(&draft, &st.snapshot, list_path, st.added_rows, summary, err);
-    if (!s) s = floe_draft_set_ref(&draft, branch, st.snapshot.id, true, err);
+    w.snapshot = floe_draft_identity(&draft, parent);
+    w.snapshot.branch = branch;
+    if (!s) s = floe_effect_init(&w.effect, backend, base, parent, change, err);
+    if (!s) s = floe_summary_new(parent, change, &w.effect, &summary, err);
+    if (!s) s = write_manifests(&w, backend, change, err);
+    if (!s) s = floe_manifest_list_put(w.output, &w.list, &w.snapshot, &list_path, err);
+    if (!s) s = floe_draft_add_snapshot(&draft, &w.snapshot, list_path, w.added_rows, summary, err);
+    if (!s) s = floe_draft_set_ref(&draft, branch, w.snapshot.id, true, err);
     if (!s) s = floe_draft_finish(&draft, next, err);
     free(list_path);
     json_decref(summary);
     floe_draft_release(&draft);
-    release(&st);
+    release(&w);
     return s;
 }

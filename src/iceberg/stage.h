@@ -1,7 +1,8 @@
-/* Staging a commit: the manifests, the manifest list and the metadata of a new snapshot. */
+/* Turns a change of a table's files into a new snapshot: its manifests, their list and the next metadata. */
 #ifndef FLOE_ICEBERG_STAGE_H
 #define FLOE_ICEBERG_STAGE_H
 
+#include "iceberg/draft.h"
 #include "iceberg/files.h"
 #include "iceberg/schema.h"
 #include "io/outbox.h"
@@ -47,9 +48,18 @@ floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_wo
                        const floe_metadata *base, const floe_change *change, floe_metadata **next,
                        floe_error *err);
 
-/* Puts a "manifest", or a "snap" for a manifest list, in `outbox` under a new name. `*path` is from malloc.
- */
-floe_status floe_send_avro(floe_outbox *outbox, const floe_world *world, const char *location,
-                           const char *kind, floe_view file, char **path, floe_error *err);
+/* Where new manifests and lists go. */
+typedef struct {
+    floe_outbox *outbox;
+    const floe_world *world;
+    const char *location; /* of the table */
+} floe_manifest_output;
+
+/* Each writes one file under a new name. `*path` is as stored, from malloc. */
+struct floe_manifest_writer;
+floe_status floe_manifest_put(floe_manifest_output to, struct floe_manifest_writer *writer,
+                              const floe_metadata *metadata, char **path, floe_error *err);
+floe_status floe_manifest_list_put(floe_manifest_output to, const struct floe_manifest_list *list,
+                                   const floe_snapshot_identity *snapshot, char **path, floe_error *err);
 
 #endif

@@ -1,7 +1,7 @@
-/* Traces the later versions against an inventory of just the packs in question. */
+/* Marks what the later versions reach, in an inventory of just the packs in question. */
 #include "table/claims.h"
 
-#include "table/trace.h"
+#include "table/mark.h"
 
 #include <stdlib.h>
 
@@ -16,8 +16,8 @@ floe_status floe_packs_claimed(floe_store *store, const floe_metadata *head, uin
     for (size_t i = 0;
          !s && i < head->snapshot_count && (uint64_t)head->snapshots[i].sequence_number <= since; i++)
         if (!floe_map_put(&earlier, (uint64_t)head->snapshots[i].id, &earlier)) s = floe_no_memory(err);
-    if (!s) s = floe_trace_kept(store, &packs, head, &earlier, err);
-    if (!s) s = floe_trace_pending(store, &packs, head, err);
+    if (!s) s = floe_mark_kept(store, &packs, head, &earlier, err);
+    if (!s) s = floe_mark_pending(store, &packs, head, err);
     for (size_t i = 0; !s && i < count; i++)
         claimed[i] = floe_inventory_find(&packs, FLOE_ITEM_PACK, ids[i])->marks;
     floe_map_release(&earlier);

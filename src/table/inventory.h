@@ -36,8 +36,8 @@ typedef struct {
     floe_buf foreign;    /* the names of other engines' manifests and lists, each with a NUL */
     bool root_missing;   /* a kept snapshot's root is gone */
     bool index_in_doubt; /* a kept snapshot's root is damaged, so any shard may be in use */
-    bool packs_only;     /* for claims: a trace reads no index root, and marks superseded packs as kept */
-    bool demand_whole;   /* a trace fails at a kept object, other than an index's, that is gone or cut */
+    bool packs_only;     /* for claims: marking reads no index root, and keeps superseded packs */
+    bool demand_whole;   /* marking fails at a kept object, other than an index's, that is gone or cut */
 } floe_inventory;
 
 /* FLOE_UNSUPPORTED if an Iceberg catalog has written to the table: its head is then not known here. */

@@ -1,10 +1,25 @@
-/* The loop around a catalog's swap. */
+/* The commit loop. Writers take no lock: each builds on the head that it knows, and starts over if that turns
+ * out not to be the head any more. One try goes like this:
+ *
+ * 1. `prepare` works out the next metadata from the base, and starts to upload the objects that it names.
+ * They have random names, so no other writer's are in their way, and no reader sees them yet.
+ * 2. The loop waits until all of them are durable. Otherwise a crash could leave a version with missing
+ * parts.
+ * 3. The catalog checks that the base is still the head, and swaps in the next metadata. That one write is
+ * the commit. Nothing after it can fail the call.
+ *
+ * If another writer was first, the try's objects are removed, the new head becomes the base, and the loop
+ * goes back to step 1. The same happens if step 1 finds objects of the base missing while there is a newer
+ * head, since gc or purge may have removed them. If the outcome of the swap is unknown, nothing is removed or
+ * tried again: the objects may belong to a version by now, and gc takes them if they do not. */
 #include "table/revision.h"
 
 #include "iceberg/location.h"
 #include "util/text.h"
 
-enum { MOST_TRIES = 200, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
+#include <assert.h>
+
+enum { FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
 
 static floe_status check_writable(const floe_store *store, const floe_state *state, unsigned despite,
                                   floe_error *err) {
@@ -48,7 +63,7 @@ floe_status floe_store_check_swap(floe_store *store, const floe_state *state, fl
     return floe_catalog_check_swap(floe_store_catalog(store), state->metadata, err);
 }
 
-floe_status floe_store_mend_hint(floe_store *store, floe_error *err) {
+floe_status floe_store_mend_catalog(floe_store *store, floe_error *err) {
     floe_error warning = {0};
     floe_state *known = floe_store_state(store);
     floe_status s = floe_catalog_mend(floe_store_catalog(store), known->metadata, &warning, err);
@@ -67,11 +82,26 @@ floe_status floe_message_check(const char *message, floe_error *err) {
     return floe_fail(err, FLOE_INVALID, "the message is not valid UTF-8 at byte %zu", valid);
 }
 
+floe_status floe_commit_back_off(const floe_world *world, unsigned tries, floe_error *err) {
+    return floe_sleep_us(world, floe_backoff_us(world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err);
+}
+
+/* A commit adds at most one version, gives no row id out again, and keeps the table unless it moves it. */
+static void assert_follows(const floe_metadata *next, const floe_metadata *base, unsigned despite) {
+    assert(next->number == base->number + 1);
+    assert(*next->commit_id);
+    assert((uint64_t)next->last_sequence_number - (uint64_t)base->last_sequence_number <= 1);
+    assert(next->next_row_id >= base->next_row_id);
+    assert(despite & FLOE_DESPITE_MOVE || !strcmp(next->uuid, base->uuid));
+    (void)next, (void)base, (void)despite;
+}
+
 static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox *outbox,
                            floe_proposal *proposal, bool *lost, floe_error *err) {
     floe_store *store = r->store;
     floe_state *state;
     floe_error warning = {0};
+    assert_follows(proposal->next, base->metadata, r->despite);
     floe_parent_check_start(r->parent_check, base->metadata);
     FLOE_TRY(r->before_swap ? r->before_swap(r->context, base, err)
                             : floe_store_check_swap(store, base, err));
@@ -98,8 +128,12 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
 static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *outbox, bool *lost,
                             floe_error *err) {
     floe_proposal proposal = {0};
+    assert(!r->may_have_committed); /* or one change could be committed twice */
     floe_status s = check_writable(r->store, base, r->despite, err);
     if (!s) s = r->prepare(r->context, base, outbox, &proposal, err);
+    assert(!proposal.next || !proposal.draft.root);
+    if (!s && proposal.draft.root) s = floe_draft_finish(&proposal.draft, &proposal.next, err);
+    floe_draft_release(&proposal.draft);
     r->bytes_written = proposal.next ? floe_outbox_bytes(outbox) + proposal.next->text.len : 0;
     if (!s && proposal.next && !r->dry_run) s = publish(r, base, outbox, &proposal, lost, err);
     floe_metadata_release(proposal.next);
@@ -109,25 +143,24 @@ static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *out
 }
 
 static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox *outbox, floe_error *err) {
-    const floe_world *world = floe_store_world(r->store);
-    for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+    for (unsigned tries = 0; tries < FLOE_COMMIT_TRIES; tries++) {
         bool lost = false;
         floe_status s = try_once(r, *base, outbox, &lost, err);
         /* Maintenance may have removed what the base refers to. */
         if (r->may_have_committed || !(lost || s == FLOE_EXPIRED || floe_is_damage(s))) return s;
         /* The first loss mostly means only that the store was behind. */
-        if (tries)
-            FLOE_TRY(
-                floe_sleep_us(world, floe_backoff_us(world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err));
+        if (tries) FLOE_TRY(floe_commit_back_off(floe_store_world(r->store), tries, err));
         floe_state *head;
         floe_error failure;
         if (load_head(r->store, *base, r->despite, &head, &failure)) return floe_error_copy(err, &failure);
+        assert(head->metadata->number >= (*base)->metadata->number);
         bool moved = head->metadata != (*base)->metadata;
         floe_state_release(*base);
         *base = head;
         if (!lost && !moved) return s;
     }
-    return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row", MOST_TRIES);
+    return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row",
+                     FLOE_COMMIT_TRIES);
 }
 
 floe_status floe_revision_run(floe_revision *r, floe_error *err) {
@@ -144,8 +177,9 @@ floe_status floe_revision_run(floe_revision *r, floe_error *err) {
         s = floe_outbox_new(r->dry_run ? NULL : floe_store_backend(r->store), r->pool ? r->pool : own_pool,
                             &outbox, err);
     if (!s) s = keep_trying(r, &base, outbox, err);
+    assert(!r->committed || (!s && !r->dry_run));
     floe_parent_check_free(r->parent_check);
-    if (!s && !r->committed && !r->dry_run && !r->quiet) s = floe_store_mend_hint(r->store, err);
+    if (!s && !r->committed && !r->dry_run && !r->quiet) s = floe_store_mend_catalog(r->store, err);
     floe_outbox_free(outbox);
     floe_pool_free(own_pool);
     floe_state_release(base);

@@ -1,17 +1,19 @@
-/* Every change of a table's metadata: prepare on the newest version known, swap, and start over after losing
- * a race. */
+/* The commit loop, through which every change of a table's metadata goes. */
 #ifndef FLOE_TABLE_REVISION_H
 #define FLOE_TABLE_REVISION_H
 
+#include "iceberg/draft.h"
 #include "table/store.h"
 
-/* The revision takes over both, on failure too. */
+/* What one try wants to commit: either `next`, or `draft` once that is initialised, or else nothing. The loop
+ * takes over all of it, on failure too. */
 typedef struct {
-    floe_metadata *next; /* NULL if there is nothing to commit */
-    floe_index *index;   /* that of the branch's head in `next`, if it is at hand */
+    floe_metadata *next;
+    floe_draft draft;
+    floe_index *index; /* that of the branch's head in `next`, if it is at hand */
 } floe_proposal;
 
-/* What does not stop a revision that mends it, or that touches no file. */
+/* What does not stop a commit that mends it, or that touches no file. */
 enum { FLOE_DESPITE_SCHEMA = 1, FLOE_DESPITE_MOVE = 2 };
 
 /* Set the first group of fields, and leave the others zero. */
@@ -29,7 +31,7 @@ typedef struct {
     floe_pool *pool;  /* borrowed. Default: one of its own */
     bool dry_run;     /* prepare once, into an outbox that drops its bytes */
     bool stay;        /* leave the store on its version */
-    bool quiet;       /* no warning of a stale hint: the caller mends it later */
+    bool quiet;       /* no warning if other engines miss the head: the caller mends that */
     unsigned despite;
 
     floe_state *committed; /* NULL if nothing was. The caller releases it */
@@ -38,12 +40,16 @@ typedef struct {
     floe_parent_check *parent_check;
 } floe_revision;
 
-/* Moves the store to what it commits. With nothing to commit, it mends the hint. */
+/* Moves the store to what it commits. With nothing to commit, it calls floe_store_mend_catalog. */
 floe_status floe_revision_run(floe_revision *revision, floe_error *err);
 
-/* For a call that would write, but has nothing to commit. It mends a stale hint or warns, and fails as a
- * commit would if the store has been replaced or its head is lost. */
-floe_status floe_store_mend_hint(floe_store *store, floe_error *err);
+/* How often a writer tries, and its random wait after so many lost tries. */
+enum { FLOE_COMMIT_TRIES = 200 };
+floe_status floe_commit_back_off(const floe_world *world, unsigned tries, floe_error *err);
+
+/* For a call that would write, but has nothing to commit. It shows the head to other engines or warns, and
+ * fails as a commit would if the store has been replaced or its head is lost. */
+floe_status floe_store_mend_catalog(floe_store *store, floe_error *err);
 
 /* FLOE_DENIED if the store is pinned to a version, or is not at the place that `state` records.
  * FLOE_UNSUPPORTED for a refused schema. */

@@ -247,19 +247,24 @@ static floe_status index_sorted(floe_sorter *rows, floe_index_update *update, fl
     return s;
 }
 
-floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_progress *done,
-                                  floe_index **out, floe_error *err) {
+floe_status floe_rows_index(floe_store *store, floe_sorter *rows, floe_index **out, floe_error *err) {
     floe_index empty = {.home = floe_store_index_home(store)};
-    floe_files *files = NULL;
-    floe_sorter *rows = NULL;
-    floe_index_update *update = NULL;
-    *out = NULL;
-    floe_status s = floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err);
-    if (!s) s = floe_files_sort_rows(store, files, done, &rows, err);
-    if (!s) s = floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err);
-    if (!s) s = index_sorted(rows, update, err);
+    floe_index_update *update;
+    FLOE_TRY(floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err));
+    floe_status s = index_sorted(rows, update, err);
     if (!s) s = floe_index_update_finish(update, out, err);
     floe_index_update_free(update);
+    return s;
+}
+
+floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_progress *done,
+                                  floe_index **out, floe_error *err) {
+    floe_files *files;
+    floe_sorter *rows = NULL;
+    *out = NULL;
+    FLOE_TRY(floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err));
+    floe_status s = floe_files_sort_rows(store, files, done, &rows, err);
+    if (!s) s = floe_rows_index(store, rows, out, err);
     floe_sorter_free(rows);
     floe_files_free(files);
     return s;

@@ -41,7 +41,8 @@ floe_status floe_rows_decode(const floe_sorted *record, floe_entry *out, floe_er
  * if `done` is not NULL. */
 floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
                                  floe_sorter **out, floe_error *err);
-/* An index of the version, in temporary files. */
+/* An index of such rows, or of those of a version, in temporary files. */
+floe_status floe_rows_index(floe_store *store, floe_sorter *rows, floe_index **out, floe_error *err);
 floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_progress *done,
                                   floe_index **out, floe_error *err);
 

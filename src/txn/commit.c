@@ -162,7 +162,7 @@ floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *
     commit c = {txn, .plan = &(floe_commit_plan){0}};
     floe_status s = floe_txn_has_changes(txn) || txn->dependencies.sorter ? commit_changes(&c, false, err)
                     : floe_txn_is_dry_run(txn)                            ? FLOE_OK
-                                               : floe_store_mend_hint(txn->store, err);
+                                               : floe_store_mend_catalog(txn->store, err);
     return finish(&c, s, out);
 }
 

@@ -30,6 +30,13 @@ bool floe_map_put(floe_map *map, uint64_t key, void *value) {
     return true;
 }
 
+void *floe_map_put_new(floe_map *map, uint64_t key, size_t size) {
+    void *value = calloc(1, size);
+    if (!value || floe_map_put(map, key, value)) return value;
+    free(value);
+    return NULL;
+}
+
 void floe_map_remove(floe_map *map, uint64_t key) {
     if (!floe_map_get(map, key)) return;
     size_t mask = map->cap - 1, hole = (size_t)(slot_for(map, key) - map->slots);

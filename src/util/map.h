@@ -19,6 +19,8 @@ typedef struct {
 void *floe_map_get(const floe_map *map, uint64_t key);
 /* Adds or replaces. `value` is not NULL. False without memory. */
 bool floe_map_put(floe_map *map, uint64_t key, void *value);
+/* Adds `size` zeroed bytes from malloc under a key that is absent, and returns them. NULL without memory. */
+void *floe_map_put_new(floe_map *map, uint64_t key, size_t size);
 void floe_map_remove(floe_map *map, uint64_t key);
 /* Frees the table, not the values. */
 void floe_map_release(floe_map *map);

@@ -149,6 +149,15 @@ static void sorts_keys_that_are_nearly_alike(void **state) {
     }
 }
 
+static void a_new_value_of_a_map_is_zeroed(void **state) {
+    (void)state;
+    floe_map map = {0};
+    uint64_t *value = floe_map_put_new(&map, 7, sizeof *value);
+    require(value && !*value && floe_map_get(&map, 7) == value);
+    free(value);
+    floe_map_release(&map);
+}
+
 static void the_map_agrees_with_an_array(void **state) {
     (void)state;
     void *model[300] = {0};
@@ -232,6 +241,7 @@ int main(void) {
         cmocka_unit_test(patterns_cover_files_and_folders),
         cmocka_unit_test(sorts_whatever_its_memory),
         cmocka_unit_test(sorts_keys_that_are_nearly_alike),
+        cmocka_unit_test(a_new_value_of_a_map_is_zeroed),
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(the_pool_runs_each_task_once),
         cmocka_unit_test(a_task_stops_when_it_is_cancelled_or_its_waiter_is_interrupted),

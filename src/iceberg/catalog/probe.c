@@ -1,4 +1,4 @@
-/* Starts reads side by side, and tells answers from failures. */
+/* Sends small reads of the catalog's files side by side, and tells answers from failures. */
 #include "iceberg/catalog/private.h"
 
 #include <stdlib.h>

@@ -69,7 +69,7 @@ static floe_status run(copying *c, const floe_files *files, bool dry_run, floe_c
     FLOE_TRY(floe_state_index(store, floe_txn_base(c->txn), &index, err));
     bool scattered = index->run_count > 1 || index->rebuilt || floe_files_fit_fewer_manifests(files);
     return plan->packs.count || scattered ? copy_and_commit(c, plan, out, err)
-                                          : floe_store_mend_hint(store, err);
+                                          : floe_store_mend_catalog(store, err);
 }
 
 static floe_status try_once(floe_store *store, const floe_compact_options *options, floe_compact_result *out,

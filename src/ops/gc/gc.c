@@ -1,18 +1,30 @@
-/* Garbage collection: list, commit the expiry and a cutoff, and only then delete.
+/* Garbage collection: expires old versions, and deletes the objects that no version needs.
  *
- * The order is what makes it safe. An object that was listed before the commit, and that the commit does not
- * reach, can only come into use as a pack of a transaction that began before it; txn/freshness.c stops that.
- */
+ * Writers take no lock, so an object that no version reaches may be garbage, or part of a commit that is
+ * still under way. gc keeps the two apart by a commit of its own, which works as a fence:
+ *
+ * 1. List the store's objects, and mark those that the versions which stay can reach.
+ * 2. Commit metadata without the expired versions, with a higher FLOE_GC_RUNS, and with a cutoff time.
+ * 3. Mark again from that commit, since others may have come before it. Then delete the listed objects
+ * without a mark that belonged to an expired version, or are older than the cutoff.
+ * 4. Retire the old metadata files. Until then FLOE_GC_PENDING names those that tell of expired versions, so
+ *    that the next run can finish the work of one that was killed.
+ *
+ * A writer that commits before step 2 has its objects marked in step 3. One that commits later must build on
+ * gc's commit, and writes its manifests anew for that, so the listing does not have them. Only its packs can
+ * be older. It sees that FLOE_GC_RUNS has changed since it began, and gives up if one of them is older than
+ * the cutoff (floe_new_pack_check). Both times are by the storage's clock, so no writer's clock matters. */
 #include "iceberg/draft.h"
 #include "ops/gc/expiry.h"
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
+#include "table/mark.h"
 #include "table/properties.h"
 #include "table/revision.h"
 #include "table/rows.h"
-#include "table/trace.h"
 #include "util/options.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <floeberg/maintenance.h>
 
@@ -124,23 +136,21 @@ static floe_status note_pending(const collection *c, floe_draft *draft, floe_err
 static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err) {
     collection *c = context;
-    floe_draft draft;
+    floe_draft *draft = &out->draft;
     (void)outbox;
     uint64_t runs = floe_property_number(base->metadata, FLOE_GC_RUNS) + 1;
     uint64_t cutoff_s = floe_max(c->cutoff_s, floe_property_number(base->metadata, FLOE_GC_CUTOFF));
-    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(c->store), err);
-    if (!s) s = drop_snapshots(c, &draft, err);
-    if (!s) s = note_pending(c, &draft, err);
-    if (!s) s = floe_draft_set_property(&draft, FLOE_GC_RUNS, floe_decimal((int64_t)runs), err);
-    if (!s) s = floe_draft_set_property(&draft, FLOE_GC_CUTOFF, floe_decimal((int64_t)cutoff_s), err);
-    if (!s) s = floe_draft_finish(&draft, &out->next, err);
-    floe_draft_release(&draft);
-    return s;
+    FLOE_TRY(floe_draft_init(draft, base->metadata, floe_store_world(c->store), err));
+    FLOE_TRY(drop_snapshots(c, draft, err));
+    FLOE_TRY(note_pending(c, draft, err));
+    FLOE_TRY(floe_draft_set_property(draft, FLOE_GC_RUNS, floe_decimal((int64_t)runs), err));
+    return floe_draft_set_property(draft, FLOE_GC_CUTOFF, floe_decimal((int64_t)cutoff_s), err);
 }
 
 static floe_status remove_garbage(collection *c, const floe_metadata *committed, floe_error *err) {
-    FLOE_TRY(floe_trace_head(c->store, &c->inventory, &c->head, NULL, err));
-    FLOE_TRY(floe_trace_pending(c->store, &c->inventory, committed, err));
+    assert(committed->number > c->listed->number); /* the listing comes before the fence */
+    FLOE_TRY(floe_mark_head(c->store, &c->inventory, &c->head, NULL, err));
+    FLOE_TRY(floe_mark_pending(c->store, &c->inventory, committed, err));
     if (c->inventory.index_in_doubt)
         floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
     floe_progress done = count_garbage(c, committed->number);
@@ -182,15 +192,15 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     c->listed = floe_metadata_retain(c->head->metadata);
     FLOE_TRY(read_clock(c, options, err));
     FLOE_TRY(floe_inventory_take(c->store, &c->inventory, err));
-    floe_trace_plan plan = {choose_expiring, c, &c->expiring};
+    floe_mark_plan plan = {choose_expiring, c, &c->expiring};
     /* A version that is due may have the last copy of what a later one has lost. */
     c->inventory.demand_whole = true;
-    FLOE_TRY(floe_trace_head(c->store, &c->inventory, &c->head, &plan, err));
+    FLOE_TRY(floe_mark_head(c->store, &c->inventory, &c->head, &plan, err));
     c->inventory.demand_whole = false;
     const floe_metadata *head = c->head->metadata;
     if (c->dry_run) {
-        FLOE_TRY(floe_trace_expired(c->store, &c->inventory, head, head, &c->expiring, err));
-        FLOE_TRY(floe_trace_pending(c->store, &c->inventory, head, err));
+        FLOE_TRY(floe_mark_expired(c->store, &c->inventory, head, head, &c->expiring, err));
+        FLOE_TRY(floe_mark_pending(c->store, &c->inventory, head, err));
     }
     count_garbage(c, 0);
     c->result.versions_expired = c->expiring.count;
@@ -295,8 +305,8 @@ floe_status floe_store_gc(floe_store *store, const floe_gc_options *options, flo
     floe_gc_result result;
     floe_status s = collect_despite_full_disk(&c, &o, &loan, &result, err);
     /* Other engines need to see the head, so that has the first claim on free space. */
-    if (s && loan.exhausted) floe_store_mend_hint(store, NULL);
-    if (!s && !c.dry_run) s = floe_store_mend_hint(store, err);
+    if (s && loan.exhausted) floe_store_mend_catalog(store, NULL);
+    if (!s && !c.dry_run) s = floe_store_mend_catalog(store, err);
     floe_catalog_take_back(floe_store_catalog(store), &loan);
     if (!s && c.after_repair)
         floe_store_warn(store, "a repair ran lately, so objects that no version reaches were kept: "

@@ -1,9 +1,9 @@
-/* Gathers the remnants of a listing, and then removes them in bulk. */
+/* Removes partial uploads, and the old versions of objects that a bucket keeps. */
 #include "ops/gc/remnants.h"
 
 #include "io/local/local.h"
+#include "table/mark.h"
 #include "table/properties.h"
-#include "table/trace.h"
 
 #include <stdlib.h>
 
@@ -101,7 +101,7 @@ floe_status floe_old_versions_remove(floe_store *store, floe_state **head, uint6
     floe_status s =
         floe_backend_list_remnants(floe_store_cold(store), FLOE_REMNANT_OLD_VERSION, note_version, &o, err);
     floe_inventory_sort(&o.inventory);
-    if (!s && o.inventory.count) s = floe_trace_head(store, &o.inventory, head, NULL, err);
+    if (!s && o.inventory.count) s = floe_mark_head(store, &o.inventory, head, NULL, err);
     if (!s) s = remove_batch(store, FLOE_REMNANT_OLD_VERSION, &o.versions, &o.inventory, err);
     if (!s) *removed += o.versions.count;
     if (!s) s = remove_batch(store, FLOE_REMNANT_DELETE_MARKER, &o.markers, &o.inventory, err);

@@ -14,7 +14,7 @@ floe_status floe_uploads_abort(floe_store *store, uint64_t cutoff_s, unsigned fl
                                floe_error *err);
 
 /* Removes the old versions of the table's objects, and adds them to `*removed`. Those of an object that
- * `*head` reaches stay, since one may be the last sound copy. It may move `*head` on, as floe_trace_head
+ * `*head` reaches stay, since one may be the last sound copy. It may move `*head` on, as floe_mark_head
  * does. */
 floe_status floe_old_versions_remove(floe_store *store, floe_state **head, uint64_t *removed,
                                      floe_error *err);

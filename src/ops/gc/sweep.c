@@ -86,13 +86,9 @@ typedef struct {
 static floe_status prepare_copy(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                                 floe_error *err) {
     const copying *c = context;
-    floe_draft draft;
     (void)outbox;
-    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(c->store), err);
-    if (!s) s = floe_releases_note(c->releases, &draft, err);
-    if (!s) s = floe_draft_finish(&draft, &out->next, err);
-    floe_draft_release(&draft);
-    return s;
+    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_world(c->store), err));
+    return floe_releases_note(c->releases, &out->draft, err);
 }
 
 static floe_status commit_copy(floe_store *store, const floe_releases *releases, floe_error *err) {

@@ -8,7 +8,7 @@
 bool floe_item_is_garbage(const floe_inventory *inventory, const floe_item *item, uint64_t cutoff_s);
 
 /* Removes that garbage from both tiers, and counts it in `done`. The listing must be older than a commit that
- * tells writers of the removal, and all snapshots of that commit must have been traced. An object goes before
+ * tells writers of the removal, and all snapshots of that commit must have been marked. An object goes before
  * those that refer to it, so that a later run can still find what a killed one left. */
 floe_status floe_sweep(floe_store *store, const floe_inventory *inventory, uint64_t cutoff_s,
                        floe_progress *done, floe_error *err);

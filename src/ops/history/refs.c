@@ -99,30 +99,23 @@ static floe_status plan_fast_forward(ref_change *c, const floe_metadata *metadat
                      c->from->sequence_number);
 }
 
-static floe_status apply(const ref_change *c, floe_draft *draft, floe_error *err) {
+static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                           floe_error *err) {
+    ref_change *c = context;
+    floe_draft *draft = &out->draft;
     char key[FLOE_RELEASED_KEY_SIZE];
+    (void)outbox;
+    c->from = c->to = NULL;
+    if (c->plan(c, base->metadata, &c->refusal)) return FLOE_OK;
+    c->version = floe_snapshot_version(c->to ? c->to : c->from);
+    if (c->from == c->to) return FLOE_OK;
+    FLOE_TRY(floe_draft_init(draft, base->metadata, floe_store_world(c->store), err));
     if (c->from)
         FLOE_TRY(floe_draft_set_property(draft, floe_released_key(c->from->id, key),
                                          floe_decimal(draft->time_ms), err));
     if (c->to) return floe_draft_set_ref(draft, c->name, c->to->id, c->is_branch, err);
     floe_draft_drop_ref(draft, c->name);
     return FLOE_OK;
-}
-
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
-                           floe_error *err) {
-    ref_change *c = context;
-    floe_draft draft;
-    (void)outbox;
-    c->from = c->to = NULL;
-    if (c->plan(c, base->metadata, &c->refusal)) return FLOE_OK;
-    c->version = floe_snapshot_version(c->to ? c->to : c->from);
-    if (c->from == c->to) return FLOE_OK;
-    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(c->store), err);
-    if (!s) s = apply(c, &draft, err);
-    if (!s) s = floe_draft_finish(&draft, &out->next, err);
-    floe_draft_release(&draft);
-    return s;
 }
 
 static floe_status change_ref(ref_change c, unsigned flags, uint64_t *version, floe_error *err) {

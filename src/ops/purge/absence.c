@@ -1,10 +1,11 @@
-/* Goes by listings and not by versions, so that it also finds what no version reaches. */
+/* Searches a whole store for what is left of the selected files. It goes by listings and not by versions, so
+ * that it also finds what no version reaches. */
 #include "ops/purge/absence.h"
 
 #include "content/content.h"
 #include "io/backend.h"
 #include "io/cache/prune.h"
-#include "ops/purge/search.h"
+#include "ops/purge/object_search.h"
 #include "table/properties.h"
 #include "util/hash.h"
 
@@ -14,7 +15,7 @@
 enum { MOST_SEARCHING = 16, SEARCHING_BYTES = 112 << 20, SUFFIX_GUESS = 16 << 20, MOST_PASSES = 50 };
 
 typedef struct {
-    floe_search search;
+    floe_object_search search;
     floe_item item;
     floe_buf text; /* the name, a NUL, and the id of an old version */
     uint64_t key;
@@ -59,7 +60,7 @@ static floe_status run_job(void *context, void *slot, floe_error *err) {
     floe_backend *old = NULL;
     if (*version_of(j)) FLOE_TRY(floe_backend_open_version(j->search.backend, version_of(j), &old, err));
     if (old) j->search.backend = old;
-    floe_status s = floe_search_object(&j->search, j->item, err);
+    floe_status s = floe_object_search_run(&j->search, j->item, err);
     floe_backend_close(old);
     return s;
 }
@@ -109,8 +110,8 @@ static floe_status start_job(pass *p, const char *name, const char *version, flo
     floe_buf_append(&j->text, name, strlen(name) + 1);
     floe_buf_text(&j->text, version);
     FLOE_TRY(floe_buf_status(&j->text, err));
-    j->search = (floe_search){p->absence->selection, &p->packs, floe_store_cold(p->absence->store),
-                              floe_buf_string(&j->text), j->search.found};
+    j->search = (floe_object_search){p->absence->selection, &p->packs, floe_store_cold(p->absence->store),
+                                     floe_buf_string(&j->text), j->search.found};
     j->item = item;
     j->key = key_of(name, version);
     uint64_t weight = item.kind == FLOE_ITEM_PACK ? floe_min(item.size, SUFFIX_GUESS) : item.size;
@@ -201,7 +202,7 @@ floe_status floe_absence_search(floe_absence *a, floe_error *err) {
     return s;
 }
 
-floe_status floe_absence_verdict(const floe_absence *a, floe_error *err) {
+floe_status floe_absence_result(const floe_absence *a, floe_error *err) {
     if (!a->traces) return FLOE_OK;
     return floe_fail(err, FLOE_EXISTS, "the erasure is not proven, for %" PRIu64 " reason%s: %s", a->traces,
                      a->traces == 1 ? "" : "s, the first of them", a->first.message);
@@ -249,7 +250,7 @@ floe_status floe_store_verify_absent(floe_store *store, const floe_absence_optio
         s = floe_backend_list_remnants(floe_store_cold(store), FLOE_REMNANT_PARTIAL_UPLOAD, on_upload,
                                        &absence, err);
     if (!s) s = search_until_still(&absence, &head, err);
-    if (!s) s = floe_absence_verdict(&absence, err);
+    if (!s) s = floe_absence_result(&absence, err);
     if (done) *done = absence.done;
     floe_metadata_release(head);
     floe_absence_release(&absence);

@@ -25,6 +25,6 @@ void floe_absence_release(floe_absence *absence);
  * of objects that are gone. A trace is no failure. */
 floe_status floe_absence_search(floe_absence *absence, floe_error *err);
 /* FLOE_EXISTS if there was a trace. */
-floe_status floe_absence_verdict(const floe_absence *absence, floe_error *err);
+floe_status floe_absence_result(const floe_absence *absence, floe_error *err);
 
 #endif

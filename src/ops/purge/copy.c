@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 typedef struct {
-    floe_survey *survey;
+    floe_pack_search *search;
     floe_outbox *outbox;
     floe_progress done;
 
     /* For the pack in hand. */
     const floe_loaded_pack *loaded;
-    floe_surveyed_pack *pack;
+    floe_searched_pack *pack;
     floe_entry *entries;
     floe_buf paths;
     floe_pack_writer *writer;
@@ -45,14 +45,14 @@ static floe_status append(void *context, size_t index, floe_view content, floe_e
     c->pack->places[c->entries[index].row].row = c->written++;
     c->done.files++;
     c->done.bytes += content.len;
-    return floe_store_report(c->survey->store, &c->done, err);
+    return floe_store_report(c->search->store, &c->done, err);
 }
 
 static floe_status write_rows(copying *c, floe_pack_summary *summary, floe_error *err) {
     size_t count;
     FLOE_TRY(list_rows(c, &count, err));
     FLOE_TRY(
-        floe_content_read(floe_store_content(c->survey->store), c->entries, count, NULL, append, c, err));
+        floe_content_read(floe_store_content(c->search->store), c->entries, count, NULL, append, c, err));
     FLOE_TRY(floe_pack_writer_finish(c->writer, summary, err));
     if (summary->file_size > UINT32_MAX)
         return floe_fail(err, FLOE_UNSUPPORTED, "%s is too long to be rewritten", c->pack->name);
@@ -68,8 +68,8 @@ static floe_status write_rows(copying *c, floe_pack_summary *summary, floe_error
 
 static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe_error *err) {
     copying *c = context;
-    const floe_tuning *tuning = floe_store_tuning(c->survey->store);
-    floe_surveyed_pack *pack = c->pack = floe_survey_hit(c->survey, loaded->id);
+    const floe_tuning *tuning = floe_store_tuning(c->search->store);
+    floe_searched_pack *pack = c->pack = floe_pack_search_hit(c->search, loaded->id);
     floe_pack_options options = tuning->pack;
     floe_pack_summary summary;
     floe_upload *upload = NULL;
@@ -93,22 +93,22 @@ static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe
         floe_upload_free(upload);
     else
         s = floe_outbox_finish(c->outbox, upload, err);
-    if (s) floe_surveyed_forget_copy(pack);
+    if (s) floe_searched_pack_forget_copy(pack);
     return s;
 }
 
-static bool lacks_copy(const floe_surveyed_pack *pack) {
-    return pack->erased && !pack->copy && !floe_surveyed_is_dropped(pack);
+static bool lacks_copy(const floe_searched_pack *pack) {
+    return pack->erased && !pack->copy && !floe_searched_pack_is_dropped(pack);
 }
 
-floe_status floe_copy_hits(floe_survey *survey, floe_outbox *outbox, floe_error *err) {
-    copying c = {survey, .outbox = outbox};
-    floe_status s = floe_survey_visit(survey, lacks_copy, copy_pack, &c, &c.done, err);
+floe_status floe_copy_hits(floe_pack_search *search, floe_outbox *outbox, floe_error *err) {
+    copying c = {search, .outbox = outbox};
+    floe_status s = floe_pack_search_visit(search, lacks_copy, copy_pack, &c, &c.done, err);
     floe_buf_release(&c.paths);
     return s;
 }
 
-floe_status floe_copy_remap(const floe_surveyed_pack *pack, const floe_bitmap *deleted, floe_bitmap *out,
+floe_status floe_copy_remap(const floe_searched_pack *pack, const floe_bitmap *deleted, floe_bitmap *out,
                             floe_error *err) {
     int64_t rows[512];
     if (floe_bitmap_maximum(deleted) >= (int64_t)pack->file.rows)

@@ -1,4 +1,6 @@
-/* A row with the size and the checksum of a selected one is only a suspect, since anybody can make two files
+/* Finds other files that have the bytes of a selected one.
+ *
+ * A row with the size and the checksum of a selected one is only a suspect, since anybody can make two files
  * with one XXH3. It is a copy if the SHA-256 of their bytes agree.
  *
  * To erase a copy is to erase its rows with those bytes. Its name goes too if it has no other row. What else
@@ -83,12 +85,12 @@ static floe_status digest_all(floe_store *store, floe_row_list *rows, digest **o
 /* ---- The selected files that have suspects ---- */
 
 typedef struct {
-    floe_survey *survey;
+    floe_pack_search *search;
     floe_map wanted; /* by content key */
     floe_row_list rows;
 } originals;
 
-static bool is_hit(const floe_surveyed_pack *pack) { return pack->erased; }
+static bool is_hit(const floe_searched_pack *pack) { return pack->erased; }
 
 static floe_status list_originals(void *context, const floe_loaded_pack *pack, floe_error *err) {
     originals *o = context;
@@ -96,7 +98,7 @@ static floe_status list_originals(void *context, const floe_loaded_pack *pack, f
         floe_pack_row row;
         floe_pack_suffix_row(pack->suffix, i, &row);
         if (floe_map_get(&o->wanted, floe_content_key(row.size, row.checksum)) &&
-            floe_selection_has_path(o->survey->selection, row.path))
+            floe_selection_has_path(o->search->selection, row.path))
             FLOE_TRY(floe_row_list_add(&o->rows, &row, pack->id, i, err));
     }
     return FLOE_OK;
@@ -110,29 +112,26 @@ static floe_status remember(floe_duplicates *d, floe_selection *selection, const
     if (!floe_map_put(&d->read, floe_content_key(entry->size, entry->checksum), d))
         return floe_no_memory(err);
     if (find_digest(d, &found, &key)) return FLOE_OK;
-    digest *kept = malloc(sizeof *kept);
-    if (!kept || !floe_map_put(&d->digests, key, kept)) {
-        free(kept);
-        return floe_no_memory(err);
-    }
+    digest *kept = floe_map_put_new(&d->digests, key, sizeof *kept);
+    if (!kept) return floe_no_memory(err);
     *kept = found;
     kept->original = name;
     return FLOE_OK;
 }
 
-static floe_status read_originals(floe_duplicates *d, floe_survey *survey, floe_error *err) {
-    originals o = {.survey = survey};
+static floe_status read_originals(floe_duplicates *d, floe_pack_search *search, floe_error *err) {
+    originals o = {.search = search};
     digest *digests = NULL;
     floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && i < survey->suspects.count; i++) {
-        const floe_entry *suspect = &survey->suspects.entries[i];
+    for (size_t i = 0; !s && i < search->suspects.count; i++) {
+        const floe_entry *suspect = &search->suspects.entries[i];
         if (!floe_map_put(&o.wanted, floe_content_key(suspect->size, suspect->checksum), &o))
             s = floe_no_memory(err);
     }
-    if (!s) s = floe_survey_visit(survey, is_hit, list_originals, &o, &(floe_progress){0}, err);
-    if (!s) s = digest_all(survey->store, &o.rows, &digests, err);
+    if (!s) s = floe_pack_search_visit(search, is_hit, list_originals, &o, &(floe_progress){0}, err);
+    if (!s) s = digest_all(search->store, &o.rows, &digests, err);
     for (size_t i = 0; !s && i < o.rows.count; i++)
-        s = remember(d, survey->selection, &o.rows.entries[i], digests[i], err);
+        s = remember(d, search->selection, &o.rows.entries[i], digests[i], err);
     free(digests);
     floe_row_list_release(&o.rows);
     floe_map_release(&o.wanted);
@@ -141,15 +140,15 @@ static floe_status read_originals(floe_duplicates *d, floe_survey *survey, floe_
 
 /* ---- The suspects ---- */
 
-static floe_status judge(const floe_duplicates *d, floe_survey *survey, const floe_entry *suspect,
+static floe_status judge(const floe_duplicates *d, floe_pack_search *search, const floe_entry *suspect,
                          const digest *its, floe_error *err) {
-    floe_selection *selection = survey->selection;
+    floe_selection *selection = search->selection;
     uint64_t key;
     const digest *same = find_digest(d, its, &key);
     if (same) {
         FLOE_TRY(floe_selection_add_copy(selection, floe_view_of(suspect->path), same->original, err));
         if (selection->options.copies != FLOE_COPIES_ERASE) return FLOE_OK;
-        return floe_survey_mark(survey, suspect->pack, suspect->row, suspect->size, err);
+        return floe_pack_search_mark(search, suspect->pack, suspect->row, suspect->size, err);
     }
     if (floe_map_get(&d->read, floe_content_key(suspect->size, suspect->checksum)))
         return floe_selection_acquit(selection, suspect, err);
@@ -160,40 +159,40 @@ static floe_status judge(const floe_duplicates *d, floe_survey *survey, const fl
                      floe_quote(floe_selection_original(selection, suspect)->text));
 }
 
-static floe_status compare(floe_duplicates *d, floe_survey *survey, floe_error *err) {
-    floe_row_list *suspects = &survey->suspects;
+static floe_status compare(floe_duplicates *d, floe_pack_search *search, floe_error *err) {
+    floe_row_list *suspects = &search->suspects;
     digest *digests = NULL;
-    floe_status s = read_originals(d, survey, err);
-    if (!s) s = digest_all(survey->store, suspects, &digests, err);
+    floe_status s = read_originals(d, search, err);
+    if (!s) s = digest_all(search->store, suspects, &digests, err);
     if (floe_is_damage(s))
         s = floe_wrap(err, s, "cannot tell whether %s is a copy, so purge it too or give --copies keep",
                       floe_quote(suspects->entries[0].path));
     for (size_t i = 0; !s && i < suspects->count; i++)
-        s = judge(d, survey, &suspects->entries[i], &digests[i], err);
+        s = judge(d, search, &suspects->entries[i], &digests[i], err);
     free(digests);
     return s;
 }
 
 /* Nothing is lost if a file that stays anyway is taken for a copy, so nothing is read. */
-static floe_status keep(floe_survey *survey, floe_error *err) {
-    for (size_t i = 0; i < survey->suspects.count; i++) {
-        const floe_entry *suspect = &survey->suspects.entries[i];
-        FLOE_TRY(floe_selection_add_copy(survey->selection, floe_view_of(suspect->path),
-                                         floe_selection_original(survey->selection, suspect), err));
+static floe_status keep(floe_pack_search *search, floe_error *err) {
+    for (size_t i = 0; i < search->suspects.count; i++) {
+        const floe_entry *suspect = &search->suspects.entries[i];
+        FLOE_TRY(floe_selection_add_copy(search->selection, floe_view_of(suspect->path),
+                                         floe_selection_original(search->selection, suspect), err));
     }
     return FLOE_OK;
 }
 
 static floe_status note_other_contents(void *context, const floe_loaded_pack *loaded, floe_error *err) {
-    floe_survey *survey = context;
-    const floe_surveyed_pack *pack = floe_map_get(&survey->packs, loaded->id);
+    floe_pack_search *search = context;
+    const floe_searched_pack *pack = floe_map_get(&search->packs, loaded->id);
     for (uint64_t i = 0; i < pack->file.rows; i++) {
         floe_pack_row row;
         floe_pack_suffix_row(loaded->suffix, i, &row);
         if (!floe_bitmap_contains(pack->erased, (int64_t)i))
-            floe_selection_spare_name(survey->selection, row.path);
+            floe_selection_spare_name(search->selection, row.path);
     }
-    return floe_check_interrupt(floe_store_world(survey->store), err);
+    return floe_check_interrupt(floe_store_world(search->store), err);
 }
 
 static floe_status refuse(const floe_selection *selection, floe_error *err) {
@@ -214,18 +213,18 @@ static floe_status refuse(const floe_selection *selection, floe_error *err) {
     return FLOE_EXISTS;
 }
 
-floe_status floe_duplicates_settle(floe_duplicates *d, floe_survey *survey, const floe_metadata *metadata,
-                                   floe_error *err) {
-    floe_selection *selection = survey->selection;
+floe_status floe_duplicates_settle(floe_duplicates *d, floe_pack_search *search,
+                                   const floe_metadata *metadata, floe_error *err) {
+    floe_selection *selection = search->selection;
     uint64_t policy = selection->options.copies;
     for (;;) {
-        if (survey->suspects.count)
-            FLOE_TRY(policy == FLOE_COPIES_KEEP ? keep(survey, err) : compare(d, survey, err));
-        floe_row_list_release(&survey->suspects);
+        if (search->suspects.count)
+            FLOE_TRY(policy == FLOE_COPIES_KEEP ? keep(search, err) : compare(d, search, err));
+        floe_row_list_release(&search->suspects);
         if (policy == FLOE_COPIES_REFUSE && selection->copy_count) return refuse(selection, err);
         if (policy != FLOE_COPIES_ERASE || !selection->copies_unsettled) return FLOE_OK;
-        FLOE_TRY(floe_survey_visit(survey, NULL, note_other_contents, survey, &(floe_progress){0}, err));
+        FLOE_TRY(floe_pack_search_visit(search, NULL, note_other_contents, search, &(floe_progress){0}, err));
         floe_selection_settle_copies(selection);
-        FLOE_TRY(floe_survey_take(survey, metadata, err));
+        FLOE_TRY(floe_pack_search_run(search, metadata, err));
     }
 }

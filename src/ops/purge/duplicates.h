@@ -2,7 +2,7 @@
 #ifndef FLOE_OPS_PURGE_DUPLICATES_H
 #define FLOE_OPS_PURGE_DUPLICATES_H
 
-#include "ops/purge/survey.h"
+#include "ops/purge/pack_search.h"
 
 /* Starts as {0}. It outlasts the selected files, so that a later round can still tell a copy. */
 typedef struct {
@@ -12,9 +12,9 @@ typedef struct {
 
 void floe_duplicates_release(floe_duplicates *duplicates);
 
-/* After a survey of `metadata`: does with its suspects what the options say. FLOE_EXISTS if there is a copy
+/* After a search of `metadata`: does with its suspects what the options say. FLOE_EXISTS if there is a copy
  * and they say nothing, or if a suspect came when there was nothing left to compare it with. */
-floe_status floe_duplicates_settle(floe_duplicates *duplicates, floe_survey *survey,
+floe_status floe_duplicates_settle(floe_duplicates *duplicates, floe_pack_search *search,
                                    const floe_metadata *metadata, floe_error *err);
 
 #endif

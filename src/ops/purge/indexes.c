@@ -1,4 +1,4 @@
-/* Replaces shards one by one, so that the runs keep their shape, and writes a root over the result. */
+/* Erases names from indexes. It replaces shards one by one, so that the runs keep their shape. */
 #include "ops/purge/indexes.h"
 
 #include "index/run.h"
@@ -27,21 +27,21 @@ typedef struct {
 } root_outcome;
 
 struct floe_index_eraser {
-    floe_survey *survey;
+    floe_pack_search *search;
     floe_outbox *outbox;
     floe_index_home home;
     floe_map shards, roots; /* outcomes, by the hash of the name */
     uint64_t records;
 };
 
-floe_status floe_index_eraser_new(floe_survey *survey, floe_outbox *outbox, floe_index_eraser **out,
+floe_status floe_index_eraser_new(floe_pack_search *search, floe_outbox *outbox, floe_index_eraser **out,
                                   floe_error *err) {
     floe_index_eraser *e = *out = calloc(1, sizeof *e);
     if (!e) return floe_no_memory(err);
-    e->survey = survey;
+    e->search = search;
     e->outbox = outbox;
-    floe_index_home_init(&e->home, floe_store_world(survey->store), floe_store_tuning(survey->store)->index);
-    e->home.backend = floe_store_tiered(survey->store);
+    floe_index_home_init(&e->home, floe_store_world(search->store), floe_store_tuning(search->store)->index);
+    e->home.backend = floe_store_tiered(search->store);
     return FLOE_OK;
 }
 
@@ -65,10 +65,8 @@ void floe_index_eraser_free(floe_index_eraser *e) {
 static void *outcome_of(floe_map *outcomes, const char *name, size_t size, bool *is_new) {
     uint64_t key = floe_hash(floe_view_of(name));
     void *outcome = floe_map_get(outcomes, key);
-    if (!(*is_new = !outcome)) return outcome;
-    if ((outcome = calloc(1, size)) && floe_map_put(outcomes, key, outcome)) return outcome;
-    free(outcome);
-    return NULL;
+    *is_new = !outcome;
+    return outcome ? outcome : floe_map_put_new(outcomes, key, size);
 }
 
 /* Turns a failure to read an index into its fate. */
@@ -96,9 +94,9 @@ static floe_status must_change(floe_index_eraser *e, floe_reftable_iter *stream,
         FLOE_TRY(next_record(e, stream, &record, err));
         if (!record) break;
         const floe_entry *file = floe_run_file(record);
-        *out = floe_selection_has_path(e->survey->selection, record->key) ||
-               floe_selection_has_part_of(e->survey->selection, record->key) ||
-               (file && floe_survey_hit(e->survey, file->pack));
+        *out = floe_selection_has_path(e->search->selection, record->key) ||
+               floe_selection_has_part_of(e->search->selection, record->key) ||
+               (file && floe_pack_search_hit(e->search, file->pack));
     }
     return FLOE_OK;
 }
@@ -107,7 +105,7 @@ static floe_status must_change(floe_index_eraser *e, floe_reftable_iter *stream,
 static floe_status note_loss(floe_index_eraser *e, floe_view path, const floe_entry *file, shard_outcome *o,
                              floe_error *err) {
     erased_record erased = {.is_file = file, .size = file ? file->size : 0};
-    FLOE_TRY(floe_selection_name(e->survey->selection, path, &erased.name, err));
+    FLOE_TRY(floe_selection_name(e->search->selection, path, &erased.name, err));
     if (!floe_array_reserve(o->erased, o->cap, o->count + 1)) return floe_no_memory(err);
     o->erased[o->count++] = erased;
     return FLOE_OK;
@@ -116,7 +114,7 @@ static floe_status note_loss(floe_index_eraser *e, floe_view path, const floe_en
 static floe_status pass_on(const floe_index_eraser *e, const floe_reftable_entry *record,
                            floe_run_writer *writer, floe_error *err) {
     const floe_entry *file = floe_run_file(record);
-    const floe_surveyed_pack *pack = file ? floe_survey_hit(e->survey, file->pack) : NULL;
+    const floe_searched_pack *pack = file ? floe_pack_search_hit(e->search, file->pack) : NULL;
     if (!pack) return floe_run_writer_add(writer, record->key, file, err);
     if (file->row >= pack->file.rows || floe_bitmap_contains(pack->erased, (int64_t)file->row))
         return floe_fail(err, FLOE_CORRUPT, "the index names another file's row of %s", pack->name);
@@ -129,11 +127,11 @@ static floe_status pass_on(const floe_index_eraser *e, const floe_reftable_entry
 
 static floe_status copy_record(floe_index_eraser *e, const floe_reftable_entry *record, shard_outcome *o,
                                floe_run_writer *writer, floe_error *err) {
-    const floe_selection *selection = e->survey->selection;
+    const floe_selection *selection = e->search->selection;
     const floe_entry *file = floe_run_file(record);
     if (floe_selection_has_path(selection, record->key)) return note_loss(e, record->key, file, o, err);
     if (!floe_selection_has_part_of(selection, record->key)) return pass_on(e, record, writer, err);
-    const floe_surveyed_pack *pack = file ? floe_survey_hit(e->survey, file->pack) : NULL;
+    const floe_searched_pack *pack = file ? floe_pack_search_hit(e->search, file->pack) : NULL;
     bool goes = pack && floe_bitmap_contains(pack->erased, (int64_t)file->row);
     FLOE_TRY(note_loss(e, record->key, goes ? file : NULL, o, err));
     /* Without a tombstone, the path's record in an older run would come back. */
@@ -159,7 +157,7 @@ static floe_status erase_from_shard(floe_index_eraser *e, floe_shard *shard, sha
     uint64_t key = floe_hash(floe_view_of(shard->name));
     bool is_new, changes = true;
     *out = NULL;
-    if (floe_map_get(&e->survey->cleared, key)) return FLOE_OK;
+    if (floe_map_get(&e->search->cleared, key)) return FLOE_OK;
     shard_outcome *o = outcome_of(&e->shards, shard->name, sizeof *o, &is_new);
     if (!o) return floe_no_memory(err);
     if (is_new) {
@@ -170,7 +168,7 @@ static floe_status erase_from_shard(floe_index_eraser *e, floe_shard *shard, sha
         if (!s && changes) s = copy_records(e, stream, o, &failure);
         floe_reftable_iter_free(stream);
         if (!s && !changes)
-            return floe_map_put(&e->survey->cleared, key, e->survey) ? FLOE_OK : floe_no_memory(err);
+            return floe_map_put(&e->search->cleared, key, e->search) ? FLOE_OK : floe_no_memory(err);
         o->fate = FLOE_INDEX_REPLACED;
         FLOE_TRY(drop_if_damaged(s, &failure, &o->fate, err));
     }
@@ -193,7 +191,7 @@ static void take_off_totals(floe_index *index, const shard_outcome *o, uint64_t 
 
 static floe_status erase_from_runs(floe_index_eraser *e, const floe_index *old, floe_index *index,
                                    floe_index_fate *fate, floe_error *err) {
-    uint64_t stamp = ++e->survey->selection->stamps;
+    uint64_t stamp = ++e->search->selection->stamps;
     for (const floe_run *run = old->runs; run && run < old->runs + old->run_count; run++) {
         floe_run *new_run = &index->runs[index->run_count++];
         for (size_t i = 0; i < run->count; i++) {

@@ -3,13 +3,13 @@
 #define FLOE_OPS_PURGE_INDEXES_H
 
 #include "iceberg/draft.h"
-#include "ops/purge/survey.h"
+#include "ops/purge/pack_search.h"
 
 /* Reads and writes each shard once, however many snapshots share it. It serves one try of one commit. */
 typedef struct floe_index_eraser floe_index_eraser;
 
-/* Borrows both. The survey's hits have their copies. */
-floe_status floe_index_eraser_new(floe_survey *survey, floe_outbox *outbox, floe_index_eraser **out,
+/* Borrows both. The search's hits have their copies. */
+floe_status floe_index_eraser_new(floe_pack_search *search, floe_outbox *outbox, floe_index_eraser **out,
                                   floe_error *err);
 void floe_index_eraser_free(floe_index_eraser *eraser);
 

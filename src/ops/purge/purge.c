@@ -1,8 +1,20 @@
-/* Purge: commit history without the files, remove all that it no longer reaches, and search for what is left.
+/* Purge: erases files from every version, and proves that nothing of them is left.
  *
- * Nothing is removed before the commit, and all that a killed run leaves after it is unreached, so the next
- * run need only know that there was one. As in gc, only objects are removed that were listed before the
- * commit; its new epoch keeps transactions from taking one of them up. */
+ * 1. Search the packs of all versions for the selected rows, and for copies of their bytes. A dry run ends
+ * here.
+ * 2. Commit a higher FLOE_PURGE_EPOCH and nothing else. Every transaction that began earlier now fails, so
+ * none can bring the files back. Then leave a mark that a purge is unfinished (unfinished.c).
+ * 3. Copy each pack that has selected rows, without them. List the store. Commit a history in which every
+ *    version has the copies, and new manifests, vectors and indexes to match, with the epoch raised once
+ * more.
+ * 4. Delete all that was listed and that this history does not reach, whatever its age: as in gc, the commit
+ *    keeps writers from using such an object. Old metadata, partial uploads and a bucket's old versions go
+ * too.
+ * 5. Search every object that is left for the files (absence.c). If another writer has added one meanwhile,
+ * go back to step 3. Otherwise remove the mark.
+ *
+ * Nothing is deleted before step 4, and all that a killed run leaves from then on is out of reach of every
+ * version. So running the same purge again finishes it, and the mark tells it why no row matches. */
 #include "iceberg/rewrite.h"
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
@@ -12,16 +24,18 @@
 #include "ops/purge/indexes.h"
 #include "ops/purge/unfinished.h"
 #include "ops/purge/unmatched.h"
+#include "table/mark.h"
 #include "table/properties.h"
 #include "table/revision.h"
-#include "table/trace.h"
 
-enum { MOST_ROUNDS = 50, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
+#include <assert.h>
+
+enum { MOST_ROUNDS = 50 };
 
 typedef struct {
     floe_store *store;
     floe_selection selection;
-    floe_survey survey;
+    floe_pack_search search;
     floe_state *head;
     floe_duplicates duplicates;
     floe_match match;
@@ -46,9 +60,9 @@ static void count_hits(purge *p, bool estimating) {
     result->copies_found = p->selection.copy_count;
     result->paths_missing = floe_selection_missing(&p->selection);
     result->resumed = p->match == FLOE_MATCH_RESUMED;
-    for (size_t i = 0; i < p->survey.hit_count; i++) {
-        const floe_surveyed_pack *pack = p->survey.hits[i];
-        bool dropped = floe_surveyed_is_dropped(pack);
+    for (size_t i = 0; i < p->search.hit_count; i++) {
+        const floe_searched_pack *pack = p->search.hits[i];
+        bool dropped = floe_searched_pack_is_dropped(pack);
         result->copies += pack->erased_rows;
         result->bytes += pack->erased_bytes;
         ++*(dropped ? &result->packs_dropped : &result->packs_rewritten);
@@ -66,12 +80,8 @@ static floe_status begin_epoch(const purge *p, const floe_state *base, floe_draf
 
 static floe_status prepare_fence(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                                  floe_error *err) {
-    floe_draft draft;
     (void)outbox;
-    floe_status s = begin_epoch(context, base, &draft, err);
-    if (!s) s = floe_draft_finish(&draft, &out->next, err);
-    floe_draft_release(&draft);
-    return s;
+    return begin_epoch(context, base, &out->draft, err);
 }
 
 /* Stops the transactions that are under way, which may be adding or moving the files. */
@@ -83,13 +93,13 @@ static floe_status fence(purge *p, floe_error *err) {
     return FLOE_OK;
 }
 
-static const floe_surveyed_pack *hit_named(const purge *p, const char *name) {
+static const floe_searched_pack *hit_named(const purge *p, const char *name) {
     uint64_t id;
-    return floe_pack_id(name, &id) ? floe_survey_hit(&p->survey, id) : NULL;
+    return floe_pack_id(name, &id) ? floe_pack_search_hit(&p->search, id) : NULL;
 }
 
 static floe_file_fate fate_of(void *context, const char *name) {
-    const floe_surveyed_pack *pack = hit_named(context, name);
+    const floe_searched_pack *pack = hit_named(context, name);
     return (floe_file_fate){pack && !pack->copy, pack && pack->copy ? &pack->copy->file : NULL};
 }
 
@@ -106,7 +116,7 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_outbox *out
     floe_index_eraser *eraser = NULL;
     p->versions_rewritten = p->indexes_dropped = 0;
     floe_status s = floe_rewriter_new(&rules, &rewriter, err);
-    if (!s) s = floe_index_eraser_new(&p->survey, outbox, &eraser, err);
+    if (!s) s = floe_index_eraser_new(&p->search, outbox, &eraser, err);
     for (size_t i = 0; !s && i < base->snapshot_count; i++) {
         floe_index_fate index = FLOE_INDEX_STAYS;
         bool changed = false;
@@ -124,22 +134,19 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_outbox *out
 static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                                    floe_error *err) {
     purge *p = context;
-    floe_draft draft;
-    FLOE_TRY(floe_survey_take(&p->survey, base->metadata, err));
-    FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->survey, base->metadata, err));
-    FLOE_TRY(floe_copy_hits(&p->survey, p->copies, err));
+    assert(p->fenced);
+    FLOE_TRY(floe_pack_search_run(&p->search, base->metadata, err));
+    FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->search, base->metadata, err));
+    FLOE_TRY(floe_copy_hits(&p->search, p->copies, err));
     FLOE_TRY(floe_outbox_wait(p->copies, err));
-    for (size_t i = 0; i < p->survey.hit_count; i++)
-        if (p->survey.hits[i]->copy)
-            FLOE_TRY(floe_new_pack_check(p->store, p->survey.hits[i]->copy, p->head, base, err));
+    for (size_t i = 0; i < p->search.hit_count; i++)
+        if (p->search.hits[i]->copy)
+            FLOE_TRY(floe_new_pack_check(p->store, p->search.hits[i]->copy, p->head, base, err));
     /* Listed for each try, so that it has all that this base reaches. */
     floe_inventory_release(&p->inventory);
     FLOE_TRY(floe_inventory_take(p->store, &p->inventory, err));
-    floe_status s = begin_epoch(p, base, &draft, err);
-    if (!s) s = rewrite_history(p, &draft, outbox, err);
-    if (!s) s = floe_draft_finish(&draft, &out->next, err);
-    floe_draft_release(&draft);
-    return s;
+    FLOE_TRY(begin_epoch(p, base, &out->draft, err));
+    return rewrite_history(p, &out->draft, outbox, err);
 }
 
 static floe_status commit_erasure(purge *p, floe_error *err) {
@@ -160,7 +167,7 @@ static floe_status commit_erasure(purge *p, floe_error *err) {
     floe_outbox_free(p->copies);
     floe_pool_free(revision.pool);
     p->copies = NULL;
-    floe_survey_forget_copies(&p->survey);
+    floe_pack_search_forget_copies(&p->search);
     return s;
 }
 
@@ -170,7 +177,7 @@ static floe_status remove_unreached(purge *p, floe_error *err) {
     floe_metadata *committed = floe_metadata_retain(p->head->metadata);
     floe_progress done = {0}, uploads = {0};
     floe_releases releases = {0};
-    floe_status s = floe_trace_head(p->store, &p->inventory, &p->head, NULL, err);
+    floe_status s = floe_mark_head(p->store, &p->inventory, &p->head, NULL, err);
     if (!s) s = floe_sweep(p->store, &p->inventory, UINT64_MAX, &done, err);
     if (!s) s = floe_sweep_foreign(p->store, &p->inventory, &done, err);
     if (!s) s = floe_sweep_versions(p->store, &p->inventory.metadata, &releases, committed, err);
@@ -192,7 +199,7 @@ static bool share_a_key(const floe_map *a, const floe_map *b) {
 /* A new trace is the work of another writer, and goes in the next round. One that outlived a round stays. */
 static floe_status search_for_traces(purge *p, bool last_round, floe_error *err) {
     const floe_purge_options *o = &p->selection.options;
-    floe_absence absence = {p->store, &p->selection, .cleared = &p->survey.cleared};
+    floe_absence absence = {p->store, &p->selection, .cleared = &p->search.cleared};
     floe_status s = floe_absence_search(&absence, err);
     bool hopeless = last_round || share_a_key(&absence.tainted, &p->tainted);
     floe_map_release(&p->tainted);
@@ -203,9 +210,9 @@ static floe_status search_for_traces(purge *p, bool last_round, floe_error *err)
     } else if (!s && absence.traces) {
         floe_absence_release(&absence);
         absence =
-            (floe_absence){p->store, &p->selection, &p->survey.cleared, o->survived, .context = o->context};
+            (floe_absence){p->store, &p->selection, &p->search.cleared, o->survived, .context = o->context};
         s = floe_absence_search(&absence, err);
-        if (!s) s = floe_absence_verdict(&absence, err);
+        if (!s) s = floe_absence_result(&absence, err);
     }
     floe_absence_release(&absence);
     return s;
@@ -216,11 +223,11 @@ static floe_status search_for_traces(purge *p, bool last_round, floe_error *err)
 static floe_status run_round(purge *p, bool last, floe_error *err) {
     uint64_t flags = p->selection.options.flags;
     if (!p->fenced) {
-        FLOE_TRY(floe_survey_take(&p->survey, p->head->metadata, err));
+        FLOE_TRY(floe_pack_search_run(&p->search, p->head->metadata, err));
         FLOE_TRY(floe_selection_check_folders(&p->selection, err));
         bool purged_before = floe_property_number(p->head->metadata, FLOE_PURGE_EPOCH);
-        FLOE_TRY(floe_unmatched_check(&p->survey, purged_before, &p->match, err));
-        FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->survey, p->head->metadata, err));
+        FLOE_TRY(floe_unmatched_check(&p->search, purged_before, &p->match, err));
+        FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->search, p->head->metadata, err));
         if (flags & FLOE_MAINTENANCE_DRY_RUN) {
             count_hits(p, true);
             return FLOE_OK;
@@ -235,7 +242,6 @@ static floe_status run_round(purge *p, bool last, floe_error *err) {
 }
 
 static floe_status run_rounds(purge *p, floe_error *err) {
-    const floe_world *world = floe_store_world(p->store);
     FLOE_TRY(floe_store_writable_head(p->store, &p->head, err));
     for (unsigned round = 1;; round++) {
         floe_store_advance(p->store, p->head);
@@ -249,14 +255,14 @@ static floe_status run_rounds(purge *p, floe_error *err) {
         bool swept = floe_sweeps_differ(p->head->metadata, head->metadata);
         move_to(p, head);
         if (floe_is_damage(s) && !swept) return floe_wrap(err, FLOE_CORRUPT, "purge cannot go on");
-        FLOE_TRY(floe_sleep_us(world, floe_backoff_us(world, round, FIRST_WAIT_US, LONGEST_WAIT_US), err));
+        FLOE_TRY(floe_commit_back_off(floe_store_world(p->store), round, err));
     }
 }
 
 /* The mark goes last, and its removal cannot fail the purge: after any failure, the next run must find it. */
 static floe_status finish(const purge *p, floe_error *err) {
     floe_error failure;
-    floe_unmatched_warn(&p->survey, p->result.resumed);
+    floe_unmatched_warn(&p->search, p->result.resumed);
     FLOE_TRY(floe_selection_tell_copies(&p->selection, err));
     FLOE_TRY(floe_selection_tell(&p->selection, err));
     bool versioned = p->result.old_versions_removed || p->result.resumed;
@@ -268,7 +274,7 @@ static floe_status finish(const purge *p, floe_error *err) {
 
 floe_status floe_store_purge(floe_store *store, const floe_purge_options *options, floe_purge_result *out,
                              floe_error *err) {
-    purge p = {.store = store, .survey = {store, .selection = &p.selection}};
+    purge p = {.store = store, .search = {store, .selection = &p.selection}};
     floe_status s = floe_selection_init(&p.selection, options, err);
     if (!s) s = run_rounds(&p, err);
     if (s == FLOE_EXISTS) floe_selection_tell_copies(&p.selection, NULL);
@@ -278,7 +284,7 @@ floe_status floe_store_purge(floe_store *store, const floe_purge_options *option
     floe_map_release(&p.tainted);
     floe_duplicates_release(&p.duplicates);
     floe_state_release(p.head);
-    floe_survey_release(&p.survey);
+    floe_pack_search_release(&p.search);
     floe_selection_release(&p.selection);
     return s;
 }

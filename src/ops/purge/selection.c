@@ -1,4 +1,4 @@
-/* Keeps the given paths and the found ones in hash tables, and tries each folder above a path in turn. */
+/* Decides which rows a purge erases, and records which of the given paths have matched. */
 #include "ops/purge/selection.h"
 
 #include "pack/path.h"
@@ -30,11 +30,8 @@ static floe_name *find(const floe_map *names, floe_view text, uint64_t *key) {
 static floe_status add(floe_map *names, floe_view text, floe_name **out, floe_error *err) {
     uint64_t key;
     if ((*out = find(names, text, &key))) return FLOE_OK;
-    floe_name *name = calloc(1, sizeof *name + text.len + 1);
-    if (!name || !floe_map_put(names, key, name)) {
-        free(name);
-        return floe_no_memory(err);
-    }
+    floe_name *name = floe_map_put_new(names, key, sizeof *name + text.len + 1);
+    if (!name) return floe_no_memory(err);
     name->length = text.len;
     memcpy(name->text, text.data, text.len);
     *out = name;

@@ -1,4 +1,6 @@
-/* The mark is an empty object. Its name has 16 bits of a hash of what was asked for: enough that a mistyped
+/* Marks a purge as unfinished, until it is.
+ *
+ * The mark is an empty object. Its name has 16 bits of a hash of what was asked for: enough that a mistyped
  * command does not pass for the same one, and too few to hold a name. It is no table property, since old
  * metadata files would keep that after the purge has ended.
  *

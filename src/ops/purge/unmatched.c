@@ -1,4 +1,6 @@
-/* A file that no version has may still have left its name in an index, or its bytes in a pack that was never
+/* Refuses a purge whose paths or conditions match nothing, and says what comes near.
+ *
+ * A file that no version has may still have left its name in an index, or its bytes in a pack that was never
  * committed. So the whole storage is searched before a path counts as unmatched. */
 #include "ops/purge/unmatched.h"
 
@@ -15,12 +17,12 @@ static void note_leftover(void *selection, const char *path, const char *message
     if (path) floe_selection_note_leftover(selection, floe_view_of(path));
 }
 
-static floe_status search_for_leftovers(floe_survey *survey, floe_error *err) {
-    /* The search's threads read a selection, so they get one that stays as it is. */
+static floe_status search_for_leftovers(floe_pack_search *search, floe_error *err) {
+    /* The threads of this search read a selection, so they get one that stays as it is. */
     floe_selection searched;
-    floe_absence absence = {survey->store, &searched, &survey->cleared, note_leftover,
-                            .context = survey->selection};
-    floe_status s = floe_selection_init(&searched, &survey->selection->options, err);
+    floe_absence absence = {search->store, &searched, &search->cleared, note_leftover,
+                            .context = search->selection};
+    floe_status s = floe_selection_init(&searched, &search->selection->options, err);
     if (!s) s = floe_absence_search(&absence, err);
     floe_absence_release(&absence);
     floe_selection_release(&searched);
@@ -43,18 +45,18 @@ static floe_status offer_paths(void *context, const floe_loaded_pack *pack, floe
     return floe_check_interrupt(search->world, err);
 }
 
-static floe_status describe_paths(floe_survey *survey, size_t count, const char *example, floe_buf *out,
+static floe_status describe_paths(floe_pack_search *search, size_t count, const char *example, floe_buf *out,
                                   floe_error *err) {
-    path_search search = {floe_view_of(example), .world = floe_store_world(survey->store)};
-    size_t given = survey->selection->given.count;
-    FLOE_TRY(floe_survey_visit(survey, NULL, offer_paths, &search, &(floe_progress){0}, err));
+    path_search paths = {floe_view_of(example), .world = floe_store_world(search->store)};
+    size_t given = search->selection->given.count;
+    FLOE_TRY(floe_pack_search_visit(search, NULL, offer_paths, &paths, &(floe_progress){0}, err));
     if (count < given)
         floe_buf_printf(
             out, "nothing matched %zu of the %zu paths, which --ignore-missing lets pass: ", count, given);
     else
         floe_buf_text(out, "nothing matched: ");
     floe_buf_printf(out, "%s%s is in no version", count > 1 ? "for one, " : "", floe_quote(example));
-    floe_nearest_describe(&search.nearest, out);
+    floe_nearest_describe(&paths.nearest, out);
     return FLOE_OK;
 }
 
@@ -71,15 +73,15 @@ static void describe_conditions(const floe_selection *selection, floe_buf *out) 
     floe_buf_text(out, "all of these attributes at once");
 }
 
-static floe_status refuse(floe_survey *survey, bool purged_before, floe_match *out, floe_error *err) {
+static floe_status refuse(floe_pack_search *search, bool purged_before, floe_match *out, floe_error *err) {
     const char *example;
     floe_buf text = {0};
     floe_status s = FLOE_OK;
-    size_t count = floe_selection_unmatched(survey->selection, &example);
+    size_t count = floe_selection_unmatched(search->selection, &example);
     if (count)
-        s = describe_paths(survey, count, example, &text, err);
+        s = describe_paths(search, count, example, &text, err);
     else
-        describe_conditions(survey->selection, &text);
+        describe_conditions(search->selection, &text);
     if (!s) s = floe_buf_status(&text, err);
     if (!s) *out = FLOE_MATCH_REFUSED;
     if (!s)
@@ -91,35 +93,36 @@ static floe_status refuse(floe_survey *survey, bool purged_before, floe_match *o
     return s;
 }
 
-floe_status floe_unmatched_check(floe_survey *survey, bool purged_before, floe_match *out, floe_error *err) {
+floe_status floe_unmatched_check(floe_pack_search *search, bool purged_before, floe_match *out,
+                                 floe_error *err) {
     bool resumed;
     *out = FLOE_MATCH_ENOUGH;
-    floe_selection *selection = survey->selection;
+    floe_selection *selection = search->selection;
     if (selection->options.flags & FLOE_PURGE_IGNORE_MISSING || is_all_matched(selection)) return FLOE_OK;
-    FLOE_TRY(floe_unfinished_find(floe_store_cold(survey->store), selection, &resumed, err));
+    FLOE_TRY(floe_unfinished_find(floe_store_cold(search->store), selection, &resumed, err));
     if (resumed) {
         *out = FLOE_MATCH_RESUMED;
         return FLOE_OK;
     }
-    FLOE_TRY(search_for_leftovers(survey, err));
-    return is_all_matched(selection) ? FLOE_OK : refuse(survey, purged_before, out, err);
+    FLOE_TRY(search_for_leftovers(search, err));
+    return is_all_matched(selection) ? FLOE_OK : refuse(search, purged_before, out, err);
 }
 
-void floe_unmatched_warn(const floe_survey *survey, bool resumed) {
-    const floe_selection *selection = survey->selection;
+void floe_unmatched_warn(const floe_pack_search *search, bool resumed) {
+    const floe_selection *selection = search->selection;
     const char *example;
     size_t count = resumed ? 0 : floe_selection_unmatched(selection, &example);
-    if (count == 1) floe_store_warn(survey->store, "%s was in no version", floe_quote(example));
+    if (count == 1) floe_store_warn(search->store, "%s was in no version", floe_quote(example));
     if (count > 1)
-        floe_store_warn(survey->store, "%zu of the paths were in no version, such as %s", count,
+        floe_store_warn(search->store, "%zu of the paths were in no version, such as %s", count,
                         floe_quote(example));
     if (*selection->link)
-        floe_store_warn(survey->store,
+        floe_store_warn(search->store,
                         "of a symbolic link, such as %s, only the link is erased: the file that it leads to "
                         "stays, unless that is purged too",
                         selection->link);
     if (*selection->alike)
-        floe_store_warn(survey->store,
+        floe_store_warn(search->store,
                         "files such as %s stay, whose attributes differ from those given only in case, in "
                         "spaces, in the spelling of a number or in being a list",
                         selection->alike);

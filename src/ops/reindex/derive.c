@@ -1,4 +1,4 @@
-/* Sorts the live rows of the packs that differ between two versions, and applies what differs among those. */
+/* Derives a version's index from its parent's, by comparing the live rows of the packs that differ. */
 #include "ops/reindex/derive.h"
 
 #include "table/rows.h"

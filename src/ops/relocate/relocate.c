@@ -32,16 +32,13 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     floe_rewrite_rules rules = {floe_store_cold(r->store), outbox, floe_store_world(r->store), base->metadata,
                                 .location = r->location};
     floe_rewriter *rewriter = NULL;
-    floe_draft draft;
     if (floe_location_same(base->metadata->location, rules.location)) return FLOE_OK;
     r->result = (floe_relocate_result){.moved = true, .versions_rewritten = base->metadata->snapshot_count};
-    floe_status s = floe_draft_init(&draft, base->metadata, rules.world, err);
-    if (!s) s = floe_draft_move(&draft, rules.location, err);
+    floe_status s = floe_draft_init(&out->draft, base->metadata, rules.world, err);
+    if (!s) s = floe_draft_move(&out->draft, rules.location, err);
     if (!s) s = floe_rewriter_new(&rules, &rewriter, err);
-    if (!s) s = rewrite_snapshots(r->store, rewriter, &draft, outbox, err);
-    if (!s) s = floe_draft_finish(&draft, &out->next, err);
+    if (!s) s = rewrite_snapshots(r->store, rewriter, &out->draft, outbox, err);
     floe_rewriter_free(rewriter);
-    floe_draft_release(&draft);
     return s;
 }
 

@@ -1,4 +1,5 @@
-/* Reads manifests one by one, so that a damaged one costs only its own entries. */
+/* Finds out what a version holds. It reads manifests one by one, so that a damaged one costs only its own
+ * entries. */
 #include "ops/repair/contents.h"
 
 #include "iceberg/location.h"
@@ -62,11 +63,8 @@ floe_status floe_contents_part(floe_evidence *e, floe_contents *contents, uint64
     floe_known_pack *pack;
     if ((*out = floe_map_get(&contents->parts, id))) return FLOE_OK;
     FLOE_TRY(floe_pack_get(e, id, &pack, err));
-    floe_part *part = malloc(sizeof *part);
-    if (!part || !floe_map_put(&contents->parts, id, part)) {
-        free(part);
-        return floe_no_memory(err);
-    }
+    floe_part *part = floe_map_put_new(&contents->parts, id, sizeof *part);
+    if (!part) return floe_no_memory(err);
     *part = (floe_part){.pack = pack, .first_row_id = FLOE_NO_ROW_ID};
     *out = part;
     return FLOE_OK;
@@ -93,10 +91,7 @@ static floe_status take_vector(reading *r, floe_part *part, const floe_avro_valu
     const char *name = name_of(r, entry[FLOE_ENTRY_PATH].bytes);
     r->out->foreign |= !name || part->vector.name;
     if (r->out->foreign) return FLOE_OK;
-    part->vector = (floe_vector_place){strdup(name), (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number,
-                                       (uint64_t)entry[FLOE_ENTRY_CONTENT_OFFSET].number,
-                                       (uint64_t)entry[FLOE_ENTRY_CONTENT_SIZE].number,
-                                       (uint64_t)entry[FLOE_ENTRY_ROWS].number};
+    part->vector = floe_entry_vector(entry, strdup(name));
     return part->vector.name ? FLOE_OK : floe_no_memory(err);
 }
 
@@ -194,7 +189,7 @@ static floe_status load_missing_vectors(floe_evidence *e, const floe_contents *c
     return count ? load_vectors(e, batch, count, flags, err) : FLOE_OK;
 }
 
-/* ---- Surveying ---- */
+/* ---- Inspecting ---- */
 
 static floe_status check_entries(floe_evidence *e, floe_contents *entries, int64_t version, known_manifest *m,
                                  floe_error *err) {
@@ -224,13 +219,10 @@ static floe_status note_unreadable(floe_evidence *e, const floe_metadata *metada
     return floe_evidence_note(e, name, failure, err);
 }
 
-static floe_status survey_manifest(floe_evidence *e, const floe_metadata *metadata, floe_manifest *manifest,
-                                   int64_t version, floe_error *err) {
-    known_manifest *m = calloc(1, sizeof *m);
-    if (!m || !floe_map_put(&e->manifests, floe_hash(floe_view_of(manifest->path)), m)) {
-        free(m);
-        return floe_no_memory(err);
-    }
+static floe_status inspect_manifest(floe_evidence *e, const floe_metadata *metadata, floe_manifest *manifest,
+                                    int64_t version, floe_error *err) {
+    known_manifest *m = floe_map_put_new(&e->manifests, floe_hash(floe_view_of(manifest->path)), sizeof *m);
+    if (!m) return floe_no_memory(err);
     floe_contents entries = {0};
     floe_error failure;
     floe_status s =
@@ -257,14 +249,14 @@ static floe_status load_list(floe_evidence *e, const floe_metadata *metadata, co
     return !*path || out->foreign ? FLOE_OK : note_unreadable(e, metadata, path, &failure, err);
 }
 
-floe_status floe_contents_survey(floe_evidence *e, const floe_metadata *metadata,
-                                 const floe_snapshot *snapshot, floe_contents *out, floe_error *err) {
+floe_status floe_contents_inspect(floe_evidence *e, const floe_metadata *metadata,
+                                  const floe_snapshot *snapshot, floe_contents *out, floe_error *err) {
     FLOE_TRY(floe_check_interrupt(e->world, err));
     FLOE_TRY(load_list(e, metadata, snapshot, out, err));
     for (size_t i = 0; i < out->list.count; i++) {
         floe_manifest *manifest = &out->list.manifests[i];
         if (!known(e, manifest))
-            FLOE_TRY(survey_manifest(e, metadata, manifest, snapshot->sequence_number, err));
+            FLOE_TRY(inspect_manifest(e, metadata, manifest, snapshot->sequence_number, err));
         const known_manifest *m = known(e, manifest);
         if (!floe_manifest_live_files(manifest)) continue; /* engines read it, but nothing is lost with it */
         out->foreign |= m->foreign;

@@ -35,19 +35,19 @@ floe_status floe_contents_part(floe_evidence *evidence, floe_contents *contents,
 
 /* Reads the manifest list, and those manifests and vectors that no earlier call has. Their packs become
  * known. */
-floe_status floe_contents_survey(floe_evidence *evidence, const floe_metadata *metadata,
-                                 const floe_snapshot *snapshot, floe_contents *out, floe_error *err);
+floe_status floe_contents_inspect(floe_evidence *evidence, const floe_metadata *metadata,
+                                  const floe_snapshot *snapshot, floe_contents *out, floe_error *err);
 
-/* Whether a survey has met the manifest with this stored path. */
+/* Whether an inspection has met the manifest with this stored path. */
 bool floe_manifest_is_known(const floe_evidence *evidence, const char *path);
-/* Whether a survey has met the vector at this place, and found it sound. */
+/* Whether an inspection has met the vector at this place, and found it sound. */
 bool floe_vector_is_known(const floe_evidence *evidence, const floe_vector_place *vector);
-/* After a survey, once the packs are examined: whether a manifest, and all that it names, can stay. */
+/* After an inspection, once the packs are examined: whether a manifest, and all that it names, can stay. */
 bool floe_manifest_is_sound(const floe_evidence *evidence, const floe_manifest *manifest);
 /* Frees all that is known of packs, manifests, vectors and indexes, and keeps the listing. */
 void floe_evidence_forget(floe_evidence *evidence);
 
-/* After a survey: fills in the parts. With `all_vectors` it also loads the vectors that could stay. */
+/* After an inspection: fills in the parts. With `all_vectors` it also loads the vectors that could stay. */
 floe_status floe_contents_load(floe_evidence *evidence, const floe_metadata *metadata,
                                floe_contents *contents, bool all_vectors, floe_error *err);
 

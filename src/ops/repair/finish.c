@@ -1,4 +1,4 @@
-/* Each step is an ordinary commit. */
+/* Ends a repair with ordinary commits: a move, new indexes, and a version that records the loss. */
 #include "ops/repair/finish.h"
 
 #include "iceberg/draft.h"
@@ -14,7 +14,7 @@ typedef struct {
 } record;
 
 /* A version with the files of its parent. */
-static floe_status stage_version(const record *r, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static floe_status write_version(const record *r, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                                  floe_error *err) {
     floe_files *files;
     const char *root;
@@ -35,12 +35,8 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
                            floe_error *err) {
     const record *r = context;
     if (r->message && base->snapshot && !base->refused_schema)
-        return stage_version(r, base, outbox, out, err);
-    floe_draft draft;
-    floe_status s = floe_draft_init(&draft, base->metadata, floe_store_world(r->store), err);
-    if (!s) s = floe_draft_finish(&draft, &out->next, err);
-    floe_draft_release(&draft);
-    return s;
+        return write_version(r, base, outbox, out, err);
+    return floe_draft_init(&out->draft, base->metadata, floe_store_world(r->store), err);
 }
 
 static floe_status commit(floe_store *store, const char *message, floe_error *err) {

@@ -1,4 +1,5 @@
-/* Guesses from the times of objects: the newest vector of a pack, and the newest row of a path. */
+/* Guesses what a version held from the times of objects: the newest vector of a pack, and the newest row of a
+ * path. */
 #include "ops/repair/guess.h"
 
 #include "format/dv/encoding.h"

@@ -1,4 +1,6 @@
-/* Every entry is written as an existing one with its numbers spelled out, so that the versions which shared a
+/* Writes manifests, vectors and lists in place of damaged ones.
+ *
+ * Every entry is written as an existing one with its numbers spelled out, so that the versions which shared a
  * damaged manifest can share its replacement. */
 #include "ops/repair/manifests.h"
 
@@ -14,6 +16,10 @@ void floe_replacement_release(floe_replacement *replacement) {
     floe_manifest_list_release(&replacement->manifests);
 }
 
+static floe_manifest_output output_of(const floe_replacement *r) {
+    return (floe_manifest_output){r->outbox, r->draft->world, r->draft->base->location};
+}
+
 typedef struct {
     floe_replacement *r;
     const char *location;
@@ -21,25 +27,14 @@ typedef struct {
     floe_manifest_writer writers[FLOE_MANIFEST_KINDS];
     floe_new_entry entry;
     floe_deletions deletions; /* a vector's `data_name` is the pack's stored path here */
-    floe_buf file;
 } writing;
-
-static floe_status identify(const floe_snapshot *snapshot, floe_snapshot_identity *out, floe_error *err) {
-    *out = (floe_snapshot_identity){snapshot->id, snapshot->parent_id,
-                                    .sequence_number = snapshot->sequence_number};
-    return floe_snapshot_number(snapshot, "first-row-id", 0, &out->first_row_id, err);
-}
 
 static floe_status flush(writing *w, floe_manifest_kind kind, floe_error *err) {
     floe_manifest_writer *writer = &w->writers[kind];
-    floe_draft *draft = w->r->draft;
     char *path = NULL;
     if (!writer->count) return FLOE_OK;
     if (kind == FLOE_DATA_MANIFEST) writer->manifest.first_row_id = w->identity.first_row_id;
-    floe_status s = floe_manifest_writer_finish(writer, draft->base, &w->file, err);
-    if (!s)
-        s = floe_send_avro(w->r->outbox, draft->world, w->location, "manifest", floe_buf_view(&w->file),
-                           &path, err);
+    floe_status s = floe_manifest_put(output_of(w->r), writer, w->r->draft->base, &path, err);
     if (!s) s = floe_manifest_list_add(&w->r->manifests, &writer->manifest, floe_view_of(path), err);
     free(path);
     floe_buf_release(&writer->records);
@@ -159,7 +154,7 @@ floe_status floe_manifests_replace(floe_replacement *r, const floe_snapshot *sna
     writing w = {r, .location = r->draft->base->location};
     floe_manifest_list_release(&r->manifests);
     r->files_lost = r->moves_rows = false;
-    floe_status s = identify(snapshot, &w.identity, err);
+    floe_status s = floe_snapshot_identify(snapshot, &w.identity, err);
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
         w.writers[kind] = floe_manifest_writer_start(kind, &w.identity);
     for (size_t i = 0; !s && i < contents->parts.cap; i++) {
@@ -173,7 +168,6 @@ floe_status floe_manifests_replace(floe_replacement *r, const floe_snapshot *sna
     }
     floe_deletions_release(&w.deletions);
     floe_new_entry_release(&w.entry);
-    floe_buf_release(&w.file);
     return s;
 }
 
@@ -199,10 +193,9 @@ floe_status floe_manifests_relist(floe_replacement *r, const floe_snapshot *snap
                                   const floe_manifest_list *old, floe_error *err) {
     floe_manifest_list list = {0};
     floe_snapshot_identity identity;
-    floe_buf file = {0};
     char *path = NULL;
     const char *old_path = "";
-    floe_status s = identify(snapshot, &identity, err);
+    floe_status s = floe_snapshot_identify(snapshot, &identity, err);
     if (!s) s = floe_snapshot_manifest_list(snapshot, &old_path, err);
     if (!s) identity.branch = *old_path ? FLOE_LIST_MENDED : FLOE_LIST_GUESSED;
     for (size_t i = 0; !s && i < r->manifests.count + old->count; i++) {
@@ -212,13 +205,9 @@ floe_status floe_manifests_relist(floe_replacement *r, const floe_snapshot *snap
         if (is_new || (floe_manifest_live_files(manifest) && floe_manifest_is_sound(r->evidence, manifest)))
             s = floe_manifest_list_add(&list, manifest, floe_view_of(manifest->path), err);
     }
-    if (!s) s = floe_manifest_list_encode(&list, &identity, &file, err);
-    if (!s)
-        s = floe_send_avro(r->outbox, r->draft->world, r->draft->base->location, "snap", floe_buf_view(&file),
-                           &path, err);
+    if (!s) s = floe_manifest_list_put(output_of(r), &list, &identity, &path, err);
     if (!s) s = edit_snapshot(r, snapshot, &list, path, err);
     free(path);
-    floe_buf_release(&file);
     floe_manifest_list_release(&list);
     return s;
 }

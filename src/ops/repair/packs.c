@@ -15,11 +15,8 @@ floe_status floe_rows_add(floe_bitmap **rows, uint64_t row, floe_error *err) {
 
 floe_status floe_pack_get(floe_evidence *e, uint64_t id, floe_known_pack **out, floe_error *err) {
     if ((*out = floe_map_get(&e->packs, id))) return FLOE_OK;
-    floe_known_pack *pack = malloc(sizeof *pack);
-    if (!pack || !floe_map_put(&e->packs, id, pack)) {
-        free(pack);
-        return floe_no_memory(err);
-    }
+    floe_known_pack *pack = floe_map_put_new(&e->packs, id, sizeof *pack);
+    if (!pack) return floe_no_memory(err);
     const floe_item *item = floe_inventory_find(&e->objects, FLOE_ITEM_PACK, id);
     *pack = (floe_known_pack){.id = id,
                               .stored_size = item ? item->size : 0,

@@ -1,5 +1,5 @@
-/* Starts from the last refs that were written down, and moves branches along the snapshots that came later.
- */
+/* Recovers tags and branches: takes the last that were written down, and moves branches along the snapshots
+ * that came later. */
 #include "ops/repair/refs.h"
 
 #include "table/resolve.h"

@@ -46,7 +46,7 @@ static floe_status warn_of_losses(search *s, floe_error *err) {
 
 static floe_status find_files(search *s, const floe_state *state, floe_error *err) {
     floe_evidence *e = &s->evidence;
-    FLOE_TRY(floe_contents_survey(e, state->metadata, state->snapshot, &s->contents, err));
+    FLOE_TRY(floe_contents_inspect(e, state->metadata, state->snapshot, &s->contents, err));
     if (s->contents.foreign)
         return floe_fail(err, FLOE_UNSUPPORTED,
                          "another engine has added files to this version" FLOE_WAY_BACK);
@@ -65,23 +65,6 @@ static floe_status find_files(search *s, const floe_state *state, floe_error *er
     return warn_of_losses(s, err);
 }
 
-static floe_status build_index(search *s, floe_index **out, floe_error *err) {
-    floe_index empty = {.home = floe_store_index_home(s->store)};
-    floe_index_update *update;
-    const floe_sorted *row;
-    FLOE_TRY(floe_sorter_rewind(s->rows, err));
-    FLOE_TRY(floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err));
-    floe_status status = FLOE_OK;
-    while (!status && !(status = floe_sorter_next(s->rows, &row, err)) && row) {
-        floe_entry file;
-        status = floe_rows_decode(row, &file, err);
-        if (!status) status = floe_index_update_set(update, row->key, NULL, &file, err);
-    }
-    if (!status) status = floe_index_update_finish(update, out, err);
-    floe_index_update_free(update);
-    return status;
-}
-
 floe_status floe_state_remainder(floe_store *store, const floe_state *state, floe_state **out,
                                  floe_error *err) {
     search s = {store, .evidence = {floe_store_backend(store), floe_store_world(store),
@@ -89,7 +72,7 @@ floe_status floe_state_remainder(floe_store *store, const floe_state *state, flo
     floe_index *index = NULL;
     *out = NULL;
     floe_status status = find_files(&s, state, err);
-    if (!status) status = build_index(&s, &index, err);
+    if (!status) status = floe_rows_index(store, s.rows, &index, err);
     if (!status) status = floe_state_of(state->metadata, state->snapshot, out, err);
     if (status)
         floe_index_free(index);

@@ -14,7 +14,7 @@
 #include "table/revision.h"
 #include "util/options.h"
 
-enum { MOST_TRIES = 200, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000, THREADS = 16 };
+enum { THREADS = 16 };
 
 typedef struct {
     floe_store_options store_options;
@@ -91,7 +91,7 @@ static floe_status plan(repair *r, floe_error *err) {
     if ((r->has_gaps = e->objects.metadata.count < number))
         FLOE_TRY(floe_metadata_gaps(e, number, false, err));
     r->mending = (floe_mending){e, &r->history, r->branch, r->copies, r->outbox, .notes = &r->notes};
-    FLOE_TRY(floe_versions_mend(&r->mending, err));
+    FLOE_TRY(floe_mend_versions(&r->mending, err));
     const floe_repair_result *counts = &r->mending.counts;
     r->commits =
         r->history.rebuilt || r->history.spare_damaged || counts->versions_mended || counts->versions_lost;
@@ -178,7 +178,7 @@ static floe_status head_has_moved(repair *r, bool *out, floe_error *err) {
 }
 
 static floe_status keep_trying(repair *r, floe_error *err) {
-    for (unsigned tries = 0; tries < MOST_TRIES; tries++) {
+    for (unsigned tries = 0; tries < FLOE_COMMIT_TRIES; tries++) {
         bool moved = false;
         floe_metadata *seen;
         floe_status s = plan(r, err);
@@ -194,10 +194,10 @@ static floe_status keep_trying(repair *r, floe_error *err) {
         }
         if (floe_is_damage(s)) forget_evidence(r);
         end_try(r);
-        FLOE_TRY(
-            floe_sleep_us(&r->world, floe_backoff_us(&r->world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err));
+        FLOE_TRY(floe_commit_back_off(&r->world, tries, err));
     }
-    return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row", MOST_TRIES);
+    return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row",
+                     FLOE_COMMIT_TRIES);
 }
 
 static void pass_on(void *context, floe_finding_kind kind, const char *name, const char *message) {

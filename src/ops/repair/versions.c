@@ -1,4 +1,6 @@
-/* A version keeps its number if its manifests or its index tell exactly which files it held, and loses only
+/* Checks each version, and mends it, guesses it or gives it up.
+ *
+ * A version keeps its number if its manifests or its index tell exactly which files it held, and loses only
  * those whose bytes are gone. Otherwise it is guessed if it heads a branch, and given up if not. */
 #include "ops/repair/versions.h"
 
@@ -85,7 +87,7 @@ static floe_status complete_from(run *r, const floe_snapshot *snapshot, const fl
     return FLOE_OK;
 }
 
-/* Fills in surveyed contents from the manifests, and from the index where those do not suffice. */
+/* Fills in inspected contents from the manifests, and from the index where those do not suffice. */
 static floe_status load(run *r, const floe_snapshot *snapshot, floe_contents *contents, bool all_vectors,
                         floe_error *err) {
     const char *root = state_of(r, snapshot)->index;
@@ -127,7 +129,7 @@ static floe_status relist(run *r, const floe_snapshot *snapshot, const floe_mani
 static floe_status mend_if_exact(run *r, const floe_snapshot *snapshot, floe_contents *contents,
                                  floe_error *err) {
     version_state *state = state_of(r, snapshot);
-    FLOE_TRY(floe_contents_survey(r->evidence, r->base, snapshot, contents, err));
+    FLOE_TRY(floe_contents_inspect(r->evidence, r->base, snapshot, contents, err));
     uint64_t unsound = hash_of_unsound(r, &contents->list);
     state->exact = !unsound && !contents->lacks[FLOE_DATA_MANIFEST];
     if (state->exact) return FLOE_OK;
@@ -164,7 +166,7 @@ static floe_status add_candidate(run *r, floe_contents *contents, uint64_t id, f
 static floe_status add_packs_of(run *r, const floe_snapshot *ancestor, floe_contents *contents,
                                 floe_error *err) {
     floe_contents known = {0};
-    floe_status s = floe_contents_survey(r->evidence, r->base, ancestor, &known, err);
+    floe_status s = floe_contents_inspect(r->evidence, r->base, ancestor, &known, err);
     if (!s) s = load(r, ancestor, &known, true, err);
     for (size_t i = 0; !s && i < known.parts.cap; i++) {
         floe_part *earlier = known.parts.slots[i].value;
@@ -233,7 +235,7 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
     floe_evidence *e = r->evidence;
     char root[FLOE_INDEX_NAME_SIZE] = "";
     bool unfiltered = state_of(r, snapshot)->unfiltered;
-    FLOE_TRY(floe_contents_survey(e, r->base, snapshot, contents, err));
+    FLOE_TRY(floe_contents_inspect(e, r->base, snapshot, contents, err));
     FLOE_TRY(floe_contents_load(e, r->base, contents, true, err));
     if (contents->lacks[FLOE_DATA_MANIFEST]) FLOE_TRY(add_candidates(r, snapshot, contents, err));
     if (!unfiltered && r->m->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
@@ -277,11 +279,11 @@ static floe_status give_up(run *r, const floe_snapshot *snapshot, floe_error *er
 /* ---- The whole ---- */
 
 /* Makes the packs of all versions known. */
-static floe_status survey_all(floe_evidence *e, const floe_metadata *metadata, floe_map *foreign,
-                              floe_error *err) {
+static floe_status inspect_all(floe_evidence *e, const floe_metadata *metadata, floe_map *foreign,
+                               floe_error *err) {
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
         floe_contents contents = {0};
-        floe_status s = floe_contents_survey(e, metadata, &metadata->snapshots[i], &contents, err);
+        floe_status s = floe_contents_inspect(e, metadata, &metadata->snapshots[i], &contents, err);
         if (!s && contents.foreign && !floe_map_put(foreign, (uint64_t)metadata->snapshots[i].id, e))
             s = floe_no_memory(err);
         floe_contents_release(&contents);
@@ -353,7 +355,7 @@ static floe_status start(run *r, floe_error *err) {
     floe_mending *m = r->m;
     floe_map foreign = {0};
     bool has_unfiltered = false;
-    floe_status s = survey_all(r->evidence, m->history->metadata, &foreign, err);
+    floe_status s = inspect_all(r->evidence, m->history->metadata, &foreign, err);
     if (!s) s = add_unknown_versions(r, &has_unfiltered, err);
     r->base = m->history->metadata;
     if (!s && !(r->states = calloc(r->base->snapshot_count + 1, sizeof *r->states))) s = floe_no_memory(err);
@@ -403,7 +405,7 @@ static void reset_packs(const floe_evidence *e) {
     }
 }
 
-floe_status floe_versions_mend(floe_mending *m, floe_error *err) {
+floe_status floe_mend_versions(floe_mending *m, floe_error *err) {
     run r = {m, m->evidence, .replacement = {m->evidence, &m->draft, .outbox = m->outbox}};
     reset_packs(m->evidence);
     floe_status s = start(&r, err);

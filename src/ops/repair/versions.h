@@ -21,6 +21,6 @@ typedef struct {
 } floe_mending;
 
 /* The caller releases the draft, on failure too. */
-floe_status floe_versions_mend(floe_mending *mending, floe_error *err);
+floe_status floe_mend_versions(floe_mending *mending, floe_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 /* Where the selected files lie, in the packs of all versions. */
-#ifndef FLOE_OPS_PURGE_SURVEY_H
-#define FLOE_OPS_PURGE_SURVEY_H
+#ifndef FLOE_OPS_PURGE_PACK_SEARCH_H
+#define FLOE_OPS_PURGE_PACK_SEARCH_H
 
 #include "ops/purge/selection.h"
 #include "table/rows.h"
@@ -14,13 +14,13 @@ typedef struct {
 typedef struct {
     char name[FLOE_PACK_NAME_SIZE];
     floe_data_file file; /* as the oldest version that has it says, but without a path or a vector */
-    bool held;           /* by a version of the last survey */
+    bool held;           /* by a version of the last search */
     bool searched;
     floe_bitmap *erased; /* its selected rows, or NULL for none */
     uint64_t erased_rows, erased_bytes;
     floe_new_pack *copy;    /* with the other rows, once that is written */
     floe_row_place *places; /* of each of those in the copy */
-} floe_surveyed_pack;
+} floe_searched_pack;
 
 /* Rows of any packs, which own their paths. Starts as {0}. */
 typedef struct {
@@ -39,31 +39,33 @@ typedef struct {
     floe_store *store;
     floe_selection *selection;
     floe_map packs;            /* by id */
-    floe_surveyed_pack **hits; /* the held packs that have selected rows */
+    floe_searched_pack **hits; /* the held packs that have selected rows */
     size_t hit_count, hit_cap;
     floe_map cleared;       /* hashes of the names of packs and shards that can stay as they are */
     floe_row_list suspects; /* other rows with the size and the checksum of a selected one, until released */
     uint64_t generation;
-} floe_survey;
+} floe_pack_search;
 
-void floe_survey_release(floe_survey *survey);
+void floe_pack_search_release(floe_pack_search *search);
 
 /* Searches the packs of every snapshot. A data file of another engine is FLOE_UNSUPPORTED. */
-floe_status floe_survey_take(floe_survey *survey, const floe_metadata *metadata, floe_error *err);
+floe_status floe_pack_search_run(floe_pack_search *search, const floe_metadata *metadata, floe_error *err);
 
-/* Has a row of the pack `id` erased, whatever its path. The hits show that after the next survey. */
-floe_status floe_survey_mark(floe_survey *survey, uint64_t id, uint64_t row, uint64_t size, floe_error *err);
+/* Has a row of the pack `id` erased, whatever its path. The hits show that after the next search. */
+floe_status floe_pack_search_mark(floe_pack_search *search, uint64_t id, uint64_t row, uint64_t size,
+                                  floe_error *err);
 
 /* NULL unless it is among the hits. */
-floe_surveyed_pack *floe_survey_hit(const floe_survey *survey, uint64_t id);
-static inline bool floe_surveyed_is_dropped(const floe_surveyed_pack *pack) {
+floe_searched_pack *floe_pack_search_hit(const floe_pack_search *search, uint64_t id);
+static inline bool floe_searched_pack_is_dropped(const floe_searched_pack *pack) {
     return pack->erased_rows == pack->file.rows;
 }
-void floe_surveyed_forget_copy(floe_surveyed_pack *pack);
-void floe_survey_forget_copies(floe_survey *survey);
+void floe_searched_pack_forget_copy(floe_searched_pack *pack);
+void floe_pack_search_forget_copies(floe_pack_search *search);
 
 /* Visits the packs that `wanted` picks, or all for NULL, in the order of their names. Damage is a failure. */
-floe_status floe_survey_visit(floe_survey *survey, bool (*wanted)(const floe_surveyed_pack *pack),
-                              floe_pack_visitor visit, void *context, floe_progress *totals, floe_error *err);
+floe_status floe_pack_search_visit(floe_pack_search *search, bool (*wanted)(const floe_searched_pack *pack),
+                                   floe_pack_visitor visit, void *context, floe_progress *totals,
+                                   floe_error *err);
 
 #endif

@@ -1,5 +1,5 @@
 /* Follows manifests and index roots, and reads each once however many snapshots share it. */
-#include "table/trace.h"
+#include "table/mark.h"
 
 #include "iceberg/reach.h"
 #include "index/shard.h"
@@ -17,7 +17,7 @@ typedef struct {
     floe_map unlisted; /* hashes of the paths that were entered though they are not in the inventory */
     const floe_snapshot **snapshots;
     size_t count;
-} tracing;
+} marking;
 
 /* Takes what comes before the first comma off a list. */
 static floe_view take_word(const char **list) {
@@ -26,35 +26,35 @@ static floe_view take_word(const char **list) {
     return word;
 }
 
-static bool must_be_whole(const tracing *t, const floe_item *item) {
-    return t->inventory->demand_whole && t->mark == FLOE_ITEM_KEPT && item->kind != FLOE_ITEM_INDEX;
+static bool must_be_whole(const marking *m, const floe_item *item) {
+    return m->inventory->demand_whole && m->mark == FLOE_ITEM_KEPT && item->kind != FLOE_ITEM_INDEX;
 }
 
 static floe_status mark_path(void *context, floe_view path, bool *enter, floe_error *err) {
-    tracing *t = context;
+    marking *m = context;
     floe_item named;
     char name[FLOE_ITEM_NAME_SIZE];
     bool ours = floe_item_of_path(path, &named);
-    floe_item *item = ours ? floe_inventory_find(t->inventory, named.kind, named.id) : NULL;
+    floe_item *item = ours ? floe_inventory_find(m->inventory, named.kind, named.id) : NULL;
     if (item) {
-        *enter = !(item->marks & (t->mark | FLOE_ITEM_KEPT));
-        item->marks |= t->mark;
+        *enter = !(item->marks & (m->mark | FLOE_ITEM_KEPT));
+        item->marks |= m->mark;
         return FLOE_OK;
     }
     /* Newer than the listing, or another engine's. It may still refer to what was listed. */
-    *enter = !floe_map_get(&t->unlisted, floe_hash(path));
-    if (*enter && ours && must_be_whole(t, &named))
-        FLOE_TRY(floe_backend_stat(floe_store_cold(t->store), floe_item_name(&named, name), &(floe_object){0},
+    *enter = !floe_map_get(&m->unlisted, floe_hash(path));
+    if (*enter && ours && must_be_whole(m, &named))
+        FLOE_TRY(floe_backend_stat(floe_store_cold(m->store), floe_item_name(&named, name), &(floe_object){0},
                                    err));
-    return floe_map_put(&t->unlisted, floe_hash(path), t) ? FLOE_OK : floe_no_memory(err);
+    return floe_map_put(&m->unlisted, floe_hash(path), m) ? FLOE_OK : floe_no_memory(err);
 }
 
 static floe_status mark_file(void *context, floe_view path, const floe_data_file *file, floe_error *err) {
-    const tracing *t = context;
+    const marking *m = context;
     floe_item named;
     bool unused;
-    const floe_item *item = floe_item_of_path(path, &named) && must_be_whole(t, &named)
-                                ? floe_inventory_find(t->inventory, named.kind, named.id)
+    const floe_item *item = floe_item_of_path(path, &named) && must_be_whole(m, &named)
+                                ? floe_inventory_find(m->inventory, named.kind, named.id)
                                 : NULL;
     if (!item || item->size == file->size) return mark_path(context, path, &unused, err);
     return floe_fail(err, FLOE_CORRUPT, "%s should have %" PRIu64 " bytes, and has %" PRIu64,
@@ -81,48 +81,48 @@ static void release_root(void *context, void *slot) {
 }
 
 static floe_status mark_shards(void *context, void *slot, floe_status s, floe_error *err) {
-    const tracing *t = context;
+    const marking *m = context;
     root_load *load = slot;
     (void)err;
     if (s && !floe_is_damage(s) && s != FLOE_UNSUPPORTED) return s;
-    t->inventory->root_missing |= s == FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
-    t->inventory->index_in_doubt |= s && s != FLOE_NOT_FOUND && t->mark == FLOE_ITEM_KEPT;
+    m->inventory->root_missing |= s == FLOE_NOT_FOUND && m->mark == FLOE_ITEM_KEPT;
+    m->inventory->index_in_doubt |= s && s != FLOE_NOT_FOUND && m->mark == FLOE_ITEM_KEPT;
     for (size_t r = 0; !s && r < load->index->run_count; r++) {
         const floe_run *run = &load->index->runs[r];
         for (size_t i = 0; i < run->count; i++) {
-            floe_item *item = floe_inventory_find(t->inventory, FLOE_ITEM_INDEX, run->shards[i]->facts.id);
-            if (item) item->marks |= t->mark;
+            floe_item *item = floe_inventory_find(m->inventory, FLOE_ITEM_INDEX, run->shards[i]->facts.id);
+            if (item) item->marks |= m->mark;
         }
     }
     release_root(context, load);
     return FLOE_OK;
 }
 
-static floe_status start_root(tracing *t, const floe_snapshot *snapshot, floe_index_home *home,
+static floe_status start_root(marking *m, const floe_snapshot *snapshot, floe_index_home *home,
                               floe_pipeline *loads, floe_error *err) {
     const char *name;
     bool enter;
     floe_item named;
-    FLOE_TRY(floe_check_interrupt(floe_store_world(t->store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_world(m->store), err));
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &name, err));
     if (!name || !floe_item_of_path(floe_view_of(name), &named)) return FLOE_OK;
-    FLOE_TRY(mark_path(t, floe_view_of(name), &enter, err));
-    floe_item *item = floe_inventory_find(t->inventory, named.kind, named.id);
+    FLOE_TRY(mark_path(m, floe_view_of(name), &enter, err));
+    floe_item *item = floe_inventory_find(m->inventory, named.kind, named.id);
     if (item) item->marks |= FLOE_ITEM_ROOT;
     if (!enter) return FLOE_OK;
     *(root_load *)floe_pipeline_slot(loads) = (root_load){home, name, NULL};
     return floe_pipeline_submit(loads, 0, err);
 }
 
-static floe_status mark_indexes(tracing *t, floe_error *err) {
+static floe_status mark_indexes(marking *m, floe_error *err) {
     floe_index_home home;
-    floe_index_home_init(&home, floe_store_world(t->store), floe_store_tuning(t->store)->index);
-    home.backend = floe_store_tiered(t->store);
-    floe_pipeline_options options = {ROOTS_AT_ONCE, sizeof(root_load), .context = t,
+    floe_index_home_init(&home, floe_store_world(m->store), floe_store_tuning(m->store)->index);
+    home.backend = floe_store_tiered(m->store);
+    floe_pipeline_options options = {ROOTS_AT_ONCE, sizeof(root_load), .context = m,
                                      load_root,     mark_shards,       release_root};
     floe_pipeline *loads;
-    floe_status s = floe_store_pipeline(t->store, options, &loads, err);
-    for (size_t i = 0; !s && i < t->count; i++) s = start_root(t, t->snapshots[i], &home, loads, err);
+    floe_status s = floe_store_pipeline(m->store, options, &loads, err);
+    for (size_t i = 0; !s && i < m->count; i++) s = start_root(m, m->snapshots[i], &home, loads, err);
     if (!s) s = floe_pipeline_drain(loads, err);
     floe_pipeline_free(loads);
     floe_index_home_release(&home);
@@ -131,57 +131,58 @@ static floe_status mark_indexes(tracing *t, floe_error *err) {
 
 /* Such a pack goes with its snapshot, which alone tells that its fragment was committed. But the snapshot has
  * no use for it, and so does not keep it from gc or purge. */
-static floe_status mark_superseded(const tracing *t, const floe_snapshot *snapshot, floe_error *err) {
+static floe_status mark_superseded(const marking *m, const floe_snapshot *snapshot, floe_error *err) {
     const char *list;
     floe_status s = floe_snapshot_summary(snapshot, FLOE_SUMMARY_SUPERSEDED, &list, err);
-    if (s) return t->mark == FLOE_ITEM_EXPIRED && floe_is_damage(s) ? FLOE_OK : s;
+    if (s) return m->mark == FLOE_ITEM_EXPIRED && floe_is_damage(s) ? FLOE_OK : s;
     while (list && *list) {
         uint64_t id;
         floe_item *item = floe_parse_hex(take_word(&list), &id)
-                              ? floe_inventory_find(t->inventory, FLOE_ITEM_PACK, id)
+                              ? floe_inventory_find(m->inventory, FLOE_ITEM_PACK, id)
                               : NULL;
-        if (item) item->marks |= t->mark;
+        if (item) item->marks |= m->mark;
     }
     return FLOE_OK;
 }
 
 /* A snapshot goes if `head` lacks it or `going` has it. */
-static floe_status trace(tracing *t, const floe_metadata *metadata, const floe_metadata *head,
-                         const floe_map *going, floe_error *err) {
-    if (!(t->snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *))))
+static floe_status mark_snapshots(marking *m, const floe_metadata *metadata, const floe_metadata *head,
+                                  const floe_map *going, floe_error *err) {
+    if (!(m->snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *))))
         return floe_no_memory(err);
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
         const floe_snapshot *snapshot = &metadata->snapshots[i];
         bool goes = !floe_metadata_snapshot(head, snapshot->id) ||
                     (going && floe_map_get(going, (uint64_t)snapshot->id));
-        if (goes == (t->mark == FLOE_ITEM_EXPIRED)) t->snapshots[t->count++] = snapshot;
+        if (goes == (m->mark == FLOE_ITEM_EXPIRED)) m->snapshots[m->count++] = snapshot;
     }
-    floe_reach reach = {floe_store_tiered(t->store),
+    floe_reach reach = {floe_store_tiered(m->store),
                         metadata,
-                        floe_store_world(t->store),
+                        floe_store_world(m->store),
                         mark_path,
-                        t,
-                        .past_damage = t->mark == FLOE_ITEM_EXPIRED,
+                        m,
+                        .past_damage = m->mark == FLOE_ITEM_EXPIRED,
                         .visit_file = mark_file};
-    floe_status s = floe_reach_snapshots(&reach, t->snapshots, t->count, err);
-    if (!s && !t->inventory->packs_only) s = mark_indexes(t, err);
-    if (t->inventory->packs_only || t->mark == FLOE_ITEM_EXPIRED)
-        for (size_t i = 0; !s && i < t->count; i++) s = mark_superseded(t, t->snapshots[i], err);
-    floe_map_release(&t->unlisted);
-    free(t->snapshots);
+    floe_status s = floe_reach_snapshots(&reach, m->snapshots, m->count, err);
+    if (!s && !m->inventory->packs_only) s = mark_indexes(m, err);
+    if (m->inventory->packs_only || m->mark == FLOE_ITEM_EXPIRED)
+        for (size_t i = 0; !s && i < m->count; i++) s = mark_superseded(m, m->snapshots[i], err);
+    floe_map_release(&m->unlisted);
+    free(m->snapshots);
     return s;
 }
 
-floe_status floe_trace_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
-                            const floe_map *except, floe_error *err) {
-    return trace(&(tracing){store, inventory, .mark = FLOE_ITEM_KEPT}, metadata, metadata, except, err);
+floe_status floe_mark_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
+                           const floe_map *except, floe_error *err) {
+    return mark_snapshots(&(marking){store, inventory, .mark = FLOE_ITEM_KEPT}, metadata, metadata, except,
+                          err);
 }
 
-floe_status floe_trace_head(floe_store *store, floe_inventory *inventory, floe_state **head,
-                            const floe_trace_plan *plan, floe_error *err) {
+floe_status floe_mark_head(floe_store *store, floe_inventory *inventory, floe_state **head,
+                           const floe_mark_plan *plan, floe_error *err) {
     for (unsigned tries = 1;; tries++) {
         floe_status s = plan ? plan->choose(plan->context, err) : FLOE_OK;
-        if (!s) s = floe_trace_kept(store, inventory, (*head)->metadata, plan ? plan->except : NULL, err);
+        if (!s) s = floe_mark_kept(store, inventory, (*head)->metadata, plan ? plan->except : NULL, err);
         /* The shards of a root that went with its version may serve a later one. */
         if (s ? !floe_is_damage(s) : !inventory->root_missing) return s;
 
@@ -205,9 +206,9 @@ floe_status floe_trace_head(floe_store *store, floe_inventory *inventory, floe_s
     }
 }
 
-floe_status floe_trace_expired(floe_store *store, floe_inventory *inventory, const floe_metadata *old,
-                               const floe_metadata *head, const floe_map *also, floe_error *err) {
-    return trace(&(tracing){store, inventory, .mark = FLOE_ITEM_EXPIRED}, old, head, also, err);
+floe_status floe_mark_expired(floe_store *store, floe_inventory *inventory, const floe_metadata *old,
+                              const floe_metadata *head, const floe_map *also, floe_error *err) {
+    return mark_snapshots(&(marking){store, inventory, .mark = FLOE_ITEM_EXPIRED}, old, head, also, err);
 }
 
 bool floe_pending_next(const char **list, uint64_t *number) {
@@ -216,13 +217,13 @@ bool floe_pending_next(const char **list, uint64_t *number) {
     return false;
 }
 
-floe_status floe_trace_pending(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
-                               floe_error *err) {
+floe_status floe_mark_pending(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
+                              floe_error *err) {
     const char *list = floe_metadata_property(head, FLOE_GC_PENDING);
     for (uint64_t number; floe_pending_next(&list, &number);) {
         floe_metadata *old;
         floe_status s = floe_catalog_load_old(floe_store_catalog(store), number, &old, err);
-        if (!s && old) s = floe_trace_expired(store, inventory, old, head, NULL, err);
+        if (!s && old) s = floe_mark_expired(store, inventory, old, head, NULL, err);
         floe_metadata_release(old);
         if (s && !floe_is_damage(s)) return s;
     }

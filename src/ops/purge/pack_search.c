@@ -1,5 +1,5 @@
-/* Walks the manifests for packs, and reads their suffixes. */
-#include "ops/purge/survey.h"
+/* Finds the packs of all versions, and searches their suffixes for the selected rows. */
+#include "ops/purge/pack_search.h"
 
 #include "iceberg/location.h"
 #include "iceberg/reach.h"
@@ -25,7 +25,7 @@ void floe_row_list_release(floe_row_list *list) {
     *list = (floe_row_list){0};
 }
 
-void floe_surveyed_forget_copy(floe_surveyed_pack *pack) {
+void floe_searched_pack_forget_copy(floe_searched_pack *pack) {
     if (pack->copy) floe_buf_release(&pack->copy->bounds);
     free(pack->copy);
     free(pack->places);
@@ -33,34 +33,34 @@ void floe_surveyed_forget_copy(floe_surveyed_pack *pack) {
     pack->places = NULL;
 }
 
-void floe_survey_forget_copies(floe_survey *survey) {
-    for (size_t i = 0; i < survey->packs.cap; i++)
-        if (survey->packs.slots[i].value) floe_surveyed_forget_copy(survey->packs.slots[i].value);
+void floe_pack_search_forget_copies(floe_pack_search *search) {
+    for (size_t i = 0; i < search->packs.cap; i++)
+        if (search->packs.slots[i].value) floe_searched_pack_forget_copy(search->packs.slots[i].value);
 }
 
-void floe_survey_release(floe_survey *survey) {
-    for (size_t i = 0; i < survey->packs.cap; i++) {
-        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+void floe_pack_search_release(floe_pack_search *search) {
+    for (size_t i = 0; i < search->packs.cap; i++) {
+        floe_searched_pack *pack = search->packs.slots[i].value;
         if (!pack) continue;
-        floe_surveyed_forget_copy(pack);
+        floe_searched_pack_forget_copy(pack);
         floe_bitmap_free(pack->erased);
         free(pack);
     }
-    floe_map_release(&survey->packs);
-    floe_map_release(&survey->cleared);
-    floe_row_list_release(&survey->suspects);
-    free((void *)survey->hits);
+    floe_map_release(&search->packs);
+    floe_map_release(&search->cleared);
+    floe_row_list_release(&search->suspects);
+    free((void *)search->hits);
 }
 
-floe_surveyed_pack *floe_survey_hit(const floe_survey *survey, uint64_t id) {
-    floe_surveyed_pack *pack = floe_map_get(&survey->packs, id);
+floe_searched_pack *floe_pack_search_hit(const floe_pack_search *search, uint64_t id) {
+    floe_searched_pack *pack = floe_map_get(&search->packs, id);
     return pack && pack->held && pack->erased ? pack : NULL;
 }
 
 /* ---- Finding the packs ---- */
 
 typedef struct {
-    floe_survey *survey;
+    floe_pack_search *search;
     const char *location;
     floe_map entered; /* by the hash of the path */
     floe_buf path;
@@ -74,7 +74,7 @@ static floe_status enter_once(void *context, floe_view path, bool *enter, floe_e
 
 static floe_status note_pack(void *context, floe_view path, const floe_data_file *file, floe_error *err) {
     walk *w = context;
-    floe_map *packs = &w->survey->packs;
+    floe_map *packs = &w->search->packs;
     floe_item item;
     const char *name;
     FLOE_TRY(floe_buf_set(&w->path, path, err));
@@ -85,12 +85,9 @@ static floe_status note_pack(void *context, floe_view path, const floe_data_file
             "another engine wrote %s, which purge cannot search: restore a version from before it "
             "did, and expire those that hold it with gc",
             floe_quote_view(path));
-    floe_surveyed_pack *pack = floe_map_get(packs, item.id);
+    floe_searched_pack *pack = floe_map_get(packs, item.id);
     if (!pack) {
-        if (!(pack = calloc(1, sizeof *pack)) || !floe_map_put(packs, item.id, pack)) {
-            free(pack);
-            return floe_no_memory(err);
-        }
+        if (!(pack = floe_map_put_new(packs, item.id, sizeof *pack))) return floe_no_memory(err);
         pack->file = *file;
         pack->file.name = floe_pack_name(item.id, pack->name);
     }
@@ -98,17 +95,17 @@ static floe_status note_pack(void *context, floe_view path, const floe_data_file
     return FLOE_OK;
 }
 
-static floe_status find_packs(floe_survey *survey, const floe_metadata *metadata, floe_error *err) {
+static floe_status find_packs(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {
     const floe_snapshot **snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *));
     if (!snapshots) return floe_no_memory(err);
     for (size_t i = 0; i < metadata->snapshot_count; i++) snapshots[i] = &metadata->snapshots[i];
-    for (size_t i = 0; i < survey->packs.cap; i++) {
-        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+    for (size_t i = 0; i < search->packs.cap; i++) {
+        floe_searched_pack *pack = search->packs.slots[i].value;
         if (pack) pack->held = false;
     }
-    walk w = {survey, .location = metadata->location};
+    walk w = {search, .location = metadata->location};
     floe_reach reach = {
-        floe_store_tiered(survey->store), metadata, floe_store_world(survey->store), enter_once, &w,
+        floe_store_tiered(search->store), metadata, floe_store_world(search->store), enter_once, &w,
         .visit_file = note_pack};
     floe_status s = floe_reach_snapshots(&reach, snapshots, metadata->snapshot_count, err);
     floe_map_release(&w.entered);
@@ -133,95 +130,96 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const floe_data_file *)a)->name, ((const floe_data_file *)b)->name);
 }
 
-floe_status floe_survey_visit(floe_survey *survey, bool (*wanted)(const floe_surveyed_pack *pack),
-                              floe_pack_visitor visit, void *context, floe_progress *totals,
-                              floe_error *err) {
-    floe_files files = {.files = calloc(survey->packs.count + 1, sizeof(floe_data_file))};
+floe_status floe_pack_search_visit(floe_pack_search *search, bool (*wanted)(const floe_searched_pack *pack),
+                                   floe_pack_visitor visit, void *context, floe_progress *totals,
+                                   floe_error *err) {
+    floe_files files = {.files = calloc(search->packs.count + 1, sizeof(floe_data_file))};
     if (!files.files) return floe_no_memory(err);
-    for (size_t i = 0; i < survey->packs.cap; i++) {
-        const floe_surveyed_pack *pack = survey->packs.slots[i].value;
+    for (size_t i = 0; i < search->packs.cap; i++) {
+        const floe_searched_pack *pack = search->packs.slots[i].value;
         if (!pack || !pack->held || (wanted && !wanted(pack))) continue;
         files.files[files.count++] = pack->file;
         totals->total_files += pack->file.rows;
     }
     qsort(files.files, files.count, sizeof(floe_data_file), by_name);
-    floe_status s = floe_packs_visit(survey->store, floe_store_tiered(survey->store), &files, 0,
+    floe_status s = floe_packs_visit(search->store, floe_store_tiered(search->store), &files, 0,
                                      visit_if_sound, &(sound_visitor){visit, context}, err);
     free(files.files);
     return s;
 }
 
 typedef struct {
-    floe_survey *survey;
+    floe_pack_search *search;
     floe_progress done;
-} search;
+} pass;
 
-floe_status floe_survey_mark(floe_survey *survey, uint64_t id, uint64_t row, uint64_t size, floe_error *err) {
-    floe_surveyed_pack *pack = floe_map_get(&survey->packs, id);
+floe_status floe_pack_search_mark(floe_pack_search *search, uint64_t id, uint64_t row, uint64_t size,
+                                  floe_error *err) {
+    floe_searched_pack *pack = floe_map_get(&search->packs, id);
     if (!pack->erased) FLOE_TRY(floe_bitmap_new(&pack->erased, err));
     FLOE_TRY(floe_bitmap_add(pack->erased, (int64_t)row, err));
     pack->erased_rows++;
     pack->erased_bytes += size;
-    floe_surveyed_forget_copy(pack);
+    floe_searched_pack_forget_copy(pack);
     return FLOE_OK;
 }
 
 static floe_status search_pack(void *context, const floe_loaded_pack *loaded, floe_error *err) {
-    search *s = context;
-    floe_surveyed_pack *pack = floe_map_get(&s->survey->packs, loaded->id);
+    pass *s = context;
+    floe_searched_pack *pack = floe_map_get(&s->search->packs, loaded->id);
     for (uint64_t i = 0; i < pack->file.rows; i++) {
         floe_pack_row row;
         bool selected;
         floe_pack_suffix_row(loaded->suffix, i, &row);
-        FLOE_TRY(floe_selection_note(s->survey->selection, &row, &selected, err));
+        FLOE_TRY(floe_selection_note(s->search->selection, &row, &selected, err));
         if (floe_bitmap_contains(pack->erased, (int64_t)i)) continue;
         if (selected)
-            FLOE_TRY(floe_survey_mark(s->survey, loaded->id, i, row.size, err));
-        else if (floe_selection_suspects(s->survey->selection, &row))
-            FLOE_TRY(floe_row_list_add(&s->survey->suspects, &row, loaded->id, i, err));
+            FLOE_TRY(floe_pack_search_mark(s->search, loaded->id, i, row.size, err));
+        else if (floe_selection_suspects(s->search->selection, &row))
+            FLOE_TRY(floe_row_list_add(&s->search->suspects, &row, loaded->id, i, err));
     }
-    if (!pack->erased && !floe_map_put(&s->survey->cleared, floe_hash(floe_view_of(pack->name)), pack))
+    if (!pack->erased && !floe_map_put(&s->search->cleared, floe_hash(floe_view_of(pack->name)), pack))
         return floe_no_memory(err);
     pack->searched = true;
     s->done.files += pack->file.rows;
     s->done.bytes += pack->file.size - floe_pack_suffix_start(loaded->suffix);
-    return floe_store_report(s->survey->store, &s->done, err);
+    return floe_store_report(s->search->store, &s->done, err);
 }
 
-static bool is_unsearched(const floe_surveyed_pack *pack) { return !pack->searched; }
+static bool is_unsearched(const floe_searched_pack *pack) { return !pack->searched; }
 
 /* What was selected in one pack may have other rows, or copies, in those that were searched before. */
-static bool is_behind(const floe_survey *survey) {
-    return survey->generation != survey->selection->generation;
+static bool is_behind(const floe_pack_search *search) {
+    return search->generation != search->selection->generation;
 }
 
-static void start_over(floe_survey *survey) {
-    survey->generation = survey->selection->generation;
-    *survey->selection->alike = 0;
-    floe_map_release(&survey->cleared);
-    floe_row_list_release(&survey->suspects);
-    for (size_t i = 0; i < survey->packs.cap; i++) {
-        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+static void start_over(floe_pack_search *search) {
+    search->generation = search->selection->generation;
+    *search->selection->alike = 0;
+    floe_map_release(&search->cleared);
+    floe_row_list_release(&search->suspects);
+    for (size_t i = 0; i < search->packs.cap; i++) {
+        floe_searched_pack *pack = search->packs.slots[i].value;
         if (pack) pack->searched = false;
     }
 }
 
-floe_status floe_survey_take(floe_survey *survey, const floe_metadata *metadata, floe_error *err) {
-    survey->hit_count = 0;
-    FLOE_TRY(find_packs(survey, metadata, err));
+floe_status floe_pack_search_run(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {
+    search->hit_count = 0;
+    FLOE_TRY(find_packs(search, metadata, err));
     /* Suspects are left only by a failure, and their packs may be gone since. */
-    if (survey->suspects.count) start_over(survey);
+    if (search->suspects.count) start_over(search);
     do {
-        if (is_behind(survey)) start_over(survey);
-        search s = {.survey = survey};
-        FLOE_TRY(floe_survey_visit(survey, is_unsearched, search_pack, &s, &s.done, err));
-    } while (is_behind(survey));
-    for (size_t i = 0; i < survey->packs.cap; i++) {
-        floe_surveyed_pack *pack = survey->packs.slots[i].value;
+        if (is_behind(search)) start_over(search);
+        pass s = {.search = search};
+        FLOE_TRY(floe_pack_search_visit(search, is_unsearched, search_pack, &s, &s.done, err));
+    } while (is_behind(search));
+    for (size_t i = 0; i < search->packs.cap; i++) {
+        floe_searched_pack *pack = search->packs.slots[i].value;
         if (!pack || !pack->held || !pack->erased) continue;
-        if (!floe_array_reserve(survey->hits, survey->hit_cap, survey->hit_count + 1))
+        if (!floe_array_reserve(search->hits, search->hit_cap, search->hit_count + 1))
             return floe_no_memory(err);
-        survey->hits[survey->hit_count++] = pack;
+        search->hits[search->hit_count++] = pack;
     }
     return FLOE_OK;
 }

@@ -1,5 +1,5 @@
-/* Decodes each kind of object that can hold a path. */
-#include "ops/purge/search.h"
+/* Searches a pack, an index file or a manifest for the selected paths. */
+#include "ops/purge/object_search.h"
 
 #include "iceberg/bounds.h"
 #include "index/shard.h"
@@ -9,18 +9,18 @@
 
 enum { PATH_FIELD = 1 };
 
-static floe_status add_found(floe_search *search, floe_view path, floe_error *err) {
+static floe_status add_found(floe_object_search *search, floe_view path, floe_error *err) {
     floe_buf_view_append(&search->found, path);
     floe_buf_byte(&search->found, 0);
     return floe_buf_status(&search->found, err);
 }
 
-static floe_status try_name(floe_search *search, floe_view path, floe_error *err) {
+static floe_status try_name(floe_object_search *search, floe_view path, floe_error *err) {
     if (!floe_selection_has_path(search->selection, path)) return FLOE_OK;
     return add_found(search, path, err);
 }
 
-static floe_status search_pack(floe_search *search, uint64_t id, floe_error *err) {
+static floe_status search_pack(floe_object_search *search, uint64_t id, floe_error *err) {
     floe_pack_suffix *suffix;
     FLOE_TRY(floe_pack_suffix_load(search->backend, id, 0, &suffix, err));
     floe_status s = FLOE_OK;
@@ -33,7 +33,7 @@ static floe_status search_pack(floe_search *search, uint64_t id, floe_error *err
     return s;
 }
 
-static floe_status search_table(floe_search *search, floe_view bytes, floe_error *err) {
+static floe_status search_table(floe_object_search *search, floe_view bytes, floe_error *err) {
     floe_reftable_iter_options options = {.size = sizeof options, .show_deletions = true};
     floe_source *source = NULL;
     floe_reftable *table = NULL;
@@ -50,7 +50,7 @@ static floe_status search_table(floe_search *search, floe_view bytes, floe_error
     return s;
 }
 
-static floe_status search_root(floe_search *search, floe_view file, floe_error *err) {
+static floe_status search_root(floe_object_search *search, floe_view file, floe_error *err) {
     floe_index *index;
     FLOE_TRY(floe_index_decode(&(floe_index_home){0}, file, search->name, &index, err));
     floe_status s = FLOE_OK;
@@ -63,7 +63,7 @@ static floe_status search_root(floe_search *search, floe_view file, floe_error *
     return s;
 }
 
-static floe_status search_index_file(floe_search *search, floe_view file, floe_error *err) {
+static floe_status search_index_file(floe_object_search *search, floe_view file, floe_error *err) {
     floe_source *source = NULL;
     floe_puffin *puffin = NULL;
     floe_status s = floe_source_open_memory(file, search->name, &source, err);
@@ -80,13 +80,13 @@ static floe_status search_index_file(floe_search *search, floe_view file, floe_e
 
 /* A bound may be the start of some other path. While its pack exists, that tells. */
 static floe_status try_bound(void *context, floe_view file, floe_view bound, floe_error *err) {
-    floe_search *search = context;
+    floe_object_search *search = context;
     floe_item item;
     if (floe_item_of_path(file, &item) && floe_map_get(search->packs, item.id)) return FLOE_OK;
     return try_name(search, bound, err);
 }
 
-floe_status floe_search_object(floe_search *search, floe_item item, floe_error *err) {
+floe_status floe_object_search_run(floe_object_search *search, floe_item item, floe_error *err) {
     if (item.kind == FLOE_ITEM_PACK) return search_pack(search, item.id, err);
     floe_buf file = {0};
     floe_status s = floe_backend_get(search->backend, search->name, 0, UINT32_MAX, &file, err);
