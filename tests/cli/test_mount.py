@@ -358,7 +358,7 @@ def test_ffprobe_fetches_little_of_a_video(remote, proxy, folder, tmp_path, name
 
 
 @pytest.mark.parametrize("folders", [40, pytest.param(1000, marks=pytest.mark.large)])
-def test_memory_does_not_grow_with_the_files_that_are_seen(local, folder, folders):
+def test_memory_does_not_grow_with_the_files_that_are_seen(local, folder, folders, monkeypatch):
     if is_sanitized():
         pytest.skip("sanitizers hold on to freed memory")
     source = write_tree(local.new_folder(), {f"{i:0200}": b"" for i in range(1000)})
@@ -368,6 +368,8 @@ def test_memory_does_not_grow_with_the_files_that_are_seen(local, folder, folder
     def visit(half):
         return len(run("find", folder / half, "-type", "f", "-printf", "%s").stdout)
 
+    # With an arena for each thread, the figure would vary with which threads the kernel happens to wake.
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
     with mounted(local, folder) as process:
         assert visit("0") == folders * 500
         before = own_memory(process)

@@ -26,6 +26,7 @@ static void give(const char *name, uint64_t value) {
 }
 
 /* Takes the place of the C library's, so that a test can put the date forward. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the header has reserved names
 int clock_gettime(clockid_t clock, struct timespec *out) {
     int result = (int)syscall(SYS_clock_gettime, clock, out);
     if (clock == CLOCK_REALTIME) out->tv_sec += date_ahead_s;
