@@ -26,7 +26,7 @@ floe_entropy floe_entropy_draw(void) {
     if (getrandom(e.secret, sizeof e.secret, 0) == sizeof e.secret) return e;
     /* A sandbox may forbid the call. The kernel gave the process 16 random bytes when it started. */
     e = (floe_entropy){.process = (uint64_t)getpid(), .time = (uint64_t)floe_real_time_us(), .call = calls++};
-    memcpy(e.secret, (const void *)getauxval(AT_RANDOM),
-           sizeof e.secret); // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    memcpy(e.secret, (const void *)getauxval(AT_RANDOM), sizeof e.secret);
     return e;
 }
