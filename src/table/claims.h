@@ -4,10 +4,11 @@
 
 #include "table/store.h"
 
-/* Sets `claimed[i]` if a version after `since` holds the pack `ids[i]` or lists it as superseded, or did and
- * gc has yet to remove it. A pack that is not claimed, and is found to exist after this call, has never been
- * committed up to `head`. FLOE_NOT_FOUND or FLOE_CORRUPT may mean that there is a newer head. */
+/* Copies to `claimed` each entry of `packs`, a map by pack id, whose pack a version after `since` holds or
+ * lists as superseded, or did while gc has yet to remove it. A pack that is not claimed, and is found to
+ * exist after this call, has never been committed up to `head`. FLOE_NOT_FOUND or FLOE_CORRUPT may mean that
+ * there is a newer head. */
 floe_status floe_packs_claimed(floe_store *store, const floe_metadata *head, uint64_t since,
-                               const uint64_t *ids, size_t count, bool *claimed, floe_error *err);
+                               const floe_map *packs, floe_map *claimed, floe_error *err);
 
 #endif

@@ -1,5 +1,5 @@
-/* Changes attributes. All new ones are worked out first, so that a refusal changes nothing. Then each file is
- * written again, unless its pack is still open. */
+/* Changes files' labels. All new labels are worked out first, so that a refusal changes nothing. Then each
+ * file is written again, unless its pack is still open. */
 #include "content/content.h"
 #include "content/suffixes.h"
 #include "index/value.h"
@@ -34,7 +34,8 @@ typedef struct {
     request *requests;
     target *targets; /* by pack and row, once all are found */
     size_t request_count, target_count;
-    size_t merged; /* how many targets have their new attributes */
+    floe_wanted_suffix *wanted; /* of the packs that hold their labels */
+    size_t merged;              /* how many targets have their new attributes */
     floe_buf changes, attributes, stored, current, next;
     floe_entry *small_files; /* read together */
     const target **small_targets;
@@ -107,7 +108,10 @@ static floe_status find_targets(job *j, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status merge(job *j, target *t, floe_view stored, floe_error *err) {
+static floe_status merge_next(job *j, floe_error *err) {
+    target *t = &j->targets[j->merged++];
+    FLOE_TRY(floe_txn_read_labels(j->txn, &t->file, &j->stored, err));
+    floe_view stored = floe_buf_view(&j->stored);
     t->labels_hash = floe_labels_hash(stored);
     FLOE_TRY(floe_buf_set(&j->current, stored, err));
     for (const request *r = t->first; r < t->end; r++) {
@@ -121,30 +125,18 @@ static floe_status merge(job *j, target *t, floe_view stored, floe_error *err) {
     return floe_buf_status(&j->attributes, err);
 }
 
-static floe_status merge_next(job *j, floe_error *err) {
-    target *t = &j->targets[j->merged++];
-    FLOE_TRY(floe_txn_read_labels(j->txn, &t->file, &j->stored, err));
-    return merge(j, t, floe_buf_view(&j->stored), err);
-}
-
-typedef struct {
-    job *job;
-    const floe_wanted_suffix *wanted;
-} suffix_visit;
-
 /* The pack's suffix is in the store's cache now. */
 static floe_status merge_through(void *context, size_t index, const floe_pack_suffix *suffix,
                                  floe_error *err) {
     (void)suffix;
-    const suffix_visit *at = context;
-    job *j = at->job;
-    while (j->merged < j->target_count && j->targets[j->merged].file.pack <= at->wanted[index].pack)
+    job *j = context;
+    while (j->merged < j->target_count && j->targets[j->merged].file.pack <= j->wanted[index].pack)
         FLOE_TRY(merge_next(j, err));
     return FLOE_OK;
 }
 
 static floe_status merge_all(job *j, floe_error *err) {
-    floe_wanted_suffix *wanted = calloc(j->target_count + 1, sizeof *wanted);
+    floe_wanted_suffix *wanted = j->wanted = calloc(j->target_count + 1, sizeof *wanted);
     floe_status s = wanted ? FLOE_OK : floe_no_memory(err);
     size_t count = 0;
     for (size_t i = 0; !s && i < j->target_count; i++) {
@@ -158,8 +150,8 @@ static floe_status merge_all(job *j, floe_error *err) {
     j->merged = 0;
     floe_buf_clear(&j->attributes);
     if (!s)
-        s = floe_suffixes_visit(floe_store_suffixes(j->txn->store), wanted, count, merge_through,
-                                &(suffix_visit){j, wanted}, NULL, err);
+        s = floe_suffixes_visit(floe_store_suffixes(j->txn->store), wanted, count, merge_through, j, NULL,
+                                err);
     while (!s && j->merged < j->target_count) s = merge_next(j, err);
     free(wanted);
     return floe_state_explain(j->txn->store, j->txn->base, s, err);
@@ -186,7 +178,7 @@ static floe_status prepare_copy(job *j, target *t, floe_error *err) {
     return find(overlay, t->file.path, &t->file, err);
 }
 
-/* Even if nothing is due: that too follows from how the file was. */
+/* A change that writes nothing depends on the old labels too. */
 static floe_status note_changes(job *j, const target *t, floe_error *err) {
     for (const request *r = t->first; r < t->end; r++) {
         bool read = r == t->first && !floe_txn_owns(j->txn, &t->file);

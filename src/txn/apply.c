@@ -13,7 +13,9 @@ typedef struct {
     const floe_commit_plan *plan;
     floe_state *base;
     floe_outbox *outbox;
-    floe_applied *out;
+    floe_proposal *out;
+    floe_commit_result counts;
+    bool index_is_damaged; /* why it failed */
     floe_overlay overlay;
     floe_journal_cursor changes, ahead;
     floe_index stacked; /* borrows all but its array of runs */
@@ -50,7 +52,7 @@ static floe_status look_ahead(work *d, floe_error *err) {
 
 /* Blames the index for a failure to read it. */
 static floe_status from_index(work *d, floe_status s) {
-    d->out->index_is_damaged = floe_is_damage(s);
+    d->index_is_damaged = floe_is_damage(s);
     return s;
 }
 
@@ -78,7 +80,7 @@ static floe_status apply(work *d, const floe_journal_record *change, floe_error 
     }
     if (change->file) floe_packer_mark_live(&d->txn->packer, change->file);
 
-    floe_commit_result *counts = &d->out->counts;
+    floe_commit_result *counts = &d->counts;
     ++*(!existed ? &counts->added : change->file ? &counts->replaced : &counts->removed);
     return from_index(
         d, floe_index_update_set(d->update, change->path, existed ? &before : NULL, change->file, err));
@@ -96,14 +98,13 @@ static floe_status start_update(work *d, floe_index *index, floe_index_extent ex
         index = &d->stacked;
         index->runs = runs;
         index->run_count++;
-        index->files += d->out->counts.added = floe_run_records(&plan->run);
+        index->files += d->counts.added = floe_run_records(&plan->run);
         index->bytes += plan->run_bytes;
     }
     return from_index(d, floe_index_update_new(index, extent, d->outbox, &d->update, err));
 }
 
 static floe_status write_index(work *d, floe_index *index, floe_error *err) {
-
     floe_index_extent extent = {floe_journal_count(d->txn->journal), touches, &d->ahead,
                                 .merge_all = d->plan->reorganises};
     floe_packer_clear_live(&d->txn->packer);
@@ -118,10 +119,10 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
     floe_index *rebuilt = d->base->rebuilt_index;
     if (rebuilt && rebuilt != index)
         return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
-    const floe_commit_result *counts = &d->out->counts;
+    const floe_commit_result *counts = &d->counts;
     if (!counts->added && !counts->replaced && !counts->removed && !d->plan->reorganises) return FLOE_OK;
-    FLOE_TRY(from_index(d, floe_index_update_finish(d->update, &d->out->proposal.index, err)));
-    assert(d->out->proposal.index->files == index->files + counts->added - counts->removed);
+    FLOE_TRY(from_index(d, floe_index_update_finish(d->update, &d->out->index, err)));
+    assert(d->out->index->files == index->files + counts->added - counts->removed);
     assert(!d->plan->reorganises || (!counts->added && !counts->removed));
     return FLOE_OK;
 }
@@ -135,7 +136,7 @@ static floe_status write_vectors(work *d, floe_error *err) {
         floe_status s = floe_deletions_join(&d->deletions, store, d->files, err);
         if (s)
             return s == FLOE_CONFLICT ? from_index(d, floe_wrap(err, FLOE_CORRUPT, "the index is wrong")) : s;
-        FLOE_TRY(floe_deletions_remove_spent(&d->deletions, d->files, err));
+        FLOE_TRY(floe_deletions_remove_empty(&d->deletions, d->files, err));
     }
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)
@@ -156,7 +157,8 @@ static void list_superseded(const floe_packer *packer, floe_buf *out) {
 static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
     bool reorganises = d->plan->reorganises;
     const floe_txn *txn = d->txn;
-    const floe_commit_result *counts = &d->out->counts;
+    const char *branch = floe_store_branch(txn->store);
+    const floe_commit_result *counts = &d->counts;
     char added[24], removed[24];
     snprintf(added, sizeof added, "%" PRIu64, reorganises ? 0 : counts->added + counts->replaced);
     snprintf(removed, sizeof removed, "%" PRIu64, reorganises ? 0 : counts->removed + counts->replaced);
@@ -170,9 +172,7 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
         summary[stated++] = (floe_property){FLOE_SUMMARY_SUPERSEDED, floe_buf_string(&d->superseded)};
     floe_new_file *packs = calloc(txn->packer.pack_count + 1, sizeof *packs);
     if (!packs) return floe_no_memory(err);
-    floe_change change = {.branch = strcmp(floe_store_branch(txn->store), FLOE_MAIN_BRANCH)
-                                        ? floe_store_branch(txn->store)
-                                        : NULL,
+    floe_change change = {.branch = strcmp(branch, FLOE_MAIN_BRANCH) ? branch : NULL,
                           .files = d->files,
                           .added = packs,
                           .vectors = d->deletions.vectors,
@@ -192,13 +192,12 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
     assert(live_rows == counts->added + counts->replaced || txn->packer.hooks.before_try);
     (void)live_rows;
     bool deletes = change.vector_count || change.removed_count;
-
     change.operation = reorganises          ? "replace"
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
     floe_status s = floe_stage(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store),
-                               d->base->metadata, &change, &d->out->proposal.next, err);
+                               d->base->metadata, &change, &d->out->next, err);
     free(packs);
     return s;
 }
@@ -221,36 +220,53 @@ static floe_status report_changes(work *d, floe_error *err) {
 }
 
 static floe_status write_all(work *d, floe_index *index, floe_error *err) {
-
     char root[FLOE_INDEX_NAME_SIZE];
     FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, d->base, d->txn->journal, err));
     FLOE_TRY(write_index(d, index, err));
-    if (!d->out->proposal.index) return FLOE_OK;
-    FLOE_TRY(floe_index_save(d->out->proposal.index, d->outbox, root, err));
+    if (!d->out->index) return FLOE_OK;
+    FLOE_TRY(floe_index_save(d->out->index, d->outbox, root, err));
     FLOE_TRY(write_vectors(d, err));
     FLOE_TRY(write_snapshot(d, root, err));
     return floe_txn_is_dry_run(d->txn) && d->txn->options.changed ? report_changes(d, err) : FLOE_OK;
 }
 
-floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_index *index,
-                           floe_outbox *outbox, floe_applied *out, floe_error *err) {
+static void release(work *d) {
+    floe_overlay_release(&d->overlay);
+    floe_journal_cursor_release(&d->changes);
+    floe_journal_cursor_release(&d->ahead);
+    floe_index_update_free(d->update);
+    free(d->stacked.runs);
+    floe_deletions_release(&d->deletions);
+    floe_files_free(d->files);
+    floe_buf_release(&d->last_added);
+    floe_buf_release(&d->upcoming);
+    floe_buf_release(&d->superseded);
+}
+
+static bool is_overtaken(floe_store *store, const floe_state *base) {
+    floe_state *head;
+    bool moved = !floe_store_load_head(store, base, &head, NULL) && head->metadata != base->metadata;
+    floe_state_release(head);
+    return moved;
+}
+
+floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_outbox *outbox,
+                           floe_proposal *out, floe_commit_result *counts, floe_error *err) {
     assert(txn->phase == FLOE_TXN_COMMITTING);
-    *out = (floe_applied){0};
-    work d = {txn, plan, base, outbox, out, .changes.journal = txn->journal, .ahead.journal = txn->journal};
-    floe_status s = write_all(&d, index, err);
-    floe_overlay_release(&d.overlay);
-    floe_journal_cursor_release(&d.changes);
-    floe_journal_cursor_release(&d.ahead);
-    floe_index_update_free(d.update);
-    free(d.stacked.runs);
-    floe_deletions_release(&d.deletions);
-    floe_files_free(d.files);
-    floe_buf_release(&d.last_added);
-    floe_buf_release(&d.upcoming);
-    floe_buf_release(&d.superseded);
-    if (!s) return FLOE_OK;
-    floe_metadata_release(out->proposal.next);
-    floe_index_free(out->proposal.index);
-    out->proposal = (floe_proposal){0};
-    return s;
+    floe_index *index;
+    FLOE_TRY(floe_state_index(txn->store, base, &index, err));
+    for (floe_error failure;;) {
+        work d = {
+            txn, plan, base, outbox, out, .changes.journal = txn->journal, .ahead.journal = txn->journal};
+        floe_status s = write_all(&d, index, &failure);
+        *counts = d.counts;
+        release(&d);
+        /* What is missing may be a shard of the plan that gc has taken. A try on the new head says so. */
+        if (!s || !d.index_is_damaged || (plan->run.count && is_overtaken(txn->store, base)))
+            return s ? floe_error_copy(err, &failure) : FLOE_OK;
+        floe_index_free(out->index);
+        out->index = NULL;
+        floe_outbox_discard(outbox);
+        FLOE_TRY(floe_state_heal(txn->store, base, &index, &failure, err));
+    }
 }

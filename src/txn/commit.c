@@ -33,36 +33,16 @@ typedef struct {
     floe_error failure; /* of that try, if it was not ready for the swap */
 } commit;
 
-static bool is_overtaken(floe_store *store, const floe_state *base) {
-    floe_state *head;
-    bool moved = !floe_store_load_head(store, base, &head, NULL) && head->metadata != base->metadata;
-    floe_state_release(head);
-    return moved;
-}
-
 static floe_status propose(commit *c, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err) {
     floe_txn *txn = c->txn;
     const floe_commit_plan *plan = c->plan;
     const floe_txn_hooks *hooks = &txn->packer.hooks;
-    floe_index *index;
     if (hooks->before_try) FLOE_TRY(hooks->before_try(hooks->context, base, err));
     /* A change that replaces only the very row that it was made from has nothing to merge. */
     if (!plan->only_rows) FLOE_TRY(floe_txn_rebase(txn, base, plan->stale_labels, err));
     if (!floe_txn_has_changes(txn) && !plan->run.count && !plan->reorganises) return FLOE_OK;
-    FLOE_TRY(floe_state_index(txn->store, base, &index, err));
-    for (floe_error failure;;) {
-        floe_applied applied;
-        floe_status s = floe_txn_apply(txn, plan, base, index, outbox, &applied, &failure);
-        c->counts = applied.counts;
-        *out = applied.proposal;
-        if (!s) return FLOE_OK;
-        /* What is missing may be a shard of the plan that gc has taken. A try on the new head says so. */
-        if (!applied.index_is_damaged || (plan->run.count && is_overtaken(txn->store, base)))
-            return floe_error_copy(err, &failure);
-        floe_outbox_discard(outbox);
-        FLOE_TRY(floe_state_heal(txn->store, base, &index, &failure, err));
-    }
+    return floe_txn_apply(txn, plan, base, outbox, out, &c->counts, err);
 }
 
 static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
@@ -124,10 +104,9 @@ static floe_status commit_from(commit *c, floe_state *known, floe_error *err) {
     floe_status s = first_try ? commit_on(c, known, err) : FLOE_OK;
     bool in_doubt = s ? is_refused(c) : depends && !c->counts.version;
     if (!in_doubt || (first_try && c->tried != known)) return s;
-    floe_state *head;
-    floe_error failure;
-    if (floe_store_load_head(txn->store, known, &head, &failure)) return floe_error_copy(err, &failure);
-    bool moved = head->metadata != known->metadata;
+    bool moved;
+    floe_state *head = floe_state_retain(known);
+    FLOE_TRY(floe_txn_load_head(txn, &head, &moved, err));
     if (moved || !first_try) s = commit_on(c, moved ? head : known, err);
     floe_state_release(head);
     return s;

@@ -41,7 +41,6 @@ floe_status floe_txn_add_condition(floe_txn *txn, const char *path, const floe_d
         if (!floe_txn_owns(txn, replaced)) *replaced = newest;
         txn->has_unchecked = true;
     }
-
     return floe_txn_settle(txn, floe_dependencies_note(&txn->dependencies, floe_view_of(path),
                                                        condition->kind, &condition->file, err));
 }

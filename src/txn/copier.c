@@ -83,13 +83,6 @@ floe_status floe_copier_add_own(floe_copier *c, floe_view path, uint64_t pack, u
     file.path = name;
     if (!floe_txn_is_dry_run(c->txn) && (!c->count || c->entries[c->count - 1].pack != pack))
         FLOE_TRY(floe_txn_make_readable(c->txn, &file, err));
-    floe_pack_row copy = {.path = path,
-                          .size = file.size,
-                          .modified_us = file.modified_us,
-                          .checksum = file.checksum,
-                          .mode = file.mode,
-                          .attributes = attributes,
-                          .row_id = -1,
-                          .updated_sequence_number = -1};
+    floe_pack_row copy = floe_row_of_entry(&file, attributes);
     return floe_copier_add(c, &file, &copy, err);
 }

@@ -49,24 +49,17 @@ static floe_status remove_named(deletion *d, const char *path, floe_error *err) 
     return FLOE_OK;
 }
 
-static floe_status each_in_base(deletion *d, const char *const *paths, size_t count,
-                                floe_status (*step)(deletion *d, const char *path, floe_error *err),
-                                floe_error *err) {
-    FLOE_TRY(floe_txn_overlay(d->txn, &d->overlay, err));
-    for (size_t i = 0; i < count; i++) {
-        FLOE_TRY(floe_reader_look_ahead(d->overlay->finder, paths, count, i, err));
-        FLOE_TRY(step(d, paths[i], err));
-    }
-    return FLOE_OK;
-}
-
-/* Both steps may be repeated. */
+/* Starts over if the base expires, which does neither step any harm. */
 static floe_status for_each(deletion *d, const char *const *paths, size_t count,
                             floe_status (*step)(deletion *d, const char *path, floe_error *err),
                             floe_error *err) {
     floe_status s;
-    do s = each_in_base(d, paths, count, step, err);
-    while (floe_txn_refresh_expired(d->txn, s));
+    do {
+        s = floe_txn_overlay(d->txn, &d->overlay, err);
+        for (size_t i = 0; !s && i < count; i++)
+            if (!(s = floe_reader_look_ahead(d->overlay->finder, paths, count, i, err)))
+                s = step(d, paths[i], err);
+    } while (floe_txn_refresh_expired(d->txn, s));
     return s;
 }
 

@@ -47,7 +47,7 @@ static floe_status join(floe_deletions *d, const floe_data_file *pack, const flo
     return remove_pack(d, pack, err);
 }
 
-floe_status floe_deletions_remove_spent(floe_deletions *d, const floe_files *files, floe_error *err) {
+floe_status floe_deletions_remove_empty(floe_deletions *d, const floe_files *files, floe_error *err) {
     for (size_t i = 0; i < files->count; i++)
         if (files->files[i].vector.cardinality == files->files[i].rows)
             FLOE_TRY(remove_pack(d, &files->files[i], err));

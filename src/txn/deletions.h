@@ -25,7 +25,7 @@ void floe_deletions_release(floe_deletions *deletions);
 floe_status floe_deletions_join(floe_deletions *deletions, floe_store *store, const floe_files *files,
                                 floe_error *err);
 /* Removes the packs that have no live row, as a purge or another engine may leave them. Borrows `files`. */
-floe_status floe_deletions_remove_spent(floe_deletions *deletions, const floe_files *files, floe_error *err);
+floe_status floe_deletions_remove_empty(floe_deletions *deletions, const floe_files *files, floe_error *err);
 /* Deletes the rows of a new pack that later changes replaced. Borrows `pack`. */
 floe_status floe_deletions_add_new(floe_deletions *deletions, const char *location, const floe_new_pack *pack,
                                    floe_error *err);

@@ -1,27 +1,24 @@
 /* Checks a writer's packs before its commit: their age, and that they still exist. */
 #include "txn/fence.h"
 
-static floe_status check_age(floe_store *store, floe_new_pack *pack, uint64_t cutoff_s, floe_error *err) {
+floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const floe_state *began,
+                                const floe_state *head, floe_error *err) {
+    floe_fence then = floe_fence_of(began->metadata), now = floe_fence_of(head->metadata);
+    if (then.purge_epoch != now.purge_epoch)
+        return floe_fail(err, FLOE_CONFLICT, "a purge ran meanwhile, so nothing was committed: try again");
+    if (then.gc_runs == now.gc_runs) return FLOE_OK;
     if (!pack->stored_us) {
         floe_object object;
         floe_status s = floe_backend_stat(floe_store_cold(store), pack->name, &object, err);
         if (s && s != FLOE_NOT_FOUND) return s;
         pack->stored_us = s ? -1 : object.modified_us;
     }
-    if (!floe_before_cutoff(pack->stored_us, cutoff_s)) return FLOE_OK;
+    if (!floe_before_cutoff(pack->stored_us, floe_fence_cutoff_s(then, head->metadata))) return FLOE_OK;
     return floe_fail(
         err, FLOE_CONFLICT,
         "gc took %s for abandoned, so nothing was committed: try again, and give gc a longer age for "
         "uncommitted objects",
         pack->name);
-}
-
-floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const floe_state *began,
-                                const floe_state *head, floe_error *err) {
-    if (floe_property_differs(began->metadata, head->metadata, FLOE_PURGE_EPOCH))
-        return floe_fail(err, FLOE_CONFLICT, "a purge ran meanwhile, so nothing was committed: try again");
-    if (!floe_property_differs(began->metadata, head->metadata, FLOE_GC_RUNS)) return FLOE_OK;
-    return check_age(store, pack, floe_property_number(head->metadata, FLOE_GC_CUTOFF), err);
 }
 
 floe_status floe_fence_check_packs(const floe_packer *p, const floe_state *head, floe_error *err) {

@@ -163,7 +163,7 @@ static int order_of(const floe_journal_cursor *c) {
     return !record ? -1 : !c->node ? 1 : floe_view_compare(path_of(c->node), record->key);
 }
 
-static void settle(floe_journal_cursor *c, const floe_reftable_entry *record) {
+static void show_least(floe_journal_cursor *c, const floe_reftable_entry *record) {
     c->spilled_record = record;
     c->at = c->node || record ? &c->current : NULL;
     if (record && order_of(c) > 0)
@@ -181,7 +181,7 @@ floe_status floe_journal_seek(floe_journal_cursor *c, floe_view path, floe_error
         FLOE_TRY(floe_reftable_stream_seek(c->spilled, path, err));
         FLOE_TRY(floe_reftable_stream_next(c->spilled, &record, err));
     }
-    settle(c, record);
+    show_least(c, record);
     return FLOE_OK;
 }
 
@@ -198,7 +198,7 @@ floe_status floe_journal_step(floe_journal_cursor *c, floe_error *err) {
     int order = order_of(c);
     if (order <= 0 && c->node) c->node = c->node->next[0];
     if (order >= 0) FLOE_TRY(floe_reftable_stream_next(c->spilled, &record, err));
-    settle(c, record);
+    show_least(c, record);
     return FLOE_OK;
 }
 
@@ -209,6 +209,6 @@ floe_status floe_journal_find(floe_journal_cursor *c, floe_view path, floe_error
     c->node = search(c->journal, path, before);
     if (c->node && !floe_view_equal(path_of(c->node), path)) c->node = NULL;
     if (!c->node && c->spilled) FLOE_TRY(floe_reftable_stream_find(c->spilled, path, &record, err));
-    settle(c, record);
+    show_least(c, record);
     return FLOE_OK;
 }

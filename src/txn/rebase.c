@@ -26,7 +26,9 @@ enum { BATCH_BYTES = 4 << 20, NUMBER_BYTES = 8, SORT_SHARE = 4 };
 typedef struct {
     size_t count;
     const char *paths[FLOE_PREFETCH_PATHS];
-    size_t ends[FLOE_PREFETCH_PATHS]; /* of each path's notes */
+    size_t ends[FLOE_PREFETCH_PATHS];    /* of each path's notes */
+    floe_entry own[FLOE_PREFETCH_PATHS]; /* the transaction's new file there, if `has_own` */
+    bool has_own[FLOE_PREFETCH_PATHS];
     floe_buf text, notes;
 } batch;
 
@@ -36,7 +38,7 @@ typedef struct {
     bool raced; /* the head is not the version that was read */
     floe_reader *reader;
     const floe_sorted *next_note;
-    floe_journal_cursor next_change, own;
+    floe_journal_cursor next_change;
     batch batch;
     floe_sorter *rewrites; /* by the pack and row of their content */
 
@@ -231,8 +233,8 @@ static floe_status rebase_change(rebase *r, const floe_entry *own, path_notes *s
     return origin->kind == FLOE_DEP_OWN_LABELS ? FLOE_OK : rebase_file(r, own, origin, copy, err);
 }
 
-static floe_status rebase_path(rebase *r, const char *path, floe_view notes, floe_error *err) {
-    floe_txn *txn = r->txn;
+static floe_status rebase_path(rebase *r, const char *path, floe_view notes, floe_entry *own,
+                               floe_error *err) {
     path_notes seen = {0};
     bool exists;
     r->path = r->found.path = path;
@@ -246,14 +248,9 @@ static floe_status rebase_path(rebase *r, const char *path, floe_view notes, flo
         FLOE_TRY(floe_dependency_decode(encoded, path, &note, err));
         FLOE_TRY(take_note(r, &note, &seen, err));
     }
-    /* The cursor is on the first change that has not had its turn. */
-    const floe_journal_record *change = r->own.at;
-    if (seen.own_labels || !change || strcmp((const char *)change->path.data, path) || !change->file ||
-        floe_packer_is_undone(&txn->packer, change))
-        return FLOE_OK;
-    floe_entry own = *change->file;
-    own.path = path;
-    return rebase_change(r, &own, &seen, err);
+    if (seen.own_labels || !own) return FLOE_OK;
+    own->path = path;
+    return rebase_change(r, own, &seen, err);
 }
 
 /* ---- All paths ---- */
@@ -278,6 +275,8 @@ static floe_status take_path(rebase *r, batch *b, floe_error *err) {
         floe_buf_counted(&b->notes, r->next_note->value);
         FLOE_TRY(next_note(r, err));
     }
+    b->has_own[b->count] = order >= 0 && change->file && !floe_packer_is_undone(&r->txn->packer, change);
+    if (b->has_own[b->count]) b->own[b->count] = *change->file;
     b->ends[b->count++] = b->notes.len;
     return order >= 0 ? floe_journal_step(&r->next_change, err) : FLOE_OK;
 }
@@ -298,9 +297,7 @@ static floe_status rebase_batch(rebase *r, floe_error *err) {
         FLOE_TRY(floe_reader_look_ahead(r->reader, b->paths, b->count, 0, err));
     for (size_t i = 0, start = 0; i < b->count; start = b->ends[i++]) {
         floe_view notes = {floe_buf_view(&b->notes).data + start, b->ends[i] - start};
-        FLOE_TRY(rebase_path(r, b->paths[i], notes, err));
-        if (r->own.at && !strcmp((const char *)r->own.at->path.data, b->paths[i]))
-            FLOE_TRY(floe_journal_step(&r->own, err));
+        FLOE_TRY(rebase_path(r, b->paths[i], notes, b->has_own[i] ? &b->own[i] : NULL, err));
     }
     return FLOE_OK;
 }
@@ -312,10 +309,7 @@ static floe_status rebase_all(rebase *r, floe_error *err) {
         FLOE_TRY(floe_sorter_rewind(txn->dependencies.sorter, err));
         FLOE_TRY(next_note(r, err));
     }
-    if (r->raced) {
-        FLOE_TRY(floe_journal_seek(&r->next_change, floe_view_of(""), err));
-        FLOE_TRY(floe_journal_seek(&r->own, floe_view_of(""), err));
-    }
+    if (r->raced) FLOE_TRY(floe_journal_seek(&r->next_change, floe_view_of(""), err));
     while (r->next_note || r->next_change.at) FLOE_TRY(rebase_batch(r, err));
     return FLOE_OK;
 }
@@ -360,11 +354,10 @@ floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, 
     r->txn = txn;
     r->head = head;
     r->raced = raced;
-    r->next_change.journal = r->own.journal = txn->journal;
+    r->next_change.journal = txn->journal;
     floe_status s = floe_state_explain(txn->store, head, rebase_all(r, err), err);
     floe_reader_give(r->reader);
     floe_journal_cursor_release(&r->next_change);
-    floe_journal_cursor_release(&r->own);
     if (!s && r->rewrites) s = rewrite_all(txn, r->rewrites, err);
     floe_sorter_free(r->rewrites);
     floe_buf *buffers[] = {&r->batch.text, &r->batch.notes, &r->before, &r->ours, &r->theirs,

@@ -92,14 +92,9 @@ floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, 
 
 /* ---- apply.c ---- */
 
-typedef struct {
-    floe_proposal proposal; /* empty if nothing would change, and after a failure */
-    floe_commit_result counts;
-    bool index_is_damaged; /* why it failed: it is worth a try with a rebuilt index */
-} floe_applied;
-
-/* Puts into `outbox` all that the version after `base` needs, except packs. `index` is the base's. */
-floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_index *index,
-                           floe_outbox *outbox, floe_applied *out, floe_error *err);
+/* Puts into `outbox` all that the version after `base` needs, except packs. `out` stays empty if nothing
+ * would change, and is the caller's to release after a failure too. */
+floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_outbox *outbox,
+                           floe_proposal *out, floe_commit_result *counts, floe_error *err);
 
 #endif

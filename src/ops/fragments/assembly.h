@@ -18,7 +18,7 @@ typedef struct {
     floe_commit_plan plan;
     bool unique;
     floe_part *parts; /* those that hold files, in the caller's order */
-    size_t count, pack_count;
+    size_t count;
     floe_map owners;     /* the part of each pack id */
     floe_part **by_path; /* those that were attached at first, in order of their paths */
     size_t by_path_count;

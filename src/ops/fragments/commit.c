@@ -32,7 +32,6 @@ static floe_status add_part(floe_assembly *a, floe_part *part, floe_commit_resul
     }
     for (size_t i = 0; i < f->run.count; i++) staged->bytes_written += f->run.shards[i]->facts.file_size;
     staged->skipped += f->skipped;
-    a->pack_count += f->pack_count;
     a->plan.stale_labels |= f->pack_count && f->labels_version != floe_state_version(a->packer->began);
     return FLOE_OK;
 }
@@ -101,7 +100,6 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
     for (size_t i = 0; i < a.count; i++) floe_fragment_release(&a.parts[i].fragment);
     floe_run_release(&a.plan.run);
     floe_map_release(&a.owners);
-
     free(a.by_path);
     free(a.parts);
     return s;

@@ -25,7 +25,6 @@ static floe_status check_unique(const floe_assembly *a, const floe_part *part, f
 
 static floe_status take_record(floe_assembly *a, const floe_part *part, floe_journal_cursor *earlier,
                                const floe_reftable_entry *record, floe_error *err) {
-
     const floe_entry *file = floe_run_file(record);
     const floe_new_pack *pack = file ? floe_map_get(&a->packer->by_id, file->pack) : NULL;
     if (!pack || floe_map_get(&a->owners, pack->id) != part || file->row >= pack->file.rows ||

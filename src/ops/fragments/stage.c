@@ -110,7 +110,6 @@ floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, fl
     floe_packer *packer = floe_txn_packer(txn);
     staging g = {txn, packer, .changes.journal = packer->journal};
     floe_status s = stage(&g, err);
-
     if (s) floe_buf_release(&g.encoded);
     *fragment = g.encoded.data;
     *length = g.encoded.len;

@@ -5,8 +5,6 @@
 #include "ops/fragments/assembly.h"
 #include "table/claims.h"
 
-#include <stdlib.h>
-
 enum { STATS_AT_ONCE = 32 };
 
 static floe_status check_epoch(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
@@ -21,22 +19,17 @@ static floe_status check_epoch(const floe_assembly *a, const floe_metadata *head
 }
 
 static floe_status check_claims(const floe_assembly *a, const floe_metadata *head, floe_error *err) {
-    uint64_t *ids = calloc(a->pack_count, sizeof *ids), since = UINT64_MAX;
-    bool *claimed = calloc(a->pack_count, sizeof *claimed);
-    floe_status s = ids && claimed ? FLOE_OK : floe_no_memory(err);
-    size_t count = 0;
-    for (const floe_part *part = a->parts; !s && part < a->parts + a->count; part++) {
-        since = floe_min(since, part->fragment.fence.sequence_number);
-        for (size_t i = 0; i < part->fragment.pack_count; i++) ids[count++] = part->fragment.packs[i].id;
-    }
-    if (!s) s = floe_packs_claimed(a->store, head, since, ids, count, claimed, err);
-    for (size_t i = 0; !s && i < count; i++)
-        if (claimed[i])
-            s = floe_fail(err, FLOE_CONFLICT,
-                          "fragment %zu was committed before, so nothing was committed now",
-                          ((const floe_part *)floe_map_get(&a->owners, ids[i]))->number);
-    free(ids);
-    free(claimed);
+    floe_map claimed = {0};
+    uint64_t since = UINT64_MAX;
+    for (size_t i = 0; i < a->count; i++) since = floe_min(since, a->parts[i].fragment.fence.sequence_number);
+    floe_status s = floe_packs_claimed(a->store, head, since, &a->owners, &claimed, err);
+    for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
+        for (size_t i = 0; !s && i < part->fragment.pack_count; i++)
+            if (floe_map_get(&claimed, part->fragment.packs[i].id))
+                s = floe_fail(err, FLOE_CONFLICT,
+                              "fragment %zu was committed before, so nothing was committed now",
+                              part->number);
+    floe_map_release(&claimed);
     return s;
 }
 

@@ -1,40 +1,33 @@
 /* Adopts the packs that an earlier run of an import left, and finds their rows by path. */
 #include "ops/import/resume.h"
 
-#include "index/value.h"
 #include "io/schemes/url.h"
 #include "ops/import/resume_journal.h"
 #include "pack/layout.h"
 #include "table/claims.h"
-#include "table/rows.h"
 #include "txn/commit.h"
 #include "txn/copier.h"
 #include "txn/fence.h"
 #include "util/hash.h"
-#include "util/sorter.h"
 
 #include <stdlib.h>
 
-enum { LOADING = 8, AGE_BYTES = 8 };
+enum { LOADING = 8 };
 
 typedef struct {
     floe_txn *txn;
     floe_packer *packer;
     floe_resume_journal journal;
-
-    size_t candidates;   /* the journal's first packs, which no version has had */
-    size_t first, count; /* the leftovers, among the packer's packs */
-    floe_sorter *sorted; /* their rows, while they are being adopted */
-    floe_index *rows;    /* the newest for each path */
-    floe_index_cursor *cursor;
+    size_t first, count;      /* the leftovers, among the packer's packs */
+    floe_journal_cursor rows; /* owns a journal of their rows, the newest for each path */
 } floe_resume;
 
 static void close_resume(void *context, bool succeeded) {
     floe_resume *r = context;
     if (succeeded) floe_resume_journal_remove(&r->journal);
     floe_resume_journal_release(&r->journal);
-    floe_index_cursor_free(r->cursor);
-    floe_index_free(r->rows);
+    floe_journal_cursor_release(&r->rows);
+    floe_journal_free(r->rows.journal);
     free(r);
 }
 
@@ -55,53 +48,41 @@ static floe_status check_unclaimed(void *context, floe_state *head, floe_error *
     const floe_resume *r = context;
     const floe_packer *packer = r->packer;
     if (!r->journal.count || head->metadata->number == packer->began->metadata->number) return FLOE_OK;
-    uint64_t *ids = calloc(packer->pack_count, sizeof *ids);
-    bool *claimed = calloc(packer->pack_count, sizeof *claimed);
-    floe_status s = ids && claimed ? FLOE_OK : floe_no_memory(err);
+    floe_map claimed = {0};
+    floe_status s = floe_packs_claimed(packer->store, head->metadata,
+                                       (uint64_t)packer->began->metadata->last_sequence_number,
+                                       &packer->by_id, &claimed, err);
     for (size_t i = 0; !s && i < packer->pack_count; i++) {
-        ids[i] = packer->packs[i]->id;
-        packer->packs[i]->stored_us = 0; /* that it exists only counts if it is seen after the claims */
-    }
-    if (!s)
-        s = floe_packs_claimed(r->packer->store, head->metadata,
-                               (uint64_t)r->packer->began->metadata->last_sequence_number, ids,
-                               packer->pack_count, claimed, err);
-    for (size_t i = 0; !s && i < packer->pack_count; i++)
-        if (claimed[i])
+        floe_new_pack *pack = packer->packs[i];
+        pack->stored_us = 0; /* that it exists only counts if it is seen after the claims */
+        if (floe_map_get(&claimed, pack->id))
             s = floe_fail(err, FLOE_CONFLICT,
                           "another run of this import has committed %s, so this one committed nothing",
-                          packer->packs[i]->name);
-    if (s == FLOE_CONFLICT) floe_store_advance(r->packer->store, head); /* or a new try would fail too */
-    free(ids);
-    free(claimed);
+                          pack->name);
+    }
+    if (s == FLOE_CONFLICT) floe_store_advance(packer->store, head); /* or a new try would fail too */
+    floe_map_release(&claimed);
     return s;
 }
 
-/* Forgets the packs that a version has had. */
-static floe_status drop_claimed(floe_resume *r, floe_error *err) {
-    floe_resume_journal *j = &r->journal;
-    uint64_t *ids = calloc(j->count, sizeof *ids), since = UINT64_MAX;
-    bool *claimed = calloc(j->count, sizeof *claimed);
-    floe_status s = ids && claimed ? FLOE_OK : floe_no_memory(err);
-    for (size_t i = 0; !s && i < j->count; i++) {
-        ids[i] = j->earlier[i].id;
-        since = floe_min(since, j->earlier[i].fence.sequence_number);
+static floe_status find_claimed(const floe_resume *r, floe_map *claimed, floe_error *err) {
+    floe_map noted = {0};
+    uint64_t since = UINT64_MAX;
+    floe_status s = FLOE_OK;
+    for (floe_noted_pack *pack = r->journal.earlier; pack < r->journal.earlier + r->journal.count; pack++) {
+        since = floe_min(since, pack->fence.sequence_number);
+        if (!floe_map_put(&noted, pack->id, pack)) s = floe_no_memory(err);
     }
-    if (!s)
-        s = floe_packs_claimed(r->packer->store, r->packer->began->metadata, since, ids, j->count, claimed,
-                               err);
-    for (size_t i = 0; !s && i < j->count; i++)
-        if (!claimed[i]) j->earlier[r->candidates++] = j->earlier[i];
-    free(ids);
-    free(claimed);
-    return floe_is_damage(s) || s == FLOE_EXPIRED ? FLOE_OK : s; /* in doubt, none is adopted */
+    if (!s) s = floe_packs_claimed(r->packer->store, r->packer->began->metadata, since, &noted, claimed, err);
+    floe_map_release(&noted);
+    return s;
 }
 
 /* ---- Adopting ---- */
 
 typedef struct {
     floe_noted_pack noted;
-    floe_pack_suffix *suffix; /* NULL if the pack is of no use */
+    floe_pack_suffix *suffix; /* NULL if maintenance may remove the pack */
     floe_parquet_footer footer;
     floe_pack_summary summary;
 } loading;
@@ -114,7 +95,9 @@ static void release_suffix(void *context, void *slot) {
 }
 
 /* Applies the fence up to the transaction's start. The commit applies it from there on. */
-static floe_status load_if_safe(const floe_packer *packer, loading *l, floe_error *err) {
+static floe_status load_if_safe(void *context, void *slot, floe_error *err) {
+    const floe_packer *packer = ((floe_resume *)context)->packer;
+    loading *l = slot;
     const floe_metadata *now = packer->began->metadata;
     floe_store *store = packer->store;
     char name[FLOE_PACK_NAME_SIZE];
@@ -128,14 +111,8 @@ static floe_status load_if_safe(const floe_packer *packer, loading *l, floe_erro
     return floe_pack_suffix_summarise(l->suffix, &l->footer, &l->summary, err);
 }
 
-static floe_status load(void *context, void *slot, floe_error *err) {
-    floe_status s = load_if_safe(((floe_resume *)context)->packer, slot, err);
-    if (!floe_is_damage(s) && s != FLOE_UNSUPPORTED) return s;
-    release_suffix(context, slot);
-    return FLOE_OK;
-}
+/* Packs come in the order in which they were written, so the newest row of a path stays. */
 
-/* Of a path's rows, the newest sorts first. */
 static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
     floe_new_pack *pack;
     if (!l->suffix || floe_map_get(&r->packer->by_id, l->noted.id)) return FLOE_OK;
@@ -144,68 +121,51 @@ static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
     FLOE_TRY(floe_new_pack_describe(pack, pack->id, &l->summary, err));
     r->count++;
     for (uint64_t i = 0; i < l->summary.rows; i++) {
-        uint8_t value[AGE_BYTES + FLOE_VALUE_MAX];
         floe_pack_row row;
         floe_pack_suffix_row(l->suffix, i, &row);
         floe_entry entry = floe_entry_of_row(&row, l->noted.id, i);
-        floe_view encoded = floe_value_encode(&entry, value + AGE_BYTES);
-        memmove(value + AGE_BYTES, encoded.data, encoded.len);
-        floe_store_be(value, ~floe_sorter_count(r->sorted), AGE_BYTES);
-        FLOE_TRY(floe_sorter_add(r->sorted, row.path, floe_view_at(value, AGE_BYTES + encoded.len), err));
+        if (floe_journal_is_full(r->rows.journal)) FLOE_TRY(floe_journal_spill(r->rows.journal, err));
+        FLOE_TRY(floe_journal_set(r->rows.journal, row.path, &entry, NULL, err));
     }
     return floe_check_interrupt(floe_store_world(r->packer->store), err);
 }
 
 static floe_status take_loaded(void *context, void *slot, floe_status s, floe_error *err) {
-    if (!s) s = adopt(context, slot, err);
+    /* A pack that is missing or damaged is only of no use. */
+    s = !s ? adopt(context, slot, err) : floe_is_damage(s) || s == FLOE_UNSUPPORTED ? FLOE_OK : s;
     release_suffix(context, slot);
     return s;
 }
 
-static floe_status adopt_all(floe_resume *r, floe_error *err) {
-    floe_pipeline_options options = {LOADING, sizeof(loading), .context = r,
-                                     load,    take_loaded,     release_suffix};
+static floe_status adopt_unclaimed(floe_resume *r, const floe_map *claimed, floe_error *err) {
+    floe_store *store = r->packer->store;
+    floe_pipeline_options options = {LOADING,
+                                     sizeof(loading),
+                                     .context = r,
+                                     .work = load_if_safe,
+                                     .take = take_loaded,
+                                     .release = release_suffix};
     floe_pipeline *loads;
+    FLOE_TRY(floe_journal_new(floe_store_index_home(store), floe_store_tuning(store)->sort_bytes,
+                              &r->rows.journal, err));
     floe_status s = floe_pipeline_new(r->packer->pool, &options, &loads, err);
-    for (size_t i = 0; !s && i < r->candidates; i++) {
+    for (size_t i = 0; !s && i < r->journal.count; i++) {
+        if (floe_map_get(claimed, r->journal.earlier[i].id)) continue;
         *(loading *)floe_pipeline_slot(loads) = (loading){.noted = r->journal.earlier[i]};
         s = floe_pipeline_submit(loads, 0, err);
     }
     if (!s) s = floe_pipeline_drain(loads, err);
     floe_pipeline_free(loads);
-    return s;
+    return s || !r->count ? s : floe_journal_spill(r->rows.journal, err); /* the import needs the memory */
 }
 
-static floe_status index_newest(floe_sorter *rows, floe_index_update *update, floe_error *err) {
-    floe_buf previous = {0};
-    const floe_sorted *record;
-    floe_status s = floe_sorter_rewind(rows, err);
-    while (!s && !(s = floe_sorter_next(rows, &record, err)) && record) {
-        floe_entry entry = {0};
-        if (floe_view_equal(record->key, floe_buf_view(&previous))) continue;
-        s = floe_rows_decode(&(floe_sorted){record->key, floe_view_from(record->value, AGE_BYTES)}, &entry,
-                             err);
-        if (!s) s = floe_buf_set(&previous, record->key, err);
-        if (!s) s = floe_index_update_set(update, record->key, NULL, &entry, err);
-    }
-    floe_buf_release(&previous);
-    return s;
-}
-
-static floe_status index_leftovers(floe_resume *r, floe_error *err) {
-    floe_store *store = r->packer->store;
-    floe_index empty = {.home = floe_store_index_home(store)};
-
-    floe_index_update *update = NULL;
-    r->first = r->packer->pack_count;
-    floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &r->sorted, err);
-    if (!s) s = adopt_all(r, err);
-    if (!s) s = floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err);
-    if (!s) s = index_newest(r->sorted, update, err);
-    if (!s) s = floe_index_update_finish(update, &r->rows, err);
-    floe_index_update_free(update);
-    floe_sorter_free(r->sorted);
-    return s ? s : floe_index_cursor_new(r->rows, &r->cursor, err);
+static floe_status adopt_leftovers(floe_resume *r, floe_error *err) {
+    floe_map claimed = {0};
+    floe_status s = find_claimed(r, &claimed, err);
+    bool in_doubt = floe_is_damage(s) || s == FLOE_EXPIRED; /* then none is adopted */
+    if (!s) s = adopt_unclaimed(r, &claimed, err);
+    floe_map_release(&claimed);
+    return in_doubt ? FLOE_OK : s;
 }
 
 /* The pack that the commit finishes is noted only if others have been, so a short import makes no file. */
@@ -243,12 +203,11 @@ floe_status floe_resume_begin(floe_txn *txn, floe_view prefix, const char *const
     if (resume_of(txn) || !floe_store_cache_dir(store) || packer->dry_run) return FLOE_OK;
     floe_resume *r = malloc(sizeof *r);
     if (!r) return floe_no_memory(err);
-    *r = (floe_resume){txn, .packer = packer};
+    *r = (floe_resume){txn, packer, .first = packer->pack_count};
     packer->hooks = (floe_txn_hooks){r, note_pack, check_unclaimed, .close = close_resume};
     FLOE_TRY(floe_resume_journal_open(&r->journal, floe_store_cache_dir(store),
                                       floe_hash(floe_view_at(key, sizeof key)), err));
-    if (r->journal.count) FLOE_TRY(drop_claimed(r, err));
-    if (r->candidates) FLOE_TRY(index_leftovers(r, err));
+    if (r->journal.count) FLOE_TRY(adopt_leftovers(r, err));
     if (!r->count) floe_resume_journal_remove(&r->journal);
     return FLOE_OK;
 }
@@ -257,9 +216,14 @@ floe_status floe_resume_begin(floe_txn *txn, floe_view prefix, const char *const
 
 floe_status floe_resume_find_row(floe_txn *txn, floe_view path, floe_entry *out, bool *found,
                                  floe_error *err) {
-    const floe_resume *r = resume_of(txn);
+    floe_resume *r = resume_of(txn);
+    const char *name = out->path;
     *found = false;
-    return r && r->cursor ? floe_index_find(r->cursor, path, out, found, err) : FLOE_OK;
+    if (!r || !r->count) return FLOE_OK;
+    FLOE_TRY(floe_journal_find(&r->rows, path, err));
+    if ((*found = r->rows.at)) *out = *r->rows.at->file;
+    out->path = name;
+    return FLOE_OK;
 }
 
 floe_status floe_resume_use_row(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err) {

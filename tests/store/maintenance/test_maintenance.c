@@ -367,10 +367,12 @@ static void test_no_failure_harms_the_store(void **state) {
 
 static void assert_claimed(const rig *r, uint64_t pack, bool expected) {
     floe_store *store = open_rival(r);
-    uint64_t ids[] = {pack, 7};
-    bool claimed[2];
-    assert_ok(floe_packs_claimed(store, store->state->metadata, 4, ids, 2, claimed, &test_error));
-    require(claimed[0] == expected && !claimed[1]);
+    floe_map packs = {0}, claimed = {0};
+    require(floe_map_put(&packs, pack, store) && floe_map_put(&packs, 7, store));
+    assert_ok(floe_packs_claimed(store, store->state->metadata, 4, &packs, &claimed, &test_error));
+    require(!!floe_map_get(&claimed, pack) == expected && !floe_map_get(&claimed, 7));
+    floe_map_release(&packs);
+    floe_map_release(&claimed);
     floe_store_close(store);
 }
 
