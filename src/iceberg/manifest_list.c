@@ -133,10 +133,9 @@ typedef struct {
 /* A list without a checksum that is cut between two blocks is still good Avro. Only the summary can tell. */
 static floe_status check_complete(const loading *l, const char *url, uint64_t end, floe_error *err) {
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
-        uint64_t listed = floe_manifest_list_tally(l->list, kind).files, stated;
-        const char *text;
-        FLOE_TRY(floe_snapshot_summary(l->snapshot, floe_total_files_key[kind], &text, err));
-        if (floe_parse_decimal(floe_view_of(text), &stated) && listed < stated)
+        uint64_t listed = floe_manifest_list_tally(l->list, kind).files, stated = 0;
+        FLOE_TRY(floe_snapshot_figure(l->snapshot, floe_total_files_key[kind], &stated, err));
+        if (listed < stated)
             return floe_damaged(err, url, end,
                                 "'%s' is %" PRIu64 ", but the list reaches only %" PRIu64
                                 " with its last manifest",

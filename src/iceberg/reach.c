@@ -53,7 +53,7 @@ static floe_status on_entry(void *context, size_t position, floe_avro_value *ent
     bool unused;
     (void)position;
     if (entry[FLOE_ENTRY_STATUS].number == FLOE_DELETED) return FLOE_OK;
-    if (!reach->visit_file || entry[FLOE_ENTRY_CONTENT_OFFSET].present)
+    if (entry[FLOE_ENTRY_CONTENT_OFFSET].present)
         return reach->visit(reach->context, entry[FLOE_ENTRY_PATH].bytes, &unused, err);
     floe_data_file file = floe_entry_numbers(entry);
     return reach->visit_file(reach->context, entry[FLOE_ENTRY_PATH].bytes, &file, err);
@@ -94,8 +94,10 @@ floe_status floe_reach_snapshots(const floe_reach *reach, const floe_snapshot *c
     floe_status s = FLOE_OK;
     for (size_t next = 0; !s && next < count;) {
         walk w = {.reach = reach};
-        while (!s && next < count && w.list_count < LISTS_AT_ONCE)
-            if (is_passable(&w, s = queue(&w, snapshots[next++], err))) s = FLOE_OK;
+        for (; !s && next < count && w.list_count < LISTS_AT_ONCE; next++)
+            if (is_passable(
+                    &w, s = queue(&w, snapshots ? snapshots[next] : &reach->metadata->snapshots[next], err)))
+                s = FLOE_OK;
         if (!s) s = read_batch(&w, err);
         floe_manifest_list_release(&w.manifests);
     }

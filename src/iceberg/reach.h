@@ -13,12 +13,13 @@ typedef struct {
     floe_status (*visit)(void *context, floe_view path, bool *enter, floe_error *err);
     void *context;
     bool past_damage; /* leave out what lies behind a list or manifest that cannot be read */
-    /* If not NULL, gets the live files other than vectors in place of `visit`. Only the numbers of `file` are
+    /* Gets the live files other than vectors in place of `visit`. Only the numbers of `file` are
      * set. */
     floe_status (*visit_file)(void *context, floe_view path, const floe_data_file *file, floe_error *err);
 } floe_reach;
 
-/* Reads many lists and manifests at a time. It takes entries of every kind, whichever engine wrote them. */
+/* Reads many lists and manifests at a time. It takes entries of every kind, whichever engine wrote them.
+ * Without `snapshots`, it takes the metadata's own. */
 floe_status floe_reach_snapshots(const floe_reach *reach, const floe_snapshot *const *snapshots, size_t count,
                                  floe_error *err);
 

@@ -23,11 +23,6 @@ floe_status floe_store_stat(floe_store *store, const char *path, floe_entry *out
     return floe_store_stat_many(store, &path, 1, out, err);
 }
 
-floe_status floe_store_stat_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
-                                 floe_error *err) {
-    return floe_state_stat_many(store, NULL, paths, count, out, err);
-}
-
 typedef struct {
     const floe_reader *owner;
     const char *const *paths;
@@ -64,10 +59,10 @@ floe_status floe_lookup_many(floe_reader *reader, const char *const *paths, size
     return s;
 }
 
-floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
-                                 floe_entry *out, floe_error *err) {
+floe_status floe_store_stat_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
+                                 floe_error *err) {
     floe_reader *reader;
-    FLOE_TRY(floe_reader_take(store, state, &reader, err));
+    FLOE_TRY(floe_reader_take(store, NULL, &reader, err));
     floe_status s = floe_lookup_many(reader, paths, count, false, out, err);
     floe_reader_give(reader);
     return s;

@@ -51,10 +51,6 @@ typedef floe_status (*floe_entry_visitor)(void *context, const floe_entry *entry
 floe_status floe_reader_each(floe_reader *reader, const char *path, bool folders, floe_entry_visitor visit,
                              void *context, uint64_t *count, floe_error *err);
 
-/* floe_store_stat_many in `state`, or in the store's version if that is NULL. */
-floe_status floe_state_stat_many(floe_store *store, floe_state *state, const char *const *paths, size_t count,
-                                 floe_entry *out, floe_error *err);
-
 /* Says why `path` was not found. */
 floe_status floe_reader_missing(floe_reader *reader, const char *path, floe_error *err);
 

@@ -38,17 +38,11 @@ floe_status floe_store_check_writable(const floe_store *store, const floe_state 
     return check_writable(store, state, 0, err);
 }
 
-static floe_status load_head(floe_store *store, const floe_state *since, unsigned despite, floe_state **out,
-                             floe_error *err) {
-    return despite & FLOE_DESPITE_SCHEMA ? floe_store_load_any_head(store, since, out, err)
-                                         : floe_store_load_head(store, since, out, err);
-}
-
 static floe_status writable_head(floe_store *store, unsigned despite, floe_state **out, floe_error *err) {
     floe_state *known = floe_store_state(store);
     *out = NULL;
     floe_status s = check_writable(store, known, despite | FLOE_DESPITE_SCHEMA, err);
-    if (!s) s = load_head(store, known, despite, out, err);
+    if (!s) s = floe_store_load_any_head(store, known, out, err);
     floe_state_release(known);
     return s;
 }
@@ -56,7 +50,8 @@ static floe_status writable_head(floe_store *store, unsigned despite, floe_state
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err) {
     *out = NULL;
     FLOE_TRY(floe_catalog_check_complete(floe_store_catalog(store), err));
-    return writable_head(store, 0, out, err);
+    FLOE_TRY(writable_head(store, 0, out, err));
+    return floe_state_check_schema(*out, err);
 }
 
 floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err) {
@@ -130,7 +125,9 @@ static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *out
     floe_proposal proposal = {0};
     assert(!r->may_have_committed); /* or one change could be committed twice */
     floe_status s = check_writable(r->store, base, r->despite, err);
-    if (!s) s = r->prepare(r->context, base, outbox, &proposal, err);
+    if (!s && r->prepare) s = r->prepare(r->context, base, outbox, &proposal, err);
+    if (!s && r->edit) s = floe_draft_init(&proposal.draft, base->metadata, floe_store_world(r->store), err);
+    if (!s && r->edit) s = r->edit(r->context, &proposal.draft, err);
     assert(!proposal.next || !proposal.draft.root);
     if (!s && proposal.draft.root) s = floe_draft_finish(&proposal.draft, &proposal.next, err);
     floe_draft_release(&proposal.draft);
@@ -152,7 +149,7 @@ static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox 
         if (tries) FLOE_TRY(floe_commit_back_off(floe_store_world(r->store), tries, err));
         floe_state *head;
         floe_error failure;
-        if (load_head(r->store, *base, r->despite, &head, &failure)) return floe_error_copy(err, &failure);
+        if (floe_store_load_any_head(r->store, *base, &head, &failure)) return floe_error_copy(err, &failure);
         assert(head->metadata->number >= (*base)->metadata->number);
         bool moved = head->metadata != (*base)->metadata;
         floe_state_release(*base);

@@ -24,6 +24,8 @@ typedef struct {
      * so keep a refusal aside and propose nothing. */
     floe_status (*prepare)(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
                            floe_error *err);
+    /* In place of `prepare`, for a commit that writes no object but the metadata. */
+    floe_status (*edit)(void *context, floe_draft *draft, floe_error *err);
     /* If not NULL, called before each swap in place of floe_store_check_swap. */
     floe_status (*before_swap)(void *context, const floe_state *base, floe_error *err);
     void *context;
@@ -54,8 +56,8 @@ floe_status floe_store_mend_catalog(floe_store *store, floe_error *err);
 /* FLOE_DENIED if the store is pinned to a version, or is not at the place that `state` records.
  * FLOE_UNSUPPORTED for a refused schema. */
 floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err);
-/* The newest version of a writable store, which the caller releases. For those who delete, it also makes sure
- * by a listing that no metadata file is hidden. */
+/* The newest version of a writable store, which the caller releases, on failure too. For those who delete, it
+ * also makes sure by a listing that no metadata file is hidden. */
 floe_status floe_store_writable_head(floe_store *store, floe_state **out, floe_error *err);
 /* FLOE_UNSUPPORTED if the storage cannot keep two writers apart. Only the first success costs a request. */
 floe_status floe_store_check_swap(floe_store *store, const floe_state *state, floe_error *err);

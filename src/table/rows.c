@@ -78,7 +78,7 @@ typedef struct {
     floe_store *store;
     floe_backend *backend;
     const floe_files *files;
-    unsigned vector_flags;
+    bool verifying;
     floe_pack_visitor visit;
     void *context;
     floe_bitmap *vectors[VECTOR_BATCH]; /* of the batch that is being visited */
@@ -92,7 +92,8 @@ static floe_status load(void *context, void *slot, floe_error *err) {
     const floe_data_file *packs[VECTOR_BATCH];
     size_t count = (size_t)floe_min(w->files->count - l->pack, VECTOR_BATCH);
     for (size_t i = 0; i < count; i++) packs[i] = &w->files->files[l->pack + i];
-    return floe_vectors_load(w->backend, packs, count, w->vector_flags, l->vectors, err);
+    return floe_vectors_load(w->backend, packs, count, w->verifying ? FLOE_DV_CHECK_FOOTER : 0, l->vectors,
+                             err);
 }
 
 static void free_vectors(floe_bitmap *vectors[VECTOR_BATCH]) {
@@ -125,12 +126,13 @@ static floe_status visit_pack(pack_walk *w, const loading *l, floe_status s, flo
     if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
     /* The vectors of a damaged batch come one by one, to tell whose the damage is. */
     if (w->batch_is_damaged) {
-        damage.status = floe_vectors_load(w->backend, &pack.file, 1, w->vector_flags, vector, &damage);
+        damage.status = floe_vectors_load(w->backend, &pack.file, 1, w->verifying ? FLOE_DV_CHECK_FOOTER : 0,
+                                          vector, &damage);
         if (damage.status && (!s || damage.status != FLOE_CORRUPT)) s = floe_error_copy(err, &damage);
     }
     pack.deleted = *vector;
     if (!s) s = check_against_manifest(&pack, err);
-    if (s && s != FLOE_CORRUPT) return s;
+    if (s && !(s == FLOE_CORRUPT && w->verifying)) return s;
     if (s) {
         damage = *err;
         pack.damage = &damage;
@@ -163,8 +165,8 @@ static floe_status start_loading(floe_pipeline *loads, const floe_files *files, 
 }
 
 floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const floe_files *files,
-                             unsigned vector_flags, floe_pack_visitor visit, void *context, floe_error *err) {
-    pack_walk w = {store, backend, files, vector_flags, visit, .context = context};
+                             bool verifying, floe_pack_visitor visit, void *context, floe_error *err) {
+    pack_walk w = {store, backend, files, verifying, visit, .context = context};
     floe_pipeline_options options = {MOST_LOADING, sizeof(loading), LOADING_ROWS, .context = &w, load,
                                      take,         release};
     floe_pipeline *loads;
@@ -214,9 +216,8 @@ typedef struct {
     floe_progress *done;
 } sorting;
 
-static floe_status sort_sound_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
+static floe_status sort_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
     const sorting *s = context;
-    if (pack->damage) return floe_error_copy(err, pack->damage);
     FLOE_TRY(floe_rows_sort(pack, s->rows, err));
     if (!s->done) return FLOE_OK;
     s->done->files += pack->file->rows - pack->file->vector.cardinality;
@@ -227,7 +228,7 @@ static floe_status sort_sound_pack(void *context, const floe_loaded_pack *pack, 
 floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
                                  floe_sorter **out, floe_error *err) {
     FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, out, err));
-    return floe_packs_visit(store, floe_store_backend(store), files, 0, sort_sound_pack,
+    return floe_packs_visit(store, floe_store_backend(store), files, false, sort_pack,
                             &(sorting){store, *out, done}, err);
 }
 

@@ -22,9 +22,10 @@ typedef struct {
 typedef floe_status (*floe_pack_visitor)(void *context, const floe_loaded_pack *pack, floe_error *err);
 
 /* Visits the packs of `files` in order, on this thread, while the next ones load. A data file that another
- * engine wrote is FLOE_UNSUPPORTED. */
+ * engine wrote is FLOE_UNSUPPORTED. Damage is a failure, unless `verifying`: then the visitor is told of it,
+ * and the footers of vectors are checked too. */
 floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const floe_files *files,
-                             unsigned vector_flags, floe_pack_visitor visit, void *context, floe_error *err);
+                             bool verifying, floe_pack_visitor visit, void *context, floe_error *err);
 
 /* FLOE_UNSUPPORTED with the way out if another engine wrote one of the data files. */
 floe_status floe_files_check_packs(const floe_files *files, floe_error *err);

@@ -30,7 +30,6 @@ static floe_status queue_row(copying *c, const floe_loaded_pack *pack, uint64_t 
 
 static floe_status copy_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
     copying *c = context;
-    if (pack->damage) return floe_error_copy(err, pack->damage);
     for (uint64_t i = 0; i < pack->file->rows; i++)
         if (!floe_bitmap_contains(pack->deleted, (int64_t)i)) FLOE_TRY(queue_row(c, pack, i, err));
     return FLOE_OK;
@@ -44,7 +43,8 @@ static floe_status copy_and_commit(copying *c, const floe_compaction_plan *plan,
     packer->lineage = true;
     c->copier =
         (floe_copier){txn, .done = {.total_files = plan->live_files, .total_bytes = plan->live_bytes}};
-    FLOE_TRY(floe_packs_visit(c->store, floe_store_backend(c->store), &plan->packs, 0, copy_pack, c, err));
+    FLOE_TRY(
+        floe_packs_visit(c->store, floe_store_backend(c->store), &plan->packs, false, copy_pack, c, err));
     FLOE_TRY(floe_copier_flush(&c->copier, err));
     FLOE_TRY(floe_txn_commit_plan(txn, &(floe_commit_plan){.only_rows = &c->copied, .reorganises = true},
                                   &commit, err));

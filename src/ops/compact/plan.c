@@ -14,9 +14,9 @@ typedef struct {
 } weighing;
 
 static floe_status weigh(void *context, const floe_loaded_pack *pack, floe_error *err) {
+    (void)err;
     weighing *w = context;
     const floe_data_file *file = pack->file;
-    if (pack->damage) return floe_error_copy(err, pack->damage);
     uint64_t weight = 0, dead_weight = 0, live_bytes = 0, text = 0;
     for (uint64_t i = 0; i < file->rows; i++) {
         floe_pack_row row;
@@ -63,7 +63,7 @@ floe_status floe_compaction_choose(floe_store *store, const floe_files *files, f
     if (!s) qsort(suspects.files, suspects.count, sizeof(floe_data_file), by_age);
 
     weighing w = {store, out, false};
-    if (!s) s = floe_packs_visit(store, floe_store_backend(store), &suspects, 0, weigh, &w, err);
+    if (!s) s = floe_packs_visit(store, floe_store_backend(store), &suspects, false, weigh, &w, err);
     if (!w.has_waste && out->packs.count < 2) *out = (floe_compaction_plan){.packs.files = out->packs.files};
     free(suspects.files);
     return s;

@@ -133,14 +133,10 @@ static floe_status note_pending(const collection *c, floe_draft *draft, floe_err
     return s;
 }
 
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
-                           floe_error *err) {
+static floe_status edit_metadata(void *context, floe_draft *draft, floe_error *err) {
     collection *c = context;
-    floe_draft *draft = &out->draft;
-    (void)outbox;
-    uint64_t runs = floe_property_number(base->metadata, FLOE_GC_RUNS) + 1;
-    uint64_t cutoff_s = floe_max(c->cutoff_s, floe_property_number(base->metadata, FLOE_GC_CUTOFF));
-    FLOE_TRY(floe_draft_init(draft, base->metadata, floe_store_world(c->store), err));
+    uint64_t runs = floe_property_number(draft->base, FLOE_GC_RUNS) + 1;
+    uint64_t cutoff_s = floe_max(c->cutoff_s, floe_property_number(draft->base, FLOE_GC_CUTOFF));
     FLOE_TRY(drop_snapshots(c, draft, err));
     FLOE_TRY(note_pending(c, draft, err));
     FLOE_TRY(floe_draft_set_property(draft, FLOE_GC_RUNS, floe_decimal((int64_t)runs), err));
@@ -167,7 +163,7 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
 
 static floe_status commit_and_remove(collection *c, floe_error *err) {
     floe_revision revision = {
-        .store = c->store, .prepare = prepare, .context = c, .base = c->head, .quiet = true};
+        .store = c->store, .edit = edit_metadata, .context = c, .base = c->head, .quiet = true};
     FLOE_TRY(floe_revision_run(&revision, err));
     c->committed = true;
     floe_state_release(c->head);

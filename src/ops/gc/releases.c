@@ -63,7 +63,8 @@ uint64_t floe_released_ms(const floe_releases *releases, const floe_metadata *me
     return floe_max(found_ms(releases, snapshot), noted_ms(metadata, snapshot));
 }
 
-floe_status floe_releases_note(const floe_releases *releases, floe_draft *draft, floe_error *err) {
+floe_status floe_releases_note(void *context, floe_draft *draft, floe_error *err) {
+    const floe_releases *releases = context;
     for (size_t i = 0; releases->times.count && i < draft->base->snapshot_count; i++) {
         const floe_snapshot *snapshot = &draft->base->snapshots[i];
         char key[FLOE_RELEASED_KEY_SIZE];

@@ -25,7 +25,7 @@ floe_status floe_releases_find(floe_releases *releases, floe_store *store, const
 uint64_t floe_released_ms(const floe_releases *releases, const floe_metadata *metadata,
                           const floe_snapshot *snapshot);
 
-/* Notes them in the properties. */
-floe_status floe_releases_note(const floe_releases *releases, floe_draft *draft, floe_error *err);
+/* Notes a floe_releases in the properties. */
+floe_status floe_releases_note(void *context, floe_draft *draft, floe_error *err);
 
 #endif

@@ -78,24 +78,11 @@ static floe_status write_stub(void *store, void *number, floe_error *err) {
     return floe_catalog_retire(floe_store_catalog(store), *(uint64_t *)number, err);
 }
 
-typedef struct {
-    floe_store *store;
-    const floe_releases *releases;
-} copying;
-
-static floe_status prepare_copy(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
-                                floe_error *err) {
-    const copying *c = context;
-    (void)outbox;
-    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_world(c->store), err));
-    return floe_releases_note(c->releases, &out->draft, err);
-}
-
-static floe_status commit_copy(floe_store *store, const floe_releases *releases, floe_error *err) {
+static floe_status commit_copy(floe_store *store, floe_releases *releases, floe_error *err) {
     floe_state *base = floe_store_state(store);
     floe_revision revision = {.store = store,
-                              .prepare = prepare_copy,
-                              .context = &(copying){store, releases},
+                              .edit = floe_releases_note,
+                              .context = releases,
                               .base = base,
                               .quiet = true,
                               .despite = FLOE_DESPITE_SCHEMA};

@@ -96,9 +96,6 @@ static floe_status note_pack(void *context, floe_view path, const floe_data_file
 }
 
 static floe_status find_packs(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {
-    const floe_snapshot **snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *));
-    if (!snapshots) return floe_no_memory(err);
-    for (size_t i = 0; i < metadata->snapshot_count; i++) snapshots[i] = &metadata->snapshots[i];
     for (size_t i = 0; i < search->packs.cap; i++) {
         floe_searched_pack *pack = search->packs.slots[i].value;
         if (pack) pack->held = false;
@@ -107,24 +104,13 @@ static floe_status find_packs(floe_pack_search *search, const floe_metadata *met
     floe_reach reach = {
         floe_store_tiered(search->store), metadata, floe_store_world(search->store), enter_once, &w,
         .visit_file = note_pack};
-    floe_status s = floe_reach_snapshots(&reach, snapshots, metadata->snapshot_count, err);
+    floe_status s = floe_reach_snapshots(&reach, NULL, metadata->snapshot_count, err);
     floe_map_release(&w.entered);
     floe_buf_release(&w.path);
-    free((void *)snapshots);
     return s;
 }
 
 /* ---- Searching them ---- */
-
-typedef struct {
-    floe_pack_visitor visit;
-    void *context;
-} sound_visitor;
-
-static floe_status visit_if_sound(void *context, const floe_loaded_pack *pack, floe_error *err) {
-    const sound_visitor *v = context;
-    return pack->damage ? floe_error_copy(err, pack->damage) : v->visit(v->context, pack, err);
-}
 
 static int by_name(const void *a, const void *b) {
     return strcmp(((const floe_data_file *)a)->name, ((const floe_data_file *)b)->name);
@@ -142,8 +128,8 @@ floe_status floe_pack_search_visit(floe_pack_search *search, bool (*wanted)(cons
         totals->total_files += pack->file.rows;
     }
     qsort(files.files, files.count, sizeof(floe_data_file), by_name);
-    floe_status s = floe_packs_visit(search->store, floe_store_tiered(search->store), &files, 0,
-                                     visit_if_sound, &(sound_visitor){visit, context}, err);
+    floe_status s =
+        floe_packs_visit(search->store, floe_store_tiered(search->store), &files, false, visit, context, err);
     free(files.files);
     return s;
 }

@@ -72,21 +72,15 @@ static void count_hits(purge *p, bool estimating) {
 
 /* ---- The commits ---- */
 
-static floe_status begin_epoch(const purge *p, const floe_state *base, floe_draft *draft, floe_error *err) {
-    uint64_t epoch = floe_property_number(base->metadata, FLOE_PURGE_EPOCH) + 1;
-    FLOE_TRY(floe_draft_init(draft, base->metadata, floe_store_world(p->store), err));
+static floe_status raise_epoch(void *unused, floe_draft *draft, floe_error *err) {
+    uint64_t epoch = floe_property_number(draft->base, FLOE_PURGE_EPOCH) + 1;
+    (void)unused;
     return floe_draft_set_property(draft, FLOE_PURGE_EPOCH, floe_decimal((int64_t)epoch), err);
-}
-
-static floe_status prepare_fence(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
-                                 floe_error *err) {
-    (void)outbox;
-    return begin_epoch(context, base, &out->draft, err);
 }
 
 /* Stops the transactions that are under way, which may be adding or moving the files. */
 static floe_status fence(purge *p, floe_error *err) {
-    floe_revision revision = {.store = p->store, .prepare = prepare_fence, .context = p, .base = p->head};
+    floe_revision revision = {.store = p->store, .edit = raise_epoch, .base = p->head};
     FLOE_TRY(floe_revision_run(&revision, err));
     move_to(p, revision.committed);
     p->result.bytes_written += revision.bytes_written;
@@ -145,7 +139,8 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox 
     /* Listed for each try, so that it has all that this base reaches. */
     floe_inventory_release(&p->inventory);
     FLOE_TRY(floe_inventory_take(p->store, &p->inventory, err));
-    FLOE_TRY(begin_epoch(p, base, &out->draft, err));
+    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_world(p->store), err));
+    FLOE_TRY(raise_epoch(NULL, &out->draft, err));
     return rewrite_history(p, &out->draft, outbox, err);
 }
 

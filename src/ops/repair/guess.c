@@ -107,7 +107,7 @@ static floe_status sort_row(void *context, floe_known_pack *pack, uint64_t index
     if (floe_path_check(row->path, NULL)) return floe_rows_add(&part->deleted, index, err);
     uint8_t value[RANK_BYTES + FLOE_VALUE_MAX];
     floe_entry entry = floe_entry_of_row(row, pack->id, index);
-    bool likely = floe_bitmap_contains(floe_map_get(c->choosing->likely, pack->id), (int64_t)index);
+    bool likely = floe_row_set_contains(c->choosing->likely, &entry);
     value[DOUBT] = part->deletions_known && !part->guessed ? SURE : likely ? LIKELY : POSSIBLE;
     store_latest_first(value + SEQUENCE, pack->sequence_number ? pack->sequence_number : INT64_MAX);
     store_latest_first(value + STORED, pack->stored_us);
@@ -139,7 +139,7 @@ static floe_status reject(choice *c, floe_view key, floe_view value, bool for_cl
 
 static floe_status accept_best(choice *c, floe_error *err) {
     floe_entry file;
-    if (!c->key.len) return FLOE_OK;
+    if (!c->key.len || !c->choosing->visit) return FLOE_OK;
     FLOE_TRY(decode(c, floe_buf_view(&c->key), floe_buf_view(&c->value), &file, err));
     return c->choosing->visit(c->choosing->context, &file, c->value.data[DOUBT] != POSSIBLE, err);
 }

@@ -3,6 +3,7 @@
 #define FLOE_OPS_REPAIR_GUESS_H
 
 #include "ops/repair/contents.h"
+#include "txn/row_set.h"
 
 /* Gives each part whose deletions are not known those of the newest vector that was written for its pack. */
 floe_status floe_guess_deletions(floe_evidence *evidence, floe_contents *contents, floe_error *err);
@@ -11,8 +12,8 @@ floe_status floe_guess_deletions(floe_evidence *evidence, floe_contents *content
 typedef floe_status (*floe_choice_visitor)(void *context, const floe_entry *file, bool sure, floe_error *err);
 
 typedef struct {
-    const floe_map *likely; /* bitmaps by pack id, of rows that were live lately. May be empty */
-    floe_choice_visitor visit;
+    const floe_row_set *likely; /* rows that were live lately. May be empty */
+    floe_choice_visitor visit;  /* may be NULL */
     void *context;
     floe_findings *notes;
 } floe_choosing;

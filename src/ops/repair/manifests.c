@@ -12,10 +12,6 @@
 
 #include <stdlib.h>
 
-void floe_replacement_release(floe_replacement *replacement) {
-    floe_manifest_list_release(&replacement->manifests);
-}
-
 static floe_manifest_output output_of(const floe_replacement *r) {
     return (floe_manifest_output){r->outbox, r->draft->world, r->draft->base->location};
 }

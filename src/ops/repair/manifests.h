@@ -4,7 +4,7 @@
 
 #include "ops/repair/contents.h"
 
-/* Set the first three fields, and leave the others zero. */
+/* Set the first three fields, and leave the others zero. The caller releases `manifests`. */
 typedef struct {
     floe_evidence *evidence;
     floe_draft *draft;
@@ -15,8 +15,6 @@ typedef struct {
     uint64_t files_lost;
     bool moves_rows; /* so the version's index does not fit any more */
 } floe_replacement;
-
-void floe_replacement_release(floe_replacement *replacement);
 
 /* Writes the entries and vectors that do not stay, with the copies in place of damaged packs. */
 floe_status floe_manifests_replace(floe_replacement *replacement, const floe_snapshot *snapshot,

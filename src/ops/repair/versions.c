@@ -38,19 +38,8 @@ static version_state *state_of(const run *r, const floe_snapshot *snapshot) {
 
 /* ---- Live rows by an index ---- */
 
-static floe_status note_live(void *context, const floe_entry *entry, floe_error *err) {
-    floe_map *live = context;
-    floe_bitmap *rows = floe_map_get(live, entry->pack);
-    if (rows) return floe_rows_add(&rows, entry->row, err);
-    floe_status s = floe_rows_add(&rows, entry->row, err);
-    if (!s && !floe_map_put(live, entry->pack, rows)) s = floe_no_memory(err);
-    if (s) floe_bitmap_free(rows);
-    return s;
-}
-
-static void release_bitmaps(floe_map *bitmaps) {
-    for (size_t i = 0; i < bitmaps->cap; i++) floe_bitmap_free(bitmaps->slots[i].value);
-    floe_map_release(bitmaps);
+static floe_status note_live(void *live, const floe_entry *entry, floe_error *err) {
+    return floe_row_set_add(live, entry, err);
 }
 
 /* Leaves those rows deleted that `live` lacks and, with `only_deleted`, that were deleted before. */
@@ -66,12 +55,12 @@ static floe_status delete_all_but(floe_part *part, const floe_bitmap *live, bool
     return s;
 }
 
-static floe_status complete_from(run *r, const floe_snapshot *snapshot, const floe_map *live,
+static floe_status complete_from(run *r, const floe_snapshot *snapshot, const floe_row_set *live,
                                  floe_contents *contents, floe_error *err) {
-    for (size_t i = 0; i < live->cap; i++) {
+    for (size_t i = 0; i < live->by_pack.cap; i++) {
         floe_part *part;
-        if (!live->slots[i].value) continue;
-        FLOE_TRY(floe_contents_part(r->evidence, contents, live->slots[i].key, &part, err));
+        if (!live->by_pack.slots[i].value) continue;
+        FLOE_TRY(floe_contents_part(r->evidence, contents, live->by_pack.slots[i].key, &part, err));
         if (!part->vector.name && !contents->lacks[FLOE_DELETE_MANIFEST]) part->deletions_known = true;
         if (!part->pack->first_version) part->pack->first_version = snapshot->sequence_number;
         part->held = true;
@@ -80,7 +69,7 @@ static floe_status complete_from(run *r, const floe_snapshot *snapshot, const fl
     for (size_t i = 0; i < contents->parts.cap; i++) {
         floe_part *part = contents->parts.slots[i].value;
         if (!part || !part->held || part->deletions_known) continue;
-        FLOE_TRY(delete_all_but(part, floe_map_get(live, part->pack->id), false, err));
+        FLOE_TRY(delete_all_but(part, floe_row_set_of(live, part->pack->id), false, err));
         part->deletions_known = true;
     }
     contents->lacks[FLOE_DATA_MANIFEST] = false;
@@ -93,10 +82,10 @@ static floe_status load(run *r, const floe_snapshot *snapshot, floe_contents *co
     const char *root = state_of(r, snapshot)->index;
     FLOE_TRY(floe_contents_load(r->evidence, r->base, contents, all_vectors, err));
     if (!root || floe_contents_are_known(contents)) return FLOE_OK;
-    floe_map live = {0};
+    floe_row_set live = {0};
     floe_status s = floe_indexes_visit(r->evidence, root, note_live, &live, err);
     if (!s) s = complete_from(r, snapshot, &live, contents, err);
-    release_bitmaps(&live);
+    floe_row_set_release(&live);
     return s;
 }
 
@@ -225,12 +214,7 @@ static floe_status note_choice(void *context, const floe_entry *file, bool sure,
     return FLOE_OK;
 }
 
-static floe_status ignore_choice(void *context, const floe_entry *file, bool sure, floe_error *err) {
-    (void)context, (void)file, (void)sure, (void)err;
-    return FLOE_OK;
-}
-
-static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *contents, floe_map *likely,
+static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *contents, floe_row_set *likely,
                          floe_error *err) {
     floe_evidence *e = r->evidence;
     char root[FLOE_INDEX_NAME_SIZE] = "";
@@ -240,18 +224,19 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
     if (contents->lacks[FLOE_DATA_MANIFEST]) FLOE_TRY(add_candidates(r, snapshot, contents, err));
     if (!unfiltered && r->m->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
     if (*root) FLOE_TRY(floe_indexes_visit(e, root, note_live, likely, err));
-    for (size_t i = 0; i < likely->cap; i++) /* some of its packs may be missing */
-        if (likely->slots[i].value) FLOE_TRY(add_candidate(r, contents, likely->slots[i].key, err));
+    for (size_t i = 0; i < likely->by_pack.cap; i++) /* some of its packs may be missing */
+        if (likely->by_pack.slots[i].value)
+            FLOE_TRY(add_candidate(r, contents, likely->by_pack.slots[i].key, err));
     FLOE_TRY(floe_packs_salvage(e, r->m->copies, err));
     if (!unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
     for (size_t i = 0; i < contents->parts.cap; i++) {
         floe_part *part = contents->parts.slots[i].value;
         if (!part) continue;
         part->entry_stays = part->vector_stays = false;
-        FLOE_TRY(delete_all_but(part, floe_map_get(likely, part->pack->id), true, err));
+        FLOE_TRY(delete_all_but(part, floe_row_set_of(likely, part->pack->id), true, err));
     }
     bool is_head = snapshot == r->head;
-    floe_choosing choosing = {likely, is_head ? note_choice : ignore_choice, r, r->m->notes};
+    floe_choosing choosing = {likely, is_head ? note_choice : NULL, r, r->m->notes};
     FLOE_TRY(floe_guess_rows(e, contents, &choosing, err));
     FLOE_TRY(floe_manifests_replace(&r->replacement, snapshot, contents, is_head, err));
     r->m->guessed = r->replacement.moves_rows = true;
@@ -384,11 +369,11 @@ static floe_status mend_all(run *r, floe_error *err) {
     for (const floe_snapshot *snapshot = first; !s && snapshot < end; snapshot++) {
         const version_state *state = state_of(r, snapshot);
         floe_contents contents = {0};
-        floe_map likely = {0};
+        floe_row_set likely = {0};
         if (state->exact || state->foreign) continue;
         s = state->heads_branch || state->unfiltered ? guess(r, snapshot, &contents, &likely, err)
                                                      : give_up(r, snapshot, err);
-        release_bitmaps(&likely);
+        floe_row_set_release(&likely);
         floe_contents_release(&contents);
     }
     return s ? s : floe_salvage_tell(r->evidence, r->m->notes, &r->m->counts, err);
@@ -410,7 +395,7 @@ floe_status floe_mend_versions(floe_mending *m, floe_error *err) {
     reset_packs(m->evidence);
     floe_status s = start(&r, err);
     if (!s && (m->evidence->damage.sorter || m->history->rebuilt)) s = mend_all(&r, err);
-    floe_replacement_release(&r.replacement);
+    floe_manifest_list_release(&r.replacement.manifests);
     free(r.states);
     return s;
 }

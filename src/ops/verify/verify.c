@@ -150,7 +150,7 @@ static floe_status check_version(check *c, const floe_state *state, floe_error *
         c->done.total_bytes += files->files[i].size;
     }
     floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c->rows, err);
-    if (!s) s = floe_packs_visit(store, c->cold, files, FLOE_DV_CHECK_FOOTER, check_pack, c, err);
+    if (!s) s = floe_packs_visit(store, c->cold, files, true, check_pack, c, err);
     if (!s) s = check_index(c, state, err);
     floe_sorter_free(c->rows);
     floe_map_release(&c->unsound);

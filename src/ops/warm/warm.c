@@ -8,7 +8,6 @@ typedef struct {
 
 static floe_status count_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
     warming *w = context;
-    if (pack->damage) return floe_error_copy(err, pack->damage);
     w->done.files++;
     w->done.bytes += pack->file->size - floe_pack_suffix_start(pack->suffix) + pack->file->vector.length;
     return floe_store_report(w->store, &w->done, err);
@@ -31,7 +30,7 @@ floe_status floe_store_warm(floe_store *store, floe_progress *done, floe_error *
     floe_state *state = floe_store_state(store);
     floe_files *files;
     floe_status s = floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err);
-    if (!s) s = floe_packs_visit(store, floe_store_backend(store), files, 0, count_pack, &w, err);
+    if (!s) s = floe_packs_visit(store, floe_store_backend(store), files, false, count_pack, &w, err);
     /* Last, so that the index is what stays if the tier is too small for everything. */
     if (!s) s = warm_index(&w, state, err);
     floe_files_free(files);
