@@ -1,8 +1,10 @@
 /* Fuzzes all that the S3 backend reads from outside. The first byte picks what the rest is: replies to a
  * request (lines of a head, an empty line and a body, parted by NULs), credentials, or a configuration file.
  */
+#include "io/http/retry.h"
+#include "io/s3/backend.h"
 #include "io/s3/credentials.h"
-#include "io/s3/verdict.h"
+#include "io/s3/request.h"
 
 #include <stdlib.h>
 
@@ -20,19 +22,21 @@ static floe_view take_until(floe_view *text, uint8_t end) {
 }
 
 /* Does with a reply what an attempt does. */
-static void receive(floe_s3_request *request, floe_view bytes) {
-    floe_s3_reply *reply = &request->reply;
-    floe_s3_download *download = request->download;
-    floe_s3_reply_release(reply);
+static void receive(floe_http_request *request, floe_view bytes) {
+    floe_http_reply *reply = &request->reply;
+    floe_http_download *download = request->download;
+    floe_http_reply_release(reply);
     request->error.status = FLOE_OK;
-    if (download) floe_s3_download_ask(download, &(floe_s3_conditions){0});
+    if (download) floe_http_download_ask(download, &(floe_http_conditions){0});
     if (download) request->attempt.received_before = download->received;
-    while (bytes.len && !reply->head_complete) floe_s3_reply_header(reply, take_until(&bytes, '\n'));
+    while (bytes.len && !reply->head_complete)
+        floe_http_reply_header(reply, take_until(&bytes, '\n'), floe_s3_cloud.extra_headers);
     if (!reply->head_complete) return;
-    if (floe_s3_download_wants(download, reply) && floe_s3_download_begin(download, reply, &request->error))
+    if (floe_http_download_wants(download, reply) &&
+        floe_http_download_begin(download, reply, &request->error))
         return;
-    if (floe_s3_download_wants(download, reply) && reply->status != 416)
-        floe_s3_download_take(download, bytes);
+    if (floe_http_download_wants(download, reply) && reply->status != 416)
+        floe_http_download_take(download, bytes);
     else
         floe_buf_view_append(&reply->body, bytes);
 }
@@ -57,34 +61,39 @@ static void fuzz_replies(unsigned target, floe_view input) {
     static const char *const roots[TARGETS] = {[LISTING] = "ListBucketResult",
                                                [REMOVAL] = "DeleteResult",
                                                [OPENING] = "InitiateMultipartUploadResult"};
-    static const floe_s3_keys keys = {.id = "id", .secret = "the-secret-key", .source = "a fuzzer"};
-    static const floe_s3_config config = {
-        .location = "s3://b", .prefix = "", .bucket = "b", .max_attempts = 4, .timeout_us = 1};
+    static floe_s3_keys keys = {{.source = "a fuzzer"}, .id = "id", .secret = "the-secret-key"};
+    floe_s3_client client = {{&floe_s3_cloud,
+                              {.max_attempts = 4, .timeout_us = 1},
+                              .keyring.current = &keys.http,
+                              .reached = true},
+                             .config = {.location = "s3://b", .prefix = "", .bucket = "b"}};
     floe_s3_request request;
     floe_s3_page page = {0};
-    floe_s3_download download = {0};
+    floe_http_download download = {0};
     floe_read read = {"k", (floe_read_kind)target, .offset = target == RANGE ? READ_OFFSET : 0,
                       .length = READ_LENGTH, .data = (uint8_t[READ_LENGTH]){0}};
-    if (floe_s3_request_init(&request, &config, "GET", "read", "k", NULL)) abort();
+    if (floe_s3_request_init(&request, &client, "GET", "read", "k", NULL)) abort();
     request.root = roots[target];
     if (target == LISTING) request.page = &page;
-    if (target <= WHOLE && floe_s3_download_init(request.download = &download, &read, request.url, NULL))
+    if (target <= WHOLE &&
+        floe_http_download_init(request.http.download = &download, &read, request.http.url, "S3", NULL))
         abort();
 
-    floe_s3_verdict verdict;
+    floe_http_step step;
     do {
         floe_view bytes = take_until(&input, 0);
         if (bytes.len && !bytes.data[bytes.len - 1]) bytes.len--;
-        receive(&request, bytes);
-        verdict = floe_s3_judge(&request, CURLE_OK, &(floe_s3_circumstances){&config, &keys, true, 0});
-    } while (verdict != FLOE_S3_END);
+        floe_s3_document_release(&request.document);
+        receive(&request.http, bytes);
+        step = floe_http_judge(&request.http, CURLE_OK, 0);
+    } while (step != FLOE_HTTP_END);
 
-    if (!request.error.status) check_page(&page);
-    if (!request.error.status && request.download) {
-        if (!floe_s3_download_done(&download)) abort();
+    if (!request.http.error.status) check_page(&page);
+    if (!request.http.error.status && request.http.download) {
+        if (!floe_http_download_done(&download)) abort();
         check_read(&download.read);
     }
-    floe_s3_download_forget(&download);
+    floe_http_download_forget(&download);
     floe_s3_page_release(&page);
     floe_s3_request_release(&request);
 }
@@ -101,7 +110,7 @@ static void fuzz_config_file(floe_view input) {
     floe_s3_settings settings = {0};
     if (!floe_s3_settings_parse(&settings, FLOE_S3_FROM_CONFIG, input, "config", NULL)) {
         const char *url = floe_s3_configured_endpoint(&settings, "s3", "AWS_ENDPOINT_URL_S3");
-        if (url) floe_s3_endpoint_parse(url, "the endpoint", &(floe_s3_endpoint){0}, NULL);
+        if (url) floe_http_endpoint_parse(url, "the endpoint", &(floe_http_endpoint){0}, NULL);
     }
     floe_s3_settings_release(&settings);
 }

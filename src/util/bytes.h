@@ -38,6 +38,21 @@ static inline bool floe_view_equal(floe_view a, floe_view b) {
 static inline bool floe_view_starts(floe_view v, floe_view prefix) {
     return v.len >= prefix.len && !memcmp(v.data, prefix.data, prefix.len);
 }
+static inline bool floe_is_space(uint8_t c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+/* Without ASCII white space at either end. */
+static inline floe_view floe_view_trim(floe_view v) {
+    while (v.len && floe_is_space(v.data[0])) v = floe_view_from(v, 1);
+    while (v.len && floe_is_space(v.data[v.len - 1])) v.len--;
+    return v;
+}
+/* Takes what precedes the first `separator` off `*v`, with the separator. False if there is none. */
+static inline bool floe_view_split(floe_view *v, char separator, floe_view *before) {
+    const uint8_t *at = memchr(v->data, separator, v->len);
+    if (!at) return false;
+    *before = (floe_view){v->data, (size_t)(at - v->data)};
+    *v = floe_view_from(*v, before->len + 1);
+    return true;
+}
 
 /* `width` is 1 to 8 bytes. With a constant width these compile to single moves. */
 static inline uint64_t floe_load_le(const void *from, size_t width) {

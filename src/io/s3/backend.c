@@ -1,74 +1,57 @@
 /* The S3 backend: its table of calls, reads, and questions about one object. */
 #include "io/s3/backend.h"
 
+#include "io/s3/credentials.h"
 #include "io/s3/operations.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { COMPARED_BYTES = 256 };
 
 typedef struct {
     floe_s3_request request;
-    floe_s3_download download;
+    floe_http_download download;
 } reading;
 
 static void reading_free(reading *r) {
-    floe_s3_download_forget(&r->download);
     floe_s3_request_release(&r->request);
+    floe_http_download_forget(&r->download);
     free(r);
 }
 
 static floe_status read_start(void *self, floe_read *read, floe_error *err) {
-    floe_s3_client *client = self;
     reading *r = read->state = calloc(1, sizeof *r);
     if (!r) return floe_no_memory(err);
-    floe_status s = floe_s3_request_init(&r->request, &client->config, "GET", "read", read->name, err);
-    r->request.download = &r->download;
-    if (read->version) floe_s3_query_add(&r->request.query, "versionId", floe_view_of(read->version));
-    if (!s) s = floe_s3_download_init(&r->download, read, r->request.url, err);
-    if (!s) s = floe_s3_start(client, &r->request, err);
+    floe_status s = floe_s3_request_init(&r->request, self, "GET", "read", read->name, err);
+    r->request.http.download = &r->download;
+    if (read->version) floe_http_query_add(&r->request.query, "versionId", floe_view_of(read->version));
+    if (!s) s = floe_http_download_init(&r->download, read, r->request.http.url, floe_s3_cloud.name, err);
+    if (!s) s = floe_http_start(&r->request.http, err);
     if (s) reading_free(r);
     return s;
 }
 
 static floe_status read_wait(void *self, floe_read *read, floe_error *err) {
+    (void)self;
     reading *r = read->state;
-    floe_status s = floe_s3_wait(self, &r->request, err);
-    if (!s) floe_s3_download_deliver(&r->download, read);
+    floe_status s = floe_http_wait(&r->request.http, err);
+    if (!s) floe_http_download_deliver(&r->download, read);
     reading_free(r);
     return s;
 }
 
 static void read_cancel(void *self, floe_read *read) {
-    reading *r = read->state;
-    floe_s3_cancel(self, &r->request);
-    reading_free(r);
-}
-
-static floe_status ask_for_head(floe_s3_client *client, const char *method, const char *name,
-                                floe_s3_request *request, floe_error *err) {
-    FLOE_TRY(floe_s3_request_init(request, &client->config, method, "look up", name, err));
-    request->head_only = true;
-    if (!strcmp(method, "GET")) floe_s3_request_header(request, "range", "bytes=0-0");
-    return floe_s3_run(client, request, err);
-}
-
-/* A refused HEAD does not say why, be it a missing bucket or expired keys. So this gets one byte, and uses
- * HEAD only for an object that has none to give. */
-floe_status floe_s3_head(floe_s3_client *client, const char *name, floe_s3_request *request,
-                         floe_error *err) {
-    floe_status s = ask_for_head(client, "GET", name, request, err);
-    if (request->reply.status != 416 && !floe_s3_request_got(request, "InvalidObjectState")) return s;
-    floe_s3_request_release(request);
-    return ask_for_head(client, "HEAD", name, request, err);
+    (void)self;
+    reading_free(read->state);
 }
 
 static floe_status stat_object(void *self, const char *name, floe_object *out, floe_error *err) {
     floe_s3_request request;
-    const floe_s3_reply *reply = &request.reply;
+    const floe_http_reply *reply = &request.http.reply;
     floe_status s = floe_s3_head(self, name, &request, err);
     if (!s && !(reply->modified_us && (reply->has_total || (reply->status == 200 && reply->has_length))))
-        s = floe_fail(err, FLOE_IO, "the server tells no size or time of %s", floe_quote(request.url));
+        s = floe_fail(err, FLOE_IO, "the server tells no size or time of %s", floe_quote(request.http.url));
     out->size = reply->has_total ? reply->total : reply->length;
     out->modified_us = reply->modified_us;
     floe_s3_request_release(&request);
@@ -89,43 +72,45 @@ static floe_status check_if_absent(void *self, const char *existing, floe_view c
     return s ? s : floe_s3_check_if_absent(self, existing, content, err);
 }
 
-static bool know_date(floe_s3_client *client, int64_t *now_us) {
-    floe_s3_client_enter(client);
-    bool known = floe_s3_link_date(&client->link, floe_monotonic_us(), now_us);
-    floe_s3_client_leave(client);
-    return known;
-}
-
 static floe_status now(void *self, int64_t *now_us, floe_error *err) {
     floe_s3_client *client = self;
-    if (know_date(client, now_us)) return FLOE_OK;
+    if (floe_http_client_date(&client->http, now_us)) return FLOE_OK;
     floe_s3_request request;
-    floe_status s = floe_s3_request_init(&request, &client->config, "HEAD", "get the time of", NULL, err);
-    if (!s) s = floe_s3_run(client, &request, err);
+    floe_status s = floe_s3_request_init(&request, client, "HEAD", "get the time of", NULL, err);
+    if (!s) s = floe_http_run(&request.http, err);
     floe_s3_request_release(&request);
-    if (know_date(client, now_us)) return FLOE_OK; /* a refusal has a date too */
+    if (floe_http_client_date(&client->http, now_us)) return FLOE_OK; /* a refusal has a date too */
     if (s) return s;
     return floe_fail(err, FLOE_UNSUPPORTED, "the server of %s does not tell its time",
                      floe_quote(client->config.location));
 }
 
-static floe_io_stats stats(void *self) {
+static void close_client(void *self) {
     floe_s3_client *client = self;
-    floe_s3_client_enter(client);
-    floe_io_stats so_far = client->stats;
-    floe_s3_client_leave(client);
-    return so_far;
+    floe_http_client_release(&client->http);
+    floe_s3_config_release(&client->config);
+    free(client);
 }
 
-static uint64_t merge_gap(void *self) {
-    floe_s3_client *client = self;
-    floe_s3_client_enter(client);
-    uint64_t gap = floe_s3_link_merge_gap(&client->link);
-    floe_s3_client_leave(client);
-    return gap;
+static floe_status find_keys(void *self, const atomic_bool *stop, floe_http_credentials **out,
+                             floe_error *err) {
+    floe_s3_keys *keys = calloc(1, sizeof *keys);
+    *out = (floe_http_credentials *)keys;
+    return keys ? floe_s3_find_keys(&((floe_s3_client *)self)->config, stop, keys, err) : floe_no_memory(err);
 }
 
-static void close_client(void *self) { floe_s3_client_free(self); }
+const floe_http_cloud floe_s3_cloud = {
+    .find_credentials = find_keys,
+    .authorize = floe_s3_authorize,
+    .parse = floe_s3_parse,
+    .judge_refusal = floe_s3_judge_refusal,
+    .extra_headers = {[FLOE_S3_BUCKET_REGION] = "x-amz-bucket-region",
+                      [FLOE_S3_CHECKSUM_ALGORITHM] = "x-amz-checksum-algorithm",
+                      [FLOE_S3_MARK] = FLOE_S3_MARK_HEADER},
+    .name = "S3",
+    .endpoint_variable = "AWS_ENDPOINT_URL",
+    .bundle_variable = "AWS_CA_BUNDLE",
+    .timeout_variable = "FLOEBERG_S3_TIMEOUT_MS"};
 
 const floe_abilities floe_s3_abilities = {.remote = true, .wants_hot_tier = true, .hides_absence = true};
 
@@ -145,15 +130,24 @@ floe_status floe_backend_open_s3(const char *url, const floe_s3_options *options
                                          .now = now,
                                          .close = close_client,
                                          .check_if_absent = check_if_absent,
-                                         .stats = stats,
-                                         .merge_gap = merge_gap,
+                                         .stats = floe_http_client_stats,
+                                         .merge_gap = floe_http_client_merge_gap,
                                          .upload_expect = floe_s3_upload_expect,
                                          .list_remnants = floe_s3_list_remnants,
                                          .remove_remnants = floe_s3_remove_remnants};
     floe_s3_options complete;
-    floe_s3_client *client;
     floe_sized_copy(&complete, options);
+    floe_world world = {.interrupted = complete.interrupted,
+                        .interrupted_context = complete.interrupted_context};
+    floe_s3_client *client = calloc(1, sizeof *client);
     *out = NULL;
-    FLOE_TRY(floe_s3_client_new(url, &complete, &client, err));
+    if (!client) return floe_no_memory(err);
+    floe_status s = floe_s3_config_load(&client->config, url, &complete, err);
+    if (!s) s = floe_http_client_init(&client->http, &floe_s3_cloud, &client->config.http, world, err);
+    if (s) {
+        close_client(client);
+        return s;
+    }
+    snprintf(client->region, sizeof client->region, "%s", client->config.region);
     return floe_backend_new(&ops, client, client->config.location, floe_s3_abilities, out, err);
 }

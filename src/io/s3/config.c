@@ -1,12 +1,11 @@
 /* Checks the URL and the settings, and forms hosts and paths from them. */
 #include "io/s3/config.h"
 
-#include "io/s3/sign.h"
+#include "io/trace.h"
 #include "util/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define DIGITS "0123456789"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
@@ -33,23 +32,6 @@ const char *floe_s3_amazon_domain(const char *region) {
     for (size_t i = 0; i < FLOE_COUNT(partitions); i++)
         if (!strncmp(region, partitions[i].start, strlen(partitions[i].start))) return partitions[i].domain;
     return "amazonaws.com";
-}
-
-floe_status floe_s3_endpoint_parse(const char *url, const char *what, floe_s3_endpoint *out,
-                                   floe_error *err) {
-    *out = (floe_s3_endpoint){.tls = !strncasecmp(url, "https://", 8)};
-    if (!out->tls && strncasecmp(url, "http://", 7))
-        return floe_fail(err, FLOE_INVALID, "%s must start with http:// or https://", what);
-    const char *host = url + (out->tls ? 8 : 7);
-    size_t length = strspn(host, ALPHANUMERIC "-_.:[]");
-    const char *path = host + length;
-    if (!length || length >= sizeof out->host || strlen(path) >= sizeof out->path ||
-        (*path && *path != '/') || !made_of(path, ALPHANUMERIC "-_.~/%"))
-        return floe_fail(err, FLOE_INVALID, "%s must be of the form http[s]://host[:port][/path]", what);
-    memcpy(out->host, host, length);
-    memcpy(out->path, path, strlen(path) + 1);
-    if (ends_with(out->host, out->tls ? ":443" : ":80")) *strrchr(out->host, ':') = 0;
-    return FLOE_OK;
 }
 
 static floe_status parse_url(floe_s3_config *config, const char *url, floe_error *err) {
@@ -111,9 +93,9 @@ static floe_status choose_endpoint(floe_s3_config *config, floe_error *err) {
 
     const char *url = floe_s3_either(floe_s3_option(settings, "endpoint"),
                                      floe_s3_configured_endpoint(settings, "s3", "AWS_ENDPOINT_URL_S3"));
-    floe_s3_endpoint *endpoint = &config->endpoint;
+    floe_http_endpoint *endpoint = &config->endpoint;
     endpoint->tls = true;
-    if (url) FLOE_TRY(floe_s3_endpoint_parse(url, "the S3 endpoint", endpoint, err));
+    if (url) FLOE_TRY(floe_http_endpoint_parse(url, "the S3 endpoint", endpoint, err));
     for (size_t n = strlen(endpoint->path); n && endpoint->path[n - 1] == '/'; n--) endpoint->path[n - 1] = 0;
     /* Customers' own servers have names under amazonaws.com too, but none of those starts like this. */
     config->amazon =
@@ -147,9 +129,13 @@ floe_status floe_s3_config_load(floe_s3_config *config, const char *url, const f
                          1000000, &attempts, err));
     FLOE_TRY(parse_count(floe_s3_variable(settings, "FLOEBERG_S3_TIMEOUT_MS"), "FLOEBERG_S3_TIMEOUT_MS",
                          3600000, &timeout_ms, err));
-    config->max_attempts = (unsigned)attempts;
-    config->timeout_us = (int64_t)timeout_ms * 1000;
-    return FLOE_OK;
+    const char *bundle = floe_s3_setting(settings, "AWS_CA_BUNDLE", "ca_bundle");
+    config->http =
+        (floe_http_options){.ca_bundle = floe_s3_either(bundle, floe_s3_variable(settings, "SSL_CERT_FILE")),
+                            .ca_folder = bundle ? NULL : floe_s3_variable(settings, "SSL_CERT_DIR"),
+                            .max_attempts = (unsigned)attempts,
+                            .timeout_us = (int64_t)timeout_ms * 1000};
+    return floe_trace_wanted(&config->http.traced, err);
 }
 
 void floe_s3_config_release(floe_s3_config *config) {
@@ -157,12 +143,12 @@ void floe_s3_config_release(floe_s3_config *config) {
     free(config->location);
 }
 
-void floe_s3_config_host(const floe_s3_config *config, const char *region, char out[FLOE_S3_HOST_SIZE]) {
+void floe_s3_config_host(const floe_s3_config *config, const char *region, char *out, size_t size) {
     const char *bucket = config->virtual_host ? config->bucket : "", *dot = config->virtual_host ? "." : "";
     if (*config->endpoint.host)
-        snprintf(out, FLOE_S3_HOST_SIZE, "%s%s%s", bucket, dot, config->endpoint.host);
+        snprintf(out, size, "%s%s%s", bucket, dot, config->endpoint.host);
     else
-        snprintf(out, FLOE_S3_HOST_SIZE, "%s%ss3%s%s.%s.%s", bucket, dot, config->fips ? "-fips" : "",
+        snprintf(out, size, "%s%ss3%s%s.%s.%s", bucket, dot, config->fips ? "-fips" : "",
                  config->dual_stack ? ".dualstack" : "", region, floe_s3_amazon_domain(region));
 }
 
@@ -172,9 +158,9 @@ void floe_s3_config_path(const floe_s3_config *config, const char *name, floe_bu
     if (!config->virtual_host) floe_buf_text(out, config->bucket);
     if (!name) return;
     if (!config->virtual_host) floe_buf_byte(out, '/');
-    floe_s3_encode_path(out, floe_view_of(config->prefix));
+    floe_http_encode_path(out, floe_view_of(config->prefix));
     if (*config->prefix) floe_buf_byte(out, '/');
-    floe_s3_encode_path(out, floe_view_of(name));
+    floe_http_encode_path(out, floe_view_of(name));
 }
 
 floe_status floe_s3_config_check_name(const floe_s3_config *config, const char *name, floe_error *err) {

@@ -2,19 +2,11 @@
 #ifndef FLOE_IO_S3_CONFIG_H
 #define FLOE_IO_S3_CONFIG_H
 
+#include "io/http/libcurl.h"
+#include "io/http/url.h"
 #include "io/s3/settings.h"
 
-enum { FLOE_S3_REGION_SIZE = 64, FLOE_S3_HOST_SIZE = 640, FLOE_S3_KEY_LIMIT = 1024 };
-
-/* An http or https URL in parts. */
-typedef struct {
-    bool tls;
-    char host[320];  /* with the port, unless that is the scheme's own */
-    char path[1024]; /* "" for none */
-} floe_s3_endpoint;
-
-/* `what` names the setting in a message, which never shows the URL: it might hold a password. */
-floe_status floe_s3_endpoint_parse(const char *url, const char *what, floe_s3_endpoint *out, floe_error *err);
+enum { FLOE_S3_REGION_SIZE = 64, FLOE_S3_KEY_LIMIT = 1024 };
 
 /* Never changes once it is loaded. */
 typedef struct {
@@ -22,11 +14,10 @@ typedef struct {
     char *location;     /* s3://bucket/prefix */
     const char *prefix; /* within `location`, without a slash at either end */
     char bucket[256];
-    const char *region;        /* the first guess */
-    floe_s3_endpoint endpoint; /* without a host, Amazon's for the region */
+    const char *region;          /* the first guess */
+    floe_http_endpoint endpoint; /* without a host, Amazon's for the region */
     bool amazon, virtual_host, fips, dual_stack;
-    unsigned max_attempts;
-    int64_t timeout_us; /* how long the server may be silent at first */
+    floe_http_options http;
 } floe_s3_config;
 
 /* `config` starts as {0}, and is released after a failure too. */
@@ -35,7 +26,7 @@ floe_status floe_s3_config_load(floe_s3_config *config, const char *url, const f
 void floe_s3_config_release(floe_s3_config *config);
 
 /* The bucket's host in `region`. */
-void floe_s3_config_host(const floe_s3_config *config, const char *region, char out[FLOE_S3_HOST_SIZE]);
+void floe_s3_config_host(const floe_s3_config *config, const char *region, char *out, size_t size);
 /* Appends the encoded path of an object, or with NULL that of the bucket. */
 void floe_s3_config_path(const floe_s3_config *config, const char *name, floe_buf *out);
 /* Refuses a name whose key S3 cannot have. */

@@ -1,38 +1,19 @@
 /* The order of the credential sources, and those that hold fixed keys. */
 #include "io/s3/credentials.h"
 
-#include "io/s3/reply.h"
-#include "util/iso_time.h"
-
 enum { ROLE_CHAIN_LIMIT = 8 };
-
-floe_status floe_s3_keys_set(floe_s3_keys *keys, floe_view id, floe_view secret, floe_view token,
-                             floe_view expiration, floe_error *err) {
-    /* Keys that were pasted or read from a file often end in a line break. */
-    id = floe_s3_trim(id), secret = floe_s3_trim(secret), token = floe_s3_trim(token);
-    if (!id.len || !secret.len)
-        return floe_fail(err, FLOE_DENIED, "the %s is missing",
-                         id.len ? "secret access key" : "access key id");
-    if (!floe_s3_copy_word(keys->id, sizeof keys->id, id) ||
-        !floe_s3_copy_word(keys->secret, sizeof keys->secret, secret) ||
-        !floe_s3_copy_word(keys->token, sizeof keys->token, token))
-        return floe_fail(err, FLOE_DENIED, "a key or the token is too long, or has a control character");
-    keys->expires_us = 0;
-    if (expiration.len && !floe_time_parse(expiration, &keys->expires_us))
-        return floe_fail(err, FLOE_DENIED, "the expiration is no ISO 8601 time");
-    return FLOE_OK;
-}
 
 static bool found(const floe_s3_search *search) { return *search->keys->id; }
 
 /* Names the source in the keys, or in the failure. */
-static floe_status credit(const floe_s3_search *search, const char *source, floe_status s, floe_error *err) {
+static floe_status name_source(const floe_s3_search *search, const char *source, floe_status s,
+                               floe_error *err) {
     if (s) {
         /* A missing token file must not pass for a missing object. */
         s = s == FLOE_IO || s == FLOE_NO_MEMORY ? s : FLOE_DENIED;
         return floe_wrap(err, s, "cannot get credentials from %s", source);
     }
-    if (found(search)) search->keys->source = source;
+    if (found(search)) search->keys->http.source = source;
     return FLOE_OK;
 }
 
@@ -45,7 +26,7 @@ static floe_status fixed_keys(const floe_s3_search *search, floe_s3_origin origi
     if (found(search) || (!id && !secret)) return FLOE_OK;
     floe_status s = floe_s3_keys_set(search->keys, floe_view_of(id), floe_view_of(secret),
                                      floe_view_of(token), floe_view_of(""), err);
-    return credit(search, source, s, err);
+    return name_source(search, source, s, err);
 }
 
 static floe_status from_environment(const floe_s3_search *search, floe_error *err) {
@@ -54,19 +35,19 @@ static floe_status from_environment(const floe_s3_search *search, floe_error *er
 
 static floe_status from_container(const floe_s3_search *search, floe_error *err) {
     if (found(search)) return FLOE_OK;
-    return credit(search, "the container's service", floe_s3_keys_from_container(search, err), err);
+    return name_source(search, "the container's service", floe_s3_keys_from_container(search, err), err);
 }
 
 static floe_status from_instance(const floe_s3_search *search, floe_error *err) {
     if (found(search)) return FLOE_OK;
-    return credit(search, "the instance metadata service", floe_s3_keys_from_instance(search, err), err);
+    return name_source(search, "the instance metadata service", floe_s3_keys_from_instance(search, err), err);
 }
 
 static floe_status from_role(const floe_s3_search *search, const floe_s3_role *role, floe_error *err) {
     const char *source = role->token_file ? "a web identity" : "an assumed role";
     floe_status s = role->arn ? floe_s3_keys_from_role(search, role, err)
                               : floe_fail(err, FLOE_DENIED, "no role is named; set AWS_ROLE_ARN or role_arn");
-    return credit(search, source, s, err);
+    return name_source(search, source, s, err);
 }
 
 static floe_s3_role role_of(const floe_s3_settings *settings, const char *profile) {
@@ -82,7 +63,8 @@ static floe_status from_plain_profile(const floe_s3_search *search, const char *
     FLOE_TRY(fixed_keys(search, FLOE_S3_FROM_CREDENTIALS, profile, "the credentials file", err));
     const char *command = floe_s3_profile_value(search->settings, profile, "credential_process");
     if (!found(search) && command)
-        return credit(search, "credential_process", floe_s3_keys_from_process(search, command, err), err);
+        return name_source(search, "credential_process", floe_s3_keys_from_process(search, command, err),
+                           err);
     FLOE_TRY(fixed_keys(search, FLOE_S3_FROM_CONFIG, profile, "the config file", err));
 
     static const char *const sign_ins[] = {"sso_session", "sso_start_url", "login_session"};
@@ -155,12 +137,11 @@ static floe_status from_any_source(const floe_s3_search *search, floe_error *err
 
 floe_status floe_s3_find_keys(const floe_s3_config *config, const atomic_bool *stop, floe_s3_keys *out,
                               floe_error *err) {
-    *out = (floe_s3_keys){0};
     if (floe_s3_option(&config->settings, "anonymous")) return FLOE_OK;
     /* Another program may have put new keys in the files. */
     floe_s3_settings settings = {0};
     floe_status s = floe_s3_settings_reload(&settings, &config->settings, err);
-    if (!s) s = from_any_source(&(floe_s3_search){&settings, config->region, stop, out}, err);
+    if (!s) s = from_any_source(&(floe_s3_search){&settings, config, stop, out}, err);
     floe_s3_settings_release(&settings);
     return s;
 }

@@ -5,17 +5,16 @@
 #include "io/s3/config.h"
 #include "io/s3/sign.h"
 
-#include <stdatomic.h>
-
-/* Where no source has any, this succeeds with anonymous keys. Ends early once `*stop` is set. */
+/* `*out` starts as {0}, and stays so, for anonymous requests, where no source has keys. Ends early once
+ * `*stop` is set. */
 floe_status floe_s3_find_keys(const floe_s3_config *config, const atomic_bool *stop, floe_s3_keys *out,
                               floe_error *err);
 
 /* ---- The sources that issue temporary keys ---- */
 
 typedef struct {
-    const floe_s3_settings *settings;
-    const char *region;
+    const floe_s3_settings *settings; /* with the files as they are now */
+    const floe_s3_config *config;
     const atomic_bool *stop;
     floe_s3_keys *keys; /* the result. A source that is not there leaves it alone */
 } floe_s3_search;

@@ -1,12 +1,10 @@
 /* Credentials from services: STS, a container's agent, and an EC2 instance's metadata (IMDSv2). */
 #include "io/s3/credentials.h"
 
-#include "io/s3/http.h"
-#include "io/s3/xml.h"
+#include "io/http/call.h"
+#include "io/s3/document.h"
 #include "util/text.h"
 #include "util/world.h"
-
-#include <jansson.h>
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -15,69 +13,42 @@
 
 enum { TOKEN_LIMIT = 64 * FLOE_KIB, ATTEMPTS = 4, AGENT_TIMEOUT_MS = 2000, STS_TIMEOUT_MS = 5000 };
 
-/* ---- Formats. No message shows any of their text ---- */
-
-static floe_view string_of(const json_t *object, const char *key) {
-    return floe_view_of(json_string_value(json_object_get(object, key)));
-}
-
-floe_status floe_s3_keys_parse_json(floe_s3_keys *keys, floe_view text, bool of_process, floe_error *err) {
-    json_error_t problem;
-    json_t *object = json_loadb((const char *)text.data, text.len, 0, &problem);
-    floe_status s;
-    if (!object)
-        s = floe_fail(err, FLOE_DENIED, "its answer is bad JSON at byte %d", problem.position);
-    else if (of_process && json_integer_value(json_object_get(object, "Version")) != 1)
-        s = floe_fail(err, FLOE_DENIED, "its answer lacks \"Version\": 1");
-    else
-        s = floe_s3_keys_set(keys, string_of(object, "AccessKeyId"), string_of(object, "SecretAccessKey"),
-                             string_of(object, of_process ? "SessionToken" : "Token"),
-                             string_of(object, "Expiration"), err);
-    json_decref(object);
-    return s;
-}
-
-static const char *const sts_fields[] = {"AccessKeyId", "SecretAccessKey", "SessionToken", "Expiration"};
-
-static void visit_sts(void *values, const char *path, floe_view text) {
-    static const char parent[] = "Result/Credentials/";
-    const char *at = strstr(path, parent);
-    for (size_t i = 0; at && i < FLOE_COUNT(sts_fields); i++)
-        if (!strcmp(at + strlen(parent), sts_fields[i])) floe_buf_set((floe_buf *)values + i, text, NULL);
-}
-
-floe_status floe_s3_keys_parse_sts(floe_s3_keys *keys, floe_view text, floe_error *err) {
-    floe_buf values[FLOE_COUNT(sts_fields)] = {{0}};
-    floe_status s = floe_s3_xml_parse(text, visit_sts, values, err);
-    for (size_t i = 0; !s && i < FLOE_COUNT(values); i++) s = floe_buf_status(&values[i], err);
-    if (!s)
-        s = floe_s3_keys_set(keys, floe_buf_view(&values[0]), floe_buf_view(&values[1]),
-                             floe_buf_view(&values[2]), floe_s3_trim(floe_buf_view(&values[3])), err);
-    for (size_t i = 0; i < FLOE_COUNT(values); i++) floe_buf_release(&values[i]);
-    return s;
-}
-
 /* ---- Requests ---- */
 
-static floe_status expect_success(const floe_s3_reply *reply, floe_error *err) {
+/* Whether a source of credentials is only busy or unwell. */
+static bool is_transient(const floe_http_reply *reply) {
+    /* STS gives these with status 400. */
+    static const char *const codes[] = {"<Code>Throttling", "<Code>IDPCommunicationError"};
+    floe_view body = floe_buf_view(&reply->body);
+    for (size_t i = 0; reply->status == 400 && i < FLOE_COUNT(codes); i++)
+        if (memmem(body.data, body.len, codes[i], strlen(codes[i]))) return true;
+    return reply->status >= 500 || reply->status == 429;
+}
+
+static floe_status run(const floe_s3_search *search, floe_http_call *call, floe_http_reply *reply,
+                       floe_error *err) {
+    call->is_transient = is_transient;
+    call->stop = search->stop;
+    return floe_http_call_run(&search->config->http, call, reply, err);
+}
+
+static floe_status expect_success(const floe_http_reply *reply, floe_error *err) {
     if (reply->status == 200) return FLOE_OK;
-    return floe_fail(err, floe_s3_http_may_pass(reply) ? FLOE_IO : FLOE_DENIED, "it answered HTTP %d",
-                     reply->status);
+    return floe_fail(err, is_transient(reply) ? FLOE_IO : FLOE_DENIED, "it answered HTTP %d", reply->status);
 }
 
 /* A request to a service on this machine or its link, with at most one header. */
-static floe_status call_agent(const floe_s3_search *search, floe_s3_call call, const char *header,
-                              floe_view value, floe_s3_reply *reply, floe_error *err) {
-    value = floe_s3_trim(value);
+static floe_status call_agent(const floe_s3_search *search, floe_http_call call, const char *header,
+                              floe_view value, floe_http_reply *reply, floe_error *err) {
+    value = floe_view_trim(value);
     if (memchr(value.data, '\r', value.len) || memchr(value.data, '\n', value.len))
         return floe_fail(err, FLOE_DENIED, "its token has a line break");
-    char *line = floe_format("%s: %.*s", header, (int)value.len, (const char *)value.data);
-    if (!line) return floe_no_memory(err);
-    call.headers = value.len ? &(struct curl_slist){.data = line} : NULL;
+    char *text = strndup((const char *)value.data, value.len);
+    if (!text) return floe_no_memory(err);
+    floe_http_headers_add(&call.headers, header, text);
     call.direct = true;
-    call.stop = search->stop;
-    floe_status s = floe_s3_http_call(search->settings, &call, reply, err);
-    free(line);
+    floe_status s = run(search, &call, reply, err);
+    free(text);
     return s;
 }
 
@@ -94,73 +65,73 @@ static floe_status describe_role(const floe_s3_role *role, floe_buf *form, floe_
         {"ExternalId", role->token_file ? NULL : role->external_id},
         {"DurationSeconds", role->duration_s}};
     for (size_t i = 0; i < FLOE_COUNT(fields); i++)
-        if (fields[i][1]) floe_s3_query_add(form, fields[i][0], floe_view_of(fields[i][1]));
+        if (fields[i][1]) floe_http_query_add(form, fields[i][0], floe_view_of(fields[i][1]));
     if (!role->token_file) return floe_buf_status(form, err);
 
     floe_buf token = {0};
     floe_status s = floe_s3_read_small_file(role->token_file, TOKEN_LIMIT, &token, err);
-    floe_s3_query_add(form, "WebIdentityToken", floe_s3_trim(floe_buf_view(&token)));
+    floe_http_query_add(form, "WebIdentityToken", floe_view_trim(floe_buf_view(&token)));
     floe_buf_release(&token);
     return s ? s : floe_buf_status(form, err);
 }
 
-static floe_status find_sts(const floe_s3_search *search, floe_s3_endpoint *out, floe_error *err) {
+static floe_status find_sts(const floe_s3_search *search, floe_http_endpoint *out, floe_error *err) {
     bool fips =
         floe_s3_is_true(floe_s3_setting(search->settings, "AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"));
     char amazon[128];
     snprintf(amazon, sizeof amazon, "https://sts%s.%s.%s",
-             fips && strncmp(search->region, "us-gov-", 7) ? "-fips" : "", search->region,
-             floe_s3_amazon_domain(search->region));
+             fips && strncmp(search->config->region, "us-gov-", 7) ? "-fips" : "", search->config->region,
+             floe_s3_amazon_domain(search->config->region));
     const char *url = floe_s3_configured_endpoint(search->settings, "sts", "AWS_ENDPOINT_URL_STS");
-    return floe_s3_endpoint_parse(floe_s3_either(url, amazon), "the STS endpoint", out, err);
+    return floe_http_endpoint_parse(floe_s3_either(url, amazon), "the STS endpoint", out, err);
 }
 
-static floe_status post_to_sts(const floe_s3_search *search, floe_buf *form, floe_s3_reply *reply,
+static floe_status post_to_sts(const floe_s3_search *search, floe_buf *form, floe_http_reply *reply,
                                floe_error *err) {
-    floe_s3_endpoint sts;
+    floe_http_endpoint sts;
     FLOE_TRY(find_sts(search, &sts, err));
     char hash[FLOE_S3_SHA256_SIZE], url[16 + sizeof sts];
     floe_s3_message message = {.method = "POST",
                                .host = sts.host,
                                .path = *sts.path ? sts.path : "/",
                                .query = "",
-                               .region = search->region,
+                               .region = search->config->region,
                                .service = "sts",
                                .payload_hash = hash,
                                .now_us = floe_now_us(NULL)};
-    floe_s3_message_add(&message, "content-type", "application/x-www-form-urlencoded");
     snprintf(url, sizeof url, "http%s://%s%s", sts.tls ? "s" : "", sts.host, sts.path);
-    floe_s3_call call = {.method = "POST",
-                         .url = url,
-                         .body = floe_buf_string(form),
-                         .timeout_ms = STS_TIMEOUT_MS,
-                         .attempts = ATTEMPTS,
-                         .stop = search->stop};
-    floe_s3_libraries_enter();
+    floe_http_call call = {"POST",
+                           url,
+                           "STS",
+                           .body = floe_buf_string(form),
+                           .timeout_ms = STS_TIMEOUT_MS,
+                           .attempts = ATTEMPTS};
+    floe_http_headers_add(&call.headers, "content-type", "application/x-www-form-urlencoded");
+    floe_http_libraries_enter();
     floe_status s = floe_s3_sha256(floe_buf_view(form), hash, err);
-    if (!s) s = floe_s3_sign(&(floe_s3_signer){0}, search->keys, &message, &call.headers, err);
-    floe_s3_libraries_leave();
-    if (!s) s = floe_s3_http_call(search->settings, &call, reply, err);
-    curl_slist_free_all(call.headers);
-    return s;
+    if (!s) s = floe_s3_sign(search->keys, &message, &call.headers, err);
+    floe_http_libraries_leave();
+    return s ? s : run(search, &call, reply, err);
 }
 
 floe_status floe_s3_keys_from_role(const floe_s3_search *search, const floe_s3_role *role, floe_error *err) {
     floe_buf form = {0};
-    floe_s3_reply reply = {0};
+    floe_http_reply reply = {0};
     floe_status s;
     if ((s = describe_role(role, &form, err))) goto done;
     if ((s = post_to_sts(search, &form, &reply, err))) goto done;
     if ((s = expect_success(&reply, err))) {
         /* Only the code: STS repeats parts of the request, tokens too, in its messages. */
-        floe_s3_reply_parse(&reply, NULL, NULL, NULL);
+        floe_s3_document refusal = {0};
+        floe_s3_document_parse(&refusal, floe_buf_view(&reply.body), NULL, NULL, NULL);
         s = floe_fail(err, s, "STS refused the role %s (HTTP %d %s)", floe_quote(role->arn), reply.status,
-                      reply.code);
+                      refusal.code);
+        floe_s3_document_release(&refusal);
         goto done;
     }
     s = floe_s3_keys_parse_sts(search->keys, floe_buf_view(&reply.body), err);
 done:
-    floe_s3_reply_release(&reply);
+    floe_http_reply_release(&reply);
     floe_buf_release(&form);
     return s;
 }
@@ -171,7 +142,7 @@ bool floe_s3_container_url_is_allowed(const char *url) {
     if (!strncmp(url, "https://", 8)) return true;
     if (strncmp(url, "http://", 7)) return false;
     char host[64];
-    if (!floe_s3_copy_word(host, sizeof host, floe_view_at(url + 7, strcspn(url + 7, "/")))) return false;
+    if (!floe_http_copy_word(host, sizeof host, floe_view_at(url + 7, strcspn(url + 7, "/")))) return false;
     char *port = strrchr(host, ':');
     if (port && floe_parse_decimal(floe_view_of(port + 1), &(uint64_t){0})) *port = 0;
     static const char *const agents[] = {"localhost", "[::1]", "169.254.170.2", "169.254.170.23",
@@ -192,8 +163,9 @@ floe_status floe_s3_keys_from_container(const floe_s3_search *search, floe_error
     if (!url) return floe_no_memory(err);
 
     floe_buf token = {0};
-    floe_s3_reply reply = {0};
-    floe_s3_call call = {.method = "GET", .url = url, .timeout_ms = AGENT_TIMEOUT_MS, .attempts = ATTEMPTS};
+    floe_http_reply reply = {0};
+    floe_http_call call = {"GET", url, "container credentials", .timeout_ms = AGENT_TIMEOUT_MS,
+                           .attempts = ATTEMPTS};
     floe_status s;
     if (!floe_s3_container_url_is_allowed(url))
         s = floe_fail(err, FLOE_DENIED, "its URI must use https, a loopback address, or that of ECS or EKS");
@@ -205,7 +177,7 @@ floe_status floe_s3_keys_from_container(const floe_s3_search *search, floe_error
     if (!s) s = call_agent(search, call, "Authorization", floe_buf_view(&token), &reply, err);
     if (!s) s = expect_success(&reply, err);
     if (!s) s = floe_s3_keys_parse_json(search->keys, floe_buf_view(&reply.body), false, err);
-    floe_s3_reply_release(&reply);
+    floe_http_reply_release(&reply);
     floe_buf_release(&token);
     free(url);
     return s;
@@ -220,8 +192,8 @@ static floe_status find_metadata_service(const floe_s3_settings *settings, floe_
         floe_s3_setting(settings, "AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint");
     const char *usual =
         mode && !strcasecmp(mode, "IPv6") ? "http://[fd00:ec2::254]" : "http://169.254.169.254";
-    floe_s3_endpoint service;
-    FLOE_TRY(floe_s3_endpoint_parse(floe_s3_either(given, usual), "its endpoint", &service, err));
+    floe_http_endpoint service;
+    FLOE_TRY(floe_http_endpoint_parse(floe_s3_either(given, usual), "its endpoint", &service, err));
     floe_buf_printf(url, "http%s://%s%s", service.tls ? "s" : "", service.host, service.path);
     while (url->len && url->data[url->len - 1] == '/') url->len--;
     return floe_buf_status(url, err);
@@ -235,27 +207,27 @@ static uint64_t count_setting(const floe_s3_settings *settings, const char *vari
 
 /* Appends `more` to the URL, and gets that. */
 static floe_status get_metadata(const floe_s3_search *search, floe_buf *url, floe_view more, floe_view token,
-                                floe_s3_reply *reply, floe_error *err) {
-    floe_s3_encode_path(url, more);
+                                floe_http_reply *reply, floe_error *err) {
+    floe_http_encode_path(url, more);
     FLOE_TRY(floe_buf_status(url, err));
-    floe_s3_call call = {
-        .method = "GET", .url = floe_buf_string(url), .timeout_ms = AGENT_TIMEOUT_MS, .attempts = ATTEMPTS};
+    floe_http_call call = {"GET", floe_buf_string(url), "instance metadata", .timeout_ms = AGENT_TIMEOUT_MS,
+                           .attempts = ATTEMPTS};
     return call_agent(search, call, "X-aws-ec2-metadata-token", token, reply, err);
 }
 
 static floe_status get_role_keys(const floe_s3_search *search, floe_buf *url, floe_view token,
                                  floe_error *err) {
-    floe_s3_reply reply = {0};
+    floe_http_reply reply = {0};
     floe_status s = get_metadata(search, url, floe_view_of("/latest/meta-data/iam/security-credentials/"),
                                  token, &reply, err);
     if (s || reply.status == 404) goto done; /* an instance without a role */
     if ((s = expect_success(&reply, err))) goto done;
-    if ((s = get_metadata(search, url, floe_s3_trim(floe_buf_view(&reply.body)), token, &reply, err)))
+    if ((s = get_metadata(search, url, floe_view_trim(floe_buf_view(&reply.body)), token, &reply, err)))
         goto done;
     if ((s = expect_success(&reply, err))) goto done;
     s = floe_s3_keys_parse_json(search->keys, floe_buf_view(&reply.body), false, err);
 done:
-    floe_s3_reply_release(&reply);
+    floe_http_reply_release(&reply);
     return s;
 }
 
@@ -263,19 +235,20 @@ floe_status floe_s3_keys_from_instance(const floe_s3_search *search, floe_error 
     const floe_s3_settings *settings = search->settings;
     if (floe_s3_is_true(floe_s3_variable(settings, "AWS_EC2_METADATA_DISABLED"))) return FLOE_OK;
     floe_buf url = {0};
-    floe_s3_reply session = {0};
+    floe_http_reply session = {0};
     floe_status s = find_metadata_service(settings, &url, err);
     size_t root_length = url.len;
     floe_buf_text(&url, "/latest/api/token");
     if (s || (s = floe_buf_status(&url, err))) goto done;
 
-    floe_s3_call call = {.method = "PUT",
-                         .url = floe_buf_string(&url),
-                         .body = "",
-                         .timeout_ms = 1000 * (long)count_setting(settings, "AWS_METADATA_SERVICE_TIMEOUT",
-                                                                  "metadata_service_timeout"),
-                         .attempts = (unsigned)count_setting(settings, "AWS_METADATA_SERVICE_NUM_ATTEMPTS",
-                                                             "metadata_service_num_attempts")};
+    floe_http_call call = {"PUT",
+                           floe_buf_string(&url),
+                           "instance metadata",
+                           .body = "",
+                           .timeout_ms = 1000 * (long)count_setting(settings, "AWS_METADATA_SERVICE_TIMEOUT",
+                                                                    "metadata_service_timeout"),
+                           .attempts = (unsigned)count_setting(settings, "AWS_METADATA_SERVICE_NUM_ATTEMPTS",
+                                                               "metadata_service_num_attempts")};
     /* No token means that this is no EC2 instance, unless the service says that it is busy. */
     static const char lifetime[] = "X-aws-ec2-metadata-token-ttl-seconds";
     if (call_agent(search, call, lifetime, floe_view_of("60"), &session, NULL)) goto done;
@@ -288,7 +261,7 @@ floe_status floe_s3_keys_from_instance(const floe_s3_search *search, floe_error 
     url.len = root_length;
     s = get_role_keys(search, &url, floe_buf_view(&session.body), err);
 done:
-    floe_s3_reply_release(&session);
+    floe_http_reply_release(&session);
     floe_buf_release(&url);
     return s;
 }

@@ -26,18 +26,18 @@ static floe_status start_page(listing *l, fetch *f, floe_view token, uint64_t wa
     char count[24];
     snprintf(count, sizeof count, "%" PRIu64, floe_min(wanted, PAGE_KEYS));
     floe_s3_request_release(request);
-    FLOE_TRY(floe_s3_request_init(request, &l->client->config, "GET", "list", NULL, err));
+    FLOE_TRY(floe_s3_request_init(request, l->client, "GET", "list", NULL, err));
     request->root = "ListBucketResult";
     request->page = &f->page;
-    if (token.len) floe_s3_query_add(&request->query, "continuation-token", token);
-    floe_s3_query_add(&request->query, "encoding-type", floe_view_of("url"));
-    floe_s3_query_add(&request->query, "list-type", floe_view_of("2"));
-    floe_s3_query_add(&request->query, "max-keys", floe_view_of(count));
-    floe_s3_query_add(&request->query, "prefix", floe_buf_view(&l->prefix));
+    if (token.len) floe_http_query_add(&request->query, "continuation-token", token);
+    floe_http_query_add(&request->query, "encoding-type", floe_view_of("url"));
+    floe_http_query_add(&request->query, "list-type", floe_view_of("2"));
+    floe_http_query_add(&request->query, "max-keys", floe_view_of(count));
+    floe_http_query_add(&request->query, "prefix", floe_buf_view(&l->prefix));
     /* MinIO refuses a start that does not have the prefix. */
     if (!token.len && l->after.len && floe_view_starts(floe_buf_view(&l->after), floe_buf_view(&l->prefix)))
-        floe_s3_query_add(&request->query, "start-after", floe_buf_view(&l->after));
-    return floe_s3_start(l->client, request, err);
+        floe_http_query_add(&request->query, "start-after", floe_buf_view(&l->after));
+    return floe_http_start(&request->http, err);
 }
 
 static floe_status visit_entry(listing *l, const floe_s3_page *page, const floe_s3_entry *entry,
@@ -66,17 +66,17 @@ static floe_status visit_pages(listing *l, floe_error *err) {
     FLOE_TRY(start_page(l, &l->fetches[0], floe_view_of(""), l->left, err));
     for (unsigned turn = 0;; turn ^= 1) {
         fetch *this = &l->fetches[turn], *other = &l->fetches[turn ^ 1];
-        FLOE_TRY(floe_s3_wait(l->client, &this->request, err));
+        FLOE_TRY(floe_http_wait(&this->request.http, err));
         floe_view token = floe_buf_view(&this->page.next);
         if (token.len && floe_view_equal(token, floe_buf_view(&other->page.next)))
             return floe_fail(err, FLOE_IO, "the listing of %s does not advance: the server repeats its token",
-                             floe_quote(this->request.url));
+                             floe_quote(this->request.http.url));
         bool ahead = token.len && this->page.count < l->left;
         if (ahead) FLOE_TRY(start_page(l, other, token, l->left - this->page.count, err));
         for (size_t i = 0; i < this->page.count && l->left; i++)
             FLOE_TRY(visit_entry(l, &this->page, &this->page.entries[i], err));
         if (!token.len || !l->left) return FLOE_OK;
-        FLOE_TRY(floe_check_interrupt(&l->client->world, err));
+        FLOE_TRY(floe_check_interrupt(&l->client->http.world, err));
         if (!ahead) FLOE_TRY(start_page(l, other, token, l->left, err));
     }
 }
@@ -92,7 +92,6 @@ floe_status floe_s3_list(void *self, const floe_list_options *options, floe_obje
     if (*options->after) floe_s3_config_key(&l.client->config, options->after, &l.after);
     floe_status s = l.prefix.failed || l.after.failed ? floe_no_memory(err) : visit_pages(&l, err);
     for (size_t i = 0; i < FLOE_COUNT(l.fetches); i++) {
-        floe_s3_cancel(l.client, &l.fetches[i].request);
         floe_s3_request_release(&l.fetches[i].request);
         floe_s3_page_release(&l.fetches[i].page);
     }

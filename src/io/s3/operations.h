@@ -2,7 +2,7 @@
 #ifndef FLOE_IO_S3_OPERATIONS_H
 #define FLOE_IO_S3_OPERATIONS_H
 
-#include "io/s3/client.h"
+#include "io/s3/request.h"
 
 floe_status floe_s3_create(void *self, const char *name, unsigned flags, void **out, floe_error *err);
 void floe_s3_upload_expect(void *self, uint64_t length);
@@ -18,8 +18,5 @@ floe_status floe_s3_list_remnants(void *self, floe_remnant_kind kind, floe_remna
                                   void *context, floe_error *err);
 floe_status floe_s3_remove_remnants(void *self, floe_remnant_kind kind, const char *const *names,
                                     const char *const *ids, size_t count, floe_error *err);
-
-/* Gets an object's headers into `request->reply`. The caller releases `request`, after a failure too. */
-floe_status floe_s3_head(floe_s3_client *client, const char *name, floe_s3_request *request, floe_error *err);
 
 #endif

@@ -18,17 +18,17 @@ static floe_status fetch_page(const listing *l, floe_view key, floe_view id, flo
     floe_s3_request request;
     floe_buf *query = &request.query;
     const char *verb = l->uploads ? "list the partial uploads of" : "list the old versions of";
-    floe_status s = floe_s3_request_init(&request, &l->client->config, "GET", verb, NULL, err);
+    floe_status s = floe_s3_request_init(&request, l->client, "GET", verb, NULL, err);
     request.root = l->uploads ? "ListMultipartUploadsResult" : "ListVersionsResult";
     request.page = page;
-    floe_s3_query_add(query, "encoding-type", floe_view_of("url"));
-    if (key.len) floe_s3_query_add(query, "key-marker", key);
-    if (l->prefix.len) floe_s3_query_add(query, "prefix", l->prefix);
-    if (id.len) floe_s3_query_add(query, l->uploads ? "upload-id-marker" : "version-id-marker", id);
-    floe_s3_query_add(query, l->uploads ? "uploads" : "versions", floe_view_of(""));
-    if (!s) s = floe_s3_run(l->client, &request, err);
+    floe_http_query_add(query, "encoding-type", floe_view_of("url"));
+    if (key.len) floe_http_query_add(query, "key-marker", key);
+    if (l->prefix.len) floe_http_query_add(query, "prefix", l->prefix);
+    if (id.len) floe_http_query_add(query, l->uploads ? "upload-id-marker" : "version-id-marker", id);
+    floe_http_query_add(query, l->uploads ? "uploads" : "versions", floe_view_of(""));
+    if (!s) s = floe_http_run(&request.http, err);
     /* A server without versioning has no old versions. */
-    if (s == FLOE_UNSUPPORTED && request.reply.status == 501 && !l->uploads && !key.len) s = FLOE_OK;
+    if (s == FLOE_UNSUPPORTED && request.http.reply.status == 501 && !l->uploads && !key.len) s = FLOE_OK;
     floe_s3_request_release(&request);
     return s;
 }
@@ -66,7 +66,7 @@ static floe_status visit_pages(const listing *l, floe_error *err) {
             floe_view_equal(id, floe_buf_view(&page->next_id)))
             s = floe_fail(err, FLOE_IO, "the listing of %s does not advance: the server repeats its marker",
                           floe_quote(l->client->config.location));
-        if (!s) s = floe_check_interrupt(&l->client->world, err);
+        if (!s) s = floe_check_interrupt(&l->client->http.world, err);
     }
     floe_s3_page_release(&pages[0]);
     floe_s3_page_release(&pages[1]);

@@ -21,27 +21,27 @@ typedef struct {
     bool uploads;
 } targets;
 
-static floe_status describe_single(const floe_s3_config *config, targets t, removal *r, floe_error *err) {
+static floe_status describe_single(floe_s3_client *client, targets t, removal *r, floe_error *err) {
     const char *verb = !t.ids ? "remove" : t.uploads ? "abort the upload of" : "remove an old version of";
-    FLOE_TRY(floe_s3_request_init(&r->request, config, "DELETE", verb, *t.names, err));
+    FLOE_TRY(floe_s3_request_init(&r->request, client, "DELETE", verb, *t.names, err));
     if (t.ids)
-        floe_s3_query_add(&r->request.query, t.uploads ? "uploadId" : "versionId", floe_view_of(*t.ids));
+        floe_http_query_add(&r->request.query, t.uploads ? "uploadId" : "versionId", floe_view_of(*t.ids));
     return floe_buf_status(&r->request.query, err);
 }
 
-static floe_status describe_batch(const floe_s3_config *config, targets t, size_t count, removal *r,
+static floe_status describe_batch(floe_s3_client *client, targets t, size_t count, removal *r,
                                   floe_error *err) {
-    FLOE_TRY(floe_s3_request_init(&r->request, config, "POST", "remove objects from", NULL, err));
+    FLOE_TRY(floe_s3_request_init(&r->request, client, "POST", "remove objects from", NULL, err));
     r->request.root = "DeleteResult";
-    r->request.slow = true;
-    floe_s3_query_add(&r->request.query, "delete", floe_view_of(""));
+    r->request.http.slow = true;
+    floe_http_query_add(&r->request.query, "delete", floe_view_of(""));
     floe_s3_request_header(&r->request, "content-type", "application/xml");
     floe_buf key = {0};
     floe_buf_clear(&r->body);
     floe_buf_text(&r->body, "<Delete " FLOE_S3_XML_NAMESPACE "><Quiet>true</Quiet>");
     for (size_t i = 0; i < count; i++) {
         key.len = 0;
-        floe_s3_config_key(config, t.names[i], &key);
+        floe_s3_config_key(&client->config, t.names[i], &key);
         floe_buf_text(&r->body, "<Object>");
         floe_s3_xml_element(&r->body, "Key", floe_buf_view(&key));
         if (t.ids) floe_s3_xml_element(&r->body, "VersionId", floe_view_of(t.ids[i]));
@@ -71,18 +71,16 @@ static floe_status remove_all(floe_s3_client *client, targets t, bool in_batches
             removal *r = &window[started++ % width];
             size_t n = in_batches ? (size_t)floe_max(batch_length(t.names, t.count), 1) : 1;
             floe_s3_request_release(&r->request);
-            s = n > 1 ? describe_batch(&client->config, t, n, r, err)
-                      : describe_single(&client->config, t, r, err);
-            if (!s) s = floe_s3_start(client, &r->request, err);
+            s = n > 1 ? describe_batch(client, t, n, r, err) : describe_single(client, t, r, err);
+            if (!s) s = floe_http_start(&r->request.http, err);
             t.names += n, t.count -= n;
             if (t.ids) t.ids += n;
         } else {
-            s = floe_s3_wait(client, &window[ended++ % width].request, err);
+            s = floe_http_wait(&window[ended++ % width].request.http, err);
             if (s == FLOE_NOT_FOUND) s = FLOE_OK;
         }
     }
     for (size_t i = 0; i < width; i++) {
-        floe_s3_cancel(client, &window[i].request);
         floe_s3_request_release(&window[i].request);
         floe_buf_release(&window[i].body);
     }

@@ -13,14 +13,6 @@
 
 enum { FILE_LIMIT = 4 * FLOE_MIB, SECTION_LIMIT = 256 };
 
-static bool is_space(uint8_t c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
-floe_view floe_s3_trim(floe_view text) {
-    while (text.len && is_space(text.data[0])) text = floe_view_from(text, 1);
-    while (text.len && is_space(text.data[text.len - 1])) text.len--;
-    return text;
-}
-
 int floe_s3_read_available(int fd, size_t limit, floe_buf *out) {
     while (out->len <= limit) {
         if (!floe_buf_reserve(out, 4 * FLOE_KIB)) return ENOMEM;
@@ -146,8 +138,8 @@ typedef struct {
 
 static bool take_word(floe_view *text, const char *word) {
     size_t n = strlen(word);
-    if (text->len <= n || memcmp(text->data, word, n) || !is_space(text->data[n])) return false;
-    *text = floe_s3_trim(floe_view_from(*text, n));
+    if (text->len <= n || memcmp(text->data, word, n) || !floe_is_space(text->data[n])) return false;
+    *text = floe_view_trim(floe_view_from(*text, n));
     return true;
 }
 
@@ -172,8 +164,8 @@ static bool split(floe_view line, const char *marks, floe_view *key, floe_view *
     size_t at = 0;
     while (at < line.len && !strchr(marks, line.data[at])) at++;
     if (!at || at == line.len) return false;
-    *key = floe_s3_trim(floe_view_at(line.data, at));
-    *value = floe_s3_trim(floe_view_from(line, at + 1));
+    *key = floe_view_trim(floe_view_at(line.data, at));
+    *value = floe_view_trim(floe_view_from(line, at + 1));
     return key->len <= SECTION_LIMIT;
 }
 
@@ -196,7 +188,7 @@ static bool continue_value(floe_s3_settings *settings, floe_view line, const pos
 /* Only a whole line is a comment: a value may hold # and ;. */
 static bool parse_line(floe_s3_settings *settings, floe_s3_origin file, floe_view raw, position *at) {
     const floe_view none = floe_view_of("");
-    floe_view line = floe_s3_trim(raw), value;
+    floe_view line = floe_view_trim(raw), value;
     if (!line.len || line.data[0] == '#' || line.data[0] == ';') return true;
     if (memchr(line.data, 0, line.len)) return false;
     size_t indent = (size_t)(line.data - raw.data);
@@ -204,7 +196,8 @@ static bool parse_line(floe_s3_settings *settings, floe_s3_origin file, floe_vie
     const uint8_t *close = line.data[0] == '[' ? memrchr(line.data, ']', line.len) : NULL;
     if (close) {
         if (close - line.data > SECTION_LIMIT) return false;
-        *at = enter_section(file, floe_s3_trim(floe_view_at(line.data + 1, (size_t)(close - line.data) - 1)));
+        *at =
+            enter_section(file, floe_view_trim(floe_view_at(line.data + 1, (size_t)(close - line.data) - 1)));
         if (at->wanted) add(settings, at->origin, at->section, none, none, none);
         return true;
     }

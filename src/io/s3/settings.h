@@ -56,7 +56,5 @@ static inline const char *floe_s3_either(const char *first, const char *second) 
 floe_status floe_s3_read_small_file(const char *path, size_t limit, floe_buf *out, floe_error *err);
 /* Reads until the end, or until there are more than `limit` bytes. Returns an errno value. */
 int floe_s3_read_available(int fd, size_t limit, floe_buf *out);
-/* Without white space at either end. */
-floe_view floe_s3_trim(floe_view text);
 
 #endif

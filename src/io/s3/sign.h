@@ -2,25 +2,23 @@
 #ifndef FLOE_IO_S3_SIGN_H
 #define FLOE_IO_S3_SIGN_H
 
-#include "util/buf.h"
-
-struct curl_slist;
+#include "io/http/keyring.h"
+#include "io/http/libcurl.h"
 
 typedef struct {
+    floe_http_credentials http;
     char id[256]; /* "" for anonymous requests */
     char secret[256];
     char token[12288];
-    int64_t expires_us; /* 0 for never */
-    const char *source; /* where they came from, for messages */
+    /* The key that was last derived from the secret, and the day, region and service that it is for. */
+    char scope[128];
+    uint8_t derived[32];
+    char time[32], authorization[1024]; /* the values of the last signature's headers */
 } floe_s3_keys;
 
-enum { FLOE_S3_SHA256_SIZE = 65, FLOE_S3_MD5_SIZE = 25, FLOE_S3_CRC32_SIZE = 9, FLOE_S3_MOST_HEADERS = 12 };
+enum { FLOE_S3_SHA256_SIZE = 65, FLOE_S3_MD5_SIZE = 25, FLOE_S3_CRC32_SIZE = 9 };
 
-typedef struct {
-    const char *name, *value; /* the name in lower case */
-} floe_s3_header;
-
-/* An HTTP request, as far as its signature goes. */
+/* An HTTP request without its headers, as far as its signature goes. */
 typedef struct {
     const char *method, *host;
     const char *path;  /* encoded */
@@ -28,27 +26,12 @@ typedef struct {
     const char *region, *service;
     const char *payload_hash; /* SHA-256 in hexadecimal, or UNSIGNED-PAYLOAD */
     int64_t now_us;
-    floe_s3_header headers[FLOE_S3_MOST_HEADERS];
-    size_t header_count;
 } floe_s3_message;
 
-/* Borrows both strings. */
-void floe_s3_message_add(floe_s3_message *message, const char *name, const char *value);
-
-/* The key derived for one day and region. Zero it when the secret changes. */
-typedef struct {
-    char scope[128];
-    uint8_t key[32];
-} floe_s3_signer;
-
-/* Appends all the message's headers to `*headers`, and a signature unless the keys are anonymous. */
-floe_status floe_s3_sign(floe_s3_signer *signer, const floe_s3_keys *keys, const floe_s3_message *message,
-                         struct curl_slist **headers, floe_error *err);
-
-/* Percent-encodes every byte but the unreserved ones, and in a path `/`. */
-void floe_s3_encode_path(floe_buf *out, floe_view text);
-/* Appends "name=value", after a `&` unless it is the first. */
-void floe_s3_query_add(floe_buf *query, const char *name, floe_view value);
+/* Adds the host to `headers`, whose names are in lower case, and a signature unless the keys are anonymous.
+ * The new values last until the keys sign again. */
+floe_status floe_s3_sign(floe_s3_keys *keys, const floe_s3_message *message, floe_http_headers *headers,
+                         floe_error *err);
 
 /* In hexadecimal. */
 floe_status floe_s3_sha256(floe_view bytes, char out[FLOE_S3_SHA256_SIZE], floe_error *err);

@@ -27,7 +27,7 @@ typedef struct {
     floe_s3_client *client;
     char *name;
     bool conditional, finished;
-    char mark[FLOE_S3_MARK_SIZE];
+    char mark[33];
     uint64_t expected, first_size;
     uint64_t charged; /* to the budget */
     /* Parts by index: the server has those before `stored`, those before `sent` are on their way, those
@@ -36,14 +36,13 @@ typedef struct {
     slot *slots[WINDOW];
     floe_s3_request opening; /* its reply holds the upload's id */
     bool asks_crc32, opened;
-    floe_buf receipts; /* the document that completes the upload */
+    floe_buf part_list; /* the document that completes the upload */
 } upload;
 
 static slot *slot_of(const upload *u, unsigned index) { return u->slots[index % WINDOW]; }
 
-static void slot_free(floe_s3_client *client, slot *s) {
+static void slot_free(slot *s) {
     if (!s) return;
-    floe_s3_cancel(client, &s->request);
     floe_s3_request_release(&s->request);
     floe_s3_part_release(&s->part);
     free(s);
@@ -51,15 +50,20 @@ static void slot_free(floe_s3_client *client, slot *s) {
 
 static floe_status describe(upload *u, floe_s3_request *request, const char *method, floe_error *err) {
     floe_s3_request_release(request);
-    return floe_s3_request_init(request, &u->client->config, method, "write", u->name, err);
+    return floe_s3_request_init(request, u->client, method, "write", u->name, err);
 }
 
 static floe_s3_check usual_check(const floe_s3_client *client) {
     return client->demands_md5 ? FLOE_S3_CHECK_WITH_MD5 : FLOE_S3_CHECK_SHA256;
 }
 
+/* Whether the server has agreed to verify a CRC-32 of each part. */
+static bool checks_crc32(const upload *u) {
+    return floe_http_word_is(floe_view_of(u->opening.http.reply.extras[FLOE_S3_CHECKSUM_ALGORITHM]), "CRC32");
+}
+
 static void add_upload_id(const upload *u, floe_s3_request *request) {
-    floe_s3_query_add(&request->query, "uploadId", floe_buf_view(&u->opening.reply.upload_id));
+    floe_http_query_add(&request->query, "uploadId", floe_buf_view(&u->opening.document.upload_id));
 }
 
 /* ---- Opening a multipart upload ---- */
@@ -68,26 +72,27 @@ static floe_status start_opening(upload *u, floe_error *err) {
     floe_s3_request *request = &u->opening;
     FLOE_TRY(describe(u, request, "POST", err));
     request->root = "InitiateMultipartUploadResult";
-    floe_s3_query_add(&request->query, "uploads", floe_view_of(""));
+    floe_http_query_add(&request->query, "uploads", floe_view_of(""));
     floe_s3_request_header(request, "content-type", CONTENT_TYPE);
     floe_s3_request_header(request, FLOE_S3_MARK_HEADER, u->mark);
     if (u->asks_crc32) floe_s3_request_header(request, "x-amz-checksum-algorithm", "CRC32");
-    return floe_s3_start(u->client, request, err);
+    return floe_http_start(&request->http, err);
 }
 
 static floe_status await_opening(upload *u, floe_error *err) {
     /* An interruption must not lose the id, without which the upload could not be aborted. */
-    floe_status s = floe_s3_wait_without_cancel(u->client, &u->opening, err);
-    if (s && s != FLOE_INTERRUPTED && (u->opening.reply.status == 400 || u->opening.reply.status == 501)) {
+    floe_status s = floe_http_wait_without_cancel(&u->opening.http, err);
+    if (s && s != FLOE_INTERRUPTED &&
+        (u->opening.http.reply.status == 400 || u->opening.http.reply.status == 501)) {
         u->asks_crc32 = false; /* some servers refuse the header rather than ignore it */
         FLOE_TRY(start_opening(u, err));
-        s = floe_s3_wait_without_cancel(u->client, &u->opening, err);
+        s = floe_http_wait_without_cancel(&u->opening.http, err);
     }
-    if (!s && !u->opening.reply.upload_id.len)
+    if (!s && !u->opening.document.upload_id.len)
         s = floe_fail(err, FLOE_IO, "cannot write %s: the server gave the upload no id",
-                      floe_quote(u->opening.url));
+                      floe_quote(u->opening.http.url));
     u->opened = !s;
-    floe_buf_text(&u->receipts, "<CompleteMultipartUpload " FLOE_S3_XML_NAMESPACE ">");
+    floe_buf_text(&u->part_list, "<CompleteMultipartUpload " FLOE_S3_XML_NAMESPACE ">");
     return s;
 }
 
@@ -100,9 +105,9 @@ static floe_status send_part(upload *u, floe_error *err) {
     FLOE_TRY(describe(u, &s->request, "PUT", err));
     floe_buf_printf(&s->request.query, "partNumber=%u", ++u->sent);
     add_upload_id(u, &s->request);
-    floe_s3_check check = u->opening.reply.checks_crc32 ? FLOE_S3_CHECK_CRC32_ONLY : usual_check(u->client);
+    floe_s3_check check = checks_crc32(u) ? FLOE_S3_CHECK_CRC32_ONLY : usual_check(u->client);
     FLOE_TRY(floe_s3_request_body(&s->request, bytes, check, err));
-    return floe_s3_start(u->client, &s->request, err);
+    return floe_http_start(&s->request.http, err);
 }
 
 static floe_status send_full_parts(upload *u, floe_error *err) {
@@ -114,17 +119,16 @@ static floe_status send_full_parts(upload *u, floe_error *err) {
 static floe_status await_oldest_part(upload *u, floe_error *err) {
     FLOE_TRY(send_full_parts(u, err));
     floe_s3_request *request = &slot_of(u, u->stored)->request;
-    FLOE_TRY(floe_s3_wait(u->client, request, err));
-    if (!*request->reply.tag)
+    FLOE_TRY(floe_http_wait(&request->http, err));
+    if (!*request->http.reply.tag)
         return floe_fail(err, FLOE_IO, "cannot write %s: the server gave a part no ETag",
-                         floe_quote(request->url));
-    char quoted[FLOE_S3_TAG_SIZE + 2];
-    snprintf(quoted, sizeof quoted, "\"%s\"", request->reply.tag);
-    floe_buf_printf(&u->receipts, "<Part><PartNumber>%u</PartNumber>", ++u->stored);
-    floe_s3_xml_element(&u->receipts, "ETag", floe_view_of(quoted));
-    if (u->opening.reply.checks_crc32)
-        floe_s3_xml_element(&u->receipts, "ChecksumCRC32", floe_view_of(request->checksum));
-    floe_buf_text(&u->receipts, "</Part>");
+                         floe_quote(request->http.url));
+    char quoted[FLOE_HTTP_TAG_SIZE + 2];
+    snprintf(quoted, sizeof quoted, "\"%s\"", request->http.reply.tag);
+    floe_buf_printf(&u->part_list, "<Part><PartNumber>%u</PartNumber>", ++u->stored);
+    floe_s3_xml_element(&u->part_list, "ETag", floe_view_of(quoted));
+    if (checks_crc32(u)) floe_s3_xml_element(&u->part_list, "ChecksumCRC32", floe_view_of(request->checksum));
+    floe_buf_text(&u->part_list, "</Part>");
     return FLOE_OK;
 }
 
@@ -133,18 +137,22 @@ static bool claim_room(upload *u, uint64_t size) {
     unsigned held = u->full - u->stored;
     if (size > FLOE_S3_PART_IN_MEMORY) return held < WINDOW_IN_FILES;
     if (held == WINDOW) return false;
-    floe_s3_client_enter(u->client);
-    bool granted = held < 2 || u->client->part_bytes + size <= BUDGET;
-    if (granted) u->client->part_bytes += size;
-    floe_s3_client_leave(u->client);
+    floe_s3_client *client = u->client;
+    floe_lock_enter(&client->http.lock);
+    if (client->part_generation != floe_fork_generation())
+        client->part_bytes = 0; /* they were the parent's */
+    client->part_generation = floe_fork_generation();
+    bool granted = held < 2 || client->part_bytes + size <= BUDGET;
+    if (granted) client->part_bytes += size;
+    floe_lock_leave(&client->http.lock);
     if (granted) u->charged += size;
     return granted;
 }
 
 static void give_back(upload *u, uint64_t bytes) {
-    floe_s3_client_enter(u->client);
+    floe_lock_enter(&u->client->http.lock);
     u->client->part_bytes -= bytes;
-    floe_s3_client_leave(u->client);
+    floe_lock_leave(&u->client->http.lock);
     u->charged -= bytes;
 }
 
@@ -153,7 +161,7 @@ static floe_status retire_oldest_part(upload *u, slot **spare, floe_error *err) 
     slot **oldest = &u->slots[u->stored % WINDOW];
     FLOE_TRY(await_oldest_part(u, err));
     if (!(*oldest)->part.in_file) give_back(u, (*oldest)->part.size);
-    slot_free(u->client, *spare);
+    slot_free(*spare);
     *spare = *oldest;
     *oldest = NULL;
     return FLOE_OK;
@@ -165,11 +173,11 @@ static floe_status begin_part(upload *u, floe_error *err) {
     uint64_t size = floe_s3_part_size(u->first_size, u->full);
     slot *spare = NULL; /* memory that has been touched is far quicker to fill than new memory */
     floe_status s = FLOE_OK;
-    if (u->stored < u->sent && !slot_of(u, u->stored)->request.under_way)
+    if (u->stored < u->sent && !slot_of(u, u->stored)->request.http.under_way)
         s = retire_oldest_part(u, &spare, err);
     while (!s && !claim_room(u, size)) s = retire_oldest_part(u, &spare, err);
     if (s) {
-        slot_free(u->client, spare);
+        slot_free(spare);
         return s;
     }
     if (!spare && !(spare = calloc(1, sizeof *spare))) return floe_no_memory(err);
@@ -183,22 +191,22 @@ static floe_status begin_part(upload *u, floe_error *err) {
 static floe_status find_own_object(upload *u, bool *own) {
     floe_s3_request head;
     floe_status s = floe_s3_head(u->client, u->name, &head, NULL);
-    *own = !s && !strcmp(head.reply.mark, u->mark);
+    *own = !s && !strcmp(head.http.reply.extras[FLOE_S3_MARK], u->mark);
     floe_s3_request_release(&head);
     return s;
 }
 
 /* Runs the request that makes the object appear. A retry may fail because an earlier attempt succeeded. */
 static floe_status publish(upload *u, floe_s3_request *request, floe_error *err) {
-    request->conditional = u->conditional;
-    floe_status s = floe_s3_run(u->client, request, err);
-    if (!s || !request->doubt) return s;
+    request->http.conditional = u->conditional;
+    floe_status s = floe_http_run(&request->http, err);
+    if (!s || !request->http.doubt) return s;
     if (s == FLOE_EXISTS || floe_s3_request_got(request, "NoSuchUpload")) {
         bool own;
         bool known = !find_own_object(u, &own);
         if (own) return FLOE_OK;
         /* After a lost reply, another's object proves nothing: it may have replaced this one. */
-        if (known && request->doubt == FLOE_S3_SLIGHT_DOUBT) return s;
+        if (known && request->http.doubt == FLOE_HTTP_SLIGHT_DOUBT) return s;
     }
     if (!u->conditional) return s;
     return floe_wrap(err, FLOE_UNKNOWN_OUTCOME,
@@ -222,19 +230,19 @@ static floe_status complete(upload *u, floe_error *err) {
     while (u->stored < u->full) {
         slot *spent = NULL; /* freed at once, since the next upload may need its share of the budget */
         floe_status s = retire_oldest_part(u, &spent, err);
-        slot_free(u->client, spent);
+        slot_free(spent);
         if (s) return s;
     }
-    floe_buf_text(&u->receipts, "</CompleteMultipartUpload>");
-    FLOE_TRY(floe_buf_status(&u->receipts, err));
+    floe_buf_text(&u->part_list, "</CompleteMultipartUpload>");
+    FLOE_TRY(floe_buf_status(&u->part_list, err));
 
     floe_s3_request request = {0};
     floe_status s = describe(u, &request, "POST", err);
     request.root = "CompleteMultipartUploadResult";
-    request.slow = true;
+    request.http.slow = true;
     add_upload_id(u, &request);
     floe_s3_request_header(&request, "content-type", "application/xml");
-    if (!s) s = floe_s3_request_body(&request, floe_buf_view(&u->receipts), FLOE_S3_CHECK_SHA256, err);
+    if (!s) s = floe_s3_request_body(&request, floe_buf_view(&u->part_list), FLOE_S3_CHECK_SHA256, err);
     if (!s) s = publish(u, &request, err);
     floe_s3_request_release(&request);
     return s;
@@ -242,13 +250,13 @@ static floe_status complete(upload *u, floe_error *err) {
 
 /* The server keeps, and bills for, the parts of an upload that is neither completed nor aborted. */
 static void abort_upload(upload *u) {
-    floe_s3_wait_briefly(u->client, &u->opening);
-    if (!u->opening.reply.upload_id.len) return;
+    floe_http_wait_briefly(&u->opening.http);
+    if (!u->opening.document.upload_id.len) return;
     floe_s3_request request = {0};
     floe_status s = describe(u, &request, "DELETE", NULL);
     add_upload_id(u, &request);
-    request.max_attempts = 6;
-    if (!s && !floe_s3_start(u->client, &request, NULL)) floe_s3_wait_briefly(u->client, &request);
+    request.http.max_attempts = 6;
+    if (!s && !floe_http_start(&request.http, NULL)) floe_http_wait_briefly(&request.http);
     floe_s3_request_release(&request);
 }
 
@@ -282,7 +290,7 @@ static floe_status append(upload *u, floe_view bytes, floe_error *err) {
         FLOE_TRY(floe_s3_part_fill(&slot_of(u, u->full)->part, &bytes, err));
         /* A part is full only once a byte is left over, so an object of exactly one part is one request. */
         if (bytes.len && !u->full++) FLOE_TRY(start_opening(u, err));
-        if (u->sent < u->full && !u->opening.under_way) FLOE_TRY(send_full_parts(u, err));
+        if (u->sent < u->full && !u->opening.http.under_way) FLOE_TRY(send_full_parts(u, err));
     }
     return FLOE_OK;
 }
@@ -299,7 +307,7 @@ static floe_status grow_first_part(upload *u, uint64_t size, floe_error *err) {
     floe_view so_far;
     floe_status s = floe_s3_part_seal(&old->part, &so_far, err);
     if (!s) s = append(u, so_far, err);
-    slot_free(u->client, old);
+    slot_free(old);
     return s;
 }
 
@@ -328,11 +336,11 @@ floe_status floe_s3_upload_finish(void *self, floe_error *err) {
 
 void floe_s3_upload_free(void *self) {
     upload *u = self;
-    for (size_t i = 0; i < WINDOW; i++) slot_free(u->client, u->slots[i]);
+    for (size_t i = 0; i < WINDOW; i++) slot_free(u->slots[i]);
     give_back(u, u->charged);
     if (!u->finished) abort_upload(u);
     floe_s3_request_release(&u->opening);
-    floe_buf_release(&u->receipts);
+    floe_buf_release(&u->part_list);
     free(u->name);
     free(u);
 }
@@ -340,11 +348,11 @@ void floe_s3_upload_free(void *self) {
 floe_status floe_s3_check_if_absent(void *self, const char *existing, floe_view content, floe_error *err) {
     floe_s3_client *client = self;
     floe_s3_request request;
-    floe_status s = floe_s3_request_init(&request, &client->config, "PUT", "write", existing, err);
-    request.conditional = true;
+    floe_status s = floe_s3_request_init(&request, client, "PUT", "write", existing, err);
+    request.http.conditional = true;
     floe_s3_request_header(&request, "content-type", CONTENT_TYPE);
     if (!s) s = floe_s3_request_body(&request, content, usual_check(client), err);
-    if (!s) s = floe_s3_run(client, &request, err);
+    if (!s) s = floe_http_run(&request.http, err);
     floe_s3_request_release(&request);
     if (s == FLOE_EXISTS) client->honours_if_absent = true;
     if (s) return s == FLOE_EXISTS ? FLOE_OK : s;

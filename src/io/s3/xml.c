@@ -1,7 +1,6 @@
 /* Reads XML with expat, and writes it. */
 #include "io/s3/xml.h"
 
-#include "io/s3/settings.h"
 #include "util/cursor.h"
 #include "util/text.h"
 
@@ -57,7 +56,7 @@ static void on_doctype(void *self, const char *name, const char *system, const c
 
 floe_status floe_s3_xml_parse(floe_view document, floe_s3_xml_visitor visit, void *context, floe_error *err) {
     /* A server that keeps a slow reply alive with spaces may send them before the declaration. */
-    floe_view text = floe_s3_trim(document);
+    floe_view text = floe_view_trim(document);
     if (text.len > INT_MAX) return floe_damaged(err, "the reply", INT_MAX, "too much XML");
     parser p = {.expat = XML_ParserCreate("UTF-8"), .visit = visit, .context = context};
     if (!p.expat) return floe_no_memory(err);

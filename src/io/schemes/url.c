@@ -1,12 +1,11 @@
 /* The table of URL schemes, and the spellings of a local path. */
 #include "io/schemes/url.h"
 
+#include "io/http/url.h"
 #include "io/s3/backend.h"
 #include "util/bytes.h"
 #include "util/error.h"
-#include "util/text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -28,22 +27,6 @@ static const bucket_scheme *scheme_of(const char *url) {
 
 bool floe_url_is_bucket(const char *url) { return scheme_of(url); }
 
-static void decode_escapes(char *path) {
-    char *to = path;
-    for (const char *from = path; *from; from++) {
-        uint8_t digits[2] = {0};
-        uint64_t byte;
-        if (from[0] == '%' && from[1]) {
-            digits[0] = (uint8_t)tolower((uint8_t)from[1]);
-            digits[1] = (uint8_t)tolower((uint8_t)from[2]);
-        }
-        bool escape = floe_parse_hex((floe_view){digits, 2}, &byte);
-        *to++ = (char)(escape ? (char)byte : *from);
-        if (escape) from += 2;
-    }
-    *to = 0;
-}
-
 floe_status floe_url_local_path(const char *url, char **path, floe_error *err) {
     *path = NULL;
     if (!url || !*url) return floe_fail(err, FLOE_INVALID, "the location is empty");
@@ -61,7 +44,7 @@ floe_status floe_url_local_path(const char *url, char **path, floe_error *err) {
         return floe_fail(err, FLOE_INVALID, "%s holds %%00, but no path has a NUL: write %% as %%25",
                          floe_quote(url));
     if (!(*path = strdup(rest))) return floe_no_memory(err);
-    if (is_url) decode_escapes(*path);
+    if (is_url) floe_http_decode((uint8_t *)*path, strlen(*path));
     return FLOE_OK;
 }
 

@@ -1,9 +1,11 @@
 /* The parts of the S3 backend that do no I/O. Nothing here sends a request. */
+#include "io/http/download.h"
+#include "io/http/link.h"
+#include "io/http/retry.h"
+#include "io/s3/backend.h"
 #include "io/s3/credentials.h"
-#include "io/s3/download.h"
-#include "io/s3/link.h"
 #include "io/s3/part.h"
-#include "io/s3/verdict.h"
+#include "io/s3/request.h"
 #include "support/check.h"
 #include "util/iso_time.h"
 
@@ -17,8 +19,8 @@ static int forget_settings(void **state) {
 /* The "GET Bucket" example in Amazon's guide to Signature Version 4. */
 static void signs_as_amazon_does(void **state) {
     (void)state;
-    static const floe_s3_keys keys = {.id = "AKIAIOSFODNN7EXAMPLE",
-                                      .secret = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
+    static floe_s3_keys keys = {.id = "AKIAIOSFODNN7EXAMPLE",
+                                .secret = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
     char hash[FLOE_S3_SHA256_SIZE];
     floe_s3_message message = {"GET",
                                "examplebucket.s3.amazonaws.com",
@@ -27,13 +29,12 @@ static void signs_as_amazon_does(void **state) {
                                "us-east-1",
                                "s3",
                                .payload_hash = hash};
-    struct curl_slist *headers = NULL;
+    floe_http_headers headers = {0};
     require(floe_time_parse(floe_view_of("2013-05-24T00:00:00Z"), &message.now_us));
     assert_ok(floe_s3_sha256(floe_view_of(""), hash, &test_error));
-    assert_ok(floe_s3_sign(&(floe_s3_signer){0}, &keys, &message, &headers, &test_error));
-    require(
-        strstr(headers->data, "Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"));
-    curl_slist_free_all(headers);
+    assert_ok(floe_s3_sign(&keys, &message, &headers, &test_error));
+    require(strstr(headers.items[headers.count - 1].value,
+                   "Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"));
 }
 
 static void forms_hosts_and_paths(void **state) {
@@ -59,9 +60,9 @@ static void forms_hosts_and_paths(void **state) {
             .endpoint = rows[i].endpoint, .region = rows[i].region, .addressing = rows[i].addressing};
         floe_s3_config config = {0};
         floe_buf path = {0};
-        char host[FLOE_S3_HOST_SIZE];
+        char host[FLOE_HTTP_HOST_SIZE];
         assert_ok(floe_s3_config_load(&config, rows[i].url, &options, &test_error));
-        floe_s3_config_host(&config, config.region, host);
+        floe_s3_config_host(&config, config.region, host, sizeof host);
         floe_s3_config_path(&config, "k", &path);
         assert_string_equal(host, rows[i].host);
         assert_string_equal(floe_buf_string(&path), rows[i].path);
@@ -139,35 +140,37 @@ static void follows_latency_and_bandwidth(void **state) {
         int64_t latency_us, bytes_per_us;
         uint64_t gap;
     } rows[] = {{20000, 25, 500000}, {1000, 400, 400000}, {20000, 500, FLOE_MIB}, {200, 10, 32 * FLOE_KIB}};
-    floe_s3_link link = {0};
+    floe_http_link link = {0};
     for (size_t i = 0; i < FLOE_COUNT(rows); i++) {
         for (int n = 0; n < 200; n++)
-            floe_s3_link_note_read(&link, rows[i].latency_us, 8000000, 8000000 / rows[i].bytes_per_us);
-        assert_in_range(floe_s3_link_merge_gap(&link), rows[i].gap * 99 / 100, rows[i].gap * 101 / 100);
+            floe_http_link_note_read(&link, rows[i].latency_us, 8000000, 8000000 / rows[i].bytes_per_us);
+        assert_in_range(floe_http_link_merge_gap(link), rows[i].gap * 99 / 100, rows[i].gap * 101 / 100);
     }
 }
 
 /* Fails a request's attempts, each of which takes `busy_us` and then ends with `code`, until it is given up.
  */
 static int64_t time_until_given_up(bool reached, CURLcode code, int64_t busy_us, unsigned *attempts) {
-    static const floe_s3_keys keys = {0};
-    floe_s3_config config = {0};
-    floe_s3_request request;
-    floe_s3_circumstances around = {&config, &keys, reached, 0};
-    assert_ok(floe_s3_config_load(&config, "s3://b", &(floe_s3_options){0}, &test_error));
-    assert_ok(floe_s3_request_init(&request, &config, "PUT", "write", "k", &test_error));
-    floe_s3_verdict verdict = FLOE_S3_RETRY;
-    for (*attempts = 0; verdict == FLOE_S3_RETRY; ++*attempts) {
-        request.error.status = FLOE_OK;
-        request.attempt = (floe_s3_attempt){.sends = busy_us > 0, .active_us = request.retry_us + busy_us};
-        around.now_us = request.attempt.active_us;
-        if (code == CURLE_OPERATION_TIMEDOUT) around.now_us += floe_s3_silence_limit_us(&request, &around);
-        verdict = floe_s3_judge(&request, code, &around);
+    floe_s3_client client = {.http = {&floe_s3_cloud, .reached = reached}};
+    floe_s3_request put;
+    floe_http_request *request = &put.http;
+    assert_ok(floe_s3_config_load(&client.config, "s3://b", &(floe_s3_options){0}, &test_error));
+    client.http.options = client.config.http;
+    assert_ok(floe_s3_request_init(&put, &client, "PUT", "write", "k", &test_error));
+    int64_t now_us = 0;
+    floe_http_step step = FLOE_HTTP_RETRY;
+    for (*attempts = 0; step == FLOE_HTTP_RETRY; ++*attempts) {
+        request->error.status = FLOE_OK;
+        request->attempt =
+            (floe_http_attempt){.sends = busy_us > 0, .active_us = request->retry_us + busy_us};
+        now_us = request->attempt.active_us;
+        if (code == CURLE_OPERATION_TIMEDOUT) now_us += floe_http_silence_limit_us(request);
+        step = floe_http_judge(request, code, now_us);
     }
-    assert_int_equal(request.error.status, FLOE_IO);
-    floe_s3_request_release(&request);
-    floe_s3_config_release(&config);
-    return around.now_us;
+    assert_int_equal(request->error.status, FLOE_IO);
+    floe_s3_request_release(&put);
+    floe_s3_config_release(&client.config);
+    return now_us;
 }
 
 static void gives_up_soon_only_on_a_server_that_never_answered(void **state) {
@@ -203,17 +206,17 @@ static void writes_only_the_bytes_that_are_needed(void **state) {
         memcpy(expected + r->offset, object + r->offset, r->length);
     for (int round = 0; round < 100; round++) {
         floe_read read = {.offset = 100, .length = sizeof data, .data = data, .needed = needed};
-        floe_s3_reply reply = {.status = 200, .has_length = true, .length = sizeof object};
-        floe_s3_download download;
+        floe_http_reply reply = {.status = 200, .has_length = true, .length = sizeof object};
+        floe_http_download download;
         reply.tag[0] = round % 2 ? 't' : 0; /* without a tag, a download starts over */
-        assert_ok(floe_s3_download_init(&download, &read, "url", &test_error));
-        while (!floe_s3_download_done(&download)) {
-            floe_s3_download_ask(&download, &(floe_s3_conditions){0});
+        assert_ok(floe_http_download_init(&download, &read, "url", "S3", &test_error));
+        while (!floe_http_download_done(&download)) {
+            floe_http_download_ask(&download, &(floe_http_conditions){0});
             if (!download.received) memset(data, 0, sizeof data);
-            assert_ok(floe_s3_download_begin(&download, &reply, &test_error));
+            assert_ok(floe_http_download_begin(&download, &reply, &test_error));
             for (size_t at = 0, n; at < sizeof object && test_below(&seed, 20); at += n) {
                 n = (size_t)floe_min(test_below(&seed, 150), sizeof object - at);
-                floe_s3_download_take(&download, (floe_view){object + at, n});
+                floe_http_download_take(&download, (floe_view){object + at, n});
             }
         }
         assert_memory_equal(data, expected + 100, sizeof data);

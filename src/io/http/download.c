@@ -1,5 +1,5 @@
 /* Places a reply's bytes by what its headers say, never by what was asked for. */
-#include "io/s3/download.h"
+#include "io/http/download.h"
 
 #include "io/backend.h"
 
@@ -9,25 +9,25 @@
 /* How much of an object is worth fetching in vain from a server that ignores Range. */
 enum { SKIP_LIMIT = 256 * FLOE_MIB };
 
-floe_status floe_s3_download_init(floe_s3_download *download, const floe_read *read, const char *url,
-                                  floe_error *err) {
-    *download = (floe_s3_download){.asked = *read, .url = url};
-    floe_s3_copy_tag(download->asked_tag, floe_view_of(read->tag));
+floe_status floe_http_download_init(floe_http_download *download, const floe_read *read, const char *url,
+                                    const char *cloud, floe_error *err) {
+    *download = (floe_http_download){.asked = *read, .url = url};
+    floe_http_copy_tag(download->asked_tag, floe_view_of(read->tag));
     if (read->tag && !*download->asked_tag)
-        return floe_fail(err, FLOE_INVALID, "%s is no tag of an S3 object", floe_quote(read->tag));
+        return floe_fail(err, FLOE_INVALID, "%s is no tag of an %s object", floe_quote(read->tag), cloud);
     return FLOE_OK;
 }
 
-void floe_s3_download_forget(floe_s3_download *download) {
+void floe_http_download_forget(floe_http_download *download) {
     if (download->settled && download->asked.kind == FLOE_READ_WHOLE) free(download->read.data);
     download->settled = false;
     download->received = download->needed_at = 0;
     *download->tag = 0;
 }
 
-void floe_s3_download_ask(floe_s3_download *download, floe_s3_conditions *out) {
+void floe_http_download_ask(floe_http_download *download, floe_http_conditions *out) {
     /* Without a tag, nothing would show that the rest comes from the same object. */
-    if (!*download->tag || !download->received) floe_s3_download_forget(download);
+    if (!*download->tag || !download->received) floe_http_download_forget(download);
     const floe_read *read = download->settled ? &download->read : &download->asked;
     const char *tag = download->settled ? download->tag : download->asked_tag;
     *out->range = *out->match = 0;
@@ -39,7 +39,7 @@ void floe_s3_download_ask(floe_s3_download *download, floe_s3_conditions *out) {
         snprintf(out->range, sizeof out->range, "bytes=-%" PRIu64, floe_min(read->length, INT64_MAX));
 }
 
-static floe_status settle(floe_s3_download *download, uint64_t object_size, const char *tag,
+static floe_status settle(floe_http_download *download, uint64_t object_size, const char *tag,
                           floe_error *err) {
     download->read = download->asked;
     if (download->read.kind == FLOE_READ_WHOLE) download->read.offset = 0;
@@ -51,10 +51,10 @@ static floe_status settle(floe_s3_download *download, uint64_t object_size, cons
 }
 
 /* The server found no byte of the range in the object. */
-static floe_status begin_unsatisfiable(floe_s3_download *download, const floe_s3_reply *reply,
+static floe_status begin_unsatisfiable(floe_http_download *download, const floe_http_reply *reply,
                                        floe_error *err) {
     bool resumed = download->settled;
-    floe_s3_download_forget(download);
+    floe_http_download_forget(download);
     if (!resumed && download->asked.kind == FLOE_READ_RANGE)
         return floe_fail(err, FLOE_CORRUPT, "%s is cut short: it ends before byte %" PRIu64,
                          floe_quote(download->url), download->asked.offset + 1);
@@ -63,7 +63,8 @@ static floe_status begin_unsatisfiable(floe_s3_download *download, const floe_s3
     return floe_fail(err, FLOE_IO, "the server refused a range that the object has");
 }
 
-floe_status floe_s3_download_begin(floe_s3_download *download, const floe_s3_reply *reply, floe_error *err) {
+floe_status floe_http_download_begin(floe_http_download *download, const floe_http_reply *reply,
+                                     floe_error *err) {
     if (reply->status == 416) return begin_unsatisfiable(download, reply, err);
     bool partial = reply->status == 206 || reply->has_total;
     bool sound =
@@ -79,7 +80,7 @@ floe_status floe_s3_download_begin(floe_s3_download *download, const floe_s3_rep
     if (download->asked.tag && *reply->tag && strcmp(reply->tag, download->asked_tag))
         return floe_fail(err, FLOE_CONFLICT, "%s has changed since it was listed", floe_quote(download->url));
     if (download->settled && (strcmp(reply->tag, download->tag) || object_size != download->object_size)) {
-        floe_s3_download_forget(download);
+        floe_http_download_forget(download);
         return floe_fail(err, FLOE_IO, "the object keeps changing while it is read");
     }
     if (!download->settled) FLOE_TRY(settle(download, object_size, reply->tag, err));
@@ -97,7 +98,7 @@ floe_status floe_s3_download_begin(floe_s3_download *download, const floe_s3_rep
 }
 
 /* Memory that is never written costs nothing, so the gaps of a merged read are dropped as they come. */
-static void keep_needed(floe_s3_download *download, floe_view bytes) {
+static void keep_needed(floe_http_download *download, floe_view bytes) {
     const floe_read *read = &download->read;
     uint64_t start = read->offset + download->received, end = start + bytes.len;
     for (const floe_range *r; (r = &read->needed[download->needed_at])->length && r->offset < end;
@@ -110,7 +111,7 @@ static void keep_needed(floe_s3_download *download, floe_view bytes) {
     }
 }
 
-bool floe_s3_download_take(floe_s3_download *download, floe_view bytes) {
+bool floe_http_download_take(floe_http_download *download, floe_view bytes) {
     size_t skipped = (size_t)floe_min(download->skip, bytes.len);
     size_t taken = (size_t)floe_min(bytes.len - skipped, download->read.length - download->received);
     if (download->read.needed)
@@ -122,7 +123,7 @@ bool floe_s3_download_take(floe_s3_download *download, floe_view bytes) {
     return skipped + taken == bytes.len;
 }
 
-void floe_s3_download_deliver(floe_s3_download *download, floe_read *read) {
+void floe_http_download_deliver(floe_http_download *download, floe_read *read) {
     read->offset = download->read.offset;
     read->length = download->read.length;
     read->data = download->read.data;
