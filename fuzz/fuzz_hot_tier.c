@@ -21,7 +21,7 @@ static void parse_text(floe_view input) {
 }
 
 /* Whatever the list says, a range read gives the object's bytes. */
-static void read_with_list(floe_backend *tier, floe_shelf *shelf, floe_view input) {
+static void read_with_list(floe_backend *tier, floe_hot_storage *storage, floe_view input) {
     static uint8_t content[OBJECT_BYTES], got[OBJECT_BYTES];
     for (size_t i = 0; i < sizeof content; i++) content[i] = (uint8_t)(i % 251);
     if (floe_backend_put(tier, "a", 0, (floe_view){content, sizeof content}, NULL)) abort();
@@ -30,7 +30,7 @@ static void read_with_list(floe_backend *tier, floe_shelf *shelf, floe_view inpu
     uint64_t numbers[MOST_NUMBERS];
     size_t count = (size_t)floe_min(input.len / sizeof *numbers, MOST_NUMBERS);
     memcpy(numbers, input.data, count * sizeof *numbers);
-    floe_shelf_put(shelf, FLOE_HOT_ROOT "key/0000000000000000/a.pieces", numbers, count);
+    floe_hot_record_write(storage, FLOE_HOT_ROOT "key/0000000000000000/a.pieces", numbers, count);
     for (size_t offset = 0; offset < sizeof content; offset += sizeof content / 4) {
         floe_read read = {"a", .flags = FLOE_READ_METADATA, .offset = offset, .length = 2000, .data = got};
         if (floe_backend_read(tier, &read, NULL) || memcmp(got, content + offset, read.length)) abort();
@@ -41,14 +41,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     floe_view input = floe_view_at(data, size);
     floe_hot_tier_options options = FLOE_HOT_TIER_OPTIONS_INIT;
     floe_backend *cold, *tier;
-    floe_shelf shelf;
+    floe_hot_storage storage;
     parse_text(input);
     if (floe_backend_open_memory(&cold, NULL) || floe_backend_open_memory(&options.storage, NULL) ||
         floe_backend_open_hot_tier(cold, "key", 0, &options, &tier, NULL) ||
-        floe_shelf_init(&shelf, &options, NULL))
+        floe_hot_storage_init(&storage, &options, NULL))
         abort();
-    read_with_list(tier, &shelf, input);
-    floe_shelf_release(&shelf);
+    read_with_list(tier, &storage, input);
+    floe_hot_storage_release(&storage);
     floe_backend_close(tier);
     floe_backend_close(options.storage);
     floe_backend_close(cold);

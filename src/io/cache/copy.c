@@ -8,7 +8,7 @@
 /* The record is the object's size, then the start and end of each piece. An end of 0 marks a suffix. Every
  * read loads it, so an object that was read in too many scraps starts afresh. */
 enum { MOST_PIECES = 4096 };
-_Static_assert(1 + 2 * MOST_PIECES <= FLOE_SHELF_MOST_NUMBERS, "a full list is a record");
+_Static_assert(1 + 2 * MOST_PIECES <= FLOE_HOT_RECORD_NUMBERS, "a full list is a record");
 
 static bool decode(floe_hot_copy *copy, const uint64_t *numbers, size_t count) {
     if (count % 2 == 0 || !floe_array_reserve(copy->pieces, copy->cap, count / 2 + 1)) return false;
@@ -23,11 +23,11 @@ static bool decode(floe_hot_copy *copy, const uint64_t *numbers, size_t count) {
     return limit <= FLOE_UNKNOWN_LENGTH;
 }
 
-floe_hot_copy floe_hot_copy_load(floe_shelf *shelf, const char *stem) {
-    floe_hot_copy copy = {.shelf = shelf, .stem = stem};
+floe_hot_copy floe_hot_copy_load(floe_hot_storage *storage, const char *stem) {
+    floe_hot_copy copy = {.storage = storage, .stem = stem};
     size_t count;
     char *name = floe_hot_list_name(stem);
-    uint64_t *numbers = floe_shelf_get(shelf, name, &count);
+    uint64_t *numbers = floe_hot_record_read(storage, name, &count);
     if (numbers && !decode(&copy, numbers, count)) floe_hot_copy_release(&copy);
     free(numbers);
     free(name);
@@ -36,7 +36,7 @@ floe_hot_copy floe_hot_copy_load(floe_shelf *shelf, const char *stem) {
 
 void floe_hot_copy_release(floe_hot_copy *copy) {
     free(copy->pieces);
-    *copy = (floe_hot_copy){.shelf = copy->shelf, .stem = copy->stem};
+    *copy = (floe_hot_copy){.storage = copy->storage, .stem = copy->stem};
 }
 
 static bool save(const floe_hot_copy *copy) {
@@ -49,9 +49,9 @@ static bool save(const floe_hot_copy *copy) {
             numbers[1 + 2 * i] = copy->pieces[i].start;
             numbers[2 + 2 * i] = copy->pieces[i].suffix ? 0 : copy->pieces[i].end;
         }
-        saved = floe_shelf_put(copy->shelf, name, numbers, 1 + 2 * copy->count);
+        saved = floe_hot_record_write(copy->storage, name, numbers, 1 + 2 * copy->count);
     } else {
-        floe_shelf_remove(copy->shelf, name);
+        floe_hot_file_remove(copy->storage, name);
     }
     free(numbers);
     free(name);
@@ -70,7 +70,7 @@ static bool same_file(floe_piece a, floe_piece b) {
 
 static void remove_file(const floe_hot_copy *copy, floe_piece piece) {
     char *name = floe_hot_piece_name(copy->stem, piece);
-    floe_shelf_remove(copy->shelf, name);
+    floe_hot_file_remove(copy->storage, name);
     free(name);
 }
 
@@ -87,21 +87,23 @@ static void clear(floe_hot_copy *copy, uint64_t start, uint64_t end, const floe_
     copy->count = kept;
 }
 
-static void drop_between(floe_shelf *shelf, const char *stem, uint64_t start, uint64_t end) {
-    atomic_uint *turn = floe_shelf_take_turn(shelf, stem);
-    floe_hot_copy copy = floe_hot_copy_load(shelf, stem);
+static void drop_between(floe_hot_storage *storage, const char *stem, uint64_t start, uint64_t end) {
+    atomic_uint *lock = floe_hot_record_lock(storage, stem);
+    floe_hot_copy copy = floe_hot_copy_load(storage, stem);
     size_t count = copy.count;
     clear(&copy, start, end, NULL);
     if (copy.count < count) save(&copy);
-    floe_shelf_end_turn(turn);
+    floe_hot_record_unlock(lock);
     floe_hot_copy_release(&copy);
 }
 
-void floe_hot_copy_drop(floe_shelf *shelf, const char *stem) { drop_between(shelf, stem, 0, UINT64_MAX); }
+void floe_hot_copy_drop(floe_hot_storage *storage, const char *stem) {
+    drop_between(storage, stem, 0, UINT64_MAX);
+}
 
 static bool read_piece(floe_hot_copy *copy, floe_piece *piece, floe_range range) {
-    if (floe_piece_read(copy->shelf, copy->stem, *piece, range)) return true;
-    drop_between(copy->shelf, copy->stem, piece->start, piece->end);
+    if (floe_piece_read(copy->storage, copy->stem, *piece, range)) return true;
+    drop_between(copy->storage, copy->stem, piece->start, piece->end);
     piece->end = piece->start; /* so that it is not tried from the other end */
     return false;
 }
@@ -151,14 +153,14 @@ static bool insert(floe_hot_copy *copy, floe_piece piece) {
 /* The piece comes first. If the record never follows, nobody reads the piece, and it is soon evicted. */
 void floe_hot_copy_add(const char *stem, floe_piece_writer *writer) {
     if (!floe_piece_writer_finish(writer)) return;
-    floe_shelf *shelf = writer->shelf;
-    atomic_uint *turn = floe_shelf_take_turn(shelf, stem);
-    floe_hot_copy copy = floe_hot_copy_load(shelf, stem);
+    floe_hot_storage *storage = writer->storage;
+    atomic_uint *lock = floe_hot_record_lock(storage, stem);
+    floe_hot_copy copy = floe_hot_copy_load(storage, stem);
     bool listed = insert(&copy, writer->piece) && save(&copy);
     if (!listed) remove_file(&copy, writer->piece);
-    floe_shelf_end_turn(turn);
+    floe_hot_record_unlock(lock);
     if (listed)
-        floe_hot_charge(shelf, floe_shelf_cost(floe_piece_stored_length(writer->piece)) +
-                                   floe_shelf_cost(floe_shelf_record_length(1 + 2 * copy.count)));
+        floe_hot_add_usage(storage, floe_hot_file_cost(floe_piece_stored_length(writer->piece)) +
+                                        floe_hot_file_cost(floe_hot_record_length(1 + 2 * copy.count)));
     floe_hot_copy_release(&copy);
 }

@@ -6,7 +6,7 @@
 #include "io/cache/piece.h"
 
 typedef struct {
-    floe_shelf *shelf;
+    floe_hot_storage *storage;
     const char *stem;
     uint64_t object_size; /* 0 if it is not known */
     floe_piece *pieces;   /* by their start. They may overlap, and their files may be gone */
@@ -14,7 +14,7 @@ typedef struct {
 } floe_hot_copy;
 
 /* Borrows both. The copy is empty if its record is missing or damaged. */
-floe_hot_copy floe_hot_copy_load(floe_shelf *shelf, const char *stem);
+floe_hot_copy floe_hot_copy_load(floe_hot_storage *storage, const char *stem);
 void floe_hot_copy_release(floe_hot_copy *copy);
 
 /* The length of the longest piece that ends where the object does, or 0. */
@@ -26,6 +26,6 @@ floe_range floe_hot_copy_read(floe_hot_copy *copy, floe_range range);
 /* Finishes a piece, and adds it in place of those that it covers. */
 void floe_hot_copy_add(const char *stem, floe_piece_writer *writer);
 /* Removes the record and the pieces that it lists. */
-void floe_hot_copy_drop(floe_shelf *shelf, const char *stem);
+void floe_hot_copy_drop(floe_hot_storage *storage, const char *stem);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct {
 } hot_file;
 
 typedef struct {
-    floe_shelf *shelf;
+    floe_hot_storage *storage;
     floe_buf names;
     hot_file *files;
     size_t count, cap;
@@ -29,10 +29,10 @@ typedef struct {
     int64_t now_us; /* 0 until it is needed */
 } sweep;
 
-static uint64_t slack_of(const floe_shelf *shelf) { return shelf->capacity / 8; }
+static uint64_t slack_of(const floe_hot_storage *storage) { return storage->capacity / 8; }
 
 static bool is_abandoned(sweep *w, const floe_object *file) {
-    if (!w->now_us && floe_backend_now(w->shelf->storage, &w->now_us, NULL)) return false;
+    if (!w->now_us && floe_backend_now(w->storage->backend, &w->now_us, NULL)) return false;
     return file->modified_us < w->now_us - ABANDONED_AFTER_US;
 }
 
@@ -42,11 +42,11 @@ static floe_status note_file(void *context, const floe_object *file, floe_error 
     floe_hot_kind kind = floe_hot_name_parse(file->name, &object);
     if (kind == FLOE_HOT_FOREIGN) return FLOE_OK;
     if (kind == FLOE_HOT_UNFINISHED && is_abandoned(w, file)) {
-        floe_shelf_remove(w->shelf, file->name);
+        floe_hot_file_remove(w->storage, file->name);
         return FLOE_OK;
     }
     if (!floe_array_reserve(w->files, w->cap, w->count + 1)) return floe_no_memory(err);
-    hot_file noted = {w->names.len, floe_shelf_cost(file->size), file->modified_us};
+    hot_file noted = {w->names.len, floe_hot_file_cost(file->size), file->modified_us};
     floe_buf_append(&w->names, file->name, strlen(file->name) + 1);
     FLOE_TRY(floe_buf_status(&w->names, err));
     w->files[w->count++] = noted;
@@ -62,14 +62,14 @@ static int compare_use(const void *a, const void *b) {
 }
 
 /* Leaves room for a good many writes, and returns what is still used. */
-static uint64_t evict(floe_shelf *shelf) {
-    sweep w = {.shelf = shelf, .total = floe_shelf_cost(floe_shelf_record_length(USAGE_NUMBERS))};
+static uint64_t evict(floe_hot_storage *storage) {
+    sweep w = {.storage = storage, .total = floe_hot_file_cost(floe_hot_record_length(USAGE_NUMBERS))};
     floe_list_options everything = {.size = sizeof everything, .prefix = FLOE_HOT_ROOT};
     /* If the listing breaks off, the cap holds for the files that it reached. */
-    floe_backend_list(shelf->storage, &everything, note_file, &w, NULL);
+    floe_backend_list(storage->backend, &everything, note_file, &w, NULL);
     if (w.count) qsort(w.files, w.count, sizeof *w.files, compare_use);
-    for (size_t i = 0; i < w.count && w.total > shelf->capacity - slack_of(shelf); i++) {
-        floe_shelf_remove(shelf, (const char *)w.names.data + w.files[i].name_at);
+    for (size_t i = 0; i < w.count && w.total > storage->capacity - slack_of(storage); i++) {
+        floe_hot_file_remove(storage, (const char *)w.names.data + w.files[i].name_at);
         w.total -= w.files[i].cost;
     }
     floe_buf_release(&w.names);
@@ -79,23 +79,23 @@ static uint64_t evict(floe_shelf *shelf) {
 
 /* Adds to the running total. If `may_sweep` and a sweep is due, returns true and resets the total instead, so
  * that other writers do not start the same sweep. */
-static bool add_usage(floe_shelf *shelf, uint64_t cost, bool may_sweep) {
-    atomic_uint *turn = floe_shelf_take_turn(shelf, FLOE_HOT_USAGE);
+static bool add_usage(floe_hot_storage *storage, uint64_t cost, bool may_sweep) {
+    atomic_uint *lock = floe_hot_record_lock(storage, FLOE_HOT_USAGE);
     size_t count;
-    uint64_t *before = floe_shelf_get(shelf, FLOE_HOT_USAGE, &count), usage[USAGE_NUMBERS] = {0};
+    uint64_t *before = floe_hot_record_read(storage, FLOE_HOT_USAGE, &count), usage[USAGE_NUMBERS] = {0};
     bool known = before && count == USAGE_NUMBERS;
     if (known) memcpy(usage, before, sizeof usage);
     usage[USED] += cost;
     if (may_sweep) usage[WRITTEN_SINCE_SWEEP] += cost;
     bool due = may_sweep &&
-               (!known || usage[USED] > shelf->capacity || usage[WRITTEN_SINCE_SWEEP] > slack_of(shelf));
+               (!known || usage[USED] > storage->capacity || usage[WRITTEN_SINCE_SWEEP] > slack_of(storage));
     if (due) memset(usage, 0, sizeof usage);
-    floe_shelf_put(shelf, FLOE_HOT_USAGE, usage, USAGE_NUMBERS);
-    floe_shelf_end_turn(turn);
+    floe_hot_record_write(storage, FLOE_HOT_USAGE, usage, USAGE_NUMBERS);
+    floe_hot_record_unlock(lock);
     free(before);
     return due;
 }
 
-void floe_hot_charge(floe_shelf *shelf, uint64_t cost) {
-    if (add_usage(shelf, cost, true)) add_usage(shelf, evict(shelf), false);
+void floe_hot_add_usage(floe_hot_storage *storage, uint64_t cost) {
+    if (add_usage(storage, cost, true)) add_usage(storage, evict(storage), false);
 }

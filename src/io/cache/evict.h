@@ -1,10 +1,10 @@
-/* The size cap. */
+/* Keeps the hot tier within its capacity. */
 #ifndef FLOE_IO_CACHE_EVICT_H
 #define FLOE_IO_CACHE_EVICT_H
 
-#include "io/cache/shelf.h"
+#include "io/cache/storage.h"
 
-/* Counts files that have just been written, and evicts if they bring the shelf over its capacity. */
-void floe_hot_charge(floe_shelf *shelf, uint64_t cost);
+/* Counts files that have just been written, and evicts if they bring the storage over its capacity. */
+void floe_hot_add_usage(floe_hot_storage *storage, uint64_t cost);
 
 #endif

@@ -1,4 +1,5 @@
-/* Notes: one number for each location, usable before its key is known. */
+/* The newest version that was seen of a store, kept by location, since its key is not known before it is
+ * open. */
 #ifndef FLOE_IO_CACHE_NOTES_H
 #define FLOE_IO_CACHE_NOTES_H
 

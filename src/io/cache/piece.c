@@ -39,7 +39,7 @@ static bool unpack(floe_view frames, uint64_t salt, uint64_t index, floe_range w
     return true;
 }
 
-bool floe_piece_read(floe_shelf *shelf, const char *stem, floe_piece piece, floe_range range) {
+bool floe_piece_read(floe_hot_storage *storage, const char *stem, floe_piece piece, floe_range range) {
     range.offset -= piece.start;
     uint64_t index = range.offset / FRAME_DATA, last = (range.offset + range.length - 1) / FRAME_DATA;
     uint64_t end = floe_min((last + 1) * FRAME_BYTES, floe_piece_stored_length(piece));
@@ -54,7 +54,7 @@ bool floe_piece_read(floe_shelf *shelf, const char *stem, floe_piece piece, floe
                           .offset = index * FRAME_BYTES,
                           .length = (size_t)floe_min(room, end - index * FRAME_BYTES),
                           .data = frames};
-        sound = !floe_backend_read(shelf->storage, &read, NULL) &&
+        sound = !floe_backend_read(storage->backend, &read, NULL) &&
                 unpack((floe_view){frames, read.length}, salt, index, range);
     }
     free(frames);
@@ -62,13 +62,14 @@ bool floe_piece_read(floe_shelf *shelf, const char *stem, floe_piece piece, floe
     return sound;
 }
 
-void floe_piece_writer_begin(floe_piece_writer *writer, floe_shelf *shelf, const char *stem,
+void floe_piece_writer_begin(floe_piece_writer *writer, floe_hot_storage *storage, const char *stem,
                              floe_piece piece) {
-    char *name =
-        floe_shelf_takes(shelf, floe_piece_stored_length(piece)) ? floe_hot_piece_name(stem, piece) : NULL;
+    char *name = floe_hot_file_fits(storage, floe_piece_stored_length(piece))
+                     ? floe_hot_piece_name(stem, piece)
+                     : NULL;
     piece.end = piece.start;
-    *writer = (floe_piece_writer){.shelf = shelf, .piece = piece, .salt = floe_hash(floe_view_of(name))};
-    if (name) floe_backend_create(shelf->storage, name, 0, &writer->upload, NULL);
+    *writer = (floe_piece_writer){.storage = storage, .piece = piece, .salt = floe_hash(floe_view_of(name))};
+    if (name) floe_backend_create(storage->backend, name, 0, &writer->upload, NULL);
     free(name);
 }
 
@@ -94,7 +95,7 @@ static void flush(floe_piece_writer *writer) {
 void floe_piece_writer_write(floe_piece_writer *writer, floe_view bytes) {
     if (!writer->upload) return;
     writer->piece.end += bytes.len;
-    if (!floe_shelf_takes(writer->shelf, floe_piece_stored_length(writer->piece)))
+    if (!floe_hot_file_fits(writer->storage, floe_piece_stored_length(writer->piece)))
         floe_piece_writer_release(writer);
     while (writer->upload && bytes.len) {
         size_t n = (size_t)floe_min(bytes.len, FRAME_DATA - writer->open_bytes);

@@ -4,9 +4,10 @@
 
 #include <floeberg/backend.h>
 
+typedef bool (*floe_hot_keeper)(void *context, floe_view object);
+
 /* Removes the key's files from earlier epochs, its unfinished ones, and those of objects that `keep` refuses.
  * Does nothing for a backend that is not a hot tier. */
-floe_status floe_hot_tier_prune(floe_backend *backend, bool (*keep)(void *context, floe_view object),
-                                void *context, floe_error *err);
+floe_status floe_hot_tier_prune(floe_backend *backend, floe_hot_keeper keep, void *context, floe_error *err);
 
 #endif

@@ -1,7 +1,7 @@
 /* Where the hot tier lies and how large it may grow, from the caller and the environment. */
 #include "io/cache/settings.h"
 
-#include "io/cache/shelf.h"
+#include "io/cache/storage.h"
 #include "util/text.h"
 
 #include <pwd.h>

@@ -3,7 +3,7 @@
 
 #include "io/cache/notes.h"
 #include "io/cache/settings.h"
-#include "io/cache/shelf.h"
+#include "io/cache/storage.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -21,7 +21,7 @@ static const char *object_name(char name[16], int number) {
 
 static floe_status add_size(void *context, const floe_object *file, floe_error *err) {
     (void)err;
-    *(uint64_t *)context += floe_shelf_cost(file->size);
+    *(uint64_t *)context += floe_hot_file_cost(file->size);
     return FLOE_OK;
 }
 
