@@ -11,7 +11,14 @@ from support import s3 as s3_support
 from support.programs import BUILD, lacking, sanitized
 from support.proxy import Proxy
 
-OUTSIDE_SETTINGS = ("AWS_", "FLOEBERG_S3_", "FLOEBERG_CACHE_", "FLOEBERG_TEST_S3", "XDG_CACHE_HOME")
+OUTSIDE_SETTINGS = (
+    "AWS_",
+    "FLOEBERG_S3_",
+    "FLOEBERG_CACHE_",
+    "FLOEBERG_LOG",
+    "FLOEBERG_TEST_S3",
+    "XDG_CACHE_HOME",
+)
 
 # The build leaves the Python package in its folder python/, for this process and those that it starts.
 # A build with a sanitizer has none, since the interpreter could not load it, so those tests are left out.

@@ -9,7 +9,8 @@ const char cli_help_purpose[] =
     "floeberg keeps millions of files as one versioned store, which is also an Iceberg table.";
 const char cli_help_settings[] =
     "A STORE is a folder, file:///folder or s3://bucket/prefix. S3 takes the usual AWS_* variables\n"
-    "and profiles. FLOEBERG_CACHE_DIR and FLOEBERG_CACHE_SIZE place and limit the hot tier.";
+    "and profiles. FLOEBERG_CACHE_DIR and FLOEBERG_CACHE_SIZE place and limit the hot tier.\n"
+    "FLOEBERG_LOG=debug traces each request on standard error.";
 
 typedef struct {
     char text[128];

@@ -1,17 +1,20 @@
 /* The front of every backend: checks arguments, counts traffic and calls the implementation. */
 #include "io/backend.h"
 
+#include "io/trace.h"
 #include "os/lock.h"
 #include "util/cursor.h"
 #include "util/text.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct floe_backend {
     floe_backend_ops ops;
     void *self;
     floe_abilities abilities;
+    bool traced;
     atomic_uint_fast64_t requests, bytes_read, bytes_written;
     floe_backend *original; /* itself, unless it is an alias */
     floe_missing_hook explain;
@@ -26,10 +29,27 @@ struct floe_upload {
     uint64_t length;
     unsigned generation;
     bool marked, ended;
+    char name[];
 };
 
 static void count_up(atomic_uint_fast64_t *counter, uint64_t n) {
     atomic_fetch_add_explicit(counter, n, memory_order_relaxed);
+}
+
+void floe_backend_trace(floe_backend *backend) { backend->traced = true; }
+
+/* When a call that is to be traced begins, or else 0. */
+static int64_t begin_call(const floe_backend *backend) {
+    return backend->original->traced ? floe_monotonic_us() : 0;
+}
+
+static floe_status end_call(const floe_backend *backend, int64_t began_us, const char *method,
+                            const char *name, const char *range, floe_status s) {
+    char *url = began_us ? floe_backend_url(backend, name) : NULL;
+    const char *status = !s ? "ok" : s == FLOE_NOT_FOUND ? "missing" : s == FLOE_EXISTS ? "exists" : "failed";
+    if (url) floe_trace(method, url, range, status, began_us, 1);
+    free(url);
+    return s;
 }
 
 floe_status floe_backend_new(const floe_backend_ops *ops, void *self, const char *location,
@@ -120,7 +140,13 @@ floe_status floe_backend_read_start(floe_backend *backend, floe_read *read, floe
 }
 
 floe_status floe_backend_read_wait(floe_backend *backend, floe_read *read, floe_error *err) {
-    floe_status s = explained(backend, backend->ops.read_wait(backend->self, read, err), err);
+    int64_t began_us = begin_call(backend);
+    floe_status s = backend->ops.read_wait(backend->self, read, err);
+    char range[48] = "";
+    if (began_us && read->kind == FLOE_READ_TAIL) snprintf(range, sizeof range, "-%zu", read->length);
+    if (began_us && read->kind == FLOE_READ_RANGE)
+        snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64, read->offset, read->offset + read->length - 1);
+    s = explained(backend, end_call(backend, began_us, "READ", read->name, range, s), err);
     if (!s) count_up(&backend->original->bytes_read, read->length);
     return s;
 }
@@ -171,9 +197,11 @@ floe_status floe_backend_create(floe_backend *backend, const char *name, unsigne
                                 floe_error *err) {
     *out = NULL;
     FLOE_TRY(check_name(name, err));
-    floe_upload *upload = malloc(sizeof *upload);
+    size_t name_size = strlen(name) + 1;
+    floe_upload *upload = malloc(sizeof *upload + name_size);
     if (!upload) return floe_no_memory(err);
     *upload = (floe_upload){.backend = backend, .generation = floe_fork_generation()};
+    memcpy(upload->name, name, name_size);
     floe_status s = backend->ops.create(backend->self, name, flags, &upload->self, err);
     if (s)
         free(upload);
@@ -239,7 +267,9 @@ floe_status floe_upload_finish(floe_upload *upload, floe_error *err) {
     upload->ended = true;
     count_up(&upload->backend->original->requests, 1);
     count_up(&upload->backend->original->bytes_written, upload->length);
-    return upload->backend->ops.upload_finish(upload->self, err);
+    int64_t began_us = begin_call(upload->backend);
+    return end_call(upload->backend, began_us, "WRITE", upload->name, "",
+                    upload->backend->ops.upload_finish(upload->self, err));
 }
 
 void floe_upload_free(floe_upload *upload) {
@@ -269,7 +299,8 @@ floe_status floe_backend_stat(floe_backend *backend, const char *name, floe_obje
     *out = (floe_object){.name = name};
     FLOE_TRY(check_name(name, err));
     count_up(&backend->original->requests, 1);
-    return backend->ops.stat(backend->self, name, out, err);
+    int64_t began_us = begin_call(backend);
+    return end_call(backend, began_us, "STAT", name, "", backend->ops.stat(backend->self, name, out, err));
 }
 
 floe_status floe_backend_list(floe_backend *backend, const floe_list_options *options,
@@ -279,7 +310,9 @@ floe_status floe_backend_list(floe_backend *backend, const floe_list_options *op
     if (!complete.prefix) complete.prefix = "";
     if (!complete.after) complete.after = "";
     count_up(&backend->original->requests, 1);
-    return backend->ops.list(backend->self, &complete, visit, context, err);
+    int64_t began_us = begin_call(backend);
+    return end_call(backend, began_us, "LIST", complete.prefix, "",
+                    backend->ops.list(backend->self, &complete, visit, context, err));
 }
 
 floe_status floe_backend_remove(floe_backend *backend, const char *const *names, size_t count,
@@ -287,7 +320,10 @@ floe_status floe_backend_remove(floe_backend *backend, const char *const *names,
     if (!count) return FLOE_OK;
     for (size_t i = 0; i < count; i++) FLOE_TRY(check_name(names[i], err));
     count_up(&backend->original->requests, 1);
-    return backend->ops.remove(backend->self, names, count, err);
+    int64_t began_us = begin_call(backend);
+    floe_status s = backend->ops.remove(backend->self, names, count, err);
+    for (size_t i = 0; began_us && i < count; i++) end_call(backend, began_us, "REMOVE", names[i], "", s);
+    return s;
 }
 
 floe_status floe_backend_list_remnants(floe_backend *backend, floe_remnant_kind kind,
@@ -331,5 +367,7 @@ floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, 
     *descriptor = -1;
     FLOE_TRY(check_name(name, err));
     if (!backend->ops.open_mappable) return FLOE_OK;
-    return backend->ops.open_mappable(backend->self, name, descriptor, err);
+    int64_t began_us = begin_call(backend);
+    return end_call(backend, began_us, "OPEN", name, "",
+                    backend->ops.open_mappable(backend->self, name, descriptor, err));
 }

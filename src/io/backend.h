@@ -19,6 +19,8 @@ typedef struct {
 floe_status floe_backend_new(const floe_backend_ops *ops, void *self, const char *location,
                              floe_abilities abilities, floe_backend **out, floe_error *err);
 floe_abilities floe_backend_abilities(const floe_backend *backend);
+/* Has each call traced from now on. It is for a backend that has no requests of its own to trace. */
+void floe_backend_trace(floe_backend *backend);
 
 /* Reads a whole object of at most `limit` bytes into `out`, whose content it replaces. */
 floe_status floe_backend_get(floe_backend *backend, const char *name, unsigned flags, size_t limit,

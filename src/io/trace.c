@@ -1,9 +1,9 @@
 /* Traces requests on standard error. */
 #include "io/trace.h"
 
+#include "os/file.h"
 #include "util/bytes.h"
 #include "util/error.h"
-#include "util/file.h"
 #include "util/world.h"
 
 #include <stdio.h>

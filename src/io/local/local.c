@@ -1,6 +1,7 @@
 /* The backend on a local folder: opening it, and reading and removing objects. */
 #include "io/local/local.h"
 
+#include "io/trace.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -199,5 +200,10 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
 }
 
 floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err) {
-    return floe_local_open(folder, true, out, err);
+    bool traced;
+    *out = NULL;
+    FLOE_TRY(floe_trace_wanted(&traced, err));
+    FLOE_TRY(floe_local_open(folder, true, out, err));
+    if (traced) floe_backend_trace(*out);
+    return FLOE_OK;
 }

@@ -288,6 +288,20 @@ def test_a_busy_source_is_asked_again(cloud, setting, source, fault):
     assert cloud.signer(cloud.connect())
 
 
+@pytest.mark.parametrize(
+    ("setting", "source"),
+    [(WEB, "STS"), (CONTAINER, "container credentials"), (INSTANCE, "instance metadata")],
+)
+def test_a_trace_names_the_source_and_shows_nothing_that_it_was_sent(cloud, capfd, setting, source):
+    cloud.arrange(**setting, FLOEBERG_LOG="debug")
+    assert cloud.signer(cloud.connect())
+    *asked, read = capfd.readouterr().err.splitlines()
+    form = r"floeberg: [A-Z]+ '{}' range=all status=200 time=[0-9.]+ms attempt=1"
+    assert asked
+    assert all(re.fullmatch(form.format(source), line) for line in asked)
+    assert re.fullmatch(form.format("s3://bucket/a"), read)
+
+
 def test_a_machine_without_a_role_is_anonymous(cloud):
     cloud.arrange(**INSTANCE)
     cloud.instance.rule = lambda request: Reply(200, b"session") if request.method == "PUT" else None
