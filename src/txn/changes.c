@@ -1,5 +1,4 @@
-/* Finds files as a transaction sees them, and makes its changes. Every other way to change a file uses these.
- */
+/* Finds files as a transaction sees them, and makes its changes. Puts, deletes and imports build on this. */
 #include "txn/txn.h"
 
 floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err) {

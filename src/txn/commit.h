@@ -1,5 +1,4 @@
-/* For operations that commit more than plain changes, or that hand a transaction's packs to another process.
- */
+/* For operations that commit more than plain changes, or that hand their packs to another process. */
 #ifndef FLOE_TXN_COMMIT_H
 #define FLOE_TXN_COMMIT_H
 

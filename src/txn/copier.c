@@ -1,4 +1,4 @@
-/* Reads small files in batches, and streams large ones. */
+/* Copies files with their content: small ones are read in batches, and large ones are streamed. */
 #include "txn/copier.h"
 
 #include "content/content.h"
