@@ -8,10 +8,26 @@
 
 enum { DOCUMENT_LIMIT = 16 * FLOE_MIB, LEAST_BUFFER = 16 * FLOE_KIB, MOST_BUFFER = 256 * FLOE_KIB };
 
+static void trace(const floe_http_request *request, const char *trouble) {
+    if (!request->client->options.traced) return;
+    const char *range = request->attempt.conditions.range;
+    for (size_t i = 0; i < request->headers.count; i++)
+        if (!strcmp(request->headers.items[i].name, "range")) range = request->headers.items[i].value;
+    bool answered = request->reply.head_complete;
+    char status[32];
+    snprintf(status, sizeof status, "%s%s%s", answered ? floe_decimal(request->reply.status) : "",
+             answered && trouble ? "," : "",
+             trouble    ? trouble
+             : answered ? ""
+                        : "failed");
+    floe_trace(request->method, request->url, *range ? range + strlen("bytes=") : "", status,
+               request->attempt.opened_us, request->attempts);
+}
+
 static int on_connected(void *context, char *remote, char *local, int remote_port, int local_port) {
     (void)remote, (void)local, (void)remote_port, (void)local_port;
     floe_http_attempt *attempt = &((floe_http_request *)context)->attempt;
-    attempt->sends++;
+    if (attempt->sends++) trace(context, "failed"); /* the send before went to a dead connection */
     attempt->sent_us = attempt->active_us = floe_monotonic_us();
     return CURL_PREREQFUNC_OK;
 }
@@ -129,25 +145,10 @@ floe_status floe_http_attempt_open(floe_http_request *request, floe_error *err) 
     return s ? s : describe(attempt->handle.easy, request, err);
 }
 
-static void trace(const floe_http_request *request, const char *trouble) {
-    const char *range = request->attempt.conditions.range;
-    for (size_t i = 0; i < request->headers.count; i++)
-        if (!strcmp(request->headers.items[i].name, "range")) range = request->headers.items[i].value;
-    bool answered = request->reply.head_complete;
-    char status[32];
-    snprintf(status, sizeof status, "%s%s%s", answered ? floe_decimal(request->reply.status) : "",
-             answered && trouble ? "," : "",
-             trouble    ? trouble
-             : answered ? ""
-                        : "failed");
-    floe_trace(request->method, request->url, *range ? range + strlen("bytes=") : "", status,
-               request->attempt.opened_us, request->attempts);
-}
-
 void floe_http_attempt_record(const floe_http_request *request, const char *trouble) {
     floe_http_client *client = request->client;
     const floe_http_attempt *attempt = &request->attempt;
-    if (client->options.traced) trace(request, trouble);
+    trace(request, trouble);
     if (request->reply.head_complete) client->reached = true;
     floe_lock_enter(&client->lock);
     if (request->reply.head_complete) client->stopping_us = 0;

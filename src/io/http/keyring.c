@@ -10,7 +10,7 @@
 
 enum {
     SECOND_US = 1000000,
-    RENEW_EARLY_US = 300 * SECOND_US, /* EC2 has new keys at least this long before the old ones expire */
+    RENEW_EARLY_US = 300 * SECOND_US, /* by then, sources have the next keys */
     STOP_EARLY_US = 30 * SECOND_US,
     PAUSE_US = 10 * SECOND_US /* after a renewal that did not help */
 };
@@ -47,7 +47,7 @@ static void adopt(floe_http_keyring *ring, floe_http_credentials *keys, int64_t 
     if (!keys->expires_us) {
         ring->renew_us = ring->usable_until_us = INT64_MAX;
     } else if (life_us < SECOND_US) {
-        /* EC2 hands out expired keys during an outage, and S3 goes on taking them. */
+        /* During an outage a source may hand out expired keys, which the storage goes on taking. */
         ring->renew_us = ring->usable_until_us = now_us + PAUSE_US;
     } else {
         ring->renew_us = keys->expires_us - (int64_t)floe_min((uint64_t)life_us / 2, RENEW_EARLY_US);

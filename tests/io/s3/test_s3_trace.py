@@ -42,6 +42,18 @@ def test_each_attempt_has_a_line(tracing, s3, proxy, connect, capfd) -> None:
     assert len(proxy.requests) == 8
 
 
+def test_a_send_on_a_dead_connection_has_a_line(tracing, mock, connect, capfd) -> None:
+    faults = first(None, Drop(after_server=False))
+    server = mock(lambda request: faults(request) or Reply(200, b"x"))
+    backend = connect("s3://bucket", endpoint=server.endpoint)
+    assert backend.get("a") == backend.get("a") == b"x"
+    assert [line[3:] for line in parse(capfd.readouterr().err)] == [
+        ("200", "1"),
+        ("failed", "1"),
+        ("200", "1"),
+    ]
+
+
 def test_no_secret_shows_and_a_name_stays_text(tracing, mock, connect, capfd, monkeypatch) -> None:
     """The mock is also the HTTP proxy, which has a password, and it repeats the request in its error."""
     server = mock(lambda request: error(403, "HIDDEN", request.headers["authorization"]))
@@ -61,13 +73,11 @@ def test_no_secret_shows_and_a_name_stays_text(tracing, mock, connect, capfd, mo
     assert "HIDDEN" not in text
 
 
-def test_a_command_traces_what_it_counts(tracing, s3, proxy, tmp_path) -> None:
+def test_a_command_traces_each_request_that_it_sends(tracing, s3, proxy, tmp_path) -> None:
     (tmp_path / "a").write_text("content")
     lines = parse(run(BUILD / "floeberg", "add", s3.url, tmp_path / "a", "--quiet").stderr.decode())
-    answered = sorted((method, status) for method, _, _, status, _ in lines if status.isdigit())
-    cancelled = len(lines) - len(answered)
-    assert len(answered) <= len(proxy.requests) <= len(answered) + cancelled
-    assert ("PUT", "200") in answered
+    assert sorted(method for method, *_ in lines) == sorted(request.method for request in proxy.requests)
+    assert ("PUT", f"{s3.url}/metadata/v2.metadata.json", "all", "200", "1") in lines
     assert os.environ["AWS_SECRET_ACCESS_KEY"] not in str(lines)
 
 
@@ -75,9 +85,12 @@ def test_a_folder_is_traced_too(tracing, tmp_path) -> None:
     store = tmp_path.resolve() / "store"
     (tmp_path / "a").write_text("content")
     lines = parse(run(BUILD / "floeberg", "add", store, tmp_path / "a", "--quiet").stderr.decode())
-    assert ("READ", f"{store}/metadata/version-hint.text", "all", "missing", "1") in lines
+    assert ("LIST", f"{store}/", "all", "ok", "1") in lines
     assert lines.count(("WRITE", f"{store}/metadata/v2.metadata.json", "all", "ok", "1")) == 1
     assert all(name.startswith(f"{store}/") for _, name, *_ in lines)
+    lines = parse(run(BUILD / "floeberg", "cat", store, "a").stderr.decode())
+    assert ("READ", f"{store}/metadata/v2.metadata.json", "all", "ok", "1") in lines
+    assert ("READ", f"{store}/metadata/v3.metadata.json", "all", "missing", "1") in lines
 
 
 @pytest.mark.parametrize("value", ["", "off"])
