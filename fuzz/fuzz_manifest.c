@@ -6,6 +6,7 @@
 #include "iceberg/manifest.h"
 #include "iceberg/stage.h"
 #include "io/backend.h"
+#include "pack/schema.h"
 
 static floe_error error;
 
@@ -23,7 +24,8 @@ static floe_status commit(table *t, const floe_change *change) {
     floe_outbox *outbox;
     floe_metadata *next;
     must(floe_outbox_new(t->backend, t->pool, &outbox, &error));
-    floe_status s = floe_stage(t->backend, outbox, &t->world, t->head, change, &next, &error);
+    floe_status s =
+        floe_stage(t->backend, outbox, &t->world, &floe_table_schema, t->head, change, &next, &error);
     must(floe_outbox_wait(outbox, &error));
     floe_outbox_free(outbox);
     if (s) return s;
@@ -40,7 +42,7 @@ static floe_status load(const table *t, floe_files **out) {
 static void fill(table *t) {
     floe_new_file files[] = {{"data/a", 5, .lower_bounds = {floe_view_of("x")}}, {"data/b", .rows = 6}};
     floe_new_vector vectors[] = {{"data/a", {"data/v", 90, 4, 40, 1}}, {"data/b", {"data/v", 90, 44, 40, 2}}};
-    must(floe_metadata_create(floe_backend_location(t->backend), floe_table_schema, floe_table_properties,
+    must(floe_metadata_create(floe_backend_location(t->backend), &floe_table_schema, floe_table_properties,
                               &t->world, &t->head, &error));
     must(commit(t, &(floe_change){.operation = "overwrite",
                                   .added = files,

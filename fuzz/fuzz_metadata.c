@@ -4,6 +4,7 @@
 #include "iceberg/draft.h"
 #include "iceberg/metadata_text.h"
 #include "iceberg/schema.h"
+#include "pack/schema.h"
 
 enum { WHOLE, SEALED, FOREIGN, MODES };
 
@@ -34,7 +35,7 @@ static floe_view valid_file(void) {
     uint64_t random = 0;
     floe_world world = {.self = &random, .now_us = stand_still, .random = count_up};
     if (!versions[0]) {
-        must(floe_metadata_create("/t", floe_table_schema, floe_table_properties, &world, &versions[0],
+        must(floe_metadata_create("/t", &floe_table_schema, floe_table_properties, &world, &versions[0],
                                   &error));
         for (size_t i = 1; i < FLOE_COUNT(versions); i++)
             must(add_snapshot(versions[i - 1], &world, &versions[i]));
@@ -45,7 +46,7 @@ static floe_view valid_file(void) {
 static void use(const floe_metadata *m) {
     const char *value;
     floe_metadata *next;
-    refused(floe_metadata_check_schema(m, &error));
+    refused(floe_metadata_check_schema(m, &floe_table_schema, &error));
     for (const floe_snapshot *s = m->snapshots; s && s < m->snapshots + m->snapshot_count; s++) {
         if (floe_metadata_snapshot(m, s->id) != s || floe_metadata_snapshot_at(m, s->sequence_number) != s)
             abort();

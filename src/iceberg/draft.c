@@ -3,6 +3,7 @@
 
 #include "iceberg/location.h"
 #include "iceberg/metadata_text.h"
+#include "iceberg/schema.h"
 #include "iceberg/timeline.h"
 #include "util/json.h"
 
@@ -264,22 +265,22 @@ static json_t *first_root(const char *location, json_t *schema, const floe_world
     // clang-format on
 }
 
-floe_status floe_metadata_create(const char *location, const char *schema, const floe_property *properties,
-                                 const floe_world *world, floe_metadata **out, floe_error *err) {
-    json_t *parsed;
+floe_status floe_metadata_create(const char *location, const floe_schema *schema,
+                                 const floe_property *properties, const floe_world *world,
+                                 floe_metadata **out, floe_error *err) {
     *out = NULL;
     FLOE_TRY(floe_location_check(location, err));
-    FLOE_TRY(floe_json_parse(floe_cursor_at(floe_view_of(schema), "the schema", 0), "it", &parsed, err));
+    json_t *spelled = floe_schema_json(schema);
     const floe_metadata nothing = {.snapshot_log = floe_view_of("")};
     char *qualified = floe_location_qualify(location);
     floe_draft draft = {
-        .base = &nothing, .world = world, .root = qualified ? first_root(qualified, parsed, world) : NULL};
+        .base = &nothing, .world = world, .root = qualified ? first_root(qualified, spelled, world) : NULL};
     free(qualified);
     floe_status s = draft.root ? FLOE_OK : floe_no_memory(err);
     for (const floe_property *p = properties; !s && p->key; p++)
         s = set(json_object_get(draft.root, "properties"), p->key, json_string(p->value), err);
     if (!s) s = floe_draft_finish(&draft, out, err);
     floe_draft_release(&draft);
-    json_decref(parsed);
+    json_decref(spelled);
     return s;
 }

@@ -2,6 +2,7 @@
 #ifndef FLOE_ICEBERG_METADATA_H
 #define FLOE_ICEBERG_METADATA_H
 
+#include "format/parquet/parquet.h"
 #include "util/buf.h"
 #include "util/world.h"
 
@@ -56,10 +57,17 @@ typedef struct {
     atomic_size_t references;
 } floe_metadata;
 
-/* The first metadata of a table: number 1, no snapshot. `schema` is JSON with flat fields, and `properties`
+/* Flat columns, of which the first identifies a row. */
+typedef struct {
+    const floe_parquet_field *columns;
+    size_t count;
+} floe_schema;
+
+/* The first metadata of a table: number 1, no snapshot. `properties`
  * ends with a NULL key. Refuses a location that other engines could not read. */
-floe_status floe_metadata_create(const char *location, const char *schema, const floe_property *properties,
-                                 const floe_world *world, floe_metadata **out, floe_error *err);
+floe_status floe_metadata_create(const char *location, const floe_schema *schema,
+                                 const floe_property *properties, const floe_world *world,
+                                 floe_metadata **out, floe_error *err);
 
 /* Takes over `text` and leaves it empty, on failure too. `object` names it in messages. For a stub, succeeds
  * with `*out` NULL. A table that is not floeberg's, or is of a later format, is FLOE_UNSUPPORTED. */

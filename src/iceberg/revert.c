@@ -30,8 +30,9 @@ bool floe_snapshot_holds(floe_backend *backend, const floe_metadata *metadata, c
     return same;
 }
 
-floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, const floe_metadata *base,
-                                const floe_reversal *reversal, floe_metadata **next, floe_error *err) {
+floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, const floe_schema *schema,
+                                const floe_metadata *base, const floe_reversal *reversal,
+                                floe_metadata **next, floe_error *err) {
     floe_draft draft;
     floe_manifest_list list = {0};
     json_t *summary = NULL;
@@ -44,7 +45,7 @@ floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, co
     floe_snapshot_identity snapshot =
         floe_draft_identity(&draft, floe_metadata_ref(base, reversal->branch, NULL));
     snapshot.branch = reversal->branch;
-    if (!s && floe_metadata_check_schema(base, NULL)) s = floe_schema_reset(draft.root, err);
+    if (!s && floe_metadata_check_schema(base, schema, NULL)) s = floe_schema_reset(draft.root, schema, err);
     if (!s) s = list_live(reversal->files->list, &list, err);
     if (!s) s = floe_summary_new(NULL, &change, &effect, &summary, err);
     if (!s)

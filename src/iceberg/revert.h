@@ -14,8 +14,9 @@ typedef struct {
 
 /* As floe_stage, but it writes only a manifest list, and reads nothing of the branch's head. Vectors come
  * back as they were, and so do the table's columns and partitioning if another engine has changed them. */
-floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, const floe_metadata *base,
-                                const floe_reversal *reversal, floe_metadata **next, floe_error *err);
+floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, const floe_schema *schema,
+                                const floe_metadata *base, const floe_reversal *reversal,
+                                floe_metadata **next, floe_error *err);
 
 /* Whether `snapshot`, which may be NULL, is known to list just the manifests of `files`. */
 bool floe_snapshot_holds(floe_backend *backend, const floe_metadata *metadata, const floe_snapshot *snapshot,

@@ -1,41 +1,26 @@
-/* The columns and properties of a store, and the check that they are still what they were. */
+/* Spells a schema as JSON, checks that a table still has it, and brings it back. */
 #include "iceberg/schema.h"
 
 #include "util/json.h"
 
-#define COLUMNS(FIRST, NEXT)                                                                                 \
-    FIRST(1, "path", "string", true)                                                                         \
-    NEXT(2, "size", "long", true)                                                                            \
-    NEXT(3, "modified", "timestamptz", true)                                                                 \
-    NEXT(4, "checksum", "string", true)                                                                      \
-    NEXT(5, "mode", "int", false)                                                                            \
-    NEXT(6, "attributes", "string", false)                                                                   \
-    NEXT(7, "content", "binary", false)
+static const char *const type_names[] = {[FLOE_PARQUET_INT32] = "int",
+                                         [FLOE_PARQUET_INT64] = "long",
+                                         [FLOE_PARQUET_TIMESTAMP] = "timestamptz",
+                                         [FLOE_PARQUET_STRING] = "string",
+                                         [FLOE_PARQUET_BINARY] = "binary"};
 
-#define AS_JSON(id, name, type, required)                                                                    \
-    "{\"id\":" #id ",\"name\":\"" name "\",\"required\":" #required ",\"type\":\"" type "\"}"
-#define AS_MORE_JSON(id, name, type, required)                                                               \
-    ",{\"id\":" #id ",\"name\":\"" name "\",\"required\":" #required ",\"type\":\"" type "\"}"
-#define AS_ROW(id, name, type, required) {name, type, id, required},
-
-const char floe_table_schema[] = "{\"type\":\"struct\",\"schema-id\":0,\"identifier-field-ids\":[1],"
-                                 "\"fields\":[" COLUMNS(AS_JSON, AS_MORE_JSON) "]}";
-
-static const struct {
-    const char *name, *type;
-    int id;
-    bool required;
-} columns[FLOE_TABLE_FIELDS] = {COLUMNS(AS_ROW, AS_ROW)};
-
-const floe_property floe_table_properties[] = {{FLOE_FORMAT_PROPERTY, "1"},
-                                               {"gc.enabled", "false"},
-                                               {"write.delete.mode", "merge-on-read"},
-                                               {"write.update.mode", "merge-on-read"},
-                                               {"write.merge.mode", "merge-on-read"},
-                                               {"write.metadata.metrics.column.content", "none"},
-                                               {"write.target-file-size-bytes", "134217728"},
-                                               {"read.parquet.vectorization.batch-size", "256"},
-                                               {NULL, NULL}};
+json_t *floe_schema_json(const floe_schema *schema) {
+    json_t *out = json_pack("{ss si s[i] s[]}", "type", "struct", "schema-id", 0, "identifier-field-ids",
+                            schema->columns->id, "fields");
+    for (const floe_parquet_field *c = schema->columns; c < schema->columns + schema->count; c++) {
+        json_t *field = json_pack("{si ss sb ss}", "id", c->id, "name", c->name, "required", !c->optional,
+                                  "type", type_names[c->type]);
+        if (!json_array_append_new(json_object_get(out, "fields"), field)) continue;
+        json_decref(out);
+        return NULL;
+    }
+    return out;
+}
 
 static json_t *find_by_id(const json_t *items, const char *key, int64_t id) {
     for (size_t i = 0; id >= 0 && i < json_array_size(items); i++)
@@ -52,17 +37,18 @@ static bool has_text(const json_t *object, const char *key, const char *text) {
     return floe_view_equal(floe_view_of(floe_json_string(object, key)), floe_view_of(text));
 }
 
-floe_status floe_metadata_check_schema(const floe_metadata *metadata, floe_error *err) {
+floe_status floe_metadata_check_schema(const floe_metadata *metadata, const floe_schema *schema,
+                                       floe_error *err) {
     const json_t *fields = json_object_get(floe_metadata_schema(metadata), "fields");
-    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
-        const json_t *field = find_by_id(fields, "id", columns[i].id);
-        if (!has_text(field, "name", columns[i].name) || !has_text(field, "type", columns[i].type) ||
-            json_is_true(json_object_get(field, "required")) != columns[i].required)
+    for (const floe_parquet_field *c = schema->columns; c < schema->columns + schema->count; c++) {
+        const json_t *field = find_by_id(fields, "id", c->id);
+        if (!has_text(field, "name", c->name) || !has_text(field, "type", type_names[c->type]) ||
+            json_is_true(json_object_get(field, "required")) == c->optional)
             return floe_fail(err, FLOE_UNSUPPORTED,
                              "another engine has %s the column '%s' of %s" FLOE_WAY_BACK,
-                             field ? "changed" : "dropped", columns[i].name, floe_quote(metadata->location));
+                             field ? "changed" : "dropped", c->name, floe_quote(metadata->location));
     }
-    if (json_array_size(fields) != FLOE_TABLE_FIELDS)
+    if (json_array_size(fields) != schema->count)
         return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added a column to %s" FLOE_WAY_BACK,
                          floe_quote(metadata->location));
     const json_t *spec = find_by_id(json_object_get(metadata->root, "partition-specs"), "spec-id",
@@ -73,11 +59,12 @@ floe_status floe_metadata_check_schema(const floe_metadata *metadata, floe_error
     return FLOE_OK;
 }
 
-/* Points `current` at the item of `list` whose fields are those of `text`, which is added if there is none.
+/* Points `current` at the item of `list` whose fields are those of `wanted`, which is added if there is none.
+ * Takes over `wanted`.
  */
 static floe_status choose(json_t *root, const char *list, const char *id_key, const char *current,
-                          const char *text, floe_error *err) {
-    json_t *items = json_object_get(root, list), *wanted = json_loads(text, 0, NULL);
+                          json_t *wanted, floe_error *err) {
+    json_t *items = json_object_get(root, list);
     int64_t id = floe_json_integer(wanted, id_key, 0);
     const json_t *item;
     while ((item = find_by_id(items, id_key, id)) &&
@@ -91,8 +78,10 @@ static floe_status choose(json_t *root, const char *list, const char *id_key, co
     return failed ? floe_no_memory(err) : FLOE_OK;
 }
 
-floe_status floe_schema_reset(json_t *root, floe_error *err) {
-    FLOE_TRY(choose(root, "schemas", "schema-id", "current-schema-id", floe_table_schema, err));
-    FLOE_TRY(choose(root, "partition-specs", "spec-id", "default-spec-id", "{\"fields\":[]}", err));
-    return choose(root, "sort-orders", "order-id", "default-sort-order-id", "{\"fields\":[]}", err);
+floe_status floe_schema_reset(json_t *root, const floe_schema *schema, floe_error *err) {
+    FLOE_TRY(choose(root, "schemas", "schema-id", "current-schema-id", floe_schema_json(schema), err));
+    FLOE_TRY(
+        choose(root, "partition-specs", "spec-id", "default-spec-id", json_pack("{s[]}", "fields"), err));
+    return choose(root, "sort-orders", "order-id", "default-sort-order-id", json_pack("{s[]}", "fields"),
+                  err);
 }

@@ -189,12 +189,12 @@ static void release(writing *w) {
 }
 
 floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
-                       const floe_metadata *base, const floe_change *change, floe_metadata **next,
-                       floe_error *err) {
+                       const floe_schema *schema, const floe_metadata *base, const floe_change *change,
+                       floe_metadata **next, floe_error *err) {
     const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
     const floe_snapshot *parent;
     *next = NULL;
-    FLOE_TRY(floe_metadata_check_schema(base, err));
+    FLOE_TRY(floe_metadata_check_schema(base, schema, err));
     FLOE_TRY(find_parent(base, branch, &parent, err));
 
     writing w = {.output = {outbox, world, base->location}, .base = base};

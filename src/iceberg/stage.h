@@ -4,19 +4,11 @@
 
 #include "iceberg/draft.h"
 #include "iceberg/files.h"
+#include "iceberg/new_file.h"
 #include "iceberg/schema.h"
 #include "io/outbox.h"
 
 enum { FLOE_MANIFEST_ENTRIES = 2048 };
-
-/* A new Parquet file. Arrays are indexed by field id minus one. */
-typedef struct {
-    const char *name;
-    uint64_t rows, file_size, split_offset;
-    uint64_t column_sizes[FLOE_TABLE_FIELDS], null_counts[FLOE_TABLE_FIELDS];
-    /* In Iceberg's single-value form. Empty where there is no bound. */
-    floe_view lower_bounds[FLOE_TABLE_FIELDS], upper_bounds[FLOE_TABLE_FIELDS];
-} floe_new_file;
 
 /* Replaces the vector of a live file, whose rows it must include, or belongs to a file of the same change. */
 typedef struct {
@@ -45,8 +37,8 @@ typedef struct {
  * swap. The new snapshot is its last, with the sequence number after `base`'s last. An append reads the
  * manifest list, and no manifest unless small ones are due to merge. */
 floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
-                       const floe_metadata *base, const floe_change *change, floe_metadata **next,
-                       floe_error *err);
+                       const floe_schema *schema, const floe_metadata *base, const floe_change *change,
+                       floe_metadata **next, floe_error *err);
 
 /* Where new manifests and lists go. */
 typedef struct {

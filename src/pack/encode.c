@@ -37,6 +37,11 @@ static floe_parquet_value get_cell(void *context, size_t row) {
     }
 }
 
+/* A pack stores its content first, and then the others in order. */
+static floe_pack_column stored_at(size_t place) {
+    return !place ? FLOE_PACK_CONTENT : (floe_pack_column)(place - (place <= FLOE_PACK_CONTENT));
+}
+
 static floe_status encode_columns(const floe_pack_table *table, uint64_t start, floe_parquet_footer *footer,
                                   floe_buf *out, floe_error *err) {
     floe_parquet_scratch scratch = {0};
@@ -45,12 +50,12 @@ static floe_status encode_columns(const floe_pack_table *table, uint64_t start, 
     floe_status s = FLOE_OK;
     bool content_written = table->pages.count;
     if (content_written) {
-        floe_parquet_column *content = &footer->columns[FLOE_PACK_CONTENT];
+        floe_parquet_column *content = &footer->columns[0];
         content->offset = FLOE_PARQUET_MAGIC_BYTES;
         content->length = content->plain_length = start - content->offset;
     }
     for (size_t i = content_written; !s && i < footer->column_count; i++) {
-        reader.column = (floe_pack_column)i;
+        reader.column = stored_at(i);
         s = floe_parquet_column_write(&scratch, &footer->columns[i], table->count, get_cell, &reader, out,
                                       start, &pages[i], err);
     }
@@ -58,7 +63,7 @@ static floe_status encode_columns(const floe_pack_table *table, uint64_t start, 
     for (size_t i = 0; i < footer->column_count; i++) {
         floe_parquet_column *column = &footer->columns[i];
         column->index_offset = start + out->len;
-        floe_parquet_index_write(out, i == FLOE_PACK_CONTENT && content_written ? &table->pages : &pages[i]);
+        floe_parquet_index_write(out, !i && content_written ? &table->pages : &pages[i]);
         column->index_length = start + out->len - column->index_offset;
         free(pages[i].items);
     }
@@ -76,9 +81,10 @@ floe_status floe_pack_suffix_encode(const floe_pack_table *table, floe_view chun
     static const char creator[] = FLOE_PACK_CREATOR FLOE_VERSION;
     _Static_assert(sizeof creator <= 64, "the seal must stay within the tail");
     *footer = (floe_parquet_footer){.rows = table->count,
-                                    .column_count = table->lineage ? FLOE_PACK_COLUMNS : FLOE_PACK_FIELDS,
+                                    .column_count = table->lineage ? FLOE_PACK_COLUMNS : FLOE_TABLE_FIELDS,
                                     .created_by = floe_view_of(creator)};
-    for (size_t i = 0; i < footer->column_count; i++) footer->columns[i].field = floe_pack_fields[i];
+    for (size_t i = 0; i < footer->column_count; i++)
+        footer->columns[i].field = floe_pack_fields[stored_at(i)];
     FLOE_TRY(encode_columns(table, start, footer, out, err));
     add_key(footer, FLOE_PACK_VERSION_KEY, floe_view_of(FLOE_PACK_VERSION));
     if (chunks.len) add_key(footer, FLOE_PACK_CHUNKS_KEY, chunks);

@@ -9,18 +9,6 @@
 #define NAME_START "data/"
 #define NAME_END ".parquet"
 
-const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS] = {
-    [FLOE_PACK_CONTENT] = {"content", 7, FLOE_PARQUET_BINARY, .optional = true},
-    [FLOE_PACK_PATH] = {"path", 1, FLOE_PARQUET_STRING, .bounded = true},
-    [FLOE_PACK_SIZE] = {"size", 2, FLOE_PARQUET_INT64, .bounded = true},
-    [FLOE_PACK_MODIFIED] = {"modified", 3, FLOE_PARQUET_TIMESTAMP, .bounded = true},
-    [FLOE_PACK_CHECKSUM] = {"checksum", 4, FLOE_PARQUET_STRING, .bounded = false},
-    [FLOE_PACK_MODE] = {"mode", 5, FLOE_PARQUET_INT32, .optional = true, .bounded = true},
-    [FLOE_PACK_ATTRIBUTES] = {"attributes", 6, FLOE_PARQUET_STRING, .optional = true},
-    [FLOE_PACK_ROW_ID] = {"_row_id", 2147483540, FLOE_PARQUET_INT64, .optional = true},
-    [FLOE_PACK_UPDATED] = {"_last_updated_sequence_number", 2147483539, FLOE_PARQUET_INT64, .optional = true},
-};
-
 const char *floe_pack_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]) {
     snprintf(out, FLOE_PACK_NAME_SIZE, NAME_START "%016" PRIx64 NAME_END, id);
     return out;

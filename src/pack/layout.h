@@ -2,9 +2,9 @@
 #ifndef FLOE_PACK_LAYOUT_H
 #define FLOE_PACK_LAYOUT_H
 
-#include "format/parquet/parquet.h"
 #include "os/mapping.h"
 #include "pack/pack.h"
+#include "pack/schema.h"
 
 #define FLOE_PACK_VERSION_KEY "floeberg.pack-version"
 #define FLOE_PACK_VERSION "1"
@@ -19,21 +19,6 @@ enum {
     FLOE_PACK_MAX_SUFFIX = 256 << 20,
     FLOE_PACK_HEX_DIGITS = 16
 };
-
-/* The columns, in the order in which they are stored. */
-typedef enum {
-    FLOE_PACK_CONTENT,
-    FLOE_PACK_PATH,
-    FLOE_PACK_SIZE,
-    FLOE_PACK_MODIFIED,
-    FLOE_PACK_CHECKSUM,
-    FLOE_PACK_MODE,
-    FLOE_PACK_ATTRIBUTES,
-    FLOE_PACK_ROW_ID,
-    FLOE_PACK_UPDATED,
-    FLOE_PACK_COLUMNS
-} floe_pack_column;
-extern const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS];
 
 void floe_pack_put_hex(uint8_t to[FLOE_PACK_HEX_DIGITS], uint64_t value);
 

@@ -2,6 +2,7 @@
 #ifndef FLOE_PACK_PACK_H
 #define FLOE_PACK_PACK_H
 
+#include "iceberg/new_file.h"
 #include "util/bytes.h"
 
 #include <floeberg/store.h>
@@ -61,14 +62,8 @@ typedef struct {
  * and attributes. */
 bool floe_pack_is_small(const floe_pack_options *options, uint64_t bytes, uint64_t rows, uint64_t text);
 
-/* What a manifest says of a pack. Arrays are indexed by Iceberg field id minus one. */
-enum { FLOE_PACK_FIELDS = 7 };
-typedef struct {
-    uint64_t rows, file_size, split_offset;
-    uint64_t column_sizes[FLOE_PACK_FIELDS], null_counts[FLOE_PACK_FIELDS];
-    /* In Iceberg's single-value form, lent by the writer. Empty where there is no bound. */
-    floe_view lower_bounds[FLOE_PACK_FIELDS], upper_bounds[FLOE_PACK_FIELDS];
-} floe_pack_summary;
+/* It has no name yet, and its bounds are lent by the writer. */
+typedef floe_new_file floe_pack_summary;
 
 /* Borrows `upload`, which is empty, and which the caller finishes after floe_pack_writer_finish. After any
  * failure a writer can only be freed. */

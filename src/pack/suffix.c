@@ -99,7 +99,7 @@ static floe_status read_rows(decoder *d, floe_error *err) {
     t->lineage = lineage ? calloc(t->count, sizeof *t->lineage) : NULL;
     if (!t->entries || (lineage && !t->lineage)) return floe_no_memory(err);
     for (int i = FLOE_PACK_PATH; i < (lineage ? FLOE_PACK_COLUMNS : FLOE_PACK_ROW_ID); i++)
-        FLOE_TRY(read_column(d, (floe_pack_column)i, err));
+        if (i != FLOE_PACK_CONTENT) FLOE_TRY(read_column(d, (floe_pack_column)i, err));
     FLOE_TRY(floe_buf_status(&t->paths, err));
     return floe_buf_status(&t->attributes, err);
 }

@@ -340,7 +340,7 @@ static floe_status apply_amendments(floe_pack_writer *w, floe_error *err) {
 static void summarise(const floe_parquet_footer *footer, uint64_t file_size, floe_pack_summary *out) {
     *out = (floe_pack_summary){
         .rows = footer->rows, .file_size = file_size, .split_offset = footer->columns[0].offset};
-    for (size_t i = 0; i < FLOE_PACK_FIELDS; i++) {
+    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
         const floe_parquet_column *column = &footer->columns[i];
         size_t at = (size_t)column->field.id - 1;
         out->column_sizes[at] = column->length;

@@ -2,6 +2,7 @@
 #include "table/state.h"
 
 #include "iceberg/schema.h"
+#include "pack/schema.h"
 #include "table/resolve.h"
 
 #include <stdlib.h>
@@ -20,7 +21,7 @@ floe_status floe_state_new(floe_metadata *metadata, const char *at, bool *is_bra
     *out = NULL;
     FLOE_TRY(floe_ref_resolve(metadata, at, &branch, &snapshot, err));
     FLOE_TRY(floe_state_of(metadata, snapshot, out, err));
-    (*out)->refused_schema = branch && floe_metadata_check_schema(metadata, NULL);
+    (*out)->refused_schema = branch && floe_metadata_check_schema(metadata, &floe_table_schema, NULL);
     if (is_branch) *is_branch = branch;
     return FLOE_OK;
 }
@@ -34,7 +35,8 @@ floe_status floe_ref_state(floe_metadata *metadata, const char *ref, floe_state 
 }
 
 floe_status floe_state_check_schema(const floe_state *state, floe_error *err) {
-    return state->refused_schema ? floe_metadata_check_schema(state->metadata, err) : FLOE_OK;
+    return state->refused_schema ? floe_metadata_check_schema(state->metadata, &floe_table_schema, err)
+                                 : FLOE_OK;
 }
 
 floe_state *floe_state_retain(floe_state *state) {

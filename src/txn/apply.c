@@ -3,6 +3,7 @@
 #include "index/run.h"
 #include "txn/deletions.h"
 #include "txn/txn.h"
+#include "pack/schema.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -196,7 +197,7 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
-    floe_status s = floe_stage(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store),
+    floe_status s = floe_stage(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store), &floe_table_schema,
                                d->base->metadata, &change, &d->out->next, err);
     free(packs);
     return s;

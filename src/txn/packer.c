@@ -89,18 +89,14 @@ floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_
                                    floe_error *err) {
     floe_new_file *file = &pack->file;
     pack->id = id;
+    *file = *summary;
     file->name = floe_pack_name(pack->id, pack->name);
-    file->rows = summary->rows;
-    file->file_size = summary->file_size;
-    file->split_offset = summary->split_offset;
-    memcpy(file->column_sizes, summary->column_sizes, sizeof file->column_sizes);
-    memcpy(file->null_counts, summary->null_counts, sizeof file->null_counts);
-    for (size_t i = 0; i < FLOE_PACK_FIELDS; i++) {
+    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
         floe_buf_view_append(&pack->bounds, summary->lower_bounds[i]);
         floe_buf_view_append(&pack->bounds, summary->upper_bounds[i]);
     }
     const uint8_t *at = floe_buf_view(&pack->bounds).data;
-    for (size_t i = 0; i < FLOE_PACK_FIELDS && !pack->bounds.failed; i++) {
+    for (size_t i = 0; i < FLOE_TABLE_FIELDS && !pack->bounds.failed; i++) {
         file->lower_bounds[i] = (floe_view){at, summary->lower_bounds[i].len};
         at += file->lower_bounds[i].len;
         file->upper_bounds[i] = (floe_view){at, summary->upper_bounds[i].len};

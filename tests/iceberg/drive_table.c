@@ -51,12 +51,8 @@ static void add_pack(job *j, const char *name, uint64_t id, uint64_t rows) {
     assert_ok(floe_pack_writer_finish(*writer, &summary, &test_error));
     assert_ok(floe_upload_finish(upload, &test_error));
     floe_upload_free(upload);
-    floe_new_file *file = &j->added[j->change.added_count++];
-    *file = (floe_new_file){name, summary.rows, summary.file_size, .split_offset = summary.split_offset};
-    memcpy(file->column_sizes, summary.column_sizes, sizeof file->column_sizes);
-    memcpy(file->null_counts, summary.null_counts, sizeof file->null_counts);
-    memcpy(file->lower_bounds, summary.lower_bounds, sizeof file->lower_bounds);
-    memcpy(file->upper_bounds, summary.upper_bounds, sizeof file->upper_bounds);
+    summary.name = name;
+    j->added[j->change.added_count++] = summary;
 }
 
 static void delete_rows(job *j, const char *name, char *rows) {

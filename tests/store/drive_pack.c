@@ -35,7 +35,7 @@ static void print_hex(const char *key, floe_view bytes) {
 static void print_summary(const floe_pack_summary *s) {
     printf("{\"rows\": %" PRIu64 ", \"size\": %" PRIu64 ", \"split\": %" PRIu64 ", \"fields\": [", s->rows,
            s->file_size, s->split_offset);
-    for (size_t i = 0; i < FLOE_PACK_FIELDS; i++) {
+    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
         printf("%s{\"size\": %" PRIu64 ", \"nulls\": %" PRIu64, i ? ", " : "", s->column_sizes[i],
                s->null_counts[i]);
         print_hex("lower", s->lower_bounds[i]);

@@ -69,7 +69,7 @@ floe_status made_files_write(made_files *files, floe_backend *backend, uint64_t 
         files->rows[i].offset = placed.offset;
     }
     if (!s) s = floe_upload_finish(upload, err);
-    for (size_t i = 0; i < FLOE_PACK_FIELDS; i++)
+    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++)
         summary->lower_bounds[i] = summary->upper_bounds[i] = floe_view_of("");
     floe_pack_writer_free(writer);
     floe_upload_free(upload);

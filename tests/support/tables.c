@@ -1,6 +1,7 @@
 /* Creates tables and commits to them, as a store would. */
 #include "support/tables.h"
 
+#include "pack/schema.h"
 #include "support/check.h"
 
 static int64_t now_us(void *self) { return ((test_table *)self)->now_us; }
@@ -36,7 +37,7 @@ static floe_status move_head(test_table *t, floe_status s, floe_metadata *next) 
 
 floe_status table_create(test_table *t, floe_error *err) {
     floe_metadata *first;
-    FLOE_TRY(floe_metadata_create(floe_backend_location(t->f->backend), floe_table_schema,
+    FLOE_TRY(floe_metadata_create(floe_backend_location(t->f->backend), &floe_table_schema,
                                   floe_table_properties, &t->world, &first, err));
     return move_head(t, floe_catalog_commit(t->catalog, first, NULL, &(floe_error){0}, err), first);
 }
@@ -52,7 +53,8 @@ static floe_status stage(test_table *t, const floe_change *change, bool swap, fl
     floe_outbox *outbox;
     *next = NULL;
     FLOE_TRY(floe_outbox_new(t->f->backend, t->pool, &outbox, err));
-    floe_status s = floe_stage(t->f->backend, outbox, &t->world, t->head, change, next, err);
+    floe_status s =
+        floe_stage(t->f->backend, outbox, &t->world, &floe_table_schema, t->head, change, next, err);
     if (!s) s = floe_outbox_wait(outbox, err);
     if (!s && swap) s = floe_catalog_commit(t->catalog, *next, NULL, &(floe_error){0}, err);
     if (s && s != FLOE_UNKNOWN_OUTCOME) floe_outbox_discard(outbox);

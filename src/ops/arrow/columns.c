@@ -7,20 +7,22 @@
 #include <stdlib.h>
 
 static const struct {
-    const char *name, *format;
+    const char *format;
     size_t offset_bytes; /* 0 for values of a fixed width */
-} kinds[FLOE_ARROW_KINDS] = {[FLOE_ARROW_PATH] = {"path", "u", 4},
-                             [FLOE_ARROW_SIZE] = {"size", "l", 0},
-                             [FLOE_ARROW_MODIFIED] = {"modified", "tsu:UTC", 0},
-                             [FLOE_ARROW_CHECKSUM] = {"checksum", "u", 4},
-                             [FLOE_ARROW_MODE] = {"mode", "i", 0},
-                             [FLOE_ARROW_ATTRIBUTES] = {"attributes", "u", 4},
-                             [FLOE_ARROW_CONTENT] = {"content", "Z", 8}};
+} layouts[] = {[FLOE_PARQUET_INT32] = {"i", 0},
+               [FLOE_PARQUET_INT64] = {"l", 0},
+               [FLOE_PARQUET_TIMESTAMP] = {"tsu:UTC", 0},
+               [FLOE_PARQUET_STRING] = {"u", 4},
+               [FLOE_PARQUET_BINARY] = {"Z", 8}};
+
+static size_t offset_bytes(const floe_arrow_column *column) {
+    return layouts[floe_pack_fields[column->kind].type].offset_bytes;
+}
 
 static floe_status add_column(floe_arrow_columns *all, const char *name, floe_error *err) {
-    floe_arrow_kind kind = 0;
-    while (kind < FLOE_ARROW_KINDS && strcmp(name, kinds[kind].name)) kind++;
-    if (kind == FLOE_ARROW_KINDS)
+    floe_pack_column kind = 0;
+    while (kind < floe_table_schema.count && strcmp(name, floe_pack_fields[kind].name)) kind++;
+    if (kind == floe_table_schema.count)
         return floe_fail(
             err, FLOE_INVALID,
             "there is no column %s: there are path, size, modified, checksum, mode, attributes and "
@@ -29,15 +31,15 @@ static floe_status add_column(floe_arrow_columns *all, const char *name, floe_er
     for (size_t i = 0; i < all->count; i++)
         if (all->columns[i].kind == kind)
             return floe_fail(err, FLOE_INVALID, "the column %s is named twice", floe_quote(name));
-    if (kind == FLOE_ARROW_CONTENT) all->content = &all->columns[all->count];
+    if (kind == FLOE_PACK_CONTENT) all->content = &all->columns[all->count];
     all->columns[all->count++].kind = kind;
     return FLOE_OK;
 }
 
 floe_status floe_arrow_choose(floe_arrow_columns *all, const char *const *names, size_t count,
                               floe_error *err) {
-    for (size_t i = 0; i < (names ? count : FLOE_ARROW_CONTENT); i++)
-        FLOE_TRY(add_column(all, names ? names[i] : kinds[i].name, err));
+    for (size_t i = 0; i < (names ? count : FLOE_PACK_CONTENT); i++)
+        FLOE_TRY(add_column(all, names ? names[i] : floe_pack_fields[i].name, err));
     return all->count ? FLOE_OK : floe_fail(err, FLOE_INVALID, "the list of columns is empty");
 }
 
@@ -54,7 +56,7 @@ void floe_arrow_columns_release(floe_arrow_columns *all) {
 /* ---- The schema ---- */
 
 typedef struct {
-    struct ArrowSchema fields[FLOE_ARROW_KINDS], *pointers[FLOE_ARROW_KINDS];
+    struct ArrowSchema fields[FLOE_TABLE_FIELDS], *pointers[FLOE_TABLE_FIELDS];
 } schema_memory;
 
 static void release_schema(struct ArrowSchema *schema) {
@@ -66,12 +68,12 @@ floe_status floe_arrow_schema(const floe_arrow_columns *all, struct ArrowSchema 
     schema_memory *memory = malloc(sizeof *memory);
     if (!memory) return floe_no_memory(err);
     for (size_t i = 0; i < all->count; i++) {
-        floe_arrow_kind kind = all->columns[i].kind;
+        floe_pack_column kind = all->columns[i].kind;
         memory->pointers[i] = &memory->fields[i];
         memory->fields[i] =
-            (struct ArrowSchema){.format = kinds[kind].format,
-                                 .name = kinds[kind].name,
-                                 .flags = kind == FLOE_ARROW_ATTRIBUTES ? ARROW_FLAG_NULLABLE : 0,
+            (struct ArrowSchema){.format = layouts[floe_pack_fields[kind].type].format,
+                                 .name = floe_pack_fields[kind].name,
+                                 .flags = kind == FLOE_PACK_ATTRIBUTES ? ARROW_FLAG_NULLABLE : 0,
                                  .release = release_schema};
     }
     *out = (struct ArrowSchema){.format = "+s",
@@ -88,7 +90,7 @@ floe_status floe_arrow_schema(const floe_arrow_columns *all, struct ArrowSchema 
 static void append_offset(floe_arrow_column *column) {
     int64_t wide = (int64_t)column->values.len;
     int32_t narrow = (int32_t)wide;
-    size_t width = kinds[column->kind].offset_bytes;
+    size_t width = offset_bytes(column);
     if (width)
         floe_buf_append(&column->offsets, width == sizeof wide ? (void *)&wide : (void *)&narrow, width);
 }
@@ -108,12 +110,12 @@ static void append_value(floe_arrow_column *column, size_t row, const floe_entry
     floe_buf *values = &column->values;
     char checksum[FLOE_HASH_TEXT_SIZE];
     switch (column->kind) {
-    case FLOE_ARROW_PATH: floe_buf_text(values, file->path); break;
-    case FLOE_ARROW_SIZE: floe_buf_append(values, &file->size, sizeof file->size); break;
-    case FLOE_ARROW_MODIFIED: floe_buf_append(values, &file->modified_us, sizeof file->modified_us); break;
-    case FLOE_ARROW_CHECKSUM: floe_buf_text(values, floe_hash_text(file->checksum, checksum)); break;
-    case FLOE_ARROW_MODE: floe_buf_append(values, &file->mode, sizeof file->mode); break;
-    case FLOE_ARROW_ATTRIBUTES: append_attributes(column, row, attributes); break;
+    case FLOE_PACK_PATH: floe_buf_text(values, file->path); break;
+    case FLOE_PACK_SIZE: floe_buf_append(values, &file->size, sizeof file->size); break;
+    case FLOE_PACK_MODIFIED: floe_buf_append(values, &file->modified_us, sizeof file->modified_us); break;
+    case FLOE_PACK_CHECKSUM: floe_buf_text(values, floe_hash_text(file->checksum, checksum)); break;
+    case FLOE_PACK_MODE: floe_buf_append(values, &file->mode, sizeof file->mode); break;
+    case FLOE_PACK_ATTRIBUTES: append_attributes(column, row, attributes); break;
     default: floe_buf_extend(values, (size_t)floe_min(file->size, SIZE_MAX));
     }
 }
@@ -128,9 +130,9 @@ floe_status floe_arrow_append(floe_arrow_columns *all, const floe_batch *files, 
         }
         if (column->validity.failed || column->offsets.failed || column->values.failed)
             return floe_no_memory(err);
-        if (kinds[column->kind].offset_bytes == sizeof(int32_t) && column->values.len > INT32_MAX)
+        if (offset_bytes(column) == sizeof(int32_t) && column->values.len > INT32_MAX)
             return floe_fail(err, FLOE_UNSUPPORTED, "one batch has over 2 GiB of %s",
-                             kinds[column->kind].name);
+                             floe_pack_fields[column->kind].name);
     }
     all->rows += files->files;
     return FLOE_OK;
@@ -150,7 +152,7 @@ typedef struct {
 } column_memory;
 
 typedef struct {
-    struct ArrowArray columns[FLOE_ARROW_KINDS], *pointers[FLOE_ARROW_KINDS];
+    struct ArrowArray columns[FLOE_TABLE_FIELDS], *pointers[FLOE_TABLE_FIELDS];
     const void *no_validity;
 } batch_memory;
 
@@ -171,7 +173,7 @@ static void release_batch(struct ArrowArray *batch) {
 static bool export_column(floe_arrow_column *column, size_t rows, struct ArrowArray *out) {
     column_memory *memory = malloc(sizeof *memory);
     if (!memory) return false;
-    bool has_offsets = kinds[column->kind].offset_bytes;
+    bool has_offsets = offset_bytes(column);
     *memory = (column_memory){*column, {column->validity.data, column->offsets.data}};
     memory->buffers[1 + has_offsets] = column->values.data;
     *out = (struct ArrowArray){.length = (int64_t)rows,

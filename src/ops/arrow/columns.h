@@ -2,30 +2,20 @@
 #ifndef FLOE_OPS_ARROW_COLUMNS_H
 #define FLOE_OPS_ARROW_COLUMNS_H
 
-#include "util/buf.h"
+#include "iceberg/new_file.h"
+#include "pack/schema.h"
 
 #include <floeberg/arrow.h>
 
-typedef enum {
-    FLOE_ARROW_PATH,
-    FLOE_ARROW_SIZE,
-    FLOE_ARROW_MODIFIED,
-    FLOE_ARROW_CHECKSUM,
-    FLOE_ARROW_MODE,
-    FLOE_ARROW_ATTRIBUTES,
-    FLOE_ARROW_CONTENT,
-    FLOE_ARROW_KINDS
-} floe_arrow_kind;
-
 typedef struct {
-    floe_arrow_kind kind;
+    floe_pack_column kind;
     floe_buf validity, offsets, values;
     int64_t nulls;
 } floe_arrow_column;
 
 /* The batch that is being gathered. Starts as {0}. */
 typedef struct {
-    floe_arrow_column columns[FLOE_ARROW_KINDS];
+    floe_arrow_column columns[FLOE_TABLE_FIELDS];
     size_t count, rows;
     floe_arrow_column *content; /* NULL if it is not among them */
 } floe_arrow_columns;

@@ -3,6 +3,7 @@
 
 #include "iceberg/revert.h"
 #include "iceberg/schema.h"
+#include "pack/schema.h"
 #include "table/resolve.h"
 #include "table/revision.h"
 #include "table/rows.h"
@@ -63,7 +64,7 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **
     floe_index *index;
     FLOE_TRY(floe_files_load(floe_store_backend(store), base, r->source->snapshot, &r->files, err));
     FLOE_TRY(floe_files_check_packs(r->files, err));
-    if (!floe_metadata_check_schema(base, NULL) &&
+    if (!floe_metadata_check_schema(base, &floe_table_schema, NULL) &&
         floe_snapshot_holds(floe_store_backend(store), base, r->head->snapshot, r->files))
         return FLOE_OK;
     FLOE_TRY(floe_state_index(store, r->source, &index, err));
@@ -76,7 +77,8 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **
         {FLOE_SUMMARY_MESSAGE, message}};
     floe_reversal reversal = {floe_store_branch(store), r->files, summary,
                               FLOE_COUNT(summary) - !(message && *message)};
-    return floe_stage_reversal(outbox, floe_store_world(store), base, &reversal, next, err);
+    return floe_stage_reversal(outbox, floe_store_world(store), &floe_table_schema, base, &reversal, next,
+                               err);
 }
 
 /* REF is looked up in each try's base, so the commit reaches nothing that gc or purge has given up. */

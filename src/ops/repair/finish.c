@@ -4,6 +4,7 @@
 #include "iceberg/draft.h"
 #include "iceberg/location.h"
 #include "iceberg/revert.h"
+#include "pack/schema.h"
 #include "table/revision.h"
 
 #include <stdio.h>
@@ -25,8 +26,8 @@ static floe_status write_version(const record *r, floe_state *base, floe_outbox 
                                {FLOE_SUMMARY_REMOVED, "0"},
                                {FLOE_SUMMARY_INDEX, root}};
     floe_reversal same = {floe_store_branch(r->store), files, summary, FLOE_COUNT(summary) - !root};
-    floe_status s =
-        floe_stage_reversal(outbox, floe_store_world(r->store), base->metadata, &same, &out->next, err);
+    floe_status s = floe_stage_reversal(outbox, floe_store_world(r->store), &floe_table_schema,
+                                        base->metadata, &same, &out->next, err);
     floe_files_free(files);
     return s;
 }

@@ -7,10 +7,10 @@
 
 #include "iceberg/location.h"
 #include "iceberg/metadata_text.h"
-#include "iceberg/schema.h"
 #include "ops/repair/lists.h"
 #include "ops/repair/metadata_files.h"
 #include "ops/repair/refs.h"
+#include "pack/schema.h"
 #include "table/resolve.h"
 #include "util/json.h"
 
@@ -278,7 +278,7 @@ static bool is_uuid(const char *text) {
 static floe_status start_root(assembly *a, floe_error *err) {
     floe_metadata *start = floe_metadata_retain(a->remains.whole);
     if (!start)
-        FLOE_TRY(floe_metadata_create(floe_backend_location(a->evidence->backend), floe_table_schema,
+        FLOE_TRY(floe_metadata_create(floe_backend_location(a->evidence->backend), &floe_table_schema,
                                       floe_table_properties, a->evidence->world, &start, err));
     a->known = start->last_sequence_number;
     a->next_row_id = start->next_row_id;

@@ -1,0 +1,31 @@
+/* The columns and properties of a store. docs/table.md explains them. */
+#include "pack/schema.h"
+
+#include "iceberg/new_file.h"
+#include "iceberg/schema.h"
+
+const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS] = {
+    [FLOE_PACK_PATH] = {"path", 1, FLOE_PARQUET_STRING, .bounded = true},
+    [FLOE_PACK_SIZE] = {"size", 2, FLOE_PARQUET_INT64, .bounded = true},
+    [FLOE_PACK_MODIFIED] = {"modified", 3, FLOE_PARQUET_TIMESTAMP, .bounded = true},
+    [FLOE_PACK_CHECKSUM] = {"checksum", 4, FLOE_PARQUET_STRING, .bounded = false},
+    [FLOE_PACK_MODE] = {"mode", 5, FLOE_PARQUET_INT32, .optional = true, .bounded = true},
+    [FLOE_PACK_ATTRIBUTES] = {"attributes", 6, FLOE_PARQUET_STRING, .optional = true},
+    [FLOE_PACK_CONTENT] = {"content", 7, FLOE_PARQUET_BINARY, .optional = true},
+    [FLOE_PACK_ROW_ID] = {"_row_id", 2147483540, FLOE_PARQUET_INT64, .optional = true},
+    [FLOE_PACK_UPDATED] = {"_last_updated_sequence_number", 2147483539, FLOE_PARQUET_INT64, .optional = true},
+};
+
+_Static_assert((int)FLOE_PACK_ROW_ID == FLOE_TABLE_FIELDS,
+               "a manifest has metrics for each of the table's columns");
+const floe_schema floe_table_schema = {floe_pack_fields, FLOE_PACK_ROW_ID};
+
+const floe_property floe_table_properties[] = {{FLOE_FORMAT_PROPERTY, "1"},
+                                               {"gc.enabled", "false"},
+                                               {"write.delete.mode", "merge-on-read"},
+                                               {"write.update.mode", "merge-on-read"},
+                                               {"write.merge.mode", "merge-on-read"},
+                                               {"write.metadata.metrics.column.content", "none"},
+                                               {"write.target-file-size-bytes", "134217728"},
+                                               {"read.parquet.vectorization.batch-size", "256"},
+                                               {NULL, NULL}};
