@@ -1,8 +1,7 @@
 /* A reference to a file's bytes: where they are stored, and what they must read as.
  *
- * Only `pack` and `content` look inside one. In format 1 a file is stored as it is, in one range of one pack,
- * so `stored` equals `size`. Whatever plans I/O goes by the former, and whatever fills memory by the latter.
- */
+ * Only `pack` and `content` look inside one. A file is stored as it is, in one range of one pack, so `stored`
+ * equals `size`. What plans I/O goes by the former, and what checks a file by the latter. */
 #ifndef FLOE_CONTENT_REF_H
 #define FLOE_CONTENT_REF_H
 
@@ -26,8 +25,7 @@ static inline floe_content_ref floe_content_ref_of_row(const floe_pack_row *row,
     return floe_content_ref_of(&entry);
 }
 
-/* The bytes between two files that a request for both would read in vain. UINT64_MAX if none can have both.
- */
+/* The bytes that one request for both files would read in vain. UINT64_MAX if none can have both. */
 static inline uint64_t floe_content_gap(const floe_entry *first, const floe_entry *second) {
     floe_content_ref a = floe_content_ref_of(first), b = floe_content_ref_of(second);
     return a.pack == b.pack && b.offset >= a.offset + a.stored ? b.offset - a.offset - a.stored : UINT64_MAX;

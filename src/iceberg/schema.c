@@ -60,8 +60,7 @@ floe_status floe_metadata_check_schema(const floe_metadata *metadata, const floe
 }
 
 /* Points `current` at the item of `list` whose fields are those of `wanted`, which is added if there is none.
- * Takes over `wanted`.
- */
+ * Takes over `wanted`. */
 static floe_status choose(json_t *root, const char *list, const char *id_key, const char *current,
                           json_t *wanted, floe_error *err) {
     json_t *items = json_object_get(root, list);

@@ -1,9 +1,9 @@
 /* Works out what a transaction changes in a version: which rows to add, and which to delete. Then writes the
  * index, the deletion vectors and the manifests of the next version. */
 #include "index/run.h"
+#include "pack/schema.h"
 #include "txn/deletions.h"
 #include "txn/txn.h"
-#include "pack/schema.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -197,8 +197,8 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
-    floe_status s = floe_stage(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store), &floe_table_schema,
-                               d->base->metadata, &change, &d->out->next, err);
+    floe_status s = floe_stage(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store),
+                               &floe_table_schema, d->base->metadata, &change, &d->out->next, err);
     free(packs);
     return s;
 }

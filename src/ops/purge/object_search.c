@@ -4,10 +4,9 @@
 #include "iceberg/bounds.h"
 #include "index/shard.h"
 #include "io/backend.h"
+#include "pack/schema.h"
 
 #include <floeberg/puffin.h>
-
-enum { PATH_FIELD = 1 };
 
 static floe_status add_found(floe_object_search *search, floe_view path, floe_error *err) {
     floe_buf_view_append(&search->found, path);
@@ -93,7 +92,8 @@ floe_status floe_object_search_run(floe_object_search *search, floe_item item, f
     if (!s && item.kind == FLOE_ITEM_INDEX)
         s = search_index_file(search, floe_buf_view(&file), err);
     else if (!s)
-        s = floe_manifest_bounds(floe_buf_view(&file), search->name, PATH_FIELD, try_bound, search, err);
+        s = floe_manifest_bounds(floe_buf_view(&file), search->name, floe_pack_fields[FLOE_PACK_PATH].id,
+                                 try_bound, search, err);
     floe_buf_release(&file);
     return s;
 }
