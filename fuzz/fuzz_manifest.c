@@ -2,9 +2,9 @@
  * to its records. A table that still loads must take a commit that rewrites them, and load again. */
 #include "edits.h"
 #include "format/avro/container.h"
+#include "iceberg/change.h"
 #include "iceberg/location.h"
 #include "iceberg/manifest.h"
-#include "iceberg/stage.h"
 #include "io/backend.h"
 #include "pack/schema.h"
 
@@ -25,7 +25,7 @@ static floe_status commit(table *t, const floe_change *change) {
     floe_metadata *next;
     must(floe_outbox_new(t->backend, t->pool, &outbox, &error));
     floe_status s =
-        floe_stage(t->backend, outbox, &t->world, &floe_table_schema, t->head, change, &next, &error);
+        floe_change_write(t->backend, outbox, &t->world, &floe_table_schema, t->head, change, &next, &error);
     must(floe_outbox_wait(outbox, &error));
     floe_outbox_free(outbox);
     if (s) return s;

@@ -2,8 +2,8 @@
 #ifndef FLOE_ICEBERG_EFFECT_H
 #define FLOE_ICEBERG_EFFECT_H
 
+#include "iceberg/change.h"
 #include "iceberg/manifest_list.h"
-#include "iceberg/stage.h"
 
 /* Starts as {0}. Arrays of two are indexed by floe_manifest_kind. */
 typedef struct {

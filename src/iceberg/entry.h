@@ -2,8 +2,8 @@
 #ifndef FLOE_ICEBERG_ENTRY_H
 #define FLOE_ICEBERG_ENTRY_H
 
+#include "iceberg/change.h"
 #include "iceberg/manifest.h"
-#include "iceberg/stage.h"
 
 /* Starts as {0}, and serves for one entry after another. */
 typedef struct {

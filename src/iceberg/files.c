@@ -2,9 +2,9 @@
 #include "iceberg/files.h"
 
 #include "iceberg/bounds.h"
+#include "iceberg/change.h"
 #include "iceberg/location.h"
 #include "iceberg/manifest.h"
-#include "iceberg/stage.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* Lists an earlier snapshot's manifests in a new one. Entries keep their sequence numbers and row ids. */
 #include "iceberg/revert.h"
 
+#include "iceberg/change.h"
 #include "iceberg/manifest_list.h"
-#include "iceberg/stage.h"
 #include "iceberg/summary.h"
 
 #include <stdlib.h>
@@ -30,7 +30,7 @@ bool floe_snapshot_holds(floe_backend *backend, const floe_metadata *metadata, c
     return same;
 }
 
-floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, const floe_schema *schema,
+floe_status floe_reversal_write(floe_outbox *outbox, const floe_world *world, const floe_schema *schema,
                                 const floe_metadata *base, const floe_reversal *reversal,
                                 floe_metadata **next, floe_error *err) {
     floe_draft draft;

@@ -12,9 +12,10 @@ typedef struct {
     size_t summary_count;
 } floe_reversal;
 
-/* As floe_stage, but it writes only a manifest list, and reads nothing of the branch's head. Vectors come
- * back as they were, and so do the table's columns and partitioning if another engine has changed them. */
-floe_status floe_stage_reversal(floe_outbox *outbox, const floe_world *world, const floe_schema *schema,
+/* As floe_change_write, but it writes only a manifest list, and reads nothing of the branch's head. Vectors
+ * come back as they were, and so do the table's columns and partitioning if another engine has changed them.
+ */
+floe_status floe_reversal_write(floe_outbox *outbox, const floe_world *world, const floe_schema *schema,
                                 const floe_metadata *base, const floe_reversal *reversal,
                                 floe_metadata **next, floe_error *err);
 

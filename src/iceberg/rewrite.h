@@ -4,8 +4,8 @@
 #ifndef FLOE_ICEBERG_REWRITE_H
 #define FLOE_ICEBERG_REWRITE_H
 
+#include "iceberg/change.h"
 #include "iceberg/draft.h"
-#include "iceberg/stage.h"
 
 #include <floeberg/dv.h>
 

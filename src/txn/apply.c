@@ -197,8 +197,8 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
-    floe_status s = floe_stage(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store),
-                               &floe_table_schema, d->base->metadata, &change, &d->out->next, err);
+    floe_status s = floe_change_write(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store),
+                                      &floe_table_schema, d->base->metadata, &change, &d->out->next, err);
     free(packs);
     return s;
 }

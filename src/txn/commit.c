@@ -11,8 +11,8 @@
  *  2. Apply (apply.c). The journal gives the rows to add and to delete, and so an index, deletion vectors,
  *     manifests and metadata. A row of a new pack that no path ends up with is deleted at once.
  *  3. Fence (fence.h). Once the packs are durable, the version must show that gc and purge spare them.
- *  4. Swap (table/revision.c). The next metadata file is created if it is absent. This is the commit point,
- *     and it succeeds only if the version of steps 1 to 3 is still the newest.
+ *  4. Swap (table/commit_loop.c). The next metadata file is created if it is absent. This is the commit
+ * point, and it succeeds only if the version of steps 1 to 3 is still the newest.
  *
  * A writer that loses the swap removes what step 2 wrote, keeps its packs, and tries again on the new head.
  * A transaction that fails removes its packs when it is freed, unless the outcome of a swap is unknown or
@@ -69,23 +69,23 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
 
 static floe_status commit_on(commit *c, floe_state *base, floe_error *err) {
     floe_txn *txn = c->txn;
-    floe_revision revision = {.store = txn->store,
-                              .prepare = prepare,
-                              .before_swap = before_swap,
-                              .context = c,
-                              .base = base,
-                              .pool = txn->packer.pool,
-                              .dry_run = floe_txn_is_dry_run(txn)};
-    floe_status s = floe_revision_run(&revision, err);
-    assert(!revision.committed || (!s && revision.may_have_committed));
-    txn->packer.keep_uploads |= revision.may_have_committed;
-    if (revision.bytes_written)
-        c->counts.bytes_written = revision.bytes_written + floe_outbox_bytes(txn->packer.outbox) +
-                                  (revision.dry_run ? txn->packer.content_bytes : 0);
-    if (!revision.committed) return s;
-    c->counts.version = floe_state_version(revision.committed);
-    c->counts.snapshot_id = revision.committed->snapshot->id;
-    floe_state_release(revision.committed);
+    floe_commit_loop loop = {.store = txn->store,
+                             .prepare = prepare,
+                             .before_swap = before_swap,
+                             .context = c,
+                             .base = base,
+                             .pool = txn->packer.pool,
+                             .dry_run = floe_txn_is_dry_run(txn)};
+    floe_status s = floe_commit_loop_run(&loop, err);
+    assert(!loop.committed || (!s && loop.may_have_committed));
+    txn->packer.keep_uploads |= loop.may_have_committed;
+    if (loop.bytes_written)
+        c->counts.bytes_written = loop.bytes_written + floe_outbox_bytes(txn->packer.outbox) +
+                                  (loop.dry_run ? txn->packer.content_bytes : 0);
+    if (!loop.committed) return s;
+    c->counts.version = floe_state_version(loop.committed);
+    c->counts.snapshot_id = loop.committed->snapshot->id;
+    floe_state_release(loop.committed);
     floe_packer_remove_unused(&txn->packer);
     return s;
 }

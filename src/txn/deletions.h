@@ -11,7 +11,7 @@ typedef struct {
     floe_dv_writer *writer;
     char puffin_name[32];
 
-    /* For floe_stage. */
+    /* For floe_change_write. */
     floe_new_vector *vectors;
     size_t vector_count, vector_cap;
     const char **removed;

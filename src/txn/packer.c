@@ -3,7 +3,7 @@
 
 #include "content/content.h"
 #include "index/value.h"
-#include "table/revision.h"
+#include "table/commit_loop.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef FLOE_TXN_PACKER_H
 #define FLOE_TXN_PACKER_H
 
-#include "iceberg/stage.h"
+#include "iceberg/change.h"
 #include "table/store.h"
 #include "txn/dependencies.h"
 #include "txn/journal.h"

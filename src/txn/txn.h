@@ -2,7 +2,7 @@
 #ifndef FLOE_TXN_TXN_H
 #define FLOE_TXN_TXN_H
 
-#include "table/revision.h"
+#include "table/commit_loop.h"
 #include "txn/commit.h"
 #include "txn/overlay.h"
 

@@ -2,8 +2,8 @@
 #include "iceberg/draft.h"
 #include "support/allocations.h"
 #include "support/trees.h"
+#include "table/commit_loop.h"
 #include "table/properties.h"
-#include "table/revision.h"
 #include "table/store_private.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -298,8 +298,8 @@ static void maintenance_voids_what_it_may_remove(void **state) {
         tree_rig *r = interrupted_rig();
         bool voids = cases[i / 2].voids;
         floe_txn *meanwhile = i % 2 ? add_without_commit(r) : NULL;
-        floe_revision revision = {r->store, set_properties, .context = (void *)cases[i / 2].properties};
-        assert_ok(floe_revision_run(&revision, &test_error));
+        floe_commit_loop revision = {r->store, set_properties, .context = (void *)cases[i / 2].properties};
+        assert_ok(floe_commit_loop_run(&revision, &test_error));
         floe_state_release(revision.committed);
         if (meanwhile)
             assert_int_equal(floe_txn_commit(meanwhile, NULL, NULL), voids ? FLOE_CONFLICT : FLOE_OK);

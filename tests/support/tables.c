@@ -54,7 +54,7 @@ static floe_status stage(test_table *t, const floe_change *change, bool swap, fl
     *next = NULL;
     FLOE_TRY(floe_outbox_new(t->f->backend, t->pool, &outbox, err));
     floe_status s =
-        floe_stage(t->f->backend, outbox, &t->world, &floe_table_schema, t->head, change, next, err);
+        floe_change_write(t->f->backend, outbox, &t->world, &floe_table_schema, t->head, change, next, err);
     if (!s) s = floe_outbox_wait(outbox, err);
     if (!s && swap) s = floe_catalog_commit(t->catalog, *next, NULL, &(floe_error){0}, err);
     if (s && s != FLOE_UNKNOWN_OUTCOME) floe_outbox_discard(outbox);

@@ -3,7 +3,7 @@
 #define TESTS_SUPPORT_TABLES_H
 
 #include "iceberg/catalog/catalog.h"
-#include "iceberg/stage.h"
+#include "iceberg/change.h"
 #include "support/faulty.h"
 
 /* One writer's view of a table. Its clock stands still unless it is set, and its sleeps take no time. */

@@ -2,7 +2,7 @@
  * meanwhile, so its commit takes a copy only where the path still has the very row that was copied. */
 #include "index/value.h"
 #include "ops/compact/plan.h"
-#include "table/revision.h"
+#include "table/commit_loop.h"
 #include "table/rows.h"
 #include "txn/commit.h"
 #include "txn/copier.h"

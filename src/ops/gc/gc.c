@@ -18,9 +18,9 @@
 #include "ops/gc/expiry.h"
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
+#include "table/commit_loop.h"
 #include "table/mark.h"
 #include "table/properties.h"
-#include "table/revision.h"
 #include "table/rows.h"
 #include "util/options.h"
 
@@ -162,14 +162,14 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
 }
 
 static floe_status commit_and_remove(collection *c, floe_error *err) {
-    floe_revision revision = {
+    floe_commit_loop loop = {
         .store = c->store, .edit = edit_metadata, .context = c, .base = c->head, .quiet = true};
-    FLOE_TRY(floe_revision_run(&revision, err));
+    FLOE_TRY(floe_commit_loop_run(&loop, err));
     c->committed = true;
     floe_state_release(c->head);
-    c->head = floe_state_retain(revision.committed);
-    floe_status s = remove_garbage(c, revision.committed->metadata, err);
-    floe_state_release(revision.committed);
+    c->head = floe_state_retain(loop.committed);
+    floe_status s = remove_garbage(c, loop.committed->metadata, err);
+    floe_state_release(loop.committed);
     return s;
 }
 

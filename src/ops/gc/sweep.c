@@ -1,8 +1,8 @@
 /* Deletes in bulk, from the leaves up, and stubs old metadata. */
 #include "ops/gc/sweep.h"
 
+#include "table/commit_loop.h"
 #include "table/properties.h"
-#include "table/revision.h"
 
 #include <stdlib.h>
 
@@ -80,14 +80,14 @@ static floe_status write_stub(void *store, void *number, floe_error *err) {
 
 static floe_status commit_copy(floe_store *store, floe_releases *releases, floe_error *err) {
     floe_state *base = floe_store_state(store);
-    floe_revision revision = {.store = store,
-                              .edit = floe_releases_note,
-                              .context = releases,
-                              .base = base,
-                              .quiet = true,
-                              .despite = FLOE_DESPITE_SCHEMA};
-    floe_status s = floe_revision_run(&revision, err);
-    floe_state_release(revision.committed);
+    floe_commit_loop loop = {.store = store,
+                             .edit = floe_releases_note,
+                             .context = releases,
+                             .base = base,
+                             .quiet = true,
+                             .despite = FLOE_DESPITE_SCHEMA};
+    floe_status s = floe_commit_loop_run(&loop, err);
+    floe_state_release(loop.committed);
     floe_state_release(base);
     return s;
 }

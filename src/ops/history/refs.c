@@ -1,8 +1,8 @@
 /* Lists, makes, moves and deletes tags and branches. */
 #include "iceberg/draft.h"
+#include "table/commit_loop.h"
 #include "table/properties.h"
 #include "table/resolve.h"
-#include "table/revision.h"
 #include "util/options.h"
 
 #include <floeberg/history.h>
@@ -123,15 +123,15 @@ static floe_status change_ref(ref_change c, unsigned flags, uint64_t *version, f
     char own[FLOE_DECIMAL_SIZE];
     if (!c.name) return floe_ref_check_name("", err);
     c.ref = floe_store_ref(c.store, c.ref, own);
-    floe_revision revision = {.store = c.store,
-                              .prepare = prepare,
-                              .context = &c,
-                              .dry_run = flags & FLOE_REF_DRY_RUN,
-                              .despite = FLOE_DESPITE_SCHEMA,
-                              .stay =
-                                  !floe_store_branch(c.store) || strcmp(c.name, floe_store_branch(c.store))};
-    floe_status s = floe_revision_run(&revision, err);
-    floe_state_release(revision.committed);
+    floe_commit_loop loop = {.store = c.store,
+                             .prepare = prepare,
+                             .context = &c,
+                             .dry_run = flags & FLOE_REF_DRY_RUN,
+                             .despite = FLOE_DESPITE_SCHEMA,
+                             .stay =
+                                 !floe_store_branch(c.store) || strcmp(c.name, floe_store_branch(c.store))};
+    floe_status s = floe_commit_loop_run(&loop, err);
+    floe_state_release(loop.committed);
     if (!s) s = floe_error_copy(err, &c.refusal);
     if (!s && version) *version = c.version;
     return s;

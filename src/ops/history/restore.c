@@ -4,8 +4,8 @@
 #include "iceberg/revert.h"
 #include "iceberg/schema.h"
 #include "pack/schema.h"
+#include "table/commit_loop.h"
 #include "table/resolve.h"
-#include "table/revision.h"
 #include "table/rows.h"
 #include "util/options.h"
 
@@ -77,7 +77,7 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **
         {FLOE_SUMMARY_MESSAGE, message}};
     floe_reversal reversal = {floe_store_branch(store), r->files, summary,
                               FLOE_COUNT(summary) - !(message && *message)};
-    return floe_stage_reversal(outbox, floe_store_world(store), &floe_table_schema, base, &reversal, next,
+    return floe_reversal_write(outbox, floe_store_world(store), &floe_table_schema, base, &reversal, next,
                                err);
 }
 
@@ -100,18 +100,18 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
 static floe_status restore_version(floe_store *store, const char *ref, const floe_txn_options *options,
                                    floe_commit_result *out, floe_error *err) {
     restoration r = {store, ref, .options = options};
-    floe_revision revision = {.store = store,
-                              .prepare = prepare,
-                              .context = &r,
-                              .dry_run = options->flags & FLOE_TXN_DRY_RUN,
-                              .despite = FLOE_DESPITE_SCHEMA};
+    floe_commit_loop loop = {.store = store,
+                             .prepare = prepare,
+                             .context = &r,
+                             .dry_run = options->flags & FLOE_TXN_DRY_RUN,
+                             .despite = FLOE_DESPITE_SCHEMA};
     FLOE_TRY(floe_message_check(options->message, err));
-    FLOE_TRY(floe_revision_run(&revision, err));
+    FLOE_TRY(floe_commit_loop_run(&loop, err));
     *out = r.counts;
-    out->bytes_written = revision.bytes_written;
-    out->version = revision.committed ? floe_state_version(revision.committed) : 0;
-    out->snapshot_id = revision.committed ? revision.committed->snapshot->id : FLOE_NO_SNAPSHOT;
-    floe_state_release(revision.committed);
+    out->bytes_written = loop.bytes_written;
+    out->version = loop.committed ? floe_state_version(loop.committed) : 0;
+    out->snapshot_id = loop.committed ? loop.committed->snapshot->id : FLOE_NO_SNAPSHOT;
+    floe_state_release(loop.committed);
     return floe_error_copy(err, &r.refusal);
 }
 

@@ -24,9 +24,9 @@
 #include "ops/purge/indexes.h"
 #include "ops/purge/unfinished.h"
 #include "ops/purge/unmatched.h"
+#include "table/commit_loop.h"
 #include "table/mark.h"
 #include "table/properties.h"
-#include "table/revision.h"
 
 #include <assert.h>
 
@@ -80,10 +80,10 @@ static floe_status raise_epoch(void *unused, floe_draft *draft, floe_error *err)
 
 /* Stops the transactions that are under way, which may be adding or moving the files. */
 static floe_status fence(purge *p, floe_error *err) {
-    floe_revision revision = {.store = p->store, .edit = raise_epoch, .base = p->head};
-    FLOE_TRY(floe_revision_run(&revision, err));
-    move_to(p, revision.committed);
-    p->result.bytes_written += revision.bytes_written;
+    floe_commit_loop loop = {.store = p->store, .edit = raise_epoch, .base = p->head};
+    FLOE_TRY(floe_commit_loop_run(&loop, err));
+    move_to(p, loop.committed);
+    p->result.bytes_written += loop.bytes_written;
     return FLOE_OK;
 }
 
@@ -145,22 +145,22 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox 
 }
 
 static floe_status commit_erasure(purge *p, floe_error *err) {
-    floe_revision revision = {.store = p->store, .prepare = prepare_erasure, .context = p, .base = p->head};
-    floe_status s = floe_store_waiting_pool(p->store, &revision.pool, err);
-    if (!s) s = floe_outbox_new(floe_store_tiered(p->store), revision.pool, &p->copies, err);
-    if (!s) s = floe_revision_run(&revision, err);
+    floe_commit_loop loop = {.store = p->store, .prepare = prepare_erasure, .context = p, .base = p->head};
+    floe_status s = floe_store_waiting_pool(p->store, &loop.pool, err);
+    if (!s) s = floe_outbox_new(floe_store_tiered(p->store), loop.pool, &p->copies, err);
+    if (!s) s = floe_commit_loop_run(&loop, err);
     if (!s) {
-        move_to(p, revision.committed);
+        move_to(p, loop.committed);
         count_hits(p, false);
-        p->result.bytes_written += revision.bytes_written + floe_outbox_bytes(p->copies);
+        p->result.bytes_written += loop.bytes_written + floe_outbox_bytes(p->copies);
         p->result.versions_rewritten = floe_max(p->result.versions_rewritten, p->versions_rewritten);
         if (p->indexes_dropped)
             floe_store_warn(p->store, "%" PRIu64 " version%s had a damaged index, and now none: run reindex",
                             p->indexes_dropped, p->indexes_dropped == 1 ? "" : "s");
     }
-    if (p->copies && !revision.may_have_committed) floe_outbox_discard(p->copies);
+    if (p->copies && !loop.may_have_committed) floe_outbox_discard(p->copies);
     floe_outbox_free(p->copies);
-    floe_pool_free(revision.pool);
+    floe_pool_free(loop.pool);
     p->copies = NULL;
     floe_pack_search_forget_copies(&p->search);
     return s;

@@ -1,8 +1,8 @@
 /* Gives versions new index roots, in one commit that makes no version. */
 #include "iceberg/draft.h"
 #include "ops/reindex/derive.h"
+#include "table/commit_loop.h"
 #include "table/resolve.h"
-#include "table/revision.h"
 #include "table/rows.h"
 #include "util/options.h"
 
@@ -119,11 +119,11 @@ floe_status floe_store_reindex(floe_store *store, const floe_reindex_options *op
     reindexing r = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
     floe_index_home_init(&r.home, floe_store_world(store), floe_store_tuning(store)->index);
     r.home.backend = floe_store_cold(store);
-    floe_revision revision = {.store = store, .prepare = prepare, .context = &r, .dry_run = r.dry_run};
-    floe_status s = floe_revision_run(&revision, err);
-    r.result.bytes_written = revision.bytes_written;
+    floe_commit_loop loop = {.store = store, .prepare = prepare, .context = &r, .dry_run = r.dry_run};
+    floe_status s = floe_commit_loop_run(&loop, err);
+    r.result.bytes_written = loop.bytes_written;
     if (!s) floe_sized_return(out, &r.result);
-    floe_state_release(revision.committed);
+    floe_state_release(loop.committed);
     floe_map_release(&r.sound_shards);
     floe_index_home_release(&r.home);
     return s;

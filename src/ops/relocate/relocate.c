@@ -1,7 +1,7 @@
 /* Makes a moved or copied store a table of its own, at the place where it now lies. */
 #include "iceberg/location.h"
 #include "iceberg/rewrite.h"
-#include "table/revision.h"
+#include "table/commit_loop.h"
 #include "util/options.h"
 
 #include <floeberg/maintenance.h>
@@ -48,21 +48,21 @@ floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     relocation r = {.store = store, .location = floe_location_qualify(floe_store_location(store))};
     if (!r.location) return floe_no_memory(err);
-    floe_revision revision = {.store = store,
-                              .prepare = prepare,
-                              .context = &r,
-                              .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN,
-                              .stay = true,
-                              .despite = FLOE_DESPITE_MOVE | FLOE_DESPITE_SCHEMA};
-    floe_status s = floe_revision_run(&revision, err);
+    floe_commit_loop loop = {.store = store,
+                             .prepare = prepare,
+                             .context = &r,
+                             .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN,
+                             .stay = true,
+                             .despite = FLOE_DESPITE_MOVE | FLOE_DESPITE_SCHEMA};
+    floe_status s = floe_commit_loop_run(&loop, err);
     free(r.location);
     if (s) return s;
     /* No purge of the new table would reach the hot files of the old UUID. */
     floe_state *old = floe_store_state(store);
-    if (revision.committed) floe_storage_forget_table(floe_store_storage(store), old->metadata);
+    if (loop.committed) floe_storage_forget_table(floe_store_storage(store), old->metadata);
     floe_state_release(old);
-    floe_state_release(revision.committed);
-    r.result.bytes_written = revision.bytes_written;
+    floe_state_release(loop.committed);
+    r.result.bytes_written = loop.bytes_written;
     floe_sized_return(out, &r.result);
     return FLOE_OK;
 }

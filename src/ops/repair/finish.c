@@ -5,7 +5,7 @@
 #include "iceberg/location.h"
 #include "iceberg/revert.h"
 #include "pack/schema.h"
-#include "table/revision.h"
+#include "table/commit_loop.h"
 
 #include <stdio.h>
 
@@ -26,7 +26,7 @@ static floe_status write_version(const record *r, floe_state *base, floe_outbox 
                                {FLOE_SUMMARY_REMOVED, "0"},
                                {FLOE_SUMMARY_INDEX, root}};
     floe_reversal same = {floe_store_branch(r->store), files, summary, FLOE_COUNT(summary) - !root};
-    floe_status s = floe_stage_reversal(outbox, floe_store_world(r->store), &floe_table_schema,
+    floe_status s = floe_reversal_write(outbox, floe_store_world(r->store), &floe_table_schema,
                                         base->metadata, &same, &out->next, err);
     floe_files_free(files);
     return s;
@@ -41,12 +41,12 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
 }
 
 static floe_status commit(floe_store *store, const char *message, floe_error *err) {
-    floe_revision revision = {.store = store,
-                              .prepare = prepare,
-                              .context = &(record){store, message},
-                              .despite = FLOE_DESPITE_SCHEMA};
-    floe_status s = floe_revision_run(&revision, err);
-    floe_state_release(revision.committed);
+    floe_commit_loop loop = {.store = store,
+                             .prepare = prepare,
+                             .context = &(record){store, message},
+                             .despite = FLOE_DESPITE_SCHEMA};
+    floe_status s = floe_commit_loop_run(&loop, err);
+    floe_state_release(loop.committed);
     return s;
 }
 

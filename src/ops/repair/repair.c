@@ -10,8 +10,8 @@
 #include "ops/repair/finish.h"
 #include "ops/repair/metadata_files.h"
 #include "ops/repair/versions.h"
+#include "table/commit_loop.h"
 #include "table/properties.h"
-#include "table/revision.h"
 #include "util/options.h"
 
 enum { THREADS = 16 };

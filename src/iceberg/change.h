@@ -1,6 +1,6 @@
 /* Turns a change of a table's files into a new snapshot: its manifests, their list and the next metadata. */
-#ifndef FLOE_ICEBERG_STAGE_H
-#define FLOE_ICEBERG_STAGE_H
+#ifndef FLOE_ICEBERG_CHANGE_H
+#define FLOE_ICEBERG_CHANGE_H
 
 #include "iceberg/draft.h"
 #include "iceberg/files.h"
@@ -36,9 +36,9 @@ typedef struct {
 /* Puts the manifests and their list in `outbox`. Once that is durable, `*next` is ready for the catalog's
  * swap. The new snapshot is its last, with the sequence number after `base`'s last. An append reads the
  * manifest list, and no manifest unless small ones are due to merge. */
-floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
-                       const floe_schema *schema, const floe_metadata *base, const floe_change *change,
-                       floe_metadata **next, floe_error *err);
+floe_status floe_change_write(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
+                              const floe_schema *schema, const floe_metadata *base, const floe_change *change,
+                              floe_metadata **next, floe_error *err);
 
 /* Where new manifests and lists go. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* The commit loop, through which every change of a table's metadata goes. */
-#ifndef FLOE_TABLE_REVISION_H
-#define FLOE_TABLE_REVISION_H
+#ifndef FLOE_TABLE_COMMIT_LOOP_H
+#define FLOE_TABLE_COMMIT_LOOP_H
 
 #include "iceberg/draft.h"
 #include "table/store.h"
@@ -40,10 +40,10 @@ typedef struct {
     bool may_have_committed;
     uint64_t bytes_written;
     floe_parent_check *parent_check;
-} floe_revision;
+} floe_commit_loop;
 
 /* Moves the store to what it commits. With nothing to commit, it calls floe_store_mend_catalog. */
-floe_status floe_revision_run(floe_revision *revision, floe_error *err);
+floe_status floe_commit_loop_run(floe_commit_loop *loop, floe_error *err);
 
 /* How often a writer tries, and its random wait after so many lost tries. */
 enum { FLOE_COMMIT_TRIES = 200 };

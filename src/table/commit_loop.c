@@ -12,7 +12,7 @@
  * goes back to step 1. The same happens if step 1 finds objects of the base missing while there is a newer
  * head, since gc or purge may have removed them. If the outcome of the swap is unknown, nothing is removed or
  * tried again: the objects may belong to a version by now, and gc takes them if they do not. */
-#include "table/revision.h"
+#include "table/commit_loop.h"
 
 #include "iceberg/location.h"
 #include "util/text.h"
@@ -91,7 +91,7 @@ static void assert_follows(const floe_metadata *next, const floe_metadata *base,
     (void)next, (void)base, (void)despite;
 }
 
-static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox *outbox,
+static floe_status publish(floe_commit_loop *r, const floe_state *base, floe_outbox *outbox,
                            floe_proposal *proposal, bool *lost, floe_error *err) {
     floe_store *store = r->store;
     floe_state *state;
@@ -120,7 +120,7 @@ static floe_status publish(floe_revision *r, const floe_state *base, floe_outbox
     return s;
 }
 
-static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *outbox, bool *lost,
+static floe_status try_once(floe_commit_loop *r, floe_state *base, floe_outbox *outbox, bool *lost,
                             floe_error *err) {
     floe_proposal proposal = {0};
     assert(!r->may_have_committed); /* or one change could be committed twice */
@@ -139,7 +139,7 @@ static floe_status try_once(floe_revision *r, floe_state *base, floe_outbox *out
     return s;
 }
 
-static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox *outbox, floe_error *err) {
+static floe_status keep_trying(floe_commit_loop *r, floe_state **base, floe_outbox *outbox, floe_error *err) {
     for (unsigned tries = 0; tries < FLOE_COMMIT_TRIES; tries++) {
         bool lost = false;
         floe_status s = try_once(r, *base, outbox, &lost, err);
@@ -160,7 +160,7 @@ static floe_status keep_trying(floe_revision *r, floe_state **base, floe_outbox 
                      FLOE_COMMIT_TRIES);
 }
 
-floe_status floe_revision_run(floe_revision *r, floe_error *err) {
+floe_status floe_commit_loop_run(floe_commit_loop *r, floe_error *err) {
     FLOE_TRY(floe_parent_check_new(floe_store_catalog(r->store), &r->parent_check, err));
     floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
     floe_pool *own_pool = NULL;

@@ -1,5 +1,5 @@
 /* Writes the manifests of a new snapshot and their list, and drafts the metadata that names them. */
-#include "iceberg/stage.h"
+#include "iceberg/change.h"
 
 #include "iceberg/entry.h"
 #include "iceberg/location.h"
@@ -188,9 +188,9 @@ static void release(writing *w) {
     floe_buf_release(&w->path);
 }
 
-floe_status floe_stage(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
-                       const floe_schema *schema, const floe_metadata *base, const floe_change *change,
-                       floe_metadata **next, floe_error *err) {
+floe_status floe_change_write(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
+                              const floe_schema *schema, const floe_metadata *base, const floe_change *change,
+                              floe_metadata **next, floe_error *err) {
     const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
     const floe_snapshot *parent;
     *next = NULL;
