@@ -583,8 +583,30 @@ static void racing_writers_all_commit(void **state) {
     rig_free(&r);
 }
 
+static void a_listing_tells_whole_files_from_stubs(void **state) {
+    (void)state;
+    const floe_object objects[] = {{"metadata/v10.metadata.json", .size = 1000},
+                                   {"metadata/v11.metadata.json", .size = FLOE_STUB_MAX},
+                                   {"metadata/v9.gz.metadata.json", .size = 1000},
+                                   {"metadata/v012.metadata.json", .size = 1000},
+                                   {FLOE_HINT_NAME, .size = 1000},
+                                   {"metadata/v2.metadata.json", .size = 1000}};
+    for (int with_stubs = 0; with_stubs < 2; with_stubs++) {
+        floe_metadata_files list = {.with_stubs = with_stubs};
+        for (size_t i = 0; i < FLOE_COUNT(objects); i++)
+            assert_ok(floe_metadata_files_add(&list, &objects[i], &test_error));
+        floe_metadata_files_sort(&list);
+        require(list.last == 11 && list.last_compressed == 9 && list.count == (with_stubs ? 3 : 2));
+        require(floe_metadata_files_find(&list, 2) && !floe_metadata_files_find(&list, 9));
+        require(floe_metadata_files_next(&list, 2) == 10 && floe_metadata_files_next(&list, 20) == 21);
+        require(floe_metadata_files_next(&list, 10) == (with_stubs ? 11 : 12));
+        floe_metadata_files_release(&list);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest everywhere[] = {cmocka_unit_test(the_head_is_found_whatever_the_hint),
+    const struct CMUnitTest everywhere[] = {cmocka_unit_test(a_listing_tells_whole_files_from_stubs),
+                                            cmocka_unit_test(the_head_is_found_whatever_the_hint),
                                             cmocka_unit_test(a_bad_head_never_gives_way_to_an_older_one),
                                             cmocka_unit_test(a_commit_takes_three_requests),
                                             cmocka_unit_test(a_stalled_writer_does_no_harm),
