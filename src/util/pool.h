@@ -31,6 +31,8 @@ floe_status floe_pool_wait(floe_pool *pool, floe_task *task, floe_error *err);
 /* Drops the task if it has not begun, or else waits for it, and interrupts it after a moment. An idle task is
  * fine. */
 void floe_pool_cancel(floe_pool *pool, floe_task *task);
+/* Interrupts the task at once, for work that leaves nothing behind if it is cut off. */
+static inline void floe_task_stop(floe_task *task) { task->stop = true; }
 /* Whether a wait would return at once. */
 bool floe_pool_done(floe_pool *pool, floe_task *task);
 

@@ -87,7 +87,8 @@ static floe_status decide(adding *a, floe_found *file, bool *spared, floe_error 
 
 /* Takes the files out of the array as it goes. All lookups come first, since they need the loader to pause.
  */
-static floe_status add_batch(adding *a, floe_found **files, size_t count, floe_error *err) {
+static floe_status add_batch(void *context, floe_found **files, size_t count, floe_error *err) {
+    adding *a = context;
     floe_import *import = &a->import;
     FLOE_TRY(floe_loader_pause(a->loader, err));
     for (size_t i = 0; i < count; i++) {
@@ -117,13 +118,7 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
     if (has_flag(a, FLOE_ADD_RESUME))
         FLOE_TRY(floe_resume_begin(a->import.txn, floe_buf_view(&a->import.filter.prefix), sources,
                                    source_count, err));
-    for (size_t count = 1; count;) {
-        floe_found *files[FLOE_SURVEY_BATCH];
-        floe_status s = floe_survey_next(a->survey, files, &count, err);
-        if (!s && count) s = add_batch(a, files, count, err);
-        for (size_t i = 0; i < count; i++) free(files[i]);
-        if (s) return s;
-    }
+    FLOE_TRY(floe_survey_run(a->survey, add_batch, a, err));
     FLOE_TRY(floe_survey_check_links(a->survey, err));
     FLOE_TRY(floe_loader_finish(a->loader, err));
     if (a->unpacking) {
@@ -142,7 +137,7 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
 static floe_status prepare(adding *a, const char *const *sources, size_t count,
                            const floe_add_options *options, floe_error *err) {
     floe_import *import = &a->import;
-    FLOE_TRY(floe_filter_init(&import->filter, options, err));
+    FLOE_TRY(floe_import_take_options(import, options, err));
     if (!count && has_flag(a, FLOE_ADD_MIRROR))
         return floe_fail(err, FLOE_INVALID, "a mirror needs at least one source");
     FLOE_TRY(floe_labelling_new(import->filter.options.labels, &import->filter, &import->labelling, err));
@@ -169,7 +164,6 @@ floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count
     floe_census_free(a.import.census);
     floe_loader_free(a.loader);
     floe_survey_close(a.survey);
-    floe_pool_free(a.import.pool);
     floe_stamps_save(a.import.stamps); /* after a failure too, for the run that resumes */
     floe_stamps_free(a.import.stamps);
     floe_labelling_free(a.import.labelling);

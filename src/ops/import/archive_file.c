@@ -48,7 +48,6 @@ bool floe_is_standard_input(const floe_found *file) { return file->feed->next ==
 /* ---- Reading ---- */
 
 static floe_status check_stop(floe_archive_file *a, floe_error *err) {
-    if (a->stopping) return floe_fail(err, FLOE_INTERRUPTED, "interrupted");
     return floe_check_interrupt(floe_store_world(a->file->feed->import->store), err);
 }
 

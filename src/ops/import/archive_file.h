@@ -12,8 +12,7 @@ typedef struct {
     uint64_t fd_start;
     floe_blob *blob;
     uint64_t bytes_read;
-    floe_buf warnings;    /* each with its NUL */
-    atomic_bool stopping; /* any thread may set it, to end a read that waits */
+    floe_buf warnings; /* each with its NUL */
 } floe_archive_file;
 
 /* Borrows `file`. Close it after a failure too. */

@@ -1,8 +1,40 @@
-/* Found files, and the messages that all kinds of source share. */
+/* What all steps of an import share: its options, the files that it finds, and some messages. */
 #include "ops/import/import.h"
+
+#include "ops/import/member_names.h"
+#include "util/options.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
+
+static floe_status check_options(const floe_add_options *o, floe_error *err) {
+    if (o->flags & FLOE_ADD_KEEP_LINKS && o->flags & FLOE_ADD_FOLLOW_LINKS)
+        return floe_fail(err, FLOE_INVALID, "symbolic links can be kept or followed, but not both");
+    if (!o->unpacker && (o->name_encoding || o->flags & FLOE_ADD_UNPACK_INTO_FOLDERS))
+        return floe_fail(err, FLOE_INVALID, "the options for archives need unpacking to be turned on");
+    floe_name_decoder decoder;
+    floe_status s = floe_name_decoder_init(&decoder, o->name_encoding, err);
+    floe_name_decoder_release(&decoder);
+    FLOE_TRY(s);
+    floe_unpacker u;
+    floe_sized_copy(&u, o->unpacker);
+    if (o->unpacker && !(u.claims_name && u.claims_content && u.open && u.next && u.read && u.close))
+        return floe_fail(err, FLOE_INVALID, "the unpacker lacks one of its calls");
+    if ((o->after || o->through) && o->flags & (FLOE_ADD_MIRROR | FLOE_ADD_RESUME))
+        return floe_fail(err, FLOE_INVALID, "an import of a range of names can neither mirror nor resume");
+    return FLOE_OK;
+}
+
+floe_status floe_import_take_options(floe_import *import, const floe_add_options *given, floe_error *err) {
+    floe_add_options options;
+    FLOE_TRY(floe_options_take(&options, given,
+                               FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME |
+                                   FLOE_ADD_IGNORE_MISSING | FLOE_ADD_KEEP_LINKS | FLOE_ADD_FOLLOW_LINKS |
+                                   FLOE_ADD_UNPACK_INTO_FOLDERS,
+                               err));
+    FLOE_TRY(check_options(&options, err));
+    return floe_filter_init(&import->filter, &options, err);
+}
 
 floe_found *floe_found_new(floe_feed *feed, floe_view folder, floe_view name, const char *tag) {
     floe_view prefix = floe_buf_view(&feed->import->filter.prefix);

@@ -1,8 +1,18 @@
-/* What the stages of an import share: feeds, which give a source's files in order, and those files. */
+/* What the steps of an import share. Files go through these steps, in byte order of their paths:
+ *
+ * 1. Each source lists its files: a folder (disk.h), a prefix in a bucket (bucket.h), or a store
+ * (other_store.h).
+ * 2. Discovery merges those lists, and gets the size and time of local files (discovery.h).
+ * 3. A file is compared with the stored one, and with what an earlier run has packed (ingest.h).
+ * 4. Unless one of those will do, it is read, and appended to the transaction (loader.h).
+ *
+ * An archive leaves after step 2 to be unpacked (unpacking.h), and its members come in any order. Listing and
+ * reading run on the pool. Only the caller's thread touches the transaction, and in an order that does not
+ * depend on timing. */
 #ifndef FLOE_OPS_IMPORT_IMPORT_H
 #define FLOE_OPS_IMPORT_IMPORT_H
 
-#include "ops/labels/filter.h"
+#include "ops/filter/filter.h"
 #include "ops/labels/labelling.h"
 #include "txn/changes.h"
 
@@ -26,6 +36,9 @@ typedef struct {
     struct floe_stamps *stamps;  /* not for tasks */
     struct floe_census *census;  /* only with an unpacker. Not for tasks */
 } floe_import;
+
+/* Checks the options, and makes the filter, which the caller releases after a failure too. */
+floe_status floe_import_take_options(floe_import *import, const floe_add_options *options, floe_error *err);
 
 typedef struct floe_feed floe_feed;
 

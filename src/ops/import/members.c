@@ -265,7 +265,7 @@ void floe_members_start_batch(floe_members *m) {
 }
 
 void floe_members_release(floe_members *m) {
-    m->source.stopping = true;
+    floe_task_stop(&m->task);
     floe_pool_cancel(m->file->feed->import->pool, &m->task);
     if (m->reader) filter_of(m)->unpacker.close(m->reader);
     floe_archive_file_close(&m->source);

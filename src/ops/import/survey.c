@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_BATCHES = 32 };
+enum { MOST_BATCHES = 32, BATCH_FILES = 256 };
 
 typedef struct {
     floe_feed *feed;
@@ -18,7 +18,7 @@ typedef struct {
 } source;
 
 typedef struct {
-    floe_found *files[FLOE_SURVEY_BATCH];
+    floe_found *files[BATCH_FILES];
     size_t count;
 } batch;
 
@@ -28,8 +28,8 @@ struct floe_survey {
     size_t source_count;
     floe_heap heap;
     floe_pipeline *batches;
-    floe_found **files_out; /* where the next batch goes, and its count */
-    size_t *count_out;
+    floe_found_visitor visit;
+    void *context;
     floe_buf last_path; /* relative */
     const floe_feed *last_feed;
     uint64_t files, bytes;
@@ -81,7 +81,7 @@ static floe_status examine_batch(void *context, void *slot, floe_error *err) {
 
 static floe_status start_batch(floe_survey *survey, floe_error *err) {
     batch *b = floe_pipeline_slot(survey->batches);
-    while (survey->heap.count && b->count < FLOE_SURVEY_BATCH) {
+    while (survey->heap.count && b->count < BATCH_FILES) {
         source *least = survey->heap.items[0];
         b->files[b->count++] = least->file;
         FLOE_TRY(least->feed->next(least->feed, &least->file, err));
@@ -109,32 +109,24 @@ static floe_status admit(floe_survey *survey, const floe_found *file, floe_error
     return floe_buf_set(&survey->last_path, file->relative, err);
 }
 
-static floe_status take_batch(void *context, void *slot, floe_status examined, floe_error *err) {
-    floe_survey *survey = context;
-    batch *b = slot;
-    FLOE_TRY(examined);
-    for (size_t i = 0; i < b->count; i++) {
-        floe_found *file = b->files[i];
-        const floe_filter *filter = &survey->import->filter;
-        const char *kind = floe_special_kind(file->mode);
-        FLOE_TRY(floe_found_classify(file, err));
-        if (file->archive) {
-            survey->has_archive = true;
-            file->feed->files += !file->excluded;
-            survey->bytes += file->size;
-            survey->files_out[(*survey->count_out)++] = file;
-        } else if (filter->options.unpacker && !floe_filter_passes(filter, file->relative)) {
-            free(file);
-        } else if (kind) {
-            floe_store_warn(survey->import->store, "skipped %s: it is a %s", floe_found_quote(file), kind);
-            free(file);
-        } else {
-            FLOE_TRY(admit(survey, file, err));
-            survey->files_out[(*survey->count_out)++] = file;
-        }
-        b->files[i] = NULL;
+/* Frees the file, and leaves NULL, if the import passes over it. */
+static floe_status sift(floe_survey *survey, floe_found **place, floe_error *err) {
+    floe_found *file = *place;
+    const floe_filter *filter = &survey->import->filter;
+    const char *kind = floe_special_kind(file->mode);
+    FLOE_TRY(floe_found_classify(file, err));
+    if (file->archive) {
+        survey->has_archive = true;
+        file->feed->files += !file->excluded;
+        survey->bytes += file->size;
+        return FLOE_OK;
     }
-    b->count = 0;
+    if (!filter->options.unpacker || floe_filter_passes(filter, file->relative)) {
+        if (!kind) return admit(survey, file, err);
+        floe_store_warn(survey->import->store, "skipped %s: it is a %s", floe_found_quote(file), kind);
+    }
+    free(file);
+    *place = NULL;
     return FLOE_OK;
 }
 
@@ -144,24 +136,37 @@ static void release_batch(void *context, void *slot) {
     while (b->count) free(b->files[--b->count]);
 }
 
+static floe_status take_batch(void *context, void *slot, floe_status s, floe_error *err) {
+    floe_survey *survey = context;
+    batch *b = slot;
+    size_t kept = 0;
+    for (size_t i = 0; i < b->count; i++) {
+        if (!s) s = sift(survey, &b->files[i], err);
+        if (b->files[i]) b->files[kept++] = b->files[i];
+    }
+    b->count = kept;
+    if (!s && !survey->heap.count && floe_pipeline_pending(survey->batches) == 1) {
+        survey->import->progress.total_files = survey->has_archive ? 0 : survey->files;
+        survey->import->progress.total_bytes = survey->bytes;
+    }
+    if (!s && kept) s = survey->visit(survey->context, b->files, kept, err);
+    release_batch(survey, b);
+    return s;
+}
+
 floe_status floe_survey_open(floe_import *import, const char *const *sources, size_t count, floe_survey **out,
                              floe_error *err) {
-    *out = NULL;
-    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_bucket(sources[i]);
-    FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
     floe_survey *survey = *out = calloc(1, sizeof *survey);
     if (!survey) return floe_no_memory(err);
     survey->import = import;
+    for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_bucket(sources[i]);
+    FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
     /* Objects need no examining, and looking further ahead would hold the first reads back. */
     size_t batches = import->remote ? 2 : (size_t)floe_min(import->threads + 1, MOST_BATCHES);
     floe_pipeline_options options = {batches,       sizeof(batch), .context = survey,
                                      examine_batch, take_batch,    release_batch};
-    floe_status s = floe_pipeline_new(import->pool, &options, &survey->batches, err);
-    if (!s) s = open_sources(survey, sources, count, err);
-    if (!s) return FLOE_OK;
-    floe_survey_close(survey);
-    *out = NULL;
-    return s;
+    FLOE_TRY(floe_pipeline_new(import->pool, &options, &survey->batches, err));
+    return open_sources(survey, sources, count, err);
 }
 
 void floe_survey_close(floe_survey *survey) {
@@ -172,6 +177,7 @@ void floe_survey_close(floe_survey *survey) {
         survey->sources[i].feed->close(survey->sources[i].feed);
     }
     floe_buckets_close(survey->import);
+    floe_pool_free(survey->import->pool);
     floe_buf_release(&survey->last_path);
     floe_buf_release(&survey->first_link_out);
     free(survey->heap.items);
@@ -179,22 +185,11 @@ void floe_survey_close(floe_survey *survey) {
     free(survey);
 }
 
-static bool has_more(const floe_survey *survey) {
-    return survey->heap.count || floe_pipeline_pending(survey->batches);
-}
-
-floe_status floe_survey_next(floe_survey *survey, floe_found *files[FLOE_SURVEY_BATCH], size_t *count,
-                             floe_error *err) {
-    survey->files_out = files;
-    survey->count_out = count;
-    /* Each step takes at most one batch. */
-    for (*count = 0; !*count && has_more(survey);)
-        FLOE_TRY(survey->heap.count ? start_batch(survey, err) : floe_pipeline_take(survey->batches, err));
-    if (!has_more(survey)) {
-        survey->import->progress.total_files = survey->has_archive ? 0 : survey->files;
-        survey->import->progress.total_bytes = survey->bytes;
-    }
-    return FLOE_OK;
+floe_status floe_survey_run(floe_survey *survey, floe_found_visitor visit, void *context, floe_error *err) {
+    survey->visit = visit;
+    survey->context = context;
+    while (survey->heap.count) FLOE_TRY(start_batch(survey, err));
+    return floe_pipeline_drain(survey->batches, err);
 }
 
 floe_status floe_survey_check_links(const floe_survey *survey, floe_error *err) {

@@ -6,18 +6,17 @@
 
 typedef struct floe_survey floe_survey;
 
-enum { FLOE_SURVEY_BATCH = 256 };
-
-/* Makes the import's pool, which the caller frees. Fails if a source is missing. Changes nothing. */
+/* Makes the import's pool. Fails if a source is missing. Changes nothing. Close it after a failure too. */
 floe_status floe_survey_open(floe_import *import, const char *const *sources, size_t count, floe_survey **out,
                              floe_error *err);
-/* No task uses its files any more. */
+/* Frees the pool too, so every other task of the import must have ended. */
 void floe_survey_close(floe_survey *survey);
 
-/* The next files, whose paths are checked and unique unless they are archives. Special files are warned about
- * and left out. A count of 0 marks the end. The caller owns `*count` files, even after a failure. */
-floe_status floe_survey_next(floe_survey *survey, floe_found *files[FLOE_SURVEY_BATCH], size_t *count,
-                             floe_error *err);
+/* The files' paths are checked and unique, unless they are archives. The visitor may take a file over, by
+ * leaving NULL in its place. */
+typedef floe_status (*floe_found_visitor)(void *context, floe_found **files, size_t count, floe_error *err);
+/* Visits all files, in batches. Special files are warned about and left out. */
+floe_status floe_survey_run(floe_survey *survey, floe_found_visitor visit, void *context, floe_error *err);
 
 /* After the last file. Unless the options say what to do with links, it refuses a folder that is made of
  * links to places outside it, and warns of a few. */

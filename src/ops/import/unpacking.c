@@ -46,7 +46,7 @@ static void free_lane(lane *l) {
 
 void floe_unpacking_free(floe_unpacking *u) {
     if (!u) return;
-    for (size_t i = 0; i < u->count; i++) u->lanes[i]->members.source.stopping = true;
+    for (size_t i = 0; i < u->count; i++) floe_task_stop(&u->lanes[i]->members.task);
     while (u->count) free_lane(u->lanes[--u->count]);
     floe_big_member_release(&u->big);
     floe_sorter_free(u->hard_links);

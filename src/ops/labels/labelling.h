@@ -2,7 +2,7 @@
 #ifndef FLOE_OPS_LABELS_LABELLING_H
 #define FLOE_OPS_LABELS_LABELLING_H
 
-#include "ops/labels/filter.h"
+#include "ops/filter/filter.h"
 
 #include <floeberg/labels.h>
 

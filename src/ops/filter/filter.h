@@ -1,6 +1,6 @@
 /* Which files an import takes, and where they go. Threads may share a filter. */
-#ifndef FLOE_OPS_LABELS_FILTER_H
-#define FLOE_OPS_LABELS_FILTER_H
+#ifndef FLOE_OPS_FILTER_FILTER_H
+#define FLOE_OPS_FILTER_FILTER_H
 
 #include "util/buf.h"
 
@@ -15,7 +15,7 @@ typedef struct {
     bool excludes_all;
 } floe_filter;
 
-/* Release the filter after a failure too. */
+/* `options` has the size of this release. Release the filter after a failure too. */
 floe_status floe_filter_init(floe_filter *filter, const floe_add_options *options, floe_error *err);
 void floe_filter_release(floe_filter *filter);
 

@@ -1,10 +1,8 @@
 /* Globs and lists of paths, applied below a prefix. */
-#include "ops/labels/filter.h"
+#include "ops/filter/filter.h"
 
-#include "ops/import/member_names.h"
 #include "pack/path.h"
 #include "util/glob.h"
-#include "util/options.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -22,32 +20,9 @@ static floe_status check_excluded(floe_view path, floe_error *err) {
     return s ? floe_wrap(err, s, "cannot exclude a path") : FLOE_OK;
 }
 
-static floe_status check_choices(const floe_add_options *o, floe_error *err) {
-    if (o->flags & FLOE_ADD_KEEP_LINKS && o->flags & FLOE_ADD_FOLLOW_LINKS)
-        return floe_fail(err, FLOE_INVALID, "symbolic links can be kept or followed, but not both");
-    if (!o->unpacker && (o->name_encoding || o->flags & FLOE_ADD_UNPACK_INTO_FOLDERS))
-        return floe_fail(err, FLOE_INVALID, "the options for archives need unpacking to be turned on");
-    floe_name_decoder decoder;
-    floe_status s = floe_name_decoder_init(&decoder, o->name_encoding, err);
-    floe_name_decoder_release(&decoder);
-    return s;
-}
-
 floe_status floe_filter_init(floe_filter *f, const floe_add_options *options, floe_error *err) {
-    *f = (floe_filter){0};
-    FLOE_TRY(floe_options_take(&f->options, options,
-                               FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME |
-                                   FLOE_ADD_IGNORE_MISSING | FLOE_ADD_KEEP_LINKS | FLOE_ADD_FOLLOW_LINKS |
-                                   FLOE_ADD_UNPACK_INTO_FOLDERS,
-                               err));
-    FLOE_TRY(check_choices(&f->options, err));
-    floe_sized_copy(&f->unpacker, f->options.unpacker);
-    const floe_unpacker *u = &f->unpacker;
-    if (f->options.unpacker &&
-        !(u->claims_name && u->claims_content && u->open && u->next && u->read && u->close))
-        return floe_fail(err, FLOE_INVALID, "the unpacker lacks one of its calls");
-    if ((f->options.after || f->options.through) && f->options.flags & (FLOE_ADD_MIRROR | FLOE_ADD_RESUME))
-        return floe_fail(err, FLOE_INVALID, "an import of a range of names can neither mirror nor resume");
+    *f = (floe_filter){.options = *options};
+    floe_sized_copy(&f->unpacker, options->unpacker);
     FLOE_TRY(floe_path_folder(f->options.prefix, &f->prefix, err));
     if (!(f->paths = calloc(f->options.exclude_path_count + 1, sizeof *f->paths))) return floe_no_memory(err);
     floe_view prefix = floe_buf_view(&f->prefix);
