@@ -57,30 +57,21 @@ unsigned floe_store_threads(const floe_store *store, bool remote) {
     return (unsigned)floe_min(store->options.threads ? store->options.threads : usual, MOST_THREADS);
 }
 
-floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
-    return floe_store_pool_of(store, WAITING_THREADS, out, err);
+floe_status floe_store_pool(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err) {
+    return floe_pool_new(store->tuning.no_threads ? 0 : threads, &store->tuning.world, out, err);
 }
 
-floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **out, unsigned *threads,
-                            floe_error *err) {
-    *threads = floe_store_threads(store, remote);
-    return floe_store_pool_of(store, *threads, out, err);
+floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
+    return floe_store_pool(store, WAITING_THREADS, out, err);
 }
 
 floe_status floe_store_pipeline(const floe_store *store, floe_pipeline_options options, floe_pipeline **out,
                                 floe_error *err) {
     floe_pool *pool;
-    unsigned threads;
     *out = NULL;
-    FLOE_TRY(floe_store_pool(store, floe_store_is_remote(store), &pool, &threads, err));
+    FLOE_TRY(floe_store_pool(store, floe_store_threads(store, floe_store_is_remote(store)), &pool, err));
     options.owns_pool = true;
     return floe_pipeline_new(pool, &options, out, err);
-}
-
-floe_status floe_store_pool_of(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err) {
-    FLOE_TRY(floe_pool_new(store->tuning.no_threads ? 0 : threads, out, err));
-    floe_pool_heed(*out, &store->tuning.world);
-    return FLOE_OK;
 }
 
 /* ---- Idle readers ---- */

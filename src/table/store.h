@@ -71,10 +71,9 @@ floe_status floe_store_report(const floe_store *store, const floe_progress *prog
 void floe_store_count_traffic(floe_store *store, floe_io_stats traffic);
 /* For finishing uploads and other work that only waits for a disk or a server. */
 floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err);
-/* A pool for work that is bound by processors, or by round trips if it is `remote`. */
-floe_status floe_store_pool(const floe_store *store, bool remote, floe_pool **out, unsigned *threads,
-                            floe_error *err);
-floe_status floe_store_pool_of(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err);
+/* How many threads to use for work that is bound by processors, or by round trips if it is `remote`. */
+unsigned floe_store_threads(const floe_store *store, bool remote);
+floe_status floe_store_pool(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err);
 /* A pipeline with a pool of its own, for work on the store's objects. */
 floe_status floe_store_pipeline(const floe_store *store, floe_pipeline_options options, floe_pipeline **out,
                                 floe_error *err);

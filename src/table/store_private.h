@@ -20,7 +20,4 @@ struct floe_store {
     floe_reader *idle_readers; /* all of `state` */
 };
 
-/* How many threads floe_store_pool starts. */
-unsigned floe_store_threads(const floe_store *store, bool remote);
-
 #endif

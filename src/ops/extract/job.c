@@ -14,12 +14,6 @@ floe_status floe_extract_job_add(floe_extract_job *job, const floe_entry *entry,
     return FLOE_OK;
 }
 
-void floe_extract_job_clear(floe_extract_job *job) {
-    job->count = job->files = job->bytes = 0;
-    floe_buf_clear(&job->paths);
-    floe_buf_clear(&job->damage);
-}
-
 void floe_extract_job_release(floe_extract_job *job) {
     free(job->entries);
     floe_buf_release(&job->paths);
@@ -28,6 +22,8 @@ void floe_extract_job_release(floe_extract_job *job) {
 
 typedef struct {
     floe_extract_job *job;
+    floe_store *store;
+    const floe_progress *progress;
     floe_output output;
     size_t next;       /* the first entry that is neither written nor left out */
     uint64_t streamed; /* bytes */
@@ -61,7 +57,7 @@ static floe_status write_batches(worker *w, floe_error *err) {
     floe_extract_job *job = w->job;
     for (size_t batch = job->count; w->next < job->count;) {
         batch = (size_t)floe_min(batch, job->count - w->next);
-        floe_status s = floe_content_read(floe_store_content(job->store), job->entries + w->next, batch, NULL,
+        floe_status s = floe_content_read(floe_store_content(w->store), job->entries + w->next, batch, NULL,
                                           on_content, w, err);
         if (s && s != FLOE_CORRUPT) return s;
         if (s && batch == 1) FLOE_TRY(conclude(w, s, err));
@@ -74,20 +70,20 @@ static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
     worker *w = self;
     FLOE_TRY(floe_output_write(&w->output, piece, err));
     w->streamed += piece.len;
-    if (!w->job->progress) return floe_check_interrupt(floe_store_world(w->job->store), err);
-    floe_progress progress = *w->job->progress;
+    if (!w->progress) return floe_check_interrupt(floe_store_world(w->store), err);
+    floe_progress progress = *w->progress;
     progress.bytes += w->streamed;
-    return floe_store_report(w->job->store, &progress, err);
+    return floe_store_report(w->store, &progress, err);
 }
 
 static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *err) {
     FLOE_TRY(floe_output_begin(&w->output, entry, err));
-    floe_status s = floe_content_copy(floe_store_content(w->job->store), entry, entry->size,
-                                      (floe_sink){on_piece, w}, err);
+    floe_status s =
+        floe_content_copy(floe_store_content(w->store), entry, entry->size, (floe_sink){on_piece, w}, err);
     /* The damage may be to the pack's suffix alone. Without that, the file is checked only at its end, and it
      * has a temporary name until then. */
     if (s == FLOE_CORRUPT && !w->streamed) {
-        floe_pack_window window = {.backend = floe_store_backend(w->job->store)};
+        floe_pack_window window = {.backend = floe_store_backend(w->store)};
         floe_error failure;
         bool intact;
         floe_status again = floe_pack_window_stream(&window, floe_content_ref_of(entry), FLOE_UNKNOWN_LENGTH,
@@ -99,11 +95,12 @@ static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *
     return floe_output_end(&w->output, s, err);
 }
 
-floe_status floe_extract_job_run(floe_extract_job *job, floe_error *err) {
+floe_status floe_extract_job_run(floe_extract_job *job, floe_store *store, floe_destination *destination,
+                                 const floe_progress *progress, floe_error *err) {
     const char *path = (const char *)job->paths.data;
     for (size_t i = 0; i < job->count; i++, path += strlen(path) + 1) job->entries[i].path = path;
-    worker w = {job, floe_output_in(job->destination), 0, 0};
-    floe_status s = floe_extract_streams(job->entries)
+    worker w = {job, store, progress, floe_output_in(destination), 0, 0};
+    floe_status s = job->entries->size > FLOE_CHUNKED_ABOVE
                         ? conclude(&w, write_stream(&w, job->entries, err), err)
                         : write_batches(&w, err);
     floe_output_release(&w.output);

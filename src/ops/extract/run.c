@@ -1,9 +1,6 @@
-/* floe_extraction_run: deals the selected files out to jobs, which run on a pipeline. */
-#include "io/backend.h"
+/* floe_extraction_run: splits the selected files into jobs, which run on a pipeline. */
 #include "ops/extract/job.h"
 #include "ops/extract/selection.h"
-
-#include <stdlib.h>
 
 /* How much one job reads, and how many jobs are under way at most. */
 typedef struct {
@@ -25,7 +22,7 @@ typedef struct {
     uint64_t damaged;
 } run;
 
-/* Takes in what a job did, whether or not it got to its end. */
+/* Takes in what a job did, whether or not it got to its end, and empties it. */
 static void collect(run *r, floe_extract_job *job) {
     r->progress.files += job->files;
     r->progress.bytes += job->bytes;
@@ -34,15 +31,12 @@ static void collect(run *r, floe_extract_job *job) {
         floe_store_warn(r->store, "left out: %s", message);
         at += strlen(message) + 1;
     }
-    floe_extract_job_clear(job);
+    job->count = job->files = job->bytes = job->paths.len = job->damage.len = 0;
 }
 
-static floe_status run_job(void *context, void *slot, floe_error *err) {
+static floe_status run_job(void *context, void *job, floe_error *err) {
     run *r = context;
-    floe_extract_job *job = slot;
-    job->store = r->store;
-    job->destination = &r->destination;
-    return floe_extract_job_run(job, err);
+    return floe_extract_job_run(job, r->store, &r->destination, NULL, err);
 }
 
 static floe_status take_job(void *context, void *job, floe_status s, floe_error *err) {
@@ -65,9 +59,10 @@ static floe_status start_job(run *r, floe_error *err) {
 /* Only this thread may report progress, so it writes what takes long. */
 static floe_status write_large(run *r, const floe_entry *entry, floe_error *err) {
     floe_error failure;
-    floe_extract_job job = {.progress = &r->progress};
+    floe_extract_job job = {0};
     failure.status = floe_extract_job_add(&job, entry, &failure);
-    if (!failure.status) failure.status = run_job(r, &job, &failure);
+    if (!failure.status)
+        failure.status = floe_extract_job_run(&job, r->store, &r->destination, &r->progress, &failure);
     release_job(r, &job);
     return floe_error_copy(err, &failure);
 }
@@ -78,7 +73,8 @@ static uint64_t cost_of(const run *r, const floe_extract_job *job, const floe_en
     return entry->size + strlen(entry->path) + (gap <= r->merge_gap ? gap : 0);
 }
 
-static floe_status deal(run *r, const floe_entry *entry, floe_error *err) {
+static floe_status add_to_job(void *context, const floe_entry *entry, floe_error *err) {
+    run *r = context;
     if (entry->size > FLOE_LARGE_FILE_ABOVE) return write_large(r, entry, err);
     floe_extract_job *job = floe_pipeline_slot(r->jobs);
     if (job->count == r->limits.files || r->filled + cost_of(r, job, entry) > r->limits.bytes) {
@@ -90,40 +86,27 @@ static floe_status deal(run *r, const floe_entry *entry, floe_error *err) {
     return floe_extract_job_add(job, entry, err);
 }
 
-static floe_status add_to_totals(run *r, const floe_entry *entry, floe_error *err) {
+static floe_status add_to_totals(void *context, const floe_entry *entry, floe_error *err) {
+    run *r = context;
     r->progress.total_bytes += entry->size;
     return ++r->progress.total_files % 65536 ? FLOE_OK
                                              : floe_check_interrupt(floe_store_world(r->store), err);
 }
 
-static floe_status for_each_file(run *r, floe_extraction *extraction,
-                                 floe_status (*visit)(run *, const floe_entry *, floe_error *),
-                                 floe_error *err) {
-    FLOE_TRY(floe_selection_rewind(extraction, err));
-    for (;;) {
-        const floe_entry *entry;
-        FLOE_TRY(floe_selection_next(extraction, &entry, err));
-        if (!entry) return FLOE_OK;
-        FLOE_TRY(visit(r, entry, err));
-    }
-}
-
 static floe_status write_all(run *r, floe_extraction *extraction, const char *folder, floe_error *err) {
     floe_store *store = r->store;
-    floe_pool *pool;
-    unsigned threads;
     r->limits = floe_store_is_remote(store) ? remote : on_disk;
     FLOE_TRY(floe_destination_open(&r->destination, folder, err));
-    FLOE_TRY(floe_store_pool(store, floe_store_is_remote(store), &pool, &threads, err));
-    size_t jobs = (size_t)floe_min(r->limits.jobs, 2 * threads);
-    floe_pipeline_options options = {jobs,        sizeof(floe_extract_job), .context = r, run_job, take_job,
-                                     release_job, .owns_pool = true};
-    FLOE_TRY(floe_pipeline_new(pool, &options, &r->jobs, err));
+    size_t jobs =
+        (size_t)floe_min(r->limits.jobs, 2 * floe_store_threads(store, floe_store_is_remote(store)));
+    floe_pipeline_options options = {jobs,       sizeof(floe_extract_job), .context = r, run_job, take_job,
+                                     release_job};
+    FLOE_TRY(floe_store_pipeline(store, options, &r->jobs, err));
     r->merge_gap = floe_content_merge_gap(floe_store_content(store));
 
-    FLOE_TRY(for_each_file(r, extraction, add_to_totals, err));
+    FLOE_TRY(floe_selection_visit(extraction, add_to_totals, r, err));
     FLOE_TRY(floe_store_report(store, &r->progress, err));
-    FLOE_TRY(for_each_file(r, extraction, deal, err));
+    FLOE_TRY(floe_selection_visit(extraction, add_to_job, r, err));
     FLOE_TRY(start_job(r, err));
     FLOE_TRY(floe_pipeline_drain(r->jobs, err));
     return floe_store_report(store, &r->progress, err);

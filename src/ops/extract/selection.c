@@ -96,25 +96,20 @@ floe_status floe_selection_check_whole(const floe_extraction *extraction, floe_e
                      "only the files that could still be found were written, and repair may find more");
 }
 
-floe_status floe_selection_rewind(floe_extraction *extraction, floe_error *err) {
-    extraction->entry.path = NULL;
-    return floe_sorter_rewind(extraction->sorter, err);
-}
-
-floe_status floe_selection_next(floe_extraction *extraction, const floe_entry **out, floe_error *err) {
-    for (*out = NULL; !*out;) {
+floe_status floe_selection_visit(floe_extraction *extraction,
+                                 floe_status (*visit)(void *, const floe_entry *, floe_error *),
+                                 void *context, floe_error *err) {
+    FLOE_TRY(floe_sorter_rewind(extraction->sorter, err));
+    for (floe_entry last = {0};;) {
         const floe_sorted *record;
         FLOE_TRY(floe_sorter_next(extraction->sorter, &record, err));
-        if (!record) break;
+        if (!record) return FLOE_OK;
         floe_entry entry = {.path = (const char *)record->value.data};
         floe_view encoded = floe_view_from(record->key, FLOE_CONTENT_ORDER_BYTES);
         FLOE_TRY(floe_value_decode(floe_cursor_at(encoded, "the sorted selection", 0), &entry, err));
-        if (extraction->entry.path && entry.pack == extraction->entry.pack &&
-            entry.row == extraction->entry.row)
-            continue;
+        if (last.path && entry.pack == last.pack && entry.row == last.row) continue;
+        last = entry;
         if (!(extraction->flags & FLOE_EXTRACT_SPECIAL_BITS)) entry.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
-        extraction->entry = entry;
-        *out = &extraction->entry;
+        FLOE_TRY(visit(context, &entry, err));
     }
-    return FLOE_OK;
 }

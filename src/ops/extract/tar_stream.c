@@ -7,12 +7,11 @@
 #include "table/rows.h"
 #include "util/source.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
 enum { BATCH_BYTES = 8 << 20, BATCH_FILES = 4096, LOCAL_BATCHES = 3, REMOTE_BATCHES = 8 };
 
-/* A stretch of the stream, with gaps for the content. */
+/* A part of the stream, with gaps for the content. */
 typedef struct {
     floe_buf stream, paths;
     floe_entry entries[BATCH_FILES];
@@ -32,10 +31,17 @@ typedef struct {
     floe_buf framing;
 } writer;
 
-static floe_status emit(writer *w, const floe_buf *bytes, floe_error *err) {
-    FLOE_TRY(floe_buf_status(bytes, err));
-    w->length += bytes->len;
-    return floe_sink_write(w->sink, floe_buf_view(bytes), err);
+static floe_status emit(writer *w, floe_view bytes, floe_error *err) {
+    w->length += bytes.len;
+    return floe_sink_write(w->sink, bytes, err);
+}
+
+/* Writes the headers or padding that `framing` holds, and empties it. */
+static floe_status emit_framing(writer *w, floe_error *err) {
+    floe_status s = floe_buf_status(&w->framing, err);
+    if (!s) s = emit(w, floe_buf_view(&w->framing), err);
+    floe_buf_clear(&w->framing);
+    return s;
 }
 
 static floe_tar_member member_of(const floe_entry *entry) {
@@ -66,13 +72,8 @@ static floe_status emit_link(writer *w, const floe_entry *entry, floe_view targe
     floe_tar_member member = member_of(entry);
     member.target = target;
     member.size = 0;
-    floe_buf_clear(&w->framing);
     floe_tar_header(&w->framing, &member);
-    return emit(w, &w->framing, err);
-}
-
-static floe_status emit_part(writer *w, const batch *b, size_t start, size_t end, floe_error *err) {
-    return emit(w, &(floe_buf){.data = b->stream.data + start, .len = end - start}, err);
+    return emit_framing(w, err);
 }
 
 static floe_status emit_batch(void *context, void *slot, floe_status read, floe_error *err) {
@@ -84,11 +85,11 @@ static floe_status emit_batch(void *context, void *slot, floe_status read, floe_
         const floe_entry *entry = &b->entries[i];
         w->progress.bytes += entry->size;
         if (!S_ISLNK(entry->mode)) continue;
-        FLOE_TRY(emit_part(w, b, start, b->gaps[i], err));
+        FLOE_TRY(emit(w, floe_view_at(b->stream.data + start, b->gaps[i] - start), err));
         FLOE_TRY(emit_link(w, entry, floe_view_at(b->data[i], (size_t)entry->size), err));
         start = b->gaps[i] + (size_t)entry->size;
     }
-    FLOE_TRY(emit_part(w, b, start, b->stream.len, err));
+    FLOE_TRY(emit(w, floe_view_from(floe_buf_view(&b->stream), start), err));
     w->progress.files += b->count;
     b->count = b->stream.len = b->paths.len = 0;
     return floe_store_report(w->store, &w->progress, err);
@@ -131,9 +132,8 @@ static floe_status add_to_batch(writer *w, const floe_entry *entry, floe_error *
 
 static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
     writer *w = self;
-    w->length += piece.len;
     w->progress.bytes += piece.len;
-    FLOE_TRY(floe_sink_write(w->sink, piece, err));
+    FLOE_TRY(emit(w, piece, err));
     return floe_store_report(w->store, &w->progress, err);
 }
 
@@ -141,36 +141,28 @@ static floe_status stream_file(writer *w, const floe_entry *entry, floe_error *e
     floe_tar_member member = member_of(entry);
     FLOE_TRY(drain(w, err));
     if (S_ISLNK(entry->mode)) FLOE_TRY(floe_link_check(entry->path, floe_view_of(""), err));
-    floe_buf_clear(&w->framing);
     floe_tar_header(&w->framing, &member);
-    FLOE_TRY(emit(w, &w->framing, err));
+    FLOE_TRY(emit_framing(w, err));
     w->in_member = true;
     FLOE_TRY(
         floe_content_copy(floe_store_content(w->store), entry, entry->size, (floe_sink){on_piece, w}, err));
     w->in_member = false;
     w->progress.files++;
-    floe_buf_clear(&w->framing);
     floe_tar_padding(&w->framing, entry->size);
-    return emit(w, &w->framing, err);
+    return emit_framing(w, err);
 }
 
 /* ---- The whole ---- */
 
-static floe_status sort_by_path(writer *w, floe_extraction *extraction, floe_error *err) {
-    FLOE_TRY(floe_sorter_new(floe_store_tuning(w->store)->sort_bytes, &w->by_path, err));
-    FLOE_TRY(floe_selection_rewind(extraction, err));
-    for (;;) {
-        const floe_entry *entry;
-        uint8_t value[FLOE_VALUE_MAX];
-        FLOE_TRY(floe_selection_next(extraction, &entry, err));
-        if (!entry) return floe_sorter_rewind(w->by_path, err);
-        floe_view path = floe_view_of(entry->path);
-        /* Anyone may have written the store, and not every tar guards against "..". */
-        if (floe_path_check(path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
-        FLOE_TRY(floe_sorter_add(w->by_path, path, floe_value_encode(entry, value), err));
-        w->progress.total_bytes += entry->size;
-        if (++w->progress.total_files % 65536 == 0) FLOE_TRY(floe_store_report(w->store, &w->progress, err));
-    }
+static floe_status sort_by_path(void *context, const floe_entry *entry, floe_error *err) {
+    writer *w = context;
+    uint8_t value[FLOE_VALUE_MAX];
+    floe_view path = floe_view_of(entry->path);
+    /* Anyone may have written the store, and not every tar guards against "..". */
+    if (floe_path_check(path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
+    FLOE_TRY(floe_sorter_add(w->by_path, path, floe_value_encode(entry, value), err));
+    w->progress.total_bytes += entry->size;
+    return ++w->progress.total_files % 65536 ? FLOE_OK : floe_store_report(w->store, &w->progress, err);
 }
 
 static floe_status write_all(writer *w, floe_extraction *extraction, floe_error *err) {
@@ -178,7 +170,9 @@ static floe_status write_all(writer *w, floe_extraction *extraction, floe_error 
     floe_pipeline_options options = {batches,    sizeof(batch), .context = w,
                                      read_batch, emit_batch,    release_batch};
     FLOE_TRY(floe_store_pipeline(w->store, options, &w->batches, err));
-    FLOE_TRY(sort_by_path(w, extraction, err));
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(w->store)->sort_bytes, &w->by_path, err));
+    FLOE_TRY(floe_selection_visit(extraction, sort_by_path, w, err));
+    FLOE_TRY(floe_sorter_rewind(w->by_path, err));
     for (;;) {
         const floe_sorted *record;
         floe_entry entry = {0};
@@ -190,9 +184,8 @@ static floe_status write_all(writer *w, floe_extraction *extraction, floe_error 
     }
     FLOE_TRY(drain(w, err));
     FLOE_TRY(floe_selection_check_whole(extraction, err));
-    floe_buf_clear(&w->framing);
     floe_tar_end(&w->framing, w->length);
-    return emit(w, &w->framing, err);
+    return emit_framing(w, err);
 }
 
 floe_status floe_extraction_write_tar(floe_extraction *extraction, floe_sink sink, floe_progress *done,
@@ -201,9 +194,8 @@ floe_status floe_extraction_write_tar(floe_extraction *extraction, floe_sink sin
     floe_status s = write_all(w, extraction, err);
     floe_pipeline_free(w->batches);
     if (s && s != FLOE_INTERRUPTED && w->length && !w->in_member) {
-        floe_buf_clear(&w->framing);
         floe_tar_break_off(&w->framing);
-        emit(w, &w->framing, NULL);
+        emit_framing(w, NULL);
     }
     if (done) *done = w->progress;
     floe_buf_release(&w->framing);

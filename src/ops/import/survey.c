@@ -160,7 +160,8 @@ floe_status floe_survey_open(floe_import *import, const char *const *sources, si
     if (!survey) return floe_no_memory(err);
     survey->import = import;
     for (size_t i = 0; i < count; i++) import->remote |= floe_url_is_bucket(sources[i]);
-    FLOE_TRY(floe_store_pool(import->store, import->remote, &import->pool, &import->threads, err));
+    import->threads = floe_store_threads(import->store, import->remote);
+    FLOE_TRY(floe_store_pool(import->store, import->threads, &import->pool, err));
     /* Objects need no examining, and looking further ahead would hold the first reads back. */
     size_t batches = import->remote ? 2 : (size_t)floe_min(import->threads + 1, MOST_BATCHES);
     floe_pipeline_options options = {batches,       sizeof(batch), .context = survey,
