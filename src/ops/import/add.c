@@ -1,19 +1,20 @@
-/* floe_txn_add: sets the sources' files beside the store's, and decides what becomes of each. */
-#include "ops/import/census.h"
-#include "ops/import/intake.h"
+/* floe_txn_add: takes the sources' files through the steps of an import, and removes what a mirror lacks. */
+#include "ops/import/discovery.h"
+#include "ops/import/ingest.h"
 #include "ops/import/loader.h"
 #include "ops/import/resume.h"
+#include "ops/import/seen_paths.h"
 #include "ops/import/stamps.h"
-#include "ops/import/survey.h"
 #include "ops/import/unpacking.h"
 
 #include <stdlib.h>
 
 typedef struct {
     floe_import import;
-    floe_survey *survey;
+    floe_discovery *discovery;
     floe_loader *loader;
-    /* Only with an unpacker. Members come in any order, so a mirror then waits for the census. */
+    /* Only with an unpacker. Members come in any order, so a mirror then waits until all paths have been
+     * seen. */
     floe_unpacking *unpacking;
     floe_buf mirrored; /* a mirror has dealt with every stored path that is less than this */
     uint64_t steps;
@@ -60,29 +61,29 @@ static floe_status mirror_up_to(adding *a, const floe_view *found, const floe_en
 
 static bool has_flag(const adding *a, uint64_t flag) { return a->import.filter.options.flags & flag; }
 
-static floe_status on_counted(void *context, floe_view path, floe_error *err) {
+static floe_status on_seen(void *context, floe_view path, floe_error *err) {
     const floe_entry *same_path;
     return has_flag(context, FLOE_ADD_MIRROR) ? mirror_up_to(context, &path, &same_path, err) : FLOE_OK;
 }
 
-static floe_status number_source(floe_census *census, floe_found *file, floe_error *err) {
-    floe_feed *feed = file->feed;
-    floe_view rest = feed->named ? file->relative : floe_view_of("");
-    if (!feed->number) FLOE_TRY(floe_census_source(census, feed->root, rest, &feed->number, err));
-    file->source = feed->number;
+static floe_status number_source(floe_seen_paths *seen, floe_found *file, floe_error *err) {
+    floe_import_source *source = file->source;
+    floe_view rest = source->named ? file->relative : floe_view_of("");
+    if (!source->number) FLOE_TRY(floe_seen_add_source(seen, source->root, rest, &source->number, err));
+    file->source_number = source->number;
     return FLOE_OK;
 }
 
-/* Notes what the store and an earlier run have at the file's path, and says whether that spares it. */
-static floe_status decide(adding *a, floe_found *file, bool *spared, floe_error *err) {
+/* Notes what the store and an earlier run have at the file's path, and says whether either can be reused. */
+static floe_status decide(adding *a, floe_found *file, bool *reused, floe_error *err) {
     floe_import *import = &a->import;
     const floe_entry *stored;
-    if (import->census) FLOE_TRY(number_source(import->census, file, err));
-    FLOE_TRY(has_flag(a, FLOE_ADD_MIRROR) && !import->census
+    if (import->seen) FLOE_TRY(number_source(import->seen, file, err));
+    FLOE_TRY(has_flag(a, FLOE_ADD_MIRROR) && !import->seen
                  ? mirror_up_to(a, &file->path, &stored, err)
                  : floe_txn_find(import->txn, file->path, &stored, err));
-    FLOE_TRY(floe_intake_meet(import, file, stored, err));
-    return floe_intake_spare_unread(import, file, spared, err);
+    FLOE_TRY(floe_ingest_note_stored(import, file, stored, err));
+    return floe_ingest_reuse_unread(import, file, reused, err);
 }
 
 /* Takes the files out of the array as it goes. All lookups come first, since they need the loader to pause.
@@ -93,14 +94,14 @@ static floe_status add_batch(void *context, floe_found **files, size_t count, fl
     FLOE_TRY(floe_loader_pause(a->loader, err));
     for (size_t i = 0; i < count; i++) {
         floe_found *file = files[i];
-        bool spared;
+        bool reused;
         if (file->archive) {
             files[i] = NULL;
             FLOE_TRY(floe_unpacking_add(a->unpacking, file, err));
             continue;
         }
-        FLOE_TRY(decide(a, file, &spared, err));
-        if (!spared) continue;
+        FLOE_TRY(decide(a, file, &reused, err));
+        if (!reused) continue;
         import->progress.files++;
         import->progress.bytes += file->size;
         free(file);
@@ -118,12 +119,12 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
     if (has_flag(a, FLOE_ADD_RESUME))
         FLOE_TRY(floe_resume_begin(a->import.txn, floe_buf_view(&a->import.filter.prefix), sources,
                                    source_count, err));
-    FLOE_TRY(floe_survey_run(a->survey, add_batch, a, err));
-    FLOE_TRY(floe_survey_check_links(a->survey, err));
+    FLOE_TRY(floe_discovery_run(a->discovery, add_batch, a, err));
+    FLOE_TRY(floe_discovery_check_links(a->discovery, err));
     FLOE_TRY(floe_loader_finish(a->loader, err));
     if (a->unpacking) {
         FLOE_TRY(floe_unpacking_finish(a->unpacking, err));
-        FLOE_TRY(floe_census_finish(a->import.census, on_counted, a, err));
+        FLOE_TRY(floe_seen_finish(a->import.seen, on_seen, a, err));
     }
     const floe_entry *none;
     if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
@@ -144,9 +145,9 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
     FLOE_TRY(floe_labelling_locate(import->labelling, import->txn, sources, count,
                                    has_flag(a, FLOE_ADD_IGNORE_MISSING), err));
     FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
-    FLOE_TRY(floe_survey_open(import, sources, count, &a->survey, err));
+    FLOE_TRY(floe_discovery_open(import, sources, count, &a->discovery, err));
     if (import->filter.options.unpacker) {
-        FLOE_TRY(floe_census_new(import->txn, &import->census, err));
+        FLOE_TRY(floe_seen_new(import->txn, &import->seen, err));
         FLOE_TRY(floe_unpacking_new(import, &a->unpacking, err));
     }
     FLOE_TRY(floe_stamps_new(import->store, &import->stamps, err));
@@ -161,9 +162,9 @@ floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count
     floe_status s = prepare(&a, sources, count, options, err);
     if (!s) s = floe_txn_settle(txn, add_all(&a, sources, count, err));
     floe_unpacking_free(a.unpacking);
-    floe_census_free(a.import.census);
+    floe_seen_free(a.import.seen);
     floe_loader_free(a.loader);
-    floe_survey_close(a.survey);
+    floe_discovery_close(a.discovery);
     floe_stamps_save(a.import.stamps); /* after a failure too, for the run that resumes */
     floe_stamps_free(a.import.stamps);
     floe_labelling_free(a.import.labelling);

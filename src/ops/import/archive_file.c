@@ -17,38 +17,38 @@ enum { POLL_MS = 100 };
 /* ---- Standard input ---- */
 
 typedef struct {
-    floe_feed feed;
+    floe_import_source source;
     bool given;
 } standard_input;
 
-static floe_status next_input(floe_feed *feed, floe_found **out, floe_error *err) {
-    standard_input *source = (standard_input *)feed;
+static floe_status next_input(floe_import_source *source, floe_found **out, floe_error *err) {
+    standard_input *input = (standard_input *)source;
     *out = NULL;
-    if (source->given) return FLOE_OK;
-    source->given = true;
-    if (!(*out = floe_found_new(feed, floe_view_of(""), floe_view_of("standard input"), NULL)))
+    if (input->given) return FLOE_OK;
+    input->given = true;
+    if (!(*out = floe_found_new(source, floe_view_of(""), floe_view_of("standard input"), NULL)))
         return floe_no_memory(err);
     (*out)->archive = true;
     (*out)->mode = S_IFIFO;
     return floe_disk_examine_open(STDIN_FILENO, *out, err);
 }
 
-static void close_input(floe_feed *feed) { free(feed); }
+static void close_input(floe_import_source *source) { free(source); }
 
-floe_status floe_standard_input_feed_open(floe_import *import, floe_feed **out, floe_error *err) {
+floe_status floe_standard_input_source_open(floe_import *import, floe_import_source **out, floe_error *err) {
     static char no_root[1];
-    standard_input *source = calloc(1, sizeof *source);
-    if (!(*out = (floe_feed *)source)) return floe_no_memory(err);
-    source->feed = (floe_feed){import, .root = no_root, .next = next_input, .close = close_input};
+    standard_input *input = calloc(1, sizeof *input);
+    if (!(*out = (floe_import_source *)input)) return floe_no_memory(err);
+    input->source = (floe_import_source){import, .root = no_root, .next = next_input, .close = close_input};
     return FLOE_OK;
 }
 
-bool floe_is_standard_input(const floe_found *file) { return file->feed->next == next_input; }
+bool floe_is_standard_input(const floe_found *file) { return file->source->next == next_input; }
 
 /* ---- Reading ---- */
 
-static floe_status check_stop(floe_archive_file *a, floe_error *err) {
-    return floe_check_interrupt(floe_store_world(a->file->feed->import->store), err);
+static floe_status check_stop(const floe_archive_file *a, floe_error *err) {
+    return floe_check_interrupt(floe_store_world(a->file->source->import->store), err);
 }
 
 /* Signals do not reach the pool's threads, so this one never waits for long. */
@@ -77,7 +77,7 @@ static floe_status read_at(floe_archive_file *a, uint64_t offset, void *data, si
     }
     FLOE_TRY(floe_blob_seek(a->blob, (int64_t)offset, FLOE_SEEK_START, err));
     floe_status s = floe_blob_read(a->blob, data, length, got, err);
-    return s && !a->file->feed->store ? floe_bucket_failure(s, a->file, err) : s;
+    return s && !a->file->source->store ? floe_bucket_failure(s, a->file, err) : s;
 }
 
 static floe_status on_read(void *self, uint64_t offset, void *data, size_t length, size_t *got,
@@ -109,8 +109,8 @@ floe_status floe_archive_file_open(floe_archive_file *a, const floe_found *file,
     a->file = file;
     a->fd = -1;
     if (floe_is_standard_input(file)) return open_standard_input(a, err);
-    return floe_feed_is_on_disk(file->feed) ? floe_disk_open(file, &a->fd, err)
-                                            : file->feed->open_blob(file, &a->blob, err);
+    return floe_is_on_disk(file->source) ? floe_disk_open(file, &a->fd, err)
+                                         : file->source->open_blob(file, &a->blob, err);
 }
 
 void floe_archive_file_close(floe_archive_file *a) {
@@ -129,7 +129,7 @@ static floe_status look_inside(floe_found *file, floe_error *err) {
     floe_archive_file a = {0};
     floe_status s = floe_archive_file_open(&a, file, err);
     if (a.blob) floe_blob_set_buffer_size(a.blob, 0);
-    if (!s && (s = file->feed->import->filter.unpacker.claims_content(&a.input, &file->archive, err)))
+    if (!s && (s = file->source->import->filter.unpacker.claims_content(&a.input, &file->archive, err)))
         s = floe_wrap(err, s, "cannot unpack %s", floe_found_quote(file));
     floe_archive_file_close(&a);
     return s;
@@ -137,7 +137,7 @@ static floe_status look_inside(floe_found *file, floe_error *err) {
 
 /* Inside a folder only the name counts, since .docx, .npz and many other files are zips too. */
 floe_status floe_found_classify(floe_found *file, floe_error *err) {
-    const floe_import *import = file->feed->import;
+    const floe_import *import = file->source->import;
     if (!import->filter.options.unpacker || file->archive) return FLOE_OK;
     bool by_name = import->filter.unpacker.claims_name((const char *)file->relative.data);
     file->excluded = floe_filter_excludes(&import->filter, file->relative);
@@ -149,6 +149,6 @@ floe_status floe_found_classify(floe_found *file, floe_error *err) {
     if (S_ISREG(file->mode) && floe_filter_passes(&import->filter, file->relative))
         FLOE_TRY(floe_refuse_archive_part(file, err));
     file->archive =
-        S_ISREG(file->mode) ? by_name : S_ISFIFO(file->mode) && file->feed->named && !file->excluded;
-    return !file->archive && S_ISREG(file->mode) && file->feed->named ? look_inside(file, err) : FLOE_OK;
+        S_ISREG(file->mode) ? by_name : S_ISFIFO(file->mode) && file->source->named && !file->excluded;
+    return !file->archive && S_ISREG(file->mode) && file->source->named ? look_inside(file, err) : FLOE_OK;
 }

@@ -25,7 +25,7 @@ floe_status floe_archive_file_check(const floe_archive_file *archive, floe_error
 floe_status floe_found_classify(floe_found *file, floe_error *err);
 
 /* The source "-", which is one archive. */
-floe_status floe_standard_input_feed_open(floe_import *import, floe_feed **out, floe_error *err);
+floe_status floe_standard_input_source_open(floe_import *import, floe_import_source **out, floe_error *err);
 bool floe_is_standard_input(const floe_found *file);
 
 #endif

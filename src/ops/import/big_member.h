@@ -9,8 +9,8 @@
 /* Starts as {0}. */
 typedef struct {
     floe_found *file;
-    const floe_entry *twin; /* NULL once the transaction has begun the file */
-    uint64_t *chunks;       /* the twin's checksums */
+    const floe_entry *old; /* stored or left over. NULL once the transaction has begun the file */
+    uint64_t *chunks;      /* the old file's checksums */
     uint64_t matched;
     floe_hasher *hasher; /* of all its content */
     uint64_t length;

@@ -34,25 +34,25 @@ typedef struct {
 } page;
 
 struct lister {
-    floe_feed feed;
+    floe_import_source source;
     floe_backend *backend;
-    size_t key_start; /* where the key starts in the feed's root */
+    size_t key_start; /* where the key starts in the source's root */
     bool resolved;    /* whether the root is known to be a folder */
     floe_view store;  /* the store's folder below the root, or empty */
     bool warned;
     floe_found *ready;
     page page;
-    floe_feed *other_store; /* which gives the files, if the root has turned out to be a store */
+    floe_import_source *other_store; /* which gives the files, if the root has turned out to be a store */
 };
 
-static const char *root_key(const lister *l) { return l->feed.root + l->key_start; }
+static const char *root_key(const lister *l) { return l->source.root + l->key_start; }
 
 /* ---- Listing, in a task ---- */
 
 static floe_status keep(page *p, floe_view relative, const floe_object *object, floe_error *err) {
-    if (!floe_filter_lets_find(&p->lister->feed.import->filter, relative, p->lister->feed.named))
+    if (!floe_filter_lets_find(&p->lister->source.import->filter, relative, p->lister->source.named))
         return FLOE_OK;
-    floe_found *file = floe_found_new(&p->lister->feed, floe_view_of(""), relative, object->tag);
+    floe_found *file = floe_found_new(&p->lister->source, floe_view_of(""), relative, object->tag);
     if (!file) return floe_no_memory(err);
     file->size = object->size;
     file->modified_us = object->modified_us;
@@ -81,10 +81,10 @@ static floe_status on_object(void *context, const floe_object *object, floe_erro
     FLOE_TRY(floe_buf_set(&p->after, key, err));
     p->objects++;
     floe_view relative = floe_view_from(key, root.len);
-    p->past_range = floe_filter_is_past(&p->lister->feed.import->filter, relative);
+    p->past_range = floe_filter_is_past(&p->lister->source.import->filter, relative);
     p->may_be_store |= floe_is_store_object((const char *)relative.data);
     if (in_store(p->lister, relative)) {
-        p->met_store |= floe_filter_passes(&p->lister->feed.import->filter,
+        p->met_store |= floe_filter_passes(&p->lister->source.import->filter,
                                            (floe_view){relative.data, p->lister->store.len + 1});
         return FLOE_OK;
     }
@@ -98,7 +98,7 @@ static floe_status pass_over_folder(page *p, floe_error *err) {
     floe_view last = floe_view_from(floe_buf_view(&p->after), strlen(root_key(l)));
     for (floe_view folder = {last.data, 1}; folder.len <= last.len; folder.len++) {
         if (last.data[folder.len - 1] != '/') continue;
-        if (!in_store(l, folder) && floe_filter_passes(&l->feed.import->filter, folder)) continue;
+        if (!in_store(l, folder) && floe_filter_passes(&l->source.import->filter, folder)) continue;
         if (floe_view_compare(floe_view_from(last, folder.len), floe_view_of(greatest)) >= 0) break;
         p->after.len -= last.len - folder.len;
         floe_buf_text(&p->after, greatest);
@@ -114,17 +114,17 @@ static floe_status list(page *p, uint64_t limit, floe_object_visitor visit, floe
         .size = sizeof options, .prefix = root_key(p->lister), .after = after, .limit = limit};
     floe_status s = floe_backend_list(p->lister->backend, &options, visit, p, err);
     free(after);
-    return s ? floe_wrap(err, s, "cannot list the source %s", floe_quote(p->lister->feed.root)) : FLOE_OK;
+    return s ? floe_wrap(err, s, "cannot list the source %s", floe_quote(p->lister->source.root)) : FLOE_OK;
 }
 
-static const char *base_name(const lister *l) { return strrchr(l->feed.root, '/') + 1; }
+static const char *base_name(const lister *l) { return strrchr(l->source.root, '/') + 1; }
 
 static floe_status on_namesake(void *context, const floe_object *object, floe_error *err) {
     page *p = context;
     if (strcmp(object->name, root_key(p->lister))) return FLOE_OK;
     p->objects++;
     p->namesake_is_empty = !object->size;
-    p->lister->feed.named = true;
+    p->lister->source.named = true;
     return keep(p, floe_view_of(base_name(p->lister)), object, err);
 }
 
@@ -134,7 +134,7 @@ static floe_status on_child(void *context, const floe_object *object, floe_error
     floe_found_free_chain(p->first);
     p->first = p->last = NULL;
     p->objects = 0;
-    p->lister->feed.named = false;
+    p->lister->source.named = false;
     return FLOE_OK;
 }
 
@@ -153,15 +153,15 @@ static floe_status find_namesake(page *p, floe_error *err) {
 
 static floe_status resolve_as_folder(lister *l, floe_error *err) {
     if (*base_name(l)) {
-        char *root = floe_format("%s/", l->feed.root);
+        char *root = floe_format("%s/", l->source.root);
         if (!root) return floe_no_memory(err);
-        free(l->feed.root);
-        l->feed.root = root;
+        free(l->source.root);
+        l->source.root = root;
     }
     l->resolved = true;
-    floe_view store = floe_view_of(floe_store_location(l->feed.import->store));
-    floe_view folder = floe_view_at(l->feed.root, strlen(l->feed.root) - 1);
-    if (floe_view_equal(store, folder)) return floe_feed_refuse_store(&l->feed, err);
+    floe_view store = floe_view_of(floe_store_location(l->source.import->store));
+    floe_view folder = floe_view_at(l->source.root, strlen(l->source.root) - 1);
+    if (floe_view_equal(store, folder)) return floe_refuse_own_store(&l->source, err);
     if (floe_path_inside(store, folder)) l->store = floe_view_from(store, folder.len + 1);
     return FLOE_OK;
 }
@@ -171,27 +171,27 @@ static floe_status list_page(page *p, floe_error *err) {
     bool is_first = !l->resolved;
     if (is_first && *base_name(l)) FLOE_TRY(find_namesake(p, err));
     if (p->objects) {
-        l->feed.root[base_name(l) - l->feed.root] = 0;
+        l->source.root[base_name(l) - l->source.root] = 0;
         return FLOE_OK;
     }
     if (is_first) FLOE_TRY(resolve_as_folder(l, err));
-    const char *after = l->feed.import->filter.options.after;
+    const char *after = l->source.import->filter.options.after;
     if (is_first && after) floe_buf_printf(&p->after, "%s%s", root_key(l), after);
     FLOE_TRY(floe_buf_status(&p->after, err));
     FLOE_TRY(list(p, PAGE_OBJECTS, on_object, err));
     if (is_first && !after && !p->objects && *root_key(l))
         return floe_fail(err, FLOE_NOT_FOUND, "cannot read the source %s: there is no such object or prefix",
-                         floe_quote_view(floe_view_at(l->feed.root, strlen(l->feed.root) - 1)));
+                         floe_quote_view(floe_view_at(l->source.root, strlen(l->source.root) - 1)));
     /* A range of names may start past the objects that would show it. */
     if (is_first && (p->may_be_store || (after && strcmp(after, FLOE_LAST_STORE_FOLDER) >= 0)))
-        FLOE_TRY(floe_store_feed_open(l->feed.import, l->feed.root, &l->other_store, err));
+        FLOE_TRY(floe_other_store_open(l->source.import, l->source.root, &l->other_store, err));
     return p->objects == PAGE_OBJECTS ? pass_over_folder(p, err) : FLOE_OK;
 }
 
 /* Most servers give times in whole seconds. An object is read only once its second is over, by the server's
  * clock, so that whatever replaces the bytes that were read has a later time. */
 static floe_status wait_until_writes_show(const page *p, floe_error *err) {
-    const floe_world *world = floe_store_world(p->lister->feed.import->store);
+    const floe_world *world = floe_store_world(p->lister->source.import->store);
     int64_t now_us = 0, wait_us = 0, long_ago_us = floe_now_us(world) - (int64_t)86400 * US_IN_S;
     for (const floe_found *file = p->first; file; file = file->next) {
         if (file->modified_us % US_IN_S || !file->size || file->modified_us < long_ago_us) continue;
@@ -210,8 +210,8 @@ static floe_status fetch_page(floe_task *task, floe_error *err) {
 
 /* ---- Reading, in a task ---- */
 
-static floe_backend *backend_of(const floe_stretch *stretch) {
-    return ((const lister *)stretch->file->feed)->backend;
+static floe_backend *backend_of(const floe_file_range *range) {
+    return ((const lister *)range->file->source)->backend;
 }
 
 floe_status floe_bucket_failure(floe_status s, const floe_found *file, floe_error *err) {
@@ -221,17 +221,17 @@ floe_status floe_bucket_failure(floe_status s, const floe_found *file, floe_erro
 }
 
 static char *key_of(const floe_found *file) {
-    return floe_format("%s%s", root_key((const lister *)file->feed), (const char *)file->relative.data);
+    return floe_format("%s%s", root_key((const lister *)file->source), (const char *)file->relative.data);
 }
 
 static floe_status open_blob(const floe_found *file, floe_blob **out, floe_error *err) {
     char *key = key_of(file);
     floe_blob_options options = {.size = sizeof options,
                                  .length = file->size,
-                                 .budget = floe_store_content(file->feed->import->store)->read_ahead,
+                                 .budget = floe_store_content(file->source->import->store)->read_ahead,
                                  .buffer_size = READ_AHEAD_BYTES};
     floe_status s =
-        key ? floe_backend_open_blob(((const lister *)file->feed)->backend, key, &options, out, err)
+        key ? floe_backend_open_blob(((const lister *)file->source)->backend, key, &options, out, err)
             : floe_no_memory(err);
     if (!s) floe_blob_require_tag(*out, file->tag);
     free(key);
@@ -239,58 +239,58 @@ static floe_status open_blob(const floe_found *file, floe_blob **out, floe_error
 }
 
 /* Leaves `read->name` NULL if nothing is under way. */
-static floe_status start_read(const floe_stretch *stretch, floe_read *read, floe_error *err) {
-    const floe_found *file = stretch->file;
-    *read = (floe_read){
-        .offset = stretch->offset, .length = stretch->length, .data = stretch->data, .tag = file->tag};
-    if (!stretch->length) return FLOE_OK;
+static floe_status start_read(const floe_file_range *range, floe_read *read, floe_error *err) {
+    const floe_found *file = range->file;
+    *read =
+        (floe_read){.offset = range->offset, .length = range->length, .data = range->data, .tag = file->tag};
+    if (!range->length) return FLOE_OK;
     char *key = key_of(file);
     if (!(read->name = key)) return floe_no_memory(err);
-    floe_status s = floe_backend_read_start(backend_of(stretch), read, err);
+    floe_status s = floe_backend_read_start(backend_of(range), read, err);
     if (!s) return FLOE_OK;
     free(key);
     read->name = NULL;
     return floe_bucket_failure(s, file, err);
 }
 
-static floe_status load(const floe_stretch *stretches, size_t count, floe_error *err) {
+static floe_status load(const floe_file_range *ranges, size_t count, floe_error *err) {
     floe_read reads[READS_IN_FLIGHT];
     floe_status s = FLOE_OK;
     for (size_t started = 0, ended = 0; ended < (s ? started : count);) {
         if (!s && started < count && started - ended < READS_IN_FLIGHT) {
-            s = start_read(&stretches[started], &reads[started % READS_IN_FLIGHT], err);
+            s = start_read(&ranges[started], &reads[started % READS_IN_FLIGHT], err);
             started++;
             continue;
         }
-        const floe_stretch *stretch = &stretches[ended];
+        const floe_file_range *range = &ranges[ended];
         floe_read *read = &reads[ended++ % READS_IN_FLIGHT];
         if (!read->name) continue;
         if (s)
-            floe_backend_read_cancel(backend_of(stretch), read);
-        else if ((s = floe_backend_read_wait(backend_of(stretch), read, err)))
-            s = floe_bucket_failure(s, stretch->file, err);
+            floe_backend_read_cancel(backend_of(range), read);
+        else if ((s = floe_backend_read_wait(backend_of(range), read, err)))
+            s = floe_bucket_failure(s, range->file, err);
         free((char *)read->name);
     }
     return s;
 }
 
-/* ---- The feed ---- */
+/* ---- The source ---- */
 
 static void start_page(lister *l) {
     l->page.objects = 0;
     l->page.started = true;
-    floe_pool_submit(l->feed.import->pool, &l->page.task);
+    floe_pool_submit(l->source.import->pool, &l->page.task);
 }
 
-static floe_status next_object(floe_feed *feed, floe_found **out, floe_error *err) {
-    lister *l = (lister *)feed;
+static floe_status next_object(floe_import_source *source, floe_found **out, floe_error *err) {
+    lister *l = (lister *)source;
     page *p = &l->page;
     *out = NULL;
     while (!l->ready && p->started) {
         p->started = false;
-        FLOE_TRY(floe_pool_wait(feed->import->pool, &p->task, err));
+        FLOE_TRY(floe_pool_wait(source->import->pool, &p->task, err));
         if (l->other_store) break;
-        if (p->met_store && !l->warned) floe_feed_skip_store(feed, l->store);
+        if (p->met_store && !l->warned) floe_skip_own_store(source, l->store);
         l->warned = p->met_store;
         l->ready = p->first;
         p->first = p->last = NULL;
@@ -301,14 +301,14 @@ static floe_status next_object(floe_feed *feed, floe_found **out, floe_error *er
     return FLOE_OK;
 }
 
-static void close_lister(floe_feed *feed) {
-    lister *l = (lister *)feed;
-    floe_pool_cancel(feed->import->pool, &l->page.task);
+static void close_lister(floe_import_source *source) {
+    lister *l = (lister *)source;
+    floe_pool_cancel(source->import->pool, &l->page.task);
     if (l->other_store) l->other_store->close(l->other_store);
     floe_found_free_chain(l->ready);
     floe_found_free_chain(l->page.first);
     floe_buf_release(&l->page.after);
-    free(feed->root);
+    free(source->root);
     free(l);
 }
 
@@ -337,7 +337,8 @@ void floe_buckets_close(floe_import *import) {
     }
 }
 
-floe_status floe_bucket_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err) {
+floe_status floe_bucket_source_open(floe_import *import, const char *url, floe_import_source **out,
+                                    floe_error *err) {
     *out = NULL;
     const char *slash = strchrnul(strstr(url, "://") + 3, '/');
     floe_backend *backend;
@@ -349,12 +350,12 @@ floe_status floe_bucket_feed_open(floe_import *import, const char *url, floe_fee
         free(root);
         return floe_no_memory(err);
     }
-    *l = (lister){.feed = {import, .root = root, .next = next_object, .load = load, .open_blob = open_blob,
-                           .close = close_lister},
+    *l = (lister){.source = {import, .root = root, .next = next_object, .load = load, .open_blob = open_blob,
+                             .close = close_lister},
                   .backend = backend,
                   .key_start = strlen(location) + 1,
                   .page = {.task.run = fetch_page, .lister = l}};
     start_page(l);
-    *out = &l->feed;
+    *out = &l->source;
     return FLOE_OK;
 }

@@ -1,11 +1,12 @@
-/* Sources on S3: one object, or all below a prefix. */
+/* Sources in a bucket: one object, or all below a prefix. */
 #ifndef FLOE_OPS_IMPORT_BUCKET_H
 #define FLOE_OPS_IMPORT_BUCKET_H
 
 #include "ops/import/import.h"
 
-floe_status floe_bucket_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err);
-/* Comes after all feeds are closed, and adds their traffic to the store's. */
+floe_status floe_bucket_source_open(floe_import *import, const char *url, floe_import_source **out,
+                                    floe_error *err);
+/* Comes after all sources are closed, and adds their traffic to the store's. */
 void floe_buckets_close(floe_import *import);
 
 /* Explains the failure of a read of `file`. */

@@ -15,35 +15,35 @@
 enum { NS_IN_S = 1000000000, WAIT_STEP_NS = 1000000 };
 
 void floe_disk_way_release(floe_disk_way *way) {
-    if (!way->feed) return;
+    if (!way->source) return;
     floe_descent_release(&way->descent);
     close(way->descent.root);
-    way->feed = NULL;
+    way->source = NULL;
 }
 
-static floe_status open_root(floe_disk_way *way, const floe_feed *feed, floe_error *err) {
+static floe_status open_root(floe_disk_way *way, const floe_import_source *source, floe_error *err) {
     /* Files that are named one by one tend to lie side by side. */
-    if (way->feed && feed->named && !strcmp(feed->root, way->feed->root)) return FLOE_OK;
+    if (way->source && source->named && !strcmp(source->root, way->source->root)) return FLOE_OK;
     floe_disk_way_release(way);
-    int fd = floe_open_place(*feed->root ? feed->root : ".");
-    if (fd < 0) return floe_fail_errno(err, errno, "cannot read the folder %s", floe_quote(feed->root));
-    way->feed = feed;
+    int fd = floe_open_place(*source->root ? source->root : ".");
+    if (fd < 0) return floe_fail_errno(err, errno, "cannot read the folder %s", floe_quote(source->root));
+    way->source = source;
     way->descent = floe_descent_from(fd);
     struct stat st;
-    if (feed->named || (!fstat(fd, &st) && floe_identity_is(((const floe_disk_feed *)feed)->root, &st)))
+    if (source->named || (!fstat(fd, &st) && floe_identity_is(((const floe_disk_source *)source)->root, &st)))
         return FLOE_OK;
-    return floe_fail(err, FLOE_CONFLICT, "%s was replaced while it was being read", floe_quote(feed->root));
+    return floe_fail(err, FLOE_CONFLICT, "%s was replaced while it was being read", floe_quote(source->root));
 }
 
-floe_status floe_disk_way_enter(floe_disk_way *way, const floe_feed *feed, floe_view relative,
+floe_status floe_disk_way_enter(floe_disk_way *way, const floe_import_source *source, floe_view relative,
                                 const char **name, floe_error *err) {
-    if (!way->feed || way->feed != feed) FLOE_TRY(open_root(way, feed, err));
+    if (!way->source || way->source != source) FLOE_TRY(open_root(way, source, err));
     size_t reached;
-    way->descent.follows_links = floe_follows_links(feed);
+    way->descent.follows_links = floe_follows_links(source);
     int failure = floe_descent_enter(&way->descent, relative, false, &reached);
     *name = (const char *)relative.data + reached;
     if (!failure) return FLOE_OK;
-    const char *folder = floe_feed_quote(feed, floe_view_at(relative.data, reached));
+    const char *folder = floe_quote_in(source, floe_view_at(relative.data, reached));
     if (failure != ENOENT && failure != ENOTDIR && failure != ELOOP)
         return floe_fail_errno(err, failure, "cannot read the folder %s", folder);
     return floe_fail(err, FLOE_CONFLICT, "the folder %s vanished while it was being read", folder);
@@ -107,13 +107,13 @@ static bool leads_out(const floe_found *link, floe_view target) {
             path.len += part.len;
         }
     }
-    return path.len && !floe_filter_passes(&link->feed->import->filter, path);
+    return path.len && !floe_filter_passes(&link->source->import->filter, path);
 }
 
 static floe_status cannot_examine(int folder, const char *name, const floe_found *file, floe_error *err) {
     char target[PATH_MAX];
     int failure = errno;
-    ssize_t length = floe_follows_links(file->feed) ? readlinkat(folder, name, target, sizeof target) : -1;
+    ssize_t length = floe_follows_links(file->source) ? readlinkat(folder, name, target, sizeof target) : -1;
     if (length < 0) return unreadable(file, failure, err);
     return floe_fail_errno(err, failure, "cannot follow the link %s to %s (mend or exclude it)",
                            floe_found_quote(file), floe_quote_view(floe_view_at(target, (size_t)length)));
@@ -122,8 +122,8 @@ static floe_status cannot_examine(int folder, const char *name, const floe_found
 static floe_status examine(floe_disk_way *way, floe_found *file, floe_error *err) {
     const char *name;
     struct stat st;
-    FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
-    if (fstatat(way->descent.fd, name, &st, floe_follows_links(file->feed) ? 0 : AT_SYMLINK_NOFOLLOW))
+    FLOE_TRY(floe_disk_way_enter(way, file->source, file->relative, &name, err));
+    if (fstatat(way->descent.fd, name, &st, floe_follows_links(file->source) ? 0 : AT_SYMLINK_NOFOLLOW))
         return cannot_examine(way->descent.fd, name, file, err);
     if (S_ISDIR(st.st_mode)) return floe_found_changed(file, "was replaced", err);
     /* Some file systems give a link a size that is not the length of its target. */
@@ -139,28 +139,28 @@ floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error
     floe_disk_way way = {0};
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < count; i++)
-        if (floe_feed_is_on_disk(files[i]->feed) && !files[i]->archive) s = examine(&way, files[i], err);
+        if (floe_is_on_disk(files[i]->source) && !files[i]->archive) s = examine(&way, files[i], err);
     floe_disk_way_release(&way);
     for (size_t i = 0; !s && i < count; i++) wait_until_writes_show(files[i]);
     return s;
 }
 
-static floe_status load_link(int folder, const char *name, const floe_stretch *stretch, floe_error *err) {
-    ssize_t got = readlinkat(folder, name, (char *)stretch->data, stretch->length + 1);
-    if (got < 0 && errno != EINVAL) return unreadable(stretch->file, errno, err);
+static floe_status load_link(int folder, const char *name, const floe_file_range *range, floe_error *err) {
+    ssize_t got = readlinkat(folder, name, (char *)range->data, range->length + 1);
+    if (got < 0 && errno != EINVAL) return unreadable(range->file, errno, err);
     struct stat st;
-    bool same = (size_t)got == stretch->length && !fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) &&
-                nanoseconds(st.st_ctim) == stretch->file->changed_ns;
-    return same ? FLOE_OK : floe_found_changed(stretch->file, "was replaced", err);
+    bool same = (size_t)got == range->length && !fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) &&
+                nanoseconds(st.st_ctim) == range->file->changed_ns;
+    return same ? FLOE_OK : floe_found_changed(range->file, "was replaced", err);
 }
 
 /* The read that ends the file asks for a byte more, which shows that it does end there. */
-static int read_stretch(int fd, const floe_stretch *stretch, size_t *got) {
-    size_t room = stretch->length + (stretch->offset + stretch->length == stretch->file->size);
+static int read_range(int fd, const floe_file_range *range, size_t *got) {
+    size_t room = range->length + (range->offset + range->length == range->file->size);
     for (*got = 0;;) {
-        ssize_t n = pread(fd, stretch->data + *got, room - *got, (off_t)(stretch->offset + *got));
+        ssize_t n = pread(fd, range->data + *got, room - *got, (off_t)(range->offset + *got));
         if (n < 0 && errno != EINTR) return errno;
-        if (n >= 0 && ((*got += (size_t)n) >= stretch->length || !n)) return 0;
+        if (n >= 0 && ((*got += (size_t)n) >= range->length || !n)) return 0;
     }
 }
 
@@ -176,20 +176,20 @@ floe_status floe_disk_check(int fd, const floe_found *file, floe_error *err) {
 }
 
 /* Looking after the read covers the whole time since the file was examined. */
-static floe_status load_open_file(int fd, const floe_stretch *stretch, floe_error *err) {
-    const floe_found *file = stretch->file;
+static floe_status load_open_file(int fd, const floe_file_range *range, floe_error *err) {
+    const floe_found *file = range->file;
     size_t got;
-    int failure = read_stretch(fd, stretch, &got);
+    int failure = read_range(fd, range, &got);
     FLOE_TRY(floe_disk_check(fd, file, err));
     if (failure) return unreadable(file, failure, err);
-    if (got == stretch->length) return FLOE_OK;
+    if (got == range->length) return FLOE_OK;
     return floe_fail(err, FLOE_IO, "%s holds %s than the %" PRIu64 " bytes that its file system reports",
-                     floe_found_quote(file), got > stretch->length ? "more" : "less", file->size);
+                     floe_found_quote(file), got > range->length ? "more" : "less", file->size);
 }
 
 static floe_status open_found(floe_disk_way *way, const char *name, const floe_found *file, int *fd,
                               floe_error *err) {
-    *fd = floe_open_source_file(way->descent.fd, name, floe_follows_links(file->feed), &way->not_ours);
+    *fd = floe_open_source_file(way->descent.fd, name, floe_follows_links(file->source), &way->not_ours);
     if (*fd >= 0) return FLOE_OK;
     if (errno == ELOOP || errno == ENXIO) return floe_found_changed(file, "was replaced", err);
     return unreadable(file, errno, err);
@@ -199,28 +199,28 @@ floe_status floe_disk_open(const floe_found *file, int *fd, floe_error *err) {
     floe_disk_way way = {0};
     const char *name;
     *fd = -1;
-    floe_status s = floe_disk_way_enter(&way, file->feed, file->relative, &name, err);
+    floe_status s = floe_disk_way_enter(&way, file->source, file->relative, &name, err);
     if (!s) s = open_found(&way, name, file, fd, err);
     floe_disk_way_release(&way);
     return s;
 }
 
-static floe_status load(floe_disk_way *way, const floe_stretch *stretch, floe_error *err) {
-    const floe_found *file = stretch->file;
+static floe_status load(floe_disk_way *way, const floe_file_range *range, floe_error *err) {
+    const floe_found *file = range->file;
     const char *name;
-    FLOE_TRY(floe_disk_way_enter(way, file->feed, file->relative, &name, err));
-    if (S_ISLNK(file->mode)) return load_link(way->descent.fd, name, stretch, err);
+    FLOE_TRY(floe_disk_way_enter(way, file->source, file->relative, &name, err));
+    if (S_ISLNK(file->mode)) return load_link(way->descent.fd, name, range, err);
     int fd;
     FLOE_TRY(open_found(way, name, file, &fd, err));
-    floe_status s = load_open_file(fd, stretch, err);
+    floe_status s = load_open_file(fd, range, err);
     close(fd);
     return s;
 }
 
-floe_status floe_disk_load(const floe_stretch *stretches, size_t count, floe_error *err) {
+floe_status floe_disk_load(const floe_file_range *ranges, size_t count, floe_error *err) {
     floe_disk_way way = {0};
     floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && i < count; i++) s = load(&way, &stretches[i], err);
+    for (size_t i = 0; !s && i < count; i++) s = load(&way, &ranges[i], err);
     floe_disk_way_release(&way);
     return s;
 }

@@ -36,7 +36,7 @@ typedef struct folder {
 } folder;
 
 struct walk {
-    floe_disk_feed disk;
+    floe_disk_source disk;
     floe_identity store; /* zeros if it is not on a disk */
     floe_found *lone;
     folder *unlisted; /* the root, until its listing is awaited */
@@ -54,17 +54,17 @@ static floe_status add_name(const floe_import *import, floe_sorter **sorter, flo
 
 static floe_status unreadable(const folder *f, int number, floe_error *err) {
     return floe_fail_errno(err, number, "cannot read the folder %s",
-                           floe_feed_quote(&f->walk->disk.feed, f->path));
+                           floe_quote_in(&f->walk->disk.source, f->path));
 }
 
 static floe_status read_names(folder *f, floe_folder *entries, floe_buf *path, floe_error *err) {
-    const floe_import *import = f->walk->disk.feed.import;
+    const floe_import *import = f->walk->disk.source.import;
     FLOE_TRY(floe_buf_set(path, f->path, err));
     for (size_t seen = 0;; seen++) {
         if (seen % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(import->store), err));
         const char *entry = floe_folder_next(entries);
         if (!entry) return entries->failure ? unreadable(f, entries->failure, err) : FLOE_OK;
-        bool subfolder = floe_folder_at_subfolder(entries, floe_follows_links(&f->walk->disk.feed));
+        bool subfolder = floe_folder_at_subfolder(entries, floe_follows_links(&f->walk->disk.source));
         path->len = f->path.len;
         floe_buf_text(path, entry);
         if (subfolder) floe_buf_byte(path, '/');
@@ -80,7 +80,7 @@ static floe_status list_open_folder(folder *f, int place, floe_error *err) {
     struct stat st;
     if (fstat(place, &st)) return unreadable(f, errno, err);
     f->identity = (floe_identity){st.st_dev, st.st_ino};
-    for (const folder *above = f->parent; above && floe_follows_links(&f->walk->disk.feed);
+    for (const folder *above = f->parent; above && floe_follows_links(&f->walk->disk.source);
          above = above->parent)
         f->is_loop |= floe_identity_is(above->identity, &st);
     if ((f->is_store = floe_identity_is(f->walk->store, &st)) || f->is_loop) return FLOE_OK;
@@ -96,14 +96,14 @@ static floe_status list_open_folder(folder *f, int place, floe_error *err) {
 
 static floe_status list_folder(floe_task *task, floe_error *err) {
     folder *f = (folder *)task;
-    const floe_feed *feed = &f->walk->disk.feed;
+    const floe_import_source *source = &f->walk->disk.source;
     /* No file in it could be stored, and a file system can make up folders without end. */
-    if (feed->import->filter.prefix.len + f->path.len > FLOE_MAX_PATH + 1)
+    if (source->import->filter.prefix.len + f->path.len > FLOE_MAX_PATH + 1)
         return floe_fail(err, FLOE_INVALID, "cannot add %s: its path is past the limit of %d bytes",
-                         floe_feed_quote(feed, f->path), FLOE_MAX_PATH);
+                         floe_quote_in(source, f->path), FLOE_MAX_PATH);
     floe_disk_way way = {0};
     const char *name;
-    floe_status s = floe_disk_way_enter(&way, feed, f->path, &name, err);
+    floe_status s = floe_disk_way_enter(&way, source, f->path, &name, err);
     if (!s) s = list_open_folder(f, way.descent.fd, err);
     floe_disk_way_release(&way);
     return s;
@@ -120,12 +120,12 @@ static floe_status start_listing(walk *w, folder *parent, floe_view name, folder
     f->parent = parent;
     f->path = floe_view_at(f->text, above.len + name.len);
     memcpy(mempcpy(f->text, above.data, above.len), name.data, name.len);
-    floe_pool_submit(w->disk.feed.import->pool, &f->task);
+    floe_pool_submit(w->disk.source.import->pool, &f->task);
     return FLOE_OK;
 }
 
 static void free_listing(folder *f) {
-    floe_pool_cancel(f->walk->disk.feed.import->pool, &f->task);
+    floe_pool_cancel(f->walk->disk.source.import->pool, &f->task);
     floe_sorter_free(f->names);
     floe_sorter_free(f->subfolders);
     free(f);
@@ -140,7 +140,7 @@ static void leave_folder(walk *w) {
 
 /* Starts listing the next subfolders of `f`: at least one if that is `needed` now. */
 static floe_status look_ahead(walk *w, folder *f, bool needed, floe_error *err) {
-    floe_import *import = w->disk.feed.import;
+    floe_import *import = w->disk.source.import;
     while (f->subfolders && f->started - f->entered < AHEAD_IN_FOLDER &&
            (import->listings_ahead < AHEAD_IN_ALL || (needed && f->started == f->entered))) {
         const floe_sorted *name;
@@ -155,23 +155,23 @@ static floe_status look_ahead(walk *w, folder *f, bool needed, floe_error *err) 
 
 static floe_status enter_folder(walk *w, folder *f, floe_error *err) {
     w->current = f;
-    FLOE_TRY(floe_pool_wait(w->disk.feed.import->pool, &f->task, err));
-    if (f->is_store) floe_feed_skip_store(&w->disk.feed, f->path);
+    FLOE_TRY(floe_pool_wait(w->disk.source.import->pool, &f->task, err));
+    if (f->is_store) floe_skip_own_store(&w->disk.source, f->path);
     if (f->is_loop)
-        floe_store_warn(w->disk.feed.import->store, "skipped %s: it loops back to a folder that holds it",
-                        floe_feed_quote(&w->disk.feed, f->path));
+        floe_store_warn(w->disk.source.import->store, "skipped %s: it loops back to a folder that holds it",
+                        floe_quote_in(&w->disk.source, f->path));
     return look_ahead(w, f, false, err);
 }
 
 static floe_status enter_subfolder(walk *w, floe_error *err) {
     folder *parent = w->current;
     FLOE_TRY(look_ahead(w, parent, true, err));
-    w->disk.feed.import->listings_ahead--;
+    w->disk.source.import->listings_ahead--;
     return enter_folder(w, parent->ahead[parent->entered++ % AHEAD_IN_FOLDER], err);
 }
 
-static floe_status next_file(floe_feed *feed, floe_found **out, floe_error *err) {
-    walk *w = (walk *)feed;
+static floe_status next_file(floe_import_source *source, floe_found **out, floe_error *err) {
+    walk *w = (walk *)source;
     folder *root = w->unlisted;
     *out = w->lone;
     w->lone = NULL;
@@ -185,28 +185,28 @@ static floe_status next_file(floe_feed *feed, floe_found **out, floe_error *err)
         else if (name->key.data[name->key.len - 1] == '/')
             FLOE_TRY(enter_subfolder(w, err));
         else
-            return (*out = floe_found_new(feed, w->current->path, name->key, NULL)) ? FLOE_OK
-                                                                                    : floe_no_memory(err);
+            return (*out = floe_found_new(source, w->current->path, name->key, NULL)) ? FLOE_OK
+                                                                                      : floe_no_memory(err);
     }
     return FLOE_OK;
 }
 
-static void close_walk(floe_feed *feed) {
-    walk *w = (walk *)feed;
+static void close_walk(floe_import_source *source) {
+    walk *w = (walk *)source;
     if (w->unlisted) free_listing(w->unlisted);
     while (w->current) leave_folder(w);
     free(w->lone);
-    free(feed->root);
+    free(source->root);
     free(w);
 }
 
 static floe_status begin_with_file(walk *w, const char *path, floe_error *err) {
-    floe_feed *feed = &w->disk.feed;
+    floe_import_source *source = &w->disk.source;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    feed->named = true;
-    if (!(feed->root = strndup(path, (size_t)(name - path)))) return floe_no_memory(err);
-    if (!floe_filter_lets_find(&feed->import->filter, floe_view_of(name), true)) return FLOE_OK;
-    w->lone = floe_found_new(feed, floe_view_of(""), floe_view_of(name), NULL);
+    source->named = true;
+    if (!(source->root = strndup(path, (size_t)(name - path)))) return floe_no_memory(err);
+    if (!floe_filter_lets_find(&source->import->filter, floe_view_of(name), true)) return FLOE_OK;
+    w->lone = floe_found_new(source, floe_view_of(""), floe_view_of(name), NULL);
     return w->lone ? FLOE_OK : floe_no_memory(err);
 }
 
@@ -220,21 +220,21 @@ static bool may_be_store(int place) {
 }
 
 static floe_status begin_with_folder(walk *w, const char *path, int place, const struct stat *st,
-                                     floe_feed **other_store, floe_error *err) {
-    floe_feed *feed = &w->disk.feed;
+                                     floe_import_source **other_store, floe_error *err) {
+    floe_import_source *source = &w->disk.source;
     w->disk.root = (floe_identity){st->st_dev, st->st_ino};
-    if (!(feed->root = floe_format("%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/")))
+    if (!(source->root = floe_format("%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/")))
         return floe_no_memory(err);
-    const floe_backend *backend = floe_store_backend(feed->import->store);
+    const floe_backend *backend = floe_store_backend(source->import->store);
     struct stat store;
     if (floe_backend_abilities(backend).folder && !stat(floe_backend_location(backend), &store))
         w->store = (floe_identity){store.st_dev, store.st_ino};
-    if (floe_identity_is(w->store, st)) return floe_feed_refuse_store(feed, err);
-    if (may_be_store(place)) FLOE_TRY(floe_store_feed_open(feed->import, feed->root, other_store, err));
+    if (floe_identity_is(w->store, st)) return floe_refuse_own_store(source, err);
+    if (may_be_store(place)) FLOE_TRY(floe_other_store_open(source->import, source->root, other_store, err));
     return *other_store ? FLOE_OK : start_listing(w, NULL, floe_view_of(""), &w->unlisted, err);
 }
 
-static floe_status begin(walk *w, const char *path, floe_feed **other_store, floe_error *err) {
+static floe_status begin(walk *w, const char *path, floe_import_source **other_store, floe_error *err) {
     struct stat st;
     floe_status s;
     int fd = floe_open_place(path);
@@ -247,19 +247,20 @@ static floe_status begin(walk *w, const char *path, floe_feed **other_store, flo
     return s;
 }
 
-floe_status floe_disk_feed_open(floe_import *import, const char *url, floe_feed **out, floe_error *err) {
+floe_status floe_disk_source_open(floe_import *import, const char *url, floe_import_source **out,
+                                  floe_error *err) {
     *out = NULL;
     walk *w = calloc(1, sizeof *w);
     if (!w) return floe_no_memory(err);
-    w->disk.feed =
-        (floe_feed){.import = import, .next = next_file, .load = floe_disk_load, .close = close_walk};
+    w->disk.source = (floe_import_source){
+        .import = import, .next = next_file, .load = floe_disk_load, .close = close_walk};
     char *path = NULL;
     floe_status s = floe_url_local_path(url, &path, err);
     if (!s) s = begin(w, path, out, err);
     free(path);
     if (s || *out)
-        close_walk(&w->disk.feed);
+        close_walk(&w->disk.source);
     else
-        *out = &w->disk.feed;
+        *out = &w->disk.source;
     return s;
 }

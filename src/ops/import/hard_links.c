@@ -1,7 +1,7 @@
 /* Keeps hard links in the order in which their content lies. */
 #include "ops/import/hard_links.h"
 
-#include "ops/import/intake.h"
+#include "ops/import/ingest.h"
 #include "txn/copier.h"
 
 /* A record's key: these, then the link's path. Its value is the attributes. */
@@ -9,7 +9,7 @@ enum { PACK = 0, ROW = 8, PATH = 16, SORT_SHARE = 4 };
 
 floe_status floe_hard_link_add(floe_sorter **links, const floe_found *link, const floe_entry *target,
                                floe_error *err) {
-    floe_import *import = link->feed->import;
+    floe_import *import = link->source->import;
     uint8_t key[PATH + FLOE_MAX_PATH];
     char *attributes;
     if (!*links)
@@ -17,7 +17,7 @@ floe_status floe_hard_link_add(floe_sorter **links, const floe_found *link, cons
     floe_store_be(key + PACK, target->pack, 8);
     floe_store_be(key + ROW, target->row, 8);
     memcpy(key + PATH, link->path.data, link->path.len);
-    FLOE_TRY(floe_intake_attributes(import, link, &attributes, err));
+    FLOE_TRY(floe_ingest_attributes(import, link, &attributes, err));
     floe_status s =
         floe_sorter_add(*links, floe_view_at(key, PATH + link->path.len), floe_view_of(attributes), err);
     floe_free(attributes);

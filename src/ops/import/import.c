@@ -36,12 +36,12 @@ floe_status floe_import_take_options(floe_import *import, const floe_add_options
     return floe_filter_init(&import->filter, &options, err);
 }
 
-floe_found *floe_found_new(floe_feed *feed, floe_view folder, floe_view name, const char *tag) {
-    floe_view prefix = floe_buf_view(&feed->import->filter.prefix);
+floe_found *floe_found_new(floe_import_source *source, floe_view folder, floe_view name, const char *tag) {
+    floe_view prefix = floe_buf_view(&source->import->filter.prefix);
     size_t length = prefix.len + folder.len + name.len, tag_size = tag ? strlen(tag) + 1 : 0;
     floe_found *file = malloc(sizeof *file + length + 1 + tag_size);
     if (!file) return NULL;
-    *file = (floe_found){.feed = feed, .path = floe_view_at(file->text, length)};
+    *file = (floe_found){.source = source, .path = floe_view_at(file->text, length)};
     file->relative = floe_view_from(file->path, prefix.len);
     char *end = mempcpy(file->text, prefix.data, prefix.len);
     end = mempcpy(end, folder.data, folder.len);
@@ -67,11 +67,11 @@ const char *floe_special_kind(uint32_t mode) {
     return S_ISFIFO(mode) ? "FIFO" : S_ISSOCK(mode) ? "socket" : "device";
 }
 
-floe_status floe_feed_refuse_store(const floe_feed *feed, floe_error *err) {
-    return floe_fail(err, FLOE_INVALID, "the source %s is the store itself", floe_quote(feed->root));
+floe_status floe_refuse_own_store(const floe_import_source *source, floe_error *err) {
+    return floe_fail(err, FLOE_INVALID, "the source %s is the store itself", floe_quote(source->root));
 }
 
-void floe_feed_skip_store(const floe_feed *feed, floe_view relative) {
-    floe_store_warn(feed->import->store, "skipped %s: it is the store itself",
-                    floe_feed_quote(feed, relative));
+void floe_skip_own_store(const floe_import_source *source, floe_view relative) {
+    floe_store_warn(source->import->store, "skipped %s: it is the store itself",
+                    floe_quote_in(source, relative));
 }

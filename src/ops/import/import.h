@@ -1,7 +1,6 @@
 /* What the steps of an import share. Files go through these steps, in byte order of their paths:
  *
- * 1. Each source lists its files: a folder (disk.h), a prefix in a bucket (bucket.h), or a store
- * (other_store.h).
+ * 1. Each source lists its files: a folder (disk.h), a bucket (bucket.h) or a store (other_store.h).
  * 2. Discovery merges those lists, and gets the size and time of local files (discovery.h).
  * 3. A file is compared with the stored one, and with what an earlier run has packed (ingest.h).
  * 4. Unless one of those will do, it is read, and appended to the transaction (loader.h).
@@ -23,41 +22,41 @@ typedef struct {
     floe_filter filter;
     floe_pool *pool;
     unsigned threads;
-    bool remote;          /* some source is on S3 */
+    bool remote;          /* some source is in a bucket */
     bool has_store;       /* some source is a store on a disk */
     bool follows_changes; /* the transaction had some before */
 
     floe_labelling *labelling; /* or NULL. Not for tasks */
     floe_progress progress;
-    floe_error unlisted;         /* why the names in an excluded archive are not all known, or FLOE_OK */
-    uint64_t still_packed;       /* files that look like archives, and are stored as they are */
-    size_t listings_ahead;       /* local folders that are being listed before their turn */
-    struct floe_bucket *buckets; /* of the sources on S3 */
-    struct floe_stamps *stamps;  /* not for tasks */
-    struct floe_census *census;  /* only with an unpacker. Not for tasks */
+    floe_error unlisted;          /* why the names in an excluded archive are not all known, or FLOE_OK */
+    uint64_t still_packed;        /* files that look like archives, and are stored as they are */
+    size_t listings_ahead;        /* local folders that are being listed before their turn */
+    struct floe_bucket *buckets;  /* that sources lie in */
+    struct floe_stamps *stamps;   /* not for tasks */
+    struct floe_seen_paths *seen; /* only with an unpacker. Not for tasks */
 } floe_import;
 
 /* Checks the options, and makes the filter, which the caller releases after a failure too. */
 floe_status floe_import_take_options(floe_import *import, const floe_add_options *options, floe_error *err);
 
-typedef struct floe_feed floe_feed;
+typedef struct floe_import_source floe_import_source;
 
 /* A file of a source. It is freed with free. */
 typedef struct floe_found {
-    floe_feed *feed;
+    floe_import_source *source;
     floe_view path;     /* in the store; a NUL follows it */
     floe_view relative; /* the end of `path`, below the prefix */
 
-    /* On S3 these come with the listing. A local file has them once it is examined. */
+    /* In a bucket these come with the listing. A local file has them once it is examined. */
     uint64_t size;
     int64_t modified_us;
     uint32_t mode;
-    const char *tag;     /* of an object, or NULL */
-    uint64_t changed_ns; /* a local file's ctime */
-    uint64_t stamp;      /* see stamps.h. 0 if it has none */
-    bool natural_time;   /* the system gave it its time when it was last written, and no program did */
-    floe_entry origin;   /* its row in the store that is its source, or zeros */
-    uint64_t source;     /* its number in the census */
+    const char *tag;        /* of an object, or NULL */
+    uint64_t changed_ns;    /* a local file's ctime */
+    uint64_t stamp;         /* see stamps.h. 0 if it has none */
+    bool natural_time;      /* the system gave it its time when it was last written, and no program did */
+    floe_entry origin;      /* its row in the store that is its source, or zeros */
+    uint64_t source_number; /* among the seen paths */
 
     floe_entry stored;   /* the store's file at this path, or zeros */
     floe_entry leftover; /* a row of an earlier run that may do for it, or zeros */
@@ -71,44 +70,44 @@ typedef struct floe_found {
     char text[];
 } floe_found;
 
-/* A stretch of a file, and the memory for it, which has room for one byte more. */
+/* A part of a file, and the memory for it, which has room for one byte more. */
 typedef struct {
     floe_found *file;
     uint64_t offset;
     size_t length;
     uint8_t *data;
     uint64_t checksum; /* if it is the whole file */
-} floe_stretch;
+} floe_file_range;
 
-enum { FLOE_MOST_STRETCHES = 256 };
+enum { FLOE_MOST_RANGES = 256 };
 
-/* The start of each kind's own struct. */
-struct floe_feed {
+/* One source, as the user named it. This is the start of each kind's own struct. */
+struct floe_import_source {
     floe_import *import;
     floe_store *store;         /* if the source is one */
     bool named;                /* the source is one file */
     uint64_t files, links_out; /* of a folder, so far */
-    uint64_t number;           /* in the census, once it is there */
+    uint64_t number;           /* among the seen paths, once it has one */
     char *root;                /* what comes before a relative path in the source's name for a file */
     /* The next file that the filter lets find, in byte order, or NULL. The caller owns it. */
-    floe_status (*next)(floe_feed *feed, floe_found **out, floe_error *err);
-    /* Runs in a task. The stretches come from feeds that have this same call, and the same `store`. */
-    floe_status (*load)(const floe_stretch *stretches, size_t count, floe_error *err);
+    floe_status (*next)(floe_import_source *source, floe_found **out, floe_error *err);
+    /* Runs in a task. The ranges come from sources that have this same call, and the same `store`. */
+    floe_status (*load)(const floe_file_range *ranges, size_t count, floe_error *err);
     /* For reading an archive, as it was found. NULL for a local disk. */
     floe_status (*open_blob)(const floe_found *file, floe_blob **out, floe_error *err);
     /* No task uses its files any more. */
-    void (*close)(floe_feed *feed);
+    void (*close)(floe_import_source *source);
 };
 
-static inline bool floe_feed_is_on_disk(const floe_feed *feed) { return !feed->open_blob; }
+static inline bool floe_is_on_disk(const floe_import_source *source) { return !source->open_blob; }
 
-/* The file at `folder` and `name`, below the feed's root. NULL without memory. */
-floe_found *floe_found_new(floe_feed *feed, floe_view folder, floe_view name, const char *tag);
+/* The file at `folder` and `name`, below the source's root. NULL without memory. */
+floe_found *floe_found_new(floe_import_source *source, floe_view folder, floe_view name, const char *tag);
 void floe_found_free_chain(floe_found *first);
 
 /* floe_quote, for the source's own name of `relative`. */
-#define floe_feed_quote(feed, relative) floe_quote_joined((feed)->root, relative)
-#define floe_found_quote(file) floe_feed_quote((file)->feed, (file)->relative)
+#define floe_quote_in(source, relative) floe_quote_joined((source)->root, relative)
+#define floe_found_quote(file) floe_quote_in((file)->source, (file)->relative)
 
 /* FLOE_CONFLICT: the file `what`, such as "grew", while it was being read. */
 floe_status floe_found_changed(const floe_found *file, const char *what, floe_error *err);
@@ -117,7 +116,7 @@ floe_status floe_found_changed(const floe_found *file, const char *what, floe_er
 const char *floe_special_kind(uint32_t mode);
 
 /* The two things that a source may have to do with the store. */
-floe_status floe_feed_refuse_store(const floe_feed *feed, floe_error *err);
-void floe_feed_skip_store(const floe_feed *feed, floe_view relative);
+floe_status floe_refuse_own_store(const floe_import_source *source, floe_error *err);
+void floe_skip_own_store(const floe_import_source *source, floe_view relative);
 
 #endif

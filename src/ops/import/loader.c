@@ -1,7 +1,7 @@
 /* Loads files in groups, on a pipeline. A group holds many small files, or one piece of a big one. */
 #include "ops/import/loader.h"
 
-#include "ops/import/intake.h"
+#include "ops/import/ingest.h"
 #include "ops/import/still_packed.h"
 #include "util/hash.h"
 
@@ -14,9 +14,9 @@ enum {
     BUCKET_GROUPS = 16
 };
 
-/* A file belongs to the stretch that ends it. */
+/* A file belongs to the range that ends it. */
 typedef struct {
-    floe_stretch stretches[FLOE_MOST_STRETCHES];
+    floe_file_range ranges[FLOE_MOST_RANGES];
     size_t count, bytes;
     floe_buf memory;
 } group;
@@ -24,19 +24,19 @@ typedef struct {
 struct floe_loader {
     floe_import *import;
     floe_hasher *hasher;
-    floe_found *splitting; /* the file whose last stretch is not yet in a group */
+    floe_found *splitting; /* the file whose last range is not yet in a group */
     floe_found *differing; /* big files that were only hashed so far, and have to be read again */
     bool in_file;          /* the transaction has a file's first pieces */
     floe_pipeline *groups;
 };
 
-static bool is_last(const floe_stretch *s) { return s->offset + s->length == s->file->size; }
-static bool is_whole(const floe_stretch *s) { return s->length == s->file->size; }
+static bool is_last(const floe_file_range *s) { return s->offset + s->length == s->file->size; }
+static bool is_whole(const floe_file_range *s) { return s->length == s->file->size; }
 
 /* ---- Appending ---- */
 
 /* Gives the last piece of a big file the checksum of all. */
-static floe_status hash_piece(floe_loader *l, floe_stretch *s, floe_error *err) {
+static floe_status hash_piece(floe_loader *l, floe_file_range *s, floe_error *err) {
     if (!l->hasher && !(l->hasher = floe_hasher_new())) return floe_no_memory(err);
     if (!s->offset) floe_hasher_reset(l->hasher);
     floe_hasher_update(l->hasher, floe_view_at(s->data, s->length));
@@ -46,24 +46,24 @@ static floe_status hash_piece(floe_loader *l, floe_stretch *s, floe_error *err) 
                      floe_found_quote(s->file));
 }
 
-static floe_status append_piece(floe_loader *l, const floe_stretch *s, floe_error *err) {
-    if (!s->offset) FLOE_TRY(floe_intake_append(l->import, s->file, NULL, 0, err));
+static floe_status append_piece(floe_loader *l, const floe_file_range *s, floe_error *err) {
+    if (!s->offset) FLOE_TRY(floe_ingest_append(l->import, s->file, NULL, 0, err));
     FLOE_TRY(floe_txn_append_piece(l->import->txn, floe_view_at(s->data, s->length), err));
     if ((l->in_file = !is_last(s))) return FLOE_OK;
     FLOE_TRY(floe_txn_append_end(l->import->txn, err));
-    return floe_intake_note_written(l->import, s->file, &s->checksum, err);
+    return floe_ingest_note_written(l->import, s->file, &s->checksum, err);
 }
 
-static floe_status use_stretch(floe_loader *l, floe_stretch *s, floe_error *err) {
+static floe_status use_range(floe_loader *l, floe_file_range *s, floe_error *err) {
     floe_found *file = s->file;
     bool same = file->compare; /* as far as can be told yet */
     if (!file->counted) l->import->progress.bytes += s->length;
     if (!file->counted && !s->offset) floe_warn_if_packed(l->import, file, floe_view_at(s->data, s->length));
     if (!is_whole(s)) FLOE_TRY(hash_piece(l, s, err));
-    if (file->compare && is_last(s)) FLOE_TRY(floe_intake_spare(l->import, file, s->checksum, &same, err));
+    if (file->compare && is_last(s)) FLOE_TRY(floe_ingest_reuse(l->import, file, s->checksum, &same, err));
     if (!same && is_whole(s)) {
         floe_view content = floe_view_at(s->data, s->length);
-        FLOE_TRY(floe_intake_append(l->import, file, &content, s->checksum, err));
+        FLOE_TRY(floe_ingest_append(l->import, file, &content, s->checksum, err));
     } else if (!file->compare) {
         FLOE_TRY(append_piece(l, s, err));
     } else if (!same) {
@@ -86,17 +86,17 @@ static floe_status use_group(void *context, void *slot, floe_status loaded, floe
     floe_loader *l = context;
     group *g = slot;
     FLOE_TRY(loaded);
-    for (size_t i = 0; i < g->count; i++) FLOE_TRY(use_stretch(l, &g->stretches[i], err));
+    for (size_t i = 0; i < g->count; i++) FLOE_TRY(use_range(l, &g->ranges[i], err));
     g->count = g->bytes = 0;
     return floe_store_report(l->import->store, &l->import->progress, err);
 }
 
 /* ---- Loading ---- */
 
-static const floe_feed *feed_of(const group *g) { return g->stretches[0].file->feed; }
+static const floe_import_source *source_of(const group *g) { return g->ranges[0].file->source; }
 
-static bool may_join(const group *g, const floe_feed *feed) {
-    return !g->count || (feed_of(g)->load == feed->load && feed_of(g)->store == feed->store);
+static bool may_join(const group *g, const floe_import_source *source) {
+    return !g->count || (source_of(g)->load == source->load && source_of(g)->store == source->store);
 }
 
 static floe_status load_group(void *context, void *slot, floe_error *err) {
@@ -105,10 +105,10 @@ static floe_status load_group(void *context, void *slot, floe_error *err) {
     floe_buf_clear(&g->memory);
     uint8_t *data = floe_buf_extend(&g->memory, g->bytes);
     if (!data) return floe_no_memory(err);
-    /* Local stretches are read in turn, so the byte past each one is free to be written. */
-    for (size_t i = 0; i < g->count; data += g->stretches[i++].length) g->stretches[i].data = data;
-    FLOE_TRY(feed_of(g)->load(g->stretches, g->count, err));
-    for (floe_stretch *s = g->stretches; s < g->stretches + g->count; s++)
+    /* Local ranges are read in turn, so the byte past each one is free to be written. */
+    for (size_t i = 0; i < g->count; data += g->ranges[i++].length) g->ranges[i].data = data;
+    FLOE_TRY(source_of(g)->load(g->ranges, g->count, err));
+    for (floe_file_range *s = g->ranges; s < g->ranges + g->count; s++)
         if (is_whole(s)) s->checksum = floe_hash(floe_view_at(s->data, s->length));
     return FLOE_OK;
 }
@@ -117,7 +117,7 @@ static void release_group(void *context, void *slot) {
     group *g = slot;
     (void)context;
     for (size_t i = 0; i < g->count; i++)
-        if (g->stretches[i].file && is_last(&g->stretches[i])) free(g->stretches[i].file);
+        if (g->ranges[i].file && is_last(&g->ranges[i])) free(g->ranges[i].file);
     floe_buf_release(&g->memory);
 }
 
@@ -147,16 +147,16 @@ static floe_status start_group(floe_loader *l, floe_error *err) {
 }
 
 static floe_status split(floe_loader *l, floe_found *file, floe_error *err) {
-    size_t most = floe_feed_is_on_disk(file->feed) ? DISK_GROUP_BYTES : BUCKET_GROUP_BYTES;
+    size_t most = floe_is_on_disk(file->source) ? DISK_GROUP_BYTES : BUCKET_GROUP_BYTES;
     l->splitting = file;
     for (uint64_t offset = 0; l->splitting;) {
-        floe_stretch next = {file, offset, (size_t)floe_min(file->size - offset, most), NULL, 0};
+        floe_file_range next = {file, offset, (size_t)floe_min(file->size - offset, most), NULL, 0};
         group *g = floe_pipeline_slot(l->groups);
-        if (g->count == FLOE_MOST_STRETCHES || g->bytes + next.length > most || !may_join(g, file->feed)) {
+        if (g->count == FLOE_MOST_RANGES || g->bytes + next.length > most || !may_join(g, file->source)) {
             FLOE_TRY(start_group(l, err));
             g = floe_pipeline_slot(l->groups);
         }
-        g->stretches[g->count++] = next;
+        g->ranges[g->count++] = next;
         g->bytes += next.length;
         offset += next.length;
         if (is_last(&next)) l->splitting = NULL;
@@ -170,9 +170,9 @@ static floe_status take(floe_loader *l, floe_found *file, floe_error *err) {
     import->progress.files++;
     import->progress.bytes += file->counted ? 0 : file->size;
     if (!file->counted) floe_warn_if_packed(import, file, floe_view_of(""));
-    floe_status s = floe_intake_append(import, file, NULL, 0, err);
+    floe_status s = floe_ingest_append(import, file, NULL, 0, err);
     if (!s) s = floe_txn_append_end(import->txn, err);
-    if (!s) s = floe_intake_note_written(import, file, NULL, err);
+    if (!s) s = floe_ingest_note_written(import, file, NULL, err);
     free(file);
     return s;
 }

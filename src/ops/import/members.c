@@ -14,7 +14,7 @@ enum {
     FIRST_GUESS = 16 << 10
 };
 
-static const floe_filter *filter_of(const floe_members *m) { return &m->file->feed->import->filter; }
+static const floe_filter *filter_of(const floe_members *m) { return &m->file->source->import->filter; }
 
 /* ---- Names ---- */
 
@@ -81,13 +81,13 @@ static floe_status refuse_leaving(floe_error *err) {
     return floe_fail(err, FLOE_INVALID, "a name with '..' could leave the folder that it is unpacked in");
 }
 
-static floe_status place_target(floe_members *m, floe_item *item, floe_error *err) {
+static floe_status place_target(floe_members *m, floe_unpacked *item, floe_error *err) {
     floe_name_decode(&m->decoder, floe_view_of(m->member.same_as), m->member.flags, &m->target);
     FLOE_TRY(floe_buf_status(&m->target, err));
     const char *name = floe_buf_string(&m->target);
     floe_view path;
     bool leaves;
-    item->kind = FLOE_ITEM_HARD_LINK;
+    item->kind = FLOE_UNPACKED_HARD_LINK;
     FLOE_TRY(place(m, name, &path, &leaves, err));
     item->content_length = path.len;
     if (leaves) return floe_wrap(err, refuse_leaving(err), "it is a hard link to %s", floe_quote(name));
@@ -107,7 +107,7 @@ static floe_status check_size(const floe_members *m, floe_error *err) {
 }
 
 /* Reading to the end, and not just to the stated size, has a checksum there checked. */
-static floe_status read_content(floe_members *m, floe_item *item, size_t length, floe_error *err) {
+static floe_status read_content(floe_members *m, floe_unpacked *item, size_t length, floe_error *err) {
     floe_buf *bytes = &m->batch->bytes;
     size_t got;
     if (!floe_buf_reserve(bytes, length)) return floe_no_memory(err);
@@ -119,7 +119,7 @@ static floe_status read_content(floe_members *m, floe_item *item, size_t length,
     return check_size(m, err);
 }
 
-static floe_status read_start(floe_members *m, floe_item *item, floe_error *err) {
+static floe_status read_start(floe_members *m, floe_unpacked *item, floe_error *err) {
     uint64_t size = m->member.size;
     if (size != FLOE_UNKNOWN_LENGTH)
         return read_content(m, item, size > FLOE_CHUNKED_ABOVE ? PIECE_BYTES : (size_t)size + 1, err);
@@ -130,7 +130,7 @@ static floe_status read_start(floe_members *m, floe_item *item, floe_error *err)
 }
 
 /* A link's target is a name too. One that is not valid keeps its bytes, as on a disk. */
-static floe_status decode_link(floe_members *m, floe_item *item, floe_error *err) {
+static floe_status decode_link(floe_members *m, floe_unpacked *item, floe_error *err) {
     floe_buf *bytes = &m->batch->bytes;
     floe_name_decode(&m->decoder, floe_view_from(floe_buf_view(bytes), item->content_at),
                      m->member.flags & FLOE_MEMBER_UTF8, &m->target);
@@ -141,7 +141,7 @@ static floe_status decode_link(floe_members *m, floe_item *item, floe_error *err
     return floe_buf_status(bytes, err);
 }
 
-static floe_status read_file(floe_members *m, floe_item *item, floe_error *err) {
+static floe_status read_file(floe_members *m, floe_unpacked *item, floe_error *err) {
     if (item->size > FLOE_FILE_MAX && item->size != FLOE_UNKNOWN_LENGTH)
         return floe_fail(err, FLOE_INVALID, "a file may have at most 4 TiB");
     if (!floe_time_is_storable(item->modified_us))
@@ -151,38 +151,39 @@ static floe_status read_file(floe_members *m, floe_item *item, floe_error *err) 
     const uint8_t *bytes = m->batch->bytes.data;
     floe_view content = floe_view_at(bytes + item->content_at, item->content_length);
     if (S_ISLNK(item->mode)) FLOE_TRY(floe_link_check((const char *)bytes + item->path_at, content, err));
-    item->kind = m->content > FLOE_CHUNKED_ABOVE || item->goes_on ? FLOE_ITEM_BIG_FILE : FLOE_ITEM_FILE;
+    item->kind =
+        m->content > FLOE_CHUNKED_ABOVE || item->goes_on ? FLOE_UNPACKED_BIG_FILE : FLOE_UNPACKED_FILE;
     if (!item->goes_on) item->size = m->content;
-    if (item->kind == FLOE_ITEM_FILE) item->checksum = floe_hash(content);
+    if (item->kind == FLOE_UNPACKED_FILE) item->checksum = floe_hash(content);
     return FLOE_OK;
 }
 
 /* ---- Batches ---- */
 
-static floe_status leave_out_for_macos(floe_members *m, floe_item *item, bool *taken) {
-    m->batch->macos_members += item->kind != FLOE_ITEM_FOLDER;
+static floe_status leave_out_for_macos(floe_members *m, floe_unpacked *item, bool *taken) {
+    m->batch->macos_members += item->kind != FLOE_UNPACKED_FOLDER;
     *taken = item->goes_on = false;
     return FLOE_OK;
 }
 
 /* Fills in the batch's next item, unless the member is left out. */
-static floe_status take_member(floe_members *m, floe_item *item, bool *taken, floe_error *err) {
+static floe_status take_member(floe_members *m, floe_unpacked *item, bool *taken, floe_error *err) {
     const floe_member *member = &m->member;
     const char *name = floe_buf_string(&m->name);
     bool folder = !member->same_as && S_ISDIR(member->mode), leaves;
     floe_view path;
-    *item = (floe_item){.kind = folder ? FLOE_ITEM_FOLDER : FLOE_ITEM_SPECIAL,
-                        .mode = member->mode,
-                        .size = member->size,
-                        .modified_us = member->modified_us,
-                        .path_at = m->batch->bytes.len};
+    *item = (floe_unpacked){.kind = folder ? FLOE_UNPACKED_FOLDER : FLOE_UNPACKED_SPECIAL,
+                            .mode = member->mode,
+                            .size = member->size,
+                            .modified_us = member->modified_us,
+                            .path_at = m->batch->bytes.len};
     if (is_root(name)) return folder ? FLOE_OK : floe_fail(err, FLOE_INVALID, "a file needs a name");
     FLOE_TRY(place(m, name, &path, &leaves, err));
     item->path_length = path.len;
     item->content_at = m->batch->bytes.len;
     if (!(*taken = is_taken(m, path))) return FLOE_OK;
     if (m->file->excluded) {
-        item->kind = FLOE_ITEM_EXCLUDED;
+        item->kind = FLOE_UNPACKED_EXCLUDED;
         *taken = !folder;
         return folder || m->name_is_valid ? FLOE_OK : floe_name_refuse(&m->decoder, err);
     }
@@ -206,10 +207,10 @@ static floe_status decode_name(floe_members *m, floe_error *err) {
 }
 
 static floe_status step(floe_members *m, floe_error *err) {
-    floe_item_batch *b = m->batch;
-    floe_item *item = &b->items[b->count];
+    floe_unpacked_batch *b = m->batch;
+    floe_unpacked *item = &b->items[b->count];
     if (m->in_member) {
-        *item = (floe_item){FLOE_ITEM_PIECE, .content_at = b->bytes.len};
+        *item = (floe_unpacked){FLOE_UNPACKED_PIECE, .content_at = b->bytes.len};
         b->count++;
         return read_content(m, item, PIECE_BYTES, err);
     }
@@ -230,14 +231,14 @@ static floe_status step(floe_members *m, floe_error *err) {
 }
 
 static floe_status fill(floe_members *m, floe_error *err) {
-    floe_item_batch *b = m->batch;
+    floe_unpacked_batch *b = m->batch;
     if (!m->reader) {
         m->covered = floe_filter_passes(filter_of(m), m->file->relative) && S_ISREG(m->file->mode) &&
                      !floe_is_standard_input(m->file);
-        FLOE_TRY(floe_archive_file_open(&m->source, m->file, err));
+        FLOE_TRY(floe_archive_file_open(&m->archive, m->file, err));
         FLOE_TRY(choose_folder(m, err));
         FLOE_TRY(floe_name_decoder_init(&m->decoder, filter_of(m)->options.name_encoding, err));
-        FLOE_TRY(filter_of(m)->unpacker.open(&m->source.input, &m->reader, err));
+        FLOE_TRY(filter_of(m)->unpacker.open(&m->archive.input, &m->reader, err));
     }
     for (size_t steps = 0; steps < BATCH_STEPS && !b->last; steps++) {
         if (b->count == FLOE_COUNT(b->items) || b->bytes.len >= BATCH_BYTES) break;
@@ -249,7 +250,7 @@ static floe_status fill(floe_members *m, floe_error *err) {
 static floe_status run(floe_task *task, floe_error *err) {
     floe_members *m = (floe_members *)task;
     floe_status s = fill(m, err);
-    if (s || m->batch->last) FLOE_TRY(floe_archive_file_check(&m->source, err));
+    if (s || m->batch->last) FLOE_TRY(floe_archive_file_check(&m->archive, err));
     if (!s || s == FLOE_INTERRUPTED) return s;
     if (!m->member.name && !m->name.len)
         return floe_wrap(err, s, "cannot unpack %s", floe_found_quote(m->file));
@@ -261,14 +262,14 @@ void floe_members_start_batch(floe_members *m) {
     m->batch->count = m->batch->macos_members = m->batch->bytes.len = 0;
     m->batch->last = false;
     m->task.run = run;
-    floe_pool_submit(m->file->feed->import->pool, &m->task);
+    floe_pool_submit(m->file->source->import->pool, &m->task);
 }
 
 void floe_members_release(floe_members *m) {
     floe_task_stop(&m->task);
-    floe_pool_cancel(m->file->feed->import->pool, &m->task);
+    floe_pool_cancel(m->file->source->import->pool, &m->task);
     if (m->reader) filter_of(m)->unpacker.close(m->reader);
-    floe_archive_file_close(&m->source);
+    floe_archive_file_close(&m->archive);
     floe_name_decoder_release(&m->decoder);
     floe_buf_release(&m->folder);
     floe_buf_release(&m->name);

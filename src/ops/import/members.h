@@ -6,41 +6,41 @@
 #include "ops/import/member_names.h"
 
 typedef enum {
-    FLOE_ITEM_FILE,      /* with all its content */
-    FLOE_ITEM_BIG_FILE,  /* with its first piece. A piece is whole chunks, unless it is the last */
-    FLOE_ITEM_PIECE,     /* the next of that file */
-    FLOE_ITEM_HARD_LINK, /* its content is the path that it is the same as */
-    FLOE_ITEM_FOLDER,
-    FLOE_ITEM_EXCLUDED, /* of an excluded archive: only its path, which is not checked */
-    FLOE_ITEM_SPECIAL
-} floe_item_kind;
+    FLOE_UNPACKED_FILE,      /* with all its content */
+    FLOE_UNPACKED_BIG_FILE,  /* with its first piece. A piece is whole chunks, unless it is the last */
+    FLOE_UNPACKED_PIECE,     /* the next of that file */
+    FLOE_UNPACKED_HARD_LINK, /* its content is the path that it is the same as */
+    FLOE_UNPACKED_FOLDER,
+    FLOE_UNPACKED_EXCLUDED, /* of an excluded archive: only its path, which is not checked */
+    FLOE_UNPACKED_SPECIAL
+} floe_unpacked_kind;
 
 /* Its path has been checked, and passes the filter. */
 typedef struct {
-    floe_item_kind kind;
+    floe_unpacked_kind kind;
     uint32_t mode;
     uint64_t size, checksum; /* a big file's size may be FLOE_UNKNOWN_LENGTH */
     int64_t modified_us;
     size_t path_at, path_length; /* in the batch's bytes; a NUL follows it */
     size_t content_at, content_length;
     bool goes_on; /* a piece follows */
-} floe_item;
+} floe_unpacked;
 
 typedef struct {
-    floe_item items[FLOE_PREFETCH_PATHS];
+    floe_unpacked items[FLOE_PREFETCH_PATHS];
     size_t count;
     floe_buf bytes;
     size_t macos_members; /* that were left out */
     bool last;
-} floe_item_batch;
+} floe_unpacked_batch;
 
-/* Set `file` and `batch`, and leave the rest zero. Between tasks the caller may look at `source`. */
+/* Set `file` and `batch`, and leave the rest zero. Between tasks the caller may look at `archive`. */
 typedef struct {
     floe_task task;
     const floe_found *file;
-    floe_item_batch *batch; /* the one to fill next */
+    floe_unpacked_batch *batch; /* the one to fill next */
 
-    floe_archive_file source;
+    floe_archive_file archive;
     void *reader;
     bool covered;    /* an inclusion covers the archive, and so all its members */
     floe_buf folder; /* in the store, where the members go */

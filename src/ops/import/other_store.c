@@ -7,31 +7,31 @@
 #include <stdlib.h>
 
 typedef struct {
-    floe_feed feed;
+    floe_import_source source;
     floe_reader *reader;
     bool started;
-} store_feed;
+} store_source;
 
-static floe_status unreadable(const floe_feed *feed, floe_status s, floe_error *err) {
+static floe_status unreadable(const floe_import_source *source, floe_status s, floe_error *err) {
     if (!s || s == FLOE_INTERRUPTED) return s;
-    return floe_wrap(err, s, "cannot read the source %s, which is a store", floe_quote(feed->root));
+    return floe_wrap(err, s, "cannot read the source %s, which is a store", floe_quote(source->root));
 }
 
-static floe_status advance(store_feed *f, floe_error *err) {
+static floe_status advance(store_source *f, floe_error *err) {
     if (f->started) return floe_reader_step(f->reader, err);
     f->started = true;
-    return floe_reader_seek(f->reader, floe_view_of(f->feed.import->filter.options.after), 0, err);
+    return floe_reader_seek(f->reader, floe_view_of(f->source.import->filter.options.after), 0, err);
 }
 
-static floe_status next_file(floe_feed *feed, floe_found **out, floe_error *err) {
-    store_feed *f = (store_feed *)feed;
-    const floe_filter *filter = &feed->import->filter;
+static floe_status next_file(floe_import_source *source, floe_found **out, floe_error *err) {
+    store_source *f = (store_source *)source;
+    const floe_filter *filter = &source->import->filter;
     *out = NULL;
     do {
-        FLOE_TRY(unreadable(feed, advance(f, err), err));
+        FLOE_TRY(unreadable(source, advance(f, err), err));
         if (!f->reader->entry || floe_filter_is_past(filter, f->reader->path)) return FLOE_OK;
     } while (!floe_filter_lets_find(filter, f->reader->path, false));
-    floe_found *file = *out = floe_found_new(feed, floe_view_of(""), f->reader->path, NULL);
+    floe_found *file = *out = floe_found_new(source, floe_view_of(""), f->reader->path, NULL);
     if (!file) return floe_no_memory(err);
     file->origin = *f->reader->entry;
     file->origin.path = (const char *)file->relative.data;
@@ -42,45 +42,45 @@ static floe_status next_file(floe_feed *feed, floe_found **out, floe_error *err)
 }
 
 static floe_status open_blob(const floe_found *file, floe_blob **out, floe_error *err) {
-    return floe_content_open(floe_store_content(file->feed->store), &file->origin, out, err);
+    return floe_content_open(floe_store_content(file->source->store), &file->origin, out, err);
 }
 
-static floe_status load_piece(const floe_stretch *stretch, floe_error *err) {
+static floe_status load_piece(const floe_file_range *range, floe_error *err) {
     floe_blob *blob;
-    FLOE_TRY(open_blob(stretch->file, &blob, err));
-    floe_status s = floe_blob_read_range(blob, stretch->offset, stretch->length, stretch->data, err);
+    FLOE_TRY(open_blob(range->file, &blob, err));
+    floe_status s = floe_blob_read_range(blob, range->offset, range->length, range->data, err);
     floe_blob_close(blob);
-    return s == FLOE_NOT_FOUND ? floe_content_failure(s, stretch->file->origin.path, err) : s;
+    return s == FLOE_NOT_FOUND ? floe_content_failure(s, range->file->origin.path, err) : s;
 }
 
 /* Whole files are read together, so that neighbours share requests. */
-static floe_status load(const floe_stretch *stretches, size_t count, floe_error *err) {
-    const floe_feed *feed = stretches->file->feed;
-    floe_entry entries[FLOE_MOST_STRETCHES];
-    void *data[FLOE_MOST_STRETCHES];
+static floe_status load(const floe_file_range *ranges, size_t count, floe_error *err) {
+    const floe_import_source *source = ranges->file->source;
+    floe_entry entries[FLOE_MOST_RANGES];
+    void *data[FLOE_MOST_RANGES];
     size_t whole = 0;
-    for (const floe_stretch *s = stretches; s < stretches + count; s++) {
+    for (const floe_file_range *s = ranges; s < ranges + count; s++) {
         if (s->length == s->file->size) {
             entries[whole] = s->file->origin;
             data[whole++] = s->data;
         } else {
-            FLOE_TRY(unreadable(feed, load_piece(s, err), err));
+            FLOE_TRY(unreadable(source, load_piece(s, err), err));
         }
     }
     return whole
-               ? unreadable(feed,
-                            floe_content_fill(floe_store_content(feed->store), entries, whole, data, 0, err),
-                            err)
+               ? unreadable(
+                     source,
+                     floe_content_fill(floe_store_content(source->store), entries, whole, data, 0, err), err)
                : FLOE_OK;
 }
 
-static void close_feed(floe_feed *feed) {
-    store_feed *f = (store_feed *)feed;
+static void close_source(floe_import_source *source) {
+    store_source *f = (store_source *)source;
     if (f->reader) floe_reader_give(f->reader);
-    floe_io_stats stats = feed->store ? floe_store_io_stats(feed->store) : (floe_io_stats){0};
-    floe_store_count_traffic(feed->import->store, stats);
-    floe_store_close(feed->store);
-    free(feed->root);
+    floe_io_stats stats = source->store ? floe_store_io_stats(source->store) : (floe_io_stats){0};
+    floe_store_count_traffic(source->import->store, stats);
+    floe_store_close(source->store);
+    free(source->root);
     free(f);
 }
 
@@ -102,26 +102,27 @@ static floe_status open_store(const floe_store *own, const char *root, floe_stor
     return floe_store_open(root, &options, out, err);
 }
 
-floe_status floe_store_feed_open(floe_import *import, const char *root, floe_feed **out, floe_error *err) {
+floe_status floe_other_store_open(floe_import *import, const char *root, floe_import_source **out,
+                                  floe_error *err) {
     *out = NULL;
-    store_feed *f = calloc(1, sizeof *f);
+    store_source *f = calloc(1, sizeof *f);
     if (!f) return floe_no_memory(err);
-    floe_feed *feed = &f->feed;
-    *feed = (floe_feed){import,       .root = strdup(root),   .next = next_file,
-                        .load = load, .open_blob = open_blob, .close = close_feed};
+    floe_import_source *source = &f->source;
+    *source = (floe_import_source){import,       .root = strdup(root),   .next = next_file,
+                                   .load = load, .open_blob = open_blob, .close = close_source};
     floe_error cause = {0};
     floe_status s =
-        feed->root ? open_store(import->store, root, &feed->store, &cause) : floe_no_memory(&cause);
+        source->root ? open_store(import->store, root, &source->store, &cause) : floe_no_memory(&cause);
     /* Any other Iceberg table is a folder of files. */
     bool is_other =
         s == FLOE_NOT_FOUND || (s == FLOE_UNSUPPORTED && strstr(cause.message, "not a floeberg store"));
-    if (!s) s = floe_reader_take(feed->store, NULL, &f->reader, &cause);
+    if (!s) s = floe_reader_take(source->store, NULL, &f->reader, &cause);
     if (!s) {
-        *out = feed;
+        *out = source;
         return FLOE_OK;
     }
-    close_feed(feed);
+    close_source(source);
     if (is_other) return FLOE_OK;
     floe_error_copy(err, &cause);
-    return unreadable(&(floe_feed){.root = (char *)root}, s, err);
+    return unreadable(&(floe_import_source){.root = (char *)root}, s, err);
 }

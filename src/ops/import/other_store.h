@@ -5,7 +5,8 @@
 #include "ops/import/import.h"
 
 /* `root` is a folder or an S3 prefix, and ends in a slash. `*out` is NULL if no store lies there. */
-floe_status floe_store_feed_open(floe_import *import, const char *root, floe_feed **out, floe_error *err);
+floe_status floe_other_store_open(floe_import *import, const char *root, floe_import_source **out,
+                                  floe_error *err);
 
 /* Every store has this folder, and no object that sorts after it. */
 #define FLOE_LAST_STORE_FOLDER "metadata/"

@@ -1,5 +1,5 @@
 /* floe_store_survey: finds the files that an import would take, and imports nothing. */
-#include "ops/import/survey.h"
+#include "ops/import/discovery.h"
 
 #include <floeberg/stage.h>
 
@@ -20,11 +20,11 @@ floe_status floe_store_survey(floe_store *store, const char *const *sources, siz
                               const floe_add_options *options, floe_survey_visitor visit, void *context,
                               floe_error *err) {
     floe_import import = {.store = store};
-    floe_survey *survey = NULL;
+    floe_discovery *discovery = NULL;
     floe_status s = floe_import_take_options(&import, options, err);
-    if (!s) s = floe_survey_open(&import, sources, count, &survey, err);
-    if (!s) s = floe_survey_run(survey, show_batch, &(preview){store, visit, context}, err);
-    floe_survey_close(survey);
+    if (!s) s = floe_discovery_open(&import, sources, count, &discovery, err);
+    if (!s) s = floe_discovery_run(discovery, show_batch, &(preview){store, visit, context}, err);
+    floe_discovery_close(discovery);
     floe_filter_release(&import.filter);
     return s;
 }

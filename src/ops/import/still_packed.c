@@ -21,7 +21,7 @@ static bool extends_archive_name(const floe_found *file) {
     size_t length = file->relative.len - strlen(ending_of(file)) - 1;
     if (!*ending_of(file) || length >= sizeof stem) return false;
     *(char *)mempcpy(stem, file->relative.data, length) = 0;
-    return file->feed->import->filter.unpacker.claims_name(stem);
+    return file->source->import->filter.unpacker.claims_name(stem);
 }
 
 floe_status floe_refuse_archive_part(const floe_found *file, floe_error *err) {

@@ -2,24 +2,23 @@
 #include "ops/import/unpacking.h"
 
 #include "ops/import/big_member.h"
-#include "ops/import/census.h"
 #include "ops/import/hard_links.h"
-#include "ops/import/intake.h"
+#include "ops/import/ingest.h"
 #include "ops/import/members.h"
+#include "ops/import/seen_paths.h"
 #include "ops/import/still_packed.h"
 
 #include <stdlib.h>
 
 enum { MOST_OPEN = 8, DEFAULT_RATIO = 100, LEAST_DEFAULT_LIMIT = 1 << 30 };
 
-/* An open archive. */
 typedef struct {
     floe_found *file;
     floe_members members;
-    floe_item_batch batches[2]; /* one is used while the other is filled */
+    floe_unpacked_batch batches[2]; /* one is used while the other is filled */
     uint64_t length, read, given;
     bool has_file;
-} lane;
+} open_archive;
 
 struct floe_unpacking {
     floe_import *import;
@@ -27,7 +26,7 @@ struct floe_unpacking {
     floe_big_member big;
     uint64_t macos_members; /* that were left out */
     bool names_collide, checked_early;
-    lane *lanes[MOST_OPEN];
+    open_archive *archives[MOST_OPEN];
     size_t count, turn;
 };
 
@@ -37,17 +36,17 @@ floe_status floe_unpacking_new(floe_import *import, floe_unpacking **out, floe_e
     return FLOE_OK;
 }
 
-static void free_lane(lane *l) {
-    floe_members_release(&l->members);
-    for (size_t i = 0; i < FLOE_COUNT(l->batches); i++) floe_buf_release(&l->batches[i].bytes);
-    free(l->file);
-    free(l);
+static void close_archive(open_archive *a) {
+    floe_members_release(&a->members);
+    for (size_t i = 0; i < FLOE_COUNT(a->batches); i++) floe_buf_release(&a->batches[i].bytes);
+    free(a->file);
+    free(a);
 }
 
 void floe_unpacking_free(floe_unpacking *u) {
     if (!u) return;
-    for (size_t i = 0; i < u->count; i++) floe_task_stop(&u->lanes[i]->members.task);
-    while (u->count) free_lane(u->lanes[--u->count]);
+    for (size_t i = 0; i < u->count; i++) floe_task_stop(&u->archives[i]->members.task);
+    while (u->count) close_archive(u->archives[--u->count]);
     floe_big_member_release(&u->big);
     floe_sorter_free(u->hard_links);
     free(u);
@@ -55,28 +54,29 @@ void floe_unpacking_free(floe_unpacking *u) {
 
 /* ---- Members ---- */
 
-static floe_status blame(const lane *l, const floe_found *member, floe_status s, floe_error *err) {
-    return floe_wrap(err, s, "cannot unpack %s, at its member %s", floe_found_quote(l->file),
+static floe_status failed_at(const open_archive *a, const floe_found *member, floe_status s,
+                             floe_error *err) {
+    return floe_wrap(err, s, "cannot unpack %s, at its member %s", floe_found_quote(a->file),
                      floe_quote_view(member->relative));
 }
 
 /* `promised` more bytes are still to come. A pipe's default limit grows as they do, so there they do not
  * count. */
-static floe_status charge(const floe_unpacking *u, lane *l, const floe_found *member, uint64_t bytes,
+static floe_status charge(const floe_unpacking *u, open_archive *a, const floe_found *member, uint64_t bytes,
                           uint64_t promised, floe_error *err) {
     uint64_t limit = u->import->filter.options.unpack_limit;
     if (!limit) {
-        bool piped = l->length == FLOE_UNKNOWN_LENGTH;
-        limit = floe_max(LEAST_DEFAULT_LIMIT, DEFAULT_RATIO * (piped ? l->read : l->length));
+        bool piped = a->length == FLOE_UNKNOWN_LENGTH;
+        limit = floe_max(LEAST_DEFAULT_LIMIT, DEFAULT_RATIO * (piped ? a->read : a->length));
         if (piped) promised = 0;
     }
-    l->given += bytes;
-    if (floe_fits(l->given, promised, limit)) return FLOE_OK;
+    a->given += bytes;
+    if (floe_fits(a->given, promised, limit)) return FLOE_OK;
     floe_error_set(err, FLOE_INVALID,
                    "the archive expands past the limit of %" PRIu64
                    " bytes: raise the unpack limit if that is right",
                    limit);
-    return blame(l, member, FLOE_INVALID, err);
+    return failed_at(a, member, FLOE_INVALID, err);
 }
 
 /* Whether another source has given a file at the member's path. */
@@ -91,156 +91,159 @@ static floe_status find_collision(floe_unpacking *u, const floe_found *member, f
 static floe_status check_early(floe_unpacking *u, floe_error *err) {
     if (!u->names_collide || u->checked_early || u->big.file) return FLOE_OK;
     u->checked_early = true;
-    return floe_census_check(u->import->census, err);
+    return floe_seen_check(u->import->seen, err);
 }
 
 /* The transaction's own changes are searched only if it had some before, since that slows as they grow. */
-static floe_status introduce(floe_unpacking *u, lane *l, floe_found *member, floe_error *err) {
+static floe_status look_up_member(floe_unpacking *u, open_archive *a, floe_found *member, floe_error *err) {
     floe_import *import = u->import;
     const floe_entry *stored;
     import->progress.files++;
-    member->source = l->file->source;
+    member->source_number = a->file->source_number;
     member->is_member = true;
     FLOE_TRY(import->follows_changes ? floe_txn_find(import->txn, member->path, &stored, err)
                                      : floe_txn_find_stored(import->txn, member->path, &stored, err));
-    FLOE_TRY(floe_intake_meet(import, member, stored, err));
-    if (!l->has_file && !u->names_collide) FLOE_TRY(find_collision(u, member, err));
-    l->has_file = true;
-    return floe_intake_find_leftover(import, member, err);
+    FLOE_TRY(floe_ingest_note_stored(import, member, stored, err));
+    if (!a->has_file && !u->names_collide) FLOE_TRY(find_collision(u, member, err));
+    a->has_file = true;
+    return floe_ingest_find_leftover(import, member, err);
 }
 
-static floe_status use_file(floe_unpacking *u, lane *l, floe_found *member, floe_view content,
+static floe_status use_file(floe_unpacking *u, open_archive *a, floe_found *member, floe_view content,
                             uint64_t checksum, floe_error *err) {
-    bool spared;
-    FLOE_TRY(charge(u, l, member, member->path.len + content.len, 0, err));
-    FLOE_TRY(introduce(u, l, member, err));
+    bool reused;
+    FLOE_TRY(charge(u, a, member, member->path.len + content.len, 0, err));
+    FLOE_TRY(look_up_member(u, a, member, err));
     floe_warn_if_packed(u->import, member, content);
-    FLOE_TRY(floe_intake_spare(u->import, member, checksum, &spared, err));
-    return spared ? FLOE_OK : floe_intake_append(u->import, member, &content, checksum, err);
+    FLOE_TRY(floe_ingest_reuse(u->import, member, checksum, &reused, err));
+    return reused ? FLOE_OK : floe_ingest_append(u->import, member, &content, checksum, err);
 }
 
-static floe_status use_hard_link(floe_unpacking *u, lane *l, floe_found *link, floe_view path,
+static floe_status use_hard_link(floe_unpacking *u, open_archive *a, floe_found *link, floe_view path,
                                  floe_error *err) {
     const floe_entry *found;
-    bool spared;
+    bool reused;
     FLOE_TRY(floe_txn_find_placed(u->import->txn, path, &found, err));
     if (!found) {
         floe_error_set(err, FLOE_CORRUPT, "it is a hard link to %s, which no member before it gives",
                        floe_quote_view(path));
-        return blame(l, link, FLOE_CORRUPT, err);
+        return failed_at(a, link, FLOE_CORRUPT, err);
     }
     if (floe_view_equal(path, link->path)) return FLOE_OK; /* tar was given the file twice */
     floe_entry target = *found;
     link->size = target.size;
     link->modified_us = target.modified_us;
     link->mode = target.mode;
-    FLOE_TRY(charge(u, l, link, link->path.len + link->size, 0, err));
-    FLOE_TRY(introduce(u, l, link, err));
-    FLOE_TRY(floe_intake_spare(u->import, link, target.checksum, &spared, err));
-    if (spared) return FLOE_OK;
+    FLOE_TRY(charge(u, a, link, link->path.len + link->size, 0, err));
+    FLOE_TRY(look_up_member(u, a, link, err));
+    FLOE_TRY(floe_ingest_reuse(u->import, link, target.checksum, &reused, err));
+    if (reused) return FLOE_OK;
     FLOE_TRY(floe_hard_link_add(&u->hard_links, link, &target, err));
-    return floe_intake_note_written(u->import, link, &target.checksum, err);
+    return floe_ingest_note_written(u->import, link, &target.checksum, err);
 }
 
 /* It outlasts its batch, so it gets memory of its own. */
-static floe_status begin_big_file(floe_unpacking *u, lane *l, const floe_found *member, floe_error *err) {
+static floe_status begin_big_file(floe_unpacking *u, open_archive *a, const floe_found *member,
+                                  floe_error *err) {
     FLOE_TRY(
-        charge(u, l, member, member->path.len, member->size == FLOE_UNKNOWN_LENGTH ? 0 : member->size, err));
-    floe_found *file = floe_found_new(member->feed, floe_view_of(""), member->relative, NULL);
+        charge(u, a, member, member->path.len, member->size == FLOE_UNKNOWN_LENGTH ? 0 : member->size, err));
+    floe_found *file = floe_found_new(member->source, floe_view_of(""), member->relative, NULL);
     if (!file) return floe_no_memory(err);
     file->size = member->size;
     file->modified_us = member->modified_us;
     file->mode = member->mode;
-    floe_status s = introduce(u, l, file, err);
+    floe_status s = look_up_member(u, a, file, err);
     if (!s) return floe_big_member_begin(&u->big, file, err);
     free(file);
     return s;
 }
 
-static floe_status use_piece(floe_unpacking *u, lane *l, floe_view piece, bool goes_on, floe_error *err) {
-    FLOE_TRY(charge(u, l, u->big.file, piece.len, 0, err));
+static floe_status use_piece(floe_unpacking *u, open_archive *a, floe_view piece, bool goes_on,
+                             floe_error *err) {
+    FLOE_TRY(charge(u, a, u->big.file, piece.len, 0, err));
     FLOE_TRY(floe_big_member_write(&u->big, piece, err));
     return goes_on ? FLOE_OK : floe_big_member_end(&u->big, err);
 }
 
-static floe_status use_item(floe_unpacking *u, lane *l, const floe_item *item, const uint8_t *bytes,
-                            floe_error *err) {
+static floe_status use_item(floe_unpacking *u, open_archive *a, const floe_unpacked *item,
+                            const uint8_t *bytes, floe_error *err) {
     floe_view content = floe_view_at(bytes + item->content_at, item->content_length);
-    if (item->kind == FLOE_ITEM_PIECE) return use_piece(u, l, content, item->goes_on, err);
-    floe_found member = {l->file->feed, floe_view_at(bytes + item->path_at, item->path_length),
+    if (item->kind == FLOE_UNPACKED_PIECE) return use_piece(u, a, content, item->goes_on, err);
+    floe_found member = {a->file->source, floe_view_at(bytes + item->path_at, item->path_length),
                          .size = item->size, .modified_us = item->modified_us, .mode = item->mode};
     member.relative = floe_view_from(member.path, u->import->filter.prefix.len);
     switch (item->kind) {
-    case FLOE_ITEM_FILE: return use_file(u, l, &member, content, item->checksum, err);
-    case FLOE_ITEM_HARD_LINK: return use_hard_link(u, l, &member, content, err);
-    case FLOE_ITEM_BIG_FILE:
-        FLOE_TRY(begin_big_file(u, l, &member, err));
+    case FLOE_UNPACKED_FILE: return use_file(u, a, &member, content, item->checksum, err);
+    case FLOE_UNPACKED_HARD_LINK: return use_hard_link(u, a, &member, content, err);
+    case FLOE_UNPACKED_BIG_FILE:
+        FLOE_TRY(begin_big_file(u, a, &member, err));
         floe_warn_if_packed(u->import, u->big.file, content);
-        return use_piece(u, l, content, item->goes_on, err);
-    case FLOE_ITEM_EXCLUDED:
-        FLOE_TRY(charge(u, l, &member, member.path.len, 0, err));
-        return floe_census_add_excluded(u->import->census, member.path, err);
-    case FLOE_ITEM_FOLDER:
-        FLOE_TRY(charge(u, l, &member, member.path.len, 0, err));
-        return floe_census_add_folder(u->import->census, member.path, l->file->source, err);
+        return use_piece(u, a, content, item->goes_on, err);
+    case FLOE_UNPACKED_EXCLUDED:
+        FLOE_TRY(charge(u, a, &member, member.path.len, 0, err));
+        return floe_seen_add_excluded(u->import->seen, member.path, err);
+    case FLOE_UNPACKED_FOLDER:
+        FLOE_TRY(charge(u, a, &member, member.path.len, 0, err));
+        return floe_seen_add_folder(u->import->seen, member.path, a->file->source_number, err);
     default:
         floe_store_warn(u->import->store, "skipped %s of %s: it is a %s", floe_quote_view(member.relative),
-                        floe_found_quote(l->file), floe_special_kind(item->mode));
+                        floe_found_quote(a->file), floe_special_kind(item->mode));
         return FLOE_OK;
     }
 }
 
 /* ---- Turns ---- */
 
-static floe_status look_ahead(floe_unpacking *u, const floe_item_batch *b, floe_error *err) {
+static floe_status look_ahead(floe_unpacking *u, const floe_unpacked_batch *b, floe_error *err) {
     const char *paths[FLOE_COUNT(b->items)];
     size_t count = 0;
-    for (const floe_item *item = b->items; item < b->items + b->count; item++)
-        if (item->kind == FLOE_ITEM_FILE) paths[count++] = (const char *)b->bytes.data + item->path_at;
+    for (const floe_unpacked *item = b->items; item < b->items + b->count; item++)
+        if (item->kind == FLOE_UNPACKED_FILE) paths[count++] = (const char *)b->bytes.data + item->path_at;
     return floe_txn_look_ahead(u->import->txn, paths, count, err);
 }
 
-/* While no task runs. */
-static void hear_source(floe_unpacking *u, lane *l) {
-    floe_archive_file *source = &l->members.source;
-    uint64_t read = floe_min(source->bytes_read, l->length = source->input.length);
-    u->import->progress.bytes += read - l->read;
-    l->read = read;
-    for (size_t at = 0; at < source->warnings.len;) {
-        const char *warning = (const char *)source->warnings.data + at;
-        floe_store_warn(u->import->store, "%s: %s", floe_found_quote(l->file), warning);
+/* Passes on the progress and the warnings of the reader, while no task runs. */
+static void report_reading(floe_unpacking *u, open_archive *a) {
+    floe_archive_file *archive = &a->members.archive;
+    uint64_t read = floe_min(archive->bytes_read, a->length = archive->input.length);
+    u->import->progress.bytes += read - a->read;
+    a->read = read;
+    for (size_t at = 0; at < archive->warnings.len;) {
+        const char *warning = (const char *)archive->warnings.data + at;
+        floe_store_warn(u->import->store, "%s: %s", floe_found_quote(a->file), warning);
         at += strlen(warning) + 1;
     }
-    floe_buf_clear(&source->warnings);
+    floe_buf_clear(&archive->warnings);
 }
 
 /* Excluding is the way past a damaged archive, so the failure counts only if the mirror would remove a file.
  */
-static floe_status await_batch(floe_unpacking *u, lane *l, floe_error *err) {
+static floe_status await_batch(floe_unpacking *u, open_archive *a, floe_error *err) {
     floe_error cause;
-    floe_status s = floe_pool_wait(u->import->pool, &l->members.task, &cause);
+    floe_status s = floe_pool_wait(u->import->pool, &a->members.task, &cause);
     if (!s) return FLOE_OK;
-    if (!l->file->excluded || s == FLOE_INTERRUPTED) return floe_error_copy(err, &cause);
+    if (!a->file->excluded || s == FLOE_INTERRUPTED) return floe_error_copy(err, &cause);
     u->import->unlisted = cause;
-    l->members.batch->count = 0;
-    l->members.batch->last = true;
+    a->members.batch->count = 0;
+    a->members.batch->last = true;
     return FLOE_OK;
 }
 
 static floe_status take_turn(floe_unpacking *u, floe_error *err) {
-    lane *l = u->lanes[u->turn];
-    const floe_item_batch *b = l->members.batch;
-    FLOE_TRY(await_batch(u, l, err));
-    hear_source(u, l);
+    open_archive *a = u->archives[u->turn];
+    const floe_unpacked_batch *b = a->members.batch;
+    FLOE_TRY(await_batch(u, a, err));
+    report_reading(u, a);
     u->macos_members += b->macos_members;
-    l->members.batch = &l->batches[b == l->batches];
-    if (!b->last) floe_members_start_batch(&l->members);
+    a->members.batch = &a->batches[b == a->batches];
+    if (!b->last) floe_members_start_batch(&a->members);
     if (floe_store_is_remote(u->import->store)) FLOE_TRY(look_ahead(u, b, err));
-    for (size_t i = 0; i < b->count; i++) FLOE_TRY(use_item(u, l, &b->items[i], b->bytes.data, err));
+    for (size_t i = 0; i < b->count; i++) FLOE_TRY(use_item(u, a, &b->items[i], b->bytes.data, err));
     FLOE_TRY(check_early(u, err));
     if (b->last) {
-        free_lane(l);
-        memmove(u->lanes + u->turn, u->lanes + u->turn + 1, (--u->count - u->turn) * sizeof(lane *));
+        close_archive(a);
+        memmove(u->archives + u->turn, u->archives + u->turn + 1,
+                (--u->count - u->turn) * sizeof(open_archive *));
     } else if (!u->big.file) {
         u->turn++;
     }
@@ -249,17 +252,17 @@ static floe_status take_turn(floe_unpacking *u, floe_error *err) {
 }
 
 floe_status floe_unpacking_add(floe_unpacking *u, floe_found *archive, floe_error *err) {
-    lane *l = calloc(1, sizeof *l);
-    if (!l) {
+    open_archive *a = calloc(1, sizeof *a);
+    if (!a) {
         free(archive);
         return floe_no_memory(err);
     }
-    l->members.file = l->file = archive;
-    l->members.batch = l->batches;
-    u->lanes[u->count++] = l;
-    FLOE_TRY(
-        floe_census_source(u->import->census, archive->feed->root, archive->relative, &archive->source, err));
-    floe_members_start_batch(&l->members);
+    a->members.file = a->file = archive;
+    a->members.batch = a->batches;
+    u->archives[u->count++] = a;
+    FLOE_TRY(floe_seen_add_source(u->import->seen, archive->source->root, archive->relative,
+                                  &archive->source_number, err));
+    floe_members_start_batch(&a->members);
     while (u->count >= floe_min(u->import->threads, MOST_OPEN)) FLOE_TRY(take_turn(u, err));
     return FLOE_OK;
 }

@@ -7,7 +7,7 @@
 
 typedef struct floe_unpacking floe_unpacking;
 
-/* Every member is noted in the import's census. */
+/* Every member is noted among the import's seen paths. */
 floe_status floe_unpacking_new(floe_import *import, floe_unpacking **out, floe_error *err);
 void floe_unpacking_free(floe_unpacking *unpacking);
 

@@ -1,8 +1,8 @@
-/* Sets a file beside the store's and an earlier run's, and makes its row. */
-#include "ops/import/intake.h"
+/* Compares a file with the stored one and an earlier run's, and makes its row if neither can be reused. */
+#include "ops/import/ingest.h"
 
-#include "ops/import/census.h"
 #include "ops/import/resume.h"
+#include "ops/import/seen_paths.h"
 #include "ops/import/stamps.h"
 #include "table/attributes.h"
 
@@ -13,7 +13,7 @@ static bool is_alike(const floe_found *file, const floe_entry *entry) {
            (entry->size == file->size || file->size == FLOE_UNKNOWN_LENGTH);
 }
 
-bool floe_intake_may_skip(const floe_import *import, const floe_found *file) {
+bool floe_ingest_may_skip(const floe_import *import, const floe_found *file) {
     return !file->relabelled && is_alike(file, &file->stored) &&
            ((import->filter.options.flags & FLOE_ADD_CHECKSUM) ||
             file->stored.modified_us == file->modified_us);
@@ -60,7 +60,7 @@ static floe_status new_labels(floe_import *import, const floe_found *file, floe_
     FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
     floe_status s = FLOE_OK;
     if (file->origin.flags & FLOE_ENTRY_HAS_ATTRIBUTES)
-        s = floe_store_attributes(file->feed->store, &file->origin, &own, err);
+        s = floe_store_attributes(file->source->store, &file->origin, &own, err);
     if (s) return floe_wrap(err, s, "cannot read the labels of %s", floe_found_quote(file));
     s = own || mirrors_labels(import, file) ? copy_labels(import, file, floe_view_of(own), changes, out, err)
                                             : inherit(import, file, changes, out, err);
@@ -68,7 +68,7 @@ static floe_status new_labels(floe_import *import, const floe_found *file, floe_
     return s == FLOE_INVALID ? floe_wrap(err, s, "cannot annotate %s", floe_quote_view(file->path)) : s;
 }
 
-floe_status floe_intake_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
+floe_status floe_ingest_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
     floe_buf labels = {0};
     floe_status s = new_labels(import, file, &labels, err);
     *out = !s && labels.len ? (char *)floe_buf_string(&labels) : NULL;
@@ -78,8 +78,8 @@ floe_status floe_intake_attributes(floe_import *import, const floe_found *file, 
 
 /* ---- Rows that exist ---- */
 
-floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_entry *stored,
-                             floe_error *err) {
+floe_status floe_ingest_note_stored(floe_import *import, floe_found *file, const floe_entry *stored,
+                                    floe_error *err) {
     floe_view changes;
     if (stored) {
         file->stored = *stored;
@@ -88,7 +88,7 @@ floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_e
     FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
     bool brings_labels =
         changes.len || file->origin.flags & FLOE_ENTRY_HAS_ATTRIBUTES || mirrors_labels(import, file);
-    if (!brings_labels || !floe_intake_may_skip(import, file)) return FLOE_OK;
+    if (!brings_labels || !floe_ingest_may_skip(import, file)) return FLOE_OK;
     floe_buf before = {0}, after = {0};
     floe_status s = inherit(import, file, floe_view_of(""), &before, err);
     if (!s) s = new_labels(import, file, &after, err);
@@ -98,13 +98,13 @@ floe_status floe_intake_meet(floe_import *import, floe_found *file, const floe_e
     return s;
 }
 
-floe_status floe_intake_find_leftover(floe_import *import, floe_found *file, floe_error *err) {
+floe_status floe_ingest_find_leftover(floe_import *import, floe_found *file, floe_error *err) {
     floe_entry row = {.path = (const char *)file->path.data};
     bool found;
     FLOE_TRY(floe_resume_find_row(import->txn, file->path, &row, &found, err));
     if (!found || !is_alike(file, &row) || row.modified_us != file->modified_us) return FLOE_OK;
     char *wanted, *packed = NULL;
-    floe_status s = floe_intake_attributes(import, file, &wanted, err);
+    floe_status s = floe_ingest_attributes(import, file, &wanted, err);
     if (!s && (row.flags & FLOE_ENTRY_HAS_ATTRIBUTES))
         s = floe_store_attributes(import->store, &row, &packed, err);
     if (!s && floe_view_equal(floe_view_of(wanted), floe_view_of(packed))) file->leftover = row;
@@ -116,16 +116,16 @@ floe_status floe_intake_find_leftover(floe_import *import, floe_found *file, flo
 /* Every file ends up here once. It is `kept` if the store has it already. */
 static floe_status note(floe_import *import, const floe_found *file, const uint64_t *checksum, bool kept,
                         floe_error *err) {
-    if (!import->census) return FLOE_OK;
-    floe_census_file facts = {file->source, file->size, checksum, S_ISLNK(file->mode), kept};
-    return floe_census_add_file(import->census, file->path, &facts, err);
+    if (!import->seen) return FLOE_OK;
+    floe_seen_file facts = {file->source_number, file->size, checksum, S_ISLNK(file->mode), kept};
+    return floe_seen_add_file(import->seen, file->path, &facts, err);
 }
 
 static void remember_stamp(floe_import *import, const floe_found *file, const floe_entry *row) {
     if (file->stamp && !floe_txn_is_dry_run(import->txn)) floe_stamps_add(import->stamps, row, file->stamp);
 }
 
-floe_status floe_intake_note_written(floe_import *import, const floe_found *file, const uint64_t *checksum,
+floe_status floe_ingest_note_written(floe_import *import, const floe_found *file, const uint64_t *checksum,
                                      floe_error *err) {
     if (checksum)
         remember_stamp(import, file,
@@ -145,20 +145,20 @@ static floe_status use_row(floe_import *import, const floe_found *file, const fl
     return note(import, file, &row->checksum, kept, err);
 }
 
-floe_status floe_intake_spare(floe_import *import, const floe_found *file, uint64_t checksum, bool *spared,
+floe_status floe_ingest_reuse(floe_import *import, const floe_found *file, uint64_t checksum, bool *reused,
                               floe_error *err) {
-    bool is_stored = floe_intake_may_skip(import, file) && file->stored.checksum == checksum;
+    bool is_stored = floe_ingest_may_skip(import, file) && file->stored.checksum == checksum;
     const floe_entry *row = is_stored ? &file->stored : &file->leftover;
-    if (!(*spared = is_alike(file, row) && row->checksum == checksum)) return FLOE_OK;
+    if (!(*reused = is_alike(file, row) && row->checksum == checksum)) return FLOE_OK;
     remember_stamp(import, file, row);
     return use_row(import, file, row, err);
 }
 
-typedef enum { DIFFERS, MAY_BE_SAME, IS_SAME } verdict;
+typedef enum { DIFFERS, MAY_BE_SAME, IS_SAME } likeness;
 
 /* Whether the file has the content of `row`, whose size, time and mode it has. Where this machine has not
  * seen the row before, a time counts only if no program can have set it. */
-static verdict judge(floe_import *import, const floe_found *file, const floe_entry *row) {
+static likeness compare(floe_import *import, const floe_found *file, const floe_entry *row) {
     if (file->origin.path) return file->origin.checksum == row->checksum ? IS_SAME : DIFFERS;
     if (import->filter.options.flags & FLOE_ADD_CHECKSUM) return MAY_BE_SAME;
     if (!file->size) return IS_SAME;
@@ -169,19 +169,19 @@ static verdict judge(floe_import *import, const floe_found *file, const floe_ent
     return IS_SAME;
 }
 
-floe_status floe_intake_spare_unread(floe_import *import, floe_found *file, bool *spared, floe_error *err) {
-    verdict stored = floe_intake_may_skip(import, file) ? judge(import, file, &file->stored) : DIFFERS;
-    if ((*spared = stored == IS_SAME)) return use_row(import, file, &file->stored, err);
-    FLOE_TRY(floe_intake_find_leftover(import, file, err));
-    verdict leftover = file->leftover.path ? judge(import, file, &file->leftover) : DIFFERS;
+floe_status floe_ingest_reuse_unread(floe_import *import, floe_found *file, bool *reused, floe_error *err) {
+    likeness stored = floe_ingest_may_skip(import, file) ? compare(import, file, &file->stored) : DIFFERS;
+    if ((*reused = stored == IS_SAME)) return use_row(import, file, &file->stored, err);
+    FLOE_TRY(floe_ingest_find_leftover(import, file, err));
+    likeness leftover = file->leftover.path ? compare(import, file, &file->leftover) : DIFFERS;
     file->compare = stored == MAY_BE_SAME || leftover == MAY_BE_SAME;
-    *spared = !file->compare && leftover == IS_SAME;
-    return *spared ? use_row(import, file, &file->leftover, err) : FLOE_OK;
+    *reused = !file->compare && leftover == IS_SAME;
+    return *reused ? use_row(import, file, &file->leftover, err) : FLOE_OK;
 }
 
 /* ---- New rows ---- */
 
-floe_pack_row floe_intake_row(const floe_found *file, const char *attributes) {
+floe_pack_row floe_ingest_row(const floe_found *file, const char *attributes) {
     return (floe_pack_row){.path = file->path,
                            .size = file->size,
                            .modified_us = file->modified_us,
@@ -191,14 +191,14 @@ floe_pack_row floe_intake_row(const floe_found *file, const char *attributes) {
                            .updated_sequence_number = -1};
 }
 
-floe_status floe_intake_append(floe_import *import, const floe_found *file, const floe_view *content,
+floe_status floe_ingest_append(floe_import *import, const floe_found *file, const floe_view *content,
                                uint64_t checksum, floe_error *err) {
     char *attributes;
-    FLOE_TRY(floe_intake_attributes(import, file, &attributes, err));
-    floe_pack_row row = floe_intake_row(file, attributes);
+    FLOE_TRY(floe_ingest_attributes(import, file, &attributes, err));
+    floe_pack_row row = floe_ingest_row(file, attributes);
     row.checksum = checksum;
     floe_status s = content ? floe_txn_append(import->txn, &row, *content, err)
                             : floe_txn_append_begin(import->txn, &row, err);
     floe_free(attributes);
-    return s || !content ? s : floe_intake_note_written(import, file, &checksum, err);
+    return s || !content ? s : floe_ingest_note_written(import, file, &checksum, err);
 }

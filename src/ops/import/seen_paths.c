@@ -1,5 +1,5 @@
 /* Sorts paths with their sources, and finds those that cannot stand together. */
-#include "ops/import/census.h"
+#include "ops/import/seen_paths.h"
 
 #include "pack/path.h"
 #include "util/sorter.h"
@@ -22,7 +22,7 @@ typedef struct {
     uint64_t source;
 } above;
 
-struct floe_census {
+struct floe_seen_paths {
     floe_txn *txn;
     floe_sorter *sorter;
     floe_buf names; /* a source's number is one more than where its name starts */
@@ -34,13 +34,13 @@ struct floe_census {
     size_t depth;
 };
 
-floe_status floe_census_new(floe_txn *txn, floe_census **out, floe_error *err) {
+floe_status floe_seen_new(floe_txn *txn, floe_seen_paths **out, floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
     (*out)->txn = txn;
     return floe_sorter_new(floe_store_tuning(floe_txn_store(txn))->sort_bytes, &(*out)->sorter, err);
 }
 
-void floe_census_free(floe_census *c) {
+void floe_seen_free(floe_seen_paths *c) {
     if (!c) return;
     floe_sorter_free(c->sorter);
     floe_buf_release(&c->names);
@@ -49,8 +49,8 @@ void floe_census_free(floe_census *c) {
     free(c);
 }
 
-floe_status floe_census_source(floe_census *c, const char *root, floe_view rest, uint64_t *out,
-                               floe_error *err) {
+floe_status floe_seen_add_source(floe_seen_paths *c, const char *root, floe_view rest, uint64_t *out,
+                                 floe_error *err) {
     *out = c->names.len + 1;
     floe_buf_text(&c->names, root);
     floe_buf_view_append(&c->names, rest);
@@ -60,15 +60,15 @@ floe_status floe_census_source(floe_census *c, const char *root, floe_view rest,
 
 #define quote_source(c, source) floe_quote((const char *)(c)->names.data + (source)-1)
 
-static floe_status add(floe_census *c, floe_view path, uint64_t source, uint8_t value[VALUE_BYTES],
+static floe_status add(floe_seen_paths *c, floe_view path, uint64_t source, uint8_t value[VALUE_BYTES],
                        floe_error *err) {
     floe_store_be(value + SOURCE, source, NUMBER_BYTES);
     floe_store_be(value + AGE, floe_sorter_count(c->sorter), NUMBER_BYTES);
     return floe_sorter_add(c->sorter, path, floe_view_at(value, VALUE_BYTES), err);
 }
 
-floe_status floe_census_add_file(floe_census *c, floe_view path, const floe_census_file *file,
-                                 floe_error *err) {
+floe_status floe_seen_add_file(floe_seen_paths *c, floe_view path, const floe_seen_file *file,
+                               floe_error *err) {
     uint8_t value[VALUE_BYTES] = {[FLAGS] = (file->link ? IS_LINK : 0) | (file->kept ? IS_KEPT : 0) |
                                             (file->checksum ? 0 : IS_UNREAD)};
     floe_store_be(value + SIZE, file->size, SIZE_BYTES);
@@ -76,15 +76,15 @@ floe_status floe_census_add_file(floe_census *c, floe_view path, const floe_cens
     return add(c, path, file->source, value, err);
 }
 
-floe_status floe_census_add_folder(floe_census *c, floe_view path, uint64_t source, floe_error *err) {
+floe_status floe_seen_add_folder(floe_seen_paths *c, floe_view path, uint64_t source, floe_error *err) {
     return add(c, path, source, (uint8_t[VALUE_BYTES]){[FLAGS] = IS_FOLDER}, err);
 }
 
-floe_status floe_census_add_excluded(floe_census *c, floe_view path, floe_error *err) {
+floe_status floe_seen_add_excluded(floe_seen_paths *c, floe_view path, floe_error *err) {
     return add(c, path, 0, (uint8_t[VALUE_BYTES]){[FLAGS] = IS_EXCLUDED}, err);
 }
 
-static bool is_at_path(const floe_census *c) {
+static bool is_at_path(const floe_seen_paths *c) {
     return c->record && floe_view_equal(c->record->key, floe_buf_view(&c->path));
 }
 
@@ -96,7 +96,7 @@ static bool is_identical(const uint8_t *a, const uint8_t *b) {
 }
 
 /* Reads the records of the next path. */
-static floe_status next_path(floe_census *c, outcome *out, floe_error *err) {
+static floe_status next_path(floe_seen_paths *c, outcome *out, floe_error *err) {
     uint8_t first[VALUE_BYTES], value[VALUE_BYTES];
     FLOE_TRY(floe_buf_set(&c->path, c->record->key, err));
     for (*out = (outcome){0}; is_at_path(c);) {
@@ -120,7 +120,7 @@ static floe_status next_path(floe_census *c, outcome *out, floe_error *err) {
 
 /* Identical files may differ in time or mode. If the store has one of them, that one stays: otherwise they
  * would replace each other in every import. */
-static floe_status prefer_stored(floe_census *c, floe_view path, floe_error *err) {
+static floe_status prefer_stored(floe_seen_paths *c, floe_view path, floe_error *err) {
     const floe_entry *found;
     FLOE_TRY(floe_txn_find_stored(c->txn, path, &found, err));
     if (!found) return FLOE_OK;
@@ -131,7 +131,7 @@ static floe_status prefer_stored(floe_census *c, floe_view path, floe_error *err
     return replaced ? floe_txn_point(c->txn, path, &stored, err) : FLOE_OK;
 }
 
-static floe_status check_not_below_file(floe_census *c, uint64_t source, floe_error *err) {
+static floe_status check_not_below_file(floe_seen_paths *c, uint64_t source, floe_error *err) {
     floe_view path = floe_buf_view(&c->path), file = floe_buf_view(&c->last_file);
     for (; c->depth; c->depth--) {
         file.len = c->stack[c->depth - 1].length;
@@ -145,8 +145,8 @@ static floe_status check_not_below_file(floe_census *c, uint64_t source, floe_er
     return floe_buf_set(&c->last_file, path, err);
 }
 
-floe_status floe_census_finish(floe_census *c, floe_status (*visit)(void *, floe_view, floe_error *),
-                               void *context, floe_error *err) {
+floe_status floe_seen_finish(floe_seen_paths *c, floe_status (*visit)(void *, floe_view, floe_error *),
+                             void *context, floe_error *err) {
     FLOE_TRY(floe_sorter_rewind(c->sorter, err));
     FLOE_TRY(floe_sorter_next(c->sorter, &c->record, err));
     for (uint64_t steps = 1; c->record; steps++) {
@@ -162,6 +162,6 @@ floe_status floe_census_finish(floe_census *c, floe_status (*visit)(void *, floe
     return FLOE_OK;
 }
 
-floe_status floe_census_check(floe_census *c, floe_error *err) {
-    return floe_census_finish(c, NULL, NULL, err);
+floe_status floe_seen_check(floe_seen_paths *c, floe_error *err) {
+    return floe_seen_finish(c, NULL, NULL, err);
 }
