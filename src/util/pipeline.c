@@ -78,9 +78,12 @@ static void take_oldest(floe_pipeline *p) {
     item *it = item_at(p, p->taken);
     floe_status s = floe_pool_wait(p->pool, &it->task, &p->failure);
     if (p->options.take) s = p->options.take(p->options.context, it->slot, s, &p->failure);
-    p->weight -= it->weight;
-    p->taken++;
-    if ((p->failure.status = s)) cancel_pending(p);
+    if ((p->failure.status = s)) {
+        cancel_pending(p); /* this item stays the oldest, and so is released first */
+    } else {
+        p->weight -= it->weight;
+        p->taken++;
+    }
 }
 
 static bool is_full(const floe_pipeline *p) {

@@ -25,7 +25,8 @@ typedef struct {
     /* On the caller's thread, in order. `worked` is what `work` returned, and `err`, which is never NULL, has
      * its message. May be NULL: then `worked` is the item's result. */
     floe_status (*take)(void *context, void *slot, floe_status worked, floe_error *err);
-    /* At a reset, for every slot, whether taken, cancelled or never used; the oldest first. May be NULL. */
+    /* At a reset, for every slot, used or not. The items that failed or were cancelled come first, in order,
+     * so one of them may refer to what a later one owns. May be NULL. */
     void (*release)(void *context, void *slot);
     bool owns_pool; /* the pipeline frees it, even if it cannot be made */
 } floe_pipeline_options;

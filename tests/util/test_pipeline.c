@@ -33,11 +33,12 @@ static floe_status take(void *context, void *item, floe_status worked, floe_erro
     slot *s = item;
     assert_int_equal(s->number, r->taken++);
     assert_int_equal(s->square, s->number * s->number);
-    s->pending = false;
-    r->weight -= s->weight;
     if (worked) assert_string_equal(err->message, "work failed");
     if (worked && !r->tolerant) return worked;
-    return s->number == r->take_fails_at ? floe_fail(err, FLOE_INVALID, "take failed") : FLOE_OK;
+    if (s->number == r->take_fails_at) return floe_fail(err, FLOE_INVALID, "take failed");
+    s->pending = false;
+    r->weight -= s->weight;
+    return FLOE_OK;
 }
 
 static void release(void *context, void *item) {
