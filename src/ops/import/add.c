@@ -150,7 +150,7 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
         FLOE_TRY(floe_seen_new(import->txn, &import->seen, err));
         FLOE_TRY(floe_unpacking_new(import, &a->unpacking, err));
     }
-    FLOE_TRY(floe_stamps_new(import->store, &import->stamps, err));
+    FLOE_TRY(floe_stamps_open(import->store, &import->stamps, err));
     return floe_loader_new(import, &a->loader, err);
 }
 
@@ -165,8 +165,7 @@ floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count
     floe_seen_free(a.import.seen);
     floe_loader_free(a.loader);
     floe_discovery_close(a.discovery);
-    floe_stamps_save(a.import.stamps); /* after a failure too, for the run that resumes */
-    floe_stamps_free(a.import.stamps);
+    floe_stamps_close(a.import.stamps); /* saves after a failure too, for the run that resumes */
     floe_labelling_free(a.import.labelling);
     floe_filter_release(&a.import.filter);
     floe_buf_release(&a.mirrored);

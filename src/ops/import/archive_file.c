@@ -16,16 +16,9 @@ enum { POLL_MS = 100 };
 
 /* ---- Standard input ---- */
 
-typedef struct {
-    floe_import_source source;
-    bool given;
-} standard_input;
-
 static floe_status next_input(floe_import_source *source, floe_found **out, floe_error *err) {
-    standard_input *input = (standard_input *)source;
     *out = NULL;
-    if (input->given) return FLOE_OK;
-    input->given = true;
+    if (source->files++) return FLOE_OK;
     if (!(*out = floe_found_new(source, floe_view_of(""), floe_view_of("standard input"), NULL)))
         return floe_no_memory(err);
     (*out)->archive = true;
@@ -37,9 +30,8 @@ static void close_input(floe_import_source *source) { free(source); }
 
 floe_status floe_standard_input_source_open(floe_import *import, floe_import_source **out, floe_error *err) {
     static char no_root[1];
-    standard_input *input = calloc(1, sizeof *input);
-    if (!(*out = (floe_import_source *)input)) return floe_no_memory(err);
-    input->source = (floe_import_source){import, .root = no_root, .next = next_input, .close = close_input};
+    if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
+    **out = (floe_import_source){import, .root = no_root, .next = next_input, .close = close_input};
     return FLOE_OK;
 }
 

@@ -69,7 +69,7 @@ static void open_levels(floe_stamps *s, int folder) {
 
 static int open_folder(const floe_stamps *s) { return open(s->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC); }
 
-floe_status floe_stamps_new(const floe_store *store, floe_stamps **out, floe_error *err) {
+floe_status floe_stamps_open(const floe_store *store, floe_stamps **out, floe_error *err) {
     floe_stamps *s = *out = calloc(1, sizeof *s);
     if (!s) return floe_no_memory(err);
     for (size_t i = 0; i < LEVELS; i++) s->levels[i].fd = -1;
@@ -80,14 +80,6 @@ floe_status floe_stamps_new(const floe_store *store, floe_stamps **out, floe_err
     if (folder >= 0) open_levels(s, folder);
     floe_close(folder);
     return FLOE_OK;
-}
-
-void floe_stamps_free(floe_stamps *s) {
-    if (!s) return;
-    close_levels(s);
-    floe_sorter_free(s->added);
-    free(s->folder);
-    free(s);
 }
 
 /* ---- Finding ---- */
@@ -202,12 +194,21 @@ static void save_locked(floe_stamps *s, int folder) {
     floe_close(fd);
 }
 
-void floe_stamps_save(floe_stamps *s) {
-    if (!s || !s->added || s->cannot_add || floe_make_private_folders(s->folder)) return;
+static void save(floe_stamps *s) {
+    if (!s->added || s->cannot_add || floe_make_private_folders(s->folder)) return;
     int folder = open_folder(s);
     if (folder >= 0 && !flock(folder, LOCK_EX)) {
         save_locked(s, folder);
         flock(folder, LOCK_UN); /* the child of a fork may share the descriptor */
     }
     floe_close(folder);
+}
+
+void floe_stamps_close(floe_stamps *s) {
+    if (!s) return;
+    save(s);
+    close_levels(s);
+    floe_sorter_free(s->added);
+    free(s->folder);
+    free(s);
 }

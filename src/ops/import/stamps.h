@@ -17,14 +17,13 @@ typedef struct floe_stamps floe_stamps;
 typedef enum { FLOE_STAMP_UNKNOWN, FLOE_STAMP_SAME, FLOE_STAMP_OTHER } floe_stamp_match;
 
 /* Without a cache directory, or where it cannot be read or written, nothing is remembered. */
-floe_status floe_stamps_new(const floe_store *store, floe_stamps **out, floe_error *err);
-void floe_stamps_free(floe_stamps *stamps);
+floe_status floe_stamps_open(const floe_store *store, floe_stamps **out, floe_error *err);
+/* Writes what was added to the cache directory. */
+void floe_stamps_close(floe_stamps *stamps);
 
 /* How `stamp` compares with those that earlier imports saved for the path, size, time and checksum of `row`.
  */
 floe_stamp_match floe_stamps_match(floe_stamps *stamps, const floe_entry *row, uint64_t stamp);
 void floe_stamps_add(floe_stamps *stamps, const floe_entry *row, uint64_t stamp);
-/* Writes what was added to the cache directory. */
-void floe_stamps_save(floe_stamps *stamps);
 
 #endif

@@ -2,11 +2,12 @@
 #include "ops/import/unpacking.h"
 
 #include "ops/import/big_member.h"
-#include "ops/import/hard_links.h"
 #include "ops/import/ingest.h"
 #include "ops/import/members.h"
 #include "ops/import/seen_paths.h"
 #include "ops/import/still_packed.h"
+#include "txn/copier.h"
+#include "util/sorter.h"
 
 #include <stdlib.h>
 
@@ -50,6 +51,44 @@ void floe_unpacking_free(floe_unpacking *u) {
     floe_big_member_release(&u->big);
     floe_sorter_free(u->hard_links);
     free(u);
+}
+
+/* ---- Hard links ---- */
+
+/* Hard links become copies. Their content may lie in the open pack, so they only point at it until all
+ * archives are read, and are then copied in the order in which their content lies. A record's key: these,
+ * then the link's path. Its value is the attributes. */
+enum { PACK = 0, ROW = 8, PATH = 16, SORT_SHARE = 4 };
+
+static floe_status note_hard_link(floe_unpacking *u, const floe_found *link, const floe_entry *target,
+                                  floe_error *err) {
+    floe_import *import = u->import;
+    uint8_t key[PATH + FLOE_MAX_PATH];
+    char *attributes;
+    if (!u->hard_links)
+        FLOE_TRY(
+            floe_sorter_new(floe_store_tuning(import->store)->sort_bytes / SORT_SHARE, &u->hard_links, err));
+    floe_store_be(key + PACK, target->pack, 8);
+    floe_store_be(key + ROW, target->row, 8);
+    memcpy(key + PATH, link->path.data, link->path.len);
+    FLOE_TRY(floe_ingest_attributes(import, link, &attributes, err));
+    floe_status s = floe_sorter_add(u->hard_links, floe_view_at(key, PATH + link->path.len),
+                                    floe_view_of(attributes), err);
+    floe_free(attributes);
+    return s ? s : floe_txn_point(import->txn, link->path, target, err);
+}
+
+static floe_status copy_hard_links(floe_sorter *links, floe_import *import, floe_error *err) {
+    floe_copier copier = {.txn = import->txn};
+    const floe_sorted *link;
+    floe_status s = floe_sorter_rewind(links, err);
+    while (!s && !(s = floe_sorter_next(links, &link, err)) && link)
+        s = floe_copier_add_own(&copier, floe_view_from(link->key, PATH),
+                                floe_load_be(link->key.data + PACK, 8), floe_load_be(link->key.data + ROW, 8),
+                                link->value, err);
+    if (!s) s = floe_copier_flush(&copier, err);
+    floe_copier_release(&copier);
+    return s;
 }
 
 /* ---- Members ---- */
@@ -138,7 +177,7 @@ static floe_status use_hard_link(floe_unpacking *u, open_archive *a, floe_found 
     FLOE_TRY(look_up_member(u, a, link, err));
     FLOE_TRY(floe_ingest_reuse(u->import, link, target.checksum, &reused, err));
     if (reused) return FLOE_OK;
-    FLOE_TRY(floe_hard_link_add(&u->hard_links, link, &target, err));
+    FLOE_TRY(note_hard_link(u, link, &target, err));
     return floe_ingest_note_written(u->import, link, &target.checksum, err);
 }
 
@@ -275,5 +314,5 @@ floe_status floe_unpacking_finish(floe_unpacking *u, floe_error *err) {
                         "left out %" PRIu64 " %s that macOS adds to archives (__MACOSX, ._*, .DS_Store)",
                         count, count == 1 ? "member" : "members");
     floe_warn_of_other_packed(u->import);
-    return u->hard_links ? floe_hard_links_copy(u->hard_links, u->import, err) : FLOE_OK;
+    return u->hard_links ? copy_hard_links(u->hard_links, u->import, err) : FLOE_OK;
 }
