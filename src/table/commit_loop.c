@@ -91,14 +91,14 @@ static void assert_follows(const floe_metadata *next, const floe_metadata *base,
     (void)next, (void)base, (void)despite;
 }
 
-static floe_status publish(floe_commit_loop *r, const floe_state *base, floe_outbox *outbox,
+static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_outbox *outbox,
                            floe_proposal *proposal, bool *lost, floe_error *err) {
-    floe_store *store = r->store;
+    floe_store *store = l->store;
     floe_state *state;
     floe_error warning = {0};
-    assert_follows(proposal->next, base->metadata, r->despite);
-    floe_parent_check_start(r->parent_check, base->metadata);
-    FLOE_TRY(r->before_swap ? r->before_swap(r->context, base, err)
+    assert_follows(proposal->next, base->metadata, l->despite);
+    floe_parent_check_start(l->parent_check, base->metadata);
+    FLOE_TRY(l->before_swap ? l->before_swap(l->context, base, err)
                             : floe_store_check_swap(store, base, err));
     FLOE_TRY(floe_outbox_wait(outbox, err));
     FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
@@ -108,48 +108,48 @@ static floe_status publish(floe_commit_loop *r, const floe_state *base, floe_out
     proposal->index = NULL;
 
     floe_status s =
-        floe_catalog_commit(floe_store_catalog(store), proposal->next, r->parent_check, &warning, err);
+        floe_catalog_commit(floe_store_catalog(store), proposal->next, l->parent_check, &warning, err);
     *lost = s == FLOE_CONFLICT;
-    r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
+    l->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     if (s)
         floe_state_release(state);
     else
-        r->committed = state;
-    if (!s && !r->stay) floe_store_advance(store, state);
-    if (!s && warning.status && !r->quiet) floe_store_warn(store, "%s", warning.message);
+        l->committed = state;
+    if (!s && !l->stay) floe_store_advance(store, state);
+    if (!s && warning.status && !l->quiet) floe_store_warn(store, "%s", warning.message);
     return s;
 }
 
-static floe_status try_once(floe_commit_loop *r, floe_state *base, floe_outbox *outbox, bool *lost,
+static floe_status try_once(floe_commit_loop *l, floe_state *base, floe_outbox *outbox, bool *lost,
                             floe_error *err) {
     floe_proposal proposal = {0};
-    assert(!r->may_have_committed); /* or one change could be committed twice */
-    floe_status s = check_writable(r->store, base, r->despite, err);
-    if (!s && r->prepare) s = r->prepare(r->context, base, outbox, &proposal, err);
-    if (!s && r->edit) s = floe_draft_init(&proposal.draft, base->metadata, floe_store_world(r->store), err);
-    if (!s && r->edit) s = r->edit(r->context, &proposal.draft, err);
+    assert(!l->may_have_committed); /* or one change could be committed twice */
+    floe_status s = check_writable(l->store, base, l->despite, err);
+    if (!s && l->prepare) s = l->prepare(l->context, base, outbox, &proposal, err);
+    if (!s && l->edit) s = floe_draft_init(&proposal.draft, base->metadata, floe_store_world(l->store), err);
+    if (!s && l->edit) s = l->edit(l->context, &proposal.draft, err);
     assert(!proposal.next || !proposal.draft.root);
     if (!s && proposal.draft.root) s = floe_draft_finish(&proposal.draft, &proposal.next, err);
     floe_draft_release(&proposal.draft);
-    r->bytes_written = proposal.next ? floe_outbox_bytes(outbox) + proposal.next->text.len : 0;
-    if (!s && proposal.next && !r->dry_run) s = publish(r, base, outbox, &proposal, lost, err);
+    l->bytes_written = proposal.next ? floe_outbox_bytes(outbox) + proposal.next->text.len : 0;
+    if (!s && proposal.next && !l->dry_run) s = publish(l, base, outbox, &proposal, lost, err);
     floe_metadata_release(proposal.next);
     floe_index_free(proposal.index);
-    if (!r->may_have_committed) floe_outbox_discard(outbox);
+    if (!l->may_have_committed) floe_outbox_discard(outbox);
     return s;
 }
 
-static floe_status keep_trying(floe_commit_loop *r, floe_state **base, floe_outbox *outbox, floe_error *err) {
+static floe_status keep_trying(floe_commit_loop *l, floe_state **base, floe_outbox *outbox, floe_error *err) {
     for (unsigned tries = 0; tries < FLOE_COMMIT_TRIES; tries++) {
         bool lost = false;
-        floe_status s = try_once(r, *base, outbox, &lost, err);
+        floe_status s = try_once(l, *base, outbox, &lost, err);
         /* Maintenance may have removed what the base refers to. */
-        if (r->may_have_committed || !(lost || s == FLOE_EXPIRED || floe_is_damage(s))) return s;
+        if (l->may_have_committed || !(lost || s == FLOE_EXPIRED || floe_is_damage(s))) return s;
         /* The first loss mostly means only that the store was behind. */
-        if (tries) FLOE_TRY(floe_commit_back_off(floe_store_world(r->store), tries, err));
+        if (tries) FLOE_TRY(floe_commit_back_off(floe_store_world(l->store), tries, err));
         floe_state *head;
         floe_error failure;
-        if (floe_store_load_any_head(r->store, *base, &head, &failure)) return floe_error_copy(err, &failure);
+        if (floe_store_load_any_head(l->store, *base, &head, &failure)) return floe_error_copy(err, &failure);
         assert(head->metadata->number >= (*base)->metadata->number);
         bool moved = head->metadata != (*base)->metadata;
         floe_state_release(*base);
@@ -160,23 +160,23 @@ static floe_status keep_trying(floe_commit_loop *r, floe_state **base, floe_outb
                      FLOE_COMMIT_TRIES);
 }
 
-floe_status floe_commit_loop_run(floe_commit_loop *r, floe_error *err) {
-    FLOE_TRY(floe_parent_check_new(floe_store_catalog(r->store), &r->parent_check, err));
-    floe_state *base = r->base ? floe_state_retain(r->base) : NULL;
+floe_status floe_commit_loop_run(floe_commit_loop *l, floe_error *err) {
+    FLOE_TRY(floe_parent_check_new(floe_store_catalog(l->store), &l->parent_check, err));
+    floe_state *base = l->base ? floe_state_retain(l->base) : NULL;
     floe_pool *own_pool = NULL;
     floe_outbox *outbox = NULL;
-    floe_state *known = floe_store_state(r->store);
-    if (!r->dry_run) floe_parent_check_start(r->parent_check, (base ? base : known)->metadata);
+    floe_state *known = floe_store_state(l->store);
+    if (!l->dry_run) floe_parent_check_start(l->parent_check, (base ? base : known)->metadata);
     floe_state_release(known);
-    floe_status s = base ? FLOE_OK : writable_head(r->store, r->despite, &base, err);
-    if (!s && !r->pool) s = floe_store_waiting_pool(r->store, &own_pool, err);
+    floe_status s = base ? FLOE_OK : writable_head(l->store, l->despite, &base, err);
+    if (!s && !l->pool) s = floe_store_waiting_pool(l->store, &own_pool, err);
     if (!s)
-        s = floe_outbox_new(r->dry_run ? NULL : floe_store_backend(r->store), r->pool ? r->pool : own_pool,
+        s = floe_outbox_new(l->dry_run ? NULL : floe_store_backend(l->store), l->pool ? l->pool : own_pool,
                             &outbox, err);
-    if (!s) s = keep_trying(r, &base, outbox, err);
-    assert(!r->committed || (!s && !r->dry_run));
-    floe_parent_check_free(r->parent_check);
-    if (!s && !r->committed && !r->dry_run && !r->quiet) s = floe_store_mend_catalog(r->store, err);
+    if (!s) s = keep_trying(l, &base, outbox, err);
+    assert(!l->committed || (!s && !l->dry_run));
+    floe_parent_check_free(l->parent_check);
+    if (!s && !l->committed && !l->dry_run && !l->quiet) s = floe_store_mend_catalog(l->store, err);
     floe_outbox_free(outbox);
     floe_pool_free(own_pool);
     floe_state_release(base);

@@ -30,7 +30,7 @@ char *floe_catalog_locate(const floe_catalog *catalog, const floe_metadata *meta
 
 /* FLOE_UNSUPPORTED with the reason if the storage cannot keep two writers apart. Only the first success costs
  * a request. */
-floe_status floe_catalog_check_swap(floe_catalog *catalog, floe_metadata *head, floe_error *err);
+floe_status floe_catalog_check_swap(floe_catalog *catalog, floe_metadata *held, floe_error *err);
 
 /* Checks that the parent of a commit is still the head. That takes a round trip, which can run beside the
  * commit's other work. A check serves one thread, for any number of tries. */
