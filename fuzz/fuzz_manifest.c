@@ -115,7 +115,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     table t = {.world = {.self = &t.random, .random = count_up}};
     floe_files *files;
     must(floe_backend_open_memory(&t.backend, &error));
-    must(floe_pool_new(0, &t.pool, &error));
+    must(floe_pool_new(0, NULL, &t.pool, &error));
     fill(&t);
     edit_table(&t, data[0], (floe_view){data + 1, size - 1});
     floe_status s = load(&t, &files);

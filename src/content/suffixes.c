@@ -74,8 +74,7 @@ static floe_status load_all(floe_suffixes *suffixes, loading *missing, size_t co
     floe_pool *pool;
     FLOE_TRY(floe_check_interrupt(suffixes->world, err));
     if (count == 1) return run_loading(suffixes, missing, err);
-    FLOE_TRY(floe_pool_new(suffixes->threads, &pool, err));
-    floe_pool_heed(pool, suffixes->world);
+    FLOE_TRY(floe_pool_new(suffixes->threads, suffixes->world, &pool, err));
     floe_pipeline_options options = {count, sizeof(loading), .context = suffixes, run_loading,
                                      .owns_pool = true};
     floe_pipeline *loads;

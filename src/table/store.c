@@ -58,9 +58,7 @@ unsigned floe_store_threads(const floe_store *store, bool remote) {
 }
 
 floe_status floe_store_pool(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err) {
-    FLOE_TRY(floe_pool_new(store->tuning.no_threads ? 0 : threads, out, err));
-    floe_pool_heed(*out, &store->tuning.world);
-    return FLOE_OK;
+    return floe_pool_new(store->tuning.no_threads ? 0 : threads, &store->tuning.world, out, err);
 }
 
 floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {

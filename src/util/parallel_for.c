@@ -37,7 +37,7 @@ size_t floe_parallel_for(size_t most_threads, size_t count, size_t worth_a_threa
     unsigned threads = (unsigned)floe_min(count / worth_a_thread, MOST_THREADS);
     if (threads > 1) threads = (unsigned)floe_min(threads, most_threads ? most_threads : floe_cpu_count());
     floe_pool *pool;
-    if (threads < 2 || floe_pool_new(threads - 1, &pool, NULL)) return steps(context, 0, count);
+    if (threads < 2 || floe_pool_new(threads - 1, NULL, &pool, NULL)) return steps(context, 0, count);
     loop l = {steps, context, .slice = (worth_a_thread - 1) / SLICES_A_THREAD + 1, .end = count};
     worker workers[MOST_THREADS];
     for (unsigned i = 0; i < threads; i++) workers[i] = (worker){{.run = take_slices}, &l};

@@ -6,7 +6,7 @@
  * and their weights decide when that happens, never timing.
  *
  * The first failure cancels the other items, and every later call returns it again. An interruption reaches
- * the item that is being awaited (see floe_pool_heed), and so becomes such a failure. */
+ * the item that is being awaited (see floe_pool_new), and so becomes such a failure. */
 #ifndef FLOE_UTIL_PIPELINE_H
 #define FLOE_UTIL_PIPELINE_H
 

@@ -57,17 +57,16 @@ static void *work(void *argument) {
     return NULL;
 }
 
-floe_status floe_pool_new(unsigned threads, floe_pool **out, floe_error *err) {
+floe_status floe_pool_new(unsigned threads, const floe_world *world, floe_pool **out, floe_error *err) {
     floe_pool *pool = *out = calloc(1, sizeof *pool + threads * sizeof(pthread_t));
     if (!pool) return floe_no_memory(err);
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->queued, NULL);
     floe_cond_init(&pool->finished);
     pool->thread_limit = threads;
+    pool->world = world;
     return FLOE_OK;
 }
-
-void floe_pool_heed(floe_pool *pool, const floe_world *world) { pool->world = world; }
 
 void floe_pool_free(floe_pool *pool) {
     if (!pool) return;

@@ -177,7 +177,7 @@ static void an_outbox_finishes_or_takes_back_everything(void **state) {
     faulty *f = faulty_new(here.backend);
     floe_pool *pool;
     floe_outbox *outbox;
-    assert_ok(floe_pool_new(3, &pool, &test_error));
+    assert_ok(floe_pool_new(3, NULL, &pool, &test_error));
     assert_ok(floe_outbox_new(f->backend, pool, &outbox, &test_error));
     assert_ok(floe_outbox_put(outbox, "a", floe_view_of("12"), &test_error));
     assert_ok(floe_outbox_put(outbox, "b", floe_view_of("345"), &test_error));

@@ -16,7 +16,7 @@ test_table *table_new(floe_backend *storage, uint64_t seed, bool single_writer) 
                       .random = seed,
                       .f = faulty_new(storage)};
     assert_ok(floe_catalog_open(t->f->backend, &t->world, single_writer, &t->catalog, &test_error));
-    assert_ok(floe_pool_new(0, &t->pool, &test_error));
+    assert_ok(floe_pool_new(0, NULL, &t->pool, &test_error));
     return t;
 }
 

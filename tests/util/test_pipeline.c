@@ -74,7 +74,7 @@ static void results_come_in_order_within_the_limits_until_one_fails(void **state
                                          square,    take,         release};
         floe_pool *pool;
         floe_pipeline *p;
-        assert_ok(floe_pool_new(threads, &pool, &test_error));
+        assert_ok(floe_pool_new(threads, NULL, &pool, &test_error));
         assert_ok(floe_pipeline_new(pool, &options, &p, &test_error));
         size_t submitted = 0, most_pending = 0;
         for (floe_status s = FLOE_OK; !s && submitted < ITEMS; submitted++) {
@@ -104,7 +104,7 @@ static void polling_never_waits_and_freeing_cancels(void **state) {
     floe_pipeline_options options = {8, sizeof(slot), .context = &r, .work = square, .owns_pool = true};
     floe_pool *pool;
     floe_pipeline *p;
-    assert_ok(floe_pool_new(0, &pool, &test_error));
+    assert_ok(floe_pool_new(0, NULL, &pool, &test_error));
     assert_ok(floe_pipeline_new(pool, &options, &p, &test_error));
     assert_ok(floe_pipeline_take(p, &test_error));
     for (int i = 0; i < 3; i++) assert_ok(floe_pipeline_submit(p, 0, &test_error));
@@ -135,8 +135,7 @@ static void an_interruption_stops_every_item(void **state) {
     floe_pipeline_options options = {8, 1, .context = &begun, .work = sleep_until_stopped};
     floe_pool *pool;
     floe_pipeline *p;
-    assert_ok(floe_pool_new(3, &pool, &test_error));
-    floe_pool_heed(pool, &world);
+    assert_ok(floe_pool_new(3, &world, &pool, &test_error));
     assert_ok(floe_pipeline_new(pool, &options, &p, &test_error));
     for (int i = 0; i < 6; i++) assert_ok(floe_pipeline_submit(p, 0, &test_error));
     while (begun < 3) usleep(1000);

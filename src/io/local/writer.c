@@ -40,7 +40,7 @@ static floe_status write_now(floe_local_writer *w, floe_view bytes, floe_error *
 }
 
 static floe_status start_block(floe_local_writer *w, floe_error *err) {
-    FLOE_TRY(w->pool ? await_block(w, err) : floe_pool_new(1, &w->pool, err));
+    FLOE_TRY(w->pool ? await_block(w, err) : floe_pool_new(1, NULL, &w->pool, err));
     floe_buf spent = w->writing;
     w->writing = w->filling;
     w->filling = spent;

@@ -8,6 +8,7 @@
 #include "pack/path.h"
 #include "util/heap.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { MOST_BATCHES = 32, BATCH_FILES = 256 };
@@ -68,6 +69,7 @@ static floe_status open_sources(floe_discovery *discovery, const char *const *ur
         if ((*source)->store) discovery->import->has_store = true;
     }
     for (cursor *s = discovery->cursors; s < discovery->cursors + count; s++) {
+        assert(s->source);
         FLOE_TRY(s->source->next(s->source, &s->file, err));
         if (s->file) discovery->heap.items[discovery->heap.count++] = s;
     }

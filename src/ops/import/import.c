@@ -25,15 +25,15 @@ static floe_status check_options(const floe_add_options *o, floe_error *err) {
     return FLOE_OK;
 }
 
-floe_status floe_import_take_options(floe_import *import, const floe_add_options *given, floe_error *err) {
-    floe_add_options options;
-    FLOE_TRY(floe_options_take(&options, given,
+floe_status floe_import_take_options(floe_import *import, const floe_add_options *options, floe_error *err) {
+    floe_add_options taken;
+    FLOE_TRY(floe_options_take(&taken, options,
                                FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME |
                                    FLOE_ADD_IGNORE_MISSING | FLOE_ADD_KEEP_LINKS | FLOE_ADD_FOLLOW_LINKS |
                                    FLOE_ADD_UNPACK_INTO_FOLDERS,
                                err));
-    FLOE_TRY(check_options(&options, err));
-    return floe_filter_init(&import->filter, &options, err);
+    FLOE_TRY(check_options(&taken, err));
+    return floe_filter_init(&import->filter, &taken, err);
 }
 
 floe_found *floe_found_new(floe_import_source *source, floe_view folder, floe_view name, const char *tag) {

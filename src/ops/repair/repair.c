@@ -235,8 +235,7 @@ static floe_status start(repair *r, const char *url, floe_error *err) {
     *e = (floe_evidence){r->storage.cold, &r->world, o, .index_home = &r->index_home,
                          .catalog = r->storage.catalog};
     r->index_home.backend = e->backend;
-    FLOE_TRY(floe_pool_new(THREADS, &e->pool, err));
-    floe_pool_heed(e->pool, &r->world);
+    FLOE_TRY(floe_pool_new(THREADS, &r->world, &e->pool, err));
     FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->copies, err));
     return floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->outbox, err);
 }
