@@ -94,8 +94,7 @@ static floe_status copy_blob(copying *c, size_t index, floe_error *err) {
 }
 
 static int by_old_offset(const void *a, const void *b) {
-    uint64_t first = ((const vector_move *)a)->from, second = ((const vector_move *)b)->from;
-    return (first > second) - (first < second);
+    return floe_order(((const vector_move *)a)->from, ((const vector_move *)b)->from);
 }
 
 floe_status floe_rewrite_vectors(const floe_rewrite_rules *rules, const floe_vector_place *old,

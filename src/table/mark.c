@@ -17,6 +17,7 @@ typedef struct {
     floe_map unlisted; /* hashes of the paths that were entered though they are not in the inventory */
     const floe_snapshot **snapshots;
     size_t count;
+    floe_index_home home;
 } marking;
 
 /* Takes what comes before the first comma off a list. */
@@ -62,15 +63,13 @@ static floe_status mark_file(void *context, floe_view path, const floe_data_file
 }
 
 typedef struct {
-    floe_index_home *home;
     const char *name;
     floe_index *index;
 } root_load;
 
 static floe_status load_root(void *context, void *slot, floe_error *err) {
     root_load *load = slot;
-    (void)context;
-    return floe_index_load(load->home, load->name, &load->index, err);
+    return floe_index_load(&((marking *)context)->home, load->name, &load->index, err);
 }
 
 static void release_root(void *context, void *slot) {
@@ -98,8 +97,8 @@ static floe_status mark_shards(void *context, void *slot, floe_status s, floe_er
     return FLOE_OK;
 }
 
-static floe_status start_root(marking *m, const floe_snapshot *snapshot, floe_index_home *home,
-                              floe_pipeline *loads, floe_error *err) {
+static floe_status start_root(marking *m, const floe_snapshot *snapshot, floe_pipeline *loads,
+                              floe_error *err) {
     const char *name;
     bool enter;
     floe_item named;
@@ -110,22 +109,21 @@ static floe_status start_root(marking *m, const floe_snapshot *snapshot, floe_in
     floe_item *item = floe_inventory_find(m->inventory, named.kind, named.id);
     if (item) item->marks |= FLOE_ITEM_ROOT;
     if (!enter) return FLOE_OK;
-    *(root_load *)floe_pipeline_slot(loads) = (root_load){home, name, NULL};
+    *(root_load *)floe_pipeline_slot(loads) = (root_load){name, NULL};
     return floe_pipeline_submit(loads, 0, err);
 }
 
 static floe_status mark_indexes(marking *m, floe_error *err) {
-    floe_index_home home;
-    floe_index_home_init(&home, floe_store_world(m->store), floe_store_tuning(m->store)->index);
-    home.backend = floe_store_tiered(m->store);
+    floe_index_home_init(&m->home, floe_store_world(m->store), floe_store_tuning(m->store)->index);
+    m->home.backend = floe_store_tiered(m->store);
     floe_pipeline_options options = {ROOTS_AT_ONCE, sizeof(root_load), .context = m,
                                      load_root,     mark_shards,       release_root};
     floe_pipeline *loads;
     floe_status s = floe_store_pipeline(m->store, options, &loads, err);
-    for (size_t i = 0; !s && i < m->count; i++) s = start_root(m, m->snapshots[i], &home, loads, err);
+    for (size_t i = 0; !s && i < m->count; i++) s = start_root(m, m->snapshots[i], loads, err);
     if (!s) s = floe_pipeline_drain(loads, err);
     floe_pipeline_free(loads);
-    floe_index_home_release(&home);
+    floe_index_home_release(&m->home);
     return s;
 }
 

@@ -64,8 +64,7 @@ static floe_status digest_whole(void *digests, size_t index, floe_view bytes, fl
 }
 
 static int by_size(const void *a, const void *b) {
-    uint64_t x = ((const floe_entry *)a)->size, y = ((const floe_entry *)b)->size;
-    return (x > y) - (x < y);
+    return floe_order(((const floe_entry *)a)->size, ((const floe_entry *)b)->size);
 }
 
 /* Sorts `rows`, and gives a digest for each, which the caller frees on failure too. */
@@ -89,8 +88,6 @@ typedef struct {
     floe_map wanted; /* by content key */
     floe_row_list rows;
 } originals;
-
-static bool is_hit(const floe_searched_pack *pack) { return pack->erased; }
 
 static floe_status list_originals(void *context, const floe_loaded_pack *pack, floe_error *err) {
     originals *o = context;
@@ -128,7 +125,7 @@ static floe_status read_originals(floe_duplicates *d, floe_pack_search *search, 
         if (!floe_map_put(&o.wanted, floe_content_key(suspect->size, suspect->checksum), &o))
             s = floe_no_memory(err);
     }
-    if (!s) s = floe_pack_search_visit(search, is_hit, list_originals, &o, &(floe_progress){0}, err);
+    if (!s) s = floe_pack_search_visit(search, floe_is_hit, list_originals, &o, &(floe_progress){0}, err);
     if (!s) s = digest_all(search->store, &o.rows, &digests, err);
     for (size_t i = 0; !s && i < o.rows.count; i++)
         s = remember(d, search->selection, &o.rows.entries[i], digests[i], err);

@@ -49,12 +49,11 @@ void floe_pack_search_release(floe_pack_search *search) {
     floe_map_release(&search->packs);
     floe_map_release(&search->cleared);
     floe_row_list_release(&search->suspects);
-    free((void *)search->hits);
 }
 
 floe_searched_pack *floe_pack_search_hit(const floe_pack_search *search, uint64_t id) {
     floe_searched_pack *pack = floe_map_get(&search->packs, id);
-    return pack && pack->held && pack->erased ? pack : NULL;
+    return floe_is_hit(pack) ? pack : NULL;
 }
 
 /* ---- Finding the packs ---- */
@@ -191,7 +190,6 @@ static void start_over(floe_pack_search *search) {
 }
 
 floe_status floe_pack_search_run(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {
-    search->hit_count = 0;
     FLOE_TRY(find_packs(search, metadata, err));
     /* Suspects are left only by a failure, and their packs may be gone since. */
     if (search->suspects.count) start_over(search);
@@ -200,12 +198,5 @@ floe_status floe_pack_search_run(floe_pack_search *search, const floe_metadata *
         pass s = {.search = search};
         FLOE_TRY(floe_pack_search_visit(search, is_unsearched, search_pack, &s, &s.done, err));
     } while (is_behind(search));
-    for (size_t i = 0; i < search->packs.cap; i++) {
-        floe_searched_pack *pack = search->packs.slots[i].value;
-        if (!pack || !pack->held || !pack->erased) continue;
-        if (!floe_array_reserve(search->hits, search->hit_cap, search->hit_count + 1))
-            return floe_no_memory(err);
-        search->hits[search->hit_count++] = pack;
-    }
     return FLOE_OK;
 }

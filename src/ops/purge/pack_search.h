@@ -38,9 +38,7 @@ void floe_row_list_release(floe_row_list *list);
 typedef struct {
     floe_store *store;
     floe_selection *selection;
-    floe_map packs;            /* by id */
-    floe_searched_pack **hits; /* the held packs that have selected rows */
-    size_t hit_count, hit_cap;
+    floe_map packs;         /* by id */
     floe_map cleared;       /* hashes of the names of packs and shards that can stay as they are */
     floe_row_list suspects; /* other rows with the size and the checksum of a selected one, until released */
     uint64_t generation;
@@ -51,11 +49,13 @@ void floe_pack_search_release(floe_pack_search *search);
 /* Searches the packs of every snapshot. A data file of another engine is FLOE_UNSUPPORTED. */
 floe_status floe_pack_search_run(floe_pack_search *search, const floe_metadata *metadata, floe_error *err);
 
-/* Has a row of the pack `id` erased, whatever its path. The hits show that after the next search. */
+/* Has a row of the pack `id` erased, whatever its path.  */
 floe_status floe_pack_search_mark(floe_pack_search *search, uint64_t id, uint64_t row, uint64_t size,
                                   floe_error *err);
 
-/* NULL unless it is among the hits. */
+/* A hit is a pack that some version holds, and that has selected rows. The second gives NULL for any other.
+ */
+static inline bool floe_is_hit(const floe_searched_pack *pack) { return pack && pack->held && pack->erased; }
 floe_searched_pack *floe_pack_search_hit(const floe_pack_search *search, uint64_t id);
 static inline bool floe_searched_pack_is_dropped(const floe_searched_pack *pack) {
     return pack->erased_rows == pack->file.rows;
