@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.programs import wait_until
 from support.proxy import error, together
 from support.samples import FILES, fill, noise, python
 
@@ -133,14 +134,23 @@ def ctrl_c():
 def test_ctrl_c_ends_a_call_that_waits_and_leaves_nothing(s3, proxy, ctrl_c, tmp_path, call, method, ending):
     store = fill(floeberg.open(s3.url + "/store", create=True), FILES)
     s3.put("store-source/new", b"new")
-    before, once, over = s3.names(), threading.Lock(), threading.Event()
+    before, lock, over = s3.names(), threading.Lock(), threading.Event()
+    held, writes = [], []
 
     def hold_and_interrupt(request):
-        if request.method == method and request.path.endswith(ending) and once.acquire(blocking=False):
+        """No write is at the server when Ctrl-C comes: it could end after its removal, and be left for gc."""
+        with lock:
+            is_write = request.method == "PUT"
+            if not (is_write if held else request.method == method and request.path.endswith(ending)):
+                writes.extend([request] * is_write)
+                return None
+            held.append(request)
+        if request is held[0]:
+            wait_until(lambda: all(write.status for write in writes))
             ctrl_c()
-            over.wait(30)
-            over.set()
-            return error(403, "AccessDenied")
+        over.wait(30)
+        over.set()
+        return error(403, "AccessDenied")
 
     proxy.rule = hold_and_interrupt
     with pytest.raises(KeyboardInterrupt):
