@@ -83,8 +83,8 @@ bench:
 lint:
 	@$(SETUP) lint
 	CC=clang $(call configure,$(BUILD)/lint,-DFLOEBERG_TESTS=ON -DFLOEBERG_BENCH=ON -DFLOEBERG_FUZZ=ON)
-	$(call compile,$(BUILD),-DFLOEBERG_PYTHON=ON) --target floeberg_python
-	@scripts/lint $(BUILD)/lint $(JOBS) $(BUILD)/python
+	$(call compile,$(BUILD),-DFLOEBERG_PYTHON=ON) --target floeberg floeberg_python
+	@scripts/lint $(BUILD)/lint $(JOBS) $(BUILD)
 
 fuzz:
 	@$(SETUP) fuzz

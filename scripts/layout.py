@@ -11,6 +11,7 @@ usage: layout.py ROOT BUILD
 import graphlib
 import itertools
 import json
+import os
 import re
 import subprocess
 import sys
@@ -49,17 +50,12 @@ def add_calls(graph: Graph, root: Path, build: Path) -> None:
     defined: dict[str, Path] = {}
     wanted: list[tuple[Path, str]] = []
     for step in json.loads((build / "compile_commands.json").read_text()):
-        source = (
-            Path(step["file"]).resolve().relative_to(root)
-            if Path(step["file"]).is_relative_to(root)
-            else None
-        )
-        if source not in graph or source is None:
+        source = Path(os.path.relpath(Path(step["file"]).resolve(), root))
+        if source not in graph:
             continue
         made = Path(step["directory"], step["command"].partition(" -o ")[2].split()[0])
-        for line in subprocess.check_output(
-            ["nm", "--extern-only", "--portability", made], text=True
-        ).splitlines():
+        symbols = subprocess.check_output(["nm", "--extern-only", "--portability", made], text=True)
+        for line in symbols.splitlines():
             symbol, kind = line.split()[:2]
             if kind == "U":
                 wanted.append((source, symbol))
@@ -87,6 +83,8 @@ def misplaced(graph: Graph, order: list[Path]) -> Iterator[str]:
                 yield f"{path}: needs {other} ({what}), which is in a higher layer"
             elif front_end(path) and other.suffix == ".h" and front_end(other) != front_end(path):
                 yield f"{path}: a front end uses public headers only, but this has {what}"
+            elif other.name.endswith("private.h") and other.parent != path.parent:
+                yield f"{path}: includes {other}, which is private to its folder"
 
 
 def unportable(graph: Graph, root: Path) -> Iterator[str]:
