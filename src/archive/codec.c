@@ -42,7 +42,7 @@ static floe_status damaged(const floe_codec *c, size_t unread, const char *cause
 }
 
 static floe_status start_gzip(floe_codec *c, floe_error *err) {
-    return inflateInit2(&c->gzip, MAX_WBITS + GZIP_ONLY) ? floe_archive_no_memory(err) : FLOE_OK;
+    return inflateInit2(&c->gzip, MAX_WBITS + GZIP_ONLY) ? floe_no_memory(err) : FLOE_OK;
 }
 
 static floe_status read_gzip(floe_codec *c, uint8_t *data, size_t length, size_t *got, floe_error *err) {
@@ -55,15 +55,14 @@ static floe_status read_gzip(floe_codec *c, uint8_t *data, size_t length, size_t
             z->next_in = block.data;
             z->avail_in = (uInt)block.len;
         }
-        floe_status s = floe_window_status(c->packed, err);
-        if (s) return s;
+        FLOE_TRY(floe_window_status(c->packed, err));
         /* gzip passes over what follows too. If that hides part of the tar, the tar lacks its end. */
         if ((c->ended = c->between_members && (!z->avail_in || *z->next_in != GZIP_MAGIC))) break;
         if (c->between_members) inflateReset(z);
         int result = inflate(z, Z_NO_FLUSH);
         *got = length - z->avail_out;
         c->between_members = result == Z_STREAM_END;
-        if (result == Z_MEM_ERROR) return floe_archive_no_memory(err);
+        if (result == Z_MEM_ERROR) return floe_no_memory(err);
         if (result == Z_BUF_ERROR) return floe_archive_cut(c->packed, err);
         if (result != Z_OK && result != Z_STREAM_END) return damaged(c, z->avail_in, z->msg, err);
     }
@@ -71,8 +70,7 @@ static floe_status read_gzip(floe_codec *c, uint8_t *data, size_t length, size_t
 }
 
 static floe_status start_xz(floe_codec *c, floe_error *err) {
-    return lzma_stream_decoder(&c->xz, XZ_MEMORY_MAX, LZMA_CONCATENATED) ? floe_archive_no_memory(err)
-                                                                         : FLOE_OK;
+    return lzma_stream_decoder(&c->xz, XZ_MEMORY_MAX, LZMA_CONCATENATED) ? floe_no_memory(err) : FLOE_OK;
 }
 
 static floe_status read_xz(floe_codec *c, uint8_t *data, size_t length, size_t *got, floe_error *err) {
@@ -85,13 +83,12 @@ static floe_status read_xz(floe_codec *c, uint8_t *data, size_t length, size_t *
             z->next_in = block.data;
             z->avail_in = block.len;
         }
-        floe_status s = floe_window_status(c->packed, err);
-        if (s) return s;
+        FLOE_TRY(floe_window_status(c->packed, err));
         lzma_ret result = lzma_code(z, z->avail_in ? LZMA_RUN : LZMA_FINISH);
         *got = length - z->avail_out;
         c->ended = result == LZMA_STREAM_END;
         if (result == LZMA_MEMLIMIT_ERROR) return floe_archive_too_greedy(c->kind->name, err);
-        if (result == LZMA_MEM_ERROR) return floe_archive_no_memory(err);
+        if (result == LZMA_MEM_ERROR) return floe_no_memory(err);
         if (result == LZMA_BUF_ERROR) return floe_archive_cut(c->packed, err);
         if (result == LZMA_OPTIONS_ERROR)
             return floe_error_set(err, FLOE_UNSUPPORTED, "it uses options of xz that this liblzma lacks");
@@ -103,13 +100,13 @@ static floe_status read_xz(floe_codec *c, uint8_t *data, size_t length, size_t *
 static floe_status start_other(floe_codec *c, floe_error *err) {
     struct archive_entry *entry;
     if (!(c->other = archive_read_new()) || archive_read_support_format_raw(c->other))
-        return floe_archive_no_memory(err);
+        return floe_no_memory(err);
     /* Anything less than OK means that libarchive would run a program for it. */
     if (c->kind->enable(c->other))
         return floe_error_set(err, FLOE_UNSUPPORTED, "this libarchive was built without %s", c->kind->name);
-    floe_status s = floe_window_feed(c->packed, c->other, false, err);
-    return s || !archive_read_next_header(c->other, &entry) ? s
-                                                            : floe_window_explain(c->packed, c->other, err);
+    FLOE_TRY(floe_window_feed(c->packed, c->other, false, err));
+    return archive_read_next_header(c->other, &entry) ? floe_window_explain(c->packed, c->other, err)
+                                                      : FLOE_OK;
 }
 
 static floe_status read_other(floe_codec *c, uint8_t *data, size_t length, size_t *got, floe_error *err) {
@@ -156,16 +153,11 @@ floe_status floe_codec_open(floe_window *packed, floe_codec **out, floe_error *e
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         size_t length = strlen(kinds[i].magic);
         if (start.len < length || memcmp(start.data, kinds[i].magic, length)) continue;
-        floe_codec *c = calloc(1, sizeof *c);
-        if (!c) return floe_archive_no_memory(err);
+        floe_codec *c = *out = calloc(1, sizeof *c);
+        if (!c) return floe_no_memory(err);
         c->packed = packed;
         c->kind = &kinds[i];
-        floe_status s = c->kind->start(c, err);
-        if (s)
-            floe_codec_close(c);
-        else
-            *out = c;
-        return s;
+        return c->kind->start(c, err);
     }
     return FLOE_OK;
 }

@@ -7,7 +7,7 @@
 
 typedef struct floe_codec floe_codec;
 
-/* Borrows `packed`. `*out` is NULL if its first bytes show no compression. */
+/* Borrows `packed`. `*out` is NULL if its first bytes show no compression. Close it after a failure too. */
 floe_status floe_codec_open(floe_window *packed, floe_codec **out, floe_error *err);
 void floe_codec_close(floe_codec *codec);
 

@@ -3,7 +3,6 @@
 #define FLOE_ARCHIVE_READER_H
 
 #include "codec.h"
-#include "spool.h"
 #include "zip_directory.h"
 
 #include <archive_entry.h>
@@ -31,7 +30,7 @@ typedef struct {
 struct floe_archive_reader {
     floe_window packed, unpacked; /* the latter is what the codec or a zip's directory makes of the former */
     floe_codec *codec;
-    floe_spool *spool;
+    int spool;           /* the copy of a stream, or -1 */
     floe_window *window; /* the one of the two that holds the format */
     const floe_archive_format *format;
     struct archive *archive;
@@ -57,6 +56,12 @@ bool floe_7z_starts(floe_view bytes);
 /* Whether they start as a tar without members does. */
 bool floe_tar_is_empty(floe_view bytes);
 
+/* Copies all of the stream, of which nothing has been used yet, to a nameless file. `packed` then reads that.
+ */
+floe_status floe_archive_spool(floe_archive_reader *reader, floe_error *err);
+/* Sets `*names` to the members' names in UTF-8, each with a NUL after it, from malloc. NULL if they have
+ * none. */
+floe_status floe_7z_header_read(const floe_window *window, char **names, size_t *length, floe_error *err);
 /* FLOE_UNSUPPORTED if the input is a part of a zip that was split by `zip -s` or its like. */
 floe_status floe_zip_check_whole(floe_archive_reader *reader, floe_error *err);
 /* FLOE_UNSUPPORTED if the member's compression is past FLOE_DICTIONARY_MAX. */

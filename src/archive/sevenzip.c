@@ -1,18 +1,18 @@
 /* 7z: names and modes as the 7z command gives them. */
 #include "reader.h"
-#include "sevenzip_header.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
+#define MAGIC "7z\xbc\xaf\x27\x1c"
+
 bool floe_7z_starts(floe_view bytes) {
-    return bytes.len >= strlen(FLOE_7Z_MAGIC) && !memcmp(bytes.data, FLOE_7Z_MAGIC, strlen(FLOE_7Z_MAGIC));
+    return bytes.len >= strlen(MAGIC) && !memcmp(bytes.data, MAGIC, strlen(MAGIC));
 }
 
 static floe_status start(floe_archive_reader *r, floe_error *err) {
-    floe_status s = floe_7z_header_read(r->window, &r->name, &r->names_length, err);
-    if (s) return s;
-    if (archive_read_support_format_7zip(r->archive)) return floe_archive_no_memory(err);
+    FLOE_TRY(floe_7z_header_read(r->window, &r->name, &r->names_length, err));
+    if (archive_read_support_format_7zip(r->archive)) return floe_no_memory(err);
     return floe_window_feed(r->window, r->archive, true, err);
 }
 

@@ -1,7 +1,7 @@
-/* Walks the header of a 7z, as 7zFormat.txt in the LZMA SDK describes it. */
-#include "sevenzip_header.h"
-
-#include "zip_directory.h"
+/* Walks the header of a 7z, as 7zFormat.txt in the LZMA SDK describes it, before libarchive acts on it.
+ * libarchive bounds no dictionary, does not check all of the header's checksums, and composes the accents of
+ * names, which can make one file of two. */
+#include "reader.h"
 
 #include <iconv.h>
 #include <inttypes.h>
@@ -162,8 +162,7 @@ static void take_substreams(cursor *c, const streams *s) {
 }
 
 static floe_status damaged(uint64_t at, floe_error *err) {
-    floe_error_set(err, FLOE_CORRUPT, "the archive's header at byte %" PRIu64 " is damaged", at);
-    return FLOE_CORRUPT;
+    return floe_fail(err, FLOE_CORRUPT, "the archive's header at byte %" PRIu64 " is damaged", at);
 }
 
 static floe_status take_streams(cursor *c, uint64_t at, streams *s, floe_error *err) {
@@ -177,12 +176,10 @@ static floe_status take_streams(cursor *c, uint64_t at, streams *s, floe_error *
 }
 
 static floe_status allocate(uint64_t length, uint8_t **out, floe_error *err) {
-    if (length <= HEADER_MAX)
-        return (*out = malloc((size_t)length + 1)) ? FLOE_OK : floe_archive_no_memory(err);
-    floe_error_set(err, FLOE_UNSUPPORTED,
-                   "its list of members is past the limit of %d bytes: decompress it with 7z first",
-                   HEADER_MAX);
-    return FLOE_UNSUPPORTED;
+    if (length <= HEADER_MAX) return (*out = malloc((size_t)length + 1)) ? FLOE_OK : floe_no_memory(err);
+    return floe_fail(err, FLOE_UNSUPPORTED,
+                     "its list of members is past the limit of %d bytes: decompress it with 7z first",
+                     HEADER_MAX);
 }
 
 /* `at` counts from the end of the start header. */
@@ -212,18 +209,17 @@ static lzma_ret decompress(const streams *s, const uint8_t *packed, uint8_t *out
 /* Moves the cursor from the description of a compressed header to that header, which it puts in `*out`. */
 static floe_status decode(const floe_window *w, cursor *c, uint64_t at, uint8_t **out, floe_error *err) {
     streams list;
-    floe_status s = take_streams(c, at, &list, err);
-    if (s) return s;
+    FLOE_TRY(take_streams(c, at, &list, err));
     if (list.encrypted) return floe_error_set(err, FLOE_UNSUPPORTED, "it is encrypted");
     if (list.coders != 1 || (list.method != METHOD_LZMA && list.method != METHOD_LZMA2))
         return floe_error_set(err, FLOE_UNSUPPORTED,
                               "its header has an unusual compression: decompress it with 7z first");
     uint8_t *packed = NULL;
-    s = load(w, list.pack_at, list.pack_size, &packed, err);
+    floe_status s = load(w, list.pack_at, list.pack_size, &packed, err);
     if (!s) s = allocate(list.unpack_size, out, err);
     lzma_ret result = s ? LZMA_OK : decompress(&list, packed, *out);
     free(packed);
-    if (s || result == LZMA_MEM_ERROR) return s ? s : floe_archive_no_memory(err);
+    if (s || result == LZMA_MEM_ERROR) return s ? s : floe_no_memory(err);
     *c = (cursor){{*out, (size_t)list.unpack_size}, false};
     bool differs = !result && list.crcs.len &&
                    lzma_crc32(*out, c->rest.len, 0) != floe_zip_number(list.crcs.data, CRC_BYTES);
@@ -233,9 +229,9 @@ static floe_status decode(const floe_window *w, cursor *c, uint64_t at, uint8_t 
 static floe_status convert_names(floe_view utf16, char **names, size_t *length, floe_error *err) {
     size_t room = utf16.len / 2 * 3;
     char *from = (char *)utf16.data, *to = *names = calloc(1, room + 1);
-    if (!to) return floe_archive_no_memory(err);
+    if (!to) return floe_no_memory(err);
     iconv_t converter = iconv_open("UTF-8", "UTF-16LE");
-    if ((intptr_t)converter == -1) return floe_archive_no_memory(err);
+    if ((intptr_t)converter == -1) return floe_no_memory(err);
     iconv(converter, &from, &utf16.len, &to, &room);
     iconv_close(converter);
     *length = (size_t)(to - *names);
@@ -249,8 +245,7 @@ static floe_status walk(cursor *c, uint64_t at, char **names, size_t *length, fl
     expect(c, ID_HEADER);
     if (take_if(c, ID_ARCHIVE_PROPERTIES))
         while (take_byte(c)) take(c, take_number(c));
-    floe_status s = take_if(c, ID_MAIN_STREAMS) ? take_streams(c, at, &list, err) : FLOE_OK;
-    if (s) return s;
+    if (take_if(c, ID_MAIN_STREAMS)) FLOE_TRY(take_streams(c, at, &list, err));
     if (take_if(c, ID_FILES)) {
         c->failed |= take_number(c) > c->rest.len; /* libarchive allocates for so many files at once */
         for (uint8_t id; (id = take_byte(c));) {
@@ -267,15 +262,14 @@ static floe_status walk(cursor *c, uint64_t at, char **names, size_t *length, fl
 
 floe_status floe_7z_header_read(const floe_window *w, char **names, size_t *length, floe_error *err) {
     uint8_t start[START_BYTES], *header = NULL, *decoded = NULL;
-    floe_status s = floe_window_copy(w, 0, start, sizeof start, err);
-    if (s) return s;
+    FLOE_TRY(floe_window_copy(w, 0, start, sizeof start, err));
     if (lzma_crc32(start + NEXT_OFFSET, START_BYTES - NEXT_OFFSET, 0) !=
         floe_zip_number(start + START_CRC, 4))
         return damaged(0, err);
     uint64_t offset = floe_zip_number(start + NEXT_OFFSET, 8), size = floe_zip_number(start + NEXT_SIZE, 8);
     if (!size) return FLOE_OK;
     uint64_t at = START_BYTES + offset;
-    s = load(w, offset, size, &header, err);
+    floe_status s = load(w, offset, size, &header, err);
     if (!s && lzma_crc32(header, (size_t)size, 0) != floe_zip_number(start + NEXT_CRC, CRC_BYTES))
         s = damaged(at, err);
     cursor c = {{header, (size_t)size}, false};

@@ -28,7 +28,7 @@ bool floe_tar_is_empty(floe_view bytes) {
 }
 
 static floe_status start(floe_archive_reader *r, floe_error *err) {
-    if (archive_read_support_format_tar(r->archive)) return floe_archive_no_memory(err);
+    if (archive_read_support_format_tar(r->archive)) return floe_no_memory(err);
     /* On macOS, "._name" would otherwise vanish into its neighbour. */
     archive_read_set_format_option(r->archive, "tar", "mac-ext", NULL);
     return floe_window_feed(r->window, r->archive, false, err);
@@ -62,8 +62,8 @@ static floe_status check_end(floe_archive_reader *r, floe_error *err) {
                                   marker);
         ignored = true;
     }
-    floe_status s = floe_window_status(w, err);
-    if (s || unmarked) return s ? s : floe_archive_cut(w, err);
+    FLOE_TRY(floe_window_status(w, err));
+    if (unmarked) return floe_archive_cut(w, err);
     if (ignored) r->packed.input.warn(r->packed.input.self, "the bytes after its end marker are ignored");
     return FLOE_OK;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool claims_name(const char *name) {
     static const char *const endings[] = {".tar",  ".tar.gz", ".tgz", ".tar.zst", ".tar.zstd",
@@ -25,11 +26,11 @@ static void close_reader(void *reader) {
     if (!r) return;
     archive_read_free(r->archive);
     floe_codec_close(r->codec);
-    floe_spool_close(r->spool);
-    floe_window_release(&r->packed);
-    floe_window_release(&r->unpacked);
+    if (r->spool >= 0) close(r->spool);
+    free(r->packed.data);
+    free(r->unpacked.data);
     if (r->locale) freelocale(r->locale);
-    floe_zip_directory_release(&r->directory);
+    free(r->directory.slice);
     free(r->name);
     free(r->target);
     free(r);
@@ -38,15 +39,13 @@ static void close_reader(void *reader) {
 /* Leaves the format NULL unless a member shows it. The caller closes the reader, after a failure too. */
 static floe_status recognise(const floe_archive_input *input, floe_archive_reader **out, floe_error *err) {
     floe_archive_reader *r = *out = calloc(1, sizeof *r);
-    if (!r) return floe_archive_no_memory(err);
+    if (!r) return floe_no_memory(err);
     r->packed.input = *input;
+    r->spool = -1;
     r->window = &r->packed;
     /* Tar comes first, since its first member's name may read as another format's magic. */
     floe_view start = floe_window_peek(r->window);
-    if (!floe_tar_starts(start)) {
-        floe_status s = floe_codec_open(&r->packed, &r->codec, err);
-        if (s) return s;
-    }
+    if (!floe_tar_starts(start)) FLOE_TRY(floe_codec_open(&r->packed, &r->codec, err));
     if (r->codec) {
         r->unpacked.input = floe_codec_output(r->codec);
         start = floe_window_peek(r->window = &r->unpacked);
@@ -72,27 +71,25 @@ static floe_status claims_content(const floe_archive_input *input, bool *out, fl
 
 static floe_status start_archive(floe_archive_reader *r, floe_error *err) {
     archive_read_free(r->archive);
-    return (r->archive = archive_read_new()) ? r->format->start(r, err) : floe_archive_no_memory(err);
+    return (r->archive = archive_read_new()) ? r->format->start(r, err) : floe_no_memory(err);
 }
 
 static floe_status refuse_unknown(floe_archive_reader *r, floe_error *err) {
     if (!floe_window_peek(r->window).len) return floe_error_set(err, FLOE_CORRUPT, "it is empty");
-    floe_status s = r->packed.input.length == FLOE_UNKNOWN_LENGTH ? FLOE_OK : floe_zip_check_whole(r, err);
-    return s ? s
-             : floe_error_set(err, FLOE_CORRUPT, "it is neither tar nor zip nor 7z, or its start is cut or damaged");
+    if (r->packed.input.length != FLOE_UNKNOWN_LENGTH) FLOE_TRY(floe_zip_check_whole(r, err));
+    return floe_error_set(err, FLOE_CORRUPT,
+                          "it is neither tar nor zip nor 7z, or its start is cut or damaged");
 }
 
 static floe_status start_format(floe_archive_reader *r, floe_error *err) {
     if (!r->format && floe_tar_is_empty(floe_window_peek(r->window))) r->format = &floe_tar_format;
     if (!r->format) return refuse_unknown(r, err);
-    if (r->format->seeks && r->packed.input.length == FLOE_UNKNOWN_LENGTH) {
-        floe_status s = floe_spool_open(&r->packed, &r->spool, err);
-        if (s) return s;
-    }
+    if (r->format->seeks && r->packed.input.length == FLOE_UNKNOWN_LENGTH)
+        FLOE_TRY(floe_archive_spool(r, err));
     for (size_t i = 0; !r->locale && i < sizeof r->format->locales / sizeof(char *) && r->format->locales[i];
          i++)
         r->locale = newlocale(LC_CTYPE_MASK, r->format->locales[i], (locale_t)0);
-    if (!r->locale) return floe_archive_no_memory(err);
+    if (!r->locale) return floe_no_memory(err);
     locale_t before = uselocale(r->locale);
     floe_status s = start_archive(r, err);
     uselocale(before);
@@ -148,8 +145,7 @@ static floe_status next_in_locale(floe_archive_reader *r, floe_member *out, floe
     int result;
     while ((result = archive_read_next_header(r->archive, &entry)) == ARCHIVE_EOF) {
         if (!r->format->has_more || !r->format->has_more(r)) return r->format->check_end(r, err);
-        floe_status s = start_archive(r, err);
-        if (s) return s;
+        FLOE_TRY(start_archive(r, err));
     }
     return is_harmless(r->archive, result) ? describe(r, entry, out, err)
                                            : floe_window_explain(r->window, r->archive, err);
@@ -166,8 +162,7 @@ static floe_status next_member(void *reader, floe_member *out, floe_error *err) 
 static floe_status next_block(floe_archive_reader *r, floe_error *err) {
     const void *block = NULL;
     la_int64_t offset = 0;
-    floe_status s = r->begun || !r->format->check_content ? FLOE_OK : r->format->check_content(r, err);
-    if (s) return s;
+    if (!r->begun && r->format->check_content) FLOE_TRY(r->format->check_content(r, err));
     r->begun = true;
     int result = archive_read_data_block(r->archive, &block, &r->pending.len, &offset);
     if (result != ARCHIVE_OK && result != ARCHIVE_EOF) return floe_window_explain(r->window, r->archive, err);
@@ -198,8 +193,7 @@ static floe_status read_member(void *reader, void *data, size_t length, size_t *
         } else if (r->drained) {
             break;
         } else {
-            floe_status s = next_block(r, err);
-            if (s) return s;
+            FLOE_TRY(next_block(r, err));
         }
         r->position += part;
         *got += part;

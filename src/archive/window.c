@@ -10,11 +10,9 @@
 
 enum { BLOCK_BYTES = 256 << 10, HISTORY_BYTES = 68 << 10 };
 
-void floe_window_release(floe_window *w) { free(w->data); }
-
 static void fill(floe_window *w) {
     if (!w->data && !(w->data = malloc(HISTORY_BYTES + BLOCK_BYTES))) {
-        w->failure.status = floe_archive_no_memory(&w->failure);
+        w->failure.status = floe_no_memory(&w->failure);
         w->ended = true;
         return;
     }
@@ -108,9 +106,8 @@ floe_status floe_archive_too_greedy(const char *tool, floe_error *err) {
 
 floe_status floe_window_explain(const floe_window *w, struct archive *archive, floe_error *err) {
     const char *cause = archive_error_string(archive);
-    floe_status s = floe_window_status(w, err);
-    if (s) return s;
-    if (archive_errno(archive) == ENOMEM) return floe_archive_no_memory(err);
+    FLOE_TRY(floe_window_status(w, err));
+    if (archive_errno(archive) == ENOMEM) return floe_no_memory(err);
     if (w->starved) return floe_archive_cut(w, err);
     if (cause && strstr(cause, ZSTD_getErrorString(ZSTD_error_frameParameter_windowTooLarge)))
         return floe_archive_too_greedy(archive_format(archive) == ARCHIVE_FORMAT_ZIP ? "7z" : "zstd", err);

@@ -6,21 +6,29 @@
 
 #include <archive.h>
 
+/* For a call that can fail while nothing is held. */
+#define FLOE_TRY(call)                                                                                       \
+    do {                                                                                                     \
+        floe_status s_ = (call);                                                                             \
+        if (s_) return s_;                                                                                   \
+    } while (0)
+/* floe_error_set, written so that analysers see which status comes back. */
+#define floe_fail(err, status, ...) (floe_error_set(err, status, __VA_ARGS__), status)
+#define floe_no_memory(err) floe_fail(err, FLOE_NO_MEMORY, "out of memory")
+
 /* Set `input`, and leave the rest zero. A failure shows once the bytes before it are used, so that it is
  * reported for the member that it hits. */
 typedef struct {
     floe_archive_input input;
     bool keeps_history; /* enough for a zip header, or for the end of a zip's directory */
 
-    uint8_t *data;
+    uint8_t *data;  /* the owner frees it */
     uint64_t start; /* of `data` in the stream */
     size_t length, used;
     bool ended;   /* nothing follows `data` */
     bool starved; /* more was asked for than there is */
     floe_error failure;
 } floe_window;
-
-void floe_window_release(floe_window *window);
 
 /* The bytes that come next: a whole number of tar blocks, except at the end, where there are none. */
 floe_view floe_window_peek(floe_window *window);
@@ -38,7 +46,6 @@ floe_status floe_window_feed(floe_window *window, struct archive *archive, bool 
 /* Why a call on `archive`, which reads from the window, has failed. */
 floe_status floe_window_explain(const floe_window *window, struct archive *archive, floe_error *err);
 
-#define floe_archive_no_memory(err) (floe_error_set(err, FLOE_NO_MEMORY, "out of memory"), FLOE_NO_MEMORY)
 floe_status floe_archive_cut_at(uint64_t offset, floe_error *err);
 static inline floe_status floe_archive_cut(const floe_window *window, floe_error *err) {
     return floe_archive_cut_at(window->start + window->length, err);

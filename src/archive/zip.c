@@ -20,11 +20,10 @@ bool floe_zip_starts(floe_view bytes) {
 }
 
 static floe_status start_slice(floe_archive_reader *r, floe_error *err) {
-    floe_status s = floe_zip_directory_advance(&r->directory, &r->packed, err);
-    if (s) return s;
+    FLOE_TRY(floe_zip_directory_advance(&r->directory, &r->packed, err));
     r->unpacked = (floe_window){floe_zip_directory_slice(&r->directory), true, .data = r->unpacked.data};
     r->window = &r->unpacked;
-    return archive_read_support_format_zip_seekable(r->archive) ? floe_archive_no_memory(err) : FLOE_OK;
+    return archive_read_support_format_zip_seekable(r->archive) ? floe_no_memory(err) : FLOE_OK;
 }
 
 floe_status floe_zip_check_whole(floe_archive_reader *r, floe_error *err) {
@@ -38,15 +37,14 @@ floe_status floe_zip_check_whole(floe_archive_reader *r, floe_error *err) {
 
 static floe_status start_stream(floe_archive_reader *r, floe_error *err) {
     floe_window_seek(&r->packed, 0);
-    return archive_read_support_format_zip_streamable(r->archive) ? floe_archive_no_memory(err) : FLOE_OK;
+    return archive_read_support_format_zip_streamable(r->archive) ? floe_no_memory(err) : FLOE_OK;
 }
 
 /* A file without a directory is read as a stream, to find the member in which it is cut. */
 static floe_status start(floe_archive_reader *r, floe_error *err) {
     floe_zip_directory *d = &r->directory;
-    floe_status s = d->found ? FLOE_OK : floe_zip_check_whole(r, err);
-    if (!s) s = d->found ? start_slice(r, err) : start_stream(r, err);
-    if (s) return s;
+    if (!d->found) FLOE_TRY(floe_zip_check_whole(r, err));
+    FLOE_TRY(d->found ? start_slice(r, err) : start_stream(r, err));
     archive_read_set_format_option(r->archive, "zip", "mac-ext", NULL);
     return floe_window_feed(r->window, r->archive, d->found, err);
 }
@@ -108,11 +106,11 @@ static floe_status restore_spelling(floe_archive_reader *r, floe_member *m, floe
     if (unicode.len) name = unicode;
     if (unicode.len || floe_zip_number(header + FLAGS, 2) & FLAG_UTF8) m->flags |= FLOE_MEMBER_UTF8;
     if (!has_literal_name(m) && !memchr(name.data, '/', name.len)) m->flags |= FLOE_MEMBER_BACKSLASHES;
-    if (!(m->name = keep(&r->name, name.data, name.len))) return floe_archive_no_memory(err);
+    if (!(m->name = keep(&r->name, name.data, name.len))) return floe_no_memory(err);
 
     if (!S_ISLNK(m->mode) || floe_zip_number(header + METHOD, 2) != METHOD_STORED) return FLOE_OK;
     if (!keep(&r->target, header + header_length(header), length - header_length(header)))
-        return floe_archive_no_memory(err);
+        return floe_no_memory(err);
     r->pending = (floe_view){(const uint8_t *)r->target, strlen(r->target)};
     return FLOE_OK;
 }
@@ -120,10 +118,8 @@ static floe_status restore_spelling(floe_archive_reader *r, floe_member *m, floe
 static floe_status amend(floe_archive_reader *r, struct archive_entry *entry, floe_member *m,
                          floe_error *err) {
     if (has_literal_name(m) || !is_ascii(m->name) ||
-        (S_ISLNK(m->mode) && !is_ascii(archive_entry_symlink(entry)))) {
-        floe_status s = restore_spelling(r, m, err);
-        if (s) return s;
-    }
+        (S_ISLNK(m->mode) && !is_ascii(archive_entry_symlink(entry))))
+        FLOE_TRY(restore_spelling(r, m, err));
     if (m->name && *m->name && m->name[strlen(m->name) - 1] == '/') m->mode = S_IFDIR;
     m->mode &= ~(uint32_t)(S_ISUID | S_ISGID | S_ISVTX);
     return FLOE_OK;

@@ -7,7 +7,15 @@
 #define ENTRY_MAGIC "PK\1\2"
 enum { ENTRY_SYSTEM = 5, ENTRY_LENGTHS = 28, ENTRY_DOS_FLAGS = 38, ENTRY_MODE = 40, ENTRY_BYTES = 46 };
 enum { SYSTEM_DOS = 0, SYSTEM_UNIX = 3, DOS_READ_ONLY = 1, DOS_FOLDER = 16 };
-enum { END_DISK = 4, END_COUNT_HERE = 8, END_COUNT = 10, END_SIZE = 12, END_OFFSET = 16, END_COMMENT = 20, END_BYTES = 22 };
+enum {
+    END_DISK = 4,
+    END_COUNT_HERE = 8,
+    END_COUNT = 10,
+    END_SIZE = 12,
+    END_OFFSET = 16,
+    END_COMMENT = 20,
+    END_BYTES = 22
+};
 #define END64_MAGIC "PK\6\6"
 enum {
     END64_LENGTH = 4,
@@ -24,8 +32,6 @@ enum { LOCATOR_OFFSET = 8, LOCATOR_DISKS = 16, LOCATOR_BYTES = 20 };
 
 enum { ENDING_BYTES = END64_BYTES + LOCATOR_BYTES + END_BYTES, TAIL_BYTES = ENDING_BYTES + UINT16_MAX };
 enum { SLICE_BYTES = 1 << 20, LONGEST_ENTRY = ENTRY_BYTES + 3 * UINT16_MAX };
-
-void floe_zip_directory_release(floe_zip_directory *d) { free(d->slice); }
 
 /* The directory has to end where the record at `at` lies, or it is that of a zip inside this one. */
 static bool read_ending(floe_zip_directory *d, const floe_window *w, size_t at) {
@@ -120,16 +126,14 @@ static bool take_entry(floe_zip_directory *d, floe_window *w) {
 floe_status floe_zip_directory_advance(floe_zip_directory *d, floe_window *w, floe_error *err) {
     uint64_t members = 0;
     if (!d->slice && !(d->slice = malloc(SLICE_BYTES + LONGEST_ENTRY + ENDING_BYTES)))
-        return floe_archive_no_memory(err);
+        return floe_no_memory(err);
     d->whole = &w->input;
     d->start = d->next;
     for (d->length = 0; d->next < d->end && d->length < SLICE_BYTES; members++) {
         uint64_t at = d->next;
         if (take_entry(d, w)) continue;
-        floe_status s = floe_window_status(w, err);
-        return s ? s
-                 : floe_error_set(err, FLOE_CORRUPT, "the archive's directory is damaged at byte %" PRIu64,
-                                  at);
+        FLOE_TRY(floe_window_status(w, err));
+        return floe_error_set(err, FLOE_CORRUPT, "the archive's directory is damaged at byte %" PRIu64, at);
     }
     write_ending(d, members);
     return FLOE_OK;

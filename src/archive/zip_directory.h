@@ -18,15 +18,13 @@ typedef struct {
 
     const floe_archive_input *whole;
     uint64_t start; /* of the slice */
-    uint8_t *slice; /* its entries, and the records that close it */
+    uint8_t *slice; /* its entries, and the records that close it. The owner frees it */
     size_t length;
 } floe_zip_directory;
 
 /* The entries of a slice have the modes that unzip gives, which never have this bit. It marks a name in which
  * a backslash is no separator. */
 #define FLOE_ZIP_LITERAL_NAME S_ISVTX
-
-void floe_zip_directory_release(floe_zip_directory *directory);
 
 /* Looks at the end of the archive. */
 void floe_zip_directory_find(floe_zip_directory *directory, floe_window *window);

@@ -11,6 +11,30 @@ typedef struct {
     char **next, **end;
 } parser;
 
+const cli_flag cli_flags[FLAG_COUNT] = {
+#define CLI_FLAG(id, ...) {__VA_ARGS__},
+#include "flag_table.h"
+};
+
+floe_status cli_words_add(cli_words *words, const char *word, floe_error *err) {
+    if (words->count == words->capacity) {
+        size_t capacity = words->capacity ? 2 * words->capacity : 8;
+        const char **items = realloc(words->items, capacity * sizeof *items);
+        if (!items) return cli_no_memory(err);
+        words->items = items;
+        words->capacity = capacity;
+    }
+    char *copy = strdup(word);
+    if (!copy) return cli_no_memory(err);
+    words->items[words->count++] = copy;
+    return FLOE_OK;
+}
+
+static void release_words(cli_words *words) {
+    for (size_t i = 0; i < words->count; i++) free((void *)words->items[i]);
+    free(words->items);
+}
+
 static uint64_t accepted_flags(const cli_call *call) {
     return call->command ? call->command->flags | FLAGS_OF_ALL | FLAG(VERSION) : UINT64_MAX;
 }
@@ -201,7 +225,7 @@ void cli_call_release(cli_call *call) {
     floe_store_close(call->store);
     for (const floe_condition *each = call->where; each && each->key; each++) free((char *)each->key);
     free(call->where);
-    cli_words_release(&call->paths);
-    cli_words_release(&call->operands);
-    for (int id = 0; id < FLAG_COUNT; id++) cli_words_release(&call->values[id]);
+    release_words(&call->paths);
+    release_words(&call->operands);
+    for (int id = 0; id < FLAG_COUNT; id++) release_words(&call->values[id]);
 }

@@ -3,7 +3,6 @@
 #define CLI_CALL_H
 
 #include "flags.h"
-#include "words.h"
 
 #include <floeberg/labels.h>
 #include <floeberg/view.h>
@@ -16,6 +15,17 @@
         floe_status status_ = (call);                                                                        \
         if (status_) return status_;                                                                         \
     } while (0)
+
+#define cli_no_memory(err) (floe_error_set(err, FLOE_NO_MEMORY, "out of memory"), FLOE_NO_MEMORY)
+
+/* A growing list of strings, in the shape that the library takes. Starts as zeros. */
+typedef struct {
+    const char **items;
+    size_t count, capacity;
+} cli_words;
+
+/* Copies `word`. */
+floe_status cli_words_add(cli_words *words, const char *word, floe_error *err);
 
 typedef struct cli_call cli_call;
 

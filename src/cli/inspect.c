@@ -8,26 +8,21 @@
 
 enum { MAGIC_LENGTH = 4, HEAD_LENGTH = 16 };
 
-typedef floe_status describer(floe_source *source, bool json, floe_error *err);
-
-static describer *describer_for(const uint8_t head[HEAD_LENGTH], uint64_t length) {
-    if (!memcmp(head, "PFA1", MAGIC_LENGTH)) return cli_inspect_puffin;
-    if (!memcmp(head, "REFT", MAGIC_LENGTH)) return cli_inspect_reftable;
-    if (!memcmp(head, "PAR1", MAGIC_LENGTH)) return cli_inspect_pack;
-    if (!memcmp(head + 4, "\xd1\xd3\x39\x64", MAGIC_LENGTH)) return cli_inspect_vector;
-    /* A 64-bit bitmap has no magic. It is a count of 8 bytes and, unless that is 0, a key of 4 bytes and the
-     * cookie of a 32-bit bitmap. */
-    bool is_empty = length == 8 && !memcmp(head, (uint8_t[8]){0}, 8);
-    bool has_cookie = (head[12] == 0x3a || head[12] == 0x3b) && head[13] == 0x30;
-    return is_empty || (has_cookie && !head[7]) ? cli_inspect_bitmap : NULL;
-}
-
 static floe_status describe(floe_source *source, bool json, floe_error *err) {
     uint8_t head[HEAD_LENGTH] = {0};
     uint64_t length = floe_source_length(source);
     CLI_TRY(floe_source_read(source, 0, length < sizeof head ? (size_t)length : sizeof head, head, err));
-    describer *print = describer_for(head, length);
-    if (print) return print(source, json, err);
+    if (!memcmp(head, "PFA1", MAGIC_LENGTH)) return cli_inspect_puffin(source, json, err);
+    if (!memcmp(head, "REFT", MAGIC_LENGTH)) return cli_inspect_reftable(source, json, err);
+    if (!memcmp(head, "PAR1", MAGIC_LENGTH)) return cli_inspect_pack(source, json, err);
+    if (!memcmp(head + 4, "\xd1\xd3\x39\x64", MAGIC_LENGTH))
+        return cli_inspect_bitmap(source, FLOE_BITMAP_DV_BLOB, json, err);
+    /* A 64-bit bitmap has no magic. It is a count of 8 bytes and, unless that is 0, a key of 4 bytes and the
+     * cookie of a 32-bit bitmap. */
+    bool is_empty = length == 8 && !memcmp(head, (uint8_t[8]){0}, 8);
+    bool has_cookie = (head[12] == 0x3a || head[12] == 0x3b) && head[13] == 0x30;
+    if (is_empty || (has_cookie && !head[7]))
+        return cli_inspect_bitmap(source, FLOE_BITMAP_PORTABLE, json, err);
     return floe_error_set(err, FLOE_CORRUPT,
                           "'%.500s' is no Puffin, reftable or pack file: its %" PRIu64
                           " bytes have none of their magic numbers at byte 0",

@@ -167,8 +167,7 @@ static floe_status read_bitmap(floe_source *source, floe_bitmap_format format, f
     return s;
 }
 
-static floe_status print_lone_bitmap(floe_source *source, floe_bitmap_format format, bool json,
-                                     floe_error *err) {
+floe_status cli_inspect_bitmap(floe_source *source, floe_bitmap_format format, bool json, floe_error *err) {
     floe_bitmap *bitmap = NULL;
     CLI_TRY(read_bitmap(source, format, &bitmap, err));
     if (json) {
@@ -184,12 +183,4 @@ static floe_status print_lone_bitmap(floe_source *source, floe_bitmap_format for
     }
     floe_bitmap_free(bitmap);
     return cli_output_check(err);
-}
-
-floe_status cli_inspect_vector(floe_source *source, bool json, floe_error *err) {
-    return print_lone_bitmap(source, FLOE_BITMAP_DV_BLOB, json, err);
-}
-
-floe_status cli_inspect_bitmap(floe_source *source, bool json, floe_error *err) {
-    return print_lone_bitmap(source, FLOE_BITMAP_PORTABLE, json, err);
 }

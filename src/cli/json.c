@@ -117,6 +117,12 @@ void cli_json_string(const char *key, const char *text) {
         cli_json_null(key);
 }
 
+void cli_json_pairs(const char *const *pairs) {
+    cli_json_begin();
+    for (; *pairs; pairs += 2) cli_json_string(pairs[0], pairs[1]);
+    cli_json_end();
+}
+
 static bool is_json(const char *text) {
     if (!strcmp(text, "{}")) return true;
     json_t *value = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);

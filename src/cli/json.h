@@ -22,6 +22,10 @@ void cli_json_string(const char *key, const char *text);
 /* Text that should be JSON itself. If it is not, it becomes a string. */
 void cli_json_embed(const char *key, const char *json);
 
+/* A whole line of string members, from keys and values in turn. */
+#define cli_json_line(...) cli_json_pairs((const char *const[]){__VA_ARGS__, NULL})
+void cli_json_pairs(const char *const *pairs);
+
 /* A nested array or object: `bracket` is one of "[]{}". */
 void cli_json_open(const char *key, char bracket);
 void cli_json_close(char bracket);

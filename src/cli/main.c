@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-/* In the order of the help. Each is defined as cli_NAME in NAME.c. */
+/* In the order of the help. Each is defined as cli_NAME in NAME.c, but for tag and branch in refs.c. */
 // clang-format off
 #define COMMANDS(X) \
     X(add) X(ls) X(cat) X(get) X(stat) X(rm) X(annotate) \

@@ -18,9 +18,7 @@ enum { PATHS_SHOWN = 10 };
 
 static void print_erased(void *context, const char *path) {
     if (cli_has(context, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_string("path", path);
-        cli_json_end();
+        cli_json_line("path", path);
     } else {
         cli_print_path(path);
         cli_write(cli_has(context, FLAG_NULL) ? "" : "\n", 1);
@@ -33,14 +31,10 @@ static void report_copy(void *context, const char *path, const char *original) {
 }
 
 static void print_copy(void *context, const char *path, const char *original) {
-    if (!cli_has(context, FLAG_JSON)) {
+    if (cli_has(context, FLAG_JSON))
+        cli_json_line("copy", path, "of", original);
+    else
         report_copy(context, path, original);
-        return;
-    }
-    cli_json_begin();
-    cli_json_string("copy", path);
-    cli_json_string("of", original);
-    cli_json_end();
 }
 
 /* Says no more than was checked. */

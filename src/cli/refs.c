@@ -1,11 +1,10 @@
-/* What tag and branch share. */
-#include "refs.h"
-
+/* floeberg tag and floeberg branch */
 #include "human.h"
 #include "json.h"
 #include "output.h"
 #include "session.h"
 
+#include <floeberg/history.h>
 #include <inttypes.h>
 
 static floe_status print_as_json(void *unused, const floe_ref_entry *ref, floe_error *err) {
@@ -52,7 +51,8 @@ static floe_status check_call(cli_call *call, floe_error *err) {
     return FLOE_OK;
 }
 
-floe_status cli_run_refs(cli_call *call, floe_ref_kind kind, floe_error *err) {
+static floe_status run(cli_call *call, floe_error *err) {
+    floe_ref_kind kind = strcmp(call->command->name, "tag") ? FLOE_REF_BRANCH : FLOE_REF_TAG;
     const cli_words *words = &call->operands;
     CLI_TRY(check_call(call, err));
     CLI_TRY(cli_open_store(call, 0, err));
@@ -71,3 +71,37 @@ floe_status cli_run_refs(cli_call *call, floe_ref_kind kind, floe_error *err) {
     print_result(call, name, version);
     return FLOE_OK;
 }
+
+const cli_command cli_tag = {
+    .name = "tag",
+    .operands = {"STORE", "[NAME]", "[REF]"},
+    .flags = FLAG(DELETE) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
+    .summary = "name a version and keep it, or list the tags",
+    .description =
+        "Gives a version a name, which never moves. gc keeps the version until the tag is deleted. REF is a\n"
+        "version, a tag, a branch or a time; the default is main. Without NAME, it lists the tags.",
+    .examples =
+        {
+            {"store train-v1", "tag the newest version"},
+            {"store january 2025-01-31T23:59Z", "tag the version of that time"},
+            {"store -d train-v1", "let gc have it"},
+        },
+    .run = run,
+};
+
+const cli_command cli_branch = {
+    .name = "branch",
+    .operands = {"STORE", "[NAME]", "[REF]"},
+    .flags = FLAG(DELETE) | FLAG(FAST_FORWARD) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
+    .summary = "start or publish a branch, or list the branches",
+    .description =
+        "Starts a line of commits at REF, and copies nothing. Commit to it with --branch NAME, and read it\n"
+        "with --at NAME. The default REF is main. Without NAME, it lists the branches.",
+    .examples =
+        {
+            {"store review", "start a branch at the newest version"},
+            {"store --fast-forward main review", "publish it, unless main has moved meanwhile"},
+            {"store -d review", "delete it"},
+        },
+    .run = run,
+};

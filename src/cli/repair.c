@@ -9,11 +9,7 @@
 
 static void print_finding(void *call, floe_finding_kind kind, const char *name, const char *message) {
     if (cli_has(call, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_string("kind", floe_finding_kind_name(kind));
-        cli_json_string("name", name);
-        cli_json_string("message", message);
-        cli_json_end();
+        cli_json_line("kind", floe_finding_kind_name(kind), "name", name, "message", message);
         return;
     }
     cli_printf("%s\t", floe_finding_kind_name(kind));

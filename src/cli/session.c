@@ -71,10 +71,7 @@ void cli_print_change(void *context, floe_change_kind kind, const char *path) {
     static const char *const letters[] = {
         [FLOE_CHANGE_ADDED] = "A", [FLOE_CHANGE_REPLACED] = "M", [FLOE_CHANGE_REMOVED] = "D"};
     if (cli_has(context, FLAG_JSON)) {
-        cli_json_begin();
-        cli_json_string("change", letters[kind]);
-        cli_json_string("path", path);
-        cli_json_end();
+        cli_json_line("change", letters[kind], "path", path);
     } else {
         cli_printf("%s\t", letters[kind]);
         cli_print_path(path);
@@ -146,14 +143,10 @@ floe_status cli_print_commit(cli_call *call, const floe_commit_result *result, f
 }
 
 void cli_print_problem(void *call, const char *path, const char *message) {
-    if (!cli_has(call, FLAG_JSON)) {
+    if (cli_has(call, FLAG_JSON))
+        cli_json_line("path", path, "problem", message);
+    else
         cli_report("%s", message);
-        return;
-    }
-    cli_json_begin();
-    cli_json_string("path", path);
-    cli_json_string("problem", message);
-    cli_json_end();
 }
 
 void cli_print_done(cli_call *call, const char *verb, const char *noun, const floe_progress *done,

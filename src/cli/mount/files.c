@@ -1,7 +1,5 @@
 /* Turns the kernel's reads, which come by offset and in pieces, into few requests. */
-#include "files.h"
-
-#include "../call.h"
+#include "file_system.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -28,8 +26,8 @@ typedef struct {
 
 struct cli_file {
     uint64_t number; /* first: the tree's key */
-    cli_files *files;
-    size_t openings; /* under the lock of `files` */
+    cli_file_system *system;
+    size_t openings; /* under the lock of `system` */
     floe_entry entry;
 
     pthread_mutex_t lock;
@@ -44,7 +42,7 @@ static int by_number(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static void file_free(void *opaque) {
+void cli_file_free(void *opaque) {
     cli_file *file = opaque;
     for (lane *l = file->lanes; l < file->lanes + LANES; l++) floe_blob_close(l->blob);
     pthread_cond_destroy(&file->lane_is_free);
@@ -52,12 +50,12 @@ static void file_free(void *opaque) {
     free(file);
 }
 
-static cli_file *file_new(cli_files *files, const cli_node *node) {
+static cli_file *file_new(cli_file_system *system, const cli_node *node) {
     size_t path_size = strlen(node->path) + 1;
     cli_file *file = calloc(1, sizeof *file + path_size);
     if (!file) return NULL;
     file->number = node->number;
-    file->files = files;
+    file->system = system;
     file->entry = node->entry;
     file->entry.path = memcpy(file->path, node->path, path_size);
     pthread_mutex_init(&file->lock, NULL);
@@ -65,37 +63,27 @@ static cli_file *file_new(cli_files *files, const cli_node *node) {
     return file;
 }
 
-void cli_files_init(cli_files *files, floe_store *store, cli_nodes *nodes) {
-    *files = (cli_files){.store = store, .nodes = nodes};
-    pthread_mutex_init(&files->lock, NULL);
-}
-
-void cli_files_release(cli_files *files) {
-    tdestroy(files->tree, file_free);
-    pthread_mutex_destroy(&files->lock);
-}
-
-floe_status cli_file_open(cli_files *files, uint64_t number, cli_file **out, floe_error *err) {
+floe_status cli_file_open(cli_file_system *system, uint64_t number, cli_file **out, floe_error *err) {
     cli_node node;
-    CLI_TRY(cli_nodes_get(files->nodes, number, &node, err));
-    cli_file *fresh = file_new(files, &node);
+    CLI_TRY(cli_nodes_get(system->nodes, number, &node, err));
+    cli_file *fresh = file_new(system, &node);
     if (!fresh) return cli_no_memory(err);
-    pthread_mutex_lock(&files->lock);
-    cli_file **found = tsearch(fresh, &files->tree, by_number);
+    pthread_mutex_lock(&system->lock);
+    cli_file **found = tsearch(fresh, &system->files, by_number);
     *out = found ? *found : NULL;
     if (*out) (*out)->openings++;
-    pthread_mutex_unlock(&files->lock);
-    if (*out != fresh) file_free(fresh);
+    pthread_mutex_unlock(&system->lock);
+    if (*out != fresh) cli_file_free(fresh);
     return *out ? FLOE_OK : cli_no_memory(err);
 }
 
 void cli_file_close(cli_file *file) {
-    cli_files *files = file->files;
-    pthread_mutex_lock(&files->lock);
+    cli_file_system *system = file->system;
+    pthread_mutex_lock(&system->lock);
     bool last = !--file->openings;
-    if (last) tdelete(file, &files->tree, by_number);
-    pthread_mutex_unlock(&files->lock);
-    if (last) file_free(file);
+    if (last) tdelete(file, &system->files, by_number);
+    pthread_mutex_unlock(&system->lock);
+    if (last) cli_file_free(file);
 }
 
 static bool is_near(const lane *l, uint64_t offset) {
@@ -142,7 +130,7 @@ static void give_lane(cli_file *file, lane *l) {
 static floe_status read_lane(cli_file *file, lane *l, uint64_t offset, size_t length, void *data,
                              floe_error *err) {
     size_t got;
-    if (!l->blob) CLI_TRY(floe_blob_open_entry(file->files->store, &file->entry, &l->blob, err));
+    if (!l->blob) CLI_TRY(floe_blob_open_entry(file->system->store, &file->entry, &l->blob, err));
     floe_blob_set_buffer_size(l->blob, l->run <= PROBE_BYTES   ? 0
                                        : l->run < STREAM_BYTES ? l->run
                                                                : FLOE_BLOB_DEFAULT_BUFFER);
@@ -155,7 +143,7 @@ floe_status cli_file_read(cli_file *file, uint64_t offset, size_t length, void *
     uint64_t size = file->entry.size, left = offset < size ? size - offset : 0;
     *got = length < left ? length : (size_t)left;
     if (!*got) return FLOE_OK;
-    if (*got == size) return floe_store_read_entry(file->files->store, &file->entry, data, err);
+    if (*got == size) return floe_store_read_entry(file->system->store, &file->entry, data, err);
     lane *l = take_lane(file, offset, *got);
     floe_status s = read_lane(file, l, offset, *got, data, err);
     give_lane(file, l);

@@ -1,7 +1,6 @@
 /* Finds and lists a folder's children with the store's listings. */
-#include "folders.h"
+#include "file_system.h"
 
-#include "../call.h"
 #include "../report.h"
 
 #include <search.h>
@@ -12,7 +11,7 @@
 enum { DOTS = 2, FOLDER_MODE = S_IFDIR | 0755 };
 
 struct cli_folder {
-    cli_folders *folders;
+    cli_file_system *system;
     cli_node node;
     floe_listing *listing;
     const floe_entry *entry; /* the listing's last */
@@ -23,69 +22,60 @@ static int by_address(const void *a, const void *b) {
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-static void folder_free(void *folder) {
+void cli_folder_free(void *folder) {
     floe_listing_close(((cli_folder *)folder)->listing);
     free(folder);
 }
 
-void cli_folders_init(cli_folders *folders, floe_store *store, cli_nodes *nodes) {
-    *folders = (cli_folders){.store = store, .nodes = nodes};
-    pthread_mutex_init(&folders->lock, NULL);
-}
-
-void cli_folders_release(cli_folders *folders) {
-    tdestroy(folders->tree, folder_free);
-    pthread_mutex_destroy(&folders->lock);
-}
-
-static floe_status describe(cli_folders *folders, const floe_entry *entry, cli_child *out, floe_error *err) {
+static floe_status describe(cli_file_system *system, const floe_entry *entry, cli_child *out,
+                            floe_error *err) {
     out->entry = *entry;
     out->entry.path = NULL;
-    return cli_nodes_number(folders->nodes, entry, &out->number, err);
+    return cli_nodes_number(system->nodes, entry, &out->number, err);
 }
 
-floe_status cli_folders_find(cli_folders *folders, uint64_t parent, const char *name, cli_child *out,
+floe_status cli_folders_find(cli_file_system *system, uint64_t parent, const char *name, cli_child *out,
                              floe_error *err) {
     cli_node node;
     out->number = 0;
-    CLI_TRY(cli_nodes_get(folders->nodes, parent, &node, err));
+    CLI_TRY(cli_nodes_get(system->nodes, parent, &node, err));
     size_t start = strlen(node.path), length = start + strlen(name);
     if (length > FLOE_MAX_PATH) return FLOE_OK;
     memcpy(node.path + start, name, length - start + 1);
 
     floe_listing *listing;
     const floe_entry *first = NULL;
-    floe_status s = floe_listing_open(folders->store, node.path, FLOE_LISTING_RECURSIVE, &listing, err);
+    floe_status s = floe_listing_open(system->store, node.path, FLOE_LISTING_RECURSIVE, &listing, err);
     if (s == FLOE_INVALID) return FLOE_OK; /* no file has a name that is not UTF-8 */
     if (!s) s = floe_listing_next(listing, &first, err);
     if (!s && first && first->path[length]) {
         memcpy(node.path + length, "/", 2);
-        s = describe(folders, &(floe_entry){.path = node.path, .mode = FOLDER_MODE}, out, err);
+        s = describe(system, &(floe_entry){.path = node.path, .mode = FOLDER_MODE}, out, err);
     } else if (!s && first) {
-        s = describe(folders, first, out, err);
+        s = describe(system, first, out, err);
     }
     floe_listing_close(listing);
     return s;
 }
 
-floe_status cli_folder_open(cli_folders *folders, uint64_t number, cli_folder **out, floe_error *err) {
+floe_status cli_folder_open(cli_file_system *system, uint64_t number, cli_folder **out, floe_error *err) {
     cli_folder *folder = calloc(1, sizeof *folder);
     if (!folder) return cli_no_memory(err);
-    folder->folders = folders;
-    floe_status s = cli_nodes_get(folders->nodes, number, &folder->node, err);
-    pthread_mutex_lock(&folders->lock);
-    if (!s && !tsearch(folder, &folders->tree, by_address)) s = cli_no_memory(err);
-    pthread_mutex_unlock(&folders->lock);
+    folder->system = system;
+    floe_status s = cli_nodes_get(system->nodes, number, &folder->node, err);
+    pthread_mutex_lock(&system->lock);
+    if (!s && !tsearch(folder, &system->folders, by_address)) s = cli_no_memory(err);
+    pthread_mutex_unlock(&system->lock);
     if (s) free(folder);
     *out = s ? NULL : folder;
     return s;
 }
 
 void cli_folder_close(cli_folder *folder) {
-    pthread_mutex_lock(&folder->folders->lock);
-    tdelete(folder, &folder->folders->tree, by_address);
-    pthread_mutex_unlock(&folder->folders->lock);
-    folder_free(folder);
+    pthread_mutex_lock(&folder->system->lock);
+    tdelete(folder, &folder->system->folders, by_address);
+    pthread_mutex_unlock(&folder->system->lock);
+    cli_folder_free(folder);
 }
 
 static floe_status read_dots(cli_folder *folder, uint64_t position, cli_child *out, floe_error *err) {
@@ -96,7 +86,7 @@ static floe_status read_dots(cli_folder *folder, uint64_t position, cli_child *o
     memcpy(path, folder->node.path, length);
     path[length] = 0;
     memcpy(out->name, position ? ".." : ".", position + 2);
-    return describe(folder->folders, &(floe_entry){.path = path, .mode = FOLDER_MODE}, out, err);
+    return describe(folder->system, &(floe_entry){.path = path, .mode = FOLDER_MODE}, out, err);
 }
 
 static const char *name_of(const cli_folder *folder, size_t *length) {
@@ -120,7 +110,7 @@ static floe_status go_to(cli_folder *folder, uint64_t position, floe_error *err)
     if (!folder->listing || position < folder->position) {
         floe_listing_close(folder->listing);
         folder->position = DOTS;
-        CLI_TRY(floe_listing_open(folder->folders->store, folder->node.path, 0, &folder->listing, err));
+        CLI_TRY(floe_listing_open(folder->system->store, folder->node.path, 0, &folder->listing, err));
         CLI_TRY(step(folder, err));
     }
     for (; folder->entry && folder->position < position; folder->position++) CLI_TRY(step(folder, err));
@@ -137,5 +127,5 @@ floe_status cli_folder_read(cli_folder *folder, uint64_t position, cli_child *ou
     const char *name = name_of(folder, &length);
     memcpy(out->name, name, length);
     out->name[length] = 0;
-    return describe(folder->folders, folder->entry, out, err);
+    return describe(folder->system, folder->entry, out, err);
 }

@@ -15,10 +15,9 @@
 enum { WORD = sizeof(uint64_t) };
 
 typedef struct {
-    uint64_t next; /* in its chain, or 0 */
-    uint64_t size, checksum, pack, row, offset;
-    int64_t modified_us;
-    uint32_t mode, flags, path_length;
+    uint64_t next;    /* in its chain, or 0 */
+    floe_entry entry; /* its path is the one below */
+    uint32_t path_length;
     char path[FLOE_MAX_PATH + WORD];
 } record;
 
@@ -57,16 +56,7 @@ static floe_status load(cli_nodes *nodes, uint64_t number, record *r, floe_error
 static floe_status append(cli_nodes *nodes, const floe_entry *entry, uint64_t next, uint64_t *out,
                           floe_error *err) {
     size_t length = strlen(entry->path);
-    record r = {.next = next,
-                .path_length = (uint32_t)length,
-                .size = entry->size,
-                .checksum = entry->checksum,
-                .pack = entry->pack,
-                .row = entry->row,
-                .offset = entry->offset,
-                .modified_us = entry->modified_us,
-                .mode = entry->mode,
-                .flags = entry->flags};
+    record r = {.next = next, .entry = *entry, .path_length = (uint32_t)length};
     memcpy(r.path, entry->path, length);
     size_t words = (HEAD + length + WORD - 1) / WORD;
     CLI_TRY(put(nodes, &r, words * WORD, offset_of(nodes, nodes->next_number), err));
@@ -145,14 +135,7 @@ floe_status cli_nodes_get(cli_nodes *nodes, uint64_t number, cli_node *out, floe
     memcpy(out->path, r.path, r.path_length);
     out->path[r.path_length] = 0;
     out->number = number;
-    out->entry = (floe_entry){.path = out->path,
-                              .size = r.size,
-                              .modified_us = r.modified_us,
-                              .checksum = r.checksum,
-                              .mode = r.mode,
-                              .flags = r.flags,
-                              .pack = r.pack,
-                              .row = r.row,
-                              .offset = r.offset};
+    out->entry = r.entry;
+    out->entry.path = out->path;
     return FLOE_OK;
 }

@@ -1,11 +1,11 @@
 /* Answers the kernel's requests. A version never changes, so the kernel may keep every answer for good. */
-#include "operations.h"
+#include "file_system.h"
 
-#include "../call.h"
 #include "../report.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,21 +22,20 @@ static floe_status note_time(void *system, const floe_log_entry *entry, floe_err
 
 floe_status cli_file_system_init(cli_file_system *system, floe_store *store, floe_error *err) {
     floe_info info = FLOE_INFO_INIT;
-    *system = (cli_file_system){.store = store, .user = getuid(), .group = getgid()};
+    *system = (cli_file_system){
+        .store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .user = getuid(), .group = getgid()};
     floe_status s = floe_store_log(store, note_time, system, err);
     if (!s || s == FLOE_INTERRUPTED) s = floe_store_info(store, &info, err);
     floe_free(info.metadata_location);
     system->file_count = info.files;
     system->bytes = info.bytes;
     if (!s) s = cli_nodes_new(info.files, &system->nodes, err);
-    cli_files_init(&system->files, store, system->nodes);
-    cli_folders_init(&system->folders, store, system->nodes);
     return s;
 }
 
 void cli_file_system_release(cli_file_system *system) {
-    cli_folders_release(&system->folders);
-    cli_files_release(&system->files);
+    tdestroy(system->folders, cli_folder_free);
+    tdestroy(system->files, cli_file_free);
     cli_nodes_free(system->nodes);
 }
 
@@ -92,7 +91,7 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
     cli_file_system *system = system_of(request);
     cli_child child;
     floe_error err;
-    if (cli_folders_find(&system->folders, parent, name, &child, &err)) {
+    if (cli_folders_find(system, parent, name, &child, &err)) {
         reply_failure(request, &err);
         return;
     }
@@ -132,7 +131,7 @@ static void on_readlink(fuse_req_t request, fuse_ino_t number) {
 static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info) {
     cli_file *file;
     floe_error err;
-    if (cli_file_open(&system_of(request)->files, number, &file, &err)) {
+    if (cli_file_open(system_of(request), number, &file, &err)) {
         reply_failure(request, &err);
         return;
     }
@@ -164,7 +163,7 @@ static void on_release(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
 static void on_opendir(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info) {
     cli_folder *folder;
     floe_error err;
-    if (cli_folder_open(&system_of(request)->folders, number, &folder, &err)) {
+    if (cli_folder_open(system_of(request), number, &folder, &err)) {
         reply_failure(request, &err);
         return;
     }

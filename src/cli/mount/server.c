@@ -2,10 +2,9 @@
  * takes many to hide the round trips to S3. */
 #include "server.h"
 
-#include "../call.h"
 #include "../process.h"
 #include "../report.h"
-#include "operations.h"
+#include "file_system.h"
 
 #include <errno.h>
 #include <poll.h>
