@@ -18,13 +18,11 @@ floe_json_extent floe_json_measure(floe_view json) {
 }
 
 static floe_view trimmed(floe_view json, size_t start, size_t end) {
-    while (start < end && json.data[start] <= ' ') start++;
-    while (start < end && json.data[end - 1] <= ' ') end--;
-    return (floe_view){json.data + start, end - start};
+    return floe_view_trim((floe_view){json.data + start, end - start});
 }
 
 bool floe_json_next_member(floe_view *rest, floe_json_member *out) {
-    floe_view json = trimmed(*rest, 0, rest->len);
+    floe_view json = floe_view_trim(*rest);
     if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
     size_t colon = 0;
     for (floe_json_skim s = {.at = 1, .depth = 1}; s.at < json.len;) {

@@ -1,4 +1,4 @@
-/* UTF-8 and decimal numbers. */
+/* UTF-8, numbers as text, and formatted strings. */
 #ifndef FLOE_UTIL_TEXT_H
 #define FLOE_UTIL_TEXT_H
 

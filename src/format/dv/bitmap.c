@@ -70,61 +70,45 @@ floe_status floe_bitmap_append(floe_bitmap *bitmap, uint32_t key, roaring_bitmap
     return FLOE_OK;
 }
 
-/* Makes empty parts for `keys`, which ascend and are all new, in one pass however many they are. */
-static floe_status insert_parts(floe_bitmap *bitmap, const uint32_t *keys, size_t count, floe_error *err) {
-    floe_bitmap fresh = {0};
-    floe_status s = FLOE_OK;
-    if (!floe_array_reserve(bitmap->parts, bitmap->cap, bitmap->count + count)) return floe_no_memory(err);
-    for (size_t i = 0; i < count && !s; i++)
-        s = floe_bitmap_append(&fresh, keys[i], roaring_bitmap_create(), err);
-    size_t old = bitmap->count, to = bitmap->count += fresh.count;
-    while (fresh.count) {
-        bool old_is_last = old && bitmap->parts[old - 1].key > fresh.parts[fresh.count - 1].key;
-        bitmap->parts[--to] = old_is_last ? bitmap->parts[--old] : fresh.parts[--fresh.count];
-    }
-    free(fresh.parts);
-    return s;
-}
-
-typedef struct {
-    uint32_t *keys;
-    size_t count, cap;
-    bool failed;
-} key_list;
-
-static void note_if_missing(key_list *missing, const floe_bitmap *bitmap, uint32_t key) {
-    if (floe_bitmap_lows(bitmap, position_of(key, 0))) return;
-    if (floe_array_reserve(missing->keys, missing->cap, missing->count + 1))
-        missing->keys[missing->count++] = key;
-    else
-        missing->failed = true;
+/* `missing` is a list of keys, each a uint32_t. */
+static void note_if_missing(floe_buf *missing, const floe_bitmap *bitmap, uint32_t key) {
+    if (!floe_bitmap_lows(bitmap, position_of(key, 0))) floe_buf_append(missing, &key, sizeof key);
 }
 
 static int by_key(const void *a, const void *b) {
     return floe_order(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-/* Also releases the list. */
-static floe_status make_missing(floe_bitmap *bitmap, key_list *missing, floe_error *err) {
-    floe_status s = missing->failed ? floe_no_memory(err) : FLOE_OK;
-    if (!s && missing->count) {
-        qsort(missing->keys, missing->count, sizeof *missing->keys, by_key);
-        size_t distinct = 1;
-        for (size_t i = 1; i < missing->count; i++)
-            if (missing->keys[i] != missing->keys[distinct - 1]) missing->keys[distinct++] = missing->keys[i];
-        s = insert_parts(bitmap, missing->keys, distinct, err);
+/* Makes an empty part for each key, in one pass however many they are, and releases the list. */
+static floe_status make_missing(floe_bitmap *bitmap, floe_buf *missing, floe_error *err) {
+    uint32_t *keys = (void *)missing->data;
+    size_t count = missing->len / sizeof *keys;
+    floe_bitmap fresh = {0};
+    floe_status s = floe_buf_status(missing, err);
+    if (count) qsort(keys, count, sizeof *keys, by_key);
+    for (size_t i = 0; i < count && !s; i++) {
+        if (i && keys[i] == keys[i - 1]) continue;
+        s = floe_array_reserve(bitmap->parts, bitmap->cap, bitmap->count + fresh.count + 1)
+                ? floe_bitmap_append(&fresh, keys[i], roaring_bitmap_create(), err)
+                : floe_no_memory(err);
     }
-    free(missing->keys);
+    size_t old = bitmap->count, to = bitmap->count += fresh.count;
+    while (fresh.count) {
+        bool old_is_last = old && bitmap->parts[old - 1].key > fresh.parts[fresh.count - 1].key;
+        bitmap->parts[--to] = old_is_last ? bitmap->parts[--old] : fresh.parts[--fresh.count];
+    }
+    free(fresh.parts);
+    floe_buf_release(missing);
     return s;
 }
 
 floe_status floe_bitmap_prepare(floe_bitmap *bitmap, const int64_t *positions, size_t count, int64_t most,
                                 floe_error *err) {
-    key_list missing = {0};
+    floe_buf missing = {0};
     uint32_t previous = UINT32_MAX;
     for (size_t i = 0; i < count; i++) {
         if (positions[i] < 0 || positions[i] > most) {
-            free(missing.keys);
+            floe_buf_release(&missing);
             return floe_fail(err, FLOE_INVALID, "the position %" PRId64 " is not from 0 to %" PRId64,
                              positions[i], most);
         }
@@ -157,7 +141,7 @@ floe_status floe_bitmap_add_many(floe_bitmap *bitmap, const int64_t *positions, 
 
 floe_status floe_bitmap_union(floe_bitmap *bitmap, const floe_bitmap *other, floe_error *err) {
     if (!other || other == bitmap) return FLOE_OK;
-    key_list missing = {0};
+    floe_buf missing = {0};
     for (size_t i = 0; i < other->count; i++) note_if_missing(&missing, bitmap, other->parts[i].key);
     FLOE_TRY(make_missing(bitmap, &missing, err));
     for (size_t i = 0; i < other->count; i++)

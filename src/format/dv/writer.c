@@ -8,7 +8,6 @@
 #include "util/map.h"
 #include "util/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The id of Iceberg's `_pos` column, which its own writer gives as a vector's field. */
@@ -188,10 +187,8 @@ static floe_status write_vector(floe_puffin_writer *puffin, const vector *v, flo
     floe_status s = floe_bitmap_encode(v->bitmap, FLOE_BITMAP_DV_BLOB, scratch, err);
     if (s) return floe_wrap(err, s, "cannot write the vector of %s", floe_quote(path));
     int64_t cardinality = floe_bitmap_cardinality(v->bitmap);
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, cardinality);
     const floe_puffin_property properties[] = {{FLOE_DV_DATA_FILE_KEY, path},
-                                               {FLOE_DV_CARDINALITY_KEY, digits}};
+                                               {FLOE_DV_CARDINALITY_KEY, floe_decimal(cardinality)}};
     floe_puffin_blob blob = {.size = sizeof blob,
                              .type = FLOE_DV_BLOB_TYPE,
                              .fields = &row_position_id,

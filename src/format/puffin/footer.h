@@ -1,4 +1,4 @@
-/* The JSON payload of a Puffin footer. */
+/* The footer of a Puffin file: magic, a JSON payload, its length, flags, magic. */
 #ifndef FLOE_FORMAT_PUFFIN_FOOTER_H
 #define FLOE_FORMAT_PUFFIN_FOOTER_H
 
@@ -6,6 +6,14 @@
 
 #include "util/buf.h"
 #include "util/cursor.h"
+
+#define FLOE_PUFFIN_MAGIC "PFA1"
+
+enum {
+    FLOE_PUFFIN_MAGIC_LENGTH = 4,
+    FLOE_PUFFIN_TRAILER_LENGTH = 12, /* what follows the payload */
+    FLOE_PUFFIN_FLAG_COMPRESSED = 1
+};
 
 /* Starts as {0}. */
 typedef struct {

@@ -1,7 +1,6 @@
 /* Parses a footer's JSON. */
 #include "format/puffin/footer.h"
 
-#include "format/puffin/layout.h"
 #include "util/json_scan.h"
 
 #include <stdlib.h>

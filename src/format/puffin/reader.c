@@ -3,7 +3,6 @@
 
 #include "format/puffin/codec.h"
 #include "format/puffin/footer.h"
-#include "format/puffin/layout.h"
 #include "util/source.h"
 
 #include <stdlib.h>

@@ -3,7 +3,6 @@
 
 #include "format/puffin/codec.h"
 #include "format/puffin/footer.h"
-#include "format/puffin/layout.h"
 #include "util/options.h"
 #include "util/source.h"
 

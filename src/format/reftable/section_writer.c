@@ -3,9 +3,6 @@
 
 #include "util/source.h"
 
-#include <stdlib.h>
-#include <zlib.h>
-
 enum {
     MOST_RESTARTS = 0xffff,
     TRAILER = REFTABLE_RESTART + REFTABLE_RESTART_COUNT, /* of a block with one restart point */
@@ -54,16 +51,9 @@ static size_t block_limit(const floe_section_writer *w) {
 }
 
 static floe_status emit_deflated(floe_section_writer *w, floe_error *err) {
-    if (!w->deflater) {
-        z_stream *z = calloc(1, sizeof *z);
-        if (!z || deflateInit(z, Z_DEFAULT_COMPRESSION) != Z_OK) {
-            free(z);
-            return floe_no_memory(err);
-        }
-        w->deflater = z;
-    }
-    z_stream *z = w->deflater;
-    deflateReset(z);
+    z_stream *z = &w->deflater;
+    if ((z->state ? deflateReset(z) : deflateInit(z, Z_DEFAULT_COMPRESSION)) != Z_OK)
+        return floe_no_memory(err);
     z->next_in = w->block.data + w->body;
     z->avail_in = (uInt)(w->block.len - w->body);
     z->avail_out = (uInt)deflateBound(z, z->avail_in);
@@ -174,8 +164,7 @@ floe_status floe_section_write_index(floe_section_writer *w, uint64_t *position,
 }
 
 void floe_section_writer_release(floe_section_writer *w) {
-    if (w->deflater) deflateEnd(w->deflater);
-    free(w->deflater);
+    deflateEnd(&w->deflater);
     floe_buf_release(&w->block);
     floe_buf_release(&w->restarts);
     floe_buf_release(&w->last_key);

@@ -4,6 +4,8 @@
 
 #include "format/reftable/format.h"
 
+#include <zlib.h>
+
 enum { REFTABLE_MAX_VARINT = 10 };
 
 /* Starts as {.sink = ..., .options = ...}, with the file's header in `block`. */
@@ -21,7 +23,7 @@ typedef struct {
     uint64_t blocks;      /* written in this section or index level */
     floe_buf index;       /* for each of those: its position, its last key's length, that key */
     floe_buf deflated;
-    struct z_stream_s *deflater;
+    z_stream deflater; /* set up for the first log */
 } floe_section_writer;
 
 /* A value in two parts, so that a long one is copied only once. */

@@ -59,16 +59,12 @@ static floe_status sync_draft(const floe_stack_draft *draft, floe_error *err) {
 
 /* Renames a draft to its name without the suffix. It stays a draft, under that name. */
 static floe_status rename_draft(floe_stack_draft *draft, floe_error *err) {
-    char *path = floe_format("%.*s", (int)(strrchr(draft->path, '.') - draft->path), draft->path);
+    char *path = strndup(draft->path, (size_t)(strrchr(draft->path, '.') - draft->path));
     if (!path) return floe_no_memory(err);
-    if (rename(draft->path, path)) {
-        floe_status s = floe_fail_errno(err, errno, "cannot rename %s", floe_quote(draft->path));
-        free(path);
-        return s;
-    }
-    free(draft->path);
-    draft->path = path;
-    return FLOE_OK;
+    int failure = rename(draft->path, path) ? errno : 0;
+    if (!failure) draft->path[strlen(path)] = 0;
+    free(path);
+    return failure ? floe_fail_errno(err, failure, "cannot rename %s", floe_quote(draft->path)) : FLOE_OK;
 }
 
 floe_status floe_reftable_stack_lock(floe_reftable_stack *stack, floe_error *err) {

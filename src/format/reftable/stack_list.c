@@ -78,9 +78,7 @@ void floe_stack_list_drop(floe_stack_list *list) {
 
 static floe_status take_name(floe_cursor *c, const floe_stack_list *list, floe_view *name, floe_error *err) {
     floe_view rest = floe_view_from(c->in, c->pos);
-    const uint8_t *end = memchr(rest.data, '\n', rest.len);
-    if (!end) return floe_cursor_fail(c, err, "a table's name is cut short");
-    *name = (floe_view){rest.data, (size_t)(end - rest.data)};
+    if (!floe_view_split(&rest, '\n', name)) return floe_cursor_fail(c, err, "a table's name is cut short");
     if (name->len > NAME_MAX || memchr(name->data, '/', name->len) || memchr(name->data, 0, name->len))
         return floe_cursor_fail(c, err, "%s is not a table's name", floe_quote_view(*name));
     if (find_file(list, *name)) return floe_cursor_fail(c, err, "%s is listed twice", floe_quote_view(*name));

@@ -21,13 +21,11 @@ static bool valid_part(floe_view part) {
 floe_status floe_stack_check_name(floe_view name, floe_error *err) {
     name = floe_view_at(name.data, name.len);
     bool valid = !ends_with(name, ".") && !floe_view_equal(name, floe_view_of("@"));
-    for (size_t start = 0, end = 0; valid && end <= name.len; end++) {
-        if (end < name.len && name.data[end] != '/') continue;
-        valid = valid_part((floe_view){name.data + start, end - start});
-        start = end + 1;
-    }
-    return valid ? FLOE_OK
-                 : floe_fail(err, FLOE_INVALID, "%s is not a valid ref name", floe_quote_view(name));
+    floe_view rest = name;
+    for (floe_view part; valid && floe_view_split(&rest, '/', &part);) valid = valid_part(part);
+    return valid && valid_part(rest)
+               ? FLOE_OK
+               : floe_fail(err, FLOE_INVALID, "%s is not a valid ref name", floe_quote_view(name));
 }
 
 int floe_stack_compare_refs(const void *left, const void *right) {

@@ -5,9 +5,7 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -42,8 +40,7 @@ static floe_status choose_kind(floe_text_input *in, floe_error *err) {
     in->kind = FLOE_INPUT_PLAIN;
     if (floe_view_starts(start, floe_view_of("\x1f\x8b"))) {
         in->kind = FLOE_INPUT_GZIP;
-        in->gzip = calloc(1, sizeof *in->gzip);
-        if (!in->gzip || inflateInit2(in->gzip, MAX_WBITS + GZIP_ONLY)) return floe_no_memory(err);
+        if (inflateInit2(&in->gzip, MAX_WBITS + GZIP_ONLY)) return floe_no_memory(err);
     } else if (floe_view_starts(start, floe_view_of("\x28\xb5\x2f\xfd")) ||
                floe_view_starts(start, floe_view_of("\x50\x2a\x4d\x18"))) { /* pzstd's skippable frame */
         in->kind = FLOE_INPUT_ZSTD;
@@ -55,7 +52,7 @@ static floe_status choose_kind(floe_text_input *in, floe_error *err) {
 /* The two decoders take what they can of `from`, and set `*flaw` if it is damaged. */
 static floe_status decode_gzip(floe_text_input *in, ZSTD_inBuffer *from, ZSTD_outBuffer *to,
                                const char **flaw, floe_error *err) {
-    z_stream *z = in->gzip;
+    z_stream *z = &in->gzip;
     if (in->between_frames) inflateReset(z);
     z->next_in = (Bytef *)from->src + from->pos;
     z->avail_in = (uInt)(from->size - from->pos);
@@ -93,14 +90,14 @@ static floe_status decode_some(floe_text_input *in, const floe_text_options *opt
     ZSTD_inBuffer from = {in->packed.data, in->packed.len, in->at};
     size_t before = to->pos;
     const char *flaw = NULL;
-    FLOE_TRY((in->gzip ? decode_gzip : decode_zstd)(in, &from, to, &flaw, err));
+    FLOE_TRY((in->zstd ? decode_zstd : decode_gzip)(in, &from, to, &flaw, err));
     in->packed_bytes += from.pos - in->at;
     in->plain_bytes += to->pos - before;
     in->at = from.pos;
     if (!flaw && !in->packed.len && to->pos == before && !in->between_frames) flaw = "it is cut short";
     if (flaw)
         return floe_fail(err, FLOE_INVALID, "cannot decompress %.200s as %s at byte %" PRIu64 ": %s",
-                         options->name, in->gzip ? "gzip" : "zstd", in->packed_bytes, flaw);
+                         options->name, in->zstd ? "zstd" : "gzip", in->packed_bytes, flaw);
     if (in->plain_bytes <= SPARE_BYTES + MOST_RATIO * in->packed_bytes) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID,
                      "the first %" PRIu64 " bytes of %.200s decompress past the limit of %d times their size "
@@ -132,8 +129,7 @@ floe_status floe_text_input_read(floe_text_input *in, const floe_text_options *o
 }
 
 void floe_text_input_release(floe_text_input *in) {
-    if (in->gzip) inflateEnd(in->gzip);
-    free(in->gzip);
+    inflateEnd(&in->gzip);
     ZSTD_freeDCtx(in->zstd);
     floe_buf_release(&in->packed);
 }

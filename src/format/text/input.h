@@ -5,6 +5,7 @@
 #include "util/buf.h"
 
 #include <floeberg/labels.h>
+#include <zlib.h>
 
 /* Set the first two, and leave the rest zero. */
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
     floe_buf packed;
     size_t at; /* in `packed` */
     uint64_t packed_bytes, plain_bytes;
-    struct z_stream_s *gzip;
+    z_stream gzip;
     struct ZSTD_DCtx_s *zstd;
 } floe_text_input;
 

@@ -30,11 +30,7 @@ struct floe_labels_sorting {
 
 floe_status floe_labels_sorting_new(size_t memory, floe_labels_sorting **out, floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
-    floe_status s = floe_sorter_new(memory, &(*out)->sorter, err);
-    if (!s) return FLOE_OK;
-    free(*out);
-    *out = NULL;
-    return s;
+    return floe_sorter_new(memory, &(*out)->sorter, err);
 }
 
 void floe_labels_sorting_free(floe_labels_sorting *sorting) {

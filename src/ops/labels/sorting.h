@@ -16,6 +16,7 @@ typedef enum {
 
 typedef struct floe_labels_sorting floe_labels_sorting;
 
+/* Free `*out` after a failure too. */
 floe_status floe_labels_sorting_new(size_t memory, floe_labels_sorting **out, floe_error *err);
 floe_status floe_labels_sorting_add(floe_labels_sorting *sorting, uint64_t place, floe_view path,
                                     floe_view changes, floe_error *err);
