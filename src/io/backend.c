@@ -141,11 +141,11 @@ floe_status floe_backend_read_start(floe_backend *backend, floe_read *read, floe
 
 floe_status floe_backend_read_wait(floe_backend *backend, floe_read *read, floe_error *err) {
     int64_t began_us = begin_call(backend);
-    floe_status s = backend->ops.read_wait(backend->self, read, err);
     char range[48] = "";
     if (began_us && read->kind == FLOE_READ_TAIL) snprintf(range, sizeof range, "-%zu", read->length);
     if (began_us && read->kind == FLOE_READ_RANGE)
         snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64, read->offset, read->offset + read->length - 1);
+    floe_status s = backend->ops.read_wait(backend->self, read, err);
     s = explained(backend, end_call(backend, began_us, "READ", read->name, range, s), err);
     if (!s) count_up(&backend->original->bytes_read, read->length);
     return s;

@@ -2,32 +2,15 @@
 #include "io/http/attempt.h"
 
 #include "io/trace.h"
-#include "util/text.h"
 
 #include <stdio.h>
 
 enum { DOCUMENT_LIMIT = 16 * FLOE_MIB, LEAST_BUFFER = 16 * FLOE_KIB, MOST_BUFFER = 256 * FLOE_KIB };
 
-static void trace(const floe_http_request *request, const char *trouble) {
-    if (!request->client->options.traced) return;
-    const char *range = request->attempt.conditions.range;
-    for (size_t i = 0; i < request->headers.count; i++)
-        if (!strcmp(request->headers.items[i].name, "range")) range = request->headers.items[i].value;
-    bool answered = request->reply.head_complete;
-    char status[32];
-    snprintf(status, sizeof status, "%s%s%s", answered ? floe_decimal(request->reply.status) : "",
-             answered && trouble ? "," : "",
-             trouble    ? trouble
-             : answered ? ""
-                        : "failed");
-    floe_trace(request->method, request->url, *range ? range + strlen("bytes=") : "", status,
-               request->attempt.opened_us, request->attempts);
-}
-
 static int on_connected(void *context, char *remote, char *local, int remote_port, int local_port) {
     (void)remote, (void)local, (void)remote_port, (void)local_port;
     floe_http_attempt *attempt = &((floe_http_request *)context)->attempt;
-    if (attempt->sends++) trace(context, "failed"); /* the send before went to a dead connection */
+    attempt->sends++;
     attempt->sent_us = attempt->active_us = floe_monotonic_us();
     return CURL_PREREQFUNC_OK;
 }
@@ -145,10 +128,29 @@ floe_status floe_http_attempt_open(floe_http_request *request, floe_error *err) 
     return s ? s : describe(attempt->handle.easy, request, err);
 }
 
+static void trace(const floe_http_request *request, const char *trouble) {
+    const floe_http_attempt *attempt = &request->attempt;
+    const char *range = attempt->conditions.range;
+    for (size_t i = 0; i < request->headers.count; i++)
+        if (!strcmp(request->headers.items[i].name, "range")) range = request->headers.items[i].value;
+    if (*range) range += strlen("bytes=");
+    char status[32];
+    if (request->reply.head_complete)
+        snprintf(status, sizeof status, "%d%s%s", request->reply.status, trouble ? "," : "",
+                 trouble ? trouble : "");
+    else
+        snprintf(status, sizeof status, "%s", trouble ? trouble : "failed");
+    /* Standard error may be a full pipe, whose reader waits for a fork to end. */
+    floe_http_libraries_leave();
+    for (unsigned send = 1; send < attempt->sends; send++) /* these went to dead connections */
+        floe_trace(request->method, request->url, range, "failed", attempt->opened_us, request->attempts);
+    floe_trace(request->method, request->url, range, status, attempt->opened_us, request->attempts);
+    floe_http_libraries_enter();
+}
+
 void floe_http_attempt_record(const floe_http_request *request, const char *trouble) {
     floe_http_client *client = request->client;
     const floe_http_attempt *attempt = &request->attempt;
-    trace(request, trouble);
     if (request->reply.head_complete) client->reached = true;
     floe_lock_enter(&client->lock);
     if (request->reply.head_complete) client->stopping_us = 0;
@@ -161,4 +163,5 @@ void floe_http_attempt_record(const floe_http_request *request, const char *trou
         floe_http_link_note_read(&client->link, attempt->head_us - attempt->sent_us, attempt->bytes_read,
                                  attempt->active_us - attempt->head_us);
     floe_lock_leave(&client->lock);
+    if (client->options.traced) trace(request, trouble);
 }

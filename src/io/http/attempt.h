@@ -8,7 +8,7 @@
  * private pointer is the request. Close that after a failure too. */
 floe_status floe_http_attempt_open(floe_http_request *request, floe_error *err);
 /* Once the handle is closed: adds what the attempt has shown to its client's counts and estimates, and traces
- * it. `trouble` is a word for why it broke off, or NULL. */
+ * it. `trouble` is a word for why it broke off, or NULL. A fork may come while it traces. */
 void floe_http_attempt_record(const floe_http_request *request, const char *trouble);
 
 #endif

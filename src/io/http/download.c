@@ -26,8 +26,10 @@ void floe_http_download_forget(floe_http_download *download) {
 }
 
 void floe_http_download_ask(floe_http_download *download, floe_http_conditions *out) {
-    /* Without a tag, nothing would show that the rest comes from the same object. */
-    if (!*download->tag || !download->received) floe_http_download_forget(download);
+    /* Without a tag, nothing would show that the rest comes from the same object. The child of a fork may
+     * find that there is no rest. */
+    if (!*download->tag || !download->received || floe_http_download_done(download))
+        floe_http_download_forget(download);
     const floe_read *read = download->settled ? &download->read : &download->asked;
     const char *tag = download->settled ? download->tag : download->asked_tag;
     *out->range = *out->match = 0;
@@ -45,7 +47,6 @@ static floe_status settle(floe_http_download *download, uint64_t object_size, co
     if (download->read.kind == FLOE_READ_WHOLE) download->read.offset = 0;
     FLOE_TRY(floe_read_resolve(&download->read, object_size, download->url, err));
     download->settled = true;
-    download->object_size = object_size;
     snprintf(download->tag, sizeof download->tag, "%s", tag);
     return FLOE_OK;
 }
@@ -79,7 +80,8 @@ floe_status floe_http_download_begin(floe_http_download *download, const floe_ht
     /* A server may ignore If-Match. */
     if (download->asked.tag && *reply->tag && strcmp(reply->tag, download->asked_tag))
         return floe_fail(err, FLOE_CONFLICT, "%s has changed since it was listed", floe_quote(download->url));
-    if (download->settled && (strcmp(reply->tag, download->tag) || object_size != download->object_size)) {
+    if (download->settled &&
+        (strcmp(reply->tag, download->tag) || object_size != download->read.object_size)) {
         floe_http_download_forget(download);
         return floe_fail(err, FLOE_IO, "the object keeps changing while it is read");
     }

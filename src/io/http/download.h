@@ -12,7 +12,6 @@ typedef struct {
     floe_read read; /* the same, settled against the object's size by the first reply */
     bool settled;
     const char *url;
-    uint64_t object_size;
     char tag[FLOE_HTTP_TAG_SIZE]; /* of the object that the bytes so far came from */
     size_t received;
     size_t needed_at; /* the first of `read.needed` that is not complete */

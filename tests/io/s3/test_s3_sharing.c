@@ -4,9 +4,11 @@
 #include "support/check.h"
 #include "support/places.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -118,9 +120,8 @@ static void fork_amid_reads(void) {
     }
 }
 
-static void works_on_both_sides_of_a_fork(void **state) {
-    (void)state;
-    /* A sanitizer's own locks and threads do not survive the fork of a busy process. */
+/* A sanitizer's own locks and threads do not survive the fork of a busy process. */
+static void skip_if_sanitized(void) {
 #if defined(__has_feature)
 #if __has_feature(thread_sanitizer) || __has_feature(address_sanitizer)
     skip();
@@ -128,7 +129,44 @@ static void works_on_both_sides_of_a_fork(void **state) {
 #elif defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
     skip();
 #endif
+}
+
+static void works_on_both_sides_of_a_fork(void **state) {
+    (void)state;
+    skip_if_sanitized();
     beside_busy_threads(fork_amid_reads);
+}
+
+/* The fork comes when the read has all its bytes, and its line waits for room in a pipe. */
+static void a_blocked_trace_does_not_hold_up_a_fork(void **state) {
+    (void)state;
+    skip_if_sanitized();
+    setenv("FLOEBERG_LOG", "debug", 1);
+    int ends[2], saved = dup(STDERR_FILENO);
+    require(!pipe(ends) && dup2(ends[1], STDERR_FILENO) >= 0);
+    place traced = place_new(current_place);
+    unsetenv("FLOEBERG_LOG");
+    assert_ok(floe_backend_put(traced.backend, "a", 0, floe_view_of("abc"), &test_error));
+    fcntl(ends[1], F_SETFL, O_NONBLOCK);
+    while (write(ends[1], "x", 1) == 1) continue;
+    fcntl(ends[1], F_SETFL, 0);
+
+    alarm(120);
+    uint64_t before = floe_backend_io_stats(traced.backend).requests;
+    floe_read last = {"a", .offset = 1, .length = 2, .data = (uint8_t[2]){0}};
+    require(!floe_backend_read_start(traced.backend, &last, NULL));
+    while (floe_backend_io_stats(traced.backend).requests == before) usleep(1000);
+    pid_t child = fork();
+    dup2(saved, STDERR_FILENO);
+    if (child) require(read(ends[0], (char[1 << 16]){0}, 1 << 16) > 0);
+    bool right = !floe_backend_read_wait(traced.backend, &last, NULL) && !memcmp(last.data, "bc", 2) &&
+                 floe_backend_io_stats(traced.backend).requests <= before + 2;
+    if (!child) _exit(!right);
+    int exit_status;
+    require(waitpid(child, &exit_status, 0) == child && exit_status == 0 && right);
+    alarm(0);
+    place_free(&traced);
+    close(ends[0]), close(ends[1]), close(saved);
 }
 
 static floe_status ignore_object(void *context, const floe_object *object, floe_error *err) {
@@ -164,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         PLACED(threads_share_a_backend),
         PLACED(works_on_both_sides_of_a_fork),
+        PLACED(a_blocked_trace_does_not_hold_up_a_fork),
         PLACED(survives_each_failed_allocation),
     };
     return run_in_each_place(tests);
