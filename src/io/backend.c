@@ -17,6 +17,7 @@ struct floe_backend {
     bool traced;
     atomic_uint_fast64_t requests, bytes_read, bytes_written;
     floe_backend *original; /* itself, unless it is an alias */
+    floe_backend *base;     /* the storage under any aliases and caches */
     floe_missing_hook explain;
     void *explain_context;
     const char *version; /* for every read */
@@ -43,6 +44,11 @@ static int64_t begin_call(const floe_backend *backend) {
     return backend->original->traced ? floe_monotonic_us() : 0;
 }
 
+static int64_t begin_request(const floe_backend *backend) {
+    count_up(&backend->original->requests, 1);
+    return begin_call(backend);
+}
+
 static floe_status end_call(const floe_backend *backend, int64_t began_us, const char *method,
                             const char *name, const char *range, floe_status s) {
     char *url = began_us ? floe_backend_url(backend, name) : NULL;
@@ -52,36 +58,45 @@ static floe_status end_call(const floe_backend *backend, int64_t began_us, const
     return s;
 }
 
+/* Takes over `model.self`, unless the handle is to be an alias. */
+static floe_status handle_new(floe_backend model, const char *location, floe_backend **out, floe_error *err) {
+    floe_view place = floe_view_of(location);
+    if (!(*out = malloc(sizeof **out + place.len + 1))) {
+        if (!model.original) model.ops.close(model.self);
+        return floe_no_memory(err);
+    }
+    if (!model.original) model.original = *out;
+    if (!model.base) model.base = *out;
+    **out = model;
+    memcpy((*out)->location, place.data, place.len + 1);
+    return FLOE_OK;
+}
+
 floe_status floe_backend_new(const floe_backend_ops *ops, void *self, const char *location,
                              floe_abilities abilities, floe_backend **out, floe_error *err) {
     floe_backend_ops o;
     floe_sized_copy(&o, ops);
-    bool complete = o.read_start && o.read_wait && o.read_cancel && o.create && o.upload_write &&
-                    o.upload_finish && o.upload_free && o.stat && o.list && o.remove && o.now && o.close &&
-                    !o.list_remnants == !o.remove_remnants;
-    floe_view place = floe_view_of(location);
-    floe_backend *backend = *out = complete ? calloc(1, sizeof *backend + place.len + 1) : NULL;
-    if (!backend) {
-        if (o.close) o.close(self);
-        return complete ? floe_no_memory(err)
-                        : floe_fail(err, FLOE_INVALID, "a backend lacks a required call");
-    }
-    backend->ops = o;
-    backend->self = self;
-    backend->abilities = abilities;
-    backend->original = backend;
-    memcpy(backend->location, place.data, place.len);
-    return FLOE_OK;
+    if (o.read_start && o.read_wait && o.read_cancel && o.create && o.upload_write && o.upload_finish &&
+        o.upload_free && o.stat && o.list && o.remove && o.now && o.close &&
+        !o.list_remnants == !o.remove_remnants)
+        return handle_new((floe_backend){o, self, .abilities = abilities}, location, out, err);
+    *out = NULL;
+    if (o.close) o.close(self);
+    return floe_fail(err, FLOE_INVALID, "a backend lacks a required call");
+}
+
+floe_status floe_backend_new_cache(const floe_backend_ops *ops, void *self, floe_backend *cold,
+                                   floe_backend **out, floe_error *err) {
+    return handle_new((floe_backend){*ops, self, cold->abilities, .base = cold->base}, cold->location, out,
+                      err);
 }
 
 floe_status floe_backend_open_alias(floe_backend *original, floe_missing_hook explain, void *context,
                                     floe_backend **out, floe_error *err) {
-    size_t length = strlen(original->location) + 1;
-    if (!(*out = malloc(sizeof **out + length))) return floe_no_memory(err);
-    **out = (floe_backend){original->ops,        original->self,     original->abilities,
-                           .original = original, .explain = explain, .explain_context = context};
-    memcpy((*out)->location, original->location, length);
-    return FLOE_OK;
+    return handle_new((floe_backend){original->ops, original->self, original->abilities,
+                                     .original = original->original, .base = original->base,
+                                     .explain = explain, .explain_context = context},
+                      original->location, out, err);
 }
 
 floe_status floe_backend_open_version(floe_backend *original, const char *id, floe_backend **out,
@@ -265,9 +280,8 @@ void floe_upload_expect(floe_upload *upload, uint64_t length) {
 floe_status floe_upload_finish(floe_upload *upload, floe_error *err) {
     FLOE_TRY(check_open(upload, err));
     upload->ended = true;
-    count_up(&upload->backend->original->requests, 1);
     count_up(&upload->backend->original->bytes_written, upload->length);
-    int64_t began_us = begin_call(upload->backend);
+    int64_t began_us = begin_request(upload->backend);
     return end_call(upload->backend, began_us, "WRITE", upload->name, "",
                     upload->backend->ops.upload_finish(upload->self, err));
 }
@@ -290,27 +304,28 @@ floe_status floe_backend_put(floe_backend *backend, const char *name, unsigned f
 
 floe_status floe_backend_check_if_absent(floe_backend *backend, const char *existing, floe_view content,
                                          floe_error *err) {
+    backend = backend->base;
     FLOE_TRY(check_name(existing, err));
     if (!backend->ops.check_if_absent) return FLOE_OK;
     return backend->ops.check_if_absent(backend->self, existing, content, err);
 }
 
 floe_status floe_backend_stat(floe_backend *backend, const char *name, floe_object *out, floe_error *err) {
+    backend = backend->base;
     *out = (floe_object){.name = name};
     FLOE_TRY(check_name(name, err));
-    count_up(&backend->original->requests, 1);
-    int64_t began_us = begin_call(backend);
+    int64_t began_us = begin_request(backend);
     return end_call(backend, began_us, "STAT", name, "", backend->ops.stat(backend->self, name, out, err));
 }
 
 floe_status floe_backend_list(floe_backend *backend, const floe_list_options *options,
                               floe_object_visitor visit, void *context, floe_error *err) {
+    backend = backend->base;
     floe_list_options complete;
     floe_sized_copy(&complete, options);
     if (!complete.prefix) complete.prefix = "";
     if (!complete.after) complete.after = "";
-    count_up(&backend->original->requests, 1);
-    int64_t began_us = begin_call(backend);
+    int64_t began_us = begin_request(backend);
     return end_call(backend, began_us, "LIST", complete.prefix, "",
                     backend->ops.list(backend->self, &complete, visit, context, err));
 }
@@ -319,8 +334,7 @@ floe_status floe_backend_remove(floe_backend *backend, const char *const *names,
                                 floe_error *err) {
     if (!count) return FLOE_OK;
     for (size_t i = 0; i < count; i++) FLOE_TRY(check_name(names[i], err));
-    count_up(&backend->original->requests, 1);
-    int64_t began_us = begin_call(backend);
+    int64_t began_us = begin_request(backend);
     floe_status s = backend->ops.remove(backend->self, names, count, err);
     for (size_t i = 0; began_us && i < count; i++) end_call(backend, began_us, "REMOVE", names[i], "", s);
     return s;
@@ -328,14 +342,16 @@ floe_status floe_backend_remove(floe_backend *backend, const char *const *names,
 
 floe_status floe_backend_list_remnants(floe_backend *backend, floe_remnant_kind kind,
                                        floe_remnant_visitor visit, void *context, floe_error *err) {
+    backend = backend->base;
     if (!backend->ops.list_remnants) return FLOE_OK;
-    count_up(&backend->original->requests, 1);
+    count_up(&backend->requests, 1);
     return backend->ops.list_remnants(backend->self, kind, visit, context, err);
 }
 
 floe_status floe_backend_remove_remnants(floe_backend *backend, floe_remnant_kind kind,
                                          const char *const *names, const char *const *ids, size_t count,
                                          floe_error *err) {
+    backend = backend->base;
     if (!count || !backend->ops.remove_remnants) return FLOE_OK;
     for (size_t i = 0; i < count; i++) {
         FLOE_TRY(check_name(names[i], err));
@@ -343,27 +359,30 @@ floe_status floe_backend_remove_remnants(floe_backend *backend, floe_remnant_kin
         if (!ids[i] || !*ids[i])
             return floe_fail(err, FLOE_INVALID, "a remnant of %s has no id", floe_quote(names[i]));
     }
-    count_up(&backend->original->requests, 1);
+    count_up(&backend->requests, 1);
     return backend->ops.remove_remnants(backend->self, kind, names, ids, count, err);
 }
 
 floe_status floe_backend_now(floe_backend *backend, int64_t *now_us, floe_error *err) {
-    return backend->ops.now(backend->self, now_us, err);
+    return backend->base->ops.now(backend->base->self, now_us, err);
 }
 
 floe_io_stats floe_backend_io_stats(floe_backend *backend) {
+    backend = backend->base;
     if (backend->ops.stats) return backend->ops.stats(backend->self);
-    return (floe_io_stats){.requests = backend->original->requests,
-                           .bytes_read = backend->original->bytes_read,
-                           .bytes_written = backend->original->bytes_written};
+    return (floe_io_stats){.requests = backend->requests,
+                           .bytes_read = backend->bytes_read,
+                           .bytes_written = backend->bytes_written};
 }
 
 uint64_t floe_backend_merge_gap(floe_backend *backend) {
+    backend = backend->base;
     return backend->ops.merge_gap ? backend->ops.merge_gap(backend->self) : 0;
 }
 
 floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, int *descriptor,
                                        floe_error *err) {
+    backend = backend->base;
     *descriptor = -1;
     FLOE_TRY(check_name(name, err));
     if (!backend->ops.open_mappable) return FLOE_OK;

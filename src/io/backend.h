@@ -18,6 +18,10 @@ typedef struct {
 /* As floe_backend_open. A wrapper passes on the abilities and the location of what it wraps. */
 floe_status floe_backend_new(const floe_backend_ops *ops, void *self, const char *location,
                              floe_abilities abilities, floe_backend **out, floe_error *err);
+/* A cache in front of `cold`, which it borrows. `ops` has only reads, uploads, `remove` and `close`. All
+ * other calls go straight to `cold`. */
+floe_status floe_backend_new_cache(const floe_backend_ops *ops, void *self, floe_backend *cold,
+                                   floe_backend **out, floe_error *err);
 floe_abilities floe_backend_abilities(const floe_backend *backend);
 /* Has each call traced from now on. It is for a backend that has no requests of its own to trace. */
 void floe_backend_trace(floe_backend *backend);
@@ -44,7 +48,7 @@ floe_status floe_backend_open_alias(floe_backend *original, floe_missing_hook ex
 floe_status floe_backend_open_version(floe_backend *original, const char *id, floe_backend **out,
                                       floe_error *err);
 
-/* For wrappers, which pass these on. */
+/* As the entries of floe_backend_ops, with a default for a backend that lacks them. */
 uint64_t floe_backend_merge_gap(floe_backend *backend);
 floe_status floe_backend_open_mappable(floe_backend *backend, const char *name, int *descriptor,
                                        floe_error *err);

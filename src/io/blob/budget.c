@@ -19,10 +19,10 @@ struct floe_budget {
     floe_lock lock;
     const floe_world *world;
     uint64_t limit, used;
-    floe_holder holders;         /* the head of the ring of those with a charge, oldest first */
-    int64_t searched_us;         /* when idle holders last had too little to give */
-    unsigned freeing;            /* threads that are freeing other holders' segments */
-    unsigned freeing_generation; /* the child of a fork has no such threads */
+    TAILQ_HEAD(, floe_holder) holders; /* those with a charge, oldest first */
+    int64_t searched_us;               /* when idle holders last had too little to give */
+    unsigned freeing;                  /* threads that are freeing other holders' segments */
+    unsigned freeing_generation;       /* the child of a fork has no such threads */
 };
 
 floe_status floe_budget_new_in(const floe_world *world, uint64_t bytes, floe_budget **out, floe_error *err) {
@@ -31,7 +31,7 @@ floe_status floe_budget_new_in(const floe_world *world, uint64_t bytes, floe_bud
     floe_lock_init(&budget->lock);
     budget->world = world;
     budget->limit = bytes ? floe_min(bytes, UINT64_MAX / SHARE) : FLOE_DEFAULT_BUDGET;
-    budget->holders.previous = budget->holders.next = &budget->holders;
+    TAILQ_INIT(&budget->holders);
     return FLOE_OK;
 }
 
@@ -77,14 +77,8 @@ void floe_holder_leave(floe_holder *holder) {
 /* ---- Under the lock ---- */
 
 static void set_charge(floe_budget *budget, floe_holder *holder, uint64_t bytes) {
-    if (bytes && !holder->charged) {
-        holder->previous = budget->holders.previous;
-        holder->next = &budget->holders;
-        holder->previous->next = holder->next->previous = holder;
-    } else if (!bytes && holder->charged) {
-        holder->previous->next = holder->next;
-        holder->next->previous = holder->previous;
-    }
+    if (bytes && !holder->charged) TAILQ_INSERT_TAIL(&budget->holders, holder, link);
+    if (!bytes && holder->charged) TAILQ_REMOVE(&budget->holders, holder, link);
     budget->used = budget->used - holder->charged + bytes;
     holder->charged = bytes;
 }
@@ -107,7 +101,8 @@ static bool apart(int64_t a_us, int64_t b_us, int64_t by_us) { return llabs(a_us
 static floe_segment *empty_idle(floe_budget *budget, const floe_holder *needy, uint64_t bytes,
                                 int64_t now_us) {
     floe_segment *taken = NULL, **tail = &taken;
-    for (floe_holder *holder = budget->holders.next; holder != &budget->holders; holder = holder->next) {
+    for (floe_holder *holder = TAILQ_FIRST(&budget->holders), *next; holder; holder = next) {
+        next = TAILQ_NEXT(holder, link);
         if (!claim(holder, INSPECTED)) continue;
         if (apart(now_us, holder->left_us, FLOE_IDLE_US)) {
             for (*tail = holder->segments; *tail;) tail = &(*tail)->next;

@@ -8,6 +8,7 @@
 #include <floeberg/blob.h>
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 enum { FLOE_DEFAULT_BUDGET = 256 << 20 };
 
@@ -20,7 +21,7 @@ typedef struct floe_holder {
     floe_segment *segments;
     uint64_t charged;
     /* The rest is the budget's. */
-    struct floe_holder *previous, *next;
+    TAILQ_ENTRY(floe_holder) link;
     atomic_int state;
     int64_t left_us;
     bool emptied, ever_emptied;

@@ -74,20 +74,14 @@ floe_status floe_window_lend(floe_window *window, uint64_t position, uint64_t to
     return FLOE_OK;
 }
 
-/* Takes a segment with memory of its own out of the window, and frees the others. */
-static floe_segment *take_out_first(floe_window *window) {
-    floe_segment *first = window->holder.segments;
-    window->holder.segments = first->next;
-    first->next = NULL;
-    floe_holder_refund(&window->holder, first->charged);
-    floe_window_reset(window, first->start);
-    return first;
-}
-
 void floe_window_shrink(floe_window *window, uint64_t position) {
     floe_window_trim(window, position - 1);
     if (!window->holder.segments || window->start >= position) return;
-    floe_segment *segment = take_out_first(window);
+    floe_segment *segment = window->holder.segments; /* it has memory of its own. The others go */
+    window->holder.segments = segment->next;
+    segment->next = NULL;
+    floe_holder_refund(&window->holder, segment->charged);
+    floe_window_reset(window, segment->start);
     floe_extent unit = floe_origin_widen(window->origin, position - 1, position);
     uint64_t start = floe_max(unit.start, segment->start), end = floe_min(unit.end, segment->end);
     segment->charged = floe_holder_charge(&window->holder, 1, end - start);

@@ -202,8 +202,6 @@ static floe_status upload_finish(void *upload, floe_error *err) {
 
 /* ---- The other calls ---- */
 
-static floe_backend *cold_of(void *self) { return ((hot_tier *)self)->cold; }
-
 /* Copies go first, so that a crash leaves none of an object that is gone. The listing afterwards finds what
  * a reader has added meanwhile. */
 static floe_status remove_objects(void *self, const char *const *names, size_t count, floe_error *err) {
@@ -216,41 +214,6 @@ static floe_status remove_objects(void *self, const char *const *names, size_t c
     floe_status s = floe_backend_remove(tier->cold, names, count, err);
     if (tier->storage.backend) floe_hot_remove_objects(&tier->storage, tier->key, tier->epoch, names, count);
     return s;
-}
-
-static floe_status stat_object(void *self, const char *name, floe_object *out, floe_error *err) {
-    return floe_backend_stat(cold_of(self), name, out, err);
-}
-
-static floe_status list(void *self, const floe_list_options *options, floe_object_visitor visit,
-                        void *context, floe_error *err) {
-    return floe_backend_list(cold_of(self), options, visit, context, err);
-}
-
-static floe_status list_remnants(void *self, floe_remnant_kind kind, floe_remnant_visitor visit,
-                                 void *context, floe_error *err) {
-    return floe_backend_list_remnants(cold_of(self), kind, visit, context, err);
-}
-
-static floe_status remove_remnants(void *self, floe_remnant_kind kind, const char *const *names,
-                                   const char *const *ids, size_t count, floe_error *err) {
-    return floe_backend_remove_remnants(cold_of(self), kind, names, ids, count, err);
-}
-
-static floe_status now(void *self, int64_t *now_us, floe_error *err) {
-    return floe_backend_now(cold_of(self), now_us, err);
-}
-
-static floe_status check_if_absent(void *self, const char *existing, floe_view content, floe_error *err) {
-    return floe_backend_check_if_absent(cold_of(self), existing, content, err);
-}
-
-static floe_io_stats stats(void *self) { return floe_backend_io_stats(cold_of(self)); }
-
-static uint64_t merge_gap(void *self) { return floe_backend_merge_gap(cold_of(self)); }
-
-static floe_status open_mappable(void *self, const char *name, int *descriptor, floe_error *err) {
-    return floe_backend_open_mappable(cold_of(self), name, descriptor, err);
 }
 
 static void close_tier(void *self) {
@@ -266,19 +229,10 @@ static const floe_backend_ops ops = {.size = sizeof ops,
                                      .upload_write = upload_write,
                                      .upload_finish = upload_finish,
                                      .upload_free = upload_free,
-                                     .stat = stat_object,
-                                     .list = list,
                                      .remove = remove_objects,
-                                     .now = now,
                                      .close = close_tier,
                                      .upload_mark_suffix = upload_mark_suffix,
-                                     .check_if_absent = check_if_absent,
-                                     .stats = stats,
-                                     .merge_gap = merge_gap,
-                                     .open_mappable = open_mappable,
-                                     .upload_expect = upload_expect,
-                                     .list_remnants = list_remnants,
-                                     .remove_remnants = remove_remnants};
+                                     .upload_expect = upload_expect};
 
 /* NULL if the backend is not a hot tier. */
 static hot_tier *tier_of(floe_backend *backend) { return floe_backend_self(backend, &ops); }
@@ -302,8 +256,7 @@ floe_status floe_backend_open_hot_tier(floe_backend *cold, const char *key, uint
         free(tier);
         return s;
     }
-    FLOE_TRY(
-        floe_backend_new(&ops, tier, floe_backend_location(cold), floe_backend_abilities(cold), out, err));
+    FLOE_TRY(floe_backend_new_cache(&ops, tier, cold, out, err));
     floe_hot_tier_advance(*out, epoch);
     return FLOE_OK;
 }

@@ -148,11 +148,6 @@ static floe_status open_mappable(void *self, const char *name, int *descriptor, 
     return s;
 }
 
-static void close_local(void *self) {
-    free(((floe_local *)self)->root);
-    free(self);
-}
-
 /* Like realpath, for a path whose last parts need not exist yet. Sets errno. */
 static char *absolute_path(const char *path) {
     char *resolved = realpath(path, NULL);
@@ -181,7 +176,7 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
                                          .list = floe_local_list,
                                          .remove = remove_objects,
                                          .now = floe_local_now,
-                                         .close = close_local,
+                                         .close = free,
                                          .merge_gap = merge_gap,
                                          .open_mappable = open_mappable,
                                          .list_remnants = floe_local_list_remnants,
@@ -190,13 +185,14 @@ floe_status floe_local_open(const char *folder, bool durable, floe_backend **out
     if (!folder || !*folder) return floe_fail(err, FLOE_INVALID, "the folder's name is empty");
     char *root = absolute_path(folder);
     if (!root) return floe_fail_errno(err, errno, "cannot use the folder %s", floe_quote(folder));
-    floe_local *local = malloc(sizeof *local);
-    if (!local) {
-        free(root);
-        return floe_no_memory(err);
+    floe_local *local = malloc(sizeof *local + strlen(root) + 1);
+    if (local) {
+        *local = (floe_local){durable, !access(root, F_OK)};
+        memcpy(local->root, root, strlen(root) + 1);
     }
-    *local = (floe_local){root, durable, !access(root, F_OK)};
-    return floe_backend_new(&ops, local, root, (floe_abilities){.folder = true}, out, err);
+    free(root);
+    if (!local) return floe_no_memory(err);
+    return floe_backend_new(&ops, local, local->root, (floe_abilities){.folder = true}, out, err);
 }
 
 floe_status floe_backend_open_local(const char *folder, floe_backend **out, floe_error *err) {

@@ -5,9 +5,9 @@
 #include "io/backend.h"
 
 typedef struct {
-    char *root;
     bool durable;
     atomic_bool root_seen; /* once it has existed, a write does not make it again */
+    char root[];
 } floe_local;
 
 /* Without `durable` the folder is a cache. Nothing is synced, so a power cut may lose or damage files. New

@@ -5,7 +5,6 @@
 #include "io/local/writer.h"
 
 #include "util/file.h"
-#include "util/text.h"
 
 enum { BLOCK_BYTES = 2 << 20, WRITEBACK_STEP = 4 << 20 };
 

@@ -60,7 +60,7 @@ static floe_status stat_object(void *self, const char *name, floe_object *out, f
 
 /* The test is a write, which must neither make an object that is gone nor replace one that has changed. */
 static floe_status check_if_absent(void *self, const char *existing, floe_view content, floe_error *err) {
-    const floe_s3_client *client = self;
+    floe_s3_client *client = self;
     if (client->config.amazon || client->honours_if_absent) return FLOE_OK;
     uint8_t start[COMPARED_BYTES];
     floe_read read = {.name = existing, .length = (size_t)floe_min(content.len, sizeof start), .data = start};
@@ -69,7 +69,21 @@ static floe_status check_if_absent(void *self, const char *existing, floe_view c
     if (!s && read.length) s = read_wait(self, &read, err);
     if (s == FLOE_CORRUPT || (!s && !floe_view_starts(content, floe_view_at(start, read.length))))
         return floe_fail(err, FLOE_CONFLICT, "%s has changed", floe_quote(existing));
-    return s ? s : floe_s3_check_if_absent(self, existing, content, err);
+    if (s) return s;
+
+    floe_s3_request request;
+    s = floe_s3_request_init(&request, client, "PUT", "write", existing, err);
+    request.http.conditional = true;
+    floe_s3_request_header(&request, "content-type", FLOE_S3_CONTENT_TYPE);
+    if (!s) s = floe_s3_request_body(&request, content, FLOE_S3_CHECK_SHA256, err);
+    if (!s) s = floe_http_run(&request.http, err);
+    floe_s3_request_release(&request);
+    if (s == FLOE_EXISTS) client->honours_if_absent = true;
+    if (s) return s == FLOE_EXISTS ? FLOE_OK : s;
+    return floe_fail(
+        err, FLOE_UNSUPPORTED,
+        "the server of %s ignores If-None-Match, so two writers could overwrite each other's commits",
+        floe_quote(client->config.location));
 }
 
 static floe_status now(void *self, int64_t *now_us, floe_error *err) {

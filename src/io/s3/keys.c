@@ -4,8 +4,7 @@
 #include "io/http/reply.h"
 #include "io/s3/xml.h"
 #include "util/iso_time.h"
-
-#include <jansson.h>
+#include "util/json.h"
 
 floe_status floe_s3_keys_set(floe_s3_keys *keys, floe_view id, floe_view secret, floe_view token,
                              floe_view expiration, floe_error *err) {
@@ -26,7 +25,7 @@ floe_status floe_s3_keys_set(floe_s3_keys *keys, floe_view id, floe_view secret,
 }
 
 static floe_view string_of(const json_t *object, const char *key) {
-    return floe_view_of(json_string_value(json_object_get(object, key)));
+    return floe_view_of(floe_json_string(object, key));
 }
 
 floe_status floe_s3_keys_parse_json(floe_s3_keys *keys, floe_view text, bool of_process, floe_error *err) {
@@ -35,7 +34,7 @@ floe_status floe_s3_keys_parse_json(floe_s3_keys *keys, floe_view text, bool of_
     floe_status s;
     if (!object)
         s = floe_fail(err, FLOE_DENIED, "its answer is bad JSON at byte %d", problem.position);
-    else if (of_process && json_integer_value(json_object_get(object, "Version")) != 1)
+    else if (of_process && floe_json_integer(object, "Version", 0) != 1)
         s = floe_fail(err, FLOE_DENIED, "its answer lacks \"Version\": 1");
     else
         s = floe_s3_keys_set(keys, string_of(object, "AccessKeyId"), string_of(object, "SecretAccessKey"),

@@ -9,7 +9,6 @@ void floe_s3_upload_expect(void *self, uint64_t length);
 floe_status floe_s3_upload_write(void *self, floe_view bytes, floe_error *err);
 floe_status floe_s3_upload_finish(void *self, floe_error *err);
 void floe_s3_upload_free(void *self);
-floe_status floe_s3_check_if_absent(void *self, const char *existing, floe_view content, floe_error *err);
 
 floe_status floe_s3_list(void *self, const floe_list_options *options, floe_object_visitor visit,
                          void *context, floe_error *err);

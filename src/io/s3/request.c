@@ -41,8 +41,10 @@ floe_status floe_s3_request_body(floe_s3_request *request, floe_view body, floe_
         floe_s3_request_header(request, "x-amz-checksum-crc32", request->checksum);
         return FLOE_OK;
     }
+    bool demanded =
+        ((floe_s3_client *)request->http.client)->demands_md5 && !strcmp(request->http.method, "PUT");
     floe_http_libraries_enter();
-    if (check == FLOE_S3_CHECK_WITH_MD5) s = floe_s3_request_add_md5(request, err);
+    if (check == FLOE_S3_CHECK_WITH_MD5 || demanded) s = floe_s3_request_add_md5(request, err);
     if (!s) s = floe_s3_sha256(body, request->payload_hash, err);
     floe_http_libraries_leave();
     return s;

@@ -8,6 +8,7 @@
 
 /* The header by which an upload knows its own object, after a reply was lost. */
 #define FLOE_S3_MARK_HEADER "x-amz-meta-floeberg-upload"
+#define FLOE_S3_CONTENT_TYPE "application/octet-stream"
 
 /* Where a reply has S3's own headers, among its `extras`. */
 enum { FLOE_S3_BUCKET_REGION, FLOE_S3_CHECKSUM_ALGORITHM, FLOE_S3_MARK };
@@ -44,7 +45,7 @@ static inline void floe_s3_request_header(floe_s3_request *request, const char *
 
 /* How the server is to check a body. */
 typedef enum {
-    FLOE_S3_CHECK_SHA256,    /* in the signature, which every server knows */
+    FLOE_S3_CHECK_SHA256,    /* in the signature, and by Content-MD5 too where a PUT must have that */
     FLOE_S3_CHECK_WITH_MD5,  /* Content-MD5 too */
     FLOE_S3_CHECK_CRC32_ONLY /* far quicker, for a server that has agreed to it */
 } floe_s3_check;

@@ -4,7 +4,6 @@
 
 #include "io/s3/part.h"
 #include "io/s3/xml.h"
-#include "util/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +15,6 @@ enum {
 };
 
 #define MOST_IN_ONE_PUT ((uint64_t)5 << 30)
-#define CONTENT_TYPE "application/octet-stream"
 
 typedef struct {
     floe_s3_part part;
@@ -25,7 +23,6 @@ typedef struct {
 
 typedef struct {
     floe_s3_client *client;
-    char *name;
     bool conditional, finished;
     char mark[33];
     uint64_t expected, first_size;
@@ -35,8 +32,9 @@ typedef struct {
     unsigned stored, sent, full, begun;
     slot *slots[WINDOW];
     floe_s3_request opening; /* its reply holds the upload's id */
-    bool asks_crc32, opened;
+    bool opened;
     floe_buf part_list; /* the document that completes the upload */
+    char name[];
 } upload;
 
 static slot *slot_of(const upload *u, unsigned index) { return u->slots[index % WINDOW]; }
@@ -53,10 +51,6 @@ static floe_status describe(upload *u, floe_s3_request *request, const char *met
     return floe_s3_request_init(request, u->client, method, "write", u->name, err);
 }
 
-static floe_s3_check usual_check(const floe_s3_client *client) {
-    return client->demands_md5 ? FLOE_S3_CHECK_WITH_MD5 : FLOE_S3_CHECK_SHA256;
-}
-
 /* Whether the server has agreed to verify a CRC-32 of each part. */
 static bool checks_crc32(const upload *u) {
     return floe_http_word_is(floe_view_of(u->opening.http.reply.extras[FLOE_S3_CHECKSUM_ALGORITHM]), "CRC32");
@@ -68,14 +62,14 @@ static void add_upload_id(const upload *u, floe_s3_request *request) {
 
 /* ---- Opening a multipart upload ---- */
 
-static floe_status start_opening(upload *u, floe_error *err) {
+static floe_status start_opening(upload *u, bool asks_crc32, floe_error *err) {
     floe_s3_request *request = &u->opening;
     FLOE_TRY(describe(u, request, "POST", err));
     request->root = "InitiateMultipartUploadResult";
     floe_http_query_add(&request->query, "uploads", floe_view_of(""));
-    floe_s3_request_header(request, "content-type", CONTENT_TYPE);
+    floe_s3_request_header(request, "content-type", FLOE_S3_CONTENT_TYPE);
     floe_s3_request_header(request, FLOE_S3_MARK_HEADER, u->mark);
-    if (u->asks_crc32) floe_s3_request_header(request, "x-amz-checksum-algorithm", "CRC32");
+    if (asks_crc32) floe_s3_request_header(request, "x-amz-checksum-algorithm", "CRC32");
     return floe_http_start(&request->http, err);
 }
 
@@ -84,8 +78,7 @@ static floe_status await_opening(upload *u, floe_error *err) {
     floe_status s = floe_http_wait_without_cancel(&u->opening.http, err);
     if (s && s != FLOE_INTERRUPTED &&
         (u->opening.http.reply.status == 400 || u->opening.http.reply.status == 501)) {
-        u->asks_crc32 = false; /* some servers refuse the header rather than ignore it */
-        FLOE_TRY(start_opening(u, err));
+        FLOE_TRY(start_opening(u, false, err)); /* some servers refuse the header rather than ignore it */
         s = floe_http_wait_without_cancel(&u->opening.http, err);
     }
     if (!s && !u->opening.document.upload_id.len)
@@ -105,7 +98,7 @@ static floe_status send_part(upload *u, floe_error *err) {
     FLOE_TRY(describe(u, &s->request, "PUT", err));
     floe_buf_printf(&s->request.query, "partNumber=%u", ++u->sent);
     add_upload_id(u, &s->request);
-    floe_s3_check check = checks_crc32(u) ? FLOE_S3_CHECK_CRC32_ONLY : usual_check(u->client);
+    floe_s3_check check = checks_crc32(u) ? FLOE_S3_CHECK_CRC32_ONLY : FLOE_S3_CHECK_SHA256;
     FLOE_TRY(floe_s3_request_body(&s->request, bytes, check, err));
     return floe_http_start(&s->request.http, err);
 }
@@ -219,9 +212,9 @@ static floe_status put_whole(upload *u, floe_error *err) {
     floe_view bytes;
     FLOE_TRY(floe_s3_part_seal(&s->part, &bytes, err));
     FLOE_TRY(describe(u, &s->request, "PUT", err));
-    floe_s3_request_header(&s->request, "content-type", CONTENT_TYPE);
+    floe_s3_request_header(&s->request, "content-type", FLOE_S3_CONTENT_TYPE);
     if (u->conditional) floe_s3_request_header(&s->request, FLOE_S3_MARK_HEADER, u->mark);
-    FLOE_TRY(floe_s3_request_body(&s->request, bytes, usual_check(u->client), err));
+    FLOE_TRY(floe_s3_request_body(&s->request, bytes, FLOE_S3_CHECK_SHA256, err));
     return publish(u, &s->request, err);
 }
 
@@ -265,17 +258,13 @@ static void abort_upload(upload *u) {
 floe_status floe_s3_create(void *self, const char *name, unsigned flags, void **out, floe_error *err) {
     floe_s3_client *client = self;
     FLOE_TRY(floe_s3_config_check_name(&client->config, name, err));
-    upload *u = calloc(1, sizeof *u);
-    if (!u || !(u->name = floe_format("%s", name))) {
-        free(u);
-        return floe_no_memory(err);
-    }
+    upload *u = *out = calloc(1, sizeof *u + strlen(name) + 1);
+    if (!u) return floe_no_memory(err);
+    memcpy(u->name, name, strlen(name) + 1);
     u->client = client;
     u->conditional = flags & FLOE_IF_ABSENT;
-    u->asks_crc32 = true;
     u->first_size = floe_s3_first_part_size(0);
     snprintf(u->mark, sizeof u->mark, "%016" PRIx64 "%016" PRIx64, floe_random(NULL), floe_random(NULL));
-    *out = u;
     return FLOE_OK;
 }
 
@@ -289,7 +278,7 @@ static floe_status append(upload *u, floe_view bytes, floe_error *err) {
         if (u->begun == u->full) FLOE_TRY(begin_part(u, err));
         FLOE_TRY(floe_s3_part_fill(&slot_of(u, u->full)->part, &bytes, err));
         /* A part is full only once a byte is left over, so an object of exactly one part is one request. */
-        if (bytes.len && !u->full++) FLOE_TRY(start_opening(u, err));
+        if (bytes.len && !u->full++) FLOE_TRY(start_opening(u, true, err));
         if (u->sent < u->full && !u->opening.http.under_way) FLOE_TRY(send_full_parts(u, err));
     }
     return FLOE_OK;
@@ -341,23 +330,5 @@ void floe_s3_upload_free(void *self) {
     if (!u->finished) abort_upload(u);
     floe_s3_request_release(&u->opening);
     floe_buf_release(&u->part_list);
-    free(u->name);
     free(u);
-}
-
-floe_status floe_s3_check_if_absent(void *self, const char *existing, floe_view content, floe_error *err) {
-    floe_s3_client *client = self;
-    floe_s3_request request;
-    floe_status s = floe_s3_request_init(&request, client, "PUT", "write", existing, err);
-    request.http.conditional = true;
-    floe_s3_request_header(&request, "content-type", CONTENT_TYPE);
-    if (!s) s = floe_s3_request_body(&request, content, usual_check(client), err);
-    if (!s) s = floe_http_run(&request.http, err);
-    floe_s3_request_release(&request);
-    if (s == FLOE_EXISTS) client->honours_if_absent = true;
-    if (s) return s == FLOE_EXISTS ? FLOE_OK : s;
-    return floe_fail(
-        err, FLOE_UNSUPPORTED,
-        "the server of %s ignores If-None-Match, so two writers could overwrite each other's commits",
-        floe_quote(client->config.location));
 }
