@@ -105,10 +105,10 @@ floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_
     return floe_buf_status(&pack->bounds, err);
 }
 
-static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t rows, floe_new_pack **out,
+static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t marked_rows, floe_new_pack **out,
                              floe_error *err) {
     if (!floe_array_reserve(p->packs, p->pack_cap, p->pack_count + 1) ||
-        !(*out = calloc(1, sizeof **out + (size_t)(rows + 7) / 8)))
+        !(*out = calloc(1, sizeof **out + (size_t)(marked_rows + 7) / 8)))
         return floe_no_memory(err);
     p->packs[p->pack_count++] = *out;
     (*out)->id = id;
@@ -266,13 +266,25 @@ floe_status floe_packer_finish(floe_packer *p, floe_error *err) { return finish_
 
 /* ---- Finished packs ---- */
 
-floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, floe_new_pack **out,
-                              floe_error *err) {
-    if ((*out = floe_map_get(&p->by_id, id))) return FLOE_OK;
-    FLOE_TRY(list_pack(p, id, file->rows, out, err));
+static void unlist_pack(floe_packer *p, floe_new_pack *pack) {
+    size_t at = 0;
+    while (p->packs[at] != pack) at++;
+    memmove(p->packs + at, p->packs + at + 1, (--p->pack_count - at) * sizeof(floe_new_pack *));
+    floe_map_remove(&p->by_id, pack->id);
+    free(pack);
+}
+
+floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, bool indexed,
+                              floe_new_pack **out, floe_error *err) {
+    if ((*out = floe_map_get(&p->by_id, id))) {
+        if ((*out)->indexed == indexed) return FLOE_OK;
+        unlist_pack(p, *out);
+    }
+    FLOE_TRY(list_pack(p, id, indexed ? 0 : file->rows, out, err));
     (*out)->file = *file;
     (*out)->file.name = floe_pack_name(id, (*out)->name);
     (*out)->shared = true;
+    (*out)->indexed = indexed;
     return FLOE_OK;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
      * of them, its summary lists this one as superseded, which is how floeberg knows to refuse them later. */
     size_t group;
     uint64_t live_rows;
-    uint8_t live[]; /* a bit for each row, set by the commit */
+    uint8_t live[]; /* a bit for each row, set by the commit. An indexed pack has none */
 } floe_new_pack;
 
 /* Fills in a zeroed pack. The caller releases its bounds, on failure too. */
@@ -113,8 +113,9 @@ floe_status floe_packer_flush(floe_packer *packer, floe_error *err);
 /* Also hands the open pack to the outbox. */
 floe_status floe_packer_finish(floe_packer *packer, floe_error *err);
 
-/* Adopts a pack that another process wrote, or finds it if it was adopted before. Borrows the bounds. */
-floe_status floe_packer_adopt(floe_packer *packer, uint64_t id, const floe_new_file *file,
+/* Adopts a pack that another process wrote, or finds it if it was adopted before. Borrows the bounds.
+ * Packs keep the order of these calls in the manifest. One that ceases to be `indexed` counts as new. */
+floe_status floe_packer_adopt(floe_packer *packer, uint64_t id, const floe_new_file *file, bool indexed,
                               floe_new_pack **out, floe_error *err);
 
 /* Marks all rows dead, except in indexed packs. */

@@ -38,8 +38,8 @@ floe_status floe_assembly_adopt(floe_assembly *a, const floe_part *part, floe_er
     const floe_fragment *f = &part->fragment;
     for (size_t i = 0; i < f->pack_count; i++) {
         floe_new_pack *pack;
-        FLOE_TRY(floe_packer_adopt(a->packer, f->packs[i].id, &f->packs[i].file, &pack, err));
-        pack->indexed = part->role == FLOE_PART_ATTACHED;
+        FLOE_TRY(floe_packer_adopt(a->packer, f->packs[i].id, &f->packs[i].file,
+                                   part->role == FLOE_PART_ATTACHED, &pack, err));
         pack->group = i ? 0 : f->pack_count;
     }
     return FLOE_OK;

@@ -116,8 +116,8 @@ static floe_status load_if_safe(void *context, void *slot, floe_error *err) {
 static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
     floe_new_pack *pack;
     if (!l->suffix || floe_map_get(&r->packer->by_id, l->noted.id)) return FLOE_OK;
-    FLOE_TRY(
-        floe_packer_adopt(r->packer, l->noted.id, &(floe_new_file){.rows = l->summary.rows}, &pack, err));
+    FLOE_TRY(floe_packer_adopt(r->packer, l->noted.id, &(floe_new_file){.rows = l->summary.rows}, false,
+                               &pack, err));
     FLOE_TRY(floe_new_pack_describe(pack, pack->id, &l->summary, err));
     r->count++;
     for (uint64_t i = 0; i < l->summary.rows; i++) {

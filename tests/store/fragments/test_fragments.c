@@ -10,6 +10,7 @@
 #include <floeberg/history.h>
 #include <floeberg/maintenance.h>
 #include <floeberg/stage.h>
+#include <floeberg/view.h>
 #include <stdio.h>
 
 #define DAY_US INT64_C(86400000000)
@@ -359,6 +360,31 @@ static void before_swap(void *context, const faulty_call *call) {
     rival(r);
 }
 
+/* Attached fragments come first. One that a rival forces to be merged must not keep its place among them. */
+static void test_a_lost_race_leaves_the_order_of_rows(void **state) {
+    (void)state;
+    for (int raced = 0; raced < 2; raced++) {
+        rig *r = rig_new(&tiny);
+        commit_txn(putting(r->other, "0", "stored"));
+        stage(r, "a c", "staged");
+        stage(r, "x z", "staged");
+        rival = put_b;
+        r->f->context = r;
+        r->f->before = raced ? before_swap : NULL;
+        if (!raced) rival(r);
+        assert_ok(commit(r, 0, 2));
+        require(!r->f->before);
+        floe_subset *all;
+        floe_batch *batch;
+        assert_ok(floe_subset_open(r->store, &all, &test_error));
+        assert_ok(floe_subset_take(all, (uint64_t[]){0, 1, 2, 3, 4, 5}, 6, &batch, &test_error));
+        for (size_t i = 0; i < 6; i++) assert_int_equal(batch->entries[i].path[0], "0bxzac"[i]);
+        floe_batch_free(batch);
+        floe_subset_close(all);
+        rig_free(r);
+    }
+}
+
 static void test_rivals_before_and_during_the_commit(void **state) {
     (void)state;
     static const struct {
@@ -576,6 +602,7 @@ int main(void) {
                                        cmocka_unit_test(test_a_fragment_is_committed_once),
                                        cmocka_unit_test(test_a_fragment_whose_objects_are_gone_is_refused),
                                        cmocka_unit_test(test_rivals_before_and_during_the_commit),
+                                       cmocka_unit_test(test_a_lost_race_leaves_the_order_of_rows),
                                        cmocka_unit_test(test_nothing_lets_a_fragment_in_again),
                                        cmocka_unit_test(test_a_fragment_is_committed_once_for_all_branches),
                                        cmocka_unit_test(test_a_gc_keeps_the_word_of_a_rival_that_crashed),
