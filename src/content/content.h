@@ -57,8 +57,7 @@ static inline bool floe_content_is_local(floe_content *content, uint64_t pack) {
     return floe_open_packs_descriptor(&content->open_packs, pack) >= 0;
 }
 
-/* The stored bytes of a file, for the planner. Its pack's source is kept in `sources`: see floe_sources_get.
- */
+/* The stored bytes of a file, for the planner. `sources` keeps its pack's source: see floe_sources_get. */
 floe_status floe_content_locate(floe_content *content, floe_map *sources, floe_content_ref ref,
                                 floe_wanted *out, floe_error *err);
 

@@ -65,18 +65,6 @@ static floe_status lay_out(floe_fetch_group *group, const floe_wanted *wanted, f
     return s;
 }
 
-static floe_status plan_requests(floe_content *content, floe_fetch_group *group, const floe_entry *entries,
-                                 floe_fetch_group_limits limits, floe_error *err) {
-    floe_wanted *wanted = calloc(group->files, sizeof *wanted);
-    group->places = calloc(group->files, sizeof *group->places);
-    floe_status s = wanted && group->places ? FLOE_OK : floe_no_memory(err);
-    for (size_t i = 0; !s && i < group->files; i++)
-        s = floe_content_locate(content, &group->sources, floe_content_ref_of(&entries[i]), &wanted[i], err);
-    if (!s) s = lay_out(group, wanted, limits, err);
-    free(wanted);
-    return s;
-}
-
 floe_status floe_fetch_group_plan(floe_content *content, const floe_entry *entries, size_t count,
                                   floe_fetch_group_limits limits, floe_fetch_group **out, floe_error *err) {
     floe_fetch_group *group = *out = calloc(1, sizeof *group);
@@ -87,7 +75,13 @@ floe_status floe_fetch_group_plan(floe_content *content, const floe_entry *entri
         group->charge = limits.most_bytes;
         return FLOE_OK;
     }
-    floe_status s = plan_requests(content, group, entries, limits, err);
+    floe_wanted *wanted = calloc(group->files, sizeof *wanted);
+    group->places = calloc(group->files, sizeof *group->places);
+    floe_status s = wanted && group->places ? FLOE_OK : floe_no_memory(err);
+    for (size_t i = 0; !s && i < group->files; i++)
+        s = floe_content_locate(content, &group->sources, floe_content_ref_of(&entries[i]), &wanted[i], err);
+    if (!s) s = lay_out(group, wanted, limits, err);
+    free(wanted);
     if (!s) return FLOE_OK;
     floe_fetch_group_free(group);
     *out = NULL;

@@ -48,9 +48,7 @@ void floe_prefetch_release(floe_prefetch *p) {
     p->spare = NULL;
 }
 
-/* A mixed group is of no use until all of it is there, so the next leaves it the bandwidth until it nearly
- * is.
- */
+/* A mixed group is of use only once it is whole, so the next leaves it the bandwidth until it nearly is. */
 static bool must_yield(const floe_prefetch *p, const floe_fetch_group *group) {
     return p->mixed && group != p->first && p->first->request_count - p->first->awaited > LAST_REQUESTS;
 }

@@ -1,5 +1,4 @@
-/* Reads a file as a stream. A long one is checked chunk by chunk, against the checksums in its pack's suffix.
- */
+/* Reads a file as a stream. A long one is checked chunk by chunk, against its pack's suffix. */
 #include "content/content.h"
 
 #include <stdlib.h>

@@ -6,27 +6,12 @@
 
 enum { READ_THROUGH_BYTES = 4 << 20, READ_THROUGH_REQUESTS = 8 };
 
-struct floe_index_cursor {
-    floe_index *index;
-    floe_reftable_iter *stream;
-};
-
-floe_status floe_index_cursor_new(floe_index *index, floe_index_cursor **out, floe_error *err) {
-    floe_reftable_iter *stream;
-    *out = NULL;
-    FLOE_TRY(floe_runs_stream(index->runs, index->run_count, &stream, err));
-    if (!(*out = malloc(sizeof **out))) {
-        floe_reftable_iter_free(stream);
-        return floe_no_memory(err);
-    }
-    **out = (floe_index_cursor){index, stream};
-    return FLOE_OK;
+floe_status floe_index_cursor_init(floe_index_cursor *cursor, floe_index *index, floe_error *err) {
+    cursor->index = index;
+    return floe_runs_stream(index->runs, index->run_count, &cursor->stream, err);
 }
 
-void floe_index_cursor_free(floe_index_cursor *cursor) {
-    if (cursor) floe_reftable_iter_free(cursor->stream);
-    free(cursor);
-}
+void floe_index_cursor_release(floe_index_cursor *cursor) { floe_reftable_iter_free(cursor->stream); }
 
 floe_status floe_index_find(floe_index_cursor *cursor, floe_view path, floe_entry *out, bool *found,
                             floe_error *err) {

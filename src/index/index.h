@@ -67,11 +67,14 @@ floe_status floe_index_check(floe_index_home *home, const char *root, floe_map *
 
 /* ---- Reading ---- */
 
-typedef struct floe_index_cursor floe_index_cursor;
+typedef struct {
+    floe_index *index;
+    struct floe_reftable_iter *stream; /* NULL after a failed init */
+} floe_index_cursor;
 
 /* Does no I/O, and borrows `index`. */
-floe_status floe_index_cursor_new(floe_index *index, floe_index_cursor **out, floe_error *err);
-void floe_index_cursor_free(floe_index_cursor *cursor);
+floe_status floe_index_cursor_init(floe_index_cursor *cursor, floe_index *index, floe_error *err);
+void floe_index_cursor_release(floe_index_cursor *cursor);
 
 /* Leaves `out->path` alone. Seek again before the next call of `next`. */
 floe_status floe_index_find(floe_index_cursor *cursor, floe_view path, floe_entry *out, bool *found,

@@ -11,8 +11,7 @@ enum {
     UNIT = 64 << 10,
     REQUEST_BYTES = 4 << 20, /* the most that a hot tier keeps of one read */
     MERGE_GAP = 256 << 10,
-    /* A shard this small comes in one request. Of a larger one, the table's index and the trailer come first.
-     */
+    /* A shard this small comes in one request. Of a larger one, the table's index and trailer come first. */
     FETCH_WHOLE_UP_TO = 1 << 20
 };
 
@@ -31,7 +30,7 @@ static bool is_cached(floe_shard *shard, uint64_t unit) {
 static floe_status keep(floe_shard *shard, uint64_t offset, floe_view bytes, floe_cached **first,
                         floe_error *err) {
     bytes.len = (size_t)floe_min(bytes.len, shard->facts.table_end - offset);
-    FLOE_TRY(floe_shard_check(shard, shard->open->checksums, offset, bytes, err));
+    FLOE_TRY(floe_pages_check(shard->name, shard->open->checksums, offset, bytes, err));
     for (size_t done = (bytes.len + UNIT - 1) / UNIT; done--;) {
         size_t length = (size_t)floe_min(bytes.len - done * UNIT, UNIT);
         uint8_t *copy = malloc(length);
@@ -48,15 +47,28 @@ static floe_status keep(floe_shard *shard, uint64_t offset, floe_view bytes, flo
     return FLOE_OK;
 }
 
-/* The caller releases `out`, on failure too. */
-static floe_status fetch(floe_shard_range range, unsigned flags, floe_buf *out, floe_error *err) {
-    floe_read read = {.name = range.shard->name,
-                      .flags = flags,
-                      .offset = range.start,
-                      .length = (size_t)(range.end - range.start)};
-    floe_buf_clear(out);
-    if (!(read.data = floe_buf_extend(out, read.length))) return floe_no_memory(err);
-    return floe_backend_read(range.shard->home->backend, &read, err);
+static floe_status read_table(void *open, const floe_range *ranges, size_t count, floe_error *err);
+
+/* As `keep`, and opens the shard if these are the first bytes to come. */
+static floe_status take(floe_shard_range range, floe_view bytes, floe_cached **first, floe_error *err) {
+    static const floe_source_ops ops = {.size = sizeof ops, .read = read_table};
+    if (!range.shard->open) FLOE_TRY(floe_shard_open_remote(range.shard, &ops, range.start, bytes, err));
+    return keep(range.shard, range.start, bytes, first, err);
+}
+
+/* Reads the range, and takes it. */
+static floe_status fetch(floe_shard_range range, unsigned flags, floe_cached **first, floe_error *err) {
+    size_t length = (size_t)(range.end - range.start);
+    floe_read read = {range.shard->name, .flags = flags, .offset = range.start, .length = length,
+                      .data = malloc(length)};
+    if (!read.data) return floe_no_memory(err);
+    floe_status s;
+    do {
+        s = floe_backend_read(range.shard->home->backend, &read, err);
+        if (!s) s = take(range, floe_view_at(read.data, length), first, err);
+    } while (floe_should_reread(s, &read.flags));
+    free(read.data);
+    return s;
 }
 
 static floe_shard_range in_whole_units(floe_shard_range range) {
@@ -72,44 +84,23 @@ static floe_status fetch_missing(floe_shard *shard, uint64_t unit, floe_cached *
     while (end < unit + window && end * UNIT < shard->facts.table_end && !is_cached(shard, end)) end++;
     shard->window_units = window;
     shard->next_unit = end;
-    floe_shard_range range = in_whole_units((floe_shard_range){shard, unit * UNIT, end * UNIT});
-    floe_buf bytes = {0};
-    unsigned flags = FLOE_READ_METADATA;
-    floe_status s;
-    do {
-        s = fetch(range, flags, &bytes, err);
-        if (!s) s = keep(shard, range.start, floe_buf_view(&bytes), out, err);
-    } while (floe_should_reread(s, &flags));
-    floe_buf_release(&bytes);
-    return s;
-}
-
-static floe_status read_units(floe_shard *shard, uint64_t offset, size_t length, uint8_t *data,
-                              floe_error *err) {
-    while (length) {
-        floe_cached *unit = floe_cache_get(&shard->home->units, key_of(shard, offset / UNIT));
-        if (!unit) FLOE_TRY(fetch_missing(shard, offset / UNIT, &unit, err));
-        size_t part = (size_t)floe_min(length, UNIT - offset % UNIT);
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a fetch is never empty, so it sets `unit` */
-        memcpy(data, (const uint8_t *)unit->value + offset % UNIT, part);
-        floe_cache_drop(&shard->home->units, unit);
-        offset += part, data += part, length -= part;
-    }
-    return FLOE_OK;
+    return fetch(in_whole_units((floe_shard_range){shard, unit * UNIT, end * UNIT}), FLOE_READ_METADATA, out,
+                 err);
 }
 
 static floe_status read_table(void *open, const floe_range *ranges, size_t count, floe_error *err) {
     floe_shard *shard = ((floe_open_shard *)open)->shard;
     for (const floe_range *r = ranges; r < ranges + count; r++)
-        FLOE_TRY(read_units(shard, r->offset + FLOE_SHARD_TABLE_START, r->length, r->data, err));
+        for (size_t done = 0, part; done < r->length; done += part) {
+            uint64_t offset = FLOE_SHARD_TABLE_START + r->offset + done;
+            floe_cached *unit = floe_cache_get(&shard->home->units, key_of(shard, offset / UNIT));
+            if (!unit) FLOE_TRY(fetch_missing(shard, offset / UNIT, &unit, err));
+            part = (size_t)floe_min(r->length - done, UNIT - offset % UNIT);
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no fetch is empty, so it sets `unit` */
+            memcpy((uint8_t *)r->data + done, (const uint8_t *)unit->value + offset % UNIT, part);
+            floe_cache_drop(&shard->home->units, unit);
+        }
     return FLOE_OK;
-}
-
-/* Opens the shard, if these are the first bytes to come. */
-static floe_status take(floe_shard_range range, floe_view bytes, floe_error *err) {
-    static const floe_source_ops ops = {.size = sizeof ops, .read = read_table};
-    if (!range.shard->open) FLOE_TRY(floe_shard_open_remote(range.shard, &ops, range.start, bytes, err));
-    return keep(range.shard, range.start, bytes, NULL, err);
 }
 
 typedef struct {
@@ -121,14 +112,9 @@ typedef struct {
 
 static floe_status on_range(void *context, size_t index, floe_view bytes, floe_error *err) {
     floe_shard_range range = ((batch *)context)->ranges[index];
-    floe_buf again = {0};
-    floe_status s = take(range, bytes, err);
-    for (unsigned flags = FLOE_READ_METADATA; floe_should_reread(s, &flags);) {
-        s = fetch(range, flags, &again, err);
-        if (!s) s = take(range, floe_buf_view(&again), err);
-    }
-    floe_buf_release(&again);
-    return s;
+    unsigned flags = FLOE_READ_METADATA;
+    floe_status s = take(range, bytes, NULL, err);
+    return floe_should_reread(s, &flags) ? fetch(range, flags, NULL, err) : s;
 }
 
 static floe_status want(batch *b, floe_shard_range range, floe_error *err) {

@@ -32,22 +32,18 @@ void floe_run_encode(const floe_run *run, floe_buf *out) {
     }
 }
 
-static void encode(const floe_index *index, floe_buf *out) {
-    /* A root is named after its hash. The salt keeps two commits from ever sharing one. */
-    floe_buf_le(out, floe_random(index->home->world), 8);
-    floe_buf_varint(out, index->files);
-    floe_buf_varint(out, index->bytes);
-    floe_buf_varint(out, index->run_count);
-    for (size_t i = 0; i < index->run_count; i++) floe_run_encode(&index->runs[i], out);
-}
-
 floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
                             floe_error *err) {
     floe_buf body = {0}, file = {0};
     floe_puffin_writer *writer = NULL;
     floe_puffin_blob blob = {
         .size = sizeof blob, .type = FLOE_INDEX_ROOT_TYPE, .snapshot_id = -1, .sequence_number = -1};
-    encode(index, &body);
+    /* A root is named after its hash. The salt keeps two commits from ever sharing one. */
+    floe_buf_le(&body, floe_random(index->home->world), 8);
+    floe_buf_varint(&body, index->files);
+    floe_buf_varint(&body, index->bytes);
+    floe_buf_varint(&body, index->run_count);
+    for (size_t i = 0; i < index->run_count; i++) floe_run_encode(&index->runs[i], &body);
     floe_status s = floe_buf_status(&body, err);
     if (!s) s = floe_puffin_writer_new(floe_buf_sink(&file), &writer, err);
     if (!s) s = floe_puffin_writer_add(writer, &blob, floe_buf_view(&body), err);

@@ -59,17 +59,15 @@ static floe_status iter_of(run_stream *r, floe_reftable_iter **out, floe_error *
 
 /* Decodes what the shard's iterator gave, which may be NULL, so that nothing reads the shard afterwards. */
 static floe_status take(run_stream *r, const floe_reftable_entry **record, floe_error *err) {
-    const floe_shard *shard = r->run.shards[r->at];
     const floe_reftable_entry *given = *record;
-    if (given) {
-        r->current.record.key = given->key;
-        r->current.record.deleted = given->deleted;
-        r->current.file.path = (const char *)given->key.data;
-        *record = &r->current.record;
-    }
-    if (given && !given->deleted)
-        FLOE_TRY(floe_value_decode(floe_cursor_at(given->ref.value, shard->name, 0), &r->current.file, err));
-    return FLOE_OK;
+    if (!given) return FLOE_OK;
+    r->current.record.key = given->key;
+    r->current.record.deleted = given->deleted;
+    r->current.file.path = (const char *)given->key.data;
+    *record = &r->current.record;
+    if (given->deleted) return FLOE_OK;
+    return floe_value_decode(floe_cursor_at(given->ref.value, r->run.shards[r->at]->name, 0),
+                             &r->current.file, err);
 }
 
 static floe_status enter(run_stream *r, floe_view key, floe_error *err) {
@@ -133,13 +131,9 @@ floe_status floe_runs_stream(const floe_run *runs, size_t count, floe_reftable_i
     floe_reftable_iter **streams = calloc(count + 1, sizeof(floe_reftable_iter *));
     size_t made = 0;
     while (streams && made < count && (streams[made] = new_stream(&runs[count - 1 - made]))) made++;
-    floe_status s;
-    if (streams && made == count) {
-        s = floe_reftable_merge_new(streams, count, NULL, out, err);
-    } else {
-        while (made) floe_reftable_iter_free(streams[--made]);
-        s = floe_no_memory(err);
-    }
+    bool complete = streams && made == count;
+    while (!complete && made) floe_reftable_iter_free(streams[--made]);
+    floe_status s = complete ? floe_reftable_merge_new(streams, count, NULL, out, err) : floe_no_memory(err);
     free(streams);
     return s;
 }

@@ -64,21 +64,6 @@ void floe_shard_release(floe_shard *shard) {
     free(shard);
 }
 
-floe_status floe_shard_check(const floe_shard *shard, const uint8_t *checksums, uint64_t offset,
-                             floe_view bytes, floe_error *err) {
-    for (size_t at = 0; at < bytes.len; at += FLOE_SHARD_PAGE) {
-        floe_view page = {bytes.data + at, (size_t)floe_min(bytes.len - at, FLOE_SHARD_PAGE)};
-        if (floe_hash(page) != floe_load_le(checksums + (offset + at) / FLOE_SHARD_PAGE * 8, 8))
-            return floe_damaged(err, shard->name, offset + at, "a page does not match its checksum");
-    }
-    return FLOE_OK;
-}
-
-static floe_status check_trailer(const floe_shard *shard, floe_view trailer, floe_error *err) {
-    if (floe_hash(trailer) == shard->facts.trailer_hash) return FLOE_OK;
-    return floe_damaged(err, shard->name, shard->facts.table_end, "the checksums or the footer are damaged");
-}
-
 /* May decline, by lending NULL. The table then reads. */
 static floe_status borrow_kept(void *self, uint64_t offset, size_t length, const uint8_t **out,
                                floe_error *err) {
@@ -106,8 +91,9 @@ static floe_status open_table(floe_open_shard *open, const floe_source_ops *ops,
     uint64_t start = last_pages_start(shard), table_end = shard->facts.table_end;
     floe_view last_pages = {end.data + (start - offset), (size_t)(table_end - start)};
     floe_view trailer = floe_view_from(end, (size_t)(table_end - offset));
-    FLOE_TRY(check_trailer(shard, trailer, err));
-    FLOE_TRY(floe_shard_check(shard, trailer.data, start, last_pages, err));
+    if (floe_hash(trailer) != shard->facts.trailer_hash)
+        return floe_damaged(err, shard->name, table_end, "the checksums or the footer are damaged");
+    FLOE_TRY(floe_pages_check(shard->name, trailer.data, start, last_pages, err));
 
     size_t pages = (size_t)floe_shard_pages(&shard->facts);
     if (!pages) __builtin_unreachable(); /* a root with an empty table is refused */

@@ -23,8 +23,7 @@ typedef struct {
     floe_view first, last;
 } floe_shard_facts;
 
-/* A shard whose trailer has been read and checked. Its bytes come from `file`, `mapping`, or else remote.c.
- */
+/* A shard whose trailer has been read and checked. Its bytes come from `file`, `mapping` or remote.c. */
 typedef struct {
     floe_shard *shard;
     int fd; /* of a stored shard on a local disk, or -1 */
@@ -65,9 +64,5 @@ floe_status floe_shard_open_remote(floe_shard *shard, const floe_source_ops *ops
                                    floe_view end, floe_error *err);
 
 static inline bool floe_shard_is_local(const floe_open_shard *open) { return open->file || open->mapping; }
-
-/* Checks `bytes`, which lie at the start of a page and end with one or with the table. */
-floe_status floe_shard_check(const floe_shard *shard, const uint8_t *checksums, uint64_t offset,
-                             floe_view bytes, floe_error *err);
 
 #endif

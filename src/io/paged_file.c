@@ -51,16 +51,21 @@ void floe_paged_file_free(floe_paged_file *file) {
     free(file);
 }
 
+floe_status floe_pages_check(const char *name, const uint8_t *checksums, uint64_t offset, floe_view bytes,
+                             floe_error *err) {
+    for (size_t at = 0; at < bytes.len; at += PAGE)
+        if (floe_hash((floe_view){bytes.data + at, (size_t)floe_min(bytes.len - at, PAGE)}) !=
+            floe_load_le(checksums + (offset + at) / PAGE * 8, 8))
+            return floe_damaged(err, name, offset + at, "a page does not match its checksum");
+    return FLOE_OK;
+}
+
 /* `offset` is where a page starts. */
 static floe_status read_pages(const floe_paged_file *file, uint64_t offset, size_t count, uint8_t *data,
                               floe_error *err) {
     size_t length = (size_t)floe_min(count * PAGE, file->length - offset);
     FLOE_TRY(floe_read_exactly(file->fd, file->name, offset, length, data, err));
-    for (size_t at = 0; at < length; at += PAGE)
-        if (floe_hash((floe_view){data + at, (size_t)floe_min(length - at, PAGE)}) !=
-            floe_load_le(file->checksums + (offset + at) / PAGE * 8, 8))
-            return floe_damaged(err, file->name, offset + at, "a page does not match its checksum");
-    return FLOE_OK;
+    return floe_pages_check(file->name, file->checksums, offset, (floe_view){data, length}, err);
 }
 
 static page_state state_of(floe_paged_file *file, uint64_t page) {

@@ -9,6 +9,10 @@
 
 enum { FLOE_PAGE_BYTES = 4 << 10 };
 
+/* Checks `bytes`, which lie at `offset`. They start with a page, and end with one or with the file. */
+floe_status floe_pages_check(const char *name, const uint8_t *checksums, uint64_t offset, floe_view bytes,
+                             floe_error *err);
+
 typedef struct floe_paged_file floe_paged_file;
 
 /* Serves the first `length` bytes of `fd`. `checksums` has the XXH3-64 of each page, little-endian. Borrows

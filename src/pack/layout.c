@@ -1,4 +1,4 @@
-/* A pack's name, its columns, and its rows in memory. */
+/* A pack's name, and its rows: in memory, and as the entries that users see. */
 #include "pack/layout.h"
 
 #include "util/text.h"
@@ -70,4 +70,26 @@ void floe_pack_table_place(floe_pack_table *table, size_t first, size_t end, uin
         table->entries[i].offset = offset + FLOE_PARQUET_LENGTH_BYTES;
         offset = table->entries[i].offset + table->entries[i].size;
     }
+}
+
+floe_entry floe_entry_of_row(const floe_pack_row *row, uint64_t pack, uint64_t index) {
+    return (floe_entry){.size = row->size,
+                        .modified_us = row->modified_us,
+                        .checksum = row->checksum,
+                        .mode = row->mode,
+                        .flags = row->attributes.len ? FLOE_ENTRY_HAS_ATTRIBUTES : 0,
+                        .pack = pack,
+                        .row = index,
+                        .offset = row->offset};
+}
+
+floe_pack_row floe_row_of_entry(const floe_entry *entry, floe_view attributes) {
+    return (floe_pack_row){.path = floe_view_of(entry->path),
+                           .size = entry->size,
+                           .modified_us = entry->modified_us,
+                           .checksum = entry->checksum,
+                           .mode = entry->mode,
+                           .attributes = attributes,
+                           .row_id = -1,
+                           .updated_sequence_number = -1};
 }

@@ -45,13 +45,11 @@ static floe_status load(floe_backend *backend, const char *name, unsigned flags,
                        .flags = flags | FLOE_READ_SUFFIX,
                        .length = length,
                        .data = bytes.data};
-    floe_status s;
-    if ((s = floe_backend_read(backend, &guess, err))) goto done;
+    floe_status s = floe_backend_read(backend, &guess, err);
     bytes.len = guess.length;
-    if ((s = floe_backend_open_source(backend, name, guess.object_size, flags, &source, err))) goto done;
-    if ((s = complete(source, &bytes, out, err))) goto done;
-    floe_hot_tier_keep_suffix(backend, name, guess.object_size - bytes.len, floe_buf_view(&bytes));
-done:
+    if (!s) s = floe_backend_open_source(backend, name, guess.object_size, flags, &source, err);
+    if (!s) s = complete(source, &bytes, out, err);
+    if (!s) floe_hot_tier_keep_suffix(backend, name, guess.object_size - bytes.len, floe_buf_view(&bytes));
     floe_source_close(source);
     floe_buf_release(&bytes);
     return s;

@@ -32,14 +32,14 @@ typedef struct {
 /* With a cursor of its own, since a reader would rebuild a damaged index, and warn of it. */
 static size_t find_slice(void *context, size_t first, size_t count) {
     const lookups *l = context;
-    floe_index_cursor *cursor;
-    if (floe_index_cursor_new(l->owner->index, &cursor, NULL)) return 0;
+    floe_index_cursor cursor;
+    if (floe_index_cursor_init(&cursor, l->owner->index, NULL)) return 0;
     size_t at = first;
     for (bool found; at < first + count; at++) {
         l->out[at].path = l->paths[at];
-        if (floe_index_find(cursor, floe_view_of(l->paths[at]), &l->out[at], &found, NULL) || !found) break;
+        if (floe_index_find(&cursor, floe_view_of(l->paths[at]), &l->out[at], &found, NULL) || !found) break;
     }
-    floe_index_cursor_free(cursor);
+    floe_index_cursor_release(&cursor);
     return at - first;
 }
 

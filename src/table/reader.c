@@ -12,7 +12,7 @@ floe_status floe_reader_take(floe_store *store, floe_state *state, floe_reader *
     reader->store = store;
     reader->state = state ? floe_state_retain(state) : floe_store_state(store);
     floe_status s = floe_state_index(store, reader->state, &reader->index, err);
-    if (!s) s = floe_index_cursor_new(reader->index, &reader->cursor, err);
+    if (!s) s = floe_index_cursor_init(&reader->cursor, reader->index, err);
     if (s)
         floe_reader_give(reader);
     else
@@ -22,11 +22,11 @@ floe_status floe_reader_take(floe_store *store, floe_state *state, floe_reader *
 
 static floe_status heal(floe_reader *reader, const floe_error *failure, floe_error *err) {
     floe_index *index = reader->index;
-    floe_index_cursor *cursor;
+    floe_index_cursor cursor;
     reader->positioned = false;
     FLOE_TRY(floe_state_heal(reader->store, reader->state, &index, failure, err));
-    FLOE_TRY(floe_index_cursor_new(index, &cursor, err));
-    floe_index_cursor_free(reader->cursor);
+    FLOE_TRY(floe_index_cursor_init(&cursor, index, err));
+    floe_index_cursor_release(&reader->cursor);
     reader->cursor = cursor;
     reader->index = index;
     return FLOE_OK;
@@ -36,20 +36,21 @@ floe_status floe_reader_find(floe_reader *reader, floe_view path, floe_entry *ou
                              floe_error *err) {
     floe_error failure;
     reader->positioned = false;
-    while (floe_index_find(reader->cursor, path, out, found, &failure)) FLOE_TRY(heal(reader, &failure, err));
+    while (floe_index_find(&reader->cursor, path, out, found, &failure))
+        FLOE_TRY(heal(reader, &failure, err));
     return FLOE_OK;
 }
 
 static floe_status next_file(floe_reader *reader, floe_error *err) {
     floe_view within = floe_view_at(reader->floor.data, reader->within);
-    return floe_index_next(reader->cursor, within, &reader->entry, &reader->path, err);
+    return floe_index_next(&reader->cursor, within, &reader->entry, &reader->path, err);
 }
 
 static floe_status go_to_floor(floe_reader *reader, floe_error *err) {
     floe_error failure;
     reader->positioned = false;
     FLOE_TRY(floe_buf_status(&reader->floor, err));
-    while (floe_index_seek(reader->cursor, floe_buf_view(&reader->floor), &failure) ||
+    while (floe_index_seek(&reader->cursor, floe_buf_view(&reader->floor), &failure) ||
            next_file(reader, &failure))
         FLOE_TRY(heal(reader, &failure, err));
     reader->positioned = true;
@@ -83,8 +84,8 @@ floe_status floe_reader_look_ahead(floe_reader *reader, const char *const *paths
     floe_error failure;
     reader->positioned = false;
     size_t ahead = (size_t)floe_min(count - i, FLOE_PREFETCH_PATHS);
-    return floe_index_prefetch(reader->cursor, paths + i, ahead, &failure) ? heal(reader, &failure, err)
-                                                                           : FLOE_OK;
+    return floe_index_prefetch(&reader->cursor, paths + i, ahead, &failure) ? heal(reader, &failure, err)
+                                                                            : FLOE_OK;
 }
 
 floe_status floe_reader_each(floe_reader *reader, const char *path, bool folders, floe_entry_visitor visit,

@@ -9,7 +9,7 @@ typedef struct floe_reader {
     floe_store *store;
     floe_state *state;
     floe_index *index;
-    floe_index_cursor *cursor;
+    floe_index_cursor cursor;
     struct floe_reader *next_idle;
 
     /* After a seek or a step: the first file at or after `floor` that shares its first `within` bytes, or

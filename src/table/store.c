@@ -79,7 +79,7 @@ floe_status floe_store_pipeline(const floe_store *store, floe_pipeline_options o
 static void free_readers(floe_reader *first) {
     for (floe_reader *next; first; first = next) {
         next = first->next_idle;
-        floe_index_cursor_free(first->cursor);
+        floe_index_cursor_release(&first->cursor);
         floe_state_release(first->state);
         floe_buf_release(&first->floor);
         free(first);
@@ -98,7 +98,7 @@ void floe_reader_give(floe_reader *reader) {
     if (!reader) return;
     floe_store *store = reader->store;
     floe_lock_enter(&store->lock);
-    bool reusable = reader->cursor && reader->state == store->state;
+    bool reusable = reader->cursor.stream && reader->state == store->state;
     reader->next_idle = reusable ? store->idle_readers : NULL;
     if (reusable) store->idle_readers = reader;
     floe_lock_leave(&store->lock);

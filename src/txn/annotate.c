@@ -37,8 +37,7 @@ typedef struct {
     floe_wanted_suffix *wanted; /* of the packs that hold their labels */
     size_t merged;              /* how many targets have their new attributes */
     floe_buf changes, attributes, stored, current, next;
-    floe_entry *small_files; /* read together */
-    const target **small_targets;
+    floe_copier copier;
 } job;
 
 static slice keep(floe_buf *buf, floe_view bytes) {
@@ -75,9 +74,9 @@ static floe_status check_requests(job *j, const char *const *paths, const char *
     return floe_buf_status(&j->changes, err);
 }
 
-static floe_status find(floe_overlay *overlay, const char *path, floe_entry *out, floe_error *err) {
+static floe_status find(job *j, const char *path, floe_entry *out, floe_error *err) {
     const floe_entry *file;
-    FLOE_TRY(floe_overlay_find(overlay, floe_view_of(path), &file, err));
+    FLOE_TRY(floe_overlay_find(&j->txn->overlay, floe_view_of(path), &file, err));
     if (!file)
         return floe_fail(err, FLOE_NOT_FOUND, "cannot annotate %s: no such file in the store",
                          floe_quote(path));
@@ -88,19 +87,18 @@ static floe_status find(floe_overlay *overlay, const char *path, floe_entry *out
 
 static floe_status find_targets(job *j, floe_error *err) {
     const char *ahead[FLOE_PREFETCH_PATHS];
-    floe_overlay *overlay;
-    FLOE_TRY(floe_txn_overlay(j->txn, &overlay, err));
+    FLOE_TRY(floe_txn_prepare_overlay(j->txn, err));
     j->target_count = 0;
     for (size_t i = 0; i < j->request_count; i++) {
         const request *r = &j->requests[i];
         size_t count =
             i % FLOE_PREFETCH_PATHS ? 0 : (size_t)floe_min(j->request_count - i, FLOE_PREFETCH_PATHS);
         for (size_t k = 0; k < count; k++) ahead[k] = r[k].path;
-        if (count) FLOE_TRY(floe_reader_look_ahead(overlay->finder, ahead, count, 0, err));
+        if (count) FLOE_TRY(floe_reader_look_ahead(j->txn->overlay.finder, ahead, count, 0, err));
         if (!i || strcmp(r->path, r[-1].path)) {
             target *t = &j->targets[j->target_count++];
             *t = (target){.first = r};
-            FLOE_TRY(find(overlay, r->path, &t->file, err));
+            FLOE_TRY(find(j, r->path, &t->file, err));
         }
         j->targets[j->target_count - 1].end = r + 1;
     }
@@ -163,19 +161,12 @@ static floe_pack_row new_row(const job *j, const target *t) {
     return floe_row_of_entry(&t->file, view_of(&j->attributes, t->attributes));
 }
 
-static floe_status append_small(void *context, size_t index, floe_view content, floe_error *err) {
-    job *j = context;
-    floe_pack_row row = new_row(j, j->small_targets[index]);
-    return floe_txn_append(j->txn, &row, content, err);
-}
-
 /* A file of the transaction's own has its offset only once its page is written, so it is found again. */
 static floe_status prepare_copy(job *j, target *t, floe_error *err) {
-    floe_overlay *overlay;
     if (!floe_txn_owns(j->txn, &t->file)) return FLOE_OK;
     FLOE_TRY(floe_txn_make_readable(j->txn, &t->file, err));
-    FLOE_TRY(floe_txn_overlay(j->txn, &overlay, err));
-    return find(overlay, t->file.path, &t->file, err);
+    FLOE_TRY(floe_txn_prepare_overlay(j->txn, err));
+    return find(j, t->file.path, &t->file, err);
 }
 
 /* A change that writes nothing depends on the old labels too. */
@@ -199,20 +190,19 @@ static floe_status write_all(job *j, floe_error *err) {
                                        &amended, err));
         if (amended) t->due = false;
     }
-    size_t small = 0;
     for (target *t = j->targets; t < end; t++) {
         if (!t->due) continue;
         FLOE_TRY(prepare_copy(j, t, err));
-        if (t->file.size > FLOE_CHUNKED_ABOVE || floe_txn_is_dry_run(j->txn)) {
-            floe_pack_row row = new_row(j, t);
-            FLOE_TRY(floe_txn_append_copy(j->txn, &t->file, &row, err));
-        } else {
-            j->small_files[small] = t->file;
-            j->small_targets[small++] = t;
-        }
+        if (t->file.size <= FLOE_CHUNKED_ABOVE) continue; /* those are read together, below */
+        floe_pack_row row = new_row(j, t);
+        FLOE_TRY(floe_txn_append_copy(j->txn, &t->file, &row, err));
+        t->due = false;
     }
-    return floe_content_read(floe_store_content(j->txn->store), j->small_files, small, NULL, append_small, j,
-                             err);
+    for (target *t = j->targets; t < end; t++) {
+        floe_pack_row row = new_row(j, t);
+        if (t->due) FLOE_TRY(floe_copier_add(&j->copier, &t->file, &row, err));
+    }
+    return floe_copier_flush(&j->copier, err);
 }
 
 static floe_status run(job *j, const char *const *paths, const char *const *changes, floe_error *err) {
@@ -232,14 +222,11 @@ floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, cons
              .request_count = count,
              .requests = calloc(count + 1, sizeof *j.requests),
              .targets = calloc(count + 1, sizeof *j.targets),
-             .small_files = calloc(count + 1, sizeof *j.small_files),
-             .small_targets = calloc(count + 1, sizeof(target *))};
-    floe_status s = j.requests && j.targets && j.small_files && j.small_targets ? run(&j, paths, changes, err)
-                                                                                : floe_no_memory(err);
+             .copier.txn = txn};
+    floe_status s = j.requests && j.targets ? run(&j, paths, changes, err) : floe_no_memory(err);
     free(j.requests);
     free(j.targets);
-    free(j.small_files);
-    free(j.small_targets);
+    floe_copier_release(&j.copier);
     floe_buf_release(&j.changes);
     floe_buf_release(&j.attributes);
     floe_buf_release(&j.stored);

@@ -4,9 +4,9 @@
 #include "pack/schema.h"
 #include "txn/deletions.h"
 #include "txn/txn.h"
+#include "util/text.h"
 
 #include <assert.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -137,7 +137,6 @@ static floe_status write_vectors(work *d, floe_error *err) {
         floe_status s = floe_deletions_join(&d->deletions, store, d->files, err);
         if (s)
             return s == FLOE_CONFLICT ? from_index(d, floe_wrap(err, FLOE_CORRUPT, "the index is wrong")) : s;
-        FLOE_TRY(floe_deletions_remove_empty(&d->deletions, d->files, err));
     }
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)
@@ -160,9 +159,8 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
     const floe_txn *txn = d->txn;
     const char *branch = floe_store_branch(txn->store);
     const floe_commit_result *counts = &d->counts;
-    char added[24], removed[24];
-    snprintf(added, sizeof added, "%" PRIu64, reorganises ? 0 : counts->added + counts->replaced);
-    snprintf(removed, sizeof removed, "%" PRIu64, reorganises ? 0 : counts->removed + counts->replaced);
+    const char *added = floe_decimal(reorganises ? 0 : (int64_t)(counts->added + counts->replaced));
+    const char *removed = floe_decimal(reorganises ? 0 : (int64_t)(counts->removed + counts->replaced));
     floe_property summary[5] = {
         {FLOE_SUMMARY_INDEX, root}, {FLOE_SUMMARY_ADDED, added}, {FLOE_SUMMARY_REMOVED, removed}};
     size_t stated = 3;

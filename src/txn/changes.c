@@ -1,26 +1,24 @@
 /* Finds files as a transaction sees them, and makes its changes. Puts, deletes and imports build on this. */
 #include "txn/txn.h"
 
-floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err) {
-    *out = &txn->overlay;
+floe_status floe_txn_prepare_overlay(floe_txn *txn, floe_error *err) {
     FLOE_TRY(floe_txn_inherit_pending(txn, err));
     return floe_txn_open_overlay(txn, err);
 }
 
 floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
-    floe_overlay *overlay;
     floe_status s;
     do {
-        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_seek(overlay, path, 0, out, err);
+        if (!(s = floe_txn_prepare_overlay(txn, err)))
+            s = floe_overlay_seek(&txn->overlay, path, 0, out, err);
     } while (floe_txn_refresh_expired(txn, s));
     return s;
 }
 
 floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
-    floe_overlay *overlay;
     floe_status s;
     do {
-        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_find(overlay, path, out, err);
+        if (!(s = floe_txn_prepare_overlay(txn, err))) s = floe_overlay_find(&txn->overlay, path, out, err);
     } while (floe_txn_refresh_expired(txn, s));
     return s;
 }
@@ -34,10 +32,10 @@ floe_status floe_txn_find_placed(floe_txn *txn, floe_view path, const floe_entry
 }
 
 floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
-    floe_overlay *overlay;
     floe_status s;
     do {
-        if (!(s = floe_txn_overlay(txn, &overlay, err))) s = floe_overlay_find_below(overlay, path, out, err);
+        if (!(s = floe_txn_prepare_overlay(txn, err)))
+            s = floe_overlay_find_below(&txn->overlay, path, out, err);
     } while (floe_txn_refresh_expired(txn, s));
     return s;
 }
@@ -54,9 +52,8 @@ floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry
 }
 
 floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err) {
-    floe_overlay *overlay;
-    floe_status s = floe_txn_overlay(txn, &overlay, err);
-    if (!s && count) s = floe_reader_look_ahead(overlay->finder, paths, count, 0, err);
+    floe_status s = floe_txn_prepare_overlay(txn, err);
+    if (!s && count) s = floe_reader_look_ahead(txn->overlay.finder, paths, count, 0, err);
     return floe_txn_refresh_expired(txn, s) ? FLOE_OK : s;
 }
 
@@ -112,15 +109,14 @@ floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row,
 }
 
 floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err) {
-    floe_overlay *overlay;
     const floe_entry *seen;
     bool depends = !floe_txn_owns(txn, stored);
     txn->skipped++;
     if (!depends) FLOE_TRY(floe_txn_find_source(txn, path, &seen, &depends, err));
     if (depends) FLOE_TRY(floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_CONTENT, stored, err));
-    FLOE_TRY(floe_txn_overlay(txn, &overlay, err));
-    FLOE_TRY(floe_journal_find(&overlay->changes, path, err));
-    const floe_journal_record *own = overlay->changes.at;
+    FLOE_TRY(floe_txn_prepare_overlay(txn, err));
+    FLOE_TRY(floe_journal_find(&txn->overlay.changes, path, err));
+    const floe_journal_record *own = txn->overlay.changes.at;
     if (!own || (own->file && floe_entries_same_row(own->file, stored))) return FLOE_OK;
     return floe_txn_point(txn, path, stored, err);
 }

@@ -11,8 +11,8 @@
  *  2. Apply (apply.c). The journal gives the rows to add and to delete, and so an index, deletion vectors,
  *     manifests and metadata. A row of a new pack that no path ends up with is deleted at once.
  *  3. Fence (fence.h). Once the packs are durable, the version must show that gc and purge spare them.
- *  4. Swap (table/commit_loop.c). The next metadata file is created if it is absent. This is the commit
- * point, and it succeeds only if the version of steps 1 to 3 is still the newest.
+ *  4. Swap (table/commit_loop.c). The next metadata file is created if it is absent. This is the
+ *     commit point, and it succeeds only if the version of steps 1 to 3 is still the newest.
  *
  * A writer that loses the swap removes what step 2 wrote, keeps its packs, and tries again on the new head.
  * A transaction that fails removes its packs when it is freed, unless the outcome of a swap is unknown or

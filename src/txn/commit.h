@@ -33,8 +33,7 @@ const floe_dependencies *floe_txn_dependencies(const floe_txn *txn);
 uint64_t floe_txn_skipped(const floe_txn *txn);
 
 /* In place of a commit: finishes the packs, and rebases the changes on the newest version. The caller
- * releases
- * `*head`, which starts as NULL, and stays so if the transaction has no pack and no dependency. */
+ * releases `*head`, which starts as NULL, and stays so if the transaction has no pack and no dependency. */
 floe_status floe_txn_rebase_on_head(floe_txn *txn, floe_state **head, floe_error *err);
 /* Ends the transaction with the status `s`, and returns that. */
 floe_status floe_txn_end(floe_txn *txn, floe_status s);

@@ -28,8 +28,8 @@ static floe_status count_copied(floe_copier *c, uint64_t size, floe_error *err) 
     c->done.files++;
     c->done.bytes += size;
     const floe_store *store = floe_txn_store(c->txn);
-    return c->done.total_files ? floe_store_report(store, &c->done, err)
-                               : floe_check_interrupt(floe_store_world(store), err);
+    if (c->done.total_files) return floe_store_report(store, &c->done, err);
+    return c->done.files % 256 == 1 ? floe_check_interrupt(floe_store_world(store), err) : FLOE_OK;
 }
 
 static floe_status append(void *context, size_t index, floe_view content, floe_error *err) {

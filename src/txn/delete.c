@@ -55,7 +55,7 @@ static floe_status for_each(deletion *d, const char *const *paths, size_t count,
                             floe_error *err) {
     floe_status s;
     do {
-        s = floe_txn_overlay(d->txn, &d->overlay, err);
+        s = floe_txn_prepare_overlay(d->txn, err);
         for (size_t i = 0; !s && i < count; i++)
             if (!(s = floe_reader_look_ahead(d->overlay->finder, paths, count, i, err)))
                 s = step(d, paths[i], err);
@@ -65,7 +65,7 @@ static floe_status for_each(deletion *d, const char *const *paths, size_t count,
 
 floe_status floe_txn_delete(floe_txn *txn, const char *const *paths, size_t count, unsigned flags,
                             floe_error *err) {
-    deletion d = {txn, .flags = flags};
+    deletion d = {txn, &txn->overlay, .flags = flags};
     FLOE_TRY(floe_flags_check(flags, FLOE_DELETE_RECURSIVE | FLOE_DELETE_IGNORE_MISSING, err));
     FLOE_TRY(floe_txn_ready(txn, err));
     floe_status s = for_each(&d, paths, count, check, err);

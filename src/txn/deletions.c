@@ -47,13 +47,6 @@ static floe_status join(floe_deletions *d, const floe_data_file *pack, const flo
     return remove_pack(d, pack, err);
 }
 
-floe_status floe_deletions_remove_empty(floe_deletions *d, const floe_files *files, floe_error *err) {
-    for (size_t i = 0; i < files->count; i++)
-        if (files->files[i].vector.cardinality == files->files[i].rows)
-            FLOE_TRY(remove_pack(d, &files->files[i], err));
-    return FLOE_OK;
-}
-
 floe_status floe_deletions_join(floe_deletions *d, floe_store *store, const floe_files *files,
                                 floe_error *err) {
     size_t wanted = d->rows.by_pack.count, count = 0;
@@ -65,6 +58,9 @@ floe_status floe_deletions_join(floe_deletions *d, floe_store *store, const floe
     if (!s && count < wanted) s = floe_fail(err, FLOE_CONFLICT, "the index names a pack that is not live");
     if (!s) s = floe_vectors_load(floe_store_backend(store), packs, count, 0, previous, err);
     for (size_t i = 0; !s && i < count; i++) s = join(d, packs[i], previous[i], err);
+    for (size_t i = 0; !s && i < files->count; i++)
+        if (files->files[i].vector.cardinality == files->files[i].rows)
+            s = remove_pack(d, &files->files[i], err);
     for (size_t i = 0; i < count; i++) floe_bitmap_free(previous[i]);
     free(packs);
     free(previous);

@@ -21,11 +21,9 @@ typedef struct {
 void floe_deletions_release(floe_deletions *deletions);
 
 /* Joins `rows` with their packs' vectors. FLOE_CONFLICT if one of them is not live in `files`, which
- * it borrows from here on. */
+ * it borrows from here on. Also removes the empty packs that a purge or another engine may leave. */
 floe_status floe_deletions_join(floe_deletions *deletions, floe_store *store, const floe_files *files,
                                 floe_error *err);
-/* Removes the packs that have no live row, as a purge or another engine may leave them. Borrows `files`. */
-floe_status floe_deletions_remove_empty(floe_deletions *deletions, const floe_files *files, floe_error *err);
 /* Deletes the rows of a new pack that later changes replaced. Borrows `pack`. */
 floe_status floe_deletions_add_new(floe_deletions *deletions, const char *location, const floe_new_pack *pack,
                                    floe_error *err);

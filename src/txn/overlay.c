@@ -20,11 +20,9 @@ void floe_overlay_release(floe_overlay *o) {
 floe_status floe_overlay_find(floe_overlay *o, floe_view path, const floe_entry **out, floe_error *err) {
     *out = NULL;
     FLOE_TRY(floe_journal_find(&o->changes, path, err));
-    if (o->changes.at) {
-        *out = o->changes.at->file;
-        return FLOE_OK;
-    }
-    return floe_overlay_find_below(o, path, out, err);
+    if (!o->changes.at) return floe_overlay_find_below(o, path, out, err);
+    *out = o->changes.at->file;
+    return FLOE_OK;
 }
 
 floe_status floe_overlay_find_below(floe_overlay *o, floe_view path, const floe_entry **out,

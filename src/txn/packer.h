@@ -44,8 +44,7 @@ typedef struct {
     void *context;
     /* Called before a pack's upload ends. Returns whether the pack is shared from now on. */
     bool (*pack_finished)(void *context, uint64_t id);
-    /* Called before each try at the commit. It may refuse `base`, adopt packs, or add to the journal and
-     * plan. */
+    /* Called before each try at the commit. It may refuse `base`, adopt packs, or add changes. */
     floe_status (*before_try)(void *context, floe_state *base, floe_error *err);
     /* Says where the labels of an adopted row came from, as FLOE_DEP_INHERITED or FLOE_DEP_OWN_LABELS. That
      * may cost a lookup, so it is asked only after a race, and only for paths with labels. */

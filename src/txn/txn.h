@@ -69,8 +69,8 @@ floe_status floe_txn_inherit_pending(floe_txn *txn, floe_error *err);
 
 /* ---- changes.c ---- */
 
-/* The files as the transaction sees them, with no put pending. */
-floe_status floe_txn_overlay(floe_txn *txn, floe_overlay **out, floe_error *err);
+/* Makes `overlay` show the files as the transaction sees them, with no put pending. */
+floe_status floe_txn_prepare_overlay(floe_txn *txn, floe_error *err);
 /* floe_txn_find, which also says whether the content, or the lack of a file, is the store's. It is if the
  * transaction has done no more than annotate the path. */
 floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry **out, bool *stored,

@@ -1,7 +1,5 @@
 /* Compaction: a transaction that copies the live rows of some packs into new ones. Other writers go on
  * meanwhile, so its commit takes a copy only where the path still has the very row that was copied. */
-#include "index/value.h"
-#include "ops/compact/plan.h"
 #include "table/commit_loop.h"
 #include "table/rows.h"
 #include "txn/commit.h"
@@ -12,6 +10,80 @@
 #include <stdlib.h>
 
 enum { MOST_TRIES = 50, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
+enum { DEAD_ONE_IN = 20, ROW_OVERHEAD = 16 };
+
+/* ---- Choosing packs: those with enough deleted rows, and small ones if there are several ---- */
+
+typedef struct {
+    floe_files packs; /* in the order they were written. Their strings are borrowed; free `packs.files` */
+    uint64_t live_files, live_bytes;
+    uint64_t stored_bytes; /* of those packs and their vectors */
+    uint64_t dead_bytes;   /* about how much of that belongs to deleted rows */
+} compaction_plan;
+
+typedef struct {
+    floe_store *store;
+    compaction_plan *plan;
+    bool has_waste;
+} weighing;
+
+static floe_status weigh(void *context, const floe_loaded_pack *pack, floe_error *err) {
+    (void)err;
+    weighing *w = context;
+    const floe_data_file *file = pack->file;
+    uint64_t weight = 0, dead_weight = 0, live_bytes = 0, text = 0;
+    for (uint64_t i = 0; i < file->rows; i++) {
+        floe_pack_row row;
+        floe_pack_suffix_row(pack->suffix, i, &row);
+        uint64_t own = row.size + row.path.len + row.attributes.len + ROW_OVERHEAD;
+        text += row.path.len + row.attributes.len;
+        weight += own;
+        if (floe_bitmap_contains(pack->deleted, (int64_t)i))
+            dead_weight += own;
+        else
+            live_bytes += row.size;
+    }
+    bool wasteful = dead_weight && dead_weight >= weight / DEAD_ONE_IN;
+    if (!wasteful && !floe_pack_is_small(&floe_store_tuning(w->store)->pack, file->size, file->rows, text))
+        return FLOE_OK;
+
+    compaction_plan *plan = w->plan;
+    w->has_waste |= wasteful;
+    plan->packs.files[plan->packs.count++] = *file;
+    plan->live_files += file->rows - file->vector.cardinality;
+    plan->live_bytes += live_bytes;
+    plan->stored_bytes += file->size + file->vector.length;
+    if (dead_weight)
+        plan->dead_bytes +=
+            (uint64_t)((double)file->size * (double)dead_weight / (double)weight) + file->vector.length;
+    return FLOE_OK;
+}
+
+static int by_age(const void *left, const void *right) {
+    const floe_data_file *a = left, *b = right;
+    int order = floe_order((uint64_t)a->first_row_id, (uint64_t)b->first_row_id);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+/* Reads suffixes and vectors, and no content. The caller frees `out->packs.files`, on failure too. */
+static floe_status choose(floe_store *store, const floe_files *files, compaction_plan *out, floe_error *err) {
+    floe_files suspects = {.files = calloc(files->count + 1, sizeof(floe_data_file))};
+    *out = (compaction_plan){.packs.files = calloc(files->count + 1, sizeof(floe_data_file))};
+    floe_status s = suspects.files && out->packs.files ? FLOE_OK : floe_no_memory(err);
+    for (const floe_data_file *file = files->files; !s && file && file < files->files + files->count; file++)
+        if (file->vector.name ||
+            floe_pack_is_small(&floe_store_tuning(store)->pack, file->size, file->rows, 0))
+            suspects.files[suspects.count++] = *file;
+    if (!s) qsort(suspects.files, suspects.count, sizeof(floe_data_file), by_age);
+
+    weighing w = {store, out, false};
+    if (!s) s = floe_packs_visit(store, floe_store_backend(store), &suspects, false, weigh, &w, err);
+    if (!w.has_waste && out->packs.count < 2) *out = (compaction_plan){.packs.files = out->packs.files};
+    free(suspects.files);
+    return s;
+}
+
+/* ---- Copying ---- */
 
 typedef struct {
     floe_store *store;
@@ -20,22 +92,20 @@ typedef struct {
     floe_copier copier;
 } copying;
 
-static floe_status queue_row(copying *c, const floe_loaded_pack *pack, uint64_t index, floe_error *err) {
-    floe_pack_row row;
-    FLOE_TRY(floe_row_with_lineage(pack, index, &row, err));
-    floe_entry file = floe_entry_of_row(&row, pack->id, index);
-    FLOE_TRY(floe_row_set_add(&c->copied, &file, err));
-    return floe_copier_add(&c->copier, &file, &row, err);
-}
-
 static floe_status copy_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
     copying *c = context;
-    for (uint64_t i = 0; i < pack->file->rows; i++)
-        if (!floe_bitmap_contains(pack->deleted, (int64_t)i)) FLOE_TRY(queue_row(c, pack, i, err));
+    for (uint64_t i = 0; i < pack->file->rows; i++) {
+        floe_pack_row row;
+        if (floe_bitmap_contains(pack->deleted, (int64_t)i)) continue;
+        FLOE_TRY(floe_row_with_lineage(pack, i, &row, err));
+        floe_entry file = floe_entry_of_row(&row, pack->id, i);
+        FLOE_TRY(floe_row_set_add(&c->copied, &file, err));
+        FLOE_TRY(floe_copier_add(&c->copier, &file, &row, err));
+    }
     return FLOE_OK;
 }
 
-static floe_status copy_and_commit(copying *c, const floe_compaction_plan *plan, floe_compact_result *out,
+static floe_status copy_and_commit(copying *c, const compaction_plan *plan, floe_compact_result *out,
                                    floe_error *err) {
     floe_txn *txn = c->txn;
     floe_commit_result commit = FLOE_COMMIT_RESULT_INIT;
@@ -55,12 +125,12 @@ static floe_status copy_and_commit(copying *c, const floe_compaction_plan *plan,
     return FLOE_OK;
 }
 
-static floe_status run(copying *c, const floe_files *files, bool dry_run, floe_compaction_plan *plan,
+static floe_status run(copying *c, const floe_files *files, bool dry_run, compaction_plan *plan,
                        floe_compact_result *out, floe_error *err) {
     floe_store *store = c->store;
     floe_index *index;
     FLOE_TRY(floe_files_check_packs(files, err));
-    FLOE_TRY(floe_compaction_choose(store, files, plan, err));
+    FLOE_TRY(choose(store, files, plan, err));
     *out = (floe_compact_result){.packs_replaced = plan->packs.count,
                                  .files_moved = plan->live_files,
                                  .bytes_written = plan->stored_bytes - plan->dead_bytes,
@@ -77,7 +147,7 @@ static floe_status try_once(floe_store *store, const floe_compact_options *optio
     floe_txn_options txn_options = {.size = sizeof txn_options, .message = options->message};
     copying c = {.store = store};
     floe_files *files = NULL;
-    floe_compaction_plan plan = {0};
+    compaction_plan plan = {0};
     floe_status s = floe_txn_begin(store, &txn_options, &c.txn, err);
     if (!s)
         s = floe_files_load(floe_store_backend(store), floe_txn_base(c.txn)->metadata,

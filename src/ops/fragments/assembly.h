@@ -38,12 +38,6 @@ floe_status floe_assembly_adopt(floe_assembly *assembly, const floe_part *part, 
 /* Merges those that wait for it. After a failure, another call goes on where this one stopped. */
 floe_status floe_assembly_merge(floe_assembly *assembly, floe_error *err);
 
-/* ---- origins.c ---- */
-
-/* The `find_origin` of floe_txn_hooks. */
-floe_status floe_assembly_find_origin(void *assembly, const floe_entry *file, floe_dependency *out,
-                                      floe_error *err);
-
 /* ---- attach.c ---- */
 
 /* Marks as attached those that are worth it, and that overlap no other. */

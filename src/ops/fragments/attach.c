@@ -75,7 +75,7 @@ floe_status floe_assembly_attach(floe_assembly *a, floe_state *base, floe_error 
 
 typedef struct {
     floe_overlay others;
-    floe_index_cursor *attached;
+    floe_index_cursor attached;
     floe_buf folder;
 } edges;
 
@@ -85,10 +85,10 @@ static floe_status check_before(edges *e, floe_view file, floe_error *err) {
     floe_view folder = floe_buf_view(&e->folder), inside;
     bool is_file = true;
     FLOE_TRY(floe_overlay_find(&e->others, file, &entry, err));
-    if (!entry) FLOE_TRY(floe_index_find(e->attached, file, &(floe_entry){0}, &is_file, err));
+    if (!entry) FLOE_TRY(floe_index_find(&e->attached, file, &(floe_entry){0}, &is_file, err));
     if (!is_file) return FLOE_OK;
-    FLOE_TRY(floe_index_seek(e->attached, folder, err));
-    FLOE_TRY(floe_index_next(e->attached, folder, &entry, &inside, err));
+    FLOE_TRY(floe_index_seek(&e->attached, folder, err));
+    FLOE_TRY(floe_index_next(&e->attached, folder, &entry, &inside, err));
     return entry ? floe_clash(file, inside, err) : FLOE_OK;
 }
 
@@ -97,7 +97,7 @@ static floe_status check_after(edges *e, floe_view file, floe_error *err) {
     const floe_entry *inside;
     bool is_file = false;
     FLOE_TRY(floe_overlay_seek(&e->others, floe_buf_view(&e->folder), e->folder.len, &inside, err));
-    if (inside) FLOE_TRY(floe_index_find(e->attached, file, &(floe_entry){0}, &is_file, err));
+    if (inside) FLOE_TRY(floe_index_find(&e->attached, file, &(floe_entry){0}, &is_file, err));
     return is_file ? floe_clash(file, floe_view_of(inside->path), err) : FLOE_OK;
 }
 
@@ -117,14 +117,14 @@ floe_status floe_assembly_check_edges(floe_assembly *a, floe_state *base, floe_e
     floe_index attached = {floe_store_index_home(store), &a->plan.run, .run_count = 1};
     edges e = {0};
     floe_status s = floe_overlay_init(&e.others, store, base, a->packer->journal, err);
-    if (!s) s = floe_index_cursor_new(&attached, &e.attached, err);
+    if (!s) s = floe_index_cursor_init(&e.attached, &attached, err);
     for (size_t i = 0; !s && i < a->by_path_count; i++) {
         const floe_part *part = a->by_path[i];
         if (part->role != FLOE_PART_ATTACHED) continue;
         s = check_edge(&e, floe_fragment_first(&part->fragment), false, err);
         if (!s) s = check_edge(&e, floe_fragment_last(&part->fragment), true, err);
     }
-    floe_index_cursor_free(e.attached);
+    floe_index_cursor_release(&e.attached);
     floe_overlay_release(&e.others);
     floe_buf_release(&e.folder);
     return s;

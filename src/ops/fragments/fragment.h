@@ -9,7 +9,7 @@
  * (validate.c). A fragment whose range of paths overlaps nothing else is attached: its shards become part of
  * the index without being read (attach.c). Any other is merged: its shards are read into the journal, where
  * the last fragment with a path wins (merge.c). If another writer has changed labels since a worker read
- * them, the commit merges those as it does for any transaction (origins.c). */
+ * them, the commit merges those as it does for any transaction. */
 #ifndef FLOE_OPS_FRAGMENTS_FRAGMENT_H
 #define FLOE_OPS_FRAGMENTS_FRAGMENT_H
 

@@ -12,15 +12,15 @@ floe_status floe_indexes_check(floe_evidence *e, const char *root, bool *sound, 
 
 static floe_status visit_files(floe_index *index, floe_entry_visitor visit, void *context, floe_error *err) {
     floe_view all = floe_view_of(""), path;
-    floe_index_cursor *cursor;
+    floe_index_cursor cursor;
     const floe_entry *entry;
-    FLOE_TRY(floe_index_cursor_new(index, &cursor, err));
-    floe_status s = floe_index_seek(cursor, all, err);
-    for (uint64_t n = 0; !s && !(s = floe_index_next(cursor, all, &entry, &path, err)) && entry; n++) {
+    FLOE_TRY(floe_index_cursor_init(&cursor, index, err));
+    floe_status s = floe_index_seek(&cursor, all, err);
+    for (uint64_t n = 0; !s && !(s = floe_index_next(&cursor, all, &entry, &path, err)) && entry; n++) {
         s = visit(context, entry, err);
         if (!s && n % 4096 == 0) s = floe_check_interrupt(index->home->world, err);
     }
-    floe_index_cursor_free(cursor);
+    floe_index_cursor_release(&cursor);
     return s;
 }
 

@@ -53,7 +53,7 @@ static floe_status pick_if_it_matches(void *context, const floe_subset_file *fil
 }
 
 static floe_status pick_matches(picking *p, floe_error *err) {
-    return floe_subset_each(p->from, pick_if_it_matches, p, err);
+    return floe_subset_each(p->from, FLOE_ALL_PACKS, pick_if_it_matches, p, err);
 }
 
 /* Replaces `*subset` with what `pick` picks of it. */

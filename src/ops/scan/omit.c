@@ -48,7 +48,7 @@ static floe_status note_if_finders(void *positions, const floe_subset_file *file
 floe_status floe_subset_omit_finder_files(floe_subset **subset, floe_error *err) {
     floe_bitmap *positions;
     FLOE_TRY(floe_bitmap_new(&positions, err));
-    floe_status s = floe_subset_each(*subset, note_if_finders, positions, err);
+    floe_status s = floe_subset_each(*subset, FLOE_ALL_PACKS, note_if_finders, positions, err);
     if (!s) s = omit(subset, positions, err);
     floe_bitmap_free(positions);
     return s;
@@ -113,7 +113,7 @@ floe_status floe_subset_omit_dangling(floe_subset **subset, floe_bitmap **positi
     if (!search) return floe_no_memory(err);
     search->subset = *subset;
     floe_status s = floe_bitmap_new(&search->dangling, err);
-    if (!s) s = floe_subset_each_beside_links(*subset, note_if_link, search, err);
+    if (!s) s = floe_subset_each(*subset, FLOE_PACKS_WITH_LINKS, note_if_link, search, err);
     if (!s) s = follow_links(search, err);
     if (!s) warn(search);
     if (!s) s = omit(subset, search->dangling, err);

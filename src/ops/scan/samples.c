@@ -106,7 +106,7 @@ static floe_status find_samples(floe_subset *grouped, floe_error *err) {
     sorting by_key, samples = {0};
     floe_status s = sorting_start(&by_key, grouped, err);
     if (!s) s = sorting_start(&samples, grouped, err);
-    if (!s) s = floe_subset_each(grouped, add_by_key, &by_key, err);
+    if (!s) s = floe_subset_each(grouped, FLOE_ALL_PACKS, add_by_key, &by_key, err);
     if (!s) s = gather(&by_key, samples.sorter, err);
     sorting_release(&by_key);
     if (!s) s = write_out(&samples, &grouped->sample_files, &grouped->sample_starts, err);
@@ -165,7 +165,7 @@ static floe_status add_by_path(void *context, const floe_subset_file *file, floe
 floe_status floe_subset_sort(floe_subset *subset, floe_numbers *out, floe_error *err) {
     listing l = {0};
     floe_status s = sorting_start(&l.job, subset, err);
-    if (!s) s = floe_subset_each(subset, add_by_path, &l, err);
+    if (!s) s = floe_subset_each(subset, FLOE_ALL_PACKS, add_by_path, &l, err);
     if (!s) s = write_out(&l.job, out, NULL, err);
     sorting_release(&l.job);
     return s;

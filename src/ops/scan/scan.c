@@ -130,11 +130,11 @@ static floe_status add_stretch(floe_scan *scan, floe_error *err) {
     for (size_t i = 0; !s && scan->sorted.count && i < count; i++)
         positions[i] = floe_numbers_at(&scan->sorted, positions[i]);
     if (!s) s = floe_check_interrupt(floe_store_world(scan->subset->store), err);
-    if (!s) s = floe_subset_resolve(scan->subset, positions, count, &scan->loads, &fresh->items, err);
-    if (!s && !scan->listing) s = floe_batch_follow_links(scan->subset, fresh->items, err);
+    if (!s)
+        s = floe_subset_resolve(scan->subset, positions, count, !scan->listing, &scan->loads, &fresh->items,
+                                err);
     free(positions);
     if (s) {
-        if (fresh) floe_batch_free(fresh->items);
         free(fresh);
         return s;
     }

@@ -251,26 +251,17 @@ static floe_status walk_pack(void *context, size_t index, const floe_pack_suffix
     return FLOE_OK;
 }
 
-static floe_status each_file(floe_subset *subset, bool all_packs, floe_subset_visitor visit, void *context,
-                             floe_error *err) {
+floe_status floe_subset_each(floe_subset *subset, floe_which_packs which, floe_subset_visitor visit,
+                             void *context, floe_error *err) {
     floe_wanted_suffix *wanted = calloc(subset->pack_count + 1, sizeof *wanted);
     if (!wanted) return floe_no_memory(err);
     size_t count = 0;
     for (const floe_subset_pack *pack = subset->packs; pack < subset->packs + subset->pack_count; pack++)
-        if (all_packs || pack->may_have_links)
+        if (which == FLOE_ALL_PACKS || pack->may_have_links)
             wanted[count++] = (floe_wanted_suffix){pack->id, pack->rows, .bytes = pack->bytes};
     walk w = {subset, wanted, visit, context};
     floe_status s =
         floe_suffixes_visit(floe_store_suffixes(subset->store), wanted, count, walk_pack, &w, NULL, err);
     free(wanted);
     return floe_state_explain(subset->store, subset->state, s, err);
-}
-
-floe_status floe_subset_each(floe_subset *subset, floe_subset_visitor visit, void *context, floe_error *err) {
-    return each_file(subset, true, visit, context, err);
-}
-
-floe_status floe_subset_each_beside_links(floe_subset *subset, floe_subset_visitor visit, void *context,
-                                          floe_error *err) {
-    return each_file(subset, false, visit, context, err);
 }

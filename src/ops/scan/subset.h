@@ -62,11 +62,10 @@ typedef struct {
 
 typedef floe_status (*floe_subset_visitor)(void *context, const floe_subset_file *file, floe_error *err);
 
-/* Visits every file, in order. Reads the suffixes of all its packs. */
-floe_status floe_subset_each(floe_subset *subset, floe_subset_visitor visit, void *context, floe_error *err);
-/* The same for the packs that may have symbolic links. */
-floe_status floe_subset_each_beside_links(floe_subset *subset, floe_subset_visitor visit, void *context,
-                                          floe_error *err);
+typedef enum { FLOE_ALL_PACKS, FLOE_PACKS_WITH_LINKS } floe_which_packs;
+/* Visits every file of those packs, in order. Reads their suffixes. */
+floe_status floe_subset_each(floe_subset *subset, floe_which_packs which, floe_subset_visitor visit,
+                             void *context, floe_error *err);
 
 /* ---- omit.c ---- */
 
@@ -84,13 +83,11 @@ floe_status floe_subset_sort(floe_subset *subset, floe_numbers *out, floe_error 
 
 /* ---- take.c ---- */
 
-/* floe_subset_take, with links as links. A scan passes `loads`, which grows by the number of suffixes that
- * had to be loaded. It makes those few by asking for much at once, so they are not kept in temporary files
- * for it. */
-floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, uint64_t *loads,
-                                floe_batch **out, floe_error *err);
-/* Follows the links of such a batch. */
-floe_status floe_batch_follow_links(floe_subset *subset, floe_batch *batch, floe_error *err);
+/* floe_subset_take, where links stay links unless `follow` is set. A scan passes `loads`, which grows by the
+ * number of suffixes that had to be loaded. It makes those few by asking for much at once, so they are not
+ * kept in temporary files for it. */
+floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, bool follow,
+                                uint64_t *loads, floe_batch **out, floe_error *err);
 /* The memory that such a batch takes. */
 size_t floe_batch_footprint(const floe_batch *batch);
 

@@ -157,45 +157,40 @@ static void point_at_text(taking *t) {
     }
 }
 
-floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, uint64_t *loads,
-                                floe_batch **out, floe_error *err) {
+static floe_status follow_links(const taking *t, floe_error *err) {
+    size_t first = 0;
+    while (first < t->files && !S_ISLNK(t->entries[first].mode)) first++;
+    if (first == t->files) return FLOE_OK;
+    floe_reader *reader;
+    FLOE_TRY(floe_reader_take(t->subset->store, t->subset->state, &reader, err));
+    floe_status s = floe_links_follow(reader, t->entries + first, t->files - first, false, err);
+    floe_reader_give(reader);
+    return s;
+}
+
+floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, size_t count, bool follow,
+                                uint64_t *loads, floe_batch **out, floe_error *err) {
     taking t = {.subset = subset, .at_random = !loads};
     floe_status s = allocate(&t, positions, count, err);
     if (!s) s = locate(&t, positions, err);
     if (!s)
         s = floe_suffixes_visit(floe_store_suffixes(subset->store), t.wanted, t.by_pack.count, copy_chain, &t,
                                 loads, err);
+    s = floe_state_explain(subset->store, subset->state, s, err);
     if (!s) point_at_text(&t);
+    if (!s && follow) s = follow_links(&t, err);
     if (s) floe_batch_free((floe_batch *)t.out);
     *out = s ? NULL : &t.out->batch;
     floe_map_release(&t.by_pack);
     free(t.links);
     free(t.chains);
     free(t.wanted);
-    return floe_state_explain(subset->store, subset->state, s, err);
-}
-
-floe_status floe_batch_follow_links(floe_subset *subset, floe_batch *batch, floe_error *err) {
-    size_t first = 0;
-    while (first < batch->files && !S_ISLNK(batch->entries[first].mode)) first++;
-    if (first == batch->files) return FLOE_OK;
-    floe_reader *reader;
-    floe_entry *entries = (floe_entry *)((taken *)batch)->arrays;
-    FLOE_TRY(floe_reader_take(subset->store, subset->state, &reader, err));
-    floe_status s = floe_links_follow(reader, entries + first, batch->files - first, false, err);
-    floe_reader_give(reader);
     return s;
 }
 
 floe_status floe_subset_take(floe_subset *subset, const uint64_t *positions, size_t count, floe_batch **out,
                              floe_error *err) {
-    FLOE_TRY(floe_subset_resolve(subset, positions, count, NULL, out, err));
-    floe_status s = floe_batch_follow_links(subset, *out, err);
-    if (s) {
-        floe_batch_free(*out);
-        *out = NULL;
-    }
-    return s;
+    return floe_subset_resolve(subset, positions, count, true, NULL, out, err);
 }
 
 size_t floe_batch_footprint(const floe_batch *batch) {

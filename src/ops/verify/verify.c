@@ -1,5 +1,4 @@
-/* Checks every byte of a version, its index against its packs and vectors, and the way to the store's head.
- */
+/* Checks every byte of a version, its index against its packs and vectors, and the way to the head. */
 #include "index/value.h"
 #include "table/rows.h"
 
@@ -86,8 +85,7 @@ static floe_status check_unmatched(check *c, const floe_entry *entry, floe_error
     return floe_check_interrupt(floe_store_world(c->store), err);
 }
 
-static floe_status compare_with(check *c, const floe_index *index, floe_index_cursor *cursor,
-                                floe_error *err) {
+static floe_status compare_with(check *c, floe_index_cursor *cursor, floe_error *err) {
     floe_view all = floe_view_of(""), path = all;
     const floe_entry *entry;
     const floe_sorted *row;
@@ -111,15 +109,15 @@ static floe_status compare_with(check *c, const floe_index *index, floe_index_cu
         }
         if (order >= 0) FLOE_TRY(floe_sorter_next(c->rows, &row, err));
     }
-    if (files == index->files && bytes == index->bytes) return FLOE_OK;
+    if (files == cursor->index->files && bytes == cursor->index->bytes) return FLOE_OK;
     return floe_fail(err, FLOE_CORRUPT, "its totals do not match its records");
 }
 
 static floe_status compare(void *context, floe_index *index, floe_error *err) {
-    floe_index_cursor *cursor;
-    FLOE_TRY(floe_index_cursor_new(index, &cursor, err));
-    floe_status s = compare_with(context, index, cursor, err);
-    floe_index_cursor_free(cursor);
+    floe_index_cursor cursor;
+    FLOE_TRY(floe_index_cursor_init(&cursor, index, err));
+    floe_status s = compare_with(context, &cursor, err);
+    floe_index_cursor_release(&cursor);
     return s;
 }
 
