@@ -10,7 +10,7 @@
 enum {
     VECTOR_BATCH = 256,
     MOST_LOADING = 16,
-    LOADING_ROWS = 1 << 20 /* in the suffixes that are in memory at once, beyond the first */
+    LOADING_ROWS = 1 << 20 /* in the suffixes that are in memory at once, besides the longest */
 };
 
 typedef struct {
@@ -85,15 +85,19 @@ typedef struct {
     bool batch_is_damaged;
 } pack_walk;
 
+static floe_status load_vectors(const pack_walk *w, size_t first, size_t count, floe_bitmap **out,
+                                floe_error *err) {
+    const floe_data_file *packs[VECTOR_BATCH];
+    for (size_t i = 0; i < count; i++) packs[i] = &w->files->files[first + i];
+    return floe_vectors_load(w->backend, packs, count, w->verifying ? FLOE_DV_CHECK_FOOTER : 0, out, err);
+}
+
 static floe_status load(void *context, void *slot, floe_error *err) {
     const pack_walk *w = context;
     loading *l = slot;
     if (!l->is_batch) return floe_pack_suffix_load(w->backend, l->id, 0, &l->suffix, err);
-    const floe_data_file *packs[VECTOR_BATCH];
-    size_t count = (size_t)floe_min(w->files->count - l->pack, VECTOR_BATCH);
-    for (size_t i = 0; i < count; i++) packs[i] = &w->files->files[l->pack + i];
-    return floe_vectors_load(w->backend, packs, count, w->verifying ? FLOE_DV_CHECK_FOOTER : 0, l->vectors,
-                             err);
+    return load_vectors(w, l->pack, (size_t)floe_min(w->files->count - l->pack, VECTOR_BATCH), l->vectors,
+                        err);
 }
 
 static void free_vectors(floe_bitmap *vectors[VECTOR_BATCH]) {
@@ -126,8 +130,7 @@ static floe_status visit_pack(pack_walk *w, const loading *l, floe_status s, flo
     if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
     /* The vectors of a damaged batch come one by one, to tell whose the damage is. */
     if (w->batch_is_damaged) {
-        damage.status = floe_vectors_load(w->backend, &pack.file, 1, w->verifying ? FLOE_DV_CHECK_FOOTER : 0,
-                                          vector, &damage);
+        damage.status = load_vectors(w, l->pack, 1, vector, &damage);
         if (damage.status && (!s || damage.status != FLOE_CORRUPT)) s = floe_error_copy(err, &damage);
     }
     pack.deleted = *vector;
@@ -155,19 +158,24 @@ static floe_status take(void *context, void *slot, floe_status s, floe_error *er
     return s;
 }
 
+static uint64_t weight_of(const floe_data_file *file) { return floe_min(file->rows, LOADING_ROWS); }
+
 static floe_status start_loading(floe_pipeline *loads, const floe_files *files, size_t pack, bool is_batch,
                                  floe_error *err) {
     loading *l = floe_pipeline_slot(loads);
     l->pack = pack;
     l->is_batch = is_batch;
     FLOE_TRY(id_of(&files->files[pack], &l->id, err));
-    return floe_pipeline_submit(loads, is_batch ? 0 : floe_min(files->files[pack].rows, LOADING_ROWS), err);
+    return floe_pipeline_submit(loads, is_batch ? 0 : weight_of(&files->files[pack]), err);
 }
 
 floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const floe_files *files,
                              bool verifying, floe_pack_visitor visit, void *context, floe_error *err) {
     pack_walk w = {store, backend, files, verifying, visit, .context = context};
-    floe_pipeline_options options = {MOST_LOADING, sizeof(loading), LOADING_ROWS, .context = &w, load,
+    uint64_t budget = LOADING_ROWS;
+    for (size_t i = 0; i < files->count; i++)
+        budget = floe_max(budget, LOADING_ROWS - 1 + weight_of(&files->files[i]));
+    floe_pipeline_options options = {MOST_LOADING, sizeof(loading), budget, .context = &w, load,
                                      take,         release};
     floe_pipeline *loads;
     floe_status s = floe_store_pipeline(store, options, &loads, err);

@@ -1,6 +1,7 @@
 /* The ordered parallel pipeline: a ring of tasks on a pool. */
 #include "util/pipeline.h"
 
+#include "util/bytes.h"
 #include "util/error.h"
 
 #include <assert.h>
@@ -41,6 +42,7 @@ floe_status floe_pipeline_new(floe_pool *pool, const floe_pipeline_options *opti
         return floe_no_memory(err);
     }
     p->options = *options;
+    if (!options->budget) p->options.budget = UINT64_MAX;
     p->pool = pool;
     for (size_t i = 0; i < options->slots; i++)
         p->ring[i] = (item){{.run = run_item}, &p->options, p->slots + i * options->slot_size, 0};
@@ -86,18 +88,14 @@ static void take_oldest(floe_pipeline *p) {
     }
 }
 
-static bool is_full(const floe_pipeline *p) {
-    return floe_pipeline_pending(p) == p->options.slots ||
-           (p->options.budget && p->weight >= p->options.budget);
-}
-
 floe_status floe_pipeline_submit(floe_pipeline *p, uint64_t weight, floe_error *err) {
+    assert(floe_pipeline_pending(p) < p->options.slots);
+    while (floe_pipeline_pending(p) && !floe_fits(p->weight, weight, p->options.budget)) take_oldest(p);
     FLOE_TRY(floe_error_copy(err, &p->failure));
-    assert(!is_full(p));
     item *it = item_at(p, p->submitted++);
     p->weight += it->weight = weight;
     floe_pool_submit(p->pool, &it->task);
-    while (floe_pipeline_pending(p) && is_full(p)) take_oldest(p);
+    if (floe_pipeline_pending(p) == p->options.slots) take_oldest(p);
     return floe_error_copy(err, &p->failure);
 }
 

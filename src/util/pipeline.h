@@ -1,9 +1,9 @@
 /* Works on items in parallel, and hands them back in the order in which they came, in bounded memory.
  *
  * A pipeline has a ring of slots. The caller describes an item in the free slot, and submits it. A thread of
- * the pool then does the item's `work`. Whenever no slot is free, or the items under way have used up the
- * budget, the caller waits for the oldest item and `take`s its result, which frees that slot. Only the items
- * and their weights decide when that happens, never timing.
+ * the pool then does the item's `work`. Whenever no slot is free, or the next item does not fit into the
+ * budget, the caller waits for the oldest item and `take`s its result, which frees its slot and its weight.
+ * Only the items and their weights decide when that happens, never timing.
  *
  * The first failure cancels the other items, and every later call returns it again. An interruption reaches
  * the item that is being awaited (see floe_pool_new), and so becomes such a failure. */
@@ -18,7 +18,7 @@ typedef struct floe_pipeline floe_pipeline;
 typedef struct {
     size_t slots;     /* the most items under way; at least 1 */
     size_t slot_size; /* A slot starts as zeros. It is never cleared, so it can keep buffers for reuse. */
-    uint64_t budget;  /* no item starts while those under way weigh this much; 0 for no limit */
+    uint64_t budget;  /* the most that the items under way weigh, or 0. A heavier item runs alone */
     void *context;
     /* On any thread, beside other items. */
     floe_status (*work)(void *context, void *slot, floe_error *err);
@@ -41,8 +41,8 @@ void floe_pipeline_free(floe_pipeline *pipeline);
 
 /* The free slot. It stays the same until it is submitted, so an item can be built up bit by bit. */
 void *floe_pipeline_slot(floe_pipeline *pipeline);
-/* Starts the item in the free slot, then takes results until there is room for another. `weight` is the
- * memory that the item needs, in the unit of the budget. */
+/* Starts the item in the free slot, and takes the results that make room for it and free the next slot.
+ * `weight` is the memory that the item needs, in the unit of the budget. */
 floe_status floe_pipeline_submit(floe_pipeline *pipeline, uint64_t weight, floe_error *err);
 /* Takes all results. More items may follow. */
 floe_status floe_pipeline_drain(floe_pipeline *pipeline, floe_error *err);

@@ -61,10 +61,15 @@ static void results_come_in_order_within_the_limits_until_one_fails(void **state
         floe_status status;
         size_t taken, most_pending;
     } rows[] = {
-        {1, 0, NONE, NONE, false, FLOE_OK, ITEMS, 0},   {8, 0, NONE, NONE, false, FLOE_OK, ITEMS, 7},
-        {64, 10, NONE, NONE, false, FLOE_OK, ITEMS, 4}, {8, 1, NONE, NONE, false, FLOE_OK, ITEMS, 1},
-        {8, 0, 20, NONE, false, FLOE_IO, 21, 7},        {8, 0, 20, NONE, true, FLOE_OK, ITEMS, 7},
-        {8, 0, NONE, 30, false, FLOE_INVALID, 31, 7},   {8, 0, ITEMS - 2, NONE, false, FLOE_IO, ITEMS - 1, 7},
+        {1, 0, NONE, NONE, false, FLOE_OK, ITEMS, 0},
+        {8, 0, NONE, NONE, false, FLOE_OK, ITEMS, 7},
+        {64, 10, NONE, NONE, false, FLOE_OK, ITEMS, 5},
+        {8, 1, NONE, NONE, false, FLOE_OK, ITEMS, 2},
+        {64, 10, 20, NONE, false, FLOE_IO, 21, 5},
+        {8, 0, 20, NONE, false, FLOE_IO, 21, 7},
+        {8, 0, 20, NONE, true, FLOE_OK, ITEMS, 7},
+        {8, 0, NONE, 30, false, FLOE_INVALID, 31, 7},
+        {8, 0, ITEMS - 2, NONE, false, FLOE_IO, ITEMS - 1, 7},
     };
     for (size_t i = 0; i < 2 * FLOE_COUNT(rows); i++) {
         __typeof__(rows[0]) row = rows[i / 2];
@@ -79,10 +84,11 @@ static void results_come_in_order_within_the_limits_until_one_fails(void **state
         size_t submitted = 0, most_pending = 0;
         for (floe_status s = FLOE_OK; !s && submitted < ITEMS; submitted++) {
             slot *next = floe_pipeline_slot(p);
-            require(!next->pending && (!row.budget || r.weight < row.budget));
+            require(!next->pending);
             *next = (slot){submitted, 0, next->uses + 1, submitted % 7, true};
             r.weight += next->weight;
             s = floe_pipeline_submit(p, next->weight, NULL);
+            require(s || !row.budget || r.weight <= row.budget || floe_pipeline_pending(p) == 1);
             most_pending = (size_t)floe_max(most_pending, floe_pipeline_pending(p));
         }
         assert_int_equal(floe_pipeline_drain(p, &test_error), row.status);

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_SEARCHING = 16, SEARCHING_BYTES = 112 << 20, SUFFIX_GUESS = 16 << 20, MOST_PASSES = 50 };
+enum { MOST_SEARCHING = 16, SEARCHING_BYTES = 128 << 20, SUFFIX_GUESS = 16 << 20, MOST_PASSES = 50 };
 
 typedef struct {
     floe_object_search search;
