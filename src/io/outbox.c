@@ -52,22 +52,20 @@ floe_status floe_outbox_new(floe_backend *backend, floe_pool *pool, floe_outbox 
     return s;
 }
 
-static void reset(floe_outbox *outbox, bool remove) {
+void floe_outbox_discard(floe_outbox *outbox) {
     floe_pipeline_reset(outbox->finishing);
     /* What cannot be removed is unreachable, and is collected with the other garbage. */
-    if (remove && outbox->backend)
+    if (outbox->backend)
         floe_backend_remove(outbox->backend, (const char *const *)outbox->names, outbox->name_count, NULL);
     while (outbox->name_count) free(outbox->names[--outbox->name_count]);
     outbox->bytes = 0;
     outbox->failure.status = FLOE_OK;
 }
 
-void floe_outbox_discard(floe_outbox *outbox) { reset(outbox, true); }
-
 void floe_outbox_free(floe_outbox *outbox) {
     if (!outbox) return;
-    reset(outbox, false);
     floe_pipeline_free(outbox->finishing);
+    while (outbox->name_count) free(outbox->names[--outbox->name_count]);
     free(outbox->names);
     free(outbox);
 }

@@ -33,6 +33,7 @@ static void wrappers_have_the_abilities_of_what_they_wrap(void **state) {
         expect_abilities(alias, rows[i].abilities);
         expect_abilities(own->backend, rows[i].abilities);
         assert_int_equal(floe_url_is_bucket(rows[i].url), i == 0);
+        require(i || floe_view_equal(floe_url_bucket(rows[i].url), floe_view_of("s3://bucket")));
         faulty_free(own);
         floe_backend_close(alias);
         floe_backend_close(tier);

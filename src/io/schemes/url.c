@@ -27,6 +27,11 @@ static const bucket_scheme *scheme_of(const char *url) {
 
 bool floe_url_is_bucket(const char *url) { return scheme_of(url); }
 
+floe_view floe_url_bucket(const char *url) {
+    size_t start = strlen(scheme_of(url)->start);
+    return floe_view_at(url, start + strcspn(url + start, "/"));
+}
+
 floe_status floe_url_local_path(const char *url, char **path, floe_error *err) {
     *path = NULL;
     if (!url || !*url) return floe_fail(err, FLOE_INVALID, "the location is empty");

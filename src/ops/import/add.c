@@ -168,6 +168,7 @@ floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count
     floe_stamps_close(a.import.stamps); /* saves after a failure too, for the run that resumes */
     floe_labelling_free(a.import.labelling);
     floe_filter_release(&a.import.filter);
+    floe_buf_release(&a.import.labels);
     floe_buf_release(&a.mirrored);
     return s;
 }

@@ -21,23 +21,17 @@ static floe_status put_piece(void *txn, floe_view piece, floe_error *err) {
 
 static floe_status start_writing(floe_big_member *b, floe_error *err) {
     floe_import *import = import_of(b);
-    const floe_found *file = b->file;
     const floe_entry *old = b->old;
-    char *attributes;
     b->old = NULL;
-    FLOE_TRY(floe_ingest_attributes(import, file, &attributes, err));
-    floe_pack_row row = floe_ingest_row(file, attributes);
-    floe_status s = floe_txn_append_open(import->txn, &row, err);
-    floe_free(attributes);
-    if (s || !old || !b->matched) return s;
+    FLOE_TRY(floe_ingest_append(import, b->file, NULL, 0, err));
+    if (!old || !b->matched) return FLOE_OK;
     return floe_content_copy(floe_store_content(import->store), old, b->matched,
                              (floe_sink){put_piece, import->txn}, err);
 }
 
-floe_status floe_big_member_begin(floe_big_member *b, floe_found *file, floe_error *err) {
-    *b = (floe_big_member){.file = file, .hasher = floe_hasher_new()};
-    if (!b->hasher) return floe_no_memory(err);
-    floe_hasher_reset(b->hasher);
+floe_status floe_big_member_begin(floe_big_member *b, floe_error *err) {
+    const floe_found *file = b->file;
+    if (!(b->hasher = floe_hasher_new())) return floe_no_memory(err);
     floe_import *import = import_of(b);
     /* An earlier run packed the file only if the store's was no match. */
     const floe_entry *old = file->leftover.path ? &file->leftover : &file->stored;
@@ -67,7 +61,7 @@ floe_status floe_big_member_write(floe_big_member *b, floe_view piece, floe_erro
     return b->old ? FLOE_OK : floe_txn_put_write(import_of(b)->txn, piece, err);
 }
 
-static floe_status end_file(floe_big_member *b, floe_error *err) {
+floe_status floe_big_member_end(floe_big_member *b, floe_error *err) {
     if (b->old && b->matched == b->old->size) {
         bool reused;
         b->file->size = b->matched;
@@ -78,10 +72,4 @@ static floe_status end_file(floe_big_member *b, floe_error *err) {
     uint64_t checksum = floe_hasher_digest(b->hasher);
     b->file->size = b->length;
     return floe_ingest_note_written(import_of(b), b->file, &checksum, err);
-}
-
-floe_status floe_big_member_end(floe_big_member *b, floe_error *err) {
-    floe_status s = end_file(b, err);
-    floe_big_member_release(b);
-    return s;
 }

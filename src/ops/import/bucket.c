@@ -17,7 +17,7 @@ enum { PAGE_OBJECTS = 1000, READS_IN_FLIGHT = 64, READ_AHEAD_BYTES = 16 << 20, U
 typedef struct floe_bucket {
     struct floe_bucket *next;
     floe_backend *backend;
-    char *url;
+    char url[];
 } floe_bucket;
 
 typedef struct lister lister;
@@ -316,10 +316,10 @@ static floe_status bucket_at(floe_import *import, floe_view url, floe_backend **
     floe_bucket *b = import->buckets;
     while (b && !floe_view_equal(floe_view_of(b->url), url)) b = b->next;
     if (!b) {
-        if (!(b = calloc(1, sizeof *b))) return floe_no_memory(err);
+        if (!(b = calloc(1, sizeof *b + url.len + 1))) return floe_no_memory(err);
         b->next = import->buckets;
         import->buckets = b;
-        if (!(b->url = strndup((const char *)url.data, url.len))) return floe_no_memory(err);
+        memcpy(b->url, url.data, url.len);
         FLOE_TRY(floe_backend_open_url(b->url, &floe_store_storage(import->store)->s3, &b->backend, err));
     }
     *out = b->backend;
@@ -329,10 +329,8 @@ static floe_status bucket_at(floe_import *import, floe_view url, floe_backend **
 void floe_buckets_close(floe_import *import) {
     for (floe_bucket *b; (b = import->buckets);) {
         import->buckets = b->next;
-        floe_io_stats stats = b->backend ? floe_backend_io_stats(b->backend) : (floe_io_stats){0};
-        floe_store_count_traffic(import->store, stats);
+        if (b->backend) floe_store_count_traffic(import->store, floe_backend_io_stats(b->backend));
         floe_backend_close(b->backend);
-        free(b->url);
         free(b);
     }
 }
@@ -340,11 +338,11 @@ void floe_buckets_close(floe_import *import) {
 floe_status floe_bucket_source_open(floe_import *import, const char *url, floe_import_source **out,
                                     floe_error *err) {
     *out = NULL;
-    const char *slash = strchrnul(strstr(url, "://") + 3, '/');
+    floe_view bucket = floe_url_bucket(url);
     floe_backend *backend;
-    FLOE_TRY(bucket_at(import, floe_view_at(url, (size_t)(slash - url)), &backend, err));
+    FLOE_TRY(bucket_at(import, bucket, &backend, err));
     const char *location = floe_backend_location(backend);
-    char *root = floe_format("%s/%s", location, *slash ? slash + 1 : "");
+    char *root = floe_format("%s/%s", location, url[bucket.len] ? url + bucket.len + 1 : "");
     lister *l = root ? malloc(sizeof *l) : NULL;
     if (!l) {
         free(root);

@@ -34,7 +34,7 @@ struct floe_discovery {
     floe_buf last_path; /* relative */
     const floe_import_source *last_source;
     uint64_t files, bytes;
-    floe_buf first_link_out; /* its name in the cursor */
+    floe_buf first_link_out; /* as its source names it */
     bool has_archive, has_standard_input;
 };
 

@@ -27,6 +27,7 @@ typedef struct {
     bool follows_changes; /* the transaction had some before */
 
     floe_labelling *labelling; /* or NULL. Not for tasks */
+    floe_buf labels;           /* of one file: see floe_ingest_labels */
     floe_progress progress;
     floe_error unlisted;          /* why the names in an excluded archive are not all known, or FLOE_OK */
     uint64_t still_packed;        /* files that look like archives, and are stored as they are */

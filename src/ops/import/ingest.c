@@ -53,8 +53,8 @@ static floe_status copy_labels(floe_import *import, const floe_found *file, floe
     return s;
 }
 
-/* Those that the file gets if it is written. */
-static floe_status new_labels(floe_import *import, const floe_found *file, floe_buf *out, floe_error *err) {
+floe_status floe_ingest_labels(floe_import *import, const floe_found *file, floe_error *err) {
+    floe_buf *out = &import->labels;
     floe_view changes;
     char *own = NULL;
     FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
@@ -66,14 +66,6 @@ static floe_status new_labels(floe_import *import, const floe_found *file, floe_
                                             : inherit(import, file, changes, out, err);
     floe_free(own);
     return s == FLOE_INVALID ? floe_wrap(err, s, "cannot annotate %s", floe_quote_view(file->path)) : s;
-}
-
-floe_status floe_ingest_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err) {
-    floe_buf labels = {0};
-    floe_status s = new_labels(import, file, &labels, err);
-    *out = !s && labels.len ? (char *)floe_buf_string(&labels) : NULL;
-    if (!*out) floe_buf_release(&labels);
-    return s;
 }
 
 /* ---- Rows that exist ---- */
@@ -89,12 +81,11 @@ floe_status floe_ingest_note_stored(floe_import *import, floe_found *file, const
     bool brings_labels =
         changes.len || file->origin.flags & FLOE_ENTRY_HAS_ATTRIBUTES || mirrors_labels(import, file);
     if (!brings_labels || !floe_ingest_may_skip(import, file)) return FLOE_OK;
-    floe_buf before = {0}, after = {0};
+    floe_buf before = {0};
     floe_status s = inherit(import, file, floe_view_of(""), &before, err);
-    if (!s) s = new_labels(import, file, &after, err);
-    file->relabelled = !floe_view_equal(floe_buf_view(&before), floe_buf_view(&after));
+    if (!s) s = floe_ingest_labels(import, file, err);
+    file->relabelled = !floe_view_equal(floe_buf_view(&before), floe_buf_view(&import->labels));
     floe_buf_release(&before);
-    floe_buf_release(&after);
     return s;
 }
 
@@ -103,14 +94,13 @@ floe_status floe_ingest_find_leftover(floe_import *import, floe_found *file, flo
     bool found;
     FLOE_TRY(floe_resume_find_row(import->txn, file->path, &row, &found, err));
     if (!found || !is_alike(file, &row) || row.modified_us != file->modified_us) return FLOE_OK;
-    char *wanted, *packed = NULL;
-    floe_status s = floe_ingest_attributes(import, file, &wanted, err);
-    if (!s && (row.flags & FLOE_ENTRY_HAS_ATTRIBUTES))
-        s = floe_store_attributes(import->store, &row, &packed, err);
-    if (!s && floe_view_equal(floe_view_of(wanted), floe_view_of(packed))) file->leftover = row;
-    floe_free(wanted);
+    char *packed = NULL;
+    FLOE_TRY(floe_ingest_labels(import, file, err));
+    if (row.flags & FLOE_ENTRY_HAS_ATTRIBUTES)
+        FLOE_TRY(floe_store_attributes(import->store, &row, &packed, err));
+    if (floe_view_equal(floe_buf_view(&import->labels), floe_view_of(packed))) file->leftover = row;
     floe_free(packed);
-    return s;
+    return FLOE_OK;
 }
 
 /* Every file ends up here once. It is `kept` if the store has it already. */
@@ -181,24 +171,19 @@ floe_status floe_ingest_reuse_unread(floe_import *import, floe_found *file, bool
 
 /* ---- New rows ---- */
 
-floe_pack_row floe_ingest_row(const floe_found *file, const char *attributes) {
-    return (floe_pack_row){.path = file->path,
-                           .size = file->size,
-                           .modified_us = file->modified_us,
-                           .mode = file->mode,
-                           .attributes = floe_view_of(attributes),
-                           .row_id = -1,
-                           .updated_sequence_number = -1};
-}
-
 floe_status floe_ingest_append(floe_import *import, const floe_found *file, const floe_view *content,
                                uint64_t checksum, floe_error *err) {
-    char *attributes;
-    FLOE_TRY(floe_ingest_attributes(import, file, &attributes, err));
-    floe_pack_row row = floe_ingest_row(file, attributes);
-    row.checksum = checksum;
-    floe_status s = content ? floe_txn_append(import->txn, &row, *content, err)
-                            : floe_txn_append_begin(import->txn, &row, err);
-    floe_free(attributes);
-    return s || !content ? s : floe_ingest_note_written(import, file, &checksum, err);
+    FLOE_TRY(floe_ingest_labels(import, file, err));
+    floe_pack_row row = {.path = file->path,
+                         .size = file->size,
+                         .checksum = checksum,
+                         .modified_us = file->modified_us,
+                         .mode = file->mode,
+                         .attributes = floe_buf_view(&import->labels),
+                         .row_id = -1,
+                         .updated_sequence_number = -1};
+    if (!content)
+        return (file->is_member ? floe_txn_append_open : floe_txn_append_begin)(import->txn, &row, err);
+    FLOE_TRY(floe_txn_append(import->txn, &row, *content, err));
+    return floe_ingest_note_written(import, file, &checksum, err);
 }

@@ -18,11 +18,10 @@ floe_status floe_ingest_reuse(floe_import *import, const floe_found *file, uint6
  * says whether its checksum may still allow a reuse. */
 floe_status floe_ingest_reuse_unread(floe_import *import, floe_found *file, bool *reused, floe_error *err);
 
-/* The attributes that a file gets if it is written, or NULL for none. The caller gives them to floe_free. */
-floe_status floe_ingest_attributes(floe_import *import, const floe_found *file, char **out, floe_error *err);
-/* Borrows both, and leaves the checksum 0. */
-floe_pack_row floe_ingest_row(const floe_found *file, const char *attributes);
-/* Appends the whole of `content`, or begins the file if that is NULL. */
+/* Sets `import->labels` to those that the file gets if it is written. */
+floe_status floe_ingest_labels(floe_import *import, const floe_found *file, floe_error *err);
+/* Appends the whole of `content`, or begins the file if that is NULL. A member, whose size may be unknown,
+ * then goes on with floe_txn_put_write, and any other file with floe_txn_append_piece. */
 floe_status floe_ingest_append(floe_import *import, const floe_found *file, const floe_view *content,
                                uint64_t checksum, floe_error *err);
 /* For a file that was neither reused nor appended whole. `checksum` is NULL if a dry run has not read it. */

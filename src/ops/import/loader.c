@@ -30,55 +30,55 @@ struct floe_loader {
     floe_pipeline *groups;
 };
 
-static bool is_last(const floe_file_range *s) { return s->offset + s->length == s->file->size; }
-static bool is_whole(const floe_file_range *s) { return s->length == s->file->size; }
+static bool is_last(const floe_file_range *r) { return r->offset + r->length == r->file->size; }
+static bool is_whole(const floe_file_range *r) { return r->length == r->file->size; }
 
 /* ---- Appending ---- */
 
 /* Gives the last piece of a big file the checksum of all. */
-static floe_status hash_piece(floe_loader *l, floe_file_range *s, floe_error *err) {
+static floe_status hash_piece(floe_loader *l, floe_file_range *r, floe_error *err) {
     if (!l->hasher && !(l->hasher = floe_hasher_new())) return floe_no_memory(err);
-    if (!s->offset) floe_hasher_reset(l->hasher);
-    floe_hasher_update(l->hasher, floe_view_at(s->data, s->length));
-    s->checksum = floe_hasher_digest(l->hasher);
-    if (!is_last(s) || !s->file->origin.path || s->checksum == s->file->origin.checksum) return FLOE_OK;
+    if (!r->offset) floe_hasher_reset(l->hasher);
+    floe_hasher_update(l->hasher, floe_view_at(r->data, r->length));
+    r->checksum = floe_hasher_digest(l->hasher);
+    if (!is_last(r) || !r->file->origin.path || r->checksum == r->file->origin.checksum) return FLOE_OK;
     return floe_fail(err, FLOE_CORRUPT, "%s is damaged: it does not match its checksum",
-                     floe_found_quote(s->file));
+                     floe_found_quote(r->file));
 }
 
-static floe_status append_piece(floe_loader *l, const floe_file_range *s, floe_error *err) {
-    if (!s->offset) FLOE_TRY(floe_ingest_append(l->import, s->file, NULL, 0, err));
-    FLOE_TRY(floe_txn_append_piece(l->import->txn, floe_view_at(s->data, s->length), err));
-    if ((l->in_file = !is_last(s))) return FLOE_OK;
+static floe_status append_piece(floe_loader *l, const floe_file_range *r, floe_error *err) {
+    if (!r->offset) FLOE_TRY(floe_ingest_append(l->import, r->file, NULL, 0, err));
+    FLOE_TRY(floe_txn_append_piece(l->import->txn, floe_view_at(r->data, r->length), err));
+    if ((l->in_file = !is_last(r))) return FLOE_OK;
     FLOE_TRY(floe_txn_append_end(l->import->txn, err));
-    return floe_ingest_note_written(l->import, s->file, &s->checksum, err);
+    return floe_ingest_note_written(l->import, r->file, &r->checksum, err);
 }
 
-static floe_status use_range(floe_loader *l, floe_file_range *s, floe_error *err) {
-    floe_found *file = s->file;
+static floe_status use_range(floe_loader *l, floe_file_range *r, floe_error *err) {
+    floe_found *file = r->file;
     bool same = file->compare; /* as far as can be told yet */
-    if (!file->counted) l->import->progress.bytes += s->length;
-    if (!file->counted && !s->offset) floe_warn_if_packed(l->import, file, floe_view_at(s->data, s->length));
-    if (!is_whole(s)) FLOE_TRY(hash_piece(l, s, err));
-    if (file->compare && is_last(s)) FLOE_TRY(floe_ingest_reuse(l->import, file, s->checksum, &same, err));
-    if (!same && is_whole(s)) {
-        floe_view content = floe_view_at(s->data, s->length);
-        FLOE_TRY(floe_ingest_append(l->import, file, &content, s->checksum, err));
+    if (!file->counted) l->import->progress.bytes += r->length;
+    if (!file->counted && !r->offset) floe_warn_if_packed(l->import, file, floe_view_at(r->data, r->length));
+    if (!is_whole(r)) FLOE_TRY(hash_piece(l, r, err));
+    if (file->compare && is_last(r)) FLOE_TRY(floe_ingest_reuse(l->import, file, r->checksum, &same, err));
+    if (!same && is_whole(r)) {
+        floe_view content = floe_view_at(r->data, r->length);
+        FLOE_TRY(floe_ingest_append(l->import, file, &content, r->checksum, err));
     } else if (!file->compare) {
-        FLOE_TRY(append_piece(l, s, err));
+        FLOE_TRY(append_piece(l, r, err));
     } else if (!same) {
         file->compare = false;
         file->counted = true;
         file->next = l->differing;
         l->differing = file;
-        s->file = NULL;
+        r->file = NULL;
         return FLOE_OK;
     }
-    if (is_last(s)) {
+    if (is_last(r)) {
         l->import->progress.files++;
         free(file);
     }
-    s->file = NULL;
+    r->file = NULL;
     return FLOE_OK;
 }
 
@@ -108,8 +108,8 @@ static floe_status load_group(void *context, void *slot, floe_error *err) {
     /* Local ranges are read in turn, so the byte past each one is free to be written. */
     for (size_t i = 0; i < g->count; data += g->ranges[i++].length) g->ranges[i].data = data;
     FLOE_TRY(source_of(g)->load(g->ranges, g->count, err));
-    for (floe_file_range *s = g->ranges; s < g->ranges + g->count; s++)
-        if (is_whole(s)) s->checksum = floe_hash(floe_view_at(s->data, s->length));
+    for (floe_file_range *r = g->ranges; r < g->ranges + g->count; r++)
+        if (is_whole(r)) r->checksum = floe_hash(floe_view_at(r->data, r->length));
     return FLOE_OK;
 }
 

@@ -12,9 +12,9 @@ typedef struct {
     bool started;
 } store_source;
 
-static floe_status unreadable(const floe_import_source *source, floe_status s, floe_error *err) {
+static floe_status unreadable(const char *root, floe_status s, floe_error *err) {
     if (!s || s == FLOE_INTERRUPTED) return s;
-    return floe_wrap(err, s, "cannot read the source %s, which is a store", floe_quote(source->root));
+    return floe_wrap(err, s, "cannot read the source %s, which is a store", floe_quote(root));
 }
 
 static floe_status advance(store_source *f, floe_error *err) {
@@ -28,7 +28,7 @@ static floe_status next_file(floe_import_source *source, floe_found **out, floe_
     const floe_filter *filter = &source->import->filter;
     *out = NULL;
     do {
-        FLOE_TRY(unreadable(source, advance(f, err), err));
+        FLOE_TRY(unreadable(source->root, advance(f, err), err));
         if (!f->reader->entry || floe_filter_is_past(filter, f->reader->path)) return FLOE_OK;
     } while (!floe_filter_lets_find(filter, f->reader->path, false));
     floe_found *file = *out = floe_found_new(source, floe_view_of(""), f->reader->path, NULL);
@@ -64,21 +64,18 @@ static floe_status load(const floe_file_range *ranges, size_t count, floe_error 
             entries[whole] = s->file->origin;
             data[whole++] = s->data;
         } else {
-            FLOE_TRY(unreadable(source, load_piece(s, err), err));
+            FLOE_TRY(unreadable(source->root, load_piece(s, err), err));
         }
     }
-    return whole
-               ? unreadable(
-                     source,
-                     floe_content_fill(floe_store_content(source->store), entries, whole, data, 0, err), err)
-               : FLOE_OK;
+    floe_content *content = floe_store_content(source->store);
+    return whole ? unreadable(source->root, floe_content_fill(content, entries, whole, data, 0, err), err)
+                 : FLOE_OK;
 }
 
 static void close_source(floe_import_source *source) {
     store_source *f = (store_source *)source;
     if (f->reader) floe_reader_give(f->reader);
-    floe_io_stats stats = source->store ? floe_store_io_stats(source->store) : (floe_io_stats){0};
-    floe_store_count_traffic(source->import->store, stats);
+    if (source->store) floe_store_count_traffic(source->import->store, floe_store_io_stats(source->store));
     floe_store_close(source->store);
     free(source->root);
     free(f);
@@ -124,5 +121,5 @@ floe_status floe_other_store_open(floe_import *import, const char *root, floe_im
     close_source(source);
     if (is_other) return FLOE_OK;
     floe_error_copy(err, &cause);
-    return unreadable(&(floe_import_source){.root = (char *)root}, s, err);
+    return unreadable(root, s, err);
 }

@@ -43,11 +43,9 @@ static bool has_magic(floe_view start) {
                                          "\x04\x22\x4d\x18"};
     for (size_t i = 0; i < FLOE_COUNT(magics); i++)
         if (floe_view_starts(start, floe_view_of(magics[i]))) return true;
-    return start.len > TAR_MAGIC_AT + 8 && (!memcmp(start.data + TAR_MAGIC_AT,
-                                                    "ustar\0"
-                                                    "00",
-                                                    8) ||
-                                            !memcmp(start.data + TAR_MAGIC_AT, "ustar  ", 8));
+    if (start.len <= TAR_MAGIC_AT + 8) return false;
+    const uint8_t *magic = start.data + TAR_MAGIC_AT;
+    return !memcmp(magic, "ustar\00000", 8) || !memcmp(magic, "ustar  ", 8);
 }
 
 static bool looks_packed(const floe_import *import, const floe_found *file, floe_view start) {

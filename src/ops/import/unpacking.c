@@ -64,18 +64,16 @@ static floe_status note_hard_link(floe_unpacking *u, const floe_found *link, con
                                   floe_error *err) {
     floe_import *import = u->import;
     uint8_t key[PATH + FLOE_MAX_PATH];
-    char *attributes;
     if (!u->hard_links)
         FLOE_TRY(
             floe_sorter_new(floe_store_tuning(import->store)->sort_bytes / SORT_SHARE, &u->hard_links, err));
     floe_store_be(key + PACK, target->pack, 8);
     floe_store_be(key + ROW, target->row, 8);
     memcpy(key + PATH, link->path.data, link->path.len);
-    FLOE_TRY(floe_ingest_attributes(import, link, &attributes, err));
-    floe_status s = floe_sorter_add(u->hard_links, floe_view_at(key, PATH + link->path.len),
-                                    floe_view_of(attributes), err);
-    floe_free(attributes);
-    return s ? s : floe_txn_point(import->txn, link->path, target, err);
+    FLOE_TRY(floe_ingest_labels(import, link, err));
+    FLOE_TRY(floe_sorter_add(u->hard_links, floe_view_at(key, PATH + link->path.len),
+                             floe_buf_view(&import->labels), err));
+    return floe_txn_point(import->txn, link->path, target, err);
 }
 
 static floe_status copy_hard_links(floe_sorter *links, floe_import *import, floe_error *err) {
@@ -186,22 +184,23 @@ static floe_status begin_big_file(floe_unpacking *u, open_archive *a, const floe
                                   floe_error *err) {
     FLOE_TRY(
         charge(u, a, member, member->path.len, member->size == FLOE_UNKNOWN_LENGTH ? 0 : member->size, err));
-    floe_found *file = floe_found_new(member->source, floe_view_of(""), member->relative, NULL);
+    floe_found *file = u->big.file = floe_found_new(member->source, floe_view_of(""), member->relative, NULL);
     if (!file) return floe_no_memory(err);
     file->size = member->size;
     file->modified_us = member->modified_us;
     file->mode = member->mode;
-    floe_status s = look_up_member(u, a, file, err);
-    if (!s) return floe_big_member_begin(&u->big, file, err);
-    free(file);
-    return s;
+    FLOE_TRY(look_up_member(u, a, file, err));
+    return floe_big_member_begin(&u->big, err);
 }
 
 static floe_status use_piece(floe_unpacking *u, open_archive *a, floe_view piece, bool goes_on,
                              floe_error *err) {
     FLOE_TRY(charge(u, a, u->big.file, piece.len, 0, err));
     FLOE_TRY(floe_big_member_write(&u->big, piece, err));
-    return goes_on ? FLOE_OK : floe_big_member_end(&u->big, err);
+    if (goes_on) return FLOE_OK;
+    FLOE_TRY(floe_big_member_end(&u->big, err));
+    floe_big_member_release(&u->big);
+    return FLOE_OK;
 }
 
 static floe_status use_item(floe_unpacking *u, open_archive *a, const floe_unpacked *item,
