@@ -71,6 +71,11 @@ static inline const char *floe_buf_string(floe_buf *buf) {
     return (const char *)buf->data;
 }
 
+/* Loops over the strings of a buffer that holds some, each with its NUL. */
+#define FLOE_EACH_STRING(text, buf)                                                                          \
+    for (const char *(text) = (const char *)(buf)->data;                                                     \
+         (text) && (text) < (const char *)(buf)->data + (buf)->len; (text) += strlen(text) + 1)
+
 floe_sink floe_buf_sink(floe_buf *buf);
 
 /* Makes the array `items` (a pointer variable) hold at least `count` elements, and updates `cap` (a size_t

@@ -38,6 +38,11 @@ static inline bool floe_view_equal(floe_view a, floe_view b) {
 static inline bool floe_view_starts(floe_view v, floe_view prefix) {
     return v.len >= prefix.len && !memcmp(v.data, prefix.data, prefix.len);
 }
+/* What follows the last slash, or all of `path`. */
+static inline const char *floe_base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
 static inline bool floe_is_space(uint8_t c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 /* Without ASCII white space at either end. */
 static inline floe_view floe_view_trim(floe_view v) {

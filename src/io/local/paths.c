@@ -31,6 +31,5 @@ floe_status floe_local_path(const floe_local *local, const char *name, char **ou
 }
 
 bool floe_local_is_partial(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return floe_view_starts(floe_view_of(slash ? slash + 1 : path), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX));
+    return floe_view_starts(floe_view_of(floe_base_name(path)), floe_view_of(FLOE_LOCAL_PARTIAL_PREFIX));
 }

@@ -139,10 +139,9 @@ static floe_status add_entry(file_job *job, const floe_entry *entry, floe_error 
 static void collect(run *r, file_job *job) {
     r->progress.files += job->files;
     r->progress.bytes += job->bytes;
-    for (size_t at = 0; at < job->damage.len; r->damaged++) {
-        const char *message = (const char *)job->damage.data + at;
+    FLOE_EACH_STRING (message, &job->damage) {
         floe_store_warn(r->store, "left out: %s", message);
-        at += strlen(message) + 1;
+        r->damaged++;
     }
     job->count = job->files = job->bytes = job->paths.len = job->damage.len = 0;
 }

@@ -66,10 +66,9 @@ floe_status floe_sweep(floe_store *store, const floe_inventory *inventory, uint6
 
 floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventory, floe_progress *done,
                                floe_error *err) {
-    for (size_t at = 0; at < inventory->foreign.len; done->files++) {
-        const char *name = (const char *)inventory->foreign.data + at;
+    FLOE_EACH_STRING (name, &inventory->foreign) {
         FLOE_TRY(floe_backend_remove(floe_store_tiered(store), &name, 1, err));
-        at += strlen(name) + 1;
+        done->files++;
     }
     return FLOE_OK;
 }

@@ -117,7 +117,7 @@ static floe_status list(page *p, uint64_t limit, floe_object_visitor visit, floe
     return s ? floe_wrap(err, s, "cannot list the source %s", floe_quote(p->lister->source.root)) : FLOE_OK;
 }
 
-static const char *base_name(const lister *l) { return strrchr(l->source.root, '/') + 1; }
+static const char *base_name(const lister *l) { return floe_base_name(l->source.root); }
 
 static floe_status on_namesake(void *context, const floe_object *object, floe_error *err) {
     page *p = context;

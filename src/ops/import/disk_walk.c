@@ -202,7 +202,7 @@ static void close_walk(floe_import_source *source) {
 
 static floe_status begin_with_file(walk *w, const char *path, floe_error *err) {
     floe_import_source *source = &w->disk.source;
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = floe_base_name(path);
     source->named = true;
     if (!(source->root = strndup(path, (size_t)(name - path)))) return floe_no_memory(err);
     if (!floe_filter_lets_find(&source->import->filter, floe_view_of(name), true)) return FLOE_OK;

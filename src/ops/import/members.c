@@ -18,23 +18,18 @@ static const floe_filter *filter_of(const floe_members *m) { return &m->file->so
 
 /* ---- Names ---- */
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The length of an archive's path without the ending, such as .zip or .tar.gz. */
 static size_t stem_length(const floe_members *m) {
-    const char *path = m->file->text, *dot = strrchr(base_name(path), '.');
+    const char *path = m->file->text, *dot = strrchr(floe_base_name(path), '.');
     if (!dot || !filter_of(m)->unpacker.claims_name(path)) return m->file->path.len;
     size_t tar = strlen(".tar");
-    bool is_double = (size_t)(dot - base_name(path)) > tar && !strncasecmp(dot - tar, ".tar", tar);
+    bool is_double = (size_t)(dot - floe_base_name(path)) > tar && !strncasecmp(dot - tar, ".tar", tar);
     return (size_t)(dot - path) - (is_double ? tar : 0);
 }
 
 static floe_status choose_folder(floe_members *m, floe_error *err) {
     const char *path = m->file->text;
-    size_t above = (size_t)(base_name(path) - path);
+    size_t above = (size_t)(floe_base_name(path) - path);
     bool own = filter_of(m)->options.flags & FLOE_ADD_UNPACK_INTO_FOLDERS && !floe_is_standard_input(m->file);
     return floe_buf_set(&m->folder, floe_view_at(path, own ? stem_length(m) : above ? above - 1 : 0), err);
 }
@@ -67,7 +62,7 @@ static bool is_taken(const floe_members *m, floe_view path) {
 }
 
 static bool is_in_macos_folder(const char *name) {
-    return floe_path_is_finders(floe_view_at(name, (size_t)(base_name(name) - name)));
+    return floe_path_is_finders(floe_view_at(name, (size_t)(floe_base_name(name) - name)));
 }
 
 /* Outside that folder a name is not enough, since a user's own file could have it. */

@@ -246,11 +246,8 @@ static void report_reading(floe_unpacking *u, open_archive *a) {
     uint64_t read = floe_min(archive->bytes_read, a->length = archive->input.length);
     u->import->progress.bytes += read - a->read;
     a->read = read;
-    for (size_t at = 0; at < archive->warnings.len;) {
-        const char *warning = (const char *)archive->warnings.data + at;
+    FLOE_EACH_STRING (warning, &archive->warnings)
         floe_store_warn(u->import->store, "%s: %s", floe_found_quote(a->file), warning);
-        at += strlen(warning) + 1;
-    }
     floe_buf_clear(&archive->warnings);
 }
 

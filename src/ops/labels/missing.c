@@ -20,18 +20,13 @@ typedef struct {
     size_t dropped; /* how much of `path` is too much, with the slash */
 } search;
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* Whether `name` is `other`, or that with an ending, in any case. */
 static bool is_named(const char *name, const char *other, size_t length) {
     return length && !strncasecmp(name, other, length) && (!name[length] || name[length] == '.');
 }
 
 static bool is_near(const char *file, const char *path) {
-    const char *name = base_name(file), *wanted = base_name(path), *dot = strrchr(wanted, '.');
+    const char *name = floe_base_name(file), *wanted = floe_base_name(path), *dot = strrchr(wanted, '.');
     return is_named(name, wanted, strlen(wanted)) || (dot && is_named(name, wanted, (size_t)(dot - wanted)));
 }
 
@@ -80,7 +75,7 @@ static floe_status walk(search *s, unsigned most_steps, floe_buf *next, floe_err
         FLOE_TRY(look(s, &file, err));
         if (!file || s->near.len) break;
         FLOE_TRY(floe_buf_set(next, floe_view_at(file->path, strlen(file->path) + 1), err));
-        floe_view folder = floe_view_at(next->data, (size_t)(base_name(file->path) - file->path));
+        floe_view folder = floe_view_at(next->data, (size_t)(floe_base_name(file->path) - file->path));
         if (!floe_view_equal(folder, floe_buf_view(&s->folder))) {
             in_folder = 0;
             FLOE_TRY(floe_buf_set(&s->folder, folder, err));

@@ -83,12 +83,10 @@ static floe_status end_job(void *context, void *slot, floe_status s, floe_error 
     } else if (s) {
         return s;
     }
-    for (size_t at = 0; at < j->search.found.len;) {
-        const char *path = (const char *)j->search.found.data + at;
+    FLOE_EACH_STRING (path, &j->search.found) {
         floe_error_set(&trace, FLOE_EXISTS, "%s%s is in %s",
                        j->item.kind == FLOE_ITEM_PACK ? "" : "the name ", floe_quote(path), place);
         FLOE_TRY(report(a, j->key, path, &trace, err));
-        at += strlen(path) + 1;
     }
     a->done.files++;
     a->done.bytes += j->item.size;

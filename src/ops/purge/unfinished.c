@@ -62,11 +62,8 @@ static floe_status clear(floe_backend *backend, mark m, bool versioned, floe_err
     floe_status s = floe_backend_remove(backend, &name, 1, err);
     if (!s && versioned) s = floe_backend_list_remnants(backend, kinds[0], note_remnant, &m, err);
     for (size_t i = 0; i < FLOE_COUNT(kinds); i++)
-        for (size_t at = 0; !s && at < m.ids[i].len;) {
-            const char *id = (const char *)m.ids[i].data + at;
-            s = floe_backend_remove_remnants(backend, kinds[i], &name, &id, 1, err);
-            at += strlen(id) + 1;
-        }
+        FLOE_EACH_STRING (id, &m.ids[i])
+            if (!s) s = floe_backend_remove_remnants(backend, kinds[i], &name, &id, 1, err);
     release(&m);
     return s;
 }
