@@ -130,8 +130,7 @@ static floe_status add_all(adding *a, const char *const *sources, size_t source_
     if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(mirror_up_to(a, NULL, &none, err));
     FLOE_TRY(floe_resume_finish(a->import.txn, err));
     FLOE_TRY(floe_store_report(a->import.store, &a->import.progress, err));
-    return floe_labelling_finish(a->import.labelling, a->import.txn, has_flag(a, FLOE_ADD_IGNORE_MISSING),
-                                 err);
+    return floe_labelling_finish(a->import.labelling, err);
 }
 
 /* Changes nothing, so a failure here leaves the transaction good. */
@@ -141,9 +140,8 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
     FLOE_TRY(floe_import_take_options(import, options, err));
     if (!count && has_flag(a, FLOE_ADD_MIRROR))
         return floe_fail(err, FLOE_INVALID, "a mirror needs at least one source");
-    FLOE_TRY(floe_labelling_new(import->filter.options.labels, &import->filter, &import->labelling, err));
-    FLOE_TRY(floe_labelling_locate(import->labelling, import->txn, sources, count,
-                                   has_flag(a, FLOE_ADD_IGNORE_MISSING), err));
+    FLOE_TRY(floe_labelling_new(import->filter.options.labels, import->txn, &import->filter, sources, count,
+                                has_flag(a, FLOE_ADD_IGNORE_MISSING), &import->labelling, err));
     FLOE_TRY(floe_buf_set(&a->mirrored, floe_buf_view(&import->filter.prefix), err));
     FLOE_TRY(floe_discovery_open(import, sources, count, &a->discovery, err));
     if (import->filter.options.unpacker) {

@@ -41,27 +41,6 @@ typedef struct {
 static void set_bit(uint8_t *bits, uint64_t row) { bits[row / 8] |= (uint8_t)(1U << row % 8); }
 static bool has_bit(const uint8_t *bits, uint64_t row) { return bits[row / 8] >> row % 8 & 1; }
 
-floe_status floe_labelling_new(const floe_labels *labels, floe_filter *filter, floe_labelling **out,
-                               floe_error *err) {
-    *out = NULL;
-    if (!labels) return FLOE_OK;
-    floe_labelling *l = calloc(1, sizeof *l);
-    if (!l) return floe_no_memory(err);
-    floe_view prefix = filter ? floe_buf_view(&filter->prefix) : floe_view_of("");
-    l->cursor.labels = l->given.labels = labels;
-    l->filter = filter;
-    l->done = calloc(labels->rows / 8 + 1, 1);
-    bool is_full = false;
-    floe_status s = l->done ? floe_labels_any_starts(labels, prefix, &is_full, err) : floe_no_memory(err);
-    l->base = floe_view_at(prefix.data, is_full ? 0 : prefix.len);
-    l->missing = (floe_missing_rows){.origin = &labels->origin, .places.prefix = prefix, .base = l->base};
-    if (s)
-        floe_labelling_free(l);
-    else
-        *out = l;
-    return s;
-}
-
 void floe_labelling_free(floe_labelling *l) {
     if (!l) return;
     floe_labels_cursor_release(&l->cursor);
@@ -78,12 +57,21 @@ static bool is_share(const floe_labelling *l) {
     return l->filter && (l->filter->options.after || l->filter->options.through);
 }
 
-floe_status floe_labelling_locate(floe_labelling *l, floe_txn *txn, const char *const *sources, size_t count,
-                                  bool ignore_missing, floe_error *err) {
-    if (!l) return FLOE_OK;
-    const floe_labels *labels = l->given.labels;
-    l->missing.places.txn = txn;
-    l->missing.are_ignored = ignore_missing;
+floe_status floe_labelling_new(const floe_labels *labels, floe_txn *txn, floe_filter *filter,
+                               const char *const *sources, size_t count, bool ignore_missing,
+                               floe_labelling **out, floe_error *err) {
+    *out = NULL;
+    if (!labels) return FLOE_OK;
+    floe_labelling *l = *out = calloc(1, sizeof *l);
+    if (!l || !(l->done = calloc(labels->rows / 8 + 1, 1))) return floe_no_memory(err);
+    floe_view prefix = filter ? floe_buf_view(&filter->prefix) : floe_view_of("");
+    l->cursor.labels = l->given.labels = labels;
+    l->filter = filter;
+    bool is_full;
+    FLOE_TRY(floe_labels_any_starts(labels, prefix, &is_full, err));
+    l->base = floe_view_at(prefix.data, is_full ? 0 : prefix.len);
+    l->missing =
+        (floe_missing_rows){&labels->origin, {txn, .prefix = prefix}, l->base, .are_ignored = ignore_missing};
     /* A share passes over rows that name no file, so a wrong guess would go unnoticed. */
     if (labels->origin.is_id && is_share(l))
         return floe_fail(
@@ -231,10 +219,11 @@ static floe_status annotate_files(pass *p, floe_error *err) {
     return floe_txn_annotate_many(p->txn, p->paths, p->changes, p->count, err);
 }
 
-floe_status floe_labelling_finish(floe_labelling *l, floe_txn *txn, bool ignore_missing, floe_error *err) {
+floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
     /* A share passes over the other rows. But if it has taken none, the table may fit no share at all. Each
      * row lies in the range of one share, which can tell, unless the ranges are those of archives. */
     if (!l || (is_share(l) && l->has_taken)) return FLOE_OK;
+    floe_txn *txn = l->missing.places.txn;
     if (is_share(l) && l->filter->options.unpacker) {
         if (l->given.labels->rows)
             floe_store_warn(floe_txn_store(txn), "no row of %.200s names a file of this share",
@@ -245,8 +234,6 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_txn *txn, bool ignore_
     if (!p) return floe_no_memory(err);
     p->labelling = l;
     p->txn = txn;
-    l->missing.places.txn = txn;
-    l->missing.are_ignored = ignore_missing;
     floe_status s = each_batch(p, find_files, err);
     if (!s && l->missing.count)
         floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", l->missing.count,
@@ -263,9 +250,9 @@ floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *labels, uns
     floe_labelling *l;
     FLOE_TRY(floe_flags_check(flags, FLOE_LABELS_IGNORE_MISSING, err));
     FLOE_TRY(floe_txn_ready(txn, err));
-    FLOE_TRY(floe_labelling_new(labels, NULL, &l, err));
-    floe_status s = floe_labelling_locate(l, txn, NULL, 0, flags & FLOE_LABELS_IGNORE_MISSING, err);
-    if (!s) s = floe_labelling_finish(l, txn, flags & FLOE_LABELS_IGNORE_MISSING, err);
+    floe_status s =
+        floe_labelling_new(labels, txn, NULL, NULL, 0, flags & FLOE_LABELS_IGNORE_MISSING, &l, err);
+    if (!s) s = floe_labelling_finish(l, err);
     floe_labelling_free(l);
     return s;
 }

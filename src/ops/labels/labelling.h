@@ -9,16 +9,14 @@
 /* Every call accepts NULL, which stands for no table. */
 typedef struct floe_labelling floe_labelling;
 
-/* Borrows both. `filter` is an import's, or NULL. If no row's path starts with its prefix, all lie below it.
+/* Borrows its arguments. `filter` is an import's, or NULL. If no row's path starts with its prefix, all lie
+ * below it. The import's `sources` tell which files the rows with absolute and Windows paths mean. Unless
+ * `ignore_missing`, a row that can name no file is FLOE_NOT_FOUND at once. Free `*out` after a failure too.
  */
-floe_status floe_labelling_new(const floe_labels *labels, floe_filter *filter, floe_labelling **out,
-                               floe_error *err);
+floe_status floe_labelling_new(const floe_labels *labels, floe_txn *txn, floe_filter *filter,
+                               const char *const *sources, size_t count, bool ignore_missing,
+                               floe_labelling **out, floe_error *err);
 void floe_labelling_free(floe_labelling *labelling);
-
-/* Comes before the calls below. Works out which files the rows with absolute and Windows paths mean, from
- * the import's sources. Unless `ignore_missing`, a row that can name no file is FLOE_NOT_FOUND at once. */
-floe_status floe_labelling_locate(floe_labelling *labelling, floe_txn *txn, const char *const *sources,
-                                  size_t count, bool ignore_missing, floe_error *err);
 
 /* Lends the changes for the file at `path` until the next call; they are empty for none. The caller sees to
  * it that the file gets them. */
@@ -27,7 +25,6 @@ floe_status floe_labelling_take(floe_labelling *labelling, floe_view path, floe_
 
 /* Annotates by the rows that were not taken, and that the filter passes. An import of a range of names
  * annotates nothing, and looks at its rows only if it has taken none. */
-floe_status floe_labelling_finish(floe_labelling *labelling, floe_txn *txn, bool ignore_missing,
-                                  floe_error *err);
+floe_status floe_labelling_finish(floe_labelling *labelling, floe_error *err);
 
 #endif
