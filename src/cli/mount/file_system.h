@@ -37,7 +37,7 @@ void cli_file_close(cli_file *file);
 floe_status cli_file_read(cli_file *file, uint64_t offset, size_t length, void *data, size_t *got,
                           floe_error *err);
 /* For tdestroy. */
-void cli_file_free(void *file);
+void cli_file_free(void *opaque);
 
 /* ---- folders.c ---- */
 
