@@ -45,14 +45,11 @@ floe_status floe_rewriter_new(const floe_rewrite_rules *rules, floe_rewriter **o
 
 void floe_rewriter_free(floe_rewriter *r) {
     if (!r) return;
-    for (size_t i = 0; i < r->outcomes.cap; i++) {
-        outcome *o = r->outcomes.slots[i].value;
-        if (!o) continue;
+    floe_map_each (outcome, o, &r->outcomes) {
         free(o->manifest.path);
         free(o->vectors.moves);
-        free(o);
     }
-    floe_map_release(&r->outcomes);
+    floe_map_release_all(&r->outcomes);
     floe_new_entry_release(&r->entry);
     floe_buf_release(&r->path);
     floe_buf_release(&r->data_path);

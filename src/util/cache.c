@@ -15,8 +15,7 @@ static void destroy(floe_cache *cache, floe_cached *entry) {
 }
 
 void floe_cache_release(floe_cache *cache) {
-    for (size_t i = 0; i < cache->map.cap; i++)
-        if (cache->map.slots[i].value) destroy(cache, cache->map.slots[i].value);
+    floe_map_each (floe_cached, entry, &cache->map) destroy(cache, entry);
     floe_map_release(&cache->map);
     floe_lock_release(&cache->lock);
 }

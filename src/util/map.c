@@ -54,3 +54,8 @@ void floe_map_release(floe_map *map) {
     free(map->slots);
     *map = (floe_map){0};
 }
+
+void floe_map_release_all(floe_map *map) {
+    floe_map_each (void, value, map) free(value);
+    floe_map_release(map);
+}

@@ -21,8 +21,7 @@ typedef struct {
 } digest;
 
 void floe_duplicates_release(floe_duplicates *d) {
-    for (size_t i = 0; i < d->digests.cap; i++) free(d->digests.slots[i].value);
-    floe_map_release(&d->digests);
+    floe_map_release_all(&d->digests);
     floe_map_release(&d->read);
 }
 

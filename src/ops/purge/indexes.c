@@ -47,16 +47,12 @@ floe_status floe_index_eraser_new(floe_pack_search *search, floe_outbox *outbox,
 
 void floe_index_eraser_free(floe_index_eraser *e) {
     if (!e) return;
-    for (size_t i = 0; i < e->shards.cap; i++) {
-        shard_outcome *o = e->shards.slots[i].value;
-        if (!o) continue;
+    floe_map_each (shard_outcome, o, &e->shards) {
         floe_run_release(&o->run);
         free(o->erased);
-        free(o);
     }
-    for (size_t i = 0; i < e->roots.cap; i++) free(e->roots.slots[i].value);
-    floe_map_release(&e->shards);
-    floe_map_release(&e->roots);
+    floe_map_release_all(&e->shards);
+    floe_map_release_all(&e->roots);
     floe_index_home_release(&e->home);
     free(e);
 }

@@ -34,26 +34,22 @@ void floe_searched_pack_forget_copy(floe_searched_pack *pack) {
 }
 
 void floe_pack_search_forget_copies(floe_pack_search *search) {
-    for (size_t i = 0; i < search->packs.cap; i++)
-        if (search->packs.slots[i].value) floe_searched_pack_forget_copy(search->packs.slots[i].value);
+    floe_map_each (floe_searched_pack, pack, &search->packs) floe_searched_pack_forget_copy(pack);
 }
 
 void floe_pack_search_release(floe_pack_search *search) {
-    for (size_t i = 0; i < search->packs.cap; i++) {
-        floe_searched_pack *pack = search->packs.slots[i].value;
-        if (!pack) continue;
+    floe_map_each (floe_searched_pack, pack, &search->packs) {
         floe_searched_pack_forget_copy(pack);
         floe_bitmap_free(pack->erased);
-        free(pack);
     }
-    floe_map_release(&search->packs);
+    floe_map_release_all(&search->packs);
     floe_map_release(&search->cleared);
     floe_row_list_release(&search->suspects);
 }
 
 floe_searched_pack *floe_pack_search_hit(const floe_pack_search *search, uint64_t id) {
     floe_searched_pack *pack = floe_map_get(&search->packs, id);
-    return floe_is_hit(pack) ? pack : NULL;
+    return pack && floe_is_hit(pack) ? pack : NULL;
 }
 
 /* ---- Finding the packs ---- */
@@ -95,10 +91,7 @@ static floe_status note_pack(void *context, floe_view path, const floe_data_file
 }
 
 static floe_status find_packs(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {
-    for (size_t i = 0; i < search->packs.cap; i++) {
-        floe_searched_pack *pack = search->packs.slots[i].value;
-        if (pack) pack->held = false;
-    }
+    floe_map_each (floe_searched_pack, pack, &search->packs) pack->held = false;
     walk w = {search, .location = metadata->location};
     floe_reach reach = {
         floe_store_tiered(search->store), metadata, floe_store_world(search->store), enter_once, &w,
@@ -120,9 +113,8 @@ floe_status floe_pack_search_visit(floe_pack_search *search, bool (*wanted)(cons
                                    floe_error *err) {
     floe_files files = {.files = calloc(search->packs.count + 1, sizeof(floe_data_file))};
     if (!files.files) return floe_no_memory(err);
-    for (size_t i = 0; i < search->packs.cap; i++) {
-        const floe_searched_pack *pack = search->packs.slots[i].value;
-        if (!pack || !pack->held || (wanted && !wanted(pack))) continue;
+    floe_map_each (const floe_searched_pack, pack, &search->packs) {
+        if (!pack->held || (wanted && !wanted(pack))) continue;
         files.files[files.count++] = pack->file;
         totals->total_files += pack->file.rows;
     }
@@ -183,10 +175,7 @@ static void start_over(floe_pack_search *search) {
     *search->selection->alike = 0;
     floe_map_release(&search->cleared);
     floe_row_list_release(&search->suspects);
-    for (size_t i = 0; i < search->packs.cap; i++) {
-        floe_searched_pack *pack = search->packs.slots[i].value;
-        if (pack) pack->searched = false;
-    }
+    floe_map_each (floe_searched_pack, pack, &search->packs) pack->searched = false;
 }
 
 floe_status floe_pack_search_run(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {

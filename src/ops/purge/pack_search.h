@@ -55,7 +55,7 @@ floe_status floe_pack_search_mark(floe_pack_search *search, uint64_t id, uint64_
 
 /* A hit is a pack that some version holds, and that has selected rows. The second gives NULL for any other.
  */
-static inline bool floe_is_hit(const floe_searched_pack *pack) { return pack && pack->held && pack->erased; }
+static inline bool floe_is_hit(const floe_searched_pack *pack) { return pack->held && pack->erased; }
 floe_searched_pack *floe_pack_search_hit(const floe_pack_search *search, uint64_t id);
 static inline bool floe_searched_pack_is_dropped(const floe_searched_pack *pack) {
     return pack->erased_rows == pack->file.rows;

@@ -38,11 +38,6 @@ static floe_status add(floe_map *names, floe_view text, floe_name **out, floe_er
     return FLOE_OK;
 }
 
-static void release_names(floe_map *names) {
-    for (size_t i = 0; i < names->cap; i++) free(names->slots[i].value);
-    floe_map_release(names);
-}
-
 static bool is_recursive(const floe_selection *s) { return s->options.flags & FLOE_PURGE_RECURSIVE; }
 
 static floe_status refuse_folder(const char *path, floe_error *err) {
@@ -81,8 +76,8 @@ floe_status floe_selection_init(floe_selection *s, const floe_purge_options *opt
 }
 
 void floe_selection_release(floe_selection *s) {
-    release_names(&s->given);
-    release_names(&s->found);
+    floe_map_release_all(&s->given);
+    floe_map_release_all(&s->found);
     floe_map_release(&s->contents);
     floe_map_release(&s->acquitted);
     free(s->nearest);
@@ -91,10 +86,7 @@ void floe_selection_release(floe_selection *s) {
 uint64_t floe_selection_hash(const floe_selection *s) {
     const floe_purge_options *o = &s->options;
     uint64_t sum = 0;
-    for (size_t i = 0; i < s->given.cap; i++) {
-        const floe_name *name = s->given.slots[i].value;
-        if (name) sum += floe_hash(floe_view_at(name->text, name->length));
-    }
+    floe_map_each (const floe_name, name, &s->given) sum += floe_hash(floe_view_at(name->text, name->length));
     for (size_t i = 0; i < o->where_count; i++) {
         uint64_t pair[] = {floe_hash(floe_view_of(o->where[i].key)),
                            floe_hash(floe_view_of(o->where[i].value))};
@@ -201,10 +193,8 @@ static floe_status sorted(const floe_selection *s, unsigned mark, const floe_nam
     const floe_name **names = *out = calloc(s->found.count + 1, sizeof(floe_name *));
     if (!names) return floe_no_memory(err);
     *count = 0;
-    for (size_t i = 0; i < s->found.cap; i++) {
-        const floe_name *name = s->found.slots[i].value;
-        if (name && name->marks & mark) names[(*count)++] = name;
-    }
+    floe_map_each (const floe_name, name, &s->found)
+        if (name->marks & mark) names[(*count)++] = name;
     qsort((void *)names, *count, sizeof(floe_name *), by_text);
     return FLOE_OK;
 }
@@ -242,9 +232,8 @@ void floe_selection_spare_name(floe_selection *s, floe_view path) {
 }
 
 void floe_selection_settle_copies(floe_selection *s) {
-    for (size_t i = 0; i < s->found.cap; i++) {
-        floe_name *name = s->found.slots[i].value;
-        if (!name || name->marks != COPY) continue;
+    floe_map_each (floe_name, name, &s->found) {
+        if (name->marks != COPY) continue;
         name->marks |= MET_FILE;
         s->files++;
         s->generation++;
@@ -266,9 +255,8 @@ floe_status floe_selection_copies(const floe_selection *s, const floe_name ***ou
 /* Counts the given paths that have just `met` of the marks in `among`. */
 static size_t count_given(const floe_selection *s, unsigned among, unsigned met, const char **least) {
     size_t count = 0;
-    for (size_t i = 0; i < s->given.cap; i++) {
-        const floe_name *name = s->given.slots[i].value;
-        if (!name || (name->marks & among) != met) continue;
+    floe_map_each (const floe_name, name, &s->given) {
+        if ((name->marks & among) != met) continue;
         if (!count++ || strcmp(name->text, *least) < 0) *least = name->text;
     }
     return count;

@@ -24,12 +24,8 @@ bool floe_manifest_is_known(const floe_evidence *e, const char *path) {
 }
 
 void floe_evidence_forget(floe_evidence *e) {
-    for (size_t i = 0; i < e->manifests.cap; i++) {
-        known_manifest *manifest = e->manifests.slots[i].value;
-        if (manifest) free(manifest->packs);
-        free(manifest);
-    }
-    floe_map_release(&e->manifests);
+    floe_map_each (known_manifest, manifest, &e->manifests) free(manifest->packs);
+    floe_map_release_all(&e->manifests);
     floe_map_release(&e->sound_vectors);
     floe_map_release(&e->sound_shards);
     floe_packs_forget(e);
@@ -45,15 +41,12 @@ bool floe_manifest_is_sound(const floe_evidence *e, const floe_manifest *manifes
 }
 
 void floe_contents_release(floe_contents *contents) {
-    for (size_t i = 0; i < contents->parts.cap; i++) {
-        floe_part *part = contents->parts.slots[i].value;
-        if (!part) continue;
+    floe_map_each (floe_part, part, &contents->parts) {
         free(part->path);
         free((char *)part->vector.name);
         floe_bitmap_free(part->deleted);
-        free(part);
     }
-    floe_map_release(&contents->parts);
+    floe_map_release_all(&contents->parts);
     floe_manifest_list_release(&contents->list);
     *contents = (floe_contents){0};
 }
@@ -178,9 +171,8 @@ static floe_status load_missing_vectors(floe_evidence *e, const floe_contents *c
                                         floe_error *err) {
     floe_part *batch[VECTOR_BATCH];
     size_t count = 0;
-    for (size_t i = 0; i < contents->parts.cap; i++) {
-        floe_part *part = contents->parts.slots[i].value;
-        if (!part || !part->vector.name || part->deletions_known) continue;
+    floe_map_each (floe_part, part, &contents->parts) {
+        if (!part->vector.name || part->deletions_known) continue;
         batch[count++] = part;
         if (count < VECTOR_BATCH) continue;
         FLOE_TRY(load_vectors(e, batch, count, flags, err));
@@ -193,18 +185,15 @@ static floe_status load_missing_vectors(floe_evidence *e, const floe_contents *c
 
 static floe_status check_entries(floe_evidence *e, floe_contents *entries, int64_t version, known_manifest *m,
                                  floe_error *err) {
-    for (size_t i = 0; i < entries->parts.cap; i++) {
-        floe_part *part = entries->parts.slots[i].value;
-        if (!part) continue;
+    floe_map_each (floe_part, part, &entries->parts) {
         if (part->held && !part->pack->first_version) part->pack->first_version = version;
         part->deletions_known = !part->vector.name || floe_vector_is_known(e, &part->vector);
         if (!floe_array_reserve(m->packs, m->cap, m->count + 1)) return floe_no_memory(err);
         m->packs[m->count++] = part->pack;
     }
     FLOE_TRY(load_missing_vectors(e, entries, FLOE_DV_CHECK_FOOTER, err));
-    for (size_t i = 0; i < entries->parts.cap; i++) {
-        const floe_part *part = entries->parts.slots[i].value;
-        if (!part || !part->vector.name) continue;
+    floe_map_each (const floe_part, part, &entries->parts) {
+        if (!part->vector.name) continue;
         m->has_bad_vector |= !part->deletions_known;
         if (part->deletions_known && !floe_map_put(&e->sound_vectors, key_of(&part->vector), e))
             return floe_no_memory(err);
@@ -281,20 +270,15 @@ floe_status floe_contents_load(floe_evidence *e, const floe_metadata *metadata, 
     floe_status s = read_entries(e, metadata, list, wanted, contents, err);
     free(wanted);
     FLOE_TRY(s);
-    for (size_t i = 0; i < contents->parts.cap; i++) {
-        floe_part *part = contents->parts.slots[i].value;
-        if (part)
-            part->deletions_known = part->vector.name ? part->vector_stays && !all_vectors
-                                                      : !contents->lacks[FLOE_DELETE_MANIFEST];
-    }
+    floe_map_each (floe_part, part, &contents->parts)
+        part->deletions_known =
+            part->vector.name ? part->vector_stays && !all_vectors : !contents->lacks[FLOE_DELETE_MANIFEST];
     /* A vector has a checksum of its own, so a damaged footer does not matter here. */
     return load_missing_vectors(e, contents, 0, err);
 }
 
 bool floe_contents_are_known(const floe_contents *contents) {
-    for (size_t i = 0; i < contents->parts.cap; i++) {
-        const floe_part *part = contents->parts.slots[i].value;
-        if (part && part->held && !part->deletions_known) return false;
-    }
+    floe_map_each (const floe_part, part, &contents->parts)
+        if (part->held && !part->deletions_known) return false;
     return !contents->lacks[FLOE_DATA_MANIFEST];
 }

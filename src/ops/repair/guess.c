@@ -158,10 +158,8 @@ static floe_status consider(choice *c, const floe_sorted *row, floe_error *err) 
 static floe_status choose(floe_evidence *e, choice *c, floe_error *err) {
     const floe_map *parts = &c->contents->parts;
     FLOE_TRY(floe_sorter_new(FLOE_REPAIR_SORT_BYTES, &c->rows, err));
-    for (size_t i = 0; i < parts->cap; i++) {
-        floe_part *part = parts->slots[i].value;
-        if (part && part->held) FLOE_TRY(floe_pack_visit_rows(e, part->pack, sort_row, c, err));
-    }
+    floe_map_each (floe_part, part, parts)
+        if (part->held) FLOE_TRY(floe_pack_visit_rows(e, part->pack, sort_row, c, err));
     FLOE_TRY(floe_salvage_visit_rowless(e, sort_row, c, err));
     FLOE_TRY(floe_sorter_rewind(c->rows, err));
     floe_buf_clear(&c->key);

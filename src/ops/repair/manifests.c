@@ -153,10 +153,8 @@ floe_status floe_manifests_replace(floe_replacement *r, const floe_snapshot *sna
     floe_status s = floe_snapshot_identify(snapshot, &w.identity, err);
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
         w.writers[kind] = floe_manifest_writer_start(kind, &w.identity);
-    for (size_t i = 0; !s && i < contents->parts.cap; i++) {
-        floe_part *part = contents->parts.slots[i].value;
-        if (part && part->held) s = write_part(&w, part, contents, is_head, err);
-    }
+    floe_map_each (floe_part, part, &contents->parts)
+        if (!s && part->held) s = write_part(&w, part, contents, is_head, err);
     if (!s) s = write_vectors(&w, err);
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {
         if (!s) s = flush(&w, kind, err);

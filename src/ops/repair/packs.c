@@ -28,9 +28,7 @@ floe_status floe_pack_get(floe_evidence *e, uint64_t id, floe_known_pack **out, 
 }
 
 void floe_packs_forget(floe_evidence *e) {
-    for (size_t i = 0; i < e->packs.cap; i++) {
-        floe_known_pack *pack = e->packs.slots[i].value;
-        if (!pack) continue;
+    floe_map_each (floe_known_pack, pack, &e->packs) {
         floe_pack_suffix_free(pack->mended_suffix);
         floe_bitmap_free(pack->bad_rows);
         floe_bitmap_free(pack->kept);
@@ -39,9 +37,8 @@ void floe_packs_forget(floe_evidence *e) {
         floe_bitmap_free(pack->named);
         if (pack->description) floe_buf_release(&pack->description->bounds);
         free(pack->description);
-        free(pack);
     }
-    floe_map_release(&e->packs);
+    floe_map_release_all(&e->packs);
 }
 
 /* ---- Suffixes ---- */
@@ -216,21 +213,17 @@ static floe_status note_findings(void *evidence, void *slot, floe_status examine
     return floe_evidence_report(e, err);
 }
 
-static bool is_unseen(const floe_known_pack *pack) { return pack && pack->state == FLOE_PACK_UNSEEN; }
-
 floe_status floe_packs_examine(floe_evidence *e, floe_error *err) {
     e->done.total_bytes = e->done.bytes;
-    for (size_t i = 0; i < e->packs.cap; i++) {
-        const floe_known_pack *pack = e->packs.slots[i].value;
-        if (is_unseen(pack)) e->done.total_bytes += pack->stored_size;
-    }
+    floe_map_each (const floe_known_pack, pack, &e->packs)
+        if (pack->state == FLOE_PACK_UNSEEN) e->done.total_bytes += pack->stored_size;
     floe_pipeline_options options = {EXAMINED_AT_ONCE, sizeof(examination), .context = e, examine,
                                      note_findings};
     floe_pipeline *pipeline;
     floe_status s = floe_pipeline_new(e->pool, &options, &pipeline, err);
-    for (size_t i = 0; !s && i < e->packs.cap; i++) {
-        if (!is_unseen(e->packs.slots[i].value)) continue;
-        *(examination *)floe_pipeline_slot(pipeline) = (examination){.pack = e->packs.slots[i].value};
+    floe_map_each (floe_known_pack, pack, &e->packs) {
+        if (s || pack->state != FLOE_PACK_UNSEEN) continue;
+        *(examination *)floe_pipeline_slot(pipeline) = (examination){.pack = pack};
         s = floe_pipeline_submit(pipeline, 0, err);
     }
     if (!s) s = floe_pipeline_drain(pipeline, err);

@@ -113,7 +113,7 @@ typedef struct {
 } salvage;
 
 static bool needs_salvage(const floe_known_pack *pack) {
-    return pack && floe_pack_is_damaged(pack) && !pack->salvaged;
+    return floe_pack_is_damaged(pack) && !pack->salvaged;
 }
 
 static floe_status gather(salvage *v, const row_record *record, floe_error *err) {
@@ -130,7 +130,7 @@ static floe_status gather_row(void *context, floe_known_pack *pack, uint64_t ind
 static floe_status gather_entry(void *context, const floe_entry *entry, floe_error *err) {
     salvage *v = context;
     floe_known_pack *pack = floe_map_get(&v->evidence->packs, entry->pack);
-    if (!needs_salvage(pack) || pack->state != FLOE_PACK_ROWLESS) return FLOE_OK;
+    if (!pack || pack->salvaged || pack->state != FLOE_PACK_ROWLESS) return FLOE_OK;
     if (entry->row >= (pack->size ? pack->rows : UINT32_MAX) || strlen(entry->path) > FLOE_PATH_MAX)
         return FLOE_OK;
     pack->rows = floe_max(pack->rows, entry->row + 1);
@@ -144,8 +144,7 @@ static floe_status gather_rows(salvage *v, floe_error *err) {
     floe_evidence *e = v->evidence;
     bool rowless = false;
     if (!e->damaged_rows) FLOE_TRY(floe_sorter_new(FLOE_REPAIR_SORT_BYTES, &e->damaged_rows, err));
-    for (size_t i = 0; i < e->packs.cap; i++) {
-        floe_known_pack *pack = e->packs.slots[i].value;
+    floe_map_each (floe_known_pack, pack, &e->packs) {
         if (!needs_salvage(pack)) continue;
         rowless |= pack->state == FLOE_PACK_ROWLESS;
         FLOE_TRY(floe_pack_visit_rows(e, pack, gather_row, v, err));
@@ -224,10 +223,10 @@ static floe_status find_twins(salvage *v, floe_error *err) {
     floe_evidence *e = v->evidence;
     FLOE_TRY(floe_sorter_new(FLOE_REPAIR_SORT_BYTES, &v->by_content, err));
     FLOE_TRY(visit_damaged_rows(e, want_twins, v, err));
-    for (size_t i = 0; v->wanted && i < e->packs.cap; i++)
-        if (e->packs.slots[i].value)
-            FLOE_TRY(floe_pack_visit_rows(e, e->packs.slots[i].value, offer_twin, v, err));
-    if (v->wanted) FLOE_TRY(floe_salvage_visit_rowless(e, offer_twin, v, err));
+    if (!v->wanted) return FLOE_OK;
+    floe_map_each (floe_known_pack, pack, &e->packs)
+        FLOE_TRY(floe_pack_visit_rows(e, pack, offer_twin, v, err));
+    FLOE_TRY(floe_salvage_visit_rowless(e, offer_twin, v, err));
     return join_twins(v, err);
 }
 
@@ -320,7 +319,7 @@ static floe_status report(void *evidence, floe_error *err) { return floe_evidenc
 floe_status floe_packs_salvage(floe_evidence *e, floe_outbox *outbox, floe_error *err) {
     FLOE_TRY(floe_packs_examine(e, err));
     bool needed = false;
-    for (size_t i = 0; i < e->packs.cap; i++) needed |= needs_salvage(e->packs.slots[i].value);
+    floe_map_each (floe_known_pack, pack, &e->packs) needed |= needs_salvage(pack);
     if (!needed) return FLOE_OK;
     floe_pack_window window = {e->backend, report, .context = e};
     salvage v = {e, outbox, .own_reader = window, .twin_reader = window};
@@ -329,10 +328,7 @@ floe_status floe_packs_salvage(floe_evidence *e, floe_outbox *outbox, floe_error
     floe_sorter_free(v.by_content);
     if (!s) s = visit_damaged_rows(e, copy_row, &v, err);
     if (!s) s = finish_copy(&v, err);
-    for (size_t i = 0; !s && i < e->packs.cap; i++) {
-        floe_known_pack *pack = e->packs.slots[i].value;
-        if (needs_salvage(pack)) pack->salvaged = true;
-    }
+    floe_map_each (floe_known_pack, pack, &e->packs) pack->salvaged |= !s && floe_pack_is_damaged(pack);
     drop_copy(&v);
     floe_pack_window_release(&v.own_reader);
     floe_pack_window_release(&v.twin_reader);
@@ -408,9 +404,7 @@ floe_status floe_salvage_tell(floe_evidence *e, floe_findings *out, floe_repair_
                               floe_error *err) {
     telling t = {out, counts};
     FLOE_TRY(visit_damaged_rows(e, tell_of_row, &t, err));
-    for (size_t i = 0; i < e->packs.cap; i++) {
-        const floe_known_pack *pack = e->packs.slots[i].value;
-        if (pack && floe_pack_is_damaged(pack)) tell_of_pack(&t, pack);
-    }
+    floe_map_each (const floe_known_pack, pack, &e->packs)
+        if (floe_pack_is_damaged(pack)) tell_of_pack(&t, pack);
     return FLOE_OK;
 }
