@@ -20,10 +20,8 @@ static floe_status add_snapshot(const floe_metadata *base, const floe_world *wor
     floe_draft draft;
     json_t *summary = json_pack("{ss}", "operation", "append");
     must(floe_draft_init(&draft, base, world, &error));
-    floe_snapshot_identity identity =
-        floe_draft_identity(&draft, floe_metadata_ref(base, FLOE_MAIN_BRANCH, NULL));
+    floe_snapshot_identity identity = floe_draft_identity(&draft, FLOE_MAIN_BRANCH);
     must(floe_draft_add_snapshot(&draft, &identity, "/t/metadata/list", 0, summary, &error));
-    must(floe_draft_set_ref(&draft, FLOE_MAIN_BRANCH, identity.id, true, &error));
     floe_status s = floe_draft_finish(&draft, out, &error);
     floe_draft_release(&draft);
     json_decref(summary);

@@ -1,15 +1,12 @@
 /* Writes the manifests of a new snapshot and their list, and drafts the metadata that names them. */
 #include "iceberg/change.h"
 
+#include "iceberg/effect.h"
 #include "iceberg/entry.h"
 #include "iceberg/location.h"
 #include "iceberg/merge.h"
-#include "iceberg/summary.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-
-enum { NAME_SIZE = 48 };
 
 typedef struct {
     floe_manifest_output output;
@@ -23,32 +20,6 @@ typedef struct {
     floe_new_entry entry;
     floe_buf path;
 } writing;
-
-static floe_status put_avro(floe_manifest_output to, const char *kind, const floe_buf *file, char **path,
-                            floe_error *err) {
-    char name[NAME_SIZE];
-    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(to.world));
-    FLOE_TRY(floe_outbox_put(to.outbox, name, floe_buf_view(file), err));
-    return (*path = floe_location_path(to.location, name)) ? FLOE_OK : floe_no_memory(err);
-}
-
-floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer,
-                              const floe_metadata *metadata, char **path, floe_error *err) {
-    floe_buf file = {0};
-    floe_status s = floe_manifest_writer_finish(writer, metadata, &file, err);
-    if (!s) s = put_avro(to, "manifest", &file, path, err);
-    floe_buf_release(&file);
-    return s;
-}
-
-floe_status floe_manifest_list_put(floe_manifest_output to, const floe_manifest_list *list,
-                                   const floe_snapshot_identity *snapshot, char **path, floe_error *err) {
-    floe_buf file = {0};
-    floe_status s = floe_manifest_list_encode(list, snapshot, &file, err);
-    if (!s) s = put_avro(to, "snap", &file, path, err);
-    floe_buf_release(&file);
-    return s;
-}
 
 /* A data manifest that has no first row id gets the next `rows` ids. */
 static floe_status list_manifest(writing *w, floe_manifest manifest, const char *path, uint64_t rows,
@@ -202,14 +173,12 @@ floe_status floe_change_write(floe_backend *backend, floe_outbox *outbox, const 
     json_t *summary = NULL;
     char *list_path = NULL;
     floe_status s = floe_draft_init(&draft, base, world, err);
-    w.snapshot = floe_draft_identity(&draft, parent);
-    w.snapshot.branch = branch;
+    w.snapshot = floe_draft_identity(&draft, branch);
     if (!s) s = floe_effect_init(&w.effect, backend, base, parent, change, err);
     if (!s) s = floe_summary_new(parent, change, &w.effect, &summary, err);
     if (!s) s = write_manifests(&w, backend, change, err);
     if (!s) s = floe_manifest_list_put(w.output, &w.list, &w.snapshot, &list_path, err);
     if (!s) s = floe_draft_add_snapshot(&draft, &w.snapshot, list_path, w.added_rows, summary, err);
-    if (!s) s = floe_draft_set_ref(&draft, branch, w.snapshot.id, true, err);
     if (!s) s = floe_draft_finish(&draft, next, err);
     free(list_path);
     json_decref(summary);

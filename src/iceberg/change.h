@@ -40,18 +40,4 @@ floe_status floe_change_write(floe_backend *backend, floe_outbox *outbox, const 
                               const floe_schema *schema, const floe_metadata *base, const floe_change *change,
                               floe_metadata **next, floe_error *err);
 
-/* Where new manifests and lists go. */
-typedef struct {
-    floe_outbox *outbox;
-    const floe_world *world;
-    const char *location; /* of the table */
-} floe_manifest_output;
-
-/* Each writes one file under a new name. `*path` is as stored, from malloc. */
-struct floe_manifest_writer;
-floe_status floe_manifest_put(floe_manifest_output to, struct floe_manifest_writer *writer,
-                              const floe_metadata *metadata, char **path, floe_error *err);
-floe_status floe_manifest_list_put(floe_manifest_output to, const struct floe_manifest_list *list,
-                                   const floe_snapshot_identity *snapshot, char **path, floe_error *err);
-
 #endif

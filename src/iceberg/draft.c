@@ -54,13 +54,12 @@ void floe_draft_release(floe_draft *draft) {
     floe_buf_release(&draft->log_entry);
 }
 
-floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const floe_snapshot *parent) {
+floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const char *branch) {
+    const floe_snapshot *parent = floe_metadata_ref(draft->base, branch, NULL);
     uint64_t id = floe_random(draft->world) & INT64_MAX;
     while (!id || floe_metadata_snapshot(draft->base, (int64_t)id)) id = (id + 1) & INT64_MAX;
-    return (floe_snapshot_identity){.id = (int64_t)id,
-                                    .parent_id = parent ? parent->id : FLOE_NO_SNAPSHOT,
-                                    .sequence_number = draft->base->last_sequence_number + 1,
-                                    .first_row_id = draft->base->next_row_id};
+    return (floe_snapshot_identity){(int64_t)id, parent ? parent->id : FLOE_NO_SNAPSHOT,
+                                    draft->base->last_sequence_number + 1, draft->base->next_row_id, branch};
 }
 
 floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_identity *out,
@@ -93,7 +92,8 @@ floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_ident
     if (identity->parent_id == FLOE_NO_SNAPSHOT) json_object_del(snapshot, "parent-snapshot-id");
     floe_snapshot_spell(&draft->snapshot, snapshot);
     json_decref(snapshot);
-    return floe_buf_status(&draft->snapshot, err);
+    FLOE_TRY(floe_buf_status(&draft->snapshot, err));
+    return floe_draft_set_ref(draft, identity->branch, identity->id, true, err);
 }
 
 floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snapshot_id, bool is_branch,
@@ -198,10 +198,7 @@ static floe_status add_unbroken_log(const floe_draft *draft, floe_buf *text, flo
         const floe_snapshot *snapshot = floe_metadata_snapshot(base, id);
         if (!snapshot || draft->edits[snapshot - base->snapshots].dropped) break;
     }
-    for (size_t i = first; i < json_array_size(log); i++) {
-        if (i > first) floe_buf_byte(text, ',');
-        floe_buf_json(text, json_array_get(log, i));
-    }
+    floe_log_spell(text, log, first);
     json_decref(log);
     return FLOE_OK;
 }
@@ -216,16 +213,16 @@ floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error
     floe_buf text = {0};
     floe_metadata_text_start(&text, commit_id, draft->root);
     floe_buf_reserve(&text, base->text.len + draft->snapshot.len + draft->log_entry.len);
-    floe_history_begin(&text);
+    floe_buf_text(&text, FLOE_HISTORY_START);
     bool dropped = add_old_snapshots(draft, &text);
     if (draft->snapshot.len) floe_history_add(&text, floe_buf_view(&draft->snapshot));
-    floe_history_begin_log(&text);
+    floe_buf_text(&text, FLOE_LOG_START);
     size_t log_start = text.len;
     floe_status s = dropped ? add_unbroken_log(draft, &text, err) : FLOE_OK;
     if (!dropped) floe_buf_view_append(&text, base->snapshot_log);
     if (text.len > log_start && draft->log_entry.len) floe_buf_byte(&text, ',');
     floe_buf_view_append(&text, floe_buf_view(&draft->log_entry));
-    floe_history_end(&text);
+    floe_buf_text(&text, FLOE_HISTORY_END);
 
     *out = NULL;
     if (!s) s = floe_metadata_text_seal(&text, err);

@@ -23,12 +23,12 @@ typedef struct {
     int64_t id, parent_id, sequence_number, first_row_id;
     const char *branch; /* that it is committed to, or NULL. Its manifest list tells a repair */
 } floe_snapshot_identity;
-floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const floe_snapshot *parent);
+floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const char *branch);
 /* The same of a snapshot that exists, without a branch. */
 floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_identity *out,
                                    floe_error *err);
 
-/* At most once. `added_rows` is how many row ids its manifest list assigns. Moves no ref. */
+/* At most once. `added_rows` is how many row ids its manifest list assigns. Moves its branch to it. */
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
                                     const char *manifest_list, uint64_t added_rows, json_t *summary,
                                     floe_error *err);

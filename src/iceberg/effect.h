@@ -23,4 +23,9 @@ floe_status floe_effect_init(floe_effect *effect, floe_backend *backend, const f
                              const floe_snapshot *parent, const floe_change *change, floe_error *err);
 void floe_effect_release(floe_effect *effect);
 
+/* The new snapshot's summary (summary.c): Iceberg's standard counts and totals, then the change's own values.
+ * `parent` may be NULL. */
+floe_status floe_summary_new(const floe_snapshot *parent, const floe_change *change,
+                             const floe_effect *effect, json_t **out, floe_error *err);
+
 #endif

@@ -1,7 +1,6 @@
 /* Gathers the live files of a snapshot from its manifests, and pairs them with their vectors. */
 #include "iceberg/files.h"
 
-#include "iceberg/bounds.h"
 #include "iceberg/change.h"
 #include "iceberg/location.h"
 #include "iceberg/manifest.h"
@@ -9,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { TEXT_BLOCK_SIZE = 32 << 10, MODE_FIELD_ID = 5 };
+enum { TEXT_BLOCK_SIZE = 32 << 10 };
 
 /* Paths are kept in blocks that never move. */
 typedef struct floe_text_block {
@@ -67,7 +66,7 @@ static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_
     file->manifest = manifest;
     file->may_have_links = true;
     return floe_bounds_visit(entry, FLOE_ENTRY_UPPER_BOUNDS, files->list->manifests[manifest].path,
-                             MODE_FIELD_ID, note_greatest_mode, file, err);
+                             FLOE_MODE_FIELD_ID, note_greatest_mode, file, err);
 }
 
 static floe_status gather_vector(gathering *g, uint32_t manifest, const floe_avro_value *entry,
@@ -156,14 +155,12 @@ floe_status floe_files_load(floe_backend *backend, const floe_metadata *metadata
 }
 
 bool floe_files_fit_fewer_manifests(const floe_files *files) {
-    uint64_t entries[FLOE_MANIFEST_KINDS] = {0}, manifests = 0, needed = 0;
-    for (size_t i = 0; i < files->list->count; i++) {
-        uint64_t live = floe_manifest_live_files(&files->list->manifests[i]);
-        entries[files->list->manifests[i].kind] += live;
-        manifests += live > 0;
-    }
-    for (size_t kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
-        needed += (entries[kind] + FLOE_MANIFEST_ENTRIES - 1) / FLOE_MANIFEST_ENTRIES;
+    uint64_t manifests = 0, needed = 0;
+    for (size_t i = 0; i < files->list->count; i++)
+        manifests += floe_manifest_live_files(&files->list->manifests[i]) > 0;
+    for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
+        needed += (floe_manifest_list_tally(files->list, kind).files + FLOE_MANIFEST_ENTRIES - 1) /
+                  FLOE_MANIFEST_ENTRIES;
     return manifests > needed;
 }
 

@@ -4,6 +4,7 @@
 #include "iceberg/fetch.h"
 #include "iceberg/location.h"
 #include "iceberg/schema.h"
+#include "util/cursor.h"
 #include "util/json.h"
 #include "util/text.h"
 
@@ -95,9 +96,16 @@ static size_t bad_field(const floe_avro_value *entry, floe_manifest_kind kind) {
     return fits ? FLOE_ENTRY_FIELDS : FLOE_ENTRY_CONTENT_SIZE;
 }
 
-static floe_status decode_manifest(floe_avro_reader *reader, const char *object,
-                                   const floe_manifest *manifest, size_t position,
-                                   floe_manifest_visitor visit, void *context, floe_error *err) {
+typedef struct {
+    const floe_manifest_list *list;
+    floe_manifest_visitor visit;
+    void *context;
+} reading;
+
+static floe_status decode_manifest(void *context, size_t position, const char *object,
+                                   floe_avro_reader *reader, floe_error *err) {
+    const reading *r = context;
+    const floe_manifest *manifest = &r->list->manifests[position];
     int64_t next_row_id = manifest->kind == FLOE_DATA_MANIFEST ? manifest->first_row_id : FLOE_NO_ROW_ID;
     uint64_t seen[FLOE_ENTRY_STATUSES] = {0};
     for (;;) {
@@ -112,23 +120,11 @@ static floe_status decode_manifest(floe_avro_reader *reader, const char *object,
             return floe_damaged(err, object, floe_avro_reader_offset(reader),
                                 "an entry cannot inherit its sequence number or its row ids");
         seen[entry[FLOE_ENTRY_STATUS].number]++;
-        FLOE_TRY(visit(context, position, entry, err));
+        FLOE_TRY(r->visit(r->context, position, entry, err));
     }
     if (!memcmp(seen, manifest->files, sizeof seen)) return FLOE_OK;
     return floe_damaged(err, object, floe_avro_reader_offset(reader),
                         "the entries are not as many as the manifest list says, with the last");
-}
-
-typedef struct {
-    const floe_manifest_list *list;
-    floe_manifest_visitor visit;
-    void *context;
-} reading;
-
-static floe_status decode_arrival(void *context, size_t index, const char *url, floe_avro_reader *reader,
-                                  floe_error *err) {
-    const reading *r = context;
-    return decode_manifest(reader, url, &r->list->manifests[index], index, r->visit, r->context, err);
 }
 
 floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *metadata,
@@ -144,7 +140,7 @@ floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *meta
     }
     if (!s)
         s = floe_fetch_avro(backend, objects, list->count, &floe_manifest_layout, with_metrics,
-                            decode_arrival, &(reading){list, visit, context}, err);
+                            decode_manifest, &(reading){list, visit, context}, err);
     free(objects);
     return s;
 }
@@ -164,6 +160,34 @@ floe_status floe_entry_check(const floe_avro_value *entry, floe_error *err) {
     if (!what) return FLOE_OK;
     return floe_fail(err, FLOE_UNSUPPORTED, "another engine has added %s, %s" FLOE_WAY_BACK, what,
                      floe_quote_view(entry[FLOE_ENTRY_PATH].bytes));
+}
+
+floe_status floe_bounds_visit(const floe_avro_value *entry, size_t field, const char *object, int field_id,
+                              floe_bound_visitor visit, void *context, floe_error *err) {
+    floe_cursor items = floe_cursor_at(entry[field].bytes, object, 0);
+    for (int64_t i = 0; i < entry[field].number; i++) {
+        uint64_t key, length;
+        floe_view bound;
+        FLOE_TRY(floe_cursor_varint(&items, "a bound", &key, err));
+        FLOE_TRY(floe_cursor_varint(&items, "a bound", &length, err));
+        FLOE_TRY(floe_cursor_take(&items, (uint64_t)floe_unzigzag(length), "a bound", &bound, err));
+        if (floe_unzigzag(key) == field_id)
+            FLOE_TRY(visit(context, entry[FLOE_ENTRY_PATH].bytes, bound, err));
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_manifest_bounds(floe_view manifest, const char *object, int field_id,
+                                 floe_bound_visitor visit, void *context, floe_error *err) {
+    floe_avro_reader *reader;
+    floe_avro_value *entry;
+    FLOE_TRY(floe_avro_reader_new(manifest, object, &floe_manifest_layout, true, &reader, err));
+    floe_status s = FLOE_OK;
+    while (!s && !(s = floe_avro_reader_next(reader, &entry, err)) && entry)
+        for (size_t field = FLOE_ENTRY_LOWER_BOUNDS; !s && field <= FLOE_ENTRY_UPPER_BOUNDS; field++)
+            s = floe_bounds_visit(entry, field, object, field_id, visit, context, err);
+    floe_avro_reader_free(reader);
+    return s;
 }
 
 /* ---- Writing ---- */
@@ -197,9 +221,9 @@ void floe_manifest_writer_add(floe_manifest_writer *writer, const floe_avro_valu
         add_rows(&writer->rows_without_id, entry);
 }
 
-floe_status floe_manifest_writer_finish(floe_manifest_writer *writer, const floe_metadata *metadata,
-                                        floe_buf *out, floe_error *err) {
-    floe_buf schema = {0};
+floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer,
+                              const floe_metadata *metadata, char **path, floe_error *err) {
+    floe_buf schema = {0}, file = {0};
     floe_buf_json(&schema, floe_metadata_schema(metadata));
     writer->manifest.spec_id = floe_json_integer(metadata->root, "default-spec-id", 0);
     // clang-format off
@@ -213,8 +237,10 @@ floe_status floe_manifest_writer_finish(floe_manifest_writer *writer, const floe
         NULL};
     // clang-format on
     floe_status s = floe_buf_status(&schema, err);
-    if (!s) s = floe_avro_write(&floe_manifest_layout, header, &writer->records, writer->count, out, err);
-    writer->manifest.length = out->len;
+    if (!s) s = floe_avro_write(&floe_manifest_layout, header, &writer->records, writer->count, &file, err);
+    if (!s) s = floe_avro_put(to, "manifest", &file, path, err);
+    writer->manifest.length = file.len;
+    floe_buf_release(&file);
     floe_buf_release(&schema);
     return s;
 }

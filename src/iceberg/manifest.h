@@ -72,9 +72,20 @@ static inline floe_vector_place floe_entry_vector(const floe_avro_value *entry, 
         (uint64_t)entry[FLOE_ENTRY_CONTENT_SIZE].number, (uint64_t)entry[FLOE_ENTRY_ROWS].number};
 }
 
+/* Gets the stored path of a file, and its lower or its upper bound. */
+typedef floe_status (*floe_bound_visitor)(void *context, floe_view file, floe_view bound, floe_error *err);
+
+/* Visits the bound of one column, if the entry has it. `field` picks the lower or the upper bounds. */
+floe_status floe_bounds_visit(const floe_avro_value *entry, size_t field, const char *object, int field_id,
+                              floe_bound_visitor visit, void *context, floe_error *err);
+
+/* Visits the bounds of one column in all entries, deleted ones too. `object` names `manifest` in messages. */
+floe_status floe_manifest_bounds(floe_view manifest, const char *object, int field_id,
+                                 floe_bound_visitor visit, void *context, floe_error *err);
+
 /* ---- Writing ---- */
 
-typedef struct floe_manifest_writer {
+typedef struct {
     floe_manifest manifest;   /* what its list will say, but for the path and the first row id */
     uint64_t rows_without_id; /* the row ids that readers will assign, counting from that one */
     uint64_t count;
@@ -85,8 +96,8 @@ typedef struct floe_manifest_writer {
 floe_manifest_writer floe_manifest_writer_start(floe_manifest_kind kind,
                                                 const floe_snapshot_identity *snapshot);
 void floe_manifest_writer_add(floe_manifest_writer *writer, const floe_avro_value *entry);
-/* Replaces `out` with the file. */
-floe_status floe_manifest_writer_finish(floe_manifest_writer *writer, const floe_metadata *metadata,
-                                        floe_buf *out, floe_error *err);
+/* Writes the file under a new name. `*path` is as stored, from malloc. */
+floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer,
+                              const floe_metadata *metadata, char **path, floe_error *err);
 
 #endif

@@ -6,6 +6,7 @@
 #include "util/cursor.h"
 #include "util/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -81,8 +82,7 @@ floe_status floe_manifest_list_add(floe_manifest_list *list, const floe_manifest
     if (!floe_array_reserve(list->manifests, list->cap, list->count + 1)) return floe_no_memory(err);
     floe_manifest *copy = &list->manifests[list->count];
     *copy = *manifest;
-    if (!(copy->path = calloc(path.len + 1, 1))) return floe_no_memory(err);
-    memcpy(copy->path, path.data, path.len);
+    if (!(copy->path = strndup((const char *)path.data, path.len))) return floe_no_memory(err);
     list->count++;
     return FLOE_OK;
 }
@@ -214,5 +214,22 @@ floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe
     for (size_t i = 0; i < list->count; i++) encode_manifest(&records, &list->manifests[i]);
     floe_status s = floe_avro_write(&floe_manifest_list_layout, header, &records, list->count, out, err);
     floe_buf_release(&records);
+    return s;
+}
+
+floe_status floe_avro_put(floe_manifest_output to, const char *kind, const floe_buf *file, char **path,
+                          floe_error *err) {
+    char name[48];
+    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(to.world));
+    FLOE_TRY(floe_outbox_put(to.outbox, name, floe_buf_view(file), err));
+    return (*path = floe_location_path(to.location, name)) ? FLOE_OK : floe_no_memory(err);
+}
+
+floe_status floe_manifest_list_put(floe_manifest_output to, const floe_manifest_list *list,
+                                   const floe_snapshot_identity *snapshot, char **path, floe_error *err) {
+    floe_buf file = {0};
+    floe_status s = floe_manifest_list_encode(list, snapshot, &file, err);
+    if (!s) s = floe_avro_put(to, "snap", &file, path, err);
+    floe_buf_release(&file);
     return s;
 }

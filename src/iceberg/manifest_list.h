@@ -4,8 +4,7 @@
 
 #include "format/avro/avro.h"
 #include "iceberg/draft.h"
-
-#include <floeberg/backend.h>
+#include "io/outbox.h"
 
 /* Iceberg's own codes. */
 typedef enum { FLOE_DATA_MANIFEST, FLOE_DELETE_MANIFEST, FLOE_MANIFEST_KINDS } floe_manifest_kind;
@@ -68,5 +67,19 @@ floe_status floe_manifest_list_check(const floe_manifest_list *list, floe_error 
 /* Replaces `out` with the file. */
 floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe_snapshot_identity *snapshot,
                                       floe_buf *out, floe_error *err);
+
+/* Where new manifests and lists go. */
+typedef struct {
+    floe_outbox *outbox;
+    const floe_world *world;
+    const char *location; /* of the table */
+} floe_manifest_output;
+
+/* Each writes one file under a new name: the first, one that starts with `kind`. `*path` is as stored, from
+ * malloc. */
+floe_status floe_avro_put(floe_manifest_output to, const char *kind, const floe_buf *file, char **path,
+                          floe_error *err);
+floe_status floe_manifest_list_put(floe_manifest_output to, const floe_manifest_list *list,
+                                   const floe_snapshot_identity *snapshot, char **path, floe_error *err);
 
 #endif

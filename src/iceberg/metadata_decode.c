@@ -76,7 +76,6 @@ static floe_status check_foreign_snapshots(const json_t *snapshots, const char *
 
 static floe_status respell_history(floe_metadata *m, const char *object, floe_error *err) {
     const json_t *snapshots = json_object_get(m->root, "snapshots");
-    const json_t *log = json_object_get(m->root, "snapshot-log");
     FLOE_TRY(check_foreign_snapshots(snapshots, object, err));
     size_t count = json_array_size(snapshots);
     const json_t **sorted = calloc(count + 1, sizeof(json_t *));
@@ -85,18 +84,15 @@ static floe_status respell_history(floe_metadata *m, const char *object, floe_er
     qsort(sorted, count, sizeof(json_t *), by_sequence_number);
 
     floe_buf *out = &m->respelled;
-    floe_history_begin(out);
+    floe_buf_text(out, FLOE_HISTORY_START);
     for (size_t i = 0; i < count; i++) {
         floe_history_add(out, floe_view_of(""));
         floe_snapshot_spell(out, sorted[i]);
     }
     free(sorted);
-    floe_history_begin_log(out);
-    for (size_t i = 0; i < json_array_size(log); i++) {
-        if (i) floe_buf_byte(out, ',');
-        floe_buf_json(out, json_array_get(log, i));
-    }
-    floe_history_end(out);
+    floe_buf_text(out, FLOE_LOG_START);
+    floe_log_spell(out, json_object_get(m->root, "snapshot-log"), 0);
+    floe_buf_text(out, FLOE_HISTORY_END);
     return floe_buf_status(out, err);
 }
 

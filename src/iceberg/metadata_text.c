@@ -9,9 +9,6 @@
 
 #define CHECKSUM_START "{\"" FLOE_CHECKSUM_MEMBER "\":\""
 #define CHECKSUM_END "\","
-#define HISTORY_START ",\n\"snapshots\":["
-#define LOG_START "\n],\"snapshot-log\":["
-#define HISTORY_END "]}"
 
 enum {
     CHECKSUM_AT = sizeof CHECKSUM_START - 1,
@@ -78,16 +75,17 @@ void floe_metadata_peek_commit_id(floe_view start, char out[FLOE_COMMIT_ID_SIZE]
     if (strspn(out, "0123456789abcdef") < digits) *out = 0;
 }
 
-void floe_history_begin(floe_buf *out) { floe_buf_text(out, HISTORY_START); }
-
 void floe_history_add(floe_buf *out, floe_view snapshot) {
     floe_buf_text(out, out->len && out->data[out->len - 1] == '[' ? "\n" : ",\n");
     floe_buf_view_append(out, snapshot);
 }
 
-void floe_history_begin_log(floe_buf *out) { floe_buf_text(out, LOG_START); }
-
-void floe_history_end(floe_buf *out) { floe_buf_text(out, HISTORY_END); }
+void floe_log_spell(floe_buf *out, const json_t *log, size_t first) {
+    for (size_t i = first; i < json_array_size(log); i++) {
+        if (i > first) floe_buf_byte(out, ',');
+        floe_buf_json(out, json_array_get(log, i));
+    }
+}
 
 void floe_snapshot_spell(floe_buf *out, const json_t *snapshot) {
     json_t *rest = json_deep_copy(snapshot);
@@ -127,7 +125,7 @@ floe_status floe_metadata_text_parse(floe_view text, const char *object, json_t 
     *history = floe_cursor_at(floe_view_of(""), object, 0);
     if (floe_view_starts(text, floe_view_of(CHECKSUM_START))) {
         FLOE_TRY(check_checksum(text, object, err));
-        line_end = memmem(text.data, text.len, HISTORY_START, strlen(HISTORY_START));
+        line_end = memmem(text.data, text.len, FLOE_HISTORY_START, strlen(FLOE_HISTORY_START));
     }
     if (!line_end) return floe_json_parse(floe_cursor_at(text, object, 0), "the metadata", root, err);
 
@@ -182,8 +180,8 @@ static floe_status parse_snapshot(floe_cursor *c, floe_snapshot *out, floe_error
 floe_status floe_history_parse(floe_cursor history, floe_metadata *metadata, floe_error *err) {
     floe_cursor *c = &history;
     size_t cap = 0;
-    c->pos += strlen(HISTORY_START);
-    while (!skip(c, LOG_START)) {
+    c->pos += strlen(FLOE_HISTORY_START);
+    while (!skip(c, FLOE_LOG_START)) {
         if (!skip(c, metadata->snapshot_count ? ",\n" : "\n"))
             return floe_cursor_fail(c, err, "the list of snapshots is broken");
         if (!floe_array_reserve(metadata->snapshots, cap, metadata->snapshot_count + 1))
@@ -192,7 +190,7 @@ floe_status floe_history_parse(floe_cursor history, floe_metadata *metadata, flo
         metadata->snapshot_count++;
     }
     size_t log_start = c->pos;
-    c->pos = (size_t)floe_max(log_start, c->in.len - strlen(HISTORY_END));
+    c->pos = (size_t)floe_max(log_start, c->in.len - strlen(FLOE_HISTORY_END));
     metadata->snapshot_log = (floe_view){c->in.data + log_start, c->pos - log_start};
-    return skip(c, HISTORY_END) ? FLOE_OK : floe_cursor_fail(c, err, "the snapshot log is cut short");
+    return skip(c, FLOE_HISTORY_END) ? FLOE_OK : floe_cursor_fail(c, err, "the snapshot log is cut short");
 }

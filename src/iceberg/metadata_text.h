@@ -26,11 +26,13 @@ enum { FLOE_METADATA_IDENTITY_SIZE = 96 };
 void floe_metadata_text_start(floe_buf *out, const char *commit_id, const json_t *root);
 floe_status floe_metadata_text_seal(floe_buf *text, floe_error *err);
 
-/* The history is written as: begin, each snapshot, begin the log, the log's text, end. */
-void floe_history_begin(floe_buf *out);
+/* The history is: its start, each snapshot, the log's start, the log's entries, its end. */
+#define FLOE_HISTORY_START ",\n\"snapshots\":["
+#define FLOE_LOG_START "\n],\"snapshot-log\":["
+#define FLOE_HISTORY_END "]}"
 void floe_history_add(floe_buf *out, floe_view snapshot);
-void floe_history_begin_log(floe_buf *out);
-void floe_history_end(floe_buf *out);
+/* Appends the entries of the array `log`, from `first` on. */
+void floe_log_spell(floe_buf *out, const json_t *log, size_t first);
 
 /* Appends a snapshot's line. `snapshot` has whole numbers as its id, sequence number and time. */
 void floe_snapshot_spell(floe_buf *out, const json_t *snapshot);

@@ -4,8 +4,9 @@
 
 #include <floeberg/base.h>
 
-/* The columns that have metrics. Arrays are indexed by field id minus one. */
-enum { FLOE_TABLE_FIELDS = 7 };
+/* All that this folder knows of the columns, and pack/schema.c checks both: how many have metrics, and whose
+ * bounds tell of symbolic links. Arrays are indexed by field id minus one. */
+enum { FLOE_TABLE_FIELDS = 7, FLOE_MODE_FIELD_ID = 5 };
 
 typedef struct {
     const char *name;

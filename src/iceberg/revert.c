@@ -1,9 +1,7 @@
 /* Lists an earlier snapshot's manifests in a new one. Entries keep their sequence numbers and row ids. */
 #include "iceberg/revert.h"
 
-#include "iceberg/change.h"
-#include "iceberg/manifest_list.h"
-#include "iceberg/summary.h"
+#include "iceberg/effect.h"
 
 #include <stdlib.h>
 
@@ -30,33 +28,21 @@ bool floe_snapshot_holds(floe_backend *backend, const floe_metadata *metadata, c
     return same;
 }
 
-floe_status floe_reversal_write(floe_outbox *outbox, const floe_world *world, const floe_schema *schema,
-                                const floe_metadata *base, const floe_reversal *reversal,
-                                floe_metadata **next, floe_error *err) {
-    floe_draft draft;
+floe_status floe_reversal_write(floe_outbox *outbox, const floe_schema *schema, const floe_change *change,
+                                floe_draft *draft, floe_error *err) {
+    const floe_metadata *base = draft->base;
+    floe_manifest_output output = {outbox, draft->world, base->location};
+    floe_snapshot_identity snapshot = floe_draft_identity(draft, change->branch);
     floe_manifest_list list = {0};
     json_t *summary = NULL;
     char *path = NULL;
-    floe_change change = {
-        .operation = "overwrite", .summary = reversal->summary, .summary_count = reversal->summary_count};
-    floe_effect effect = {.list = &list, .files = reversal->files};
-    *next = NULL;
-    floe_status s = floe_draft_init(&draft, base, world, err);
-    floe_snapshot_identity snapshot =
-        floe_draft_identity(&draft, floe_metadata_ref(base, reversal->branch, NULL));
-    snapshot.branch = reversal->branch;
-    if (!s && floe_metadata_check_schema(base, schema, NULL)) s = floe_schema_reset(draft.root, schema, err);
-    if (!s) s = list_live(reversal->files->list, &list, err);
-    if (!s) s = floe_summary_new(NULL, &change, &effect, &summary, err);
-    if (!s)
-        s = floe_manifest_list_put((floe_manifest_output){outbox, world, base->location}, &list, &snapshot,
-                                   &path, err);
-    if (!s) s = floe_draft_add_snapshot(&draft, &snapshot, path, 0, summary, err);
-    if (!s) s = floe_draft_set_ref(&draft, reversal->branch, snapshot.id, true, err);
-    if (!s) s = floe_draft_finish(&draft, next, err);
+    if (floe_metadata_check_schema(base, schema, NULL)) FLOE_TRY(floe_schema_reset(draft->root, schema, err));
+    floe_status s = list_live(change->files->list, &list, err);
+    if (!s) s = floe_summary_new(NULL, change, &(floe_effect){&list, .files = change->files}, &summary, err);
+    if (!s) s = floe_manifest_list_put(output, &list, &snapshot, &path, err);
+    if (!s) s = floe_draft_add_snapshot(draft, &snapshot, path, 0, summary, err);
     free(path);
     json_decref(summary);
     floe_manifest_list_release(&list);
-    floe_draft_release(&draft);
     return s;
 }

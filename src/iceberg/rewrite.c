@@ -231,10 +231,9 @@ static floe_status relist(const floe_rewriter *r, floe_manifest_list *list, uint
 
 static floe_status set_figure(floe_draft *draft, const floe_snapshot *snapshot, const char *key,
                               uint64_t growth, floe_error *err) {
-    const char *text;
-    uint64_t stated;
-    FLOE_TRY(floe_snapshot_summary(snapshot, key, &text, err));
-    if (!growth || !floe_parse_decimal(floe_view_of(text), &stated)) return FLOE_OK;
+    uint64_t stated = UINT64_MAX;
+    FLOE_TRY(floe_snapshot_figure(snapshot, key, &stated, err));
+    if (!growth || stated == UINT64_MAX) return FLOE_OK;
     return floe_draft_edit_snapshot(draft, snapshot, NULL,
                                     &(floe_property){key, floe_decimal((int64_t)(stated + growth))}, 1, err);
 }

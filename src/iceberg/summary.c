@@ -1,5 +1,5 @@
 /* Counts what a snapshot adds, removes and holds. */
-#include "iceberg/summary.h"
+#include "iceberg/effect.h"
 
 #include "util/text.h"
 

@@ -2,11 +2,10 @@
  * out not to be the head any more. One try goes like this:
  *
  * 1. `prepare` works out the next metadata from the base, and starts to upload the objects that it names.
- * They have random names, so no other writer's are in their way, and no reader sees them yet.
- * 2. The loop waits until all of them are durable. Otherwise a crash could leave a version with missing
- * parts.
+ *    They have random names, so no other writer's are in their way, and no reader sees them yet.
+ * 2. The loop waits until all of them are durable. Otherwise a crash could leave half a version.
  * 3. The catalog checks that the base is still the head, and swaps in the next metadata. That one write is
- * the commit. Nothing after it can fail the call.
+ *    the commit. Nothing after it can fail the call.
  *
  * If another writer was first, the try's objects are removed, the new head becomes the base, and the loop
  * goes back to step 1. The same happens if step 1 finds objects of the base missing while there is a newer

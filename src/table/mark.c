@@ -170,8 +170,8 @@ static floe_status mark_snapshots(marking *m, const floe_metadata *metadata, con
     return s;
 }
 
-floe_status floe_mark_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
-                           const floe_map *except, floe_error *err) {
+static floe_status mark_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
+                             const floe_map *except, floe_error *err) {
     return mark_snapshots(&(marking){store, inventory, .mark = FLOE_ITEM_KEPT}, metadata, metadata, except,
                           err);
 }
@@ -180,7 +180,7 @@ floe_status floe_mark_head(floe_store *store, floe_inventory *inventory, floe_st
                            const floe_mark_plan *plan, floe_error *err) {
     for (unsigned tries = 1;; tries++) {
         floe_status s = plan ? plan->choose(plan->context, err) : FLOE_OK;
-        if (!s) s = floe_mark_kept(store, inventory, (*head)->metadata, plan ? plan->except : NULL, err);
+        if (!s) s = mark_kept(store, inventory, (*head)->metadata, plan ? plan->except : NULL, err);
         /* The shards of a root that went with its version may serve a later one. */
         if (s ? !floe_is_damage(s) : !inventory->root_missing) return s;
 
@@ -226,4 +226,26 @@ floe_status floe_mark_pending(floe_store *store, floe_inventory *inventory, cons
         if (s && !floe_is_damage(s)) return s;
     }
     return FLOE_OK;
+}
+
+floe_status floe_packs_claimed(floe_store *store, const floe_metadata *head, uint64_t since,
+                               const floe_map *packs, floe_map *claimed, floe_error *err) {
+    floe_inventory wanted = {.items = calloc(packs->count + 1, sizeof(floe_item)), .packs_only = true};
+    floe_map earlier = {0};
+    floe_status s = wanted.items ? FLOE_OK : floe_no_memory(err);
+    for (size_t i = 0; !s && i < packs->cap; i++)
+        if (packs->slots[i].value)
+            wanted.items[wanted.count++] = (floe_item){.id = packs->slots[i].key, .kind = FLOE_ITEM_PACK};
+    floe_inventory_sort(&wanted);
+    for (size_t i = 0;
+         !s && i < head->snapshot_count && (uint64_t)head->snapshots[i].sequence_number <= since; i++)
+        if (!floe_map_put(&earlier, (uint64_t)head->snapshots[i].id, &earlier)) s = floe_no_memory(err);
+    if (!s) s = mark_kept(store, &wanted, head, &earlier, err);
+    if (!s) s = floe_mark_pending(store, &wanted, head, err);
+    for (const floe_item *item = wanted.items; !s && item < wanted.items + wanted.count; item++)
+        if (item->marks && !floe_map_put(claimed, item->id, floe_map_get(packs, item->id)))
+            s = floe_no_memory(err);
+    floe_map_release(&earlier);
+    floe_inventory_release(&wanted);
+    return s;
 }

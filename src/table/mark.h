@@ -4,20 +4,15 @@
 
 #include "table/inventory.h"
 
-/* Sets FLOE_ITEM_KEPT for the snapshots of `metadata` whose ids are not in `except`, which may be NULL. What
- * has that mark already is not read again, so after a failure clear the marks. A list or a manifest that is
- * missing or damaged is a failure. */
-floe_status floe_mark_kept(floe_store *store, floe_inventory *inventory, const floe_metadata *metadata,
-                           const floe_map *except, floe_error *err);
-
 typedef struct {
     floe_status (*choose)(void *context, floe_error *err); /* fills `except` anew, for each head */
     void *context;
     const floe_map *except;
 } floe_mark_plan;
 
-/* The same for `*head`. Another gc or a purge may remove a part of that meanwhile; it has then committed, and
- * `*head` moves on to be marked instead. `plan` may be NULL. */
+/* Sets FLOE_ITEM_KEPT for the snapshots of `*head`, but for those in `except` if there is a `plan`. What has
+ * that mark already is not read again. A list or a manifest that is missing or damaged is a failure, unless
+ * another gc or a purge has committed meanwhile: then `*head` moves on, to be marked instead. */
 floe_status floe_mark_head(floe_store *store, floe_inventory *inventory, floe_state **head,
                            const floe_mark_plan *plan, floe_error *err);
 
@@ -31,5 +26,13 @@ floe_status floe_mark_pending(floe_store *store, floe_inventory *inventory, cons
 
 /* Takes the next number off the value of FLOE_GC_PENDING. False at its end. */
 bool floe_pending_next(const char **list, uint64_t *number);
+
+/* For packs that outlive the process that wrote them: whether a commit has taken them already.
+ * Copies to `claimed` each entry of `packs`, a map by pack id, whose pack a version after `since` holds or
+ * lists as superseded, or did while gc has yet to remove it. A pack that is not claimed, and is found to
+ * exist after this call, has never been committed up to `head`. FLOE_NOT_FOUND or FLOE_CORRUPT may mean that
+ * there is a newer head. */
+floe_status floe_packs_claimed(floe_store *store, const floe_metadata *head, uint64_t since,
+                               const floe_map *packs, floe_map *claimed, floe_error *err);
 
 #endif

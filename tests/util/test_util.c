@@ -154,8 +154,8 @@ static void a_new_value_of_a_map_is_zeroed(void **state) {
     floe_map map = {0};
     uint64_t *value = floe_map_put_new(&map, 7, sizeof *value);
     require(value && !*value && floe_map_get(&map, 7) == value);
-    free(value);
-    floe_map_release(&map);
+    floe_map_release_all(&map);
+    require(!map.count);
 }
 
 static void the_map_agrees_with_an_array(void **state) {
@@ -171,6 +171,11 @@ static void the_map_agrees_with_an_array(void **state) {
         else
             floe_map_remove(&map, key * key);
     }
+    size_t visited = 0, before_break = 0;
+    floe_map_each (void, value, &map) visited += value != NULL;
+    floe_map_each (void, value, &map)
+        if (++before_break == 2) break;
+    require(visited == map.count && before_break == 2);
     floe_map_release(&map);
 }
 

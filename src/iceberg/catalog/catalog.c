@@ -29,8 +29,7 @@ floe_status floe_catalog_load(floe_catalog *catalog, floe_metadata *held, uint64
 
 char *floe_catalog_locate(const floe_catalog *catalog, const floe_metadata *metadata) {
     char name[FLOE_METADATA_NAME_SIZE];
-    return floe_format("%s/%s", floe_backend_location(catalog->backend),
-                       floe_metadata_name(metadata->number, name));
+    return floe_backend_url(catalog->backend, floe_metadata_name(metadata->number, name));
 }
 
 /* Adds the way out to a server's refusal of conditional writes. */

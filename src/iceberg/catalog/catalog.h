@@ -2,7 +2,7 @@
  *
  * This one lives in the table's own metadata/ folder. How it names and finds its files is private: the rest
  * of the library includes only this header and upkeep.h. Repair, which mends those very files, also uses
- * names.h and hint.h. */
+ * objects.h. */
 #ifndef FLOE_ICEBERG_CATALOG_CATALOG_H
 #define FLOE_ICEBERG_CATALOG_CATALOG_H
 

@@ -8,7 +8,7 @@
  * 1. One round trip reads the hint. If the caller has a guess at N, it also reads that file and the next, and
  *    asks whether the one after those exists. Mostly that settles it.
  * 2. If the hint is further on, the same is done there. If it is missing or names no file, a listing takes
- * its place.
+ *    its place.
  * 3. If the next file exists, probes at growing distances find the end (numbers.c).
  * 4. Unless the hint agrees with the result, the names that follow are checked too: a lost file leaves a gap,
  *    and another engine may have compressed the next file. Either is an error. An older file never stands in

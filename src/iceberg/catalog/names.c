@@ -1,5 +1,5 @@
 /* Spells and reads the names of metadata files. */
-#include "iceberg/catalog/names.h"
+#include "iceberg/catalog/objects.h"
 
 #include "util/text.h"
 

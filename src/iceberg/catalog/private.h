@@ -2,7 +2,7 @@
 #ifndef FLOE_ICEBERG_CATALOG_PRIVATE_H
 #define FLOE_ICEBERG_CATALOG_PRIVATE_H
 
-#include "iceberg/catalog/hint.h"
+#include "iceberg/catalog/objects.h"
 #include "iceberg/catalog/upkeep.h"
 #include "iceberg/metadata_text.h"
 #include "io/backend.h"

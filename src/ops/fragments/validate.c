@@ -3,7 +3,7 @@
  * The rules are those of txn/fence.h. But a fragment may also have been committed, and may since have
  * expired, in which case gc removes its packs whatever their age. */
 #include "ops/fragments/assembly.h"
-#include "table/claims.h"
+#include "table/mark.h"
 
 enum { STATS_AT_ONCE = 32 };
 

@@ -6,7 +6,7 @@
  * 1. List the store's objects, and mark those that the versions which stay can reach.
  * 2. Commit metadata without the expired versions, with a higher FLOE_GC_RUNS, and with a cutoff time.
  * 3. Mark again from that commit, since others may have come before it. Then delete the listed objects
- * without a mark that belonged to an expired version, or are older than the cutoff.
+ *    without a mark that belonged to an expired version, or are older than the cutoff.
  * 4. Retire the old metadata files. Until then FLOE_GC_PENDING names those that tell of expired versions, so
  *    that the next run can finish the work of one that was killed.
  *
@@ -15,7 +15,6 @@
  * be older. It sees that FLOE_GC_RUNS has changed since it began, and gives up if one of them is older than
  * the cutoff (floe_new_pack_check). Both times are by the storage's clock, so no writer's clock matters. */
 #include "iceberg/draft.h"
-#include "ops/gc/expiry.h"
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
 #include "table/commit_loop.h"

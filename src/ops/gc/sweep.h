@@ -2,7 +2,7 @@
 #ifndef FLOE_OPS_GC_SWEEP_H
 #define FLOE_OPS_GC_SWEEP_H
 
-#include "ops/gc/releases.h"
+#include "ops/gc/expiry.h"
 
 /* Whether an item is not kept, and is either expired or from before `cutoff_s`. */
 bool floe_item_is_garbage(const floe_inventory *inventory, const floe_item *item, uint64_t cutoff_s);

@@ -56,7 +56,7 @@ static floe_status choose_root(restoration *r, floe_outbox *outbox, char name[FL
     return floe_index_save_whole(index, outbox, name, err);
 }
 
-static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **next, floe_error *err) {
+static floe_status propose(restoration *r, floe_outbox *outbox, floe_draft *draft, floe_error *err) {
     floe_store *store = r->store;
     const floe_metadata *base = r->head->metadata;
     const char *root, *message = r->options->message;
@@ -75,10 +75,10 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_metadata **
         {FLOE_SUMMARY_ADDED, floe_decimal((int64_t)(r->counts.added + r->counts.replaced))},
         {FLOE_SUMMARY_REMOVED, floe_decimal((int64_t)(r->counts.removed + r->counts.replaced))},
         {FLOE_SUMMARY_MESSAGE, message}};
-    floe_reversal reversal = {floe_store_branch(store), r->files, summary,
-                              FLOE_COUNT(summary) - !(message && *message)};
-    return floe_reversal_write(outbox, floe_store_world(store), &floe_table_schema, base, &reversal, next,
-                               err);
+    floe_change change = {floe_store_branch(store), "overwrite", r->files, .summary = summary,
+                          FLOE_COUNT(summary) - !(message && *message)};
+    FLOE_TRY(floe_draft_init(draft, base, floe_store_world(store), err));
+    return floe_reversal_write(outbox, &floe_table_schema, &change, draft, err);
 }
 
 /* REF is looked up in each try's base, so the commit reaches nothing that gc or purge has given up. */
@@ -89,8 +89,8 @@ static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox,
     r->files = NULL;
     if (floe_ref_state(base->metadata, r->ref, &r->source, &r->refusal)) return FLOE_OK;
     floe_status s = floe_state_of(base->metadata, base->snapshot, &r->head, err); /* whatever the schema */
-    if (!s) s = propose(r, outbox, &out->next, err);
-    if (!s && !out->next && !(r->options->flags & FLOE_TXN_DRY_RUN)) floe_store_advance(r->store, base);
+    if (!s) s = propose(r, outbox, &out->draft, err);
+    if (!s && !out->draft.root && !(r->options->flags & FLOE_TXN_DRY_RUN)) floe_store_advance(r->store, base);
     floe_files_free(r->files);
     floe_state_release(r->head);
     floe_state_release(r->source);

@@ -4,7 +4,7 @@
 #include "io/schemes/url.h"
 #include "ops/import/resume_journal.h"
 #include "pack/layout.h"
-#include "table/claims.h"
+#include "table/mark.h"
 #include "txn/commit.h"
 #include "txn/copier.h"
 #include "txn/fence.h"

@@ -1,7 +1,7 @@
 /* Searches a pack, an index file or a manifest for the selected paths. */
 #include "ops/purge/object_search.h"
 
-#include "iceberg/bounds.h"
+#include "iceberg/manifest.h"
 #include "index/shard.h"
 #include "io/backend.h"
 #include "pack/schema.h"

@@ -1,17 +1,16 @@
 /* Purge: erases files from every version, and proves that nothing of them is left.
  *
  * 1. Search the packs of all versions for the selected rows, and for copies of their bytes. A dry run ends
- * here.
+ *    here.
  * 2. Commit a higher FLOE_PURGE_EPOCH and nothing else. Every transaction that began earlier now fails, so
- * none can bring the files back. Then leave a mark that a purge is unfinished (unfinished.c).
+ *    none can bring the files back. Then leave a mark that a purge is unfinished (unfinished.c).
  * 3. Copy each pack that has selected rows, without them. List the store. Commit a history in which every
- *    version has the copies, and new manifests, vectors and indexes to match, with the epoch raised once
- * more.
+ *    version has the copies, and new manifests, vectors and indexes to match, with the epoch raised again.
  * 4. Delete all that was listed and that this history does not reach, whatever its age: as in gc, the commit
  *    keeps writers from using such an object. Old metadata, partial uploads and a bucket's old versions go
- * too.
+ *    too.
  * 5. Search every object that is left for the files (absence.c). If another writer has added one meanwhile,
- * go back to step 3. Otherwise remove the mark.
+ *    go back to step 3. Otherwise remove the mark.
  *
  * Nothing is deleted before step 4, and all that a killed run leaves from then on is out of reach of every
  * version. So running the same purge again finishes it, and the mark tells it why no row matches. */
@@ -94,6 +93,7 @@ static const floe_searched_pack *hit_named(const purge *p, const char *name) {
 
 static floe_file_fate fate_of(void *context, const char *name) {
     const floe_searched_pack *pack = hit_named(context, name);
+    assert(!pack || pack->copy || floe_searched_pack_is_dropped(pack)); /* or rows that stay would be lost */
     return (floe_file_fate){pack && !pack->copy, pack && pack->copy ? &pack->copy->file : NULL};
 }
 

@@ -1,7 +1,7 @@
 /* Lists a store that may not open, and keeps the record of its damage. */
 #include "ops/repair/evidence.h"
 
-#include "iceberg/catalog/hint.h"
+#include "iceberg/catalog/objects.h"
 #include "io/backend.h"
 #include "ops/purge/unfinished.h"
 

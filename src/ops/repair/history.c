@@ -403,11 +403,9 @@ floe_status floe_history_add_unknown(floe_history *history, const floe_world *wo
     floe_draft draft;
     json_t *summary = json_pack("{ssss}", "operation", "overwrite", FLOE_SUMMARY_MESSAGE, message);
     floe_status s = floe_draft_init(&draft, base, world, err);
-    floe_snapshot_identity identity =
-        floe_draft_identity(&draft, floe_metadata_ref(base, FLOE_MAIN_BRANCH, NULL));
+    floe_snapshot_identity identity = floe_draft_identity(&draft, FLOE_MAIN_BRANCH);
     if (!s && !summary) s = floe_no_memory(err);
     if (!s) s = floe_draft_add_snapshot(&draft, &identity, "", 0, summary, err);
-    if (!s) s = floe_draft_set_ref(&draft, FLOE_MAIN_BRANCH, identity.id, true, err);
     if (!s) s = floe_draft_finish(&draft, &next, err);
     json_decref(summary);
     floe_draft_release(&draft);

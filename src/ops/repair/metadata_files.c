@@ -1,7 +1,7 @@
 /* Finds the newest whole metadata file, and reads what it can of a damaged one. */
 #include "ops/repair/metadata_files.h"
 
-#include "iceberg/catalog/names.h"
+#include "iceberg/catalog/objects.h"
 #include "iceberg/metadata_text.h"
 #include "io/backend.h"
 #include "util/json.h"

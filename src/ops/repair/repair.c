@@ -4,12 +4,14 @@
  * Nothing is removed or replaced but the hint, and one conditional write publishes everything. So a run that
  * is killed before it leaves only objects that no version reaches, and a run that loses a race starts over.
  * What remains to do afterwards, the next run can tell from the store. */
-#include "iceberg/catalog/hint.h"
+#include "iceberg/catalog/objects.h"
+#include "iceberg/location.h"
+#include "iceberg/revert.h"
 #include "io/backend.h"
 #include "ops/repair/contents.h"
-#include "ops/repair/finish.h"
 #include "ops/repair/metadata_files.h"
 #include "ops/repair/versions.h"
+#include "pack/schema.h"
 #include "table/commit_loop.h"
 #include "table/properties.h"
 #include "util/options.h"
@@ -106,7 +108,7 @@ static floe_status check_swap(repair *r, floe_error *err) {
     floe_metadata last = {.number = e->objects.metadata.last};
     floe_status s = floe_backend_get(e->backend, floe_metadata_name(last.number, name), 0, FLOE_METADATA_MAX,
                                      &last.text, err);
-    if (!s) s = floe_catalog_check_swap(r->evidence.catalog, &last, err);
+    if (!s) s = floe_catalog_check_swap(r->storage.catalog, &last, err);
     floe_buf_release(&last.text);
     return s;
 }
@@ -151,7 +153,7 @@ static floe_status commit(repair *r, floe_error *err) {
     FLOE_TRY(set_properties(r, err));
     FLOE_TRY(floe_check_interrupt(&r->world, err));
     FLOE_TRY(floe_draft_finish(&r->mending.draft, &next, err));
-    floe_status s = floe_catalog_commit(r->evidence.catalog, next, NULL, &(floe_error){0}, err);
+    floe_status s = floe_catalog_commit(r->storage.catalog, next, NULL, &(floe_error){0}, err);
     r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     floe_metadata_release(next);
     return s;
@@ -187,7 +189,7 @@ static floe_status keep_trying(repair *r, floe_error *err) {
         bool found_damage = s ? floe_is_damage(s) : r->commits || r->mending.needs_index;
         if (found_damage) FLOE_TRY(head_has_moved(r, &moved, err));
         if (s != FLOE_CONFLICT && !moved) return s;
-        if (!s && tries && r->evidence_of && !floe_catalog_load(r->evidence.catalog, NULL, 0, &seen, NULL)) {
+        if (!s && tries && r->evidence_of && !floe_catalog_load(r->storage.catalog, NULL, 0, &seen, NULL)) {
             bool swept = floe_sweeps_differ(r->evidence_of, seen);
             floe_metadata_release(seen);
             if (!swept) return FLOE_OK; /* a run without a commit need not outrun writers */
@@ -198,6 +200,71 @@ static floe_status keep_trying(repair *r, floe_error *err) {
     }
     return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row",
                      FLOE_COMMIT_TRIES);
+}
+
+/* ---- Once the store opens again: ordinary commits for a move, new indexes and a record of the loss ---- */
+
+typedef struct {
+    floe_store *store;
+    const char *message; /* NULL for a commit that makes no version */
+} record;
+
+/* A version with the files of its parent. */
+static floe_status prepare_record(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+                                  floe_error *err) {
+    const record *r = context;
+    floe_files *files;
+    const char *root;
+    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_world(r->store), err));
+    if (!r->message || !base->snapshot || base->refused_schema) return FLOE_OK;
+    FLOE_TRY(floe_snapshot_summary(base->snapshot, FLOE_SUMMARY_INDEX, &root, err));
+    FLOE_TRY(floe_files_load(floe_store_backend(r->store), base->metadata, base->snapshot, &files, err));
+    floe_property summary[] = {{FLOE_SUMMARY_MESSAGE, r->message},
+                               {FLOE_SUMMARY_ADDED, "0"},
+                               {FLOE_SUMMARY_REMOVED, "0"},
+                               {FLOE_SUMMARY_INDEX, root}};
+    floe_change same = {floe_store_branch(r->store), "overwrite", files, .summary = summary,
+                        FLOE_COUNT(summary) - !root};
+    floe_status s = floe_reversal_write(outbox, &floe_table_schema, &same, &out->draft, err);
+    floe_files_free(files);
+    return s;
+}
+
+static floe_status open_in_place(const floe_store_options *options, floe_store **out, floe_error *err) {
+    FLOE_TRY(floe_store_open("", options, out, err));
+    floe_state *state = floe_store_state(*out);
+    bool in_place = floe_location_same(state->metadata->location, floe_store_location(*out));
+    floe_state_release(state);
+    if (in_place) return FLOE_OK;
+    FLOE_TRY(floe_store_relocate(*out, NULL, NULL, err));
+    floe_store_warn(*out, "the store was moved or copied, and has been relocated too");
+    floe_store_close(*out);
+    return floe_store_open("", options, out, err);
+}
+
+static floe_status finish(const repair *r, floe_store *store, floe_error *err) {
+    const floe_repair_result *counts = &r->mending.counts;
+    floe_error failure;
+    floe_status s = r->mending.needs_index ? floe_store_reindex(store, NULL, NULL, &failure) : FLOE_OK;
+    if (s == FLOE_UNSUPPORTED) floe_store_warn(store, "no index was rebuilt: %s", failure.message);
+    if (s && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+
+    char account[128];
+    snprintf(account, sizeof account,
+             "repair: files lost: %" PRIu64 ", labels lost: %" PRIu64 ", unsure: %" PRIu64,
+             counts->files_lost, counts->labels_lost, counts->files_unsure);
+    bool changed_files = counts->files_lost || counts->labels_lost || counts->files_unsure;
+    const char *given = r->options.message, *message = given && *given ? given
+                                                       : changed_files ? account
+                                                                       : NULL;
+    /* After repair's own commit, the file before the head is not one to fall back on. One more commit makes
+     * it so. */
+    if (!message && !r->commits) return FLOE_OK;
+    floe_commit_loop loop = {store, prepare_record, .context = &(record){store, message},
+                             .despite = FLOE_DESPITE_SCHEMA};
+    s = floe_commit_loop_run(&loop, err);
+    floe_state_release(loop.committed);
+    return s;
 }
 
 static void pass_on(void *context, floe_finding_kind kind, const char *name, const char *message) {
@@ -220,8 +287,12 @@ static floe_status conclude(repair *r, floe_error *err) {
     floe_store_options options = r->store_options;
     options.backend = r->evidence.backend;
     options.at = r->branch;
-    floe_finishing finishing = {&options, r->options.message, r->mending.needs_index, r->commits};
-    return floe_repair_finish(&finishing, counts, err);
+    floe_store *store;
+    floe_status s = open_in_place(&options, &store, err);
+    if (!s) s = finish(r, store, err);
+    if (!s) counts->version = floe_store_version(store);
+    floe_store_close(store);
+    return s ? floe_wrap(err, s, "the repair is not finished, so run it again") : FLOE_OK;
 }
 
 static floe_status start(repair *r, const char *url, floe_error *err) {

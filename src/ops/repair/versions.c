@@ -260,13 +260,11 @@ static floe_status give_up(run *r, const floe_snapshot *snapshot, floe_error *er
 /* ---- The whole ---- */
 
 /* Makes the packs of all versions known. */
-static floe_status inspect_all(floe_evidence *e, const floe_metadata *metadata, floe_map *foreign,
-                               floe_error *err) {
+static floe_status inspect_all(run *r, const floe_metadata *metadata, floe_error *err) {
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
         floe_contents contents = {0};
-        floe_status s = floe_contents_inspect(e, metadata, &metadata->snapshots[i], &contents, err);
-        if (!s && contents.foreign && !floe_map_put(foreign, (uint64_t)metadata->snapshots[i].id, e))
-            s = floe_no_memory(err);
+        floe_status s = floe_contents_inspect(r->evidence, metadata, &metadata->snapshots[i], &contents, err);
+        r->states[i].foreign = contents.foreign;
         floe_contents_release(&contents);
         FLOE_TRY(s);
     }
@@ -297,7 +295,7 @@ static floe_status count_strays(const run *r, strays *out, floe_error *err) {
 }
 
 /* Gives main a head for the packs of commits that have lost both their metadata and their list. */
-static floe_status add_unknown_versions(run *r, bool *has_unfiltered, floe_error *err) {
+static floe_status add_unknown_versions(run *r, floe_error *err) {
     const floe_evidence *e = r->evidence;
     floe_history *history = r->m->history;
     strays found = {0};
@@ -313,7 +311,7 @@ static floe_status add_unknown_versions(run *r, bool *has_unfiltered, floe_error
              packs == 1 ? "" : "s", packs == 1 ? "was" : "were");
         return FLOE_OK;
     }
-    if ((*has_unfiltered = history->bare && found.all[FLOE_ITEM_VECTORS]))
+    if ((r->states[0].unfiltered = history->bare && found.all[FLOE_ITEM_VECTORS]))
         FLOE_TRY(floe_history_add_unknown(history, e->world, "repair: all files, also deleted ones", err));
     return floe_history_add_unknown(history, e->world, "repair: files found in packs", err);
 }
@@ -334,18 +332,13 @@ static floe_status check_index(run *r, const floe_snapshot *snapshot, floe_error
 
 static floe_status start(run *r, floe_error *err) {
     floe_mending *m = r->m;
-    floe_map foreign = {0};
-    bool has_unfiltered = false;
-    floe_status s = inspect_all(r->evidence, m->history->metadata, &foreign, err);
-    if (!s) s = add_unknown_versions(r, &has_unfiltered, err);
+    /* Up to two unknown versions may follow the known ones. */
+    if (!(r->states = calloc(m->history->metadata->snapshot_count + 2, sizeof *r->states)))
+        return floe_no_memory(err);
+    FLOE_TRY(inspect_all(r, m->history->metadata, err));
+    FLOE_TRY(add_unknown_versions(r, err));
     r->base = m->history->metadata;
-    if (!s && !(r->states = calloc(r->base->snapshot_count + 1, sizeof *r->states))) s = floe_no_memory(err);
-    for (size_t i = 0; !s && i < r->base->snapshot_count; i++)
-        r->states[i].foreign = floe_map_get(&foreign, (uint64_t)r->base->snapshots[i].id);
-    floe_map_release(&foreign);
-    FLOE_TRY(s);
     r->head = floe_metadata_ref(r->base, m->branch, NULL);
-    r->states[0].unfiltered = has_unfiltered;
     for (floe_ref ref = {0}; floe_metadata_next_ref(r->base, &ref);)
         state_of(r, ref.snapshot)->heads_branch |= ref.is_branch;
     for (size_t i = 0; i < r->base->snapshot_count; i++)

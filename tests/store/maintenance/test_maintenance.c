@@ -1,12 +1,12 @@
 /* What compact and gc take and leave, beside rivals and with each call failing in turn. */
-#include "iceberg/catalog/names.h"
+#include "iceberg/catalog/objects.h"
 #include "io/backend.h"
 #include "support/allocations.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/places.h"
 #include "support/stores.h"
-#include "table/claims.h"
+#include "table/mark.h"
 #include "table/store_private.h"
 #include "util/text.h"
 
