@@ -45,7 +45,7 @@ floe_status floe_rewriter_new(const floe_rewrite_rules *rules, floe_rewriter **o
 
 void floe_rewriter_free(floe_rewriter *r) {
     if (!r) return;
-    floe_map_each (outcome, o, &r->outcomes) {
+    FLOE_EACH_VALUE (outcome, o, &r->outcomes) {
         free(o->manifest.path);
         free(o->vectors.moves);
     }

@@ -15,7 +15,7 @@ static void destroy(floe_cache *cache, floe_cached *entry) {
 }
 
 void floe_cache_release(floe_cache *cache) {
-    floe_map_each (floe_cached, entry, &cache->map) destroy(cache, entry);
+    FLOE_EACH_VALUE (floe_cached, entry, &cache->map) destroy(cache, entry);
     floe_map_release(&cache->map);
     floe_lock_release(&cache->lock);
 }

@@ -56,6 +56,6 @@ void floe_map_release(floe_map *map) {
 }
 
 void floe_map_release_all(floe_map *map) {
-    floe_map_each (void, value, map) free(value);
+    FLOE_EACH_VALUE (void, value, map) free(value);
     floe_map_release(map);
 }

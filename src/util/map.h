@@ -28,7 +28,7 @@ void floe_map_release(floe_map *map);
 void floe_map_release_all(floe_map *map);
 
 /* A loop over the values, in no particular order, as `type *name`. Its body must not add or remove a key. */
-#define floe_map_each(type, name, map)                                                                       \
+#define FLOE_EACH_VALUE(type, name, map)                                                                     \
     for (size_t name##_at = 0; name##_at != SIZE_MAX; name##_at = SIZE_MAX)                                  \
         for (__typeof__(type) *(name); ((name) = floe_map_next(map, &name##_at));)
 static inline void *floe_map_next(const floe_map *map, size_t *at) {

@@ -172,8 +172,8 @@ static void the_map_agrees_with_an_array(void **state) {
             floe_map_remove(&map, key * key);
     }
     size_t visited = 0, before_break = 0;
-    floe_map_each (void, value, &map) visited += value != NULL;
-    floe_map_each (void, value, &map)
+    FLOE_EACH_VALUE (void, value, &map) visited += value != NULL;
+    FLOE_EACH_VALUE (void, value, &map)
         if (++before_break == 2) break;
     require(visited == map.count && before_break == 2);
     floe_map_release(&map);

@@ -47,7 +47,7 @@ floe_status floe_index_eraser_new(floe_pack_search *search, floe_outbox *outbox,
 
 void floe_index_eraser_free(floe_index_eraser *e) {
     if (!e) return;
-    floe_map_each (shard_outcome, o, &e->shards) {
+    FLOE_EACH_VALUE (shard_outcome, o, &e->shards) {
         floe_run_release(&o->run);
         free(o->erased);
     }

@@ -34,11 +34,11 @@ void floe_searched_pack_forget_copy(floe_searched_pack *pack) {
 }
 
 void floe_pack_search_forget_copies(floe_pack_search *search) {
-    floe_map_each (floe_searched_pack, pack, &search->packs) floe_searched_pack_forget_copy(pack);
+    FLOE_EACH_VALUE (floe_searched_pack, pack, &search->packs) floe_searched_pack_forget_copy(pack);
 }
 
 void floe_pack_search_release(floe_pack_search *search) {
-    floe_map_each (floe_searched_pack, pack, &search->packs) {
+    FLOE_EACH_VALUE (floe_searched_pack, pack, &search->packs) {
         floe_searched_pack_forget_copy(pack);
         floe_bitmap_free(pack->erased);
     }
@@ -91,7 +91,7 @@ static floe_status note_pack(void *context, floe_view path, const floe_data_file
 }
 
 static floe_status find_packs(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {
-    floe_map_each (floe_searched_pack, pack, &search->packs) pack->held = false;
+    FLOE_EACH_VALUE (floe_searched_pack, pack, &search->packs) pack->held = false;
     walk w = {search, .location = metadata->location};
     floe_reach reach = {
         floe_store_tiered(search->store), metadata, floe_store_world(search->store), enter_once, &w,
@@ -113,7 +113,7 @@ floe_status floe_pack_search_visit(floe_pack_search *search, bool (*wanted)(cons
                                    floe_error *err) {
     floe_files files = {.files = calloc(search->packs.count + 1, sizeof(floe_data_file))};
     if (!files.files) return floe_no_memory(err);
-    floe_map_each (const floe_searched_pack, pack, &search->packs) {
+    FLOE_EACH_VALUE (const floe_searched_pack, pack, &search->packs) {
         if (!pack->held || (wanted && !wanted(pack))) continue;
         files.files[files.count++] = pack->file;
         totals->total_files += pack->file.rows;
@@ -175,7 +175,7 @@ static void start_over(floe_pack_search *search) {
     *search->selection->alike = 0;
     floe_map_release(&search->cleared);
     floe_row_list_release(&search->suspects);
-    floe_map_each (floe_searched_pack, pack, &search->packs) pack->searched = false;
+    FLOE_EACH_VALUE (floe_searched_pack, pack, &search->packs) pack->searched = false;
 }
 
 floe_status floe_pack_search_run(floe_pack_search *search, const floe_metadata *metadata, floe_error *err) {

@@ -59,7 +59,7 @@ static void count_hits(purge *p, bool estimating) {
     result->copies_found = p->selection.copy_count;
     result->paths_missing = floe_selection_missing(&p->selection);
     result->resumed = p->match == FLOE_MATCH_RESUMED;
-    floe_map_each (const floe_searched_pack, pack, &p->search.packs) {
+    FLOE_EACH_VALUE (const floe_searched_pack, pack, &p->search.packs) {
         if (!floe_is_hit(pack)) continue;
         bool dropped = floe_searched_pack_is_dropped(pack);
         result->copies += pack->erased_rows;
@@ -133,7 +133,7 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox 
     FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->search, base->metadata, err));
     FLOE_TRY(floe_copy_hits(&p->search, p->copies, err));
     FLOE_TRY(floe_outbox_wait(p->copies, err));
-    floe_map_each (const floe_searched_pack, pack, &p->search.packs)
+    FLOE_EACH_VALUE (const floe_searched_pack, pack, &p->search.packs)
         if (floe_is_hit(pack) && pack->copy)
             FLOE_TRY(floe_new_pack_check(p->store, pack->copy, p->head, base, err));
     /* Listed for each try, so that it has all that this base reaches. */

@@ -86,7 +86,8 @@ void floe_selection_release(floe_selection *s) {
 uint64_t floe_selection_hash(const floe_selection *s) {
     const floe_purge_options *o = &s->options;
     uint64_t sum = 0;
-    floe_map_each (const floe_name, name, &s->given) sum += floe_hash(floe_view_at(name->text, name->length));
+    FLOE_EACH_VALUE (const floe_name, name, &s->given)
+        sum += floe_hash(floe_view_at(name->text, name->length));
     for (size_t i = 0; i < o->where_count; i++) {
         uint64_t pair[] = {floe_hash(floe_view_of(o->where[i].key)),
                            floe_hash(floe_view_of(o->where[i].value))};
@@ -193,7 +194,7 @@ static floe_status sorted(const floe_selection *s, unsigned mark, const floe_nam
     const floe_name **names = *out = calloc(s->found.count + 1, sizeof(floe_name *));
     if (!names) return floe_no_memory(err);
     *count = 0;
-    floe_map_each (const floe_name, name, &s->found)
+    FLOE_EACH_VALUE (const floe_name, name, &s->found)
         if (name->marks & mark) names[(*count)++] = name;
     qsort((void *)names, *count, sizeof(floe_name *), by_text);
     return FLOE_OK;
@@ -232,7 +233,7 @@ void floe_selection_spare_name(floe_selection *s, floe_view path) {
 }
 
 void floe_selection_settle_copies(floe_selection *s) {
-    floe_map_each (floe_name, name, &s->found) {
+    FLOE_EACH_VALUE (floe_name, name, &s->found) {
         if (name->marks != COPY) continue;
         name->marks |= MET_FILE;
         s->files++;
@@ -255,7 +256,7 @@ floe_status floe_selection_copies(const floe_selection *s, const floe_name ***ou
 /* Counts the given paths that have just `met` of the marks in `among`. */
 static size_t count_given(const floe_selection *s, unsigned among, unsigned met, const char **least) {
     size_t count = 0;
-    floe_map_each (const floe_name, name, &s->given) {
+    FLOE_EACH_VALUE (const floe_name, name, &s->given) {
         if ((name->marks & among) != met) continue;
         if (!count++ || strcmp(name->text, *least) < 0) *least = name->text;
     }

@@ -24,7 +24,7 @@ bool floe_manifest_is_known(const floe_evidence *e, const char *path) {
 }
 
 void floe_evidence_forget(floe_evidence *e) {
-    floe_map_each (known_manifest, manifest, &e->manifests) free(manifest->packs);
+    FLOE_EACH_VALUE (known_manifest, manifest, &e->manifests) free(manifest->packs);
     floe_map_release_all(&e->manifests);
     floe_map_release(&e->sound_vectors);
     floe_map_release(&e->sound_shards);
@@ -41,7 +41,7 @@ bool floe_manifest_is_sound(const floe_evidence *e, const floe_manifest *manifes
 }
 
 void floe_contents_release(floe_contents *contents) {
-    floe_map_each (floe_part, part, &contents->parts) {
+    FLOE_EACH_VALUE (floe_part, part, &contents->parts) {
         free(part->path);
         free((char *)part->vector.name);
         floe_bitmap_free(part->deleted);
@@ -171,7 +171,7 @@ static floe_status load_missing_vectors(floe_evidence *e, const floe_contents *c
                                         floe_error *err) {
     floe_part *batch[VECTOR_BATCH];
     size_t count = 0;
-    floe_map_each (floe_part, part, &contents->parts) {
+    FLOE_EACH_VALUE (floe_part, part, &contents->parts) {
         if (!part->vector.name || part->deletions_known) continue;
         batch[count++] = part;
         if (count < VECTOR_BATCH) continue;
@@ -185,14 +185,14 @@ static floe_status load_missing_vectors(floe_evidence *e, const floe_contents *c
 
 static floe_status check_entries(floe_evidence *e, floe_contents *entries, int64_t version, known_manifest *m,
                                  floe_error *err) {
-    floe_map_each (floe_part, part, &entries->parts) {
+    FLOE_EACH_VALUE (floe_part, part, &entries->parts) {
         if (part->held && !part->pack->first_version) part->pack->first_version = version;
         part->deletions_known = !part->vector.name || floe_vector_is_known(e, &part->vector);
         if (!floe_array_reserve(m->packs, m->cap, m->count + 1)) return floe_no_memory(err);
         m->packs[m->count++] = part->pack;
     }
     FLOE_TRY(load_missing_vectors(e, entries, FLOE_DV_CHECK_FOOTER, err));
-    floe_map_each (const floe_part, part, &entries->parts) {
+    FLOE_EACH_VALUE (const floe_part, part, &entries->parts) {
         if (!part->vector.name) continue;
         m->has_bad_vector |= !part->deletions_known;
         if (part->deletions_known && !floe_map_put(&e->sound_vectors, key_of(&part->vector), e))
@@ -270,7 +270,7 @@ floe_status floe_contents_load(floe_evidence *e, const floe_metadata *metadata, 
     floe_status s = read_entries(e, metadata, list, wanted, contents, err);
     free(wanted);
     FLOE_TRY(s);
-    floe_map_each (floe_part, part, &contents->parts)
+    FLOE_EACH_VALUE (floe_part, part, &contents->parts)
         part->deletions_known =
             part->vector.name ? part->vector_stays && !all_vectors : !contents->lacks[FLOE_DELETE_MANIFEST];
     /* A vector has a checksum of its own, so a damaged footer does not matter here. */
@@ -278,7 +278,7 @@ floe_status floe_contents_load(floe_evidence *e, const floe_metadata *metadata, 
 }
 
 bool floe_contents_are_known(const floe_contents *contents) {
-    floe_map_each (const floe_part, part, &contents->parts)
+    FLOE_EACH_VALUE (const floe_part, part, &contents->parts)
         if (part->held && !part->deletions_known) return false;
     return !contents->lacks[FLOE_DATA_MANIFEST];
 }

@@ -153,7 +153,7 @@ floe_status floe_manifests_replace(floe_replacement *r, const floe_snapshot *sna
     floe_status s = floe_snapshot_identify(snapshot, &w.identity, err);
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
         w.writers[kind] = floe_manifest_writer_start(kind, &w.identity);
-    floe_map_each (floe_part, part, &contents->parts)
+    FLOE_EACH_VALUE (floe_part, part, &contents->parts)
         if (!s && part->held) s = write_part(&w, part, contents, is_head, err);
     if (!s) s = write_vectors(&w, err);
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++) {

@@ -28,7 +28,7 @@ floe_status floe_pack_get(floe_evidence *e, uint64_t id, floe_known_pack **out, 
 }
 
 void floe_packs_forget(floe_evidence *e) {
-    floe_map_each (floe_known_pack, pack, &e->packs) {
+    FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) {
         floe_pack_suffix_free(pack->mended_suffix);
         floe_bitmap_free(pack->bad_rows);
         floe_bitmap_free(pack->kept);
@@ -215,13 +215,13 @@ static floe_status note_findings(void *evidence, void *slot, floe_status examine
 
 floe_status floe_packs_examine(floe_evidence *e, floe_error *err) {
     e->done.total_bytes = e->done.bytes;
-    floe_map_each (const floe_known_pack, pack, &e->packs)
+    FLOE_EACH_VALUE (const floe_known_pack, pack, &e->packs)
         if (pack->state == FLOE_PACK_UNSEEN) e->done.total_bytes += pack->stored_size;
     floe_pipeline_options options = {EXAMINED_AT_ONCE, sizeof(examination), .context = e, examine,
                                      note_findings};
     floe_pipeline *pipeline;
     floe_status s = floe_pipeline_new(e->pool, &options, &pipeline, err);
-    floe_map_each (floe_known_pack, pack, &e->packs) {
+    FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) {
         if (s || pack->state != FLOE_PACK_UNSEEN) continue;
         *(examination *)floe_pipeline_slot(pipeline) = (examination){.pack = pack};
         s = floe_pipeline_submit(pipeline, 0, err);

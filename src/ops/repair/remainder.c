@@ -27,7 +27,7 @@ static void warn_of(void *store, floe_finding_kind kind, const char *name, const
 
 static floe_status warn_of_losses(search *s, floe_error *err) {
     FLOE_TRY(floe_findings_visit(&s->evidence.damage, warn_of, s->store, err));
-    floe_map_each (const floe_part, part, &s->contents.parts)
+    FLOE_EACH_VALUE (const floe_part, part, &s->contents.parts)
         if (part->held && part->pack->state == FLOE_PACK_ROWLESS)
             floe_store_warn(s->store, "left out: the %" PRIu64 " files in %s, whose names are lost",
                             part->pack->rows - floe_min(part->vector.cardinality, part->pack->rows),
@@ -50,7 +50,7 @@ static floe_status find_files(search *s, const floe_state *state, floe_error *er
                          "another engine has added files to this version" FLOE_WAY_BACK);
     FLOE_TRY(floe_contents_load(e, state->metadata, &s->contents, true, err));
     bool lacks_vectors = false;
-    floe_map_each (const floe_part, part, &s->contents.parts) lacks_vectors |= !part->deletions_known;
+    FLOE_EACH_VALUE (const floe_part, part, &s->contents.parts) lacks_vectors |= !part->deletions_known;
     floe_status status = lacks_vectors ? floe_evidence_list(e, err) : FLOE_OK;
     if (status != FLOE_DENIED) FLOE_TRY(status);
     FLOE_TRY(floe_guess_deletions(e, &s->contents, err));

@@ -144,7 +144,7 @@ static floe_status gather_rows(salvage *v, floe_error *err) {
     floe_evidence *e = v->evidence;
     bool rowless = false;
     if (!e->damaged_rows) FLOE_TRY(floe_sorter_new(FLOE_REPAIR_SORT_BYTES, &e->damaged_rows, err));
-    floe_map_each (floe_known_pack, pack, &e->packs) {
+    FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) {
         if (!needs_salvage(pack)) continue;
         rowless |= pack->state == FLOE_PACK_ROWLESS;
         FLOE_TRY(floe_pack_visit_rows(e, pack, gather_row, v, err));
@@ -224,7 +224,7 @@ static floe_status find_twins(salvage *v, floe_error *err) {
     FLOE_TRY(floe_sorter_new(FLOE_REPAIR_SORT_BYTES, &v->by_content, err));
     FLOE_TRY(visit_damaged_rows(e, want_twins, v, err));
     if (!v->wanted) return FLOE_OK;
-    floe_map_each (floe_known_pack, pack, &e->packs)
+    FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs)
         FLOE_TRY(floe_pack_visit_rows(e, pack, offer_twin, v, err));
     FLOE_TRY(floe_salvage_visit_rowless(e, offer_twin, v, err));
     return join_twins(v, err);
@@ -319,7 +319,7 @@ static floe_status report(void *evidence, floe_error *err) { return floe_evidenc
 floe_status floe_packs_salvage(floe_evidence *e, floe_outbox *outbox, floe_error *err) {
     FLOE_TRY(floe_packs_examine(e, err));
     bool needed = false;
-    floe_map_each (floe_known_pack, pack, &e->packs) needed |= needs_salvage(pack);
+    FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) needed |= needs_salvage(pack);
     if (!needed) return FLOE_OK;
     floe_pack_window window = {e->backend, report, .context = e};
     salvage v = {e, outbox, .own_reader = window, .twin_reader = window};
@@ -328,7 +328,7 @@ floe_status floe_packs_salvage(floe_evidence *e, floe_outbox *outbox, floe_error
     floe_sorter_free(v.by_content);
     if (!s) s = visit_damaged_rows(e, copy_row, &v, err);
     if (!s) s = finish_copy(&v, err);
-    floe_map_each (floe_known_pack, pack, &e->packs) pack->salvaged |= !s && floe_pack_is_damaged(pack);
+    FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) pack->salvaged |= !s && floe_pack_is_damaged(pack);
     drop_copy(&v);
     floe_pack_window_release(&v.own_reader);
     floe_pack_window_release(&v.twin_reader);
@@ -404,7 +404,7 @@ floe_status floe_salvage_tell(floe_evidence *e, floe_findings *out, floe_repair_
                               floe_error *err) {
     telling t = {out, counts};
     FLOE_TRY(visit_damaged_rows(e, tell_of_row, &t, err));
-    floe_map_each (const floe_known_pack, pack, &e->packs)
+    FLOE_EACH_VALUE (const floe_known_pack, pack, &e->packs)
         if (floe_pack_is_damaged(pack)) tell_of_pack(&t, pack);
     return FLOE_OK;
 }

@@ -66,7 +66,7 @@ static floe_status complete_from(run *r, const floe_snapshot *snapshot, const fl
         part->held = true;
     }
     FLOE_TRY(floe_packs_salvage(r->evidence, r->m->copies, err));
-    floe_map_each (floe_part, part, &contents->parts) {
+    FLOE_EACH_VALUE (floe_part, part, &contents->parts) {
         if (!part->held || part->deletions_known) continue;
         FLOE_TRY(delete_all_but(part, floe_row_set_of(live, part->pack->id), false, err));
         part->deletions_known = true;
@@ -156,7 +156,7 @@ static floe_status add_packs_of(run *r, const floe_snapshot *ancestor, floe_cont
     floe_contents known = {0};
     floe_status s = floe_contents_inspect(r->evidence, r->base, ancestor, &known, err);
     if (!s) s = load(r, ancestor, &known, true, err);
-    floe_map_each (floe_part, earlier, &known.parts) {
+    FLOE_EACH_VALUE (floe_part, earlier, &known.parts) {
         if (s || !earlier->held || (s = add_candidate(r, contents, earlier->pack->id, err))) continue;
         floe_part *part = floe_map_get(&contents->parts, earlier->pack->id);
         if (part->deletions_known) continue;
@@ -227,7 +227,7 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
             FLOE_TRY(add_candidate(r, contents, likely->by_pack.slots[i].key, err));
     FLOE_TRY(floe_packs_salvage(e, r->m->copies, err));
     if (!unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
-    floe_map_each (floe_part, part, &contents->parts) {
+    FLOE_EACH_VALUE (floe_part, part, &contents->parts) {
         part->entry_stays = part->vector_stays = false;
         FLOE_TRY(delete_all_but(part, floe_row_set_of(likely, part->pack->id), true, err));
     }
@@ -370,7 +370,7 @@ static floe_status mend_all(run *r, floe_error *err) {
 
 /* Forgets what an earlier try found out about its own versions. */
 static void reset_packs(const floe_evidence *e) {
-    floe_map_each (floe_known_pack, pack, &e->packs) {
+    FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) {
         floe_bitmap_free(pack->held_by_head);
         pack->held_by_head = NULL;
         pack->given_row_id = 0;
