@@ -21,13 +21,13 @@ typedef struct {
 } table;
 
 static floe_status commit(table *t, const floe_change *change) {
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_metadata *next;
-    must(floe_outbox_new(t->backend, t->pool, &outbox, &error));
-    floe_status s =
-        floe_change_write(t->backend, outbox, &t->world, &floe_table_schema, t->head, change, &next, &error);
-    must(floe_outbox_wait(outbox, &error));
-    floe_outbox_free(outbox);
+    must(floe_write_queue_new(t->backend, t->pool, &write_queue, &error));
+    floe_status s = floe_change_write(t->backend, write_queue, &t->world, &floe_table_schema, t->head, change,
+                                      &next, &error);
+    must(floe_write_queue_wait(write_queue, &error));
+    floe_write_queue_free(write_queue);
     if (s) return s;
     floe_metadata_release(t->head);
     t->head = next;

@@ -159,7 +159,7 @@ static void release(writing *w) {
     floe_buf_release(&w->path);
 }
 
-floe_status floe_change_write(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
+floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_world *world,
                               const floe_schema *schema, const floe_metadata *base, const floe_change *change,
                               floe_metadata **next, floe_error *err) {
     const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
@@ -168,7 +168,7 @@ floe_status floe_change_write(floe_backend *backend, floe_outbox *outbox, const 
     FLOE_TRY(floe_metadata_check_schema(base, schema, err));
     FLOE_TRY(find_parent(base, branch, &parent, err));
 
-    writing w = {.output = {outbox, world, base->location}, .base = base};
+    writing w = {.output = {write_queue, world, base->location}, .base = base};
     floe_draft draft;
     json_t *summary = NULL;
     char *list_path = NULL;

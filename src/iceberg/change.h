@@ -6,7 +6,7 @@
 #include "iceberg/files.h"
 #include "iceberg/new_file.h"
 #include "iceberg/schema.h"
-#include "io/outbox.h"
+#include "io/write_queue.h"
 
 enum { FLOE_MANIFEST_ENTRIES = 2048 };
 
@@ -33,10 +33,10 @@ typedef struct {
     bool merge_manifests;    /* write as few as will hold the entries, whatever it costs */
 } floe_change;
 
-/* Puts the manifests and their list in `outbox`. Once that is durable, `*next` is ready for the catalog's
- * swap. The new snapshot is its last, with the sequence number after `base`'s last. An append reads the
- * manifest list, and no manifest unless small ones are due to merge. */
-floe_status floe_change_write(floe_backend *backend, floe_outbox *outbox, const floe_world *world,
+/* Puts the manifests and their list in `write_queue`. Once that is durable, `*next` is ready for the
+ * catalog's swap. The new snapshot is its last, with the sequence number after `base`'s last. An append reads
+ * the manifest list, and no manifest unless small ones are due to merge. */
+floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_world *world,
                               const floe_schema *schema, const floe_metadata *base, const floe_change *change,
                               floe_metadata **next, floe_error *err);
 

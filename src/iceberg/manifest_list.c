@@ -221,7 +221,7 @@ floe_status floe_avro_put(floe_manifest_output to, const char *kind, const floe_
                           floe_error *err) {
     char name[48];
     snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(to.world));
-    FLOE_TRY(floe_outbox_put(to.outbox, name, floe_buf_view(file), err));
+    FLOE_TRY(floe_write_queue_put(to.write_queue, name, floe_buf_view(file), err));
     return (*path = floe_location_path(to.location, name)) ? FLOE_OK : floe_no_memory(err);
 }
 

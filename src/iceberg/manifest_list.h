@@ -4,7 +4,7 @@
 
 #include "format/avro/avro.h"
 #include "iceberg/draft.h"
-#include "io/outbox.h"
+#include "io/write_queue.h"
 
 /* Iceberg's own codes. */
 typedef enum { FLOE_DATA_MANIFEST, FLOE_DELETE_MANIFEST, FLOE_MANIFEST_KINDS } floe_manifest_kind;
@@ -70,7 +70,7 @@ floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe
 
 /* Where new manifests and lists go. */
 typedef struct {
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     const floe_world *world;
     const char *location; /* of the table */
 } floe_manifest_output;

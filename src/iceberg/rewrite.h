@@ -18,7 +18,7 @@ typedef struct {
 /* All pointers are borrowed. Names are object names. */
 typedef struct {
     floe_backend *backend;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     const floe_world *world;
     const floe_metadata *base;
     const char *location; /* if not NULL, every path moves here from the base's */
@@ -33,7 +33,7 @@ typedef struct {
 } floe_rewrite_rules;
 
 /* Reads and writes each manifest and Puffin file once, however many snapshots share it. It serves one try of
- * one commit, since what it remembers lies in the outbox. */
+ * one commit, since what it remembers lies in the write queue. */
 typedef struct floe_rewriter floe_rewriter;
 
 floe_status floe_rewriter_new(const floe_rewrite_rules *rules, floe_rewriter **out, floe_error *err);

@@ -109,7 +109,7 @@ floe_status floe_rewrite_vectors(const floe_rewrite_rules *rules, const floe_vec
     if (!s && c.written) {
         snprintf(out->name, sizeof out->name, "data/%016" PRIx64 ".puffin", floe_random(rules->world));
         s = floe_puffin_writer_finish(c.writer, NULL, 0, 0, err);
-        if (!s) s = floe_outbox_put(rules->outbox, out->name, floe_buf_view(&file), err);
+        if (!s) s = floe_write_queue_put(rules->write_queue, out->name, floe_buf_view(&file), err);
         out->size = file.len;
     }
     if (out->count) qsort(out->moves, out->count, sizeof *out->moves, by_old_offset);

@@ -2,7 +2,7 @@
 #ifndef FLOE_INDEX_INDEX_H
 #define FLOE_INDEX_INDEX_H
 
-#include "io/outbox.h"
+#include "io/write_queue.h"
 #include "util/buf.h"
 #include "util/cache.h"
 #include "util/map.h"
@@ -117,22 +117,22 @@ typedef struct {
 } floe_index_extent;
 
 /* Starts the index that follows `base`: the changes as a new run, merged with those runs of `base` that are
- * due. Its objects go to `outbox`; or, if that is NULL, to temporary files. Borrows both. */
-floe_status floe_index_update_new(floe_index *base, floe_index_extent extent, floe_outbox *outbox,
+ * due. Its objects go to `write_queue`; or, if that is NULL, to temporary files. Borrows both. */
+floe_status floe_index_update_new(floe_index *base, floe_index_extent extent, floe_write_queue *write_queue,
                                   floe_index_update **out, floe_error *err);
 void floe_index_update_free(floe_index_update *update);
 
 /* In ascending order of paths. `before` and `after` are the file in `base` and from now on, or NULL. */
 floe_status floe_index_update_set(floe_index_update *update, floe_view path, const floe_entry *before,
                                   const floe_entry *after, floe_error *err);
-/* The new index can be read once the outbox is durable. */
+/* The new index can be read once the write queue is durable. */
 floe_status floe_index_update_finish(floe_index_update *update, floe_index **out, floe_error *err);
 
 /* Writes the root, and gives its name. */
-floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
-                            floe_error *err);
+floe_status floe_index_save(const floe_index *index, floe_write_queue *write_queue,
+                            char name[FLOE_INDEX_NAME_SIZE], floe_error *err);
 /* The same for an index that is empty or was rebuilt: its shards are written too. */
-floe_status floe_index_save_whole(floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
-                                  floe_error *err);
+floe_status floe_index_save_whole(floe_index *index, floe_write_queue *write_queue,
+                                  char name[FLOE_INDEX_NAME_SIZE], floe_error *err);
 
 #endif

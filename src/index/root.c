@@ -32,8 +32,8 @@ void floe_run_encode(const floe_run *run, floe_buf *out) {
     }
 }
 
-floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
-                            floe_error *err) {
+floe_status floe_index_save(const floe_index *index, floe_write_queue *write_queue,
+                            char name[FLOE_INDEX_NAME_SIZE], floe_error *err) {
     floe_buf body = {0}, file = {0};
     floe_puffin_writer *writer = NULL;
     floe_puffin_blob blob = {
@@ -49,7 +49,7 @@ floe_status floe_index_save(const floe_index *index, floe_outbox *outbox, char n
     if (!s) s = floe_puffin_writer_add(writer, &blob, floe_buf_view(&body), err);
     if (!s) s = floe_puffin_writer_finish(writer, NULL, 0, 0, err);
     if (!s) floe_index_name(floe_hash(floe_buf_view(&file)), name);
-    if (!s) s = floe_outbox_put(outbox, name, floe_buf_view(&file), err);
+    if (!s) s = floe_write_queue_put(write_queue, name, floe_buf_view(&file), err);
     floe_puffin_writer_free(writer);
     floe_buf_release(&body);
     floe_buf_release(&file);

@@ -33,8 +33,8 @@ floe_status floe_runs_stream(const floe_run *runs, size_t count, floe_reftable_i
 
 typedef struct floe_run_writer floe_run_writer;
 
-/* Appends shards to `run`. They go to `outbox`; or, if that is NULL, to temporary files. Borrows all. */
-floe_status floe_run_writer_new(floe_index_home *home, floe_outbox *outbox, floe_run *run,
+/* Appends shards to `run`. They go to `write_queue`; or, if that is NULL, to temporary files. Borrows all. */
+floe_status floe_run_writer_new(floe_index_home *home, floe_write_queue *write_queue, floe_run *run,
                                 floe_run_writer **out, floe_error *err);
 void floe_run_writer_free(floe_run_writer *writer);
 /* In ascending order. A NULL file makes a tombstone. */

@@ -25,7 +25,7 @@ typedef struct {
 
 struct floe_run_writer {
     floe_index_home *home;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_run *run;
     draft shard;
     floe_buf first, last, checksums;
@@ -34,12 +34,12 @@ struct floe_run_writer {
     uint8_t page[FLOE_SHARD_PAGE];
 };
 
-floe_status floe_run_writer_new(floe_index_home *home, floe_outbox *outbox, floe_run *run,
+floe_status floe_run_writer_new(floe_index_home *home, floe_write_queue *write_queue, floe_run *run,
                                 floe_run_writer **out, floe_error *err) {
     floe_run_writer *w = *out = calloc(1, sizeof *w);
     if (w && (w->trailer = floe_hasher_new())) {
         w->home = home;
-        w->outbox = outbox;
+        w->write_queue = write_queue;
         w->run = run;
         w->shard.scratch_fd = -1;
         return FLOE_OK;
@@ -101,12 +101,12 @@ static floe_status open_file(floe_run_writer *w, floe_error *err) {
     draft *d = &w->shard;
     char name[FLOE_INDEX_NAME_SIZE];
     d->facts.id = floe_random(w->home->world);
-    if (!w->outbox) {
+    if (!w->write_queue) {
         FLOE_TRY(floe_scratch_open(&d->scratch_fd, err));
         d->file = floe_sink_for_descriptor(d->scratch_fd);
         return FLOE_OK;
     }
-    FLOE_TRY(floe_outbox_create(w->outbox, floe_index_name(d->facts.id, name), &d->upload, err));
+    FLOE_TRY(floe_write_queue_create(w->write_queue, floe_index_name(d->facts.id, name), &d->upload, err));
     floe_upload_mark_suffix(d->upload);
     d->file = floe_upload_sink(d->upload);
     return FLOE_OK;
@@ -155,8 +155,8 @@ floe_status floe_run_writer_cut(floe_run_writer *w, floe_error *err) {
     FLOE_TRY(write_ending(w, err));
     FLOE_TRY(floe_run_append(w->run, floe_shard_new(w->home, &d->facts), err));
     floe_shard *shard = w->run->shards[w->run->count - 1];
-    floe_status s = w->outbox ? floe_outbox_finish(w->outbox, d->upload, err)
-                              : floe_shard_open_temporary(shard, d->scratch_fd, err);
+    floe_status s = w->write_queue ? floe_write_queue_finish(w->write_queue, d->upload, err)
+                                   : floe_shard_open_temporary(shard, d->scratch_fd, err);
     d->upload = NULL;
     d->scratch_fd = -1;
     drop_draft(d);

@@ -89,23 +89,24 @@ static floe_status choose_runs(floe_index_update *u, floe_index_extent extent, f
     return FLOE_OK;
 }
 
-static floe_status start(floe_index_update *u, floe_index_extent extent, floe_outbox *outbox,
+static floe_status start(floe_index_update *u, floe_index_extent extent, floe_write_queue *write_queue,
                          floe_error *err) {
     if (!(u->old = calloc(u->base->run_count + 1, sizeof *u->old))) return floe_no_memory(err);
     FLOE_TRY(choose_runs(u, extent, err));
-    FLOE_TRY(floe_run_writer_new(u->base->home, outbox, &u->run, &u->writer, err));
+    FLOE_TRY(floe_run_writer_new(u->base->home, write_queue, &u->run, &u->writer, err));
     FLOE_TRY(floe_runs_stream(u->old, u->merged, &u->stream, err));
     FLOE_TRY(floe_reftable_stream_seek(u->stream, floe_view_of(""), err));
     return floe_reftable_stream_next(u->stream, &u->pending, err);
 }
 
-floe_status floe_index_update_new(floe_index *base, floe_index_extent extent, floe_outbox *outbox,
+floe_status floe_index_update_new(floe_index *base, floe_index_extent extent, floe_write_queue *write_queue,
                                   floe_index_update **out, floe_error *err) {
     *out = NULL;
     floe_index_update *u = malloc(sizeof *u);
     if (!u) return floe_no_memory(err);
-    *u = (floe_index_update){.base = base, .temporary = !outbox, .files = base->files, .bytes = base->bytes};
-    floe_status s = start(u, extent, outbox, err);
+    *u = (floe_index_update){
+        .base = base, .temporary = !write_queue, .files = base->files, .bytes = base->bytes};
+    floe_status s = start(u, extent, write_queue, err);
     if (s)
         floe_index_update_free(u);
     else
@@ -192,13 +193,13 @@ floe_status floe_index_update_finish(floe_index_update *u, floe_index **out, flo
     return s;
 }
 
-floe_status floe_index_save_whole(floe_index *index, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
-                                  floe_error *err) {
+floe_status floe_index_save_whole(floe_index *index, floe_write_queue *write_queue,
+                                  char name[FLOE_INDEX_NAME_SIZE], floe_error *err) {
     floe_index_update *update;
     floe_index *stored = NULL;
-    FLOE_TRY(floe_index_update_new(index, (floe_index_extent){0}, outbox, &update, err));
+    FLOE_TRY(floe_index_update_new(index, (floe_index_extent){0}, write_queue, &update, err));
     floe_status s = floe_index_update_finish(update, &stored, err);
-    if (!s) s = floe_index_save(stored, outbox, name, err);
+    if (!s) s = floe_index_save(stored, write_queue, name, err);
     floe_index_free(stored);
     floe_index_update_free(update);
     return s;

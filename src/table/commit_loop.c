@@ -90,7 +90,7 @@ static void assert_follows(const floe_metadata *next, const floe_metadata *base,
     (void)next, (void)base, (void)despite;
 }
 
-static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_outbox *outbox,
+static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_write_queue *write_queue,
                            floe_proposal *proposal, bool *lost, floe_error *err) {
     floe_store *store = l->store;
     floe_state *state;
@@ -99,7 +99,7 @@ static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_out
     floe_parent_check_start(l->parent_check, base->metadata);
     FLOE_TRY(l->before_swap ? l->before_swap(l->context, base, err)
                             : floe_store_check_swap(store, base, err));
-    FLOE_TRY(floe_outbox_wait(outbox, err));
+    FLOE_TRY(floe_write_queue_wait(write_queue, err));
     FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
     /* Made first, so that nothing can fail once the commit has happened. */
     FLOE_TRY(floe_state_new(proposal->next, floe_store_branch(store), NULL, &state, err));
@@ -119,29 +119,30 @@ static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_out
     return s;
 }
 
-static floe_status try_once(floe_commit_loop *l, floe_state *base, floe_outbox *outbox, bool *lost,
+static floe_status try_once(floe_commit_loop *l, floe_state *base, floe_write_queue *write_queue, bool *lost,
                             floe_error *err) {
     floe_proposal proposal = {0};
     assert(!l->may_have_committed); /* or one change could be committed twice */
     floe_status s = check_writable(l->store, base, l->despite, err);
-    if (!s && l->prepare) s = l->prepare(l->context, base, outbox, &proposal, err);
+    if (!s && l->prepare) s = l->prepare(l->context, base, write_queue, &proposal, err);
     if (!s && l->edit) s = floe_draft_init(&proposal.draft, base->metadata, floe_store_world(l->store), err);
     if (!s && l->edit) s = l->edit(l->context, &proposal.draft, err);
     assert(!proposal.next || !proposal.draft.root);
     if (!s && proposal.draft.root) s = floe_draft_finish(&proposal.draft, &proposal.next, err);
     floe_draft_release(&proposal.draft);
-    l->bytes_written = proposal.next ? floe_outbox_bytes(outbox) + proposal.next->text.len : 0;
-    if (!s && proposal.next && !l->dry_run) s = publish(l, base, outbox, &proposal, lost, err);
+    l->bytes_written = proposal.next ? floe_write_queue_bytes(write_queue) + proposal.next->text.len : 0;
+    if (!s && proposal.next && !l->dry_run) s = publish(l, base, write_queue, &proposal, lost, err);
     floe_metadata_release(proposal.next);
     floe_index_free(proposal.index);
-    if (!l->may_have_committed) floe_outbox_discard(outbox);
+    if (!l->may_have_committed) floe_write_queue_discard(write_queue);
     return s;
 }
 
-static floe_status keep_trying(floe_commit_loop *l, floe_state **base, floe_outbox *outbox, floe_error *err) {
+static floe_status keep_trying(floe_commit_loop *l, floe_state **base, floe_write_queue *write_queue,
+                               floe_error *err) {
     for (unsigned tries = 0; tries < FLOE_COMMIT_TRIES; tries++) {
         bool lost = false;
-        floe_status s = try_once(l, *base, outbox, &lost, err);
+        floe_status s = try_once(l, *base, write_queue, &lost, err);
         /* Maintenance may have removed what the base refers to. */
         if (l->may_have_committed || !(lost || s == FLOE_EXPIRED || floe_is_damage(s))) return s;
         /* The first loss mostly means only that the store was behind. */
@@ -163,20 +164,20 @@ floe_status floe_commit_loop_run(floe_commit_loop *l, floe_error *err) {
     FLOE_TRY(floe_parent_check_new(floe_store_catalog(l->store), &l->parent_check, err));
     floe_state *base = l->base ? floe_state_retain(l->base) : NULL;
     floe_pool *own_pool = NULL;
-    floe_outbox *outbox = NULL;
+    floe_write_queue *write_queue = NULL;
     floe_state *known = floe_store_state(l->store);
     if (!l->dry_run) floe_parent_check_start(l->parent_check, (base ? base : known)->metadata);
     floe_state_release(known);
     floe_status s = base ? FLOE_OK : writable_head(l->store, l->despite, &base, err);
     if (!s && !l->pool) s = floe_store_waiting_pool(l->store, &own_pool, err);
     if (!s)
-        s = floe_outbox_new(l->dry_run ? NULL : floe_store_backend(l->store), l->pool ? l->pool : own_pool,
-                            &outbox, err);
-    if (!s) s = keep_trying(l, &base, outbox, err);
+        s = floe_write_queue_new(l->dry_run ? NULL : floe_store_backend(l->store),
+                                 l->pool ? l->pool : own_pool, &write_queue, err);
+    if (!s) s = keep_trying(l, &base, write_queue, err);
     assert(!l->committed || (!s && !l->dry_run));
     floe_parent_check_free(l->parent_check);
     if (!s && !l->committed && !l->dry_run && !l->quiet) s = floe_store_mend_catalog(l->store, err);
-    floe_outbox_free(outbox);
+    floe_write_queue_free(write_queue);
     floe_pool_free(own_pool);
     floe_state_release(base);
     return s;

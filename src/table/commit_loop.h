@@ -19,10 +19,10 @@ enum { FLOE_DESPITE_SCHEMA = 1, FLOE_DESPITE_MOVE = 2 };
 /* Set the first group of fields, and leave the others zero. */
 typedef struct {
     floe_store *store;
-    /* Called for each try. What it puts in `outbox` is made durable before the swap, and removed if the try
-     * is lost. If it fails with damage or FLOE_EXPIRED while there is a newer head, that is a lost try too,
-     * so keep a refusal aside and propose nothing. */
-    floe_status (*prepare)(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+    /* Called for each try. What it puts in `write_queue` is made durable before the swap, and removed if the
+     * try is lost. If it fails with damage or FLOE_EXPIRED while there is a newer head, that is a lost try
+     * too, so keep a refusal aside and propose nothing. */
+    floe_status (*prepare)(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err);
     /* In place of `prepare`, for a commit that writes no object but the metadata. */
     floe_status (*edit)(void *context, floe_draft *draft, floe_error *err);
@@ -31,7 +31,7 @@ typedef struct {
     void *context;
     floe_state *base; /* borrowed: where the first try starts. Default: the head, freshly loaded */
     floe_pool *pool;  /* borrowed. Default: one of its own */
-    bool dry_run;     /* prepare once, into an outbox that drops its bytes */
+    bool dry_run;     /* prepare once, into a write queue that drops its bytes */
     bool stay;        /* leave the store on its version */
     bool quiet;       /* no warning if other engines miss the head: the caller mends that */
     unsigned despite;

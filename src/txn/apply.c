@@ -13,7 +13,7 @@ typedef struct {
     floe_txn *txn;
     const floe_commit_plan *plan;
     floe_state *base;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_proposal *out;
     floe_commit_result counts;
     bool index_is_damaged; /* why it failed */
@@ -102,7 +102,7 @@ static floe_status start_update(work *d, floe_index *index, floe_index_extent ex
         index->files += d->counts.added = floe_run_records(&plan->run);
         index->bytes += plan->run_bytes;
     }
-    return from_index(d, floe_index_update_new(index, extent, d->outbox, &d->update, err));
+    return from_index(d, floe_index_update_new(index, extent, d->write_queue, &d->update, err));
 }
 
 static floe_status write_index(work *d, floe_index *index, floe_error *err) {
@@ -141,7 +141,7 @@ static floe_status write_vectors(work *d, floe_error *err) {
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)
             FLOE_TRY(floe_deletions_add_new(&d->deletions, base->metadata->location, packer->packs[i], err));
-    return floe_deletions_write(&d->deletions, floe_store_world(store), d->outbox, err);
+    return floe_deletions_write(&d->deletions, floe_store_world(store), d->write_queue, err);
 }
 
 static void list_superseded(const floe_packer *packer, floe_buf *out) {
@@ -195,8 +195,9 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
-    floe_status s = floe_change_write(floe_store_backend(txn->store), d->outbox, floe_store_world(txn->store),
-                                      &floe_table_schema, d->base->metadata, &change, &d->out->next, err);
+    floe_status s =
+        floe_change_write(floe_store_backend(txn->store), d->write_queue, floe_store_world(txn->store),
+                          &floe_table_schema, d->base->metadata, &change, &d->out->next, err);
     free(packs);
     return s;
 }
@@ -223,7 +224,7 @@ static floe_status write_all(work *d, floe_index *index, floe_error *err) {
     FLOE_TRY(floe_overlay_init(&d->overlay, d->txn->store, d->base, d->txn->journal, err));
     FLOE_TRY(write_index(d, index, err));
     if (!d->out->index) return FLOE_OK;
-    FLOE_TRY(floe_index_save(d->out->index, d->outbox, root, err));
+    FLOE_TRY(floe_index_save(d->out->index, d->write_queue, root, err));
     FLOE_TRY(write_vectors(d, err));
     FLOE_TRY(write_snapshot(d, root, err));
     return floe_txn_is_dry_run(d->txn) && d->txn->options.changed ? report_changes(d, err) : FLOE_OK;
@@ -249,14 +250,20 @@ static bool is_overtaken(floe_store *store, const floe_state *base) {
     return moved;
 }
 
-floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_outbox *outbox,
-                           floe_proposal *out, floe_commit_result *counts, floe_error *err) {
+floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base,
+                           floe_write_queue *write_queue, floe_proposal *out, floe_commit_result *counts,
+                           floe_error *err) {
     assert(txn->phase == FLOE_TXN_COMMITTING);
     floe_index *index;
     FLOE_TRY(floe_state_index(txn->store, base, &index, err));
     for (floe_error failure;;) {
-        work d = {
-            txn, plan, base, outbox, out, .changes.journal = txn->journal, .ahead.journal = txn->journal};
+        work d = {txn,
+                  plan,
+                  base,
+                  write_queue,
+                  out,
+                  .changes.journal = txn->journal,
+                  .ahead.journal = txn->journal};
         floe_status s = write_all(&d, index, &failure);
         *counts = d.counts;
         release(&d);
@@ -265,7 +272,7 @@ floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_sta
             return s ? floe_error_copy(err, &failure) : FLOE_OK;
         floe_index_free(out->index);
         out->index = NULL;
-        floe_outbox_discard(outbox);
+        floe_write_queue_discard(write_queue);
         FLOE_TRY(floe_state_heal(txn->store, base, &index, &failure, err));
     }
 }

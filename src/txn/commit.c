@@ -33,7 +33,7 @@ typedef struct {
     floe_error failure; /* of that try, if it was not ready for the swap */
 } commit;
 
-static floe_status propose(commit *c, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static floe_status propose(commit *c, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     floe_txn *txn = c->txn;
     const floe_commit_plan *plan = c->plan;
@@ -42,15 +42,15 @@ static floe_status propose(commit *c, floe_state *base, floe_outbox *outbox, flo
     /* A change that replaces only the very row that it was made from has nothing to merge. */
     if (!plan->only_rows) FLOE_TRY(floe_txn_rebase(txn, base, plan->stale_labels, err));
     if (!floe_txn_has_changes(txn) && !plan->run.count && !plan->reorganises) return FLOE_OK;
-    return floe_txn_apply(txn, plan, base, outbox, out, &c->counts, err);
+    return floe_txn_apply(txn, plan, base, write_queue, out, &c->counts, err);
 }
 
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     commit *c = context;
     floe_state_release(c->tried);
     c->tried = floe_state_retain(base);
-    if (c->txn->phase != FLOE_TXN_FAILED && !propose(c, base, outbox, out, &c->failure))
+    if (c->txn->phase != FLOE_TXN_FAILED && !propose(c, base, write_queue, out, &c->failure))
         c->failure.status = FLOE_OK;
     return floe_error_copy(err, &c->failure);
 }
@@ -59,7 +59,7 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
     commit *c = context;
     floe_packer *packer = &c->txn->packer;
     assert(floe_txn_is_committing(c->txn) && base == c->tried && !packer->dry_run);
-    FLOE_TRY(floe_outbox_wait(packer->outbox, err));
+    FLOE_TRY(floe_write_queue_wait(packer->write_queue, err));
     FLOE_TRY(floe_packer_check_storage(packer, err));
     FLOE_TRY(floe_fence_check_packs(packer, base, err));
     FLOE_TRY(floe_fence_check_present(packer, c->early_packs, c->txn->base, err));
@@ -80,7 +80,7 @@ static floe_status commit_on(commit *c, floe_state *base, floe_error *err) {
     assert(!loop.committed || (!s && loop.may_have_committed));
     txn->packer.keep_uploads |= loop.may_have_committed;
     if (loop.bytes_written)
-        c->counts.bytes_written = loop.bytes_written + floe_outbox_bytes(txn->packer.outbox) +
+        c->counts.bytes_written = loop.bytes_written + floe_write_queue_bytes(txn->packer.write_queue) +
                                   (loop.dry_run ? txn->packer.content_bytes : 0);
     if (!loop.committed) return s;
     c->counts.version = floe_state_version(loop.committed);

@@ -80,13 +80,13 @@ floe_status floe_deletions_add_new(floe_deletions *d, const char *location, cons
     return s;
 }
 
-floe_status floe_deletions_write(floe_deletions *d, const floe_world *world, floe_outbox *outbox,
+floe_status floe_deletions_write(floe_deletions *d, const floe_world *world, floe_write_queue *write_queue,
                                  floe_error *err) {
     if (!d->vector_count) return FLOE_OK;
     floe_upload *upload;
     floe_dv_flushed flushed;
     snprintf(d->puffin_name, sizeof d->puffin_name, "data/%016" PRIx64 ".puffin", floe_random(world));
-    FLOE_TRY(floe_outbox_create(outbox, d->puffin_name, &upload, err));
+    FLOE_TRY(floe_write_queue_create(write_queue, d->puffin_name, &upload, err));
     floe_upload_mark_suffix(upload);
     floe_status s = floe_dv_writer_flush(d->writer, floe_upload_sink(upload), &flushed, err);
     if (s) {
@@ -99,5 +99,5 @@ floe_status floe_deletions_write(floe_deletions *d, const floe_world *world, flo
             (floe_vector_place){d->puffin_name, (uint64_t)flushed.puffin_length, (uint64_t)v->offset,
                                 (uint64_t)v->length, (uint64_t)v->cardinality};
     }
-    return floe_outbox_finish(outbox, upload, err);
+    return floe_write_queue_finish(write_queue, upload, err);
 }

@@ -23,9 +23,9 @@ void floe_packer_release(floe_packer *p) {
     drop_pack(&p->small);
     drop_pack(&p->large);
     if (p->keep_uploads)
-        floe_outbox_wait(p->outbox, NULL); /* another process can use whatever still gets through */
-    else if (p->outbox)
-        floe_outbox_discard(p->outbox);
+        floe_write_queue_wait(p->write_queue, NULL); /* another process can use whatever still gets through */
+    else if (p->write_queue)
+        floe_write_queue_discard(p->write_queue);
     for (size_t i = 0; i < p->pack_count; i++) {
         floe_buf_release(&p->packs[i]->bounds);
         free(p->packs[i]);
@@ -64,7 +64,7 @@ static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *e
     options.large = pack == &p->large;
     options.lineage = p->lineage;
     pack->id = floe_random(floe_store_world(p->store));
-    FLOE_TRY(floe_outbox_create(p->outbox, floe_pack_name(pack->id, name), &pack->upload, err));
+    FLOE_TRY(floe_write_queue_create(p->write_queue, floe_pack_name(pack->id, name), &pack->upload, err));
     return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
 }
 
@@ -133,7 +133,7 @@ static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error 
     floe_upload *upload = pack->upload;
     pack->upload = NULL;
     drop_pack(pack);
-    return floe_outbox_finish(p->outbox, upload, err);
+    return floe_write_queue_finish(p->write_queue, upload, err);
 }
 
 static floe_status count_content(floe_packer *p, uint64_t bytes, floe_error *err) {

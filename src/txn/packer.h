@@ -59,7 +59,7 @@ typedef struct {
     floe_store *store;
     floe_state *began; /* the store's version before anything was written */
     floe_pool *pool;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_journal *journal;
     bool dry_run;
 
@@ -109,7 +109,7 @@ floe_status floe_packer_amend(floe_packer *packer, const floe_entry *file, floe_
 
 /* Completes every entry in the journal. */
 floe_status floe_packer_flush(floe_packer *packer, floe_error *err);
-/* Also hands the open pack to the outbox. */
+/* Also hands the open pack to the write queue. */
 floe_status floe_packer_finish(floe_packer *packer, floe_error *err);
 
 /* Adopts a pack that another process wrote, or finds it if it was adopted before. Borrows the bounds.

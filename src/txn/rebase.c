@@ -335,7 +335,7 @@ static floe_status rewrite(floe_copier *copier, const floe_sorted *planned, floe
 static floe_status rewrite_all(floe_txn *txn, floe_sorter *rewrites, floe_error *err) {
     floe_copier copier = {.txn = txn};
     const floe_sorted *planned;
-    floe_status s = floe_outbox_wait(txn->packer.outbox, err);
+    floe_status s = floe_write_queue_wait(txn->packer.write_queue, err);
     if (!s) s = floe_sorter_rewind(rewrites, err);
     while (!s && !(s = floe_sorter_next(rewrites, &planned, err)) && planned)
         s = rewrite(&copier, planned, err);

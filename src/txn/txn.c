@@ -17,7 +17,8 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     FLOE_TRY(floe_store_check_writable(store, txn->base, err));
     if (message && *message && !(txn->options.message = strdup(message))) return floe_no_memory(err);
     FLOE_TRY(floe_store_waiting_pool(store, &p->pool, err));
-    FLOE_TRY(floe_outbox_new(p->dry_run ? NULL : floe_store_backend(store), p->pool, &p->outbox, err));
+    FLOE_TRY(
+        floe_write_queue_new(p->dry_run ? NULL : floe_store_backend(store), p->pool, &p->write_queue, err));
     FLOE_TRY(floe_journal_new(floe_store_index_home(store), floe_store_tuning(store)->sort_bytes,
                               &txn->journal, err));
     p->journal = txn->file.earlier.journal = txn->journal;
@@ -63,7 +64,7 @@ void floe_txn_free(floe_txn *txn) {
     /* In the child of a fork, its threads are gone in mid-step and its uploads are the parent's. */
     if (!txn || txn->fork_generation != floe_fork_generation()) return;
     floe_packer_release(&txn->packer);
-    floe_outbox_free(txn->packer.outbox);
+    floe_write_queue_free(txn->packer.write_queue);
     close_hooks(txn, false);
     floe_pool_free(txn->packer.pool);
     floe_overlay_release(&txn->overlay);
@@ -144,5 +145,6 @@ floe_status floe_txn_load_head(floe_txn *txn, floe_state **head, bool *moved, fl
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err) {
     floe_packer *packer = &txn->packer;
     if (floe_packer_is_open(packer, entry)) FLOE_TRY(floe_packer_finish(packer, err));
-    return floe_map_get(&packer->by_id, entry->pack) ? floe_outbox_wait(txn->packer.outbox, err) : FLOE_OK;
+    return floe_map_get(&packer->by_id, entry->pack) ? floe_write_queue_wait(txn->packer.write_queue, err)
+                                                     : FLOE_OK;
 }

@@ -92,9 +92,10 @@ floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, 
 
 /* ---- apply.c ---- */
 
-/* Puts into `outbox` all that the version after `base` needs, except packs. `out` stays empty if nothing
+/* Puts into `write_queue` all that the version after `base` needs, except packs. `out` stays empty if nothing
  * would change, and is the caller's to release after a failure too. */
-floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_outbox *outbox,
-                           floe_proposal *out, floe_commit_result *counts, floe_error *err);
+floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base,
+                           floe_write_queue *write_queue, floe_proposal *out, floe_commit_result *counts,
+                           floe_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 /* What every backend must do. */
 #include "io/backend.h"
-#include "io/outbox.h"
+#include "io/write_queue.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/places.h"
@@ -172,25 +172,25 @@ static void tells_size_and_time_by_its_own_clock(void **state) {
     expect_names("", "x ");
 }
 
-static void an_outbox_finishes_or_takes_back_everything(void **state) {
+static void a_write_queue_finishes_or_takes_back_everything(void **state) {
     (void)state;
     faulty *f = faulty_new(here.backend);
     floe_pool *pool;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     assert_ok(floe_pool_new(3, NULL, &pool, &test_error));
-    assert_ok(floe_outbox_new(f->backend, pool, &outbox, &test_error));
-    assert_ok(floe_outbox_put(outbox, "a", floe_view_of("12"), &test_error));
-    assert_ok(floe_outbox_put(outbox, "b", floe_view_of("345"), &test_error));
-    assert_ok(floe_outbox_wait(outbox, &test_error));
-    assert_int_equal(floe_outbox_bytes(outbox), 5);
+    assert_ok(floe_write_queue_new(f->backend, pool, &write_queue, &test_error));
+    assert_ok(floe_write_queue_put(write_queue, "a", floe_view_of("12"), &test_error));
+    assert_ok(floe_write_queue_put(write_queue, "b", floe_view_of("345"), &test_error));
+    assert_ok(floe_write_queue_wait(write_queue, &test_error));
+    assert_int_equal(floe_write_queue_bytes(write_queue), 5);
     expect_names("", "a b ");
 
     faulty_reset(f, 3, FAIL_LOST_REPLY);
-    assert_ok(floe_outbox_put(outbox, "c", floe_view_of("6"), &test_error));
-    assert_fails(floe_outbox_wait(outbox, &test_error), FLOE_IO, "'c'");
-    floe_outbox_discard(outbox);
+    assert_ok(floe_write_queue_put(write_queue, "c", floe_view_of("6"), &test_error));
+    assert_fails(floe_write_queue_wait(write_queue, &test_error), FLOE_IO, "'c'");
+    floe_write_queue_discard(write_queue);
     expect_names("", "");
-    floe_outbox_free(outbox);
+    floe_write_queue_free(write_queue);
     floe_pool_free(pool);
     faulty_free(f);
 }
@@ -206,7 +206,7 @@ int main(void) {
         PLACED(leaves_an_upload_to_the_parent_of_a_fork),
         PLACED(lists_in_byte_order),
         PLACED(tells_size_and_time_by_its_own_clock),
-        PLACED(an_outbox_finishes_or_takes_back_everything),
+        PLACED(a_write_queue_finishes_or_takes_back_everything),
     };
     return run_in_each_place(tests);
 }

@@ -271,9 +271,9 @@ static void a_running_import_keeps_its_packs_to_itself(void **state) {
     rig_free(r);
 }
 
-static floe_status set_properties(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
-                                  floe_error *err) {
-    (void)outbox;
+static floe_status set_properties(void *context, floe_state *base, floe_write_queue *write_queue,
+                                  floe_proposal *out, floe_error *err) {
+    (void)write_queue;
     floe_draft draft;
     assert_ok(floe_draft_init(&draft, base->metadata, &tuning.world, err));
     for (const char *const *pair = context; *pair; pair += 2)

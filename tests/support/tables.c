@@ -50,15 +50,15 @@ floe_status table_refresh(test_table *t, floe_error *err) {
 
 static floe_status stage(test_table *t, const floe_change *change, bool swap, floe_metadata **next,
                          floe_error *err) {
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     *next = NULL;
-    FLOE_TRY(floe_outbox_new(t->f->backend, t->pool, &outbox, err));
-    floe_status s =
-        floe_change_write(t->f->backend, outbox, &t->world, &floe_table_schema, t->head, change, next, err);
-    if (!s) s = floe_outbox_wait(outbox, err);
+    FLOE_TRY(floe_write_queue_new(t->f->backend, t->pool, &write_queue, err));
+    floe_status s = floe_change_write(t->f->backend, write_queue, &t->world, &floe_table_schema, t->head,
+                                      change, next, err);
+    if (!s) s = floe_write_queue_wait(write_queue, err);
     if (!s && swap) s = floe_catalog_commit(t->catalog, *next, NULL, &(floe_error){0}, err);
-    if (s && s != FLOE_UNKNOWN_OUTCOME) floe_outbox_discard(outbox);
-    floe_outbox_free(outbox);
+    if (s && s != FLOE_UNKNOWN_OUTCOME) floe_write_queue_discard(write_queue);
+    floe_write_queue_free(write_queue);
     return s;
 }
 

@@ -121,7 +121,8 @@ static floe_status copy_and_commit(copying *c, const compaction_plan *plan, floe
     out->version = commit.version;
     out->files_moved = commit.replaced;
     out->bytes_written = commit.bytes_written;
-    out->bytes_freed = plan->stored_bytes - floe_min(plan->stored_bytes, floe_outbox_bytes(packer->outbox));
+    out->bytes_freed =
+        plan->stored_bytes - floe_min(plan->stored_bytes, floe_write_queue_bytes(packer->write_queue));
     return FLOE_OK;
 }
 

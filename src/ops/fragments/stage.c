@@ -36,8 +36,8 @@ static floe_status write_shards(staging *g, floe_error *err) {
     floe_packer_clear_live(packer);
     FLOE_TRY(floe_state_new(packer->began->metadata, "0", NULL, &g->empty, err));
     FLOE_TRY(floe_overlay_init(&g->alone, store, g->empty, packer->journal, err));
-    FLOE_TRY(
-        floe_run_writer_new(floe_store_index_home(store), packer->outbox, &g->fragment.run, &g->writer, err));
+    FLOE_TRY(floe_run_writer_new(floe_store_index_home(store), packer->write_queue, &g->fragment.run,
+                                 &g->writer, err));
     FLOE_TRY(floe_journal_seek(&g->changes, floe_view_of(""), err));
     for (uint64_t done = 0; g->changes.at; done++) {
         if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
@@ -87,7 +87,7 @@ static floe_status stage(staging *g, floe_error *err) {
      * then those of one version, which the fragment names. */
     FLOE_TRY(floe_txn_rebase_on_head(g->txn, &g->head, err));
     FLOE_TRY(write_shards(g, err));
-    FLOE_TRY(floe_outbox_wait(g->packer->outbox, err));
+    FLOE_TRY(floe_write_queue_wait(g->packer->write_queue, err));
     /* The commit decides, but a worker on an old version would otherwise stage void fragments for ever. */
     if (g->head) FLOE_TRY(floe_fence_check_packs(g->packer, g->head, err));
     FLOE_TRY(describe(g, err));

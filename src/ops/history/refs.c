@@ -99,12 +99,12 @@ static floe_status plan_fast_forward(ref_change *c, const floe_metadata *metadat
                      c->from->sequence_number);
 }
 
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     ref_change *c = context;
     floe_draft *draft = &out->draft;
     char key[FLOE_RELEASED_KEY_SIZE];
-    (void)outbox;
+    (void)write_queue;
     c->from = c->to = NULL;
     if (c->plan(c, base->metadata, &c->refusal)) return FLOE_OK;
     c->version = floe_snapshot_version(c->to ? c->to : c->from);

@@ -46,17 +46,18 @@ static floe_status count_changes(restoration *r, const floe_index *restored, flo
 }
 
 /* The source's own root, unless it has none or its index has turned out to be damaged. */
-static floe_status choose_root(restoration *r, floe_outbox *outbox, char name[FLOE_INDEX_NAME_SIZE],
+static floe_status choose_root(restoration *r, floe_write_queue *write_queue, char name[FLOE_INDEX_NAME_SIZE],
                                const char **root, floe_error *err) {
     floe_index *index;
     FLOE_TRY(floe_state_index(r->store, r->source, &index, err));
     if (r->source->snapshot && !index->rebuilt)
         return floe_snapshot_summary(r->source->snapshot, FLOE_SUMMARY_INDEX, root, err);
     *root = name;
-    return floe_index_save_whole(index, outbox, name, err);
+    return floe_index_save_whole(index, write_queue, name, err);
 }
 
-static floe_status propose(restoration *r, floe_outbox *outbox, floe_draft *draft, floe_error *err) {
+static floe_status propose(restoration *r, floe_write_queue *write_queue, floe_draft *draft,
+                           floe_error *err) {
     floe_store *store = r->store;
     const floe_metadata *base = r->head->metadata;
     const char *root, *message = r->options->message;
@@ -69,7 +70,7 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_draft *draf
         return FLOE_OK;
     FLOE_TRY(floe_state_index(store, r->source, &index, err));
     FLOE_TRY(count_changes(r, index, err));
-    FLOE_TRY(choose_root(r, outbox, name, &root, err));
+    FLOE_TRY(choose_root(r, write_queue, name, &root, err));
     floe_property summary[] = {
         {FLOE_SUMMARY_INDEX, root},
         {FLOE_SUMMARY_ADDED, floe_decimal((int64_t)(r->counts.added + r->counts.replaced))},
@@ -78,18 +79,18 @@ static floe_status propose(restoration *r, floe_outbox *outbox, floe_draft *draf
     floe_change change = {floe_store_branch(store), "overwrite", r->files, .summary = summary,
                           FLOE_COUNT(summary) - !(message && *message)};
     FLOE_TRY(floe_draft_init(draft, base, floe_store_world(store), err));
-    return floe_reversal_write(outbox, &floe_table_schema, &change, draft, err);
+    return floe_reversal_write(write_queue, &floe_table_schema, &change, draft, err);
 }
 
 /* REF is looked up in each try's base, so the commit reaches nothing that gc or purge has given up. */
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     restoration *r = context;
     r->counts = (floe_commit_result){0};
     r->files = NULL;
     if (floe_ref_state(base->metadata, r->ref, &r->source, &r->refusal)) return FLOE_OK;
     floe_status s = floe_state_of(base->metadata, base->snapshot, &r->head, err); /* whatever the schema */
-    if (!s) s = propose(r, outbox, &out->draft, err);
+    if (!s) s = propose(r, write_queue, &out->draft, err);
     if (!s && !out->draft.root && !(r->options->flags & FLOE_TXN_DRY_RUN)) floe_store_advance(r->store, base);
     floe_files_free(r->files);
     floe_state_release(r->head);

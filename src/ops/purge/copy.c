@@ -8,7 +8,7 @@
 
 typedef struct {
     floe_pack_search *search;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_progress done;
 
     /* For the pack in hand. */
@@ -82,7 +82,7 @@ static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe
     c->entries = calloc((size_t)pack->file.rows, sizeof *c->entries);
     pack->places = calloc((size_t)pack->file.rows, sizeof *pack->places);
     floe_status s = c->entries && pack->places ? FLOE_OK : floe_no_memory(err);
-    if (!s) s = floe_outbox_create(c->outbox, floe_pack_name(id, name), &upload, err);
+    if (!s) s = floe_write_queue_create(c->write_queue, floe_pack_name(id, name), &upload, err);
     if (!s) s = floe_pack_writer_new(upload, &options, &c->writer, err);
     if (!s) s = write_rows(c, &summary, err);
     if (!s && !(pack->copy = calloc(1, sizeof *pack->copy))) s = floe_no_memory(err);
@@ -92,7 +92,7 @@ static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe
     if (s)
         floe_upload_free(upload);
     else
-        s = floe_outbox_finish(c->outbox, upload, err);
+        s = floe_write_queue_finish(c->write_queue, upload, err);
     if (s) floe_searched_pack_forget_copy(pack);
     return s;
 }
@@ -101,8 +101,8 @@ static bool lacks_copy(const floe_searched_pack *pack) {
     return pack->erased && !pack->copy && !floe_searched_pack_is_dropped(pack);
 }
 
-floe_status floe_copy_hits(floe_pack_search *search, floe_outbox *outbox, floe_error *err) {
-    copying c = {search, .outbox = outbox};
+floe_status floe_copy_hits(floe_pack_search *search, floe_write_queue *write_queue, floe_error *err) {
+    copying c = {search, .write_queue = write_queue};
     floe_status s = floe_pack_search_visit(search, lacks_copy, copy_pack, &c, &c.done, err);
     floe_buf_release(&c.paths);
     return s;

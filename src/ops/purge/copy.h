@@ -6,7 +6,7 @@
 
 /* Gives a copy to each hit that needs one and has none. The other rows keep their order and their lineage,
  * and are checked against their checksums. */
-floe_status floe_copy_hits(floe_pack_search *search, floe_outbox *outbox, floe_error *err);
+floe_status floe_copy_hits(floe_pack_search *search, floe_write_queue *write_queue, floe_error *err);
 
 /* Adds to `out` where the `deleted` rows of a pack are in its copy. */
 floe_status floe_copy_remap(const floe_searched_pack *pack, const floe_bitmap *deleted, floe_bitmap *out,

@@ -28,18 +28,18 @@ typedef struct {
 
 struct floe_index_eraser {
     floe_pack_search *search;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_index_home home;
     floe_map shards, roots; /* outcomes, by the hash of the name */
     uint64_t records;
 };
 
-floe_status floe_index_eraser_new(floe_pack_search *search, floe_outbox *outbox, floe_index_eraser **out,
-                                  floe_error *err) {
+floe_status floe_index_eraser_new(floe_pack_search *search, floe_write_queue *write_queue,
+                                  floe_index_eraser **out, floe_error *err) {
     floe_index_eraser *e = *out = calloc(1, sizeof *e);
     if (!e) return floe_no_memory(err);
     e->search = search;
-    e->outbox = outbox;
+    e->write_queue = write_queue;
     floe_index_home_init(&e->home, floe_store_world(search->store), floe_store_tuning(search->store)->index);
     e->home.backend = floe_store_tiered(search->store);
     return FLOE_OK;
@@ -138,7 +138,7 @@ static floe_status copy_records(floe_index_eraser *e, floe_reftable_iter *stream
                                 floe_error *err) {
     floe_run_writer *writer;
     const floe_reftable_entry *record;
-    FLOE_TRY(floe_run_writer_new(&e->home, e->outbox, &o->run, &writer, err));
+    FLOE_TRY(floe_run_writer_new(&e->home, e->write_queue, &o->run, &writer, err));
     floe_status s = floe_reftable_stream_seek(stream, floe_view_of(""), err);
     while (!s && !(s = next_record(e, stream, &record, err)) && record)
         s = copy_record(e, record, o, writer, err);
@@ -216,7 +216,7 @@ static floe_status erase_from_root(floe_index_eraser *e, const char *root, root_
         index->bytes = old->bytes;
         s = erase_from_runs(e, old, index, &o->fate, err);
     }
-    if (!s && o->fate == FLOE_INDEX_REPLACED) s = floe_index_save(index, e->outbox, o->name, err);
+    if (!s && o->fate == FLOE_INDEX_REPLACED) s = floe_index_save(index, e->write_queue, o->name, err);
     floe_index_free(index);
     floe_index_free(old);
     return s;

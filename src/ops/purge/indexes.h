@@ -9,8 +9,8 @@
 typedef struct floe_index_eraser floe_index_eraser;
 
 /* Borrows both. The search's hits have their copies. */
-floe_status floe_index_eraser_new(floe_pack_search *search, floe_outbox *outbox, floe_index_eraser **out,
-                                  floe_error *err);
+floe_status floe_index_eraser_new(floe_pack_search *search, floe_write_queue *write_queue,
+                                  floe_index_eraser **out, floe_error *err);
 void floe_index_eraser_free(floe_index_eraser *eraser);
 
 typedef enum {

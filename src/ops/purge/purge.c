@@ -43,7 +43,7 @@ typedef struct {
     floe_purge_result result;
 
     /* For the round in hand. The copies outlast a lost try. */
-    floe_outbox *copies;
+    floe_write_queue *copies;
     floe_inventory inventory;
     uint64_t versions_rewritten, indexes_dropped;
 } purge;
@@ -102,15 +102,16 @@ static floe_status remap(void *context, const char *name, const floe_bitmap *del
     return floe_copy_remap(hit_named(context, name), deleted, out, err);
 }
 
-static floe_status rewrite_history(purge *p, floe_draft *draft, floe_outbox *outbox, floe_error *err) {
+static floe_status rewrite_history(purge *p, floe_draft *draft, floe_write_queue *write_queue,
+                                   floe_error *err) {
     const floe_metadata *base = draft->base;
     floe_rewrite_rules rules = {
-        floe_store_tiered(p->store), outbox, draft->world, base, NULL, fate_of, remap, p};
+        floe_store_tiered(p->store), write_queue, draft->world, base, NULL, fate_of, remap, p};
     floe_rewriter *rewriter = NULL;
     floe_index_eraser *eraser = NULL;
     p->versions_rewritten = p->indexes_dropped = 0;
     floe_status s = floe_rewriter_new(&rules, &rewriter, err);
-    if (!s) s = floe_index_eraser_new(&p->search, outbox, &eraser, err);
+    if (!s) s = floe_index_eraser_new(&p->search, write_queue, &eraser, err);
     for (size_t i = 0; !s && i < base->snapshot_count; i++) {
         floe_index_fate index = FLOE_INDEX_STAYS;
         bool changed = false;
@@ -125,14 +126,14 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_outbox *out
     return s;
 }
 
-static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
-                                   floe_error *err) {
+static floe_status prepare_erasure(void *context, floe_state *base, floe_write_queue *write_queue,
+                                   floe_proposal *out, floe_error *err) {
     purge *p = context;
     assert(p->fenced);
     FLOE_TRY(floe_pack_search_run(&p->search, base->metadata, err));
     FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->search, base->metadata, err));
     FLOE_TRY(floe_copy_hits(&p->search, p->copies, err));
-    FLOE_TRY(floe_outbox_wait(p->copies, err));
+    FLOE_TRY(floe_write_queue_wait(p->copies, err));
     FLOE_EACH_VALUE (const floe_searched_pack, pack, &p->search.packs)
         if (floe_is_hit(pack) && pack->copy)
             FLOE_TRY(floe_new_pack_check(p->store, pack->copy, p->head, base, err));
@@ -141,25 +142,25 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_outbox 
     FLOE_TRY(floe_inventory_take(p->store, &p->inventory, err));
     FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_world(p->store), err));
     FLOE_TRY(raise_epoch(NULL, &out->draft, err));
-    return rewrite_history(p, &out->draft, outbox, err);
+    return rewrite_history(p, &out->draft, write_queue, err);
 }
 
 static floe_status commit_erasure(purge *p, floe_error *err) {
     floe_commit_loop loop = {.store = p->store, .prepare = prepare_erasure, .context = p, .base = p->head};
     floe_status s = floe_store_waiting_pool(p->store, &loop.pool, err);
-    if (!s) s = floe_outbox_new(floe_store_tiered(p->store), loop.pool, &p->copies, err);
+    if (!s) s = floe_write_queue_new(floe_store_tiered(p->store), loop.pool, &p->copies, err);
     if (!s) s = floe_commit_loop_run(&loop, err);
     if (!s) {
         move_to(p, loop.committed);
         count_hits(p, false);
-        p->result.bytes_written += loop.bytes_written + floe_outbox_bytes(p->copies);
+        p->result.bytes_written += loop.bytes_written + floe_write_queue_bytes(p->copies);
         p->result.versions_rewritten = floe_max(p->result.versions_rewritten, p->versions_rewritten);
         if (p->indexes_dropped)
             floe_store_warn(p->store, "%" PRIu64 " version%s had a damaged index, and now none: run reindex",
                             p->indexes_dropped, p->indexes_dropped == 1 ? "" : "s");
     }
-    if (p->copies && !loop.may_have_committed) floe_outbox_discard(p->copies);
-    floe_outbox_free(p->copies);
+    if (p->copies && !loop.may_have_committed) floe_write_queue_discard(p->copies);
+    floe_write_queue_free(p->copies);
     floe_pool_free(loop.pool);
     p->copies = NULL;
     floe_pack_search_forget_copies(&p->search);

@@ -18,7 +18,7 @@ typedef struct {
 
     /* Of one try. */
     floe_state *base;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_draft draft;
     root_name *roots; /* for each snapshot so far: one that works, or "" */
     floe_progress done;
@@ -92,10 +92,10 @@ static floe_status derive(reindexing *r, const floe_snapshot *parent, const floe
     if (!s) s = sort_own_rows(r->store, before, after, &old_rows, err);
     if (!s) s = sort_own_rows(r->store, after, before, &new_rows, err);
     if (!s) s = pass(old_rows, new_rows, NULL, &extent.count, err);
-    if (!s) s = floe_index_update_new(index, extent, r->outbox, &update, err);
+    if (!s) s = floe_index_update_new(index, extent, r->write_queue, &update, err);
     if (!s) s = pass(old_rows, new_rows, update, &extent.count, err);
     if (!s) s = floe_index_update_finish(update, &derived, err);
-    if (!s) s = floe_index_save(derived, r->outbox, root, err);
+    if (!s) s = floe_index_save(derived, r->write_queue, root, err);
     floe_index_free(derived);
     floe_index_update_free(update);
     floe_sorter_free(old_rows);
@@ -126,11 +126,11 @@ static floe_status rebuild(reindexing *r, const floe_state *version, root_name r
     floe_status s;
     if (version->snapshot != r->base->snapshot && parent &&
         *r->roots[parent - version->metadata->snapshots]) {
-        FLOE_TRY(floe_outbox_wait(r->outbox, err));
+        FLOE_TRY(floe_write_queue_wait(r->write_queue, err));
         if (!floe_is_damage(s = derive(r, parent, version->snapshot, root, err))) return s;
     }
     FLOE_TRY(floe_rows_build_index(r->store, version, &r->done, &index, err));
-    s = floe_index_save_whole(index, r->outbox, root, err);
+    s = floe_index_save_whole(index, r->write_queue, root, err);
     floe_index_free(index);
     return s;
 }
@@ -159,12 +159,12 @@ static floe_status mend(reindexing *r, const floe_snapshot *snapshot, root_name 
     return FLOE_OK;
 }
 
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     reindexing *r = context;
     const floe_metadata *metadata = base->metadata;
     r->base = base;
-    r->outbox = outbox;
+    r->write_queue = write_queue;
     r->done = (floe_progress){0};
     r->result = (floe_reindex_result){0};
     floe_status s = floe_draft_init(&r->draft, metadata, floe_store_world(r->store), err);

@@ -8,12 +8,12 @@
 #include <stdlib.h>
 
 static floe_status rewrite_snapshots(floe_store *store, floe_rewriter *rewriter, floe_draft *draft,
-                                     floe_outbox *outbox, floe_error *err) {
+                                     floe_write_queue *write_queue, floe_error *err) {
     floe_progress done = {.total_files = draft->base->snapshot_count};
     while (done.files < done.total_files) {
         bool unused;
         FLOE_TRY(floe_rewrite_snapshot(rewriter, draft, &draft->base->snapshots[done.files++], &unused, err));
-        done.bytes = floe_outbox_bytes(outbox);
+        done.bytes = floe_write_queue_bytes(write_queue);
         FLOE_TRY(floe_store_report(store, &done, err));
     }
     return FLOE_OK;
@@ -26,18 +26,18 @@ typedef struct {
 } relocation;
 
 /* It reads past the hot tier, which the original may have filled with objects that the copy lacks. */
-static floe_status prepare(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
+static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     relocation *r = context;
-    floe_rewrite_rules rules = {floe_store_cold(r->store), outbox, floe_store_world(r->store), base->metadata,
-                                .location = r->location};
+    floe_rewrite_rules rules = {floe_store_cold(r->store), write_queue, floe_store_world(r->store),
+                                base->metadata, .location = r->location};
     floe_rewriter *rewriter = NULL;
     if (floe_location_same(base->metadata->location, rules.location)) return FLOE_OK;
     r->result = (floe_relocate_result){.moved = true, .versions_rewritten = base->metadata->snapshot_count};
     floe_status s = floe_draft_init(&out->draft, base->metadata, rules.world, err);
     if (!s) s = floe_draft_move(&out->draft, rules.location, err);
     if (!s) s = floe_rewriter_new(&rules, &rewriter, err);
-    if (!s) s = rewrite_snapshots(r->store, rewriter, &out->draft, outbox, err);
+    if (!s) s = rewrite_snapshots(r->store, rewriter, &out->draft, write_queue, err);
     floe_rewriter_free(rewriter);
     return s;
 }

@@ -8,7 +8,7 @@
 typedef struct {
     floe_evidence *evidence;
     floe_draft *draft;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
 
     /* What the last call of floe_manifests_replace made. */
     floe_manifest_list manifests;

@@ -27,7 +27,7 @@ typedef struct {
     floe_storage storage;
     floe_index_home index_home;
     floe_evidence evidence;
-    floe_outbox *copies, *outbox;
+    floe_write_queue *copies, *write_queue;
     floe_metadata *evidence_of; /* the head that the evidence was gathered on, unless that was rebuilt */
     bool has_evidence, may_have_committed;
 
@@ -40,7 +40,7 @@ typedef struct {
 
 static void forget_evidence(repair *r) {
     floe_evidence_forget(&r->evidence);
-    if (r->copies && !r->may_have_committed) floe_outbox_discard(r->copies);
+    if (r->copies && !r->may_have_committed) floe_write_queue_discard(r->copies);
     r->has_evidence = false;
 }
 
@@ -48,7 +48,7 @@ static void end_try(repair *r) {
     floe_draft_release(&r->mending.draft);
     floe_findings_release(&r->notes);
     floe_metadata_release(r->history.metadata);
-    if (r->outbox && !r->may_have_committed) floe_outbox_discard(r->outbox);
+    if (r->write_queue && !r->may_have_committed) floe_write_queue_discard(r->write_queue);
     r->history = (floe_history){0};
     r->mending = (floe_mending){0};
 }
@@ -92,7 +92,7 @@ static floe_status plan(repair *r, floe_error *err) {
         return floe_fail(err, FLOE_INVALID, "there is no branch %s", floe_quote(r->branch));
     if ((r->has_gaps = e->objects.metadata.count < number))
         FLOE_TRY(floe_metadata_gaps(e, number, false, err));
-    r->mending = (floe_mending){e, &r->history, r->branch, r->copies, r->outbox, .notes = &r->notes};
+    r->mending = (floe_mending){e, &r->history, r->branch, r->copies, r->write_queue, .notes = &r->notes};
     FLOE_TRY(floe_mend_versions(&r->mending, err));
     const floe_repair_result *counts = &r->mending.counts;
     r->commits =
@@ -164,8 +164,8 @@ static floe_status apply(repair *r, floe_error *err) {
     floe_evidence *e = &r->evidence;
     uint64_t number = r->history.metadata->number;
     if (!r->has_gaps && !r->commits) return FLOE_OK;
-    FLOE_TRY(floe_outbox_wait(r->copies, err));
-    FLOE_TRY(floe_outbox_wait(r->outbox, err));
+    FLOE_TRY(floe_write_queue_wait(r->copies, err));
+    FLOE_TRY(floe_write_queue_wait(r->write_queue, err));
     FLOE_TRY(prove_parent(r, err));
     FLOE_TRY(check_swap(r, err));
     if (r->has_gaps) FLOE_TRY(floe_metadata_gaps(e, number, true, err));
@@ -210,8 +210,8 @@ typedef struct {
 } record;
 
 /* A version with the files of its parent. */
-static floe_status prepare_record(void *context, floe_state *base, floe_outbox *outbox, floe_proposal *out,
-                                  floe_error *err) {
+static floe_status prepare_record(void *context, floe_state *base, floe_write_queue *write_queue,
+                                  floe_proposal *out, floe_error *err) {
     const record *r = context;
     floe_files *files;
     const char *root;
@@ -225,7 +225,7 @@ static floe_status prepare_record(void *context, floe_state *base, floe_outbox *
                                {FLOE_SUMMARY_INDEX, root}};
     floe_change same = {floe_store_branch(r->store), "overwrite", files, .summary = summary,
                         FLOE_COUNT(summary) - !root};
-    floe_status s = floe_reversal_write(outbox, &floe_table_schema, &same, &out->draft, err);
+    floe_status s = floe_reversal_write(write_queue, &floe_table_schema, &same, &out->draft, err);
     floe_files_free(files);
     return s;
 }
@@ -307,8 +307,8 @@ static floe_status start(repair *r, const char *url, floe_error *err) {
                          .catalog = r->storage.catalog};
     r->index_home.backend = e->backend;
     FLOE_TRY(floe_pool_new(THREADS, &r->world, &e->pool, err));
-    FLOE_TRY(floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->copies, err));
-    return floe_outbox_new(r->dry_run ? NULL : e->backend, e->pool, &r->outbox, err);
+    FLOE_TRY(floe_write_queue_new(r->dry_run ? NULL : e->backend, e->pool, &r->copies, err));
+    return floe_write_queue_new(r->dry_run ? NULL : e->backend, e->pool, &r->write_queue, err);
 }
 
 floe_status floe_repair(const char *url, const floe_store_options *store_options,
@@ -327,8 +327,8 @@ floe_status floe_repair(const char *url, const floe_store_options *store_options
     floe_sized_return(out, &result);
     floe_metadata_release(r.evidence_of);
     floe_inventory_release(&r.evidence.objects);
-    floe_outbox_free(r.copies);
-    floe_outbox_free(r.outbox);
+    floe_write_queue_free(r.copies);
+    floe_write_queue_free(r.write_queue);
     floe_pool_free(r.evidence.pool);
     floe_index_home_release(&r.index_home);
     floe_storage_close(&r.storage);

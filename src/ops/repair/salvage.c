@@ -100,7 +100,7 @@ static floe_status visit_damaged_rows(floe_evidence *e, damaged_row_visitor visi
 
 typedef struct {
     floe_evidence *evidence;
-    floe_outbox *outbox;
+    floe_write_queue *write_queue;
     floe_buf key, value;
     floe_sorter *by_content;
     floe_bitmap *wanted; /* the high bits of the checksums in `by_content` */
@@ -244,7 +244,7 @@ static floe_status start_copy(salvage *v, floe_known_pack *pack, bool large, flo
     char name[FLOE_PACK_NAME_SIZE];
     v->copied = pack;
     v->copy_id = floe_random(v->evidence->world);
-    FLOE_TRY(floe_outbox_create(v->outbox, floe_pack_name(v->copy_id, name), &v->upload, err));
+    FLOE_TRY(floe_write_queue_create(v->write_queue, floe_pack_name(v->copy_id, name), &v->upload, err));
     return floe_pack_writer_new(v->upload, &(floe_pack_options){.large = large, .lineage = true}, &v->writer,
                                 err);
 }
@@ -257,7 +257,7 @@ static floe_status finish_copy(salvage *v, floe_error *err) {
     floe_upload *upload = v->upload;
     v->upload = NULL;
     drop_copy(v);
-    return floe_outbox_finish(v->outbox, upload, err);
+    return floe_write_queue_finish(v->write_queue, upload, err);
 }
 
 static floe_status write_piece(void *writer, floe_view piece, floe_error *err) {
@@ -316,13 +316,13 @@ static floe_status copy_row(void *context, const damaged_row *r, floe_error *err
 
 static floe_status report(void *evidence, floe_error *err) { return floe_evidence_report(evidence, err); }
 
-floe_status floe_packs_salvage(floe_evidence *e, floe_outbox *outbox, floe_error *err) {
+floe_status floe_packs_salvage(floe_evidence *e, floe_write_queue *write_queue, floe_error *err) {
     FLOE_TRY(floe_packs_examine(e, err));
     bool needed = false;
     FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) needed |= needs_salvage(pack);
     if (!needed) return FLOE_OK;
     floe_pack_window window = {e->backend, report, .context = e};
-    salvage v = {e, outbox, .own_reader = window, .twin_reader = window};
+    salvage v = {e, write_queue, .own_reader = window, .twin_reader = window};
     floe_status s = gather_rows(&v, err);
     if (!s) s = find_twins(&v, err);
     floe_sorter_free(v.by_content);

@@ -4,9 +4,9 @@
 
 #include "ops/repair/packs.h"
 
-/* Examines the unseen packs, and gives each damaged one that is not salvaged yet its copy in `outbox`. A file
- * whose own bytes are lost gets them from any other row with the same content. */
-floe_status floe_packs_salvage(floe_evidence *evidence, floe_outbox *outbox, floe_error *err);
+/* Examines the unseen packs, and gives each damaged one that is not salvaged yet its copy in `write_queue`. A
+ * file whose own bytes are lost gets them from any other row with the same content. */
+floe_status floe_packs_salvage(floe_evidence *evidence, floe_write_queue *write_queue, floe_error *err);
 
 /* Visits the rows that indexes have given to rowless packs. */
 floe_status floe_salvage_visit_rowless(floe_evidence *evidence, floe_row_visitor visit, void *context,

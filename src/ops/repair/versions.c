@@ -109,8 +109,8 @@ static floe_status relist(run *r, const floe_snapshot *snapshot, const floe_mani
             note(r, "the %s %s has lost %" PRIu64 " file%s", ref.is_branch ? "branch" : "tag",
                  floe_quote(ref.name), lost, lost == 1 ? "" : "s");
     /* A later repair may come upon the list, so all that it names must be there first. */
-    FLOE_TRY(floe_outbox_wait(r->m->copies, err));
-    if (is_new) FLOE_TRY(floe_outbox_wait(r->m->outbox, err));
+    FLOE_TRY(floe_write_queue_wait(r->m->copies, err));
+    if (is_new) FLOE_TRY(floe_write_queue_wait(r->m->write_queue, err));
     return floe_manifests_relist(&r->replacement, snapshot, old, err);
 }
 
@@ -378,7 +378,7 @@ static void reset_packs(const floe_evidence *e) {
 }
 
 floe_status floe_mend_versions(floe_mending *m, floe_error *err) {
-    run r = {m, m->evidence, .replacement = {m->evidence, &m->draft, .outbox = m->outbox}};
+    run r = {m, m->evidence, .replacement = {m->evidence, &m->draft, .write_queue = m->write_queue}};
     reset_packs(m->evidence);
     floe_status s = start(&r, err);
     if (!s && (m->evidence->damage.sorter || m->history->rebuilt)) s = mend_all(&r, err);

@@ -9,9 +9,9 @@
 typedef struct {
     floe_evidence *evidence;
     floe_history *history;
-    const char *branch;  /* whose head the counts are of */
-    floe_outbox *copies; /* for packs, which outlast a lost try */
-    floe_outbox *outbox;
+    const char *branch;       /* whose head the counts are of */
+    floe_write_queue *copies; /* for packs, which outlast a lost try */
+    floe_write_queue *write_queue;
     floe_findings *notes;
 
     floe_draft draft;
