@@ -1,6 +1,6 @@
-/* Reads and checks the pages of a local file, and keeps those that are used again.
+/* Reads and checks the pages of a local file, and keeps those that are used often.
  *
- * A page is kept once a second read starts in it, so one pass over a file takes no memory. Kept pages lie at
+ * A walk through a file's records reads each page a few times, and so takes no memory. Kept pages lie at
  * their own offsets in memory of the file's length, which the kernel provides only where it is written. */
 #include "io/paged_file.h"
 
@@ -18,7 +18,8 @@ enum {
     PAGES_A_READ = 4
 };
 
-typedef enum { UNUSED, USED, FILLING, KEPT } page_state;
+/* Up to WANTED, a state is the number of reads that have started in the page. */
+typedef enum { WANTED = FLOE_READS_TO_KEEP, FILLING, KEPT } page_state;
 
 struct floe_paged_file {
     int fd;
@@ -80,21 +81,22 @@ static bool keep(floe_paged_file *file, uint64_t page) {
         return before == KEPT;
     bool intact = !read_pages(file, page * PAGE, 1, file->kept + page * PAGE, NULL);
     kept_pages += intact;
-    file->states[page] = intact ? KEPT : UNUSED;
+    file->states[page] = intact ? KEPT : 0;
     return intact;
 }
 
 const uint8_t *floe_paged_file_lend(floe_paged_file *file, uint64_t offset, size_t length) {
     uint64_t first = offset / PAGE;
     for (uint64_t page = first; page * PAGE < offset + length; page++)
-        if (state_of(file, page) != KEPT && (state_of(file, first) == UNUSED || !keep(file, page)))
+        if (state_of(file, page) != KEPT && (state_of(file, first) < WANTED || !keep(file, page)))
             return NULL;
     return file->kept + offset;
 }
 
 floe_status floe_paged_file_read(floe_paged_file *file, uint64_t offset, size_t length, uint8_t *data,
                                  floe_error *err) {
-    if (length) atomic_compare_exchange_strong(&file->states[offset / PAGE], &(unsigned char){UNUSED}, USED);
+    unsigned char reads = length ? state_of(file, offset / PAGE) : WANTED;
+    if (reads < WANTED) atomic_compare_exchange_strong(&file->states[offset / PAGE], &reads, reads + 1);
     while (length) {
         uint8_t pages[PAGES_A_READ * PAGE];
         size_t skipped = offset % PAGE, part = (size_t)floe_min(length, sizeof pages - skipped);

@@ -1,4 +1,4 @@
-/* A local file with a checksum for each page. Pages that are used again stay in memory, already checked.
+/* A local file with a checksum for each page. Pages that are used often stay in memory, already checked.
  *
  * It does the work of a mapping, but a file that is cut or changed gives an error and never a signal. Threads
  * may share one. */
@@ -7,7 +7,7 @@
 
 #include <floeberg/base.h>
 
-enum { FLOE_PAGE_BYTES = 4 << 10 };
+enum { FLOE_PAGE_BYTES = 4 << 10, FLOE_READS_TO_KEEP = 8 };
 
 /* Checks `bytes`, which lie at `offset`. They start with a page, and end with one or with the file. */
 floe_status floe_pages_check(const char *name, const uint8_t *checksums, uint64_t offset, floe_view bytes,
