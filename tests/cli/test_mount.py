@@ -376,4 +376,4 @@ def test_memory_does_not_grow_with_the_files_that_are_seen(local, folder, folder
         assert visit("1") == folders * 500
         grown = own_memory(process) - before
     print(f"{before} bytes, and then {grown} more")
-    assert grown < 1400 * 1024  # 1,284 KiB are kept pages of the index. The paths alone are 4 MB, or more
+    assert grown < (256 + folders) * 1024  # the paths alone are 100 kB a folder
