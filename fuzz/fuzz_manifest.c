@@ -24,8 +24,11 @@ static floe_status commit(table *t, const floe_change *change) {
     floe_write_queue *write_queue;
     floe_metadata *next;
     must(floe_write_queue_new(t->backend, t->pool, &write_queue, &error));
-    floe_status s = floe_change_write(t->backend, write_queue, &t->world, &floe_table_schema, t->head, change,
-                                      &next, &error);
+    floe_draft draft;
+    floe_status s = floe_draft_init(&draft, t->head, &t->world, &error);
+    if (!s) s = floe_change_write(t->backend, write_queue, &floe_table_schema, change, &draft, &error);
+    if (!s) s = floe_draft_finish(&draft, &next, &error);
+    floe_draft_release(&draft);
     must(floe_write_queue_wait(write_queue, &error));
     floe_write_queue_free(write_queue);
     if (s) return s;

@@ -159,30 +159,25 @@ static void release(writing *w) {
     floe_buf_release(&w->path);
 }
 
-floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_world *world,
-                              const floe_schema *schema, const floe_metadata *base, const floe_change *change,
-                              floe_metadata **next, floe_error *err) {
+floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_schema *schema,
+                              const floe_change *change, floe_draft *draft, floe_error *err) {
+    const floe_metadata *base = draft->base;
     const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
     const floe_snapshot *parent;
-    *next = NULL;
     FLOE_TRY(floe_metadata_check_schema(base, schema, err));
     FLOE_TRY(find_parent(base, branch, &parent, err));
 
-    writing w = {.output = {write_queue, world, base->location}, .base = base};
-    floe_draft draft;
+    writing w = {
+        {write_queue, draft->world, base->location}, base, .snapshot = floe_draft_identity(draft, branch)};
     json_t *summary = NULL;
     char *list_path = NULL;
-    floe_status s = floe_draft_init(&draft, base, world, err);
-    w.snapshot = floe_draft_identity(&draft, branch);
-    if (!s) s = floe_effect_init(&w.effect, backend, base, parent, change, err);
+    floe_status s = floe_effect_init(&w.effect, backend, base, parent, change, err);
     if (!s) s = floe_summary_new(parent, change, &w.effect, &summary, err);
     if (!s) s = write_manifests(&w, backend, change, err);
     if (!s) s = floe_manifest_list_put(w.output, &w.list, &w.snapshot, &list_path, err);
-    if (!s) s = floe_draft_add_snapshot(&draft, &w.snapshot, list_path, w.added_rows, summary, err);
-    if (!s) s = floe_draft_finish(&draft, next, err);
+    if (!s) s = floe_draft_add_snapshot(draft, &w.snapshot, list_path, w.added_rows, summary, err);
     free(list_path);
     json_decref(summary);
-    floe_draft_release(&draft);
     release(&w);
     return s;
 }

@@ -1,4 +1,4 @@
-/* Turns a change of a table's files into a new snapshot: its manifests, their list and the next metadata. */
+/* Turns a change of a table's files into a new snapshot: its manifests, their list and its metadata. */
 #ifndef FLOE_ICEBERG_CHANGE_H
 #define FLOE_ICEBERG_CHANGE_H
 
@@ -33,11 +33,10 @@ typedef struct {
     bool merge_manifests;    /* write as few as will hold the entries, whatever it costs */
 } floe_change;
 
-/* Puts the manifests and their list in `write_queue`. Once that is durable, `*next` is ready for the
- * catalog's swap. The new snapshot is its last, with the sequence number after `base`'s last. An append reads
- * the manifest list, and no manifest unless small ones are due to merge. */
-floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_world *world,
-                              const floe_schema *schema, const floe_metadata *base, const floe_change *change,
-                              floe_metadata **next, floe_error *err);
+/* Puts the manifests and their list in `write_queue`. The new snapshot goes into `draft`, which may be
+ * committed once they are durable. An append reads the manifest list, and no manifest unless small ones are
+ * due to merge. */
+floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_schema *schema,
+                              const floe_change *change, floe_draft *draft, floe_error *err);
 
 #endif

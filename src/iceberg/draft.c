@@ -52,6 +52,7 @@ void floe_draft_release(floe_draft *draft) {
     free(draft->edits);
     floe_buf_release(&draft->snapshot);
     floe_buf_release(&draft->log_entry);
+    *draft = (floe_draft){0};
 }
 
 floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const char *branch) {
@@ -66,7 +67,7 @@ floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_
                                    floe_error *err) {
     *out = (floe_snapshot_identity){snapshot->id, snapshot->parent_id,
                                     .sequence_number = snapshot->sequence_number};
-    return floe_snapshot_number(snapshot, "first-row-id", 0, &out->first_row_id, err);
+    return floe_snapshot_first_row_id(snapshot, &out->first_row_id, err);
 }
 
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,

@@ -13,7 +13,7 @@ typedef struct {
     struct floe_snapshot_edit *edits; /* NULL, or one for each of the base's snapshots */
 } floe_draft;
 
-/* Release `draft` on failure too. */
+/* Release `draft` on failure too. That leaves it {0}. */
 floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const floe_world *world,
                             floe_error *err);
 void floe_draft_release(floe_draft *draft);

@@ -28,8 +28,7 @@ const char *floe_metadata_property(const floe_metadata *metadata, const char *ke
 }
 
 static int compare_with_id(const void *key, const void *item) {
-    int64_t a = *(const int64_t *)key, b = (*(floe_snapshot *const *)item)->id;
-    return (a > b) - (a < b);
+    return floe_order_signed(*(const int64_t *)key, (*(floe_snapshot *const *)item)->id);
 }
 
 const floe_snapshot *floe_metadata_snapshot(const floe_metadata *metadata, int64_t id) {
@@ -40,8 +39,7 @@ const floe_snapshot *floe_metadata_snapshot(const floe_metadata *metadata, int64
 }
 
 static int compare_with_sequence_number(const void *key, const void *item) {
-    int64_t a = *(const int64_t *)key, b = ((const floe_snapshot *)item)->sequence_number;
-    return (a > b) - (a < b);
+    return floe_order_signed(*(const int64_t *)key, ((const floe_snapshot *)item)->sequence_number);
 }
 
 const floe_snapshot *floe_metadata_snapshot_at(const floe_metadata *metadata, int64_t sequence_number) {
@@ -102,11 +100,10 @@ floe_status floe_snapshot_figure(const floe_snapshot *snapshot, const char *key,
     return FLOE_OK;
 }
 
-floe_status floe_snapshot_number(const floe_snapshot *snapshot, const char *key, int64_t absent, int64_t *out,
-                                 floe_error *err) {
+floe_status floe_snapshot_first_row_id(const floe_snapshot *snapshot, int64_t *out, floe_error *err) {
     const json_t *json;
     FLOE_TRY(parse_snapshot(snapshot, &json, err));
-    *out = floe_json_integer(json, key, absent);
+    *out = floe_json_integer(json, "first-row-id", 0);
     return FLOE_OK;
 }
 

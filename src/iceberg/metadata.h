@@ -100,9 +100,8 @@ floe_status floe_snapshot_summary(const floe_snapshot *snapshot, const char *key
 /* A count of the summary. Leaves `*out` alone if there is none. */
 floe_status floe_snapshot_figure(const floe_snapshot *snapshot, const char *key, uint64_t *out,
                                  floe_error *err);
-/* A member such as "schema-id", or `absent`. */
-floe_status floe_snapshot_number(const floe_snapshot *snapshot, const char *key, int64_t absent, int64_t *out,
-                                 floe_error *err);
+/* 0 if it states none. */
+floe_status floe_snapshot_first_row_id(const floe_snapshot *snapshot, int64_t *out, floe_error *err);
 /* The stored path of the manifest list. */
 floe_status floe_snapshot_manifest_list(const floe_snapshot *snapshot, const char **out, floe_error *err);
 

@@ -58,9 +58,8 @@ static floe_status read_members(floe_metadata *m, const char *object, floe_error
 /* ---- Another engine's snapshots ---- */
 
 static int by_sequence_number(const void *a, const void *b) {
-    int64_t first = floe_json_integer(*(const json_t *const *)a, "sequence-number", 0);
-    int64_t second = floe_json_integer(*(const json_t *const *)b, "sequence-number", 0);
-    return (first > second) - (first < second);
+    return floe_order_signed(floe_json_integer(*(const json_t *const *)a, "sequence-number", 0),
+                             floe_json_integer(*(const json_t *const *)b, "sequence-number", 0));
 }
 
 static floe_status check_foreign_snapshots(const json_t *snapshots, const char *object, floe_error *err) {
@@ -99,8 +98,7 @@ static floe_status respell_history(floe_metadata *m, const char *object, floe_er
 /* ---- Checks across members ---- */
 
 static int by_id(const void *a, const void *b) {
-    int64_t first = (*(floe_snapshot *const *)a)->id, second = (*(floe_snapshot *const *)b)->id;
-    return (first > second) - (first < second);
+    return floe_order_signed((*(floe_snapshot *const *)a)->id, (*(floe_snapshot *const *)b)->id);
 }
 
 static floe_status index_snapshots(floe_metadata *m, const char *object, floe_error *err) {

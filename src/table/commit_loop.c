@@ -91,23 +91,22 @@ static void assert_follows(const floe_metadata *next, const floe_metadata *base,
 }
 
 static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_write_queue *write_queue,
-                           floe_proposal *proposal, bool *lost, floe_error *err) {
+                           floe_metadata *next, floe_proposal *proposal, bool *lost, floe_error *err) {
     floe_store *store = l->store;
     floe_state *state;
     floe_error warning = {0};
-    assert_follows(proposal->next, base->metadata, l->despite);
+    assert_follows(next, base->metadata, l->despite);
     floe_parent_check_start(l->parent_check, base->metadata);
     FLOE_TRY(l->before_swap ? l->before_swap(l->context, base, err)
                             : floe_store_check_swap(store, base, err));
     FLOE_TRY(floe_write_queue_wait(write_queue, err));
     FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
     /* Made first, so that nothing can fail once the commit has happened. */
-    FLOE_TRY(floe_state_new(proposal->next, floe_store_branch(store), NULL, &state, err));
+    FLOE_TRY(floe_state_new(next, floe_store_branch(store), NULL, &state, err));
     state->stored_index = proposal->index;
     proposal->index = NULL;
 
-    floe_status s =
-        floe_catalog_commit(floe_store_catalog(store), proposal->next, l->parent_check, &warning, err);
+    floe_status s = floe_catalog_commit(floe_store_catalog(store), next, l->parent_check, &warning, err);
     *lost = s == FLOE_CONFLICT;
     l->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
     if (s)
@@ -122,17 +121,17 @@ static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_wri
 static floe_status try_once(floe_commit_loop *l, floe_state *base, floe_write_queue *write_queue, bool *lost,
                             floe_error *err) {
     floe_proposal proposal = {0};
+    floe_metadata *next = NULL;
     assert(!l->may_have_committed); /* or one change could be committed twice */
     floe_status s = check_writable(l->store, base, l->despite, err);
     if (!s && l->prepare) s = l->prepare(l->context, base, write_queue, &proposal, err);
     if (!s && l->edit) s = floe_draft_init(&proposal.draft, base->metadata, floe_store_world(l->store), err);
     if (!s && l->edit) s = l->edit(l->context, &proposal.draft, err);
-    assert(!proposal.next || !proposal.draft.root);
-    if (!s && proposal.draft.root) s = floe_draft_finish(&proposal.draft, &proposal.next, err);
+    if (!s && proposal.draft.root) s = floe_draft_finish(&proposal.draft, &next, err);
     floe_draft_release(&proposal.draft);
-    l->bytes_written = proposal.next ? floe_write_queue_bytes(write_queue) + proposal.next->text.len : 0;
-    if (!s && proposal.next && !l->dry_run) s = publish(l, base, write_queue, &proposal, lost, err);
-    floe_metadata_release(proposal.next);
+    l->bytes_written = next ? floe_write_queue_bytes(write_queue) + next->text.len : 0;
+    if (!s && next && !l->dry_run) s = publish(l, base, write_queue, next, &proposal, lost, err);
+    floe_metadata_release(next);
     floe_index_free(proposal.index);
     if (!l->may_have_committed) floe_write_queue_discard(write_queue);
     return s;

@@ -5,12 +5,11 @@
 #include "iceberg/draft.h"
 #include "table/store.h"
 
-/* What one try wants to commit: either `next`, or `draft` once that is initialised, or else nothing. The loop
- * takes over all of it, on failure too. */
+/* What one try wants to commit: `draft` once that is initialised, or else nothing. The loop takes over all
+ * of it, on failure too. */
 typedef struct {
-    floe_metadata *next;
     floe_draft draft;
-    floe_index *index; /* that of the branch's head in `next`, if it is at hand */
+    floe_index *index; /* that of the branch's head after the commit, if it is at hand */
 } floe_proposal;
 
 /* What does not stop a commit that mends it, or that touches no file. */

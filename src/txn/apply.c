@@ -195,9 +195,11 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
-    floe_status s =
-        floe_change_write(floe_store_backend(txn->store), d->write_queue, floe_store_world(txn->store),
-                          &floe_table_schema, d->base->metadata, &change, &d->out->next, err);
+    floe_draft *draft = &d->out->draft;
+    floe_status s = floe_draft_init(draft, d->base->metadata, floe_store_world(txn->store), err);
+    if (!s)
+        s = floe_change_write(floe_store_backend(txn->store), d->write_queue, &floe_table_schema, &change,
+                              draft, err);
     free(packs);
     return s;
 }
@@ -272,6 +274,7 @@ floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_sta
             return s ? floe_error_copy(err, &failure) : FLOE_OK;
         floe_index_free(out->index);
         out->index = NULL;
+        floe_draft_release(&out->draft);
         floe_write_queue_discard(write_queue);
         FLOE_TRY(floe_state_heal(txn->store, base, &index, &failure, err));
     }

@@ -11,7 +11,22 @@
 /* No backend sends anything of an upload this short before it is finished. */
 enum { HELD_BACK_BYTES = 4 << 20 };
 
-static void drop_pack(floe_open_pack *pack) {
+floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_world *world,
+                                 floe_pack_options options, floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    pack->id = floe_random(world);
+    FLOE_TRY(floe_write_queue_create(write_queue, floe_pack_name(pack->id, name), &pack->upload, err));
+    return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
+}
+
+floe_status floe_open_pack_send(floe_open_pack *pack, floe_write_queue *write_queue, floe_error *err) {
+    floe_upload *upload = pack->upload;
+    pack->upload = NULL;
+    floe_open_pack_drop(pack);
+    return floe_write_queue_finish(write_queue, upload, err);
+}
+
+void floe_open_pack_drop(floe_open_pack *pack) {
     floe_pack_writer_free(pack->writer);
     floe_upload_free(pack->upload);
     free(pack->unplaced);
@@ -20,16 +35,13 @@ static void drop_pack(floe_open_pack *pack) {
 
 void floe_packer_release(floe_packer *p) {
     if (p->check_state == FLOE_CHECK_STARTED) floe_pool_cancel(p->pool, &p->storage_check);
-    drop_pack(&p->small);
-    drop_pack(&p->large);
+    floe_open_pack_drop(&p->small);
+    floe_open_pack_drop(&p->large);
     if (p->keep_uploads)
         floe_write_queue_wait(p->write_queue, NULL); /* another process can use whatever still gets through */
     else if (p->write_queue)
         floe_write_queue_discard(p->write_queue);
-    for (size_t i = 0; i < p->pack_count; i++) {
-        floe_buf_release(&p->packs[i]->bounds);
-        free(p->packs[i]);
-    }
+    for (size_t i = 0; i < p->pack_count; i++) floe_new_pack_free(p->packs[i]);
     free(p->packs);
     floe_map_release(&p->by_id);
 }
@@ -59,13 +71,10 @@ floe_status floe_packer_check_storage(floe_packer *p, floe_error *err) {
 /* ---- Writing ---- */
 
 static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
-    char name[FLOE_PACK_NAME_SIZE];
     floe_pack_options options = floe_store_tuning(p->store)->pack;
     options.large = pack == &p->large;
     options.lineage = p->lineage;
-    pack->id = floe_random(floe_store_world(p->store));
-    FLOE_TRY(floe_write_queue_create(p->write_queue, floe_pack_name(pack->id, name), &pack->upload, err));
-    return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
+    return floe_open_pack_start(pack, p->write_queue, floe_store_world(p->store), options, err);
 }
 
 /* Completes the entries of the rows that now have their place. */
@@ -105,6 +114,17 @@ floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_
     return floe_buf_status(&pack->bounds, err);
 }
 
+floe_status floe_new_pack_make(uint64_t id, const floe_pack_summary *summary, floe_new_pack **out,
+                               floe_error *err) {
+    return (*out = calloc(1, sizeof **out)) ? floe_new_pack_describe(*out, id, summary, err)
+                                            : floe_no_memory(err);
+}
+
+void floe_new_pack_free(floe_new_pack *pack) {
+    if (pack) floe_buf_release(&pack->bounds);
+    free(pack);
+}
+
 static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t marked_rows, floe_new_pack **out,
                              floe_error *err) {
     if (!floe_array_reserve(p->packs, p->pack_cap, p->pack_count + 1) ||
@@ -129,11 +149,7 @@ static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error 
     FLOE_TRY(floe_new_pack_describe(finished, pack->id, &summary, err));
     finished->shared = p->hooks.pack_finished && p->hooks.pack_finished(p->hooks.context, pack->id);
     p->keep_uploads |= finished->shared;
-
-    floe_upload *upload = pack->upload;
-    pack->upload = NULL;
-    drop_pack(pack);
-    return floe_write_queue_finish(p->write_queue, upload, err);
+    return floe_open_pack_send(pack, p->write_queue, err);
 }
 
 static floe_status count_content(floe_packer *p, uint64_t bytes, floe_error *err) {
@@ -271,7 +287,7 @@ static void unlist_pack(floe_packer *p, floe_new_pack *pack) {
     while (p->packs[at] != pack) at++;
     memmove(p->packs + at, p->packs + at + 1, (--p->pack_count - at) * sizeof(floe_new_pack *));
     floe_map_remove(&p->by_id, pack->id);
-    free(pack);
+    floe_new_pack_free(pack);
 }
 
 floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, bool indexed,

@@ -26,10 +26,15 @@ typedef struct {
 /* Fills in a zeroed pack. The caller releases its bounds, on failure too. */
 floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack_summary *summary,
                                    floe_error *err);
+/* A described pack on its own, for those who have no packer. Free `*out` on failure too. */
+floe_status floe_new_pack_make(uint64_t id, const floe_pack_summary *summary, floe_new_pack **out,
+                               floe_error *err);
+void floe_new_pack_free(floe_new_pack *pack);
 /* FLOE_CONFLICT if a pack that was begun at `began` must not be committed on `head`. */
 floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const floe_state *began,
                                 const floe_state *head, floe_error *err);
 
+/* A pack that is being written. Starts as {0}. All after `writer` is for the packer alone. */
 typedef struct {
     uint64_t id;
     floe_upload *upload;
@@ -38,6 +43,13 @@ typedef struct {
     floe_entry **unplaced; /* the journal's entries for the rows from `placed` on */
     size_t unplaced_cap;
 } floe_open_pack;
+
+/* Starts a pack under a random name. Drop it on failure too. */
+floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_world *world,
+                                 floe_pack_options options, floe_error *err);
+/* After floe_pack_writer_finish: hands the upload to the write queue, and drops the rest. */
+floe_status floe_open_pack_send(floe_open_pack *pack, floe_write_queue *write_queue, floe_error *err);
+void floe_open_pack_drop(floe_open_pack *pack);
 
 /* How an operation that adopts or shares packs takes part in a transaction. Any of the calls may be NULL. */
 typedef struct {

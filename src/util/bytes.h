@@ -14,6 +14,7 @@ static inline uint64_t floe_min(uint64_t a, uint64_t b) { return a < b ? a : b; 
 static inline uint64_t floe_max(uint64_t a, uint64_t b) { return a > b ? a : b; }
 /* -1, 0 or 1. */
 static inline int floe_order(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
+static inline int floe_order_signed(int64_t a, int64_t b) { return (a > b) - (a < b); }
 
 /* Whether `length` bytes at `offset` lie within `total`, without a sum that could wrap. */
 static inline bool floe_fits(uint64_t offset, uint64_t length, uint64_t total) {

@@ -278,8 +278,7 @@ static floe_status set_properties(void *context, floe_state *base, floe_write_qu
     assert_ok(floe_draft_init(&draft, base->metadata, &tuning.world, err));
     for (const char *const *pair = context; *pair; pair += 2)
         assert_ok(floe_draft_set_property(&draft, pair[0], pair[1], err));
-    assert_ok(floe_draft_finish(&draft, &out->next, err));
-    floe_draft_release(&draft);
+    out->draft = draft;
     return FLOE_OK;
 }
 

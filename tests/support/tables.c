@@ -53,8 +53,11 @@ static floe_status stage(test_table *t, const floe_change *change, bool swap, fl
     floe_write_queue *write_queue;
     *next = NULL;
     FLOE_TRY(floe_write_queue_new(t->f->backend, t->pool, &write_queue, err));
-    floe_status s = floe_change_write(t->f->backend, write_queue, &t->world, &floe_table_schema, t->head,
-                                      change, next, err);
+    floe_draft draft;
+    floe_status s = floe_draft_init(&draft, t->head, &t->world, err);
+    if (!s) s = floe_change_write(t->f->backend, write_queue, &floe_table_schema, change, &draft, err);
+    if (!s) s = floe_draft_finish(&draft, next, err);
+    floe_draft_release(&draft);
     if (!s) s = floe_write_queue_wait(write_queue, err);
     if (!s && swap) s = floe_catalog_commit(t->catalog, *next, NULL, &(floe_error){0}, err);
     if (s && s != FLOE_UNKNOWN_OUTCOME) floe_write_queue_discard(write_queue);

@@ -1,5 +1,5 @@
 /* Streams the rows that stay from one pack into a new one. */
-#include "ops/purge/copy.h"
+#include "ops/purge/steps.h"
 
 #include "content/content.h"
 #include "index/value.h"
@@ -16,7 +16,7 @@ typedef struct {
     floe_searched_pack *pack;
     floe_entry *entries;
     floe_buf paths;
-    floe_pack_writer *writer;
+    floe_open_pack copy;
     uint32_t written;
 } copying;
 
@@ -41,7 +41,7 @@ static floe_status append(void *context, size_t index, floe_view content, floe_e
     copying *c = context;
     floe_pack_row row;
     FLOE_TRY(floe_row_with_lineage(c->loaded, c->entries[index].row, &row, err));
-    FLOE_TRY(floe_pack_writer_add(c->writer, &row, content, err));
+    FLOE_TRY(floe_pack_writer_add(c->copy.writer, &row, content, err));
     c->pack->places[c->entries[index].row].row = c->written++;
     c->done.files++;
     c->done.bytes += content.len;
@@ -53,13 +53,13 @@ static floe_status write_rows(copying *c, floe_pack_summary *summary, floe_error
     FLOE_TRY(list_rows(c, &count, err));
     FLOE_TRY(
         floe_content_read(floe_store_content(c->search->store), c->entries, count, NULL, append, c, err));
-    FLOE_TRY(floe_pack_writer_finish(c->writer, summary, err));
+    FLOE_TRY(floe_pack_writer_finish(c->copy.writer, summary, err));
     if (summary->file_size > UINT32_MAX)
         return floe_fail(err, FLOE_UNSUPPORTED, "%s is too long to be rewritten", c->pack->name);
     for (size_t i = 0; i < count; i++) {
         floe_row_place *place = &c->pack->places[c->entries[i].row];
         floe_pack_row row;
-        floe_pack_writer_row(c->writer, place->row, &row);
+        floe_pack_writer_row(c->copy.writer, place->row, &row);
         place->offset = (uint32_t)row.offset;
     }
     c->done.files += c->pack->erased_rows;
@@ -72,27 +72,18 @@ static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe
     floe_searched_pack *pack = c->pack = floe_pack_search_hit(c->search, loaded->id);
     floe_pack_options options = tuning->pack;
     floe_pack_summary summary;
-    floe_upload *upload = NULL;
-    char name[FLOE_PACK_NAME_SIZE];
-    uint64_t id = floe_random(&tuning->world);
     options.lineage = true;
     c->loaded = loaded;
-    c->writer = NULL;
     c->written = 0;
     c->entries = calloc((size_t)pack->file.rows, sizeof *c->entries);
     pack->places = calloc((size_t)pack->file.rows, sizeof *pack->places);
     floe_status s = c->entries && pack->places ? FLOE_OK : floe_no_memory(err);
-    if (!s) s = floe_write_queue_create(c->write_queue, floe_pack_name(id, name), &upload, err);
-    if (!s) s = floe_pack_writer_new(upload, &options, &c->writer, err);
+    if (!s) s = floe_open_pack_start(&c->copy, c->write_queue, &tuning->world, options, err);
     if (!s) s = write_rows(c, &summary, err);
-    if (!s && !(pack->copy = calloc(1, sizeof *pack->copy))) s = floe_no_memory(err);
-    if (!s) s = floe_new_pack_describe(pack->copy, id, &summary, err);
-    floe_pack_writer_free(c->writer);
+    if (!s) s = floe_new_pack_make(c->copy.id, &summary, &pack->copy, err);
+    if (!s) s = floe_open_pack_send(&c->copy, c->write_queue, err);
+    floe_open_pack_drop(&c->copy);
     free(c->entries);
-    if (s)
-        floe_upload_free(upload);
-    else
-        s = floe_write_queue_finish(c->write_queue, upload, err);
     if (s) floe_searched_pack_forget_copy(pack);
     return s;
 }

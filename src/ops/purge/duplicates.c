@@ -5,7 +5,7 @@
  *
  * To erase a copy is to erase its rows with those bytes. Its name goes too if it has no other row. What else
  * it held is innocent, and stays. */
-#include "ops/purge/duplicates.h"
+#include "ops/purge/steps.h"
 
 #include "content/content.h"
 #include "index/value.h"
@@ -195,7 +195,7 @@ static floe_status refuse(const floe_selection *selection, floe_error *err) {
     const floe_name **copies;
     size_t count;
     floe_buf names = {0};
-    FLOE_TRY(floe_selection_copies(selection, &copies, &count, err));
+    FLOE_TRY(floe_selection_list(selection, FLOE_NAME_COPY, &copies, &count, err));
     for (size_t i = 0; i < floe_min(count, PATHS_NAMED); i++)
         floe_buf_printf(&names, "%s%s", i ? ", " : "", floe_quote(copies[i]->text));
     floe_error_set(

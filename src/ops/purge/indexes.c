@@ -1,5 +1,5 @@
 /* Erases names from indexes. It replaces shards one by one, so that the runs keep their shape. */
-#include "ops/purge/indexes.h"
+#include "ops/purge/steps.h"
 
 #include "index/run.h"
 #include "util/hash.h"

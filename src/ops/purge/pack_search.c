@@ -26,15 +26,10 @@ void floe_row_list_release(floe_row_list *list) {
 }
 
 void floe_searched_pack_forget_copy(floe_searched_pack *pack) {
-    if (pack->copy) floe_buf_release(&pack->copy->bounds);
-    free(pack->copy);
+    floe_new_pack_free(pack->copy);
     free(pack->places);
     pack->copy = NULL;
     pack->places = NULL;
-}
-
-void floe_pack_search_forget_copies(floe_pack_search *search) {
-    FLOE_EACH_VALUE (floe_searched_pack, pack, &search->packs) floe_searched_pack_forget_copy(pack);
 }
 
 void floe_pack_search_release(floe_pack_search *search) {

@@ -61,7 +61,6 @@ static inline bool floe_searched_pack_is_dropped(const floe_searched_pack *pack)
     return pack->erased_rows == pack->file.rows;
 }
 void floe_searched_pack_forget_copy(floe_searched_pack *pack);
-void floe_pack_search_forget_copies(floe_pack_search *search);
 
 /* Visits the packs that `wanted` picks, or all for NULL, in the order of their names. Damage is a failure. */
 floe_status floe_pack_search_visit(floe_pack_search *search, bool (*wanted)(const floe_searched_pack *pack),

@@ -18,11 +18,8 @@
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
 #include "ops/purge/absence.h"
-#include "ops/purge/copy.h"
-#include "ops/purge/duplicates.h"
-#include "ops/purge/indexes.h"
+#include "ops/purge/steps.h"
 #include "ops/purge/unfinished.h"
-#include "ops/purge/unmatched.h"
 #include "table/commit_loop.h"
 #include "table/mark.h"
 #include "table/properties.h"
@@ -163,7 +160,7 @@ static floe_status commit_erasure(purge *p, floe_error *err) {
     floe_write_queue_free(p->copies);
     floe_pool_free(loop.pool);
     p->copies = NULL;
-    floe_pack_search_forget_copies(&p->search);
+    FLOE_EACH_VALUE (floe_searched_pack, pack, &p->search.packs) floe_searched_pack_forget_copy(pack);
     return s;
 }
 
@@ -259,8 +256,8 @@ static floe_status run_rounds(purge *p, floe_error *err) {
 static floe_status finish(const purge *p, floe_error *err) {
     floe_error failure;
     floe_unmatched_warn(&p->search, p->result.resumed);
-    FLOE_TRY(floe_selection_tell_copies(&p->selection, err));
-    FLOE_TRY(floe_selection_tell(&p->selection, err));
+    FLOE_TRY(floe_selection_tell(&p->selection, FLOE_NAME_COPY, err));
+    FLOE_TRY(floe_selection_tell(&p->selection, FLOE_NAME_ERASED, err));
     bool versioned = p->result.old_versions_removed || p->result.resumed;
     if (p->fenced && floe_unfinished_clear(floe_store_cold(p->store), &p->selection, versioned, &failure))
         floe_store_warn(p->store, "the purge is complete, but may still be marked as unfinished: %s",
@@ -273,7 +270,7 @@ floe_status floe_store_purge(floe_store *store, const floe_purge_options *option
     purge p = {.store = store, .search = {store, .selection = &p.selection}};
     floe_status s = floe_selection_init(&p.selection, options, err);
     if (!s) s = run_rounds(&p, err);
-    if (s == FLOE_EXISTS) floe_selection_tell_copies(&p.selection, NULL);
+    if (s == FLOE_EXISTS) floe_selection_tell(&p.selection, FLOE_NAME_COPY, NULL);
     if (!s) s = finish(&p, err);
     if (!s) floe_sized_return(out, &p.result);
     floe_inventory_release(&p.inventory);

@@ -188,14 +188,13 @@ static int by_text(const void *a, const void *b) {
     return strcmp((*(const floe_name *const *)a)->text, (*(const floe_name *const *)b)->text);
 }
 
-/* The found names that have `mark`, in byte order. */
-static floe_status sorted(const floe_selection *s, unsigned mark, const floe_name ***out, size_t *count,
-                          floe_error *err) {
+floe_status floe_selection_list(const floe_selection *s, floe_name_kind kind, const floe_name ***out,
+                                size_t *count, floe_error *err) {
     const floe_name **names = *out = calloc(s->found.count + 1, sizeof(floe_name *));
     if (!names) return floe_no_memory(err);
     *count = 0;
     FLOE_EACH_VALUE (const floe_name, name, &s->found)
-        if (name->marks & mark) names[(*count)++] = name;
+        if (name->marks & (kind == FLOE_NAME_COPY ? COPY : MET_FILE)) names[(*count)++] = name;
     qsort((void *)names, *count, sizeof(floe_name *), by_text);
     return FLOE_OK;
 }
@@ -246,11 +245,6 @@ bool floe_selection_has_part_of(const floe_selection *s, floe_view path) {
     return s->copy_count && (marks_of(s, path) & (COPY | SPARED | MET_FILE)) == (COPY | SPARED);
 }
 
-floe_status floe_selection_copies(const floe_selection *s, const floe_name ***out, size_t *count,
-                                  floe_error *err) {
-    return sorted(s, COPY, out, count, err);
-}
-
 /* ---- The outcome ---- */
 
 /* Counts the given paths that have just `met` of the marks in `among`. */
@@ -278,23 +272,17 @@ size_t floe_selection_unmatched(const floe_selection *s, const char **example) {
     return count_given(s, MET_ROW | MET_LEFTOVER, 0, example);
 }
 
-floe_status floe_selection_tell_copies(const floe_selection *s, floe_error *err) {
+floe_status floe_selection_tell(const floe_selection *s, floe_name_kind kind, floe_error *err) {
+    const floe_purge_options *o = &s->options;
     const floe_name **names;
     size_t count;
-    if (!s->options.copy_found) return FLOE_OK;
-    FLOE_TRY(sorted(s, COPY, &names, &count, err));
+    if (kind == FLOE_NAME_COPY ? !o->copy_found : !o->erased) return FLOE_OK;
+    FLOE_TRY(floe_selection_list(s, kind, &names, &count, err));
     for (size_t i = 0; i < count; i++)
-        s->options.copy_found(s->options.context, names[i]->text, names[i]->original->text);
-    free((void *)names);
-    return FLOE_OK;
-}
-
-floe_status floe_selection_tell(const floe_selection *s, floe_error *err) {
-    const floe_name **names;
-    size_t count;
-    if (!s->options.erased) return FLOE_OK;
-    FLOE_TRY(sorted(s, MET_FILE, &names, &count, err));
-    for (size_t i = 0; i < count; i++) s->options.erased(s->options.context, names[i]->text);
+        if (kind == FLOE_NAME_COPY)
+            o->copy_found(o->context, names[i]->text, names[i]->original->text);
+        else
+            o->erased(o->context, names[i]->text);
     free((void *)names);
     return FLOE_OK;
 }

@@ -75,9 +75,6 @@ void floe_selection_spare_name(floe_selection *selection, floe_view path);
 void floe_selection_settle_copies(floe_selection *selection);
 /* Whether `path` is a copy that loses some of its rows. */
 bool floe_selection_has_part_of(const floe_selection *selection, floe_view path);
-/* In byte order. The caller frees `*out`. */
-floe_status floe_selection_copies(const floe_selection *selection, const floe_name ***out, size_t *count,
-                                  floe_error *err);
 
 /* ---- The outcome ---- */
 
@@ -87,8 +84,12 @@ floe_status floe_selection_check_folders(const floe_selection *selection, floe_e
 size_t floe_selection_missing(const floe_selection *selection);
 /* How many met no leftover either, and the least of them. */
 size_t floe_selection_unmatched(const floe_selection *selection, const char **example);
-/* These call the options' `copy_found` and `erased`. */
-floe_status floe_selection_tell_copies(const floe_selection *selection, floe_error *err);
-floe_status floe_selection_tell(const floe_selection *selection, floe_error *err);
+
+typedef enum { FLOE_NAME_ERASED, FLOE_NAME_COPY } floe_name_kind;
+/* In byte order. The caller frees `*out`. */
+floe_status floe_selection_list(const floe_selection *selection, floe_name_kind kind, const floe_name ***out,
+                                size_t *count, floe_error *err);
+/* Gives them to the options' `erased` or `copy_found`. */
+floe_status floe_selection_tell(const floe_selection *selection, floe_name_kind kind, floe_error *err);
 
 #endif

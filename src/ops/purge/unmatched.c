@@ -2,7 +2,7 @@
  *
  * A file that no version has may still have left its name in an index, or its bytes in a pack that was never
  * committed. So the whole storage is searched before a path counts as unmatched. */
-#include "ops/purge/unmatched.h"
+#include "ops/purge/steps.h"
 
 #include "ops/purge/absence.h"
 #include "ops/purge/unfinished.h"

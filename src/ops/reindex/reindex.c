@@ -19,7 +19,7 @@ typedef struct {
     /* Of one try. */
     floe_state *base;
     floe_write_queue *write_queue;
-    floe_draft draft;
+    floe_draft *draft;
     root_name *roots; /* for each snapshot so far: one that works, or "" */
     floe_progress done;
     floe_reindex_result result;
@@ -148,7 +148,7 @@ static floe_status mend(reindexing *r, const floe_snapshot *snapshot, root_name 
     floe_status s = floe_state_explain(r->store, &version, rebuild(r, &version, root, &failure), &failure);
     if (!s) {
         r->result.versions_rebuilt++;
-        return floe_draft_edit_snapshot(&r->draft, snapshot, NULL, &(floe_property){FLOE_SUMMARY_INDEX, root},
+        return floe_draft_edit_snapshot(r->draft, snapshot, NULL, &(floe_property){FLOE_SUMMARY_INDEX, root},
                                         1, err);
     }
     *root = 0;
@@ -165,17 +165,17 @@ static floe_status prepare(void *context, floe_state *base, floe_write_queue *wr
     const floe_metadata *metadata = base->metadata;
     r->base = base;
     r->write_queue = write_queue;
+    r->draft = &out->draft;
     r->done = (floe_progress){0};
     r->result = (floe_reindex_result){0};
-    floe_status s = floe_draft_init(&r->draft, metadata, floe_store_world(r->store), err);
+    floe_status s = floe_draft_init(r->draft, metadata, floe_store_world(r->store), err);
     if (!(r->roots = calloc(metadata->snapshot_count + 1, sizeof *r->roots))) s = floe_no_memory(err);
     for (size_t i = 0; !s && i < metadata->snapshot_count; i++) {
         s = mend(r, &metadata->snapshots[i], r->roots[i], err);
         if (!s) s = floe_store_report(r->store, &r->done, err);
     }
-    if (!s && r->result.versions_rebuilt) s = floe_draft_finish(&r->draft, &out->next, err);
     free(r->roots);
-    floe_draft_release(&r->draft);
+    if (!r->result.versions_rebuilt) floe_draft_release(r->draft);
     return s;
 }
 

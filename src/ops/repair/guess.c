@@ -156,9 +156,8 @@ static floe_status consider(choice *c, const floe_sorted *row, floe_error *err) 
 }
 
 static floe_status choose(floe_evidence *e, choice *c, floe_error *err) {
-    const floe_map *parts = &c->contents->parts;
     FLOE_TRY(floe_sorter_new(FLOE_REPAIR_SORT_BYTES, &c->rows, err));
-    FLOE_EACH_VALUE (floe_part, part, parts)
+    FLOE_EACH_VALUE (floe_part, part, &c->contents->parts)
         if (part->held) FLOE_TRY(floe_pack_visit_rows(e, part->pack, sort_row, c, err));
     FLOE_TRY(floe_salvage_visit_rowless(e, sort_row, c, err));
     FLOE_TRY(floe_sorter_rewind(c->rows, err));

@@ -83,10 +83,7 @@ static floe_status describe(void *context, size_t index, const char *url, floe_a
     return s;
 }
 
-static uint64_t key_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return floe_hash(floe_view_of(slash ? slash : path));
-}
+static uint64_t key_of(const char *path) { return floe_hash(floe_view_of(floe_base_name(path))); }
 
 static floe_status read_list(floe_evidence *e, reading r, floe_error *err) {
     FLOE_TRY(floe_check_interrupt(e->world, err));
@@ -103,9 +100,7 @@ static floe_status read_unnamed(floe_evidence *e, const floe_map *named, floe_fo
         if (item->kind == FLOE_ITEM_MANIFEST_LIST && !floe_map_get(named, key_of(floe_item_name(item, name))))
             FLOE_TRY(read_list(e, (reading){out, name, item->modified_us}, err));
     }
-    const floe_buf *foreign = &e->objects.foreign;
-    for (size_t at = 0; at < foreign->len; at += strlen((const char *)foreign->data + at) + 1) {
-        const char *name = (const char *)foreign->data + at;
+    FLOE_EACH_STRING (name, &e->objects.foreign) {
         floe_item item;
         floe_object object;
         floe_foreign_item_of_name(name, &item);
@@ -120,7 +115,7 @@ static floe_status read_unnamed(floe_evidence *e, const floe_map *named, floe_fo
 static int by_sequence_number(const void *left, const void *right) {
     const floe_found_list *a = left, *b = right;
     if (a->sequence_number != b->sequence_number) return a->sequence_number < b->sequence_number ? -1 : 1;
-    return (a->stored_us > b->stored_us) - (a->stored_us < b->stored_us);
+    return floe_order_signed(a->stored_us, b->stored_us);
 }
 
 floe_status floe_lists_find(floe_evidence *e, const floe_metadata *known, floe_found_lists *out,

@@ -35,8 +35,7 @@ void floe_packs_forget(floe_evidence *e) {
         floe_bitmap_free(pack->held);
         floe_bitmap_free(pack->held_by_head);
         floe_bitmap_free(pack->named);
-        if (pack->description) floe_buf_release(&pack->description->bounds);
-        free(pack->description);
+        floe_new_pack_free(pack->description);
     }
     floe_map_release_all(&e->packs);
 }
@@ -132,12 +131,6 @@ floe_status floe_pack_visit_rows(floe_evidence *e, floe_known_pack *pack, floe_r
     return s;
 }
 
-floe_status floe_pack_describe_as(floe_known_pack *pack, uint64_t id, const floe_pack_summary *summary,
-                                  floe_error *err) {
-    if (!(pack->description = calloc(1, sizeof *pack->description))) return floe_no_memory(err);
-    return floe_new_pack_describe(pack->description, id, summary, err);
-}
-
 floe_status floe_pack_describe(floe_evidence *e, floe_known_pack *pack, floe_error *err) {
     if (pack->description) return FLOE_OK;
     floe_pack_suffix *suffix;
@@ -145,7 +138,7 @@ floe_status floe_pack_describe(floe_evidence *e, floe_known_pack *pack, floe_err
     floe_pack_summary summary;
     FLOE_TRY(floe_pack_suffix_load_known(e->backend, pack->id, 0, pack->rows, pack->size, &suffix, err));
     floe_status s = floe_pack_suffix_summarise(suffix, &footer, &summary, err);
-    if (!s) s = floe_pack_describe_as(pack, pack->id, &summary, err);
+    if (!s) s = floe_new_pack_make(pack->id, &summary, &pack->description, err);
     floe_pack_suffix_free(suffix);
     return s;
 }

@@ -58,9 +58,6 @@ floe_status floe_pack_visit_rows(floe_evidence *evidence, floe_known_pack *pack,
 
 /* Gives a sound pack its description. */
 floe_status floe_pack_describe(floe_evidence *evidence, floe_known_pack *pack, floe_error *err);
-/* Gives a pack the description of the object `id`. */
-floe_status floe_pack_describe_as(floe_known_pack *pack, uint64_t id, const floe_pack_summary *summary,
-                                  floe_error *err);
 
 /* Adds to a bitmap, which is made if it is NULL. */
 floe_status floe_rows_add(floe_bitmap **rows, uint64_t row, floe_error *err);

@@ -172,13 +172,6 @@ static floe_status apply(repair *r, floe_error *err) {
     return r->commits ? commit(r, err) : FLOE_OK;
 }
 
-/* What looks like damage may be the work of a gc or a purge that has committed since. */
-static floe_status head_has_moved(repair *r, bool *out, floe_error *err) {
-    *out = false;
-    if (!r->history.metadata) return FLOE_OK;
-    return floe_metadata_file_exists(&r->evidence, r->history.metadata->number + 1, out, err);
-}
-
 static floe_status keep_trying(repair *r, floe_error *err) {
     for (unsigned tries = 0; tries < FLOE_COMMIT_TRIES; tries++) {
         bool moved = false;
@@ -187,7 +180,9 @@ static floe_status keep_trying(repair *r, floe_error *err) {
         if (!s && !r->dry_run) s = apply(r, err);
         if (r->may_have_committed) return s;
         bool found_damage = s ? floe_is_damage(s) : r->commits || r->mending.needs_index;
-        if (found_damage) FLOE_TRY(head_has_moved(r, &moved, err));
+        /* What looks like damage may be the work of a gc or a purge that has committed since. */
+        if (found_damage && r->history.metadata)
+            FLOE_TRY(floe_metadata_file_exists(&r->evidence, r->history.metadata->number + 1, &moved, err));
         if (s != FLOE_CONFLICT && !moved) return s;
         if (!s && tries && r->evidence_of && !floe_catalog_load(r->storage.catalog, NULL, 0, &seen, NULL)) {
             bool swept = floe_sweeps_differ(r->evidence_of, seen);

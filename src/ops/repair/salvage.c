@@ -106,10 +106,8 @@ typedef struct {
     floe_bitmap *wanted; /* the high bits of the checksums in `by_content` */
 
     floe_pack_window own_reader, twin_reader;
-    floe_known_pack *copied; /* the pack in hand, if it has a writer */
-    uint64_t copy_id;
-    floe_upload *upload;
-    floe_pack_writer *writer;
+    floe_open_pack copy;
+    floe_known_pack *copied; /* what that is a copy of, while it has a writer */
 } salvage;
 
 static bool needs_salvage(const floe_known_pack *pack) {
@@ -232,32 +230,18 @@ static floe_status find_twins(salvage *v, floe_error *err) {
 
 /* ---- Copying ---- */
 
-static void drop_copy(salvage *v) {
-    floe_pack_writer_free(v->writer);
-    floe_upload_free(v->upload);
-    v->writer = NULL;
-    v->upload = NULL;
-    v->copied = NULL;
-}
-
 static floe_status start_copy(salvage *v, floe_known_pack *pack, bool large, floe_error *err) {
-    char name[FLOE_PACK_NAME_SIZE];
     v->copied = pack;
-    v->copy_id = floe_random(v->evidence->world);
-    FLOE_TRY(floe_write_queue_create(v->write_queue, floe_pack_name(v->copy_id, name), &v->upload, err));
-    return floe_pack_writer_new(v->upload, &(floe_pack_options){.large = large, .lineage = true}, &v->writer,
-                                err);
+    return floe_open_pack_start(&v->copy, v->write_queue, v->evidence->world,
+                                (floe_pack_options){.large = large, .lineage = true}, err);
 }
 
 static floe_status finish_copy(salvage *v, floe_error *err) {
     floe_pack_summary summary;
-    if (!v->copied) return FLOE_OK;
-    FLOE_TRY(floe_pack_writer_finish(v->writer, &summary, err));
-    FLOE_TRY(floe_pack_describe_as(v->copied, v->copy_id, &summary, err));
-    floe_upload *upload = v->upload;
-    v->upload = NULL;
-    drop_copy(v);
-    return floe_write_queue_finish(v->write_queue, upload, err);
+    if (!v->copy.writer) return FLOE_OK;
+    FLOE_TRY(floe_pack_writer_finish(v->copy.writer, &summary, err));
+    FLOE_TRY(floe_new_pack_make(v->copy.id, &summary, &v->copied->description, err));
+    return floe_open_pack_send(&v->copy, v->write_queue, err);
 }
 
 static floe_status write_piece(void *writer, floe_view piece, floe_error *err) {
@@ -270,13 +254,13 @@ static floe_status copy_large(salvage *v, floe_known_pack *pack, const floe_pack
                               floe_pack_window *reader, floe_content_ref ref, uint64_t pack_bytes,
                               bool *intact, floe_error *err) {
     *intact = false;
-    for (int tries = 0; !v->copied && tries < 2; tries++) {
+    for (int tries = 0; !v->copy.writer && tries < 2; tries++) {
         FLOE_TRY(start_copy(v, pack, true, err));
-        FLOE_TRY(floe_pack_writer_begin(v->writer, row, err));
-        FLOE_TRY(floe_pack_window_stream(reader, ref, pack_bytes, (floe_sink){write_piece, v->writer}, intact,
-                                         err));
-        if (*intact) return floe_pack_writer_end(v->writer, err);
-        drop_copy(v);
+        FLOE_TRY(floe_pack_writer_begin(v->copy.writer, row, err));
+        FLOE_TRY(floe_pack_window_stream(reader, ref, pack_bytes, (floe_sink){write_piece, v->copy.writer},
+                                         intact, err));
+        if (*intact) return floe_pack_writer_end(v->copy.writer, err);
+        floe_open_pack_drop(&v->copy);
     }
     return FLOE_OK;
 }
@@ -293,8 +277,8 @@ static floe_status copy_from(salvage *v, floe_known_pack *pack, const floe_pack_
     floe_view content;
     FLOE_TRY(floe_pack_window_read(reader, ref, pack_bytes, &content, intact, err));
     if (!*intact) return FLOE_OK;
-    if (!v->copied) FLOE_TRY(start_copy(v, pack, false, err));
-    return floe_pack_writer_add(v->writer, row, content, err);
+    if (!v->copy.writer) FLOE_TRY(start_copy(v, pack, false, err));
+    return floe_pack_writer_add(v->copy.writer, row, content, err);
 }
 
 static floe_status copy_row(void *context, const damaged_row *r, floe_error *err) {
@@ -329,7 +313,7 @@ floe_status floe_packs_salvage(floe_evidence *e, floe_write_queue *write_queue, 
     if (!s) s = visit_damaged_rows(e, copy_row, &v, err);
     if (!s) s = finish_copy(&v, err);
     FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) pack->salvaged |= !s && floe_pack_is_damaged(pack);
-    drop_copy(&v);
+    floe_open_pack_drop(&v.copy);
     floe_pack_window_release(&v.own_reader);
     floe_pack_window_release(&v.twin_reader);
     floe_bitmap_free(v.wanted);
