@@ -51,12 +51,8 @@ void floe_open_packs_init(floe_open_packs *packs, floe_backend *folder) {
 }
 
 void floe_open_packs_release(floe_open_packs *packs) {
-    for (size_t i = 0; i < packs->descriptors.cap; i++) {
-        int *fd = packs->descriptors.slots[i].value;
-        if (fd) floe_descriptor_release(*fd);
-        free(fd);
-    }
-    floe_map_release(&packs->descriptors);
+    FLOE_EACH_VALUE (int, fd, &packs->descriptors) floe_descriptor_release(*fd);
+    floe_map_release_all(&packs->descriptors);
     floe_lock_release(&packs->lock);
 }
 

@@ -5,6 +5,7 @@
 #include "table/rows.h"
 #include "util/options.h"
 
+#include <assert.h>
 #include <floeberg/maintenance.h>
 #include <stdlib.h>
 
@@ -47,6 +48,7 @@ static floe_status sort_own_rows(floe_store *store, const floe_files *files, con
 static floe_status apply(floe_index_update *update, const floe_sorted *before, const floe_sorted *after,
                          floe_error *err) {
     floe_entry was, is;
+    assert(before || after);
     if (before) FLOE_TRY(floe_rows_decode(before, &was, err));
     if (after) FLOE_TRY(floe_rows_decode(after, &is, err));
     return floe_index_update_set(update, (after ? after : before)->key, before ? &was : NULL,
