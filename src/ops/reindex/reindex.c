@@ -5,7 +5,6 @@
 #include "table/rows.h"
 #include "util/options.h"
 
-#include <assert.h>
 #include <floeberg/maintenance.h>
 #include <stdlib.h>
 
@@ -45,14 +44,12 @@ static floe_status sort_own_rows(floe_store *store, const floe_files *files, con
     return s;
 }
 
-static floe_status apply(floe_index_update *update, const floe_sorted *before, const floe_sorted *after,
-                         floe_error *err) {
+static floe_status apply(floe_index_update *update, floe_view path, const floe_sorted *before,
+                         const floe_sorted *after, floe_error *err) {
     floe_entry was, is;
-    assert(before || after);
     if (before) FLOE_TRY(floe_rows_decode(before, &was, err));
     if (after) FLOE_TRY(floe_rows_decode(after, &is, err));
-    return floe_index_update_set(update, (after ? after : before)->key, before ? &was : NULL,
-                                 after ? &is : NULL, err);
+    return floe_index_update_set(update, path, before ? &was : NULL, after ? &is : NULL, err);
 }
 
 /* Counts the changes, and gives them to `update` unless that is NULL. */
@@ -65,9 +62,11 @@ static floe_status pass(floe_sorter *before, floe_sorter *after, floe_index_upda
     FLOE_TRY(floe_sorter_next(after, &b, err));
     for (*count = 0; a || b;) {
         int order = !a ? 1 : !b ? -1 : floe_view_compare(a->key, b->key);
+        floe_view path = a && (!b || order <= 0) ? a->key : b->key;
         bool changed = order || !floe_view_equal(a->value, b->value);
         *count += changed;
-        if (changed && update) FLOE_TRY(apply(update, order <= 0 ? a : NULL, order >= 0 ? b : NULL, err));
+        if (changed && update)
+            FLOE_TRY(apply(update, path, order <= 0 ? a : NULL, order >= 0 ? b : NULL, err));
         if (order <= 0) FLOE_TRY(floe_sorter_next(before, &a, err));
         if (order >= 0) FLOE_TRY(floe_sorter_next(after, &b, err));
     }
