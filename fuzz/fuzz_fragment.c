@@ -13,9 +13,9 @@ static void must(bool holds) {
 /* `again` gets the fragment encoded, if it is one. */
 static bool decodes(floe_view bytes, floe_buf *again) {
     floe_error error;
-    floe_index_home home = {0};
+    floe_index_io io = {0};
     floe_fragment fragment;
-    floe_status s = floe_fragment_decode(bytes, "input", &home, &fragment, &error);
+    floe_status s = floe_fragment_decode(bytes, "input", &io, &fragment, &error);
     must(!s || s == FLOE_UNSUPPORTED || (s == FLOE_CORRUPT && strstr(error.message, "at byte")));
     if (!s) must(!fragment.pack_count == !fragment.run.count);
     if (!s) must(!floe_fragment_encode(&fragment, again, NULL));

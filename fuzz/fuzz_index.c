@@ -34,10 +34,10 @@ static void wrap_in_puffin(floe_view body, floe_buf *file) {
 
 static void try_root(floe_view input) {
     floe_buf file = {0};
-    floe_index_home home = {0};
+    floe_index_io io = {0};
     floe_index *index;
     wrap_in_puffin(input, &file);
-    floe_status s = floe_index_decode(&home, floe_buf_view(&file), "input", &index, &error);
+    floe_status s = floe_index_decode(&io, floe_buf_view(&file), "input", &index, &error);
     must(!s || (s == FLOE_CORRUPT && strstr(error.message, "at byte")));
     for (size_t r = 0; !s && r < index->run_count; r++) {
         const floe_run *run = &index->runs[r];

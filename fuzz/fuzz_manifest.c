@@ -15,7 +15,7 @@ static uint64_t count_up(void *self) { return ++*(uint64_t *)self; }
 typedef struct {
     floe_backend *backend;
     floe_pool *pool;
-    floe_world world;
+    floe_env env;
     uint64_t random;
     floe_metadata *head;
 } table;
@@ -25,7 +25,7 @@ static floe_status commit(table *t, const floe_change *change) {
     floe_metadata *next;
     must(floe_write_queue_new(t->backend, t->pool, &write_queue, &error));
     floe_draft draft;
-    floe_status s = floe_draft_init(&draft, t->head, &t->world, &error);
+    floe_status s = floe_draft_init(&draft, t->head, &t->env, &error);
     if (!s) s = floe_change_write(t->backend, write_queue, &floe_table_schema, change, &draft, &error);
     if (!s) s = floe_draft_finish(&draft, &next, &error);
     floe_draft_release(&draft);
@@ -46,7 +46,7 @@ static void fill(table *t) {
     floe_new_file files[] = {{"data/a", 5, .lower_bounds = {floe_view_of("x")}}, {"data/b", .rows = 6}};
     floe_new_vector vectors[] = {{"data/a", {"data/v", 90, 4, 40, 1}}, {"data/b", {"data/v", 90, 44, 40, 2}}};
     must(floe_metadata_create(floe_backend_location(t->backend), &floe_table_schema, floe_table_properties,
-                              &t->world, &t->head, &error));
+                              &t->env, &t->head, &error));
     must(commit(t, &(floe_change){.operation = "overwrite",
                                   .added = files,
                                   .added_count = 2,
@@ -115,7 +115,7 @@ static void remove_first(table *t, const floe_files *before) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!size) return 0;
-    table t = {.world = {.self = &t.random, .random = count_up}};
+    table t = {.env = {.self = &t.random, .random = count_up}};
     floe_files *files;
     must(floe_backend_open_memory(&t.backend, &error));
     must(floe_pool_new(0, NULL, &t.pool, &error));

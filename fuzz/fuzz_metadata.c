@@ -16,10 +16,10 @@ static int64_t stand_still(void *self) {
     return 1000000;
 }
 
-static floe_status add_snapshot(const floe_metadata *base, const floe_world *world, floe_metadata **out) {
+static floe_status add_snapshot(const floe_metadata *base, const floe_env *env, floe_metadata **out) {
     floe_draft draft;
     json_t *summary = json_pack("{ss}", "operation", "append");
-    must(floe_draft_init(&draft, base, world, &error));
+    must(floe_draft_init(&draft, base, env, &error));
     floe_snapshot_identity identity = floe_draft_identity(&draft, FLOE_MAIN_BRANCH);
     must(floe_draft_add_snapshot(&draft, &identity, "/t/metadata/list", 0, summary, &error));
     floe_status s = floe_draft_finish(&draft, out, &error);
@@ -31,12 +31,12 @@ static floe_status add_snapshot(const floe_metadata *base, const floe_world *wor
 static floe_view valid_file(void) {
     static floe_metadata *versions[3];
     uint64_t random = 0;
-    floe_world world = {.self = &random, .now_us = stand_still, .random = count_up};
+    floe_env env = {.self = &random, .now_us = stand_still, .random = count_up};
     if (!versions[0]) {
-        must(floe_metadata_create("/t", &floe_table_schema, floe_table_properties, &world, &versions[0],
+        must(floe_metadata_create("/t", &floe_table_schema, floe_table_properties, &env, &versions[0],
                                   &error));
         for (size_t i = 1; i < FLOE_COUNT(versions); i++)
-            must(add_snapshot(versions[i - 1], &world, &versions[i]));
+            must(add_snapshot(versions[i - 1], &env, &versions[i]));
     }
     return floe_buf_view(&versions[2]->text);
 }
@@ -53,7 +53,7 @@ static void use(const floe_metadata *m) {
     }
     uint64_t random = 0;
     floe_status s =
-        add_snapshot(m, &(floe_world){.self = &random, .now_us = stand_still, .random = count_up}, &next);
+        add_snapshot(m, &(floe_env){.self = &random, .now_us = stand_still, .random = count_up}, &next);
     bool at_a_limit = m->last_sequence_number == INT64_MAX - 1 || strstr(error.message, "last-updated-ms");
     if (s ? !at_a_limit : !next || next->snapshot_count != m->snapshot_count + 1) abort();
     floe_metadata_release(next);

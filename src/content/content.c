@@ -21,7 +21,7 @@ floe_status floe_content_new(const floe_content_options *options, floe_content *
     if (!content) return floe_no_memory(err);
     content->options = *options;
     floe_open_packs_init(&content->open_packs, options->folder);
-    floe_suffixes_init(&content->suffixes, options->backend, options->world, options->suffix_bytes,
+    floe_suffixes_init(&content->suffixes, options->backend, options->env, options->suffix_bytes,
                        options->load_threads);
     floe_status s = floe_budget_new(options->read_ahead_bytes, &content->read_ahead, err);
     if (!s) return FLOE_OK;
@@ -96,7 +96,7 @@ typedef struct {
 } batch;
 
 static floe_status check_and_pass_on(batch *b, size_t index, floe_view bytes, floe_error *err) {
-    if (b->visited++ % 256 == 0) FLOE_TRY(floe_check_interrupt(b->content->options.world, err));
+    if (b->visited++ % 256 == 0) FLOE_TRY(floe_check_interrupt(b->content->options.env, err));
     if (index == b->count) return FLOE_OK;
     const floe_entry *entry = &b->entries[index];
     if (b->data) bytes = floe_view_at(b->data[index], (size_t)entry->size);
@@ -204,7 +204,7 @@ floe_status floe_content_fill(floe_content *content, const floe_entry *entries, 
     /* Open packs need no plan. The planner takes over from the first small file that they do not give. */
     size_t done = 0;
     while (done < count && content->options.folder) {
-        FLOE_TRY(floe_check_interrupt(content->options.world, err));
+        FLOE_TRY(floe_check_interrupt(content->options.env, err));
         if (entries[done].size > FLOE_SMALL_FILE_BYTES) {
             FLOE_TRY(fetch(content, &entries[done], 0, data[done], err));
             done++;

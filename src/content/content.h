@@ -15,7 +15,7 @@
 typedef struct {
     floe_backend *backend; /* through the hot tier, if there is one */
     floe_backend *folder;  /* the cold storage if it is a folder, and else NULL */
-    const floe_world *world;
+    const floe_env *env;
     floe_plan_options plan;
     uint64_t read_ahead_bytes; /* that all blobs share. 0 is the default */
     size_t suffix_bytes;       /* of memory, for the cache of suffixes */

@@ -14,9 +14,9 @@ enum {
 
 static void free_suffix(void *suffix) { floe_pack_suffix_free(suffix); }
 
-void floe_suffixes_init(floe_suffixes *suffixes, floe_backend *backend, const floe_world *world, size_t bytes,
+void floe_suffixes_init(floe_suffixes *suffixes, floe_backend *backend, const floe_env *env, size_t bytes,
                         unsigned threads) {
-    *suffixes = (floe_suffixes){.backend = backend, .world = world, .threads = threads};
+    *suffixes = (floe_suffixes){.backend = backend, .env = env, .threads = threads};
     floe_cache_init(&suffixes->in_memory, bytes, free_suffix);
     floe_cache_init(&suffixes->spilled, bytes * SPILL_FACTOR, free_suffix);
 }
@@ -72,9 +72,9 @@ static floe_status run_loading(void *suffixes, void *slot, floe_error *err) {
 /* The pool ends with the call, so that nothing is left for a fork to break. */
 static floe_status load_all(floe_suffixes *suffixes, loading *missing, size_t count, floe_error *err) {
     floe_pool *pool;
-    FLOE_TRY(floe_check_interrupt(suffixes->world, err));
+    FLOE_TRY(floe_check_interrupt(suffixes->env, err));
     if (count == 1) return run_loading(suffixes, missing, err);
-    FLOE_TRY(floe_pool_new(suffixes->threads, suffixes->world, &pool, err));
+    FLOE_TRY(floe_pool_new(suffixes->threads, suffixes->env, &pool, err));
     floe_pipeline_options options = {count, sizeof(loading), .context = suffixes, run_loading,
                                      .owns_pool = true};
     floe_pipeline *loads;

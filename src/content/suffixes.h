@@ -4,17 +4,17 @@
 
 #include "pack/pack.h"
 #include "util/cache.h"
-#include "util/world.h"
+#include "util/env.h"
 
 typedef struct {
     floe_backend *backend;
-    const floe_world *world;
+    const floe_env *env;
     unsigned threads; /* that load at once */
     floe_cache in_memory;
     floe_cache spilled; /* to temporary files, which are mapped */
 } floe_suffixes;
 
-void floe_suffixes_init(floe_suffixes *suffixes, floe_backend *backend, const floe_world *world, size_t bytes,
+void floe_suffixes_init(floe_suffixes *suffixes, floe_backend *backend, const floe_env *env, size_t bytes,
                         unsigned threads);
 void floe_suffixes_release(floe_suffixes *suffixes);
 

@@ -168,7 +168,7 @@ floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_que
     FLOE_TRY(find_parent(base, branch, &parent, err));
 
     writing w = {
-        {write_queue, draft->world, base->location}, base, .snapshot = floe_draft_identity(draft, branch)};
+        {write_queue, draft->env, base->location}, base, .snapshot = floe_draft_identity(draft, branch)};
     json_t *summary = NULL;
     char *list_path = NULL;
     floe_status s = floe_effect_init(&w.effect, backend, base, parent, change, err);

@@ -28,14 +28,14 @@ static floe_status set_text(json_t *object, const char *key, const char *value, 
     return FLOE_OK;
 }
 
-static int64_t now_ms(const floe_world *world) {
-    int64_t now_us = floe_now_us(world);
+static int64_t now_ms(const floe_env *env) {
+    int64_t now_us = floe_now_us(env);
     return now_us < 0 ? 0 : now_us / 1000;
 }
 
-floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const floe_world *world,
+floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const floe_env *env,
                             floe_error *err) {
-    *draft = (floe_draft){.base = base, .world = world, .time_ms = now_ms(world)};
+    *draft = (floe_draft){.base = base, .env = env, .time_ms = now_ms(env)};
     if (draft->time_ms < base->last_updated_ms) draft->time_ms = base->last_updated_ms;
     for (size_t i = 0; i < base->snapshot_count; i++)
         if (draft->time_ms < base->snapshots[i].time_ms) draft->time_ms = base->snapshots[i].time_ms;
@@ -57,7 +57,7 @@ void floe_draft_release(floe_draft *draft) {
 
 floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const char *branch) {
     const floe_snapshot *parent = floe_metadata_ref(draft->base, branch, NULL);
-    uint64_t id = floe_random(draft->world) & INT64_MAX;
+    uint64_t id = floe_random(draft->env) & INT64_MAX;
     while (!id || floe_metadata_snapshot(draft->base, (int64_t)id)) id = (id + 1) & INT64_MAX;
     return (floe_snapshot_identity){(int64_t)id, parent ? parent->id : FLOE_NO_SNAPSHOT,
                                     draft->base->last_sequence_number + 1, draft->base->next_row_id, branch};
@@ -121,8 +121,8 @@ floe_status floe_draft_set_property(floe_draft *draft, const char *key, const ch
 }
 
 /* Version 4 of RFC 9562. */
-static const char *random_uuid(const floe_world *world, char out[UUID_SIZE]) {
-    uint64_t high = floe_random(world), low = floe_random(world);
+static const char *random_uuid(const floe_env *env, char out[UUID_SIZE]) {
+    uint64_t high = floe_random(env), low = floe_random(env);
     snprintf(out, UUID_SIZE, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
              high >> 32, high >> 16 & 0xffff, high & 0xfff, 0x8000 | low >> 50, low & 0xffffffffffff);
     return out;
@@ -139,7 +139,7 @@ floe_status floe_draft_move(floe_draft *draft, const char *location, floe_error 
     for (size_t i = 0; i < FLOE_COUNT(properties); i++)
         FLOE_TRY(floe_draft_set_property(draft, properties[i], NULL, err));
     FLOE_TRY(set(draft->root, "location", json_string(location), err));
-    return set(draft->root, "table-uuid", json_string(random_uuid(draft->world, uuid)), err);
+    return set(draft->root, "table-uuid", json_string(random_uuid(draft->env, uuid)), err);
 }
 
 static floe_status edit_of(floe_draft *draft, const floe_snapshot *snapshot, snapshot_edit **out,
@@ -208,7 +208,7 @@ static floe_status add_unbroken_log(const floe_draft *draft, floe_buf *text, flo
 floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error *err) {
     const floe_metadata *base = draft->base;
     char commit_id[FLOE_COMMIT_ID_SIZE];
-    uint64_t high = floe_random(draft->world), low = floe_random(draft->world);
+    uint64_t high = floe_random(draft->env), low = floe_random(draft->env);
     snprintf(commit_id, sizeof commit_id, "%016" PRIx64 "%016" PRIx64, high, low);
 
     floe_buf text = {0};
@@ -234,7 +234,7 @@ floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error
 
 /* ---- A new table ---- */
 
-static json_t *first_root(const char *location, json_t *schema, const floe_world *world) {
+static json_t *first_root(const char *location, json_t *schema, const floe_env *env) {
     char uuid[UUID_SIZE];
     const json_t *fields = json_object_get(schema, "fields");
     int64_t last_column = 0;
@@ -245,10 +245,10 @@ static json_t *first_root(const char *location, json_t *schema, const floe_world
     // clang-format off
     return json_pack("{si ss ss si sI sI si s[O] sI s[{si s[]}] si si s[{si s[]}] si s{} s{}}",
         "format-version", 3,
-        "table-uuid", random_uuid(world, uuid),
+        "table-uuid", random_uuid(env, uuid),
         "location", location,
         "last-sequence-number", 0,
-        "last-updated-ms", (json_int_t)now_ms(world),
+        "last-updated-ms", (json_int_t)now_ms(env),
         "last-column-id", (json_int_t)last_column,
         "next-row-id", 0,
         "schemas", schema,
@@ -264,15 +264,15 @@ static json_t *first_root(const char *location, json_t *schema, const floe_world
 }
 
 floe_status floe_metadata_create(const char *location, const floe_schema *schema,
-                                 const floe_property *properties, const floe_world *world,
-                                 floe_metadata **out, floe_error *err) {
+                                 const floe_property *properties, const floe_env *env, floe_metadata **out,
+                                 floe_error *err) {
     *out = NULL;
     FLOE_TRY(floe_location_check(location, err));
     json_t *spelled = floe_schema_json(schema);
     const floe_metadata nothing = {.snapshot_log = floe_view_of("")};
     char *qualified = floe_location_qualify(location);
     floe_draft draft = {
-        .base = &nothing, .world = world, .root = qualified ? first_root(qualified, spelled, world) : NULL};
+        .base = &nothing, .env = env, .root = qualified ? first_root(qualified, spelled, env) : NULL};
     free(qualified);
     floe_status s = draft.root ? FLOE_OK : floe_no_memory(err);
     for (const floe_property *p = properties; !s && p->key; p++)

@@ -6,7 +6,7 @@
 
 typedef struct {
     const floe_metadata *base; /* borrowed */
-    const floe_world *world;
+    const floe_env *env;
     json_t *root;    /* a copy of the base's, to change at will */
     int64_t time_ms; /* of the commit: never before any time in the base */
     floe_buf snapshot, log_entry;
@@ -14,7 +14,7 @@ typedef struct {
 } floe_draft;
 
 /* Release `draft` on failure too. That leaves it {0}. */
-floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const floe_world *world,
+floe_status floe_draft_init(floe_draft *draft, const floe_metadata *base, const floe_env *env,
                             floe_error *err);
 void floe_draft_release(floe_draft *draft);
 

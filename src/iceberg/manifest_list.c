@@ -220,7 +220,7 @@ floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe
 floe_status floe_avro_put(floe_manifest_output to, const char *kind, const floe_buf *file, char **path,
                           floe_error *err) {
     char name[48];
-    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(to.world));
+    snprintf(name, sizeof name, "metadata/%s-%016" PRIx64 ".avro", kind, floe_random(to.env));
     FLOE_TRY(floe_write_queue_put(to.write_queue, name, floe_buf_view(file), err));
     return (*path = floe_location_path(to.location, name)) ? FLOE_OK : floe_no_memory(err);
 }

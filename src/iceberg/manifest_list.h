@@ -71,7 +71,7 @@ floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe
 /* Where new manifests and lists go. */
 typedef struct {
     floe_write_queue *write_queue;
-    const floe_world *world;
+    const floe_env *env;
     const char *location; /* of the table */
 } floe_manifest_output;
 

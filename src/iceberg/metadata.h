@@ -4,7 +4,7 @@
 
 #include "format/parquet/parquet.h"
 #include "util/buf.h"
-#include "util/world.h"
+#include "util/env.h"
 
 #include <jansson.h>
 #include <stdatomic.h>
@@ -66,8 +66,8 @@ typedef struct {
 /* The first metadata of a table: number 1, no snapshot. `properties`
  * ends with a NULL key. Refuses a location that other engines could not read. */
 floe_status floe_metadata_create(const char *location, const floe_schema *schema,
-                                 const floe_property *properties, const floe_world *world,
-                                 floe_metadata **out, floe_error *err);
+                                 const floe_property *properties, const floe_env *env, floe_metadata **out,
+                                 floe_error *err);
 
 /* Takes over `text` and leaves it empty, on failure too. `object` names it in messages. For a stub, succeeds
  * with `*out` NULL. A table that is not floeberg's, or is of a later format, is FLOE_UNSUPPORTED. */

@@ -66,7 +66,7 @@ static floe_status read_manifests(const walk *w, const floe_manifest_list *list,
 }
 
 static floe_status read_batch(walk *w, floe_error *err) {
-    FLOE_TRY(floe_check_interrupt(w->reach->world, err));
+    FLOE_TRY(floe_check_interrupt(w->reach->env, err));
     FLOE_TRY(read_lists(w, err));
     floe_status s = read_manifests(w, &w->manifests, err);
     if (!is_passable(w, s)) return s;

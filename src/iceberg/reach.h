@@ -7,7 +7,7 @@
 typedef struct {
     floe_backend *backend;
     const floe_metadata *metadata;
-    const floe_world *world;
+    const floe_env *env;
     /* Gets the stored path of a manifest list, a manifest, or a live data or delete file, perhaps more than
      * once. A list or manifest is read only if this sets `*enter`. */
     floe_status (*visit)(void *context, floe_view path, bool *enter, floe_error *err);

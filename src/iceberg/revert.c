@@ -31,7 +31,7 @@ bool floe_snapshot_holds(floe_backend *backend, const floe_metadata *metadata, c
 floe_status floe_reversal_write(floe_write_queue *write_queue, const floe_schema *schema,
                                 const floe_change *change, floe_draft *draft, floe_error *err) {
     const floe_metadata *base = draft->base;
-    floe_manifest_output output = {write_queue, draft->world, base->location};
+    floe_manifest_output output = {write_queue, draft->env, base->location};
     floe_snapshot_identity snapshot = floe_draft_identity(draft, change->branch);
     floe_manifest_list list = {0};
     json_t *summary = NULL;

@@ -38,7 +38,7 @@ struct floe_rewriter {
 floe_status floe_rewriter_new(const floe_rewrite_rules *rules, floe_rewriter **out, floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
     (*out)->rules = *rules;
-    (*out)->output = (floe_manifest_output){rules->write_queue, rules->world,
+    (*out)->output = (floe_manifest_output){rules->write_queue, rules->env,
                                             rules->location ? rules->location : rules->base->location};
     return FLOE_OK;
 }

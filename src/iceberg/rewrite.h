@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     floe_backend *backend;
     floe_write_queue *write_queue;
-    const floe_world *world;
+    const floe_env *env;
     const floe_metadata *base;
     const char *location; /* if not NULL, every path moves here from the base's */
 

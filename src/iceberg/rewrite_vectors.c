@@ -107,7 +107,7 @@ floe_status floe_rewrite_vectors(const floe_rewrite_rules *rules, const floe_vec
     if (!s) s = floe_puffin_writer_new(floe_buf_sink(&file), &c.writer, err);
     for (size_t i = 0; !s && i < floe_puffin_blob_count(c.reader); i++) s = copy_blob(&c, i, err);
     if (!s && c.written) {
-        snprintf(out->name, sizeof out->name, "data/%016" PRIx64 ".puffin", floe_random(rules->world));
+        snprintf(out->name, sizeof out->name, "data/%016" PRIx64 ".puffin", floe_random(rules->env));
         s = floe_puffin_writer_finish(c.writer, NULL, 0, 0, err);
         if (!s) s = floe_write_queue_put(rules->write_queue, out->name, floe_buf_view(&file), err);
         out->size = file.len;

@@ -145,7 +145,7 @@ static floe_status read_shard_through(floe_shard *shard, floe_error *err) {
         size_t count = 0;
         for (; at < end && count < READ_THROUGH_REQUESTS; at += READ_THROUGH_BYTES)
             ranges[count++] = (floe_shard_range){shard, at, floe_min(at + READ_THROUGH_BYTES, end)};
-        FLOE_TRY(floe_check_interrupt(shard->home->world, err));
+        FLOE_TRY(floe_check_interrupt(shard->io->env, err));
         FLOE_TRY(floe_shards_fetch(ranges, count, err));
     }
     return FLOE_OK;
@@ -163,10 +163,10 @@ floe_status floe_index_read_through(floe_index *index, floe_progress *done, floe
     return FLOE_OK;
 }
 
-floe_status floe_index_check(floe_index_home *home, const char *root, floe_map *sound,
+floe_status floe_index_check(floe_index_io *io, const char *root, floe_map *sound,
                              char damaged[FLOE_INDEX_NAME_SIZE], floe_error *err) {
     floe_index *index;
-    FLOE_TRY(floe_index_load(home, root, &index, err));
+    FLOE_TRY(floe_index_load(io, root, &index, err));
     floe_status s = FLOE_OK;
     for (size_t n = 0; !s && n < index->run_count; n++) {
         for (size_t i = 0; !s && i < index->runs[n].count; i++) {

@@ -71,7 +71,7 @@ static floe_status walk(floe_index_delta *delta, side sides[2], floe_view first,
         const floe_reftable_entry *a = sides[0].record, *b = sides[1].record;
         int order = !a ? 1 : !b ? -1 : floe_view_compare(a->key, b->key);
         delta->reading = -1;
-        if (count % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(delta->indexes[0]->home->world, err));
+        if (count % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(delta->indexes[0]->io->env, err));
         if (order || !is_same_row(a, b))
             FLOE_TRY(delta->visit(delta->context, (order > 0 ? b : a)->key, err));
         if (order <= 0) FLOE_TRY(step(&sides[delta->reading = 0], end, err));

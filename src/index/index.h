@@ -5,8 +5,8 @@
 #include "io/write_queue.h"
 #include "util/buf.h"
 #include "util/cache.h"
+#include "util/env.h"
 #include "util/map.h"
-#include "util/world.h"
 
 #include <floeberg/store.h>
 
@@ -20,13 +20,13 @@ typedef struct {
 /* What all the indexes of one store share. */
 typedef struct {
     floe_backend *backend;
-    const floe_world *world;
+    const floe_env *env;
     floe_index_limits limits;
     floe_cache units; /* checked pieces of shards that are not on a local disk */
-} floe_index_home;
+} floe_index_io;
 
-void floe_index_home_init(floe_index_home *home, const floe_world *world, floe_index_limits limits);
-void floe_index_home_release(floe_index_home *home);
+void floe_index_io_init(floe_index_io *io, const floe_env *env, floe_index_limits limits);
+void floe_index_io_release(floe_index_io *io);
 
 typedef struct floe_shard floe_shard;
 
@@ -38,7 +38,7 @@ typedef struct {
 
 /* Threads may share one. A missing or damaged part is FLOE_NOT_FOUND or FLOE_CORRUPT, when it is needed. */
 typedef struct {
-    floe_index_home *home;
+    floe_index_io *io;
     floe_run *runs; /* newest first */
     size_t run_count;
     uint64_t files, bytes; /* of the live files */
@@ -52,9 +52,9 @@ enum { FLOE_INDEX_NAME_SIZE = 32 };
 const char *floe_index_name(uint64_t id, char out[FLOE_INDEX_NAME_SIZE]);
 
 /* Reads the root. NULL gives the empty index. */
-floe_status floe_index_load(floe_index_home *home, const char *root, floe_index **out, floe_error *err);
+floe_status floe_index_load(floe_index_io *io, const char *root, floe_index **out, floe_error *err);
 /* The same from the root's bytes, which the caller has checked. */
-floe_status floe_index_decode(floe_index_home *home, floe_view root, const char *name, floe_index **out,
+floe_status floe_index_decode(floe_index_io *io, floe_view root, const char *name, floe_index **out,
                               floe_error *err);
 void floe_index_free(floe_index *index);
 
@@ -62,7 +62,7 @@ void floe_index_free(floe_index *index);
 floe_status floe_index_read_through(floe_index *index, floe_progress *done, floe_error *err);
 /* The same for the index with this root, but for the shards whose ids are in `sound`, to which it adds. If a
  * shard fails and `damaged` is not NULL, that gets its name. */
-floe_status floe_index_check(floe_index_home *home, const char *root, floe_map *sound,
+floe_status floe_index_check(floe_index_io *io, const char *root, floe_map *sound,
                              char damaged[FLOE_INDEX_NAME_SIZE], floe_error *err);
 
 /* ---- Reading ---- */

@@ -21,8 +21,8 @@ static uint64_t key_of(const floe_shard *shard, uint64_t unit) {
 }
 
 static bool is_cached(floe_shard *shard, uint64_t unit) {
-    floe_cached *held = floe_cache_get(&shard->home->units, key_of(shard, unit));
-    floe_cache_drop(&shard->home->units, held);
+    floe_cached *held = floe_cache_get(&shard->io->units, key_of(shard, unit));
+    floe_cache_drop(&shard->io->units, held);
     return held;
 }
 
@@ -37,12 +37,12 @@ static floe_status keep(floe_shard *shard, uint64_t offset, floe_view bytes, flo
         if (!copy) return floe_no_memory(err);
         memcpy(copy, bytes.data + done * UNIT, length);
         floe_cached *held =
-            floe_cache_put(&shard->home->units, key_of(shard, offset / UNIT + done), copy, length);
+            floe_cache_put(&shard->io->units, key_of(shard, offset / UNIT + done), copy, length);
         if (!held) return floe_no_memory(err);
         if (first && !done)
             *first = held;
         else
-            floe_cache_drop(&shard->home->units, held);
+            floe_cache_drop(&shard->io->units, held);
     }
     return FLOE_OK;
 }
@@ -64,7 +64,7 @@ static floe_status fetch(floe_shard_range range, unsigned flags, floe_cached **f
     if (!read.data) return floe_no_memory(err);
     floe_status s;
     do {
-        s = floe_backend_read(range.shard->home->backend, &read, err);
+        s = floe_backend_read(range.shard->io->backend, &read, err);
         if (!s) s = take(range, floe_view_at(read.data, length), first, err);
     } while (floe_should_reread(s, &read.flags));
     free(read.data);
@@ -93,12 +93,12 @@ static floe_status read_table(void *open, const floe_range *ranges, size_t count
     for (const floe_range *r = ranges; r < ranges + count; r++)
         for (size_t done = 0, part; done < r->length; done += part) {
             uint64_t offset = FLOE_SHARD_TABLE_START + r->offset + done;
-            floe_cached *unit = floe_cache_get(&shard->home->units, key_of(shard, offset / UNIT));
+            floe_cached *unit = floe_cache_get(&shard->io->units, key_of(shard, offset / UNIT));
             if (!unit) FLOE_TRY(fetch_missing(shard, offset / UNIT, &unit, err));
             part = (size_t)floe_min(r->length - done, UNIT - offset % UNIT);
             /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no fetch is empty, so it sets `unit` */
             memcpy((uint8_t *)r->data + done, (const uint8_t *)unit->value + offset % UNIT, part);
-            floe_cache_drop(&shard->home->units, unit);
+            floe_cache_drop(&shard->io->units, unit);
         }
     return FLOE_OK;
 }
@@ -125,7 +125,7 @@ static floe_status want(batch *b, floe_shard_range range, floe_error *err) {
     if (range.start >= range.end) return FLOE_OK;
 
     floe_source *source;
-    FLOE_TRY(floe_sources_get(&b->sources, shard->facts.id, shard->home->backend, shard->name,
+    FLOE_TRY(floe_sources_get(&b->sources, shard->facts.id, shard->io->backend, shard->name,
                               shard->facts.file_size, FLOE_READ_METADATA, &source, err));
     b->ranges[b->count] = range;
     b->wanted[b->count++] = (floe_wanted){source, {range.start, (size_t)(range.end - range.start), NULL}};

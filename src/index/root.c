@@ -39,7 +39,7 @@ floe_status floe_index_save(const floe_index *index, floe_write_queue *write_que
     floe_puffin_blob blob = {
         .size = sizeof blob, .type = FLOE_INDEX_ROOT_TYPE, .snapshot_id = -1, .sequence_number = -1};
     /* A root is named after its hash. The salt keeps two commits from ever sharing one. */
-    floe_buf_le(&body, floe_random(index->home->world), 8);
+    floe_buf_le(&body, floe_random(index->io->env), 8);
     floe_buf_varint(&body, index->files);
     floe_buf_varint(&body, index->bytes);
     floe_buf_varint(&body, index->run_count);
@@ -56,7 +56,7 @@ floe_status floe_index_save(const floe_index *index, floe_write_queue *write_que
     return s;
 }
 
-static floe_status decode_shard(floe_cursor *c, floe_index_home *home, floe_run *run, floe_error *err) {
+static floe_status decode_shard(floe_cursor *c, floe_index_io *io, floe_run *run, floe_error *err) {
     floe_shard_facts f;
     uint64_t *numbers[] = {&f.file_size, &f.index_offset, &f.table_end, &f.records, &f.tombstones};
     FLOE_TRY(floe_cursor_le(c, 8, what, &f.id, err));
@@ -72,13 +72,13 @@ static floe_status decode_shard(floe_cursor *c, floe_index_home *home, floe_run 
     if (floe_view_compare(f.first, f.last) > 0 ||
         (run->count && floe_view_compare(run->shards[run->count - 1]->facts.last, f.first) >= 0))
         return floe_cursor_fail(c, err, "a run's shards are out of order");
-    return floe_run_append(run, floe_shard_new(home, &f), err);
+    return floe_run_append(run, floe_shard_new(io, &f), err);
 }
 
-floe_status floe_run_decode(floe_cursor *c, floe_index_home *home, floe_run *run, floe_error *err) {
+floe_status floe_run_decode(floe_cursor *c, floe_index_io *io, floe_run *run, floe_error *err) {
     uint64_t shards;
     FLOE_TRY(floe_cursor_varint(c, what, &shards, err));
-    while (shards--) FLOE_TRY(decode_shard(c, home, run, err));
+    while (shards--) FLOE_TRY(decode_shard(c, io, run, err));
     return FLOE_OK;
 }
 
@@ -93,7 +93,7 @@ static floe_status decode_body(floe_cursor c, floe_index *index, floe_error *err
         if (!floe_array_reserve(index->runs, cap, index->run_count + 1)) return floe_no_memory(err);
         floe_run *run = &index->runs[index->run_count++];
         *run = (floe_run){0};
-        FLOE_TRY(floe_run_decode(&c, index->home, run, err));
+        FLOE_TRY(floe_run_decode(&c, index->io, run, err));
         if (!run->count) return floe_cursor_fail(&c, err, "a run has no shard");
     }
     return FLOE_OK;
@@ -117,10 +117,10 @@ static floe_status decode_file(floe_view file, const char *name, floe_index *ind
     return s;
 }
 
-floe_status floe_index_decode(floe_index_home *home, floe_view root, const char *name, floe_index **out,
+floe_status floe_index_decode(floe_index_io *io, floe_view root, const char *name, floe_index **out,
                               floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
-    (*out)->home = home;
+    (*out)->io = io;
     floe_status s = name ? decode_file(root, name, *out, err) : FLOE_OK;
     if (s) {
         floe_index_free(*out);
@@ -129,16 +129,16 @@ floe_status floe_index_decode(floe_index_home *home, floe_view root, const char 
     return s;
 }
 
-static floe_status fetch(floe_index_home *home, const char *name, uint64_t hash, unsigned flags,
-                         floe_buf *file, floe_error *err) {
-    FLOE_TRY(floe_backend_get(home->backend, name, flags, ROOT_MAX, file, err));
+static floe_status fetch(floe_index_io *io, const char *name, uint64_t hash, unsigned flags, floe_buf *file,
+                         floe_error *err) {
+    FLOE_TRY(floe_backend_get(io->backend, name, flags, ROOT_MAX, file, err));
     if (floe_hash(floe_buf_view(file)) == hash) return FLOE_OK;
     return floe_damaged(err, name, 0, "%s does not match its checksum", what);
 }
 
-floe_status floe_index_load(floe_index_home *home, const char *root, floe_index **out, floe_error *err) {
+floe_status floe_index_load(floe_index_io *io, const char *root, floe_index **out, floe_error *err) {
     *out = NULL;
-    if (!root) return floe_index_decode(home, floe_view_of(""), NULL, out, err);
+    if (!root) return floe_index_decode(io, floe_view_of(""), NULL, out, err);
     char name[FLOE_INDEX_NAME_SIZE];
     uint64_t hash;
     if (strlen(root) < ID_START + ID_DIGITS ||
@@ -148,9 +148,9 @@ floe_status floe_index_load(floe_index_home *home, const char *root, floe_index 
     floe_buf file = {0};
     unsigned flags = FLOE_READ_METADATA;
     floe_status s;
-    do s = fetch(home, name, hash, flags, &file, err);
+    do s = fetch(io, name, hash, flags, &file, err);
     while (floe_should_reread(s, &flags));
-    if (!s) s = floe_index_decode(home, floe_buf_view(&file), name, out, err);
+    if (!s) s = floe_index_decode(io, floe_buf_view(&file), name, out, err);
     floe_buf_release(&file);
     return s;
 }

@@ -16,7 +16,7 @@ uint64_t floe_run_records(const floe_run *run);
 
 /* A run as a root lists it. Decoding appends to `run`. */
 void floe_run_encode(const floe_run *run, floe_buf *out);
-floe_status floe_run_decode(floe_cursor *c, floe_index_home *home, floe_run *run, floe_error *err);
+floe_status floe_run_decode(floe_cursor *c, floe_index_io *io, floe_run *run, floe_error *err);
 
 /* What a stream over runs hands out. `file` is of no use in a tombstone. */
 typedef struct {
@@ -34,7 +34,7 @@ floe_status floe_runs_stream(const floe_run *runs, size_t count, floe_reftable_i
 typedef struct floe_run_writer floe_run_writer;
 
 /* Appends shards to `run`. They go to `write_queue`; or, if that is NULL, to temporary files. Borrows all. */
-floe_status floe_run_writer_new(floe_index_home *home, floe_write_queue *write_queue, floe_run *run,
+floe_status floe_run_writer_new(floe_index_io *io, floe_write_queue *write_queue, floe_run *run,
                                 floe_run_writer **out, floe_error *err);
 void floe_run_writer_free(floe_run_writer *writer);
 /* In ascending order. A NULL file makes a tombstone. */

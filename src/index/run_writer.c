@@ -24,7 +24,7 @@ typedef struct {
 } draft;
 
 struct floe_run_writer {
-    floe_index_home *home;
+    floe_index_io *io;
     floe_write_queue *write_queue;
     floe_run *run;
     draft shard;
@@ -34,11 +34,11 @@ struct floe_run_writer {
     uint8_t page[FLOE_SHARD_PAGE];
 };
 
-floe_status floe_run_writer_new(floe_index_home *home, floe_write_queue *write_queue, floe_run *run,
+floe_status floe_run_writer_new(floe_index_io *io, floe_write_queue *write_queue, floe_run *run,
                                 floe_run_writer **out, floe_error *err) {
     floe_run_writer *w = *out = calloc(1, sizeof *w);
     if (w && (w->trailer = floe_hasher_new())) {
-        w->home = home;
+        w->io = io;
         w->write_queue = write_queue;
         w->run = run;
         w->shard.scratch_fd = -1;
@@ -100,7 +100,7 @@ static floe_status write_table(void *self, floe_view bytes, floe_error *err) {
 static floe_status open_file(floe_run_writer *w, floe_error *err) {
     draft *d = &w->shard;
     char name[FLOE_INDEX_NAME_SIZE];
-    d->facts.id = floe_random(w->home->world);
+    d->facts.id = floe_random(w->io->env);
     if (!w->write_queue) {
         FLOE_TRY(floe_scratch_open(&d->scratch_fd, err));
         d->file = floe_sink_for_descriptor(d->scratch_fd);
@@ -115,7 +115,7 @@ static floe_status open_file(floe_run_writer *w, floe_error *err) {
 static floe_status begin_shard(floe_run_writer *w, floe_view first, floe_error *err) {
     draft *d = &w->shard;
     floe_reftable_writer_options options = {.size = sizeof options,
-                                            .block_size = w->home->limits.block_bytes,
+                                            .block_size = w->io->limits.block_bytes,
                                             .restart_interval = RESTART_INTERVAL,
                                             .unaligned = true,
                                             .no_object_index = true};
@@ -153,7 +153,7 @@ floe_status floe_run_writer_cut(floe_run_writer *w, floe_error *err) {
     draft *d = &w->shard;
     if (!d->table) return FLOE_OK;
     FLOE_TRY(write_ending(w, err));
-    FLOE_TRY(floe_run_append(w->run, floe_shard_new(w->home, &d->facts), err));
+    FLOE_TRY(floe_run_append(w->run, floe_shard_new(w->io, &d->facts), err));
     floe_shard *shard = w->run->shards[w->run->count - 1];
     floe_status s = w->write_queue ? floe_write_queue_finish(w->write_queue, d->upload, err)
                                    : floe_shard_open_temporary(shard, d->scratch_fd, err);
@@ -173,6 +173,6 @@ floe_status floe_run_writer_add(floe_run_writer *w, floe_view path, const floe_e
     FLOE_TRY(floe_buf_set(&w->last, path, err));
     d->facts.records++;
     d->facts.tombstones += !file;
-    bool full = floe_reftable_writer_length(d->table) >= w->home->limits.shard_bytes;
+    bool full = floe_reftable_writer_length(d->table) >= w->io->limits.shard_bytes;
     return full ? floe_run_writer_cut(w, err) : FLOE_OK;
 }

@@ -14,28 +14,28 @@
 
 enum { CACHE_BYTES = 80 << 20 /* more than the units of FLOE_PREFETCH_PATHS lookups in one run */ };
 
-void floe_index_home_init(floe_index_home *home, const floe_world *world, floe_index_limits limits) {
+void floe_index_io_init(floe_index_io *io, const floe_env *env, floe_index_limits limits) {
     if (!limits.shard_bytes) limits.shard_bytes = 64 * FLOE_MIB;
     if (!limits.merge_records) limits.merge_records = 2000000;
     if (!limits.block_bytes) limits.block_bytes = 4 * FLOE_KIB;
-    *home = (floe_index_home){.world = world, .limits = limits};
-    floe_cache_init(&home->units, CACHE_BYTES, free);
+    *io = (floe_index_io){.env = env, .limits = limits};
+    floe_cache_init(&io->units, CACHE_BYTES, free);
 }
 
-void floe_index_home_release(floe_index_home *home) { floe_cache_release(&home->units); }
+void floe_index_io_release(floe_index_io *io) { floe_cache_release(&io->units); }
 
 const char *floe_index_name(uint64_t id, char out[FLOE_INDEX_NAME_SIZE]) {
     snprintf(out, FLOE_INDEX_NAME_SIZE, "_index/%016" PRIx64 ".puffin", id);
     return out;
 }
 
-floe_shard *floe_shard_new(floe_index_home *home, const floe_shard_facts *facts) {
+floe_shard *floe_shard_new(floe_index_io *io, const floe_shard_facts *facts) {
     floe_shard *shard = calloc(1, sizeof *shard + facts->first.len + facts->last.len);
     if (!shard) return NULL;
     shard->facts = *facts;
     shard->facts.first.data = memcpy(shard->keys, facts->first.data, facts->first.len);
     shard->facts.last.data = memcpy(shard->keys + facts->first.len, facts->last.data, facts->last.len);
-    shard->home = home;
+    shard->io = io;
     shard->references = 1;
     shard->next_unit = UINT64_MAX;
     floe_index_name(facts->id, shard->name);
@@ -165,7 +165,7 @@ static floe_status open_file(floe_open_shard *open, floe_error *err) {
 floe_status floe_shard_open_local(floe_shard *shard, floe_error *err) {
     if (!floe_descriptor_reserve()) return FLOE_OK;
     floe_open_shard *open = open_shard_new(shard);
-    floe_status s = open ? floe_backend_open_mappable(shard->home->backend, shard->name, &open->fd, err)
+    floe_status s = open ? floe_backend_open_mappable(shard->io->backend, shard->name, &open->fd, err)
                          : floe_no_memory(err);
     if (open && open->fd >= 0) return publish(open, open_file(open, err));
     floe_descriptor_release(-1);

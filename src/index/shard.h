@@ -37,7 +37,7 @@ typedef struct {
 /* Successive indexes share the shards that they have in common. */
 struct floe_shard {
     floe_shard_facts facts;
-    floe_index_home *home;
+    floe_index_io *io;
     char name[FLOE_INDEX_NAME_SIZE];
     atomic_size_t references;
     _Atomic(floe_open_shard *) open;
@@ -46,7 +46,7 @@ struct floe_shard {
 };
 
 /* Copies the keys. NULL without memory. */
-floe_shard *floe_shard_new(floe_index_home *home, const floe_shard_facts *facts);
+floe_shard *floe_shard_new(floe_index_io *io, const floe_shard_facts *facts);
 floe_shard *floe_shard_retain(floe_shard *shard);
 void floe_shard_release(floe_shard *shard);
 

@@ -31,7 +31,7 @@ static bool overlaps(const floe_run *run, const floe_shard_facts *facts) {
 /* Whether a shard of run `own` can stay as it is when the newest `merged` runs become one. */
 static floe_status can_carry(const floe_index *base, size_t merged, size_t own, const floe_shard_facts *facts,
                              floe_index_extent extent, bool *out, floe_error *err) {
-    bool touched = base->rebuilt || facts->file_size < base->home->limits.shard_bytes / 4 ||
+    bool touched = base->rebuilt || facts->file_size < base->io->limits.shard_bytes / 4 ||
                    (merged == base->run_count && facts->tombstones);
     for (size_t i = 0; i < merged && !touched; i++) touched = i != own && overlaps(&base->runs[i], facts);
     if (!touched) FLOE_TRY(extent.touches(extent.context, facts->first, facts->last, &touched, err));
@@ -67,7 +67,7 @@ static size_t runs_due(const floe_index *base, uint64_t newer) {
     size_t due = 0;
     for (size_t r = 0; r < base->run_count; r++) {
         uint64_t records = floe_run_records(&base->runs[r]);
-        if (records <= GROWTH * newer || records <= floe_min(SMALL_RUN, base->home->limits.merge_records / 8))
+        if (records <= GROWTH * newer || records <= floe_min(SMALL_RUN, base->io->limits.merge_records / 8))
             due = r + 1;
         newer += records;
     }
@@ -80,7 +80,7 @@ static int by_first_key(const void *a, const void *b) {
 
 static floe_status choose_runs(floe_index_update *u, floe_index_extent extent, floe_error *err) {
     const floe_index *base = u->base;
-    uint64_t cost, allowed = base->home->limits.merge_records + 2 * GROWTH * extent.count;
+    uint64_t cost, allowed = base->io->limits.merge_records + 2 * GROWTH * extent.count;
     bool all = base->rebuilt || extent.merge_all;
     size_t merged = all ? base->run_count : runs_due(base, extent.count);
     do FLOE_TRY(plan(u, merged--, extent, &cost, err));
@@ -93,7 +93,7 @@ static floe_status start(floe_index_update *u, floe_index_extent extent, floe_wr
                          floe_error *err) {
     if (!(u->old = calloc(u->base->run_count + 1, sizeof *u->old))) return floe_no_memory(err);
     FLOE_TRY(choose_runs(u, extent, err));
-    FLOE_TRY(floe_run_writer_new(u->base->home, write_queue, &u->run, &u->writer, err));
+    FLOE_TRY(floe_run_writer_new(u->base->io, write_queue, &u->run, &u->writer, err));
     FLOE_TRY(floe_runs_stream(u->old, u->merged, &u->stream, err));
     FLOE_TRY(floe_reftable_stream_seek(u->stream, floe_view_of(""), err));
     return floe_reftable_stream_next(u->stream, &u->pending, err);
@@ -144,7 +144,7 @@ static floe_status emit(floe_index_update *u, floe_view path, const floe_entry *
 /* Copies the old records before `path`, or all of them if it is NULL, and drops the one for `path`. */
 static floe_status copy_up_to(floe_index_update *u, const floe_view *path, floe_error *err) {
     for (int order; u->pending && (order = path ? floe_view_compare(u->pending->key, *path) : -1) <= 0;) {
-        if (++u->copied % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(u->base->home->world, err));
+        if (++u->copied % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(u->base->io->env, err));
         if (order) FLOE_TRY(emit(u, u->pending->key, floe_run_file(u->pending), err));
         FLOE_TRY(floe_reftable_stream_next(u->stream, &u->pending, err));
     }
@@ -183,8 +183,7 @@ floe_status floe_index_update_finish(floe_index_update *u, floe_index **out, flo
     FLOE_TRY(floe_run_writer_cut(u->writer, err));
     floe_index *index = malloc(sizeof *index);
     if (!index) return floe_no_memory(err);
-    *index =
-        (floe_index){.home = u->base->home, .files = u->files, .bytes = u->bytes, .rebuilt = u->temporary};
+    *index = (floe_index){.io = u->base->io, .files = u->files, .bytes = u->bytes, .rebuilt = u->temporary};
     floe_status s = gather_runs(u, index, err);
     if (s)
         floe_index_free(index);

@@ -3,7 +3,7 @@
 #define FLOE_IO_BACKEND_H
 
 #include "util/buf.h"
-#include "util/world.h"
+#include "util/env.h"
 
 #include <floeberg/backend.h>
 
@@ -66,8 +66,8 @@ static inline floe_status floe_upload_aborted(const char *url, floe_error *err) 
                      floe_quote(url));
 }
 
-/* A memory backend whose clock is that of `world`, which it borrows. */
-floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err);
+/* A memory backend whose clock is that of `env`, which it borrows. */
+floe_status floe_backend_open_memory_in(const floe_env *env, floe_backend **out, floe_error *err);
 /* An upload that counts its bytes and drops them, for dry runs. */
 floe_status floe_upload_to_nowhere(floe_upload **out, floe_error *err);
 

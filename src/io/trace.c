@@ -3,8 +3,8 @@
 
 #include "os/file.h"
 #include "util/bytes.h"
+#include "util/env.h"
 #include "util/error.h"
-#include "util/world.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -76,8 +76,8 @@ floe_status floe_message_check(const char *message, floe_error *err) {
     return floe_fail(err, FLOE_INVALID, "the message is not valid UTF-8 at byte %zu", valid);
 }
 
-floe_status floe_commit_back_off(const floe_world *world, unsigned tries, floe_error *err) {
-    return floe_sleep_us(world, floe_backoff_us(world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err);
+floe_status floe_commit_back_off(const floe_env *env, unsigned tries, floe_error *err) {
+    return floe_sleep_us(env, floe_backoff_us(env, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err);
 }
 
 /* A commit adds at most one version, gives no row id out again, and keeps the table unless it moves it. */
@@ -100,7 +100,7 @@ static floe_status publish(floe_commit_loop *l, const floe_state *base, floe_wri
     FLOE_TRY(l->before_swap ? l->before_swap(l->context, base, err)
                             : floe_store_check_swap(store, base, err));
     FLOE_TRY(floe_write_queue_wait(write_queue, err));
-    FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_env(store), err));
     /* Made first, so that nothing can fail once the commit has happened. */
     FLOE_TRY(floe_state_new(next, floe_store_branch(store), NULL, &state, err));
     state->stored_index = proposal->index;
@@ -125,7 +125,7 @@ static floe_status try_once(floe_commit_loop *l, floe_state *base, floe_write_qu
     assert(!l->may_have_committed); /* or one change could be committed twice */
     floe_status s = check_writable(l->store, base, l->despite, err);
     if (!s && l->prepare) s = l->prepare(l->context, base, write_queue, &proposal, err);
-    if (!s && l->edit) s = floe_draft_init(&proposal.draft, base->metadata, floe_store_world(l->store), err);
+    if (!s && l->edit) s = floe_draft_init(&proposal.draft, base->metadata, floe_store_env(l->store), err);
     if (!s && l->edit) s = l->edit(l->context, &proposal.draft, err);
     if (!s && proposal.draft.root) s = floe_draft_finish(&proposal.draft, &next, err);
     floe_draft_release(&proposal.draft);
@@ -145,7 +145,7 @@ static floe_status keep_trying(floe_commit_loop *l, floe_state **base, floe_writ
         /* Maintenance may have removed what the base refers to. */
         if (l->may_have_committed || !(lost || s == FLOE_EXPIRED || floe_is_damage(s))) return s;
         /* The first loss mostly means only that the store was behind. */
-        if (tries) FLOE_TRY(floe_commit_back_off(floe_store_world(l->store), tries, err));
+        if (tries) FLOE_TRY(floe_commit_back_off(floe_store_env(l->store), tries, err));
         floe_state *head;
         floe_error failure;
         if (floe_store_load_any_head(l->store, *base, &head, &failure)) return floe_error_copy(err, &failure);

@@ -46,7 +46,7 @@ floe_status floe_commit_loop_run(floe_commit_loop *loop, floe_error *err);
 
 /* How often a writer tries, and its random wait after so many lost tries. */
 enum { FLOE_COMMIT_TRIES = 200 };
-floe_status floe_commit_back_off(const floe_world *world, unsigned tries, floe_error *err);
+floe_status floe_commit_back_off(const floe_env *env, unsigned tries, floe_error *err);
 
 /* For a call that would write, but has nothing to commit. It shows the head to other engines or warns, and
  * fails as a commit would if the store has been replaced or its head is lost. */

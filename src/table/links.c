@@ -22,12 +22,12 @@ typedef struct {
 
 typedef enum { AT_FILE, AT_LINK, NOWHERE } stop;
 
-floe_status floe_link_find_above(floe_reader *reader, floe_view path, floe_entry *out, bool *found,
+floe_status floe_link_find_above(floe_finder *finder, floe_view path, floe_entry *out, bool *found,
                                  floe_error *err) {
     *found = false;
     for (size_t end = 1; !*found && end < path.len; end++)
         if (path.data[end] == '/')
-            FLOE_TRY(floe_reader_find(reader, (floe_view){path.data, end}, out, found, err));
+            FLOE_TRY(floe_finder_find(finder, (floe_view){path.data, end}, out, found, err));
     *found = *found && S_ISLNK(out->mode);
     return FLOE_OK;
 }
@@ -38,7 +38,7 @@ static void drop_last_part(floe_buf *path) {
 }
 
 /* `*met` is the file or the link at which the walk stops. */
-static floe_status walk_on(floe_reader *reader, walk *w, floe_entry *met, stop *out, floe_error *err) {
+static floe_status walk_on(floe_finder *finder, walk *w, floe_entry *met, stop *out, floe_error *err) {
     *out = NOWHERE;
     FLOE_TRY(floe_buf_status(&w->ahead, err));
     for (floe_view ahead = floe_buf_view(&w->ahead); w->at < ahead.len;) {
@@ -57,7 +57,7 @@ static floe_status walk_on(floe_reader *reader, walk *w, floe_entry *met, stop *
         FLOE_TRY(floe_buf_status(&w->passed, err));
         if (w->passed.len > FLOE_MAX_PATH) return FLOE_OK;
         bool found;
-        FLOE_TRY(floe_reader_find(reader, floe_buf_view(&w->passed), met, &found, err));
+        FLOE_TRY(floe_finder_find(finder, floe_buf_view(&w->passed), met, &found, err));
         if (!found) continue;
         met->path = floe_buf_string(&w->passed);
         if (!S_ISLNK(met->mode))
@@ -94,7 +94,7 @@ static floe_status refuse(const walk *w, floe_error *err) {
                      floe_quote(path), floe_quote_view(floe_buf_view(&w->target)));
 }
 
-static floe_status finish_walks(floe_reader *reader, walk *walks, size_t count, bool may_dangle,
+static floe_status finish_walks(floe_finder *finder, walk *walks, size_t count, bool may_dangle,
                                 floe_error *err) {
     floe_entry *links = calloc(count, sizeof *links);
     void **targets = calloc(count, sizeof(void *));
@@ -105,7 +105,7 @@ static floe_status finish_walks(floe_reader *reader, walk *walks, size_t count, 
             walk w;
             stop where;
             floe_entry *met = &links[waiting];
-            if ((s = walk_on(reader, &walks[i], met, &where, err))) break;
+            if ((s = walk_on(finder, &walks[i], met, &where, err))) break;
             if (where == NOWHERE && !may_dangle) s = refuse(&walks[i], err);
             if (where == AT_FILE) {
                 met->path = walks[i].entry->path;
@@ -120,7 +120,7 @@ static floe_status finish_walks(floe_reader *reader, walk *walks, size_t count, 
             walks[waiting++] = w;
         }
         count = waiting;
-        if (!s) s = floe_content_fill(floe_store_content(reader->store), links, count, targets, 0, err);
+        if (!s) s = floe_content_fill(floe_store_content(finder->store), links, count, targets, 0, err);
         for (size_t i = 0; !s && i < count; i++) turn(&walks[i]);
     }
     free(links);
@@ -128,7 +128,7 @@ static floe_status finish_walks(floe_reader *reader, walk *walks, size_t count, 
     return s;
 }
 
-floe_status floe_links_follow(floe_reader *reader, floe_entry *entries, size_t count, bool may_dangle,
+floe_status floe_links_follow(floe_finder *finder, floe_entry *entries, size_t count, bool may_dangle,
                               floe_error *err) {
     size_t left = 0;
     for (size_t i = 0; i < count; i++) left += S_ISLNK(entries[i].mode);
@@ -141,7 +141,7 @@ floe_status floe_links_follow(floe_reader *reader, floe_entry *entries, size_t c
             walks[i].entry = entries;
             floe_buf_text(&walks[i++].ahead, entries->path);
         }
-        s = finish_walks(reader, walks, most, may_dangle, err);
+        s = finish_walks(finder, walks, most, may_dangle, err);
         for (size_t i = 0; i < most; i++) {
             floe_buf_release(&walks[i].passed);
             floe_buf_release(&walks[i].ahead);

@@ -9,14 +9,14 @@
 
 enum { WORTH_A_THREAD = 400 /* lookups */ };
 
-static floe_status stat_with(floe_reader *reader, const char *path, bool links_above, floe_entry *out,
+static floe_status stat_with(floe_finder *finder, const char *path, bool links_above, floe_entry *out,
                              floe_error *err) {
     bool found;
     out->path = path;
-    FLOE_TRY(floe_reader_find(reader, floe_view_of(path), out, &found, err));
+    FLOE_TRY(floe_finder_find(finder, floe_view_of(path), out, &found, err));
     if (!found && links_above && !floe_path_check(floe_view_of(path), NULL))
-        FLOE_TRY(floe_link_find_above(reader, floe_view_of(path), out, &found, err));
-    return found ? FLOE_OK : floe_reader_missing(reader, path, err);
+        FLOE_TRY(floe_link_find_above(finder, floe_view_of(path), out, &found, err));
+    return found ? FLOE_OK : floe_finder_missing(finder, path, err);
 }
 
 floe_status floe_store_stat(floe_store *store, const char *path, floe_entry *out, floe_error *err) {
@@ -24,12 +24,12 @@ floe_status floe_store_stat(floe_store *store, const char *path, floe_entry *out
 }
 
 typedef struct {
-    const floe_reader *owner;
+    const floe_finder *owner;
     const char *const *paths;
     floe_entry *out;
 } lookups;
 
-/* With a cursor of its own, since a reader would rebuild a damaged index, and warn of it. */
+/* With a cursor of its own, since a finder would rebuild a damaged index, and warn of it. */
 static size_t find_slice(void *context, size_t first, size_t count) {
     const lookups *l = context;
     floe_index_cursor cursor;
@@ -43,28 +43,28 @@ static size_t find_slice(void *context, size_t first, size_t count) {
     return at - first;
 }
 
-floe_status floe_lookup_many(floe_reader *reader, const char *const *paths, size_t count, bool links_above,
+floe_status floe_lookup_many(floe_finder *finder, const char *const *paths, size_t count, bool links_above,
                              floe_entry *out, floe_error *err) {
-    floe_store *store = reader->store;
+    floe_store *store = finder->store;
     floe_status s = FLOE_OK;
     size_t done = 0;
     if (!floe_store_is_remote(store) && count >= 2 * WORTH_A_THREAD)
         done =
             floe_parallel_for(floe_store_tuning(store)->no_threads ? 1 : floe_store_settings(store)->threads,
-                              count, WORTH_A_THREAD, find_slice, &(lookups){reader, paths, out});
+                              count, WORTH_A_THREAD, find_slice, &(lookups){finder, paths, out});
     for (size_t i = done; !s && i < count; i++) {
-        if (floe_store_is_remote(store)) s = floe_reader_look_ahead(reader, paths, count, i, err);
-        if (!s) s = stat_with(reader, paths[i], links_above, &out[i], err);
+        if (floe_store_is_remote(store)) s = floe_finder_look_ahead(finder, paths, count, i, err);
+        if (!s) s = stat_with(finder, paths[i], links_above, &out[i], err);
     }
     return s;
 }
 
 floe_status floe_store_stat_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
                                  floe_error *err) {
-    floe_reader *reader;
-    FLOE_TRY(floe_reader_take(store, NULL, &reader, err));
-    floe_status s = floe_lookup_many(reader, paths, count, false, out, err);
-    floe_reader_give(reader);
+    floe_finder *finder;
+    FLOE_TRY(floe_finder_take(store, NULL, &finder, err));
+    floe_status s = floe_lookup_many(finder, paths, count, false, out, err);
+    floe_finder_give(finder);
     return s;
 }
 
@@ -74,16 +74,16 @@ floe_status floe_store_follow(floe_store *store, const char *path, floe_entry *o
 
 floe_status floe_store_follow_many(floe_store *store, const char *const *paths, size_t count, floe_entry *out,
                                    floe_error *err) {
-    floe_reader *reader;
-    FLOE_TRY(floe_reader_take(store, NULL, &reader, err));
-    floe_status s = floe_lookup_many(reader, paths, count, true, out, err);
-    if (!s) s = floe_links_follow(reader, out, count, false, err);
-    floe_reader_give(reader);
+    floe_finder *finder;
+    FLOE_TRY(floe_finder_take(store, NULL, &finder, err));
+    floe_status s = floe_lookup_many(finder, paths, count, true, out, err);
+    if (!s) s = floe_links_follow(finder, out, count, false, err);
+    floe_finder_give(finder);
     return s;
 }
 
 struct floe_listing {
-    floe_reader *reader;
+    floe_finder *finder;
     floe_buf prefix;
     floe_buf name; /* of the entry below: the one file that was asked for, or the last subfolder */
     floe_entry entry;
@@ -101,8 +101,8 @@ floe_status floe_listing_open(floe_store *store, const char *path, unsigned flag
     bool is_file = false;
     floe_status s = floe_path_folder(path, &l->prefix, err);
     if (!s) s = floe_buf_set(&l->name, floe_view_of(path), err);
-    if (!s) s = floe_reader_take(store, NULL, &l->reader, err);
-    if (!s && l->name.len) s = floe_reader_find(l->reader, floe_view_of(path), &l->entry, &is_file, err);
+    if (!s) s = floe_finder_take(store, NULL, &l->finder, err);
+    if (!s && l->name.len) s = floe_finder_find(l->finder, floe_view_of(path), &l->entry, &is_file, err);
     l->place = is_file ? BEFORE_LONE_FILE : AT_START;
     if (s)
         floe_listing_close(l);
@@ -112,11 +112,11 @@ floe_status floe_listing_open(floe_store *store, const char *path, unsigned flag
 }
 
 static floe_status move_on(floe_listing *l, floe_error *err) {
-    if (l->place == ON_FILE && l->reader->positioned) return floe_reader_step(l->reader, err);
+    if (l->place == ON_FILE && l->finder->positioned) return floe_finder_step(l->finder, err);
     if (l->place == ON_FILE) return floe_fail(err, FLOE_INVALID, "the listing has failed");
-    if (l->place == AT_START) return floe_reader_enter(l->reader, floe_buf_view(&l->prefix), err);
+    if (l->place == AT_START) return floe_finder_enter(l->finder, floe_buf_view(&l->prefix), err);
     l->name.data[l->name.len - 1] = '/' + 1; /* the least key past everything in the subfolder */
-    return floe_reader_seek(l->reader, floe_buf_view(&l->name), l->prefix.len, err);
+    return floe_finder_seek(l->finder, floe_buf_view(&l->name), l->prefix.len, err);
 }
 
 floe_status floe_listing_next(floe_listing *l, const floe_entry **out, floe_error *err) {
@@ -128,16 +128,16 @@ floe_status floe_listing_next(floe_listing *l, const floe_entry **out, floe_erro
     }
     if (l->place == ENDED) return FLOE_OK;
     FLOE_TRY(move_on(l, err));
-    if (!l->reader->entry) {
+    if (!l->finder->entry) {
         l->place = ENDED;
         return FLOE_OK;
     }
-    floe_view path = l->reader->path;
+    floe_view path = l->finder->path;
     const uint8_t *slash =
         l->recursive ? NULL : memchr(path.data + l->prefix.len, '/', path.len - l->prefix.len);
     if (!slash) {
         l->place = ON_FILE;
-        *out = l->reader->entry;
+        *out = l->finder->entry;
         return FLOE_OK;
     }
     FLOE_TRY(floe_buf_set(&l->name, (floe_view){path.data, (size_t)(slash + 1 - path.data)}, err));
@@ -149,7 +149,7 @@ floe_status floe_listing_next(floe_listing *l, const floe_entry **out, floe_erro
 
 void floe_listing_close(floe_listing *l) {
     if (!l) return;
-    floe_reader_give(l->reader);
+    floe_finder_give(l->finder);
     floe_buf_release(&l->prefix);
     floe_buf_release(&l->name);
     free(l);

@@ -17,7 +17,7 @@ typedef struct {
     floe_map unlisted; /* hashes of the paths that were entered though they are not in the inventory */
     const floe_snapshot **snapshots;
     size_t count;
-    floe_index_home home;
+    floe_index_io io;
 } marking;
 
 /* Takes what comes before the first comma off a list. */
@@ -69,7 +69,7 @@ typedef struct {
 
 static floe_status load_root(void *context, void *slot, floe_error *err) {
     root_load *load = slot;
-    return floe_index_load(&((marking *)context)->home, load->name, &load->index, err);
+    return floe_index_load(&((marking *)context)->io, load->name, &load->index, err);
 }
 
 static void release_root(void *context, void *slot) {
@@ -102,7 +102,7 @@ static floe_status start_root(marking *m, const floe_snapshot *snapshot, floe_pi
     const char *name;
     bool enter;
     floe_item named;
-    FLOE_TRY(floe_check_interrupt(floe_store_world(m->store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_env(m->store), err));
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &name, err));
     if (!name || !floe_item_of_path(floe_view_of(name), &named)) return FLOE_OK;
     FLOE_TRY(mark_path(m, floe_view_of(name), &enter, err));
@@ -114,8 +114,8 @@ static floe_status start_root(marking *m, const floe_snapshot *snapshot, floe_pi
 }
 
 static floe_status mark_indexes(marking *m, floe_error *err) {
-    floe_index_home_init(&m->home, floe_store_world(m->store), floe_store_tuning(m->store)->index);
-    m->home.backend = floe_store_tiered(m->store);
+    floe_index_io_init(&m->io, floe_store_env(m->store), floe_store_tuning(m->store)->index);
+    m->io.backend = floe_store_tiered(m->store);
     floe_pipeline_options options = {ROOTS_AT_ONCE, sizeof(root_load), .context = m,
                                      load_root,     mark_shards,       release_root};
     floe_pipeline *loads;
@@ -123,7 +123,7 @@ static floe_status mark_indexes(marking *m, floe_error *err) {
     for (size_t i = 0; !s && i < m->count; i++) s = start_root(m, m->snapshots[i], loads, err);
     if (!s) s = floe_pipeline_drain(loads, err);
     floe_pipeline_free(loads);
-    floe_index_home_release(&m->home);
+    floe_index_io_release(&m->io);
     return s;
 }
 
@@ -156,7 +156,7 @@ static floe_status mark_snapshots(marking *m, const floe_metadata *metadata, con
     }
     floe_reach reach = {floe_store_tiered(m->store),
                         metadata,
-                        floe_store_world(m->store),
+                        floe_store_env(m->store),
                         mark_path,
                         m,
                         .past_damage = m->mark == FLOE_ITEM_EXPIRED,

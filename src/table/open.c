@@ -44,7 +44,7 @@ static floe_status pretend(floe_store *store, floe_error *err) {
     storage->tiered = storage->cold = memory;
     storage->owns_cold = true;
     storage->tier.directory = NULL;
-    return floe_catalog_open(memory, &store->tuning.world, store->options.flags & FLOE_STORE_SINGLE_WRITER,
+    return floe_catalog_open(memory, &store->tuning.env, store->options.flags & FLOE_STORE_SINGLE_WRITER,
                              &storage->catalog, err);
 }
 
@@ -61,7 +61,7 @@ static floe_status create_table(floe_store *store, bool is_empty, floe_metadata 
     if (!s && (store->options.flags & FLOE_STORE_PRETEND)) s = pretend(store, err);
     if (!s)
         s = floe_metadata_create(floe_store_location(store), &floe_table_schema, floe_table_properties,
-                                 &store->tuning.world, out, err);
+                                 &store->tuning.env, out, err);
     if (!s) s = floe_catalog_commit(store->storage.catalog, *out, NULL, &warning, err);
     if (!s && warning.status) floe_store_warn(store, "%s", warning.message);
     if (!s) return FLOE_OK;
@@ -96,7 +96,7 @@ static floe_status load_table(floe_store *store, floe_metadata **out, floe_error
 static floe_status open_content(floe_store *store, floe_error *err) {
     floe_content_options options = {.backend = store->backend,
                                     .folder = floe_store_is_remote(store) ? NULL : store->storage.cold,
-                                    .world = &store->tuning.world,
+                                    .env = &store->tuning.env,
                                     .read_ahead_bytes = store->options.read_ahead_budget,
                                     .suffix_bytes = store->tuning.suffix_bytes};
     floe_sized_copy(&options.plan, store->options.plan);
@@ -113,7 +113,7 @@ static floe_status open_version(floe_store *store, floe_metadata *metadata, floe
     if (is_branch && !(store->branch = strdup(at))) return floe_no_memory(err);
     FLOE_TRY(floe_storage_open_tier(&store->storage, metadata, err));
     FLOE_TRY(floe_store_explained(store, store->storage.tiered, &store->backend, err));
-    store->index_home.backend = store->backend;
+    store->index_io.backend = store->backend;
     return open_content(store, err);
 }
 
@@ -129,13 +129,13 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
     if (tuning) store->tuning = *tuning;
     if (!store->tuning.sort_bytes) store->tuning.sort_bytes = SORT_BYTES;
     if (!store->tuning.suffix_bytes) store->tuning.suffix_bytes = SUFFIX_BYTES;
-    store->tuning.world.interrupted = store->options.interrupted;
-    store->tuning.world.interrupted_context = store->options.context;
+    store->tuning.env.interrupted = store->options.interrupted;
+    store->tuning.env.interrupted_context = store->options.context;
     floe_lock_init(&store->lock);
-    floe_index_home_init(&store->index_home, &store->tuning.world, store->tuning.index);
+    floe_index_io_init(&store->index_io, &store->tuning.env, store->tuning.index);
 
     floe_metadata *metadata = NULL;
-    floe_status s = floe_storage_open(&store->storage, url, &known, &store->tuning.world, err);
+    floe_status s = floe_storage_open(&store->storage, url, &known, &store->tuning.env, err);
     if (!s) s = floe_storage_find_tier(&store->storage, &known, err);
     if (!s) s = load_table(store, &metadata, err);
     if (!s) s = open_version(store, metadata, err);

@@ -126,7 +126,7 @@ static floe_status visit_pack(pack_walk *w, const loading *l, floe_status s, flo
     floe_error damage;
     floe_loaded_pack pack = {l->id, &w->files->files[l->pack], .suffix = l->suffix};
     floe_bitmap **vector = &w->vectors[l->pack % VECTOR_BATCH];
-    FLOE_TRY(floe_check_interrupt(floe_store_world(w->store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_env(w->store), err));
     if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
     /* The vectors of a damaged batch come one by one, to tell whose the damage is. */
     if (w->batch_is_damaged) {
@@ -257,7 +257,7 @@ static floe_status index_sorted(floe_sorter *rows, floe_index_update *update, fl
 }
 
 floe_status floe_rows_index(floe_store *store, floe_sorter *rows, floe_index **out, floe_error *err) {
-    floe_index empty = {.home = floe_store_index_home(store)};
+    floe_index empty = {.io = floe_store_index_io(store)};
     floe_index_update *update;
     FLOE_TRY(floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err));
     floe_status s = index_sorted(rows, update, err);

@@ -9,33 +9,32 @@ static floe_index *publish(_Atomic(floe_index *) *slot, floe_index *index) {
     return first;
 }
 
-static floe_status load_index(floe_index_home *home, const floe_state *state, floe_index **out,
-                              floe_error *err) {
+static floe_status load_index(floe_index_io *io, const floe_state *state, floe_index **out, floe_error *err) {
     const char *root = NULL;
     FLOE_TRY(floe_state_check_schema(state, err));
     if (state->snapshot) FLOE_TRY(floe_snapshot_summary(state->snapshot, FLOE_SUMMARY_INDEX, &root, err));
     if (state->snapshot && !root) return floe_fail(err, FLOE_NOT_FOUND, "another engine wrote this version");
-    return floe_index_load(home, root, out, err);
+    return floe_index_load(io, root, out, err);
 }
 
 floe_status floe_state_read_index_through(
     floe_store *store, const floe_state *state, floe_backend *backend, floe_progress *done,
     floe_status (*visit)(void *context, floe_index *index, floe_error *err), void *context, floe_error *err) {
-    floe_index_home home;
+    floe_index_io io;
     floe_index *index = NULL;
-    floe_index_home_init(&home, floe_store_world(store), floe_store_tuning(store)->index);
-    home.backend = backend;
-    floe_status s = load_index(&home, state, &index, err);
+    floe_index_io_init(&io, floe_store_env(store), floe_store_tuning(store)->index);
+    io.backend = backend;
+    floe_status s = load_index(&io, state, &index, err);
     if (!s) s = floe_index_read_through(index, done, err);
     if (!s && visit) s = visit(context, index, err);
     floe_index_free(index);
-    floe_index_home_release(&home);
+    floe_index_io_release(&io);
     return s;
 }
 
 floe_status floe_state_stored_index(floe_store *store, floe_state *state, floe_index **out, floe_error *err) {
     if ((*out = state->stored_index)) return FLOE_OK;
-    FLOE_TRY(load_index(floe_store_index_home(store), state, out, err));
+    FLOE_TRY(load_index(floe_store_index_io(store), state, out, err));
     *out = publish(&state->stored_index, *out);
     return FLOE_OK;
 }

@@ -32,13 +32,13 @@ static floe_status keep_s3_options(floe_s3_options *s3, const floe_store_options
 }
 
 floe_status floe_storage_open(floe_storage *storage, const char *url, const floe_store_options *options,
-                              const floe_world *world, floe_error *err) {
+                              const floe_env *env, floe_error *err) {
     *storage = (floe_storage){.cold = options->backend, .owns_cold = !options->backend};
     FLOE_TRY(keep_s3_options(&storage->s3, options, err));
     if (storage->owns_cold) FLOE_TRY(floe_backend_open_url(url, &storage->s3, &storage->cold, err));
     storage->tiered = storage->cold;
-    return floe_catalog_open(storage->cold, world, options->flags & FLOE_STORE_SINGLE_WRITER,
-                             &storage->catalog, err);
+    return floe_catalog_open(storage->cold, env, options->flags & FLOE_STORE_SINGLE_WRITER, &storage->catalog,
+                             err);
 }
 
 void floe_storage_close(floe_storage *storage) {

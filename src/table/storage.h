@@ -20,7 +20,7 @@ typedef struct {
 
 /* Opens the backend, unless `options` have one, and the catalog. Close `storage` on failure too. */
 floe_status floe_storage_open(floe_storage *storage, const char *url, const floe_store_options *options,
-                              const floe_world *world, floe_error *err);
+                              const floe_env *env, floe_error *err);
 void floe_storage_close(floe_storage *storage);
 
 /* Settles whether there is to be a hot tier, and where. Opening it must wait for the table's metadata. */

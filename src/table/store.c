@@ -13,7 +13,7 @@ const floe_store_options *floe_store_settings(const floe_store *store) { return 
 const floe_tuning *floe_store_tuning(const floe_store *store) { return &store->tuning; }
 const floe_storage *floe_store_storage(const floe_store *store) { return &store->storage; }
 floe_content *floe_store_content(const floe_store *store) { return store->content; }
-floe_index_home *floe_store_index_home(floe_store *store) { return &store->index_home; }
+floe_index_io *floe_store_index_io(floe_store *store) { return &store->index_io; }
 floe_backend *floe_store_backend(const floe_store *store) { return store->backend; }
 bool floe_store_is_remote(const floe_store *store) {
     return floe_backend_abilities(store->storage.cold).remote;
@@ -48,7 +48,7 @@ void floe_store_warn(const floe_store *store, const char *format, ...) {
 
 floe_status floe_store_report(const floe_store *store, const floe_progress *progress, floe_error *err) {
     if (store->options.progress) store->options.progress(store->options.context, progress);
-    return floe_check_interrupt(&store->tuning.world, err);
+    return floe_check_interrupt(&store->tuning.env, err);
 }
 
 unsigned floe_store_threads(const floe_store *store, bool remote) {
@@ -58,7 +58,7 @@ unsigned floe_store_threads(const floe_store *store, bool remote) {
 }
 
 floe_status floe_store_pool(const floe_store *store, unsigned threads, floe_pool **out, floe_error *err) {
-    return floe_pool_new(store->tuning.no_threads ? 0 : threads, &store->tuning.world, out, err);
+    return floe_pool_new(store->tuning.no_threads ? 0 : threads, &store->tuning.env, out, err);
 }
 
 floe_status floe_store_waiting_pool(const floe_store *store, floe_pool **out, floe_error *err) {
@@ -74,10 +74,10 @@ floe_status floe_store_pipeline(const floe_store *store, floe_pipeline_options o
     return floe_pipeline_new(pool, &options, out, err);
 }
 
-/* ---- Idle readers ---- */
+/* ---- Idle finders ---- */
 
-static void free_readers(floe_reader *first) {
-    for (floe_reader *next; first; first = next) {
+static void free_finders(floe_finder *first) {
+    for (floe_finder *next; first; first = next) {
         next = first->next_idle;
         floe_index_cursor_release(&first->cursor);
         floe_state_release(first->state);
@@ -86,23 +86,23 @@ static void free_readers(floe_reader *first) {
     }
 }
 
-floe_reader *floe_store_idle_reader(floe_store *store, const floe_state *state) {
+floe_finder *floe_store_idle_finder(floe_store *store, const floe_state *state) {
     floe_lock_enter(&store->lock);
-    floe_reader *reader = !state || state == store->state ? store->idle_readers : NULL;
-    if (reader) store->idle_readers = reader->next_idle;
+    floe_finder *finder = !state || state == store->state ? store->idle_finders : NULL;
+    if (finder) store->idle_finders = finder->next_idle;
     floe_lock_leave(&store->lock);
-    return reader;
+    return finder;
 }
 
-void floe_reader_give(floe_reader *reader) {
-    if (!reader) return;
-    floe_store *store = reader->store;
+void floe_finder_give(floe_finder *finder) {
+    if (!finder) return;
+    floe_store *store = finder->store;
     floe_lock_enter(&store->lock);
-    bool reusable = reader->cursor.stream && reader->state == store->state;
-    reader->next_idle = reusable ? store->idle_readers : NULL;
-    if (reusable) store->idle_readers = reader;
+    bool reusable = finder->cursor.stream && finder->state == store->state;
+    finder->next_idle = reusable ? store->idle_finders : NULL;
+    if (reusable) store->idle_finders = finder;
     floe_lock_leave(&store->lock);
-    if (!reusable) free_readers(reader);
+    if (!reusable) free_finders(finder);
 }
 
 /* ---- The version ---- */
@@ -219,15 +219,15 @@ floe_status floe_store_explained(floe_store *store, floe_backend *backend, floe_
 void floe_store_advance(floe_store *store, floe_state *state) {
     floe_lock_enter(&store->lock);
     floe_state *old = store->state;
-    floe_reader *stale = store->idle_readers;
+    floe_finder *stale = store->idle_finders;
     bool later = state->metadata->number > old->metadata->number;
     if (later) {
         store->state = floe_state_retain(state);
-        store->idle_readers = NULL;
+        store->idle_finders = NULL;
     }
     floe_lock_leave(&store->lock);
     if (!later) return;
-    free_readers(stale);
+    free_finders(stale);
     floe_state_release(old);
     floe_storage_note_head(&store->storage, state->metadata);
 }
@@ -244,10 +244,10 @@ floe_status floe_store_refresh(floe_store *store, floe_error *err) {
 
 void floe_store_close(floe_store *store) {
     if (!store) return;
-    free_readers(store->idle_readers);
+    free_finders(store->idle_finders);
     floe_state_release(store->state);
     floe_content_free(store->content);
-    floe_index_home_release(&store->index_home);
+    floe_index_io_release(&store->index_io);
     floe_backend_close(store->backend);
     floe_storage_close(&store->storage);
     floe_lock_release(&store->lock);

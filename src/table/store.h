@@ -20,7 +20,7 @@
 
 /* What tests change to reach, with little data, what takes much in real life. Zero is each default. */
 typedef struct {
-    floe_world world;
+    floe_env env;
     floe_pack_options pack;
     floe_index_limits index;
     size_t sort_bytes, suffix_bytes;
@@ -34,12 +34,12 @@ const floe_store_options *floe_store_settings(const floe_store *store);
 const floe_tuning *floe_store_tuning(const floe_store *store);
 const floe_storage *floe_store_storage(const floe_store *store);
 floe_content *floe_store_content(const floe_store *store);
-floe_index_home *floe_store_index_home(floe_store *store);
+floe_index_io *floe_store_index_io(floe_store *store);
 /* For reading the store's version: floe_store_explained of the tiered backend. */
 floe_backend *floe_store_backend(const floe_store *store);
 
-static inline const floe_world *floe_store_world(const floe_store *store) {
-    return &floe_store_tuning(store)->world;
+static inline const floe_env *floe_store_env(const floe_store *store) {
+    return &floe_store_tuning(store)->env;
 }
 static inline floe_backend *floe_store_cold(const floe_store *store) {
     return floe_store_storage(store)->cold;

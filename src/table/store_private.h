@@ -2,7 +2,7 @@
 #ifndef FLOE_TABLE_STORE_PRIVATE_H
 #define FLOE_TABLE_STORE_PRIVATE_H
 
-#include "table/reader.h"
+#include "table/finder.h"
 
 struct floe_store {
     floe_store_options options;
@@ -12,12 +12,12 @@ struct floe_store {
     bool pretends; /* the storage is memory, whose traffic does not count */
     floe_backend *backend;
     floe_content *content;
-    floe_index_home index_home;
+    floe_index_io index_io;
     atomic_uint_fast64_t other_requests, other_bytes;
 
     floe_lock lock; /* guards the rest */
     floe_state *state;
-    floe_reader *idle_readers; /* all of `state` */
+    floe_finder *idle_finders; /* all of `state` */
 };
 
 #endif

@@ -94,7 +94,7 @@ static floe_status find_targets(job *j, floe_error *err) {
         size_t count =
             i % FLOE_PREFETCH_PATHS ? 0 : (size_t)floe_min(j->request_count - i, FLOE_PREFETCH_PATHS);
         for (size_t k = 0; k < count; k++) ahead[k] = r[k].path;
-        if (count) FLOE_TRY(floe_reader_look_ahead(j->txn->overlay.finder, ahead, count, 0, err));
+        if (count) FLOE_TRY(floe_finder_look_ahead(j->txn->overlay.finder, ahead, count, 0, err));
         if (!i || strcmp(r->path, r[-1].path)) {
             target *t = &j->targets[j->target_count++];
             *t = (target){.first = r};
@@ -143,7 +143,7 @@ static floe_status merge_all(job *j, floe_error *err) {
             continue;
         count += !count || wanted[count - 1].pack != file->pack;
         wanted[count - 1] = (floe_wanted_suffix){.pack = file->pack, .rows = file->row + 1};
-        s = floe_txn_settle(j->txn, floe_txn_make_readable(j->txn, file, err));
+        s = floe_txn_fail_if(j->txn, floe_txn_make_readable(j->txn, file, err));
     }
     j->merged = 0;
     floe_buf_clear(&j->attributes);
@@ -212,12 +212,12 @@ static floe_status run(job *j, const char *const *paths, const char *const *chan
         if (!(s = find_targets(j, err))) s = merge_all(j, err);
     } while (floe_txn_refresh_expired(j->txn, s));
     if (s) return s;
-    return floe_txn_settle(j->txn, floe_state_explain(j->txn->store, j->txn->base, write_all(j, err), err));
+    return floe_txn_fail_if(j->txn, floe_state_explain(j->txn->store, j->txn->base, write_all(j, err), err));
 }
 
 floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, const char *const *changes,
                                    size_t count, floe_error *err) {
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     job j = {.txn = txn,
              .request_count = count,
              .requests = calloc(count + 1, sizeof *j.requests),

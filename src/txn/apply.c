@@ -37,7 +37,7 @@ static floe_status touches(void *context, floe_view first, floe_view last, bool 
 static floe_status look_ahead(work *d, floe_error *err) {
     const char *paths[FLOE_PREFETCH_PATHS];
     size_t count = 0;
-    FLOE_TRY(floe_check_interrupt(floe_store_world(d->txn->store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_env(d->txn->store), err));
     if (!floe_store_is_remote(d->txn->store) || !d->overlay.finder->index->files) return FLOE_OK;
     floe_buf_clear(&d->upcoming);
     FLOE_TRY(floe_journal_seek(&d->ahead, d->changes.at->path, err));
@@ -48,7 +48,7 @@ static floe_status look_ahead(work *d, floe_error *err) {
     FLOE_TRY(floe_buf_status(&d->upcoming, err));
     const char *path = floe_buf_string(&d->upcoming);
     for (size_t i = 0; i < count; i++, path += strlen(path) + 1) paths[i] = path;
-    return floe_reader_look_ahead(d->overlay.finder, paths, count, 0, err);
+    return floe_finder_look_ahead(d->overlay.finder, paths, count, 0, err);
 }
 
 /* Blames the index for a failure to read it. */
@@ -61,7 +61,7 @@ static floe_status from_index(work *d, floe_status s) {
 static floe_status find_before(work *d, const floe_journal_record *change, floe_entry *before, bool *existed,
                                bool *matters, floe_error *err) {
     const floe_row_set *only = d->plan->only_rows;
-    FLOE_TRY(floe_reader_find(d->overlay.finder, change->path, before, existed, err));
+    FLOE_TRY(floe_finder_find(d->overlay.finder, change->path, before, existed, err));
     *matters = (*existed || change->file) && !floe_packer_is_undone(&d->txn->packer, change) &&
                (!only || (*existed && floe_row_set_contains(only, before)));
     return FLOE_OK;
@@ -116,7 +116,7 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
         FLOE_TRY(apply(d, d->changes.at, err));
         FLOE_TRY(floe_journal_step(&d->changes, err));
     }
-    /* A reader that met damage went on with a rebuilt index. The next version must not inherit the damage. */
+    /* A finder that met damage went on with a rebuilt index. The next version must not inherit the damage. */
     floe_index *rebuilt = d->base->rebuilt_index;
     if (rebuilt && rebuilt != index)
         return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
@@ -141,7 +141,7 @@ static floe_status write_vectors(work *d, floe_error *err) {
     for (size_t i = 0; i < packer->pack_count; i++)
         if (packer->packs[i]->live_rows)
             FLOE_TRY(floe_deletions_add_new(&d->deletions, base->metadata->location, packer->packs[i], err));
-    return floe_deletions_write(&d->deletions, floe_store_world(store), d->write_queue, err);
+    return floe_deletions_write(&d->deletions, floe_store_env(store), d->write_queue, err);
 }
 
 static void list_superseded(const floe_packer *packer, floe_buf *out) {
@@ -196,7 +196,7 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                        : change.added_count ? "overwrite"
                                             : "delete";
     floe_draft *draft = &d->out->draft;
-    floe_status s = floe_draft_init(draft, d->base->metadata, floe_store_world(txn->store), err);
+    floe_status s = floe_draft_init(draft, d->base->metadata, floe_store_env(txn->store), err);
     if (!s)
         s = floe_change_write(floe_store_backend(txn->store), d->write_queue, &floe_table_schema, &change,
                               draft, err);

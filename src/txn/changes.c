@@ -53,7 +53,7 @@ floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry
 
 floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err) {
     floe_status s = floe_txn_prepare_overlay(txn, err);
-    if (!s && count) s = floe_reader_look_ahead(txn->overlay.finder, paths, count, 0, err);
+    if (!s && count) s = floe_finder_look_ahead(txn->overlay.finder, paths, count, 0, err);
     return floe_txn_refresh_expired(txn, s) ? FLOE_OK : s;
 }
 

@@ -6,9 +6,9 @@
 
 /* Starts a public call: fails if the transaction has ended, has failed, is in the middle of a file, or
  * belongs to the parent of a fork. */
-floe_status floe_txn_ready(floe_txn *txn, floe_error *err);
+floe_status floe_txn_check_open(floe_txn *txn, floe_error *err);
 /* Ends a public call that may have changed something, and returns `s`. Any failure spoils the transaction. */
-floe_status floe_txn_settle(floe_txn *txn, floe_status s);
+floe_status floe_txn_fail_if(floe_txn *txn, floe_status s);
 
 floe_store *floe_txn_store(const floe_txn *txn);
 /* The version that it reads, lent until the next call: the one that it began on, unless that has expired. */

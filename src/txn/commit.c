@@ -137,7 +137,7 @@ static floe_status finish(commit *c, floe_status s, floe_commit_result *out) {
 }
 
 floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err) {
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     commit c = {txn, .plan = &(floe_commit_plan){0}};
     floe_status s = floe_txn_has_changes(txn) || txn->dependencies.sorter ? commit_changes(&c, false, err)
                     : floe_txn_is_dry_run(txn)                            ? FLOE_OK
@@ -147,7 +147,7 @@ floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *
 
 floe_status floe_txn_commit_plan(floe_txn *txn, const floe_commit_plan *plan, floe_commit_result *out,
                                  floe_error *err) {
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     commit c = {txn, .plan = plan};
     return finish(&c, commit_changes(&c, true, err), out);
 }

@@ -9,14 +9,14 @@ static floe_status ask_head(floe_txn *txn, const char *path, const floe_dependen
     floe_state *head = NULL;
     bool moved, exists = false;
     do {
-        floe_reader *reader = NULL;
+        floe_finder *finder = NULL;
         s = floe_txn_load_head(txn, &head, &moved, err);
         /* The base has its index at hand. */
         if (!s)
-            s = floe_reader_take(txn->store, head->metadata == txn->base->metadata ? txn->base : head,
-                                 &reader, err);
-        if (!s) s = floe_reader_find(reader, floe_view_of(path), out, &exists, err);
-        floe_reader_give(reader);
+            s = floe_finder_take(txn->store, head->metadata == txn->base->metadata ? txn->base : head,
+                                 &finder, err);
+        if (!s) s = floe_finder_find(finder, floe_view_of(path), out, &exists, err);
+        floe_finder_give(finder);
     } while (s == FLOE_EXPIRED && moved);
     floe_state_release(head);
     return s ? s : floe_dependency_check(condition, path, exists ? out : NULL, err);
@@ -41,12 +41,12 @@ floe_status floe_txn_add_condition(floe_txn *txn, const char *path, const floe_d
         if (!floe_txn_owns(txn, replaced)) *replaced = newest;
         txn->has_unchecked = true;
     }
-    return floe_txn_settle(txn, floe_dependencies_note(&txn->dependencies, floe_view_of(path),
-                                                       condition->kind, &condition->file, err));
+    return floe_txn_fail_if(txn, floe_dependencies_note(&txn->dependencies, floe_view_of(path),
+                                                        condition->kind, &condition->file, err));
 }
 
 floe_status floe_txn_require(floe_txn *txn, const char *path, const floe_entry *entry, floe_error *err) {
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     FLOE_TRY(floe_path_check(floe_view_of(path), err));
     /* Read now, since the entry's pack may be gone by the commit. If it is gone already, only the very same
      * row will do. */
@@ -55,9 +55,9 @@ floe_status floe_txn_require(floe_txn *txn, const char *path, const floe_entry *
     if (!s || floe_is_damage(s) || s == FLOE_EXPIRED) {
         uint64_t hash = floe_labels_hash(floe_buf_view(&labels));
         txn->has_unchecked = true;
-        s = floe_txn_settle(txn, floe_dependencies_add(&txn->dependencies, floe_view_of(path),
-                                                       entry ? FLOE_DEP_UNCHANGED : FLOE_DEP_ABSENT, entry,
-                                                       hash, floe_view_of(""), err));
+        s = floe_txn_fail_if(txn, floe_dependencies_add(&txn->dependencies, floe_view_of(path),
+                                                        entry ? FLOE_DEP_UNCHANGED : FLOE_DEP_ABSENT, entry,
+                                                        hash, floe_view_of(""), err));
     }
     floe_buf_release(&labels);
     return s;

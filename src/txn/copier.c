@@ -29,7 +29,7 @@ static floe_status count_copied(floe_copier *c, uint64_t size, floe_error *err) 
     c->done.bytes += size;
     const floe_store *store = floe_txn_store(c->txn);
     if (c->done.total_files) return floe_store_report(store, &c->done, err);
-    return c->done.files % 256 == 1 ? floe_check_interrupt(floe_store_world(store), err) : FLOE_OK;
+    return c->done.files % 256 == 1 ? floe_check_interrupt(floe_store_env(store), err) : FLOE_OK;
 }
 
 static floe_status append(void *context, size_t index, floe_view content, floe_error *err) {

@@ -39,7 +39,7 @@ static floe_status remove_named(deletion *d, const char *path, floe_error *err) 
     FLOE_TRY(resolve(d, path, &file, &is_file, err));
     if (is_file) return floe_txn_remove(d->txn, floe_view_of(path), err);
     for (size_t within = d->key.len, count = 1; file; count++) {
-        if (count % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(d->txn->store), err));
+        if (count % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_env(d->txn->store), err));
         FLOE_TRY(floe_buf_set(&d->key, floe_view_of(file->path), err));
         FLOE_TRY(floe_txn_remove(d->txn, floe_buf_view(&d->key), err));
         floe_buf_byte(&d->key, 0); /* the least key after the path */
@@ -57,7 +57,7 @@ static floe_status for_each(deletion *d, const char *const *paths, size_t count,
     do {
         s = floe_txn_prepare_overlay(d->txn, err);
         for (size_t i = 0; !s && i < count; i++)
-            if (!(s = floe_reader_look_ahead(d->overlay->finder, paths, count, i, err)))
+            if (!(s = floe_finder_look_ahead(d->overlay->finder, paths, count, i, err)))
                 s = step(d, paths[i], err);
     } while (floe_txn_refresh_expired(d->txn, s));
     return s;
@@ -67,9 +67,9 @@ floe_status floe_txn_delete(floe_txn *txn, const char *const *paths, size_t coun
                             floe_error *err) {
     deletion d = {txn, &txn->overlay, .flags = flags};
     FLOE_TRY(floe_flags_check(flags, FLOE_DELETE_RECURSIVE | FLOE_DELETE_IGNORE_MISSING, err));
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     floe_status s = for_each(&d, paths, count, check, err);
-    if (!s) s = floe_txn_settle(txn, for_each(&d, paths, count, remove_named, err));
+    if (!s) s = floe_txn_fail_if(txn, for_each(&d, paths, count, remove_named, err));
     floe_buf_release(&d.key);
     return s;
 }

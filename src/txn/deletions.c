@@ -80,12 +80,12 @@ floe_status floe_deletions_add_new(floe_deletions *d, const char *location, cons
     return s;
 }
 
-floe_status floe_deletions_write(floe_deletions *d, const floe_world *world, floe_write_queue *write_queue,
+floe_status floe_deletions_write(floe_deletions *d, const floe_env *env, floe_write_queue *write_queue,
                                  floe_error *err) {
     if (!d->vector_count) return FLOE_OK;
     floe_upload *upload;
     floe_dv_flushed flushed;
-    snprintf(d->puffin_name, sizeof d->puffin_name, "data/%016" PRIx64 ".puffin", floe_random(world));
+    snprintf(d->puffin_name, sizeof d->puffin_name, "data/%016" PRIx64 ".puffin", floe_random(env));
     FLOE_TRY(floe_write_queue_create(write_queue, d->puffin_name, &upload, err));
     floe_upload_mark_suffix(upload);
     floe_status s = floe_dv_writer_flush(d->writer, floe_upload_sink(upload), &flushed, err);

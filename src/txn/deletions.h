@@ -28,7 +28,7 @@ floe_status floe_deletions_join(floe_deletions *deletions, floe_store *store, co
 floe_status floe_deletions_add_new(floe_deletions *deletions, const char *location, const floe_new_pack *pack,
                                    floe_error *err);
 /* Writes the Puffin file, if there is any vector, and completes `vectors`. */
-floe_status floe_deletions_write(floe_deletions *deletions, const floe_world *world,
+floe_status floe_deletions_write(floe_deletions *deletions, const floe_env *env,
                                  floe_write_queue *write_queue, floe_error *err);
 
 #endif

@@ -90,7 +90,7 @@ static floe_status give_labels(floe_txn *txn, const pending_put *put, floe_error
     FLOE_TRY(floe_txn_inherit_labels(txn, &put->stored, floe_view_of(""), labels, err));
     floe_status s = floe_packer_amend(&txn->packer, &own, floe_buf_view(labels), &amended, err);
     if (!s && !amended) s = copy_with_labels(txn, put, floe_buf_view(labels), err);
-    return floe_txn_settle(txn, s);
+    return floe_txn_fail_if(txn, s);
 }
 
 /* May be called again, on a newer base. */
@@ -101,7 +101,7 @@ static floe_status give_all(floe_txn *txn, pending_put *puts, size_t count, floe
     FLOE_TRY(floe_txn_open_overlay(txn, err));
     for (size_t i = 0; i < count; i++) paths[i] = (const char *)txn->pending.paths.data + puts[i].path_at;
     if (floe_store_is_remote(txn->store))
-        FLOE_TRY(floe_reader_look_ahead(overlay->finder, paths, count, 0, err));
+        FLOE_TRY(floe_finder_look_ahead(overlay->finder, paths, count, 0, err));
     for (size_t i = 0; i < count; i++) {
         const floe_entry *stored;
         FLOE_TRY(floe_overlay_find_below(overlay, floe_view_of(paths[i]), &stored, err));
@@ -125,5 +125,5 @@ floe_status floe_txn_inherit_pending(floe_txn *txn, floe_error *err) {
     do s = give_all(txn, w->puts, count, err);
     while (floe_txn_refresh_expired(txn, s));
     floe_buf_clear(&w->paths);
-    return floe_txn_settle(txn, s);
+    return floe_txn_fail_if(txn, s);
 }

@@ -21,7 +21,7 @@ typedef struct chunk {
 } chunk;
 
 struct floe_journal {
-    floe_index_home *home;
+    floe_index_io *io;
     size_t memory, used;
     uint64_t count;
     chunk *chunks;
@@ -31,9 +31,9 @@ struct floe_journal {
     size_t run_count, run_cap;
 };
 
-floe_status floe_journal_new(floe_index_home *home, size_t memory, floe_journal **out, floe_error *err) {
+floe_status floe_journal_new(floe_index_io *io, size_t memory, floe_journal **out, floe_error *err) {
     if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
-    **out = (floe_journal){.home = home, .memory = memory};
+    **out = (floe_journal){.io = io, .memory = memory};
     return FLOE_OK;
 }
 
@@ -127,7 +127,7 @@ floe_status floe_journal_spill(floe_journal *j, floe_error *err) {
     if (!floe_array_reserve(j->runs, j->run_cap, j->run_count + 1)) return floe_no_memory(err);
     floe_run run = {0};
     floe_run_writer *writer;
-    floe_status s = floe_run_writer_new(j->home, NULL, &run, &writer, err);
+    floe_status s = floe_run_writer_new(j->io, NULL, &run, &writer, err);
     for (const node *n = j->first[0]; !s && n; n = n->next[0])
         s = floe_run_writer_add(writer, path_of(n), n->removed ? NULL : &n->file, err);
     if (!s) s = floe_run_writer_cut(writer, err);

@@ -6,8 +6,8 @@
 
 typedef struct floe_journal floe_journal;
 
-/* Borrows `home`. */
-floe_status floe_journal_new(floe_index_home *home, size_t memory, floe_journal **out, floe_error *err);
+/* Borrows `io`. */
+floe_status floe_journal_new(floe_index_io *io, size_t memory, floe_journal **out, floe_error *err);
 void floe_journal_free(floe_journal *journal);
 
 /* Notes that `path` is now `file`, or is removed if that is NULL. `*kept` is the journal's copy of the file,

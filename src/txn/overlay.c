@@ -5,14 +5,14 @@
 floe_status floe_overlay_init(floe_overlay *o, floe_store *store, floe_state *base, floe_journal *journal,
                               floe_error *err) {
     *o = (floe_overlay){.changes.journal = journal};
-    FLOE_TRY(floe_reader_take(store, base, &o->finder, err));
-    return floe_reader_take(store, base, &o->walker, err);
+    FLOE_TRY(floe_finder_take(store, base, &o->finder, err));
+    return floe_finder_take(store, base, &o->walker, err);
 }
 
 void floe_overlay_release(floe_overlay *o) {
     floe_journal_cursor_release(&o->changes);
-    floe_reader_give(o->finder);
-    floe_reader_give(o->walker);
+    floe_finder_give(o->finder);
+    floe_finder_give(o->walker);
     floe_buf_release(&o->key);
     *o = (floe_overlay){0};
 }
@@ -27,13 +27,13 @@ floe_status floe_overlay_find(floe_overlay *o, floe_view path, const floe_entry 
 
 floe_status floe_overlay_find_below(floe_overlay *o, floe_view path, const floe_entry **out,
                                     floe_error *err) {
-    const floe_reader *walk = o->walker;
+    const floe_finder *walk = o->walker;
     bool found = walk->positioned && walk->entry && floe_view_equal(walk->path, path);
     *out = NULL;
     if (found)
         o->found = *walk->entry;
     else
-        FLOE_TRY(floe_reader_find(o->finder, path, &o->found, &found, err));
+        FLOE_TRY(floe_finder_find(o->finder, path, &o->found, &found, err));
     if (!found) return FLOE_OK;
     FLOE_TRY(floe_buf_set(&o->key, path, err));
     o->found.path = floe_buf_string(&o->key);
@@ -43,16 +43,16 @@ floe_status floe_overlay_find_below(floe_overlay *o, floe_view path, const floe_
 
 floe_status floe_overlay_seek(floe_overlay *o, floe_view path, size_t within, const floe_entry **out,
                               floe_error *err) {
-    floe_reader *base = o->walker;
+    floe_finder *base = o->walker;
     *out = NULL;
-    FLOE_TRY(floe_reader_seek(base, path, within, err));
+    FLOE_TRY(floe_finder_seek(base, path, within, err));
     FLOE_TRY(floe_journal_seek(&o->changes, path, err));
     for (const floe_journal_record *own;
          (own = o->changes.at) && floe_view_starts(own->path, (floe_view){path.data, within});) {
         int order = base->entry ? floe_view_compare(own->path, base->path) : -1;
         if (order > 0) break;
         if ((*out = own->file)) return FLOE_OK;
-        if (!order) FLOE_TRY(floe_reader_step(base, err));
+        if (!order) FLOE_TRY(floe_finder_step(base, err));
         FLOE_TRY(floe_journal_step(&o->changes, err));
     }
     *out = base->entry;
@@ -76,16 +76,16 @@ floe_status floe_overlay_check_clash(floe_overlay *o, floe_view path, floe_view 
     }
 
     /* New files inside `path` get their own call. */
-    floe_reader *base = o->walker;
+    floe_finder *base = o->walker;
     if (!base->index->files) return FLOE_OK;
     floe_buf_set(&o->key, path, NULL);
     floe_buf_byte(&o->key, '/');
     FLOE_TRY(floe_buf_status(&o->key, err));
-    FLOE_TRY(floe_reader_enter(base, floe_buf_view(&o->key), err));
+    FLOE_TRY(floe_finder_enter(base, floe_buf_view(&o->key), err));
     while (base->entry) {
         FLOE_TRY(floe_journal_find(&o->changes, base->path, err));
         if (!o->changes.at || o->changes.at->file) return floe_clash(path, base->path, err);
-        FLOE_TRY(floe_reader_step(base, err));
+        FLOE_TRY(floe_finder_step(base, err));
     }
     return FLOE_OK;
 }

@@ -2,13 +2,13 @@
 #ifndef FLOE_TXN_OVERLAY_H
 #define FLOE_TXN_OVERLAY_H
 
-#include "table/reader.h"
+#include "table/finder.h"
 #include "txn/journal.h"
 
 /* An entry is lent, with its path, until the next call or change. That path must not be passed back. */
 typedef struct {
     floe_journal_cursor changes;
-    floe_reader *finder, *walker; /* two, so that a lookup does not cost a walk its place */
+    floe_finder *finder, *walker; /* two, so that a lookup does not cost a walk its place */
     floe_entry found;
     floe_buf key;
 } floe_overlay;

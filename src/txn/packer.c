@@ -11,10 +11,10 @@
 /* No backend sends anything of an upload this short before it is finished. */
 enum { HELD_BACK_BYTES = 4 << 20 };
 
-floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_world *world,
+floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_env *env,
                                  floe_pack_options options, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
-    pack->id = floe_random(world);
+    pack->id = floe_random(env);
     FLOE_TRY(floe_write_queue_create(write_queue, floe_pack_name(pack->id, name), &pack->upload, err));
     return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
 }
@@ -74,7 +74,7 @@ static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *e
     floe_pack_options options = floe_store_tuning(p->store)->pack;
     options.large = pack == &p->large;
     options.lineage = p->lineage;
-    return floe_open_pack_start(pack, p->write_queue, floe_store_world(p->store), options, err);
+    return floe_open_pack_start(pack, p->write_queue, floe_store_env(p->store), options, err);
 }
 
 /* Completes the entries of the rows that now have their place. */
@@ -229,7 +229,7 @@ floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) 
     FLOE_TRY(count_content(p, piece.len, err));
     for (size_t part; piece.len; piece = floe_view_from(piece, part)) {
         part = (size_t)floe_min(piece.len, FLOE_CHUNKED_ABOVE);
-        FLOE_TRY(floe_check_interrupt(floe_store_world(p->store), err));
+        FLOE_TRY(floe_check_interrupt(floe_store_env(p->store), err));
         FLOE_TRY(floe_pack_writer_write(p->streaming->writer, (floe_view){piece.data, part}, err));
     }
     return FLOE_OK;

@@ -45,7 +45,7 @@ typedef struct {
 } floe_open_pack;
 
 /* Starts a pack under a random name. Drop it on failure too. */
-floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_world *world,
+floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_env *env,
                                  floe_pack_options options, floe_error *err);
 /* After floe_pack_writer_finish: hands the upload to the write queue, and drops the rest. */
 floe_status floe_open_pack_send(floe_open_pack *pack, floe_write_queue *write_queue, floe_error *err);

@@ -58,7 +58,7 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
     floe_txn_open_file *file = &txn->file;
     floe_put_options options;
     FLOE_TRY(floe_options_take(&options, given, FLOE_PUT_IF_ABSENT, err));
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     FLOE_TRY(floe_path_check(floe_view_of(path), err));
     FLOE_TRY(check_length(floe_view_of(path), length, err));
     if (options.flags & FLOE_PUT_IF_ABSENT && options.if_checksum)
@@ -71,7 +71,7 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
         return floe_fail(err, FLOE_INVALID, "the mode %#" PRIo64 " of %s is not that of a file or a link",
                          mode, floe_quote(path));
     int64_t modified_us =
-        options.modified_us ? *options.modified_us : floe_now_us(floe_store_world(txn->store));
+        options.modified_us ? *options.modified_us : floe_now_us(floe_store_env(txn->store));
     if (!floe_time_is_storable(modified_us))
         return floe_fail(err, FLOE_INVALID, "the time of %s is outside the years 1 to 9999",
                          floe_quote(path));
@@ -89,7 +89,7 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
                                  .file.checksum = options.if_checksum ? *options.if_checksum : 0};
     if (options.if_checksum || options.flags & FLOE_PUT_IF_ABSENT)
         FLOE_TRY(floe_txn_add_condition(txn, path, &condition, &replaced, err));
-    return floe_txn_settle(txn, choose_labels(txn, &options, &replaced, err));
+    return floe_txn_fail_if(txn, choose_labels(txn, &options, &replaced, err));
 }
 
 static floe_status append_whole(floe_txn *txn, floe_view content, floe_error *err) {
@@ -105,7 +105,7 @@ static floe_status append_whole(floe_txn *txn, floe_view content, floe_error *er
 floe_status floe_txn_put(floe_txn *txn, const char *path, floe_view content, const floe_put_options *options,
                          floe_error *err) {
     FLOE_TRY(describe(txn, path, content.len, options, err));
-    return floe_txn_settle(txn, append_whole(txn, floe_view_at(content.data, content.len), err));
+    return floe_txn_fail_if(txn, append_whole(txn, floe_view_at(content.data, content.len), err));
 }
 
 static floe_status start_streaming(floe_txn *txn, uint64_t size, floe_error *err) {
@@ -135,7 +135,7 @@ static floe_status begin_pieces(floe_txn *txn, uint64_t length, floe_error *err)
 floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_t length,
                                const floe_put_options *options, floe_error *err) {
     FLOE_TRY(describe(txn, path, length == FLOE_UNKNOWN_LENGTH ? 0 : length, options, err));
-    return floe_txn_settle(txn, begin_pieces(txn, length, err));
+    return floe_txn_fail_if(txn, begin_pieces(txn, length, err));
 }
 
 floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
@@ -149,7 +149,7 @@ floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_e
 
 static floe_status check_in_file(floe_txn *txn, floe_error *err) {
     if (txn->phase == FLOE_TXN_IN_FILE && txn->fork_generation == floe_fork_generation()) return FLOE_OK;
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     return floe_fail(err, FLOE_INVALID, "no file has been begun");
 }
 
@@ -172,7 +172,7 @@ static floe_status write_piece(floe_txn *txn, floe_view piece, floe_error *err) 
 
 floe_status floe_txn_put_write(floe_txn *txn, floe_view piece, floe_error *err) {
     FLOE_TRY(check_in_file(txn, err));
-    return floe_txn_settle(txn, write_piece(txn, floe_view_at(piece.data, piece.len), err));
+    return floe_txn_fail_if(txn, write_piece(txn, floe_view_at(piece.data, piece.len), err));
 }
 
 floe_status floe_txn_put_end(floe_txn *txn, floe_error *err) {
@@ -180,7 +180,7 @@ floe_status floe_txn_put_end(floe_txn *txn, floe_error *err) {
     FLOE_TRY(check_in_file(txn, err));
     txn->phase = FLOE_TXN_OPEN;
     if (file->promised != FLOE_UNKNOWN_LENGTH && file->written != file->promised)
-        return floe_txn_settle(txn, wrong_length(file, err));
-    return floe_txn_settle(txn, file->streaming ? floe_txn_append_end(txn, err)
-                                                : append_whole(txn, floe_buf_view(&file->held), err));
+        return floe_txn_fail_if(txn, wrong_length(file, err));
+    return floe_txn_fail_if(txn, file->streaming ? floe_txn_append_end(txn, err)
+                                                 : append_whole(txn, floe_buf_view(&file->held), err));
 }

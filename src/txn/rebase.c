@@ -36,7 +36,7 @@ typedef struct {
     floe_txn *txn;
     floe_state *head;
     bool raced; /* the head is not the version that was read */
-    floe_reader *reader;
+    floe_finder *finder;
     const floe_sorted *next_note;
     floe_journal_cursor next_change;
     batch batch;
@@ -239,7 +239,7 @@ static floe_status rebase_path(rebase *r, const char *path, floe_view notes, flo
     bool exists;
     r->path = r->found.path = path;
     r->has_theirs = false;
-    FLOE_TRY(floe_reader_find(r->reader, floe_view_of(path), &r->found, &exists, err));
+    FLOE_TRY(floe_finder_find(r->finder, floe_view_of(path), &r->found, &exists, err));
     r->now = exists ? &r->found : NULL;
     for (floe_cursor c = floe_cursor_at(notes, "a temporary file", 0); floe_cursor_left(&c);) {
         floe_view encoded;
@@ -283,7 +283,7 @@ static floe_status take_path(rebase *r, batch *b, floe_error *err) {
 
 static floe_status rebase_batch(rebase *r, floe_error *err) {
     batch *b = &r->batch;
-    FLOE_TRY(floe_check_interrupt(floe_store_world(r->txn->store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_env(r->txn->store), err));
     floe_buf_clear(&b->text);
     floe_buf_clear(&b->notes);
     for (b->count = 0; b->count < FLOE_PREFETCH_PATHS && b->notes.len < BATCH_BYTES;) {
@@ -294,7 +294,7 @@ static floe_status rebase_batch(rebase *r, floe_error *err) {
     const char *path = floe_buf_string(&b->text);
     for (size_t i = 0; i < b->count; i++, path += strlen(path) + 1) b->paths[i] = path;
     if (floe_store_is_remote(r->txn->store))
-        FLOE_TRY(floe_reader_look_ahead(r->reader, b->paths, b->count, 0, err));
+        FLOE_TRY(floe_finder_look_ahead(r->finder, b->paths, b->count, 0, err));
     for (size_t i = 0, start = 0; i < b->count; start = b->ends[i++]) {
         floe_view notes = {floe_buf_view(&b->notes).data + start, b->ends[i] - start};
         FLOE_TRY(rebase_path(r, b->paths[i], notes, b->has_own[i] ? &b->own[i] : NULL, err));
@@ -304,7 +304,7 @@ static floe_status rebase_batch(rebase *r, floe_error *err) {
 
 static floe_status rebase_all(rebase *r, floe_error *err) {
     floe_txn *txn = r->txn;
-    FLOE_TRY(floe_reader_take(txn->store, r->head, &r->reader, err));
+    FLOE_TRY(floe_finder_take(txn->store, r->head, &r->finder, err));
     if (txn->dependencies.sorter) {
         FLOE_TRY(floe_sorter_rewind(txn->dependencies.sorter, err));
         FLOE_TRY(next_note(r, err));
@@ -342,7 +342,7 @@ static floe_status rewrite_all(floe_txn *txn, floe_sorter *rewrites, floe_error 
     if (!s) s = floe_copier_flush(&copier, err);
     if (!s) s = floe_packer_finish(&txn->packer, err);
     floe_copier_release(&copier);
-    return floe_txn_settle(txn, blame_maintenance(txn, s, err));
+    return floe_txn_fail_if(txn, blame_maintenance(txn, s, err));
 }
 
 floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, floe_error *err) {
@@ -356,7 +356,7 @@ floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, 
     r->raced = raced;
     r->next_change.journal = txn->journal;
     floe_status s = floe_state_explain(txn->store, head, rebase_all(r, err), err);
-    floe_reader_give(r->reader);
+    floe_finder_give(r->finder);
     floe_journal_cursor_release(&r->next_change);
     if (!s && r->rewrites) s = rewrite_all(txn, r->rewrites, err);
     floe_sorter_free(r->rewrites);

@@ -19,8 +19,8 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     FLOE_TRY(floe_store_waiting_pool(store, &p->pool, err));
     FLOE_TRY(
         floe_write_queue_new(p->dry_run ? NULL : floe_store_backend(store), p->pool, &p->write_queue, err));
-    FLOE_TRY(floe_journal_new(floe_store_index_home(store), floe_store_tuning(store)->sort_bytes,
-                              &txn->journal, err));
+    FLOE_TRY(floe_journal_new(floe_store_index_io(store), floe_store_tuning(store)->sort_bytes, &txn->journal,
+                              err));
     p->journal = txn->file.earlier.journal = txn->journal;
     txn->dependencies.memory = floe_store_tuning(store)->sort_bytes / DEPENDENCIES_SORT_SHARE;
     return FLOE_OK;
@@ -83,7 +83,7 @@ void floe_txn_free(floe_txn *txn) {
     free(txn);
 }
 
-floe_status floe_txn_ready(floe_txn *txn, floe_error *err) {
+floe_status floe_txn_check_open(floe_txn *txn, floe_error *err) {
     static const char *const flaws[] = {[FLOE_TXN_IN_FILE] = "is in the middle of a file",
                                         [FLOE_TXN_COMMITTING] = "is being committed",
                                         [FLOE_TXN_FAILED] = "has failed, and can commit nothing",
@@ -93,7 +93,7 @@ floe_status floe_txn_ready(floe_txn *txn, floe_error *err) {
     return flaw ? floe_fail(err, FLOE_INVALID, "the transaction %s", flaw) : FLOE_OK;
 }
 
-floe_status floe_txn_settle(floe_txn *txn, floe_status s) {
+floe_status floe_txn_fail_if(floe_txn *txn, floe_status s) {
     if (s) txn->phase = FLOE_TXN_FAILED;
     return s;
 }

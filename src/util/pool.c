@@ -11,7 +11,7 @@
 enum { INTERRUPT_POLL_US = 50000, CANCEL_GRACE_US = 2000000 };
 
 struct floe_pool {
-    const floe_world *world;
+    const floe_env *env;
     pthread_mutex_t mutex;
     pthread_cond_t queued, finished;
     floe_task *first, *last;
@@ -45,7 +45,7 @@ static void *work(void *argument) {
     pthread_mutex_lock(&pool->mutex);
     while (!pool->closing) {
         if (pool->first) {
-            floe_thread_heed(&pool->first->stop);
+            floe_thread_stop_on(&pool->first->stop);
             run_queued(pool, pool->first);
         } else {
             pool->idle_threads++;
@@ -57,14 +57,14 @@ static void *work(void *argument) {
     return NULL;
 }
 
-floe_status floe_pool_new(unsigned threads, const floe_world *world, floe_pool **out, floe_error *err) {
+floe_status floe_pool_new(unsigned threads, const floe_env *env, floe_pool **out, floe_error *err) {
     floe_pool *pool = *out = calloc(1, sizeof *pool + threads * sizeof(pthread_t));
     if (!pool) return floe_no_memory(err);
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->queued, NULL);
     floe_cond_init(&pool->finished);
     pool->thread_limit = threads;
-    pool->world = world;
+    pool->env = env;
     return FLOE_OK;
 }
 
@@ -103,7 +103,7 @@ static void await_running(floe_pool *pool, floe_task *task, int64_t stop_us) {
     while (task->state == FLOE_TASK_RUNNING) {
         if (floe_cond_wait_until(&pool->finished, &pool->mutex, poll_us)) continue;
         pthread_mutex_unlock(&pool->mutex);
-        if (poll_us > stop_us || floe_check_interrupt(pool->world, NULL)) task->stop = true;
+        if (poll_us > stop_us || floe_check_interrupt(pool->env, NULL)) task->stop = true;
         poll_us = floe_monotonic_us() + INTERRUPT_POLL_US;
         pthread_mutex_lock(&pool->mutex);
         pool->has_stopped |= task->stop;

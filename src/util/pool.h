@@ -3,7 +3,7 @@
 #define FLOE_UTIL_POOL_H
 
 #include "os/thread.h"
-#include "util/world.h"
+#include "util/env.h"
 
 typedef struct floe_pool floe_pool;
 
@@ -17,9 +17,9 @@ typedef struct floe_task {
 } floe_task;
 
 /* Starts threads as tasks need them, up to `threads`. With none, a task runs when it is awaited, so the
- * order of all work is fixed. A thread that waits for a task asks `world` whether to stop, and passes that on
+ * order of all work is fixed. A thread that waits for a task asks `env` whether to stop, and passes that on
  * to the task: some callers, such as Python, can answer only on their own thread. */
-floe_status floe_pool_new(unsigned threads, const floe_world *world, floe_pool **out, floe_error *err);
+floe_status floe_pool_new(unsigned threads, const floe_env *env, floe_pool **out, floe_error *err);
 /* Every task must have been awaited or cancelled. */
 void floe_pool_free(floe_pool *pool);
 

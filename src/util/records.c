@@ -2,7 +2,7 @@
  * visited once for each digit and not for each comparison, where it would miss the cache. */
 #include "util/records.h"
 
-#include "util/world.h"
+#include "util/env.h"
 
 #include <stdlib.h>
 

@@ -33,7 +33,7 @@ static void assert_hint(floe_backend *storage, uint64_t number) {
 static floe_status touch(test_table *t, floe_error *err) {
     floe_draft draft;
     floe_metadata *next;
-    assert_ok(floe_draft_init(&draft, t->head, &t->world, &test_error));
+    assert_ok(floe_draft_init(&draft, t->head, &t->env, &test_error));
     assert_ok(floe_draft_finish(&draft, &next, &test_error));
     floe_draft_release(&draft);
     floe_status s = floe_catalog_commit(t->catalog, next, NULL, &(floe_error){0}, err);

@@ -307,7 +307,7 @@ static void bad_changes_are_refused(void **state) {
 static void add_ref(test_table *t, const char *name, bool is_branch) {
     floe_draft draft;
     floe_metadata *next;
-    assert_ok(floe_draft_init(&draft, t->head, &t->world, &test_error));
+    assert_ok(floe_draft_init(&draft, t->head, &t->env, &test_error));
     assert_ok(floe_draft_set_ref(&draft, name, newest(t)->id, is_branch, &test_error));
     assert_ok(floe_draft_finish(&draft, &next, &test_error));
     assert_ok(floe_catalog_commit(t->catalog, next, NULL, &(floe_error){0}, &test_error));

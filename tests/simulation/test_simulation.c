@@ -388,7 +388,7 @@ static void check_nothing_leaks(void) {
 
 /* Returns whether all went well. */
 static bool simulate(uint64_t seed) {
-    static const floe_world storage_world = {.now_us = now_us};
+    static const floe_env storage_world = {.now_us = now_us};
     memset(&oracle, 0, sizeof oracle);
     clock_us = 500000 * HOUR_US;
     clock_random = test_random(&seed);
@@ -405,7 +405,7 @@ static bool simulate(uint64_t seed) {
         a->random = test_random(&seed);
         a->skew_us = ((int64_t)test_below(&seed, 100) - 50) * HOUR_US;
         a->tuning = plain_tuning;
-        a->tuning.world = (floe_world){a, now_us, sleep_us, .random = draw};
+        a->tuning.env = (floe_env){a, now_us, sleep_us, .random = draw};
         a->storage = faulty_new(oracle.storage);
         a->storage->before = before_call;
         a->storage->context = a;

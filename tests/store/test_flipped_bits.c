@@ -297,7 +297,7 @@ static void flip_bits(bool through_tier) {
     faulty *wrapper = faulty_new(disk.backend); /* takes the paths that a store on S3 does */
     char *tier = through_tier ? test_folder_new() : NULL;
     uint64_t ids = 1;
-    floe_tuning tuning = {.world = {&ids, fixed_time, .random = seeded},
+    floe_tuning tuning = {.env = {&ids, fixed_time, .random = seeded},
                           .pack = tiny_tuning.pack,
                           .index = tiny_tuning.index,
                           .no_threads = true};

@@ -275,7 +275,7 @@ static floe_status set_properties(void *context, floe_state *base, floe_write_qu
                                   floe_proposal *out, floe_error *err) {
     (void)write_queue;
     floe_draft draft;
-    assert_ok(floe_draft_init(&draft, base->metadata, &tuning.world, err));
+    assert_ok(floe_draft_init(&draft, base->metadata, &tuning.env, err));
     for (const char *const *pair = context; *pair; pair += 2)
         assert_ok(floe_draft_set_property(&draft, pair[0], pair[1], err));
     out->draft = draft;

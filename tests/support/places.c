@@ -2,8 +2,8 @@
 #include "support/places.h"
 
 #include "support/check.h"
+#include "util/env.h"
 #include "util/text.h"
-#include "util/world.h"
 
 place_kind current_place;
 

@@ -27,16 +27,15 @@ typedef struct {
     bool done;
 } coroutine;
 
-static coroutine home, actors[MOST_ACTORS], *running;
+static coroutine io, actors[MOST_ACTORS], *running;
 static uint64_t turn;
 static void (*body)(size_t actor);
 
 static void arrive(void *saved) {
     (void)saved;
 #ifdef TELL_ASAN
-    bool from_home = running != &home;
-    __sanitizer_finish_switch_fiber(saved, from_home ? &home.stack : NULL,
-                                    from_home ? &home.stack_size : NULL);
+    bool from_home = running != &io;
+    __sanitizer_finish_switch_fiber(saved, from_home ? &io.stack : NULL, from_home ? &io.stack_size : NULL);
 #endif
 }
 
@@ -64,12 +63,12 @@ static void start(void) {
     arrive(NULL);
     body((size_t)(running - actors));
     running->done = true;
-    switch_to(&home);
+    switch_to(&io);
 }
 
 void scheduler_yield(uint64_t turns) {
     running->next_turn = turn + turns;
-    switch_to(&home);
+    switch_to(&io);
 }
 
 static void create(coroutine *actor) {
@@ -79,7 +78,7 @@ static void create(coroutine *actor) {
     actor->context.uc_stack = (stack_t){.ss_sp = (void *)actor->stack, .ss_size = STACK_BYTES};
     makecontext(&actor->context, start, 0);
 #ifdef TELL_TSAN
-    home.fiber = __tsan_get_current_fiber();
+    io.fiber = __tsan_get_current_fiber();
     actor->fiber = __tsan_create_fiber(0);
 #endif
 }
@@ -100,7 +99,7 @@ static coroutine *pick(uint64_t *seed, size_t count) {
 void scheduler_run(uint64_t seed, size_t count, void (*act)(size_t actor), void (*between)(size_t actor)) {
     require(count <= MOST_ACTORS);
     body = act;
-    running = &home;
+    running = &io;
     turn = 0;
     for (size_t i = 0; i < count; i++) create(&actors[i]);
     for (coroutine *actor; (actor = pick(&seed, count)); turn++) {

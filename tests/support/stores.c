@@ -29,7 +29,7 @@ floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store 
                                   .context = setup.warnings};
     floe_tuning tuning = setup.tuning ? *setup.tuning : (floe_tuning){0};
     /* With one thread there is nobody to wait for, such as the writer of a stale hint. */
-    if (tuning.no_threads && !tuning.world.sleep_us) tuning.world.sleep_us = skip_sleep;
+    if (tuning.no_threads && !tuning.env.sleep_us) tuning.env.sleep_us = skip_sleep;
     return floe_store_open_tuned(NULL, &options, &tuning, out, &test_error);
 }
 

@@ -11,11 +11,11 @@ static uint64_t next_random(void *self) { return test_random(&((test_table *)sel
 test_table *table_new(floe_backend *storage, uint64_t seed, bool single_writer) {
     test_table *t = malloc(sizeof *t);
     require(t);
-    *t = (test_table){.world = {.self = t, .now_us = now_us, .sleep_us = sleep_us, .random = next_random},
+    *t = (test_table){.env = {.self = t, .now_us = now_us, .sleep_us = sleep_us, .random = next_random},
                       .now_us = 1700000000000000,
                       .random = seed,
                       .f = faulty_new(storage)};
-    assert_ok(floe_catalog_open(t->f->backend, &t->world, single_writer, &t->catalog, &test_error));
+    assert_ok(floe_catalog_open(t->f->backend, &t->env, single_writer, &t->catalog, &test_error));
     assert_ok(floe_pool_new(0, NULL, &t->pool, &test_error));
     return t;
 }
@@ -38,7 +38,7 @@ static floe_status move_head(test_table *t, floe_status s, floe_metadata *next) 
 floe_status table_create(test_table *t, floe_error *err) {
     floe_metadata *first;
     FLOE_TRY(floe_metadata_create(floe_backend_location(t->f->backend), &floe_table_schema,
-                                  floe_table_properties, &t->world, &first, err));
+                                  floe_table_properties, &t->env, &first, err));
     return move_head(t, floe_catalog_commit(t->catalog, first, NULL, &(floe_error){0}, err), first);
 }
 
@@ -54,7 +54,7 @@ static floe_status stage(test_table *t, const floe_change *change, bool swap, fl
     *next = NULL;
     FLOE_TRY(floe_write_queue_new(t->f->backend, t->pool, &write_queue, err));
     floe_draft draft;
-    floe_status s = floe_draft_init(&draft, t->head, &t->world, err);
+    floe_status s = floe_draft_init(&draft, t->head, &t->env, err);
     if (!s) s = floe_change_write(t->f->backend, write_queue, &floe_table_schema, change, &draft, err);
     if (!s) s = floe_draft_finish(&draft, next, err);
     floe_draft_release(&draft);

@@ -8,7 +8,7 @@
 
 /* One writer's view of a table. Its clock stands still unless it is set, and its sleeps take no time. */
 typedef struct {
-    floe_world world;
+    floe_env env;
     int64_t now_us;
     uint64_t random;
     faulty *f;

@@ -136,12 +136,12 @@ static floe_status sleep_until_stopped(void *context, void *item, floe_error *er
 static void an_interruption_stops_every_item(void **state) {
     (void)state;
     pthread_t self = pthread_self();
-    floe_world world = {.interrupted = is_the_waiter, .interrupted_context = &self};
+    floe_env env = {.interrupted = is_the_waiter, .interrupted_context = &self};
     atomic_size_t begun = 0;
     floe_pipeline_options options = {8, 1, .context = &begun, .work = sleep_until_stopped};
     floe_pool *pool;
     floe_pipeline *p;
-    assert_ok(floe_pool_new(3, &world, &pool, &test_error));
+    assert_ok(floe_pool_new(3, &env, &pool, &test_error));
     assert_ok(floe_pipeline_new(pool, &options, &p, &test_error));
     for (int i = 0; i < 6; i++) assert_ok(floe_pipeline_submit(p, 0, &test_error));
     while (begun < 3) usleep(1000);

@@ -220,19 +220,19 @@ static floe_status sleep_long(floe_task *task, floe_error *err) {
 static void a_task_stops_when_it_is_cancelled_or_its_waiter_is_interrupted(void **state) {
     (void)state;
     pthread_t self = pthread_self();
-    floe_world world = {.interrupted_context = &self};
+    floe_env env = {.interrupted_context = &self};
     struct {
         floe_task task;
         atomic_bool begun;
     } sleeper = {.task.run = sleep_long};
     floe_pool *pool;
-    assert_ok(floe_pool_new(1, &world, &pool, &test_error));
+    assert_ok(floe_pool_new(1, &env, &pool, &test_error));
     floe_pool_submit(pool, &sleeper.task);
     while (!atomic_exchange(&sleeper.begun, false)) usleep(1000);
     floe_pool_cancel(pool, &sleeper.task);
     assert_int_equal(sleeper.task.error.status, FLOE_INTERRUPTED);
 
-    world.interrupted = is_the_waiter;
+    env.interrupted = is_the_waiter;
     floe_pool_submit(pool, &sleeper.task);
     while (!sleeper.begun) usleep(1000);
     assert_int_equal(floe_pool_wait(pool, &sleeper.task, &test_error), FLOE_INTERRUPTED);

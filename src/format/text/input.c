@@ -1,7 +1,7 @@
 /* Reads a descriptor piece by piece, through zlib or libzstd where its first bytes ask for that. */
 #include "format/text/input.h"
 
-#include "util/world.h"
+#include "util/env.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,8 +14,8 @@ enum { PIECE = 32 << 10, POLL_MS = 100, GZIP_ONLY = 16 };
 enum { MOST_RATIO = 250, SPARE_BYTES = 64 << 20 };
 
 static floe_status check_interrupt(const floe_text_options *options, floe_error *err) {
-    floe_world world = {.interrupted = options->interrupted, .interrupted_context = options->context};
-    return floe_check_interrupt(&world, err);
+    floe_env env = {.interrupted = options->interrupted, .interrupted_context = options->context};
+    return floe_check_interrupt(&env, err);
 }
 
 static floe_status read_piece(floe_text_input *in, const floe_text_options *options, floe_buf *to,

@@ -13,10 +13,10 @@ enum { ATTEMPTS = 3, FIRST_PAUSE_US = 10000, LONGEST_PAUSE_US = 1000000, CHECKS 
 /* After an interruption: how long to wait for the write's reply, and as long again to find out without it. */
 enum { INTERRUPT_GRACE_US = 750000 };
 
-floe_status floe_catalog_open(floe_backend *backend, const floe_world *world, bool single_writer,
+floe_status floe_catalog_open(floe_backend *backend, const floe_env *env, bool single_writer,
                               floe_catalog **out, floe_error *err) {
     if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
-    **out = (floe_catalog){.backend = backend, .world = world, .single_writer = single_writer};
+    **out = (floe_catalog){.backend = backend, .env = env, .single_writer = single_writer};
     return FLOE_OK;
 }
 
@@ -114,9 +114,9 @@ static floe_status create_file(commit *c, floe_error *err) {
     bool taken = false;
     floe_status s = FLOE_OK;
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
-        const floe_world *world = c->catalog->world;
+        const floe_env *env = c->catalog->env;
         if (attempt &&
-            floe_sleep_us(world, floe_backoff_us(world, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US), NULL))
+            floe_sleep_us(env, floe_backoff_us(env, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US), NULL))
             break;
         if (!taken) s = write_file(c, err);
         if (!attempt) floe_interrupt_defer(INTERRUPT_GRACE_US);
@@ -213,7 +213,7 @@ floe_status floe_catalog_audit(floe_catalog *catalog, floe_metadata *held, floe_
     FLOE_TRY(find_numbers(backend, held, &head, &hint, err));
     floe_status s = floe_catalog_check_complete(catalog, err);
     if (s && !floe_is_absent(backend, s)) return s; /* a reader need not have the right to list */
-    FLOE_TRY(floe_hint_await(backend, catalog->world, head, &hint, err));
+    FLOE_TRY(floe_hint_await(backend, catalog->env, head, &hint, err));
     if (hint < head)
         floe_error_set(warning, FLOE_CORRUPT,
                        FLOE_HINT_NAME " does not name v%" PRIu64 ".metadata.json, so " ENGINES_MISS

@@ -12,9 +12,9 @@
 
 typedef struct floe_catalog floe_catalog;
 
-/* Does no I/O, and borrows `backend` and `world`. With `single_writer`, commits do not rely on
+/* Does no I/O, and borrows `backend` and `env`. With `single_writer`, commits do not rely on
  * FLOE_IF_ABSENT. */
-floe_status floe_catalog_open(floe_backend *backend, const floe_world *world, bool single_writer,
+floe_status floe_catalog_open(floe_backend *backend, const floe_env *env, bool single_writer,
                               floe_catalog **out, floe_error *err);
 void floe_catalog_close(floe_catalog *catalog);
 

@@ -17,20 +17,20 @@ floe_status floe_hint_read(floe_backend *backend, uint64_t *out, floe_error *err
     return s == FLOE_NOT_FOUND || s == FLOE_CORRUPT ? FLOE_OK : s;
 }
 
-floe_status floe_hint_await(floe_backend *backend, const floe_world *world, uint64_t head, uint64_t *hint,
+floe_status floe_hint_await(floe_backend *backend, const floe_env *env, uint64_t head, uint64_t *hint,
                             floe_error *err) {
     char name[FLOE_METADATA_NAME_SIZE];
     floe_object file;
     if (!*hint || *hint >= head || floe_backend_stat(backend, floe_metadata_name(head, name), &file, NULL))
         return FLOE_OK;
-    int64_t now_us = floe_now_us(world);
+    int64_t now_us = floe_now_us(env);
     /* The storage's clock may be ahead. */
     uint64_t age_us = now_us > file.modified_us ? (uint64_t)now_us - (uint64_t)file.modified_us : 0;
     for (uint64_t pause_us = FIRST_PAUSE_US;; age_us += pause_us, pause_us *= 2) {
         FLOE_TRY(floe_hint_read(backend, hint, err));
         if (*hint >= head || age_us >= WRITER_GRACE_US) return FLOE_OK;
         pause_us = floe_min(pause_us, WRITER_GRACE_US - age_us);
-        FLOE_TRY(floe_sleep_us(world, (int64_t)pause_us, err));
+        FLOE_TRY(floe_sleep_us(env, (int64_t)pause_us, err));
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef FLOE_ICEBERG_CATALOG_OBJECTS_H
 #define FLOE_ICEBERG_CATALOG_OBJECTS_H
 
-#include "util/world.h"
+#include "util/env.h"
 
 #include <floeberg/backend.h>
 
@@ -32,7 +32,7 @@ floe_status floe_hint_read(floe_backend *backend, uint64_t *out, floe_error *err
 
 /* `*hint` was read when `head` existed. If it lags and `head` is only moments old, its writer may be just
  * about to write the hint, so this waits for that and reads `*hint` again. */
-floe_status floe_hint_await(floe_backend *backend, const floe_world *world, uint64_t head, uint64_t *hint,
+floe_status floe_hint_await(floe_backend *backend, const floe_env *env, uint64_t head, uint64_t *hint,
                             floe_error *err);
 
 /* Makes the hint name `newest`, which exists, or a later file that has come meanwhile. */

@@ -37,7 +37,7 @@ void floe_parent_check_free(floe_parent_check *check) {
 }
 
 static void send_unless_recent(floe_parent_check *check) {
-    int64_t now_us = floe_now_us(check->catalog->world);
+    int64_t now_us = floe_now_us(check->catalog->env);
     if (check->probes[PARENT].read.name && (uint64_t)now_us - (uint64_t)check->started_us < RECENT_US) return;
     cancel(check);
     check->started_us = now_us;

@@ -10,7 +10,7 @@
 
 struct floe_catalog {
     floe_backend *backend;
-    const floe_world *world;
+    const floe_env *env;
     bool single_writer;
     atomic_bool swap_checked;
 };

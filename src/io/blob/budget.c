@@ -17,7 +17,7 @@ enum { ENTERED, LEFT, INSPECTED };
 
 struct floe_budget {
     floe_lock lock;
-    const floe_world *world;
+    const floe_env *env;
     uint64_t limit, used;
     TAILQ_HEAD(, floe_holder) holders; /* those with a charge, oldest first */
     int64_t searched_us;               /* when idle holders last had too little to give */
@@ -25,11 +25,11 @@ struct floe_budget {
     unsigned freeing_generation;       /* the child of a fork has no such threads */
 };
 
-floe_status floe_budget_new_in(const floe_world *world, uint64_t bytes, floe_budget **out, floe_error *err) {
+floe_status floe_budget_new_in(const floe_env *env, uint64_t bytes, floe_budget **out, floe_error *err) {
     floe_budget *budget = *out = calloc(1, sizeof *budget);
     if (!budget) return floe_no_memory(err);
     floe_lock_init(&budget->lock);
-    budget->world = world;
+    budget->env = env;
     budget->limit = bytes ? floe_min(bytes, UINT64_MAX / SHARE) : FLOE_DEFAULT_BUDGET;
     TAILQ_INIT(&budget->holders);
     return FLOE_OK;
@@ -70,7 +70,7 @@ bool floe_holder_enter(floe_holder *holder) {
 
 void floe_holder_leave(floe_holder *holder) {
     if (!holder->budget) return;
-    if (holder->charged) holder->left_us = floe_now_us(holder->budget->world);
+    if (holder->charged) holder->left_us = floe_now_us(holder->budget->env);
     atomic_store_explicit(&holder->state, LEFT, memory_order_release);
 }
 
@@ -123,7 +123,7 @@ static floe_segment *empty_idle(floe_budget *budget, const floe_holder *needy, u
 uint64_t floe_holder_charge(floe_holder *holder, uint64_t least, uint64_t most) {
     floe_budget *budget = holder->budget;
     if (!budget) return most;
-    int64_t now_us = floe_now_us(budget->world);
+    int64_t now_us = floe_now_us(budget->env);
     floe_segment *taken = NULL;
     floe_lock_enter(&budget->lock);
     if (allowance(budget, holder) < most && apart(now_us, budget->searched_us, SEARCH_EVERY_US))

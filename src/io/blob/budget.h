@@ -3,7 +3,7 @@
 #define FLOE_IO_BLOB_BUDGET_H
 
 #include "io/blob/segment.h"
-#include "util/world.h"
+#include "util/env.h"
 
 #include <floeberg/blob.h>
 
@@ -27,8 +27,8 @@ typedef struct floe_holder {
     bool emptied, ever_emptied;
 } floe_holder;
 
-/* A budget whose clock is that of `world`, which it borrows. */
-floe_status floe_budget_new_in(const floe_world *world, uint64_t bytes, floe_budget **out, floe_error *err);
+/* A budget whose clock is that of `env`, which it borrows. */
+floe_status floe_budget_new_in(const floe_env *env, uint64_t bytes, floe_budget **out, floe_error *err);
 
 /* The owner touches a holder only between enter and leave. Entering says whether the segments were taken. */
 bool floe_holder_enter(floe_holder *holder);

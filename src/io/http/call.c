@@ -2,8 +2,8 @@
 #include "io/http/call.h"
 
 #include "io/trace.h"
+#include "util/env.h"
 #include "util/text.h"
-#include "util/world.h"
 
 enum { CALL_REPLY_LIMIT = FLOE_MIB, STOP_POLL_MS = 50 };
 

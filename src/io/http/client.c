@@ -9,8 +9,8 @@
 enum { INTERRUPT_POLL_US = 50000, STOPPING_PATIENCE_US = 700000 };
 
 floe_status floe_http_client_init(floe_http_client *client, const floe_http_cloud *cloud,
-                                  const floe_http_options *options, floe_world world, floe_error *err) {
-    *client = (floe_http_client){cloud, *options, world,
+                                  const floe_http_options *options, floe_env env, floe_error *err) {
+    *client = (floe_http_client){cloud, *options, env,
                                  .keyring = {.find = cloud->find_credentials, .context = client}};
     floe_lock_init(&client->lock);
     floe_http_libraries_watch_forks();
@@ -67,7 +67,7 @@ floe_status floe_http_wait_without_cancel(floe_http_request *request, floe_error
         /* Asked on every round, since the callback may run a signal handler that forks. */
         if (is_orphan(request)) FLOE_TRY(floe_http_start(request, err));
         if (floe_http_loop_await(request, INTERRUPT_POLL_US)) return floe_error_copy(err, &request->error);
-        FLOE_TRY(floe_check_interrupt(&request->client->world, err));
+        FLOE_TRY(floe_check_interrupt(&request->client->env, err));
     }
 }
 
@@ -81,7 +81,7 @@ floe_status floe_http_wait(floe_http_request *request, floe_error *err) {
 
 /* All clean-ups share one spell of patience, so that many of them take no longer than one. */
 static bool has_lost_patience(floe_http_client *client) {
-    if (!floe_check_interrupt(&client->world, NULL)) return false;
+    if (!floe_check_interrupt(&client->env, NULL)) return false;
     floe_lock_enter(&client->lock);
     if (!client->stopping_us) client->stopping_us = floe_monotonic_us();
     bool lost = floe_monotonic_us() - client->stopping_us > STOPPING_PATIENCE_US;

@@ -6,7 +6,7 @@
 
 /* `client` starts as {0}. Sends nothing and starts no thread. Release it after a failure too. */
 floe_status floe_http_client_init(floe_http_client *client, const floe_http_cloud *cloud,
-                                  const floe_http_options *options, floe_world world, floe_error *err);
+                                  const floe_http_options *options, floe_env env, floe_error *err);
 /* No request of it may be under way. */
 void floe_http_client_release(floe_http_client *client);
 

@@ -4,7 +4,7 @@
 #include "os/lock.h"
 #include "os/thread.h"
 #include "util/bytes.h"
-#include "util/world.h"
+#include "util/env.h"
 
 #include <stdlib.h>
 

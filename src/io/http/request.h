@@ -14,7 +14,7 @@
 #include "io/http/libcurl.h"
 #include "io/http/link.h"
 #include "os/lock.h"
-#include "util/world.h"
+#include "util/env.h"
 
 #include <sys/queue.h>
 
@@ -51,7 +51,7 @@ typedef struct {
 typedef struct {
     const floe_http_cloud *cloud;
     floe_http_options options;
-    floe_world world;
+    floe_env env;
     floe_http_loop *loop;
 
     /* The transfer thread's. The child of a fork takes them over. */

@@ -20,7 +20,7 @@ typedef struct {
 
 struct memory {
     floe_lock lock;
-    const floe_world *world;
+    const floe_env *env;
     object *objects; /* by name */
     size_t count, cap;
 };
@@ -62,7 +62,7 @@ static floe_status read_start(void *self, floe_read *read, floe_error *err) {
 static floe_status read_wait(void *self, floe_read *read, floe_error *err) {
     memory *m = self;
     bool touch = read->flags & FLOE_READ_TOUCH;
-    int64_t now_us = touch ? floe_now_us(m->world) : 0;
+    int64_t now_us = touch ? floe_now_us(m->env) : 0;
     floe_lock_enter(&m->lock);
     object *o = find(m, read->name);
     if (o && touch) o->modified_us = now_us;
@@ -110,7 +110,7 @@ static floe_status publish(memory *m, object *o, floe_error *err) {
 static floe_status upload_finish(void *upload, floe_error *err) {
     object *o = upload;
     memory *m = o->owner;
-    o->modified_us = floe_now_us(m->world);
+    o->modified_us = floe_now_us(m->env);
     floe_lock_enter(&m->lock);
     floe_status s = publish(m, o, err);
     floe_lock_leave(&m->lock);
@@ -177,7 +177,7 @@ static floe_status remove_objects(void *self, const char *const *names, size_t c
 
 static floe_status now(void *self, int64_t *now_us, floe_error *err) {
     (void)err;
-    *now_us = floe_now_us(((memory *)self)->world);
+    *now_us = floe_now_us(((memory *)self)->env);
     return FLOE_OK;
 }
 
@@ -194,7 +194,7 @@ static void close_memory(void *self) {
     free(m);
 }
 
-floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **out, floe_error *err) {
+floe_status floe_backend_open_memory_in(const floe_env *env, floe_backend **out, floe_error *err) {
     static const floe_backend_ops ops = {.size = sizeof ops,
                                          .read_start = read_start,
                                          .read_wait = read_wait,
@@ -213,7 +213,7 @@ floe_status floe_backend_open_memory_in(const floe_world *world, floe_backend **
     memory *m = calloc(1, sizeof *m);
     if (!m) return floe_no_memory(err);
     floe_lock_init(&m->lock);
-    m->world = world;
+    m->env = env;
     /* It stands in for a bucket in tests. */
     return floe_backend_new(&ops, m, location, (floe_abilities){.remote = true, .hides_absence = true}, out,
                             err);

@@ -151,13 +151,12 @@ floe_status floe_backend_open_s3(const char *url, const floe_s3_options *options
                                          .remove_remnants = floe_s3_remove_remnants};
     floe_s3_options complete;
     floe_sized_copy(&complete, options);
-    floe_world world = {.interrupted = complete.interrupted,
-                        .interrupted_context = complete.interrupted_context};
+    floe_env env = {.interrupted = complete.interrupted, .interrupted_context = complete.interrupted_context};
     floe_s3_client *client = calloc(1, sizeof *client);
     *out = NULL;
     if (!client) return floe_no_memory(err);
     floe_status s = floe_s3_config_load(&client->config, url, &complete, err);
-    if (!s) s = floe_http_client_init(&client->http, &floe_s3_cloud, &client->config.http, world, err);
+    if (!s) s = floe_http_client_init(&client->http, &floe_s3_cloud, &client->config.http, env, err);
     if (s) {
         close_client(client);
         return s;

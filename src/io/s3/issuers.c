@@ -3,8 +3,8 @@
 
 #include "io/http/call.h"
 #include "io/s3/document.h"
+#include "util/env.h"
 #include "util/text.h"
-#include "util/world.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

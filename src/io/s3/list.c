@@ -76,7 +76,7 @@ static floe_status visit_pages(listing *l, floe_error *err) {
         for (size_t i = 0; i < this->page.count && l->left; i++)
             FLOE_TRY(visit_entry(l, &this->page, &this->page.entries[i], err));
         if (!token.len || !l->left) return FLOE_OK;
-        FLOE_TRY(floe_check_interrupt(&l->client->http.world, err));
+        FLOE_TRY(floe_check_interrupt(&l->client->http.env, err));
         if (!ahead) FLOE_TRY(start_page(l, other, token, l->left, err));
     }
 }

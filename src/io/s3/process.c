@@ -2,8 +2,8 @@
 #include "io/s3/credentials.h"
 
 #include "os/process.h"
+#include "util/env.h"
 #include "util/file.h"
-#include "util/world.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -66,7 +66,7 @@ static floe_status visit_pages(const listing *l, floe_error *err) {
             floe_view_equal(id, floe_buf_view(&page->next_id)))
             s = floe_fail(err, FLOE_IO, "the listing of %s does not advance: the server repeats its marker",
                           floe_quote(l->client->config.location));
-        if (!s) s = floe_check_interrupt(&l->client->http.world, err);
+        if (!s) s = floe_check_interrupt(&l->client->http.env, err);
     }
     floe_s3_page_release(&pages[0]);
     floe_s3_page_release(&pages[1]);

@@ -166,7 +166,7 @@ static floe_status try_once(floe_store *store, const floe_compact_options *optio
 
 floe_status floe_store_compact(floe_store *store, const floe_compact_options *options,
                                floe_compact_result *out, floe_error *err) {
-    const floe_world *world = floe_store_world(store);
+    const floe_env *env = floe_store_env(store);
     floe_compact_options o;
     floe_compact_result result;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
@@ -176,6 +176,6 @@ floe_status floe_store_compact(floe_store *store, const floe_compact_options *op
         if (!s) floe_sized_return(out, &result);
         /* gc or purge has taken the packs that it was reading, or those that it wrote. */
         if ((s != FLOE_EXPIRED && s != FLOE_CONFLICT) || tries == MOST_TRIES) return s;
-        FLOE_TRY(floe_sleep_us(world, floe_backoff_us(world, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err));
+        FLOE_TRY(floe_sleep_us(env, floe_backoff_us(env, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err));
     }
 }

@@ -2,9 +2,9 @@
 #include "ops/extract/output.h"
 
 #include "pack/path.h"
+#include "util/env.h"
 #include "util/file.h"
 #include "util/text.h"
-#include "util/world.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "index/value.h"
 #include "ops/repair/remainder.h"
 #include "ops/scan/subset.h"
-#include "table/reader.h"
+#include "table/finder.h"
 #include "util/options.h"
 
 #include <stdlib.h>
@@ -58,22 +58,22 @@ static floe_status note_entry(void *context, const floe_entry *entry, floe_error
 
 static floe_status select_paths(floe_extraction *extraction, const char *const *paths, size_t count,
                                 floe_error *err) {
-    floe_reader *reader;
-    FLOE_TRY(floe_reader_take(extraction->store, extraction->state, &reader, err));
+    floe_finder *finder;
+    FLOE_TRY(floe_finder_take(extraction->store, extraction->state, &finder, err));
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < count; i++) {
         uint64_t files = 0;
         if (floe_store_is_remote(extraction->store) && count > 1)
-            s = floe_reader_look_ahead(reader, paths, count, i, err);
-        if (!s) s = floe_reader_each(reader, paths[i], true, note_entry, extraction, &files, err);
+            s = floe_finder_look_ahead(finder, paths, count, i, err);
+        if (!s) s = floe_finder_each(finder, paths[i], true, note_entry, extraction, &files, err);
         if (s || files || !*paths[i]) continue;
         if (extraction->loss.status)
             floe_store_warn(extraction->store, "left out: %s, which is lost or was never there",
                             floe_quote(paths[i]));
         else
-            s = floe_reader_missing(reader, paths[i], err);
+            s = floe_finder_missing(finder, paths[i], err);
     }
-    floe_reader_give(reader);
+    floe_finder_give(finder);
     return s;
 }
 

@@ -87,7 +87,7 @@ static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
     worker *w = self;
     FLOE_TRY(floe_output_write(&w->output, piece, err));
     w->streamed += piece.len;
-    if (!w->reports) return floe_check_interrupt(floe_store_world(w->run->store), err);
+    if (!w->reports) return floe_check_interrupt(floe_store_env(w->run->store), err);
     floe_progress progress = w->run->progress;
     progress.bytes += w->streamed;
     return floe_store_report(w->run->store, &progress, err);
@@ -202,8 +202,7 @@ static floe_status add_to_job(void *context, const floe_entry *entry, floe_error
 static floe_status add_to_totals(void *context, const floe_entry *entry, floe_error *err) {
     run *r = context;
     r->progress.total_bytes += entry->size;
-    return ++r->progress.total_files % 65536 ? FLOE_OK
-                                             : floe_check_interrupt(floe_store_world(r->store), err);
+    return ++r->progress.total_files % 65536 ? FLOE_OK : floe_check_interrupt(floe_store_env(r->store), err);
 }
 
 static floe_status write_all(run *r, floe_extraction *extraction, const char *folder, floe_error *err) {

@@ -3,7 +3,7 @@
 #define FLOE_OPS_FRAGMENTS_ASSEMBLY_H
 
 #include "ops/fragments/fragment.h"
-#include "table/reader.h"
+#include "table/finder.h"
 #include "txn/commit.h"
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     floe_part **by_path; /* those that were attached at first, in order of their paths */
     size_t by_path_count;
     floe_state *base;       /* borrowed: that of the try */
-    floe_reader *staged_on; /* of the version that the last origin was looked up in, or NULL */
+    floe_finder *staged_on; /* of the version that the last origin was looked up in, or NULL */
 } floe_assembly;
 
 /* ---- validate.c ---- */

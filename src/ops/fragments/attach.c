@@ -18,7 +18,7 @@ static bool is_worth_attaching(const floe_fragment *f) {
     uint64_t rows = 0;
     for (size_t i = 0; i < f->pack_count; i++) rows += f->packs[i].file.rows;
     return !f->inherits && rows == floe_run_records(&f->run) &&
-           first->facts.file_size >= first->home->limits.shard_bytes / LEAST_SHARD_FRACTION;
+           first->facts.file_size >= first->io->limits.shard_bytes / LEAST_SHARD_FRACTION;
 }
 
 floe_status floe_assembly_choose(floe_assembly *a, floe_error *err) {
@@ -42,9 +42,9 @@ floe_status floe_assembly_choose(floe_assembly *a, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status attach_part(floe_assembly *a, floe_reader *base, floe_part *part, floe_error *err) {
+static floe_status attach_part(floe_assembly *a, floe_finder *base, floe_part *part, floe_error *err) {
     const floe_fragment *f = &part->fragment;
-    FLOE_TRY(floe_reader_seek(base, floe_fragment_first(f), 0, err));
+    FLOE_TRY(floe_finder_seek(base, floe_fragment_first(f), 0, err));
     if (base->entry && floe_view_compare(base->path, floe_fragment_last(f)) <= 0) {
         part->role = FLOE_PART_TO_MERGE;
         return FLOE_OK;
@@ -56,14 +56,14 @@ static floe_status attach_part(floe_assembly *a, floe_reader *base, floe_part *p
 }
 
 floe_status floe_assembly_attach(floe_assembly *a, floe_state *base, floe_error *err) {
-    floe_reader *reader;
+    floe_finder *finder;
     floe_run_release(&a->plan.run);
     a->plan.run_bytes = 0;
-    FLOE_TRY(floe_reader_take(a->store, base, &reader, err));
+    FLOE_TRY(floe_finder_take(a->store, base, &finder, err));
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < a->by_path_count; i++)
-        if (a->by_path[i]->role == FLOE_PART_ATTACHED) s = attach_part(a, reader, a->by_path[i], err);
-    floe_reader_give(reader);
+        if (a->by_path[i]->role == FLOE_PART_ATTACHED) s = attach_part(a, finder, a->by_path[i], err);
+    floe_finder_give(finder);
     return s;
 }
 
@@ -114,7 +114,7 @@ static floe_status check_edge(edges *e, floe_view edge, bool is_last, floe_error
 
 floe_status floe_assembly_check_edges(floe_assembly *a, floe_state *base, floe_error *err) {
     floe_store *store = a->store;
-    floe_index attached = {floe_store_index_home(store), &a->plan.run, .run_count = 1};
+    floe_index attached = {floe_store_index_io(store), &a->plan.run, .run_count = 1};
     edges e = {0};
     floe_status s = floe_overlay_init(&e.others, store, base, a->packer->journal, err);
     if (!s) s = floe_index_cursor_init(&e.attached, &attached, err);

@@ -14,14 +14,14 @@ static floe_status find_in(floe_assembly *a, uint64_t version, const char *path,
         const floe_snapshot *snapshot = floe_metadata_snapshot_at(table, (int64_t)version);
         floe_state *state;
         if (!snapshot) return FLOE_EXPIRED;
-        floe_reader_give(a->staged_on);
+        floe_finder_give(a->staged_on);
         a->staged_on = NULL;
         FLOE_TRY(floe_state_of(table, snapshot, &state, err));
-        floe_status s = floe_reader_take(a->store, state, &a->staged_on, err);
+        floe_status s = floe_finder_take(a->store, state, &a->staged_on, err);
         floe_state_release(state);
         if (s) return s;
     }
-    return floe_reader_find(a->staged_on, floe_view_of(path), &out->file, &out->has_file, err);
+    return floe_finder_find(a->staged_on, floe_view_of(path), &out->file, &out->has_file, err);
 }
 
 /* Finds the file that a staged row took its labels from, so that the commit can merge later changes. */
@@ -39,7 +39,7 @@ static floe_status find_origin(void *assembly, const floe_entry *file, floe_depe
 
 static floe_status before_try(void *context, floe_state *base, floe_error *err) {
     floe_assembly *a = context;
-    floe_reader_give(a->staged_on);
+    floe_finder_give(a->staged_on);
     a->staged_on = NULL;
     a->base = base;
     FLOE_TRY(floe_assembly_validate(a, base->metadata, err));
@@ -73,7 +73,7 @@ static floe_status take(floe_assembly *a, const floe_view *given, size_t number,
     floe_view bytes = floe_view_at(given->data, given->len);
     floe_part *part = &a->parts[a->count];
     snprintf(name, sizeof name, "fragment %zu", part->number = number);
-    floe_status s = floe_fragment_decode(bytes, name, floe_store_index_home(a->store), &part->fragment, err);
+    floe_status s = floe_fragment_decode(bytes, name, floe_store_index_io(a->store), &part->fragment, err);
     const floe_view *later = floe_map_get(last, floe_hash(bytes));
     bool holds_files = part->fragment.pack_count;
     bool repeated = !s && holds_files && later != given && floe_view_equal(*later, bytes);
@@ -124,7 +124,7 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
                             err));
     floe_assembly a = {store, floe_txn_packer(txn), .unique = o.flags & FLOE_COMMIT_UNIQUE};
     floe_status s = commit_all(&a, txn, fragments, count, out, err);
-    floe_reader_give(a.staged_on);
+    floe_finder_give(a.staged_on);
     floe_txn_free(txn);
     for (size_t i = 0; i < a.count; i++) floe_fragment_release(&a.parts[i].fragment);
     floe_run_release(&a.plan.run);

@@ -96,7 +96,7 @@ static floe_status decode_labels(floe_cursor *c, floe_fragment *f, floe_error *e
     return FLOE_OK;
 }
 
-static floe_status decode_body(floe_cursor *c, floe_index_home *home, floe_fragment *f, floe_error *err) {
+static floe_status decode_body(floe_cursor *c, floe_index_io *io, floe_fragment *f, floe_error *err) {
     uint64_t packs, rows = 0;
     uint64_t *numbers[] = {
         &f->fence.sequence_number, &f->fence.gc_runs, &f->fence.purge_epoch, &f->bytes, &f->skipped, &packs};
@@ -109,7 +109,7 @@ static floe_status decode_body(floe_cursor *c, floe_index_home *home, floe_fragm
         FLOE_TRY(decode_pack(c, &f->packs[f->pack_count], err));
         rows += f->packs[f->pack_count].file.rows;
     }
-    FLOE_TRY(floe_run_decode(c, home, &f->run, err));
+    FLOE_TRY(floe_run_decode(c, io, &f->run, err));
     f->only_own_labels = c->in.data[MAGIC_BYTES] == 1;
     if (!f->only_own_labels) FLOE_TRY(decode_labels(c, f, err));
 
@@ -120,7 +120,7 @@ static floe_status decode_body(floe_cursor *c, floe_index_home *home, floe_fragm
     return fits ? FLOE_OK : floe_cursor_fail(c, err, "the shards do not fit the packs");
 }
 
-floe_status floe_fragment_decode(floe_view bytes, const char *name, floe_index_home *home, floe_fragment *out,
+floe_status floe_fragment_decode(floe_view bytes, const char *name, floe_index_io *io, floe_fragment *out,
                                  floe_error *err) {
     *out = (floe_fragment){0};
     if (bytes.len < MAGIC_BYTES + 1 + HASH_BYTES || !floe_view_starts(bytes, floe_view_of(MAGIC)))
@@ -132,5 +132,5 @@ floe_status floe_fragment_decode(floe_view bytes, const char *name, floe_index_h
         return floe_fail(err, FLOE_UNSUPPORTED, "%s was staged by another release of floeberg", name);
     floe_cursor c = floe_cursor_at(body, name, 0);
     c.pos = MAGIC_BYTES + 1;
-    return decode_body(&c, home, out, err);
+    return decode_body(&c, io, out, err);
 }

@@ -44,7 +44,7 @@ void floe_fragment_release(floe_fragment *fragment);
 
 floe_status floe_fragment_encode(const floe_fragment *fragment, floe_buf *out, floe_error *err);
 /* Borrows `bytes`. `name` is for messages. Release the fragment after a failure too. */
-floe_status floe_fragment_decode(floe_view bytes, const char *name, floe_index_home *home, floe_fragment *out,
+floe_status floe_fragment_decode(floe_view bytes, const char *name, floe_index_io *io, floe_fragment *out,
                                  floe_error *err);
 
 /* The least and the greatest path of one that is not empty. */

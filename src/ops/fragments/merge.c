@@ -54,7 +54,7 @@ static floe_status merge_part(floe_assembly *a, floe_part *part, floe_journal_cu
     floe_status s = floe_reftable_stream_seek(stream, floe_view_of(""), err);
     const floe_reftable_entry *record;
     for (uint64_t done = 0; !s && !(s = floe_reftable_stream_next(stream, &record, err)) && record; done++) {
-        if (done % FLOE_PREFETCH_PATHS == 0) s = floe_check_interrupt(floe_store_world(a->store), err);
+        if (done % FLOE_PREFETCH_PATHS == 0) s = floe_check_interrupt(floe_store_env(a->store), err);
         if (!s) s = take_record(a, part, earlier, record, err);
     }
     floe_reftable_iter_free(stream);

@@ -36,11 +36,11 @@ static floe_status write_shards(staging *g, floe_error *err) {
     floe_packer_clear_live(packer);
     FLOE_TRY(floe_state_new(packer->began->metadata, "0", NULL, &g->empty, err));
     FLOE_TRY(floe_overlay_init(&g->alone, store, g->empty, packer->journal, err));
-    FLOE_TRY(floe_run_writer_new(floe_store_index_home(store), packer->write_queue, &g->fragment.run,
+    FLOE_TRY(floe_run_writer_new(floe_store_index_io(store), packer->write_queue, &g->fragment.run,
                                  &g->writer, err));
     FLOE_TRY(floe_journal_seek(&g->changes, floe_view_of(""), err));
     for (uint64_t done = 0; g->changes.at; done++) {
-        if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
+        if (done % FLOE_PREFETCH_PATHS == 0) FLOE_TRY(floe_check_interrupt(floe_store_env(store), err));
         FLOE_TRY(write_record(g, g->changes.at, err));
         FLOE_TRY(floe_journal_step(&g->changes, err));
     }
@@ -99,7 +99,7 @@ static floe_status stage(staging *g, floe_error *err) {
 floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, floe_error *err) {
     *fragment = NULL;
     *length = 0;
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     if (floe_txn_is_dry_run(txn)) return floe_fail(err, FLOE_INVALID, "a dry run cannot be staged");
     /* Its commit could not tell whether another writer has changed the original. */
     if (floe_dependencies_have(floe_txn_dependencies(txn), FLOE_DEP_ANNOTATED))

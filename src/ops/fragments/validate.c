@@ -63,7 +63,7 @@ static floe_status check_ages(const floe_assembly *a, const floe_metadata *head,
             const char *name = i < f->pack_count ? f->packs[i].name : f->run.shards[i - f->pack_count]->name;
             age_check *check = floe_pipeline_slot(checks);
             *check = (age_check){name, part->number, floe_fence_cutoff_s(f->fence, head)};
-            s = floe_check_interrupt(floe_store_world(store), err);
+            s = floe_check_interrupt(floe_store_env(store), err);
             if (!s) s = floe_pipeline_submit(checks, 0, err);
         }
     }

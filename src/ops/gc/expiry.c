@@ -57,7 +57,7 @@ floe_status floe_releases_find(floe_releases *releases, floe_store *store, const
         uint64_t numbers[FLOE_CATALOG_BATCH];
         bool foreign[FLOE_CATALOG_BATCH];
         size_t count = 0;
-        FLOE_TRY(floe_check_interrupt(floe_store_world(store), err));
+        FLOE_TRY(floe_check_interrupt(floe_store_env(store), err));
         while (count < FLOE_CATALOG_BATCH && releases->examined < last) {
             uint64_t number = floe_metadata_files_next(listed, releases->examined);
             releases->examined = floe_min(number, last);

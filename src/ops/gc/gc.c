@@ -156,8 +156,8 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
     bool alone =
         floe_property_number(committed, FLOE_GC_RUNS) == floe_property_number(c->listed, FLOE_GC_RUNS) + 1 &&
         !floe_property_differs(committed, c->listed, FLOE_PURGE_EPOCH);
-    return floe_sweep_versions(c->store, &c->inventory.metadata, &c->releases, alone ? committed : c->listed,
-                               err);
+    return floe_retire_metadata(c->store, &c->inventory.metadata, &c->releases, alone ? committed : c->listed,
+                                err);
 }
 
 static floe_status commit_and_remove(collection *c, floe_error *err) {

@@ -91,8 +91,8 @@ static floe_status commit_copy(floe_store *store, floe_releases *releases, floe_
     return s;
 }
 
-floe_status floe_sweep_versions(floe_store *store, const floe_metadata_files *listed, floe_releases *releases,
-                                const floe_metadata *head, floe_error *err) {
+floe_status floe_retire_metadata(floe_store *store, const floe_metadata_files *listed,
+                                 floe_releases *releases, const floe_metadata *head, floe_error *err) {
     FLOE_TRY(floe_releases_find(releases, store, listed, head->number, err));
     FLOE_TRY(commit_copy(store, releases, err));
     floe_pool *pool;
@@ -101,7 +101,7 @@ floe_status floe_sweep_versions(floe_store *store, const floe_metadata_files *li
                                      .owns_pool = true};
     floe_pipeline *stubs;
     floe_status s = floe_pipeline_new(pool, &options, &stubs, err);
-    for (uint64_t number = 0; !s && !(s = floe_check_interrupt(floe_store_world(store), err));) {
+    for (uint64_t number = 0; !s && !(s = floe_check_interrupt(floe_store_env(store), err));) {
         number = floe_metadata_files_next(listed, number);
         if (number >= head->number) break;
         *(uint64_t *)floe_pipeline_slot(stubs) = number;

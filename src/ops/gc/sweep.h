@@ -20,7 +20,7 @@ floe_status floe_sweep_foreign(floe_store *store, const floe_inventory *inventor
 /* Commits the newest metadata once more, and then replaces the files before `head` with stubs. So two whole
  * files stay, and either will do for a repair. Call it after the sweep: a stub tells that its dropped
  * snapshots have no objects left. */
-floe_status floe_sweep_versions(floe_store *store, const floe_metadata_files *listed, floe_releases *releases,
-                                const floe_metadata *head, floe_error *err);
+floe_status floe_retire_metadata(floe_store *store, const floe_metadata_files *listed,
+                                 floe_releases *releases, const floe_metadata *head, floe_error *err);
 
 #endif

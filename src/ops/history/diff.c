@@ -6,7 +6,7 @@
 
 #include "content/suffixes.h"
 #include "pack/path.h"
-#include "table/reader.h"
+#include "table/finder.h"
 #include "table/resolve.h"
 #include "util/hash.h"
 #include "util/sorter.h"
@@ -17,7 +17,7 @@ enum { NUMBER_BYTES = 8 };
 
 typedef struct {
     floe_store *store;
-    floe_reader *readers[2];
+    floe_finder *finders[2];
     floe_buf batch; /* paths, each with its NUL */
     size_t batched;
     /* By path: a floe_change_kind in one byte, or the hash of one side's attributes. A path may repeat. */
@@ -46,8 +46,8 @@ static bool look_alike(const floe_entry *a, const floe_entry *b) {
 static floe_status compare_file(comparison *c, floe_view path, floe_error *err) {
     floe_entry before = {0}, after = {0};
     bool was, is;
-    FLOE_TRY(floe_reader_find(c->readers[0], path, &before, &was, err));
-    FLOE_TRY(floe_reader_find(c->readers[1], path, &after, &is, err));
+    FLOE_TRY(floe_finder_find(c->finders[0], path, &before, &was, err));
+    FLOE_TRY(floe_finder_find(c->finders[1], path, &after, &is, err));
     if (!was && !is) return FLOE_OK;
     if (!was || !is || !look_alike(&before, &after)) {
         uint8_t kind = !was ? FLOE_CHANGE_ADDED : is ? FLOE_CHANGE_REPLACED : FLOE_CHANGE_REMOVED;
@@ -63,8 +63,8 @@ static floe_status compare_batch(comparison *c, floe_error *err) {
     const char *paths[FLOE_PREFETCH_PATHS], *path = floe_buf_string(&c->batch);
     size_t count = c->batched;
     for (size_t i = 0; i < count; i++, path += strlen(path) + 1) paths[i] = path;
-    for (size_t i = 0; floe_store_is_remote(c->store) && i < FLOE_COUNT(c->readers); i++)
-        FLOE_TRY(floe_reader_look_ahead(c->readers[i], paths, count, 0, err));
+    for (size_t i = 0; floe_store_is_remote(c->store) && i < FLOE_COUNT(c->finders); i++)
+        FLOE_TRY(floe_finder_look_ahead(c->finders[i], paths, count, 0, err));
     for (size_t i = 0; i < count; i++) FLOE_TRY(compare_file(c, floe_view_of(paths[i]), err));
     floe_buf_clear(&c->batch);
     c->batched = 0;
@@ -80,10 +80,10 @@ static floe_status queue_path(void *context, floe_view path, floe_error *err) {
 }
 
 static floe_status compare_range(comparison *c, floe_view first, floe_view end, floe_error *err) {
-    floe_index_delta delta = {{c->readers[0]->index, c->readers[1]->index}, queue_path, .context = c};
+    floe_index_delta delta = {{c->finders[0]->index, c->finders[1]->index}, queue_path, .context = c};
     for (floe_error failure; floe_index_delta_walk(&delta, first, end, &failure);) {
         if (delta.reading < 0) return floe_error_copy(err, &failure);
-        FLOE_TRY(floe_state_heal(c->store, c->readers[delta.reading]->state, &delta.indexes[delta.reading],
+        FLOE_TRY(floe_state_heal(c->store, c->finders[delta.reading]->state, &delta.indexes[delta.reading],
                                  &failure, err));
     }
     return FLOE_OK;
@@ -170,15 +170,15 @@ floe_status floe_states_diff(floe_store *store, floe_state *from, floe_state *to
     floe_buf first = {0}, end = {0};
     floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c.findings, err);
     if (!s) s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c.doubts, err);
-    if (!s) s = floe_reader_take(store, from, &c.readers[0], err);
-    if (!s) s = floe_reader_take(store, to, &c.readers[1], err);
+    if (!s) s = floe_finder_take(store, from, &c.finders[0], err);
+    if (!s) s = floe_finder_take(store, to, &c.finders[1], err);
     for (size_t i = 0; !s && i < count; i++) s = compare_path(&c, paths[i], &first, &end, err);
     if (!s) s = compare_batch(&c, err);
     if (!s) s = settle_doubts(&c, err);
     s = floe_state_explain(store, to, floe_state_explain(store, from, s, err), err);
     if (!s) s = report(&c, visit, context, err);
-    floe_reader_give(c.readers[0]);
-    floe_reader_give(c.readers[1]);
+    floe_finder_give(c.finders[0]);
+    floe_finder_give(c.finders[1]);
     floe_sorter_free(c.findings);
     floe_sorter_free(c.doubts);
     floe_map_release(&c.doubted_packs);

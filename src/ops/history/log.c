@@ -79,7 +79,7 @@ floe_status floe_store_log_path(floe_store *store, const char *path, floe_log_vi
     while (!s && w.later->snapshot) {
         floe_commit_result counts = {0};
         floe_log_entry entry;
-        s = floe_check_interrupt(floe_store_world(store), err);
+        s = floe_check_interrupt(floe_store_env(store), err);
         if (!s) s = compare_with_ancestor(&w, &counts, err);
         if (!s) s = describe(w.later->snapshot, &entry, err);
         entry.added = counts.added + counts.replaced;

@@ -109,7 +109,7 @@ static floe_status prepare(void *context, floe_state *base, floe_write_queue *wr
     if (c->plan(c, base->metadata, &c->refusal)) return FLOE_OK;
     c->version = floe_snapshot_version(c->to ? c->to : c->from);
     if (c->from == c->to) return FLOE_OK;
-    FLOE_TRY(floe_draft_init(draft, base->metadata, floe_store_world(c->store), err));
+    FLOE_TRY(floe_draft_init(draft, base->metadata, floe_store_env(c->store), err));
     if (c->from)
         FLOE_TRY(floe_draft_set_property(draft, floe_released_key(c->from->id, key),
                                          floe_decimal(draft->time_ms), err));

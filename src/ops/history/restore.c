@@ -78,7 +78,7 @@ static floe_status propose(restoration *r, floe_write_queue *write_queue, floe_d
         {FLOE_SUMMARY_MESSAGE, message}};
     floe_change change = {floe_store_branch(store), "overwrite", r->files, .summary = summary,
                           FLOE_COUNT(summary) - !(message && *message)};
-    FLOE_TRY(floe_draft_init(draft, base, floe_store_world(store), err));
+    FLOE_TRY(floe_draft_init(draft, base, floe_store_env(store), err));
     return floe_reversal_write(write_queue, &floe_table_schema, &change, draft, err);
 }
 

@@ -3,7 +3,7 @@
 #include "index/value.h"
 #include "ops/history/restore.h"
 #include "pack/path.h"
-#include "table/reader.h"
+#include "table/finder.h"
 #include "table/resolve.h"
 #include "txn/changes.h"
 #include "txn/copier.h"
@@ -15,7 +15,7 @@ enum { NUMBER_BYTES = 8, MOST_TRIES = 50 };
 
 typedef struct {
     floe_txn *txn;
-    floe_reader *source;
+    floe_finder *source;
     floe_sorter *due; /* index values, by pack, row and path, so that each pack is read once */
     floe_buf key;
     floe_copier copier;
@@ -27,10 +27,10 @@ static floe_status check_path(restoration *r, const char *path, floe_error *err)
     if (!path || !*path)
         return floe_path_check(floe_view_of(path), err); /* an unset variable is not the root */
     FLOE_TRY(floe_path_folder(path, &r->key, err));
-    FLOE_TRY(floe_reader_find(r->source, floe_view_of(path), &file, &found, err));
+    FLOE_TRY(floe_finder_find(r->source, floe_view_of(path), &file, &found, err));
     if (found) return FLOE_OK;
-    FLOE_TRY(floe_reader_enter(r->source, floe_buf_view(&r->key), err));
-    return r->source->entry ? FLOE_OK : floe_reader_missing(r->source, path, err);
+    FLOE_TRY(floe_finder_enter(r->source, floe_buf_view(&r->key), err));
+    return r->source->entry ? FLOE_OK : floe_finder_missing(r->source, path, err);
 }
 
 static floe_status plan_change(void *context, floe_change_kind kind, const char *path, floe_error *err) {
@@ -39,8 +39,8 @@ static floe_status plan_change(void *context, floe_change_kind kind, const char 
     uint8_t value[FLOE_VALUE_MAX];
     bool found;
     if (kind == FLOE_CHANGE_REMOVED) return floe_txn_remove(r->txn, floe_view_of(path), err);
-    FLOE_TRY(floe_reader_find(r->source, floe_view_of(path), &file, &found, err));
-    if (!found) return floe_reader_missing(r->source, path, err);
+    FLOE_TRY(floe_finder_find(r->source, floe_view_of(path), &file, &found, err));
+    if (!found) return floe_finder_missing(r->source, path, err);
     /* A restore undoes what was there when it began, and not what another writer commits meanwhile. */
     FLOE_TRY(floe_txn_replace_unchanged(r->txn, floe_view_of(path), err));
     floe_buf_clear(&r->key);
@@ -89,7 +89,7 @@ static floe_status try_once(floe_store *store, const char *ref, const char *cons
     if (!s) s = floe_txn_begin(store, options, &r.txn, err);
     r.copier.txn = r.txn;
     if (!s) s = floe_ref_state(floe_txn_base(r.txn)->metadata, ref, &source, err);
-    if (!s) s = floe_reader_take(store, source, &r.source, err);
+    if (!s) s = floe_finder_take(store, source, &r.source, err);
     if (!s) s = floe_state_explain(store, source, change(&r, paths, count, err), err);
     if (!s && floe_txn_base_has_moved(r.txn))
         s = floe_fail(err, FLOE_EXPIRED, "the version that was to be changed has expired");
@@ -98,7 +98,7 @@ static floe_status try_once(floe_store *store, const char *ref, const char *cons
     floe_copier_release(&r.copier);
     floe_buf_release(&r.key);
     floe_sorter_free(r.due);
-    floe_reader_give(r.source);
+    floe_finder_give(r.source);
     floe_state_release(source);
     floe_txn_free(r.txn);
     return s;

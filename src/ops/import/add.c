@@ -154,11 +154,11 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
 
 floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count,
                          const floe_add_options *options, floe_error *err) {
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     adding a = {
         .import = {.txn = txn, .store = floe_txn_store(txn), .follows_changes = floe_txn_has_changes(txn)}};
     floe_status s = prepare(&a, sources, count, options, err);
-    if (!s) s = floe_txn_settle(txn, add_all(&a, sources, count, err));
+    if (!s) s = floe_txn_fail_if(txn, add_all(&a, sources, count, err));
     floe_unpacking_free(a.unpacking);
     floe_seen_free(a.import.seen);
     floe_loader_free(a.loader);

@@ -40,7 +40,7 @@ bool floe_is_standard_input(const floe_found *file) { return file->source->next 
 /* ---- Reading ---- */
 
 static floe_status check_stop(const floe_archive_file *a, floe_error *err) {
-    return floe_check_interrupt(floe_store_world(a->file->source->import->store), err);
+    return floe_check_interrupt(floe_store_env(a->file->source->import->store), err);
 }
 
 /* Signals do not reach the pool's threads, so this one never waits for long. */

@@ -191,15 +191,15 @@ static floe_status list_page(page *p, floe_error *err) {
 /* Most servers give times in whole seconds. An object is read only once its second is over, by the server's
  * clock, so that whatever replaces the bytes that were read has a later time. */
 static floe_status wait_until_writes_show(const page *p, floe_error *err) {
-    const floe_world *world = floe_store_world(p->lister->source.import->store);
-    int64_t now_us = 0, wait_us = 0, long_ago_us = floe_now_us(world) - (int64_t)86400 * US_IN_S;
+    const floe_env *env = floe_store_env(p->lister->source.import->store);
+    int64_t now_us = 0, wait_us = 0, long_ago_us = floe_now_us(env) - (int64_t)86400 * US_IN_S;
     for (const floe_found *file = p->first; file; file = file->next) {
         if (file->modified_us % US_IN_S || !file->size || file->modified_us < long_ago_us) continue;
         if (!now_us && floe_backend_now(p->lister->backend, &now_us, NULL)) return FLOE_OK;
         int64_t left_us = file->modified_us + US_IN_S - now_us;
         if (left_us > wait_us && left_us <= (int64_t)3 * US_IN_S) wait_us = left_us;
     }
-    return wait_us ? floe_sleep_us(world, wait_us, err) : FLOE_OK;
+    return wait_us ? floe_sleep_us(env, wait_us, err) : FLOE_OK;
 }
 
 static floe_status fetch_page(floe_task *task, floe_error *err) {

@@ -61,7 +61,7 @@ static floe_status read_names(folder *f, floe_folder *entries, floe_buf *path, f
     const floe_import *import = f->walk->disk.source.import;
     FLOE_TRY(floe_buf_set(path, f->path, err));
     for (size_t seen = 0;; seen++) {
-        if (seen % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(import->store), err));
+        if (seen % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_env(import->store), err));
         const char *entry = floe_folder_next(entries);
         if (!entry) return entries->failure ? unreadable(f, entries->failure, err) : FLOE_OK;
         bool subfolder = floe_folder_at_subfolder(entries, floe_follows_links(&f->walk->disk.source));

@@ -2,13 +2,13 @@
 #include "ops/import/other_store.h"
 
 #include "content/content.h"
-#include "table/reader.h"
+#include "table/finder.h"
 
 #include <stdlib.h>
 
 typedef struct {
     floe_import_source source;
-    floe_reader *reader;
+    floe_finder *finder;
     bool started;
 } store_source;
 
@@ -18,9 +18,9 @@ static floe_status unreadable(const char *root, floe_status s, floe_error *err) 
 }
 
 static floe_status advance(store_source *f, floe_error *err) {
-    if (f->started) return floe_reader_step(f->reader, err);
+    if (f->started) return floe_finder_step(f->finder, err);
     f->started = true;
-    return floe_reader_seek(f->reader, floe_view_of(f->source.import->filter.options.after), 0, err);
+    return floe_finder_seek(f->finder, floe_view_of(f->source.import->filter.options.after), 0, err);
 }
 
 static floe_status next_file(floe_import_source *source, floe_found **out, floe_error *err) {
@@ -29,11 +29,11 @@ static floe_status next_file(floe_import_source *source, floe_found **out, floe_
     *out = NULL;
     do {
         FLOE_TRY(unreadable(source->root, advance(f, err), err));
-        if (!f->reader->entry || floe_filter_is_past(filter, f->reader->path)) return FLOE_OK;
-    } while (!floe_filter_lets_find(filter, f->reader->path, false));
-    floe_found *file = *out = floe_found_new(source, floe_view_of(""), f->reader->path, NULL);
+        if (!f->finder->entry || floe_filter_is_past(filter, f->finder->path)) return FLOE_OK;
+    } while (!floe_filter_lets_find(filter, f->finder->path, false));
+    floe_found *file = *out = floe_found_new(source, floe_view_of(""), f->finder->path, NULL);
     if (!file) return floe_no_memory(err);
-    file->origin = *f->reader->entry;
+    file->origin = *f->finder->entry;
     file->origin.path = (const char *)file->relative.data;
     file->size = file->origin.size;
     file->modified_us = file->origin.modified_us;
@@ -74,7 +74,7 @@ static floe_status load(const floe_file_range *ranges, size_t count, floe_error 
 
 static void close_source(floe_import_source *source) {
     store_source *f = (store_source *)source;
-    if (f->reader) floe_reader_give(f->reader);
+    if (f->finder) floe_finder_give(f->finder);
     if (source->store) floe_store_count_traffic(source->import->store, floe_store_io_stats(source->store));
     floe_store_close(source->store);
     free(source->root);
@@ -113,7 +113,7 @@ floe_status floe_other_store_open(floe_import *import, const char *root, floe_im
     /* Any other Iceberg table is a folder of files. */
     bool is_other =
         s == FLOE_NOT_FOUND || (s == FLOE_UNSUPPORTED && strstr(cause.message, "not a floeberg store"));
-    if (!s) s = floe_reader_take(source->store, NULL, &f->reader, &cause);
+    if (!s) s = floe_finder_take(source->store, NULL, &f->finder, &cause);
     if (!s) {
         *out = source;
         return FLOE_OK;

@@ -13,7 +13,7 @@ static floe_status show_batch(void *context, floe_found **files, size_t count, f
     const preview *p = context;
     for (size_t i = 0; i < count; i++)
         FLOE_TRY(p->visit(p->context, (const char *)files[i]->relative.data, files[i]->size, err));
-    return floe_check_interrupt(floe_store_world(p->store), err);
+    return floe_check_interrupt(floe_store_env(p->store), err);
 }
 
 floe_status floe_store_survey(floe_store *store, const char *const *sources, size_t count,

@@ -127,7 +127,7 @@ static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
         if (floe_journal_is_full(r->rows.journal)) FLOE_TRY(floe_journal_spill(r->rows.journal, err));
         FLOE_TRY(floe_journal_set(r->rows.journal, row.path, &entry, NULL, err));
     }
-    return floe_check_interrupt(floe_store_world(r->packer->store), err);
+    return floe_check_interrupt(floe_store_env(r->packer->store), err);
 }
 
 static floe_status take_loaded(void *context, void *slot, floe_status s, floe_error *err) {
@@ -146,7 +146,7 @@ static floe_status adopt_unclaimed(floe_resume *r, const floe_map *claimed, floe
                                      .take = take_loaded,
                                      .release = release_suffix};
     floe_pipeline *loads;
-    FLOE_TRY(floe_journal_new(floe_store_index_home(store), floe_store_tuning(store)->sort_bytes,
+    FLOE_TRY(floe_journal_new(floe_store_index_io(store), floe_store_tuning(store)->sort_bytes,
                               &r->rows.journal, err));
     floe_status s = floe_pipeline_new(r->packer->pool, &options, &loads, err);
     for (size_t i = 0; !s && i < r->journal.count; i++) {

@@ -151,7 +151,7 @@ floe_status floe_seen_finish(floe_seen_paths *c, floe_status (*visit)(void *, fl
     FLOE_TRY(floe_sorter_next(c->sorter, &c->record, err));
     for (uint64_t steps = 1; c->record; steps++) {
         outcome at;
-        if (steps % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_world(floe_txn_store(c->txn)), err));
+        if (steps % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_env(floe_txn_store(c->txn)), err));
         FLOE_TRY(next_path(c, &at, err));
         if (!visit || !(at.had_file || at.excluded)) continue;
         floe_view path = floe_buf_view(&c->path);

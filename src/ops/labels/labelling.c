@@ -239,7 +239,7 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
         floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", l->missing.count,
                         l->given.labels->rows, l->missing.first.message);
     if (!s && p->progress.total_files && !is_share(l))
-        s = floe_txn_settle(txn, each_batch(p, annotate_files, err));
+        s = floe_txn_fail_if(txn, each_batch(p, annotate_files, err));
     floe_buf_release(&p->text);
     free(p);
     return s;
@@ -249,7 +249,7 @@ floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *labels, uns
                                    floe_error *err) {
     floe_labelling *l;
     FLOE_TRY(floe_flags_check(flags, FLOE_LABELS_IGNORE_MISSING, err));
-    FLOE_TRY(floe_txn_ready(txn, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
     floe_status s =
         floe_labelling_new(labels, txn, NULL, NULL, 0, flags & FLOE_LABELS_IGNORE_MISSING, &l, err);
     if (!s) s = floe_labelling_finish(l, err);

@@ -67,9 +67,9 @@ static floe_status read_rows(reading *r, size_t memory, floe_labels **out, floe_
                                  .flags = options->flags,
                                  .is_id = r->naming.is_id,
                                  .has_foreign_paths = r->has_foreign_paths};
-    floe_world world = {.interrupted = options->interrupted, .interrupted_context = options->context};
+    floe_env env = {.interrupted = options->interrupted, .interrupted_context = options->context};
     floe_labels_repeats rule = options->flags & FLOE_TEXT_GATHER ? FLOE_REPEATS_GATHER : FLOE_REPEATS_JOIN;
-    return floe_labels_sorting_finish(r->sorting, &origin, rule, &world, out, err);
+    return floe_labels_sorting_finish(r->sorting, &origin, rule, &env, out, err);
 }
 
 floe_status floe_labels_read_within(int descriptor, const floe_text_options *options, size_t memory,

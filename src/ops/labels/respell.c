@@ -75,11 +75,11 @@ static floe_status find_full_path(respelling *r, floe_view path, floe_error *err
                     : set_full(r, r->missing->base, floe_text_path(floe_buf_view(&r->name)), err);
 }
 
-static floe_status respell_all(respelling *r, const floe_world *world, floe_error *err) {
+static floe_status respell_all(respelling *r, const floe_env *env, floe_error *err) {
     for (const floe_label *row;;) {
         FLOE_TRY(floe_labels_next(&r->cursor, &row, err));
         if (!row) return FLOE_OK;
-        if (row->number % ROWS_BETWEEN_CHECKS == 0) FLOE_TRY(floe_check_interrupt(world, err));
+        if (row->number % ROWS_BETWEEN_CHECKS == 0) FLOE_TRY(floe_check_interrupt(env, err));
         FLOE_TRY(find_full_path(r, row->path, err));
         FLOE_TRY(floe_path_check(floe_buf_view(&r->full), NULL)
                      ? floe_missing_rows_add(r->missing, row->place, floe_buf_string(&r->full), err)
@@ -90,13 +90,12 @@ static floe_status respell_all(respelling *r, const floe_world *world, floe_erro
 
 floe_status floe_labels_respell(const floe_labels *labels, floe_missing_rows *missing, floe_labels **out,
                                 floe_error *err) {
-    const floe_world *world = floe_store_world(floe_txn_store(missing->places.txn));
+    const floe_env *env = floe_store_env(floe_txn_store(missing->places.txn));
     respelling r = {.missing = missing, .cursor.labels = labels};
     *out = NULL;
     floe_status s = floe_labels_sorting_new(FLOE_LABELS_SORT_BYTES, &r.sorting, err);
-    if (!s) s = respell_all(&r, world, err);
-    if (!s)
-        s = floe_labels_sorting_finish(r.sorting, &labels->origin, FLOE_REPEATS_RESPELLED, world, out, err);
+    if (!s) s = respell_all(&r, env, err);
+    if (!s) s = floe_labels_sorting_finish(r.sorting, &labels->origin, FLOE_REPEATS_RESPELLED, env, out, err);
     floe_labels_sorting_free(r.sorting);
     floe_labels_cursor_release(&r.cursor);
     floe_buf_release(&r.name);

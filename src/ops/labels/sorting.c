@@ -22,7 +22,7 @@ struct floe_labels_sorting {
     uint64_t total_bytes;
     floe_labels *labels;
     floe_labels_repeats rule;
-    const floe_world *world;
+    const floe_env *env;
     floe_gatherer gatherer;
     floe_attributes_joiner joiner; /* only for a file with several rows */
     floe_buf path, changes, joined, pending;
@@ -70,7 +70,7 @@ static floe_status start_block_if_due(floe_labels_sorting *sorting, floe_error *
 }
 
 static floe_status flush(floe_labels_sorting *sorting, floe_error *err) {
-    FLOE_TRY(floe_check_interrupt(sorting->world, err));
+    FLOE_TRY(floe_check_interrupt(sorting->env, err));
     FLOE_TRY(floe_buf_status(&sorting->pending, err));
     FLOE_TRY(floe_scratch_write(sorting->labels->fd, floe_buf_view(&sorting->pending), err));
     floe_buf_clear(&sorting->pending);
@@ -147,11 +147,11 @@ static floe_status write_rows(floe_labels_sorting *sorting, floe_error *err) {
 }
 
 floe_status floe_labels_sorting_finish(floe_labels_sorting *sorting, const floe_labels_origin *origin,
-                                       floe_labels_repeats rule, const floe_world *world, floe_labels **out,
+                                       floe_labels_repeats rule, const floe_env *env, floe_labels **out,
                                        floe_error *err) {
     *out = NULL;
     sorting->rule = rule;
-    sorting->world = world;
+    sorting->env = env;
     FLOE_TRY(floe_labels_new(origin, &sorting->labels, err));
     FLOE_TRY(write_rows(sorting, err));
     *out = sorting->labels;

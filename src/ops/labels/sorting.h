@@ -3,7 +3,7 @@
 #define FLOE_OPS_LABELS_SORTING_H
 
 #include "ops/labels/labels.h"
-#include "util/world.h"
+#include "util/env.h"
 
 enum { FLOE_LABELS_SORT_BYTES = 48 << 20 };
 
@@ -22,7 +22,7 @@ floe_status floe_labels_sorting_add(floe_labels_sorting *sorting, uint64_t place
                                     floe_view changes, floe_error *err);
 /* Copies the strings of `origin`. */
 floe_status floe_labels_sorting_finish(floe_labels_sorting *sorting, const floe_labels_origin *origin,
-                                       floe_labels_repeats rule, const floe_world *world, floe_labels **out,
+                                       floe_labels_repeats rule, const floe_env *env, floe_labels **out,
                                        floe_error *err);
 void floe_labels_sorting_free(floe_labels_sorting *sorting);
 

@@ -164,7 +164,7 @@ static bool is_listed(void *context, floe_view name) {
 static floe_status clear_caches(pass *p, floe_error *err) {
     floe_store *store = p->absence->store;
     floe_error trace;
-    floe_cache_clear(&floe_store_index_home(store)->units);
+    floe_cache_clear(&floe_store_index_io(store)->units);
     floe_content_forget(floe_store_content(store), &p->packs);
     floe_status s = floe_hot_tier_prune(floe_store_tiered(store), is_listed, p, &trace);
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);

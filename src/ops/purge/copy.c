@@ -78,7 +78,7 @@ static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe
     c->entries = calloc((size_t)pack->file.rows, sizeof *c->entries);
     pack->places = calloc((size_t)pack->file.rows, sizeof *pack->places);
     floe_status s = c->entries && pack->places ? FLOE_OK : floe_no_memory(err);
-    if (!s) s = floe_open_pack_start(&c->copy, c->write_queue, &tuning->world, options, err);
+    if (!s) s = floe_open_pack_start(&c->copy, c->write_queue, &tuning->env, options, err);
     if (!s) s = write_rows(c, &summary, err);
     if (!s) s = floe_new_pack_make(c->copy.id, &summary, &pack->copy, err);
     if (!s) s = floe_open_pack_send(&c->copy, c->write_queue, err);

@@ -188,7 +188,7 @@ static floe_status note_other_contents(void *context, const floe_loaded_pack *lo
         if (!floe_bitmap_contains(pack->erased, (int64_t)i))
             floe_selection_spare_name(search->selection, row.path);
     }
-    return floe_check_interrupt(floe_store_world(search->store), err);
+    return floe_check_interrupt(floe_store_env(search->store), err);
 }
 
 static floe_status refuse(const floe_selection *selection, floe_error *err) {

@@ -29,7 +29,7 @@ typedef struct {
 struct floe_index_eraser {
     floe_pack_search *search;
     floe_write_queue *write_queue;
-    floe_index_home home;
+    floe_index_io io;
     floe_map shards, roots; /* outcomes, by the hash of the name */
     uint64_t records;
 };
@@ -40,8 +40,8 @@ floe_status floe_index_eraser_new(floe_pack_search *search, floe_write_queue *wr
     if (!e) return floe_no_memory(err);
     e->search = search;
     e->write_queue = write_queue;
-    floe_index_home_init(&e->home, floe_store_world(search->store), floe_store_tuning(search->store)->index);
-    e->home.backend = floe_store_tiered(search->store);
+    floe_index_io_init(&e->io, floe_store_env(search->store), floe_store_tuning(search->store)->index);
+    e->io.backend = floe_store_tiered(search->store);
     return FLOE_OK;
 }
 
@@ -53,7 +53,7 @@ void floe_index_eraser_free(floe_index_eraser *e) {
     }
     floe_map_release_all(&e->shards);
     floe_map_release_all(&e->roots);
-    floe_index_home_release(&e->home);
+    floe_index_io_release(&e->io);
     free(e);
 }
 
@@ -79,7 +79,7 @@ static floe_status drop_if_damaged(floe_status s, const floe_error *failure, flo
 
 static floe_status next_record(floe_index_eraser *e, floe_reftable_iter *stream,
                                const floe_reftable_entry **out, floe_error *err) {
-    if (++e->records % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(e->home.world, err));
+    if (++e->records % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(e->io.env, err));
     return floe_reftable_stream_next(stream, out, err);
 }
 
@@ -138,7 +138,7 @@ static floe_status copy_records(floe_index_eraser *e, floe_reftable_iter *stream
                                 floe_error *err) {
     floe_run_writer *writer;
     const floe_reftable_entry *record;
-    FLOE_TRY(floe_run_writer_new(&e->home, e->write_queue, &o->run, &writer, err));
+    FLOE_TRY(floe_run_writer_new(&e->io, e->write_queue, &o->run, &writer, err));
     floe_status s = floe_reftable_stream_seek(stream, floe_view_of(""), err);
     while (!s && !(s = next_record(e, stream, &record, err)) && record)
         s = copy_record(e, record, o, writer, err);
@@ -207,9 +207,9 @@ static floe_status erase_from_runs(floe_index_eraser *e, const floe_index *old, 
 static floe_status erase_from_root(floe_index_eraser *e, const char *root, root_outcome *o, floe_error *err) {
     floe_index *old, *index = NULL;
     floe_error failure;
-    floe_status s = floe_index_load(&e->home, root, &old, &failure);
+    floe_status s = floe_index_load(&e->io, root, &old, &failure);
     if (s) return drop_if_damaged(s, &failure, &o->fate, err);
-    s = floe_index_load(&e->home, NULL, &index, err);
+    s = floe_index_load(&e->io, NULL, &index, err);
     if (!s && !(index->runs = calloc(old->run_count + 1, sizeof *index->runs))) s = floe_no_memory(err);
     if (!s) {
         index->files = old->files;

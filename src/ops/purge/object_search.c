@@ -51,7 +51,7 @@ static floe_status search_table(floe_object_search *search, floe_view bytes, flo
 
 static floe_status search_root(floe_object_search *search, floe_view file, floe_error *err) {
     floe_index *index;
-    FLOE_TRY(floe_index_decode(&(floe_index_home){0}, file, search->name, &index, err));
+    FLOE_TRY(floe_index_decode(&(floe_index_io){0}, file, search->name, &index, err));
     floe_status s = FLOE_OK;
     for (size_t r = 0; r < index->run_count; r++)
         for (size_t i = 0; i < index->runs[r].count; i++) {

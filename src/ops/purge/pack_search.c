@@ -89,7 +89,7 @@ static floe_status find_packs(floe_pack_search *search, const floe_metadata *met
     FLOE_EACH_VALUE (floe_searched_pack, pack, &search->packs) pack->held = false;
     walk w = {search, .location = metadata->location};
     floe_reach reach = {
-        floe_store_tiered(search->store), metadata, floe_store_world(search->store), enter_once, &w,
+        floe_store_tiered(search->store), metadata, floe_store_env(search->store), enter_once, &w,
         .visit_file = note_pack};
     floe_status s = floe_reach_snapshots(&reach, NULL, metadata->snapshot_count, err);
     floe_map_release(&w.entered);

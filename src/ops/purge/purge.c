@@ -103,7 +103,7 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_write_queue
                                    floe_error *err) {
     const floe_metadata *base = draft->base;
     floe_rewrite_rules rules = {
-        floe_store_tiered(p->store), write_queue, draft->world, base, NULL, fate_of, remap, p};
+        floe_store_tiered(p->store), write_queue, draft->env, base, NULL, fate_of, remap, p};
     floe_rewriter *rewriter = NULL;
     floe_index_eraser *eraser = NULL;
     p->versions_rewritten = p->indexes_dropped = 0;
@@ -112,7 +112,7 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_write_queue
     for (size_t i = 0; !s && i < base->snapshot_count; i++) {
         floe_index_fate index = FLOE_INDEX_STAYS;
         bool changed = false;
-        s = floe_check_interrupt(draft->world, err);
+        s = floe_check_interrupt(draft->env, err);
         if (!s) s = floe_rewrite_snapshot(rewriter, draft, &base->snapshots[i], &changed, err);
         if (!s) s = floe_index_erase(eraser, draft, &base->snapshots[i], &index, err);
         p->versions_rewritten += changed || index != FLOE_INDEX_STAYS;
@@ -137,7 +137,7 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_write_q
     /* Listed for each try, so that it has all that this base reaches. */
     floe_inventory_release(&p->inventory);
     FLOE_TRY(floe_inventory_take(p->store, &p->inventory, err));
-    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_world(p->store), err));
+    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_env(p->store), err));
     FLOE_TRY(raise_epoch(NULL, &out->draft, err));
     return rewrite_history(p, &out->draft, write_queue, err);
 }
@@ -173,7 +173,7 @@ static floe_status remove_unreached(purge *p, floe_error *err) {
     floe_status s = floe_mark_head(p->store, &p->inventory, &p->head, NULL, err);
     if (!s) s = floe_sweep(p->store, &p->inventory, UINT64_MAX, &done, err);
     if (!s) s = floe_sweep_foreign(p->store, &p->inventory, &done, err);
-    if (!s) s = floe_sweep_versions(p->store, &p->inventory.metadata, &releases, committed, err);
+    if (!s) s = floe_retire_metadata(p->store, &p->inventory.metadata, &releases, committed, err);
     if (!s) s = floe_uploads_abort(p->store, UINT64_MAX, FLOE_UPLOADS_ALL, &uploads, err);
     if (!s) s = floe_old_versions_remove(p->store, &p->head, &p->result.old_versions_removed, err);
     p->result.objects_removed += done.files;
@@ -248,7 +248,7 @@ static floe_status run_rounds(purge *p, floe_error *err) {
         bool swept = floe_sweeps_differ(p->head->metadata, head->metadata);
         move_to(p, head);
         if (floe_is_damage(s) && !swept) return floe_wrap(err, FLOE_CORRUPT, "purge cannot go on");
-        FLOE_TRY(floe_commit_back_off(floe_store_world(p->store), round, err));
+        FLOE_TRY(floe_commit_back_off(floe_store_env(p->store), round, err));
     }
 }
 

@@ -32,7 +32,7 @@ static floe_status search_for_leftovers(floe_pack_search *search, floe_error *er
 typedef struct {
     floe_view typed;
     floe_nearest nearest;
-    const floe_world *world;
+    const floe_env *env;
 } path_search;
 
 static floe_status offer_paths(void *context, const floe_loaded_pack *pack, floe_error *err) {
@@ -42,12 +42,12 @@ static floe_status offer_paths(void *context, const floe_loaded_pack *pack, floe
         floe_pack_suffix_row(pack->suffix, i, &row);
         floe_nearest_offer_path(&search->nearest, search->typed, row.path);
     }
-    return floe_check_interrupt(search->world, err);
+    return floe_check_interrupt(search->env, err);
 }
 
 static floe_status describe_paths(floe_pack_search *search, size_t count, const char *example, floe_buf *out,
                                   floe_error *err) {
-    path_search paths = {floe_view_of(example), .world = floe_store_world(search->store)};
+    path_search paths = {floe_view_of(example), .env = floe_store_env(search->store)};
     size_t given = search->selection->given.count;
     FLOE_TRY(floe_pack_search_visit(search, NULL, offer_paths, &paths, &(floe_progress){0}, err));
     if (count < given)

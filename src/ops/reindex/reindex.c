@@ -13,7 +13,7 @@ typedef char root_name[FLOE_INDEX_NAME_SIZE];
 typedef struct {
     floe_store *store;
     bool dry_run;
-    floe_index_home home;  /* past the hot tier, which would hide what the store has lost */
+    floe_index_io io;      /* past the hot tier, which would hide what the store has lost */
     floe_map sound_shards; /* by id */
 
     /* Of one try. */
@@ -87,7 +87,7 @@ static floe_status derive(reindexing *r, const floe_snapshot *parent, const floe
     floe_index *index = NULL, *derived = NULL;
     floe_index_update *update = NULL;
     floe_index_extent extent = {.touches = may_touch};
-    floe_status s = floe_index_load(&r->home, r->roots[parent - metadata->snapshots], &index, err);
+    floe_status s = floe_index_load(&r->io, r->roots[parent - metadata->snapshots], &index, err);
     if (!s) s = floe_files_load(floe_store_backend(r->store), metadata, parent, &before, err);
     if (!s) s = floe_files_load(floe_store_backend(r->store), metadata, snapshot, &after, err);
     if (!s) s = sort_own_rows(r->store, before, after, &old_rows, err);
@@ -115,7 +115,7 @@ static floe_status keep_if_sound(reindexing *r, const floe_snapshot *snapshot, r
     const char *stated;
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &stated, err));
     if (!stated) return FLOE_OK;
-    floe_status s = floe_index_check(&r->home, stated, &r->sound_shards, NULL, err);
+    floe_status s = floe_index_check(&r->io, stated, &r->sound_shards, NULL, err);
     if (!s) memcpy(root, stated, strlen(stated) + 1); /* a name that loads has the one length */
     return floe_is_damage(s) ? FLOE_OK : s;
 }
@@ -169,7 +169,7 @@ static floe_status prepare(void *context, floe_state *base, floe_write_queue *wr
     r->draft = &out->draft;
     r->done = (floe_progress){0};
     r->result = (floe_reindex_result){0};
-    floe_status s = floe_draft_init(r->draft, metadata, floe_store_world(r->store), err);
+    floe_status s = floe_draft_init(r->draft, metadata, floe_store_env(r->store), err);
     if (!(r->roots = calloc(metadata->snapshot_count + 1, sizeof *r->roots))) s = floe_no_memory(err);
     for (size_t i = 0; !s && i < metadata->snapshot_count; i++) {
         s = mend(r, &metadata->snapshots[i], r->roots[i], err);
@@ -185,14 +185,14 @@ floe_status floe_store_reindex(floe_store *store, const floe_reindex_options *op
     floe_reindex_options o;
     FLOE_TRY(floe_options_take(&o, options, FLOE_MAINTENANCE_DRY_RUN, err));
     reindexing r = {.store = store, .dry_run = o.flags & FLOE_MAINTENANCE_DRY_RUN};
-    floe_index_home_init(&r.home, floe_store_world(store), floe_store_tuning(store)->index);
-    r.home.backend = floe_store_cold(store);
+    floe_index_io_init(&r.io, floe_store_env(store), floe_store_tuning(store)->index);
+    r.io.backend = floe_store_cold(store);
     floe_commit_loop loop = {.store = store, .prepare = prepare, .context = &r, .dry_run = r.dry_run};
     floe_status s = floe_commit_loop_run(&loop, err);
     r.result.bytes_written = loop.bytes_written;
     if (!s) floe_sized_return(out, &r.result);
     floe_state_release(loop.committed);
     floe_map_release(&r.sound_shards);
-    floe_index_home_release(&r.home);
+    floe_index_io_release(&r.io);
     return s;
 }

@@ -29,12 +29,12 @@ typedef struct {
 static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     relocation *r = context;
-    floe_rewrite_rules rules = {floe_store_cold(r->store), write_queue, floe_store_world(r->store),
+    floe_rewrite_rules rules = {floe_store_cold(r->store), write_queue, floe_store_env(r->store),
                                 base->metadata, .location = r->location};
     floe_rewriter *rewriter = NULL;
     if (floe_location_same(base->metadata->location, rules.location)) return FLOE_OK;
     r->result = (floe_relocate_result){.moved = true, .versions_rewritten = base->metadata->snapshot_count};
-    floe_status s = floe_draft_init(&out->draft, base->metadata, rules.world, err);
+    floe_status s = floe_draft_init(&out->draft, base->metadata, rules.env, err);
     if (!s) s = floe_draft_move(&out->draft, rules.location, err);
     if (!s) s = floe_rewriter_new(&rules, &rewriter, err);
     if (!s) s = rewrite_snapshots(r->store, rewriter, &out->draft, write_queue, err);

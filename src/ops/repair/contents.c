@@ -240,7 +240,7 @@ static floe_status load_list(floe_evidence *e, const floe_metadata *metadata, co
 
 floe_status floe_contents_inspect(floe_evidence *e, const floe_metadata *metadata,
                                   const floe_snapshot *snapshot, floe_contents *out, floe_error *err) {
-    FLOE_TRY(floe_check_interrupt(e->world, err));
+    FLOE_TRY(floe_check_interrupt(e->env, err));
     FLOE_TRY(load_list(e, metadata, snapshot, out, err));
     for (size_t i = 0; i < out->list.count; i++) {
         floe_manifest *manifest = &out->list.manifests[i];

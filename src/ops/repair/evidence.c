@@ -9,7 +9,7 @@
 
 static floe_status note_object(void *context, const floe_object *object, floe_error *err) {
     floe_evidence *e = context;
-    FLOE_TRY(floe_check_interrupt(e->world, err));
+    FLOE_TRY(floe_check_interrupt(e->env, err));
     if (floe_view_starts(floe_view_of(object->name), floe_view_of(FLOE_UNFINISHED_PURGE_PREFIX)))
         snprintf(e->unfinished_purge, sizeof e->unfinished_purge, "%s", object->name);
     return floe_inventory_note(&e->objects, object, err);
@@ -43,15 +43,15 @@ floe_status floe_evidence_note(floe_evidence *e, const char *name, const floe_er
 
 floe_status floe_evidence_report(floe_evidence *e, floe_error *err) {
     if (e->callbacks->progress) e->callbacks->progress(e->callbacks->context, &e->done);
-    return floe_check_interrupt(e->world, err);
+    return floe_check_interrupt(e->env, err);
 }
 
 floe_status floe_flip_back(floe_buf *bytes, bool (*check)(floe_buf *bytes, size_t flipped, void *context),
-                           void *context, const floe_world *world, bool *found, floe_error *err) {
+                           void *context, const floe_env *env, bool *found, floe_error *err) {
     size_t first = bytes->len - (size_t)floe_min(bytes->len, FLOE_MENDABLE_BYTES);
     *found = false;
     for (size_t at = bytes->len; at-- > first;) {
-        if (at % 1024 == 0) FLOE_TRY(floe_check_interrupt(world, err));
+        if (at % 1024 == 0) FLOE_TRY(floe_check_interrupt(env, err));
         for (unsigned bit = 1; bit <= 0x80; bit <<= 1) {
             bytes->data[at] ^= (uint8_t)bit;
             if ((*found = check(bytes, at, context))) return FLOE_OK;

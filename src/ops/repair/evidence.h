@@ -13,10 +13,10 @@ enum { FLOE_REPAIR_SORT_BYTES = 32 << 20 };
 /* Set the first group of fields, and leave the others zero. */
 typedef struct {
     floe_backend *backend;
-    const floe_world *world;
+    const floe_env *env;
     const floe_store_options *callbacks;
     floe_pool *pool;
-    floe_index_home *index_home;
+    floe_index_io *index_io;
     floe_catalog *catalog;
 
     /* The listing. */
@@ -46,6 +46,6 @@ floe_status floe_evidence_report(floe_evidence *evidence, floe_error *err);
  * with the square of the length, so only the last FLOE_MENDABLE_BYTES are tried. */
 enum { FLOE_MENDABLE_BYTES = 64 << 10 };
 floe_status floe_flip_back(floe_buf *bytes, bool (*check)(floe_buf *bytes, size_t flipped, void *context),
-                           void *context, const floe_world *world, bool *found, floe_error *err);
+                           void *context, const floe_env *env, bool *found, floe_error *err);
 
 #endif

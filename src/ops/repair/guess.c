@@ -55,7 +55,7 @@ floe_status floe_guess_deletions(floe_evidence *e, floe_contents *contents, floe
         floe_source *source = NULL;
         floe_puffin *puffin = NULL;
         if (item->kind != FLOE_ITEM_VECTORS) continue;
-        s = floe_check_interrupt(e->world, err);
+        s = floe_check_interrupt(e->env, err);
         if (!s)
             s = floe_backend_open_source(e->backend, floe_item_name(item, name), item->size, 0, &source, err);
         if (!s) s = floe_puffin_open(source, NULL, &puffin, err);
@@ -164,7 +164,7 @@ static floe_status choose(floe_evidence *e, choice *c, floe_error *err) {
     floe_buf_clear(&c->key);
     for (uint64_t n = 0;; n++) {
         const floe_sorted *row;
-        if (n % 4096 == 0) FLOE_TRY(floe_check_interrupt(e->world, err));
+        if (n % 4096 == 0) FLOE_TRY(floe_check_interrupt(e->env, err));
         FLOE_TRY(floe_sorter_next(c->rows, &row, err));
         if (!row) return accept_best(c, err);
         FLOE_TRY(consider(c, row, err));

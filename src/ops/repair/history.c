@@ -164,15 +164,14 @@ static void take_from_line(assembly *a, json_t *snapshot, const json_t *line, bo
             set(a, summary, "operation", json_string(operations[i]));
     /* A time in the future would become that of every later commit. */
     int64_t time_ms = floe_json_integer(line, "timestamp-ms", -1);
-    if (time_ms >= 0 && time_ms <= floe_now_us(a->evidence->world) / 1000)
+    if (time_ms >= 0 && time_ms <= floe_now_us(a->evidence->env) / 1000)
         set(a, snapshot, "timestamp-ms", json_integer(time_ms));
 }
 
 static void adopt(assembly *a, const floe_found_list *list) {
     enum { DATA = FLOE_DATA_MANIFEST, VECTORS = FLOE_DELETE_MANIFEST };
     bool deletes = list->rows_removed[DATA] || list->rows_added[VECTORS];
-    int64_t stored_us =
-        (int64_t)floe_min((uint64_t)list->stored_us, (uint64_t)floe_now_us(a->evidence->world));
+    int64_t stored_us = (int64_t)floe_min((uint64_t)list->stored_us, (uint64_t)floe_now_us(a->evidence->env));
     // clang-format off
     json_t *snapshot = json_pack("{sI sI sI s{ss} sI sI sI}",
         "sequence-number", (json_int_t)list->sequence_number,
@@ -279,7 +278,7 @@ static floe_status start_root(assembly *a, floe_error *err) {
     floe_metadata *start = floe_metadata_retain(a->remains.whole);
     if (!start)
         FLOE_TRY(floe_metadata_create(floe_backend_location(a->evidence->backend), &floe_table_schema,
-                                      floe_table_properties, a->evidence->world, &start, err));
+                                      floe_table_properties, a->evidence->env, &start, err));
     a->known = start->last_sequence_number;
     a->next_row_id = start->next_row_id;
     a->newest_us = a->remains.whole ? a->remains.whole_us : INT64_MIN;
@@ -397,12 +396,12 @@ floe_status floe_history_recover(floe_evidence *evidence, floe_findings *notes, 
     return s;
 }
 
-floe_status floe_history_add_unknown(floe_history *history, const floe_world *world, const char *message,
+floe_status floe_history_add_unknown(floe_history *history, const floe_env *env, const char *message,
                                      floe_error *err) {
     floe_metadata *base = history->metadata, *next = NULL;
     floe_draft draft;
     json_t *summary = json_pack("{ssss}", "operation", "overwrite", FLOE_SUMMARY_MESSAGE, message);
-    floe_status s = floe_draft_init(&draft, base, world, err);
+    floe_status s = floe_draft_init(&draft, base, env, err);
     floe_snapshot_identity identity = floe_draft_identity(&draft, FLOE_MAIN_BRANCH);
     if (!s && !summary) s = floe_no_memory(err);
     if (!s) s = floe_draft_add_snapshot(&draft, &identity, "", 0, summary, err);

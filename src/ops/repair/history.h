@@ -21,7 +21,7 @@ floe_status floe_history_recover(floe_evidence *evidence, floe_findings *notes, 
                                  floe_error *err);
 
 /* Gives main a new head whose manifest list does not exist, so that its files have to be guessed. */
-floe_status floe_history_add_unknown(floe_history *history, const floe_world *world, const char *message,
+floe_status floe_history_add_unknown(floe_history *history, const floe_env *env, const char *message,
                                      floe_error *err);
 
 #endif

@@ -6,7 +6,7 @@
 floe_status floe_indexes_check(floe_evidence *e, const char *root, bool *sound, floe_error *err) {
     floe_error failure;
     char damaged[FLOE_INDEX_NAME_SIZE] = "";
-    *sound = !floe_index_check(e->index_home, root, &e->sound_shards, damaged, &failure);
+    *sound = !floe_index_check(e->index_io, root, &e->sound_shards, damaged, &failure);
     return *sound ? FLOE_OK : floe_evidence_note(e, *damaged ? damaged : root, &failure, err);
 }
 
@@ -18,7 +18,7 @@ static floe_status visit_files(floe_index *index, floe_entry_visitor visit, void
     floe_status s = floe_index_seek(&cursor, all, err);
     for (uint64_t n = 0; !s && !(s = floe_index_next(&cursor, all, &entry, &path, err)) && entry; n++) {
         s = visit(context, entry, err);
-        if (!s && n % 4096 == 0) s = floe_check_interrupt(index->home->world, err);
+        if (!s && n % 4096 == 0) s = floe_check_interrupt(index->io->env, err);
     }
     floe_index_cursor_release(&cursor);
     return s;
@@ -27,7 +27,7 @@ static floe_status visit_files(floe_index *index, floe_entry_visitor visit, void
 floe_status floe_indexes_visit(floe_evidence *e, const char *root, floe_entry_visitor visit, void *context,
                                floe_error *err) {
     floe_index *index;
-    FLOE_TRY(floe_index_load(e->index_home, root, &index, err));
+    FLOE_TRY(floe_index_load(e->index_io, root, &index, err));
     floe_status s = visit_files(index, visit, context, err);
     floe_index_free(index);
     return s;
@@ -50,7 +50,7 @@ static floe_status visit_new_shards(floe_index *index, floe_map *seen, floe_entr
         for (floe_shard **shard = run->shards; shard < run->shards + run->count; shard++) {
             if (floe_map_get(seen, (*shard)->facts.id)) continue;
             if (!floe_map_put(seen, (*shard)->facts.id, seen)) return floe_no_memory(err);
-            floe_index alone = {index->home, &(floe_run){shard, 1, 1}, .run_count = 1};
+            floe_index alone = {index->io, &(floe_run){shard, 1, 1}, .run_count = 1};
             floe_status s = visit_files(&alone, visit, context, err);
             if (s && !floe_is_damage(s)) return s;
         }
@@ -66,7 +66,7 @@ floe_status floe_indexes_visit_all(floe_evidence *e, floe_entry_visitor visit, v
         char root[FLOE_INDEX_NAME_SIZE];
         floe_index *index = NULL;
         if ((s = name_if_root(e, &e->objects.items[i], root, err)) || !*root) continue;
-        s = floe_index_load(e->index_home, root, &index, err);
+        s = floe_index_load(e->index_io, root, &index, err);
         if (!s) s = visit_new_shards(index, &seen, visit, context, err);
         if (floe_is_damage(s)) s = FLOE_OK;
         floe_index_free(index);

@@ -3,7 +3,7 @@
 #define FLOE_OPS_REPAIR_INDEXES_H
 
 #include "ops/repair/evidence.h"
-#include "table/reader.h"
+#include "table/finder.h"
 
 /* Whether all of the index with this root can be read. Notes the damage if not. */
 floe_status floe_indexes_check(floe_evidence *evidence, const char *root, bool *sound, floe_error *err);

@@ -86,7 +86,7 @@ static floe_status describe(void *context, size_t index, const char *url, floe_a
 static uint64_t key_of(const char *path) { return floe_hash(floe_view_of(floe_base_name(path))); }
 
 static floe_status read_list(floe_evidence *e, reading r, floe_error *err) {
-    FLOE_TRY(floe_check_interrupt(e->world, err));
+    FLOE_TRY(floe_check_interrupt(e->env, err));
     floe_status s = floe_fetch_avro(e->backend, &(floe_avro_object){.name = r.name}, 1,
                                     &floe_manifest_list_layout, false, describe, &r, err);
     return floe_is_damage(s) || s == FLOE_UNSUPPORTED ? FLOE_OK : s;

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 static floe_manifest_output output_of(const floe_replacement *r) {
-    return (floe_manifest_output){r->write_queue, r->draft->world, r->draft->base->location};
+    return (floe_manifest_output){r->write_queue, r->draft->env, r->draft->base->location};
 }
 
 typedef struct {
@@ -133,7 +133,7 @@ static floe_status write_part(writing *w, floe_part *part, const floe_contents *
 
 static floe_status write_vectors(writing *w, floe_error *err) {
     floe_deletions *d = &w->deletions;
-    FLOE_TRY(floe_deletions_write(d, w->r->draft->world, w->r->write_queue, err));
+    FLOE_TRY(floe_deletions_write(d, w->r->draft->env, w->r->write_queue, err));
     char *path = floe_location_path(w->location, d->puffin_name);
     floe_status s = path ? FLOE_OK : floe_no_memory(err);
     for (size_t i = 0; !s && i < d->vector_count; i++) {

@@ -60,7 +60,7 @@ static floe_status examine_damaged(floe_evidence *e, uint64_t number, const char
     floe_buf text = {0};
     floe_status s = floe_backend_get(e->backend, name, 0, FLOE_METADATA_MAX, &text, err);
     if (!s && text.len <= FLOE_MENDABLE_BYTES)
-        s = floe_flip_back(&text, matches_checksum, NULL, e->world, &out->mended, err);
+        s = floe_flip_back(&text, matches_checksum, NULL, e->env, &out->mended, err);
     if (!s && out->mended) {
         s = floe_metadata_decode(&text, number, name, &out->whole, err);
     } else if (!s && !out->damaged_number) {
@@ -133,7 +133,7 @@ floe_status floe_metadata_gaps(floe_evidence *e, uint64_t highest, bool fill, fl
         /* A listing may miss a file that is made meanwhile, and show a later one. */
         if (!exists && !fill) FLOE_TRY(floe_metadata_file_exists(e, number, &exists, err));
         if (exists) continue;
-        FLOE_TRY(floe_check_interrupt(e->world, err));
+        FLOE_TRY(floe_check_interrupt(e->env, err));
         floe_metadata_name(number, name);
         FLOE_TRY(fill ? fill_gap(e, name, err)
                       : floe_evidence_note(e, name, &(floe_error){.status = FLOE_NOT_FOUND}, err));

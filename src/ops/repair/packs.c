@@ -66,7 +66,7 @@ static floe_status undo_flip(const floe_evidence *e, floe_known_pack *pack, floe
     floe_status s = floe_backend_read(e->backend, &read, err);
     seal_search search = {.file_size = read.object_size};
     tail.len = read.length;
-    if (!s) s = floe_flip_back(&tail, matches_seal, &search, e->world, &found, err);
+    if (!s) s = floe_flip_back(&tail, matches_seal, &search, e->env, &found, err);
     if (found)
         s = floe_pack_suffix_decode(
             floe_cursor_at(floe_buf_view(&search.suffix), pack->name, search.file_size - search.suffix.len),
@@ -114,7 +114,7 @@ floe_status floe_pack_visit_rows(floe_evidence *e, floe_known_pack *pack, floe_r
     if (pack->state == FLOE_PACK_ROWLESS) return FLOE_OK;
     floe_pack_suffix *own;
     floe_error damage = {0};
-    FLOE_TRY(floe_check_interrupt(e->world, err));
+    FLOE_TRY(floe_check_interrupt(e->env, err));
     FLOE_TRY(load_suffix(e, pack, &own, &damage, err));
     const floe_pack_suffix *suffix = own ? own : pack->mended_suffix;
     if (!suffix && pack->state != FLOE_PACK_UNSEEN)
@@ -159,7 +159,7 @@ static floe_status on_damage(void *context, uint64_t row, const floe_error *dama
 
 static floe_status on_progress(void *context, uint64_t bytes, floe_error *err) {
     (void)bytes;
-    return floe_check_interrupt(((examination *)context)->evidence->world, err);
+    return floe_check_interrupt(((examination *)context)->evidence->env, err);
 }
 
 static floe_status check_content(examination *x, const floe_pack_suffix *suffix, floe_error *err) {

@@ -62,7 +62,7 @@ static floe_status find_files(search *s, const floe_state *state, floe_error *er
 
 floe_status floe_state_remainder(floe_store *store, const floe_state *state, floe_state **out,
                                  floe_error *err) {
-    search s = {store, .evidence = {floe_store_backend(store), floe_store_world(store),
+    search s = {store, .evidence = {floe_store_backend(store), floe_store_env(store),
                                     .callbacks = floe_store_settings(store)}};
     floe_index *index = NULL;
     *out = NULL;

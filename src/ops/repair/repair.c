@@ -23,9 +23,9 @@ typedef struct {
     floe_repair_options options;
     const char *branch;
     bool dry_run;
-    floe_world world;
+    floe_env env;
     floe_storage storage;
-    floe_index_home index_home;
+    floe_index_io index_io;
     floe_evidence evidence;
     floe_write_queue *copies, *write_queue;
     floe_metadata *evidence_of; /* the head that the evidence was gathered on, unless that was rebuilt */
@@ -72,7 +72,7 @@ static floe_status find_history(repair *r, floe_error *err) {
 static floe_status check_hint(repair *r, uint64_t head, floe_error *err) {
     floe_evidence *e = &r->evidence;
     if (e->hint != head) FLOE_TRY(floe_hint_read(e->backend, &e->hint, err));
-    FLOE_TRY(floe_hint_await(e->backend, &r->world, head, &e->hint, err));
+    FLOE_TRY(floe_hint_await(e->backend, &r->env, head, &e->hint, err));
     bool good = head && e->hint == head;
     if (e->hint > head) FLOE_TRY(floe_metadata_file_exists(e, e->hint, &good, err));
     if ((r->bad_hint = !good))
@@ -151,7 +151,7 @@ static floe_status set_properties(repair *r, floe_error *err) {
 static floe_status commit(repair *r, floe_error *err) {
     floe_metadata *next;
     FLOE_TRY(set_properties(r, err));
-    FLOE_TRY(floe_check_interrupt(&r->world, err));
+    FLOE_TRY(floe_check_interrupt(&r->env, err));
     FLOE_TRY(floe_draft_finish(&r->mending.draft, &next, err));
     floe_status s = floe_catalog_commit(r->storage.catalog, next, NULL, &(floe_error){0}, err);
     r->may_have_committed = !s || s == FLOE_UNKNOWN_OUTCOME;
@@ -191,7 +191,7 @@ static floe_status keep_trying(repair *r, floe_error *err) {
         }
         if (floe_is_damage(s)) forget_evidence(r);
         end_try(r);
-        FLOE_TRY(floe_commit_back_off(&r->world, tries, err));
+        FLOE_TRY(floe_commit_back_off(&r->env, tries, err));
     }
     return floe_fail(err, FLOE_CONFLICT, "other writers committed first %d times in a row",
                      FLOE_COMMIT_TRIES);
@@ -210,7 +210,7 @@ static floe_status prepare_record(void *context, floe_state *base, floe_write_qu
     const record *r = context;
     floe_files *files;
     const char *root;
-    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_world(r->store), err));
+    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, floe_store_env(r->store), err));
     if (!r->message || !base->snapshot || base->refused_schema) return FLOE_OK;
     FLOE_TRY(floe_snapshot_summary(base->snapshot, FLOE_SUMMARY_INDEX, &root, err));
     FLOE_TRY(floe_files_load(floe_store_backend(r->store), base->metadata, base->snapshot, &files, err));
@@ -295,13 +295,13 @@ static floe_status start(repair *r, const char *url, floe_error *err) {
     floe_evidence *e = &r->evidence;
     r->branch = o->at ? o->at : FLOE_MAIN_BRANCH;
     r->dry_run = r->options.flags & FLOE_MAINTENANCE_DRY_RUN;
-    r->world = (floe_world){.interrupted = o->interrupted, .interrupted_context = o->context};
+    r->env = (floe_env){.interrupted = o->interrupted, .interrupted_context = o->context};
     FLOE_TRY(floe_message_check(r->options.message, err));
-    FLOE_TRY(floe_storage_open(&r->storage, url, o, &r->world, err));
-    *e = (floe_evidence){r->storage.cold, &r->world, o, .index_home = &r->index_home,
-                         .catalog = r->storage.catalog};
-    r->index_home.backend = e->backend;
-    FLOE_TRY(floe_pool_new(THREADS, &r->world, &e->pool, err));
+    FLOE_TRY(floe_storage_open(&r->storage, url, o, &r->env, err));
+    *e =
+        (floe_evidence){r->storage.cold, &r->env, o, .index_io = &r->index_io, .catalog = r->storage.catalog};
+    r->index_io.backend = e->backend;
+    FLOE_TRY(floe_pool_new(THREADS, &r->env, &e->pool, err));
     FLOE_TRY(floe_write_queue_new(r->dry_run ? NULL : e->backend, e->pool, &r->copies, err));
     return floe_write_queue_new(r->dry_run ? NULL : e->backend, e->pool, &r->write_queue, err);
 }
@@ -311,7 +311,7 @@ floe_status floe_repair(const char *url, const floe_store_options *store_options
     repair r = {0};
     FLOE_TRY(floe_options_take(&r.store_options, store_options, FLOE_STORE_SINGLE_WRITER, err));
     FLOE_TRY(floe_options_take(&r.options, options, FLOE_MAINTENANCE_DRY_RUN, err));
-    floe_index_home_init(&r.index_home, &r.world, (floe_index_limits){0});
+    floe_index_io_init(&r.index_io, &r.env, (floe_index_limits){0});
     floe_status s = start(&r, url, err);
     if (!s) s = keep_trying(&r, err);
     if (!s) s = conclude(&r, err);
@@ -325,7 +325,7 @@ floe_status floe_repair(const char *url, const floe_store_options *store_options
     floe_write_queue_free(r.copies);
     floe_write_queue_free(r.write_queue);
     floe_pool_free(r.evidence.pool);
-    floe_index_home_release(&r.index_home);
+    floe_index_io_release(&r.index_io);
     floe_storage_close(&r.storage);
     return s;
 }

@@ -232,7 +232,7 @@ static floe_status find_twins(salvage *v, floe_error *err) {
 
 static floe_status start_copy(salvage *v, floe_known_pack *pack, bool large, floe_error *err) {
     v->copied = pack;
-    return floe_open_pack_start(&v->copy, v->write_queue, v->evidence->world,
+    return floe_open_pack_start(&v->copy, v->write_queue, v->evidence->env,
                                 (floe_pack_options){.large = large, .lineage = true}, err);
 }
 

@@ -312,8 +312,8 @@ static floe_status add_unknown_versions(run *r, floe_error *err) {
         return FLOE_OK;
     }
     if ((r->states[0].unfiltered = history->bare && found.all[FLOE_ITEM_VECTORS]))
-        FLOE_TRY(floe_history_add_unknown(history, e->world, "repair: all files, also deleted ones", err));
-    return floe_history_add_unknown(history, e->world, "repair: files found in packs", err);
+        FLOE_TRY(floe_history_add_unknown(history, e->env, "repair: all files, also deleted ones", err));
+    return floe_history_add_unknown(history, e->env, "repair: files found in packs", err);
 }
 
 static floe_status check_index(run *r, const floe_snapshot *snapshot, floe_error *err) {
@@ -344,7 +344,7 @@ static floe_status start(run *r, floe_error *err) {
     for (size_t i = 0; i < r->base->snapshot_count; i++)
         FLOE_TRY(check_index(r, &r->base->snapshots[i], err));
     FLOE_TRY(floe_packs_salvage(r->evidence, m->copies, err));
-    return floe_draft_init(&m->draft, r->base, r->evidence->world, err);
+    return floe_draft_init(&m->draft, r->base, r->evidence->env, err);
 }
 
 static floe_status mend_all(run *r, floe_error *err) {

@@ -1,7 +1,7 @@
 /* Narrows a subset by paths, by a folder and by attributes. The first two need only the index. */
 #include "ops/scan/subset.h"
 #include "table/attributes.h"
-#include "table/reader.h"
+#include "table/finder.h"
 #include "util/options.h"
 
 #include <stdlib.h>
@@ -29,7 +29,7 @@ static floe_status pick_paths(picking *p, floe_error *err) {
     floe_status s = entries ? FLOE_OK : floe_no_memory(err);
     for (size_t done = 0, count; !s && done < p->filter->path_count; done += count) {
         count = (size_t)floe_min(p->filter->path_count - done, FLOE_PREFETCH_PATHS);
-        s = floe_check_interrupt(floe_store_world(p->from->store), err);
+        s = floe_check_interrupt(floe_store_env(p->from->store), err);
         if (!s) s = floe_subset_stat_many(p->from, p->filter->paths + done, count, entries, err);
         for (size_t i = 0; !s && i < count; i++) s = pick_entry(p, &entries[i], err);
     }
@@ -38,11 +38,11 @@ static floe_status pick_paths(picking *p, floe_error *err) {
 }
 
 static floe_status pick_folder(picking *p, floe_error *err) {
-    floe_reader *reader;
+    floe_finder *finder;
     uint64_t count;
-    FLOE_TRY(floe_reader_take(p->from->store, p->from->state, &reader, err));
-    floe_status s = floe_reader_each(reader, p->filter->folder, true, pick_entry, p, &count, err);
-    floe_reader_give(reader);
+    FLOE_TRY(floe_finder_take(p->from->store, p->from->state, &finder, err));
+    floe_status s = floe_finder_each(finder, p->filter->folder, true, pick_entry, p, &count, err);
+    floe_finder_give(finder);
     return s;
 }
 

@@ -70,11 +70,11 @@ static void forget_links(link_search *search) {
 }
 
 static floe_status follow_links(link_search *search, floe_error *err) {
-    floe_reader *reader;
+    floe_finder *finder;
     if (!search->count) return FLOE_OK;
-    FLOE_TRY(floe_reader_take(search->subset->store, search->subset->state, &reader, err));
-    floe_status s = floe_links_follow(reader, search->links, search->count, true, err);
-    floe_reader_give(reader);
+    FLOE_TRY(floe_finder_take(search->subset->store, search->subset->state, &finder, err));
+    floe_status s = floe_links_follow(finder, search->links, search->count, true, err);
+    floe_finder_give(finder);
     for (size_t i = 0; !s && i < search->count; i++) {
         if (!S_ISLNK(search->links[i].mode)) continue;
         if (!*search->first) floe_quote_string_into(search->first, search->links[i].path);

@@ -43,7 +43,7 @@ static floe_status add_numbered(sorting *job, floe_view key, uint64_t number, fl
 
 static floe_status next_sorted(sorting *job, const floe_sorted **out, floe_error *err) {
     if (++job->done % INTERRUPT_EVERY == 0)
-        FLOE_TRY(floe_check_interrupt(floe_store_world(job->subset->store), err));
+        FLOE_TRY(floe_check_interrupt(floe_store_env(job->subset->store), err));
     return floe_sorter_next(job->sorter, out, err);
 }
 

@@ -129,7 +129,7 @@ static floe_status add_stretch(floe_scan *scan, floe_error *err) {
     if (!s) floe_order_positions(&scan->order, scan->resolved, count, positions);
     for (size_t i = 0; !s && scan->sorted.count && i < count; i++)
         positions[i] = floe_numbers_at(&scan->sorted, positions[i]);
-    if (!s) s = floe_check_interrupt(floe_store_world(scan->subset->store), err);
+    if (!s) s = floe_check_interrupt(floe_store_env(scan->subset->store), err);
     if (!s)
         s = floe_subset_resolve(scan->subset, positions, count, !scan->listing, &scan->loads, &fresh->items,
                                 err);

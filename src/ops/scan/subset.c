@@ -119,7 +119,7 @@ static floe_status add_live_rows(floe_subset *subset, const floe_data_file *file
 static floe_status add_packs(floe_subset *subset, const floe_data_file *const *packs, size_t count,
                              floe_error *err) {
     floe_bitmap *deleted[VECTOR_BATCH];
-    FLOE_TRY(floe_check_interrupt(floe_store_world(subset->store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_env(subset->store), err));
     FLOE_TRY(floe_vectors_load(floe_store_backend(subset->store), packs, count, 0, deleted, err));
     floe_status s = FLOE_OK;
     for (size_t i = 0; i < count; i++) {
@@ -187,15 +187,15 @@ floe_status floe_subset_stat(floe_subset *subset, const char *path, floe_entry *
 
 static floe_status find_many(floe_subset *subset, const char *const *paths, size_t count, bool follow,
                              floe_entry *out, floe_error *err) {
-    floe_reader *reader;
-    FLOE_TRY(floe_reader_take(subset->store, subset->state, &reader, err));
-    floe_status s = floe_lookup_many(reader, paths, count, follow, out, err);
+    floe_finder *finder;
+    FLOE_TRY(floe_finder_take(subset->store, subset->state, &finder, err));
+    floe_status s = floe_lookup_many(finder, paths, count, follow, out, err);
     for (size_t i = 0; !s && i < count; i++)
         if (!floe_subset_pack_of(subset, &out[i]))
             s = floe_fail(err, FLOE_NOT_FOUND, "%s is in the store, but not in this view",
                           floe_quote(paths[i]));
-    if (!s && follow) s = floe_links_follow(reader, out, count, false, err);
-    floe_reader_give(reader);
+    if (!s && follow) s = floe_links_follow(finder, out, count, false, err);
+    floe_finder_give(finder);
     return s;
 }
 
@@ -210,12 +210,12 @@ floe_status floe_subset_follow_many(floe_subset *subset, const char *const *path
 }
 
 floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *out, floe_error *err) {
-    floe_reader *reader;
+    floe_finder *finder;
     floe_entry entry = {.path = path};
     *out = false;
-    FLOE_TRY(floe_reader_take(subset->store, subset->state, &reader, err));
-    floe_status s = floe_reader_find(reader, floe_view_of(path), &entry, out, err);
-    floe_reader_give(reader);
+    FLOE_TRY(floe_finder_take(subset->store, subset->state, &finder, err));
+    floe_status s = floe_finder_find(finder, floe_view_of(path), &entry, out, err);
+    floe_finder_give(finder);
     *out = !s && *out && floe_subset_pack_of(subset, &entry);
     return s;
 }
@@ -240,7 +240,7 @@ static floe_status walk_pack(void *context, size_t index, const floe_pack_suffix
     const walk *w = context;
     const floe_subset_pack *pack = floe_map_get(&w->subset->by_id, w->wanted[index].pack);
     floe_subset_file file = {.pack = pack, .position = pack->first};
-    FLOE_TRY(floe_check_interrupt(floe_store_world(w->subset->store), err));
+    FLOE_TRY(floe_check_interrupt(floe_store_env(w->subset->store), err));
     FLOE_TRY(floe_subset_pack_check(file.pack, suffix, err));
     for (; file.index < file.pack->rows; file.index++) {
         if (!floe_subset_pack_has(file.pack, file.index)) continue;

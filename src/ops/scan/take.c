@@ -161,10 +161,10 @@ static floe_status follow_links(const taking *t, floe_error *err) {
     size_t first = 0;
     while (first < t->files && !S_ISLNK(t->entries[first].mode)) first++;
     if (first == t->files) return FLOE_OK;
-    floe_reader *reader;
-    FLOE_TRY(floe_reader_take(t->subset->store, t->subset->state, &reader, err));
-    floe_status s = floe_links_follow(reader, t->entries + first, t->files - first, false, err);
-    floe_reader_give(reader);
+    floe_finder *finder;
+    FLOE_TRY(floe_finder_take(t->subset->store, t->subset->state, &finder, err));
+    floe_status s = floe_links_follow(finder, t->entries + first, t->files - first, false, err);
+    floe_finder_give(finder);
     return s;
 }
 

@@ -82,7 +82,7 @@ static floe_status check_unmatched(check *c, const floe_entry *entry, floe_error
     floe_error_set(&problem, FLOE_CORRUPT, "%s lies in %s, whose metadata is damaged",
                    floe_quote(entry->path), pack->name);
     report(c, entry->path, &problem);
-    return floe_check_interrupt(floe_store_world(c->store), err);
+    return floe_check_interrupt(floe_store_env(c->store), err);
 }
 
 static floe_status compare_with(check *c, floe_index_cursor *cursor, floe_error *err) {

@@ -20,7 +20,7 @@ typedef struct {
     name names[MOST_NAMES];
     version refs[MOST_NAMES], logs[MOST_NAMES * UPDATES]; /* as merged */
     fixture tables[MOST_TABLES];
-} world;
+} env;
 
 #define check(w, condition)                                                                                  \
     ((condition) ? (void)0                                                                                   \
@@ -31,7 +31,7 @@ static floe_view view_of(const name *n) { return floe_view_at(n->bytes, n->len);
 static int compare_names(const void *a, const void *b) { return floe_view_compare(view_of(a), view_of(b)); }
 
 /* Few letters, so that names share prefixes and are prefixes of each other. */
-static void random_name(world *w, name *n, size_t longest, bool with_nul) {
+static void random_name(env *w, name *n, size_t longest, bool with_nul) {
     static const uint8_t letters[] = {'a', '/', 0xff, 0x80, 0};
     n->len = 1 + test_below(&w->random, longest);
     size_t common = test_below(&w->random, 2) * test_below(&w->random, n->len);
@@ -39,7 +39,7 @@ static void random_name(world *w, name *n, size_t longest, bool with_nul) {
         n->bytes[i] = i < common ? 'a' : letters[test_below(&w->random, with_nul ? 5 : 4)];
 }
 
-static floe_reftable_ref ref_of(const world *w, size_t i, version v, uint8_t space[96]) {
+static floe_reftable_ref ref_of(const env *w, size_t i, version v, uint8_t space[96]) {
     floe_reftable_ref ref = {.name = view_of(w->names + i), .update_index = 5 + v % 300, .type = v % 4};
     ref.value = ref.peeled = floe_view_of("");
     if (ref.type == FLOE_REFTABLE_SYMBOLIC) ref.value = id_into(space, v / 4 % OBJECTS, v / 7 % 33);
@@ -49,7 +49,7 @@ static floe_reftable_ref ref_of(const world *w, size_t i, version v, uint8_t spa
     return ref;
 }
 
-static floe_reftable_log log_of(const world *w, size_t i, version v, uint8_t space[96]) {
+static floe_reftable_log log_of(const env *w, size_t i, version v, uint8_t space[96]) {
     floe_reftable_log log = plain_log(view_of(w->names + i / UPDATES), (UPDATES - i % UPDATES) * 100,
                                       id_into(space, v, w->id_length));
     log.new_id = id_into(space + 32, v + 1, w->id_length);
@@ -60,13 +60,13 @@ static floe_reftable_log log_of(const world *w, size_t i, version v, uint8_t spa
     return log;
 }
 
-static version random_version(world *w, uint64_t density, uint64_t deletions) {
+static version random_version(env *w, uint64_t density, uint64_t deletions) {
     if (test_below(&w->random, 100) >= density) return 0;
     version v = 4 + (version)test_below(&w->random, 1 << 24);
     return test_below(&w->random, 100) < deletions ? v & ~3u : v;
 }
 
-static void add_table(world *w, size_t longest, bool with_logs) {
+static void add_table(env *w, size_t longest, bool with_logs) {
     floe_reftable_writer_options options = {.min_update_index = 5,
                                             .max_update_index = 305,
                                             .restart_interval = (uint32_t)test_below(&w->random, 20),
@@ -96,8 +96,8 @@ static void add_table(world *w, size_t longest, bool with_logs) {
     fixture_finish(f, writer, test_below(&w->random, 2));
 }
 
-static world *world_new(uint64_t seed, bool with_logs) {
-    world *w = calloc(1, sizeof *w);
+static env *world_new(uint64_t seed, bool with_logs) {
+    env *w = calloc(1, sizeof *w);
     require(w);
     w->seed = w->random = seed;
     w->id_length = test_below(&w->random, 2) ? FLOE_REFTABLE_SHA1 : FLOE_REFTABLE_SHA256;
@@ -113,12 +113,12 @@ static world *world_new(uint64_t seed, bool with_logs) {
     return w;
 }
 
-static void world_free(world *w) {
+static void world_free(env *w) {
     for (size_t i = 0; i < w->table_count; i++) fixture_release(w->tables + i);
     free(w);
 }
 
-static floe_reftable_iter *view_world(world *w, floe_reftable_kind kind, bool show) {
+static floe_reftable_iter *view_world(env *w, floe_reftable_kind kind, bool show) {
     if (w->table_count == 1) return iter_over(w->tables, kind, show);
     floe_reftable *tables[MOST_TABLES];
     for (size_t i = 0; i < w->table_count; i++) tables[i] = w->tables[i].table;
@@ -130,7 +130,7 @@ static floe_reftable_iter *view_world(world *w, floe_reftable_kind kind, bool sh
 
 static bool visible(version v, bool show) { return v && (show || v % 4); }
 
-static void check_ref(world *w, const floe_reftable_ref *got, size_t i) {
+static void check_ref(env *w, const floe_reftable_ref *got, size_t i) {
     check(w, !got == (i == w->name_count));
     if (!got) return;
     uint8_t space[96];
@@ -140,7 +140,7 @@ static void check_ref(world *w, const floe_reftable_ref *got, size_t i) {
     check(w, floe_view_equal(got->value, ref.value) && floe_view_equal(got->peeled, ref.peeled));
 }
 
-static bool holds(const world *w, size_t i, floe_view id) {
+static bool holds(const env *w, size_t i, floe_view id) {
     uint8_t space[96];
     floe_reftable_ref ref = ref_of(w, i, w->refs[i], space);
     return ref.type != FLOE_REFTABLE_SYMBOLIC &&
@@ -148,7 +148,7 @@ static bool holds(const world *w, size_t i, floe_view id) {
 }
 
 /* Takes `steps` refs, which must be those from name `i` on: all, or those that hold `id`. */
-static void check_refs(world *w, floe_reftable_iter *it, bool show, size_t i, size_t steps, floe_view id) {
+static void check_refs(env *w, floe_reftable_iter *it, bool show, size_t i, size_t steps, floe_view id) {
     for (; steps--; i += i < w->name_count) {
         while (i < w->name_count && !(visible(w->refs[i], show) && (!id.len || holds(w, i, id)))) i++;
         const floe_reftable_ref *got;
@@ -157,7 +157,7 @@ static void check_refs(world *w, floe_reftable_iter *it, bool show, size_t i, si
     }
 }
 
-static void check_logs(world *w, floe_reftable_iter *it, bool show, size_t i, size_t steps) {
+static void check_logs(env *w, floe_reftable_iter *it, bool show, size_t i, size_t steps) {
     for (size_t end = w->name_count * UPDATES; steps--; i += i < end) {
         while (i < end && !visible(w->logs[i], show)) i++;
         const floe_reftable_log *got;
@@ -177,7 +177,7 @@ static void check_logs(world *w, floe_reftable_iter *it, bool show, size_t i, si
 }
 
 /* Picks a key: any, or a name near the last one. Moves `*at` to the first name that is not before it. */
-static floe_view pick_key(world *w, name *key, size_t *at, bool with_nul) {
+static floe_view pick_key(env *w, name *key, size_t *at, bool with_nul) {
     size_t near = *at + test_below(&w->random, test_below(&w->random, 2) ? 6 : 40) - 2;
     if (near < w->name_count && test_below(&w->random, 3))
         *key = w->names[near];
@@ -188,10 +188,10 @@ static floe_view pick_key(world *w, name *key, size_t *at, bool with_nul) {
     return view_of(key);
 }
 
-static size_t pick_steps(world *w) { return test_below(&w->random, test_below(&w->random, 10) ? 3 : 120); }
+static size_t pick_steps(env *w) { return test_below(&w->random, test_below(&w->random, 10) ? 3 : 120); }
 
 /* A read that fails in the middle of a seek or a scan must leave no trace. */
-static void fail_a_read(world *w, floe_reftable_iter *it, floe_view key) {
+static void fail_a_read(env *w, floe_reftable_iter *it, floe_view key) {
     fixture *f = w->tables + test_below(&w->random, w->table_count);
     f->fail_at = f->reads + 1 + test_below(&w->random, 3);
     floe_status s = floe_reftable_iter_seek(it, key, &test_error);
@@ -205,7 +205,7 @@ static void refs_agree_with_the_model(void **state) {
     (void)state;
     floe_view all = floe_view_of("");
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        world *w = world_new(seed, seed % 5 == 0);
+        env *w = world_new(seed, seed % 5 == 0);
         bool show = seed % 2;
         floe_reftable_iter *reused = view_world(w, FLOE_REFTABLE_REFS, show);
         if (seed % 3) check_refs(w, reused, show, 0, w->name_count + 2, all);
@@ -243,7 +243,7 @@ static void refs_agree_with_the_model(void **state) {
 static void logs_agree_with_the_model(void **state) {
     (void)state;
     for (uint64_t seed = 1; seed <= SEEDS / 3; seed++) {
-        world *w = world_new(seed, true);
+        env *w = world_new(seed, true);
         bool show = seed % 2;
         floe_reftable_iter *reused = view_world(w, FLOE_REFTABLE_LOGS, show);
         if (seed % 3) check_logs(w, reused, show, 0, w->name_count * UPDATES + 2);

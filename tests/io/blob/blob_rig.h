@@ -19,7 +19,7 @@ typedef struct {
     uint8_t *object, *content, *out;
     uint64_t size, checksum, chunk_bytes;
     checking checks;
-    floe_world world; /* its clock is `now_us` */
+    floe_env env; /* its clock is `now_us` */
     _Atomic int64_t now_us;
     floe_budget *budget;
     atomic_uint loads, closes;
@@ -43,11 +43,11 @@ static inline rig *rig_new(uint64_t size, checking checks, uint64_t budget) {
     r->size = size;
     r->checks = checks;
     r->chunk_bytes = MIB;
-    r->world = (floe_world){.self = r, .now_us = rig_now};
+    r->env = (floe_env){.self = r, .now_us = rig_now};
     test_fill(&(uint64_t){size}, r->object, BASE + size + 5);
     r->checksum = floe_hash((floe_view){r->content, size});
     assert_ok(floe_backend_open_memory(&r->memory, &test_error));
-    assert_ok(floe_budget_new_in(&r->world, budget, &r->budget, &test_error));
+    assert_ok(floe_budget_new_in(&r->env, budget, &r->budget, &test_error));
     r->f = faulty_new(r->memory);
     rig_store(r, UINT64_MAX);
     return r;

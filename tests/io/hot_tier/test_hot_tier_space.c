@@ -84,8 +84,8 @@ static void what_was_used_longest_ago_goes_first(void **state) {
     rig r = rig_new(CAPACITY);
     require_lru_order(&r, true);
 
-    floe_world world = {.self = &(int64_t){0}, .now_us = tick};
-    assert_ok(floe_backend_open_memory_in(&world, &r.options.storage, &test_error));
+    floe_env env = {.self = &(int64_t){0}, .now_us = tick};
+    assert_ok(floe_backend_open_memory_in(&env, &r.options.storage, &test_error));
     rig_restart(&r, 0);
     require_lru_order(&r, false);
     floe_backend_close(r.options.storage);

@@ -31,8 +31,8 @@ static bool collect_before_call(size_t nth) {
     floe_buf warnings = {0};
     floe_view fragment;
     tuning.no_threads = true;
-    tuning.world.now_us = now_us;
-    assert_ok(floe_backend_open_memory_in(&tuning.world, &memory, &test_error));
+    tuning.env.now_us = now_us;
+    assert_ok(floe_backend_open_memory_in(&tuning.env, &memory, &test_error));
     faulty *f = faulty_new(memory);
     floe_store *other = open_store(memory, (store_setup){.tuning = &tuning});
     commit_paths(other, (const char *[]){"a", "z", NULL});

@@ -40,7 +40,7 @@ static rig *rig_new(const floe_tuning *tuning) {
     rig *r = calloc(1, sizeof *r);
     require(r);
     r->tuning = tuning;
-    assert_ok(floe_backend_open_memory_in(&tuning->world, &r->memory, &test_error));
+    assert_ok(floe_backend_open_memory_in(&tuning->env, &r->memory, &test_error));
     r->f = faulty_new(r->memory);
     r->store = open_store(r->f->backend, (store_setup){.tuning = tuning});
     r->other = open_store(r->memory, (store_setup){.tuning = tuning});
@@ -593,7 +593,7 @@ static void test_a_failed_stage_gives_no_fragment(void **state) {
 int main(void) {
     tiny = tiny_tuning;
     tiny.no_threads = true;
-    tiny.world.now_us = plain.world.now_us = now_us;
+    tiny.env.now_us = plain.env.now_us = now_us;
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_the_later_fragment_wins),
                                        cmocka_unit_test(test_costs_follow_packs_and_not_files),
                                        cmocka_unit_test(test_against_a_model),

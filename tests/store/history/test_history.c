@@ -36,7 +36,7 @@ static rig *rig_new(uint64_t seed) {
     rig *r = calloc(1, sizeof *r);
     require(r);
     r->random = seed;
-    assert_ok(floe_backend_open_memory_in(&tuning.world, &r->memory, &test_error));
+    assert_ok(floe_backend_open_memory_in(&tuning.env, &r->memory, &test_error));
     r->f = faulty_new(r->memory);
     r->store = open_store(r->f->backend, (store_setup){.tuning = &tuning});
     return r;
@@ -557,7 +557,7 @@ static void test_relocate_can_be_killed_at_any_call_and_run_again(void **state) 
 int main(void) {
     tuning = tiny_tuning;
     tuning.no_threads = true;
-    tuning.world.now_us = now_us;
+    tuning.env.now_us = now_us;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_history_agrees_with_a_model),
         cmocka_unit_test(test_a_diff_costs_what_changed),

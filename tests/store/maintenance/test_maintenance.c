@@ -55,7 +55,7 @@ static floe_store *open_rival(const rig *r) {
 static rig *rig_new(void) {
     rig *r = calloc(1, sizeof *r);
     require(r);
-    assert_ok(floe_backend_open_memory_in(&tuning.world, &r->memory, &test_error));
+    assert_ok(floe_backend_open_memory_in(&tuning.env, &r->memory, &test_error));
     r->f = faulty_new(r->memory);
     r->store = open_store(r->f->backend, (store_setup){.tuning = &tuning});
     static const struct {
@@ -460,7 +460,7 @@ int main(void) {
     tuning = tiny_tuning;
     tuning.no_threads = true;
     tuning.sort_bytes = 0;
-    tuning.world.now_us = now_us;
+    tuning.env.now_us = now_us;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_compact_rewrites_only_what_is_worth_it),
         cmocka_unit_test(test_compact_settles_on_files_of_nearly_half_a_pack),
