@@ -247,8 +247,8 @@ typedef struct {
     floe_io_stats (*stats)(void *self);
     /* As in floe_source_ops. */
     uint64_t (*merge_gap)(void *self);
-    /* A descriptor of the object for mapping into memory, which the caller closes; or -1 where mapping is
-     * not safe, as on a network file system. */
+    /* A descriptor of the object, which the caller may keep open to read from, and closes; or -1 unless it
+     * lies on a local disk. */
     floe_status (*open_mappable)(void *self, const char *name, int *descriptor, floe_error *err);
     /* A hint, early in an upload, that the object will have about `length` bytes. */
     void (*upload_expect)(void *upload, uint64_t length);

@@ -1,7 +1,8 @@
 /* Writes a local file in blocks of 2 MiB.
  *
- * A block that is written whole can become one huge page of the page cache, which readers map at a fraction
- * of the cost. A file's first block is written as it comes, so short files need no buffer and no thread. */
+ * A block that is written whole can become one huge page of the page cache, which the kernel finds
+ * for a reader in one step. A file's first block is written as it comes, so short files need no buffer and no
+ * thread. */
 #include "io/local/writer.h"
 
 #include "util/file.h"
