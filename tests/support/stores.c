@@ -17,7 +17,7 @@ void note_warning(void *context, const char *message) {
     if (!strstr(message, "other engines may miss")) floe_buf_printf(context, "%s\n", message);
 }
 
-static void skip_sleep(void *self, int64_t duration_us) { (void)self, (void)duration_us; }
+void skip_sleep(void *self, int64_t duration_us) { (void)self, (void)duration_us; }
 
 floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store **out) {
     floe_store_options options = {.size = sizeof options,

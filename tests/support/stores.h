@@ -17,6 +17,7 @@ floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store 
 floe_store *open_store(floe_backend *backend, store_setup setup);
 /* A store's `warn`, whose context is a floe_buf. */
 void note_warning(void *context, const char *message);
+void skip_sleep(void *self, int64_t duration_us);
 
 size_t count_objects(floe_backend *backend, const char *prefix, const char *suffix);
 /* How many objects hold these very bytes. */

@@ -188,6 +188,7 @@ int main(void) {
     tuning = tiny_tuning;
     tuning.no_threads = true;
     tuning.sort_bytes = 0;
+    tuning.env.sleep_us = skip_sleep; /* verify would wait for a dead writer to mend its hint */
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_the_store_opens_at_the_old_or_the_new_version)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
