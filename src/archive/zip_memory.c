@@ -1,4 +1,4 @@
-/* Finds how much memory a zip's member would take to decompress. libarchive allocates whatever it asks for. */
+/* Finds how much memory a zip member takes to decompress. libarchive allocates whatever it asks for. */
 #include "reader.h"
 
 #include <lzma.h>
@@ -40,7 +40,8 @@ static floe_status pass_chunks(const floe_window *w, uint64_t *at, floe_error *e
 /* 0 if the header is damaged, which the decoder then reports. */
 static uint64_t block_dictionary(const uint8_t *header, lzma_check check) {
     lzma_filter filters[LZMA_FILTERS_MAX + 1];
-    lzma_block block = {.header_size = lzma_block_header_size_decode(*header), .check = check, .filters = filters};
+    lzma_block block = {
+        .header_size = lzma_block_header_size_decode(*header), .check = check, .filters = filters};
     uint64_t size = 0;
     if (lzma_block_header_decode(&block, NULL, header)) return 0;
     for (lzma_filter *f = filters; f->id != LZMA_VLI_UNKNOWN; f++) {

@@ -12,7 +12,8 @@
 
 bool cli_is_s3_url(const char *url) { return !strncasecmp(url, SCHEME, strlen(SCHEME)); }
 
-floe_status cli_bucket_open(const cli_call *call, const char *url, floe_backend **out, const char **key, floe_error *err) {
+floe_status cli_bucket_open(const cli_call *call, const char *url, floe_backend **out, const char **key,
+                            floe_error *err) {
     size_t length = strlen(SCHEME) + strcspn(url + strlen(SCHEME), "/");
     *out = NULL;
     *key = url + length + (url[length] == '/');

@@ -17,7 +17,7 @@ typedef struct {
 floe_status floe_name_decoder_init(floe_name_decoder *decoder, const char *encoding, floe_error *err);
 void floe_name_decoder_release(floe_name_decoder *decoder);
 
-/* Sets `out` to the name, by a member's `flags`. If it is not valid, that is false and `out` has its bytes. */
+/* Sets `out` to the name, by a member's `flags`. If it is not valid: false, with its raw bytes. */
 bool floe_name_decode(floe_name_decoder *decoder, floe_view name, uint32_t flags, floe_buf *out);
 /* For a name that is not valid. */
 floe_status floe_name_refuse(const floe_name_decoder *decoder, floe_error *err);
