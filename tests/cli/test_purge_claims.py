@@ -1,5 +1,6 @@
 """purge claims no more than it did: what matches nothing fails, and copies stop it."""
 
+import json
 import os
 import random
 
@@ -7,15 +8,13 @@ import pytest
 from support.command import MIB, write_tree
 from support.proxy import error
 
-import floeberg
-
 SECRET = b"the bytes of a private photo"
 
 
 def put(local, files, attributes=None):
-    with floeberg.open(local.url, create=True) as store, store.transaction() as tx:
-        for path, content in files.items():
-            tx.put(path, content, attributes)
+    table = local.new_folder().with_suffix(".jsonl")
+    table.write_text("".join(json.dumps({"path": path} | (attributes or {})) + "\n" for path in files))
+    local.add(files, *(["--attributes", table] if attributes else []))
 
 
 def holds(local, content):
@@ -219,6 +218,7 @@ def test_what_cannot_be_compared_is_not_erased(copied):
 
 
 def test_in_python(copied):
+    floeberg = pytest.importorskip("floeberg", reason="a sanitizer's build has no Python package")
     with floeberg.open(copied.url) as store:
         with pytest.raises(FileNotFoundError, match="'owner=7'"):
             store.purge(where={"Owner": 7})
