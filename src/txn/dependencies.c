@@ -5,25 +5,25 @@
 
 enum { SERIAL_BYTES = 6 };
 
-void floe_dependencies_release(floe_dependencies *r) {
-    floe_sorter_free(r->sorter);
-    floe_buf_release(&r->encoded);
+void floe_dependencies_release(floe_dependencies *dependencies) {
+    floe_sorter_free(dependencies->sorter);
+    floe_buf_release(&dependencies->encoded);
 }
 
-floe_status floe_dependencies_add(floe_dependencies *r, floe_view path, floe_dependency_kind kind,
+floe_status floe_dependencies_add(floe_dependencies *dependencies, floe_view path, floe_dependency_kind kind,
                                   const floe_entry *file, uint64_t labels_hash, floe_view changes,
                                   floe_error *err) {
     uint8_t value[FLOE_VALUE_MAX];
-    if (!r->sorter) FLOE_TRY(floe_sorter_new(r->memory, &r->sorter, err));
-    r->kinds |= 1U << kind;
-    floe_buf_clear(&r->encoded);
-    floe_buf_be(&r->encoded, floe_sorter_count(r->sorter), SERIAL_BYTES);
-    floe_buf_byte(&r->encoded, (uint8_t)kind);
-    floe_buf_varint(&r->encoded, labels_hash);
-    floe_buf_counted(&r->encoded, file ? floe_value_encode(file, value) : floe_view_of(""));
-    floe_buf_view_append(&r->encoded, changes);
-    FLOE_TRY(floe_buf_status(&r->encoded, err));
-    return floe_sorter_add(r->sorter, path, floe_buf_view(&r->encoded), err);
+    if (!dependencies->sorter) FLOE_TRY(floe_sorter_new(dependencies->memory, &dependencies->sorter, err));
+    dependencies->kinds |= 1U << kind;
+    floe_buf_clear(&dependencies->encoded);
+    floe_buf_be(&dependencies->encoded, floe_sorter_count(dependencies->sorter), SERIAL_BYTES);
+    floe_buf_byte(&dependencies->encoded, (uint8_t)kind);
+    floe_buf_varint(&dependencies->encoded, labels_hash);
+    floe_buf_counted(&dependencies->encoded, file ? floe_value_encode(file, value) : floe_view_of(""));
+    floe_buf_view_append(&dependencies->encoded, changes);
+    FLOE_TRY(floe_buf_status(&dependencies->encoded, err));
+    return floe_sorter_add(dependencies->sorter, path, floe_buf_view(&dependencies->encoded), err);
 }
 
 floe_dependency_kind floe_dependency_kind_of(floe_view value) { return value.data[SERIAL_BYTES]; }
