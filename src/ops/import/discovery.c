@@ -8,7 +8,6 @@
 #include "pack/path.h"
 #include "util/heap.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 enum { MOST_BATCHES = 32, BATCH_FILES = 256 };
@@ -62,14 +61,14 @@ static floe_status open_sources(floe_discovery *discovery, const char *const *ur
     discovery->heap = (floe_heap){.items = calloc(count + 1, sizeof(void *)), .before = comes_before};
     if (!discovery->cursors || !discovery->heap.items) return floe_no_memory(err);
     /* All start their first listing before any is awaited. */
-    for (; discovery->cursor_count < count; discovery->cursor_count++) {
+    for (discovery->cursor_count = 0; discovery->cursor_count < count; discovery->cursor_count++) {
         const char *url = urls[discovery->cursor_count];
         floe_import_source **source = &discovery->cursors[discovery->cursor_count].source;
         FLOE_TRY(open_source(discovery, url, source, err));
         if ((*source)->store) discovery->import->has_store = true;
     }
-    for (cursor *s = discovery->cursors; s < discovery->cursors + count; s++) {
-        assert(s->source);
+    for (size_t i = 0; i < count; i++) {
+        cursor *s = &discovery->cursors[i];
         FLOE_TRY(s->source->next(s->source, &s->file, err));
         if (s->file) discovery->heap.items[discovery->heap.count++] = s;
     }
