@@ -43,7 +43,8 @@ static floe_status load(const table *t, floe_files **out) {
 }
 
 static void fill(table *t) {
-    floe_new_file files[] = {{"data/a", 5, .lower_bounds = {floe_view_of("x")}}, {"data/b", .rows = 6}};
+    floe_new_file files[] = {{"data/a", 5, .metrics = {(const uint8_t *)"\0\0\1\0\1x\0", 7}},
+                             {"data/b", .rows = 6}};
     floe_new_vector vectors[] = {{"data/a", {"data/v", 90, 4, 40, 1}}, {"data/b", {"data/v", 90, 44, 40, 2}}};
     must(floe_metadata_create(floe_backend_location(t->backend), &floe_table_schema, floe_table_properties,
                               &t->env, &t->head, &error));

@@ -84,7 +84,12 @@ FLOE_API floe_io_stats floe_store_io_stats(floe_store *store);
 
 /* ---- Finding files ---- */
 
-enum { FLOE_ENTRY_HAS_ATTRIBUTES = 1 };
+enum {
+    FLOE_ENTRY_HAS_ATTRIBUTES = 1,
+    FLOE_ENTRY_COMPRESSED = 2, /* the content is stored compressed */
+    FLOE_ENTRY_DIVIDED = 4,    /* it is stored in several pieces */
+    FLOE_ENTRY_FORMAT_1 = 8    /* its pack is of format 1 */
+};
 
 /* A file of one version. A copy stays good for reading after the store has moved on. */
 typedef struct {
@@ -94,8 +99,11 @@ typedef struct {
     uint64_t checksum;   /* XXH3-64 of the content */
     uint32_t mode; /* POSIX type and permission bits. A link's size and checksum are of its target text */
     uint32_t flags;
-    uint64_t pack, row, offset; /* where the content lies */
-    uint64_t reserved[2];
+    uint64_t pack;
+    uint32_t item, row; /* the content is an item of a pack, and the rest a row of a listing */
+    uint64_t offset;    /* of the content in its pack, if it is neither compressed nor divided */
+    uint64_t listing;
+    uint32_t place[2]; /* private */
 } floe_entry;
 
 /* FLOE_NOT_FOUND if `path` is no file or symbolic link. `out->path` is `path`. */

@@ -25,7 +25,7 @@ static floe_status print_as_text(void *pack, const floe_entry *entry, const char
     (void)attributes;
     /* Not sooner, because only a row shows that the file is a pack. */
     if (!entry->row) cli_printf("Pack, %s\n", cli_size(floe_source_length(pack)).text);
-    cli_printf("row %-6" PRIu64 " at %-10" PRIu64 " ", entry->row, entry->offset);
+    cli_printf("row %-6" PRIu64 " at %-10" PRIu64 " ", (uint64_t)entry->row, entry->offset);
     cli_entry_as_columns(entry);
     cli_print_safely(cli_view_of(entry->path));
     cli_print("\n");

@@ -53,7 +53,7 @@ static floe_status fetch(floe_content *content, const floe_entry *entry, unsigne
                          floe_error *err) {
     floe_content_ref ref = floe_content_ref_of(entry);
     char name[FLOE_PACK_NAME_SIZE];
-    floe_read read = {floe_pack_name(ref.pack, name), .flags = flags, .offset = ref.offset,
+    floe_read read = {floe_pack1_name(ref.pack, name), .flags = flags, .offset = ref.offset,
                       .length = (size_t)ref.stored, .data = data};
     do {
         floe_status s = floe_backend_read(content->options.backend, &read, err);
@@ -75,7 +75,7 @@ floe_status floe_content_locate(floe_content *content, floe_map *sources, floe_c
     char name[FLOE_PACK_NAME_SIZE];
     *out = (floe_wanted){floe_map_get(sources, ref.pack), {ref.offset, (size_t)ref.stored, NULL}};
     if (out->source) return FLOE_OK; /* spares most files the making of a name */
-    return floe_sources_get(sources, ref.pack, content->options.backend, floe_pack_name(ref.pack, name),
+    return floe_sources_get(sources, ref.pack, content->options.backend, floe_pack1_name(ref.pack, name),
                             FLOE_UNKNOWN_LENGTH, 0, &out->source, err);
 }
 

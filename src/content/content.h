@@ -77,6 +77,6 @@ floe_status floe_content_chunks(floe_content *content, const floe_entry *entry, 
 
 /* The file's row in the suffix of its pack. The caller gives `*suffix` to floe_suffix_drop. */
 floe_status floe_content_row(floe_content *content, const floe_entry *entry, floe_cached **suffix,
-                             floe_pack_row *row, floe_error *err);
+                             floe_pack1_row *row, floe_error *err);
 
 #endif

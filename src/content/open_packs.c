@@ -4,7 +4,7 @@
 #include "content/ref.h"
 #include "io/backend.h"
 #include "os/descriptors.h"
-#include "pack/pack.h"
+#include "pack/format1/pack1.h"
 #include "util/file.h"
 
 #include <fcntl.h>
@@ -22,7 +22,7 @@ static int open_pack(floe_open_packs *packs, uint64_t pack) {
     char name[FLOE_PACK_NAME_SIZE];
     if (!floe_descriptor_reserve()) return -1;
     int fd;
-    floe_status s = floe_backend_open_mappable(packs->folder, floe_pack_name(pack, name), &fd, NULL);
+    floe_status s = floe_backend_open_mappable(packs->folder, floe_pack1_name(pack, name), &fd, NULL);
     int *fresh = fd < 0 ? NULL : malloc(sizeof *fresh);
     if (fresh) *fresh = fd;
     floe_lock_enter(&packs->lock);

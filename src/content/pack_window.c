@@ -13,7 +13,7 @@ static floe_status look_at(floe_pack_window *w, uint64_t pack, uint64_t offset, 
     if (!onward || !floe_fits(offset - w->offset, size, w->bytes.len)) {
         bool in_order = onward && offset - w->offset <= w->bytes.len + NEAR_BYTES;
         char name[FLOE_PACK_NAME_SIZE];
-        floe_read read = {floe_pack_name(pack, name), .flags = flags, .offset = offset,
+        floe_read read = {floe_pack1_name(pack, name), .flags = flags, .offset = offset,
                           .length =
                               (size_t)floe_max(size, in_order ? floe_min(WINDOW_BYTES, end - offset) : 0)};
         floe_buf_clear(&w->bytes);

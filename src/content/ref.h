@@ -5,7 +5,7 @@
 #ifndef FLOE_CONTENT_REF_H
 #define FLOE_CONTENT_REF_H
 
-#include "pack/pack.h"
+#include "pack/format1/pack1.h"
 #include "util/hash.h"
 
 typedef struct {
@@ -15,13 +15,13 @@ typedef struct {
 } floe_content_ref;
 
 static inline floe_content_ref floe_content_ref_of(const floe_entry *entry) {
-    return (floe_content_ref){entry->pack, entry->row,  entry->offset,
+    return (floe_content_ref){entry->pack, entry->item, entry->offset,
                               entry->size, entry->size, entry->checksum};
 }
 
-static inline floe_content_ref floe_content_ref_of_row(const floe_pack_row *row, uint64_t pack,
+static inline floe_content_ref floe_content_ref_of_row(const floe_pack1_row *row, uint64_t pack,
                                                        uint64_t index) {
-    floe_entry entry = floe_entry_of_row(row, pack, index);
+    floe_entry entry = floe_pack1_entry_of_row(row, pack, index);
     return floe_content_ref_of(&entry);
 }
 

@@ -12,7 +12,7 @@ enum {
     LEAST_SPILLED_SHARE = 384
 };
 
-static void free_suffix(void *suffix) { floe_pack_suffix_free(suffix); }
+static void free_suffix(void *suffix) { floe_pack1_suffix_free(suffix); }
 
 void floe_suffixes_init(floe_suffixes *suffixes, floe_backend *backend, const floe_env *env, size_t bytes,
                         unsigned threads) {
@@ -40,12 +40,12 @@ static bool find(floe_suffixes *suffixes, const floe_wanted_suffix *wanted, held
 
 static floe_status load(floe_suffixes *suffixes, const floe_wanted_suffix *wanted, held_suffix *out,
                         floe_error *err) {
-    floe_pack_suffix *suffix;
-    FLOE_TRY(floe_pack_suffix_load_known(suffixes->backend, wanted->pack, 0, wanted->rows, wanted->bytes,
-                                         &suffix, err));
-    size_t bytes = floe_pack_suffix_footprint(suffix);
+    floe_pack1_suffix *suffix;
+    FLOE_TRY(floe_pack1_suffix_load_known(suffixes->backend, wanted->pack, 0, wanted->rows, wanted->bytes,
+                                          &suffix, err));
+    size_t bytes = floe_pack1_suffix_footprint(suffix);
     bool spilled = wanted->at_random && bytes >= suffixes->in_memory.capacity / LEAST_SPILLED_SHARE &&
-                   !floe_cache_has_room(&suffixes->in_memory, bytes) && floe_pack_suffix_spill(suffix);
+                   !floe_cache_has_room(&suffixes->in_memory, bytes) && floe_pack1_suffix_spill(suffix);
     out->cache = spilled ? &suffixes->spilled : &suffixes->in_memory;
     out->entry = floe_cache_put(out->cache, wanted->pack, suffix, bytes);
     return out->entry ? FLOE_OK : floe_no_memory(err);

@@ -2,7 +2,7 @@
 #ifndef FLOE_CONTENT_SUFFIXES_H
 #define FLOE_CONTENT_SUFFIXES_H
 
-#include "pack/pack.h"
+#include "pack/format1/pack1.h"
 #include "util/cache.h"
 #include "util/env.h"
 
@@ -18,7 +18,7 @@ void floe_suffixes_init(floe_suffixes *suffixes, floe_backend *backend, const fl
                         unsigned threads);
 void floe_suffixes_release(floe_suffixes *suffixes);
 
-/* The caller drops `*out`, whose value is a floe_pack_suffix. */
+/* The caller drops `*out`, whose value is a floe_pack1_suffix. */
 floe_status floe_suffix_get(floe_suffixes *suffixes, uint64_t pack, floe_cached **out, floe_error *err);
 static inline void floe_suffix_drop(floe_suffixes *suffixes, floe_cached *suffix) {
     floe_cache_drop(&suffixes->in_memory, suffix);
@@ -31,7 +31,7 @@ typedef struct {
     bool at_random;
 } floe_wanted_suffix;
 
-typedef floe_status (*floe_suffix_visitor)(void *context, size_t index, const floe_pack_suffix *suffix,
+typedef floe_status (*floe_suffix_visitor)(void *context, size_t index, const floe_pack1_suffix *suffix,
                                            floe_error *err);
 
 /* Visits the suffixes in order, on this thread, and loads several at a time. A missing pack is FLOE_CORRUPT.

@@ -41,15 +41,20 @@ floe_status floe_new_entry_of_file(floe_new_entry *entry, int64_t snapshot_id, c
     begin(entry, snapshot_id, FLOE_CONTENT_DATA, path, "PARQUET");
     entry->values[FLOE_ENTRY_ROWS] = number(file->rows);
     entry->values[FLOE_ENTRY_FILE_SIZE] = number(file->file_size);
-    add_item(entry, FLOE_ENTRY_SPLIT_OFFSETS, file->split_offset, (floe_avro_value){0});
-    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
-        add_item(entry, FLOE_ENTRY_COLUMN_SIZES, i + 1, number(file->column_sizes[i]));
-        add_item(entry, FLOE_ENTRY_VALUE_COUNTS, i + 1, number(file->rows));
-        add_item(entry, FLOE_ENTRY_NULL_COUNTS, i + 1, number(file->null_counts[i]));
-        if (file->lower_bounds[i].len)
-            add_item(entry, FLOE_ENTRY_LOWER_BOUNDS, i + 1, floe_avro_bytes(file->lower_bounds[i]));
-        if (file->upper_bounds[i].len)
-            add_item(entry, FLOE_ENTRY_UPPER_BOUNDS, i + 1, floe_avro_bytes(file->upper_bounds[i]));
+    for (floe_cursor c = floe_cursor_at(file->metrics, path, 0); floe_cursor_left(&c);) {
+        floe_metric_kind kind;
+        floe_column_metrics m;
+        FLOE_TRY(floe_metrics_next(&c, &kind, &m, err));
+        if (kind == FLOE_METRIC_SPLIT)
+            add_item(entry, FLOE_ENTRY_SPLIT_OFFSETS, m.bytes, (floe_avro_value){0});
+        if (kind == FLOE_METRIC_WEIGHT)
+            add_item(entry, FLOE_ENTRY_COLUMN_SIZES, FLOE_SIZE_FIELD_ID, number(m.bytes));
+        if (kind != FLOE_METRIC_COLUMN) continue;
+        add_item(entry, FLOE_ENTRY_COLUMN_SIZES, m.field_id, number(m.bytes));
+        add_item(entry, FLOE_ENTRY_VALUE_COUNTS, m.field_id, number(file->rows));
+        add_item(entry, FLOE_ENTRY_NULL_COUNTS, m.field_id, number(m.nulls));
+        if (m.lower.len) add_item(entry, FLOE_ENTRY_LOWER_BOUNDS, m.field_id, floe_avro_bytes(m.lower));
+        if (m.upper.len) add_item(entry, FLOE_ENTRY_UPPER_BOUNDS, m.field_id, floe_avro_bytes(m.upper));
     }
     return end(entry, err);
 }

@@ -2,18 +2,38 @@
 #ifndef FLOE_ICEBERG_NEW_FILE_H
 #define FLOE_ICEBERG_NEW_FILE_H
 
-#include <floeberg/base.h>
+#include "util/buf.h"
+#include "util/cursor.h"
 
-/* All that this folder knows of the columns, and pack/schema.c checks both: how many have metrics, and whose
- * bounds tell of symbolic links. Arrays are indexed by field id minus one. */
-enum { FLOE_TABLE_FIELDS = 7, FLOE_MODE_FIELD_ID = 5 };
+/* The columns that this folder knows of. The bounds of `mode` tell of symbolic links, and those of
+ * `content_item` how many items a pack has. A pack has no column `size`: its weight stands in that one's
+ * place among the columns' sizes. */
+enum { FLOE_SIZE_FIELD_ID = 2, FLOE_MODE_FIELD_ID = 5, FLOE_ITEM_FIELD_ID = 9 };
 
+/* It borrows its name and its metrics. */
 typedef struct {
     const char *name;
-    uint64_t rows, file_size, split_offset;
-    uint64_t column_sizes[FLOE_TABLE_FIELDS], null_counts[FLOE_TABLE_FIELDS];
-    /* In Iceberg's single-value form. Empty where there is no bound. */
-    floe_view lower_bounds[FLOE_TABLE_FIELDS], upper_bounds[FLOE_TABLE_FIELDS];
+    uint64_t rows, file_size;
+    floe_view metrics; /* as the calls below append them, in any order */
 } floe_new_file;
+
+typedef struct {
+    uint64_t field_id, bytes, nulls;
+    floe_view lower, upper; /* in Iceberg's single-value form. Empty where there is no bound */
+} floe_column_metrics;
+
+void floe_metrics_add_column(floe_buf *metrics, floe_column_metrics column);
+/* Where a row group starts. In ascending order. */
+void floe_metrics_add_split(floe_buf *metrics, uint64_t offset);
+/* What a pack counts for when a scan sizes its blocks: see table/packs.h. */
+void floe_metrics_add_weight(floe_buf *metrics, uint64_t bytes);
+
+typedef enum { FLOE_METRIC_COLUMN, FLOE_METRIC_SPLIT, FLOE_METRIC_WEIGHT } floe_metric_kind;
+
+/* Reads the next metric. The number of a split or a weight goes to `out->bytes`. */
+floe_status floe_metrics_next(floe_cursor *c, floe_metric_kind *kind, floe_column_metrics *out,
+                              floe_error *err);
+/* FLOE_CORRUPT unless metrics that came from another process can be read, and fit the file. */
+floe_status floe_new_file_check(const floe_new_file *file, const char *object, floe_error *err);
 
 #endif

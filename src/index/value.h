@@ -2,12 +2,12 @@
 #ifndef FLOE_INDEX_VALUE_H
 #define FLOE_INDEX_VALUE_H
 
-#include "pack/pack.h"
+#include "pack/format1/pack1.h"
 #include "util/cursor.h"
 
 #include <floeberg/store.h>
 
-enum { FLOE_VALUE_MAX = 80 };
+enum { FLOE_VALUE_MAX = 88 };
 
 /* The result lies in `out`. */
 floe_view floe_value_encode(const floe_entry *entry, uint8_t out[FLOE_VALUE_MAX]);

@@ -1,8 +1,8 @@
 /* The columns and properties of a store. docs/table.md explains them. */
 #include "pack/schema.h"
 
-#include "iceberg/new_file.h"
 #include "iceberg/schema.h"
+#include "pack/pack.h"
 
 const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS] = {
     [FLOE_PACK_PATH] = {"path", 1, FLOE_PARQUET_STRING, .bounded = true},

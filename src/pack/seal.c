@@ -1,6 +1,7 @@
 /* The seal of a pack. It is found without parsing, so nothing is parsed before the checksum has been seen to
  * match, and the last bytes of a pack lead to its suffix however long the footer is. */
-#include "pack/layout.h"
+#include "pack/seal.h"
+
 #include "util/hash.h"
 #include "util/text.h"
 
@@ -15,6 +16,10 @@ enum {
     SEAL_BYTES = sizeof FLOE_PACK_BLANK_SEAL - 1
 };
 _Static_assert(sizeof FLOE_PACK_SEAL_KEY - 1 == 0x0f && SEAL_BYTES == 0x32, "the marker holds these lengths");
+
+void floe_pack_put_hex(uint8_t to[FLOE_PACK_HEX_DIGITS], uint64_t value) {
+    for (size_t i = FLOE_PACK_HEX_DIGITS; i--; value >>= 4) to[i] = (uint8_t) "0123456789abcdef"[value & 15];
+}
 
 /* The position after the last `text` in the tail that has `room` bytes after it, or 0. */
 static size_t find_after(floe_view bytes, const char *text, size_t room) {

@@ -57,14 +57,14 @@ floe_status floe_blob_open(floe_store *store, const char *path, floe_blob **out,
     return floe_blob_open_entry(store, &entry, out, err);
 }
 
-static char *attributes_of(const floe_pack_row *row) {
+static char *attributes_of(const floe_pack1_row *row) {
     return row->attributes.len ? strndup((const char *)row->attributes.data, row->attributes.len)
                                : strdup("{}");
 }
 
 floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json, floe_error *err) {
     floe_cached *suffix = NULL;
-    floe_pack_row row = {0};
+    floe_pack1_row row = {0};
     *json = NULL;
     if (entry->flags & FLOE_ENTRY_HAS_ATTRIBUTES)
         FLOE_TRY(floe_content_row(floe_store_content(store), entry, &suffix, &row, err));
@@ -76,7 +76,7 @@ floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, ch
 floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,
                                        floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
-    *url = floe_backend_url(floe_store_cold(store), floe_pack_name(entry->pack, name));
+    *url = floe_backend_url(floe_store_cold(store), floe_pack1_name(entry->pack, name));
     return *url ? FLOE_OK : floe_no_memory(err);
 }
 
@@ -84,19 +84,19 @@ floe_status floe_pack_rows(floe_source *pack,
                            floe_status (*visit)(void *context, const floe_entry *entry,
                                                 const char *attributes, floe_error *err),
                            void *context, floe_error *err) {
-    floe_pack_suffix *suffix;
-    FLOE_TRY(floe_pack_suffix_read(pack, &suffix, err));
+    floe_pack1_suffix *suffix;
+    FLOE_TRY(floe_pack1_suffix_read(pack, &suffix, err));
     floe_status s = FLOE_OK;
-    for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(suffix, i, &row);
-        floe_entry entry = floe_entry_of_row(&row, 0, i);
+    for (uint64_t i = 0; !s && i < floe_pack1_suffix_rows(suffix); i++) {
+        floe_pack1_row row;
+        floe_pack1_suffix_row(suffix, i, &row);
+        floe_entry entry = floe_pack1_entry_of_row(&row, 0, i);
         char *path = strndup((const char *)row.path.data, row.path.len), *attributes = attributes_of(&row);
         entry.path = path;
         s = path && attributes ? visit(context, &entry, attributes, err) : floe_no_memory(err);
         free(path);
         free(attributes);
     }
-    floe_pack_suffix_free(suffix);
+    floe_pack1_suffix_free(suffix);
     return s;
 }

@@ -54,7 +54,7 @@ floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const
 }
 
 static floe_status id_of(const floe_data_file *file, uint64_t *id, floe_error *err) {
-    if (floe_pack_id(file->name, id)) return FLOE_OK;
+    if (floe_pack1_id(file->name, id)) return FLOE_OK;
     return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s" FLOE_WAY_BACK,
                      floe_quote(file->path));
 }
@@ -70,7 +70,7 @@ typedef struct {
     size_t pack; /* its place in the files */
     bool is_batch;
     uint64_t id;
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
     floe_bitmap *vectors[VECTOR_BATCH];
 } loading;
 
@@ -95,7 +95,7 @@ static floe_status load_vectors(const pack_walk *w, size_t first, size_t count, 
 static floe_status load(void *context, void *slot, floe_error *err) {
     const pack_walk *w = context;
     loading *l = slot;
-    if (!l->is_batch) return floe_pack_suffix_load(w->backend, l->id, 0, &l->suffix, err);
+    if (!l->is_batch) return floe_pack1_suffix_load(w->backend, l->id, 0, &l->suffix, err);
     return load_vectors(w, l->pack, (size_t)floe_min(w->files->count - l->pack, VECTOR_BATCH), l->vectors,
                         err);
 }
@@ -107,14 +107,14 @@ static void free_vectors(floe_bitmap *vectors[VECTOR_BATCH]) {
 static void release(void *context, void *slot) {
     loading *l = slot;
     (void)context;
-    floe_pack_suffix_free(l->suffix);
+    floe_pack1_suffix_free(l->suffix);
     if (l->is_batch) free_vectors(l->vectors);
 }
 
 static floe_status check_against_manifest(const floe_loaded_pack *pack, floe_error *err) {
     const floe_data_file *file = pack->file;
-    if (floe_pack_suffix_rows(pack->suffix) != file->rows ||
-        floe_pack_suffix_file_size(pack->suffix) != file->size)
+    if (floe_pack1_suffix_rows(pack->suffix) != file->rows ||
+        floe_pack1_suffix_file_size(pack->suffix) != file->size)
         return floe_fail(err, FLOE_CORRUPT, "%s is not the pack that its manifest describes", file->name);
     if (floe_bitmap_maximum(pack->deleted) >= (int64_t)file->rows)
         return floe_fail(err, FLOE_CORRUPT, "the vector of %s deletes a row past its last", file->name);
@@ -152,7 +152,7 @@ static floe_status take(void *context, void *slot, floe_status s, floe_error *er
         if ((w->batch_is_damaged = s == FLOE_CORRUPT)) s = FLOE_OK;
     } else {
         s = visit_pack(w, l, s, err);
-        floe_pack_suffix_free(l->suffix);
+        floe_pack1_suffix_free(l->suffix);
     }
     *l = (loading){0};
     return s;
@@ -189,10 +189,10 @@ floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const flo
     return s;
 }
 
-floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack_row *out,
+floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack1_row *out,
                                   floe_error *err) {
     const floe_data_file *file = pack->file;
-    floe_pack_suffix_row(pack->suffix, index, out);
+    floe_pack1_suffix_row(pack->suffix, index, out);
     if (floe_path_check(out->path, err))
         return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu64 " of %s is damaged", index, file->name);
     if (out->row_id < 0 && file->first_row_id >= 0)
@@ -202,12 +202,12 @@ floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, 
 }
 
 floe_status floe_rows_sort(const floe_loaded_pack *pack, floe_sorter *sorter, floe_error *err) {
-    for (uint64_t i = 0; i < floe_pack_suffix_rows(pack->suffix); i++) {
+    for (uint64_t i = 0; i < floe_pack1_suffix_rows(pack->suffix); i++) {
         if (floe_bitmap_contains(pack->deleted, (int64_t)i)) continue;
-        floe_pack_row row;
+        floe_pack1_row row;
         uint8_t value[FLOE_VALUE_MAX];
         FLOE_TRY(floe_row_with_lineage(pack, i, &row, err));
-        floe_entry entry = floe_entry_of_row(&row, pack->id, i);
+        floe_entry entry = floe_pack1_entry_of_row(&row, pack->id, i);
         FLOE_TRY(floe_sorter_add(sorter, row.path, floe_value_encode(&entry, value), err));
     }
     return FLOE_OK;
@@ -229,7 +229,7 @@ static floe_status sort_pack(void *context, const floe_loaded_pack *pack, floe_e
     FLOE_TRY(floe_rows_sort(pack, s->rows, err));
     if (!s->done) return FLOE_OK;
     s->done->files += pack->file->rows - pack->file->vector.cardinality;
-    s->done->bytes += pack->file->size - floe_pack_suffix_start(pack->suffix);
+    s->done->bytes += pack->file->size - floe_pack1_suffix_start(pack->suffix);
     return floe_store_report(s->store, s->done, err);
 }
 

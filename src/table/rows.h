@@ -14,9 +14,9 @@ floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const
 typedef struct {
     uint64_t id;
     const floe_data_file *file;
-    const floe_pack_suffix *suffix; /* NULL if it is missing or damaged */
-    const floe_bitmap *deleted;     /* NULL for none */
-    const floe_error *damage;       /* NULL unless the suffix or the vector is missing or damaged */
+    const floe_pack1_suffix *suffix; /* NULL if it is missing or damaged */
+    const floe_bitmap *deleted;      /* NULL for none */
+    const floe_error *damage;        /* NULL unless the suffix or the vector is missing or damaged */
 } floe_loaded_pack;
 
 typedef floe_status (*floe_pack_visitor)(void *context, const floe_loaded_pack *pack, floe_error *err);
@@ -31,7 +31,7 @@ floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const flo
 floe_status floe_files_check_packs(const floe_files *files, floe_error *err);
 
 /* A row as another pack must hold it: with the lineage that it inherits written out. Checks its path. */
-floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack_row *out,
+floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack1_row *out,
                                   floe_error *err);
 
 /* Adds the pack's live rows to `sorter`: the path, and an index value. */

@@ -4,7 +4,7 @@
 
 #include "content/content.h"
 #include "iceberg/files.h"
-#include "pack/pack.h"
+#include "pack/format1/pack1.h"
 #include "table/state.h"
 #include "table/storage.h"
 #include "util/pipeline.h"

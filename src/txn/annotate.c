@@ -124,7 +124,7 @@ static floe_status merge_next(job *j, floe_error *err) {
 }
 
 /* The pack's suffix is in the store's cache now. */
-static floe_status merge_through(void *context, size_t index, const floe_pack_suffix *suffix,
+static floe_status merge_through(void *context, size_t index, const floe_pack1_suffix *suffix,
                                  floe_error *err) {
     (void)suffix;
     job *j = context;
@@ -157,8 +157,8 @@ static floe_status merge_all(job *j, floe_error *err) {
 
 /* ---- Writing ---- */
 
-static floe_pack_row new_row(const job *j, const target *t) {
-    return floe_row_of_entry(&t->file, view_of(&j->attributes, t->attributes));
+static floe_pack1_row new_row(const job *j, const target *t) {
+    return floe_pack1_row_of_entry(&t->file, view_of(&j->attributes, t->attributes));
 }
 
 /* A file of the transaction's own has its offset only once its page is written, so it is found again. */
@@ -194,12 +194,12 @@ static floe_status write_all(job *j, floe_error *err) {
         if (!t->due) continue;
         FLOE_TRY(prepare_copy(j, t, err));
         if (t->file.size <= FLOE_CHUNKED_ABOVE) continue; /* those are read together, below */
-        floe_pack_row row = new_row(j, t);
+        floe_pack1_row row = new_row(j, t);
         FLOE_TRY(floe_txn_append_copy(j->txn, &t->file, &row, err));
         t->due = false;
     }
     for (target *t = j->targets; t < end; t++) {
-        floe_pack_row row = new_row(j, t);
+        floe_pack1_row row = new_row(j, t);
         if (t->due) FLOE_TRY(floe_copier_add(&j->copier, &t->file, &row, err));
     }
     return floe_copier_flush(&j->copier, err);

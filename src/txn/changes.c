@@ -58,18 +58,18 @@ floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t 
 }
 
 /* Pending puts get their labels while their pack is still open. */
-static floe_status before_row(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
+static floe_status before_row(floe_txn *txn, const floe_pack1_row *row, floe_error *err) {
     txn->has_labels |= row->attributes.len > 0;
-    bool fills_pack = txn->pending.count && !floe_pack_writer_has_room(txn->packer.small.writer, row);
+    bool fills_pack = txn->pending.count && !floe_pack1_writer_has_room(txn->packer.small.writer, row);
     return fills_pack ? floe_txn_inherit_pending(txn, err) : FLOE_OK;
 }
 
-floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view content, floe_error *err) {
+floe_status floe_txn_append(floe_txn *txn, const floe_pack1_row *row, floe_view content, floe_error *err) {
     FLOE_TRY(before_row(txn, row, err));
     return floe_packer_add(&txn->packer, row, content, err);
 }
 
-floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack1_row *row, floe_error *err) {
     FLOE_TRY(before_row(txn, row, err));
     return floe_packer_begin(&txn->packer, row, err);
 }
@@ -80,7 +80,7 @@ floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *er
 
 floe_status floe_txn_append_end(floe_txn *txn, floe_error *err) { return floe_packer_end(&txn->packer, err); }
 
-floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack_row *row,
+floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack1_row *row,
                                  floe_error *err) {
     FLOE_TRY(before_row(txn, row, err));
     return floe_packer_copy(&txn->packer, file, row, err);

@@ -36,17 +36,17 @@ floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_
 /* ---- Changes. The caller has checked the path, the mode and the attributes ---- */
 
 /* `row` has its size and checksum. In a dry run only the size of `content` counts, not its bytes. */
-floe_status floe_txn_append(floe_txn *txn, const floe_pack_row *row, floe_view content, floe_error *err);
+floe_status floe_txn_append(floe_txn *txn, const floe_pack1_row *row, floe_view content, floe_error *err);
 /* The same in pieces, which add up to `row->size` unless that is over FLOE_LARGE_FILE_ABOVE. The checksum is
  * computed. A dry run needs no pieces. */
-floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack_row *row, floe_error *err);
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack1_row *row, floe_error *err);
 floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *err);
 floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
 /* The same for a size that may be FLOE_UNKNOWN_LENGTH. Go on with floe_txn_put_write and floe_txn_put_end. */
-floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_error *err);
+floe_status floe_txn_append_open(floe_txn *txn, const floe_pack1_row *row, floe_error *err);
 
 /* Writes `row` with the content of `file` at once, in bounded memory. A dry run reads nothing. */
-floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack_row *row,
+floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack1_row *row,
                                  floe_error *err);
 
 /* Sets `out` to the labels for a row that replaces a file: that file's, with `changes` laid over them. The

@@ -14,7 +14,7 @@ enum {
 
 /* Its path, a NUL and its attributes lie in the batch's text. */
 struct floe_queued_row {
-    floe_pack_row row;
+    floe_pack1_row row;
     size_t text_at;
 };
 
@@ -34,7 +34,7 @@ static floe_status count_copied(floe_copier *c, uint64_t size, floe_error *err) 
 
 static floe_status append(void *context, size_t index, floe_view content, floe_error *err) {
     floe_copier *c = context;
-    floe_pack_row row = c->rows[index].row;
+    floe_pack1_row row = c->rows[index].row;
     row.path.data = c->text.data + c->rows[index].text_at;
     row.attributes.data = row.path.data + row.path.len + 1;
     FLOE_TRY(floe_txn_append(c->txn, &row, content, err));
@@ -52,7 +52,7 @@ floe_status floe_copier_flush(floe_copier *c, floe_error *err) {
     return FLOE_OK;
 }
 
-floe_status floe_copier_add(floe_copier *c, const floe_entry *file, const floe_pack_row *row,
+floe_status floe_copier_add(floe_copier *c, const floe_entry *file, const floe_pack1_row *row,
                             floe_error *err) {
     if (file->size > FLOE_LARGE_FILE_ABOVE || floe_txn_is_dry_run(c->txn)) {
         FLOE_TRY(floe_txn_append_copy(c->txn, file, row, err));
@@ -83,6 +83,6 @@ floe_status floe_copier_add_own(floe_copier *c, floe_view path, uint64_t pack, u
     file.path = name;
     if (!floe_txn_is_dry_run(c->txn) && (!c->count || c->entries[c->count - 1].pack != pack))
         FLOE_TRY(floe_txn_make_readable(c->txn, &file, err));
-    floe_pack_row copy = floe_row_of_entry(&file, attributes);
+    floe_pack1_row copy = floe_pack1_row_of_entry(&file, attributes);
     return floe_copier_add(c, &file, &copy, err);
 }

@@ -19,7 +19,7 @@ typedef struct {
 void floe_copier_release(floe_copier *copier);
 
 /* Writes `row` with the content of `file`, at the latest in the next flush. Borrows neither. */
-floe_status floe_copier_add(floe_copier *copier, const floe_entry *file, const floe_pack_row *row,
+floe_status floe_copier_add(floe_copier *copier, const floe_entry *file, const floe_pack1_row *row,
                             floe_error *err);
 /* Gives `path` a row of its own, if the transaction has that row of that pack there. */
 floe_status floe_copier_add_own(floe_copier *copier, floe_view path, uint64_t pack, uint64_t row,

@@ -23,7 +23,7 @@ static floe_status begin_vector(floe_deletions *d, const char *data_name, floe_e
 
 static floe_bitmap *noted_rows(const floe_deletions *d, const floe_data_file *pack) {
     uint64_t id;
-    return floe_pack_id(pack->name, &id) ? floe_row_set_of(&d->rows, id) : NULL;
+    return floe_pack1_id(pack->name, &id) ? floe_row_set_of(&d->rows, id) : NULL;
 }
 
 static floe_status remove_pack(floe_deletions *d, const floe_data_file *pack, floe_error *err) {

@@ -11,7 +11,7 @@
 floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf *out, floe_error *err) {
     floe_buf_clear(out);
     if (file && floe_packer_is_open(&txn->packer, file))
-        return floe_buf_set(out, floe_pack_writer_attributes(txn->packer.small.writer, file->row), err);
+        return floe_buf_set(out, floe_pack1_writer_attributes(txn->packer.small.writer, file->row), err);
     if (!floe_entry_has_labels(file)) return FLOE_OK;
     char *text;
     FLOE_TRY(floe_txn_make_readable(txn, file, err));
@@ -74,7 +74,7 @@ static floe_status copy_with_labels(floe_txn *txn, const pending_put *put, floe_
     FLOE_TRY(floe_overlay_find(&txn->overlay, floe_view_of(put->stored.path), &placed, err));
     floe_entry file = *placed;
     file.path = put->stored.path;
-    floe_pack_row row = floe_row_of_entry(&file, labels);
+    floe_pack1_row row = floe_pack1_row_of_entry(&file, labels);
     txn->has_labels = true;
     return floe_packer_copy(&txn->packer, &file, &row, err);
 }

@@ -15,8 +15,8 @@ floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_q
                                  floe_pack_options options, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     pack->id = floe_random(env);
-    FLOE_TRY(floe_write_queue_create(write_queue, floe_pack_name(pack->id, name), &pack->upload, err));
-    return floe_pack_writer_new(pack->upload, &options, &pack->writer, err);
+    FLOE_TRY(floe_write_queue_create(write_queue, floe_pack1_name(pack->id, name), &pack->upload, err));
+    return floe_pack1_writer_new(pack->upload, &options, &pack->writer, err);
 }
 
 floe_status floe_open_pack_send(floe_open_pack *pack, floe_write_queue *write_queue, floe_error *err) {
@@ -27,7 +27,7 @@ floe_status floe_open_pack_send(floe_open_pack *pack, floe_write_queue *write_qu
 }
 
 void floe_open_pack_drop(floe_open_pack *pack) {
-    floe_pack_writer_free(pack->writer);
+    floe_pack1_writer_free(pack->writer);
     floe_upload_free(pack->upload);
     free(pack->unplaced);
     *pack = (floe_open_pack){0};
@@ -79,13 +79,13 @@ static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *e
 
 /* Completes the entries of the rows that now have their place. */
 static void note_places(const floe_packer *p, floe_open_pack *pack) {
-    uint64_t placed = floe_pack_writer_placed(pack->writer), count = placed - pack->placed;
+    uint64_t placed = floe_pack1_writer_placed(pack->writer), count = placed - pack->placed;
     if (!count) return;
     for (uint64_t i = 0; i < count && !p->dry_run; i++) {
         floe_entry *entry = pack->unplaced[i];
-        floe_pack_row row;
+        floe_pack1_row row;
         if (entry->pack != pack->id || entry->row != pack->placed + i) continue; /* it was replaced */
-        floe_pack_writer_row(pack->writer, entry->row, &row);
+        floe_pack1_writer_row(pack->writer, entry->row, &row);
         entry->offset = row.offset;
         entry->size = row.size;
         entry->checksum = row.checksum;
@@ -94,27 +94,21 @@ static void note_places(const floe_packer *p, floe_open_pack *pack) {
     pack->placed = placed;
 }
 
-floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack_summary *summary,
+floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack1_summary *summary,
                                    floe_error *err) {
     floe_new_file *file = &pack->file;
     pack->id = id;
-    *file = *summary;
-    file->name = floe_pack_name(pack->id, pack->name);
-    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
-        floe_buf_view_append(&pack->bounds, summary->lower_bounds[i]);
-        floe_buf_view_append(&pack->bounds, summary->upper_bounds[i]);
-    }
-    const uint8_t *at = floe_buf_view(&pack->bounds).data;
-    for (size_t i = 0; i < FLOE_TABLE_FIELDS && !pack->bounds.failed; i++) {
-        file->lower_bounds[i] = (floe_view){at, summary->lower_bounds[i].len};
-        at += file->lower_bounds[i].len;
-        file->upper_bounds[i] = (floe_view){at, summary->upper_bounds[i].len};
-        at += file->upper_bounds[i].len;
-    }
+    floe_metrics_add_split(&pack->bounds, summary->split_offset);
+    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++)
+        floe_metrics_add_column(
+            &pack->bounds, (floe_column_metrics){i + 1, summary->column_sizes[i], summary->null_counts[i],
+                                                 summary->lower_bounds[i], summary->upper_bounds[i]});
+    *file = (floe_new_file){floe_pack1_name(id, pack->name), summary->rows, summary->file_size,
+                            floe_buf_view(&pack->bounds)};
     return floe_buf_status(&pack->bounds, err);
 }
 
-floe_status floe_new_pack_make(uint64_t id, const floe_pack_summary *summary, floe_new_pack **out,
+floe_status floe_new_pack_make(uint64_t id, const floe_pack1_summary *summary, floe_new_pack **out,
                                floe_error *err) {
     return (*out = calloc(1, sizeof **out)) ? floe_new_pack_describe(*out, id, summary, err)
                                             : floe_no_memory(err);
@@ -136,11 +130,11 @@ static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t marked_rows, 
 }
 
 static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
-    floe_pack_summary summary;
+    floe_pack1_summary summary;
     floe_new_pack *finished;
     if (!pack->writer) return FLOE_OK;
     FLOE_TRY(floe_packer_check_storage(p, err));
-    FLOE_TRY(floe_pack_writer_finish(pack->writer, &summary, err));
+    FLOE_TRY(floe_pack1_writer_finish(pack->writer, &summary, err));
     note_places(p, pack);
 
     assert(summary.rows == pack->rows && pack->placed == pack->rows);
@@ -171,15 +165,15 @@ floe_status floe_packer_point(floe_packer *p, floe_view path, const floe_entry *
 }
 
 /* Picks the pack for a row, and notes the row in the journal. */
-static floe_status start_row(floe_packer *p, const floe_pack_row *row, floe_open_pack **out,
+static floe_status start_row(floe_packer *p, const floe_pack1_row *row, floe_open_pack **out,
                              floe_entry **kept, floe_error *err) {
     floe_open_pack *pack = *out = row->size > FLOE_LARGE_FILE_ABOVE && !p->dry_run ? &p->large : &p->small;
     FLOE_TRY(before_change(p, err));
-    if (pack->writer && !floe_pack_writer_has_room(pack->writer, row)) FLOE_TRY(finish_pack(p, pack, err));
+    if (pack->writer && !floe_pack1_writer_has_room(pack->writer, row)) FLOE_TRY(finish_pack(p, pack, err));
     if (!pack->writer) FLOE_TRY(open_pack(p, pack, err));
     size_t waiting = (size_t)(pack->rows - pack->placed);
     if (!floe_array_reserve(pack->unplaced, pack->unplaced_cap, waiting + 1)) return floe_no_memory(err);
-    floe_entry entry = floe_entry_of_row(row, pack->id, pack->rows);
+    floe_entry entry = floe_pack1_entry_of_row(row, pack->id, pack->rows);
     FLOE_TRY(floe_journal_set(p->journal, row->path, &entry, kept, err));
     pack->unplaced[waiting] = *kept;
     pack->rows++;
@@ -187,20 +181,20 @@ static floe_status start_row(floe_packer *p, const floe_pack_row *row, floe_open
 }
 
 /* A dry run packs empty files, so that only the metadata costs time. */
-static floe_status add_dry(floe_packer *p, const floe_pack_row *row, floe_entry **kept, floe_error *err) {
+static floe_status add_dry(floe_packer *p, const floe_pack1_row *row, floe_entry **kept, floe_error *err) {
     floe_open_pack *pack;
-    floe_pack_row empty = *row;
+    floe_pack1_row empty = *row;
     empty.size = 0;
     FLOE_TRY(start_row(p, &empty, &pack, kept, err));
     (*kept)->size = row->size;
-    (*kept)->flags = 0; /* its attributes cannot be read back */
+    (*kept)->flags &= ~(uint32_t)FLOE_ENTRY_HAS_ATTRIBUTES; /* its attributes cannot be read back */
     p->content_bytes += row->size;
-    FLOE_TRY(floe_pack_writer_add(pack->writer, &empty, floe_view_of(""), err));
+    FLOE_TRY(floe_pack1_writer_add(pack->writer, &empty, floe_view_of(""), err));
     note_places(p, pack);
     return FLOE_OK;
 }
 
-floe_status floe_packer_add(floe_packer *p, const floe_pack_row *row, floe_view content, floe_error *err) {
+floe_status floe_packer_add(floe_packer *p, const floe_pack1_row *row, floe_view content, floe_error *err) {
     floe_open_pack *pack;
     floe_entry *kept;
     if (p->dry_run) return add_dry(p, row, &kept, err);
@@ -211,16 +205,16 @@ floe_status floe_packer_add(floe_packer *p, const floe_pack_row *row, floe_view 
     }
     FLOE_TRY(count_content(p, content.len, err));
     FLOE_TRY(start_row(p, row, &pack, &kept, err));
-    FLOE_TRY(floe_pack_writer_add(pack->writer, row, content, err));
+    FLOE_TRY(floe_pack1_writer_add(pack->writer, row, content, err));
     note_places(p, pack);
     return FLOE_OK;
 }
 
-floe_status floe_packer_begin(floe_packer *p, const floe_pack_row *row, floe_error *err) {
+floe_status floe_packer_begin(floe_packer *p, const floe_pack1_row *row, floe_error *err) {
     p->streamed_bytes = 0;
     if (p->dry_run) return add_dry(p, row, &p->streamed, err);
     FLOE_TRY(start_row(p, row, &p->streaming, &p->streamed, err));
-    return floe_pack_writer_begin(p->streaming->writer, row, err);
+    return floe_pack1_writer_begin(p->streaming->writer, row, err);
 }
 
 floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) {
@@ -230,7 +224,7 @@ floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) 
     for (size_t part; piece.len; piece = floe_view_from(piece, part)) {
         part = (size_t)floe_min(piece.len, FLOE_CHUNKED_ABOVE);
         FLOE_TRY(floe_check_interrupt(floe_store_env(p->store), err));
-        FLOE_TRY(floe_pack_writer_write(p->streaming->writer, (floe_view){piece.data, part}, err));
+        FLOE_TRY(floe_pack1_writer_write(p->streaming->writer, (floe_view){piece.data, part}, err));
     }
     return FLOE_OK;
 }
@@ -242,7 +236,7 @@ floe_status floe_packer_end(floe_packer *p, floe_error *err) {
         p->streamed->size += unforeseen;
         return FLOE_OK;
     }
-    FLOE_TRY(floe_pack_writer_end(p->streaming->writer, err));
+    FLOE_TRY(floe_pack1_writer_end(p->streaming->writer, err));
     return p->streaming == &p->large ? finish_pack(p, &p->large, err) : floe_packer_flush(p, err);
 }
 
@@ -250,7 +244,7 @@ static floe_status append_piece(void *packer, floe_view piece, floe_error *err) 
     return floe_packer_write(packer, piece, err);
 }
 
-floe_status floe_packer_copy(floe_packer *p, const floe_entry *file, const floe_pack_row *row,
+floe_status floe_packer_copy(floe_packer *p, const floe_entry *file, const floe_pack1_row *row,
                              floe_error *err) {
     floe_blob *blob = NULL;
     floe_status s = floe_packer_begin(p, row, err);
@@ -263,17 +257,17 @@ floe_status floe_packer_copy(floe_packer *p, const floe_entry *file, const floe_
 
 floe_status floe_packer_amend(floe_packer *p, const floe_entry *file, floe_view attributes, bool *done,
                               floe_error *err) {
-    *done = floe_packer_is_open(p, file) && floe_pack_writer_can_amend(p->small.writer, attributes);
+    *done = floe_packer_is_open(p, file) && floe_pack1_writer_can_amend(p->small.writer, attributes);
     if (!*done) return FLOE_OK;
     floe_entry amended = *file;
-    amended.flags = attributes.len && !p->dry_run ? FLOE_ENTRY_HAS_ATTRIBUTES : 0;
-    FLOE_TRY(floe_pack_writer_amend(p->small.writer, file->row, attributes, err));
+    amended.flags = FLOE_ENTRY_FORMAT_1 | (attributes.len && !p->dry_run ? FLOE_ENTRY_HAS_ATTRIBUTES : 0);
+    FLOE_TRY(floe_pack1_writer_amend(p->small.writer, file->row, attributes, err));
     return floe_journal_set(p->journal, floe_view_of(file->path), &amended, NULL, err);
 }
 
 floe_status floe_packer_flush(floe_packer *p, floe_error *err) {
     if (!p->small.writer) return FLOE_OK;
-    FLOE_TRY(floe_pack_writer_flush(p->small.writer, err));
+    FLOE_TRY(floe_pack1_writer_flush(p->small.writer, err));
     note_places(p, &p->small);
     return FLOE_OK;
 }
@@ -298,7 +292,7 @@ floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *
     }
     FLOE_TRY(list_pack(p, id, indexed ? 0 : file->rows, out, err));
     (*out)->file = *file;
-    (*out)->file.name = floe_pack_name(id, (*out)->name);
+    (*out)->file.name = floe_pack1_name(id, (*out)->name);
     (*out)->shared = true;
     (*out)->indexed = indexed;
     return FLOE_OK;

@@ -24,10 +24,10 @@ typedef struct {
 } floe_new_pack;
 
 /* Fills in a zeroed pack. The caller releases its bounds, on failure too. */
-floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack_summary *summary,
+floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack1_summary *summary,
                                    floe_error *err);
 /* A described pack on its own, for those who have no packer. Free `*out` on failure too. */
-floe_status floe_new_pack_make(uint64_t id, const floe_pack_summary *summary, floe_new_pack **out,
+floe_status floe_new_pack_make(uint64_t id, const floe_pack1_summary *summary, floe_new_pack **out,
                                floe_error *err);
 void floe_new_pack_free(floe_new_pack *pack);
 /* FLOE_CONFLICT if a pack that was begun at `began` must not be committed on `head`. */
@@ -38,7 +38,7 @@ floe_status floe_new_pack_check(floe_store *store, floe_new_pack *pack, const fl
 typedef struct {
     uint64_t id;
     floe_upload *upload;
-    floe_pack_writer *writer;
+    floe_pack1_writer *writer;
     uint64_t rows, placed;
     floe_entry **unplaced; /* the journal's entries for the rows from `placed` on */
     size_t unplaced_cap;
@@ -47,7 +47,7 @@ typedef struct {
 /* Starts a pack under a random name. Drop it on failure too. */
 floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_env *env,
                                  floe_pack_options options, floe_error *err);
-/* After floe_pack_writer_finish: hands the upload to the write queue, and drops the rest. */
+/* After floe_pack1_writer_finish: hands the upload to the write queue, and drops the rest. */
 floe_status floe_open_pack_send(floe_open_pack *pack, floe_write_queue *write_queue, floe_error *err);
 void floe_open_pack_drop(floe_open_pack *pack);
 
@@ -100,12 +100,12 @@ floe_status floe_packer_check_storage(floe_packer *packer, floe_error *err);
 floe_status floe_packer_point(floe_packer *packer, floe_view path, const floe_entry *file, floe_error *err);
 
 /* As the floe_txn_append calls. */
-floe_status floe_packer_add(floe_packer *packer, const floe_pack_row *row, floe_view content,
+floe_status floe_packer_add(floe_packer *packer, const floe_pack1_row *row, floe_view content,
                             floe_error *err);
-floe_status floe_packer_begin(floe_packer *packer, const floe_pack_row *row, floe_error *err);
+floe_status floe_packer_begin(floe_packer *packer, const floe_pack1_row *row, floe_error *err);
 floe_status floe_packer_write(floe_packer *packer, floe_view piece, floe_error *err);
 floe_status floe_packer_end(floe_packer *packer, floe_error *err);
-floe_status floe_packer_copy(floe_packer *packer, const floe_entry *file, const floe_pack_row *row,
+floe_status floe_packer_copy(floe_packer *packer, const floe_entry *file, const floe_pack1_row *row,
                              floe_error *err);
 
 static inline bool floe_packer_is_open(const floe_packer *packer, const floe_entry *file) {

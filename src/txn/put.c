@@ -77,12 +77,12 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
                          floe_quote(path));
     floe_status s = floe_attributes_check(options.attributes, &file->attributes, err);
     if (s) return floe_wrap(err, s, "cannot put %s", floe_quote(path));
-    file->row = (floe_pack_row){.path = floe_view_of(path),
-                                .modified_us = modified_us,
-                                .mode = (uint32_t)mode,
-                                .attributes = floe_buf_view(&file->attributes),
-                                .row_id = -1,
-                                .updated_sequence_number = -1};
+    file->row = (floe_pack1_row){.path = floe_view_of(path),
+                                 .modified_us = modified_us,
+                                 .mode = (uint32_t)mode,
+                                 .attributes = floe_buf_view(&file->attributes),
+                                 .row_id = -1,
+                                 .updated_sequence_number = -1};
 
     floe_entry replaced = {0};
     floe_dependency condition = {options.if_checksum ? FLOE_DEP_CHECKSUM : FLOE_DEP_ABSENT,
@@ -93,7 +93,7 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
 }
 
 static floe_status append_whole(floe_txn *txn, floe_view content, floe_error *err) {
-    floe_pack_row *row = &txn->file.row;
+    floe_pack1_row *row = &txn->file.row;
     row->size = content.len;
     if (content.len <= FLOE_LARGE_FILE_ABOVE) row->checksum = floe_hash(content);
     /* A large file's pack is finished at once. */
@@ -138,7 +138,7 @@ floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_t length,
     return floe_txn_fail_if(txn, begin_pieces(txn, length, err));
 }
 
-floe_status floe_txn_append_open(floe_txn *txn, const floe_pack_row *row, floe_error *err) {
+floe_status floe_txn_append_open(floe_txn *txn, const floe_pack1_row *row, floe_error *err) {
     floe_txn_open_file *file = &txn->file;
     FLOE_TRY(floe_buf_set(&file->attributes, row->attributes, err));
     file->row = *row;

@@ -328,7 +328,7 @@ static floe_status rewrite(floe_copier *copier, const floe_sorted *planned, floe
     if (head.len) FLOE_TRY(floe_value_decode(floe_cursor_at(head, c.object, 0), &now, err));
     FLOE_TRY(floe_dependencies_add(&copier->txn->dependencies, path, FLOE_DEP_INHERITED,
                                    head.len ? &now : NULL, floe_labels_hash(theirs), changes, err));
-    floe_pack_row row = floe_row_of_entry(&content, merged);
+    floe_pack1_row row = floe_pack1_row_of_entry(&content, merged);
     return floe_copier_add(copier, &content, &row, err);
 }
 

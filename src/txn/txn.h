@@ -8,7 +8,7 @@
 
 /* The file that floe_txn_put_begin began. */
 typedef struct {
-    floe_pack_row row; /* its views lie in the buffers below */
+    floe_pack1_row row; /* its views lie in the buffers below */
     floe_buf path, attributes;
     uint64_t promised, written;
     bool streaming;

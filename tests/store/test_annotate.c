@@ -195,7 +195,7 @@ static void test_damaged_content_is_not_copied(void **state) {
     commit_with(store, "a", "text", NULL);
     assert_ok(floe_store_stat(store, "a", &entry, &test_error));
     assert_ok(
-        floe_backend_get(here.backend, floe_pack_name(entry.pack, name), 0, FLOE_MIB, &pack, &test_error));
+        floe_backend_get(here.backend, floe_pack1_name(entry.pack, name), 0, FLOE_MIB, &pack, &test_error));
     pack.data[entry.offset] ^= 1;
     assert_ok(floe_backend_put(here.backend, name, 0, floe_buf_view(&pack), &test_error));
     floe_txn *txn = begin_txn(store);

@@ -38,7 +38,7 @@ static void a_window_reads_ahead_in_order_and_again_on_damage(void **state) {
     char name[FLOE_PACK_NAME_SIZE];
     floe_pack_window window = {0};
     assert_ok(floe_backend_open_memory(&window.backend, &test_error));
-    assert_ok(floe_backend_put(window.backend, floe_pack_name(1, name), 0, pack, &test_error));
+    assert_ok(floe_backend_put(window.backend, floe_pack1_name(1, name), 0, pack, &test_error));
     for (size_t i = 0; i < FLOE_COUNT(steps); i++) {
         floe_entry entry = entry_at(1, steps[i].offset, steps[i].text);
         floe_content_ref ref = floe_content_ref_of(&entry);

@@ -129,7 +129,7 @@ static void nothing_is_written_through_a_link(void **state) {
 
 /* Goes past the checks of the public calls, as another writer could. */
 static void append_unchecked(floe_txn *txn, const char *path, floe_view content, uint32_t mode) {
-    floe_pack_row row = {
+    floe_pack1_row row = {
         .path = floe_view_of(path), .size = content.len, .checksum = floe_hash(content), .mode = mode};
     assert_ok(floe_txn_append(txn, &row, content, &test_error));
 }
@@ -173,7 +173,7 @@ static void damage(tree_rig *r, const char *path, harm kind) {
     floe_buf pack = {0};
     char name[FLOE_PACK_NAME_SIZE];
     assert_ok(floe_store_stat(r->store, path, &entry, &test_error));
-    assert_ok(floe_backend_get(r->place.backend, floe_pack_name(entry.pack, name), 0, 64 << 20, &pack,
+    assert_ok(floe_backend_get(r->place.backend, floe_pack1_name(entry.pack, name), 0, 64 << 20, &pack,
                                &test_error));
     pack.data[entry.offset + entry.size - 1] ^= 1;
     if (kind == CUT) pack.len = (size_t)entry.offset + 1;

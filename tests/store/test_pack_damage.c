@@ -1,5 +1,5 @@
 /* Packs that are cut, damaged, forged or foreign. */
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/packs.h"
@@ -9,22 +9,22 @@
 typedef struct {
     made_files files;
     floe_buf bytes;
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
 } sample;
 
-static floe_status read_suffix(floe_view bytes, floe_pack_suffix **out) {
+static floe_status read_suffix(floe_view bytes, floe_pack1_suffix **out) {
     floe_source *source;
     assert_ok(floe_source_open_memory(bytes, "sample", &source, &test_error));
-    floe_status s = floe_pack_suffix_read(source, out, &test_error);
+    floe_status s = floe_pack1_suffix_read(source, out, &test_error);
     floe_source_close(source);
     return s;
 }
 
 static floe_status try_suffix(floe_view bytes) {
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
     floe_status s = read_suffix(bytes, &suffix);
     require(!s == !!suffix);
-    floe_pack_suffix_free(suffix);
+    floe_pack1_suffix_free(suffix);
     return s;
 }
 
@@ -50,7 +50,7 @@ static sample small_sample(bool large) {
 static void sample_release(sample *p) {
     made_files_release(&p->files);
     floe_buf_release(&p->bytes);
-    floe_pack_suffix_free(p->suffix);
+    floe_pack1_suffix_free(p->suffix);
 }
 
 static void flip(sample *p, uint64_t bit) { p->bytes.data[bit / 8] ^= (uint8_t)(1 << bit % 8); }
@@ -81,8 +81,8 @@ static floe_status note_progress(void *context, uint64_t bytes, floe_error *err)
 static floe_status verify(const sample *p, findings *found) {
     floe_source *source;
     assert_ok(floe_source_open_memory(floe_buf_view(&p->bytes), "sample", &source, &test_error));
-    floe_status s = floe_pack_verify(source, p->suffix, found ? note_damage : NULL,
-                                     found ? note_progress : NULL, found, &test_error);
+    floe_status s = floe_pack1_verify(source, p->suffix, found ? note_damage : NULL,
+                                      found ? note_progress : NULL, found, &test_error);
     floe_source_close(source);
     return s;
 }
@@ -198,18 +198,18 @@ static void a_forged_suffix_is_refused_or_sound(void **state) {
         sample p = small_sample(large);
         size_t refused = 0;
         for (uint64_t bit = 8 * p.suffix->start; bit < 8 * (p.bytes.len - 128); bit++) {
-            floe_pack_suffix *forged;
+            floe_pack1_suffix *forged;
             flip(&p, bit);
             reseal(&p);
             floe_status s = read_suffix(floe_buf_view(&p.bytes), &forged);
             require(!s || s == FLOE_CORRUPT || s == FLOE_UNSUPPORTED);
             refused += s != FLOE_OK;
-            for (size_t i = 0; !s && i < floe_pack_suffix_rows(forged); i++) {
-                floe_pack_row row;
-                floe_pack_suffix_row(forged, i, &row);
+            for (size_t i = 0; !s && i < floe_pack1_suffix_rows(forged); i++) {
+                floe_pack1_row row;
+                floe_pack1_suffix_row(forged, i, &row);
                 require(row.path.len && floe_fits(row.offset, row.size, p.suffix->start));
             }
-            floe_pack_suffix_free(forged);
+            floe_pack1_suffix_free(forged);
             flip(&p, bit);
         }
         require(refused > 1000);
@@ -222,17 +222,17 @@ static void a_damaged_read_is_repeated_from_cold_storage(void **state) {
     sample p = small_sample(true); /* nearly all suffix, so the flip lands there */
     char name[FLOE_PACK_NAME_SIZE];
     floe_backend *memory;
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
     assert_ok(floe_backend_open_memory(&memory, &test_error));
-    assert_ok(floe_backend_put(memory, floe_pack_name(1, name), 0, floe_buf_view(&p.bytes), &test_error));
+    assert_ok(floe_backend_put(memory, floe_pack1_name(1, name), 0, floe_buf_view(&p.bytes), &test_error));
     faulty *spy = faulty_new(memory);
     faulty_reset(spy, 1, FAIL_FLIP);
-    assert_ok(floe_pack_suffix_load(spy->backend, 1, 0, &suffix, &test_error));
+    assert_ok(floe_pack1_suffix_load(spy->backend, 1, 0, &suffix, &test_error));
     require(spy->calls == 2 && !(spy->log[0].flags & FLOE_READ_COLD) && spy->log[1].flags & FLOE_READ_COLD);
-    floe_pack_suffix_free(suffix);
-    assert_fails(floe_pack_suffix_load(memory, 2, 0, &suffix, &test_error), FLOE_NOT_FOUND, "0002.parquet");
+    floe_pack1_suffix_free(suffix);
+    assert_fails(floe_pack1_suffix_load(memory, 2, 0, &suffix, &test_error), FLOE_NOT_FOUND, "0002.parquet");
     assert_ok(floe_backend_put(memory, name, 0, floe_view_of(""), &test_error));
-    assert_fails(floe_pack_suffix_load(memory, 1, 0, &suffix, &test_error), FLOE_CORRUPT, "0001.parquet");
+    assert_fails(floe_pack1_suffix_load(memory, 1, 0, &suffix, &test_error), FLOE_CORRUPT, "0001.parquet");
     faulty_free(spy);
     floe_backend_close(memory);
     sample_release(&p);

@@ -196,9 +196,9 @@ static void a_pack_that_is_gone_or_cut_is_written_again(void **state) {
     tree_rig *r = interrupted_rig();
     journal_copy copy = copy_journal(r);
     char name[FLOE_PACK_NAME_SIZE];
-    const char *names[] = {floe_pack_name(floe_load_le(copy.bytes, 8), name)};
+    const char *names[] = {floe_pack1_name(floe_load_le(copy.bytes, 8), name)};
     assert_ok(floe_backend_remove(r->place.backend, names, 1, &test_error));
-    floe_pack_name(floe_load_le(copy.bytes + RECORD_BYTES, 8), name);
+    floe_pack1_name(floe_load_le(copy.bytes + RECORD_BYTES, 8), name);
     assert_ok(floe_backend_put(r->place.backend, name, 0, floe_view_of("PAR1"), &test_error));
     assert_int_equal(run_again(r, resuming), 2);
     rig_free(r);

@@ -75,7 +75,7 @@ static void test_a_pack_in_the_place_of_another_is_found_and_never_read(void **s
             put_text(txn, paths[j], texts[j]);
             commit_txn(txn);
             assert_ok(floe_store_stat(store, paths[j], &entry, &test_error));
-            floe_pack_name(entry.pack, packs[j]);
+            floe_pack1_name(entry.pack, packs[j]);
         }
         floe_store_close(store);
         floe_buf bytes = {0};

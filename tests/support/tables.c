@@ -81,12 +81,9 @@ floe_status table_append(test_table *t, const char *name, uint64_t rows, floe_er
 }
 
 floe_new_file made_up_file(const char *name, uint64_t rows) {
-    return (floe_new_file){.name = name,
-                           .rows = rows,
-                           .file_size = 100 * rows,
-                           .split_offset = 4,
-                           .lower_bounds = {floe_view_of("first path")},
-                           .upper_bounds = {floe_view_of("last path")}};
+    /* A split at byte 4, and bounds of the first column. */
+    static const char metrics[] = "\1\4\0\0\1\0\12first path\11last path";
+    return (floe_new_file){name, rows, 100 * rows, floe_view_at(metrics, sizeof metrics - 1)};
 }
 
 floe_new_vector made_up_vector(const char *data_name, const char *puffin_name, uint64_t cardinality) {

@@ -3,6 +3,7 @@
 #define FLOE_OPS_ARROW_COLUMNS_H
 
 #include "iceberg/new_file.h"
+#include "pack/pack.h"
 #include "pack/schema.h"
 
 #include <floeberg/arrow.h>

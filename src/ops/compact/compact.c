@@ -33,8 +33,8 @@ static floe_status weigh(void *context, const floe_loaded_pack *pack, floe_error
     const floe_data_file *file = pack->file;
     uint64_t weight = 0, dead_weight = 0, live_bytes = 0, text = 0;
     for (uint64_t i = 0; i < file->rows; i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(pack->suffix, i, &row);
+        floe_pack1_row row;
+        floe_pack1_suffix_row(pack->suffix, i, &row);
         uint64_t own = row.size + row.path.len + row.attributes.len + ROW_OVERHEAD;
         text += row.path.len + row.attributes.len;
         weight += own;
@@ -44,7 +44,7 @@ static floe_status weigh(void *context, const floe_loaded_pack *pack, floe_error
             live_bytes += row.size;
     }
     bool wasteful = dead_weight && dead_weight >= weight / DEAD_ONE_IN;
-    if (!wasteful && !floe_pack_is_small(&floe_store_tuning(w->store)->pack, file->size, file->rows, text))
+    if (!wasteful && !floe_pack1_is_small(&floe_store_tuning(w->store)->pack, file->size, file->rows, text))
         return FLOE_OK;
 
     compaction_plan *plan = w->plan;
@@ -72,7 +72,7 @@ static floe_status choose(floe_store *store, const floe_files *files, compaction
     floe_status s = suspects.files && out->packs.files ? FLOE_OK : floe_no_memory(err);
     for (const floe_data_file *file = files->files; !s && file && file < files->files + files->count; file++)
         if (file->vector.name ||
-            floe_pack_is_small(&floe_store_tuning(store)->pack, file->size, file->rows, 0))
+            floe_pack1_is_small(&floe_store_tuning(store)->pack, file->size, file->rows, 0))
             suspects.files[suspects.count++] = *file;
     if (!s) qsort(suspects.files, suspects.count, sizeof(floe_data_file), by_age);
 
@@ -95,10 +95,10 @@ typedef struct {
 static floe_status copy_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
     copying *c = context;
     for (uint64_t i = 0; i < pack->file->rows; i++) {
-        floe_pack_row row;
+        floe_pack1_row row;
         if (floe_bitmap_contains(pack->deleted, (int64_t)i)) continue;
         FLOE_TRY(floe_row_with_lineage(pack, i, &row, err));
-        floe_entry file = floe_entry_of_row(&row, pack->id, i);
+        floe_entry file = floe_pack1_entry_of_row(&row, pack->id, i);
         FLOE_TRY(floe_row_set_add(&c->copied, &file, err));
         FLOE_TRY(floe_copier_add(&c->copier, &file, &row, err));
     }

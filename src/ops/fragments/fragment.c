@@ -24,13 +24,7 @@ static void encode_pack(const floe_staged_pack *pack, floe_buf *out) {
     floe_buf_le(out, pack->id, 8);
     floe_buf_varint(out, file->rows);
     floe_buf_varint(out, file->file_size);
-    floe_buf_varint(out, file->split_offset);
-    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
-        floe_buf_varint(out, file->column_sizes[i]);
-        floe_buf_varint(out, file->null_counts[i]);
-        floe_buf_counted(out, file->lower_bounds[i]);
-        floe_buf_counted(out, file->upper_bounds[i]);
-    }
+    floe_buf_counted(out, file->metrics);
 }
 
 static floe_status encode_labels(const floe_fragment *f, floe_buf *out, floe_error *err) {
@@ -67,17 +61,10 @@ static floe_status decode_pack(floe_cursor *c, floe_staged_pack *pack, floe_erro
     FLOE_TRY(floe_cursor_le(c, 8, what, &pack->id, err));
     FLOE_TRY(floe_cursor_varint(c, what, &file->rows, err));
     FLOE_TRY(floe_cursor_varint(c, what, &file->file_size, err));
-    FLOE_TRY(floe_cursor_varint(c, what, &file->split_offset, err));
-    bool fits = file->rows && file->rows <= MOST_PACK_ROWS && file->file_size <= INT64_MAX &&
-                file->split_offset < file->file_size;
-    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
-        FLOE_TRY(floe_cursor_varint(c, what, &file->column_sizes[i], err));
-        FLOE_TRY(floe_cursor_varint(c, what, &file->null_counts[i], err));
-        FLOE_TRY(floe_cursor_counted(c, what, &file->lower_bounds[i], err));
-        FLOE_TRY(floe_cursor_counted(c, what, &file->upper_bounds[i], err));
-        fits = fits && file->column_sizes[i] <= file->file_size && file->null_counts[i] <= file->rows;
-    }
-    file->name = floe_pack_name(pack->id, pack->name);
+    FLOE_TRY(floe_cursor_counted(c, what, &file->metrics, err));
+    FLOE_TRY(floe_new_file_check(file, c->object, err));
+    bool fits = file->rows && file->rows <= MOST_PACK_ROWS;
+    file->name = floe_pack1_name(pack->id, pack->name);
     return fits ? FLOE_OK : floe_cursor_fail(c, err, "a pack's sizes do not fit together");
 }
 

@@ -103,17 +103,18 @@ static floe_status compare_path(comparison *c, const char *path, floe_buf *first
 
 /* ---- What only suffixes tell ---- */
 
-static floe_status settle_pack(void *context, size_t index, const floe_pack_suffix *suffix, floe_error *err) {
+static floe_status settle_pack(void *context, size_t index, const floe_pack1_suffix *suffix,
+                               floe_error *err) {
     comparison *c = context;
     uint64_t pack = c->wanted[index].pack;
     while (c->doubt && floe_load_be(c->doubt->key.data, NUMBER_BYTES) == pack) {
         uint64_t at = floe_load_be(c->doubt->key.data + NUMBER_BYTES, NUMBER_BYTES);
         uint8_t hash[NUMBER_BYTES];
-        floe_pack_row row;
-        if (at >= floe_pack_suffix_rows(suffix))
+        floe_pack1_row row;
+        if (at >= floe_pack1_suffix_rows(suffix))
             return floe_fail(err, FLOE_CORRUPT, "the index puts %s past the last row of its pack",
                              floe_quote_view(c->doubt->value));
-        floe_pack_suffix_row(suffix, at, &row);
+        floe_pack1_suffix_row(suffix, at, &row);
         floe_store_be(hash, floe_hash(row.attributes), sizeof hash);
         FLOE_TRY(floe_sorter_add(c->findings, c->doubt->value, (floe_view){hash, sizeof hash}, err));
         FLOE_TRY(floe_sorter_next(c->doubts, &c->doubt, err));

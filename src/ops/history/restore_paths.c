@@ -58,8 +58,8 @@ static floe_status copy_file(restoration *r, const floe_sorted *record, floe_err
     char *attributes;
     FLOE_TRY(floe_value_decode(floe_cursor_at(record->value, "a temporary file", 0), &file, err));
     FLOE_TRY(floe_store_attributes(floe_txn_store(r->txn), &file, &attributes, err));
-    floe_pack_row row =
-        floe_row_of_entry(&file, floe_view_of(file.flags & FLOE_ENTRY_HAS_ATTRIBUTES ? attributes : ""));
+    floe_pack1_row row = floe_pack1_row_of_entry(
+        &file, floe_view_of(file.flags & FLOE_ENTRY_HAS_ATTRIBUTES ? attributes : ""));
     floe_status s = floe_copier_add(&r->copier, &file, &row, err);
     free(attributes);
     return s;

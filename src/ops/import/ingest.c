@@ -174,14 +174,14 @@ floe_status floe_ingest_reuse_unread(floe_import *import, floe_found *file, bool
 floe_status floe_ingest_append(floe_import *import, const floe_found *file, const floe_view *content,
                                uint64_t checksum, floe_error *err) {
     FLOE_TRY(floe_ingest_labels(import, file, err));
-    floe_pack_row row = {.path = file->path,
-                         .size = file->size,
-                         .checksum = checksum,
-                         .modified_us = file->modified_us,
-                         .mode = file->mode,
-                         .attributes = floe_buf_view(&import->labels),
-                         .row_id = -1,
-                         .updated_sequence_number = -1};
+    floe_pack1_row row = {.path = file->path,
+                          .size = file->size,
+                          .checksum = checksum,
+                          .modified_us = file->modified_us,
+                          .mode = file->mode,
+                          .attributes = floe_buf_view(&import->labels),
+                          .row_id = -1,
+                          .updated_sequence_number = -1};
     if (!content)
         return (file->is_member ? floe_txn_append_open : floe_txn_append_begin)(import->txn, &row, err);
     FLOE_TRY(floe_txn_append(import->txn, &row, *content, err));

@@ -83,7 +83,7 @@ static void close_source(floe_import_source *source) {
 
 bool floe_is_store_object(const char *name) {
     uint64_t id;
-    return floe_pack_id(name, &id) ||
+    return floe_pack1_id(name, &id) ||
            floe_view_starts(floe_view_of(name), floe_view_of(FLOE_LAST_STORE_FOLDER));
 }
 

@@ -3,7 +3,7 @@
 
 #include "io/schemes/url.h"
 #include "ops/import/resume_journal.h"
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 #include "table/mark.h"
 #include "txn/commit.h"
 #include "txn/copier.h"
@@ -82,15 +82,15 @@ static floe_status find_claimed(const floe_resume *r, floe_map *claimed, floe_er
 
 typedef struct {
     floe_noted_pack noted;
-    floe_pack_suffix *suffix; /* NULL if maintenance may remove the pack */
+    floe_pack1_suffix *suffix; /* NULL if maintenance may remove the pack */
     floe_parquet_footer footer;
-    floe_pack_summary summary;
+    floe_pack1_summary summary;
 } loading;
 
 static void release_suffix(void *context, void *slot) {
     loading *l = slot;
     (void)context;
-    floe_pack_suffix_free(l->suffix);
+    floe_pack1_suffix_free(l->suffix);
     l->suffix = NULL;
 }
 
@@ -103,12 +103,12 @@ static floe_status load_if_safe(void *context, void *slot, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     floe_object object;
     if (l->noted.fence.purge_epoch != floe_fence_of(now).purge_epoch) return FLOE_OK;
-    FLOE_TRY(floe_backend_stat(floe_store_cold(store), floe_pack_name(l->noted.id, name), &object, err));
+    FLOE_TRY(floe_backend_stat(floe_store_cold(store), floe_pack1_name(l->noted.id, name), &object, err));
     uint64_t cutoff_s = floe_fence_cutoff_s(l->noted.fence, now);
     if (cutoff_s && floe_before_cutoff(object.modified_us, cutoff_s)) return FLOE_OK;
-    FLOE_TRY(floe_pack_suffix_load(floe_store_tiered(store), l->noted.id, 0, &l->suffix, err));
-    if (floe_pack_suffix_file_size(l->suffix) != object.size) return FLOE_CORRUPT;
-    return floe_pack_suffix_summarise(l->suffix, &l->footer, &l->summary, err);
+    FLOE_TRY(floe_pack1_suffix_load(floe_store_tiered(store), l->noted.id, 0, &l->suffix, err));
+    if (floe_pack1_suffix_file_size(l->suffix) != object.size) return FLOE_CORRUPT;
+    return floe_pack1_suffix_summarise(l->suffix, &l->footer, &l->summary, err);
 }
 
 /* Packs come in the order in which they were written, so the newest row of a path stays. */
@@ -121,9 +121,9 @@ static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
     FLOE_TRY(floe_new_pack_describe(pack, pack->id, &l->summary, err));
     r->count++;
     for (uint64_t i = 0; i < l->summary.rows; i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(l->suffix, i, &row);
-        floe_entry entry = floe_entry_of_row(&row, l->noted.id, i);
+        floe_pack1_row row;
+        floe_pack1_suffix_row(l->suffix, i, &row);
+        floe_entry entry = floe_pack1_entry_of_row(&row, l->noted.id, i);
         if (floe_journal_is_full(r->rows.journal)) FLOE_TRY(floe_journal_spill(r->rows.journal, err));
         FLOE_TRY(floe_journal_set(r->rows.journal, row.path, &entry, NULL, err));
     }
@@ -232,14 +232,14 @@ floe_status floe_resume_use_row(floe_txn *txn, floe_view path, const floe_entry 
 }
 
 static floe_status copy_out(floe_copier *copier, floe_store *store, uint64_t pack, floe_error *err) {
-    floe_pack_suffix *suffix;
-    floe_status s = floe_pack_suffix_load(floe_store_backend(store), pack, 0, &suffix, err);
-    for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(suffix, i, &row);
+    floe_pack1_suffix *suffix;
+    floe_status s = floe_pack1_suffix_load(floe_store_backend(store), pack, 0, &suffix, err);
+    for (uint64_t i = 0; !s && i < floe_pack1_suffix_rows(suffix); i++) {
+        floe_pack1_row row;
+        floe_pack1_suffix_row(suffix, i, &row);
         s = floe_copier_add_own(copier, row.path, pack, i, row.attributes, err);
     }
-    floe_pack_suffix_free(suffix);
+    floe_pack1_suffix_free(suffix);
     return s;
 }
 

@@ -24,10 +24,10 @@ static floe_status list_rows(copying *c, size_t *count, floe_error *err) {
     floe_buf_clear(&c->paths);
     *count = 0;
     for (uint64_t i = 0; i < c->pack->file.rows; i++) {
-        floe_pack_row row;
+        floe_pack1_row row;
         if (floe_bitmap_contains(c->pack->erased, (int64_t)i)) continue;
         FLOE_TRY(floe_row_with_lineage(c->loaded, i, &row, err));
-        c->entries[(*count)++] = floe_entry_of_row(&row, c->loaded->id, i);
+        c->entries[(*count)++] = floe_pack1_entry_of_row(&row, c->loaded->id, i);
         floe_buf_view_append(&c->paths, row.path);
         floe_buf_byte(&c->paths, 0);
     }
@@ -39,27 +39,27 @@ static floe_status list_rows(copying *c, size_t *count, floe_error *err) {
 
 static floe_status append(void *context, size_t index, floe_view content, floe_error *err) {
     copying *c = context;
-    floe_pack_row row;
+    floe_pack1_row row;
     FLOE_TRY(floe_row_with_lineage(c->loaded, c->entries[index].row, &row, err));
-    FLOE_TRY(floe_pack_writer_add(c->copy.writer, &row, content, err));
+    FLOE_TRY(floe_pack1_writer_add(c->copy.writer, &row, content, err));
     c->pack->places[c->entries[index].row].row = c->written++;
     c->done.files++;
     c->done.bytes += content.len;
     return floe_store_report(c->search->store, &c->done, err);
 }
 
-static floe_status write_rows(copying *c, floe_pack_summary *summary, floe_error *err) {
+static floe_status write_rows(copying *c, floe_pack1_summary *summary, floe_error *err) {
     size_t count;
     FLOE_TRY(list_rows(c, &count, err));
     FLOE_TRY(
         floe_content_read(floe_store_content(c->search->store), c->entries, count, NULL, append, c, err));
-    FLOE_TRY(floe_pack_writer_finish(c->copy.writer, summary, err));
+    FLOE_TRY(floe_pack1_writer_finish(c->copy.writer, summary, err));
     if (summary->file_size > UINT32_MAX)
         return floe_fail(err, FLOE_UNSUPPORTED, "%s is too long to be rewritten", c->pack->name);
     for (size_t i = 0; i < count; i++) {
         floe_row_place *place = &c->pack->places[c->entries[i].row];
-        floe_pack_row row;
-        floe_pack_writer_row(c->copy.writer, place->row, &row);
+        floe_pack1_row row;
+        floe_pack1_writer_row(c->copy.writer, place->row, &row);
         place->offset = (uint32_t)row.offset;
     }
     c->done.files += c->pack->erased_rows;
@@ -71,7 +71,7 @@ static floe_status copy_pack(void *context, const floe_loaded_pack *loaded, floe
     const floe_tuning *tuning = floe_store_tuning(c->search->store);
     floe_searched_pack *pack = c->pack = floe_pack_search_hit(c->search, loaded->id);
     floe_pack_options options = tuning->pack;
-    floe_pack_summary summary;
+    floe_pack1_summary summary;
     options.lineage = true;
     c->loaded = loaded;
     c->written = 0;

@@ -91,8 +91,8 @@ typedef struct {
 static floe_status list_originals(void *context, const floe_loaded_pack *pack, floe_error *err) {
     originals *o = context;
     for (uint64_t i = 0; i < pack->file->rows; i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(pack->suffix, i, &row);
+        floe_pack1_row row;
+        floe_pack1_suffix_row(pack->suffix, i, &row);
         if (floe_map_get(&o->wanted, floe_content_key(row.size, row.checksum)) &&
             floe_selection_has_path(o->search->selection, row.path))
             FLOE_TRY(floe_row_list_add(&o->rows, &row, pack->id, i, err));
@@ -183,8 +183,8 @@ static floe_status note_other_contents(void *context, const floe_loaded_pack *lo
     floe_pack_search *search = context;
     const floe_searched_pack *pack = floe_map_get(&search->packs, loaded->id);
     for (uint64_t i = 0; i < pack->file.rows; i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(loaded->suffix, i, &row);
+        floe_pack1_row row;
+        floe_pack1_suffix_row(loaded->suffix, i, &row);
         if (!floe_bitmap_contains(pack->erased, (int64_t)i))
             floe_selection_spare_name(search->selection, row.path);
     }

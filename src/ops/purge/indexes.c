@@ -115,8 +115,8 @@ static floe_status pass_on(const floe_index_eraser *e, const floe_reftable_entry
     if (file->row >= pack->file.rows || floe_bitmap_contains(pack->erased, (int64_t)file->row))
         return floe_fail(err, FLOE_CORRUPT, "the index names another file's row of %s", pack->name);
     floe_entry moved = *file;
-    moved.pack = pack->copy->id;
-    moved.row = pack->places[file->row].row;
+    moved.listing = moved.pack = pack->copy->id;
+    moved.item = moved.row = pack->places[file->row].row;
     moved.offset = pack->places[file->row].offset;
     return floe_run_writer_add(writer, record->key, &moved, err);
 }

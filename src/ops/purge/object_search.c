@@ -20,15 +20,15 @@ static floe_status try_name(floe_object_search *search, floe_view path, floe_err
 }
 
 static floe_status search_pack(floe_object_search *search, uint64_t id, floe_error *err) {
-    floe_pack_suffix *suffix;
-    FLOE_TRY(floe_pack_suffix_load(search->backend, id, 0, &suffix, err));
+    floe_pack1_suffix *suffix;
+    FLOE_TRY(floe_pack1_suffix_load(search->backend, id, 0, &suffix, err));
     floe_status s = FLOE_OK;
-    for (uint64_t i = 0; !s && i < floe_pack_suffix_rows(suffix); i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(suffix, i, &row);
+    for (uint64_t i = 0; !s && i < floe_pack1_suffix_rows(suffix); i++) {
+        floe_pack1_row row;
+        floe_pack1_suffix_row(suffix, i, &row);
         if (floe_selection_is_trace(search->selection, &row)) s = add_found(search, row.path, err);
     }
-    floe_pack_suffix_free(suffix);
+    floe_pack1_suffix_free(suffix);
     return s;
 }
 

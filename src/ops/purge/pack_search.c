@@ -9,9 +9,9 @@
 
 #include <stdlib.h>
 
-floe_status floe_row_list_add(floe_row_list *list, const floe_pack_row *row, uint64_t pack, uint64_t index,
+floe_status floe_row_list_add(floe_row_list *list, const floe_pack1_row *row, uint64_t pack, uint64_t index,
                               floe_error *err) {
-    floe_entry entry = floe_entry_of_row(row, pack, index);
+    floe_entry entry = floe_pack1_entry_of_row(row, pack, index);
     if (!floe_array_reserve(list->entries, list->cap, list->count + 1) ||
         !(entry.path = strndup((const char *)row->path.data, row->path.len)))
         return floe_no_memory(err);
@@ -79,7 +79,7 @@ static floe_status note_pack(void *context, floe_view path, const floe_data_file
     if (!pack) {
         if (!(pack = floe_map_put_new(packs, item.id, sizeof *pack))) return floe_no_memory(err);
         pack->file = *file;
-        pack->file.name = floe_pack_name(item.id, pack->name);
+        pack->file.name = floe_pack1_name(item.id, pack->name);
     }
     pack->held = true;
     return FLOE_OK;
@@ -140,9 +140,9 @@ static floe_status search_pack(void *context, const floe_loaded_pack *loaded, fl
     pass *s = context;
     floe_searched_pack *pack = floe_map_get(&s->search->packs, loaded->id);
     for (uint64_t i = 0; i < pack->file.rows; i++) {
-        floe_pack_row row;
+        floe_pack1_row row;
         bool selected;
-        floe_pack_suffix_row(loaded->suffix, i, &row);
+        floe_pack1_suffix_row(loaded->suffix, i, &row);
         FLOE_TRY(floe_selection_note(s->search->selection, &row, &selected, err));
         if (floe_bitmap_contains(pack->erased, (int64_t)i)) continue;
         if (selected)
@@ -154,7 +154,7 @@ static floe_status search_pack(void *context, const floe_loaded_pack *loaded, fl
         return floe_no_memory(err);
     pack->searched = true;
     s->done.files += pack->file.rows;
-    s->done.bytes += pack->file.size - floe_pack_suffix_start(loaded->suffix);
+    s->done.bytes += pack->file.size - floe_pack1_suffix_start(loaded->suffix);
     return floe_store_report(s->search->store, &s->done, err);
 }
 

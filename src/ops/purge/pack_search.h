@@ -28,7 +28,7 @@ typedef struct {
     size_t count, cap;
 } floe_row_list;
 
-floe_status floe_row_list_add(floe_row_list *list, const floe_pack_row *row, uint64_t pack, uint64_t index,
+floe_status floe_row_list_add(floe_row_list *list, const floe_pack1_row *row, uint64_t pack, uint64_t index,
                               floe_error *err);
 /* Leaves it empty. */
 void floe_row_list_release(floe_row_list *list);

@@ -85,7 +85,7 @@ static floe_status fence(purge *p, floe_error *err) {
 
 static const floe_searched_pack *hit_named(const purge *p, const char *name) {
     uint64_t id;
-    return floe_pack_id(name, &id) ? floe_pack_search_hit(&p->search, id) : NULL;
+    return floe_pack1_id(name, &id) ? floe_pack_search_hit(&p->search, id) : NULL;
 }
 
 static floe_file_fate fate_of(void *context, const char *name) {

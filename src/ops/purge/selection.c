@@ -125,24 +125,24 @@ bool floe_selection_has_path(const floe_selection *s, floe_view path) {
     return (s->options.where_count || s->copy_count) && marks_of(s, path) & MET_FILE;
 }
 
-static bool meets_conditions(const floe_selection *s, const floe_pack_row *row) {
+static bool meets_conditions(const floe_selection *s, const floe_pack1_row *row) {
     const floe_purge_options *o = &s->options;
     return !o->where_count ||
            (row->attributes.len && floe_attributes_match(row->attributes, o->where, o->where_count));
 }
 
-static bool takes(const floe_selection *s, const floe_pack_row *row, bool covered) {
+static bool takes(const floe_selection *s, const floe_pack1_row *row, bool covered) {
     if (covered && meets_conditions(s, row)) return true;
     return ((covered && s->files) || s->copy_count) && marks_of(s, row->path) & MET_FILE;
 }
 
-static bool has_bytes(const floe_pack_row *row) { return row->size && !S_ISLNK(row->mode); }
+static bool has_bytes(const floe_pack1_row *row) { return row->size && !S_ISLNK(row->mode); }
 
-bool floe_selection_suspects(const floe_selection *s, const floe_pack_row *row) {
+bool floe_selection_suspects(const floe_selection *s, const floe_pack1_row *row) {
     return has_bytes(row) && floe_map_get(&s->contents, floe_content_key(row->size, row->checksum));
 }
 
-bool floe_selection_is_trace(const floe_selection *s, const floe_pack_row *row) {
+bool floe_selection_is_trace(const floe_selection *s, const floe_pack1_row *row) {
     if (takes(s, row, is_covered(s, row->path, ASKING))) return true;
     return s->options.copies != FLOE_COPIES_KEEP && floe_selection_suspects(s, row) &&
            !floe_map_get(&s->acquitted, floe_content_key(row->size, row->checksum) + floe_hash(row->path));
@@ -152,14 +152,14 @@ floe_status floe_selection_name(floe_selection *s, floe_view path, floe_name **o
     return add(&s->found, path, out, err);
 }
 
-static void note_near_labels(floe_selection *s, const floe_pack_row *row) {
+static void note_near_labels(floe_selection *s, const floe_pack1_row *row) {
     bool alike = true;
     for (size_t i = 0; i < s->options.where_count; i++)
         alike &= floe_nearest_offer_labels(&s->nearest[i], s->options.where[i], row->attributes);
     if (alike && !*s->alike) floe_quote_into(s->alike, row->path);
 }
 
-floe_status floe_selection_note(floe_selection *s, const floe_pack_row *row, bool *selected,
+floe_status floe_selection_note(floe_selection *s, const floe_pack1_row *row, bool *selected,
                                 floe_error *err) {
     floe_name *name;
     bool covered = is_covered(s, row->path, NOTING_ROW);

@@ -3,7 +3,7 @@
 #define FLOE_OPS_PURGE_SELECTION_H
 
 #include "ops/purge/near.h"
-#include "pack/pack.h"
+#include "pack/format1/pack1.h"
 #include "util/map.h"
 
 #include <floeberg/erasure.h>
@@ -49,12 +49,12 @@ uint64_t floe_selection_hash(const floe_selection *selection);
 /* Threads may ask these while nothing is noted. */
 bool floe_selection_has_path(const floe_selection *selection, floe_view path);
 /* Whether the row should be gone after the purge: it is selected, or may be a copy that is not to be kept. */
-bool floe_selection_is_trace(const floe_selection *selection, const floe_pack_row *row);
+bool floe_selection_is_trace(const floe_selection *selection, const floe_pack1_row *row);
 /* For a row that is not selected: whether it may have the bytes of one that is. */
-bool floe_selection_suspects(const floe_selection *selection, const floe_pack_row *row);
+bool floe_selection_suspects(const floe_selection *selection, const floe_pack1_row *row);
 
 /* Takes in a row of some version. If it meets the conditions, its path is selected from now on. */
-floe_status floe_selection_note(floe_selection *selection, const floe_pack_row *row, bool *selected,
+floe_status floe_selection_note(floe_selection *selection, const floe_pack1_row *row, bool *selected,
                                 floe_error *err);
 /* Takes in a selected path that was found outside the versions. */
 void floe_selection_note_leftover(floe_selection *selection, floe_view path);

@@ -38,8 +38,8 @@ typedef struct {
 static floe_status offer_paths(void *context, const floe_loaded_pack *pack, floe_error *err) {
     path_search *search = context;
     for (uint64_t i = 0; i < pack->file->rows; i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(pack->suffix, i, &row);
+        floe_pack1_row row;
+        floe_pack1_suffix_row(pack->suffix, i, &row);
         floe_nearest_offer_path(&search->nearest, search->typed, row.path);
     }
     return floe_check_interrupt(search->env, err);

@@ -109,7 +109,7 @@ static floe_status take_entry(void *context, size_t position, floe_avro_value *e
     bool is_pack = entry[FLOE_ENTRY_CONTENT].number == FLOE_CONTENT_DATA;
     const char *name = name_of(r, entry[is_pack ? FLOE_ENTRY_PATH : FLOE_ENTRY_REFERENCED_FILE].bytes);
     FLOE_TRY(floe_buf_status(&r->path, err));
-    if (floe_entry_check(entry, NULL) || !name || !floe_pack_id(name, &id)) {
+    if (floe_entry_check(entry, NULL) || !name || !floe_pack1_id(name, &id)) {
         r->out->foreign = true;
         return FLOE_OK;
     }

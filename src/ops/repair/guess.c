@@ -97,7 +97,7 @@ static void replace_byte(floe_buf *text, uint8_t old, uint8_t new) {
         if (text->data[i] == old) text->data[i] = new;
 }
 
-static floe_status sort_row(void *context, floe_known_pack *pack, uint64_t index, const floe_pack_row *row,
+static floe_status sort_row(void *context, floe_known_pack *pack, uint64_t index, const floe_pack1_row *row,
                             floe_error *err) {
     choice *c = context;
     floe_part *part = floe_map_get(&c->contents->parts, pack->id);
@@ -106,7 +106,7 @@ static floe_status sort_row(void *context, floe_known_pack *pack, uint64_t index
     if (!part || !part->held || floe_bitmap_contains(part->deleted, (int64_t)index)) return FLOE_OK;
     if (floe_path_check(row->path, NULL)) return floe_rows_add(&part->deleted, index, err);
     uint8_t value[RANK_BYTES + FLOE_VALUE_MAX];
-    floe_entry entry = floe_entry_of_row(row, pack->id, index);
+    floe_entry entry = floe_pack1_entry_of_row(row, pack->id, index);
     bool likely = floe_row_set_contains(c->choosing->likely, &entry);
     value[DOUBT] = part->deletions_known && !part->guessed ? SURE : likely ? LIKELY : POSSIBLE;
     store_latest_first(value + SEQUENCE, pack->sequence_number ? pack->sequence_number : INT64_MAX);

@@ -1,7 +1,7 @@
 /* Checks packs, a few at a time, and reads what it can of their suffixes. */
 #include "ops/repair/packs.h"
 
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 #include "util/pipeline.h"
 
 #include <stdlib.h>
@@ -22,14 +22,14 @@ floe_status floe_pack_get(floe_evidence *e, uint64_t id, floe_known_pack **out, 
                               .stored_size = item ? item->size : 0,
                               .stored_us = item ? item->modified_us : 0,
                               .first_row_id = -1};
-    floe_pack_name(id, pack->name);
+    floe_pack1_name(id, pack->name);
     *out = pack;
     return FLOE_OK;
 }
 
 void floe_packs_forget(floe_evidence *e) {
     FLOE_EACH_VALUE (floe_known_pack, pack, &e->packs) {
-        floe_pack_suffix_free(pack->mended_suffix);
+        floe_pack1_suffix_free(pack->mended_suffix);
         floe_bitmap_free(pack->bad_rows);
         floe_bitmap_free(pack->kept);
         floe_bitmap_free(pack->held);
@@ -68,7 +68,7 @@ static floe_status undo_flip(const floe_evidence *e, floe_known_pack *pack, floe
     tail.len = read.length;
     if (!s) s = floe_flip_back(&tail, matches_seal, &search, e->env, &found, err);
     if (found)
-        s = floe_pack_suffix_decode(
+        s = floe_pack1_suffix_decode(
             floe_cursor_at(floe_buf_view(&search.suffix), pack->name, search.file_size - search.suffix.len),
             &pack->mended_suffix, err);
     floe_buf_release(&tail);
@@ -78,7 +78,7 @@ static floe_status undo_flip(const floe_evidence *e, floe_known_pack *pack, floe
 static floe_status read_past_extra_bytes(const floe_evidence *e, floe_known_pack *pack, floe_error *err) {
     floe_source *source;
     FLOE_TRY(floe_backend_open_source(e->backend, pack->name, pack->size, 0, &source, err));
-    floe_status s = floe_pack_suffix_read(source, &pack->mended_suffix, err);
+    floe_status s = floe_pack1_suffix_read(source, &pack->mended_suffix, err);
     floe_source_close(source);
     return s;
 }
@@ -86,16 +86,16 @@ static floe_status read_past_extra_bytes(const floe_evidence *e, floe_known_pack
 static bool is_unreadable(floe_status s) { return floe_is_damage(s) || s == FLOE_UNSUPPORTED; }
 
 /* Loads the stored suffix into `*own`. If that is damaged, says how in `damage` and tries to mend it. */
-static floe_status load_suffix(const floe_evidence *e, floe_known_pack *pack, floe_pack_suffix **own,
+static floe_status load_suffix(const floe_evidence *e, floe_known_pack *pack, floe_pack1_suffix **own,
                                floe_error *damage, floe_error *err) {
     *own = NULL;
     if (pack->mended_suffix) return FLOE_OK;
     floe_error failure;
     floe_status s =
-        floe_pack_suffix_load_known(e->backend, pack->id, 0, pack->rows, pack->size, own, &failure);
+        floe_pack1_suffix_load_known(e->backend, pack->id, 0, pack->rows, pack->size, own, &failure);
     if (!s && pack->size &&
-        (floe_pack_suffix_rows(*own) != pack->rows || floe_pack_suffix_file_size(*own) != pack->size)) {
-        floe_pack_suffix_free(*own);
+        (floe_pack1_suffix_rows(*own) != pack->rows || floe_pack1_suffix_file_size(*own) != pack->size)) {
+        floe_pack1_suffix_free(*own);
         *own = NULL;
         floe_error_set(damage, FLOE_CORRUPT, "it is not the pack that its manifest describes");
         return FLOE_OK;
@@ -112,34 +112,34 @@ static floe_status load_suffix(const floe_evidence *e, floe_known_pack *pack, fl
 floe_status floe_pack_visit_rows(floe_evidence *e, floe_known_pack *pack, floe_row_visitor visit,
                                  void *context, floe_error *err) {
     if (pack->state == FLOE_PACK_ROWLESS) return FLOE_OK;
-    floe_pack_suffix *own;
+    floe_pack1_suffix *own;
     floe_error damage = {0};
     FLOE_TRY(floe_check_interrupt(e->env, err));
     FLOE_TRY(load_suffix(e, pack, &own, &damage, err));
-    const floe_pack_suffix *suffix = own ? own : pack->mended_suffix;
+    const floe_pack1_suffix *suffix = own ? own : pack->mended_suffix;
     if (!suffix && pack->state != FLOE_PACK_UNSEEN)
         return floe_fail(err, FLOE_CORRUPT, "%s has changed during the repair: %s", pack->name,
                          damage.message);
     if (!suffix) pack->state = FLOE_PACK_ROWLESS;
     floe_status s = damage.status ? floe_evidence_note(e, pack->name, &damage, err) : FLOE_OK;
-    for (uint64_t i = 0; !s && suffix && i < floe_pack_suffix_rows(suffix); i++) {
-        floe_pack_row row;
-        floe_pack_suffix_row(suffix, i, &row);
+    for (uint64_t i = 0; !s && suffix && i < floe_pack1_suffix_rows(suffix); i++) {
+        floe_pack1_row row;
+        floe_pack1_suffix_row(suffix, i, &row);
         s = visit(context, pack, i, &row, err);
     }
-    floe_pack_suffix_free(own);
+    floe_pack1_suffix_free(own);
     return s;
 }
 
 floe_status floe_pack_describe(floe_evidence *e, floe_known_pack *pack, floe_error *err) {
     if (pack->description) return FLOE_OK;
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
     floe_parquet_footer footer;
-    floe_pack_summary summary;
-    FLOE_TRY(floe_pack_suffix_load_known(e->backend, pack->id, 0, pack->rows, pack->size, &suffix, err));
-    floe_status s = floe_pack_suffix_summarise(suffix, &footer, &summary, err);
+    floe_pack1_summary summary;
+    FLOE_TRY(floe_pack1_suffix_load_known(e->backend, pack->id, 0, pack->rows, pack->size, &suffix, err));
+    floe_status s = floe_pack1_suffix_summarise(suffix, &footer, &summary, err);
     if (!s) s = floe_new_pack_make(pack->id, &summary, &pack->description, err);
-    floe_pack_suffix_free(suffix);
+    floe_pack1_suffix_free(suffix);
     return s;
 }
 
@@ -162,13 +162,13 @@ static floe_status on_progress(void *context, uint64_t bytes, floe_error *err) {
     return floe_check_interrupt(((examination *)context)->evidence->env, err);
 }
 
-static floe_status check_content(examination *x, const floe_pack_suffix *suffix, floe_error *err) {
+static floe_status check_content(examination *x, const floe_pack1_suffix *suffix, floe_error *err) {
     floe_known_pack *pack = x->pack;
     floe_source *source;
-    pack->rows = floe_pack_suffix_rows(suffix);
-    pack->size = floe_pack_suffix_file_size(suffix);
+    pack->rows = floe_pack1_suffix_rows(suffix);
+    pack->size = floe_pack1_suffix_file_size(suffix);
     FLOE_TRY(floe_backend_open_source(x->evidence->backend, pack->name, pack->size, 0, &source, err));
-    floe_status s = floe_pack_verify(source, suffix, on_damage, on_progress, x, err);
+    floe_status s = floe_pack1_verify(source, suffix, on_damage, on_progress, x, err);
     floe_source_close(source);
     return s;
 }
@@ -177,7 +177,7 @@ static floe_status examine(void *evidence, void *slot, floe_error *err) {
     examination *x = slot;
     x->evidence = evidence;
     floe_known_pack *pack = x->pack;
-    floe_pack_suffix *own;
+    floe_pack1_suffix *own;
     if (!pack->stored_size) { /* it may be newer than the listing */
         floe_object object = {0};
         floe_status s = floe_backend_stat(x->evidence->backend, pack->name, &object, err);
@@ -185,13 +185,13 @@ static floe_status examine(void *evidence, void *slot, floe_error *err) {
         pack->stored_size = s ? 0 : object.size;
     }
     FLOE_TRY(load_suffix(x->evidence, pack, &own, &x->damage, err));
-    const floe_pack_suffix *suffix = own ? own : pack->mended_suffix;
+    const floe_pack1_suffix *suffix = own ? own : pack->mended_suffix;
     floe_status s = suffix ? check_content(x, suffix, err) : FLOE_OK;
     if (!s)
         pack->state = !suffix                    ? FLOE_PACK_ROWLESS
                       : x->damage.status || !own ? FLOE_PACK_FLAWED
                                                  : FLOE_PACK_SOUND;
-    floe_pack_suffix_free(own);
+    floe_pack1_suffix_free(own);
     return s;
 }
 

@@ -28,8 +28,8 @@ typedef struct {
     int64_t first_version; /* the first that is known to hold it, or 0 */
     int64_t given_row_id;  /* one more than the first row id that this try has given it, or 0 */
 
-    floe_pack_suffix *mended_suffix; /* if the stored one is damaged, but could be read all the same */
-    floe_bitmap *bad_rows;           /* whose content is damaged */
+    floe_pack1_suffix *mended_suffix; /* if the stored one is damaged, but could be read all the same */
+    floe_bitmap *bad_rows;            /* whose content is damaged */
 
     /* Of a damaged pack. */
     bool salvaged;
@@ -51,7 +51,7 @@ floe_status floe_packs_examine(floe_evidence *evidence, floe_error *err);
 
 /* Gets a row, and its position in the pack. */
 typedef floe_status (*floe_row_visitor)(void *context, floe_known_pack *pack, uint64_t index,
-                                        const floe_pack_row *row, floe_error *err);
+                                        const floe_pack1_row *row, floe_error *err);
 /* Visits the rows that the pack's suffix gives. If that is damaged, the pack becomes FLOE_PACK_ROWLESS. */
 floe_status floe_pack_visit_rows(floe_evidence *evidence, floe_known_pack *pack, floe_row_visitor visit,
                                  void *context, floe_error *err);

@@ -26,11 +26,11 @@ typedef struct {
 
 typedef struct {
     fixed_part fixed;
-    floe_pack_row row;
+    floe_pack1_row row;
 } row_record;
 
 static floe_view encode(floe_buf *out, const row_record *r) {
-    const floe_pack_row *row = &r->row;
+    const floe_pack1_row *row = &r->row;
     fixed_part fixed = {
         r->fixed.pack, r->fixed.index,          row->offset,          row->size,
         row->checksum, row->modified_us,        row->row_id,          row->updated_sequence_number,
@@ -120,7 +120,7 @@ static floe_status gather(salvage *v, const row_record *record, floe_error *err)
     return keep(v->evidence, &record->fixed, ROW, value, err);
 }
 
-static floe_status gather_row(void *context, floe_known_pack *pack, uint64_t index, const floe_pack_row *row,
+static floe_status gather_row(void *context, floe_known_pack *pack, uint64_t index, const floe_pack1_row *row,
                               floe_error *err) {
     return gather(context, &(row_record){{.pack = pack->id, .index = index}, *row}, err);
 }
@@ -133,7 +133,7 @@ static floe_status gather_entry(void *context, const floe_entry *entry, floe_err
         return FLOE_OK;
     pack->rows = floe_max(pack->rows, entry->row + 1);
     row_record record = {{entry->pack, entry->row, .lacks_labels = entry->flags & FLOE_ENTRY_HAS_ATTRIBUTES},
-                         floe_row_of_entry(entry, floe_view_of(""))};
+                         floe_pack1_row_of_entry(entry, floe_view_of(""))};
     record.row.offset = entry->offset;
     return gather(v, &record, err);
 }
@@ -182,7 +182,7 @@ static floe_status want_twins(void *context, const damaged_row *r, floe_error *e
     return r->own.fixed.lacks_labels ? sort_by_content(v, &r->own, true, WANTED, 0, err) : FLOE_OK;
 }
 
-static floe_status offer_twin(void *context, floe_known_pack *pack, uint64_t index, const floe_pack_row *row,
+static floe_status offer_twin(void *context, floe_known_pack *pack, uint64_t index, const floe_pack1_row *row,
                               floe_error *err) {
     salvage *v = context;
     row_record record = {{.pack = pack->id, .index = index}, *row};
@@ -237,38 +237,38 @@ static floe_status start_copy(salvage *v, floe_known_pack *pack, bool large, flo
 }
 
 static floe_status finish_copy(salvage *v, floe_error *err) {
-    floe_pack_summary summary;
+    floe_pack1_summary summary;
     if (!v->copy.writer) return FLOE_OK;
-    FLOE_TRY(floe_pack_writer_finish(v->copy.writer, &summary, err));
+    FLOE_TRY(floe_pack1_writer_finish(v->copy.writer, &summary, err));
     FLOE_TRY(floe_new_pack_make(v->copy.id, &summary, &v->copied->description, err));
     return floe_open_pack_send(&v->copy, v->write_queue, err);
 }
 
 static floe_status write_piece(void *writer, floe_view piece, floe_error *err) {
-    return floe_pack_writer_write(writer, piece, err);
+    return floe_pack1_writer_write(writer, piece, err);
 }
 
 /* A large file is alone in its pack, so its copy is given up if it turns out to be damaged. Like any other,
  * it is read twice before it counts as lost. */
-static floe_status copy_large(salvage *v, floe_known_pack *pack, const floe_pack_row *row,
+static floe_status copy_large(salvage *v, floe_known_pack *pack, const floe_pack1_row *row,
                               floe_pack_window *reader, floe_content_ref ref, uint64_t pack_bytes,
                               bool *intact, floe_error *err) {
     *intact = false;
     for (int tries = 0; !v->copy.writer && tries < 2; tries++) {
         FLOE_TRY(start_copy(v, pack, true, err));
-        FLOE_TRY(floe_pack_writer_begin(v->copy.writer, row, err));
+        FLOE_TRY(floe_pack1_writer_begin(v->copy.writer, row, err));
         FLOE_TRY(floe_pack_window_stream(reader, ref, pack_bytes, (floe_sink){write_piece, v->copy.writer},
                                          intact, err));
-        if (*intact) return floe_pack_writer_end(v->copy.writer, err);
+        if (*intact) return floe_pack1_writer_end(v->copy.writer, err);
         floe_open_pack_drop(&v->copy);
     }
     return FLOE_OK;
 }
 
-static floe_status copy_from(salvage *v, floe_known_pack *pack, const floe_pack_row *row,
+static floe_status copy_from(salvage *v, floe_known_pack *pack, const floe_pack1_row *row,
                              floe_pack_window *reader, const fixed_part *source, bool *intact,
                              floe_error *err) {
-    floe_pack_row stored = *row;
+    floe_pack1_row stored = *row;
     stored.offset = source->offset;
     floe_content_ref ref = floe_content_ref_of_row(&stored, source->pack, source->index);
     uint64_t pack_bytes = ((floe_known_pack *)floe_map_get(&v->evidence->packs, source->pack))->stored_size;
@@ -278,13 +278,13 @@ static floe_status copy_from(salvage *v, floe_known_pack *pack, const floe_pack_
     FLOE_TRY(floe_pack_window_read(reader, ref, pack_bytes, &content, intact, err));
     if (!*intact) return FLOE_OK;
     if (!v->copy.writer) FLOE_TRY(start_copy(v, pack, false, err));
-    return floe_pack_writer_add(v->copy.writer, row, content, err);
+    return floe_pack1_writer_add(v->copy.writer, row, content, err);
 }
 
 static floe_status copy_row(void *context, const damaged_row *r, floe_error *err) {
     salvage *v = context;
     floe_known_pack *pack = r->pack;
-    floe_pack_row row = r->own.row;
+    floe_pack1_row row = r->own.row;
     uint64_t index = r->own.fixed.index;
     bool intact;
     if (pack->salvaged) return FLOE_OK;

@@ -88,7 +88,7 @@ static floe_status note_if_link(void *context, const floe_subset_file *file, flo
     link_search *search = context;
     if (!S_ISLNK(file->row.mode)) return FLOE_OK;
     floe_entry *link = &search->links[search->count];
-    *link = floe_entry_of_row(&file->row, file->pack->id, file->index);
+    *link = floe_pack1_entry_of_row(&file->row, file->pack->id, file->index);
     if (!(link->path = strndup((const char *)file->row.path.data, file->row.path.len)))
         return floe_no_memory(err);
     search->positions[search->count++] = file->position;

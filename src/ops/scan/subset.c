@@ -2,7 +2,7 @@
 #include "ops/scan/subset.h"
 
 #include "format/dv/bitmap.h"
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 #include "table/links.h"
 #include "table/resolve.h"
 #include "table/rows.h"
@@ -106,7 +106,7 @@ static floe_status add_live_rows(floe_subset *subset, const floe_data_file *file
                                  floe_error *err) {
     floe_subset_pack pack = {.rows = file->rows, .bytes = file->size, .may_have_links = file->may_have_links};
     floe_bitmap *live = NULL;
-    if (!floe_pack_id(file->name, &pack.id))
+    if (!floe_pack1_id(file->name, &pack.id))
         return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s",
                          floe_quote(file->path));
     if (file->rows > FLOE_PACK_MAX_ROWS || floe_bitmap_maximum(deleted) >= (int64_t)file->rows)
@@ -220,13 +220,13 @@ floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *ou
     return s;
 }
 
-floe_status floe_subset_pack_check(const floe_subset_pack *pack, const floe_pack_suffix *suffix,
+floe_status floe_subset_pack_check(const floe_subset_pack *pack, const floe_pack1_suffix *suffix,
                                    floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
-    if (floe_pack_suffix_rows(suffix) == pack->rows && floe_pack_suffix_file_size(suffix) == pack->bytes)
+    if (floe_pack1_suffix_rows(suffix) == pack->rows && floe_pack1_suffix_file_size(suffix) == pack->bytes)
         return FLOE_OK;
     return floe_fail(err, FLOE_CORRUPT, "%s is not the pack that its manifest describes",
-                     floe_pack_name(pack->id, name));
+                     floe_pack1_name(pack->id, name));
 }
 
 typedef struct {
@@ -236,7 +236,7 @@ typedef struct {
     void *context;
 } walk;
 
-static floe_status walk_pack(void *context, size_t index, const floe_pack_suffix *suffix, floe_error *err) {
+static floe_status walk_pack(void *context, size_t index, const floe_pack1_suffix *suffix, floe_error *err) {
     const walk *w = context;
     const floe_subset_pack *pack = floe_map_get(&w->subset->by_id, w->wanted[index].pack);
     floe_subset_file file = {.pack = pack, .position = pack->first};
@@ -244,7 +244,7 @@ static floe_status walk_pack(void *context, size_t index, const floe_pack_suffix
     FLOE_TRY(floe_subset_pack_check(file.pack, suffix, err));
     for (; file.index < file.pack->rows; file.index++) {
         if (!floe_subset_pack_has(file.pack, file.index)) continue;
-        floe_pack_suffix_row(suffix, file.index, &file.row);
+        floe_pack1_suffix_row(suffix, file.index, &file.row);
         FLOE_TRY(w->visit(w->context, &file, err));
         file.position++;
     }

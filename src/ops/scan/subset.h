@@ -51,13 +51,13 @@ static inline bool floe_subset_pack_has(const floe_subset_pack *pack, uint64_t r
 /* The pack of the entry, or NULL if the entry is outside the subset. */
 const floe_subset_pack *floe_subset_pack_of(const floe_subset *subset, const floe_entry *entry);
 /* FLOE_CORRUPT unless the suffix has the rows that the manifest promised. */
-floe_status floe_subset_pack_check(const floe_subset_pack *pack, const floe_pack_suffix *suffix,
+floe_status floe_subset_pack_check(const floe_subset_pack *pack, const floe_pack1_suffix *suffix,
                                    floe_error *err);
 
 typedef struct {
     const floe_subset_pack *pack;
     uint64_t position, index; /* in the subset and in the pack */
-    floe_pack_row row;
+    floe_pack1_row row;
 } floe_subset_file;
 
 typedef floe_status (*floe_subset_visitor)(void *context, const floe_subset_file *file, floe_error *err);

@@ -69,18 +69,18 @@ static floe_status add_file(taking *t, uint64_t position, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status copy_row(taking *t, size_t file, uint64_t pack, const floe_pack_suffix *suffix,
+static floe_status copy_row(taking *t, size_t file, uint64_t pack, const floe_pack1_suffix *suffix,
                             floe_error *err) {
     floe_buf *text = &t->out->text;
     floe_entry *entry = &t->entries[file];
-    floe_pack_row row;
-    floe_pack_suffix_row(suffix, entry->row, &row);
+    floe_pack1_row row;
+    floe_pack1_suffix_row(suffix, entry->row, &row);
     if (floe_path_check(row.path, err)) {
         char name[FLOE_PACK_NAME_SIZE];
-        return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu64 " of %s is damaged", entry->row,
-                         floe_pack_name(pack, name));
+        return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu32 " of %s is damaged", entry->row,
+                         floe_pack1_name(pack, name));
     }
-    *entry = floe_entry_of_row(&row, pack, entry->row);
+    *entry = floe_pack1_entry_of_row(&row, pack, entry->row);
     t->links[file] = text->len;
     floe_buf_view_append(text, row.path);
     floe_buf_byte(text, 0);
@@ -91,7 +91,7 @@ static floe_status copy_row(taking *t, size_t file, uint64_t pack, const floe_pa
     return FLOE_OK;
 }
 
-static floe_status copy_chain(void *context, size_t index, const floe_pack_suffix *suffix, floe_error *err) {
+static floe_status copy_chain(void *context, size_t index, const floe_pack1_suffix *suffix, floe_error *err) {
     taking *t = context;
     const chain *c = &t->chains[index];
     FLOE_TRY(floe_subset_pack_check(c->pack, suffix, err));

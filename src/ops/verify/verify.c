@@ -31,8 +31,8 @@ static floe_status on_damage(void *context, uint64_t index, const floe_error *da
     check *c = context;
     char *path = NULL;
     if (index != UINT64_MAX && !floe_bitmap_contains(c->pack->deleted, (int64_t)index)) {
-        floe_pack_row row;
-        floe_pack_suffix_row(c->pack->suffix, index, &row);
+        floe_pack1_row row;
+        floe_pack1_suffix_row(c->pack->suffix, index, &row);
         if (!(path = strndup((const char *)row.path.data, row.path.len))) return floe_no_memory(err);
     }
     report(c, path, damage);
@@ -50,10 +50,10 @@ static floe_status check_content(check *c, const floe_loaded_pack *pack, floe_er
     floe_source *source;
     c->pack = pack;
     FLOE_TRY(floe_backend_open_source(c->cold, pack->file->name, pack->file->size, 0, &source, err));
-    floe_status s = floe_pack_verify(source, pack->suffix, on_damage, on_progress, c, err);
+    floe_status s = floe_pack1_verify(source, pack->suffix, on_damage, on_progress, c, err);
     floe_source_close(source);
     c->done.files += pack->file->rows - pack->file->vector.cardinality;
-    return s ? s : on_progress(c, pack->file->size - floe_pack_suffix_start(pack->suffix), err);
+    return s ? s : on_progress(c, pack->file->size - floe_pack1_suffix_start(pack->suffix), err);
 }
 
 static floe_status check_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {

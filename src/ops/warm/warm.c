@@ -9,7 +9,7 @@ typedef struct {
 static floe_status count_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
     warming *w = context;
     w->done.files++;
-    w->done.bytes += pack->file->size - floe_pack_suffix_start(pack->suffix) + pack->file->vector.length;
+    w->done.bytes += pack->file->size - floe_pack1_suffix_start(pack->suffix) + pack->file->vector.length;
     return floe_store_report(w->store, &w->done, err);
 }
 

@@ -206,17 +206,17 @@ static void a_reader_can_hand_over_a_suffix(void **state) {
 }
 
 static size_t requests_to_load(rig *r, unsigned flags, size_t rows) {
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
     rig_restart(r, 0);
-    assert_ok(floe_pack_suffix_load(r->tier, 1, flags, &suffix, &test_error));
-    assert_int_equal(floe_pack_suffix_rows(suffix), rows);
+    assert_ok(floe_pack1_suffix_load(r->tier, 1, flags, &suffix, &test_error));
+    assert_int_equal(floe_pack1_suffix_rows(suffix), rows);
     /* The tier has the suffix, and none of the content. */
     char name[FLOE_PACK_NAME_SIZE];
-    floe_pack_name(1, name);
-    char *files = floe_format("%s.meta.%" PRIu64 " %s.pieces ", name, floe_pack_suffix_start(suffix), name);
+    floe_pack1_name(1, name);
+    char *files = floe_format("%s.meta.%" PRIu64 " %s.pieces ", name, floe_pack1_suffix_start(suffix), name);
     assert_files(r->disk, FOLDER, files);
     free(files);
-    floe_pack_suffix_free(suffix);
+    floe_pack1_suffix_free(suffix);
     return r->cold->calls;
 }
 
@@ -233,7 +233,7 @@ static void a_packs_suffix_costs_no_request_once_the_tier_is_warm(void **state) 
             made_files_add(&files, &random, floe_view_of(path), 100, floe_view_of(""));
             free(path);
         }
-        floe_pack_summary summary;
+        floe_pack1_summary summary;
         assert_ok(made_files_write(&files, r.tier, 1, NULL, 0, &summary, &test_error));
         assert_int_equal(requests_to_load(&r, 0, rows), 0);
         assert_int_equal(requests_to_load(&r, FLOE_READ_COLD, rows), cases[i].requests);
@@ -242,7 +242,7 @@ static void a_packs_suffix_costs_no_request_once_the_tier_is_warm(void **state) 
         /* Another machine. */
         char name[FLOE_PACK_NAME_SIZE];
         uint8_t byte;
-        floe_read drop = {floe_pack_name(1, name), .flags = FLOE_READ_COLD, .length = 1, .data = &byte};
+        floe_read drop = {floe_pack1_name(1, name), .flags = FLOE_READ_COLD, .length = 1, .data = &byte};
         for (unsigned flags = 0; flags <= METADATA; flags += METADATA) {
             assert_ok(floe_backend_read(r.tier, &drop, &test_error));
             assert_int_equal(requests_to_load(&r, flags, rows), cases[i].requests);

@@ -596,7 +596,7 @@ static void test_a_manifest_can_be_the_last_trace(void **state) {
     char name[FLOE_PACK_NAME_SIZE];
     assert_ok(floe_store_stat(r->store, victim, &entry, &test_error));
     assert_ok(
-        floe_backend_remove(r->memory, &(const char *){floe_pack_name(entry.pack, name)}, 1, &test_error));
+        floe_backend_remove(r->memory, &(const char *){floe_pack1_name(entry.pack, name)}, 1, &test_error));
     require(prove(r, victim) == FLOE_EXISTS && was_told(r, "the name 'd0/f08' is in 'metadata/manifest-"));
     rig_free(r);
 }
@@ -607,7 +607,7 @@ static void test_a_damaged_pack_stops_it_before_any_change(void **state) {
     floe_entry entry;
     char name[FLOE_PACK_NAME_SIZE];
     assert_ok(floe_store_stat(r->store, "d1/f19", &entry, &test_error));
-    spoil(r, floe_pack_name(entry.pack, name));
+    spoil(r, floe_pack1_name(entry.pack, name));
     faulty_reset(r->f, 0, FAIL_ONCE);
     assert_fails(purge(r, victim, 0), FLOE_CORRUPT, name);
     assert_int_equal(faulty_count(r->f, CALL_CREATE, "") + faulty_count(r->f, CALL_REMOVE, ""), 0);

@@ -182,7 +182,7 @@ static void test_a_scan_goes_on_in_parent_and_child(void **state) {
 static floe_entry pack_of(const char *path, char name[FLOE_PACK_NAME_SIZE], floe_buf *bytes) {
     floe_entry entry;
     assert_ok(floe_store_stat(store, path, &entry, &test_error));
-    assert_ok(floe_backend_get(here.backend, floe_pack_name(entry.pack, name), 0, SIZE_MAX / 2, bytes,
+    assert_ok(floe_backend_get(here.backend, floe_pack1_name(entry.pack, name), 0, SIZE_MAX / 2, bytes,
                                &test_error));
     return entry;
 }

@@ -379,12 +379,12 @@ static void test_with_more_suffixes_than_memory(void **state) {
 static void test_a_long_suffix_is_one_request(void **state) {
     (void)state;
     rig r;
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
     floe_entry entry;
     rig_init(&r, (floe_tuning){0}, 10000, 2000);
     assert_ok(floe_store_stat(r.store, "c0/f000000", &entry, &test_error));
-    assert_ok(floe_pack_suffix_load(r.f->backend, entry.pack, 0, &suffix, &test_error));
-    floe_pack_suffix_free(suffix);
+    assert_ok(floe_pack1_suffix_load(r.f->backend, entry.pack, 0, &suffix, &test_error));
+    floe_pack1_suffix_free(suffix);
     assert_int_equal(spent(&r).requests, 1); /* a second one, for a reader that has no manifest */
     count_entries(r.all, (floe_scan_options){0});
     cost c = spent(&r);

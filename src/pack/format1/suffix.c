@@ -1,5 +1,5 @@
 /* Decodes a pack's suffix, and works out where each row's content lies. */
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 #include "util/text.h"
 
 #include <assert.h>
@@ -10,7 +10,7 @@ typedef struct {
     floe_parquet_footer footer;
     floe_parquet_scratch scratch;
     floe_buf framing;
-    floe_pack_suffix *suffix;
+    floe_pack1_suffix *suffix;
     floe_pack_column column; /* the one being read */
 } decoder;
 
@@ -28,7 +28,7 @@ static floe_status open_range(const decoder *d, uint64_t offset, uint64_t length
 
 /* ---- Columns ---- */
 
-static bool set_text(floe_pack_table *table, floe_buf *texts, floe_view text, size_t most, uint32_t *end) {
+static bool set_text(floe_pack1_table *table, floe_buf *texts, floe_view text, size_t most, uint32_t *end) {
     if (text.len > most || table->paths.len + table->attributes.len + text.len > FLOE_PACK_MAX_TEXT)
         return false;
     if (text.len) floe_buf_view_append(texts, text);
@@ -49,8 +49,8 @@ static bool set_lineage(const floe_parquet_value *value, int64_t *out) {
 
 static bool set_cell(void *context, size_t row, const floe_parquet_value *value) {
     decoder *d = context;
-    floe_pack_table *t = &d->suffix->table;
-    floe_pack_entry *entry = &t->entries[row];
+    floe_pack1_table *t = &d->suffix->table;
+    floe_pack1_entry *entry = &t->entries[row];
     switch (d->column) {
     case FLOE_PACK_PATH:
         return value->bytes.len && set_text(t, &t->paths, value->bytes, FLOE_PATH_MAX, &entry->path_end);
@@ -88,7 +88,7 @@ static floe_status read_column(decoder *d, floe_pack_column which, floe_error *e
 }
 
 static floe_status read_rows(decoder *d, floe_error *err) {
-    floe_pack_table *t = &d->suffix->table;
+    floe_pack1_table *t = &d->suffix->table;
     uint64_t rows = d->footer.rows;
     /* Every row takes room before the suffix, so the size of the pack bounds what is allocated. */
     if (!rows || rows > FLOE_PACK_MAX_ROWS || rows > d->in.base / FLOE_PARQUET_LENGTH_BYTES)
@@ -108,9 +108,9 @@ static floe_status read_rows(decoder *d, floe_error *err) {
 
 /* Places the rows of a page, which must start at `*offset` and be just as long as they make it. */
 static floe_status place_page(decoder *d, size_t index, uint64_t *offset, floe_error *err) {
-    floe_pack_table *t = &d->suffix->table;
+    floe_pack1_table *t = &d->suffix->table;
     const floe_parquet_page *page = &t->pages.items[index];
-    size_t first = page->first_row, end = floe_pack_table_page_end(t, index);
+    size_t first = page->first_row, end = floe_pack1_table_page_end(t, index);
     if (page->offset != *offset || (!index && first) || first >= end || end > t->count)
         return fail(d, err, "the pages of content are out of order");
     uint64_t values = 0;
@@ -121,7 +121,7 @@ static floe_status place_page(decoder *d, size_t index, uint64_t *offset, floe_e
     FLOE_TRY(floe_buf_status(&d->framing, err));
     if (!d->framing.len || d->framing.len + values != page->length)
         return fail(d, err, "the sizes of files do not add up to their page");
-    floe_pack_table_place(t, first, end, page->offset + d->framing.len);
+    floe_pack1_table_place(t, first, end, page->offset + d->framing.len);
     *offset += page->length;
     return FLOE_OK;
 }
@@ -140,7 +140,7 @@ static floe_status place_in_pages(decoder *d, floe_error *err) {
 }
 
 static floe_status place_rows(decoder *d, floe_error *err) {
-    floe_pack_table *t = &d->suffix->table;
+    floe_pack1_table *t = &d->suffix->table;
     const floe_parquet_column *content =
         floe_parquet_footer_column(&d->footer, floe_pack_fields[FLOE_PACK_CONTENT].id);
     bool large = content && content->offset == d->in.base;
@@ -152,12 +152,12 @@ static floe_status place_rows(decoder *d, floe_error *err) {
 }
 
 static floe_status read_chunks(decoder *d, floe_error *err) {
-    floe_pack_suffix *suffix = d->suffix;
+    floe_pack1_suffix *suffix = d->suffix;
     floe_view text = floe_parquet_footer_value(&d->footer, FLOE_PACK_CHUNKS_KEY);
     uint64_t count = 0;
     for (size_t i = 0; i < suffix->table.count; i++) {
         suffix->table.entries[i].first_chunk = (uint32_t)count;
-        count += floe_pack_chunk_count(suffix->table.entries[i].size);
+        count += floe_pack1_chunk_count(suffix->table.entries[i].size);
     }
     if (text.len != count * FLOE_PACK_HEX_DIGITS)
         return fail(d, err, "the number of chunk checksums is wrong");
@@ -182,7 +182,7 @@ static floe_status decode(decoder *d, floe_error *err) {
     return read_chunks(d, err);
 }
 
-floe_status floe_pack_suffix_decode(floe_cursor c, floe_pack_suffix **out, floe_error *err) {
+floe_status floe_pack1_suffix_decode(floe_cursor c, floe_pack1_suffix **out, floe_error *err) {
     decoder d = {.in = c, .suffix = calloc(1, sizeof *d.suffix)};
     *out = NULL;
     if (!d.suffix) return floe_no_memory(err);
@@ -192,7 +192,7 @@ floe_status floe_pack_suffix_decode(floe_cursor c, floe_pack_suffix **out, floe_
     floe_parquet_scratch_release(&d.scratch);
     floe_buf_release(&d.framing);
     if (s)
-        floe_pack_suffix_free(d.suffix);
+        floe_pack1_suffix_free(d.suffix);
     else
         *out = d.suffix;
     return s;
@@ -200,36 +200,36 @@ floe_status floe_pack_suffix_decode(floe_cursor c, floe_pack_suffix **out, floe_
 
 /* ---- The decoded suffix ---- */
 
-void floe_pack_suffix_free(floe_pack_suffix *suffix) {
+void floe_pack1_suffix_free(floe_pack1_suffix *suffix) {
     if (!suffix) return;
-    if (suffix->spilled) suffix->table = (floe_pack_table){.pages = suffix->table.pages};
+    if (suffix->spilled) suffix->table = (floe_pack1_table){.pages = suffix->table.pages};
     floe_mapping_close(suffix->spilled);
-    floe_pack_table_release(&suffix->table);
+    floe_pack1_table_release(&suffix->table);
     free(suffix->chunks);
     free(suffix);
 }
 
-uint64_t floe_pack_suffix_rows(const floe_pack_suffix *suffix) { return suffix->table.count; }
+uint64_t floe_pack1_suffix_rows(const floe_pack1_suffix *suffix) { return suffix->table.count; }
 
-uint64_t floe_pack_suffix_file_size(const floe_pack_suffix *suffix) { return suffix->file_size; }
+uint64_t floe_pack1_suffix_file_size(const floe_pack1_suffix *suffix) { return suffix->file_size; }
 
-uint64_t floe_pack_suffix_start(const floe_pack_suffix *suffix) { return suffix->start; }
+uint64_t floe_pack1_suffix_start(const floe_pack1_suffix *suffix) { return suffix->start; }
 
-size_t floe_pack_suffix_footprint(const floe_pack_suffix *suffix) {
-    const floe_pack_table *t = &suffix->table;
+size_t floe_pack1_suffix_footprint(const floe_pack1_suffix *suffix) {
+    const floe_pack1_table *t = &suffix->table;
     return sizeof *suffix + t->count * (sizeof *t->entries + (t->lineage ? sizeof *t->lineage : 0)) +
            t->paths.cap + t->attributes.cap + t->pages.cap * sizeof *t->pages.items +
            suffix->chunk_count * sizeof *suffix->chunks;
 }
 
-void floe_pack_suffix_row(const floe_pack_suffix *suffix, uint64_t index, floe_pack_row *out) {
+void floe_pack1_suffix_row(const floe_pack1_suffix *suffix, uint64_t index, floe_pack1_row *out) {
     assert(index < suffix->table.count);
-    floe_pack_table_row(&suffix->table, (size_t)index, out);
+    floe_pack1_table_row(&suffix->table, (size_t)index, out);
 }
 
-const uint64_t *floe_pack_suffix_chunks(const floe_pack_suffix *suffix, uint64_t index, size_t *count) {
+const uint64_t *floe_pack1_suffix_chunks(const floe_pack1_suffix *suffix, uint64_t index, size_t *count) {
     assert(index < suffix->table.count);
-    const floe_pack_entry *entry = &suffix->table.entries[index];
-    *count = (size_t)floe_pack_chunk_count(entry->size);
+    const floe_pack1_entry *entry = &suffix->table.entries[index];
+    *count = (size_t)floe_pack1_chunk_count(entry->size);
     return *count ? suffix->chunks + entry->first_chunk : NULL;
 }

@@ -1,13 +1,13 @@
 /* Fetches a pack's suffix: a guess at its length, then what the guess missed. */
 #include "io/reread.h"
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 
 #include <floeberg/hot_tier.h>
 
 enum { GUESS_BYTES = 64 << 10, GUESS_ROW_BYTES = 32, GUESS_PACK_SHARE = 64 };
 
 /* `bytes` holds the last bytes of `source`, and is made to hold exactly the suffix. */
-static floe_status complete(floe_source *source, floe_buf *bytes, floe_pack_suffix **out, floe_error *err) {
+static floe_status complete(floe_source *source, floe_buf *bytes, floe_pack1_suffix **out, floe_error *err) {
     const char *object = floe_source_name(source);
     uint64_t file_size = floe_source_length(source);
     size_t held = bytes->len, length;
@@ -20,10 +20,10 @@ static floe_status complete(floe_source *source, floe_buf *bytes, floe_pack_suff
     bytes->len = length;
     FLOE_TRY(floe_source_read(source, start, missing, bytes->data, err));
     FLOE_TRY(floe_pack_seal_check(bytes, object, start, err));
-    return floe_pack_suffix_decode(floe_cursor_at(floe_buf_view(bytes), object, start), out, err);
+    return floe_pack1_suffix_decode(floe_cursor_at(floe_buf_view(bytes), object, start), out, err);
 }
 
-floe_status floe_pack_suffix_read(floe_source *source, floe_pack_suffix **out, floe_error *err) {
+floe_status floe_pack1_suffix_read(floe_source *source, floe_pack1_suffix **out, floe_error *err) {
     floe_buf bytes = {0};
     uint64_t file_size = floe_source_length(source);
     size_t guess = (size_t)floe_min(file_size, GUESS_BYTES);
@@ -36,7 +36,7 @@ floe_status floe_pack_suffix_read(floe_source *source, floe_pack_suffix **out, f
 }
 
 static floe_status load(floe_backend *backend, const char *name, unsigned flags, size_t length,
-                        floe_pack_suffix **out, floe_error *err) {
+                        floe_pack1_suffix **out, floe_error *err) {
     floe_buf bytes = {0};
     floe_source *source = NULL;
     if (!floe_buf_reserve(&bytes, length)) return floe_no_memory(err);
@@ -55,20 +55,20 @@ static floe_status load(floe_backend *backend, const char *name, unsigned flags,
     return s;
 }
 
-floe_status floe_pack_suffix_load(floe_backend *backend, uint64_t id, unsigned flags, floe_pack_suffix **out,
-                                  floe_error *err) {
-    return floe_pack_suffix_load_known(backend, id, flags, 0, 0, out, err);
+floe_status floe_pack1_suffix_load(floe_backend *backend, uint64_t id, unsigned flags,
+                                   floe_pack1_suffix **out, floe_error *err) {
+    return floe_pack1_suffix_load_known(backend, id, flags, 0, 0, out, err);
 }
 
-floe_status floe_pack_suffix_load_known(floe_backend *backend, uint64_t id, unsigned flags, uint64_t rows,
-                                        uint64_t file_size, floe_pack_suffix **out, floe_error *err) {
+floe_status floe_pack1_suffix_load_known(floe_backend *backend, uint64_t id, unsigned flags, uint64_t rows,
+                                         uint64_t file_size, floe_pack1_suffix **out, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     uint64_t by_rows = floe_min(rows, FLOE_PACK_MAX_ROWS) * GUESS_ROW_BYTES;
     size_t guess = (size_t)floe_max(floe_min(by_rows, file_size / GUESS_PACK_SHARE), GUESS_BYTES);
     *out = NULL;
     floe_status s;
     /* Damage can also make a pack look like another engine's file. */
-    do s = load(backend, floe_pack_name(id, name), flags, guess, out, err);
+    do s = load(backend, floe_pack1_name(id, name), flags, guess, out, err);
     while (floe_should_reread(s == FLOE_UNSUPPORTED ? FLOE_CORRUPT : s, &flags));
     return s;
 }

@@ -1,12 +1,12 @@
 /* Encodes a pack's suffix: the columns other than content, the offset indexes and the footer. */
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 
 #include <stdlib.h>
 
 enum { PREFIX_BYTES = sizeof FLOE_PACK_CHECKSUM_PREFIX - 1 };
 
 typedef struct {
-    const floe_pack_table *table;
+    const floe_pack1_table *table;
     floe_pack_column column;
     uint8_t checksum[PREFIX_BYTES + FLOE_PACK_HEX_DIGITS];
 } cell_reader;
@@ -21,16 +21,16 @@ static floe_parquet_value null_if_empty(floe_view text) {
 
 static floe_parquet_value get_cell(void *context, size_t row) {
     cell_reader *r = context;
-    const floe_pack_entry *entry = &r->table->entries[row];
+    const floe_pack1_entry *entry = &r->table->entries[row];
     switch (r->column) {
-    case FLOE_PACK_PATH: return null_if_empty(floe_pack_table_path(r->table, row));
+    case FLOE_PACK_PATH: return null_if_empty(floe_pack1_table_path(r->table, row));
     case FLOE_PACK_SIZE: return number((int64_t)entry->size);
     case FLOE_PACK_MODIFIED: return number(entry->modified_us);
     case FLOE_PACK_CHECKSUM:
         floe_pack_put_hex(r->checksum + PREFIX_BYTES, entry->checksum);
         return null_if_empty((floe_view){r->checksum, sizeof r->checksum});
     case FLOE_PACK_MODE: return number((int32_t)entry->mode);
-    case FLOE_PACK_ATTRIBUTES: return null_if_empty(floe_pack_table_attributes(r->table, row));
+    case FLOE_PACK_ATTRIBUTES: return null_if_empty(floe_pack1_table_attributes(r->table, row));
     case FLOE_PACK_ROW_ID: return null_if_negative(r->table->lineage[row].row_id);
     case FLOE_PACK_UPDATED: return null_if_negative(r->table->lineage[row].updated_sequence_number);
     default: return (floe_parquet_value){.null = true}; /* the content of a large pack */
@@ -42,7 +42,7 @@ static floe_pack_column stored_at(size_t place) {
     return !place ? FLOE_PACK_CONTENT : (floe_pack_column)(place - (place <= FLOE_PACK_CONTENT));
 }
 
-static floe_status encode_columns(const floe_pack_table *table, uint64_t start, floe_parquet_footer *footer,
+static floe_status encode_columns(const floe_pack1_table *table, uint64_t start, floe_parquet_footer *footer,
                                   floe_buf *out, floe_error *err) {
     floe_parquet_scratch scratch = {0};
     floe_parquet_pages pages[FLOE_PACK_COLUMNS] = {0};
@@ -75,8 +75,8 @@ static void add_key(floe_parquet_footer *footer, const char *key, floe_view valu
     footer->keys[footer->key_count++] = (floe_parquet_key){floe_view_of(key), value};
 }
 
-floe_status floe_pack_suffix_encode(const floe_pack_table *table, floe_view chunks, uint64_t start,
-                                    floe_parquet_footer *footer, floe_buf *out, floe_error *err) {
+floe_status floe_pack1_suffix_encode(const floe_pack1_table *table, floe_view chunks, uint64_t start,
+                                     floe_parquet_footer *footer, floe_buf *out, floe_error *err) {
     /* parquet-java ignores the bounds of strings unless the creator has this form. */
     static const char creator[] = FLOE_PACK_CREATOR FLOE_VERSION;
     _Static_assert(sizeof creator <= 64, "the seal must stay within the tail");

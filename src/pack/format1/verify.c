@@ -1,15 +1,15 @@
 /* Checks every byte before a pack's suffix. Those bytes are, in turn, framing and a row's content. */
 #include "io/planner.h"
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 #include "util/hash.h"
 
 enum { RANGE_BYTES = 4 << 20, BATCH_RANGES = 256 };
 
 typedef struct {
-    const floe_pack_suffix *suffix;
+    const floe_pack1_suffix *suffix;
     const char *object;
-    floe_pack_damage_visitor damaged;
-    floe_pack_progress progress;
+    floe_pack1_damage_visitor damaged;
+    floe_pack1_progress progress;
     void *context;
     uint64_t offset;  /* of the next byte */
     size_t row, page; /* the row that it frames or belongs to, and the first page that has not begun */
@@ -27,12 +27,12 @@ static floe_status report_content(checker *c, uint64_t offset, const char *cause
     c->content_reported = true;
     floe_error damage;
     floe_error_set_damaged(&damage, c->object, offset, "%s is damaged: %s",
-                           floe_quote_view(floe_pack_table_path(&c->suffix->table, c->row)), cause);
+                           floe_quote_view(floe_pack1_table_path(&c->suffix->table, c->row)), cause);
     return report(c, c->row, &damage, err);
 }
 
 static floe_status start_row(checker *c, floe_error *err) {
-    const floe_pack_table *t = &c->suffix->table;
+    const floe_pack1_table *t = &c->suffix->table;
     c->framing_reported = c->content_reported = false;
     floe_hasher_reset(c->whole);
     floe_buf_clear(&c->framing);
@@ -41,7 +41,7 @@ static floe_status start_row(checker *c, floe_error *err) {
         const floe_parquet_page *page = &t->pages.items[c->page];
         uint64_t values =
             page->offset + page->length - (t->entries[c->row].offset - FLOE_PARQUET_LENGTH_BYTES);
-        size_t rows = floe_pack_table_page_end(t, c->page++) - c->row;
+        size_t rows = floe_pack1_table_page_end(t, c->page++) - c->row;
         floe_parquet_page_start_write(&c->framing, (uint32_t)rows, (uint32_t)values);
     }
     if (t->pages.count) floe_buf_le(&c->framing, t->entries[c->row].size, FLOE_PARQUET_LENGTH_BYTES);
@@ -49,14 +49,15 @@ static floe_status start_row(checker *c, floe_error *err) {
 }
 
 static floe_status end_row(checker *c, floe_error *err) {
-    const floe_pack_entry *entry = &c->suffix->table.entries[c->row];
+    const floe_pack1_entry *entry = &c->suffix->table.entries[c->row];
     if (floe_hasher_digest(c->whole) != entry->checksum)
         FLOE_TRY(
             report_content(c, entry->offset, "its checksum does not match the content that starts", err));
     return ++c->row < c->suffix->table.count ? start_row(c, err) : FLOE_OK;
 }
 
-static floe_status check_framing(checker *c, const floe_pack_entry *entry, floe_view bytes, floe_error *err) {
+static floe_status check_framing(checker *c, const floe_pack1_entry *entry, floe_view bytes,
+                                 floe_error *err) {
     const uint8_t *expected = c->framing.data + c->framing.len - (entry->offset - c->offset);
     size_t same = 0;
     while (same < bytes.len && bytes.data[same] == expected[same]) same++;
@@ -69,9 +70,10 @@ static floe_status check_framing(checker *c, const floe_pack_entry *entry, floe_
 }
 
 /* `bytes` lie within one chunk. */
-static floe_status check_content(checker *c, const floe_pack_entry *entry, floe_view bytes, floe_error *err) {
+static floe_status check_content(checker *c, const floe_pack1_entry *entry, floe_view bytes,
+                                 floe_error *err) {
     floe_hasher_update(c->whole, bytes);
-    if (!floe_pack_chunk_count(entry->size)) return FLOE_OK;
+    if (!floe_pack1_chunk_count(entry->size)) return FLOE_OK;
     uint64_t at = c->offset - entry->offset, end = at + bytes.len, chunk = at / FLOE_CHUNK_BYTES;
     if (at % FLOE_CHUNK_BYTES == 0) floe_hasher_reset(c->chunk);
     floe_hasher_update(c->chunk, bytes);
@@ -85,7 +87,7 @@ static floe_status check_range(void *context, size_t index, floe_view bytes, flo
     checker *c = context;
     (void)index;
     for (floe_view rest = bytes; rest.len;) {
-        const floe_pack_entry *entry = &c->suffix->table.entries[c->row];
+        const floe_pack1_entry *entry = &c->suffix->table.entries[c->row];
         uint64_t end = entry->offset + entry->size;
         bool framing = c->offset < entry->offset;
         uint64_t most = framing ? entry->offset - c->offset
@@ -110,9 +112,9 @@ static floe_status check_batch(checker *c, floe_source *source, floe_error *err)
     return floe_planner_read(wanted, count, &options, check_range, c, err);
 }
 
-floe_status floe_pack_verify(floe_source *source, const floe_pack_suffix *suffix,
-                             floe_pack_damage_visitor damaged, floe_pack_progress progress, void *context,
-                             floe_error *err) {
+floe_status floe_pack1_verify(floe_source *source, const floe_pack1_suffix *suffix,
+                              floe_pack1_damage_visitor damaged, floe_pack1_progress progress, void *context,
+                              floe_error *err) {
     checker c = {.suffix = suffix,
                  .object = floe_source_name(source),
                  .damaged = damaged,

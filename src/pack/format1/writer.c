@@ -1,6 +1,6 @@
 /* Writes a pack: content as it comes, then the suffix. */
 #include "io/backend.h"
-#include "pack/layout.h"
+#include "pack/format1/layout.h"
 #include "util/hash.h"
 #include "util/source.h"
 
@@ -17,10 +17,10 @@ enum {
     HEADROOM = FLOE_PARQUET_MAX_PAGE_START
 };
 
-struct floe_pack_writer {
+struct floe_pack1_writer {
     floe_upload *upload;
     floe_pack_options options;
-    floe_pack_table table; /* the open file's entry is the one past its count */
+    floe_pack1_table table; /* the open file's entry is the one past its count */
     size_t entries_cap, lineage_cap;
     size_t placed;
     floe_buf page;    /* empty, or HEADROOM and the values of the rows that are not placed */
@@ -52,14 +52,14 @@ static floe_pack_options settle(const floe_pack_options *options) {
     return o;
 }
 
-bool floe_pack_is_small(const floe_pack_options *options, uint64_t bytes, uint64_t rows, uint64_t text) {
+bool floe_pack1_is_small(const floe_pack_options *options, uint64_t bytes, uint64_t rows, uint64_t text) {
     floe_pack_options o = settle(options);
     return bytes < o.target_bytes / 2 && rows <= o.max_rows / 2 && text < TARGET_TEXT_BYTES / 2;
 }
 
-floe_status floe_pack_writer_new(floe_upload *upload, const floe_pack_options *options,
-                                 floe_pack_writer **out, floe_error *err) {
-    floe_pack_writer *w = *out = calloc(1, sizeof *w);
+floe_status floe_pack1_writer_new(floe_upload *upload, const floe_pack_options *options,
+                                  floe_pack1_writer **out, floe_error *err) {
+    floe_pack1_writer *w = *out = calloc(1, sizeof *w);
     if (!w) return floe_no_memory(err);
     w->upload = upload;
     w->options = settle(options);
@@ -69,14 +69,14 @@ floe_status floe_pack_writer_new(floe_upload *upload, const floe_pack_options *o
                         ? floe_upload_write(upload, floe_view_of(FLOE_PARQUET_MAGIC), err)
                         : floe_no_memory(err);
     if (!s) return FLOE_OK;
-    floe_pack_writer_free(w);
+    floe_pack1_writer_free(w);
     *out = NULL;
     return s;
 }
 
-void floe_pack_writer_free(floe_pack_writer *writer) {
+void floe_pack1_writer_free(floe_pack1_writer *writer) {
     if (!writer) return;
-    floe_pack_table_release(&writer->table);
+    floe_pack1_table_release(&writer->table);
     floe_buf_release(&writer->page);
     floe_buf_release(&writer->framing);
     floe_buf_release(&writer->chunks);
@@ -89,33 +89,33 @@ void floe_pack_writer_free(floe_pack_writer *writer) {
 
 /* ---- Content ---- */
 
-static size_t text_bytes(const floe_pack_writer *w) {
+static size_t text_bytes(const floe_pack1_writer *w) {
     return w->table.paths.len + w->table.attributes.len + w->amended.len;
 }
 
-static uint64_t used_bytes(const floe_pack_writer *w) {
+static uint64_t used_bytes(const floe_pack1_writer *w) {
     return floe_upload_length(w->upload) + (w->page.len ? w->page.len - HEADROOM : 0);
 }
 
-static bool fits(const floe_pack_writer *w, const floe_pack_row *row, uint64_t rows, uint64_t text,
+static bool fits(const floe_pack1_writer *w, const floe_pack1_row *row, uint64_t rows, uint64_t text,
                  uint64_t bytes) {
     return w->table.count < rows && floe_fits(used_bytes(w), row->size, bytes) &&
            floe_fits(text_bytes(w), row->path.len + row->attributes.len, text);
 }
 
-bool floe_pack_writer_has_room(const floe_pack_writer *writer, const floe_pack_row *row) {
+bool floe_pack1_writer_has_room(const floe_pack1_writer *writer, const floe_pack1_row *row) {
     const floe_pack_options *o = &writer->options;
     /* The suffix counts, or a full pack would be a little longer than a whole number of S3's parts. */
     uint64_t suffix =
         floe_min(text_bytes(writer) + writer->table.count * SUFFIX_ROW_BYTES, o->target_bytes / 8);
     /* But that guess must not end a pack that is still small, which every compaction would then rewrite. */
-    if (floe_pack_is_small(o, used_bytes(writer), 0, 0)) suffix = 0;
+    if (floe_pack1_is_small(o, used_bytes(writer), 0, 0)) suffix = 0;
     return !writer->table.count ||
            (row->size <= FLOE_LARGE_FILE_ABOVE &&
             fits(writer, row, o->max_rows, TARGET_TEXT_BYTES, o->target_bytes - suffix));
 }
 
-static floe_status check_state(const floe_pack_writer *w, bool open, floe_error *err) {
+static floe_status check_state(const floe_pack1_writer *w, bool open, floe_error *err) {
     if (w->finished) return floe_fail(err, FLOE_INVALID, "the pack is finished");
     if (w->file.open == open) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID, "the pack has %s open file", open ? "no" : "an");
@@ -128,7 +128,7 @@ static floe_status refuse(floe_view path, const char *reason, floe_error *err) {
 #define TOO_LARGE "a file may have at most 4 TiB"
 
 /* Refuses what a reader would. */
-static floe_status check_row(const floe_pack_writer *w, const floe_pack_row *row, floe_error *err) {
+static floe_status check_row(const floe_pack1_writer *w, const floe_pack1_row *row, floe_error *err) {
     if (!row->path.len || row->path.len > FLOE_PATH_MAX)
         return refuse(row->path, "a path must have 1 to 4096 bytes", err);
     if (row->attributes.len > FLOE_ATTRIBUTES_MAX)
@@ -141,38 +141,38 @@ static floe_status check_row(const floe_pack_writer *w, const floe_pack_row *row
     return room ? FLOE_OK : refuse(row->path, "the pack is full", err);
 }
 
-static floe_status note_row(floe_pack_writer *w, const floe_pack_row *row, floe_error *err) {
-    floe_pack_table *t = &w->table;
+static floe_status note_row(floe_pack1_writer *w, const floe_pack1_row *row, floe_error *err) {
+    floe_pack1_table *t = &w->table;
     floe_buf_view_append(&t->paths, row->path);
     if (row->attributes.len) floe_buf_view_append(&t->attributes, row->attributes);
     if (t->paths.failed || t->attributes.failed ||
         !floe_array_reserve(t->entries, w->entries_cap, t->count + 1))
         return floe_no_memory(err);
-    t->entries[t->count] = (floe_pack_entry){.size = row->size,
-                                             .offset = FLOE_PARQUET_MAGIC_BYTES, /* stays, in a large pack */
-                                             .checksum = row->checksum,
-                                             .modified_us = row->modified_us,
-                                             .mode = row->mode,
-                                             .path_end = (uint32_t)t->paths.len,
-                                             .attributes_end = (uint32_t)t->attributes.len};
+    t->entries[t->count] = (floe_pack1_entry){.size = row->size,
+                                              .offset = FLOE_PARQUET_MAGIC_BYTES, /* stays, in a large pack */
+                                              .checksum = row->checksum,
+                                              .modified_us = row->modified_us,
+                                              .mode = row->mode,
+                                              .path_end = (uint32_t)t->paths.len,
+                                              .attributes_end = (uint32_t)t->attributes.len};
     if (!w->options.lineage) return FLOE_OK;
     if (!floe_array_reserve(t->lineage, w->lineage_cap, t->count + 1)) return floe_no_memory(err);
-    t->lineage[t->count] = (floe_pack_lineage){row->row_id, row->updated_sequence_number};
+    t->lineage[t->count] = (floe_pack1_lineage){row->row_id, row->updated_sequence_number};
     return FLOE_OK;
 }
 
 /* Lays out the page that comes next, of the rows from the first unplaced one to before `end`. */
-static floe_status frame_page(floe_pack_writer *w, size_t end, size_t values_length, floe_error *err) {
+static floe_status frame_page(floe_pack1_writer *w, size_t end, size_t values_length, floe_error *err) {
     floe_buf_clear(&w->framing);
     floe_parquet_page_start_write(&w->framing, (uint32_t)(end - w->placed), (uint32_t)values_length);
     FLOE_TRY(floe_buf_status(&w->framing, err));
     floe_parquet_page page = {floe_upload_length(w->upload), (uint32_t)(w->framing.len + values_length),
                               (uint32_t)w->placed};
-    floe_pack_table_place(&w->table, w->placed, end, page.offset + w->framing.len);
+    floe_pack1_table_place(&w->table, w->placed, end, page.offset + w->framing.len);
     return floe_parquet_pages_add(&w->table.pages, page, err);
 }
 
-static floe_status end_page(floe_pack_writer *w, floe_error *err) {
+static floe_status end_page(floe_pack1_writer *w, floe_error *err) {
     if (!w->page.len) return FLOE_OK;
     FLOE_TRY(frame_page(w, w->table.count, w->page.len - HEADROOM, err));
     assert(w->framing.len <= HEADROOM);
@@ -184,7 +184,7 @@ static floe_status end_page(floe_pack_writer *w, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status start_own_page(floe_pack_writer *w, size_t size, floe_error *err) {
+static floe_status start_own_page(floe_pack1_writer *w, size_t size, floe_error *err) {
     FLOE_TRY(end_page(w, err));
     FLOE_TRY(frame_page(w, w->table.count + 1, FLOE_PARQUET_LENGTH_BYTES + size, err));
     floe_buf_le(&w->framing, size, FLOE_PARQUET_LENGTH_BYTES);
@@ -192,7 +192,7 @@ static floe_status start_own_page(floe_pack_writer *w, size_t size, floe_error *
     return floe_upload_write(w->upload, floe_buf_view(&w->framing), err);
 }
 
-static floe_status join_page(floe_pack_writer *w, size_t size, floe_error *err) {
+static floe_status join_page(floe_pack1_writer *w, size_t size, floe_error *err) {
     if (w->page.len + FLOE_PARQUET_LENGTH_BYTES + size > HEADROOM + w->options.page_bytes)
         FLOE_TRY(end_page(w, err));
     if (!w->page.len) floe_buf_extend(&w->page, HEADROOM);
@@ -200,7 +200,7 @@ static floe_status join_page(floe_pack_writer *w, size_t size, floe_error *err) 
     return floe_buf_reserve(&w->page, size) ? FLOE_OK : floe_no_memory(err);
 }
 
-static floe_status open_file(floe_pack_writer *w, const floe_pack_row *row, floe_error *err) {
+static floe_status open_file(floe_pack1_writer *w, const floe_pack1_row *row, floe_error *err) {
     FLOE_TRY(check_state(w, false, err));
     FLOE_TRY(check_row(w, row, err));
     FLOE_TRY(note_row(w, row, err));
@@ -212,13 +212,13 @@ static floe_status open_file(floe_pack_writer *w, const floe_pack_row *row, floe
     return w->file.direct ? start_own_page(w, (size_t)row->size, err) : join_page(w, (size_t)row->size, err);
 }
 
-static void end_chunk(floe_pack_writer *w) {
+static void end_chunk(floe_pack1_writer *w) {
     uint8_t *digits = floe_buf_extend(&w->chunks, FLOE_PACK_HEX_DIGITS);
     if (digits) floe_pack_put_hex(digits, floe_hasher_digest(w->file.chunk));
     floe_hasher_reset(w->file.chunk);
 }
 
-static void hash_chunks(floe_pack_writer *w, floe_view piece) {
+static void hash_chunks(floe_pack1_writer *w, floe_view piece) {
     for (uint64_t at = w->file.written; piece.len;) {
         size_t n = (size_t)floe_min(piece.len, FLOE_CHUNK_BYTES - at % FLOE_CHUNK_BYTES);
         floe_hasher_update(w->file.chunk, (floe_view){piece.data, n});
@@ -228,10 +228,10 @@ static void hash_chunks(floe_pack_writer *w, floe_view piece) {
     }
 }
 
-static floe_status put_piece(floe_pack_writer *w, floe_view piece, floe_error *err) {
-    const floe_pack_table *t = &w->table;
+static floe_status put_piece(floe_pack1_writer *w, floe_view piece, floe_error *err) {
+    const floe_pack1_table *t = &w->table;
     if (!floe_fits(w->file.written, piece.len, w->options.large ? FLOE_FILE_MAX : t->entries[t->count].size))
-        return refuse(floe_pack_table_path(t, t->count),
+        return refuse(floe_pack1_table_path(t, t->count),
                       w->options.large ? TOO_LARGE : "it is longer than its stated size", err);
     if (w->file.chunked) hash_chunks(w, piece);
     w->file.written += piece.len;
@@ -239,12 +239,12 @@ static floe_status put_piece(floe_pack_writer *w, floe_view piece, floe_error *e
                            err);
 }
 
-static floe_status close_file(floe_pack_writer *w, floe_error *err) {
-    floe_pack_table *t = &w->table;
+static floe_status close_file(floe_pack1_writer *w, floe_error *err) {
+    floe_pack1_table *t = &w->table;
     uint64_t size = w->file.written;
     if (w->options.large) t->entries[0].size = size;
     if (size != t->entries[t->count].size)
-        return refuse(floe_pack_table_path(t, t->count), "it is shorter than its stated size", err);
+        return refuse(floe_pack1_table_path(t, t->count), "it is shorter than its stated size", err);
     if (w->file.chunked && size % FLOE_CHUNK_BYTES) end_chunk(w);
     if (w->options.large && size <= FLOE_CHUNKED_ABOVE) w->chunks.len = 0;
     w->file.open = false;
@@ -253,53 +253,53 @@ static floe_status close_file(floe_pack_writer *w, floe_error *err) {
     return floe_buf_status(&w->chunks, err);
 }
 
-floe_status floe_pack_writer_add(floe_pack_writer *writer, const floe_pack_row *row, floe_view content,
-                                 floe_error *err) {
+floe_status floe_pack1_writer_add(floe_pack1_writer *writer, const floe_pack1_row *row, floe_view content,
+                                  floe_error *err) {
     FLOE_TRY(open_file(writer, row, err));
     FLOE_TRY(put_piece(writer, content, err));
     return close_file(writer, err);
 }
 
-floe_status floe_pack_writer_begin(floe_pack_writer *writer, const floe_pack_row *row, floe_error *err) {
+floe_status floe_pack1_writer_begin(floe_pack1_writer *writer, const floe_pack1_row *row, floe_error *err) {
     FLOE_TRY(open_file(writer, row, err));
     if (writer->options.large) floe_upload_expect(writer->upload, row->size);
     floe_hasher_reset(writer->file.whole);
     return FLOE_OK;
 }
 
-floe_status floe_pack_writer_write(floe_pack_writer *writer, floe_view piece, floe_error *err) {
+floe_status floe_pack1_writer_write(floe_pack1_writer *writer, floe_view piece, floe_error *err) {
     FLOE_TRY(check_state(writer, true, err));
     FLOE_TRY(put_piece(writer, piece, err));
     floe_hasher_update(writer->file.whole, piece);
     return FLOE_OK;
 }
 
-floe_status floe_pack_writer_end(floe_pack_writer *writer, floe_error *err) {
+floe_status floe_pack1_writer_end(floe_pack1_writer *writer, floe_error *err) {
     FLOE_TRY(check_state(writer, true, err));
     writer->table.entries[writer->table.count].checksum = floe_hasher_digest(writer->file.whole);
     return close_file(writer, err);
 }
 
-uint64_t floe_pack_writer_placed(const floe_pack_writer *writer) { return writer->placed; }
+uint64_t floe_pack1_writer_placed(const floe_pack1_writer *writer) { return writer->placed; }
 
-floe_status floe_pack_writer_flush(floe_pack_writer *writer, floe_error *err) {
+floe_status floe_pack1_writer_flush(floe_pack1_writer *writer, floe_error *err) {
     FLOE_TRY(check_state(writer, false, err));
     return end_page(writer, err);
 }
 
-void floe_pack_writer_row(const floe_pack_writer *writer, uint64_t index, floe_pack_row *out) {
+void floe_pack1_writer_row(const floe_pack1_writer *writer, uint64_t index, floe_pack1_row *out) {
     assert(index < writer->placed);
-    floe_pack_table_row(&writer->table, (size_t)index, out);
+    floe_pack1_table_row(&writer->table, (size_t)index, out);
 }
 
 /* ---- Amendments ---- */
 
-bool floe_pack_writer_can_amend(const floe_pack_writer *writer, floe_view attributes) {
+bool floe_pack1_writer_can_amend(const floe_pack1_writer *writer, floe_view attributes) {
     return floe_fits(text_bytes(writer), attributes.len, 2 * TARGET_TEXT_BYTES);
 }
 
-floe_status floe_pack_writer_amend(floe_pack_writer *writer, uint64_t index, floe_view attributes,
-                                   floe_error *err) {
+floe_status floe_pack1_writer_amend(floe_pack1_writer *writer, uint64_t index, floe_view attributes,
+                                    floe_error *err) {
     assert(index < writer->table.count);
     if (!floe_array_reserve(writer->amendments, writer->amendment_cap, (size_t)index + 1))
         return floe_no_memory(err);
@@ -310,22 +310,22 @@ floe_status floe_pack_writer_amend(floe_pack_writer *writer, uint64_t index, flo
     return floe_buf_status(&writer->amended, err);
 }
 
-floe_view floe_pack_writer_attributes(const floe_pack_writer *writer, uint64_t index) {
+floe_view floe_pack1_writer_attributes(const floe_pack1_writer *writer, uint64_t index) {
     const struct amendment *a = index < writer->amendment_count ? &writer->amendments[index] : NULL;
     return a && a->made ? (floe_view){writer->amended.data + a->start, a->length}
-                        : floe_pack_table_attributes(&writer->table, (size_t)index);
+                        : floe_pack1_table_attributes(&writer->table, (size_t)index);
 }
 
-static floe_status apply_amendments(floe_pack_writer *w, floe_error *err) {
-    floe_pack_table *t = &w->table;
+static floe_status apply_amendments(floe_pack1_writer *w, floe_error *err) {
+    floe_pack1_table *t = &w->table;
     floe_buf all = {0};
     size_t end = 0;
     if (!w->amendment_count) return FLOE_OK;
-    for (size_t i = 0; i < t->count; i++) end += floe_pack_writer_attributes(w, i).len;
+    for (size_t i = 0; i < t->count; i++) end += floe_pack1_writer_attributes(w, i).len;
     if (!floe_buf_extend(&all, end)) return floe_no_memory(err);
     /* Backwards, since a row's old text starts where that of the row before ends. */
     for (size_t i = t->count; i--;) {
-        floe_view text = floe_pack_writer_attributes(w, i);
+        floe_view text = floe_pack1_writer_attributes(w, i);
         t->entries[i].attributes_end = (uint32_t)end;
         memcpy(all.data + (end -= text.len), text.data, text.len);
     }
@@ -337,8 +337,8 @@ static floe_status apply_amendments(floe_pack_writer *w, floe_error *err) {
 
 /* ---- The end ---- */
 
-static void summarise(const floe_parquet_footer *footer, uint64_t file_size, floe_pack_summary *out) {
-    *out = (floe_pack_summary){
+static void summarise(const floe_parquet_footer *footer, uint64_t file_size, floe_pack1_summary *out) {
+    *out = (floe_pack1_summary){
         .rows = footer->rows, .file_size = file_size, .split_offset = footer->columns[0].offset};
     for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
         const floe_parquet_column *column = &footer->columns[i];
@@ -350,14 +350,15 @@ static void summarise(const floe_parquet_footer *footer, uint64_t file_size, flo
     }
 }
 
-floe_status floe_pack_writer_finish(floe_pack_writer *writer, floe_pack_summary *out, floe_error *err) {
-    FLOE_TRY(floe_pack_writer_flush(writer, err));
+floe_status floe_pack1_writer_finish(floe_pack1_writer *writer, floe_pack1_summary *out, floe_error *err) {
+    FLOE_TRY(floe_pack1_writer_flush(writer, err));
     if (!writer->table.count) return floe_fail(err, FLOE_INVALID, "a pack needs at least one file");
     FLOE_TRY(apply_amendments(writer, err));
     writer->finished = true;
     floe_buf *suffix = &writer->page;
-    floe_status s = floe_pack_suffix_encode(&writer->table, floe_buf_view(&writer->chunks),
-                                            floe_upload_length(writer->upload), &writer->footer, suffix, err);
+    floe_status s =
+        floe_pack1_suffix_encode(&writer->table, floe_buf_view(&writer->chunks),
+                                 floe_upload_length(writer->upload), &writer->footer, suffix, err);
     if (!s) {
         floe_upload_mark_suffix(writer->upload);
         s = floe_upload_write(writer->upload, floe_buf_view(suffix), err);
@@ -367,11 +368,11 @@ floe_status floe_pack_writer_finish(floe_pack_writer *writer, floe_pack_summary 
     return s;
 }
 
-floe_status floe_pack_suffix_summarise(const floe_pack_suffix *suffix, floe_parquet_footer *footer,
-                                       floe_pack_summary *out, floe_error *err) {
+floe_status floe_pack1_suffix_summarise(const floe_pack1_suffix *suffix, floe_parquet_footer *footer,
+                                        floe_pack1_summary *out, floe_error *err) {
     floe_buf bytes = {0};
     floe_status s =
-        floe_pack_suffix_encode(&suffix->table, floe_view_of(""), suffix->start, footer, &bytes, err);
+        floe_pack1_suffix_encode(&suffix->table, floe_view_of(""), suffix->start, footer, &bytes, err);
     floe_buf_release(&bytes);
     if (!s) summarise(footer, suffix->file_size, out);
     return s;

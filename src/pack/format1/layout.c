@@ -1,0 +1,93 @@
+/* A pack's name, and its rows: in memory, and as the entries that users see. */
+#include "pack/format1/layout.h"
+
+#include "util/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NAME_START "data/"
+#define NAME_END ".parquet"
+
+const char *floe_pack1_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]) {
+    snprintf(out, FLOE_PACK_NAME_SIZE, NAME_START "%016" PRIx64 NAME_END, id);
+    return out;
+}
+
+bool floe_pack1_id(const char *name, uint64_t *id) {
+    floe_view text = floe_view_of(name), start = floe_view_of(NAME_START);
+    return text.len == FLOE_PACK_NAME_SIZE - 1 && floe_view_starts(text, start) &&
+           !strcmp(name + start.len + FLOE_PACK_HEX_DIGITS, NAME_END) &&
+           floe_parse_hex((floe_view){text.data + start.len, FLOE_PACK_HEX_DIGITS}, id);
+}
+
+void floe_pack1_table_release(floe_pack1_table *table) {
+    free(table->entries);
+    free(table->lineage);
+    floe_buf_release(&table->paths);
+    floe_buf_release(&table->attributes);
+    free(table->pages.items);
+}
+
+static floe_view slice(const floe_buf *text, size_t start, size_t end) {
+    return (floe_view){floe_buf_view(text).data + start, end - start};
+}
+
+floe_view floe_pack1_table_path(const floe_pack1_table *table, size_t index) {
+    const floe_pack1_entry *entry = &table->entries[index];
+    return slice(&table->paths, index ? entry[-1].path_end : 0, entry->path_end);
+}
+
+floe_view floe_pack1_table_attributes(const floe_pack1_table *table, size_t index) {
+    const floe_pack1_entry *entry = &table->entries[index];
+    return slice(&table->attributes, index ? entry[-1].attributes_end : 0, entry->attributes_end);
+}
+
+void floe_pack1_table_row(const floe_pack1_table *table, size_t index, floe_pack1_row *out) {
+    const floe_pack1_entry *entry = &table->entries[index];
+    floe_pack1_lineage lineage = table->lineage ? table->lineage[index] : (floe_pack1_lineage){-1, -1};
+    *out = (floe_pack1_row){.path = floe_pack1_table_path(table, index),
+                            .size = entry->size,
+                            .modified_us = entry->modified_us,
+                            .checksum = entry->checksum,
+                            .mode = entry->mode,
+                            .attributes = floe_pack1_table_attributes(table, index),
+                            .offset = entry->offset,
+                            .row_id = lineage.row_id,
+                            .updated_sequence_number = lineage.updated_sequence_number};
+}
+
+size_t floe_pack1_table_page_end(const floe_pack1_table *table, size_t page) {
+    return page + 1 < table->pages.count ? table->pages.items[page + 1].first_row : table->count;
+}
+
+void floe_pack1_table_place(floe_pack1_table *table, size_t first, size_t end, uint64_t offset) {
+    for (size_t i = first; i < end; i++) {
+        table->entries[i].offset = offset + FLOE_PARQUET_LENGTH_BYTES;
+        offset = table->entries[i].offset + table->entries[i].size;
+    }
+}
+
+floe_entry floe_pack1_entry_of_row(const floe_pack1_row *row, uint64_t pack, uint64_t index) {
+    return (floe_entry){.size = row->size,
+                        .modified_us = row->modified_us,
+                        .checksum = row->checksum,
+                        .mode = row->mode,
+                        .flags = FLOE_ENTRY_FORMAT_1 | (row->attributes.len ? FLOE_ENTRY_HAS_ATTRIBUTES : 0),
+                        .pack = pack,
+                        .item = (uint32_t)index,
+                        .listing = pack,
+                        .row = (uint32_t)index,
+                        .offset = row->offset};
+}
+
+floe_pack1_row floe_pack1_row_of_entry(const floe_entry *entry, floe_view attributes) {
+    return (floe_pack1_row){.path = floe_view_of(entry->path),
+                            .size = entry->size,
+                            .modified_us = entry->modified_us,
+                            .checksum = entry->checksum,
+                            .mode = entry->mode,
+                            .attributes = attributes,
+                            .row_id = -1,
+                            .updated_sequence_number = -1};
+}
