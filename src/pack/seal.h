@@ -4,6 +4,8 @@
 
 #include "format/parquet/parquet.h"
 
+#include <floeberg/backend.h>
+
 #define FLOE_PACK_SEAL_KEY "floeberg.suffix"
 #define FLOE_PACK_CREATOR "floeberg version "
 
@@ -23,5 +25,17 @@ void floe_pack_seal(floe_buf *suffix, uint64_t start);
 floe_status floe_pack_seal_read(floe_cursor tail, size_t *suffix_length, floe_error *err);
 /* Checks a whole suffix, which lies at `start`. It changes during the call, and is then as it was. */
 floe_status floe_pack_seal_check(floe_buf *suffix, const char *object, uint64_t start, floe_error *err);
+
+/* ---- Fetching a sealed suffix (load.c) ---- */
+
+/* Gets a whole suffix whose seal has been checked, lent for the call. */
+typedef floe_status (*floe_sealed_decoder)(void *context, floe_cursor suffix, floe_error *err);
+
+/* Reads the suffix in at most two requests, of which the first takes `guess` bytes, or 64 KiB if that is
+ * more. Leaves it in a hot tier, if `backend` has one, and costs no request if it is there. `flags` are added
+ * to the reads. A suffix that seems damaged is read and decoded once more, from cold storage. */
+floe_status floe_sealed_load(floe_backend *backend, const char *name, unsigned flags, size_t guess,
+                             floe_sealed_decoder decode, void *context, floe_error *err);
+floe_status floe_sealed_read(floe_source *source, floe_sealed_decoder decode, void *context, floe_error *err);
 
 #endif

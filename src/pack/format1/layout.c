@@ -1,25 +1,13 @@
 /* A pack's name, and its rows: in memory, and as the entries that users see. */
 #include "pack/format1/layout.h"
 
-#include "util/text.h"
-
-#include <stdio.h>
 #include <stdlib.h>
 
-#define NAME_START "data/"
-#define NAME_END ".parquet"
-
 const char *floe_pack1_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]) {
-    snprintf(out, FLOE_PACK_NAME_SIZE, NAME_START "%016" PRIx64 NAME_END, id);
-    return out;
+    return floe_pack_name(id, true, out);
 }
 
-bool floe_pack1_id(const char *name, uint64_t *id) {
-    floe_view text = floe_view_of(name), start = floe_view_of(NAME_START);
-    return text.len == FLOE_PACK_NAME_SIZE - 1 && floe_view_starts(text, start) &&
-           !strcmp(name + start.len + FLOE_PACK_HEX_DIGITS, NAME_END) &&
-           floe_parse_hex((floe_view){text.data + start.len, FLOE_PACK_HEX_DIGITS}, id);
-}
+bool floe_pack1_id(const char *name, uint64_t *id) { return floe_pack_id(name, true, id); }
 
 void floe_pack1_table_release(floe_pack1_table *table) {
     free(table->entries);

@@ -1,58 +1,15 @@
-/* Fetches a pack's suffix: a guess at its length, then what the guess missed. */
-#include "io/reread.h"
+/* Fetches the suffix of a pack of format 1. */
 #include "pack/format1/layout.h"
 
-#include <floeberg/hot_tier.h>
+enum { GUESS_ROW_BYTES = 32, GUESS_PACK_SHARE = 64 };
 
-enum { GUESS_BYTES = 64 << 10, GUESS_ROW_BYTES = 32, GUESS_PACK_SHARE = 64 };
-
-/* `bytes` holds the last bytes of `source`, and is made to hold exactly the suffix. */
-static floe_status complete(floe_source *source, floe_buf *bytes, floe_pack1_suffix **out, floe_error *err) {
-    const char *object = floe_source_name(source);
-    uint64_t file_size = floe_source_length(source);
-    size_t held = bytes->len, length;
-    FLOE_TRY(
-        floe_pack_seal_read(floe_cursor_at(floe_buf_view(bytes), object, file_size - held), &length, err));
-    size_t kept = (size_t)floe_min(held, length), missing = length - kept;
-    uint64_t start = file_size - length;
-    if (!floe_buf_reserve(bytes, missing)) return floe_no_memory(err);
-    memmove(bytes->data + missing, bytes->data + held - kept, kept);
-    bytes->len = length;
-    FLOE_TRY(floe_source_read(source, start, missing, bytes->data, err));
-    FLOE_TRY(floe_pack_seal_check(bytes, object, start, err));
-    return floe_pack1_suffix_decode(floe_cursor_at(floe_buf_view(bytes), object, start), out, err);
+static floe_status decode(void *out, floe_cursor suffix, floe_error *err) {
+    return floe_pack1_suffix_decode(suffix, out, err);
 }
 
 floe_status floe_pack1_suffix_read(floe_source *source, floe_pack1_suffix **out, floe_error *err) {
-    floe_buf bytes = {0};
-    uint64_t file_size = floe_source_length(source);
-    size_t guess = (size_t)floe_min(file_size, GUESS_BYTES);
     *out = NULL;
-    if (!floe_buf_extend(&bytes, guess)) return floe_no_memory(err);
-    floe_status s = floe_source_read(source, file_size - guess, guess, bytes.data, err);
-    if (!s) s = complete(source, &bytes, out, err);
-    floe_buf_release(&bytes);
-    return s;
-}
-
-static floe_status load(floe_backend *backend, const char *name, unsigned flags, size_t length,
-                        floe_pack1_suffix **out, floe_error *err) {
-    floe_buf bytes = {0};
-    floe_source *source = NULL;
-    if (!floe_buf_reserve(&bytes, length)) return floe_no_memory(err);
-    floe_read guess = {.name = name,
-                       .kind = FLOE_READ_TAIL,
-                       .flags = flags | FLOE_READ_SUFFIX,
-                       .length = length,
-                       .data = bytes.data};
-    floe_status s = floe_backend_read(backend, &guess, err);
-    bytes.len = guess.length;
-    if (!s) s = floe_backend_open_source(backend, name, guess.object_size, flags, &source, err);
-    if (!s) s = complete(source, &bytes, out, err);
-    if (!s) floe_hot_tier_keep_suffix(backend, name, guess.object_size - bytes.len, floe_buf_view(&bytes));
-    floe_source_close(source);
-    floe_buf_release(&bytes);
-    return s;
+    return floe_sealed_read(source, decode, out, err);
 }
 
 floe_status floe_pack1_suffix_load(floe_backend *backend, uint64_t id, unsigned flags,
@@ -63,12 +20,8 @@ floe_status floe_pack1_suffix_load(floe_backend *backend, uint64_t id, unsigned 
 floe_status floe_pack1_suffix_load_known(floe_backend *backend, uint64_t id, unsigned flags, uint64_t rows,
                                          uint64_t file_size, floe_pack1_suffix **out, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
-    uint64_t by_rows = floe_min(rows, FLOE_PACK_MAX_ROWS) * GUESS_ROW_BYTES;
-    size_t guess = (size_t)floe_max(floe_min(by_rows, file_size / GUESS_PACK_SHARE), GUESS_BYTES);
+    uint64_t by_rows = floe_min(rows, FLOE_PACK_MAX_ITEMS) * GUESS_ROW_BYTES;
     *out = NULL;
-    floe_status s;
-    /* Damage can also make a pack look like another engine's file. */
-    do s = load(backend, floe_pack1_name(id, name), flags, guess, out, err);
-    while (floe_should_reread(s == FLOE_UNSUPPORTED ? FLOE_CORRUPT : s, &flags));
-    return s;
+    return floe_sealed_load(backend, floe_pack_name(id, true, name), flags,
+                            (size_t)floe_min(by_rows, file_size / GUESS_PACK_SHARE), decode, out, err);
 }

@@ -5,7 +5,6 @@
 #include "pack/pack.h"
 
 /* "data/<16 hex digits>.parquet". */
-enum { FLOE_PACK_NAME_SIZE = 30 };
 const char *floe_pack1_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]);
 /* The reverse. False for any other name. */
 bool floe_pack1_id(const char *name, uint64_t *id);
