@@ -20,12 +20,20 @@ static floe_cursor cursor(floe_view bytes) { return floe_cursor_at(bytes, "input
 
 static void read_footer(floe_view bytes) {
     floe_parquet_footer footer;
-    if (floe_parquet_footer_read(cursor(bytes), &footer, &error)) return;
+    floe_parquet_column total = {0};
+    uint64_t rows;
+    floe_status s = floe_parquet_footer_read(cursor(bytes), &footer, &error);
     touch(footer.created_by);
-    for (size_t i = 0; i < footer.key_count; i++) {
+    for (size_t i = 0; !s && i < footer.key_count; i++) {
         touch(footer.keys[i].key);
         touch(footer.keys[i].value);
     }
+    for (size_t i = 0; !s && i < footer.group_count; i++) {
+        s = floe_parquet_footer_next_group(&footer, &rows, &error);
+        if (!s && footer.column_count) floe_parquet_column_add(&total, &footer.columns[0]);
+    }
+    touch(total.upper.bytes);
+    floe_parquet_footer_release(&footer);
 }
 
 static void read_as_footer(floe_view input, floe_buf *file) {
@@ -36,12 +44,16 @@ static void read_as_footer(floe_view input, floe_buf *file) {
 }
 
 static void read_edited_footer(floe_view edits, floe_buf *file) {
+    floe_parquet_column columns[5] = {0};
+    floe_parquet_groups groups = {0};
     floe_parquet_footer footer = {
-        .rows = 3, .column_count = 5, .key_count = 1, .created_by = floe_view_of("me")};
+        .columns = columns, .column_count = 5, .key_count = 1, .created_by = floe_view_of("me")};
     footer.keys[0] = (floe_parquet_key){floe_view_of("key"), floe_view_of("value")};
     for (int i = 0; i < 5; i++)
-        footer.columns[i].field = (floe_parquet_field){"name", i, (floe_parquet_type)i, i % 2, i < 3};
-    floe_parquet_footer_write(file, &footer);
+        columns[i].field = (floe_parquet_field){"name", i, (floe_parquet_type)i, i % 2, false, false};
+    for (uint64_t rows = 3; rows < 5; rows++) floe_parquet_groups_add(&groups, columns, 5, rows);
+    floe_parquet_footer_write(file, &footer, &groups);
+    floe_buf_release(&groups.bytes);
     for (; edits.len >= 3; edits = floe_view_from(edits, 3))
         file->data[floe_load_le(edits.data, 2) % file->len] = edits.data[2];
     read_footer(floe_buf_view(file));
@@ -61,7 +73,7 @@ static bool take_value(void *context, size_t row, const floe_parquet_value *valu
 }
 
 static void read_column(floe_view bytes, uint8_t kind, size_t rows) {
-    floe_parquet_field field = {"name", 1, (floe_parquet_type)(kind % 5), kind / 5 % 2, false};
+    floe_parquet_field field = {"name", 1, (floe_parquet_type)(kind % 5), kind / 5 % 2, false, false};
     floe_cursor c = cursor(bytes);
     size_t seen = 0;
     floe_status s = floe_parquet_column_read(&scratch, &c, &field, rows, take_value, &seen, &error);
@@ -74,8 +86,8 @@ static void read_as_page(floe_view plain, uint8_t kind, uint32_t rows, floe_buf 
     if (!stored) abort();
     size_t length = ZSTD_compress(stored, room, plain.data, plain.len, 1);
     if (ZSTD_isError(length)) abort();
-    floe_parquet_page_header_write(column,
-                                   (floe_parquet_page_header){rows, (uint32_t)plain.len, (uint32_t)length});
+    floe_parquet_page_header_write(
+        column, (floe_parquet_page_header){rows, (uint32_t)plain.len, (uint32_t)length, kind / 10 % 2});
     floe_buf_append(column, stored, length);
     free(stored);
     read_column(floe_buf_view(column), kind, rows);

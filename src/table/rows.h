@@ -2,6 +2,7 @@
 #ifndef FLOE_TABLE_ROWS_H
 #define FLOE_TABLE_ROWS_H
 
+#include "pack/listing_cache.h"
 #include "table/store.h"
 #include "util/sorter.h"
 
@@ -10,6 +11,64 @@
 /* The vector of each pack, or NULL where it has none, in few requests. `flags` are floe_dv_read's. */
 floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const *packs, size_t count,
                               unsigned flags, floe_bitmap **out, floe_error *err);
+
+/* ---- All rows of some listings ---- */
+
+/* The id of a listing. FLOE_UNSUPPORTED with the way out if another engine wrote the file. */
+floe_status floe_file_listing_id(const floe_data_file *file, uint64_t *id, floe_error *err);
+/* The same check for all of them. */
+floe_status floe_files_check_listings(const floe_files *files, floe_error *err);
+
+/* One row group, with what the version says of its listing. */
+typedef struct {
+    uint64_t listing;
+    const floe_data_file *file;
+    const floe_listing_footer *footer; /* NULL if it is missing or damaged */
+    const floe_listing_group *group;   /* NULL if it, or the footer, is */
+    uint32_t first, end;               /* the group's rows; without a footer, all of the listing's */
+    const floe_bitmap *deleted;        /* of the listing. NULL for none */
+    const floe_error *damage;          /* NULL unless the footer, the group or the vector is damaged */
+} floe_loaded_rows;
+
+typedef floe_status (*floe_rows_visitor)(void *context, const floe_loaded_rows *rows, floe_error *err);
+
+typedef struct {
+    floe_columns columns;
+    floe_backend
+        *backend;   /* to read from, past the store's cache. NULL: floe_store_backend, with the cache */
+    bool verifying; /* the visitor is told of damage, which is otherwise a failure; vectors' footers are
+                       checked */
+    floe_rows_visitor visit;
+    void *context;
+} floe_rows_walk;
+
+/* Visits every row group of `files` in order, on this thread, while the next ones load. A listing starts
+ * with `first == 0` and ends with `end == file->rows`. Only `files->files` and `files->count` are used. */
+floe_status floe_files_walk(floe_store *store, const floe_files *files, floe_rows_walk walk, floe_error *err);
+
+static inline bool floe_rows_is_live(const floe_loaded_rows *rows, uint32_t row) {
+    return !rows->deleted || !floe_bitmap_contains(rows->deleted, row);
+}
+
+/* A row as another listing must hold it: with the lineage that it inherits written out, if those columns were
+ * loaded. Checks its path, if that was. `row` counts from the start of the listing. */
+floe_status floe_rows_get(const floe_loaded_rows *rows, uint32_t row, floe_row *out, floe_error *err);
+
+/* ---- The rows of given entries ---- */
+
+/* The row is lent for the call. */
+typedef floe_status (*floe_entry_row_visitor)(void *context, size_t index, const floe_row *row,
+                                              floe_error *err);
+
+/* Visits the row of each entry, in order of listing and row, and loads row groups side by side through the
+ * store's cache. Entries may come in any order, and only their `listing` and `row` must be set. If just
+ * FLOE_WITH_ATTRIBUTES is asked for, those without FLOE_ENTRY_HAS_ATTRIBUTES cost no read. Inherited lineage
+ * is written out for the listings that are in `files`, which may be NULL. */
+floe_status floe_entries_visit_rows(floe_store *store, const floe_files *files, const floe_entry *entries,
+                                    size_t count, floe_columns columns, floe_entry_row_visitor visit,
+                                    void *context, floe_error *err);
+
+/* ---- Format 1's walk, until its last caller is ported ---- */
 
 typedef struct {
     uint64_t id;

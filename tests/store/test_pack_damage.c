@@ -165,11 +165,12 @@ static void a_cut_after_a_stored_pack_is_corrupt(void **state) {
 
 static void other_parquet_is_unsupported(void **state) {
     (void)state;
-    floe_parquet_footer footer = {.column_count = 1, .created_by = floe_view_of("parquet-mr version 1.13.1")};
-    footer.columns[0].field = floe_pack_fields[FLOE_PACK_CONTENT];
+    floe_parquet_column column = {.field = floe_pack_fields[FLOE_PACK_CONTENT]};
+    floe_parquet_footer footer = {
+        .columns = &column, .column_count = 1, .created_by = floe_view_of("parquet-mr version 1.13.1")};
     floe_buf bytes = {0};
     floe_buf_text(&bytes, "PAR1");
-    floe_parquet_footer_write(&bytes, &footer);
+    floe_parquet_footer_write(&bytes, &footer, &(floe_parquet_groups){0});
     assert_fails(try_suffix(floe_buf_view(&bytes)), FLOE_UNSUPPORTED, "not a floeberg pack");
     floe_buf_release(&bytes);
 }

@@ -1,4 +1,4 @@
-/* Short bounds for long strings. Engines decode a bound, so it must be valid UTF-8. */
+/* The bounds of columns. Engines decode that of a string, so a shortened one must be valid UTF-8. */
 #include "format/parquet/parquet.h"
 
 enum { LAST_CODE_POINT = 0x10ffff, FIRST_SURROGATE = 0xd800, PAST_SURROGATES = 0xe000 };
@@ -44,4 +44,29 @@ void floe_parquet_bound_above(floe_view text, floe_parquet_bound *out) {
     /* Nothing short lies above a run of U+10FFFF. */
     out->bytes = text;
     out->exact = true;
+}
+
+static int compare(floe_view a, floe_view b, size_t width) {
+    if (!width) return floe_view_compare(a, b);
+    uint64_t sign = (uint64_t)1 << (8 * width - 1);
+    return floe_order(floe_load_le(a.data, width) ^ sign, floe_load_le(b.data, width) ^ sign);
+}
+
+static void copy(floe_parquet_bound *to, const floe_parquet_bound *from) {
+    *to = *from;
+    if (from->bytes.data == from->storage) to->bytes.data = to->storage;
+}
+
+void floe_parquet_column_add(floe_parquet_column *total, const floe_parquet_column *chunk) {
+    size_t width = floe_parquet_width(chunk->field.type);
+    total->field = chunk->field;
+    total->length += chunk->length;
+    total->plain_length += chunk->plain_length;
+    total->nulls += chunk->nulls;
+    if (!chunk->upper.bytes.len) return;
+    bool first = !total->upper.bytes.len;
+    if (first || compare(chunk->lower.bytes, total->lower.bytes, width) < 0)
+        copy(&total->lower, &chunk->lower);
+    if (first || compare(chunk->upper.bytes, total->upper.bytes, width) > 0)
+        copy(&total->upper, &chunk->upper);
 }

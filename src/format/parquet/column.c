@@ -1,5 +1,6 @@
 /* Whole columns, as zstd-compressed pages. */
 #include "format/parquet/codes.h"
+#include "format/parquet/delta.h"
 #include "format/parquet/parquet.h"
 
 #include <assert.h>
@@ -70,7 +71,10 @@ static floe_status encode_page(encoder *e, floe_error *err) {
         floe_buf_le(plain, levels->len, FLOE_PARQUET_LENGTH_BYTES);
         floe_buf_view_append(plain, floe_buf_view(levels));
     }
-    floe_buf_view_append(plain, floe_buf_view(values));
+    if (e->column->field.delta)
+        floe_parquet_delta_write(plain, floe_buf_view(values));
+    else
+        floe_buf_view_append(plain, floe_buf_view(values));
     assert(plain->len <= FLOE_PARQUET_MAX_ZSTD_PAGE);
     return levels->failed || values->failed || plain->failed ? floe_no_memory(err) : FLOE_OK;
 }
@@ -115,12 +119,12 @@ floe_status floe_parquet_column_write(floe_parquet_scratch *scratch, floe_parque
         FLOE_TRY(encode_page(&e, err));
         FLOE_TRY(compress_page(scratch, err));
         floe_parquet_page_header header = {(uint32_t)(e.row - first), (uint32_t)scratch->plain.len,
-                                           (uint32_t)scratch->stored.len};
+                                           (uint32_t)scratch->stored.len, column->field.delta};
         floe_parquet_page_header_write(out, header);
         column->plain_length += out->len - start + header.plain_length;
         floe_buf_view_append(out, floe_buf_view(&scratch->stored));
         floe_parquet_page page = {base + start, (uint32_t)(out->len - start), (uint32_t)first};
-        FLOE_TRY(floe_parquet_pages_add(pages, page, err));
+        if (pages) FLOE_TRY(floe_parquet_pages_add(pages, page, err));
         column->length += page.length;
     }
     if (!e.least.null) set_bounds(&e);
@@ -190,20 +194,60 @@ static bool decode_page(decoder *d, floe_view plain, size_t rows) {
     return !floe_cursor_left(&levels) && !floe_cursor_left(&values);
 }
 
+/* Leaves the next page, which has at most `most` rows, in the scratch's `plain` with PLAIN values. */
+static floe_status read_page(floe_parquet_scratch *scratch, floe_cursor *c, const floe_parquet_field *field,
+                             size_t most, size_t *rows, floe_error *err) {
+    floe_cursor start = *c;
+    floe_parquet_page_header header;
+    FLOE_TRY(floe_parquet_page_header_read(c, &header, err));
+    if (!header.rows || header.rows > most)
+        return floe_cursor_fail(&start, err, "a page of column %s has a bad row count", field->name);
+    if (header.delta && (field->optional || field->type != FLOE_PARQUET_INT32))
+        return floe_parquet_beyond(&start, err, "the encoding of the page");
+    *rows = header.rows;
+    FLOE_TRY(decompress_page(scratch, c, header, err));
+    if (!header.delta) return FLOE_OK;
+    floe_buf deltas = scratch->plain;
+    scratch->plain = scratch->values;
+    scratch->values = deltas;
+    floe_buf_clear(&scratch->plain);
+    uint8_t *values = floe_buf_extend(&scratch->plain, *rows * sizeof(int32_t));
+    if (!values) return floe_no_memory(err);
+    if (floe_parquet_delta_read(floe_buf_view(&deltas), *rows, values)) return FLOE_OK;
+    return floe_cursor_fail(&start, err, "the deltas of column %s are bad, in the page", field->name);
+}
+
 floe_status floe_parquet_column_read(floe_parquet_scratch *scratch, floe_cursor *c,
                                      const floe_parquet_field *field, size_t rows, floe_parquet_setter set,
                                      void *context, floe_error *err) {
     decoder d = {field, set, context, 0};
-    while (d.row < rows || floe_cursor_left(c)) {
+    for (size_t count; d.row < rows || floe_cursor_left(c);) {
         floe_cursor start = *c;
-        floe_parquet_page_header header;
-        FLOE_TRY(floe_parquet_page_header_read(c, &header, err));
-        if (!header.rows || header.rows > rows - d.row)
-            return floe_cursor_fail(&start, err, "a page of column %s has a bad row count", field->name);
-        FLOE_TRY(decompress_page(scratch, c, header, err));
-        if (!decode_page(&d, floe_buf_view(&scratch->plain), header.rows))
+        FLOE_TRY(read_page(scratch, c, field, rows - d.row, &count, err));
+        if (!decode_page(&d, floe_buf_view(&scratch->plain), count))
             return floe_cursor_fail(&start, err, "row %zu of column %s is bad, in the page", d.row,
                                     field->name);
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_parquet_numbers_read(floe_parquet_scratch *scratch, floe_cursor *c,
+                                      const floe_parquet_field *field, size_t rows, void *out,
+                                      floe_error *err) {
+    size_t width = floe_parquet_width(field->type);
+    assert(width && !field->optional);
+    for (size_t row = 0, count; row < rows || floe_cursor_left(c); row += count) {
+        floe_cursor start = *c;
+        FLOE_TRY(read_page(scratch, c, field, rows - row, &count, err));
+        const uint8_t *values = scratch->plain.data;
+        if (scratch->plain.len != count * width)
+            return floe_cursor_fail(&start, err, "column %s has too many or too few values, in the page",
+                                    field->name);
+        if (width == 8)
+            for (size_t i = 0; i < count; i++) ((uint64_t *)out)[row + i] = floe_load_le(values + i * 8, 8);
+        else
+            for (size_t i = 0; i < count; i++)
+                ((uint32_t *)out)[row + i] = (uint32_t)floe_load_le(values + i * 4, 4);
     }
     return FLOE_OK;
 }

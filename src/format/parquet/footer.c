@@ -2,7 +2,13 @@
 #include "format/parquet/codes.h"
 #include "format/parquet/parquet.h"
 
-enum { TRAILER_BYTES = FLOE_PARQUET_LENGTH_BYTES + FLOE_PARQUET_MAGIC_BYTES };
+#include <assert.h>
+#include <stdlib.h>
+
+enum {
+    TRAILER_BYTES = FLOE_PARQUET_LENGTH_BYTES + FLOE_PARQUET_MAGIC_BYTES,
+    MOST_COLUMNS = 1 << 16 /* bounds the memory that a footer can ask for */
+};
 
 /* ---- Writing ---- */
 
@@ -61,7 +67,7 @@ static void write_column_chunk(floe_buf *out, const floe_parquet_column *column,
     floe_thrift_struct meta = floe_thrift_nested(&chunk, 3);
     floe_thrift_i32(&meta, 1, physical_type(column->field.type));
     floe_thrift_list(&meta, 2, FLOE_THRIFT_I32, 2);
-    floe_buf_varint(out, floe_zigzag(ENCODING_PLAIN));
+    floe_buf_varint(out, floe_zigzag(column->field.delta ? ENCODING_DELTA : ENCODING_PLAIN));
     floe_buf_varint(out, floe_zigzag(ENCODING_RLE));
     floe_thrift_list(&meta, 3, FLOE_THRIFT_BINARY, 1); /* path_in_schema */
     floe_buf_counted(out, floe_view_of(column->field.name));
@@ -72,35 +78,42 @@ static void write_column_chunk(floe_buf *out, const floe_parquet_column *column,
     floe_thrift_i64(&meta, 9, (int64_t)column->offset);
     write_statistics(floe_thrift_nested(&meta, 12), column, rows);
     floe_thrift_end(&meta);
-    floe_thrift_i64(&chunk, 4, (int64_t)column->index_offset);
-    floe_thrift_i32(&chunk, 5, (int32_t)column->index_length);
+    if (column->index_length) {
+        floe_thrift_i64(&chunk, 4, (int64_t)column->index_offset);
+        floe_thrift_i32(&chunk, 5, (int32_t)column->index_length);
+    }
     floe_thrift_end(&chunk);
 }
 
-static void write_row_group(floe_buf *out, const floe_parquet_footer *footer) {
-    floe_thrift_struct group = {.out = out};
+void floe_parquet_groups_add(floe_parquet_groups *groups, const floe_parquet_column *columns, size_t count,
+                             uint64_t rows) {
+    floe_thrift_struct group = {.out = &groups->bytes};
     uint64_t length = 0, plain_length = 0;
-    floe_thrift_list(&group, 1, FLOE_THRIFT_STRUCT, footer->column_count);
-    for (size_t i = 0; i < footer->column_count; i++) {
-        write_column_chunk(out, &footer->columns[i], footer->rows);
-        length += footer->columns[i].length;
-        plain_length += footer->columns[i].plain_length;
+    floe_thrift_list(&group, 1, FLOE_THRIFT_STRUCT, count);
+    for (size_t i = 0; i < count; i++) {
+        write_column_chunk(group.out, &columns[i], rows);
+        length += columns[i].length;
+        plain_length += columns[i].plain_length;
     }
     floe_thrift_i64(&group, 2, (int64_t)plain_length);
-    floe_thrift_i64(&group, 3, (int64_t)footer->rows);
-    floe_thrift_i64(&group, 5, (int64_t)footer->columns[0].offset);
+    floe_thrift_i64(&group, 3, (int64_t)rows);
+    floe_thrift_i64(&group, 5, (int64_t)columns[0].offset);
     floe_thrift_i64(&group, 6, (int64_t)length);
     floe_thrift_end(&group);
+    groups->count++;
+    groups->rows += rows;
 }
 
-void floe_parquet_footer_write(floe_buf *out, const floe_parquet_footer *footer) {
+void floe_parquet_footer_write(floe_buf *out, const floe_parquet_footer *footer,
+                               const floe_parquet_groups *groups) {
     size_t start = out->len;
     floe_thrift_struct file = {.out = out};
     floe_thrift_i32(&file, 1, 1); /* version */
     write_schema(&file, footer);
-    floe_thrift_i64(&file, 3, (int64_t)footer->rows);
-    floe_thrift_list(&file, 4, FLOE_THRIFT_STRUCT, 1);
-    write_row_group(out, footer);
+    floe_thrift_i64(&file, 3, (int64_t)groups->rows);
+    floe_thrift_list(&file, 4, FLOE_THRIFT_STRUCT, groups->count);
+    floe_buf_view_append(out, floe_buf_view(&groups->bytes));
+    out->failed |= groups->bytes.failed;
     floe_thrift_list(&file, 5, FLOE_THRIFT_STRUCT, footer->key_count);
     for (size_t i = 0; i < footer->key_count; i++) {
         floe_thrift_struct pair = {.out = out};
@@ -132,7 +145,9 @@ static floe_status read_schema(floe_thrift_field *list, floe_parquet_footer *out
     floe_cursor *c = &list->body;
     FLOE_TRY(floe_thrift_read(c, "the schema", shape, FIELDS, f, err));
     if (f[CHILDREN].number != list->number - 1) return floe_parquet_beyond(c, err, "a nested schema");
-    if (f[CHILDREN].number > FLOE_PARQUET_MAX_COLUMNS) return floe_parquet_beyond(c, err, "so many columns");
+    if (f[CHILDREN].number > MOST_COLUMNS) return floe_parquet_beyond(c, err, "so many columns");
+    if (!(out->columns = calloc((size_t)f[CHILDREN].number + 1, sizeof *out->columns)))
+        return floe_no_memory(err);
     out->column_count = (size_t)f[CHILDREN].number;
     for (size_t i = 0; i < out->column_count; i++) {
         FLOE_TRY(floe_thrift_read(c, "the schema", shape, FIELDS, f, err));
@@ -149,36 +164,60 @@ static floe_status read_schema(floe_thrift_field *list, floe_parquet_footer *out
     return FLOE_OK;
 }
 
+static floe_status read_statistics(floe_thrift_field *statistics, floe_parquet_column *out, floe_error *err) {
+    enum { NULLS = 3, UPPER = 5, LOWER = 6, FIELDS };
+    static const uint8_t shape[] = {
+        [NULLS] = MAY_I64, [UPPER] = FLOE_THRIFT_BINARY, [LOWER] = FLOE_THRIFT_BINARY};
+    floe_thrift_field f[FIELDS];
+    FLOE_TRY(floe_thrift_read(&statistics->body, "a column's statistics", shape, FIELDS, f, err));
+    out->nulls = (uint64_t)f[NULLS].number;
+    if (!f[LOWER].present || !f[UPPER].present) return FLOE_OK;
+    out->lower.bytes = bytes_of(&f[LOWER]);
+    out->upper.bytes = bytes_of(&f[UPPER]);
+    size_t width = floe_parquet_width(out->field.type);
+    if (!width || (out->lower.bytes.len == width && out->upper.bytes.len == width)) return FLOE_OK;
+    return floe_cursor_fail(&f[LOWER].body, err, "a column's bounds are not of its type");
+}
+
 static floe_status read_column_chunk(floe_cursor *c, floe_parquet_column *out, floe_error *err) {
     enum { META = 3, INDEX_OFFSET = 4, INDEX_LENGTH = 5, CHUNK_FIELDS };
-    enum { CODEC = 4, LENGTH = 7, OFFSET = 9, META_FIELDS };
+    enum { CODEC = 4, PLAIN_LENGTH = 6, LENGTH = 7, OFFSET = 9, STATISTICS = 12, META_FIELDS };
     static const uint8_t chunk_shape[] = {
         [META] = NEED_STRUCT, [INDEX_OFFSET] = MAY_I64, [INDEX_LENGTH] = MAY_I32};
-    static const uint8_t meta_shape[] = {[CODEC] = NEED_I32, [LENGTH] = NEED_I64, [OFFSET] = NEED_I64};
+    static const uint8_t meta_shape[] = {[CODEC] = NEED_I32,
+                                         [PLAIN_LENGTH] = NEED_I64,
+                                         [LENGTH] = NEED_I64,
+                                         [OFFSET] = NEED_I64,
+                                         [STATISTICS] = FLOE_THRIFT_STRUCT};
     floe_thrift_field chunk[CHUNK_FIELDS], meta[META_FIELDS];
     FLOE_TRY(floe_thrift_read(c, "a column chunk", chunk_shape, CHUNK_FIELDS, chunk, err));
     FLOE_TRY(floe_thrift_read(&chunk[META].body, "a column's metadata", meta_shape, META_FIELDS, meta, err));
-    out->zstd = meta[CODEC].number == CODEC_ZSTD;
+    *out = (floe_parquet_column){.field = out->field, .zstd = meta[CODEC].number == CODEC_ZSTD};
     if (!out->zstd && meta[CODEC].number != CODEC_NONE)
         return floe_parquet_beyond(&meta[CODEC].body, err, "the compression of the column");
     out->offset = (uint64_t)meta[OFFSET].number;
     out->length = (uint64_t)meta[LENGTH].number;
     out->index_offset = (uint64_t)chunk[INDEX_OFFSET].number;
     out->index_length = (uint64_t)chunk[INDEX_LENGTH].number;
-    return FLOE_OK;
+    out->plain_length = (uint64_t)meta[PLAIN_LENGTH].number;
+    return meta[STATISTICS].present ? read_statistics(&meta[STATISTICS], out, err) : FLOE_OK;
 }
 
-static floe_status read_row_group(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
+floe_status floe_parquet_footer_next_group(floe_parquet_footer *footer, uint64_t *rows, floe_error *err) {
     enum { COLUMNS = 1, ROWS = 3, FIELDS };
     static const uint8_t shape[] = {[COLUMNS] = NEED_LIST, [ROWS] = NEED_I64};
     floe_thrift_field f[FIELDS];
-    floe_cursor start = list->body;
-    if (list->number != 1) return floe_parquet_beyond(&start, err, "any number of row groups but one");
-    FLOE_TRY(floe_thrift_read(&list->body, "the row group", shape, FIELDS, f, err));
-    if ((uint64_t)f[COLUMNS].number != out->column_count || (uint64_t)f[ROWS].number != out->rows)
+    floe_cursor start = footer->unread;
+    assert(footer->unread_groups);
+    FLOE_TRY(floe_thrift_read(&footer->unread, "a row group", shape, FIELDS, f, err));
+    *rows = (uint64_t)f[ROWS].number;
+    bool last = !--footer->unread_groups;
+    if ((uint64_t)f[COLUMNS].number != footer->column_count || *rows > footer->unread_rows ||
+        (last && *rows < footer->unread_rows))
         return floe_cursor_fail(&start, err, "the row group does not have the file's columns and rows");
-    for (size_t i = 0; i < out->column_count; i++)
-        FLOE_TRY(read_column_chunk(&f[COLUMNS].body, &out->columns[i], err));
+    footer->unread_rows -= *rows;
+    for (size_t i = 0; i < footer->column_count; i++)
+        FLOE_TRY(read_column_chunk(&f[COLUMNS].body, &footer->columns[i], err));
     return FLOE_OK;
 }
 
@@ -218,12 +257,20 @@ floe_status floe_parquet_footer_read(floe_cursor tail, floe_parquet_footer *out,
                                     [KEYS] = FLOE_THRIFT_LIST,
                                     [CREATED_BY] = FLOE_THRIFT_BINARY};
     floe_thrift_field f[FIELDS];
+    *out = (floe_parquet_footer){0};
     FLOE_TRY(find_footer(&tail, err));
     FLOE_TRY(floe_thrift_read(&tail, "the footer", shape, FIELDS, f, err));
-    *out = (floe_parquet_footer){.rows = (uint64_t)f[ROWS].number, .created_by = bytes_of(&f[CREATED_BY])};
+    out->rows = out->unread_rows = (uint64_t)f[ROWS].number;
+    out->unread_groups = out->group_count = (size_t)f[GROUPS].number;
+    out->unread = f[GROUPS].body;
+    out->created_by = bytes_of(&f[CREATED_BY]);
     FLOE_TRY(read_schema(&f[SCHEMA], out, err));
-    FLOE_TRY(read_row_group(&f[GROUPS], out, err));
     return read_keys(&f[KEYS], out, err);
+}
+
+void floe_parquet_footer_release(floe_parquet_footer *footer) {
+    free(footer->columns);
+    footer->columns = NULL;
 }
 
 const floe_parquet_column *floe_parquet_footer_column(const floe_parquet_footer *footer, int32_t id) {

@@ -9,7 +9,7 @@ void floe_parquet_page_header_write(floe_buf *out, floe_parquet_page_header head
     floe_thrift_i32(&page, 3, (int32_t)header.stored_length);
     floe_thrift_struct data = floe_thrift_nested(&page, 5);
     floe_thrift_i32(&data, 1, (int32_t)header.rows);
-    floe_thrift_i32(&data, 2, ENCODING_PLAIN);
+    floe_thrift_i32(&data, 2, header.delta ? ENCODING_DELTA : ENCODING_PLAIN);
     floe_thrift_i32(&data, 3, ENCODING_RLE); /* definition levels */
     floe_thrift_i32(&data, 4, ENCODING_RLE); /* repetition levels, which a flat column lacks */
     floe_thrift_end(&data);
@@ -29,10 +29,11 @@ floe_status floe_parquet_page_header_read(floe_cursor *c, floe_parquet_page_head
     FLOE_TRY(floe_thrift_read(c, "a page header", page_shape, PAGE_FIELDS, page, err));
     if (page[TYPE].number != PAGE_DATA) return floe_parquet_beyond(&start, err, "this kind of page");
     FLOE_TRY(floe_thrift_read(&page[DATA].body, "a data page header", data_shape, DATA_FIELDS, data, err));
-    if (data[VALUES].number != ENCODING_PLAIN || data[LEVELS].number != ENCODING_RLE)
+    bool delta = data[VALUES].number == ENCODING_DELTA;
+    if ((!delta && data[VALUES].number != ENCODING_PLAIN) || data[LEVELS].number != ENCODING_RLE)
         return floe_parquet_beyond(&start, err, "the encoding of the page");
     *out = (floe_parquet_page_header){(uint32_t)data[ROWS].number, (uint32_t)page[PLAIN_LENGTH].number,
-                                      (uint32_t)page[STORED_LENGTH].number};
+                                      (uint32_t)page[STORED_LENGTH].number, delta};
     return FLOE_OK;
 }
 
@@ -45,7 +46,7 @@ void floe_parquet_page_start_write(floe_buf *out, uint32_t rows, uint32_t values
     uint32_t run_length = 2;
     for (uint32_t rest = rows >> 6; rest; rest >>= 7) run_length++;
     uint32_t length = FLOE_PARQUET_LENGTH_BYTES + run_length + values_length;
-    floe_parquet_page_header_write(out, (floe_parquet_page_header){rows, length, length});
+    floe_parquet_page_header_write(out, (floe_parquet_page_header){rows, length, .stored_length = length});
     floe_buf_le(out, run_length, FLOE_PARQUET_LENGTH_BYTES);
     floe_parquet_run_write(out, rows, false);
 }

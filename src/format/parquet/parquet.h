@@ -1,5 +1,5 @@
-/* The part of Parquet that every engine reads: flat columns in one row group, version 1 data pages, PLAIN
- * values and run-length levels. Encoders append to a buffer, whose status the caller checks. */
+/* The part of Parquet that every engine reads: flat columns, version 1 data pages, PLAIN values, deltas of
+ * integers and run-length levels. Encoders append to a buffer, whose status the caller checks. */
 #ifndef FLOE_FORMAT_PARQUET_H
 #define FLOE_FORMAT_PARQUET_H
 
@@ -11,7 +11,6 @@
 enum {
     FLOE_PARQUET_MAGIC_BYTES = 4,
     FLOE_PARQUET_LENGTH_BYTES = 4, /* before a byte array, before levels, and after the footer */
-    FLOE_PARQUET_MAX_COLUMNS = 16,
     FLOE_PARQUET_MAX_KEYS = 16,
     FLOE_PARQUET_MAX_ZSTD_PAGE = 4 << 20, /* uncompressed */
     FLOE_PARQUET_BOUND_BYTES = 64         /* a longer string is shortened for a bound */
@@ -31,6 +30,7 @@ typedef struct {
     floe_parquet_type type;
     bool optional;
     bool bounded; /* gets a lower and an upper bound. Not for FLOE_PARQUET_BINARY */
+    bool delta;   /* is written as DELTA_BINARY_PACKED. Only for a required FLOE_PARQUET_INT32 */
 } floe_parquet_field;
 
 /* The bytes of a fixed-width value, or 0 for a byte array. */
@@ -78,6 +78,7 @@ floe_status floe_parquet_index_read(floe_cursor *c, floe_parquet_pages *pages, f
 
 typedef struct {
     uint32_t rows, plain_length, stored_length;
+    bool delta;
 } floe_parquet_page_header;
 
 void floe_parquet_page_header_write(floe_buf *out, floe_parquet_page_header header);
@@ -93,15 +94,19 @@ void floe_parquet_page_start_write(floe_buf *out, uint32_t rows, uint32_t values
 
 /* ---- Columns ---- */
 
+/* One column of one row group: a chunk. */
 typedef struct {
     floe_parquet_field field; /* when read: no name, and the plain type that has the same encoding */
     bool zstd;
-    uint64_t offset, length; /* of its pages */
-    uint64_t index_offset, index_length;
-    /* The rest is written, but not read. */
+    uint64_t offset, length;             /* of its pages */
+    uint64_t index_offset, index_length; /* 0 if it has no offset index */
     uint64_t plain_length, nulls;
-    floe_parquet_bound lower, upper; /* for a bounded field that is not all nulls */
+    floe_parquet_bound lower, upper; /* empty unless the field is bounded and has a value */
 } floe_parquet_column;
+
+/* Adds a chunk's lengths, nulls and bounds to `total`, which starts as {0}. A bound that does not lie in the
+ * chunk's own storage stays borrowed. */
+void floe_parquet_column_add(floe_parquet_column *total, const floe_parquet_column *chunk);
 
 /* Buffers and zstd state, to be used for one column after another. Starts as {0}. */
 typedef struct {
@@ -116,7 +121,7 @@ void floe_parquet_scratch_release(floe_parquet_scratch *scratch);
 typedef floe_parquet_value (*floe_parquet_getter)(void *context, size_t row);
 
 /* Appends the zstd pages of `column->field` to `out`, whose first byte lies at `base` in the file, and their
- * places to `pages`. Fills in `column`, all but the place of its index. */
+ * places to `pages`, unless that is NULL. Fills in `column`, all but the place of its index. */
 floe_status floe_parquet_column_write(floe_parquet_scratch *scratch, floe_parquet_column *column, size_t rows,
                                       floe_parquet_getter get, void *context, floe_buf *out, uint64_t base,
                                       floe_parquet_pages *pages, floe_error *err);
@@ -129,24 +134,51 @@ floe_status floe_parquet_column_read(floe_parquet_scratch *scratch, floe_cursor 
                                      const floe_parquet_field *field, size_t rows, floe_parquet_setter set,
                                      void *context, floe_error *err);
 
+/* The same for a required column of numbers, at once: `out` gets them at their width, in the host's order. */
+floe_status floe_parquet_numbers_read(floe_parquet_scratch *scratch, floe_cursor *c,
+                                      const floe_parquet_field *field, size_t rows, void *out,
+                                      floe_error *err);
+
 /* ---- The footer ---- */
 
 typedef struct {
     floe_view key, value;
 } floe_parquet_key;
 
+/* The row groups that have been written, as the footer holds them. Starts as {0}; release `bytes`. */
 typedef struct {
+    floe_buf bytes;
+    size_t count;
     uint64_t rows;
-    floe_parquet_column columns[FLOE_PARQUET_MAX_COLUMNS];
+} floe_parquet_groups;
+
+void floe_parquet_groups_add(floe_parquet_groups *groups, const floe_parquet_column *columns, size_t count,
+                             uint64_t rows);
+
+typedef struct {
+    uint64_t rows; /* when written, `groups` tells this and their count */
+    size_t group_count;
+    floe_parquet_column *columns; /* the fields, and when read the chunks of the latest row group */
+    size_t column_count;
     floe_parquet_key keys[FLOE_PARQUET_MAX_KEYS];
-    size_t column_count, key_count;
+    size_t key_count;
     floe_view created_by;
+
+    /* The row groups that have not been read. */
+    floe_cursor unread;
+    uint64_t unread_groups, unread_rows;
 } floe_parquet_footer;
 
 /* Appends the footer, its length and the magic. */
-void floe_parquet_footer_write(floe_buf *out, const floe_parquet_footer *footer);
-/* Reads the footer that `tail`, the end of a file, ends with. `out` borrows from it. */
+void floe_parquet_footer_write(floe_buf *out, const floe_parquet_footer *footer,
+                               const floe_parquet_groups *groups);
+
+/* Reads the footer that `tail`, the end of a file, ends with. `out` borrows from it, and is released on
+ * failure too. */
 floe_status floe_parquet_footer_read(floe_cursor tail, floe_parquet_footer *out, floe_error *err);
+void floe_parquet_footer_release(floe_parquet_footer *footer);
+/* Reads the next of the `group_count` row groups into `columns`. Their rows must add up to the file's. */
+floe_status floe_parquet_footer_next_group(floe_parquet_footer *footer, uint64_t *rows, floe_error *err);
 
 /* NULL if there is none. */
 const floe_parquet_column *floe_parquet_footer_column(const floe_parquet_footer *footer, int32_t id);

@@ -83,7 +83,7 @@ static floe_status find_claimed(const floe_resume *r, floe_map *claimed, floe_er
 typedef struct {
     floe_noted_pack noted;
     floe_pack1_suffix *suffix; /* NULL if maintenance may remove the pack */
-    floe_parquet_footer footer;
+    floe_pack1_footer footer;
     floe_pack1_summary summary;
 } loading;
 

@@ -134,7 +134,7 @@ floe_status floe_pack_visit_rows(floe_evidence *e, floe_known_pack *pack, floe_r
 floe_status floe_pack_describe(floe_evidence *e, floe_known_pack *pack, floe_error *err) {
     if (pack->description) return FLOE_OK;
     floe_pack1_suffix *suffix;
-    floe_parquet_footer footer;
+    floe_pack1_footer footer;
     floe_pack1_summary summary;
     FLOE_TRY(floe_pack1_suffix_load_known(e->backend, pack->id, 0, pack->rows, pack->size, &suffix, err));
     floe_status s = floe_pack1_suffix_summarise(suffix, &footer, &summary, err);

@@ -42,7 +42,7 @@ static floe_pack_column stored_at(size_t place) {
     return !place ? FLOE_PACK_CONTENT : (floe_pack_column)(place - (place <= FLOE_PACK_CONTENT));
 }
 
-static floe_status encode_columns(const floe_pack1_table *table, uint64_t start, floe_parquet_footer *footer,
+static floe_status encode_columns(const floe_pack1_table *table, uint64_t start, floe_pack1_footer *footer,
                                   floe_buf *out, floe_error *err) {
     floe_parquet_scratch scratch = {0};
     floe_parquet_pages pages[FLOE_PACK_COLUMNS] = {0};
@@ -76,20 +76,25 @@ static void add_key(floe_parquet_footer *footer, const char *key, floe_view valu
 }
 
 floe_status floe_pack1_suffix_encode(const floe_pack1_table *table, floe_view chunks, uint64_t start,
-                                     floe_parquet_footer *footer, floe_buf *out, floe_error *err) {
+                                     floe_pack1_footer *footer, floe_buf *out, floe_error *err) {
     /* parquet-java ignores the bounds of strings unless the creator has this form. */
     static const char creator[] = FLOE_PACK_CREATOR FLOE_VERSION;
     _Static_assert(sizeof creator <= 64, "the seal must stay within the tail");
-    *footer = (floe_parquet_footer){.rows = table->count,
-                                    .column_count = table->lineage ? FLOE_PACK_COLUMNS : FLOE_TABLE_FIELDS,
-                                    .created_by = floe_view_of(creator)};
+    *footer = (floe_pack1_footer){.rows = table->count,
+                                  .column_count = table->lineage ? FLOE_PACK_COLUMNS : FLOE_TABLE_FIELDS};
     for (size_t i = 0; i < footer->column_count; i++)
         footer->columns[i].field = floe_pack_fields[stored_at(i)];
     FLOE_TRY(encode_columns(table, start, footer, out, err));
-    add_key(footer, FLOE_PACK_VERSION_KEY, floe_view_of(FLOE_PACK_VERSION));
-    if (chunks.len) add_key(footer, FLOE_PACK_CHUNKS_KEY, chunks);
-    add_key(footer, FLOE_PACK_SEAL_KEY, floe_view_of(FLOE_PACK_BLANK_SEAL));
-    floe_parquet_footer_write(out, footer);
+    floe_parquet_footer file = {.columns = footer->columns,
+                                .column_count = footer->column_count,
+                                .created_by = floe_view_of(creator)};
+    add_key(&file, FLOE_PACK_VERSION_KEY, floe_view_of(FLOE_PACK_VERSION));
+    if (chunks.len) add_key(&file, FLOE_PACK_CHUNKS_KEY, chunks);
+    add_key(&file, FLOE_PACK_SEAL_KEY, floe_view_of(FLOE_PACK_BLANK_SEAL));
+    floe_parquet_groups groups = {0};
+    floe_parquet_groups_add(&groups, footer->columns, footer->column_count, footer->rows);
+    floe_parquet_footer_write(out, &file, &groups);
+    floe_buf_release(&groups.bytes);
     FLOE_TRY(floe_buf_status(out, err));
     floe_pack_seal(out, start);
     return FLOE_OK;

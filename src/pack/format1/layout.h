@@ -63,9 +63,9 @@ struct floe_pack1_suffix {
 /* Fills the empty `out` with the sealed suffix of a pack whose content ends at `start`. `chunks` is the text
  * of the chunk checksums. `footer` is filled in, and its bounds borrow from `table`. */
 floe_status floe_pack1_suffix_encode(const floe_pack1_table *table, floe_view chunks, uint64_t start,
-                                     floe_parquet_footer *footer, floe_buf *out, floe_error *err);
+                                     floe_pack1_footer *footer, floe_buf *out, floe_error *err);
 /* What the writer said of this pack. The bounds borrow from `suffix` and `footer`. */
-floe_status floe_pack1_suffix_summarise(const floe_pack1_suffix *suffix, floe_parquet_footer *footer,
+floe_status floe_pack1_suffix_summarise(const floe_pack1_suffix *suffix, floe_pack1_footer *footer,
                                         floe_pack1_summary *out, floe_error *err);
 /* Decodes the suffix that fills `c`, whose seal has been checked. */
 floe_status floe_pack1_suffix_decode(floe_cursor c, floe_pack1_suffix **out, floe_error *err);

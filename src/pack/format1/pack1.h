@@ -2,6 +2,7 @@
 #ifndef FLOE_PACK_FORMAT1_PACK1_H
 #define FLOE_PACK_FORMAT1_PACK1_H
 
+#include "format/parquet/parquet.h"
 #include "pack/pack.h"
 
 /* "data/<16 hex digits>.parquet". */
@@ -40,6 +41,13 @@ typedef struct {
     uint64_t column_sizes[FLOE_TABLE_FIELDS], null_counts[FLOE_TABLE_FIELDS];
     floe_view lower_bounds[FLOE_TABLE_FIELDS], upper_bounds[FLOE_TABLE_FIELDS];
 } floe_pack1_summary;
+
+/* Holds a summary's bounds. */
+typedef struct {
+    uint64_t rows;
+    floe_parquet_column columns[FLOE_TABLE_FIELDS + 2];
+    size_t column_count;
+} floe_pack1_footer;
 
 /* Borrows `upload`, which is empty, and which the caller finishes after floe_pack1_writer_finish. After any
  * failure a writer can only be freed. */

@@ -177,6 +177,9 @@ static floe_status decode(decoder *d, floe_error *err) {
     if (!floe_view_equal(version, floe_view_of(FLOE_PACK_VERSION)))
         return floe_fail(err, FLOE_UNSUPPORTED, "%s is a pack of version %s, which needs a newer floeberg",
                          floe_quote(d->in.object), floe_quote_view(version));
+    uint64_t rows;
+    if (d->footer.group_count != 1) return fail(d, err, "there is not just one row group");
+    FLOE_TRY(floe_parquet_footer_next_group(&d->footer, &rows, err));
     FLOE_TRY(read_rows(d, err));
     FLOE_TRY(place_rows(d, err));
     return read_chunks(d, err);
@@ -190,6 +193,7 @@ floe_status floe_pack1_suffix_decode(floe_cursor c, floe_pack1_suffix **out, flo
     d.suffix->file_size = c.base + c.in.len;
     floe_status s = decode(&d, err);
     floe_parquet_scratch_release(&d.scratch);
+    floe_parquet_footer_release(&d.footer);
     floe_buf_release(&d.framing);
     if (s)
         floe_pack1_suffix_free(d.suffix);

@@ -41,7 +41,7 @@ struct floe_pack1_writer {
         uint64_t written;
         floe_hasher *whole, *chunk;
     } file;
-    floe_parquet_footer footer; /* holds the summary's bounds */
+    floe_pack1_footer footer; /* holds the summary's bounds */
 };
 
 static floe_pack_options settle(const floe_pack_options *options) {
@@ -337,7 +337,7 @@ static floe_status apply_amendments(floe_pack1_writer *w, floe_error *err) {
 
 /* ---- The end ---- */
 
-static void summarise(const floe_parquet_footer *footer, uint64_t file_size, floe_pack1_summary *out) {
+static void summarise(const floe_pack1_footer *footer, uint64_t file_size, floe_pack1_summary *out) {
     *out = (floe_pack1_summary){
         .rows = footer->rows, .file_size = file_size, .split_offset = footer->columns[0].offset};
     for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++) {
@@ -368,7 +368,7 @@ floe_status floe_pack1_writer_finish(floe_pack1_writer *writer, floe_pack1_summa
     return s;
 }
 
-floe_status floe_pack1_suffix_summarise(const floe_pack1_suffix *suffix, floe_parquet_footer *footer,
+floe_status floe_pack1_suffix_summarise(const floe_pack1_suffix *suffix, floe_pack1_footer *footer,
                                         floe_pack1_summary *out, floe_error *err) {
     floe_buf bytes = {0};
     floe_status s =
