@@ -38,7 +38,7 @@ static floe_status flush_manifest(writing *w, floe_manifest_kind kind, floe_erro
     floe_manifest_writer *writer = &w->writers[kind];
     if (!writer->count) return FLOE_OK;
     char *path = NULL;
-    floe_status s = floe_manifest_put(w->output, writer, w->base, &path, err);
+    floe_status s = floe_manifest_put(w->output, writer, &path, err);
     if (!s) s = list_manifest(w, writer->manifest, path, writer->rows_without_id, err);
     free(path);
     floe_buf_release(&writer->records);
@@ -55,15 +55,19 @@ static floe_status write_entry(writing *w, floe_manifest_kind kind, const floe_a
 /* The path to store for `name`, from malloc. It is checked as a reader will check it. */
 static floe_status path_of(const writing *w, const char *name, char **out, floe_error *err) {
     const char *unused;
-    if (!(*out = floe_location_path(w->base->location, name))) return floe_no_memory(err);
-    if (!floe_location_name(w->base->location, *out, &unused, NULL)) return FLOE_OK;
+    if (!(*out = floe_location_path(w->output.location, name))) return floe_no_memory(err);
+    if (!floe_location_name(w->output.location, *out, &unused, NULL)) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID, "%s is not the name of an object", floe_quote(name));
 }
 
-static floe_status write_new_file(writing *w, const floe_new_file *file, floe_error *err) {
+static floe_status write_new_file(writing *w, const floe_new_file *file, const int64_t *sequence_number,
+                                  floe_error *err) {
     char *path;
     floe_status s = path_of(w, file->name, &path, err);
     if (!s) s = floe_new_entry_of_file(&w->entry, w->snapshot.id, path, file, err);
+    if (sequence_number)
+        w->entry.values[FLOE_ENTRY_SEQUENCE_NUMBER] = w->entry.values[FLOE_ENTRY_FILE_SEQUENCE_NUMBER] =
+            floe_avro_number(*sequence_number);
     if (!s) s = write_entry(w, FLOE_DATA_MANIFEST, w->entry.values, err);
     free(path);
     return s;
@@ -129,7 +133,9 @@ static floe_status write_manifests(writing *w, floe_backend *backend, const floe
         w->entries_each[kind] = floe_merge_plan(old, kind, effect->added[kind].files,
                                                 effect->removed[kind].files, most, effect->rewritten);
     }
-    for (size_t i = 0; i < change->added_count; i++) FLOE_TRY(write_new_file(w, &change->added[i], err));
+    for (size_t i = 0; i < change->added_count; i++)
+        FLOE_TRY(write_new_file(w, &change->added[i],
+                                change->sequence_numbers ? &change->sequence_numbers[i] : NULL, err));
     for (size_t i = 0; i < change->vector_count; i++) FLOE_TRY(write_new_vector(w, &change->vectors[i], err));
     FLOE_TRY(floe_manifests_read(backend, w->base, old, effect->rewritten, true, rewrite_entry, w, err));
     for (floe_manifest_kind kind = 0; kind < FLOE_MANIFEST_KINDS; kind++)
@@ -159,25 +165,46 @@ static void release(writing *w) {
     floe_buf_release(&w->path);
 }
 
-floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_schema *schema,
-                              const floe_change *change, floe_draft *draft, floe_error *err) {
-    const floe_metadata *base = draft->base;
-    const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
-    const floe_snapshot *parent;
-    FLOE_TRY(floe_metadata_check_schema(base, schema, err));
-    FLOE_TRY(find_parent(base, branch, &parent, err));
-
-    writing w = {
-        {write_queue, draft->env, base->location}, base, .snapshot = floe_draft_identity(draft, branch)};
+/* `previous` is the snapshot that the change applies to, or NULL. */
+static floe_status write_snapshot(floe_backend *backend, floe_manifest_output output, const char *ref,
+                                  const floe_snapshot *previous, const floe_change *change, floe_draft *draft,
+                                  floe_error *err) {
+    writing w = {output, draft->base, .snapshot = floe_draft_identity(draft, ref)};
     json_t *summary = NULL;
     char *list_path = NULL;
-    floe_status s = floe_effect_init(&w.effect, backend, base, parent, change, err);
-    if (!s) s = floe_summary_new(parent, change, &w.effect, &summary, err);
+    floe_status s = floe_effect_init(&w.effect, backend, w.base, previous, change, err);
+    if (!s) s = floe_summary_new(previous, change, &w.effect, &summary, err);
     if (!s) s = write_manifests(&w, backend, change, err);
     if (!s) s = floe_manifest_list_put(w.output, &w.list, &w.snapshot, &list_path, err);
-    if (!s) s = floe_draft_add_snapshot(draft, &w.snapshot, list_path, w.added_rows, summary, err);
+    if (!s)
+        s = floe_identity_is_content(&w.snapshot)
+                ? floe_draft_set_content(draft, &w.snapshot, output.schema_id, list_path, w.added_rows,
+                                         summary, err)
+                : floe_draft_add_snapshot(draft, &w.snapshot, list_path, w.added_rows, summary, err);
     free(list_path);
     json_decref(summary);
     release(&w);
     return s;
+}
+
+floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_schema *schema,
+                              const floe_change *change, floe_draft *draft, floe_error *err) {
+    const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
+    const floe_snapshot *parent;
+    FLOE_TRY(floe_metadata_check_schema(draft->base, schema, err));
+    FLOE_TRY(find_parent(draft->base, branch, &parent, err));
+    return write_snapshot(backend, floe_manifest_output_of(draft, write_queue), branch, parent, change, draft,
+                          err);
+}
+
+floe_status floe_content_change_write(floe_backend *backend, floe_write_queue *write_queue,
+                                      const floe_schema *schema, const floe_change *change, floe_draft *draft,
+                                      floe_error *err) {
+    floe_manifest_output output = floe_manifest_output_of(draft, write_queue);
+    floe_change whole = *change;
+    whole.operation = !change->removed_count ? "append" : change->added_count ? "overwrite" : "delete";
+    FLOE_TRY(floe_schema_add(draft->root, schema, &output.schema_id, err));
+    floe_status s = write_snapshot(backend, output, FLOE_CONTENT_TAG,
+                                   change->anew ? NULL : draft->base->content, &whole, draft, err);
+    return floe_is_damage(s) ? floe_wrap(err, s, "cannot read the content snapshot") : s;
 }

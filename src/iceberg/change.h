@@ -31,6 +31,11 @@ typedef struct {
     size_t summary_count;
     size_t manifest_entries; /* the most in one manifest. Default: FLOE_MANIFEST_ENTRIES */
     bool merge_manifests;    /* write as few as will hold the entries, whatever it costs */
+
+    /* For the content snapshot only. */
+    bool anew; /* it is to hold just `added`. The old one is not read */
+    const int64_t
+        *sequence_numbers; /* if not NULL: for each added pack, that of the commit that first added it */
 } floe_change;
 
 /* Puts the manifests and their list in `write_queue`. The new snapshot goes into `draft`, which may be
@@ -38,5 +43,12 @@ typedef struct {
  * due to merge. */
 floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_schema *schema,
                               const floe_change *change, floe_draft *draft, floe_error *err);
+
+/* The same for the content snapshot, whose files are packs, with `schema`. They are ordered as they were
+ * added. Call it after the draft has got its new version, if it gets one. The change has no branch, operation
+ * or vectors. */
+floe_status floe_content_change_write(floe_backend *backend, floe_write_queue *write_queue,
+                                      const floe_schema *schema, const floe_change *change, floe_draft *draft,
+                                      floe_error *err);
 
 #endif

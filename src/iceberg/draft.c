@@ -3,6 +3,7 @@
 
 #include "iceberg/location.h"
 #include "iceberg/metadata_text.h"
+#include "iceberg/new_file.h"
 #include "iceberg/schema.h"
 #include "iceberg/timeline.h"
 #include "util/json.h"
@@ -51,16 +52,25 @@ void floe_draft_release(floe_draft *draft) {
         floe_buf_release(&draft->edits[i].text);
     free(draft->edits);
     floe_buf_release(&draft->snapshot);
+    floe_buf_release(&draft->content);
     floe_buf_release(&draft->log_entry);
     *draft = (floe_draft){0};
 }
 
 floe_snapshot_identity floe_draft_identity(const floe_draft *draft, const char *branch) {
-    const floe_snapshot *parent = floe_metadata_ref(draft->base, branch, NULL);
+    floe_snapshot_identity identity = {.parent_id = FLOE_NO_SNAPSHOT,
+                                       .sequence_number =
+                                           floe_json_integer(draft->root, "last-sequence-number", 0),
+                                       .first_row_id = floe_json_integer(draft->root, "next-row-id", 0),
+                                       .branch = branch};
     uint64_t id = floe_random(draft->env) & INT64_MAX;
     while (!id || floe_metadata_snapshot(draft->base, (int64_t)id)) id = (id + 1) & INT64_MAX;
-    return (floe_snapshot_identity){(int64_t)id, parent ? parent->id : FLOE_NO_SNAPSHOT,
-                                    draft->base->last_sequence_number + 1, draft->base->next_row_id, branch};
+    identity.id = (int64_t)id;
+    if (floe_identity_is_content(&identity)) return identity;
+    const floe_snapshot *parent = floe_metadata_ref(draft->base, branch, NULL);
+    if (parent) identity.parent_id = parent->id;
+    identity.sequence_number++;
+    return identity;
 }
 
 floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_identity *out,
@@ -70,9 +80,9 @@ floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_
     return floe_snapshot_first_row_id(snapshot, &out->first_row_id, err);
 }
 
-floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
-                                    const char *manifest_list, uint64_t added_rows, json_t *summary,
-                                    floe_error *err) {
+static floe_status spell_snapshot(floe_draft *draft, const floe_snapshot_identity *identity, int64_t time_ms,
+                                  int64_t schema_id, const char *manifest_list, uint64_t added_rows,
+                                  json_t *summary, floe_buf *out, floe_error *err) {
     if (added_rows >= (uint64_t)(INT64_MAX - identity->first_row_id))
         return floe_fail(err, FLOE_INVALID, "the table has run out of row ids");
     FLOE_TRY(set(draft->root, "last-sequence-number", json_integer(identity->sequence_number), err));
@@ -83,18 +93,39 @@ floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_ident
         "sequence-number", (json_int_t)identity->sequence_number,
         "snapshot-id", (json_int_t)identity->id,
         "parent-snapshot-id", (json_int_t)identity->parent_id,
-        "timestamp-ms", (json_int_t)draft->time_ms,
+        "timestamp-ms", (json_int_t)time_ms,
         "summary", summary,
         "manifest-list", manifest_list,
-        "schema-id", (json_int_t)floe_json_integer(draft->root, "current-schema-id", 0),
+        "schema-id", (json_int_t)schema_id,
         "first-row-id", (json_int_t)identity->first_row_id,
         "added-rows", (json_int_t)added_rows);
     // clang-format on
     if (identity->parent_id == FLOE_NO_SNAPSHOT) json_object_del(snapshot, "parent-snapshot-id");
-    floe_snapshot_spell(&draft->snapshot, snapshot);
+    floe_buf_clear(out);
+    floe_snapshot_spell(out, snapshot);
     json_decref(snapshot);
-    FLOE_TRY(floe_buf_status(&draft->snapshot, err));
-    return floe_draft_set_ref(draft, identity->branch, identity->id, true, err);
+    FLOE_TRY(floe_buf_status(out, err));
+    return floe_draft_set_ref(draft, identity->branch, identity->id, !floe_identity_is_content(identity),
+                              err);
+}
+
+floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
+                                    const char *manifest_list, uint64_t added_rows, json_t *summary,
+                                    floe_error *err) {
+    return spell_snapshot(draft, identity, draft->time_ms,
+                          floe_json_integer(draft->root, "current-schema-id", 0), manifest_list, added_rows,
+                          summary, &draft->snapshot, err);
+}
+
+floe_status floe_draft_set_content(floe_draft *draft, const floe_snapshot_identity *identity,
+                                   int64_t schema_id, const char *manifest_list, uint64_t added_rows,
+                                   json_t *summary, floe_error *err) {
+    /* It is dated before every version, since some engines travel in time by the dates of all snapshots. */
+    int64_t first_ms = draft->time_ms;
+    for (size_t i = 0; i < draft->base->snapshot_count; i++)
+        if (first_ms > draft->base->snapshots[i].time_ms) first_ms = draft->base->snapshots[i].time_ms;
+    return spell_snapshot(draft, identity, first_ms > 0 ? first_ms - 1 : 0, schema_id, manifest_list,
+                          added_rows, summary, &draft->content, err);
 }
 
 floe_status floe_draft_set_ref(floe_draft *draft, const char *name, int64_t snapshot_id, bool is_branch,
@@ -157,21 +188,62 @@ floe_status floe_draft_drop_snapshot(floe_draft *draft, const floe_snapshot *sna
     return FLOE_OK;
 }
 
+/* Parses a snapshot as it is to be. `*text` is where its new spelling goes. */
+static floe_status begin_edit(floe_draft *draft, const floe_snapshot *snapshot, floe_buf **text,
+                              json_t **json, floe_error *err) {
+    snapshot_edit *edit = NULL;
+    if (snapshot != draft->base->content) FLOE_TRY(edit_of(draft, snapshot, &edit, err));
+    *text = edit ? &edit->text : &draft->content;
+    floe_view now = (*text)->len ? floe_buf_view(*text) : snapshot->text;
+    return floe_json_parse(floe_cursor_at(now, "snapshots", 0), "a snapshot", json, err);
+}
+
+static floe_status end_edit(floe_buf *text, json_t *json, floe_status s, floe_error *err) {
+    floe_buf_clear(text);
+    if (!s) floe_snapshot_spell(text, json);
+    json_decref(json);
+    return s ? s : floe_buf_status(text, err);
+}
+
 floe_status floe_draft_edit_snapshot(floe_draft *draft, const floe_snapshot *snapshot,
                                      const char *manifest_list, const floe_property *summary,
                                      size_t summary_count, floe_error *err) {
-    snapshot_edit *edit;
+    floe_buf *text;
     json_t *json;
-    FLOE_TRY(edit_of(draft, snapshot, &edit, err));
-    floe_view text = edit->text.len ? floe_buf_view(&edit->text) : snapshot->text;
-    FLOE_TRY(floe_json_parse(floe_cursor_at(text, "snapshots", 0), "a snapshot", &json, err));
+    FLOE_TRY(begin_edit(draft, snapshot, &text, &json, err));
     floe_status s = manifest_list ? set(json, "manifest-list", json_string(manifest_list), err) : FLOE_OK;
     for (size_t i = 0; !s && i < summary_count; i++)
         s = set_text(json_object_get(json, "summary"), summary[i].key, summary[i].value, err);
-    floe_buf_clear(&edit->text);
-    if (!s) floe_snapshot_spell(&edit->text, json);
-    json_decref(json);
-    return s ? s : floe_buf_status(&edit->text, err);
+    return end_edit(text, json, s, err);
+}
+
+static floe_status free_content_tag(json_t *refs, char renamed[FLOE_RENAMED_REF_SIZE], floe_error *err) {
+    json_t *ref = json_object_get(refs, FLOE_CONTENT_TAG);
+    *renamed = 0;
+    if (!ref) return FLOE_OK;
+    for (size_t n = 1; !*renamed || json_object_get(refs, renamed); n++)
+        snprintf(renamed, FLOE_RENAMED_REF_SIZE, FLOE_CONTENT_TAG "_%zu", n);
+    FLOE_TRY(set(refs, renamed, json_incref(ref), err));
+    json_object_del(refs, FLOE_CONTENT_TAG);
+    return FLOE_OK;
+}
+
+floe_status floe_draft_upgrade(floe_draft *draft, const floe_schema *schema, const floe_property *properties,
+                               char renamed[FLOE_RENAMED_REF_SIZE], floe_error *err) {
+    int64_t last_column = floe_json_integer(draft->root, "last-column-id", 0);
+    if (last_column < FLOE_LAST_FIELD_ID)
+        FLOE_TRY(set(draft->root, "last-column-id", json_integer(FLOE_LAST_FIELD_ID), err));
+    FLOE_TRY(set(draft->root, "schemas", json_array(), err));
+    FLOE_TRY(floe_schema_reset(draft->root, schema, err));
+    for (const floe_property *p = properties; p->key; p++)
+        FLOE_TRY(floe_draft_set_property(draft, p->key, p->value, err));
+    for (size_t i = 0; i < draft->base->snapshot_count; i++) {
+        floe_buf *text;
+        json_t *json;
+        FLOE_TRY(begin_edit(draft, &draft->base->snapshots[i], &text, &json, err));
+        FLOE_TRY(end_edit(text, json, set(json, "schema-id", json_integer(0), err), err));
+    }
+    return free_content_tag(json_object_get(draft->root, "refs"), renamed, err);
 }
 
 /* Appends the base's snapshots as they are to be. Returns whether any was dropped. */
@@ -213,8 +285,10 @@ floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error
 
     floe_buf text = {0};
     floe_metadata_text_start(&text, commit_id, draft->root);
-    floe_buf_reserve(&text, base->text.len + draft->snapshot.len + draft->log_entry.len);
+    floe_buf_reserve(&text, base->text.len + draft->snapshot.len + draft->content.len + draft->log_entry.len);
     floe_buf_text(&text, FLOE_HISTORY_START);
+    if (draft->content.len || base->content)
+        floe_history_add(&text, draft->content.len ? floe_buf_view(&draft->content) : base->content->text);
     bool dropped = add_old_snapshots(draft, &text);
     if (draft->snapshot.len) floe_history_add(&text, floe_buf_view(&draft->snapshot));
     floe_buf_text(&text, FLOE_LOG_START);
@@ -237,7 +311,7 @@ floe_status floe_draft_finish(floe_draft *draft, floe_metadata **out, floe_error
 static json_t *first_root(const char *location, json_t *schema, const floe_env *env) {
     char uuid[UUID_SIZE];
     const json_t *fields = json_object_get(schema, "fields");
-    int64_t last_column = 0;
+    int64_t last_column = FLOE_LAST_FIELD_ID;
     for (size_t i = 0; i < json_array_size(fields); i++) {
         int64_t id = floe_json_integer(json_array_get(fields, i), "id", 0);
         if (id > last_column) last_column = id;

@@ -6,7 +6,6 @@
 #include "iceberg/manifest.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 enum { TEXT_BLOCK_SIZE = 32 << 10 };
 
@@ -48,13 +47,6 @@ static floe_status keep_text(floe_files *files, floe_view text, const char **out
     return FLOE_OK;
 }
 
-/* A link's mode is above that of every regular file. */
-static floe_status note_greatest_mode(void *context, floe_view path, floe_view bound, floe_error *err) {
-    (void)path, (void)err;
-    ((floe_data_file *)context)->may_have_links = bound.len != 4 || floe_load_le(bound.data, 4) >= S_IFLNK;
-    return FLOE_OK;
-}
-
 static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_value *entry,
                                const char *path, const char *name, floe_error *err) {
     floe_files *files = g->files;
@@ -64,9 +56,7 @@ static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_
     file->path = path;
     file->name = name;
     file->manifest = manifest;
-    file->may_have_links = true;
-    return floe_bounds_visit(entry, FLOE_ENTRY_UPPER_BOUNDS, files->list->manifests[manifest].path,
-                             FLOE_MODE_FIELD_ID, note_greatest_mode, file, err);
+    return FLOE_OK;
 }
 
 static floe_status gather_vector(gathering *g, uint32_t manifest, const floe_avro_value *entry,

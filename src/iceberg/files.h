@@ -22,6 +22,11 @@ typedef struct {
     floe_vector_place vector;           /* all zero if it has none */
     uint32_t manifest, vector_manifest; /* the positions, in the manifest list, of those that list them */
     bool may_have_links;                /* false if the manifest's bounds of `mode` rule out symbolic links */
+
+    /* The rest is from the manifest's metrics too, and is zero where they do not tell. */
+    bool has_one_pack; /* all rows refer to `pack` */
+    uint64_t pack;
+    uint64_t items, weight; /* of a pack of the content snapshot */
 } floe_data_file;
 
 /* Never changes, so threads may share it. It does not borrow the metadata. */

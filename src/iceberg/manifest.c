@@ -3,6 +3,7 @@
 
 #include "iceberg/fetch.h"
 #include "iceberg/location.h"
+#include "iceberg/new_file.h"
 #include "iceberg/schema.h"
 #include "util/cursor.h"
 #include "util/json.h"
@@ -10,6 +11,7 @@
 
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #define OPTIONAL(id, name, kind)                                                                             \
     { id, name, kind, .optional = true }
@@ -177,6 +179,48 @@ floe_status floe_bounds_visit(const floe_avro_value *entry, size_t field, const 
     return FLOE_OK;
 }
 
+static floe_status keep_bound(void *out, floe_view file, floe_view bound, floe_error *err) {
+    (void)file, (void)err;
+    *(floe_view *)out = bound;
+    return FLOE_OK;
+}
+
+/* The bound of one column as a number, if the entry has it in `width` bytes. */
+static bool find_bound(const floe_avro_value *entry, size_t field, int field_id, size_t width,
+                       uint64_t *out) {
+    floe_view bound = {0};
+    floe_bounds_visit(entry, field, "", field_id, keep_bound, &bound, NULL);
+    if (bound.len == width) *out = floe_load_le(bound.data, width);
+    return bound.len == width;
+}
+
+static uint64_t find_column_size(const floe_avro_value *entry, int field_id) {
+    floe_cursor items = floe_cursor_at(entry[FLOE_ENTRY_COLUMN_SIZES].bytes, "", 0);
+    for (uint64_t key, size;
+         !floe_cursor_varint(&items, "", &key, NULL) && !floe_cursor_varint(&items, "", &size, NULL);)
+        if (floe_unzigzag(key) == field_id) return size >> 1;
+    return 0;
+}
+
+floe_data_file floe_entry_numbers(const floe_avro_value *entry) {
+    const floe_avro_value *first_row_id = &entry[FLOE_ENTRY_FIRST_ROW_ID];
+    floe_data_file file = {.rows = (uint64_t)entry[FLOE_ENTRY_ROWS].number,
+                           .size = (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number,
+                           .first_row_id = first_row_id->present ? first_row_id->number : FLOE_NO_ROW_ID,
+                           .sequence_number = entry[FLOE_ENTRY_SEQUENCE_NUMBER].number,
+                           .file_sequence_number = entry[FLOE_ENTRY_FILE_SEQUENCE_NUMBER].number,
+                           .weight = find_column_size(entry, FLOE_SIZE_FIELD_ID)};
+    uint64_t bound;
+    /* A link's mode is above that of every regular file. */
+    file.may_have_links =
+        !find_bound(entry, FLOE_ENTRY_UPPER_BOUNDS, FLOE_MODE_FIELD_ID, 4, &bound) || bound >= S_IFLNK;
+    file.has_one_pack = find_bound(entry, FLOE_ENTRY_LOWER_BOUNDS, FLOE_PACK_FIELD_ID, 8, &file.pack) &&
+                        find_bound(entry, FLOE_ENTRY_UPPER_BOUNDS, FLOE_PACK_FIELD_ID, 8, &bound) &&
+                        bound == file.pack;
+    if (find_bound(entry, FLOE_ENTRY_UPPER_BOUNDS, FLOE_ITEM_FIELD_ID, 4, &bound)) file.items = bound + 1;
+    return file;
+}
+
 floe_status floe_manifest_bounds(floe_view manifest, const char *object, int field_id,
                                  floe_bound_visitor visit, void *context, floe_error *err) {
     floe_avro_reader *reader;
@@ -221,17 +265,17 @@ void floe_manifest_writer_add(floe_manifest_writer *writer, const floe_avro_valu
         add_rows(&writer->rows_without_id, entry);
 }
 
-floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer,
-                              const floe_metadata *metadata, char **path, floe_error *err) {
+floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer, char **path,
+                              floe_error *err) {
     floe_buf schema = {0}, file = {0};
-    floe_buf_json(&schema, floe_metadata_schema(metadata));
-    writer->manifest.spec_id = floe_json_integer(metadata->root, "default-spec-id", 0);
+    floe_buf_json(&schema, floe_schema_find(to.root, to.schema_id));
+    writer->manifest.spec_id = floe_json_integer(to.root, "default-spec-id", 0);
     // clang-format off
     const char *const header[] = {
         "format-version", "3",
         "content", writer->manifest.kind == FLOE_DATA_MANIFEST ? "data" : "deletes",
         "schema", floe_buf_string(&schema),
-        "schema-id", floe_decimal(floe_json_integer(metadata->root, "current-schema-id", 0)),
+        "schema-id", floe_decimal(to.schema_id),
         "partition-spec", "[]",
         "partition-spec-id", floe_decimal(writer->manifest.spec_id),
         NULL};

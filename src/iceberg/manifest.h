@@ -55,15 +55,8 @@ floe_status floe_manifests_read(floe_backend *backend, const floe_metadata *meta
 /* FLOE_UNSUPPORTED with the reason unless the entry is a plain Parquet file or a deletion vector. */
 floe_status floe_entry_check(const floe_avro_value *entry, floe_error *err);
 
-/* A data file without its names and its vector. */
-static inline floe_data_file floe_entry_numbers(const floe_avro_value *entry) {
-    const floe_avro_value *first_row_id = &entry[FLOE_ENTRY_FIRST_ROW_ID];
-    return (floe_data_file){.rows = (uint64_t)entry[FLOE_ENTRY_ROWS].number,
-                            .size = (uint64_t)entry[FLOE_ENTRY_FILE_SIZE].number,
-                            .first_row_id = first_row_id->present ? first_row_id->number : FLOE_NO_ROW_ID,
-                            .sequence_number = entry[FLOE_ENTRY_SEQUENCE_NUMBER].number,
-                            .file_sequence_number = entry[FLOE_ENTRY_FILE_SEQUENCE_NUMBER].number};
-}
+/* A data file without its names and its vector. Without the entry's metrics, it has what they do not tell. */
+floe_data_file floe_entry_numbers(const floe_avro_value *entry);
 
 /* Where the vector of an entry lies, in the object `name`. */
 static inline floe_vector_place floe_entry_vector(const floe_avro_value *entry, const char *name) {
@@ -97,7 +90,7 @@ floe_manifest_writer floe_manifest_writer_start(floe_manifest_kind kind,
                                                 const floe_snapshot_identity *snapshot);
 void floe_manifest_writer_add(floe_manifest_writer *writer, const floe_avro_value *entry);
 /* Writes the file under a new name. `*path` is as stored, from malloc. */
-floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer,
-                              const floe_metadata *metadata, char **path, floe_error *err);
+floe_status floe_manifest_put(floe_manifest_output to, floe_manifest_writer *writer, char **path,
+                              floe_error *err);
 
 #endif

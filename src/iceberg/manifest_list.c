@@ -3,7 +3,9 @@
 
 #include "iceberg/fetch.h"
 #include "iceberg/location.h"
+#include "iceberg/schema.h"
 #include "util/cursor.h"
+#include "util/json.h"
 #include "util/text.h"
 
 #include <stdio.h>
@@ -148,7 +150,7 @@ floe_status floe_manifest_list_read(floe_avro_reader *reader, const char *object
                                     const floe_snapshot *snapshot, floe_manifest_list *list,
                                     floe_error *err) {
     FLOE_TRY(decode_list(reader, object, list, err));
-    if (floe_avro_reader_has_checksum(reader)) return FLOE_OK;
+    if (!snapshot || floe_avro_reader_has_checksum(reader)) return FLOE_OK;
     return check_complete(&(loading){snapshot, list}, object, floe_avro_reader_offset(reader), err);
 }
 
@@ -207,6 +209,7 @@ floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe
         "parent-snapshot-id", parent,
         "sequence-number", floe_decimal(snapshot->sequence_number),
         "first-row-id", floe_decimal(snapshot->first_row_id),
+        FLOE_LIST_FORMAT_KEY, floe_decimal(FLOE_FORMAT_VERSION),
         snapshot->branch ? FLOE_LIST_BRANCH_KEY : NULL, snapshot->branch,
         NULL};
     // clang-format on
@@ -215,6 +218,11 @@ floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe
     floe_status s = floe_avro_write(&floe_manifest_list_layout, header, &records, list->count, out, err);
     floe_buf_release(&records);
     return s;
+}
+
+floe_manifest_output floe_manifest_output_of(const floe_draft *draft, floe_write_queue *write_queue) {
+    return (floe_manifest_output){write_queue, draft->env, floe_json_string(draft->root, "location"),
+                                  draft->root, floe_json_integer(draft->root, "current-schema-id", 0)};
 }
 
 floe_status floe_avro_put(floe_manifest_output to, const char *kind, const floe_buf *file, char **path,
@@ -229,7 +237,7 @@ floe_status floe_manifest_list_put(floe_manifest_output to, const floe_manifest_
                                    const floe_snapshot_identity *snapshot, char **path, floe_error *err) {
     floe_buf file = {0};
     floe_status s = floe_manifest_list_encode(list, snapshot, &file, err);
-    if (!s) s = floe_avro_put(to, "snap", &file, path, err);
+    if (!s) s = floe_avro_put(to, floe_identity_is_content(snapshot) ? "content" : "snap", &file, path, err);
     floe_buf_release(&file);
     return s;
 }

@@ -63,6 +63,8 @@ floe_status floe_manifest_list_check(const floe_manifest_list *list, floe_error 
 
 /* In the header: the branch that the snapshot was committed to. A list that was rewritten lacks it. */
 #define FLOE_LIST_BRANCH_KEY "floeberg.branch"
+/* The store's format. A list of format 1 lacks it. */
+#define FLOE_LIST_FORMAT_KEY "floeberg.format"
 
 /* Replaces `out` with the file. */
 floe_status floe_manifest_list_encode(const floe_manifest_list *list, const floe_snapshot_identity *snapshot,
@@ -73,7 +75,12 @@ typedef struct {
     floe_write_queue *write_queue;
     const floe_env *env;
     const char *location; /* of the table */
+    const json_t *root;   /* of its next metadata */
+    int64_t schema_id;    /* of the files */
 } floe_manifest_output;
+
+/* For a version. */
+floe_manifest_output floe_manifest_output_of(const floe_draft *draft, floe_write_queue *write_queue);
 
 /* Each writes one file under a new name: the first, one that starts with `kind`. `*path` is as stored, from
  * malloc. */

@@ -15,6 +15,8 @@ void floe_metadata_release(floe_metadata *metadata) {
     if (!metadata || atomic_fetch_sub(&metadata->references, 1) > 1) return;
     for (size_t i = 0; i < metadata->snapshot_count; i++)
         json_decref(atomic_load(&metadata->snapshots[i].json));
+    if (metadata->content) json_decref(atomic_load(&metadata->content->json));
+    free(metadata->content);
     json_decref(metadata->root);
     floe_buf_release(&metadata->text);
     floe_buf_release(&metadata->respelled);
@@ -104,6 +106,13 @@ floe_status floe_snapshot_first_row_id(const floe_snapshot *snapshot, int64_t *o
     const json_t *json;
     FLOE_TRY(parse_snapshot(snapshot, &json, err));
     *out = floe_json_integer(json, "first-row-id", 0);
+    return FLOE_OK;
+}
+
+floe_status floe_snapshot_schema_id(const floe_snapshot *snapshot, int64_t *out, floe_error *err) {
+    const json_t *json;
+    FLOE_TRY(parse_snapshot(snapshot, &json, err));
+    *out = floe_json_integer(json, "schema-id", -1);
     return FLOE_OK;
 }
 

@@ -10,6 +10,8 @@
 #include <stdatomic.h>
 
 #define FLOE_MAIN_BRANCH "main"
+/* The tag of the content snapshot, which lists the packs. It is no version, and no look-up here finds it. */
+#define FLOE_CONTENT_TAG "floeberg_content"
 /* Ends a message that starts with "another engine has". */
 #define FLOE_WAY_BACK ": restore a version from before it did"
 /* Ends a message about damage that `repair` mends. */
@@ -42,10 +44,12 @@ static inline int64_t floe_snapshot_time_us(const floe_snapshot *snapshot) {
 /* Never changes, so threads may share it. Its strings last as long as it does. */
 typedef struct {
     uint64_t number; /* the N of its file's name */
+    uint64_t format; /* of the store: 1 or 2 */
     const char *uuid, *location;
     int64_t last_sequence_number, last_updated_ms, next_row_id;
-    floe_snapshot *snapshots; /* by ascending sequence number */
+    floe_snapshot *snapshots; /* the versions, by ascending sequence number */
     size_t snapshot_count;
+    floe_snapshot *content;              /* NULL in format 1, and before the first pack */
     floe_buf text;                       /* the stored bytes */
     char commit_id[FLOE_COMMIT_ID_SIZE]; /* empty if another engine wrote the file */
 
@@ -57,7 +61,7 @@ typedef struct {
     atomic_size_t references;
 } floe_metadata;
 
-/* Flat columns, of which the first identifies a row. */
+/* Flat columns. The one with the id 1 identifies a row. */
 typedef struct {
     const floe_parquet_field *columns;
     size_t count;
@@ -102,6 +106,8 @@ floe_status floe_snapshot_figure(const floe_snapshot *snapshot, const char *key,
                                  floe_error *err);
 /* 0 if it states none. */
 floe_status floe_snapshot_first_row_id(const floe_snapshot *snapshot, int64_t *out, floe_error *err);
+/* Negative if it states none. */
+floe_status floe_snapshot_schema_id(const floe_snapshot *snapshot, int64_t *out, floe_error *err);
 /* The stored path of the manifest list. */
 floe_status floe_snapshot_manifest_list(const floe_snapshot *snapshot, const char **out, floe_error *err);
 

@@ -13,19 +13,19 @@ static floe_status malformed(const char *object, const char *what, const char *n
                      floe_quote(name));
 }
 
-static floe_status check_format(const floe_metadata *m, const char *object, floe_error *err) {
+static floe_status check_format(floe_metadata *m, const char *object, floe_error *err) {
     int64_t iceberg = floe_json_integer(m->root, "format-version", 0);
     const char *stated = floe_metadata_property(m, FLOE_FORMAT_PROPERTY);
-    uint64_t ours;
     if (iceberg < 1) return malformed(object, "no valid", "format-version", err);
     if (!stated)
         return floe_fail(err, FLOE_UNSUPPORTED,
                          "%s belongs to an Iceberg table that is not a floeberg store: it lacks the "
                          "property " FLOE_FORMAT_PROPERTY,
                          floe_quote(object));
-    if (!floe_parse_decimal(floe_view_of(stated), &ours) || ours != FLOE_FORMAT_VERSION)
+    if (!floe_parse_decimal(floe_view_of(stated), &m->format) || !m->format ||
+        m->format > FLOE_FORMAT_VERSION)
         return floe_fail(err, FLOE_UNSUPPORTED,
-                         "%s is of store format %s, and this release reads format %d: upgrade floeberg",
+                         "%s is of store format %s, and this release reads up to format %d: upgrade floeberg",
                          floe_quote(object), floe_quote(stated), FLOE_FORMAT_VERSION);
     if (iceberg != ICEBERG_VERSION)
         return floe_fail(err, FLOE_UNSUPPORTED,
@@ -101,6 +101,19 @@ static int by_id(const void *a, const void *b) {
     return floe_order_signed((*(floe_snapshot *const *)a)->id, (*(floe_snapshot *const *)b)->id);
 }
 
+static floe_status set_content_apart(floe_metadata *m, const char *object, floe_error *err) {
+    const json_t *tag = json_object_get(json_object_get(m->root, "refs"), FLOE_CONTENT_TAG);
+    if (m->format == 1 || !tag) return FLOE_OK;
+    int64_t id = floe_json_integer(tag, "snapshot-id", FLOE_NO_SNAPSHOT);
+    size_t at = 0;
+    while (at < m->snapshot_count && m->snapshots[at].id != id) at++;
+    if (at == m->snapshot_count) return malformed(object, "no snapshot for the ref", FLOE_CONTENT_TAG, err);
+    if (!(m->content = malloc(sizeof *m->content))) return floe_no_memory(err);
+    memcpy(m->content, &m->snapshots[at], sizeof *m->content);
+    memmove(m->snapshots + at, m->snapshots + at + 1, (--m->snapshot_count - at) * sizeof *m->snapshots);
+    return FLOE_OK;
+}
+
 static floe_status index_snapshots(floe_metadata *m, const char *object, floe_error *err) {
     if (!(m->by_id = calloc(m->snapshot_count + 1, sizeof(floe_snapshot *)))) return floe_no_memory(err);
     for (size_t i = 0; i < m->snapshot_count; i++) {
@@ -111,7 +124,8 @@ static floe_status index_snapshots(floe_metadata *m, const char *object, floe_er
     }
     qsort(m->by_id, m->snapshot_count, sizeof(floe_snapshot *), by_id);
     for (size_t i = 0; i < m->snapshot_count; i++)
-        if (m->by_id[i]->id == FLOE_NO_SNAPSHOT || (i && m->by_id[i]->id == m->by_id[i - 1]->id))
+        if (m->by_id[i]->id == FLOE_NO_SNAPSHOT || (m->content && m->by_id[i]->id == m->content->id) ||
+            (i && m->by_id[i]->id == m->by_id[i - 1]->id))
             return malformed(object, "a snapshot with a repeated or impossible", "snapshot-id", err);
     return FLOE_OK;
 }
@@ -132,7 +146,8 @@ static floe_status check_refs(floe_metadata *m, const char *object, floe_error *
     FLOE_TRY(complete_refs(m, current, err));
     json_t *refs = json_object_get(m->root, "refs");
     for (void *at = json_object_iter(refs); at; at = json_object_iter_next(refs, at))
-        if (!floe_metadata_ref(m, json_object_iter_key(at), NULL))
+        if (!floe_metadata_ref(m, json_object_iter_key(at), NULL) &&
+            !(m->content && !strcmp(json_object_iter_key(at), FLOE_CONTENT_TAG)))
             return malformed(object, "no snapshot for the ref", json_object_iter_key(at), err);
     bool is_branch;
     const floe_snapshot *head = floe_metadata_ref(m, FLOE_MAIN_BRANCH, &is_branch);
@@ -152,6 +167,7 @@ static floe_status read_table(floe_metadata *m, floe_cursor history, const char 
     json_object_del(m->root, "snapshots");
     json_object_del(m->root, "snapshot-log");
     FLOE_TRY(floe_history_parse(history, m, err));
+    FLOE_TRY(set_content_apart(m, object, err));
     FLOE_TRY(index_snapshots(m, object, err));
     return check_refs(m, object, err);
 }

@@ -3,7 +3,7 @@
  *     {"floeberg-checksum":"XXH3:<16 hex>","floeberg-commit":"<32 hex>",<other members>,
  *     "snapshots":[
  *     {"sequence-number":1,"snapshot-id":5,"parent-snapshot-id":4,"timestamp-ms":9,<other members>},
- *     <one snapshot a line, by ascending sequence number>
+ *     <one snapshot a line: the content snapshot, then the versions by ascending sequence number>
  *     ],"snapshot-log":[<entries>]}
  *
  * The checksum covers all that follows the comma after it. A stub has one other member, and no history. */

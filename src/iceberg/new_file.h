@@ -5,10 +5,17 @@
 #include "util/buf.h"
 #include "util/cursor.h"
 
-/* The columns that this folder knows of. The bounds of `mode` tell of symbolic links, and those of
- * `content_item` how many items a pack has. A pack has no column `size`: its weight stands in that one's
- * place among the columns' sizes. */
-enum { FLOE_SIZE_FIELD_ID = 2, FLOE_MODE_FIELD_ID = 5, FLOE_ITEM_FIELD_ID = 9 };
+/* The columns that this folder knows of. The bounds of `mode` tell of symbolic links, those of `content_pack`
+ * whether a listing refers to one pack only, and those of `content_item` how many items a pack has. A pack
+ * has no column `size`: its weight stands in that one's place among the columns' sizes. The last id is that
+ * of both schemas. */
+enum {
+    FLOE_SIZE_FIELD_ID = 2,
+    FLOE_MODE_FIELD_ID = 5,
+    FLOE_PACK_FIELD_ID = 8,
+    FLOE_ITEM_FIELD_ID = 9,
+    FLOE_LAST_FIELD_ID = 10
+};
 
 /* It borrows its name and its metrics. */
 typedef struct {

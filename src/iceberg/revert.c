@@ -31,7 +31,6 @@ bool floe_snapshot_holds(floe_backend *backend, const floe_metadata *metadata, c
 floe_status floe_reversal_write(floe_write_queue *write_queue, const floe_schema *schema,
                                 const floe_change *change, floe_draft *draft, floe_error *err) {
     const floe_metadata *base = draft->base;
-    floe_manifest_output output = {write_queue, draft->env, base->location};
     floe_snapshot_identity snapshot = floe_draft_identity(draft, change->branch);
     floe_manifest_list list = {0};
     json_t *summary = NULL;
@@ -39,7 +38,8 @@ floe_status floe_reversal_write(floe_write_queue *write_queue, const floe_schema
     if (floe_metadata_check_schema(base, schema, NULL)) FLOE_TRY(floe_schema_reset(draft->root, schema, err));
     floe_status s = list_live(change->files->list, &list, err);
     if (!s) s = floe_summary_new(NULL, change, &(floe_effect){&list, .files = change->files}, &summary, err);
-    if (!s) s = floe_manifest_list_put(output, &list, &snapshot, &path, err);
+    if (!s)
+        s = floe_manifest_list_put(floe_manifest_output_of(draft, write_queue), &list, &snapshot, &path, err);
     if (!s) s = floe_draft_add_snapshot(draft, &snapshot, path, 0, summary, err);
     free(path);
     json_decref(summary);

@@ -38,8 +38,6 @@ struct floe_rewriter {
 floe_status floe_rewriter_new(const floe_rewrite_rules *rules, floe_rewriter **out, floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
     (*out)->rules = *rules;
-    (*out)->output = (floe_manifest_output){rules->write_queue, rules->env,
-                                            rules->location ? rules->location : rules->base->location};
     return FLOE_OK;
 }
 
@@ -177,7 +175,7 @@ static floe_status finish_manifest(floe_rewriter *r, floe_error *err) {
         return FLOE_OK;
     }
     if (!r->writer.count) return FLOE_OK;
-    FLOE_TRY(floe_manifest_put(r->output, &r->writer, r->rules.base, &r->writer.manifest.path, err));
+    FLOE_TRY(floe_manifest_put(r->output, &r->writer, &r->writer.manifest.path, err));
     o->manifest = r->writer.manifest;
     o->manifest.spec_id = old->spec_id;
     o->manifest.first_row_id = old->first_row_id;
@@ -255,6 +253,10 @@ static floe_status write_list(floe_rewriter *r, floe_draft *draft, const floe_sn
     floe_snapshot_identity identity;
     char *path;
     FLOE_TRY(floe_snapshot_identify(snapshot, &identity, err));
+    if (snapshot == r->rules.base->content)
+        identity.branch = FLOE_CONTENT_TAG;
+    else if (r->rules.list_branch)
+        identity.branch = r->rules.list_branch(r->rules.context, snapshot);
     FLOE_TRY(floe_manifest_list_put(r->output, list, &identity, &path, err));
     floe_status s = floe_draft_edit_snapshot(draft, snapshot, path, NULL, 0, err);
     free(path);
@@ -268,7 +270,11 @@ floe_status floe_rewrite_snapshot(floe_rewriter *r, floe_draft *draft, const flo
     const char *old_path;
     *changed = false;
     FLOE_TRY(floe_snapshot_manifest_list(snapshot, &old_path, err));
-    *changed = !may_stay(r, old_path, "metadata/snap-");
+    bool is_content = snapshot == r->rules.base->content;
+    r->output = floe_manifest_output_of(draft, r->rules.write_queue);
+    if (r->rules.location) r->output.location = r->rules.location;
+    if (is_content) FLOE_TRY(floe_snapshot_schema_id(snapshot, &r->output.schema_id, err));
+    *changed = !may_stay(r, old_path, is_content ? "metadata/content-" : "metadata/snap-");
     floe_status s = floe_manifest_list_load(r->rules.backend, r->rules.base, snapshot, &r->list, err);
     if (!s) s = rewrite_manifests(r, err);
     if (!s) s = relist(r, &list, &growth, changed, err);
@@ -278,5 +284,6 @@ floe_status floe_rewrite_snapshot(floe_rewriter *r, floe_draft *draft, const flo
     floe_manifest_list_release(&r->list);
     free(r->of_manifest);
     r->of_manifest = NULL;
+    if (s && is_content) return floe_wrap(err, s, "cannot rewrite the content snapshot");
     return s ? floe_wrap(err, s, "cannot rewrite version %" PRId64, snapshot->sequence_number) : FLOE_OK;
 }

@@ -30,6 +30,8 @@ typedef struct {
     floe_status (*remap)(void *context, const char *name, const floe_bitmap *deleted, floe_bitmap *out,
                          floe_error *err);
     void *context;
+    /* May be NULL. What the new list of a version is to have as its FLOE_LIST_BRANCH_KEY, or NULL. */
+    const char *(*list_branch)(void *context, const floe_snapshot *snapshot);
 } floe_rewrite_rules;
 
 /* Reads and writes each manifest and Puffin file once, however many snapshots share it. It serves one try of
@@ -39,7 +41,8 @@ typedef struct floe_rewriter floe_rewriter;
 floe_status floe_rewriter_new(const floe_rewrite_rules *rules, floe_rewriter **out, floe_error *err);
 void floe_rewriter_free(floe_rewriter *rewriter);
 
-/* Gives a snapshot of the base a new manifest list and totals in `draft`, unless nothing in it changes, as
+/* Gives a version of the base, or its content snapshot, a new manifest list and totals in `draft`, unless
+ * nothing in it changes, as
  * `*changed` tells. Take the snapshots oldest first.
  *
  * Lists and manifests of other engines are always replaced, and entries marked deleted lose their bounds. A

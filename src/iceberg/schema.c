@@ -12,6 +12,7 @@ static const char *const type_names[] = {[FLOE_PARQUET_INT32] = "int",
 json_t *floe_schema_json(const floe_schema *schema) {
     json_t *out = json_pack("{ss si s[i] s[]}", "type", "struct", "schema-id", 0, "identifier-field-ids",
                             schema->columns->id, "fields");
+    if (schema->columns->id != 1) json_object_del(out, "identifier-field-ids");
     for (const floe_parquet_field *c = schema->columns; c < schema->columns + schema->count; c++) {
         json_t *field = json_pack("{si ss sb ss}", "id", c->id, "name", c->name, "required", !c->optional,
                                   "type", type_names[c->type]);
@@ -28,9 +29,12 @@ static json_t *find_by_id(const json_t *items, const char *key, int64_t id) {
     return NULL;
 }
 
-json_t *floe_metadata_schema(const floe_metadata *metadata) {
-    return find_by_id(json_object_get(metadata->root, "schemas"), "schema-id",
-                      floe_json_integer(metadata->root, "current-schema-id", -1));
+json_t *floe_schema_find(const json_t *root, int64_t id) {
+    return find_by_id(json_object_get(root, "schemas"), "schema-id", id);
+}
+
+json_t *floe_schema_current(const json_t *root) {
+    return floe_schema_find(root, floe_json_integer(root, "current-schema-id", -1));
 }
 
 static bool has_text(const json_t *object, const char *key, const char *text) {
@@ -39,7 +43,7 @@ static bool has_text(const json_t *object, const char *key, const char *text) {
 
 floe_status floe_metadata_check_schema(const floe_metadata *metadata, const floe_schema *schema,
                                        floe_error *err) {
-    const json_t *fields = json_object_get(floe_metadata_schema(metadata), "fields");
+    const json_t *fields = json_object_get(floe_schema_current(metadata->root), "fields");
     for (const floe_parquet_field *c = schema->columns; c < schema->columns + schema->count; c++) {
         const json_t *field = find_by_id(fields, "id", c->id);
         if (!has_text(field, "name", c->name) || !has_text(field, "type", type_names[c->type]) ||
@@ -59,22 +63,32 @@ floe_status floe_metadata_check_schema(const floe_metadata *metadata, const floe
     return FLOE_OK;
 }
 
-/* Points `current` at the item of `list` whose fields are those of `wanted`, which is added if there is none.
- * Takes over `wanted`. */
-static floe_status choose(json_t *root, const char *list, const char *id_key, const char *current,
-                          json_t *wanted, floe_error *err) {
+/* Finds the item of `list` whose fields are those of `wanted`, which is added if there is none. Takes over
+ * `wanted`. */
+static floe_status find_or_add(json_t *root, const char *list, const char *id_key, json_t *wanted,
+                               int64_t *id, floe_error *err) {
     json_t *items = json_object_get(root, list);
-    int64_t id = floe_json_integer(wanted, id_key, 0);
     const json_t *item;
-    while ((item = find_by_id(items, id_key, id)) &&
-           !json_equal(json_object_get(item, "fields"), json_object_get(wanted, "fields")))
-        id++;
+    for (*id = 0; (item = find_by_id(items, id_key, *id)); ++*id)
+        if (json_equal(json_object_get(item, "fields"), json_object_get(wanted, "fields"))) break;
     bool failed =
-        !wanted || json_object_set_new(root, current, json_integer(id)) ||
+        !wanted ||
         (!item && json_is_array(items) &&
-         (json_object_set_new(wanted, id_key, json_integer(id)) || json_array_append(items, wanted)));
+         (json_object_set_new(wanted, id_key, json_integer(*id)) || json_array_append(items, wanted)));
     json_decref(wanted);
     return failed ? floe_no_memory(err) : FLOE_OK;
+}
+
+floe_status floe_schema_add(json_t *root, const floe_schema *schema, int64_t *id, floe_error *err) {
+    return find_or_add(root, "schemas", "schema-id", floe_schema_json(schema), id, err);
+}
+
+/* The same, and points `current` at it. */
+static floe_status choose(json_t *root, const char *list, const char *id_key, const char *current,
+                          json_t *wanted, floe_error *err) {
+    int64_t id;
+    FLOE_TRY(find_or_add(root, list, id_key, wanted, &id, err));
+    return json_object_set_new(root, current, json_integer(id)) ? floe_no_memory(err) : FLOE_OK;
 }
 
 floe_status floe_schema_reset(json_t *root, const floe_schema *schema, floe_error *err) {

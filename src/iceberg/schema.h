@@ -5,7 +5,7 @@
 #include "iceberg/metadata.h"
 
 #define FLOE_FORMAT_PROPERTY "floeberg.format-version"
-enum { FLOE_FORMAT_VERSION = 1 };
+enum { FLOE_FORMAT_VERSION = 2 };
 
 /* As metadata holds it, with the id 0. NULL without memory. */
 json_t *floe_schema_json(const floe_schema *schema);
@@ -17,7 +17,11 @@ floe_status floe_metadata_check_schema(const floe_metadata *metadata, const floe
 /* Makes `schema` current again in the metadata's `root`, with no partitions and no sort order. */
 floe_status floe_schema_reset(json_t *root, const floe_schema *schema, floe_error *err);
 
-/* The table's current schema, lent, or NULL. */
-json_t *floe_metadata_schema(const floe_metadata *metadata);
+/* Adds `schema` to the metadata's `root`, unless it is there. It does not become current. */
+floe_status floe_schema_add(json_t *root, const floe_schema *schema, int64_t *id, floe_error *err);
+
+/* Both lend a schema of the metadata's `root`, or return NULL. */
+json_t *floe_schema_find(const json_t *root, int64_t id);
+json_t *floe_schema_current(const json_t *root);
 
 #endif

@@ -13,7 +13,7 @@ typedef struct {
 } floe_proposal;
 
 /* What does not stop a commit that mends it, or that touches no file. */
-enum { FLOE_DESPITE_SCHEMA = 1, FLOE_DESPITE_MOVE = 2 };
+enum { FLOE_DESPITE_SCHEMA = 1, FLOE_DESPITE_MOVE = 2, FLOE_DESPITE_FORMAT = 4 };
 
 /* Set the first group of fields, and leave the others zero. */
 typedef struct {
@@ -53,7 +53,7 @@ floe_status floe_commit_back_off(const floe_env *env, unsigned tries, floe_error
 floe_status floe_store_mend_catalog(floe_store *store, floe_error *err);
 
 /* FLOE_DENIED if the store is pinned to a version, or is not at the place that `state` records.
- * FLOE_UNSUPPORTED for a refused schema. */
+ * FLOE_UNSUPPORTED for a refused schema, and for format 1. */
 floe_status floe_store_check_writable(const floe_store *store, const floe_state *state, floe_error *err);
 /* The newest version of a writable store, which the caller releases, on failure too. For those who delete, it
  * also makes sure by a listing that no metadata file is hidden. */

@@ -1,4 +1,4 @@
-/* Lists a store's three folders, and tells floeberg's names from all others. */
+/* Lists a store's four folders, and tells floeberg's names from all others. */
 #include "table/inventory.h"
 
 #include "util/text.h"
@@ -14,11 +14,13 @@ enum { ID_DIGITS = 16, REPORT_EVERY = 1024 };
 
 static const struct {
     const char *start, *end;
-} spellings[FLOE_ITEM_KINDS] = {[FLOE_ITEM_PACK] = {"data/", ".parquet"},
+} spellings[FLOE_ITEM_KINDS] = {[FLOE_ITEM_PACK] = {"packs/", ".parquet"},
+                                [FLOE_ITEM_LISTING] = {"data/", ".parquet"},
                                 [FLOE_ITEM_VECTORS] = {"data/", ".puffin"},
                                 [FLOE_ITEM_INDEX] = {"_index/", ".puffin"},
                                 [FLOE_ITEM_MANIFEST] = {"metadata/manifest-", ".avro"},
-                                [FLOE_ITEM_MANIFEST_LIST] = {"metadata/snap-", ".avro"}};
+                                [FLOE_ITEM_MANIFEST_LIST] = {"metadata/snap-", ".avro"},
+                                [FLOE_ITEM_CONTENT_LIST] = {"metadata/content-", ".avro"}};
 
 const char *floe_item_name(const floe_item *item, char out[FLOE_ITEM_NAME_SIZE]) {
     snprintf(out, FLOE_ITEM_NAME_SIZE, "%s%016" PRIx64 "%s", spellings[item->kind].start, item->id,
@@ -93,7 +95,7 @@ static int by_kind_and_id(const void *left, const void *right) {
 }
 
 floe_status floe_inventory_take(floe_store *store, floe_inventory *inventory, floe_error *err) {
-    static const char *const folders[] = {"metadata/", "data/", "_index/"};
+    static const char *const folders[] = {"metadata/", "data/", "packs/", "_index/"};
     taking t = {.store = store, .inventory = inventory};
     for (size_t i = 0; i < FLOE_COUNT(folders); i++) {
         floe_list_options options = {.size = sizeof options, .prefix = folders[i]};

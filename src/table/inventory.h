@@ -8,17 +8,20 @@
 /* No kind refers to a later one, except that an index root refers to shards. */
 typedef enum {
     FLOE_ITEM_PACK,
+    FLOE_ITEM_LISTING, /* or a pack of format 1 */
     FLOE_ITEM_VECTORS,
     FLOE_ITEM_INDEX,
     FLOE_ITEM_MANIFEST,
     FLOE_ITEM_MANIFEST_LIST,
+    FLOE_ITEM_CONTENT_LIST, /* the manifest list of a content snapshot */
     FLOE_ITEM_KINDS
 } floe_item_kind;
 
 enum {
     FLOE_ITEM_KEPT = 1,    /* a snapshot that stays refers to it */
     FLOE_ITEM_EXPIRED = 2, /* a snapshot that goes does */
-    FLOE_ITEM_ROOT = 4     /* an index root, not a shard */
+    FLOE_ITEM_ROOT = 4,    /* an index root, not a shard */
+    FLOE_ITEM_CONTENT = 8  /* it is kept for a content snapshot */
 };
 
 typedef struct {

@@ -15,6 +15,7 @@ typedef struct {
     floe_inventory *inventory;
     unsigned mark;
     floe_map unlisted; /* hashes of the paths that were entered though they are not in the inventory */
+    bool in_content;   /* it walks a content snapshot */
     const floe_snapshot **snapshots;
     size_t count;
     floe_index_io io;
@@ -37,6 +38,13 @@ static floe_status mark_path(void *context, floe_view path, bool *enter, floe_er
     char name[FLOE_ITEM_NAME_SIZE];
     bool ours = floe_item_of_path(path, &named);
     floe_item *item = ours ? floe_inventory_find(m->inventory, named.kind, named.id) : NULL;
+    if (item && m->in_content) {
+        /* A query may still be reading the manifests of an old one, so these go by their age. */
+        if (m->mark == FLOE_ITEM_KEPT) item->marks |= FLOE_ITEM_KEPT | FLOE_ITEM_CONTENT;
+        if (item->kind == FLOE_ITEM_PACK) item->marks |= m->mark;
+        *enter = true;
+        return FLOE_OK;
+    }
     if (item) {
         *enter = !(item->marks & (m->mark | FLOE_ITEM_KEPT));
         item->marks |= m->mark;
@@ -127,8 +135,8 @@ static floe_status mark_indexes(marking *m, floe_error *err) {
     return s;
 }
 
-/* Such a pack goes with its snapshot, which alone tells that its fragment was committed. But the snapshot has
- * no use for it, and so does not keep it from gc or purge. */
+/* Such a listing goes with its snapshot, which alone tells that its fragment was committed. But the snapshot
+ * has no use for it, and so does not keep it from gc or purge. */
 static floe_status mark_superseded(const marking *m, const floe_snapshot *snapshot, floe_error *err) {
     const char *list;
     floe_status s = floe_snapshot_summary(snapshot, FLOE_SUMMARY_SUPERSEDED, &list, err);
@@ -136,11 +144,23 @@ static floe_status mark_superseded(const marking *m, const floe_snapshot *snapsh
     while (list && *list) {
         uint64_t id;
         floe_item *item = floe_parse_hex(take_word(&list), &id)
-                              ? floe_inventory_find(m->inventory, FLOE_ITEM_PACK, id)
+                              ? floe_inventory_find(m->inventory, FLOE_ITEM_LISTING, id)
                               : NULL;
         if (item) item->marks |= m->mark;
     }
     return FLOE_OK;
+}
+
+/* Only the newest content snapshot keeps anything, so it takes the place of one that was marked before. */
+static floe_status mark_content(marking *m, const floe_reach *reach, floe_error *err) {
+    const floe_snapshot *content = reach->metadata->content;
+    for (size_t i = 0; m->mark == FLOE_ITEM_KEPT && i < m->inventory->count; i++)
+        if (m->inventory->items[i].marks & FLOE_ITEM_CONTENT)
+            m->inventory->items[i].marks &= ~(unsigned)(FLOE_ITEM_KEPT | FLOE_ITEM_CONTENT);
+    m->in_content = true;
+    floe_status s = floe_reach_snapshots(reach, &content, content != NULL, err);
+    m->in_content = false;
+    return s;
 }
 
 /* A snapshot goes if `head` lacks it or `going` has it. */
@@ -162,6 +182,7 @@ static floe_status mark_snapshots(marking *m, const floe_metadata *metadata, con
                         .past_damage = m->mark == FLOE_ITEM_EXPIRED,
                         .visit_file = mark_file};
     floe_status s = floe_reach_snapshots(&reach, m->snapshots, m->count, err);
+    if (!s) s = mark_content(m, &reach, err);
     if (!s && !m->inventory->packs_only) s = mark_indexes(m, err);
     if (m->inventory->packs_only || m->mark == FLOE_ITEM_EXPIRED)
         for (size_t i = 0; !s && i < m->count; i++) s = mark_superseded(m, m->snapshots[i], err);
@@ -230,12 +251,12 @@ floe_status floe_mark_pending(floe_store *store, floe_inventory *inventory, cons
 
 floe_status floe_packs_claimed(floe_store *store, const floe_metadata *head, uint64_t since,
                                const floe_map *packs, floe_map *claimed, floe_error *err) {
-    floe_inventory wanted = {.items = calloc(packs->count + 1, sizeof(floe_item)), .packs_only = true};
+    floe_inventory wanted = {.items = calloc(2 * packs->count + 1, sizeof(floe_item)), .packs_only = true};
     floe_map earlier = {0};
     floe_status s = wanted.items ? FLOE_OK : floe_no_memory(err);
     for (size_t i = 0; !s && i < packs->cap; i++)
-        if (packs->slots[i].value)
-            wanted.items[wanted.count++] = (floe_item){.id = packs->slots[i].key, .kind = FLOE_ITEM_PACK};
+        for (floe_item_kind kind = FLOE_ITEM_PACK; packs->slots[i].value && kind <= FLOE_ITEM_LISTING; kind++)
+            wanted.items[wanted.count++] = (floe_item){.id = packs->slots[i].key, .kind = kind};
     floe_inventory_sort(&wanted);
     for (size_t i = 0;
          !s && i < head->snapshot_count && (uint64_t)head->snapshots[i].sequence_number <= since; i++)

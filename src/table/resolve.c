@@ -86,6 +86,7 @@ static const char *flaw_of(const char *name) {
         if (text.data[i] < ' ' || text.data[i] == 0x7f) return "it holds a control character";
     if (name[0] == ' ' || name[text.len - 1] == ' ') return "it starts or ends with a space";
     if (name[0] == '-') return "it reads as a flag";
+    if (!strcmp(name, FLOE_CONTENT_TAG)) return "floeberg keeps the store's packs under that name";
     if (is_number(name)) return "it reads as a version; put a letter before it";
     return floe_time_parse(text, &time_us) ? "it reads as a time; put a letter before it" : NULL;
 }

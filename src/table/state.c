@@ -48,6 +48,8 @@ void floe_state_release(floe_state *state) {
     if (!state || --state->references) return;
     floe_index_free(state->stored_index);
     floe_index_free(state->rebuilt_index);
+    floe_files_free(state->files);
+    free(state->packs);
     floe_metadata_release(state->metadata);
     free(state);
 }

@@ -2,16 +2,18 @@
 #ifndef FLOE_TABLE_STATE_H
 #define FLOE_TABLE_STATE_H
 
-#include "iceberg/metadata.h"
+#include "iceberg/files.h"
 #include "index/index.h"
 
-/* It never changes, except that its index comes to be loaded or rebuilt. */
+/* It never changes, except that its parts come to be loaded, and its index rebuilt. */
 typedef struct {
     atomic_size_t references;
     floe_metadata *metadata;
     const floe_snapshot *snapshot; /* NULL at version 0 */
     bool refused_schema;           /* it heads a branch, and another engine has changed the columns */
     _Atomic(floe_index *) stored_index, rebuilt_index;
+    _Atomic(floe_files *) files;
+    _Atomic(struct floe_packs *) packs; /* one allocation */
 } floe_state;
 
 /* The version that `at` names in `metadata`. `is_branch` may be NULL. */

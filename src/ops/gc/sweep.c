@@ -35,7 +35,7 @@ static floe_status flush(removal *r, floe_error *err) {
 enum { LEAVES, MANIFESTS_AND_ROOTS, LISTS, LEVELS };
 
 static int level_of(const floe_item *item) {
-    if (item->kind == FLOE_ITEM_MANIFEST_LIST) return LISTS;
+    if (item->kind == FLOE_ITEM_MANIFEST_LIST || item->kind == FLOE_ITEM_CONTENT_LIST) return LISTS;
     return item->kind == FLOE_ITEM_MANIFEST || item->marks & FLOE_ITEM_ROOT ? MANIFESTS_AND_ROOTS : LEAVES;
 }
 

@@ -85,7 +85,7 @@ static floe_status end_job(void *context, void *slot, floe_status s, floe_error 
     }
     FLOE_EACH_STRING (path, &j->search.found) {
         floe_error_set(&trace, FLOE_EXISTS, "%s%s is in %s",
-                       j->item.kind == FLOE_ITEM_PACK ? "" : "the name ", floe_quote(path), place);
+                       j->item.kind == FLOE_ITEM_LISTING ? "" : "the name ", floe_quote(path), place);
         FLOE_TRY(report(a, j->key, path, &trace, err));
     }
     a->done.files++;
@@ -112,7 +112,7 @@ static floe_status start_job(pass *p, const char *name, const char *version, flo
                                      floe_buf_string(&j->text), j->search.found};
     j->item = item;
     j->key = key_of(name, version);
-    uint64_t weight = item.kind == FLOE_ITEM_PACK ? floe_min(item.size, SUFFIX_GUESS) : item.size;
+    uint64_t weight = item.kind == FLOE_ITEM_LISTING ? floe_min(item.size, SUFFIX_GUESS) : item.size;
     return floe_pipeline_submit(p->jobs, weight, err);
 }
 
@@ -130,7 +130,7 @@ static floe_status consider(pass *p, const char *name, const char *version, uint
     uint64_t key = key_of(name, version);
     bool known = floe_item_of_name(name, &item) || floe_foreign_item_of_name(name, &item);
     if (!*version && known && !floe_map_put(&p->listed, key, p)) return floe_no_memory(err);
-    if (!*version && known && item.kind == FLOE_ITEM_PACK && !floe_map_put(&p->packs, item.id, p))
+    if (!*version && known && item.kind == FLOE_ITEM_LISTING && !floe_map_put(&p->packs, item.id, p))
         return floe_no_memory(err);
     /* Vectors, manifest lists and table metadata hold no path. */
     if (known ? item.kind == FLOE_ITEM_VECTORS || item.kind == FLOE_ITEM_MANIFEST_LIST

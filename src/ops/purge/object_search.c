@@ -86,7 +86,7 @@ static floe_status try_bound(void *context, floe_view file, floe_view bound, flo
 }
 
 floe_status floe_object_search_run(floe_object_search *search, floe_item item, floe_error *err) {
-    if (item.kind == FLOE_ITEM_PACK) return search_pack(search, item.id, err);
+    if (item.kind == FLOE_ITEM_LISTING) return search_pack(search, item.id, err);
     floe_buf file = {0};
     floe_status s = floe_backend_get(search->backend, search->name, 0, UINT32_MAX, &file, err);
     if (!s && item.kind == FLOE_ITEM_INDEX)

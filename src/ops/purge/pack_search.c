@@ -69,7 +69,7 @@ static floe_status note_pack(void *context, floe_view path, const floe_data_file
     const char *name;
     FLOE_TRY(floe_buf_set(&w->path, path, err));
     FLOE_TRY(floe_location_name(w->location, floe_buf_string(&w->path), &name, err));
-    if (!floe_item_of_name(name, &item) || item.kind != FLOE_ITEM_PACK)
+    if (!floe_item_of_name(name, &item) || item.kind != FLOE_ITEM_LISTING)
         return floe_fail(
             err, FLOE_UNSUPPORTED,
             "another engine wrote %s, which purge cannot search: restore a version from before it "

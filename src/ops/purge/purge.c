@@ -103,7 +103,7 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_write_queue
                                    floe_error *err) {
     const floe_metadata *base = draft->base;
     floe_rewrite_rules rules = {
-        floe_store_tiered(p->store), write_queue, draft->env, base, NULL, fate_of, remap, p};
+        floe_store_tiered(p->store), write_queue, draft->env, base, NULL, fate_of, remap, .context = p};
     floe_rewriter *rewriter = NULL;
     floe_index_eraser *eraser = NULL;
     p->versions_rewritten = p->indexes_dropped = 0;

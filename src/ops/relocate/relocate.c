@@ -10,13 +10,14 @@
 static floe_status rewrite_snapshots(floe_store *store, floe_rewriter *rewriter, floe_draft *draft,
                                      floe_write_queue *write_queue, floe_error *err) {
     floe_progress done = {.total_files = draft->base->snapshot_count};
+    bool unused;
     while (done.files < done.total_files) {
-        bool unused;
         FLOE_TRY(floe_rewrite_snapshot(rewriter, draft, &draft->base->snapshots[done.files++], &unused, err));
         done.bytes = floe_write_queue_bytes(write_queue);
         FLOE_TRY(floe_store_report(store, &done, err));
     }
-    return FLOE_OK;
+    const floe_snapshot *content = draft->base->content;
+    return content ? floe_rewrite_snapshot(rewriter, draft, content, &unused, err) : FLOE_OK;
 }
 
 typedef struct {

@@ -368,7 +368,7 @@ static floe_status recover(assembly *a, const char *present, floe_history *out, 
     floe_metadata_remains *r = &a->remains;
     FLOE_TRY(floe_metadata_remains_read(e, r, err));
     /* Packs sort first. Damaged files alone might be those of any Iceberg table. */
-    if (!r->whole && !(e->objects.count && e->objects.items[0].kind == FLOE_ITEM_PACK))
+    if (!r->whole && !(e->objects.count && e->objects.items[0].kind == FLOE_ITEM_LISTING))
         return floe_fail(err, FLOE_NOT_FOUND,
                          "there is no floeberg store at %s: it has neither a whole metadata file nor a pack",
                          floe_quote(floe_backend_location(e->backend)));

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 static floe_manifest_output output_of(const floe_replacement *r) {
-    return (floe_manifest_output){r->write_queue, r->draft->env, r->draft->base->location};
+    return floe_manifest_output_of(r->draft, r->write_queue);
 }
 
 typedef struct {
@@ -30,7 +30,7 @@ static floe_status flush(writing *w, floe_manifest_kind kind, floe_error *err) {
     char *path = NULL;
     if (!writer->count) return FLOE_OK;
     if (kind == FLOE_DATA_MANIFEST) writer->manifest.first_row_id = w->identity.first_row_id;
-    floe_status s = floe_manifest_put(output_of(w->r), writer, w->r->draft->base, &path, err);
+    floe_status s = floe_manifest_put(output_of(w->r), writer, &path, err);
     if (!s) s = floe_manifest_list_add(&w->r->manifests, &writer->manifest, floe_view_of(path), err);
     free(path);
     floe_buf_release(&writer->records);

@@ -17,7 +17,7 @@ floe_status floe_pack_get(floe_evidence *e, uint64_t id, floe_known_pack **out, 
     if ((*out = floe_map_get(&e->packs, id))) return FLOE_OK;
     floe_known_pack *pack = floe_map_put_new(&e->packs, id, sizeof *pack);
     if (!pack) return floe_no_memory(err);
-    const floe_item *item = floe_inventory_find(&e->objects, FLOE_ITEM_PACK, id);
+    const floe_item *item = floe_inventory_find(&e->objects, FLOE_ITEM_LISTING, id);
     *pack = (floe_known_pack){.id = id,
                               .stored_size = item ? item->size : 0,
                               .stored_us = item ? item->modified_us : 0,

@@ -187,7 +187,7 @@ static floe_status add_candidates(run *r, const floe_snapshot *snapshot, floe_co
         ancestor = floe_snapshot_parent(r->base, ancestor);
     } while (!s && ancestor && !state_of(r, ancestor)->exact);
     if (!s && ancestor) s = add_packs_of(r, ancestor, contents, err);
-    for (size_t i = 0; !s && i < e->objects.count && e->objects.items[i].kind == FLOE_ITEM_PACK; i++) {
+    for (size_t i = 0; !s && i < e->objects.count && e->objects.items[i].kind == FLOE_ITEM_LISTING; i++) {
         floe_known_pack *pack;
         if ((s = floe_pack_get(e, e->objects.items[i].id, &pack, err))) break;
         const floe_snapshot *first = floe_metadata_snapshot_at(r->base, pack->first_version);
@@ -285,8 +285,8 @@ static floe_status count_strays(const run *r, strays *out, floe_error *err) {
         char name[FLOE_ITEM_NAME_SIZE];
         char *path = floe_location_path(history->metadata->location, floe_item_name(item, name));
         if (!path) return floe_no_memory(err);
-        bool stray = item->kind == FLOE_ITEM_PACK ? !floe_map_get(&e->packs, item->id)
-                                                  : !floe_manifest_is_known(e, path);
+        bool stray = item->kind == FLOE_ITEM_LISTING ? !floe_map_get(&e->packs, item->id)
+                                                     : !floe_manifest_is_known(e, path);
         free(path);
         out->all[item->kind] += stray;
         out->late[item->kind] += stray && item->modified_us >= history->complete_until_us;
@@ -300,12 +300,12 @@ static floe_status add_unknown_versions(run *r, floe_error *err) {
     floe_history *history = r->m->history;
     strays found = {0};
     if (history->incomplete) FLOE_TRY(count_strays(r, &found, err));
-    size_t packs = found.all[FLOE_ITEM_PACK];
+    size_t packs = found.all[FLOE_ITEM_LISTING];
     if (!packs) return FLOE_OK;
     history->bare = !history->metadata->snapshot_count;
     /* A writer that left no manifest never came to its commit, unless the damage is wider than that. */
     bool committed =
-        found.late[FLOE_ITEM_MANIFEST] || (found.late[FLOE_ITEM_PACK] && !found.all[FLOE_ITEM_INDEX]);
+        found.late[FLOE_ITEM_MANIFEST] || (found.late[FLOE_ITEM_LISTING] && !found.all[FLOE_ITEM_INDEX]);
     if (!history->bare && (*e->unfinished_purge || !committed)) {
         note(r, "%zu pack%s that no version holds %s left out, as never committed", packs,
              packs == 1 ? "" : "s", packs == 1 ? "was" : "were");
