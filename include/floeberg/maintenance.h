@@ -15,6 +15,9 @@ enum { FLOE_MAINTENANCE_DRY_RUN = 1 };
 
 /* ---- Compaction ---- */
 
+/* Stores the content that it moves as it is, also what would compress well. */
+enum { FLOE_COMPACT_NO_COMPRESSION = 2 };
+
 typedef struct {
     size_t size;
     uint64_t flags;

@@ -195,8 +195,10 @@ typedef struct floe_txn floe_txn;
 
 typedef enum { FLOE_CHANGE_ADDED, FLOE_CHANGE_REPLACED, FLOE_CHANGE_REMOVED } floe_change_kind;
 
-/* Reads no source content and writes nothing, but reports what a commit would do. */
-enum { FLOE_TXN_DRY_RUN = 1 };
+enum {
+    FLOE_TXN_DRY_RUN = 1, /* read no source content and write nothing, but report what a commit would do */
+    FLOE_TXN_NO_COMPRESSION = 2 /* store all content as it is, also what would compress well */
+};
 
 typedef struct {
     size_t size;
@@ -214,8 +216,10 @@ FLOE_API floe_status floe_txn_begin(floe_store *store, const floe_txn_options *o
 /* Removes what the transaction wrote, unless it committed, may have, or can be resumed. */
 FLOE_API void floe_txn_free(floe_txn *txn);
 
-/* The put is FLOE_EXISTS, now or at the commit, if there is such a file. */
-enum { FLOE_PUT_IF_ABSENT = 1 };
+enum {
+    FLOE_PUT_IF_ABSENT = 1, /* the put is FLOE_EXISTS, now or at the commit, if there is such a file */
+    FLOE_PUT_MOVE = 2       /* for floe_txn_put_entry alone */
+};
 
 typedef struct {
     size_t size;
@@ -237,6 +241,29 @@ FLOE_API floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_
                                         const floe_put_options *options, floe_error *err);
 FLOE_API floe_status floe_txn_put_write(floe_txn *txn, floe_view piece, floe_error *err);
 FLOE_API floe_status floe_txn_put_end(floe_txn *txn, floe_error *err);
+/* A put of the bytes that `entry` has, which came from any kept version of this store. They are neither read
+ * nor written. The time, the mode and the attributes default to the entry's.
+ *
+ * With FLOE_PUT_MOVE the file is the one at `entry->path` under a new name, or under the same one. That path
+ * is removed, unless the transaction has changed it already, so two such calls can swap two files. The move
+ * is FLOE_CONFLICT, now or at the commit, unless the store's file at that path is still `entry`. */
+FLOE_API floe_status floe_txn_put_entry(floe_txn *txn, const char *path, const floe_entry *entry,
+                                        const floe_put_options *options, floe_error *err);
+
+/* Lets a move or a copy replace files. Other files in a folder `dest` stay. */
+enum { FLOE_TRANSFER_FORCE = 1 };
+
+/* Renames a file or a folder, as the transaction sees it. Files keep their times, modes and attributes, and
+ * no content is read or written. `dest` is the new path itself, and must not lie inside `source`.
+ * FLOE_NOT_FOUND if `source` names nothing, and FLOE_EXISTS if `dest` is a file or a folder already. The
+ * commit is FLOE_CONFLICT if another writer has changed, moved or deleted one of the files, and FLOE_EXISTS
+ * if it has taken one of the new paths. Files that others add to the folder meanwhile stay where they are. */
+FLOE_API floe_status floe_txn_move(floe_txn *txn, const char *source, const char *dest, unsigned flags,
+                                   floe_error *err);
+/* The same, but `source` stays, and what another writer does to it does not matter. Unless `at` is NULL,
+ * `source` is taken from that version, tag, branch or time, and may then be `dest` itself. */
+FLOE_API floe_status floe_txn_copy(floe_txn *txn, const char *source, const char *dest, const char *at,
+                                   unsigned flags, floe_error *err);
 
 /* Makes the commit depend on a file that was read. It fails with FLOE_CONFLICT unless the store's file at
  * `path` then has the content, time, mode and attributes of `entry`, which came from this store. For NULL, it
@@ -245,9 +272,9 @@ FLOE_API floe_status floe_txn_require(floe_txn *txn, const char *path, const flo
                                       floe_error *err);
 
 /* Merges the JSON object `changes` into a file's attributes: each of its keys is set, or removed if its value
- * is null. The file is written again with its time and mode, unless nothing changes. FLOE_NOT_FOUND if `path`
- * is no file. The commit merges them with another writer's changes to the file, and is FLOE_CONFLICT if that
- * gave one of the keys another value or deleted the file. */
+ * is null. The file keeps its time and mode, and its content is neither read nor written. FLOE_NOT_FOUND if
+ * `path` is no file. The commit merges them with another writer's changes to the file, and is FLOE_CONFLICT
+ * if that gave one of the keys another value or deleted the file. */
 FLOE_API floe_status floe_txn_annotate(floe_txn *txn, const char *path, const char *changes, floe_error *err);
 /* The same for many files, with many reads in flight. The changes of a repeated path apply in order. If one
  * path or change is refused, none is applied. Pass a long table some tens of thousands of rows at a time. */

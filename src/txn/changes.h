@@ -2,6 +2,7 @@
 #ifndef FLOE_TXN_CHANGES_H
 #define FLOE_TXN_CHANGES_H
 
+#include "pack/row.h"
 #include "table/store.h"
 
 /* Starts a public call: fails if the transaction has ended, has failed, is in the middle of a file, or
@@ -32,6 +33,10 @@ floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry
 floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err);
 /* Lets the store's reading calls take `entry`, which may lie in a pack that is still being written. */
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err);
+/* Sets `out` to the stored form of a file's labels, whoever wrote it. `file` may be NULL. */
+floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf *out, floe_error *err);
+/* Fetches together what reading the labels of these files, or referring to them, will need. */
+floe_status floe_txn_read_ahead(floe_txn *txn, const floe_entry *files, size_t count, floe_error *err);
 
 /* ---- Changes. The caller has checked the path, the mode and the attributes ---- */
 
@@ -44,6 +49,13 @@ floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *er
 floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
 /* The same for a size that may be FLOE_UNKNOWN_LENGTH. Go on with floe_txn_put_write and floe_txn_put_end. */
 floe_status floe_txn_append_open(floe_txn *txn, const floe_pack1_row *row, floe_error *err);
+
+/* Writes a row for the bytes of `file`, and reads none of them. Of `row` it takes the path, the time, the
+ * mode and the attributes. `file` is a file of the base, one that the transaction has just shown, or an item
+ * of an adopted pack, and has its path. With `same_file` the row keeps its row id, so the transaction must
+ * remove or replace that path, and must not keep one id twice. */
+floe_status floe_txn_append_reference(floe_txn *txn, const floe_row *row, const floe_entry *file,
+                                      bool same_file, floe_error *err);
 
 /* Writes `row` with the content of `file` at once, in bounded memory. A dry run reads nothing. */
 floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack1_row *row,

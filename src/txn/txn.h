@@ -60,8 +60,6 @@ floe_status floe_txn_load_head(floe_txn *txn, floe_state **head, bool *moved, fl
 
 /* ---- inherit.c ---- */
 
-/* Sets `out` to the stored form of a file's labels, whoever wrote it. `file` may be NULL. */
-floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf *out, floe_error *err);
 /* The row that was just appended, for `path`, is to get the stored file's labels. */
 floe_status floe_txn_inherit_later(floe_txn *txn, floe_view path, floe_error *err);
 /* Gives all such rows their labels. A failure spoils the transaction. */
