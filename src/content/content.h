@@ -8,6 +8,7 @@
 
 #include "content/open_packs.h"
 #include "content/ref.h"
+#include "content/suffix_cache.h"
 #include "content/suffixes.h"
 #include "io/planner.h"
 #include "util/error.h"
@@ -27,6 +28,7 @@ typedef struct {
     floe_content_options options;
     floe_budget *read_ahead;
     floe_open_packs open_packs;
+    floe_suffix_cache suffix_cache;
     floe_suffixes suffixes;
 } floe_content;
 
@@ -35,6 +37,12 @@ floe_status floe_content_new(const floe_content_options *options, floe_content *
 void floe_content_free(floe_content *content);
 /* Forgets all suffixes, and the packs whose ids are not in `kept`, while other threads may be reading. */
 void floe_content_forget(floe_content *content, const floe_map *kept);
+
+/* Gives entries that were made from rows the places of their bytes, which every read below needs. */
+static inline floe_status floe_content_place(floe_content *content, floe_entry *entries, size_t count,
+                                             const floe_suffix_options *options, floe_error *err) {
+    return floe_entries_place(&content->suffix_cache, entries, count, options, err);
+}
 
 /* ---- Whole files ---- */
 

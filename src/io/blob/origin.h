@@ -17,6 +17,10 @@ typedef struct {
 /* Ties the reads at the cursor to one state of the object, as floe_read does. Borrows `tag`. */
 void floe_blob_require_tag(floe_blob *blob, const char *tag);
 
+/* Whether the blob has `bytes` at `offset`. Whole units are compared by their checksums, and are not fetched.
+ * Bytes that pass the end do not match. */
+floe_status floe_blob_matches(floe_blob *blob, uint64_t offset, floe_view bytes, bool *same, floe_error *err);
+
 /* A stretch of a blob. */
 typedef struct {
     uint64_t start, end;
