@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 const floe_tuning tiny_tuning = {.pack = {.target_bytes = 8000, .page_bytes = 2000, .max_rows = 7},
                                  .index = {.shard_bytes = 1500, .merge_records = 16, .block_bytes = 200},
@@ -65,11 +66,31 @@ typedef struct {
     size_t count;
 } holders;
 
+/* It knows no format, so that it finds what floeberg's own readers would miss. */
+static bool holds(floe_view object, floe_view bytes) {
+    static const uint8_t magic[] = {0x28, 0xb5, 0x2f, 0xfd};
+    const uint8_t *end = object.data + object.len;
+    bool found = memmem(object.data, object.len, bytes.data, bytes.len);
+    for (const uint8_t *at = object.data;
+         !found && (at = memmem(at, (size_t)(end - at), magic, sizeof magic)); at++) {
+        size_t stored = ZSTD_findFrameCompressedSize(at, (size_t)(end - at));
+        if (ZSTD_isError(stored)) continue;
+        unsigned long long size = ZSTD_getFrameContentSize(at, stored);
+        require(size < 1 << 28); /* which it is not if the frame does not tell */
+        void *plain = malloc(size + 1);
+        require(plain);
+        found =
+            ZSTD_decompress(plain, size, at, stored) == size && memmem(plain, size, bytes.data, bytes.len);
+        free(plain);
+    }
+    return found;
+}
+
 static floe_status count_if_holder(void *context, const floe_object *object, floe_error *err) {
     holders *h = context;
     floe_buf content = {0};
     floe_status s = floe_backend_get(h->backend, object->name, 0, UINT32_MAX, &content, err);
-    h->count += content.len && memmem(content.data, content.len, h->bytes.data, h->bytes.len);
+    h->count += holds(floe_buf_view(&content), h->bytes);
     floe_buf_release(&content);
     return s;
 }

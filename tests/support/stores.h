@@ -20,7 +20,7 @@ void note_warning(void *context, const char *message);
 void skip_sleep(void *self, int64_t duration_us);
 
 size_t count_objects(floe_backend *backend, const char *prefix, const char *suffix);
-/* How many objects hold these very bytes. */
+/* How many objects hold these very bytes, in the open or in a zstd frame. */
 size_t count_holders(floe_backend *backend, floe_view bytes);
 
 floe_txn *begin_txn(floe_store *store);
