@@ -27,6 +27,9 @@ CLI_FLAG(UNPACK_INTO_FOLDERS, .name = "unpack-into-folders",
          .help = "unpack each archive into a folder of its name")
 CLI_FLAG(NAME_ENCODING, .name = "name-encoding", .value = "NAME",
          .help = "of the names in archives, such as cp437 or shift_jis")
+CLI_FLAG(COMPRESS, .name = "compress", .value = "auto|none",
+         .help = "compress what compresses well (default), or nothing")
+CLI_FLAG(FORCE, .name = "force", .letter = 'f', .help = "replace files at DEST")
 CLI_FLAG(RECURSIVE, .name = "recursive", .letter = 'r', .help = "every file below a folder")
 CLI_FLAG(LONG, .name = "long", .letter = 'l', .help = "show modes, sizes and times")
 CLI_FLAG(RANGE, .name = "range", .value = "OFFSET:LENGTH",
