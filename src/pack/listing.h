@@ -77,8 +77,9 @@ typedef struct {
 
     /* The rest is for this folder alone. */
     atomic_uint holders;
-    floe_buf tail; /* bytes that came with it, from `tail_start` on, which spare row groups a request */
+    uint8_t *tail; /* bytes that came with it, which spare row groups a request */
     uint64_t tail_start;
+    size_t tail_length;
     floe_buf text; /* its name, its branch and its metrics */
 } floe_listing_footer;
 
@@ -112,7 +113,8 @@ typedef struct {
 
     /* The rest is for this folder alone. */
     const void *values[FLOE_LISTING_COLUMNS + 1];
-    floe_buf memory;
+    uint8_t *memory;
+    size_t bytes;
     floe_mapping *spilled; /* holds the values in place of `memory`, if not NULL */
 } floe_listing_group;
 

@@ -19,6 +19,8 @@ typedef struct {
 void floe_listings_init(floe_listings *listings, floe_backend *backend, const floe_env *env, size_t bytes,
                         unsigned threads);
 void floe_listings_release(floe_listings *listings);
+/* Drops all that it holds. */
+void floe_listings_forget(floe_listings *listings);
 
 #define FLOE_TO_LAST_ROW UINT32_MAX
 

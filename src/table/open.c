@@ -100,7 +100,7 @@ static floe_status open_content(floe_store *store, floe_error *err) {
                                     .read_ahead_bytes = store->options.read_ahead_budget,
                                     .suffix_bytes = store->tuning.suffix_bytes};
     floe_sized_copy(&options.plan, store->options.plan);
-    options.load_threads =
+    options.load_threads = store->listings.threads =
         store->tuning.no_threads ? 0 : floe_store_threads(store, floe_store_is_remote(store));
     options.copy_threads = store->tuning.no_threads ? 1 : store->options.threads;
     return floe_content_new(&options, &store->content, err);
@@ -113,7 +113,7 @@ static floe_status open_version(floe_store *store, floe_metadata *metadata, floe
     if (is_branch && !(store->branch = strdup(at))) return floe_no_memory(err);
     FLOE_TRY(floe_storage_open_tier(&store->storage, metadata, err));
     FLOE_TRY(floe_store_explained(store, store->storage.tiered, &store->backend, err));
-    store->index_io.backend = store->backend;
+    store->listings.backend = store->index_io.backend = store->backend;
     return open_content(store, err);
 }
 
@@ -132,6 +132,7 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
     store->tuning.env.interrupted = store->options.interrupted;
     store->tuning.env.interrupted_context = store->options.context;
     floe_lock_init(&store->lock);
+    floe_listings_init(&store->listings, NULL, &store->tuning.env, store->tuning.suffix_bytes / 3 * 2, 0);
     floe_index_io_init(&store->index_io, &store->tuning.env, store->tuning.index);
 
     floe_metadata *metadata = NULL;

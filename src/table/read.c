@@ -1,6 +1,6 @@
 /* The public calls that read a file's bytes or its attributes. */
 #include "io/backend.h"
-#include "table/store.h"
+#include "table/rows.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -57,20 +57,21 @@ floe_status floe_blob_open(floe_store *store, const char *path, floe_blob **out,
     return floe_blob_open_entry(store, &entry, out, err);
 }
 
-static char *attributes_of(const floe_pack1_row *row) {
-    return row->attributes.len ? strndup((const char *)row->attributes.data, row->attributes.len)
-                               : strdup("{}");
+static char *json_of(floe_view attributes) {
+    return attributes.len ? strndup((const char *)attributes.data, attributes.len) : strdup("{}");
+}
+
+static floe_status copy_attributes(void *json, size_t index, const floe_row *row, floe_error *err) {
+    (void)index;
+    return (*(char **)json = json_of(row->attributes)) ? FLOE_OK : floe_no_memory(err);
 }
 
 floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json, floe_error *err) {
-    floe_cached *suffix = NULL;
-    floe_pack1_row row = {0};
     *json = NULL;
-    if (entry->flags & FLOE_ENTRY_HAS_ATTRIBUTES)
-        FLOE_TRY(floe_content_row(floe_store_content(store), entry, &suffix, &row, err));
-    *json = attributes_of(&row);
-    floe_suffix_drop(floe_store_suffixes(store), suffix);
-    return *json ? FLOE_OK : floe_no_memory(err);
+    floe_status s =
+        floe_entries_visit_rows(store, NULL, entry, 1, FLOE_WITH_ATTRIBUTES, copy_attributes, json, err);
+    return s == FLOE_CORRUPT ? floe_wrap(err, s, "cannot read the attributes of %s", floe_quote(entry->path))
+                             : s;
 }
 
 floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,
@@ -91,7 +92,8 @@ floe_status floe_pack_rows(floe_source *pack,
         floe_pack1_row row;
         floe_pack1_suffix_row(suffix, i, &row);
         floe_entry entry = floe_pack1_entry_of_row(&row, 0, i);
-        char *path = strndup((const char *)row.path.data, row.path.len), *attributes = attributes_of(&row);
+        char *path = strndup((const char *)row.path.data, row.path.len),
+             *attributes = json_of(row.attributes);
         entry.path = path;
         s = path && attributes ? visit(context, &entry, attributes, err) : floe_no_memory(err);
         free(path);

@@ -65,6 +65,122 @@ floe_status floe_files_check_packs(const floe_files *files, floe_error *err) {
     return FLOE_OK;
 }
 
+floe_status floe_file_listing_id(const floe_data_file *file, uint64_t *id, floe_error *err) {
+    if (floe_listing_id(file->name, id)) return FLOE_OK;
+    return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s" FLOE_WAY_BACK,
+                     floe_quote(file->path));
+}
+
+floe_status floe_files_check_listings(const floe_files *files, floe_error *err) {
+    uint64_t id;
+    for (size_t i = 0; i < files->count; i++) FLOE_TRY(floe_file_listing_id(&files->files[i], &id, err));
+    return FLOE_OK;
+}
+
+/* ---- The walk ---- */
+
+typedef struct {
+    floe_store *store;
+    const floe_files *files;
+    floe_rows_walk walk;
+    floe_backend *backend;
+    floe_bitmap *vectors[VECTOR_BATCH]; /* of the batch of listings that is being visited */
+    bool batch_is_damaged;
+    floe_error vector_damage; /* of the listing that is being visited */
+} walking;
+
+static floe_status load_batch(const walking *w, size_t first, size_t count, floe_bitmap **out,
+                              floe_error *err) {
+    const floe_data_file *listings[VECTOR_BATCH];
+    for (size_t i = 0; i < count; i++) listings[i] = &w->files->files[first + i];
+    return floe_vectors_load(w->backend, listings, count, w->walk.verifying ? FLOE_DV_CHECK_FOOTER : 0, out,
+                             err);
+}
+
+static void free_batch(walking *w) {
+    for (size_t i = 0; i < VECTOR_BATCH; i++) {
+        floe_bitmap_free(w->vectors[i]);
+        w->vectors[i] = NULL;
+    }
+}
+
+/* Leaves damage to the listing's vector in `vector_damage`. */
+static floe_status enter_listing(walking *w, size_t index, floe_error *err) {
+    const floe_data_file *file = &w->files->files[index];
+    floe_bitmap **vector = &w->vectors[index % VECTOR_BATCH];
+    floe_error *damage = &w->vector_damage;
+    if (index % VECTOR_BATCH == 0) {
+        free_batch(w);
+        floe_status s =
+            load_batch(w, index, (size_t)floe_min(w->files->count - index, VECTOR_BATCH), w->vectors, damage);
+        w->batch_is_damaged = s == FLOE_CORRUPT && w->walk.verifying;
+        if (s && !w->batch_is_damaged) return floe_error_copy(err, damage);
+    }
+    /* The vectors of a damaged batch come one by one, to tell whose the damage is. */
+    damage->status = w->batch_is_damaged ? load_batch(w, index, 1, vector, damage) : FLOE_OK;
+    if (!damage->status && floe_bitmap_maximum(*vector) >= (int64_t)file->rows)
+        floe_error_set(damage, FLOE_CORRUPT, "the vector of %s deletes a row past its last", file->name);
+    return damage->status == FLOE_CORRUPT && w->walk.verifying ? FLOE_OK : floe_error_copy(err, damage);
+}
+
+static floe_status visit_found(void *context, const floe_found_rows *found, floe_error *err) {
+    walking *w = context;
+    const floe_data_file *file = &w->files->files[found->index];
+    FLOE_TRY(floe_check_interrupt(floe_store_env(w->store), err));
+    if (!found->first) FLOE_TRY(enter_listing(w, found->index, err));
+    floe_loaded_rows rows = {.file = file,
+                             .footer = found->footer,
+                             .group = found->group,
+                             .first = found->first,
+                             .end = found->end,
+                             .deleted = w->vectors[found->index % VECTOR_BATCH],
+                             .damage = found->damage || !w->vector_damage.status ? found->damage
+                                                                                 : &w->vector_damage};
+    floe_listing_id(file->name, &rows.listing);
+    return w->walk.visit(w->walk.context, &rows, err);
+}
+
+static floe_status want_all(const floe_data_file *file, floe_wanted_rows *out, floe_error *err) {
+    *out = (floe_wanted_rows){.end = (uint32_t)file->rows, .rows = file->rows, .bytes = file->size};
+    FLOE_TRY(floe_file_listing_id(file, &out->listing, err));
+    if (file->rows && file->rows <= FLOE_LISTING_MAX_ROWS) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT, "the manifest gives %s an impossible number of rows", file->name);
+}
+
+floe_status floe_files_walk(floe_store *store, const floe_files *files, floe_rows_walk walk,
+                            floe_error *err) {
+    floe_listings uncached, *listings = floe_store_listings(store);
+    walking w = {store, files, walk, .backend = walk.backend ? walk.backend : listings->backend};
+    floe_wanted_rows *wanted = calloc(files->count + 1, sizeof *wanted);
+    if (!wanted) return floe_no_memory(err);
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < files->count; i++) s = want_all(&files->files[i], &wanted[i], err);
+    floe_listings_init(&uncached, w.backend, listings->env, 0, listings->threads);
+    floe_listings_visitor visitor = {walk.columns, FLOE_ROWS_ONCE, walk.verifying, visit_found,
+                                     .context = &w};
+    if (!s) s = floe_listings_visit(walk.backend ? &uncached : listings, wanted, files->count, visitor, err);
+    floe_listings_release(&uncached);
+    free_batch(&w);
+    free(wanted);
+    return s;
+}
+
+void floe_row_inherit(floe_row *row, floe_columns columns, const floe_data_file *file, uint32_t index) {
+    if (columns & FLOE_WITH_ROW_ID && row->row_id < 0 && file->first_row_id >= 0)
+        row->row_id = (int64_t)((uint64_t)file->first_row_id + index);
+    if (columns >> FLOE_COLUMN_UPDATED & 1 && row->updated_sequence_number < 0)
+        row->updated_sequence_number = file->sequence_number;
+}
+
+floe_status floe_rows_get(const floe_loaded_rows *rows, uint32_t row, floe_row *out, floe_error *err) {
+    floe_listing_group_row(rows->group, row, out);
+    floe_row_inherit(out, rows->group->columns, rows->file, row);
+    if (!(rows->group->columns & FLOE_WITH_PATH) || !floe_path_check(out->path, err)) return FLOE_OK;
+    return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu32 " of %s is damaged", row, rows->file->name);
+}
+
+/* ---- Format 1's walk ---- */
+
 /* Loads a pack's suffix, or else the vectors of the batch of packs that starts with it. */
 typedef struct {
     size_t pack; /* its place in the files */

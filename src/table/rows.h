@@ -2,7 +2,6 @@
 #ifndef FLOE_TABLE_ROWS_H
 #define FLOE_TABLE_ROWS_H
 
-#include "pack/listing_cache.h"
 #include "table/store.h"
 #include "util/sorter.h"
 
@@ -54,7 +53,10 @@ static inline bool floe_rows_is_live(const floe_loaded_rows *rows, uint32_t row)
  * loaded. Checks its path, if that was. `row` counts from the start of the listing. */
 floe_status floe_rows_get(const floe_loaded_rows *rows, uint32_t row, floe_row *out, floe_error *err);
 
-/* ---- The rows of given entries ---- */
+/* Writes out the lineage that row `index` of `file` inherits, as far as it is among the loaded `columns`. */
+void floe_row_inherit(floe_row *row, floe_columns columns, const floe_data_file *file, uint32_t index);
+
+/* ---- The rows of given entries (entry_rows.c) ---- */
 
 /* The row is lent for the call. */
 typedef floe_status (*floe_entry_row_visitor)(void *context, size_t index, const floe_row *row,

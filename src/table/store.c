@@ -13,6 +13,7 @@ const floe_store_options *floe_store_settings(const floe_store *store) { return 
 const floe_tuning *floe_store_tuning(const floe_store *store) { return &store->tuning; }
 const floe_storage *floe_store_storage(const floe_store *store) { return &store->storage; }
 floe_content *floe_store_content(const floe_store *store) { return store->content; }
+floe_listings *floe_store_listings(floe_store *store) { return &store->listings; }
 floe_index_io *floe_store_index_io(floe_store *store) { return &store->index_io; }
 floe_backend *floe_store_backend(const floe_store *store) { return store->backend; }
 bool floe_store_is_remote(const floe_store *store) {
@@ -247,6 +248,7 @@ void floe_store_close(floe_store *store) {
     free_finders(store->idle_finders);
     floe_state_release(store->state);
     floe_content_free(store->content);
+    floe_listings_release(&store->listings);
     floe_index_io_release(&store->index_io);
     floe_backend_close(store->backend);
     floe_storage_close(&store->storage);

@@ -5,6 +5,8 @@
 #include "content/content.h"
 #include "iceberg/files.h"
 #include "pack/format1/pack1.h"
+#include "pack/listing_cache.h"
+#include "pack/listing_writer.h"
 #include "table/state.h"
 #include "table/storage.h"
 #include "util/pipeline.h"
@@ -22,6 +24,7 @@
 typedef struct {
     floe_env env;
     floe_pack_options pack;
+    floe_listing_limits listing;
     floe_index_limits index;
     size_t sort_bytes, suffix_bytes;
     bool no_threads;
@@ -34,6 +37,7 @@ const floe_store_options *floe_store_settings(const floe_store *store);
 const floe_tuning *floe_store_tuning(const floe_store *store);
 const floe_storage *floe_store_storage(const floe_store *store);
 floe_content *floe_store_content(const floe_store *store);
+floe_listings *floe_store_listings(floe_store *store);
 floe_index_io *floe_store_index_io(floe_store *store);
 /* For reading the store's version: floe_store_explained of the tiered backend. */
 floe_backend *floe_store_backend(const floe_store *store);

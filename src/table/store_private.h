@@ -12,6 +12,7 @@ struct floe_store {
     bool pretends; /* the storage is memory, whose traffic does not count */
     floe_backend *backend;
     floe_content *content;
+    floe_listings listings;
     floe_index_io index_io;
     atomic_uint_fast64_t other_requests, other_bytes;
 

@@ -1,0 +1,347 @@
+/* Names a listing, and fetches and decodes its footer. */
+#include "io/reread.h"
+#include "pack/format1/layout.h"
+#include "pack/listing_layout.h"
+#include "util/text.h"
+
+#include <assert.h>
+#include <floeberg/hot_tier.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NAME_START "data/"
+#define NAME_END ".parquet"
+
+enum {
+    LEAST_GUESS = 64 << 10, /* has the footer and the references of the largest usual listing */
+    WHOLE_UP_TO = 256 << 10,
+    /* For a pack of format 1, whose suffix has all of its rows. */
+    GUESS_ROW_BYTES = 32,
+    GUESS_SHARE = 64,
+    /* The most that lengths, levels and page headers add to the text of a row. */
+    ROW_FRAMING = 96
+};
+
+const char *floe_listing_name(uint64_t id, char out[FLOE_LISTING_NAME_SIZE]) {
+    snprintf(out, FLOE_LISTING_NAME_SIZE, NAME_START "%016" PRIx64 NAME_END, id);
+    return out;
+}
+
+bool floe_listing_id(const char *name, uint64_t *id) {
+    floe_view text = floe_view_of(name), start = floe_view_of(NAME_START);
+    return text.len == FLOE_LISTING_NAME_SIZE - 1 && floe_view_starts(text, start) &&
+           !strcmp(name + start.len + FLOE_PACK_HEX_DIGITS, NAME_END) &&
+           floe_parse_hex((floe_view){text.data + start.len, FLOE_PACK_HEX_DIGITS}, id);
+}
+
+void floe_listing_metrics(floe_buf *metrics, const floe_parquet_column *totals) {
+    for (size_t i = 0; i < floe_listing_schema.count; i++)
+        floe_metrics_add_column(metrics, (floe_column_metrics){(uint64_t)floe_listing_fields[i].id,
+                                                               totals[i].length, totals[i].nulls,
+                                                               totals[i].lower.bytes, totals[i].upper.bytes});
+    /* A listing is too short to be worth several of an engine's tasks. */
+    floe_metrics_add_split(metrics, FLOE_PARQUET_MAGIC_BYTES);
+}
+
+/* ---- Decoding ---- */
+
+typedef struct {
+    floe_cursor in; /* the sealed bytes */
+    floe_parquet_footer parquet;
+    const floe_parquet_column *columns[FLOE_LISTING_COLUMNS]; /* NULL for lineage that the listing lacks */
+    floe_parquet_column totals[FLOE_LISTING_COLUMNS];
+    floe_view checksums; /* of the row groups that are yet to be read */
+    floe_listing_footer *out;
+} decoder;
+
+#define fail(d, err, cause) floe_cursor_fail(&(d)->in, err, cause ", in the footer")
+
+static bool read_hex(floe_view text, size_t at, uint64_t *out) {
+    return floe_parse_hex((floe_view){text.data + at, FLOE_PACK_HEX_DIGITS}, out);
+}
+
+static floe_status find_columns(decoder *d, floe_error *err) {
+    for (size_t i = 0; i < FLOE_LISTING_COLUMNS; i++) {
+        const floe_parquet_field *field = &floe_listing_fields[i];
+        const floe_parquet_column *column = d->columns[i] =
+            floe_parquet_footer_column(&d->parquet, field->id);
+        if (column ? column->field.optional != field->optional ||
+                         floe_parquet_width(column->field.type) != floe_parquet_width(field->type)
+                   : i < floe_listing_schema.count)
+            return floe_cursor_fail(&d->in, err, "column %s is missing or of the wrong kind, in the footer",
+                                    field->name);
+    }
+    return FLOE_OK;
+}
+
+static floe_status read_chunk(decoder *d, floe_listing_column which, floe_listing_chunk *out,
+                              floe_error *err) {
+    const floe_parquet_column *column = d->columns[which];
+    floe_parquet_column *total = &d->totals[which];
+    uint64_t most = FLOE_LISTING_MAX_TEXT + d->parquet.rows * ROW_FRAMING;
+    if (!column->zstd || !column->length || column->offset < FLOE_PARQUET_MAGIC_BYTES ||
+        !floe_fits(column->offset, column->length, d->in.base))
+        return fail(d, err, "a column is out of place");
+    if (!floe_fits(total->plain_length, column->plain_length, most) ||
+        !floe_fits(total->length, column->length, floe_min(2 * most, d->in.base)) ||
+        !floe_fits(total->nulls, column->nulls, d->parquet.rows))
+        return fail(d, err, "a column is too long");
+    *out = (floe_listing_chunk){column->offset, 0, (uint32_t)column->length, (uint32_t)column->plain_length};
+    floe_parquet_column_add(total, column);
+    return read_hex(d->checksums, (size_t)(column - d->parquet.columns) * FLOE_PACK_HEX_DIGITS,
+                    &out->checksum)
+               ? FLOE_OK
+               : fail(d, err, "a column's checksum is not hexadecimal");
+}
+
+static floe_status allocate_groups(decoder *d, floe_error *err) {
+    if (!(d->out->groups = calloc(d->parquet.group_count, sizeof *d->out->groups)))
+        return floe_no_memory(err);
+    d->out->group_count = d->parquet.group_count;
+    return FLOE_OK;
+}
+
+static floe_status read_groups(decoder *d, floe_error *err) {
+    size_t digits = d->parquet.column_count * FLOE_PACK_HEX_DIGITS;
+    d->checksums = floe_parquet_footer_value(&d->parquet, FLOE_LISTING_CHECKSUMS_KEY);
+    FLOE_TRY(find_columns(d, err));
+    if (d->checksums.len != d->parquet.group_count * digits)
+        return fail(d, err, "the number of checksums is wrong");
+    FLOE_TRY(allocate_groups(d, err));
+    for (size_t g = 0; g < d->out->group_count; g++) {
+        floe_listing_group_place *group = &d->out->groups[g];
+        uint64_t rows;
+        FLOE_TRY(floe_parquet_footer_next_group(&d->parquet, &rows, err));
+        if (!rows) return fail(d, err, "a row group is empty");
+        group->first = g ? group[-1].end : 0;
+        group->end = group->first + (uint32_t)rows;
+        for (floe_listing_column i = 0; i < FLOE_LISTING_COLUMNS; i++)
+            if (d->columns[i]) FLOE_TRY(read_chunk(d, i, &group->chunks[i], err));
+        d->checksums = floe_view_from(d->checksums, digits);
+    }
+    return FLOE_OK;
+}
+
+/* Appends the branch to the footer's text. */
+static floe_status read_origin(decoder *d, floe_error *err) {
+    floe_view text = floe_parquet_footer_value(&d->parquet, FLOE_LISTING_ORIGIN_KEY);
+    uint64_t numbers[FLOE_ORIGIN_NUMBERS];
+    for (size_t i = 0; i < FLOE_ORIGIN_NUMBERS; i++, text = floe_view_from(text, FLOE_ORIGIN_NUMBER_BYTES))
+        if (text.len < FLOE_ORIGIN_NUMBER_BYTES || !read_hex(text, 0, &numbers[i]))
+            return fail(d, err, "the origin is bad");
+    if (memchr(text.data, 0, text.len)) return fail(d, err, "the origin is bad");
+    d->out->origin = (floe_listing_origin){NULL, numbers[0], (int64_t)numbers[1], numbers[2]};
+    floe_buf_view_append(&d->out->text, text);
+    return FLOE_OK;
+}
+
+static floe_status check_version(decoder *d, floe_error *err) {
+    floe_view listing = floe_parquet_footer_value(&d->parquet, FLOE_LISTING_VERSION_KEY);
+    floe_view pack = floe_parquet_footer_value(&d->parquet, FLOE_PACK_VERSION_KEY);
+    d->out->format_1 = floe_view_equal(pack, floe_view_of("1"));
+    if (d->out->format_1 || floe_view_equal(listing, floe_view_of(FLOE_LISTING_VERSION))) return FLOE_OK;
+    if (!listing.len)
+        return floe_fail(err, FLOE_UNSUPPORTED, "%s is not a listing", floe_quote(d->in.object));
+    return floe_fail(err, FLOE_UNSUPPORTED, "%s is a listing of version %s, which needs a newer floeberg",
+                     floe_quote(d->in.object), floe_quote_view(listing));
+}
+
+/* The text is the name, the branch and the metrics, with a NUL after each of the first two. */
+static void point_at_text(floe_listing_footer *footer) {
+    footer->file.name = (const char *)footer->text.data;
+    footer->origin.branch = footer->file.name + FLOE_LISTING_NAME_SIZE;
+    footer->file.metrics = floe_view_from(floe_buf_view(&footer->text),
+                                          FLOE_LISTING_NAME_SIZE + strlen(footer->origin.branch) + 1);
+}
+
+static floe_status decode(decoder *d, floe_error *err) {
+    floe_listing_footer *footer = d->out;
+    char name[FLOE_LISTING_NAME_SIZE];
+    FLOE_TRY(floe_parquet_footer_read(d->in, &d->parquet, err));
+    FLOE_TRY(check_version(d, err));
+    uint64_t rows = footer->file.rows = d->parquet.rows, groups = d->parquet.group_count;
+    if (!rows || rows > FLOE_LISTING_MAX_ROWS || !groups || groups > (footer->format_1 ? 1 : rows))
+        return fail(d, err, "the count of rows or of row groups is impossible");
+    floe_buf_append(&footer->text, floe_listing_name(footer->id, name), sizeof name);
+    if (footer->format_1) {
+        FLOE_TRY(allocate_groups(d, err));
+        footer->groups[0].end = (uint32_t)rows;
+    } else {
+        FLOE_TRY(read_groups(d, err));
+        FLOE_TRY(read_origin(d, err));
+    }
+    floe_buf_byte(&footer->text, 0);
+    if (!footer->format_1) floe_listing_metrics(&footer->text, d->totals);
+    FLOE_TRY(floe_buf_status(&footer->text, err));
+    point_at_text(footer);
+    return FLOE_OK;
+}
+
+typedef struct {
+    uint64_t id;
+    floe_listing_footer **out;
+} request;
+
+static floe_status keep_tail(floe_listing_footer *footer, floe_view bytes, uint64_t start, floe_error *err) {
+    if (!(footer->tail = malloc(bytes.len + 1))) return floe_no_memory(err);
+    memcpy(footer->tail, bytes.data, bytes.len);
+    footer->tail_start = start;
+    footer->tail_length = bytes.len;
+    return FLOE_OK;
+}
+
+/* `before` is what the first request brought besides. */
+static floe_status decode_sealed(void *context, floe_cursor sealed, floe_view *before, floe_error *err) {
+    const request *r = context;
+    decoder d = {.in = sealed, .out = calloc(1, sizeof *d.out)};
+    if (!d.out) return floe_no_memory(err);
+    d.out->id = r->id;
+    d.out->holders = 1;
+    d.out->suffix_start = sealed.base;
+    d.out->file.file_size = sealed.base + sealed.in.len;
+    floe_status s = decode(&d, err);
+    floe_parquet_footer_release(&d.parquet);
+    if (!s && d.out->format_1) {
+        before->len = 0; /* that is content */
+        s = keep_tail(d.out, sealed.in, sealed.base, err);
+    } else if (!s) {
+        s = keep_tail(d.out, *before, sealed.base - before->len, err);
+    }
+    if (s)
+        floe_listing_footer_free(d.out);
+    else
+        *r->out = d.out;
+    return s;
+}
+
+/* ---- Fetching ---- */
+
+/* `bytes` holds the last bytes of `source`. `*kept` is those that a hot tier should keep. */
+static floe_status complete(floe_source *source, floe_buf *bytes, request *r, floe_view *kept,
+                            floe_error *err) {
+    const char *object = floe_source_name(source);
+    uint64_t file_size = floe_source_length(source);
+    size_t held = bytes->len, length;
+    FLOE_TRY(
+        floe_pack_seal_read(floe_cursor_at(floe_buf_view(bytes), object, file_size - held), &length, err));
+    size_t missing = length - (size_t)floe_min(held, length);
+    uint64_t start = file_size - length;
+    if (!floe_buf_extend(bytes, missing)) return floe_no_memory(err);
+    memmove(bytes->data + missing, bytes->data, held);
+    FLOE_TRY(floe_source_read(source, start, missing, bytes->data, err));
+    floe_view before = {bytes->data, bytes->len - length};
+    floe_buf sealed = {.data = bytes->data + before.len, .len = length};
+    FLOE_TRY(floe_pack_seal_check(&sealed, object, start, err));
+    FLOE_TRY(decode_sealed(r, floe_cursor_at(floe_buf_view(&sealed), object, start), &before, err));
+    *kept = (floe_view){sealed.data - before.len, length + before.len};
+    return FLOE_OK;
+}
+
+floe_status floe_listing_footer_read(floe_source *source, uint64_t id, floe_listing_footer **out,
+                                     floe_error *err) {
+    floe_buf bytes = {0};
+    floe_view kept;
+    uint64_t file_size = floe_source_length(source);
+    size_t guess = (size_t)floe_min(file_size, LEAST_GUESS);
+    *out = NULL;
+    if (!floe_buf_extend(&bytes, guess)) return floe_no_memory(err);
+    floe_status s = floe_source_read(source, file_size - guess, guess, bytes.data, err);
+    if (!s) s = complete(source, &bytes, &(request){id, out}, &kept, err);
+    floe_buf_release(&bytes);
+    return s;
+}
+
+static floe_status load(floe_backend *backend, const char *name, unsigned flags, size_t length, request *r,
+                        floe_error *err) {
+    floe_buf bytes = {0};
+    floe_view kept;
+    floe_source *source = NULL;
+    if (!floe_buf_reserve(&bytes, length)) return floe_no_memory(err);
+    floe_read guess = {.name = name,
+                       .kind = FLOE_READ_TAIL,
+                       .flags = flags | FLOE_READ_SUFFIX,
+                       .length = length,
+                       .data = bytes.data};
+    floe_status s = floe_backend_read(backend, &guess, err);
+    bytes.len = guess.length;
+    if (!s) s = floe_backend_open_source(backend, name, guess.object_size, flags, &source, err);
+    if (!s) s = complete(source, &bytes, r, &kept, err);
+    if (!s) floe_hot_tier_keep_suffix(backend, name, guess.object_size - kept.len, kept);
+    floe_source_close(source);
+    floe_buf_release(&bytes);
+    return s;
+}
+
+floe_status floe_listing_footer_load(floe_backend *backend, uint64_t id, uint64_t rows, uint64_t bytes,
+                                     floe_listing_footer **out, floe_error *err) {
+    char name[FLOE_LISTING_NAME_SIZE];
+    uint64_t by_rows = floe_min(rows, FLOE_LISTING_MAX_ROWS) * GUESS_ROW_BYTES;
+    uint64_t guess = floe_min(by_rows, bytes / GUESS_SHARE);
+    /* A pack of format 1 has few rows for its bytes, and those bytes are not wanted. */
+    if (bytes <= floe_min(WHOLE_UP_TO, 4 * by_rows)) guess = bytes;
+    unsigned flags = 0;
+    floe_status s;
+    *out = NULL;
+    /* Damage can also make a listing look like another engine's file. */
+    do
+        s = load(backend, floe_listing_name(id, name), flags, (size_t)floe_max(guess, LEAST_GUESS),
+                 &(request){id, out}, err);
+    while (floe_should_reread(s == FLOE_UNSUPPORTED ? FLOE_CORRUPT : s, &flags));
+    if (s || !(s = floe_listing_footer_check(*out, rows, bytes, err))) return s;
+    floe_listing_footer_free(*out);
+    *out = NULL;
+    return s;
+}
+
+/* ---- The decoded footer ---- */
+
+floe_status floe_listing_footer_check(const floe_listing_footer *footer, uint64_t rows, uint64_t bytes,
+                                      floe_error *err) {
+    if ((!rows || rows == footer->file.rows) && (!bytes || bytes == footer->file.file_size)) return FLOE_OK;
+    return floe_fail(err, FLOE_CORRUPT, "%s is not the %s that its manifest describes", footer->file.name,
+                     footer->format_1 ? "pack" : "listing");
+}
+
+floe_listing_footer *floe_listing_footer_retain(const floe_listing_footer *footer) {
+    floe_listing_footer *shared = (floe_listing_footer *)footer;
+    shared->holders++;
+    return shared;
+}
+
+void floe_listing_footer_free(floe_listing_footer *footer) {
+    if (!footer || --footer->holders) return;
+    free(footer->groups);
+    free(footer->tail);
+    floe_buf_release(&footer->text);
+    free(footer);
+}
+
+floe_listing_footer *floe_listing_footer_bare(const floe_listing_footer *footer) {
+    floe_listing_footer *copy = malloc(sizeof *copy);
+    size_t places = footer->group_count * sizeof *footer->groups;
+    if (!copy) return NULL;
+    *copy = (floe_listing_footer){footer->id,           footer->file,   footer->format_1,    footer->origin,
+                                  footer->suffix_start, malloc(places), footer->group_count, .holders = 1};
+    if (!copy->groups || floe_buf_set(&copy->text, floe_buf_view(&footer->text), NULL)) {
+        floe_listing_footer_free(copy);
+        return NULL;
+    }
+    memcpy(copy->groups, footer->groups, places);
+    point_at_text(copy);
+    return copy;
+}
+
+size_t floe_listing_footer_footprint(const floe_listing_footer *footer) {
+    return sizeof *footer + footer->group_count * sizeof *footer->groups + footer->tail_length +
+           footer->text.cap;
+}
+
+size_t floe_listing_group_of(const floe_listing_footer *footer, uint32_t row) {
+    size_t low = 0;
+    assert(row < footer->file.rows);
+    for (size_t high = footer->group_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(footer->groups[middle].first <= row ? &low : &high) = middle;
+    }
+    return low;
+}
