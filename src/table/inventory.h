@@ -41,6 +41,8 @@ typedef struct {
     bool index_in_doubt; /* a kept snapshot's root is damaged, so any shard may be in use */
     bool packs_only;     /* for claims: marking reads no index root, and keeps superseded packs */
     bool demand_whole;   /* marking fails at a kept object, other than an index's, that is gone or cut */
+    const floe_map
+        *dead_packs; /* which need not be whole, though the content snapshot has them. May be NULL */
 } floe_inventory;
 
 /* FLOE_UNSUPPORTED if an Iceberg catalog has written to the table: its head is then not known here. */

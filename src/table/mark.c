@@ -5,6 +5,7 @@
 #include "index/shard.h"
 #include "table/properties.h"
 #include "util/hash.h"
+#include "util/json.h"
 
 #include <stdlib.h>
 
@@ -29,7 +30,9 @@ static floe_view take_word(const char **list) {
 }
 
 static bool must_be_whole(const marking *m, const floe_item *item) {
-    return m->inventory->demand_whole && m->mark == FLOE_ITEM_KEPT && item->kind != FLOE_ITEM_INDEX;
+    const floe_map *dead = m->inventory->dead_packs;
+    return m->inventory->demand_whole && m->mark == FLOE_ITEM_KEPT && item->kind != FLOE_ITEM_INDEX &&
+           !(item->kind == FLOE_ITEM_PACK && dead && floe_map_get(dead, item->id));
 }
 
 static floe_status mark_path(void *context, floe_view path, bool *enter, floe_error *err) {
@@ -163,14 +166,15 @@ static floe_status mark_content(marking *m, const floe_reach *reach, floe_error 
     return s;
 }
 
-/* A snapshot goes if `head` lacks it or `going` has it. */
+/* A snapshot goes if `head` lacks it or `going` has it. So do all its objects if the store has been upgraded.
+ */
 static floe_status mark_snapshots(marking *m, const floe_metadata *metadata, const floe_metadata *head,
                                   const floe_map *going, floe_error *err) {
     if (!(m->snapshots = calloc(metadata->snapshot_count + 1, sizeof(floe_snapshot *))))
         return floe_no_memory(err);
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
         const floe_snapshot *snapshot = &metadata->snapshots[i];
-        bool goes = !floe_metadata_snapshot(head, snapshot->id) ||
+        bool goes = metadata->format != head->format || !floe_metadata_snapshot(head, snapshot->id) ||
                     (going && floe_map_get(going, (uint64_t)snapshot->id));
         if (goes == (m->mark == FLOE_ITEM_EXPIRED)) m->snapshots[m->count++] = snapshot;
     }
@@ -234,6 +238,16 @@ bool floe_pending_next(const char **list, uint64_t *number) {
     while (*list && **list)
         if (floe_parse_decimal(take_word(list), number)) return true;
     return false;
+}
+
+floe_status floe_draft_note_pending(floe_draft *draft, floe_error *err) {
+    const char *old = floe_json_string(json_object_get(draft->root, "properties"), FLOE_GC_PENDING);
+    floe_buf list = {0};
+    floe_buf_printf(&list, "%s%s%" PRIu64, old ? old : "", old ? "," : "", draft->base->number);
+    floe_status s = floe_buf_status(&list, err);
+    if (!s) s = floe_draft_set_property(draft, FLOE_GC_PENDING, floe_buf_string(&list), err);
+    floe_buf_release(&list);
+    return s;
 }
 
 floe_status floe_mark_pending(floe_store *store, floe_inventory *inventory, const floe_metadata *head,

@@ -2,6 +2,7 @@
 #ifndef FLOE_TABLE_MARK_H
 #define FLOE_TABLE_MARK_H
 
+#include "iceberg/draft.h"
 #include "table/inventory.h"
 
 typedef struct {
@@ -26,6 +27,8 @@ floe_status floe_mark_expired(floe_store *store, floe_inventory *inventory, cons
 floe_status floe_mark_pending(floe_store *store, floe_inventory *inventory, const floe_metadata *head,
                               floe_error *err);
 
+/* Says that the draft lets go of objects that its base has, which gc then removes whatever their age. */
+floe_status floe_draft_note_pending(floe_draft *draft, floe_error *err);
 /* Takes the next number off the value of FLOE_GC_PENDING. False at its end. */
 bool floe_pending_next(const char **list, uint64_t *number);
 

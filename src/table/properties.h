@@ -11,7 +11,7 @@
 #define FLOE_GC_RUNS "floeberg.gc-runs"
 /* In seconds by the storage's clock. gc may remove an older object that no version reaches. Never falls. */
 #define FLOE_GC_CUTOFF "floeberg.gc-cutoff"
-/* The numbers, between commas, of metadata files whose dropped snapshots may still have objects. */
+/* The numbers, between commas, of metadata files whose dropped snapshots and packs may still have objects. */
 #define FLOE_GC_PENDING "floeberg.gc-pending"
 /* Grows with each commit of purge, which may remove any object written before it that no version reaches. */
 #define FLOE_PURGE_EPOCH "floeberg.purge-epoch"

@@ -193,7 +193,8 @@ floe_status floe_state_check_kept(floe_store *store, const floe_state *state, fl
              (floe_property_differs(state->metadata, head, FLOE_PURGE_EPOCH) &&
               index_differs(state->snapshot, now)))
         s = floe_fail(err, FLOE_EXPIRED,
-                      "a purge or a repair has rewritten version %" PRIu64 ": open the store again",
+                      "a purge, a repair or an upgrade has rewritten version %" PRIu64
+                      ": open the store again",
                       floe_state_version(state));
     floe_metadata_release(head);
     return s;

@@ -3,18 +3,23 @@
  * Writers take no lock, so an object that no version reaches may be garbage, or part of a commit that is
  * still under way. gc keeps the two apart by a commit of its own, which works as a fence:
  *
- * 1. List the store's objects, and mark those that the versions which stay can reach.
- * 2. Commit metadata without the expired versions, with a higher FLOE_GC_RUNS, and with a cutoff time.
+ * 1. List the store's objects, and mark those that the versions which stay can reach. Find the packs that
+ * none of their live rows refers to.
+ * 2. Commit metadata without the expired versions, with a higher FLOE_GC_RUNS, and with a cutoff time. Its
+ * content snapshot lacks those packs, unless a version that has come meanwhile refers to them.
  * 3. Mark again from that commit, since others may have come before it. Then delete the listed objects
- *    without a mark that belonged to an expired version, or are older than the cutoff.
+ *    without a mark that belonged to an expired version or were dropped, or are older than the cutoff.
  * 4. Retire the old metadata files. Until then FLOE_GC_PENDING names those that tell of expired versions, so
  *    that the next run can finish the work of one that was killed.
  *
  * A writer that commits before step 2 has its objects marked in step 3. One that commits later must build on
- * gc's commit, and writes its manifests anew for that, so the listing does not have them. Only its packs can
- * be older. It sees that FLOE_GC_RUNS has changed since it began, and gives up if one of them is older than
- * the cutoff (floe_new_pack_check). Both times are by the storage's clock, so no writer's clock matters. */
+ * gc's commit, and writes its manifests anew for that, so the listing does not have them. Only its packs and
+ * listings can be older. It sees that FLOE_GC_RUNS has changed since it began, and gives up if one of them is
+ * older than the cutoff (floe_new_pack_check). Both times are by the storage's clock, so no writer's clock
+ * matters. A row that refers to an old pack is safe too: it is committed only if the content snapshot still
+ * has that pack. */
 #include "iceberg/draft.h"
+#include "ops/gc/dead_packs.h"
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
 #include "table/commit_loop.h"
@@ -35,12 +40,14 @@ typedef struct {
     int64_t expire_before_ms;
     uint64_t cutoff_s;
     bool after_repair; /* what no version reaches stays, and so do whole metadata files */
+    bool has_grace;    /* what no version reaches stays for a while */
     bool committed;
     floe_state *head;
     floe_metadata *listed; /* the head before the listing, which therefore has all its objects */
     floe_inventory inventory;
     floe_releases releases;
     floe_map expiring; /* by snapshot id */
+    floe_dead_packs dead;
     floe_gc_result result;
 } collection;
 
@@ -53,6 +60,7 @@ static floe_status read_clock(collection *c, const floe_gc_options *options, flo
     /* An age of 0 means all, even if a writer's clock was ahead. */
     c->expire_before_ms = age ? (int64_t)(now_s - floe_min(age, now_s)) * 1000 : INT64_MAX;
     c->cutoff_s = grace ? now_s - floe_min(grace, now_s) : now_s + 1;
+    c->has_grace = grace;
     uint64_t repaired_s = floe_property_number(c->head->metadata, FLOE_REPAIRED);
     c->after_repair = age && repaired_s && repaired_s >= now_s - floe_min(age, now_s);
     if (c->after_repair) c->cutoff_s = 0;
@@ -65,7 +73,7 @@ static floe_status refuse_foreign_files(const collection *c, floe_error *err) {
         floe_files *files;
         if (!ref.is_branch) continue;
         FLOE_TRY(floe_files_load(floe_store_tiered(c->store), metadata, ref.snapshot, &files, err));
-        floe_status s = floe_files_check_packs(files, err);
+        floe_status s = floe_files_check_listings(files, err);
         floe_files_free(files);
         FLOE_TRY(s);
     }
@@ -78,7 +86,13 @@ static floe_status choose_expiring(void *context, floe_error *err) {
     FLOE_TRY(
         floe_releases_find(&c->releases, c->store, &c->inventory.metadata, c->head->metadata->number, err));
     FLOE_TRY(floe_expiry_choose(c->head->metadata, &c->releases, c->expire_before_ms, &c->expiring, err));
-    return refuse_foreign_files(c, err);
+    FLOE_TRY(refuse_foreign_files(c, err));
+    c->dead.references.store = c->store;
+    return floe_dead_packs_find(&c->dead, c->head->metadata, &c->expiring, err);
+}
+
+static floe_status keep_recent_content(collection *c, floe_error *err) {
+    return c->has_grace ? floe_keep_recent_content(c->store, &c->inventory, c->cutoff_s, err) : FLOE_OK;
 }
 
 /* Counts what the marks say will go. `newest` is the first metadata file that stays whole. */
@@ -99,7 +113,7 @@ static floe_progress count_garbage(collection *c, uint64_t newest) {
 }
 
 /* A snapshot may have got a ref since the plan. None is added to it, or gc could chase a busy writer. */
-static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_error *err) {
+static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_map *dropped, floe_error *err) {
     floe_map due = {0};
     floe_status s = floe_expiry_choose(draft->base, &c->releases, c->expire_before_ms, &due, err);
     c->result.versions_expired = 0;
@@ -110,20 +124,20 @@ static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_error *
             !floe_map_get(&c->expiring, (uint64_t)snapshot->id))
             continue;
         c->result.versions_expired++;
-        s = floe_draft_drop_snapshot(draft, snapshot, err);
+        s = floe_map_put(dropped, (uint64_t)snapshot->id, c) ? floe_draft_drop_snapshot(draft, snapshot, err)
+                                                             : floe_no_memory(err);
         if (!s) s = floe_draft_set_property(draft, floe_released_key(snapshot->id, key), NULL, err);
     }
     floe_map_release(&due);
     return s;
 }
 
-static floe_status note_pending(const collection *c, floe_draft *draft, floe_error *err) {
+static floe_status forget_finished(const collection *c, floe_draft *draft, floe_error *err) {
     const char *old = floe_metadata_property(draft->base, FLOE_GC_PENDING);
     floe_buf list = {0};
     for (uint64_t number; floe_pending_next(&old, &number);)
         if (number > c->inventory.metadata.last || floe_metadata_files_find(&c->inventory.metadata, number))
             floe_buf_printf(&list, ",%" PRIu64, number);
-    if (c->result.versions_expired) floe_buf_printf(&list, ",%" PRIu64, draft->base->number);
     floe_status s = floe_buf_status(&list, err);
     if (!s)
         s = floe_draft_set_property(draft, FLOE_GC_PENDING, list.len ? floe_buf_string(&list) + 1 : NULL,
@@ -132,12 +146,23 @@ static floe_status note_pending(const collection *c, floe_draft *draft, floe_err
     return s;
 }
 
-static floe_status edit_metadata(void *context, floe_draft *draft, floe_error *err) {
+static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
+                           floe_error *err) {
     collection *c = context;
+    floe_draft *draft = &out->draft;
+    floe_map dropped = {0};
+    size_t packs = 0;
+    floe_status s = floe_draft_init(draft, base->metadata, floe_store_env(c->store), err);
+    if (!s) s = drop_snapshots(c, draft, &dropped, err);
+    if (!s) s = floe_dead_packs_drop(&c->dead, &dropped, write_queue, draft, &packs, err);
+    floe_map_release(&dropped);
+    /* After a failure, what is known of references may lack some. */
+    if (s) floe_references_release(&c->dead.references);
+    FLOE_TRY(s);
     uint64_t runs = floe_property_number(draft->base, FLOE_GC_RUNS) + 1;
     uint64_t cutoff_s = floe_max(c->cutoff_s, floe_property_number(draft->base, FLOE_GC_CUTOFF));
-    FLOE_TRY(drop_snapshots(c, draft, err));
-    FLOE_TRY(note_pending(c, draft, err));
+    FLOE_TRY(forget_finished(c, draft, err));
+    if (c->result.versions_expired || packs) FLOE_TRY(floe_draft_note_pending(draft, err));
     FLOE_TRY(floe_draft_set_property(draft, FLOE_GC_RUNS, floe_decimal((int64_t)runs), err));
     return floe_draft_set_property(draft, FLOE_GC_CUTOFF, floe_decimal((int64_t)cutoff_s), err);
 }
@@ -146,6 +171,7 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
     assert(committed->number > c->listed->number); /* the listing comes before the fence */
     FLOE_TRY(floe_mark_head(c->store, &c->inventory, &c->head, NULL, err));
     FLOE_TRY(floe_mark_pending(c->store, &c->inventory, committed, err));
+    FLOE_TRY(keep_recent_content(c, err));
     if (c->inventory.index_in_doubt)
         floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
     floe_progress done = count_garbage(c, committed->number);
@@ -162,7 +188,7 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
 
 static floe_status commit_and_remove(collection *c, floe_error *err) {
     floe_commit_loop loop = {
-        .store = c->store, .edit = edit_metadata, .context = c, .base = c->head, .quiet = true};
+        .store = c->store, .prepare = prepare, .context = c, .base = c->head, .quiet = true};
     FLOE_TRY(floe_commit_loop_run(&loop, err));
     c->committed = true;
     floe_state_release(c->head);
@@ -190,8 +216,14 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     floe_mark_plan plan = {choose_expiring, c, &c->expiring};
     /* A version that is due may have the last copy of what a later one has lost. */
     c->inventory.demand_whole = true;
+    c->inventory.dead_packs = &c->dead.ids;
     FLOE_TRY(floe_mark_head(c->store, &c->inventory, &c->head, &plan, err));
     c->inventory.demand_whole = false;
+    floe_dead_packs_mark(&c->dead, &c->inventory);
+    FLOE_TRY(keep_recent_content(c, err));
+    if (c->dead.references.in_doubt)
+        floe_store_warn(c->store,
+                        "a version has a data file of another engine, so no pack is removed while it stays");
     const floe_metadata *head = c->head->metadata;
     if (c->dry_run) {
         FLOE_TRY(floe_mark_expired(c->store, &c->inventory, head, head, &c->expiring, err));
@@ -199,8 +231,8 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     }
     count_garbage(c, 0);
     c->result.versions_expired = c->expiring.count;
-    bool idle =
-        !c->result.versions_expired && !c->result.objects_removed && (c->after_repair || metadata_is_tidy(c));
+    bool idle = !c->result.versions_expired && !c->dead.ids.count && !c->result.objects_removed &&
+                (c->after_repair || metadata_is_tidy(c));
     if (idle) return FLOE_OK;
     if (!c->dry_run) return commit_and_remove(c, err);
     count_garbage(c, head->number + 1);
@@ -219,6 +251,7 @@ static floe_status abort_old_uploads(const collection *c, floe_progress *done, f
 
 static void release(collection *c) {
     floe_map_release(&c->expiring);
+    floe_dead_packs_release(&c->dead);
     floe_map_release(&c->releases.times);
     floe_inventory_release(&c->inventory);
     floe_metadata_release(c->listed);
