@@ -5,7 +5,7 @@
 #include "pack/item.h"
 #include "util/cursor.h"
 
-/* No page that several items share unpacks to more. The writer makes them of 64 to 128 KiB. */
+/* No page that several items share unpacks to more. Most have about 80 KiB. */
 enum { FLOE_PACK_MAX_SHARED_PAGE = 256 << 10 };
 
 /* The most that the page of a compressed item, which is not divided, may unpack to. */
@@ -27,6 +27,15 @@ floe_status floe_pack_page_length(floe_cursor stored, size_t limit, size_t *out,
  */
 floe_status floe_pack_page_unpack(floe_page_unpacker *unpacker, floe_cursor stored, void *plain,
                                   size_t length, floe_error *err);
+
+/* The same for an item that has the page to itself, straight into its `size` bytes. The caller compares its
+ * checksum. The unpacker then also keeps zstd's window, which is 2 MiB, and at worst 8. */
+floe_status floe_pack_page_unpack_alone(floe_page_unpacker *unpacker, floe_cursor stored,
+                                        const floe_pack_item *item, void *data, floe_error *err);
+/* An item that this is false for may still be alone. */
+static inline bool floe_pack_item_is_alone(const floe_pack_item *item) {
+    return item->size + sizeof(uint32_t) >= FLOE_PACK_MAX_SHARED_PAGE;
+}
 
 /* Finds an item in its unpacked page. The caller compares its checksum. False if the page is too short. */
 static inline bool floe_pack_page_find(floe_view plain, const floe_pack_item *item, floe_view *out) {

@@ -6,6 +6,7 @@
 
 #include <floeberg/backend.h>
 
+#define FLOE_PACK_VERSION_KEY "floeberg.pack-version"
 #define FLOE_PACK_SEAL_KEY "floeberg.suffix"
 #define FLOE_PACK_CREATOR "floeberg version "
 

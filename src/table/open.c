@@ -129,6 +129,9 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
     if (tuning) store->tuning = *tuning;
     if (!store->tuning.sort_bytes) store->tuning.sort_bytes = SORT_BYTES;
     if (!store->tuning.suffix_bytes) store->tuning.suffix_bytes = SUFFIX_BYTES;
+    store->tuning.pack.env = &store->tuning.env;
+    if (!store->tuning.no_threads && store->options.threads != 1)
+        store->tuning.pack.threads = (unsigned)floe_min(floe_cpu_count(), floe_store_threads(store, false));
     store->tuning.env.interrupted = store->options.interrupted;
     store->tuning.env.interrupted_context = store->options.context;
     floe_lock_init(&store->lock);

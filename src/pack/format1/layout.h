@@ -1,13 +1,12 @@
 /* What the writer and the readers of packs share. docs/packs.md gives the bytes. */
-#ifndef FLOE_PACK_LAYOUT_H
-#define FLOE_PACK_LAYOUT_H
+#ifndef FLOE_PACK_FORMAT1_LAYOUT_H
+#define FLOE_PACK_FORMAT1_LAYOUT_H
 
 #include "os/mapping.h"
 #include "pack/format1/pack1.h"
 #include "pack/schema.h"
 #include "pack/seal.h"
 
-#define FLOE_PACK_VERSION_KEY "floeberg.pack-version"
 #define FLOE_PACK_VERSION "1"
 #define FLOE_PACK_CHUNKS_KEY "floeberg.chunks"
 #define FLOE_PACK_CHECKSUM_PREFIX "XXH3:"
