@@ -54,16 +54,42 @@ FLOE_API floe_status floe_store_fast_forward(floe_store *store, const char *bran
 
 /* ---- Changes ---- */
 
+/* What happened at one path. Only the library makes one, so it may grow at its end. */
+typedef struct {
+    /* A file that has moved away counts only where it came to. There it is FLOE_CHANGE_ADDED, or
+     * FLOE_CHANGE_REPLACED if it took the place of a file that is gone. */
+    floe_change_kind kind;
+    const char *path;
+    const char *from; /* for a move, the path that the file had; else NULL */
+} floe_diff_entry;
+
+typedef floe_status (*floe_diff_visitor)(void *context, const floe_diff_entry *change, floe_error *err);
+
+enum { FLOE_DIFF_NO_MOVES = 1 /* a move is a change at each of its two paths */ };
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+} floe_diff_options;
+#define FLOE_DIFF_OPTIONS_INIT FLOE_SIZED(floe_diff_options)
+
+/* Visits, in byte order and once each, the paths whose file differs in content, time, mode or attributes. A
+ * moved file has the same content, and may differ in the rest. It reads no content, and of the index only the
+ * parts that the two versions do not share. `options` may be NULL. */
+FLOE_API floe_status floe_store_changes(floe_store *store, const char *from, const char *to,
+                                        const floe_diff_options *options, floe_diff_visitor visit,
+                                        void *context, floe_error *err);
+
 typedef floe_status (*floe_change_visitor)(void *context, floe_change_kind kind, const char *path,
                                            floe_error *err);
 
-/* Visits, in byte order, each file whose content, time, mode or attributes differ. It reads no content, and
- * of the index only the parts that the two versions do not share. */
+/* The short form of floe_store_changes with FLOE_DIFF_NO_MOVES. */
 FLOE_API floe_status floe_store_diff(floe_store *store, const char *from, const char *to,
                                      floe_change_visitor visit, void *context, floe_error *err);
 
 /* floe_store_log, for the versions that changed the file or folder at `path`. The counts are of those files.
- * The oldest version that remains counts as adding what it holds. */
+ * The oldest version that remains counts as adding what it holds. So does one that moved files there, and the
+ * log goes on under their older names. */
 FLOE_API floe_status floe_store_log_path(floe_store *store, const char *path, floe_log_visitor visit,
                                          void *context, floe_error *err);
 

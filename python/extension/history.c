@@ -21,16 +21,25 @@ static PyObject *read_log(PyObject *module, PyObject *args) {
     return done ? EXT_NONE : NULL;
 }
 
+static floe_status note_change(void *list, const floe_diff_entry *change, floe_error *err) {
+    if (!change->from) return ext_collect_change(list, change->kind, change->path, err);
+    return ext_collect(list, err, "(sssi)", "R", change->path, change->from,
+                       change->kind == FLOE_CHANGE_REPLACED);
+}
+
 static PyObject *diff(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
     const char *from, *to;
+    int moves;
     PyObject *list;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&szO!:diff", ext_files_arg, &self, &from, &to, &PyList_Type, &list))
+    if (!PyArg_ParseTuple(args, "O&szpO!:diff", ext_files_arg, &self, &from, &to, &moves, &PyList_Type,
+                          &list))
         return NULL;
+    floe_diff_options options = {sizeof options, moves ? 0 : FLOE_DIFF_NO_MOVES};
     bool done = EXT_RUN(call, self->store,
-                        floe_store_diff(call.store, from, to, ext_collect_change, list, &call.error));
+                        floe_store_changes(call.store, from, to, &options, note_change, list, &call.error));
     return done ? EXT_NONE : NULL;
 }
 

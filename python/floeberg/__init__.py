@@ -19,7 +19,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._file import File
-from ._history import LogEntry, NamedVersion, RefEntry
+from ._history import Change, LogEntry, NamedVersion, RefEntry
 from ._labels import read_labels
 from ._maintenance import Collected, Compacted, Finding, Reindexed, Relocated, Repaired, repair
 from ._reading import IOStats, View
@@ -32,6 +32,7 @@ __version__ = _core.VERSION
 
 __all__ = [
     "ArrowStream",
+    "Change",
     "Collected",
     "Commit",
     "Compacted",

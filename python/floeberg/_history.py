@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TypedDict, overload
+from typing import Any, TypedDict, overload
 
 from . import _core
 from ._transaction import Commit
@@ -21,6 +21,19 @@ class LogEntry(TypedDict):
     removed: int
 
 
+class Change(tuple[str, str]):
+    """A letter and a path. A move, whose letter is "R", has the new path, and says more in attributes."""
+
+    source: str | None = None
+    """The path that a moved file had."""
+    replaced: bool = False
+    """Whether a moved file took the place of one that is gone."""
+
+    def __repr__(self) -> str:
+        pair = super().__repr__()
+        return pair if self.source is None else f"{pair[:-1]}, source={self.source!r})"
+
+
 class NamedVersion(TypedDict):
     name: str
     version: int
@@ -35,7 +48,10 @@ class RefEntry(NamedVersion):
 
 class History(Writer):
     def log(self, path: StrPath | None = None) -> list[LogEntry]:
-        """This version and its ancestors, newest first; or those that changed a file or a folder."""
+        """This version and its ancestors, newest first; or those that changed a file or a folder.
+
+        It goes on under the older names of what was moved.
+        """
         rows: list[tuple[int, int, int, str, str | None, int, int]] = []
         _core.log(self, None if path is None else os.fspath(path), rows)
         return [
@@ -51,11 +67,18 @@ class History(Writer):
             for version, snapshot_id, time_us, operation, message, added, removed in rows
         ]
 
-    def diff(self, ref: Ref, other: Ref | None = None) -> list[tuple[str, str]]:
-        """The changes from `ref` to `other`, or to this version: "A", "M" or "D", and the path."""
-        changes: list[tuple[str, str]] = []
-        _core.diff(self, ref_text(ref), None if other is None else ref_text(other), changes)
-        return changes
+    def diff(self, ref: Ref, other: Ref | None = None, *, moves: bool = True) -> list[Change]:
+        """The changes from `ref` to `other`, or to this version: "A", "M", "D" or "R", and the path.
+
+        Without `moves` there is no "R": a move is a change at each of its two paths.
+        """
+        rows: list[Any] = []
+        _core.diff(self, ref_text(ref), None if other is None else ref_text(other), moves, rows)
+        for index, row in enumerate(rows):  # in place, since there may be millions
+            change = rows[index] = Change(row[:2])
+            if len(row) > 2:
+                change.source, change.replaced = row[2], bool(row[3])
+        return rows
 
     @overload
     def tag(self) -> list[RefEntry]: ...

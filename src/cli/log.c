@@ -50,7 +50,8 @@ const cli_command cli_log = {
     .summary = "list the versions",
     .description =
         "Lists the versions, newest first, with the files that each added and removed. A replaced file\n"
-        "counts as both. With PATH, it lists those that changed that file or folder.",
+        "counts as both. With PATH, it lists those that changed that file or folder, under its older\n"
+        "names too.",
     .examples =
         {
             {"store", "the whole history"},
