@@ -58,7 +58,7 @@ static floe_status start(side *s, const floe_index *index, const floe_index *oth
 /* A merge has copied the record. */
 static bool is_same_row(const floe_reftable_entry *left, const floe_reftable_entry *right) {
     const floe_entry *a = floe_run_file(left), *b = floe_run_file(right);
-    return a && b && a->pack == b->pack && a->row == b->row;
+    return a && b && a->listing == b->listing && a->row == b->row;
 }
 
 static floe_status walk(floe_index_delta *delta, side sides[2], floe_view first, floe_view end,

@@ -66,8 +66,9 @@ static floe_status take(run_stream *r, const floe_reftable_entry **record, floe_
     r->current.file.path = (const char *)given->key.data;
     *record = &r->current.record;
     if (given->deleted) return FLOE_OK;
-    return floe_value_decode(floe_cursor_at(given->ref.value, r->run.shards[r->at]->name, 0),
-                             &r->current.file, err);
+    const floe_shard *shard = r->run.shards[r->at];
+    return floe_templates_decode(shard->open->templates, floe_cursor_at(given->ref.value, shard->name, 0),
+                                 &r->current.file, err);
 }
 
 static floe_status enter(run_stream *r, floe_view key, floe_error *err) {

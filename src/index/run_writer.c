@@ -21,6 +21,7 @@ typedef struct {
     uint64_t file_bytes;
     floe_puffin_writer *puffin;
     floe_reftable_writer *table;
+    floe_templates templates;
 } draft;
 
 struct floe_run_writer {
@@ -54,6 +55,7 @@ static void drop_draft(draft *d) {
     floe_puffin_writer_free(d->puffin);
     floe_upload_free(d->upload);
     floe_close(d->scratch_fd);
+    floe_templates_release(&d->templates);
     *d = (draft){.scratch_fd = -1};
 }
 
@@ -131,7 +133,9 @@ static floe_status begin_shard(floe_run_writer *w, floe_view first, floe_error *
 
 static floe_status write_ending(floe_run_writer *w, floe_error *err) {
     draft *d = &w->shard;
-    floe_puffin_blob table = {.size = sizeof table, .snapshot_id = -1, .sequence_number = -1}, sums = table;
+    floe_puffin_blob table = {.size = sizeof table, .snapshot_id = -1, .sequence_number = -1}, sums = table,
+                     templates = table;
+    templates.type = FLOE_TEMPLATES_TYPE;
     table.type = FLOE_SHARD_TABLE_TYPE;
     sums.type = "floeberg-page-checksums-v1";
     FLOE_TRY(floe_reftable_writer_finish(d->table, err));
@@ -141,6 +145,8 @@ static floe_status write_ending(floe_run_writer *w, floe_error *err) {
     FLOE_TRY(floe_buf_status(&w->checksums, err));
     FLOE_TRY(floe_puffin_writer_end(d->puffin, &table, err));
     FLOE_TRY(floe_puffin_writer_add(d->puffin, &sums, floe_buf_view(&w->checksums), err));
+    if (d->templates.blob.len)
+        FLOE_TRY(floe_puffin_writer_add(d->puffin, &templates, floe_buf_view(&d->templates.blob), err));
     FLOE_TRY(floe_puffin_writer_finish(d->puffin, NULL, 0, 0, err));
     d->facts.file_size = d->file_bytes;
     d->facts.trailer_hash = floe_hasher_digest(w->trailer);
@@ -167,7 +173,7 @@ floe_status floe_run_writer_add(floe_run_writer *w, floe_view path, const floe_e
     draft *d = &w->shard;
     uint8_t value[FLOE_VALUE_MAX];
     floe_reftable_ref ref = {.name = path, .type = file ? FLOE_REFTABLE_SYMBOLIC : FLOE_REFTABLE_DELETION};
-    if (file) ref.value = floe_value_encode(file, value);
+    if (file) FLOE_TRY(floe_templates_encode(&d->templates, file, value, &ref.value, err));
     if (!d->table) FLOE_TRY(begin_shard(w, path, err));
     FLOE_TRY(floe_reftable_writer_add_ref(d->table, &ref, err));
     FLOE_TRY(floe_buf_set(&w->last, path, err));

@@ -2,6 +2,7 @@
 #include "index/shard.h"
 
 #include "format/reftable/table.h"
+#include "index/value.h"
 #include "io/backend.h"
 #include "os/descriptors.h"
 #include "util/cursor.h"
@@ -85,6 +86,11 @@ static uint64_t last_pages_start(const floe_shard *shard) {
     return (floe_max(floe_shard_pages(&shard->facts), 2) - 2) * FLOE_SHARD_PAGE;
 }
 
+/* A root gives every shard's trailer room for the checksums. */
+static floe_view templates_in(const floe_shard *shard, floe_view trailer) {
+    return floe_templates_find(floe_view_from(trailer, (size_t)floe_shard_pages(&shard->facts) * 8));
+}
+
 static floe_status open_table(floe_open_shard *open, const floe_source_ops *ops, uint64_t offset,
                               floe_view end, floe_error *err) {
     const floe_shard *shard = open->shard;
@@ -97,8 +103,11 @@ static floe_status open_table(floe_open_shard *open, const floe_source_ops *ops,
 
     size_t pages = (size_t)floe_shard_pages(&shard->facts);
     if (!pages) __builtin_unreachable(); /* a root with an empty table is refused */
-    if (!(open->checksums = malloc(pages * 8))) return floe_no_memory(err);
+    floe_view templates = templates_in(shard, trailer);
+    if (!(open->checksums = malloc(pages * 8 + templates.len))) return floe_no_memory(err);
     memcpy(open->checksums, trailer.data, pages * 8);
+    open->templates =
+        (floe_view){memcpy(open->checksums + pages * 8, templates.data, templates.len), templates.len};
     if (open->fd >= 0 &&
         !(open->file = floe_paged_file_new(open->fd, shard->name, table_end, open->checksums)))
         return floe_no_memory(err);
@@ -138,6 +147,7 @@ floe_status floe_shard_open_temporary(floe_shard *shard, int fd, floe_error *err
         return floe_no_memory(err);
     }
     open->mapping = mapping;
+    open->templates = templates_in(shard, floe_view_from(mapping->bytes, (size_t)shard->facts.table_end));
     floe_view table = {mapping->bytes.data, (size_t)shard->facts.table_end};
     table = floe_view_from(table, FLOE_SHARD_TABLE_START);
     floe_status s = floe_source_open_memory(table, shard->name, &open->source, err);

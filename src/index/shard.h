@@ -1,4 +1,5 @@
-/* A shard: a Puffin file that holds a reftable, and then a checksum of each page up to the table's end. */
+/* A shard: a Puffin file that holds a reftable, a checksum of each page up to the table's end, and the
+ * templates of its values. */
 #ifndef FLOE_INDEX_SHARD_H
 #define FLOE_INDEX_SHARD_H
 
@@ -30,6 +31,7 @@ typedef struct {
     floe_paged_file *file;
     floe_mapping *mapping; /* of a temporary shard */
     uint8_t *checksums;
+    floe_view templates; /* of its values. They lie after the checksums, or in the mapping */
     floe_source *source; /* the table alone, which hands out checked bytes only */
     floe_reftable *table;
 } floe_open_shard;
