@@ -95,7 +95,7 @@ static void test_a_large_shard_comes_in_pieces(void **state) {
     floe_store *store = open_store(p.backend, (store_setup){0});
     commit_range(store, 0, FILES, 1);
     uint64_t size = index_of(store)->runs->shards[0]->facts.file_size;
-    require(size > 3 * FLOE_MIB);
+    assert_in_range(size, 2 * FLOE_MIB, 3 * FLOE_MIB);
     floe_store_close(store);
 
     faulty *f = faulty_new(p.backend);
