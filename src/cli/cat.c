@@ -99,7 +99,7 @@ const cli_command cli_cat = {
     .summary = "print files",
     .description =
         "Prints the files one after another. Bytes are checked against their checksum before they are\n"
-        "printed. So a range fetches all of a file of up to 8 MiB, and whole MiBs of a larger one.",
+        "printed. So a range fetches whole blocks of 8 KiB, or the whole pages of a compressed file.",
     .examples =
         {
             {"store notes/today.txt", "one file"},

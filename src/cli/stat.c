@@ -11,7 +11,10 @@ static void print_as_json(const floe_entry *entry, const char *attributes, const
     cli_json_begin();
     cli_entry_as_json(entry, attributes);
     cli_json_string("object", object);
-    cli_json_uint("offset", entry->offset);
+    if (object)
+        cli_json_uint("offset", entry->offset);
+    else
+        cli_json_null("offset");
     cli_json_end();
 }
 
@@ -25,6 +28,12 @@ static void print_as_text(const floe_entry *entry, const char *attributes, const
     cli_printf("\nmode:       %06" PRIo32 " (%s)", entry->mode, cli_mode(entry->mode).text);
     cli_print("\nattributes: ");
     cli_print_safely(cli_view_of(attributes));
+    if (!object) {
+        cli_printf("\nstored:     %s\n", !(entry->flags & FLOE_ENTRY_DIVIDED)   ? "compressed"
+                                         : entry->flags & FLOE_ENTRY_COMPRESSED ? "in compressed pieces"
+                                                                                : "in pieces");
+        return;
+    }
     cli_print("\nobject:     ");
     cli_print_path(object);
     cli_printf("\noffset:     %" PRIu64 "\n", entry->offset);
@@ -49,8 +58,9 @@ const cli_command cli_stat = {
     .flags = FLAGS_OF_READS,
     .summary = "describe a file, and say where its bytes lie",
     .description =
-        "Describes one file. Its bytes lie together and uncompressed at `offset` of `object`, so any\n"
-        "HTTP client can fetch them with a range request.",
+        "Describes one file. If its bytes lie together and uncompressed, they are at `offset` of `object`,\n"
+        "so any HTTP client can fetch them with a range request. For a file that is compressed, or is\n"
+        "stored in pieces as one of over 64 MiB is, both are null.",
     .examples =
         {
             {"store photos/cat.jpg", "for a person"},

@@ -1,13 +1,13 @@
 /* The reader of files' bytes. An open store has one, which threads share.
  *
- * Every read takes the same steps: plan the requests, fetch, check against the checksum, and fetch once more
- * from cold storage if that does not match. Callers name a file by its entry, whose path goes into messages.
- * A symbolic link's content is its target. */
+ * Every read takes the same steps: plan the requests, fetch, unpack what is compressed, check against the
+ * checksum, and fetch once more from cold storage if that does not match. Callers name a file by its entry,
+ * whose path goes into messages. A symbolic link's content is its target. */
 #ifndef FLOE_CONTENT_CONTENT_H
 #define FLOE_CONTENT_CONTENT_H
 
 #include "content/open_packs.h"
-#include "content/ref.h"
+#include "content/pages.h"
 #include "content/suffix_cache.h"
 #include "content/suffixes.h"
 #include "io/planner.h"
@@ -28,6 +28,7 @@ typedef struct {
     floe_content_options options;
     floe_budget *read_ahead;
     floe_open_packs open_packs;
+    floe_pages pages;
     floe_suffix_cache suffix_cache;
     floe_suffixes suffixes;
 } floe_content;
@@ -35,7 +36,8 @@ typedef struct {
 /* Borrows what `options` points to. */
 floe_status floe_content_new(const floe_content_options *options, floe_content **out, floe_error *err);
 void floe_content_free(floe_content *content);
-/* Forgets all suffixes, and the packs whose ids are not in `kept`, while other threads may be reading. */
+/* Forgets all suffixes and pages, and the packs whose keys are not in `kept`, while other threads may be
+ * reading. */
 void floe_content_forget(floe_content *content, const floe_map *kept);
 
 /* Gives entries that were made from rows the places of their bytes, which every read below needs. */
@@ -52,7 +54,8 @@ floe_status floe_content_read_one(floe_content *content, const floe_entry *entry
 floe_status floe_content_fill(floe_content *content, const floe_entry *entries, size_t count,
                               void *const *data, uint64_t budget, floe_error *err);
 /* Reads through the planner. Each file goes to `data[i]` if `data` is not NULL, and to `visit` if that is not
- * NULL. */
+ * NULL. Visits come in the order of `entries`. A file that arrives sooner waits in memory, which is at most a
+ * stripe's worth if they are sorted by pack and item. */
 floe_status floe_content_read(floe_content *content, const floe_entry *entries, size_t count,
                               void *const *data, floe_range_visitor visit, void *context, floe_error *err);
 
@@ -61,18 +64,31 @@ uint64_t floe_content_request_bytes(const floe_content *content, uint64_t budget
 /* The bytes between two files that are worth reading to save a request. */
 uint64_t floe_content_merge_gap(const floe_content *content);
 /* Whether the pack's files are read straight from a local disk, which leaves nothing to fetch ahead. */
-static inline bool floe_content_is_local(floe_content *content, uint64_t pack) {
-    return floe_open_packs_descriptor(&content->open_packs, pack) >= 0;
+static inline bool floe_content_is_local(floe_content *content, uint64_t pack, bool format_1) {
+    return floe_open_packs_descriptor(&content->open_packs, pack, format_1) >= 0;
 }
-
-/* The stored bytes of a file, for the planner. `sources` keeps its pack's source: see floe_sources_get. */
-floe_status floe_content_locate(floe_content *content, floe_map *sources, floe_content_ref ref,
-                                floe_wanted *out, floe_error *err);
 
 /* Adds the file's path to a failure to read it. A missing pack is damage, not a missing file. */
 floe_status floe_content_failure(floe_status s, const char *path, floe_error *err);
 
+/* ---- Steps that the readers in this folder share ---- */
+
+/* FLOE_CORRUPT if no pack could hold a file at that place. */
+floe_status floe_content_check_place(const floe_entry *entry, floe_error *err);
+/* The item's pack, for the planner. `sources` keeps it: see floe_sources_get. */
+floe_status floe_content_source(floe_content *content, floe_map *sources, const floe_pack_item *item,
+                                floe_source **out, floe_error *err);
+/* Reads one file through the backend, and once more if `flags` allow that and it seems damaged. */
+floe_status floe_content_fetch(floe_content *content, const floe_entry *entry, unsigned flags, void *data,
+                               floe_error *err);
+/* Takes a compressed item from the reader's page, the cache or an open pack. False for any reason at all. */
+bool floe_content_unpack_nearby(floe_content *content, floe_page_reader *reader, const floe_pack_item *item,
+                                void *data);
+
 /* ---- Files of any length (stream.c) ---- */
+
+/* A longer file is better streamed than held. */
+enum { FLOE_STREAMED_ABOVE = 8 << 20 };
 
 floe_status floe_content_open(floe_content *content, const floe_entry *entry, floe_blob **out,
                               floe_error *err);

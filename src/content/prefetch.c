@@ -35,6 +35,7 @@ static void drop_first(floe_prefetch *p) {
     else
         p->held -= group->charge;
     p->dropped += group->charge;
+    if (group == p->has_aside) p->has_aside = NULL;
     if (!p->spare && group->data && group->bytes >= SPARE_BYTES) {
         p->spare = group->data;
         group->data = NULL;
@@ -46,6 +47,10 @@ void floe_prefetch_release(floe_prefetch *p) {
     while (p->first) drop_first(p);
     free(p->spare);
     p->spare = NULL;
+    free(p->aside);
+    p->aside = NULL;
+    p->aside_cap = 0;
+    if (p->reader.cache) floe_pages_give(p->reader.cache, &p->reader);
 }
 
 /* A mixed group is of use only once it is whole, so the next leaves it the bandwidth until it nearly is. */
@@ -80,7 +85,7 @@ static uint8_t *take_buffer(floe_prefetch *p, size_t bytes) {
 
 static floe_status launch(floe_prefetch *p, floe_error *err) {
     floe_fetch_group *group = p->waiting;
-    if (group && p->held + group->charge <= p->budget) {
+    if (group && (group == p->first || p->held + group->charge + p->most_aside <= p->budget)) {
         if (group->bytes && !(group->data = take_buffer(p, group->bytes))) return floe_no_memory(err);
         p->held += group->charge;
         p->waiting = NULL;
@@ -90,7 +95,7 @@ static floe_status launch(floe_prefetch *p, floe_error *err) {
 }
 
 floe_status floe_prefetch_advance(floe_prefetch *p, uint64_t file, floe_error *err) {
-    while (p->first && p->first->first + p->first->files <= file) drop_first(p);
+    while (p->first && p->first->first + p->first->count <= file) drop_first(p);
     p->queued = floe_max(p->queued, file);
     return launch(p, err);
 }
@@ -105,13 +110,19 @@ floe_status floe_prefetch_add(floe_prefetch *p, const floe_entry *entries, size_
     floe_fetch_group_limits limits = {
         .most_bytes = p->budget / 2,
         .usual_bytes = p->mixed ? p->budget / 2 : floe_min(p->budget / 8, PLAIN_GROUP_BYTES),
-        .merge_gap = floe_min(floe_content_merge_gap(p->content), p->most_gap),
+        .merge_gap = floe_content_merge_gap(p->content),
+        .most_gap = p->most_gap,
+        .held_page = p->held_page,
+        .local = p->local,
         .request_bytes = floe_content_request_bytes(p->content, p->budget, RAMP * p->dropped)};
+    if (!p->reader.cache) p->reader = floe_pages_take(&p->content->pages);
     FLOE_TRY(floe_fetch_group_plan(p->content, entries, count, limits, &p->waiting, err));
     *(p->last ? &p->last->next : &p->first) = p->waiting;
     p->last = p->waiting;
     p->last->first = p->queued;
-    p->queued += p->last->files;
+    p->queued += p->last->count;
+    p->held_page = p->last->held_page;
+    p->most_aside = floe_max(p->most_aside, p->last->aside_bytes);
     return launch(p, err);
 }
 
@@ -130,16 +141,61 @@ static floe_status await_bytes(floe_prefetch *p, floe_fetch_group *group, size_t
     return FLOE_OK;
 }
 
+/* ---- Reading ---- */
+
+/* Copies all the files of a scattered page, which has just given `item`, to the second buffer. Those that are
+ * not set aside will unpack it again. */
+static void set_aside(floe_prefetch *p, floe_fetch_group *group, size_t index, const floe_pack_item *item) {
+    if (p->has_aside != group) {
+        for (size_t i = 0; p->has_aside && i < p->has_aside->count; i++)
+            p->has_aside->files[i].is_aside = false;
+        p->has_aside = NULL;
+        if (p->aside_cap < group->aside_bytes) {
+            free(p->aside);
+            p->aside = floe_bulk_malloc(group->aside_bytes);
+            p->aside_cap = p->aside ? group->aside_bytes : 0;
+        }
+        if (!p->aside) return;
+        p->has_aside = group;
+    }
+    for (size_t i = group->files[index].next; i != index; i = group->files[i].next) {
+        floe_group_file *file = &group->files[i];
+        floe_view bytes;
+        if (!floe_page_reader_lend(&p->reader, item, file->start, file->size, &bytes)) break;
+        memcpy(p->aside + file->aside, bytes.data, bytes.len);
+        file->is_aside = true;
+    }
+}
+
+static bool unpack(floe_prefetch *p, floe_fetch_group *group, size_t index, const floe_pack_item *item,
+                   void *data) {
+    const floe_group_file *file = &group->files[index];
+    if (file->is_aside) return floe_item_matches(item, memcpy(data, p->aside + file->aside, file->size));
+    bool done;
+    if (file->at == FLOE_NO_PLACE) {
+        done = floe_content_unpack_nearby(p->content, &p->reader, item, data);
+    } else {
+        floe_view stored = {group->data + file->at, (size_t)floe_pack_item_stored(item)};
+        done = floe_page_reader_reuse(&p->reader, item, data) ||
+               !floe_page_reader_unpack(&p->reader, item, stored, data, NULL);
+    }
+    if (done && file->scattered) set_aside(p, group, index, item);
+    return done;
+}
+
 floe_status floe_prefetch_read(floe_prefetch *p, uint64_t file, const floe_entry *entry, void *data,
                                bool *done, floe_error *err) {
     floe_fetch_group *group = p->first;
-    floe_content_ref ref = floe_content_ref_of(entry);
-    if ((*done = !ref.size)) return FLOE_OK;
-    for (; group && group != p->waiting && file >= group->first + group->files; group = group->next)
+    floe_pack_item item = floe_pack_item_of(entry);
+    if ((*done = !item.size)) return FLOE_OK;
+    for (; group && group != p->waiting && file >= group->first + group->count; group = group->next)
         FLOE_TRY(await_bytes(p, group, group->bytes, err)); /* or its requests might hold all places */
-    if (!group || !group->data || file < group->first) return FLOE_OK;
-    size_t at = group->places[file - group->first];
-    FLOE_TRY(await_bytes(p, group, at + (size_t)ref.stored, err));
-    *done = floe_content_ref_matches(ref, memcpy(data, group->data + at, (size_t)ref.stored));
+    if (!group || group == p->waiting || !group->files || file < group->first) return FLOE_OK;
+    size_t index = (size_t)(file - group->first), at = group->files[index].at;
+    if (at != FLOE_NO_PLACE) FLOE_TRY(await_bytes(p, group, at + (size_t)floe_pack_item_stored(&item), err));
+    if (floe_item_is_in_page(&item))
+        *done = unpack(p, group, index, &item, data);
+    else if (at != FLOE_NO_PLACE)
+        *done = floe_item_matches(&item, memcpy(data, group->data + at, (size_t)item.size));
     return FLOE_OK;
 }

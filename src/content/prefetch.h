@@ -5,18 +5,25 @@
 
 #include "content/fetch_group.h"
 
-/* Set the first four fields, and leave the others zero. */
+/* Set the first five fields, and leave the others zero. */
 typedef struct {
     floe_content *content;
     uint64_t budget;
     uint64_t most_gap; /* between files that share a request */
     bool mixed;        /* neighbours in a pack are far apart in the queue, so groups have to be long */
+    bool local;        /* the packs are open: it fetches nothing, and only unpacks each page once */
 
     floe_fetch_group *first, *last;
     floe_fetch_group *waiting; /* the last group, if the budget has had no room for it yet */
     uint64_t queued;           /* the number of the next file to join */
     uint64_t held, dropped;    /* what groups are charged, and what past ones were */
     uint8_t *spare;            /* a past group's buffer, for the next */
+    floe_page_reader reader;
+    uint64_t held_page; /* as the last group leaves it */
+    uint8_t *aside;     /* the second buffer of one group */
+    size_t aside_cap;
+    floe_fetch_group *has_aside; /* that group, or NULL */
+    uint64_t most_aside;         /* of any group so far, for which the budget keeps room */
     size_t under_way;
     unsigned fork_generation;
 } floe_prefetch;

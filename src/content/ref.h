@@ -1,47 +1,51 @@
-/* A reference to a file's bytes: where they are stored, and what they must read as.
- *
- * Only `pack` and `content` look inside one. A file is stored as it is, in one range of one pack, so `stored`
- * equals `size`. What plans I/O goes by the former, and what checks a file by the latter. */
+/* What an entry says of where its bytes lie, for those who plan reads. Only `pack` and `content` look closer.
+ */
 #ifndef FLOE_CONTENT_REF_H
 #define FLOE_CONTENT_REF_H
 
-#include "pack/format1/pack1.h"
-#include "util/hash.h"
+#include "pack/item.h"
 
-typedef struct {
-    uint64_t pack, item;
-    uint64_t offset, stored; /* the range of the pack */
-    uint64_t size, checksum; /* of the file */
-} floe_content_ref;
-
-static inline floe_content_ref floe_content_ref_of(const floe_entry *entry) {
-    return (floe_content_ref){entry->pack, entry->item, entry->offset,
-                              entry->size, entry->size, entry->checksum};
+static inline uint64_t floe_item_pack_key(const floe_pack_item *item) {
+    return floe_pack_key(item->pack, item->flags & FLOE_ENTRY_FORMAT_1);
 }
 
-static inline floe_content_ref floe_content_ref_of_row(const floe_pack1_row *row, uint64_t pack,
-                                                       uint64_t index) {
-    floe_entry entry = floe_pack1_entry_of_row(row, pack, index);
-    return floe_content_ref_of(&entry);
+/* Whether it is compressed and not divided. */
+static inline bool floe_item_is_in_page(const floe_pack_item *item) {
+    return item->flags == FLOE_ENTRY_COMPRESSED;
 }
 
-/* The bytes that one request for both files would read in vain. UINT64_MAX if none can have both. */
+static inline bool floe_item_matches(const floe_pack_item *item, const void *data) {
+    return floe_hash(floe_view_at(data, (size_t)item->size)) == item->checksum;
+}
+
+static inline bool floe_content_is_in_page(const floe_entry *entry) {
+    return (entry->flags & FLOE_ITEM_FLAGS) == FLOE_ENTRY_COMPRESSED;
+}
+
+static inline bool floe_content_shares_page(const floe_entry *a, const floe_entry *b) {
+    return floe_content_is_in_page(a) && floe_content_is_in_page(b) && a->pack == b->pack &&
+           a->offset == b->offset;
+}
+
+/* The bytes that are fetched for a file, or about as many if it is divided. */
+static inline uint64_t floe_content_stored(const floe_entry *entry) {
+    floe_pack_item item = floe_pack_item_of(entry);
+    return floe_pack_item_stored(&item);
+}
+
+/* The bytes that one request for both files would read in vain. UINT64_MAX if the second does not follow. */
 static inline uint64_t floe_content_gap(const floe_entry *first, const floe_entry *second) {
-    floe_content_ref a = floe_content_ref_of(first), b = floe_content_ref_of(second);
-    return a.pack == b.pack && b.offset >= a.offset + a.stored ? b.offset - a.offset - a.stored : UINT64_MAX;
+    floe_pack_item a = floe_pack_item_of(first), b = floe_pack_item_of(second);
+    uint64_t end = a.offset + floe_pack_item_stored(&a);
+    return floe_item_pack_key(&a) == floe_item_pack_key(&b) && b.offset >= end ? b.offset - end : UINT64_MAX;
 }
 
-/* Sorts files, as bytes, into the order in which the reader visits them. */
-enum { FLOE_CONTENT_ORDER_BYTES = 24 };
+/* Sorts files, as bytes, into the order in which they are stored. */
+enum { FLOE_CONTENT_ORDER_BYTES = 20 };
 static inline void floe_content_order_key(const floe_entry *entry, uint8_t out[FLOE_CONTENT_ORDER_BYTES]) {
-    floe_content_ref ref = floe_content_ref_of(entry);
-    floe_store_be(out, ref.pack, 8);
-    floe_store_be(out + 8, ref.offset, 8);
-    floe_store_be(out + 16, ref.item, 8);
-}
-
-static inline bool floe_content_ref_matches(floe_content_ref ref, const void *data) {
-    return floe_hash(floe_view_at(data, (size_t)ref.size)) == ref.checksum;
+    floe_store_be(out, entry->pack, 8);
+    floe_store_be(out + 8, entry->offset, 8);
+    floe_store_be(out + 16, entry->item, 4);
 }
 
 #endif

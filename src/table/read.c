@@ -77,7 +77,10 @@ floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, ch
 floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,
                                        floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
-    *url = floe_backend_url(floe_store_cold(store), floe_pack1_name(entry->pack, name));
+    *url = NULL;
+    if (entry->flags & (FLOE_ENTRY_COMPRESSED | FLOE_ENTRY_DIVIDED)) return FLOE_OK;
+    floe_pack_name(entry->pack, entry->flags & FLOE_ENTRY_FORMAT_1, name);
+    *url = floe_backend_url(floe_store_cold(store), name);
     return *url ? FLOE_OK : floe_no_memory(err);
 }
 

@@ -230,6 +230,9 @@ void floe_store_advance(floe_store *store, floe_state *state) {
     floe_lock_leave(&store->lock);
     if (!later) return;
     free_finders(stale);
+    if (floe_property_number(old->metadata, FLOE_PURGE_EPOCH) !=
+        floe_property_number(state->metadata, FLOE_PURGE_EPOCH))
+        floe_pages_clear(&store->content->pages);
     floe_state_release(old);
     floe_storage_note_head(&store->storage, state->metadata);
 }

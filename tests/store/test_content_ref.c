@@ -38,19 +38,18 @@ static void a_window_reads_ahead_in_order_and_again_on_damage(void **state) {
     char name[FLOE_PACK_NAME_SIZE];
     floe_pack_window window = {0};
     assert_ok(floe_backend_open_memory(&window.backend, &test_error));
-    assert_ok(floe_backend_put(window.backend, floe_pack1_name(1, name), 0, pack, &test_error));
+    assert_ok(floe_backend_put(window.backend, floe_pack_name(1, false, name), 0, pack, &test_error));
     for (size_t i = 0; i < FLOE_COUNT(steps); i++) {
         floe_entry entry = entry_at(1, steps[i].offset, steps[i].text);
-        floe_content_ref ref = floe_content_ref_of(&entry);
         uint64_t before = floe_backend_io_stats(window.backend).requests;
         floe_view bytes;
         floe_buf copy = {0};
         bool intact;
-        assert_ok(floe_pack_window_read(&window, ref, pack.len, &bytes, &intact, &test_error));
+        assert_ok(floe_pack_window_read(&window, &entry, pack.len, &bytes, &intact, &test_error));
         assert_int_equal(intact, steps[i].intact);
         assert_int_equal(floe_backend_io_stats(window.backend).requests - before, steps[i].requests);
         assert_ok(
-            floe_pack_window_stream(&window, ref, pack.len, floe_buf_sink(&copy), &intact, &test_error));
+            floe_pack_window_stream(&window, &entry, pack.len, floe_buf_sink(&copy), &intact, &test_error));
         assert_int_equal(intact, steps[i].intact);
         assert_int_equal(floe_view_equal(floe_buf_view(&copy), floe_view_of(steps[i].text)), intact);
         floe_buf_release(&copy);

@@ -7,12 +7,14 @@
 #include "nodes.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 typedef struct {
     floe_store *store;
     cli_nodes *nodes;
     pthread_mutex_t lock;
-    void *files, *folders; /* trees of the open ones, under `lock` */
+    void *files, *folders;           /* trees of the open ones, under `lock` */
+    atomic_uint_fast64_t held_bytes; /* of the small files that are open */
     uint64_t file_count, bytes;
     int64_t time_us; /* of the commit, which folders show as theirs */
     uid_t user;

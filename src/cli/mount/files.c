@@ -6,7 +6,9 @@
 #include <string.h>
 
 enum {
-    ONE_UNIT_BYTES = 8 << 20, /* up to here one checksum covers a file, so it is fetched whole */
+    SMALL_BYTES = 1 << 20,         /* up to here a file is fetched whole, in one request */
+    HELD_BYTES = 64 << 20,         /* for all small files that the kernel has not finished */
+    FORMAT_1_UNIT_BYTES = 8 << 20, /* up to here one checksum covers a file of format 1 */
     LANES = 8,
     STEP_BACK = 64 << 10, /* a read this near to a lane's end belongs to that lane */
     STEP_AHEAD = 1 << 20,
@@ -32,6 +34,8 @@ struct cli_file {
 
     pthread_mutex_t lock;
     pthread_cond_t lane_is_free;
+    uint8_t *content; /* of a small file */
+    uint64_t served;  /* of those bytes */
     lane lanes[LANES];
     uint64_t reads;
     char path[];
@@ -42,8 +46,16 @@ static int by_number(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+static void drop_content(cli_file *file) {
+    if (file->content) file->system->held_bytes -= file->entry.size;
+    free(file->content);
+    file->content = NULL;
+    file->served = 0;
+}
+
 void cli_file_free(void *opaque) {
     cli_file *file = opaque;
+    drop_content(file);
     for (lane *l = file->lanes; l < file->lanes + LANES; l++) floe_blob_close(l->blob);
     pthread_cond_destroy(&file->lane_is_free);
     pthread_mutex_destroy(&file->lock);
@@ -90,18 +102,26 @@ static bool is_near(const lane *l, uint64_t offset) {
     return l->last_used && offset + STEP_BACK >= l->end && offset <= l->end + STEP_AHEAD;
 }
 
-static bool has_chunk(const lane *l, uint64_t offset) {
-    return l->last_used && (l->end - 1) / FLOE_BLOB_CHUNK_BYTES == offset / FLOE_BLOB_CHUNK_BYTES;
+/* Whether any read fetches all of the file. */
+static bool is_one_unit(const floe_entry *entry) {
+    if (entry->flags & FLOE_ENTRY_FORMAT_1) return entry->size <= FORMAT_1_UNIT_BYTES;
+    return (entry->flags & (FLOE_ENTRY_COMPRESSED | FLOE_ENTRY_DIVIDED)) == FLOE_ENTRY_COMPRESSED;
+}
+
+/* In a file without block checksums, a lane holds the whole chunk in which it stopped. */
+static bool has_chunk(const cli_file *file, const lane *l, uint64_t offset) {
+    return file->entry.flags & (FLOE_ENTRY_FORMAT_1 | FLOE_ENTRY_COMPRESSED) && l->last_used &&
+           (l->end - 1) / FLOE_BLOB_CHUNK_BYTES == offset / FLOE_BLOB_CHUNK_BYTES;
 }
 
 /* The lane that ends at `offset` or holds its chunk, or else an idle one near it, or else the one that has
  * been idle for longest. */
 static lane *choose_lane(cli_file *file, uint64_t offset) {
     lane *same = NULL, *near = NULL, *oldest = file->lanes;
-    if (file->entry.size <= ONE_UNIT_BYTES) return file->lanes;
+    if (is_one_unit(&file->entry)) return file->lanes;
     for (lane *l = file->lanes; l < file->lanes + LANES; l++) {
         if (l->last_used && l->end == offset) return l;
-        if (has_chunk(l, offset)) same = l;
+        if (has_chunk(file, l, offset)) same = l;
         if (is_near(l, offset) && !l->busy) near = l;
         if (l->busy != oldest->busy ? !l->busy : l->last_used < oldest->last_used) oldest = l;
     }
@@ -138,12 +158,34 @@ static floe_status read_lane(cli_file *file, lane *l, uint64_t offset, size_t le
     return floe_blob_read(l->blob, data, length, &got, err);
 }
 
+/* Most programs read all of a small file, which the kernel would make several round trips of. `*done` is
+ * false if there is no room to hold it. */
+static floe_status read_small(cli_file *file, uint64_t offset, size_t length, void *data, bool *done,
+                              floe_error *err) {
+    floe_status s = FLOE_OK;
+    pthread_mutex_lock(&file->lock);
+    if (!file->content && file->system->held_bytes < HELD_BYTES &&
+        (file->content = malloc((size_t)file->entry.size))) {
+        file->system->held_bytes += file->entry.size;
+        s = floe_store_read_entry(file->system->store, &file->entry, file->content, err);
+    }
+    *done = !s && file->content;
+    if (*done) memcpy(data, file->content + offset, length);
+    if (!*done || (file->served += length) >= file->entry.size) drop_content(file);
+    pthread_mutex_unlock(&file->lock);
+    return s;
+}
+
 floe_status cli_file_read(cli_file *file, uint64_t offset, size_t length, void *data, size_t *got,
                           floe_error *err) {
     uint64_t size = file->entry.size, left = offset < size ? size - offset : 0;
     *got = length < left ? length : (size_t)left;
     if (!*got) return FLOE_OK;
     if (*got == size) return floe_store_read_entry(file->system->store, &file->entry, data, err);
+    bool done = false;
+    if (size <= SMALL_BYTES && !is_one_unit(&file->entry))
+        CLI_TRY(read_small(file, offset, *got, data, &done, err));
+    if (done) return FLOE_OK;
     lane *l = take_lane(file, offset, *got);
     floe_status s = read_lane(file, l, offset, *got, data, err);
     give_lane(file, l);

@@ -4,6 +4,10 @@
 #include "io/blob/ranges.h"
 #include "util/bytes.h"
 #include "util/error.h"
+#include "util/hash.h"
+
+/* floe_blob_matches asks for the block checksums of this much more, since its caller goes on from there. */
+enum { MATCH_AHEAD_BYTES = 64 << 20 };
 
 struct floe_blob {
     floe_origin origin;
@@ -24,18 +28,19 @@ static void set_up_checks(floe_origin *origin) {
         origin->checksum = *options->checksum;
         options->checksum = &origin->checksum;
     }
-    if (options->checksum && !options->load_chunks && options->length > FLOE_REQUEST_MAX) {
+    bool is_plain = !origin->layout.piece_at && !floe_origin_is_compressed(origin);
+    if (is_plain && options->checksum && !options->load_chunks && options->length > FLOE_REQUEST_MAX) {
         options->load_chunks = floe_long_blob_chunks;
         options->context = origin;
     }
-    if (options->load_chunks)
+    if (options->load_chunks || origin->layout.piece_at)
         origin->unit_bytes = options->chunk_bytes ? options->chunk_bytes : FLOE_BLOB_CHUNK_BYTES;
     else if (options->checksum)
         origin->unit_bytes = options->length;
 }
 
 static floe_status blob_new(floe_backend *backend, const char *object, const floe_blob_options *options,
-                            floe_blob **out, floe_error *err) {
+                            const floe_blob_layout *layout, floe_blob **out, floe_error *err) {
     if (!backend || !object) return floe_fail(err, FLOE_INVALID, "a blob needs a backend and an object");
     if (!floe_fits(options->offset, options->length, INT64_MAX))
         return floe_fail(err, FLOE_INVALID,
@@ -45,8 +50,11 @@ static floe_status blob_new(floe_backend *backend, const char *object, const flo
     size_t object_size = strlen(object) + 1, name_size = strlen(name) + 1;
     floe_blob *blob = malloc(sizeof *blob + object_size + name_size);
     if (!blob) return floe_no_memory(err);
-    blob->origin = (floe_origin){
-        .backend = backend, .object = memcpy(blob->names, object, object_size), .options = *options};
+    blob->origin = (floe_origin){.backend = backend,
+                                 .object = memcpy(blob->names, object, object_size),
+                                 .options = *options,
+                                 .layout = *layout,
+                                 .blocks = {backend, .object = blob->names}};
     blob->origin.options.name = memcpy(blob->names + object_size, name, name_size);
     set_up_checks(&blob->origin);
     blob->position = 0;
@@ -58,14 +66,20 @@ static floe_status blob_new(floe_backend *backend, const char *object, const flo
     return FLOE_OK;
 }
 
-floe_status floe_backend_open_blob(floe_backend *backend, const char *object,
-                                   const floe_blob_options *options, floe_blob **out, floe_error *err) {
+floe_status floe_backend_open_blob_in(floe_backend *backend, const char *object,
+                                      const floe_blob_options *options, const floe_blob_layout *layout,
+                                      floe_blob **out, floe_error *err) {
     floe_blob_options complete;
     floe_sized_copy(&complete, options);
     *out = NULL;
-    floe_status s = blob_new(backend, object, &complete, out, err);
+    floe_status s = blob_new(backend, object, &complete, layout, out, err);
     if (s && complete.on_close) complete.on_close(complete.context);
     return s;
+}
+
+floe_status floe_backend_open_blob(floe_backend *backend, const char *object,
+                                   const floe_blob_options *options, floe_blob **out, floe_error *err) {
+    return floe_backend_open_blob_in(backend, object, options, &(floe_blob_layout){0}, out, err);
 }
 
 void floe_blob_close(floe_blob *blob) {
@@ -74,7 +88,7 @@ void floe_blob_close(floe_blob *blob) {
     void *context = blob->context;
     floe_stream_release(&blob->stream);
     floe_stream_release(&blob->by_range);
-    free(blob->origin.chunks);
+    floe_origin_release(&blob->origin);
     free(blob);
     if (on_close) on_close(context);
 }
@@ -151,4 +165,35 @@ floe_status floe_blob_read_ranges(floe_blob *blob, const floe_range *ranges, siz
     if (!s && missing_count) s = floe_ranges_read(&blob->by_range, missing, missing_count, options, err);
     free(missing);
     return s;
+}
+
+static floe_status compare_read(floe_blob *blob, uint64_t offset, floe_view bytes, bool *same,
+                                floe_error *err) {
+    uint8_t *stored = malloc(bytes.len);
+    if (!stored) return floe_no_memory(err);
+    floe_status s = floe_stream_read(&blob->stream, offset, bytes.len, stored, err);
+    *same = !s && !memcmp(stored, bytes.data, bytes.len);
+    free(stored);
+    return s;
+}
+
+floe_status floe_blob_matches(floe_blob *blob, uint64_t offset, floe_view bytes, bool *same,
+                              floe_error *err) {
+    floe_origin *origin = &blob->origin;
+    *same = floe_fits(offset, bytes.len, floe_blob_size(blob));
+    if (*same)
+        floe_origin_expect(origin, floe_origin_widen(origin, offset, offset + bytes.len + MATCH_AHEAD_BYTES));
+    for (floe_view part; *same && bytes.len; offset += part.len, bytes = floe_view_from(bytes, part.len)) {
+        floe_extent unit =
+            origin->unit_bytes ? floe_origin_widen(origin, offset, offset + 1) : (floe_extent){0};
+        part = (floe_view){bytes.data, unit.end ? (size_t)floe_min(bytes.len, unit.end - offset) : bytes.len};
+        if (part.len == unit.end - unit.start) {
+            uint64_t checksum;
+            FLOE_TRY(floe_origin_checksum(origin, offset, 0, &checksum, err));
+            *same = floe_hash(part) == checksum;
+        } else {
+            FLOE_TRY(compare_read(blob, offset, part, same, err));
+        }
+    }
+    return FLOE_OK;
 }

@@ -8,7 +8,7 @@
 #include "util/hash.h"
 
 typedef struct {
-    const floe_origin *origin;
+    floe_origin *origin;
     floe_hasher *whole, *chunk;
     uint64_t position, *next_checksum;
 } hashing;

@@ -4,8 +4,8 @@
 
 #include "io/blob/stream.h"
 
-/* The ranges lie within the blob, and none is empty. If they all lie in one unit, `stream`
- * keeps it. */
+/* There is at least one range. They lie within the blob, and none is empty. If they all lie in one unit,
+ * `stream` keeps it. */
 floe_status floe_ranges_read(floe_stream *stream, const floe_range *ranges, size_t count,
                              const floe_plan_options *options, floe_error *err);
 

@@ -14,6 +14,7 @@ typedef struct floe_segment {
     floe_extent checked; /* the part of it that has matched its checksums */
     uint64_t charged;    /* to the budget */
     uint8_t *data;       /* `own`, or the caller's memory */
+    uint8_t *stored;     /* what the read brings, if that is compressed, until all of it is unpacked */
     bool in_flight;
     bool early; /* requested before anyone needed it */
     uint8_t own[];
@@ -24,6 +25,7 @@ static inline void floe_segments_free(floe_segment *segment) {
     while (segment) {
         floe_segment *next = segment->next;
         if (segment->in_flight) floe_backend_read_cancel(segment->backend, &segment->read);
+        free(segment->stored);
         free(segment);
         segment = next;
     }

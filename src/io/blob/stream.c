@@ -70,6 +70,7 @@ static bool read_ahead(floe_stream *stream, uint64_t length, uint64_t cap) {
     floe_window *window = &stream->window;
     if (!length || !can_grow(window)) return false;
     length = floe_max(units_within(window, length), units_around(window, 1));
+    length = floe_min(length, floe_origin_piece_end(window->origin, window->end) - window->end);
     if (window->held + length > cap) return false;
     uint64_t granted = charge_units(window, floe_max(units_within(window, (length + 1) / 2), 1), length);
     if (!granted || floe_window_extend(window, granted, NULL, granted, NULL)) return false;

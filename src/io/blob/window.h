@@ -15,7 +15,8 @@ typedef struct {
 } floe_window;
 
 /* Requests the next `length` bytes, which are whole units, into `data`, or if that is NULL into new memory,
- * for which the caller has charged `charged` bytes. A failure refunds them. */
+ * for which the caller has charged `charged` bytes. That is one request for each piece. A failure refunds
+ * what it leaves unused. */
 floe_status floe_window_extend(floe_window *window, uint64_t length, uint8_t *data, uint64_t charged,
                                floe_error *err);
 

@@ -107,7 +107,7 @@ floe_status floe_selection_visit(floe_extraction *extraction,
         floe_entry entry = {.path = (const char *)record->value.data};
         floe_view encoded = floe_view_from(record->key, FLOE_CONTENT_ORDER_BYTES);
         FLOE_TRY(floe_value_decode(floe_cursor_at(encoded, "the sorted selection", 0), &entry, err));
-        if (last.path && entry.pack == last.pack && entry.row == last.row) continue;
+        if (last.path && entry.listing == last.listing && entry.row == last.row) continue;
         last = entry;
         if (!(extraction->flags & FLOE_EXTRACT_SPECIAL_BITS)) entry.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
         FLOE_TRY(visit(context, &entry, err));

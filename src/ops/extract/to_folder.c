@@ -14,6 +14,11 @@ static const limits on_disk = {2 << 20, 256, 64};
 /* What the planner makes one request of. */
 static const limits remote = {8 << 20, 4096, 16};
 
+enum {
+    MOST_PAGE_FILES = 8192,     /* a job takes this many more rather than end within a page */
+    UNPACKING_BYTES = 256 << 20 /* for the jobs that each hold a long compressed file */
+};
+
 typedef struct {
     floe_store *store;
     floe_destination destination;
@@ -61,7 +66,6 @@ static floe_status conclude(worker *w, floe_status s, floe_error *err) {
     return floe_buf_status(&job->damage, err);
 }
 
-/* The planner visits by pack and offset, as the entries are ordered. */
 static floe_status on_content(void *context, size_t index, floe_view bytes, floe_error *err) {
     worker *w = context;
     (void)index;
@@ -93,23 +97,27 @@ static floe_status on_piece(void *self, floe_view piece, floe_error *err) {
     return floe_store_report(w->run->store, &progress, err);
 }
 
+/* The damage may be to the pack's suffix or block checksums alone. Without those, the file is checked only at
+ * its end, and it has a temporary name until then. `err` has the damage that was met. */
+static floe_status write_despite_damage(worker *w, const floe_entry *entry, floe_error *err) {
+    floe_pack_window window = {.backend = floe_store_backend(w->run->store)};
+    floe_error failure;
+    bool intact;
+    FLOE_TRY(floe_output_begin(&w->output, entry, err));
+    w->streamed = 0;
+    floe_status s = floe_pack_window_stream(&window, entry, FLOE_UNKNOWN_LENGTH, (floe_sink){on_piece, w},
+                                            &intact, &failure);
+    floe_pack_window_release(&window);
+    if (s && !floe_is_damage(s)) *err = failure;
+    return floe_output_end(&w->output, intact ? FLOE_OK : err->status, err);
+}
+
 static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *err) {
     FLOE_TRY(floe_output_begin(&w->output, entry, err));
     floe_status s = floe_content_copy(floe_store_content(w->run->store), entry, entry->size,
                                       (floe_sink){on_piece, w}, err);
-    /* The damage may be to the pack's suffix alone. Without that, the file is checked only at its end, and it
-     * has a temporary name until then. */
-    if (s == FLOE_CORRUPT && !w->streamed) {
-        floe_pack_window window = {.backend = floe_store_backend(w->run->store)};
-        floe_error failure;
-        bool intact;
-        floe_status again = floe_pack_window_stream(&window, floe_content_ref_of(entry), FLOE_UNKNOWN_LENGTH,
-                                                    (floe_sink){on_piece, w}, &intact, &failure);
-        floe_pack_window_release(&window);
-        if (intact) s = FLOE_OK;
-        if (again && !floe_is_damage(again)) s = (*err = failure).status;
-    }
-    return floe_output_end(&w->output, s, err);
+    floe_status ended = floe_output_end(&w->output, s, err);
+    return s == FLOE_CORRUPT && !floe_content_is_in_page(entry) ? write_despite_damage(w, entry, err) : ended;
 }
 
 /* Damage is noted, and is no failure. `err` is not NULL. */
@@ -117,7 +125,7 @@ static floe_status write_files(run *r, file_job *job, bool reports, floe_error *
     const char *path = (const char *)job->paths.data;
     for (size_t i = 0; i < job->count; i++, path += strlen(path) + 1) job->entries[i].path = path;
     worker w = {job, r, reports, floe_output_in(&r->destination), 0, 0};
-    floe_status s = job->entries->size > FLOE_CHUNKED_ABOVE
+    floe_status s = job->entries->size > FLOE_STREAMED_ABOVE
                         ? conclude(&w, write_stream(&w, job->entries, err), err)
                         : write_batches(&w, err);
     floe_output_release(&w.output);
@@ -167,7 +175,10 @@ static void release_job(void *context, void *slot) {
 static floe_status start_job(run *r, floe_error *err) {
     const file_job *job = floe_pipeline_slot(r->jobs);
     r->filled = 0;
-    return job->count ? floe_pipeline_submit(r->jobs, 0, err) : FLOE_OK;
+    if (!job->count) return FLOE_OK;
+    const floe_entry *first = job->entries;
+    bool heavy = first->size > FLOE_STREAMED_ABOVE && floe_content_is_in_page(first);
+    return floe_pipeline_submit(r->jobs, heavy ? first->size + floe_content_stored(first) : 0, err);
 }
 
 /* Only this thread may report progress, so it writes what takes long. */
@@ -182,15 +193,24 @@ static floe_status write_large(run *r, const floe_entry *entry, floe_error *err)
 
 /* The memory that `entry` adds to a job, with the gap before it that would be read too. */
 static uint64_t cost_of(const run *r, const file_job *job, const floe_entry *entry) {
-    uint64_t gap = job->count ? floe_content_gap(&job->entries[job->count - 1], entry) : 0;
-    return entry->size + strlen(entry->path) + (gap <= r->merge_gap ? gap : 0);
+    const floe_entry *last = job->count ? &job->entries[job->count - 1] : NULL;
+    uint64_t gap = last ? floe_content_gap(last, entry) : 0;
+    uint64_t stored = last && floe_content_shares_page(last, entry) ? 0 : floe_content_stored(entry);
+    return floe_max(entry->size, stored) + strlen(entry->path) + (gap <= r->merge_gap ? gap : 0);
+}
+
+static bool has_room(const run *r, const file_job *job, const floe_entry *entry) {
+    if (job->count && entry->size < FLOE_PACK_MAX_SHARED_PAGE &&
+        floe_content_shares_page(&job->entries[job->count - 1], entry))
+        return job->count < r->limits.files + MOST_PAGE_FILES;
+    return job->count < r->limits.files && r->filled + cost_of(r, job, entry) <= r->limits.bytes;
 }
 
 static floe_status add_to_job(void *context, const floe_entry *entry, floe_error *err) {
     run *r = context;
     if (entry->size > FLOE_LARGE_FILE_ABOVE) return write_large(r, entry, err);
     file_job *job = floe_pipeline_slot(r->jobs);
-    if (job->count == r->limits.files || r->filled + cost_of(r, job, entry) > r->limits.bytes) {
+    if (!has_room(r, job, entry)) {
         FLOE_TRY(start_job(r, err));
         job = floe_pipeline_slot(r->jobs);
     }
@@ -211,7 +231,8 @@ static floe_status write_all(run *r, floe_extraction *extraction, const char *fo
     FLOE_TRY(floe_destination_open(&r->destination, folder, err));
     size_t jobs =
         (size_t)floe_min(r->limits.jobs, 2 * floe_store_threads(store, floe_store_is_remote(store)));
-    floe_pipeline_options options = {jobs, sizeof(file_job), .context = r, run_job, take_job, release_job};
+    floe_pipeline_options options = {jobs,    sizeof(file_job), UNPACKING_BYTES, .context = r,
+                                     run_job, take_job,         release_job};
     FLOE_TRY(floe_store_pipeline(store, options, &r->jobs, err));
     r->merge_gap = floe_content_merge_gap(floe_store_content(store));
 

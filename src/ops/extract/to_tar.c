@@ -179,8 +179,8 @@ static floe_status write_all(writer *w, floe_extraction *extraction, floe_error 
         FLOE_TRY(floe_sorter_next(w->by_path, &record, err));
         if (!record) break;
         FLOE_TRY(floe_rows_decode(record, &entry, err));
-        FLOE_TRY(entry.size > FLOE_CHUNKED_ABOVE ? stream_file(w, &entry, err)
-                                                 : add_to_batch(w, &entry, err));
+        FLOE_TRY(entry.size > FLOE_STREAMED_ABOVE ? stream_file(w, &entry, err)
+                                                  : add_to_batch(w, &entry, err));
     }
     FLOE_TRY(drain(w, err));
     FLOE_TRY(floe_selection_check_whole(extraction, err));

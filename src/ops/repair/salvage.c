@@ -251,7 +251,7 @@ static floe_status write_piece(void *writer, floe_view piece, floe_error *err) {
 /* A large file is alone in its pack, so its copy is given up if it turns out to be damaged. Like any other,
  * it is read twice before it counts as lost. */
 static floe_status copy_large(salvage *v, floe_known_pack *pack, const floe_pack1_row *row,
-                              floe_pack_window *reader, floe_content_ref ref, uint64_t pack_bytes,
+                              floe_pack_window *reader, const floe_entry *ref, uint64_t pack_bytes,
                               bool *intact, floe_error *err) {
     *intact = false;
     for (int tries = 0; !v->copy.writer && tries < 2; tries++) {
@@ -270,7 +270,7 @@ static floe_status copy_from(salvage *v, floe_known_pack *pack, const floe_pack1
                              floe_error *err) {
     floe_pack1_row stored = *row;
     stored.offset = source->offset;
-    floe_content_ref ref = floe_content_ref_of_row(&stored, source->pack, source->index);
+    floe_entry entry = floe_pack1_entry_of_row(&stored, source->pack, source->index), *ref = &entry;
     uint64_t pack_bytes = ((floe_known_pack *)floe_map_get(&v->evidence->packs, source->pack))->stored_size;
     if (row->size > FLOE_LARGE_FILE_ABOVE)
         return copy_large(v, pack, row, reader, ref, pack_bytes, intact, err);

@@ -68,7 +68,7 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
     scan->entries_only = scan->listing || options->flags & FLOE_SCAN_ENTRIES_ONLY;
-    scan->fetches_ahead = !scan->entries_only && !floe_content_is_local(content, subset->packs->id);
+    scan->fetches_ahead = !scan->entries_only && !floe_content_is_local(content, subset->packs->id, true);
     return scan->order.kind == FLOE_SCAN_BY_PATH ? floe_subset_sort(subset, &scan->sorted, err) : FLOE_OK;
 }
 
