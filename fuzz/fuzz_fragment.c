@@ -17,7 +17,7 @@ static bool decodes(floe_view bytes, floe_buf *again) {
     floe_fragment fragment;
     floe_status s = floe_fragment_decode(bytes, "input", &io, &fragment, &error);
     must(!s || s == FLOE_UNSUPPORTED || (s == FLOE_CORRUPT && strstr(error.message, "at byte")));
-    if (!s) must(!fragment.pack_count == !fragment.run.count);
+    if (!s) must(!fragment.listing_count == !fragment.run.count);
     if (!s) must(!floe_fragment_encode(&fragment, again, NULL));
     floe_fragment_release(&fragment);
     return !s;
@@ -34,7 +34,7 @@ static void try(floe_view bytes) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     floe_buf sealed = {0};
-    floe_buf_text(&sealed, "FLFR\2");
+    floe_buf_text(&sealed, "FLFR\3");
     floe_buf_append(&sealed, data, size);
     floe_buf_le(&sealed, floe_hash(floe_buf_view(&sealed)), 8);
     try(floe_view_at(data, size));

@@ -26,7 +26,7 @@ static floe_status commit(table *t, const floe_change *change) {
     must(floe_write_queue_new(t->backend, t->pool, &write_queue, &error));
     floe_draft draft;
     floe_status s = floe_draft_init(&draft, t->head, &t->env, &error);
-    if (!s) s = floe_change_write(t->backend, write_queue, &floe_table_schema, change, &draft, &error);
+    if (!s) s = floe_change_write(t->backend, write_queue, &floe_listing_schema, change, &draft, &error);
     if (!s) s = floe_draft_finish(&draft, &next, &error);
     floe_draft_release(&draft);
     must(floe_write_queue_wait(write_queue, &error));
@@ -46,7 +46,7 @@ static void fill(table *t) {
     floe_new_file files[] = {{"data/a", 5, .metrics = {(const uint8_t *)"\0\0\1\0\1x\0", 7}},
                              {"data/b", .rows = 6}};
     floe_new_vector vectors[] = {{"data/a", {"data/v", 90, 4, 40, 1}}, {"data/b", {"data/v", 90, 44, 40, 2}}};
-    must(floe_metadata_create(floe_backend_location(t->backend), &floe_table_schema, floe_table_properties,
+    must(floe_metadata_create(floe_backend_location(t->backend), &floe_listing_schema, floe_table_properties,
                               &t->env, &t->head, &error));
     must(commit(t, &(floe_change){.operation = "overwrite",
                                   .added = files,

@@ -33,7 +33,7 @@ static floe_view valid_file(void) {
     uint64_t random = 0;
     floe_env env = {.self = &random, .now_us = stand_still, .random = count_up};
     if (!versions[0]) {
-        must(floe_metadata_create("/t", &floe_table_schema, floe_table_properties, &env, &versions[0],
+        must(floe_metadata_create("/t", &floe_listing_schema, floe_table_properties, &env, &versions[0],
                                   &error));
         for (size_t i = 1; i < FLOE_COUNT(versions); i++)
             must(add_snapshot(versions[i - 1], &env, &versions[i]));
@@ -44,7 +44,7 @@ static floe_view valid_file(void) {
 static void use(const floe_metadata *m) {
     const char *value;
     floe_metadata *next;
-    refused(floe_metadata_check_schema(m, &floe_table_schema, &error));
+    refused(floe_metadata_check_schema(m, &floe_listing_schema, &error));
     for (const floe_snapshot *s = m->snapshots; s && s < m->snapshots + m->snapshot_count; s++) {
         if (floe_metadata_snapshot(m, s->id) != s || floe_metadata_snapshot_at(m, s->sequence_number) != s)
             abort();

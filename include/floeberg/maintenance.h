@@ -27,15 +27,16 @@ typedef struct {
 
 typedef struct {
     size_t size;
-    uint64_t version; /* the new one, or 0 if there was nothing to do, or for a dry run */
-    uint64_t packs_replaced, files_moved;
+    uint64_t version;                     /* the new one, or 0 if there was nothing to do, or for a dry run */
+    uint64_t packs_replaced, files_moved; /* the packs whose content moved, and the files that had it */
     uint64_t bytes_written;
-    uint64_t bytes_freed; /* by how much the version's packs shrink. Older versions hold them until gc */
+    uint64_t bytes_freed; /* by how much the version's objects shrink. Older versions hold them until gc */
+    uint64_t listings_replaced;
 } floe_compact_result;
 #define FLOE_COMPACT_RESULT_INIT FLOE_SIZED(floe_compact_result)
 
-/* Rewrites the branch's small packs and those with deleted rows, and merges its index and its manifests, in
- * one commit that changes no file. `out` may be NULL. */
+/* Rewrites the branch's small packs and listings, and those with deleted files, and merges its index and its
+ * manifests, in one commit that changes no file. `out` may be NULL. */
 FLOE_API floe_status floe_store_compact(floe_store *store, const floe_compact_options *options,
                                         floe_compact_result *out, floe_error *err);
 

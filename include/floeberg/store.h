@@ -293,7 +293,8 @@ enum {
     FLOE_ADD_KEEP_LINKS = 16,
     FLOE_ADD_FOLLOW_LINKS = 32,
     FLOE_ADD_UNPACK_INTO_FOLDERS =
-        64 /* each archive's members go into a folder of its name, less the ending */
+        64,                       /* each archive's members go into a folder of its name, less the ending */
+    FLOE_ADD_NO_COMPRESSION = 128 /* as FLOE_TXN_NO_COMPRESSION, for this call */
 };
 
 typedef struct floe_labels floe_labels; /* see labels.h */

@@ -46,7 +46,7 @@ _Static_assert(FLOE_PACK_MODE + 1 == FLOE_MODE_FIELD_ID, "the bounds of `mode` t
 const floe_schema floe_format1_schema = {floe_pack_fields, FLOE_PACK_ROW_ID};
 const floe_schema floe_table_schema = {floe_pack_fields, FLOE_PACK_ROW_ID};
 
-const floe_property floe_table_properties[] = {{FLOE_FORMAT_PROPERTY, "1"},
+const floe_property floe_table_properties[] = {{FLOE_FORMAT_PROPERTY, "2"},
                                                {"gc.enabled", "false"},
                                                {"write.delete.mode", "merge-on-read"},
                                                {"write.update.mode", "merge-on-read"},

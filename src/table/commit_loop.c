@@ -14,7 +14,6 @@
 #include "table/commit_loop.h"
 
 #include "iceberg/location.h"
-#include "pack/schema.h"
 #include "util/text.h"
 
 #include <assert.h>
@@ -27,8 +26,7 @@ static floe_status check_writable(const floe_store *store, const floe_state *sta
     if (!floe_store_branch(store))
         return floe_fail(err, FLOE_DENIED,
                          "the store is read-only, since it was opened at a version, a tag or a time");
-    if (!(despite & FLOE_DESPITE_FORMAT) && state->metadata->format == 1 &&
-        *floe_table_properties[0].value != '1')
+    if (!(despite & FLOE_DESPITE_FORMAT) && state->metadata->format == 1)
         return floe_fail(err, FLOE_UNSUPPORTED,
                          "%s is a store of format 1, which this release only reads: run floeberg upgrade",
                          floe_quote(location));

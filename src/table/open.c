@@ -60,7 +60,7 @@ static floe_status create_table(floe_store *store, bool is_empty, floe_metadata 
     if (!s) s = floe_location_check(floe_store_location(store), err);
     if (!s && (store->options.flags & FLOE_STORE_PRETEND)) s = pretend(store, err);
     if (!s)
-        s = floe_metadata_create(floe_store_location(store), &floe_table_schema, floe_table_properties,
+        s = floe_metadata_create(floe_store_location(store), &floe_listing_schema, floe_table_properties,
                                  &store->tuning.env, out, err);
     if (!s) s = floe_catalog_commit(store->storage.catalog, *out, NULL, &warning, err);
     if (!s && warning.status) floe_store_warn(store, "%s", warning.message);

@@ -14,6 +14,11 @@ floe_status floe_state_of(floe_metadata *metadata, const floe_snapshot *snapshot
     return FLOE_OK;
 }
 
+static floe_status check_schema(const floe_metadata *metadata, floe_error *err) {
+    return floe_metadata_check_schema(
+        metadata, metadata->format == 1 ? &floe_format1_schema : &floe_listing_schema, err);
+}
+
 floe_status floe_state_new(floe_metadata *metadata, const char *at, bool *is_branch, floe_state **out,
                            floe_error *err) {
     const floe_snapshot *snapshot;
@@ -21,7 +26,7 @@ floe_status floe_state_new(floe_metadata *metadata, const char *at, bool *is_bra
     *out = NULL;
     FLOE_TRY(floe_ref_resolve(metadata, at, &branch, &snapshot, err));
     FLOE_TRY(floe_state_of(metadata, snapshot, out, err));
-    (*out)->refused_schema = branch && floe_metadata_check_schema(metadata, &floe_table_schema, NULL);
+    (*out)->refused_schema = branch && check_schema(metadata, NULL);
     if (is_branch) *is_branch = branch;
     return FLOE_OK;
 }
@@ -35,8 +40,7 @@ floe_status floe_ref_state(floe_metadata *metadata, const char *ref, floe_state 
 }
 
 floe_status floe_state_check_schema(const floe_state *state, floe_error *err) {
-    return state->refused_schema ? floe_metadata_check_schema(state->metadata, &floe_table_schema, err)
-                                 : FLOE_OK;
+    return state->refused_schema ? check_schema(state->metadata, err) : FLOE_OK;
 }
 
 floe_state *floe_state_retain(floe_state *state) {

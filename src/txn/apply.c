@@ -2,6 +2,7 @@
  * index, the deletion vectors and the manifests of the next version. */
 #include "index/run.h"
 #include "pack/schema.h"
+#include "table/packs.h"
 #include "txn/deletions.h"
 #include "txn/txn.h"
 #include "util/text.h"
@@ -22,7 +23,7 @@ typedef struct {
     floe_index stacked; /* borrows all but its array of runs */
     floe_index_update *update;
     floe_deletions deletions;
-    floe_files *files;
+    const floe_files *files;
     floe_buf last_added, upcoming, superseded;
 } work;
 
@@ -79,7 +80,7 @@ static floe_status apply(work *d, const floe_journal_record *change, floe_error 
         FLOE_TRY(floe_overlay_check_clash(&d->overlay, change->path, floe_buf_view(&d->last_added), err));
         FLOE_TRY(floe_buf_set(&d->last_added, change->path, err));
     }
-    if (change->file) floe_packer_mark_live(&d->txn->packer, change->file);
+    if (change->file) FLOE_TRY(floe_packer_mark_live(&d->txn->packer, change->file, err));
 
     floe_commit_result *counts = &d->counts;
     ++*(!existed ? &counts->added : change->file ? &counts->replaced : &counts->removed);
@@ -130,28 +131,48 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
 
 static floe_status write_vectors(work *d, floe_error *err) {
     floe_store *store = d->txn->store;
-    const floe_state *base = d->base;
-    const floe_packer *packer = &d->txn->packer;
-    if (d->deletions.rows.by_pack.count || d->plan->reorganises) {
-        FLOE_TRY(floe_files_load(floe_store_backend(store), base->metadata, base->snapshot, &d->files, err));
+    const floe_new_objects *listings = &d->txn->packer.listings;
+    if (d->deletions.rows.by_listing.count || d->plan->reorganises) {
+        FLOE_TRY(floe_state_files(store, d->base, &d->files, err));
         floe_status s = floe_deletions_join(&d->deletions, store, d->files, err);
         if (s)
             return s == FLOE_CONFLICT ? from_index(d, floe_wrap(err, FLOE_CORRUPT, "the index is wrong")) : s;
     }
-    for (size_t i = 0; i < packer->pack_count; i++)
-        if (packer->packs[i]->live_rows)
-            FLOE_TRY(floe_deletions_add_new(&d->deletions, base->metadata->location, packer->packs[i], err));
+    for (size_t i = 0; i < listings->count; i++)
+        if (listings->items[i]->live_rows)
+            FLOE_TRY(
+                floe_deletions_add_new(&d->deletions, d->base->metadata->location, listings->items[i], err));
     return floe_deletions_write(&d->deletions, floe_store_env(store), d->write_queue, err);
 }
 
-static void list_superseded(const floe_packer *packer, floe_buf *out) {
-    for (size_t i = 0; i < packer->pack_count; i++) {
-        bool unused = packer->packs[i]->group;
-        assert(i + packer->packs[i]->group <= packer->pack_count);
-        for (size_t k = 0; unused && k < packer->packs[i]->group; k++)
-            unused = !packer->packs[i + k]->live_rows;
-        if (unused) floe_buf_printf(out, "%s%016" PRIx64, out->len ? "," : "", packer->packs[i]->id);
+static void list_superseded(const floe_new_objects *listings, floe_buf *out) {
+    for (size_t i = 0; i < listings->count; i++) {
+        const floe_new_object *first = listings->items[i];
+        bool unused = first->group;
+        assert(i + first->group <= listings->count);
+        for (size_t k = 0; unused && k < first->group; k++) unused = !listings->items[i + k]->live_rows;
+        if (unused) floe_buf_printf(out, "%s%016" PRIx64, out->len ? "," : "", first->id);
     }
+}
+
+/* Sets the files that `change` adds to those that live rows need. The caller frees them. */
+static floe_status add_used(const floe_new_objects *objects, floe_change *change, floe_error *err) {
+    floe_new_file *files = calloc(objects->count + 1, sizeof *files);
+    if (!(change->added = files)) return floe_no_memory(err);
+    for (size_t i = 0; i < objects->count; i++)
+        if (objects->items[i]->live_rows) files[change->added_count++] = objects->items[i]->file;
+    return FLOE_OK;
+}
+
+static floe_status write_content_snapshot(work *d, floe_error *err) {
+    floe_change change = {.merge_manifests = d->plan->reorganises};
+    FLOE_TRY(add_used(&d->txn->packer.packs, &change, err));
+    floe_status s = change.added_count
+                        ? floe_content_change_write(floe_store_backend(d->txn->store), d->write_queue,
+                                                    &floe_content_schema, &change, &d->out->draft, err)
+                        : FLOE_OK;
+    free((void *)change.added);
+    return s;
 }
 
 static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
@@ -165,15 +186,12 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
         {FLOE_SUMMARY_INDEX, root}, {FLOE_SUMMARY_ADDED, added}, {FLOE_SUMMARY_REMOVED, removed}};
     size_t stated = 3;
     if (txn->options.message) summary[stated++] = (floe_property){FLOE_SUMMARY_MESSAGE, txn->options.message};
-    list_superseded(&txn->packer, &d->superseded);
+    list_superseded(&txn->packer.listings, &d->superseded);
     FLOE_TRY(floe_buf_status(&d->superseded, err));
     if (d->superseded.len)
         summary[stated++] = (floe_property){FLOE_SUMMARY_SUPERSEDED, floe_buf_string(&d->superseded)};
-    floe_new_file *packs = calloc(txn->packer.pack_count + 1, sizeof *packs);
-    if (!packs) return floe_no_memory(err);
     floe_change change = {.branch = strcmp(branch, FLOE_MAIN_BRANCH) ? branch : NULL,
                           .files = d->files,
-                          .added = packs,
                           .vectors = d->deletions.vectors,
                           .vector_count = d->deletions.vector_count,
                           .removed = d->deletions.removed,
@@ -181,12 +199,10 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                           .summary = summary,
                           .summary_count = stated,
                           .merge_manifests = reorganises};
+    FLOE_TRY(add_used(&txn->packer.listings, &change, err));
     uint64_t live_rows = 0;
-    for (size_t i = 0; i < txn->packer.pack_count; i++) {
-        const floe_new_pack *pack = txn->packer.packs[i];
-        if (pack->live_rows) packs[change.added_count++] = pack->file;
-        live_rows += pack->live_rows;
-    }
+    for (size_t i = 0; i < txn->packer.listings.count; i++)
+        live_rows += txn->packer.listings.items[i]->live_rows;
     /* Only a faulty index from another process can give two paths one row. */
     assert(live_rows == counts->added + counts->replaced || txn->packer.hooks.before_try);
     (void)live_rows;
@@ -198,9 +214,9 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
     floe_draft *draft = &d->out->draft;
     floe_status s = floe_draft_init(draft, d->base->metadata, floe_store_env(txn->store), err);
     if (!s)
-        s = floe_change_write(floe_store_backend(txn->store), d->write_queue, &floe_table_schema, &change,
+        s = floe_change_write(floe_store_backend(txn->store), d->write_queue, &floe_listing_schema, &change,
                               draft, err);
-    free(packs);
+    free((void *)change.added);
     return s;
 }
 
@@ -229,6 +245,7 @@ static floe_status write_all(work *d, floe_index *index, floe_error *err) {
     FLOE_TRY(floe_index_save(d->out->index, d->write_queue, root, err));
     FLOE_TRY(write_vectors(d, err));
     FLOE_TRY(write_snapshot(d, root, err));
+    FLOE_TRY(write_content_snapshot(d, err));
     return floe_txn_is_dry_run(d->txn) && d->txn->options.changed ? report_changes(d, err) : FLOE_OK;
 }
 
@@ -239,7 +256,6 @@ static void release(work *d) {
     floe_index_update_free(d->update);
     free(d->stacked.runs);
     floe_deletions_release(&d->deletions);
-    floe_files_free(d->files);
     floe_buf_release(&d->last_added);
     floe_buf_release(&d->upcoming);
     floe_buf_release(&d->superseded);

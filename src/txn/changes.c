@@ -23,14 +23,6 @@ floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out,
     return s;
 }
 
-floe_status floe_txn_find_placed(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
-    FLOE_TRY(floe_txn_find(txn, path, out, err));
-    if (!*out || !floe_packer_is_open(&txn->packer, *out) || (*out)->row < txn->packer.small.placed)
-        return FLOE_OK;
-    FLOE_TRY(floe_packer_flush(&txn->packer, err));
-    return floe_txn_find(txn, path, out, err);
-}
-
 floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err) {
     floe_status s;
     do {
@@ -57,19 +49,20 @@ floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t 
     return floe_txn_refresh_expired(txn, s) ? FLOE_OK : s;
 }
 
-/* Pending puts get their labels while their pack is still open. */
-static floe_status before_row(floe_txn *txn, const floe_pack1_row *row, floe_error *err) {
+/* Pending puts get their labels while their listing is still open. */
+static floe_status before_row(floe_txn *txn, const floe_row *row, floe_error *err) {
+    const floe_listing_writer *listing = txn->packer.listing.writer;
     txn->has_labels |= row->attributes.len > 0;
-    bool fills_pack = txn->pending.count && !floe_pack1_writer_has_room(txn->packer.small.writer, row);
-    return fills_pack ? floe_txn_inherit_pending(txn, err) : FLOE_OK;
+    bool fills_listing = txn->pending.count && !floe_listing_writer_has_room(listing, row);
+    return fills_listing ? floe_txn_inherit_pending(txn, err) : FLOE_OK;
 }
 
-floe_status floe_txn_append(floe_txn *txn, const floe_pack1_row *row, floe_view content, floe_error *err) {
+floe_status floe_txn_append(floe_txn *txn, const floe_row *row, floe_view content, floe_error *err) {
     FLOE_TRY(before_row(txn, row, err));
     return floe_packer_add(&txn->packer, row, content, err);
 }
 
-floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack1_row *row, floe_error *err) {
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_row *row, floe_error *err) {
     FLOE_TRY(before_row(txn, row, err));
     return floe_packer_begin(&txn->packer, row, err);
 }
@@ -80,10 +73,25 @@ floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *er
 
 floe_status floe_txn_append_end(floe_txn *txn, floe_error *err) { return floe_packer_end(&txn->packer, err); }
 
-floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack1_row *row,
-                                 floe_error *err) {
+floe_status floe_txn_append_row(floe_txn *txn, const floe_row *row, const floe_entry *file, floe_error *err) {
     FLOE_TRY(before_row(txn, row, err));
-    return floe_packer_copy(&txn->packer, file, row, err);
+    FLOE_TRY(floe_txn_keep_row_id(txn, row->row_id, err));
+    return floe_packer_refer(&txn->packer, row, file, err);
+}
+
+floe_status floe_txn_note_source(floe_txn *txn, const floe_entry *file, floe_error *err) {
+    if (!*file->path || floe_txn_owns(txn, file) || floe_txn_wrote_content(txn, file)) return FLOE_OK;
+    return floe_dependencies_note(&txn->dependencies, floe_view_of(file->path), FLOE_DEP_SOURCE, file, err);
+}
+
+floe_status floe_txn_append_reference(floe_txn *txn, const floe_row *row, const floe_entry *file,
+                                      bool same_file, floe_error *err) {
+    floe_entry bytes = *file; /* it may be lent by the overlay */
+    floe_row own = *row;
+    own.row_id = own.updated_sequence_number = -1;
+    FLOE_TRY(floe_txn_note_source(txn, file, err));
+    if (same_file) FLOE_TRY(floe_txn_read_row_id(txn, file, &own.row_id, err));
+    return floe_txn_append_row(txn, &own, &bytes, err);
 }
 
 floe_status floe_txn_replace_unchanged(floe_txn *txn, floe_view path, floe_error *err) {
@@ -103,9 +111,18 @@ floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err) {
     return floe_packer_point(&txn->packer, path, NULL, err);
 }
 
+/* If the file's row id has gone to another path with a move, it comes back as a copy. */
 floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err) {
     txn->has_labels |= floe_entry_has_labels(row);
-    return floe_packer_point(&txn->packer, path, row, err);
+    if (floe_txn_owns(txn, row) || !floe_dependencies_have(&txn->dependencies, FLOE_DEP_MOVED))
+        return floe_packer_point(&txn->packer, path, row, err);
+    floe_buf labels = {0};
+    floe_status s = floe_txn_read_labels(txn, row, &labels, err);
+    floe_row copy = floe_row_of_entry(row, floe_buf_view(&labels));
+    copy.path = path;
+    if (!s) s = floe_packer_refer(&txn->packer, &copy, row, err);
+    floe_buf_release(&labels);
+    return s;
 }
 
 floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err) {

@@ -4,6 +4,7 @@
 
 #include "pack/row.h"
 #include "table/store.h"
+#include "txn/dependencies.h"
 
 /* Starts a public call: fails if the transaction has ended, has failed, is in the middle of a file, or
  * belongs to the parent of a fork. */
@@ -17,6 +18,12 @@ floe_state *floe_txn_base(const floe_txn *txn);
 bool floe_txn_base_has_moved(const floe_txn *txn);
 bool floe_txn_is_dry_run(const floe_txn *txn);
 bool floe_txn_has_changes(const floe_txn *txn);
+/* Whether the file's bytes lie in one of the transaction's packs. */
+bool floe_txn_wrote_content(const floe_txn *txn, const floe_entry *file);
+
+bool floe_txn_compresses(const floe_txn *txn);
+/* For the bytes that come from here on. A change ends the open pack. */
+floe_status floe_txn_set_compression(floe_txn *txn, bool compresses, floe_error *err);
 
 /* ---- The files as the transaction sees them: the store's, and its own changes on top ---- */
 
@@ -25,13 +32,12 @@ bool floe_txn_has_changes(const floe_txn *txn);
 floe_status floe_txn_seek(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
 /* The same for exactly `path`. */
 floe_status floe_txn_find(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
-/* The same, with the file's offset even if it has only just been appended. */
-floe_status floe_txn_find_placed(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
 /* The store's file at `path`, whatever the transaction has done to it. */
 floe_status floe_txn_find_stored(floe_txn *txn, floe_view path, const floe_entry **out, floe_error *err);
 /* Fetches what finding up to FLOE_PREFETCH_PATHS paths will need. */
 floe_status floe_txn_look_ahead(floe_txn *txn, const char *const *paths, size_t count, floe_error *err);
-/* Lets the store's reading calls take `entry`, which may lie in a pack that is still being written. */
+/* Lets the store read the bytes of `entry`, which may lie in a pack that is still being written. If they did,
+ * find the file again for their place. */
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err);
 /* Sets `out` to the stored form of a file's labels, whoever wrote it. `file` may be NULL. */
 floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf *out, floe_error *err);
@@ -41,25 +47,21 @@ floe_status floe_txn_read_ahead(floe_txn *txn, const floe_entry *files, size_t c
 /* ---- Changes. The caller has checked the path, the mode and the attributes ---- */
 
 /* `row` has its size and checksum. In a dry run only the size of `content` counts, not its bytes. */
-floe_status floe_txn_append(floe_txn *txn, const floe_pack1_row *row, floe_view content, floe_error *err);
+floe_status floe_txn_append(floe_txn *txn, const floe_row *row, floe_view content, floe_error *err);
 /* The same in pieces, which add up to `row->size` unless that is over FLOE_LARGE_FILE_ABOVE. The checksum is
  * computed. A dry run needs no pieces. */
-floe_status floe_txn_append_begin(floe_txn *txn, const floe_pack1_row *row, floe_error *err);
+floe_status floe_txn_append_begin(floe_txn *txn, const floe_row *row, floe_error *err);
 floe_status floe_txn_append_piece(floe_txn *txn, floe_view piece, floe_error *err);
 floe_status floe_txn_append_end(floe_txn *txn, floe_error *err);
 /* The same for a size that may be FLOE_UNKNOWN_LENGTH. Go on with floe_txn_put_write and floe_txn_put_end. */
-floe_status floe_txn_append_open(floe_txn *txn, const floe_pack1_row *row, floe_error *err);
+floe_status floe_txn_append_open(floe_txn *txn, const floe_row *row, floe_error *err);
 
 /* Writes a row for the bytes of `file`, and reads none of them. Of `row` it takes the path, the time, the
- * mode and the attributes. `file` is a file of the base, one that the transaction has just shown, or an item
+ * mode and the attributes. `file` is a file of the base, one that the transaction has shown, or an item
  * of an adopted pack, and has its path. With `same_file` the row keeps its row id, so the transaction must
  * remove or replace that path, and must not keep one id twice. */
 floe_status floe_txn_append_reference(floe_txn *txn, const floe_row *row, const floe_entry *file,
                                       bool same_file, floe_error *err);
-
-/* Writes `row` with the content of `file` at once, in bounded memory. A dry run reads nothing. */
-floe_status floe_txn_append_copy(floe_txn *txn, const floe_entry *file, const floe_pack1_row *row,
-                                 floe_error *err);
 
 /* Sets `out` to the labels for a row that replaces a file: that file's, with `changes` laid over them. The
  * commit lays them over those that the file has by then. `replaced` has its path, or is NULL. */
@@ -74,7 +76,7 @@ floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
 /* Counts a source file that was left out because the store has it, and takes back any change of the path
  * since `stored` was found there. The commit is FLOE_CONFLICT if another writer has changed its content. */
 floe_status floe_txn_keep(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
-/* Makes `path` stand for a row that exists. Before the commit, that must be the row of this very path. */
+/* Takes back the changes of `path`, for which `row` was found earlier. */
 floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err);
 
 #endif

@@ -1,24 +1,27 @@
 /* Commits a transaction.
  *
  * A transaction takes no lock. While it is open, it reads one version of the store, its base. Content goes
- * into new packs at once, under random names that no version refers to. The journal notes the new row of
- * each changed path, and the dependencies note each file that a change was worked out from.
+ * into new packs at once, and rows into new listings, under random names that no version refers to. A row may
+ * instead refer to bytes that the store has. The journal notes the new row of each changed path, and the
+ * dependencies note each file that a change was worked out from.
  *
- * The commit finishes the last pack, and then makes one try after another, each on some version:
+ * The commit finishes the last pack and listing, and then makes one try after another, each on some version:
  *
  *  1. Rebase (rebase.c). If the version is not the one that was read, the dependencies are checked against
- *     it. Labels that both sides changed are merged; any other difference refuses the commit.
+ *     it. Labels that both sides changed are merged; any other difference refuses the commit. So does a kept
+ *     row id that now lives elsewhere (row_ids.c). Rows follow bytes that have moved (moved_bytes.c).
  *  2. Apply (apply.c). The journal gives the rows to add and to delete, and so an index, deletion vectors,
- *     manifests and metadata. A row of a new pack that no path ends up with is deleted at once.
- *  3. Fence (fence.h). Once the packs are durable, the version must show that gc and purge spare them.
+ *     manifests and metadata. A row of a new listing that no path ends up with is deleted at once.
+ *  3. Fence (fence.h). Once the packs and listings are durable, the version must show that gc and purge spare
+ *     them, and the packs that the rows refer to.
  *  4. Swap (table/commit_loop.c). The next metadata file is created if it is absent. This is the
  *     commit point, and it succeeds only if the version of steps 1 to 3 is still the newest.
  *
- * A writer that loses the swap removes what step 2 wrote, keeps its packs, and tries again on the new head.
- * A transaction that fails removes its packs when it is freed, unless the outcome of a swap is unknown or
- * another process knows of them.
+ * A writer that loses the swap removes what step 2 wrote, keeps its packs and listings, and tries again on
+ * the new head. A transaction that fails removes those when it is freed, unless the outcome of a swap is
+ * unknown or another process knows of them.
  *
- * Other operations vary this through a floe_commit_plan and floe_txn_hooks, and by adopting packs. */
+ * Other operations vary this through a floe_commit_plan and floe_txn_hooks, and by adopting objects. */
 #include "txn/fence.h"
 #include "txn/txn.h"
 
@@ -28,9 +31,9 @@ typedef struct {
     floe_txn *txn;
     const floe_commit_plan *plan;
     floe_commit_result counts;
-    size_t early_packs; /* finished before the commit began, and not yet looked for */
-    floe_state *tried;  /* the base of the last try */
-    floe_error failure; /* of that try, if it was not ready for the swap */
+    size_t early_packs, early_listings; /* finished before the commit began, and not yet looked for */
+    floe_state *tried;                  /* the base of the last try */
+    floe_error failure;                 /* of that try, if it was not ready for the swap */
 } commit;
 
 static floe_status propose(commit *c, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
@@ -40,7 +43,10 @@ static floe_status propose(commit *c, floe_state *base, floe_write_queue *write_
     const floe_txn_hooks *hooks = &txn->packer.hooks;
     if (hooks->before_try) FLOE_TRY(hooks->before_try(hooks->context, base, err));
     /* A change that replaces only the very row that it was made from has nothing to merge. */
-    if (!plan->only_rows) FLOE_TRY(floe_txn_rebase(txn, base, plan->stale_labels, err));
+    if (!plan->only_rows) {
+        FLOE_TRY(floe_txn_rebase(txn, base, plan->stale_labels, err));
+        FLOE_TRY(floe_txn_follow_moved_bytes(txn, base, err));
+    }
     if (!floe_txn_has_changes(txn) && !plan->run.count && !plan->reorganises) return FLOE_OK;
     return floe_txn_apply(txn, plan, base, write_queue, out, &c->counts, err);
 }
@@ -62,8 +68,9 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
     FLOE_TRY(floe_write_queue_wait(packer->write_queue, err));
     FLOE_TRY(floe_packer_check_storage(packer, err));
     FLOE_TRY(floe_fence_check_packs(packer, base, err));
-    FLOE_TRY(floe_fence_check_present(packer, c->early_packs, c->txn->base, err));
-    c->early_packs = 0;
+    FLOE_TRY(floe_fence_check_references(packer, c->tried, err));
+    FLOE_TRY(floe_fence_check_present(packer, c->early_packs, c->early_listings, c->txn->base, err));
+    c->early_packs = c->early_listings = 0;
     return FLOE_OK;
 }
 
@@ -117,7 +124,9 @@ static floe_status commit_changes(commit *c, bool is_fresh, floe_error *err) {
     FLOE_TRY(floe_txn_inherit_pending(txn, err));
     floe_overlay_release(&txn->overlay); /* the tries reuse its readers */
     txn->phase = FLOE_TXN_COMMITTING;
-    c->early_packs = txn->packer.pack_count;
+    c->early_packs = txn->packer.packs.count;
+    c->early_listings = txn->packer.listings.count;
+    if (c->plan->row_ids) FLOE_TRY(floe_txn_adopt_row_ids(txn, c->plan->row_ids, err));
     FLOE_TRY(floe_packer_finish(&txn->packer, err));
 
     floe_state *known = floe_store_state(txn->store);
@@ -156,9 +165,10 @@ floe_status floe_txn_rebase_on_head(floe_txn *txn, floe_state **head, floe_error
     FLOE_TRY(floe_txn_inherit_pending(txn, err));
     FLOE_TRY(floe_packer_finish(&txn->packer, err));
     floe_status s = FLOE_OK;
-    for (bool moved, again = txn->packer.pack_count || txn->dependencies.sorter; again;) {
+    for (bool moved, again = txn->packer.listings.count || txn->dependencies.sorter; again;) {
         FLOE_TRY(floe_txn_load_head(txn, head, &moved, err));
         if (moved) s = floe_txn_rebase(txn, *head, false, err);
+        if (moved && !s) s = floe_txn_follow_moved_bytes(txn, *head, err);
         again = moved && s == FLOE_EXPIRED && txn->phase != FLOE_TXN_FAILED;
     }
     if (s == FLOE_CONFLICT) floe_store_advance(txn->store, *head); /* or a new try would fail too */

@@ -15,8 +15,9 @@ typedef struct {
     bool reorganises;
     /* Some rows took their labels from another version than the one that the transaction began on. */
     bool stale_labels;
-    /* Index shards that were written elsewhere, for the rows of the indexed packs. Their paths are in neither
-     * the journal nor the version that is committed on, and clash with none there. */
+    const floe_bitmap *row_ids; /* that adopted rows keep: see floe_txn_kept_row_ids. May be NULL */
+    /* Index shards that were written elsewhere, for the rows of the indexed listings. Their paths are in
+     * neither the journal nor the version that is committed on, and clash with none there. */
     floe_run run;
     uint64_t run_bytes; /* the size of those files */
 } floe_commit_plan;
@@ -29,11 +30,14 @@ bool floe_txn_is_committing(const floe_txn *txn);
 
 floe_packer *floe_txn_packer(floe_txn *txn);
 const floe_dependencies *floe_txn_dependencies(const floe_txn *txn);
+/* The row ids that its rows have taken over from the store's, or NULL. */
+const floe_bitmap *floe_txn_kept_row_ids(const floe_txn *txn);
 /* How many files floe_txn_keep has counted. */
 uint64_t floe_txn_skipped(const floe_txn *txn);
 
-/* In place of a commit: finishes the packs, and rebases the changes on the newest version. The caller
- * releases `*head`, which starts as NULL, and stays so if the transaction has no pack and no dependency. */
+/* In place of a commit: finishes the packs and listings, and rebases the changes on the newest version. The
+ * caller releases `*head`, which starts as NULL, and stays so if the transaction has no row and no
+ * dependency. */
 floe_status floe_txn_rebase_on_head(floe_txn *txn, floe_state **head, floe_error *err);
 /* Ends the transaction with the status `s`, and returns that. */
 floe_status floe_txn_end(floe_txn *txn, floe_status s);

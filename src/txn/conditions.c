@@ -37,7 +37,7 @@ floe_status floe_txn_add_condition(floe_txn *txn, const char *path, const floe_d
     if (s) {
         floe_entry newest = {.path = path};
         FLOE_TRY(ask_head(txn, path, condition, &newest, err));
-        /* The labels of the transaction's own annotated copy are merged at the commit. */
+        /* The labels of the transaction's own annotated row are merged at the commit. */
         if (!floe_txn_owns(txn, replaced)) *replaced = newest;
         txn->has_unchecked = true;
     }
@@ -48,8 +48,8 @@ floe_status floe_txn_add_condition(floe_txn *txn, const char *path, const floe_d
 floe_status floe_txn_require(floe_txn *txn, const char *path, const floe_entry *entry, floe_error *err) {
     FLOE_TRY(floe_txn_check_open(txn, err));
     FLOE_TRY(floe_path_check(floe_view_of(path), err));
-    /* Read now, since the entry's pack may be gone by the commit. If it is gone already, only the very same
-     * row will do. */
+    /* Read now, since the entry's listing may be gone by the commit. If it is gone already, only the very
+     * same row will do. */
     floe_buf labels = {0};
     floe_status s = floe_txn_read_labels(txn, entry, &labels, err);
     if (!s || floe_is_damage(s) || s == FLOE_EXPIRED) {

@@ -21,60 +21,60 @@ static floe_status begin_vector(floe_deletions *d, const char *data_name, floe_e
     return d->writer ? FLOE_OK : floe_dv_writer_new(&d->writer, err);
 }
 
-static floe_bitmap *noted_rows(const floe_deletions *d, const floe_data_file *pack) {
+static floe_bitmap *noted_rows(const floe_deletions *d, const floe_data_file *listing) {
     uint64_t id;
-    return floe_pack1_id(pack->name, &id) ? floe_row_set_of(&d->rows, id) : NULL;
+    return floe_listing_id(listing->name, &id) ? floe_row_set_of(&d->rows, id) : NULL;
 }
 
-static floe_status remove_pack(floe_deletions *d, const floe_data_file *pack, floe_error *err) {
+static floe_status remove_listing(floe_deletions *d, const floe_data_file *listing, floe_error *err) {
     if (!floe_array_reserve(d->removed, d->removed_cap, d->removed_count + 1)) return floe_no_memory(err);
-    d->removed[d->removed_count++] = pack->name;
+    d->removed[d->removed_count++] = listing->name;
     return FLOE_OK;
 }
 
-static floe_status join(floe_deletions *d, const floe_data_file *pack, const floe_bitmap *previous,
+static floe_status join(floe_deletions *d, const floe_data_file *listing, const floe_bitmap *previous,
                         floe_error *err) {
-    floe_bitmap *rows = noted_rows(d, pack);
+    floe_bitmap *rows = noted_rows(d, listing);
     int64_t expected = floe_bitmap_cardinality(rows) + floe_bitmap_cardinality(previous);
     if (previous) FLOE_TRY(floe_bitmap_union(rows, previous, err));
-    if (floe_bitmap_cardinality(rows) != expected || (uint64_t)floe_bitmap_maximum(rows) >= pack->rows)
-        return floe_fail(err, FLOE_CONFLICT, "the index names a row of %s that is not live", pack->name);
-    if ((uint64_t)expected < pack->rows) {
-        FLOE_TRY(begin_vector(d, pack->name, err));
-        return floe_dv_writer_merge(d->writer, &(floe_dv_data_file){.path = floe_view_of(pack->path)}, rows,
-                                    err);
+    if (floe_bitmap_cardinality(rows) != expected || (uint64_t)floe_bitmap_maximum(rows) >= listing->rows)
+        return floe_fail(err, FLOE_CONFLICT, "the index names a row of %s that is not live", listing->name);
+    if ((uint64_t)expected < listing->rows) {
+        FLOE_TRY(begin_vector(d, listing->name, err));
+        return floe_dv_writer_merge(d->writer, &(floe_dv_data_file){.path = floe_view_of(listing->path)},
+                                    rows, err);
     }
-    return remove_pack(d, pack, err);
+    return remove_listing(d, listing, err);
 }
 
 floe_status floe_deletions_join(floe_deletions *d, floe_store *store, const floe_files *files,
                                 floe_error *err) {
-    size_t wanted = d->rows.by_pack.count, count = 0;
-    const floe_data_file **packs = calloc(wanted + 1, sizeof(floe_data_file *));
+    size_t wanted = d->rows.by_listing.count, count = 0;
+    const floe_data_file **listings = calloc(wanted + 1, sizeof(floe_data_file *));
     floe_bitmap **previous = calloc(wanted + 1, sizeof(floe_bitmap *));
-    floe_status s = packs && previous ? FLOE_OK : floe_no_memory(err);
+    floe_status s = listings && previous ? FLOE_OK : floe_no_memory(err);
     for (size_t i = 0; !s && i < files->count && count < wanted; i++)
-        if (noted_rows(d, &files->files[i])) packs[count++] = &files->files[i];
-    if (!s && count < wanted) s = floe_fail(err, FLOE_CONFLICT, "the index names a pack that is not live");
-    if (!s) s = floe_vectors_load(floe_store_backend(store), packs, count, 0, previous, err);
-    for (size_t i = 0; !s && i < count; i++) s = join(d, packs[i], previous[i], err);
+        if (noted_rows(d, &files->files[i])) listings[count++] = &files->files[i];
+    if (!s && count < wanted) s = floe_fail(err, FLOE_CONFLICT, "the index names a listing that is not live");
+    if (!s) s = floe_vectors_load(floe_store_backend(store), listings, count, 0, previous, err);
+    for (size_t i = 0; !s && i < count; i++) s = join(d, listings[i], previous[i], err);
     for (size_t i = 0; !s && i < files->count; i++)
         if (files->files[i].vector.cardinality == files->files[i].rows)
-            s = remove_pack(d, &files->files[i], err);
+            s = remove_listing(d, &files->files[i], err);
     for (size_t i = 0; i < count; i++) floe_bitmap_free(previous[i]);
-    free(packs);
+    free(listings);
     free(previous);
     return s;
 }
 
-floe_status floe_deletions_add_new(floe_deletions *d, const char *location, const floe_new_pack *pack,
+floe_status floe_deletions_add_new(floe_deletions *d, const char *location, const floe_new_object *listing,
                                    floe_error *err) {
-    if (pack->live_rows == pack->file.rows) return FLOE_OK;
-    char *path = floe_location_path(location, pack->name);
+    if (listing->live_rows == listing->file.rows) return FLOE_OK;
+    char *path = floe_location_path(location, listing->file.name);
     floe_dv_data_file file = {.path = floe_view_of(path)};
-    floe_status s = path ? begin_vector(d, pack->name, err) : floe_no_memory(err);
-    for (uint64_t row = 0; !s && row < pack->file.rows; row++)
-        if (!(pack->live[row / 8] >> row % 8 & 1))
+    floe_status s = path ? begin_vector(d, listing->file.name, err) : floe_no_memory(err);
+    for (uint64_t row = 0; !s && row < listing->file.rows; row++)
+        if (!(listing->live[row / 8] >> row % 8 & 1))
             s = floe_dv_writer_add(d->writer, &file, (int64_t)row, err);
     free(path);
     return s;

@@ -1,8 +1,6 @@
-/* Fills one pack after another. A large file's pack is written beside the open one. */
+/* Fills one pack after another, and one listing after another. The two end independently of each other. */
 #include "txn/packer.h"
 
-#include "content/content.h"
-#include "index/value.h"
 #include "table/commit_loop.h"
 
 #include <assert.h>
@@ -10,40 +8,62 @@
 
 /* No backend sends anything of an upload this short before it is finished. */
 enum { HELD_BACK_BYTES = 4 << 20 };
+enum { BYTES_BETWEEN_INTERRUPTS = 8 << 20 };
 
-floe_status floe_open_pack_start(floe_open_pack *pack, floe_write_queue *write_queue, const floe_env *env,
-                                 floe_pack_options options, floe_error *err) {
-    char name[FLOE_PACK_NAME_SIZE];
-    pack->id = floe_random(env);
-    FLOE_TRY(floe_write_queue_create(write_queue, floe_pack1_name(pack->id, name), &pack->upload, err));
-    return floe_pack1_writer_new(pack->upload, &options, &pack->writer, err);
+static void remove_unshared(const floe_packer *p, const floe_new_objects *objects, bool also_used) {
+    for (size_t i = 0; i < objects->count; i++) {
+        const floe_new_object *object = objects->items[i];
+        if (!object->shared && (also_used || !object->live_rows))
+            floe_backend_remove(floe_store_backend(p->store), &object->file.name, 1, NULL);
+    }
 }
 
-floe_status floe_open_pack_send(floe_open_pack *pack, floe_write_queue *write_queue, floe_error *err) {
-    floe_upload *upload = pack->upload;
-    pack->upload = NULL;
-    floe_open_pack_drop(pack);
-    return floe_write_queue_finish(write_queue, upload, err);
+static void release_objects(floe_new_objects *objects) {
+    for (size_t i = 0; i < objects->count; i++) floe_new_object_free(objects->items[i]);
+    free(objects->items);
+    floe_map_release(&objects->by_id);
 }
 
-void floe_open_pack_drop(floe_open_pack *pack) {
-    floe_pack1_writer_free(pack->writer);
-    floe_upload_free(pack->upload);
+static void drop_pack(floe_packer_pack *pack) {
+    floe_pack_output_drop(&pack->output);
     free(pack->unplaced);
-    *pack = (floe_open_pack){0};
+    *pack = (floe_packer_pack){0};
 }
 
 void floe_packer_release(floe_packer *p) {
     if (p->check_state == FLOE_CHECK_STARTED) floe_pool_cancel(p->pool, &p->storage_check);
-    floe_open_pack_drop(&p->small);
-    floe_open_pack_drop(&p->large);
-    if (p->keep_uploads)
+    drop_pack(&p->small);
+    drop_pack(&p->large);
+    floe_listing_output_drop(&p->listing);
+    if (p->keep_uploads || p->shares_packs)
         floe_write_queue_wait(p->write_queue, NULL); /* another process can use whatever still gets through */
     else if (p->write_queue)
         floe_write_queue_discard(p->write_queue);
-    for (size_t i = 0; i < p->pack_count; i++) floe_new_pack_free(p->packs[i]);
-    free(p->packs);
-    floe_map_release(&p->by_id);
+    if (p->shares_packs && !p->keep_uploads) {
+        remove_unshared(p, &p->listings, true);
+        remove_unshared(p, &p->packs, true);
+    }
+    release_objects(&p->packs);
+    release_objects(&p->listings);
+    floe_map_release(&p->referred);
+}
+
+/* Takes over `object`, on failure too. */
+static floe_status list_object(floe_new_objects *objects, floe_new_object *object, floe_error *err) {
+    if (!floe_array_reserve(objects->items, objects->cap, objects->count + 1) ||
+        !floe_map_put(&objects->by_id, object->id, object)) {
+        floe_new_object_free(object);
+        return floe_no_memory(err);
+    }
+    objects->items[objects->count++] = object;
+    return FLOE_OK;
+}
+
+static floe_status list_listing(floe_packer *p, floe_new_object *listing, floe_error *err) {
+    FLOE_TRY(list_object(&p->listings, listing, err));
+    return listing->indexed || (listing->live = calloc((size_t)listing->file.rows / 8 + 1, 1))
+               ? FLOE_OK
+               : floe_no_memory(err);
 }
 
 /* ---- Checking the storage ---- */
@@ -68,82 +88,137 @@ floe_status floe_packer_check_storage(floe_packer *p, floe_error *err) {
     return s;
 }
 
-/* ---- Writing ---- */
+/* ---- Places. An item learns its place some megabytes after it was added ---- */
 
-static floe_status open_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
-    floe_pack_options options = floe_store_tuning(p->store)->pack;
-    options.large = pack == &p->large;
-    options.lineage = p->lineage;
-    return floe_open_pack_start(pack, p->write_queue, floe_store_env(p->store), options, err);
+static void take_item(const floe_packer_pack *pack, floe_entry *entry) {
+    floe_pack_item item = floe_pack_writer_item(pack->output.writer, entry->item);
+    floe_entry_set_item(entry, &item);
 }
 
-/* Completes the entries of the rows that now have their place. */
-static void note_places(const floe_packer *p, floe_open_pack *pack) {
-    uint64_t placed = floe_pack1_writer_placed(pack->writer), count = placed - pack->placed;
-    if (!count) return;
-    for (uint64_t i = 0; i < count && !p->dry_run; i++) {
-        floe_entry *entry = pack->unplaced[i];
-        floe_pack1_row row;
-        if (entry->pack != pack->id || entry->row != pack->placed + i) continue; /* it was replaced */
-        floe_pack1_writer_row(pack->writer, entry->row, &row);
-        entry->offset = row.offset;
-        entry->size = row.size;
-        entry->checksum = row.checksum;
+static floe_status await_place(floe_packer_pack *pack, floe_entry *entry, floe_error *err) {
+    if (entry->item < pack->placed) {
+        take_item(pack, entry);
+        return FLOE_OK;
     }
-    memmove(pack->unplaced, pack->unplaced + count, (size_t)(pack->rows - placed) * sizeof(floe_entry *));
-    pack->placed = placed;
-}
-
-floe_status floe_new_pack_describe(floe_new_pack *pack, uint64_t id, const floe_pack1_summary *summary,
-                                   floe_error *err) {
-    floe_new_file *file = &pack->file;
-    pack->id = id;
-    floe_metrics_add_split(&pack->bounds, summary->split_offset);
-    for (size_t i = 0; i < FLOE_TABLE_FIELDS; i++)
-        floe_metrics_add_column(
-            &pack->bounds, (floe_column_metrics){i + 1, summary->column_sizes[i], summary->null_counts[i],
-                                                 summary->lower_bounds[i], summary->upper_bounds[i]});
-    *file = (floe_new_file){floe_pack1_name(id, pack->name), summary->rows, summary->file_size,
-                            floe_buf_view(&pack->bounds)};
-    return floe_buf_status(&pack->bounds, err);
-}
-
-floe_status floe_new_pack_make(uint64_t id, const floe_pack1_summary *summary, floe_new_pack **out,
-                               floe_error *err) {
-    return (*out = calloc(1, sizeof **out)) ? floe_new_pack_describe(*out, id, summary, err)
-                                            : floe_no_memory(err);
-}
-
-void floe_new_pack_free(floe_new_pack *pack) {
-    if (pack) floe_buf_release(&pack->bounds);
-    free(pack);
-}
-
-static floe_status list_pack(floe_packer *p, uint64_t id, uint64_t marked_rows, floe_new_pack **out,
-                             floe_error *err) {
-    if (!floe_array_reserve(p->packs, p->pack_cap, p->pack_count + 1) ||
-        !(*out = calloc(1, sizeof **out + (size_t)(marked_rows + 7) / 8)))
+    if (!floe_array_reserve(pack->unplaced, pack->unplaced_cap, pack->unplaced_count + 1))
         return floe_no_memory(err);
-    p->packs[p->pack_count++] = *out;
-    (*out)->id = id;
-    return floe_map_put(&p->by_id, id, *out) ? FLOE_OK : floe_no_memory(err);
+    entry->offset = 0; /* which no placed item has */
+    pack->unplaced[pack->unplaced_count++] = entry;
+    return FLOE_OK;
 }
 
-static floe_status finish_pack(floe_packer *p, floe_open_pack *pack, floe_error *err) {
-    floe_pack1_summary summary;
-    floe_new_pack *finished;
-    if (!pack->writer) return FLOE_OK;
+static void note_places(floe_packer_pack *pack) {
+    uint64_t placed = floe_pack_writer_placed(pack->output.writer);
+    size_t waiting = 0;
+    if (placed == pack->placed) return;
+    pack->placed = placed;
+    for (size_t i = 0; i < pack->unplaced_count; i++) {
+        floe_entry *entry = pack->unplaced[i];
+        if (entry->pack != pack->output.id) continue; /* it was replaced */
+        if (entry->item < placed)
+            take_item(pack, entry);
+        else
+            pack->unplaced[waiting++] = entry;
+    }
+    pack->unplaced_count = waiting;
+}
+
+static floe_status place_all(floe_packer_pack *pack, floe_error *err) {
+    if (!pack->unplaced_count) return FLOE_OK;
+    FLOE_TRY(floe_pack_writer_flush(pack->output.writer, err));
+    note_places(pack);
+    assert(!pack->unplaced_count);
+    return FLOE_OK;
+}
+
+/* ---- Rows ---- */
+
+/* The journal's entries are completed in place, so that must be done before they go to a file. */
+static floe_status before_change(floe_packer *p, floe_error *err) {
+    start_check(p);
+    if (!floe_journal_is_full(p->journal)) return FLOE_OK;
+    FLOE_TRY(place_all(&p->small, err));
+    return floe_journal_spill(p->journal, err);
+}
+
+floe_status floe_packer_point(floe_packer *p, floe_view path, const floe_entry *file, floe_error *err) {
+    floe_entry *kept;
+    FLOE_TRY(before_change(p, err));
+    FLOE_TRY(floe_journal_set(p->journal, path, file, &kept, err));
+    if (!file || file->offset || p->dry_run) return FLOE_OK;
+    if (floe_packer_pack_is_open(p, file)) return await_place(&p->small, kept, err);
+    /* The caller has held on to the entry since its pack was open. */
+    FLOE_TRY(floe_write_queue_wait(p->write_queue, err));
+    return floe_content_place(floe_store_content(p->store), kept, 1, NULL, err);
+}
+
+static floe_status finish_listing(floe_packer *p, floe_error *err) {
+    floe_new_object *finished;
+    if (!p->listing.writer) return FLOE_OK;
     FLOE_TRY(floe_packer_check_storage(p, err));
-    FLOE_TRY(floe_pack1_writer_finish(pack->writer, &summary, err));
-    note_places(p, pack);
+    floe_listing_origin origin = {floe_store_branch(p->store), floe_state_version(p->began),
+                                  floe_now_us(floe_store_env(p->store)), p->listings.count};
+    FLOE_TRY(floe_listing_output_finish(&p->listing, p->write_queue, &origin, &finished, err));
+    return list_listing(p, finished, err);
+}
 
-    assert(summary.rows == pack->rows && pack->placed == pack->rows);
+/* A dry run's attributes cannot be read back. */
+static void flag_attributes(const floe_packer *p, floe_entry *entry, floe_view attributes) {
+    entry->flags &= ~(uint32_t)FLOE_ENTRY_HAS_ATTRIBUTES;
+    if (attributes.len && !p->dry_run) entry->flags |= FLOE_ENTRY_HAS_ATTRIBUTES;
+}
 
-    FLOE_TRY(list_pack(p, pack->id, summary.rows, &finished, err));
-    FLOE_TRY(floe_new_pack_describe(finished, pack->id, &summary, err));
-    finished->shared = p->hooks.pack_finished && p->hooks.pack_finished(p->hooks.context, pack->id);
-    p->keep_uploads |= finished->shared;
-    return floe_open_pack_send(pack, p->write_queue, err);
+/* Puts `row` into the open listing, with `item` for its bytes. */
+static floe_status add_row(floe_packer *p, floe_row row, floe_pack_item item, floe_entry *out,
+                           floe_error *err) {
+    floe_listing_output *listing = &p->listing;
+    if (listing->writer && !floe_listing_writer_has_room(listing->writer, &row))
+        FLOE_TRY(finish_listing(p, err));
+    if (!listing->writer)
+        FLOE_TRY(floe_listing_output_start(listing, floe_random(floe_store_env(p->store)),
+                                           &floe_store_tuning(p->store)->listing, err));
+    row.pack = item.pack;
+    row.item = item.number;
+    row.size = item.size;
+    row.checksum = item.checksum;
+    *out = floe_entry_of_row(&row, listing->id, floe_listing_writer_count(listing->writer));
+    floe_entry_set_item(out, &item);
+    flag_attributes(p, out, row.attributes);
+    return floe_listing_writer_add(listing->writer, &row, err);
+}
+
+floe_status floe_packer_refer(floe_packer *p, const floe_row *row, const floe_entry *file, floe_error *err) {
+    floe_entry entry;
+    p->refers_to_store = p->refers_to_store || !floe_packer_owns_bytes(p, file);
+    FLOE_TRY(add_row(p, *row, floe_pack_item_of(file), &entry, err));
+    return floe_packer_point(p, row->path, &entry, err);
+}
+
+floe_status floe_packer_relabel(floe_packer *p, const floe_entry *file, floe_view attributes, int64_t row_id,
+                                floe_error *err) {
+    floe_row row = floe_row_of_entry(file, attributes);
+    row.row_id = row_id;
+    if (!floe_packer_row_is_open(p, file) || !floe_listing_writer_can_amend(p->listing.writer, attributes))
+        return floe_packer_refer(p, &row, file, err);
+    floe_entry amended = *file;
+    flag_attributes(p, &amended, attributes);
+    FLOE_TRY(floe_listing_writer_amend(p->listing.writer, file->row, attributes, err));
+    return floe_packer_point(p, row.path, &amended, err);
+}
+
+/* ---- Bytes ---- */
+
+static floe_status finish_pack(floe_packer *p, floe_packer_pack *pack, floe_error *err) {
+    floe_new_object *finished;
+    if (!pack->output.writer) return FLOE_OK;
+    FLOE_TRY(floe_packer_check_storage(p, err));
+    FLOE_TRY(place_all(pack, err));
+    bool shared = p->hooks.pack_finished && p->hooks.pack_finished(p->hooks.context, pack->output.id);
+    p->shares_packs |= shared;
+    FLOE_TRY(floe_pack_output_finish(&pack->output, p->write_queue, &finished, err));
+    drop_pack(pack);
+    finished->shared = shared;
+    return list_object(&p->packs, finished, err);
 }
 
 static floe_status count_content(floe_packer *p, uint64_t bytes, floe_error *err) {
@@ -151,70 +226,59 @@ static floe_status count_content(floe_packer *p, uint64_t bytes, floe_error *err
     return p->content_bytes > HELD_BACK_BYTES ? floe_packer_check_storage(p, err) : FLOE_OK;
 }
 
-/* The journal's entries are completed in place, so that must be done before they go to a file. */
-static floe_status before_change(floe_packer *p, floe_error *err) {
-    start_check(p);
-    if (!floe_journal_is_full(p->journal)) return FLOE_OK;
-    FLOE_TRY(floe_packer_flush(p, err));
-    return floe_journal_spill(p->journal, err);
-}
-
-floe_status floe_packer_point(floe_packer *p, floe_view path, const floe_entry *file, floe_error *err) {
+/* Picks the pack for an item of `size` bytes, and writes its row. */
+static floe_status start_item(floe_packer *p, const floe_row *row, uint64_t size, floe_error *err) {
+    floe_packer_pack *pack = p->filling = floe_pack_divides(&p->options, size) ? &p->large : &p->small;
+    floe_pack_output *output = &pack->output;
+    floe_entry entry;
     FLOE_TRY(before_change(p, err));
-    return floe_journal_set(p->journal, path, file, NULL, err);
+    if (output->writer && !floe_pack_writer_has_room(output->writer, size))
+        FLOE_TRY(finish_pack(p, pack, err));
+    if (!output->writer)
+        FLOE_TRY(floe_pack_output_start(output, p->write_queue, floe_random(floe_store_env(p->store)),
+                                        &p->options, err));
+    floe_pack_item item = {output->id, (uint32_t)floe_pack_writer_items(output->writer), .size = row->size,
+                           .checksum = row->checksum};
+    FLOE_TRY(add_row(p, *row, item, &entry, err));
+    return floe_journal_set(p->journal, row->path, &entry, &p->added, err);
 }
 
-/* Picks the pack for a row, and notes the row in the journal. */
-static floe_status start_row(floe_packer *p, const floe_pack1_row *row, floe_open_pack **out,
-                             floe_entry **kept, floe_error *err) {
-    floe_open_pack *pack = *out = row->size > FLOE_LARGE_FILE_ABOVE && !p->dry_run ? &p->large : &p->small;
-    FLOE_TRY(before_change(p, err));
-    if (pack->writer && !floe_pack1_writer_has_room(pack->writer, row)) FLOE_TRY(finish_pack(p, pack, err));
-    if (!pack->writer) FLOE_TRY(open_pack(p, pack, err));
-    size_t waiting = (size_t)(pack->rows - pack->placed);
-    if (!floe_array_reserve(pack->unplaced, pack->unplaced_cap, waiting + 1)) return floe_no_memory(err);
-    floe_entry entry = floe_pack1_entry_of_row(row, pack->id, pack->rows);
-    FLOE_TRY(floe_journal_set(p->journal, row->path, &entry, kept, err));
-    pack->unplaced[waiting] = *kept;
-    pack->rows++;
-    return FLOE_OK;
+static floe_status end_item(floe_packer *p, floe_error *err) {
+    FLOE_TRY(await_place(p->filling, p->added, err));
+    note_places(p->filling);
+    if (p->hooks.item_added) FLOE_TRY(p->hooks.item_added(p->hooks.context, p->added, err));
+    return finish_pack(p, &p->large, err);
 }
 
-/* A dry run packs empty files, so that only the metadata costs time. */
-static floe_status add_dry(floe_packer *p, const floe_pack1_row *row, floe_entry **kept, floe_error *err) {
-    floe_open_pack *pack;
-    floe_pack1_row empty = *row;
-    empty.size = 0;
-    FLOE_TRY(start_row(p, &empty, &pack, kept, err));
-    (*kept)->size = row->size;
-    (*kept)->flags &= ~(uint32_t)FLOE_ENTRY_HAS_ATTRIBUTES; /* its attributes cannot be read back */
+/* A dry run packs empty files, so that only the metadata costs time. Their entries get no place, and so take
+ * the one form of item that needs none. */
+static floe_status add_dry(floe_packer *p, const floe_row *row, floe_error *err) {
+    floe_view nothing = floe_view_of("");
+    FLOE_TRY(start_item(p, row, 0, err));
+    p->added->flags |= FLOE_ENTRY_FORMAT_1;
     p->content_bytes += row->size;
-    FLOE_TRY(floe_pack1_writer_add(pack->writer, &empty, floe_view_of(""), err));
-    note_places(p, pack);
-    return FLOE_OK;
+    return floe_pack_writer_add(p->small.output.writer, nothing, floe_hash(nothing), err);
 }
 
-floe_status floe_packer_add(floe_packer *p, const floe_pack1_row *row, floe_view content, floe_error *err) {
-    floe_open_pack *pack;
-    floe_entry *kept;
-    if (p->dry_run) return add_dry(p, row, &kept, err);
+floe_status floe_packer_add(floe_packer *p, const floe_row *row, floe_view content, floe_error *err) {
+    if (p->dry_run) return add_dry(p, row, err);
     if (row->size > FLOE_LARGE_FILE_ABOVE) {
         FLOE_TRY(floe_packer_begin(p, row, err));
         FLOE_TRY(floe_packer_write(p, content, err));
         return floe_packer_end(p, err);
     }
     FLOE_TRY(count_content(p, content.len, err));
-    FLOE_TRY(start_row(p, row, &pack, &kept, err));
-    FLOE_TRY(floe_pack1_writer_add(pack->writer, row, content, err));
-    note_places(p, pack);
-    return FLOE_OK;
+    FLOE_TRY(start_item(p, row, row->size, err));
+    FLOE_TRY(floe_pack_writer_add(p->filling->output.writer, content, row->checksum, err));
+    return end_item(p, err);
 }
 
-floe_status floe_packer_begin(floe_packer *p, const floe_pack1_row *row, floe_error *err) {
+floe_status floe_packer_begin(floe_packer *p, const floe_row *row, floe_error *err) {
     p->streamed_bytes = 0;
-    if (p->dry_run) return add_dry(p, row, &p->streamed, err);
-    FLOE_TRY(start_row(p, row, &p->streaming, &p->streamed, err));
-    return floe_pack1_writer_begin(p->streaming->writer, row, err);
+    if (p->dry_run) return add_dry(p, row, err);
+    uint64_t size = row->size > FLOE_LARGE_FILE_ABOVE ? FLOE_UNKNOWN_LENGTH : row->size;
+    FLOE_TRY(start_item(p, row, size, err));
+    return floe_pack_writer_begin(p->filling->output.writer, size, err);
 }
 
 floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) {
@@ -222,102 +286,103 @@ floe_status floe_packer_write(floe_packer *p, floe_view piece, floe_error *err) 
     if (p->dry_run) return FLOE_OK;
     FLOE_TRY(count_content(p, piece.len, err));
     for (size_t part; piece.len; piece = floe_view_from(piece, part)) {
-        part = (size_t)floe_min(piece.len, FLOE_CHUNKED_ABOVE);
+        part = (size_t)floe_min(piece.len, BYTES_BETWEEN_INTERRUPTS);
         FLOE_TRY(floe_check_interrupt(floe_store_env(p->store), err));
-        FLOE_TRY(floe_pack1_writer_write(p->streaming->writer, (floe_view){piece.data, part}, err));
+        FLOE_TRY(floe_pack_writer_write(p->filling->output.writer, (floe_view){piece.data, part}, err));
     }
     return FLOE_OK;
 }
 
 floe_status floe_packer_end(floe_packer *p, floe_error *err) {
+    floe_entry *file = p->added;
     if (p->dry_run) {
-        uint64_t unforeseen = p->streamed_bytes - floe_min(p->streamed_bytes, p->streamed->size);
+        uint64_t unforeseen = p->streamed_bytes - floe_min(p->streamed_bytes, file->size);
         p->content_bytes += unforeseen;
-        p->streamed->size += unforeseen;
+        file->size += unforeseen;
         return FLOE_OK;
     }
-    FLOE_TRY(floe_pack1_writer_end(p->streaming->writer, err));
-    return p->streaming == &p->large ? finish_pack(p, &p->large, err) : floe_packer_flush(p, err);
+    FLOE_TRY(floe_pack_writer_end(p->filling->output.writer, err));
+    take_item(p->filling, file);
+    floe_listing_writer_set_content(p->listing.writer, file->row, file->pack, file->item, file->size,
+                                    file->checksum);
+    return end_item(p, err);
 }
 
-static floe_status append_piece(void *packer, floe_view piece, floe_error *err) {
-    return floe_packer_write(packer, piece, err);
+floe_status floe_packer_finish_pack(floe_packer *p, floe_error *err) {
+    return finish_pack(p, &p->small, err);
 }
 
-floe_status floe_packer_copy(floe_packer *p, const floe_entry *file, const floe_pack1_row *row,
-                             floe_error *err) {
-    floe_blob *blob = NULL;
-    floe_status s = floe_packer_begin(p, row, err);
-    if (!s && !p->dry_run) s = floe_content_open(floe_store_content(p->store), file, &blob, err);
-    if (blob) s = floe_blob_copy(blob, 0, row->size, (floe_sink){append_piece, p}, err);
-    floe_blob_close(blob);
-    if (s == FLOE_NOT_FOUND) return floe_content_failure(s, file->path, err);
-    return s ? s : floe_packer_end(p, err);
+floe_status floe_packer_finish(floe_packer *p, floe_error *err) {
+    FLOE_TRY(floe_packer_finish_pack(p, err));
+    return finish_listing(p, err);
 }
 
-floe_status floe_packer_amend(floe_packer *p, const floe_entry *file, floe_view attributes, bool *done,
-                              floe_error *err) {
-    *done = floe_packer_is_open(p, file) && floe_pack1_writer_can_amend(p->small.writer, attributes);
-    if (!*done) return FLOE_OK;
-    floe_entry amended = *file;
-    amended.flags = FLOE_ENTRY_FORMAT_1 | (attributes.len && !p->dry_run ? FLOE_ENTRY_HAS_ATTRIBUTES : 0);
-    FLOE_TRY(floe_pack1_writer_amend(p->small.writer, file->row, attributes, err));
-    return floe_journal_set(p->journal, floe_view_of(file->path), &amended, NULL, err);
-}
+/* ---- Adopting ---- */
 
-floe_status floe_packer_flush(floe_packer *p, floe_error *err) {
-    if (!p->small.writer) return FLOE_OK;
-    FLOE_TRY(floe_pack1_writer_flush(p->small.writer, err));
-    note_places(p, &p->small);
-    return FLOE_OK;
-}
-
-floe_status floe_packer_finish(floe_packer *p, floe_error *err) { return finish_pack(p, &p->small, err); }
-
-/* ---- Finished packs ---- */
-
-static void unlist_pack(floe_packer *p, floe_new_pack *pack) {
-    size_t at = 0;
-    while (p->packs[at] != pack) at++;
-    memmove(p->packs + at, p->packs + at + 1, (--p->pack_count - at) * sizeof(floe_new_pack *));
-    floe_map_remove(&p->by_id, pack->id);
-    floe_new_pack_free(pack);
-}
-
-floe_status floe_packer_adopt(floe_packer *p, uint64_t id, const floe_new_file *file, bool indexed,
-                              floe_new_pack **out, floe_error *err) {
-    if ((*out = floe_map_get(&p->by_id, id))) {
-        if ((*out)->indexed == indexed) return FLOE_OK;
-        unlist_pack(p, *out);
-    }
-    FLOE_TRY(list_pack(p, id, indexed ? 0 : file->rows, out, err));
-    (*out)->file = *file;
-    (*out)->file.name = floe_pack1_name(id, (*out)->name);
+static floe_status make_shared(uint64_t id, floe_new_file file, const char *name, floe_new_object **out,
+                               floe_error *err) {
+    file.name = name;
+    FLOE_TRY(floe_new_object_make(id, &file, out, err));
     (*out)->shared = true;
-    (*out)->indexed = indexed;
     return FLOE_OK;
 }
 
-void floe_packer_clear_live(const floe_packer *p) {
-    assert(!p->small.writer && !p->large.writer);
-    for (size_t i = 0; i < p->pack_count; i++) {
-        floe_new_pack *pack = p->packs[i];
-        pack->live_rows = pack->indexed ? pack->file.rows : 0;
-        if (!pack->indexed) memset(pack->live, 0, (size_t)(pack->file.rows + 7) / 8);
-    }
+floe_status floe_packer_adopt_pack(floe_packer *p, uint64_t id, const floe_new_file *file,
+                                   floe_new_object **out, floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    if ((*out = floe_map_get(&p->packs.by_id, id))) return FLOE_OK;
+    FLOE_TRY(make_shared(id, *file, floe_pack_name(id, false, name), out, err));
+    return list_object(&p->packs, *out, err);
 }
 
-void floe_packer_mark_live(const floe_packer *p, const floe_entry *file) {
-    floe_new_pack *pack = floe_map_get(&p->by_id, file->pack);
-    assert(pack && !pack->indexed && file->row < pack->file.rows);
-    uint8_t *byte = &pack->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
-    assert(pack->shared || !(*byte & bit)); /* no two paths have one row */
-    pack->live_rows += !(*byte & bit);
+static void unlist(floe_new_objects *objects, floe_new_object *object) {
+    size_t at = 0;
+    while (objects->items[at] != object) at++;
+    memmove(objects->items + at, objects->items + at + 1,
+            (--objects->count - at) * sizeof(floe_new_object *));
+    floe_map_remove(&objects->by_id, object->id);
+    floe_new_object_free(object);
+}
+
+floe_status floe_packer_adopt_listing(floe_packer *p, uint64_t id, const floe_new_file *file, bool indexed,
+                                      floe_new_object **out, floe_error *err) {
+    char name[FLOE_LISTING_NAME_SIZE];
+    if ((*out = floe_map_get(&p->listings.by_id, id))) {
+        if ((*out)->indexed == indexed) return FLOE_OK;
+        unlist(&p->listings, *out);
+    }
+    FLOE_TRY(make_shared(id, *file, floe_listing_name(id, name), out, err));
+    (*out)->indexed = indexed;
+    if (!indexed) p->refers_to_store = p->refers_to_unseen = true;
+    return list_listing(p, *out, err);
+}
+
+/* ---- What the commit needs ---- */
+
+void floe_packer_clear_live(floe_packer *p) {
+    assert(!p->small.output.writer && !p->large.output.writer && !p->listing.writer);
+    for (size_t i = 0; i < p->listings.count; i++) {
+        floe_new_object *listing = p->listings.items[i];
+        listing->live_rows = listing->indexed ? listing->file.rows : 0;
+        if (listing->live) memset(listing->live, 0, (size_t)listing->file.rows / 8 + 1);
+    }
+    for (size_t i = 0; i < p->packs.count; i++) p->packs.items[i]->live_rows = p->packs.items[i]->indexed;
+    floe_map_release(&p->referred);
+}
+
+floe_status floe_packer_mark_live(floe_packer *p, const floe_entry *file, floe_error *err) {
+    floe_new_object *listing = floe_map_get(&p->listings.by_id, file->listing);
+    floe_new_object *pack = floe_map_get(&p->packs.by_id, file->pack);
+    assert(listing && !listing->indexed && file->row < listing->file.rows);
+    uint8_t *byte = &listing->live[file->row / 8], bit = (uint8_t)(1u << file->row % 8);
+    assert(listing->shared || !(*byte & bit)); /* no two paths have one row */
+    listing->live_rows += !(*byte & bit);
     *byte |= bit;
+    if (pack) pack->live_rows++;
+    return pack || floe_map_put(&p->referred, file->pack, p) ? FLOE_OK : floe_no_memory(err);
 }
 
 void floe_packer_remove_unused(const floe_packer *p) {
-    for (size_t i = 0; i < p->pack_count; i++)
-        if (!p->packs[i]->live_rows && !p->packs[i]->shared)
-            floe_backend_remove(floe_store_backend(p->store), &p->packs[i]->file.name, 1, NULL);
+    remove_unshared(p, &p->listings, false);
+    remove_unshared(p, &p->packs, false);
 }

@@ -1,4 +1,4 @@
-/* Puts files that the caller holds, whole or in pieces. */
+/* Puts files whose bytes the caller holds, whole or in pieces, or that the store has. */
 #include "pack/path.h"
 #include "table/attributes.h"
 #include "txn/txn.h"
@@ -77,12 +77,12 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
                          floe_quote(path));
     floe_status s = floe_attributes_check(options.attributes, &file->attributes, err);
     if (s) return floe_wrap(err, s, "cannot put %s", floe_quote(path));
-    file->row = (floe_pack1_row){.path = floe_view_of(path),
-                                 .modified_us = modified_us,
-                                 .mode = (uint32_t)mode,
-                                 .attributes = floe_buf_view(&file->attributes),
-                                 .row_id = -1,
-                                 .updated_sequence_number = -1};
+    file->row = (floe_row){.path = floe_view_of(path),
+                           .modified_us = modified_us,
+                           .mode = (uint32_t)mode,
+                           .attributes = floe_buf_view(&file->attributes),
+                           .row_id = -1,
+                           .updated_sequence_number = -1};
 
     floe_entry replaced = {0};
     floe_dependency condition = {options.if_checksum ? FLOE_DEP_CHECKSUM : FLOE_DEP_ABSENT,
@@ -93,11 +93,9 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
 }
 
 static floe_status append_whole(floe_txn *txn, floe_view content, floe_error *err) {
-    floe_pack1_row *row = &txn->file.row;
+    floe_row *row = &txn->file.row;
     row->size = content.len;
     if (content.len <= FLOE_LARGE_FILE_ABOVE) row->checksum = floe_hash(content);
-    /* A large file's pack is finished at once. */
-    if (txn->file.inherits && content.len > FLOE_LARGE_FILE_ABOVE) FLOE_TRY(find_and_inherit(txn, err));
     FLOE_TRY(floe_txn_append(txn, row, content, err));
     return txn->file.inherits && txn->base->snapshot ? floe_txn_inherit_later(txn, row->path, err) : FLOE_OK;
 }
@@ -138,7 +136,7 @@ floe_status floe_txn_put_begin(floe_txn *txn, const char *path, uint64_t length,
     return floe_txn_fail_if(txn, begin_pieces(txn, length, err));
 }
 
-floe_status floe_txn_append_open(floe_txn *txn, const floe_pack1_row *row, floe_error *err) {
+floe_status floe_txn_append_open(floe_txn *txn, const floe_row *row, floe_error *err) {
     floe_txn_open_file *file = &txn->file;
     FLOE_TRY(floe_buf_set(&file->attributes, row->attributes, err));
     file->row = *row;
@@ -183,4 +181,73 @@ floe_status floe_txn_put_end(floe_txn *txn, floe_error *err) {
         return floe_txn_fail_if(txn, wrong_length(file, err));
     return floe_txn_fail_if(txn, file->streaming ? floe_txn_append_end(txn, err)
                                                  : append_whole(txn, floe_buf_view(&file->held), err));
+}
+
+/* ---- The bytes of an entry ---- */
+
+/* Gives the base's file at the entry's path, if it is that entry in all that a reader can tell. */
+static floe_status find_unchanged(floe_txn *txn, const floe_entry *entry, floe_entry *out, floe_error *err) {
+    const floe_entry *stored;
+    floe_buf labels = {0}, stored_labels = {0};
+    FLOE_TRY(floe_path_check(floe_view_of(entry->path), err));
+    FLOE_TRY(floe_txn_find_stored(txn, floe_view_of(entry->path), &stored, err));
+    bool same = stored && floe_entries_alike(stored, entry);
+    floe_status s = FLOE_OK;
+    if (same) *out = *stored;
+    out->path = entry->path;
+    if (same && !floe_entries_same_row(out, entry)) {
+        if (!(s = floe_txn_read_labels(txn, entry, &labels, err)))
+            s = floe_txn_read_labels(txn, out, &stored_labels, err);
+        same = floe_view_equal(floe_buf_view(&labels), floe_buf_view(&stored_labels));
+    }
+    floe_buf_release(&labels);
+    floe_buf_release(&stored_labels);
+    if (s || same) return s;
+    return floe_fail(err, FLOE_CONFLICT, "%s has changed since it was read", floe_quote(entry->path));
+}
+
+static floe_status move_stored(floe_txn *txn, const floe_entry *file, int64_t row_id, floe_error *err) {
+    floe_view source = floe_view_of(file->path);
+    const floe_entry *shown;
+    FLOE_TRY(floe_txn_find(txn, source, &shown, err));
+    if (shown && floe_entries_same_row(shown, file))
+        FLOE_TRY(floe_packer_point(&txn->packer, source, NULL, err));
+    FLOE_TRY(floe_dependencies_note(&txn->dependencies, source, FLOE_DEP_MOVED, file, err));
+    if (!floe_bitmap_contains(txn->row_ids.ids, row_id)) txn->file.row.row_id = row_id;
+    return floe_txn_append_row(txn, &txn->file.row, file, err);
+}
+
+static floe_status put_entry(floe_txn *txn, const char *path, const floe_entry *entry,
+                             floe_put_options options, floe_buf *labels, floe_error *err) {
+    bool moves = options.flags & FLOE_PUT_MOVE;
+    floe_entry file = *entry;
+    int64_t row_id = -1;
+    if (entry->flags & FLOE_ENTRY_FORMAT_1)
+        return floe_fail(err, FLOE_EXPIRED, "the entry of %s is from before the store's upgrade",
+                         floe_quote(entry->path));
+    if (moves) FLOE_TRY(find_unchanged(txn, entry, &file, err));
+    if (moves) FLOE_TRY(floe_txn_read_row_id(txn, &file, &row_id, err));
+    if (!options.attributes) {
+        FLOE_TRY(floe_txn_read_labels(txn, &file, labels, err));
+        options.attributes = labels->len ? floe_buf_string(labels) : "{}";
+    }
+    if (!options.modified_us) options.modified_us = &file.modified_us;
+    if (!options.mode) options.mode = file.mode;
+    options.flags &= ~(uint64_t)FLOE_PUT_MOVE;
+    options.size = sizeof options;
+    FLOE_TRY(describe(txn, path, file.size, &options, err));
+    if (moves) return floe_txn_fail_if(txn, move_stored(txn, &file, row_id, err));
+    txn->packer.refers_to_unseen = true;
+    return floe_txn_fail_if(txn, floe_txn_append_reference(txn, &txn->file.row, &file, false, err));
+}
+
+floe_status floe_txn_put_entry(floe_txn *txn, const char *path, const floe_entry *entry,
+                               const floe_put_options *given, floe_error *err) {
+    floe_put_options options;
+    floe_buf labels = {0};
+    FLOE_TRY(floe_options_take(&options, given, FLOE_PUT_IF_ABSENT | FLOE_PUT_MOVE, err));
+    FLOE_TRY(floe_txn_check_open(txn, err));
+    floe_status s = put_entry(txn, path, entry, options, &labels, err);
+    floe_buf_release(&labels);
+    return s;
 }

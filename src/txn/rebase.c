@@ -9,26 +9,26 @@
  * they gave one of our keys a third value. A path with no note had no labels when it was read. Content is
  * never merged: ours wins if the transaction put it, and theirs stays if it only annotated the file.
  *
- * Labels lie in a file's row, so a merge writes the file again. It also notes the head's file as the one that
- * was read, for the next try. */
-#include "index/value.h"
-#include "table/properties.h"
-#include "txn/copier.h"
+ * A merge writes a new row for the bytes that stay, with the row id that goes with them. It also notes the
+ * head's file as the one that was read, for the next try. */
 #include "txn/label_changes.h"
+#include "txn/row_writer.h"
 #include "txn/txn.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-enum { BATCH_BYTES = 4 << 20, NUMBER_BYTES = 8, SORT_SHARE = 4 };
+enum { BATCH_BYTES = 4 << 20 };
 
 /* As many paths as the index is asked for at once. */
 typedef struct {
     size_t count;
     const char *paths[FLOE_PREFETCH_PATHS];
-    size_t ends[FLOE_PREFETCH_PATHS];    /* of each path's notes */
-    floe_entry own[FLOE_PREFETCH_PATHS]; /* the transaction's new file there, if `has_own` */
-    bool has_own[FLOE_PREFETCH_PATHS];
+    size_t ends[FLOE_PREFETCH_PATHS]; /* of each path's notes */
+    /* The transaction's new file there, and the head's. One that does not exist has no path. */
+    floe_entry own[FLOE_PREFETCH_PATHS], now[FLOE_PREFETCH_PATHS];
+    floe_entry labelled[3 * FLOE_PREFETCH_PATHS]; /* those whose labels are likely to be read */
+    size_t labelled_count;
     floe_buf text, notes;
 } batch;
 
@@ -40,14 +40,14 @@ typedef struct {
     const floe_sorted *next_note;
     floe_journal_cursor next_change;
     batch batch;
-    floe_sorter *rewrites; /* by the pack and row of their content */
+    floe_row_writer merged_rows;
+    floe_dependencies merged_notes; /* the transaction's own cannot grow while they are read */
 
     /* The current path. */
     const char *path;
-    floe_entry found;
     const floe_entry *now; /* the head's file, or NULL */
     bool has_theirs;
-    floe_buf before, ours, theirs, changes, merged, key, value;
+    floe_buf before, ours, theirs, changes, merged;
 } rebase;
 
 /* ---- Conditions ---- */
@@ -73,7 +73,7 @@ static bool has_hash(const floe_dependency *note, const floe_buf *labels) {
     return labels->len && note->labels_hash == floe_hash(floe_buf_view(labels));
 }
 
-/* If the file's pack has gone since, nobody can tell what the other writer changed. */
+/* If the file's listing has gone since, nobody can tell what the other writer changed. */
 static floe_status load_before(rebase *r, const floe_dependency *note, floe_error *err) {
     floe_status s =
         note->is_lost ? FLOE_EXPIRED : floe_txn_read_labels(r->txn, file_of(note), &r->before, err);
@@ -131,37 +131,12 @@ static floe_status check_changes(rebase *r, const floe_dependency *origin, floe_
     return merge(r, changes, err);
 }
 
-/* Turns a missing object into a conflict if gc or purge has run, since either may have removed it. */
-static floe_status blame_maintenance(floe_txn *txn, floe_status s, floe_error *err) {
-    floe_state *head;
-    if ((!floe_is_damage(s) && s != FLOE_EXPIRED) || floe_store_load_head(txn->store, txn->base, &head, NULL))
-        return s;
-    if (floe_sweeps_differ(txn->began->metadata, head->metadata))
-        s = floe_fail(err, FLOE_CONFLICT, "gc or purge ran meanwhile, so nothing was committed: try again");
-    floe_state_release(head);
-    return s;
-}
-
-/* The key is the place of the content and the path. The value is the content's entry, the head's, the changes
- * and the new labels. */
 static floe_status plan_rewrite(rebase *r, const floe_entry *content, floe_error *err) {
-    uint8_t entry[FLOE_VALUE_MAX];
-    if (!r->rewrites)
-        FLOE_TRY(
-            floe_sorter_new(floe_store_tuning(r->txn->store)->sort_bytes / SORT_SHARE, &r->rewrites, err));
-    floe_buf_clear(&r->key);
-    floe_buf_be(&r->key, content->pack, NUMBER_BYTES);
-    floe_buf_be(&r->key, content->row, NUMBER_BYTES);
-    floe_buf_text(&r->key, r->path);
-    floe_buf_clear(&r->value);
-    floe_buf_counted(&r->value, floe_value_encode(content, entry));
-    floe_buf_counted(&r->value, r->now ? floe_value_encode(r->now, entry) : floe_view_of(""));
-    floe_buf_counted(&r->value, floe_buf_view(&r->theirs));
-    floe_buf_counted(&r->value, floe_buf_view(&r->changes));
-    floe_buf_counted(&r->value, floe_buf_view(&r->merged));
-    FLOE_TRY(floe_buf_status(&r->key, err));
-    FLOE_TRY(floe_buf_status(&r->value, err));
-    return floe_sorter_add(r->rewrites, floe_buf_view(&r->key), floe_buf_view(&r->value), err);
+    floe_view path = floe_view_of(r->path), merged = floe_buf_view(&r->merged);
+    FLOE_TRY(floe_dependencies_add(&r->merged_notes, path, FLOE_DEP_INHERITED, r->now,
+                                   floe_labels_hash(floe_buf_view(&r->theirs)), floe_buf_view(&r->changes),
+                                   err));
+    return floe_row_writer_add(&r->merged_rows, path, content, &merged, err);
 }
 
 /* `own` is the transaction's file, whose labels came from `origin`. So did its content, if it is a `copy`. */
@@ -172,7 +147,7 @@ static floe_status rebase_file(rebase *r, const floe_entry *own, const floe_depe
     if (content == own && !origin->is_lost && labels_are_known_same(file_of(origin), r->now)) return FLOE_OK;
     FLOE_TRY(load_theirs(r, err));
     if (content == own && has_hash(origin, &r->theirs)) return FLOE_OK;
-    FLOE_TRY(blame_maintenance(r->txn, floe_txn_read_labels(r->txn, own, &r->ours, err), err));
+    FLOE_TRY(floe_txn_blame_maintenance(r->txn, floe_txn_read_labels(r->txn, own, &r->ours, err), err));
     same = floe_view_equal(floe_buf_view(&r->ours), floe_buf_view(&r->theirs));
     if (content == own && same) return FLOE_OK;
 
@@ -196,12 +171,16 @@ typedef struct {
 } path_notes;
 
 static floe_status take_note(rebase *r, const floe_dependency *note, path_notes *seen, floe_error *err) {
+    if (note->has_file && !(r->now && floe_entries_same_row(&note->file, r->now)))
+        r->txn->row_ids.in_doubt = true;
     switch (note->kind) {
+    case FLOE_DEP_SOURCE: return FLOE_OK;
     case FLOE_DEP_ABSENT:
     case FLOE_DEP_CHECKSUM: return floe_dependency_check(note, r->path, r->now, err);
     case FLOE_DEP_UNCHANGED: return check_unchanged(r, note, err);
     case FLOE_DEP_CONTENT: return have_same_content(&note->file, r->now) ? FLOE_OK : changed(r, err);
     case FLOE_DEP_REMOVED: seen->own_labels = true; return r->now ? check_unchanged(r, note, err) : FLOE_OK;
+    case FLOE_DEP_MOVED: seen->own_labels = true; return check_unchanged(r, note, err);
     case FLOE_DEP_OWN_LABELS: seen->own_labels = true; return FLOE_OK;
     case FLOE_DEP_OWN_CONTENT: seen->own_content = true; return FLOE_OK;
     case FLOE_DEP_ANNOTATED:
@@ -227,30 +206,36 @@ static floe_status rebase_change(rebase *r, const floe_entry *own, path_notes *s
         return changed(r, err);
     /* A dry run cannot read its own rows back, and a merge would not change what it reports. */
     if (floe_txn_is_dry_run(r->txn)) return FLOE_OK;
-    if (hooks->find_origin && !seen->has_origin &&
+    if (hooks->find_origin && !seen->has_origin && floe_packer_row_is_adopted(&r->txn->packer, own) &&
         (floe_entry_has_labels(own) || floe_entry_has_labels(r->now)))
         FLOE_TRY(hooks->find_origin(hooks->context, own, origin, err));
     return origin->kind == FLOE_DEP_OWN_LABELS ? FLOE_OK : rebase_file(r, own, origin, copy, err);
 }
 
-static floe_status rebase_path(rebase *r, const char *path, floe_view notes, floe_entry *own,
-                               floe_error *err) {
+static floe_cursor notes_of(const batch *b, size_t i) {
+    size_t start = i ? b->ends[i - 1] : 0;
+    return floe_cursor_at((floe_view){floe_buf_view(&b->notes).data + start, b->ends[i] - start},
+                          "a temporary file", 0);
+}
+
+static floe_status read_note(floe_cursor *notes, const char *path, floe_dependency *out, floe_error *err) {
+    floe_view encoded;
+    FLOE_TRY(floe_cursor_counted(notes, "a note", &encoded, err));
+    return floe_dependency_decode(encoded, path, out, err);
+}
+
+static floe_status rebase_path(rebase *r, size_t i, floe_error *err) {
+    const batch *b = &r->batch;
     path_notes seen = {0};
-    bool exists;
-    r->path = r->found.path = path;
+    r->path = b->paths[i];
     r->has_theirs = false;
-    FLOE_TRY(floe_finder_find(r->finder, floe_view_of(path), &r->found, &exists, err));
-    r->now = exists ? &r->found : NULL;
-    for (floe_cursor c = floe_cursor_at(notes, "a temporary file", 0); floe_cursor_left(&c);) {
-        floe_view encoded;
+    r->now = b->now[i].path ? &b->now[i] : NULL;
+    for (floe_cursor notes = notes_of(b, i); floe_cursor_left(&notes);) {
         floe_dependency note;
-        FLOE_TRY(floe_cursor_counted(&c, "a note", &encoded, err));
-        FLOE_TRY(floe_dependency_decode(encoded, path, &note, err));
+        FLOE_TRY(read_note(&notes, r->path, &note, err));
         FLOE_TRY(take_note(r, &note, &seen, err));
     }
-    if (seen.own_labels || !own) return FLOE_OK;
-    own->path = path;
-    return rebase_change(r, own, &seen, err);
+    return seen.own_labels || !b->own[i].path ? FLOE_OK : rebase_change(r, &b->own[i], &seen, err);
 }
 
 /* ---- All paths ---- */
@@ -275,10 +260,39 @@ static floe_status take_path(rebase *r, batch *b, floe_error *err) {
         floe_buf_counted(&b->notes, r->next_note->value);
         FLOE_TRY(next_note(r, err));
     }
-    b->has_own[b->count] = order >= 0 && change->file && !floe_packer_is_undone(&r->txn->packer, change);
-    if (b->has_own[b->count]) b->own[b->count] = *change->file;
+    bool has_own = order >= 0 && change->file && !floe_packer_is_undone(&r->txn->packer, change);
+    b->own[b->count] = has_own ? *change->file : (floe_entry){0};
     b->ends[b->count++] = b->notes.len;
     return order >= 0 ? floe_journal_step(&r->next_change, err) : FLOE_OK;
+}
+
+static void expect_labels(batch *b, const floe_entry *file) {
+    if (file->path && floe_entry_has_labels(file)) b->labelled[b->labelled_count++] = *file;
+}
+
+/* Finds the head's file. Labels are read only where that is not the row that the transaction read. */
+static floe_status find_now(rebase *r, size_t i, floe_error *err) {
+    batch *b = &r->batch;
+    floe_dependency note = {0};
+    bool exists;
+    b->now[i].path = b->paths[i];
+    if (b->own[i].path) b->own[i].path = b->paths[i];
+    FLOE_TRY(floe_finder_find(r->finder, floe_view_of(b->paths[i]), &b->now[i], &exists, err));
+    if (!exists) b->now[i].path = NULL;
+    bool own_labels = false;
+    for (floe_cursor notes = notes_of(b, i); !note.has_file && floe_cursor_left(&notes);) {
+        FLOE_TRY(read_note(&notes, b->paths[i], &note, err));
+        own_labels |= note.kind == FLOE_DEP_OWN_LABELS;
+        note.has_file &= note.kind != FLOE_DEP_SOURCE && note.kind != FLOE_DEP_CONTENT &&
+                         note.kind != FLOE_DEP_ABSENT && note.kind != FLOE_DEP_CHECKSUM;
+    }
+    if (!exists ||
+        (note.has_file ? floe_entries_same_row(&note.file, &b->now[i]) : own_labels || !b->own[i].path))
+        return FLOE_OK;
+    expect_labels(b, &b->now[i]);
+    if (note.has_file) expect_labels(b, &note.file);
+    expect_labels(b, &b->own[i]);
+    return FLOE_OK;
 }
 
 static floe_status rebase_batch(rebase *r, floe_error *err) {
@@ -295,10 +309,10 @@ static floe_status rebase_batch(rebase *r, floe_error *err) {
     for (size_t i = 0; i < b->count; i++, path += strlen(path) + 1) b->paths[i] = path;
     if (floe_store_is_remote(r->txn->store))
         FLOE_TRY(floe_finder_look_ahead(r->finder, b->paths, b->count, 0, err));
-    for (size_t i = 0, start = 0; i < b->count; start = b->ends[i++]) {
-        floe_view notes = {floe_buf_view(&b->notes).data + start, b->ends[i] - start};
-        FLOE_TRY(rebase_path(r, b->paths[i], notes, b->has_own[i] ? &b->own[i] : NULL, err));
-    }
+    b->labelled_count = 0;
+    for (size_t i = 0; i < b->count; i++) FLOE_TRY(find_now(r, i, err));
+    FLOE_TRY(floe_txn_read_labels_ahead(r->txn, b->labelled, b->labelled_count, err));
+    for (size_t i = 0; i < b->count; i++) FLOE_TRY(rebase_path(r, i, err));
     return FLOE_OK;
 }
 
@@ -314,54 +328,35 @@ static floe_status rebase_all(rebase *r, floe_error *err) {
     return FLOE_OK;
 }
 
-/* ---- Writing files again ---- */
-
-static floe_status rewrite(floe_copier *copier, const floe_sorted *planned, floe_error *err) {
-    floe_view path = floe_view_from(planned->key, (size_t)2 * NUMBER_BYTES), source, head, theirs, changes,
-              merged;
-    floe_view *fields[] = {&source, &head, &theirs, &changes, &merged};
-    floe_cursor c = floe_cursor_at(planned->value, "a temporary file", 0);
-    floe_entry content = {.path = (const char *)path.data}, now = content;
-    for (size_t i = 0; i < FLOE_COUNT(fields); i++)
-        FLOE_TRY(floe_cursor_counted(&c, "a field", fields[i], err));
-    FLOE_TRY(floe_value_decode(floe_cursor_at(source, c.object, 0), &content, err));
-    if (head.len) FLOE_TRY(floe_value_decode(floe_cursor_at(head, c.object, 0), &now, err));
-    FLOE_TRY(floe_dependencies_add(&copier->txn->dependencies, path, FLOE_DEP_INHERITED,
-                                   head.len ? &now : NULL, floe_labels_hash(theirs), changes, err));
-    floe_pack1_row row = floe_pack1_row_of_entry(&content, merged);
-    return floe_copier_add(copier, &content, &row, err);
-}
-
-static floe_status rewrite_all(floe_txn *txn, floe_sorter *rewrites, floe_error *err) {
-    floe_copier copier = {.txn = txn};
-    const floe_sorted *planned;
-    floe_status s = floe_write_queue_wait(txn->packer.write_queue, err);
-    if (!s) s = floe_sorter_rewind(rewrites, err);
-    while (!s && !(s = floe_sorter_next(rewrites, &planned, err)) && planned)
-        s = rewrite(&copier, planned, err);
-    if (!s) s = floe_copier_flush(&copier, err);
+static floe_status write_merged(rebase *r, floe_error *err) {
+    floe_txn *txn = r->txn;
+    floe_status s = floe_dependencies_join(&txn->dependencies, &r->merged_notes, err);
+    if (!s) s = floe_row_writer_run(&r->merged_rows, err);
     if (!s) s = floe_packer_finish(&txn->packer, err);
-    floe_copier_release(&copier);
-    return floe_txn_fail_if(txn, blame_maintenance(txn, s, err));
+    return floe_txn_fail_if(txn, floe_txn_blame_maintenance(txn, s, err));
 }
 
 floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, floe_error *err) {
-    assert(txn->phase != FLOE_TXN_FAILED && !txn->pending.count && !txn->packer.small.writer);
+    assert(txn->phase != FLOE_TXN_FAILED && !txn->pending.count && !txn->packer.listing.writer);
     bool raced = stale_labels || head->metadata != txn->began->metadata;
-    if (!raced && !txn->has_unchecked) return FLOE_OK;
+    if (!raced && !txn->has_unchecked) return floe_txn_check_row_ids(txn, head, err);
     rebase *r = calloc(1, sizeof *r);
     if (!r) return floe_no_memory(err);
     r->txn = txn;
     r->head = head;
     r->raced = raced;
     r->next_change.journal = txn->journal;
+    r->merged_rows = (floe_row_writer){txn, head, .row_ids = FLOE_ROW_IDS_KEPT};
+    r->merged_notes.memory = txn->dependencies.memory;
     floe_status s = floe_state_explain(txn->store, head, rebase_all(r, err), err);
     floe_finder_give(r->finder);
     floe_journal_cursor_release(&r->next_change);
-    if (!s && r->rewrites) s = rewrite_all(txn, r->rewrites, err);
-    floe_sorter_free(r->rewrites);
-    floe_buf *buffers[] = {&r->batch.text, &r->batch.notes, &r->before, &r->ours, &r->theirs,
-                           &r->changes,    &r->merged,      &r->key,    &r->value};
+    if (!s) s = floe_txn_check_row_ids(txn, head, err);
+    if (!s && r->merged_notes.sorter) s = write_merged(r, err);
+    floe_row_writer_release(&r->merged_rows);
+    floe_dependencies_release(&r->merged_notes);
+    floe_buf *buffers[] = {&r->batch.text, &r->batch.notes, &r->before, &r->ours,
+                           &r->theirs,     &r->changes,     &r->merged};
     for (size_t i = 0; i < FLOE_COUNT(buffers); i++) floe_buf_release(buffers[i]);
     free(r);
     return s;

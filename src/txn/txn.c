@@ -1,6 +1,7 @@
 /* Begins, ends and frees a transaction, and keeps track of the version that it reads. */
 #include "txn/txn.h"
 
+#include "table/properties.h"
 #include "util/options.h"
 
 #include <assert.h>
@@ -13,6 +14,9 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     floe_store *store = txn->store;
     floe_packer *p = &txn->packer;
     *p = (floe_packer){.store = store, .began = txn->began, .dry_run = floe_txn_is_dry_run(txn)};
+    p->options = floe_store_tuning(store)->pack;
+    if (txn->options.flags & FLOE_TXN_NO_COMPRESSION) p->options.no_compression = true;
+    txn->row_ids.checked = floe_state_retain(txn->began);
     FLOE_TRY(floe_message_check(message, err));
     FLOE_TRY(floe_store_check_writable(store, txn->base, err));
     if (message && *message && !(txn->options.message = strdup(message))) return floe_no_memory(err);
@@ -30,7 +34,7 @@ floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, f
                            floe_error *err) {
     floe_txn_options known;
     *out = NULL;
-    FLOE_TRY(floe_options_take(&known, options, FLOE_TXN_DRY_RUN, err));
+    FLOE_TRY(floe_options_take(&known, options, FLOE_TXN_DRY_RUN | FLOE_TXN_NO_COMPRESSION, err));
     floe_txn *txn = calloc(1, sizeof *txn);
     if (!txn) return floe_no_memory(err);
     txn->options = known;
@@ -71,6 +75,8 @@ void floe_txn_free(floe_txn *txn) {
     floe_journal_cursor_release(&txn->file.earlier);
     floe_journal_free(txn->journal);
     floe_dependencies_release(&txn->dependencies);
+    floe_bitmap_free(txn->row_ids.ids);
+    floe_state_release(txn->row_ids.checked);
     free(txn->pending.puts);
     floe_buf_release(&txn->pending.paths);
     floe_buf_release(&txn->pending.labels);
@@ -108,6 +114,8 @@ floe_packer *floe_txn_packer(floe_txn *txn) { return &txn->packer; }
 
 const floe_dependencies *floe_txn_dependencies(const floe_txn *txn) { return &txn->dependencies; }
 
+const floe_bitmap *floe_txn_kept_row_ids(const floe_txn *txn) { return txn->row_ids.ids; }
+
 uint64_t floe_txn_skipped(const floe_txn *txn) { return txn->skipped; }
 
 bool floe_txn_is_committing(const floe_txn *txn) { return txn->phase == FLOE_TXN_COMMITTING; }
@@ -115,6 +123,18 @@ bool floe_txn_is_committing(const floe_txn *txn) { return txn->phase == FLOE_TXN
 bool floe_txn_is_dry_run(const floe_txn *txn) { return txn->options.flags & FLOE_TXN_DRY_RUN; }
 
 bool floe_txn_has_changes(const floe_txn *txn) { return floe_journal_count(txn->journal); }
+
+bool floe_txn_wrote_content(const floe_txn *txn, const floe_entry *file) {
+    return floe_packer_owns_bytes(&txn->packer, file);
+}
+
+bool floe_txn_compresses(const floe_txn *txn) { return !txn->packer.options.no_compression; }
+
+floe_status floe_txn_set_compression(floe_txn *txn, bool compresses, floe_error *err) {
+    if (compresses == floe_txn_compresses(txn)) return FLOE_OK;
+    txn->packer.options.no_compression = !compresses;
+    return floe_packer_finish_pack(&txn->packer, err);
+}
 
 floe_status floe_txn_open_overlay(floe_txn *txn, floe_error *err) {
     if (txn->overlay.walker) return FLOE_OK;
@@ -142,9 +162,18 @@ floe_status floe_txn_load_head(floe_txn *txn, floe_state **head, bool *moved, fl
     return s ? floe_error_copy(err, &failure) : FLOE_OK;
 }
 
+floe_status floe_txn_blame_maintenance(floe_txn *txn, floe_status s, floe_error *err) {
+    floe_state *head;
+    if ((!floe_is_damage(s) && s != FLOE_EXPIRED) || floe_store_load_head(txn->store, txn->base, &head, NULL))
+        return s;
+    if (floe_sweeps_differ(txn->began->metadata, head->metadata))
+        s = floe_fail(err, FLOE_CONFLICT, "gc or purge ran meanwhile, so nothing was committed: try again");
+    floe_state_release(head);
+    return s;
+}
+
 floe_status floe_txn_make_readable(floe_txn *txn, const floe_entry *entry, floe_error *err) {
     floe_packer *packer = &txn->packer;
-    if (floe_packer_is_open(packer, entry)) FLOE_TRY(floe_packer_finish(packer, err));
-    return floe_map_get(&packer->by_id, entry->pack) ? floe_write_queue_wait(txn->packer.write_queue, err)
-                                                     : FLOE_OK;
+    if (floe_packer_pack_is_open(packer, entry)) FLOE_TRY(floe_packer_finish_pack(packer, err));
+    return floe_packer_owns_bytes(packer, entry) ? floe_write_queue_wait(packer->write_queue, err) : FLOE_OK;
 }

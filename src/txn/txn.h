@@ -3,12 +3,13 @@
 #define FLOE_TXN_TXN_H
 
 #include "table/commit_loop.h"
+#include "table/rows.h"
 #include "txn/commit.h"
 #include "txn/overlay.h"
 
 /* The file that floe_txn_put_begin began. */
 typedef struct {
-    floe_pack1_row row; /* its views lie in the buffers below */
+    floe_row row; /* its views lie in the buffers below */
     floe_buf path, attributes;
     uint64_t promised, written;
     bool streaming;
@@ -23,6 +24,14 @@ typedef struct {
     size_t count, cap;
     floe_buf paths, labels;
 } floe_pending_puts;
+
+/* The row ids that the transaction's rows have taken over from the store's. See row_ids.c. */
+typedef struct {
+    floe_bitmap *ids;    /* NULL while there is none */
+    floe_state *checked; /* there, each lives at a path that the transaction changes, or nowhere */
+    bool in_doubt;       /* since then, another writer may have touched one of their rows */
+    bool revived;        /* some were not live, so any commit may have brought them back */
+} floe_kept_row_ids;
 
 struct floe_txn {
     floe_store *store;
@@ -40,12 +49,13 @@ struct floe_txn {
     bool has_unchecked; /* some stated conditions are not known to hold in the base */
     bool has_labels;    /* some row of its own has */
     floe_pending_puts pending;
+    floe_kept_row_ids row_ids;
     uint64_t skipped;
 };
 
-/* Whether the file lies in one of the transaction's packs. */
+/* Whether the file's row is one of the transaction's. */
 static inline bool floe_txn_owns(const floe_txn *txn, const floe_entry *file) {
-    return floe_packer_is_open(&txn->packer, file) || floe_map_get(&txn->packer.by_id, file->pack);
+    return floe_packer_owns_row(&txn->packer, file);
 }
 
 /* ---- txn.c ---- */
@@ -57,6 +67,34 @@ floe_status floe_txn_open_overlay(floe_txn *txn, floe_error *err);
 bool floe_txn_refresh_expired(floe_txn *txn, floe_status s);
 /* Replaces `*head`, which may be NULL, with the newest version. Only a failure touches `err`. */
 floe_status floe_txn_load_head(floe_txn *txn, floe_state **head, bool *moved, floe_error *err);
+/* Turns a missing object into a conflict if gc or purge has run, since either may have removed it. */
+floe_status floe_txn_blame_maintenance(floe_txn *txn, floe_status s, floe_error *err);
+
+/* ---- rows.c ---- */
+
+/* floe_entries_visit_rows, also for the transaction's own files. Row ids are those that `state` gives, and
+ * negative for a file that is new. The visitor may add rows, which ends its loan. */
+floe_status floe_txn_visit_rows(floe_txn *txn, floe_state *state, const floe_entry *files, size_t count,
+                                floe_columns columns, floe_entry_row_visitor visit, void *context,
+                                floe_error *err);
+/* Fetches the labels of these files together. Damage is left for whoever reads them, to name the file. */
+floe_status floe_txn_read_labels_ahead(floe_txn *txn, const floe_entry *files, size_t count, floe_error *err);
+/* Of a file of the base, or of the transaction. */
+floe_status floe_txn_read_row_id(floe_txn *txn, const floe_entry *file, int64_t *out, floe_error *err);
+
+/* ---- row_ids.c ---- */
+
+/* Notes the id of a new row, unless it is negative. */
+floe_status floe_txn_keep_row_id(floe_txn *txn, int64_t row_id, floe_error *err);
+/* Visits those of `ids` that live in `head` at a path which the transaction leaves alone. It looks only at
+ * rows that were not live in `since`, or at all if that is NULL. */
+typedef floe_status (*floe_row_id_visitor)(void *context, int64_t row_id, floe_view path, floe_error *err);
+floe_status floe_txn_find_row_ids(floe_txn *txn, const floe_bitmap *ids, floe_state *since, floe_state *head,
+                                  floe_row_id_visitor visit, void *context, floe_error *err);
+/* FLOE_CONFLICT if a commit on `head` would give two live rows one id. Call it after the rebase. */
+floe_status floe_txn_check_row_ids(floe_txn *txn, floe_state *head, floe_error *err);
+/* Notes the ids that adopted rows keep, as of a version that is not known. */
+floe_status floe_txn_adopt_row_ids(floe_txn *txn, const floe_bitmap *ids, floe_error *err);
 
 /* ---- inherit.c ---- */
 
@@ -74,6 +112,11 @@ floe_status floe_txn_prepare_overlay(floe_txn *txn, floe_error *err);
 floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry **out, bool *stored,
                                  floe_error *err);
 
+/* Writes `row`, with its lineage, for the bytes of `file`. */
+floe_status floe_txn_append_row(floe_txn *txn, const floe_row *row, const floe_entry *file, floe_error *err);
+/* Notes the path of a stored file whose bytes a new row refers to, in case compact moves them. */
+floe_status floe_txn_note_source(floe_txn *txn, const floe_entry *file, floe_error *err);
+
 /* ---- conditions.c ---- */
 
 /* Checks a put's FLOE_DEP_ABSENT or FLOE_DEP_CHECKSUM against the files as the transaction sees them, and
@@ -84,14 +127,20 @@ floe_status floe_txn_add_condition(floe_txn *txn, const char *path, const floe_d
 /* ---- rebase.c ---- */
 
 /* FLOE_CONFLICT or FLOE_EXISTS if a dependency does not hold in `head`. Where labels can be merged instead,
- * it writes those files again. It may be called again, with a later version, unless the transaction has
+ * it writes new rows. It may be called again, with a later version, unless the transaction has
  * failed. */
 floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, floe_error *err);
 
+/* ---- moved_bytes.c ---- */
+
+/* Writes new rows for those that refer to packs which `head` no longer has, where it has the bytes elsewhere.
+ * The fence refuses the others. */
+floe_status floe_txn_follow_moved_bytes(floe_txn *txn, floe_state *head, floe_error *err);
+
 /* ---- apply.c ---- */
 
-/* Puts into `write_queue` all that the version after `base` needs, except packs. `out` stays empty if nothing
- * would change, and is the caller's to release after a failure too. */
+/* Puts into `write_queue` all that the version after `base` needs, except packs and listings. `out` stays
+ * empty if nothing would change, and is the caller's to release after a failure too. */
 floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base,
                            floe_write_queue *write_queue, floe_proposal *out, floe_commit_result *counts,
                            floe_error *err);

@@ -1,14 +1,11 @@
-/* Makes one commit of real packs and vectors to the table in FOLDER, which it creates if need be, and prints
- * the live files as JSON. Without a STEP it commits nothing. A failure exits with 1.
- * Usage: drive_table FOLDER [STEP...]
- *   add:PACK:ROWS           a pack whose paths and contents are "<PACK>/<row>"
- *   delete:PACK:ROW,ROW...  the pack's whole new vector
- *   remove:PACK */
+/* Makes one commit of real listings and vectors to the table in FOLDER, which it creates if need be, and
+ * prints the live files as JSON. Without a STEP it commits nothing. A failure exits with 1. Usage:
+ * drive_table FOLDER [STEP...] add:LISTING:ROWS           a listing whose paths are "<LISTING>/<row>". The
+ * bytes are not written delete:LISTING:ROW,ROW...  the listing's whole new vector remove:LISTING */
 #include "iceberg/location.h"
+#include "pack/listing_writer.h"
 #include "support/check.h"
 #include "support/tables.h"
-#include "txn/packer.h"
-#include "util/hash.h"
 #include "util/text.h"
 
 #include <floeberg/dv.h>
@@ -20,9 +17,9 @@ enum { MOST_STEPS = 200 };
 typedef struct {
     test_table *t;
     floe_change change;
-    char names[MOST_STEPS][FLOE_PACK_NAME_SIZE], puffin[64];
+    char names[MOST_STEPS][FLOE_LISTING_NAME_SIZE], puffin[64];
     floe_new_file added[MOST_STEPS];
-    floe_pack1_writer *writers[MOST_STEPS]; /* they lend the bounds */
+    floe_listing_writer *writers[MOST_STEPS]; /* they lend the bounds */
     floe_new_vector vectors[MOST_STEPS];
     const char *removed[MOST_STEPS];
     floe_dv_writer *deletions;
@@ -34,28 +31,22 @@ static uint64_t next_number(char **rest) {
     return number;
 }
 
-static void add_pack(job *j, const char *name, uint64_t id, uint64_t rows) {
+static void add_listing(job *j, const char *name, uint64_t id, uint64_t rows) {
     floe_upload *upload;
-    floe_pack1_summary summary;
-    floe_pack1_writer **writer = &j->writers[j->change.added_count];
-    assert_ok(floe_backend_create(j->t->f->backend, name, 0, &upload, &test_error));
-    assert_ok(floe_pack1_writer_new(upload, &(floe_pack_options){0}, writer, &test_error));
-    for (uint64_t i = 0; i < rows; i++) {
+    floe_listing_writer **writer = &j->writers[j->change.added_count];
+    floe_new_file *file = &j->added[j->change.added_count++];
+    assert_ok(floe_listing_writer_new(NULL, writer, &test_error));
+    for (uint32_t i = 0; i < rows; i++) {
         char path[48];
-        snprintf(path, sizeof path, "%" PRIu64 "/%" PRIu64, id, i);
-        floe_view text = floe_view_of(path);
-        floe_pack1_row row = {
-            .path = text, .size = text.len, .checksum = floe_hash(text), .attributes = floe_view_of("")};
-        assert_ok(floe_pack1_writer_add(*writer, &row, text, &test_error));
+        snprintf(path, sizeof path, "%" PRIu64 "/%" PRIu32, id, i);
+        floe_row row = floe_row_of_entry(&(floe_entry){path, .pack = id, .item = i}, floe_view_of(""));
+        assert_ok(floe_listing_writer_add(*writer, &row, &test_error));
     }
-    assert_ok(floe_pack1_writer_finish(*writer, &summary, &test_error));
+    assert_ok(floe_backend_create(j->t->f->backend, name, 0, &upload, &test_error));
+    assert_ok(floe_listing_writer_finish(*writer, &(floe_listing_origin){0}, upload, file, &test_error));
     assert_ok(floe_upload_finish(upload, &test_error));
     floe_upload_free(upload);
-    static floe_new_pack described[64];
-    floe_new_pack *pack = &described[j->change.added_count];
-    assert_ok(floe_new_pack_describe(pack, id, &summary, &test_error));
-    pack->file.name = name;
-    j->added[j->change.added_count++] = pack->file;
+    file->name = name;
 }
 
 static void delete_rows(job *j, const char *name, char *rows) {
@@ -87,8 +78,8 @@ static floe_status commit(job *j, char **steps, int count) {
     for (int i = 0; i < count; i++) {
         char *rest = steps[i], *verb = strsep(&rest, ":");
         uint64_t id = next_number(&rest);
-        const char *name = floe_pack1_name(id, j->names[i]);
-        if (!strcmp(verb, "add")) add_pack(j, name, id, next_number(&rest));
+        const char *name = floe_listing_name(id, j->names[i]);
+        if (!strcmp(verb, "add")) add_listing(j, name, id, next_number(&rest));
         if (!strcmp(verb, "delete")) delete_rows(j, name, rest);
         if (!strcmp(verb, "remove")) j->removed[change->removed_count++] = name;
     }
@@ -97,7 +88,7 @@ static floe_status commit(job *j, char **steps, int count) {
                         : change->added_count                ? "overwrite"
                                                              : "delete";
     floe_status s = table_commit(j->t, change, &test_error);
-    for (size_t i = 0; i < change->added_count; i++) floe_pack1_writer_free(j->writers[i]);
+    for (size_t i = 0; i < change->added_count; i++) floe_listing_writer_free(j->writers[i]);
     floe_dv_writer_free(j->deletions);
     return s;
 }

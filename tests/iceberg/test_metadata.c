@@ -188,8 +188,8 @@ static void what_cannot_be_followed_is_refused(void **state) {
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         floe_metadata *m;
         floe_status s = decode_foreign(((rig *)*state)->t, cases[i].path, cases[i].value, &m);
-        assert_fails(s ? s : floe_metadata_check_schema(m, &floe_table_schema, &test_error), cases[i].status,
-                     cases[i].message);
+        assert_fails(s ? s : floe_metadata_check_schema(m, &floe_listing_schema, &test_error),
+                     cases[i].status, cases[i].message);
         floe_metadata_release(m);
     }
 }
@@ -243,7 +243,7 @@ static void some_locations_are_refused(void **state) {
         {"/a\nb", "control"}, {"/a\xff", "not UTF-8"}, {"a/b", "absolute"}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         floe_metadata *m;
-        floe_status s = floe_metadata_create(cases[i].key, &floe_table_schema, floe_table_properties, NULL,
+        floe_status s = floe_metadata_create(cases[i].key, &floe_listing_schema, floe_table_properties, NULL,
                                              &m, &test_error);
         if (cases[i].value)
             assert_fails(s, FLOE_INVALID, cases[i].value);

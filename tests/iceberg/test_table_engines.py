@@ -28,13 +28,13 @@ def entries(folder):
 
 def paths(folder, **options):
     rows = StaticTable.from_metadata(str(folder)).scan(**options).to_arrow().to_pylist()
-    assert all(row["content"] == row["path"].encode() for row in rows)
+    assert all("{content_pack}/{content_item}".format(**row) == row["path"] for row in rows)
     return sorted(row["path"] for row in rows)
 
 
 @pytest.fixture
 def table(tmp_path):
-    """Pack 1 lacks row 0, pack 2 is whole, and pack 3 is gone."""
+    """Listing 1 lacks row 0, listing 2 is whole, and listing 3 is gone."""
     folder = tmp_path / "p+q r% é"
     drive(folder, "add:1:3", "add:2:2", "add:3:1")
     drive(folder, "delete:1:0", "remove:3")
@@ -52,12 +52,12 @@ def test_pyiceberg_agrees_at_every_version(tmp_path):
     print("seed", seed)
     rng = random.Random(seed)
     rows, deleted, versions = {}, {}, []
-    for pack in range(1, 21):
-        rows[pack], deleted[pack] = rng.randint(2, 6), set()
-        steps = [f"add:{pack}:{rows[pack]}"]
-        for victim in rng.sample(sorted(rows), min(len(rows), 2 if pack > 9 else 0)):
+    for listing in range(1, 21):
+        rows[listing], deleted[listing] = rng.randint(2, 6), set()
+        steps = [f"add:{listing}:{rows[listing]}"]
+        for victim in rng.sample(sorted(rows), min(len(rows), 2 if listing > 9 else 0)):
             deleted[victim].add(rng.randrange(rows[victim]))
-            if victim != pack and rng.random() < 0.3:
+            if victim != listing and rng.random() < 0.3:
                 steps.append(f"remove:{victim}")
                 del rows[victim]
             else:
@@ -104,17 +104,21 @@ def test_fastavro_finds_what_other_engines_need(table):
     assert {"key": 6, "value": 3} in one["data_file"]["null_value_counts"]
     assert one["data_file"]["split_offsets"] == [4]
 
-    pack, vector = one["data_file"]["file_path"], vector["data_file"]
-    assert (vector["referenced_data_file"], vector["record_count"], vector["content_offset"]) == (pack, 1, 4)
+    listing, vector = one["data_file"]["file_path"], vector["data_file"]
+    assert (vector["referenced_data_file"], vector["record_count"], vector["content_offset"]) == (
+        listing,
+        1,
+        4,
+    )
     assert (
         vector["lower_bounds"]
         == vector["upper_bounds"]
-        == [{"key": DELETE_FILE_PATH, "value": pack.encode()}]
+        == [{"key": DELETE_FILE_PATH, "value": listing.encode()}]
     )
 
 
 def test_a_large_manifest_is_compressed(tmp_path):
-    drive(tmp_path, *(f"add:{pack}:1" for pack in range(50)))
+    drive(tmp_path, *(f"add:{listing}:1" for listing in range(50)))
     assert read_avro(manifests(tmp_path)[0]["manifest_path"])[2]["avro.codec"] == "deflate"
     assert len(entries(tmp_path)) == len(paths(tmp_path)) == 50
 

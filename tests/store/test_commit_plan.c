@@ -103,7 +103,8 @@ static void test_hooks_see_each_try_and_a_shared_pack_outlasts_a_failure(void **
         floe_txn *txn = begin_txn(r.store);
         commit_paths(r.rival, (const char *[]){"theirs", NULL});
         size_t before = count_objects(r.backend, "data/", ".parquet");
-        floe_txn_packer(txn)->hooks = (floe_txn_hooks){h, pack_finished, before_try, .close = closed};
+        floe_txn_packer(txn)->hooks =
+            (floe_txn_hooks){h, .pack_finished = pack_finished, before_try, .close = closed};
         put_text(txn, "ours", "text");
         assert_int_equal(floe_txn_commit(txn, NULL, &test_error), h->refuses ? FLOE_INVALID : FLOE_OK);
         floe_txn_free(txn);

@@ -129,7 +129,7 @@ static void nothing_is_written_through_a_link(void **state) {
 
 /* Goes past the checks of the public calls, as another writer could. */
 static void append_unchecked(floe_txn *txn, const char *path, floe_view content, uint32_t mode) {
-    floe_pack1_row row = {
+    floe_row row = {
         .path = floe_view_of(path), .size = content.len, .checksum = floe_hash(content), .mode = mode};
     assert_ok(floe_txn_append(txn, &row, content, &test_error));
 }

@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { FILES = 20, FILES_IN_PACK = 4, PACKS = FILES / FILES_IN_PACK, RECORD_BYTES = 40 };
+enum { FILES = 20, FILES_IN_PACK = 4, PACKS = FILES / FILES_IN_PACK, RECORD_BYTES = 56 + 8 * FILES_IN_PACK };
 
 static const floe_tuning tuning = {.pack.max_rows = FILES_IN_PACK, .sort_bytes = 600, .no_threads = true};
 static const floe_add_options resuming = {sizeof resuming, .flags = FLOE_ADD_RESUME};
@@ -100,7 +100,7 @@ static tree_rig *interrupted_rig(void) {
 }
 
 static size_t stored_packs(const tree_rig *r) {
-    char *names = place_names(r->place.backend, "data/");
+    char *names = place_names(r->place.backend, "packs/");
     size_t count = 0;
     for (const char *at = names; (at = strstr(at, ".parquet")); at++) count++;
     free(names);
@@ -133,6 +133,14 @@ static void a_crash_at_any_call_costs_no_finished_pack(void **state) {
         }
 }
 
+static void an_interrupted_import_leaves_no_name(void **state) {
+    (void)state;
+    tree_rig *r = interrupted_rig();
+    char *names = place_names(r->place.backend, "data/");
+    assert_text(names, "");
+    rig_free(r);
+}
+
 static void without_the_flag_nothing_is_taken_up(void **state) {
     (void)state;
     tree_rig *r = interrupted_rig();
@@ -152,8 +160,10 @@ static void what_changed_or_is_excluded_stays_out_of_the_store(void **state) {
     assert_int_equal(run_again(r, options), 3);
     require(!unlink(tree_rig_at(r, "file-09")));
     tree_rig_check(r, r->tree);
-    /* No pack of the version has a dead row. */
-    assert_int_equal(faulty_count(r->faulty, CALL_CREATE, "data/"), 3);
+    floe_info info = FLOE_INFO_INIT;
+    assert_ok(floe_store_info(r->store, &info, &test_error));
+    floe_free(info.metadata_location);
+    assert_int_equal(info.packs, 2 + 3); /* those that are whole, and the new ones */
     rig_free(r);
 }
 
@@ -173,7 +183,7 @@ static void a_file_rewritten_at_the_same_size_and_time_is_not_taken_up(void **st
     rig_free(r);
 }
 
-static void a_row_with_other_attributes_is_not_taken_up(void **state) {
+static void a_resumed_file_gets_the_labels_of_now(void **state) {
     (void)state;
     tree_rig *r = interrupted_rig();
     floe_put_options labelled = {sizeof labelled, .attributes = "{\"label\":1}"};
@@ -182,7 +192,7 @@ static void a_row_with_other_attributes_is_not_taken_up(void **state) {
     assert_ok(floe_txn_put(txn, "file-01", floe_view_of("x"), &labelled, &test_error));
     assert_ok(floe_txn_commit(txn, NULL, &test_error));
     floe_txn_free(txn);
-    assert_int_equal(run_again(r, resuming), 1);
+    assert_int_equal(run_again(r, resuming), 0);
     floe_entry entry;
     char *attributes;
     assert_ok(floe_store_stat(r->store, "file-01", &entry, &test_error));
@@ -196,9 +206,9 @@ static void a_pack_that_is_gone_or_cut_is_written_again(void **state) {
     tree_rig *r = interrupted_rig();
     journal_copy copy = copy_journal(r);
     char name[FLOE_PACK_NAME_SIZE];
-    const char *names[] = {floe_pack1_name(floe_load_le(copy.bytes, 8), name)};
+    const char *names[] = {floe_pack_name(floe_load_le(copy.bytes, 8), false, name)};
     assert_ok(floe_backend_remove(r->place.backend, names, 1, &test_error));
-    floe_pack1_name(floe_load_le(copy.bytes + RECORD_BYTES, 8), name);
+    floe_pack_name(floe_load_le(copy.bytes + RECORD_BYTES, 8), false, name);
     assert_ok(floe_backend_put(r->place.backend, name, 0, floe_view_of("PAR1"), &test_error));
     assert_int_equal(run_again(r, resuming), 2);
     rig_free(r);
@@ -206,7 +216,7 @@ static void a_pack_that_is_gone_or_cut_is_written_again(void **state) {
 
 static void the_journal_holds_numbers_and_may_be_damaged(void **state) {
     (void)state;
-    for (size_t at = 0; at < (size_t)PACKS * RECORD_BYTES; at += 13) {
+    for (size_t at = 0; at < (size_t)PACKS * RECORD_BYTES; at += 23) {
         tree_rig *r = interrupted_rig();
         journal_copy copy = copy_journal(r);
         assert_int_equal(copy.length, PACKS * RECORD_BYTES);
@@ -328,11 +338,12 @@ static void any_allocation_may_fail(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crash_at_any_call_costs_no_finished_pack),
+        cmocka_unit_test(an_interrupted_import_leaves_no_name),
         cmocka_unit_test(without_the_flag_nothing_is_taken_up),
         cmocka_unit_test(what_changed_or_is_excluded_stays_out_of_the_store),
         cmocka_unit_test(with_checksums_content_decides),
         cmocka_unit_test(a_file_rewritten_at_the_same_size_and_time_is_not_taken_up),
-        cmocka_unit_test(a_row_with_other_attributes_is_not_taken_up),
+        cmocka_unit_test(a_resumed_file_gets_the_labels_of_now),
         cmocka_unit_test(a_pack_that_is_gone_or_cut_is_written_again),
         cmocka_unit_test(the_journal_holds_numbers_and_may_be_damaged),
         cmocka_unit_test(a_pack_that_a_version_has_had_is_not_taken_up),

@@ -10,6 +10,7 @@
 #include <zstd.h>
 
 const floe_tuning tiny_tuning = {.pack = {.target_bytes = 8000, .page_bytes = 2000, .max_rows = 7},
+                                 .listing = {.max_rows = 11, .group_rows = 3},
                                  .index = {.shard_bytes = 1500, .merge_records = 16, .block_bytes = 200},
                                  .sort_bytes = 1500};
 

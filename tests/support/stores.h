@@ -4,7 +4,7 @@
 
 #include "table/store.h"
 
-/* Packs of a few rows, shards of a few records and a journal that spills all the time. */
+/* Packs and listings of a few files, shards of a few records and a journal that spills all the time. */
 extern const floe_tuning tiny_tuning;
 
 /* Makes the store if need be. It has no hot tier unless `cache_dir` names one. */

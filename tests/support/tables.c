@@ -37,7 +37,7 @@ static floe_status move_head(test_table *t, floe_status s, floe_metadata *next) 
 
 floe_status table_create(test_table *t, floe_error *err) {
     floe_metadata *first;
-    FLOE_TRY(floe_metadata_create(floe_backend_location(t->f->backend), &floe_table_schema,
+    FLOE_TRY(floe_metadata_create(floe_backend_location(t->f->backend), &floe_listing_schema,
                                   floe_table_properties, &t->env, &first, err));
     return move_head(t, floe_catalog_commit(t->catalog, first, NULL, &(floe_error){0}, err), first);
 }
@@ -55,7 +55,7 @@ static floe_status stage(test_table *t, const floe_change *change, bool swap, fl
     FLOE_TRY(floe_write_queue_new(t->f->backend, t->pool, &write_queue, err));
     floe_draft draft;
     floe_status s = floe_draft_init(&draft, t->head, &t->env, err);
-    if (!s) s = floe_change_write(t->f->backend, write_queue, &floe_table_schema, change, &draft, err);
+    if (!s) s = floe_change_write(t->f->backend, write_queue, &floe_listing_schema, change, &draft, err);
     if (!s) s = floe_draft_finish(&draft, next, err);
     floe_draft_release(&draft);
     if (!s) s = floe_write_queue_wait(write_queue, err);

@@ -16,10 +16,11 @@ typedef struct {
     floe_store *store;
     floe_packer *packer; /* of the transaction that commits */
     floe_commit_plan plan;
+    floe_bitmap *row_ids; /* the plan's */
     bool unique;
     floe_part *parts; /* those that hold files, in the caller's order */
     size_t count;
-    floe_map owners;     /* the part of each pack id */
+    floe_map owners;     /* the part of each listing and pack, by id */
     floe_part **by_path; /* those that were attached at first, in order of their paths */
     size_t by_path_count;
     floe_state *base;       /* borrowed: that of the try */
@@ -33,7 +34,7 @@ floe_status floe_assembly_validate(const floe_assembly *assembly, const floe_met
 
 /* ---- merge.c ---- */
 
-/* Makes the part's packs the transaction's. They are indexed ones while it is attached. */
+/* Makes the part's listings and packs the transaction's. They are indexed ones while it is attached. */
 floe_status floe_assembly_adopt(floe_assembly *assembly, const floe_part *part, floe_error *err);
 /* Merges those that wait for it. After a failure, another call goes on where this one stopped. */
 floe_status floe_assembly_merge(floe_assembly *assembly, floe_error *err);

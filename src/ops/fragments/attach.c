@@ -12,12 +12,13 @@ static int by_first_path(const void *a, const void *b) {
                              floe_fragment_first(&(*(floe_part *const *)b)->fragment));
 }
 
-/* Only its records tell which rows are dead, and which have the labels of a file that may be gone by now. */
+/* Only its records tell which rows are dead, and which have the labels or the bytes of a file that may be
+ * gone by now. */
 static bool is_worth_attaching(const floe_fragment *f) {
     const floe_shard *first = f->run.shards[0];
     uint64_t rows = 0;
-    for (size_t i = 0; i < f->pack_count; i++) rows += f->packs[i].file.rows;
-    return !f->inherits && rows == floe_run_records(&f->run) &&
+    for (size_t i = 0; i < f->listing_count; i++) rows += f->objects[i].file.rows;
+    return !f->inherits && !f->refers && !f->row_ids && rows == floe_run_records(&f->run) &&
            first->facts.file_size >= first->io->limits.shard_bytes / LEAST_SHARD_FRACTION;
 }
 

@@ -28,8 +28,8 @@ static floe_status find_in(floe_assembly *a, uint64_t version, const char *path,
 static floe_status find_origin(void *assembly, const floe_entry *file, floe_dependency *out,
                                floe_error *err) {
     floe_assembly *a = assembly;
-    const floe_fragment *f = &((const floe_part *)floe_map_get(&a->owners, file->pack))->fragment;
-    bool own = f->only_own_labels || floe_row_set_contains(&f->own_labels, file);
+    const floe_fragment *f = &((const floe_part *)floe_map_get(&a->owners, file->listing))->fragment;
+    bool own = floe_row_set_contains(&f->own_labels, file);
     *out = (floe_dependency){own ? FLOE_DEP_OWN_LABELS : FLOE_DEP_INHERITED, .file.path = file->path};
     if (own || !f->inherits) return FLOE_OK;
     floe_status s = find_in(a, f->labels_version, file->path, out, err);
@@ -53,20 +53,26 @@ static floe_status add_part(floe_assembly *a, floe_part *part, floe_commit_resul
     if (!floe_view_equal(f->uuid, floe_view_of(a->packer->began->metadata->uuid)))
         return floe_fail(err, FLOE_INVALID, "fragment %zu was staged for another store than %s", part->number,
                          floe_quote(floe_store_location(a->store)));
-    for (size_t i = 0; i < f->pack_count; i++) {
-        if (floe_map_get(&a->owners, f->packs[i].id))
+    for (const floe_staged_object *object = f->objects; object < f->objects + f->object_count; object++) {
+        if (floe_map_get(&a->owners, object->id))
             return floe_fail(err, FLOE_CORRUPT, "fragment %zu names %s a second time", part->number,
-                             f->packs[i].name);
-        if (!floe_map_put(&a->owners, f->packs[i].id, part)) return floe_no_memory(err);
-        staged->bytes_written += f->packs[i].file.file_size;
+                             object->name);
+        if (!floe_map_put(&a->owners, object->id, part)) return floe_no_memory(err);
+        staged->bytes_written += object->file.file_size;
+    }
+    if (f->row_ids) {
+        if (!a->row_ids) FLOE_TRY(floe_bitmap_new(&a->row_ids, err));
+        FLOE_TRY(floe_bitmap_union(a->row_ids, f->row_ids, err));
+        a->plan.row_ids = a->row_ids;
     }
     for (size_t i = 0; i < f->run.count; i++) staged->bytes_written += f->run.shards[i]->facts.file_size;
     staged->skipped += f->skipped;
-    a->plan.stale_labels |= f->pack_count && f->labels_version != floe_state_version(a->packer->began);
+    a->plan.stale_labels |= f->listing_count && f->labels_version != floe_state_version(a->packer->began);
     return FLOE_OK;
 }
 
-/* `last` has the last fragment of each hash. One without packs has no name of its own, so none repeats it. */
+/* `last` has the last fragment of each hash. One without listings has no name of its own, so none repeats it.
+ */
 static floe_status take(floe_assembly *a, const floe_view *given, size_t number, const floe_map *last,
                         floe_commit_result *staged, floe_error *err) {
     char name[32];
@@ -75,7 +81,7 @@ static floe_status take(floe_assembly *a, const floe_view *given, size_t number,
     snprintf(name, sizeof name, "fragment %zu", part->number = number);
     floe_status s = floe_fragment_decode(bytes, name, floe_store_index_io(a->store), &part->fragment, err);
     const floe_view *later = floe_map_get(last, floe_hash(bytes));
-    bool holds_files = part->fragment.pack_count;
+    bool holds_files = part->fragment.listing_count;
     bool repeated = !s && holds_files && later != given && floe_view_equal(*later, bytes);
     if (!s && !repeated) s = add_part(a, part, staged, err);
     if (!s && !repeated && holds_files)
@@ -128,6 +134,7 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
     floe_txn_free(txn);
     for (size_t i = 0; i < a.count; i++) floe_fragment_release(&a.parts[i].fragment);
     floe_run_release(&a.plan.run);
+    floe_bitmap_free(a.row_ids);
     floe_map_release(&a.owners);
     free(a.by_path);
     free(a.parts);

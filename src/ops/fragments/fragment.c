@@ -1,110 +1,123 @@
 /* Encodes and decodes fragments.
  *
- * "FLFR" and a version byte; the table's UUID; five numbers; the packs, each with what its manifest entry
- * needs; the run, as in an index root; two more numbers and each pack's bitmap, on the rows' labels; and the
- * XXH3-64 of all that. Version 1 lacks the part on labels, and all its rows replace the store's. */
+ * "FLFR" and a version byte; the table's UUID; ten numbers; the listings and packs, each with what its
+ * manifest entry needs; the run, as in an index root; a bitmap for each listing, of the rows with labels of
+ * their own; one of the kept row ids; and the XXH3-64 of all that. Earlier versions named packs of format 1.
+ */
 #include "ops/fragments/fragment.h"
 
+#include "pack/listing.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
 
 #define MAGIC "FLFR"
-enum { MAGIC_BYTES = 4, VERSION = 2, HASH_BYTES = 8, MOST_PACK_ROWS = 1 << 20 };
+enum { MAGIC_BYTES = 4, VERSION = 3, HASH_BYTES = 8, LEAST_OBJECT_BYTES = 11 };
 static const char what[] = "a field";
 
 void floe_fragment_release(floe_fragment *f) {
     floe_row_set_release(&f->own_labels);
-    free(f->packs);
+    floe_bitmap_free(f->row_ids);
+    free(f->objects);
     floe_run_release(&f->run);
 }
 
-static void encode_pack(const floe_staged_pack *pack, floe_buf *out) {
-    const floe_new_file *file = &pack->file;
-    floe_buf_le(out, pack->id, 8);
-    floe_buf_varint(out, file->rows);
-    floe_buf_varint(out, file->file_size);
-    floe_buf_counted(out, file->metrics);
+static void encode_object(const floe_staged_object *object, floe_buf *out) {
+    floe_buf_le(out, object->id, 8);
+    floe_buf_varint(out, object->file.rows);
+    floe_buf_varint(out, object->file.file_size);
+    floe_buf_counted(out, object->file.metrics);
 }
 
-static floe_status encode_labels(const floe_fragment *f, floe_buf *out, floe_error *err) {
-    floe_buf_varint(out, f->labels_version);
-    floe_buf_varint(out, f->inherits);
-    for (const floe_staged_pack *pack = f->packs; pack < f->packs + f->pack_count; pack++) {
-        uint8_t *bytes = NULL;
-        size_t length = 0;
-        const floe_bitmap *rows = floe_row_set_of(&f->own_labels, pack->id);
-        if (rows) FLOE_TRY(floe_bitmap_serialize(rows, FLOE_BITMAP_PORTABLE, &bytes, &length, err));
-        floe_buf_counted(out, floe_view_at(bytes, length));
-        free(bytes);
-    }
+static floe_status encode_bitmap(const floe_bitmap *bitmap, floe_buf *out, floe_error *err) {
+    uint8_t *bytes = NULL;
+    size_t length = 0;
+    if (bitmap) FLOE_TRY(floe_bitmap_serialize(bitmap, FLOE_BITMAP_PORTABLE, &bytes, &length, err));
+    floe_buf_counted(out, floe_view_at(bytes, length));
+    free(bytes);
     return FLOE_OK;
 }
 
 floe_status floe_fragment_encode(const floe_fragment *f, floe_buf *out, floe_error *err) {
-    uint64_t numbers[] = {f->fence.sequence_number, f->fence.gc_runs, f->fence.purge_epoch, f->bytes,
-                          f->skipped};
+    uint64_t numbers[] = {f->fence.sequence_number,
+                          f->fence.gc_runs,
+                          f->fence.purge_epoch,
+                          f->bytes,
+                          f->skipped,
+                          f->labels_version,
+                          f->inherits,
+                          f->refers,
+                          f->listing_count,
+                          f->object_count};
     floe_buf_text(out, MAGIC);
     floe_buf_byte(out, VERSION);
     floe_buf_counted(out, f->uuid);
     for (size_t i = 0; i < FLOE_COUNT(numbers); i++) floe_buf_varint(out, numbers[i]);
-    floe_buf_varint(out, f->pack_count);
-    for (size_t i = 0; i < f->pack_count; i++) encode_pack(&f->packs[i], out);
+    for (size_t i = 0; i < f->object_count; i++) encode_object(&f->objects[i], out);
     floe_run_encode(&f->run, out);
-    FLOE_TRY(encode_labels(f, out, err));
+    for (size_t i = 0; i < f->listing_count; i++)
+        FLOE_TRY(encode_bitmap(floe_row_set_of(&f->own_labels, f->objects[i].id), out, err));
+    FLOE_TRY(encode_bitmap(f->row_ids, out, err));
     floe_buf_le(out, floe_hash(floe_buf_view(out)), HASH_BYTES);
     return floe_buf_status(out, err);
 }
 
-static floe_status decode_pack(floe_cursor *c, floe_staged_pack *pack, floe_error *err) {
-    floe_new_file *file = &pack->file;
-    FLOE_TRY(floe_cursor_le(c, 8, what, &pack->id, err));
+static floe_status decode_object(floe_cursor *c, bool is_listing, floe_staged_object *object,
+                                 floe_error *err) {
+    floe_new_file *file = &object->file;
+    FLOE_TRY(floe_cursor_le(c, 8, what, &object->id, err));
     FLOE_TRY(floe_cursor_varint(c, what, &file->rows, err));
     FLOE_TRY(floe_cursor_varint(c, what, &file->file_size, err));
     FLOE_TRY(floe_cursor_counted(c, what, &file->metrics, err));
     FLOE_TRY(floe_new_file_check(file, c->object, err));
-    bool fits = file->rows && file->rows <= MOST_PACK_ROWS;
-    file->name = floe_pack1_name(pack->id, pack->name);
-    return fits ? FLOE_OK : floe_cursor_fail(c, err, "a pack's sizes do not fit together");
+    file->name = is_listing ? floe_listing_name(object->id, object->name)
+                            : floe_pack_name(object->id, false, object->name);
+    bool fits = file->rows && file->rows <= (is_listing ? FLOE_LISTING_MAX_ROWS : file->file_size);
+    return fits ? FLOE_OK : floe_cursor_fail(c, err, "the sizes of %s do not fit together", file->name);
 }
 
-static floe_status decode_labels(floe_cursor *c, floe_fragment *f, floe_error *err) {
-    FLOE_TRY(floe_cursor_varint(c, what, &f->labels_version, err));
-    FLOE_TRY(floe_cursor_varint(c, what, &f->inherits, err));
-    for (floe_staged_pack *pack = f->packs; pack < f->packs + f->pack_count; pack++) {
-        floe_view bytes;
-        floe_bitmap *rows;
-        FLOE_TRY(floe_cursor_counted(c, what, &bytes, err));
-        if (!bytes.len) continue;
-
-        FLOE_TRY(floe_bitmap_parse(bytes, FLOE_BITMAP_PORTABLE, c->object, c->pos - bytes.len, &rows, err));
-        FLOE_TRY(floe_row_set_put(&f->own_labels, pack->id, rows, err));
-    }
-    return FLOE_OK;
+static floe_status decode_bitmap(floe_cursor *c, floe_bitmap **out, floe_error *err) {
+    floe_view bytes;
+    *out = NULL;
+    FLOE_TRY(floe_cursor_counted(c, what, &bytes, err));
+    return bytes.len ? floe_bitmap_parse(bytes, FLOE_BITMAP_PORTABLE, c->object, c->pos - bytes.len, out, err)
+                     : FLOE_OK;
 }
 
 static floe_status decode_body(floe_cursor *c, floe_index_io *io, floe_fragment *f, floe_error *err) {
-    uint64_t packs, rows = 0;
-    uint64_t *numbers[] = {
-        &f->fence.sequence_number, &f->fence.gc_runs, &f->fence.purge_epoch, &f->bytes, &f->skipped, &packs};
+    uint64_t listings, objects, rows = 0;
+    uint64_t *numbers[] = {&f->fence.sequence_number,
+                           &f->fence.gc_runs,
+                           &f->fence.purge_epoch,
+                           &f->bytes,
+                           &f->skipped,
+                           &f->labels_version,
+                           &f->inherits,
+                           &f->refers,
+                           &listings,
+                           &objects};
     FLOE_TRY(floe_cursor_counted(c, what, &f->uuid, err));
     for (size_t i = 0; i < FLOE_COUNT(numbers); i++) FLOE_TRY(floe_cursor_varint(c, what, numbers[i], err));
-    if (packs > floe_cursor_left(c) / (4 * FLOE_TABLE_FIELDS))
-        return floe_cursor_fail(c, err, "the list of packs is cut short");
-    if (!(f->packs = calloc((size_t)packs + 1, sizeof *f->packs))) return floe_no_memory(err);
-    for (; f->pack_count < packs; f->pack_count++) {
-        FLOE_TRY(decode_pack(c, &f->packs[f->pack_count], err));
-        rows += f->packs[f->pack_count].file.rows;
-    }
+    if (listings > objects || objects > floe_cursor_left(c) / LEAST_OBJECT_BYTES)
+        return floe_cursor_fail(c, err, "the list of objects is cut short");
+    if (!(f->objects = calloc((size_t)objects + 1, sizeof *f->objects))) return floe_no_memory(err);
+    for (f->listing_count = (size_t)listings; f->object_count < objects; f->object_count++)
+        FLOE_TRY(decode_object(c, f->object_count < listings, &f->objects[f->object_count], err));
     FLOE_TRY(floe_run_decode(c, io, &f->run, err));
-    f->only_own_labels = c->in.data[MAGIC_BYTES] == 1;
-    if (!f->only_own_labels) FLOE_TRY(decode_labels(c, f, err));
+    for (const floe_staged_object *listing = f->objects; listing < f->objects + listings; listing++) {
+        floe_bitmap *own;
+        FLOE_TRY(decode_bitmap(c, &own, err));
+        if (own) FLOE_TRY(floe_row_set_put(&f->own_labels, listing->id, own, err));
+        rows += listing->file.rows;
+    }
+    FLOE_TRY(decode_bitmap(c, &f->row_ids, err));
 
     uint64_t records = floe_run_records(&f->run);
-    bool fits = records >= packs && records <= rows && !floe_cursor_left(c);
+    bool fits =
+        records >= listings && records <= rows && objects - listings <= records && !floe_cursor_left(c);
     for (size_t i = 0; i < f->run.count; i++)
         fits = fits && f->run.shards[i]->facts.records && !f->run.shards[i]->facts.tombstones;
-    return fits ? FLOE_OK : floe_cursor_fail(c, err, "the shards do not fit the packs");
+    return fits ? FLOE_OK : floe_cursor_fail(c, err, "the shards do not fit the listings");
 }
 
 floe_status floe_fragment_decode(floe_view bytes, const char *name, floe_index_io *io, floe_fragment *out,
@@ -115,8 +128,10 @@ floe_status floe_fragment_decode(floe_view bytes, const char *name, floe_index_i
     floe_view body = {bytes.data, bytes.len - HASH_BYTES};
     if (floe_hash(body) != floe_load_le(body.data + body.len, HASH_BYTES))
         return floe_damaged(err, name, body.len, "the checksum does not match");
-    if (!body.data[MAGIC_BYTES] || body.data[MAGIC_BYTES] > VERSION)
-        return floe_fail(err, FLOE_UNSUPPORTED, "%s was staged by another release of floeberg", name);
+    if (body.data[MAGIC_BYTES] != VERSION)
+        return floe_fail(err, FLOE_UNSUPPORTED,
+                         "%s was staged by %s release of floeberg: stage its files again with this one", name,
+                         body.data[MAGIC_BYTES] < VERSION ? "an earlier" : "a later");
     floe_cursor c = floe_cursor_at(body, name, 0);
     c.pos = MAGIC_BYTES + 1;
     return decode_body(&c, io, out, err);

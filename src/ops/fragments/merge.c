@@ -17,30 +17,45 @@ static floe_status open_ahead(const floe_assembly *a, const floe_part *from, flo
 static floe_status check_unique(const floe_assembly *a, const floe_part *part, floe_journal_cursor *earlier,
                                 floe_view path, floe_error *err) {
     FLOE_TRY(floe_journal_find(earlier, path, err));
-    const floe_part *other = earlier->at ? floe_map_get(&a->owners, earlier->at->file->pack) : part;
+    const floe_part *other = earlier->at ? floe_map_get(&a->owners, earlier->at->file->listing) : part;
     if (other == part) return FLOE_OK;
     return floe_fail(err, FLOE_EXISTS, "two sources give one path: %s is in the fragments %zu and %zu",
                      floe_quote_view(path), other->number, part->number);
 }
 
+static bool lies_in(const floe_assembly *a, const floe_part *part, const floe_entry *file) {
+    const floe_new_object *listing = floe_map_get(&a->packer->listings.by_id, file->listing);
+    const floe_new_object *pack = floe_map_get(&a->packer->packs.by_id, file->pack);
+    const floe_part *pack_owner = floe_map_get(&a->owners, file->pack);
+    if (!listing || floe_map_get(&a->owners, listing->id) != part || file->row >= listing->file.rows)
+        return false;
+    if (file->flags & FLOE_ENTRY_FORMAT_1) return false;
+    return pack_owner == part ? pack && file->item < pack->file.rows : !pack_owner && part->fragment.refers;
+}
+
 static floe_status take_record(floe_assembly *a, const floe_part *part, floe_journal_cursor *earlier,
                                const floe_reftable_entry *record, floe_error *err) {
     const floe_entry *file = floe_run_file(record);
-    const floe_new_pack *pack = file ? floe_map_get(&a->packer->by_id, file->pack) : NULL;
-    if (!pack || floe_map_get(&a->owners, pack->id) != part || file->row >= pack->file.rows ||
-        floe_path_check(record->key, NULL))
-        return floe_fail(err, FLOE_CORRUPT, "%s is in none of its packs", floe_quote_view(record->key));
+    if (!file || !lies_in(a, part, file) || floe_path_check(record->key, NULL))
+        return floe_fail(err, FLOE_CORRUPT, "%s is not in its listings and packs",
+                         floe_quote_view(record->key));
     if (a->unique) FLOE_TRY(check_unique(a, part, earlier, record->key, err));
     return floe_packer_point(a->packer, record->key, file, err);
 }
 
 floe_status floe_assembly_adopt(floe_assembly *a, const floe_part *part, floe_error *err) {
     const floe_fragment *f = &part->fragment;
-    for (size_t i = 0; i < f->pack_count; i++) {
-        floe_new_pack *pack;
-        FLOE_TRY(floe_packer_adopt(a->packer, f->packs[i].id, &f->packs[i].file,
-                                   part->role == FLOE_PART_ATTACHED, &pack, err));
-        pack->group = i ? 0 : f->pack_count;
+    bool indexed = part->role == FLOE_PART_ATTACHED;
+    for (size_t i = 0; i < f->object_count; i++) {
+        const floe_staged_object *staged = &f->objects[i];
+        floe_new_object *object;
+        if (i < f->listing_count) {
+            FLOE_TRY(floe_packer_adopt_listing(a->packer, staged->id, &staged->file, indexed, &object, err));
+            object->group = i ? 0 : f->listing_count;
+        } else {
+            FLOE_TRY(floe_packer_adopt_pack(a->packer, staged->id, &staged->file, &object, err));
+            object->indexed = indexed;
+        }
     }
     return FLOE_OK;
 }

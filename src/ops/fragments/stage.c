@@ -1,5 +1,5 @@
-/* floe_txn_stage: writes a transaction's journal as index shards, and makes a fragment of those and its
- * packs. */
+/* floe_txn_stage: writes a transaction's journal as index shards, and makes a fragment of those, its
+ * listings and its packs. */
 #include "ops/fragments/fragment.h"
 #include "txn/commit.h"
 #include "txn/overlay.h"
@@ -25,13 +25,13 @@ static floe_status write_record(staging *g, const floe_journal_record *change, f
                          floe_quote_view(change->path));
     FLOE_TRY(floe_overlay_check_clash(&g->alone, change->path, floe_buf_view(&g->previous), err));
     FLOE_TRY(floe_buf_set(&g->previous, change->path, err));
-    floe_packer_mark_live(g->packer, change->file);
+    FLOE_TRY(floe_packer_mark_live(g->packer, change->file, err));
     g->fragment.bytes += change->file->size;
     return floe_run_writer_add(g->writer, change->path, change->file, err);
 }
 
 static floe_status write_shards(staging *g, floe_error *err) {
-    const floe_packer *packer = g->packer;
+    floe_packer *packer = g->packer;
     floe_store *store = packer->store;
     floe_packer_clear_live(packer);
     FLOE_TRY(floe_state_new(packer->began->metadata, "0", NULL, &g->empty, err));
@@ -67,17 +67,26 @@ static floe_status describe_labels(staging *g, floe_error *err) {
     }
 }
 
+static void describe_live(floe_fragment *f, floe_new_object *const *objects, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (objects[i]->live_rows)
+            f->objects[f->object_count++] = (floe_staged_object){objects[i]->id, .file = objects[i]->file};
+}
+
 static floe_status describe(staging *g, floe_error *err) {
     const floe_packer *packer = g->packer;
     floe_fragment *f = &g->fragment;
     f->uuid = floe_view_of(packer->began->metadata->uuid);
     f->fence = floe_fence_of(packer->began->metadata);
     f->skipped = floe_txn_skipped(g->txn);
-    if (!(f->packs = calloc(packer->pack_count + 1, sizeof *f->packs))) return floe_no_memory(err);
-    for (size_t i = 0; i < packer->pack_count; i++) {
-        const floe_new_pack *pack = packer->packs[i];
-        if (pack->live_rows) f->packs[f->pack_count++] = (floe_staged_pack){pack->id, .file = pack->file};
-    }
+    f->refers = packer->referred.count > 0;
+    if (!(f->objects = calloc(packer->listings.count + packer->packs.count + 1, sizeof *f->objects)))
+        return floe_no_memory(err);
+    describe_live(f, packer->listings.items, packer->listings.count);
+    f->listing_count = f->object_count;
+    describe_live(f, packer->packs.items, packer->packs.count);
+    const floe_bitmap *row_ids = floe_txn_kept_row_ids(g->txn);
+    if (row_ids) FLOE_TRY(floe_bitmap_copy(row_ids, &f->row_ids, err));
     FLOE_TRY(describe_labels(g, err));
     return floe_fragment_encode(f, &g->encoded, err);
 }

@@ -1,7 +1,7 @@
 /* Refuses a fragment that was committed before, or whose objects gc or purge has removed or is about to.
  *
  * The rules are those of txn/fence.h. But a fragment may also have been committed, and may since have
- * expired, in which case gc removes its packs whatever their age. */
+ * expired, in which case gc removes its objects whatever their age. */
 #include "ops/fragments/assembly.h"
 #include "table/mark.h"
 
@@ -24,8 +24,8 @@ static floe_status check_claims(const floe_assembly *a, const floe_metadata *hea
     for (size_t i = 0; i < a->count; i++) since = floe_min(since, a->parts[i].fragment.fence.sequence_number);
     floe_status s = floe_packs_claimed(a->store, head, since, &a->owners, &claimed, err);
     for (const floe_part *part = a->parts; part < a->parts + a->count; part++)
-        for (size_t i = 0; !s && i < part->fragment.pack_count; i++)
-            if (floe_map_get(&claimed, part->fragment.packs[i].id))
+        for (size_t i = 0; !s && i < part->fragment.object_count; i++)
+            if (floe_map_get(&claimed, part->fragment.objects[i].id))
                 s = floe_fail(err, FLOE_CONFLICT,
                               "fragment %zu was committed before, so nothing was committed now",
                               part->number);
@@ -59,8 +59,9 @@ static floe_status check_ages(const floe_assembly *a, const floe_metadata *head,
     floe_status s = floe_pipeline_new(a->packer->pool, &options, &checks, err);
     for (const floe_part *part = a->parts; part < a->parts + a->count; part++) {
         const floe_fragment *f = &part->fragment;
-        for (size_t i = 0; !s && i < f->pack_count + f->run.count; i++) {
-            const char *name = i < f->pack_count ? f->packs[i].name : f->run.shards[i - f->pack_count]->name;
+        for (size_t i = 0; !s && i < f->object_count + f->run.count; i++) {
+            const char *name =
+                i < f->object_count ? f->objects[i].name : f->run.shards[i - f->object_count]->name;
             age_check *check = floe_pipeline_slot(checks);
             *check = (age_check){name, part->number, floe_fence_cutoff_s(f->fence, head)};
             s = floe_check_interrupt(floe_store_env(store), err);

@@ -15,7 +15,7 @@
  * A writer that commits before step 2 has its objects marked in step 3. One that commits later must build on
  * gc's commit, and writes its manifests anew for that, so the listing does not have them. Only its packs and
  * listings can be older. It sees that FLOE_GC_RUNS has changed since it began, and gives up if one of them is
- * older than the cutoff (floe_new_pack_check). Both times are by the storage's clock, so no writer's clock
+ * older than the cutoff (floe_new_object_check). Both times are by the storage's clock, so no writer's clock
  * matters. A row that refers to an old pack is safe too: it is committed only if the content snapshot still
  * has that pack. */
 #include "iceberg/draft.h"

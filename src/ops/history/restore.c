@@ -64,8 +64,8 @@ static floe_status propose(restoration *r, floe_write_queue *write_queue, floe_d
     char name[FLOE_INDEX_NAME_SIZE];
     floe_index *index;
     FLOE_TRY(floe_files_load(floe_store_backend(store), base, r->source->snapshot, &r->files, err));
-    FLOE_TRY(floe_files_check_packs(r->files, err));
-    if (!floe_metadata_check_schema(base, &floe_table_schema, NULL) &&
+    FLOE_TRY(floe_files_check_listings(r->files, err));
+    if (!floe_metadata_check_schema(base, &floe_listing_schema, NULL) &&
         floe_snapshot_holds(floe_store_backend(store), base, r->head->snapshot, r->files))
         return FLOE_OK;
     FLOE_TRY(floe_state_index(store, r->source, &index, err));
@@ -79,7 +79,7 @@ static floe_status propose(restoration *r, floe_write_queue *write_queue, floe_d
     floe_change change = {floe_store_branch(store), "overwrite", r->files, .summary = summary,
                           FLOE_COUNT(summary) - !(message && *message)};
     FLOE_TRY(floe_draft_init(draft, base, floe_store_env(store), err));
-    return floe_reversal_write(write_queue, &floe_table_schema, &change, draft, err);
+    return floe_reversal_write(write_queue, &floe_listing_schema, &change, draft, err);
 }
 
 /* REF is looked up in each try's base, so the commit reaches nothing that gc or purge has given up. */

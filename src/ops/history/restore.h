@@ -1,4 +1,4 @@
-/* Restoring some paths, by copying them. */
+/* Restoring some paths. */
 #ifndef FLOE_OPS_HISTORY_RESTORE_H
 #define FLOE_OPS_HISTORY_RESTORE_H
 

@@ -1,24 +1,20 @@
-/* Restores files and folders: a transaction that copies what differs, since a deleted row never comes back.
- */
-#include "index/value.h"
+/* Restores files and folders: a transaction that writes a new row for each file that differs, with the bytes
+ * that it had. */
 #include "ops/history/restore.h"
 #include "pack/path.h"
 #include "table/finder.h"
 #include "table/resolve.h"
-#include "txn/changes.h"
-#include "txn/copier.h"
-#include "util/sorter.h"
+#include "txn/commit.h"
+#include "txn/row_writer.h"
 
-#include <stdlib.h>
-
-enum { NUMBER_BYTES = 8, MOST_TRIES = 50 };
+enum { MOST_TRIES = 50 };
 
 typedef struct {
     floe_txn *txn;
     floe_finder *source;
-    floe_sorter *due; /* index values, by pack, row and path, so that each pack is read once */
-    floe_buf key;
-    floe_copier copier;
+    floe_row_writer rows;
+    floe_buf key, paths; /* those that differ, and have yet to be looked up */
+    size_t path_count;
 } restoration;
 
 static floe_status check_path(restoration *r, const char *path, floe_error *err) {
@@ -33,50 +29,46 @@ static floe_status check_path(restoration *r, const char *path, floe_error *err)
     return r->source->entry ? FLOE_OK : floe_finder_missing(r->source, path, err);
 }
 
-static floe_status plan_change(void *context, floe_change_kind kind, const char *path, floe_error *err) {
-    restoration *r = context;
-    floe_entry file = {0};
-    uint8_t value[FLOE_VALUE_MAX];
+static floe_status plan_path(restoration *r, const char *name, floe_error *err) {
+    floe_view path = floe_view_of(name);
+    floe_entry file = {.path = name};
     bool found;
-    if (kind == FLOE_CHANGE_REMOVED) return floe_txn_remove(r->txn, floe_view_of(path), err);
-    FLOE_TRY(floe_finder_find(r->source, floe_view_of(path), &file, &found, err));
-    if (!found) return floe_finder_missing(r->source, path, err);
+    FLOE_TRY(floe_finder_find(r->source, path, &file, &found, err));
+    if (!found) return floe_txn_remove(r->txn, path, err);
     /* A restore undoes what was there when it began, and not what another writer commits meanwhile. */
-    FLOE_TRY(floe_txn_replace_unchanged(r->txn, floe_view_of(path), err));
-    floe_buf_clear(&r->key);
-    floe_buf_be(&r->key, file.pack, NUMBER_BYTES);
-    floe_buf_be(&r->key, file.row, NUMBER_BYTES);
-    floe_buf_text(&r->key, path);
-    FLOE_TRY(floe_buf_status(&r->key, err));
-    r->copier.done.total_files++;
-    r->copier.done.total_bytes += file.size;
-    return floe_sorter_add(r->due, floe_buf_view(&r->key), floe_value_encode(&file, value), err);
+    FLOE_TRY(floe_txn_replace_unchanged(r->txn, path, err));
+    FLOE_TRY(floe_packer_point(floe_txn_packer(r->txn), path, NULL, err));
+    return floe_row_writer_add(&r->rows, path, &file, NULL, err);
 }
 
-static floe_status copy_file(restoration *r, const floe_sorted *record, floe_error *err) {
-    floe_entry file = {.path = (const char *)record->key.data + (size_t)2 * NUMBER_BYTES};
-    char *attributes;
-    FLOE_TRY(floe_value_decode(floe_cursor_at(record->value, "a temporary file", 0), &file, err));
-    FLOE_TRY(floe_store_attributes(floe_txn_store(r->txn), &file, &attributes, err));
-    floe_pack1_row row = floe_pack1_row_of_entry(
-        &file, floe_view_of(file.flags & FLOE_ENTRY_HAS_ATTRIBUTES ? attributes : ""));
-    floe_status s = floe_copier_add(&r->copier, &file, &row, err);
-    free(attributes);
-    return s;
+static floe_status plan_paths(restoration *r, floe_error *err) {
+    const char *paths[FLOE_PREFETCH_PATHS];
+    size_t count = 0;
+    FLOE_TRY(floe_buf_status(&r->paths, err));
+    FLOE_EACH_STRING (path, &r->paths) paths[count++] = path;
+    if (count) FLOE_TRY(floe_finder_look_ahead(r->source, paths, count, 0, err));
+    FLOE_TRY(floe_txn_look_ahead(r->txn, paths, count, err));
+    for (size_t i = 0; i < count; i++) FLOE_TRY(plan_path(r, paths[i], err));
+    floe_buf_clear(&r->paths);
+    r->path_count = 0;
+    return FLOE_OK;
+}
+
+static floe_status note_change(void *context, floe_change_kind kind, const char *path, floe_error *err) {
+    restoration *r = context;
+    (void)kind;
+    floe_buf_append(&r->paths, path, strlen(path) + 1);
+    return ++r->path_count == FLOE_PREFETCH_PATHS ? plan_paths(r, err) : FLOE_OK;
 }
 
 static floe_status change(restoration *r, const char *const *paths, size_t count, floe_error *err) {
-    floe_store *store = floe_txn_store(r->txn);
+    floe_state *source = r->source->state;
+    r->rows = (floe_row_writer){r->txn, source, FLOE_ROW_IDS_REVIVED, .reports = true};
     for (size_t i = 0; i < count; i++) FLOE_TRY(check_path(r, paths[i], err));
-    FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, &r->due, err));
-    FLOE_TRY(
-        floe_states_diff(store, floe_txn_base(r->txn), r->source->state, paths, count, plan_change, r, err));
-    FLOE_TRY(floe_sorter_rewind(r->due, err));
-    for (const floe_sorted *record;;) {
-        FLOE_TRY(floe_sorter_next(r->due, &record, err));
-        if (!record) return floe_copier_flush(&r->copier, err);
-        FLOE_TRY(copy_file(r, record, err));
-    }
+    FLOE_TRY(floe_states_diff(floe_txn_store(r->txn), floe_txn_base(r->txn), source, paths, count,
+                              note_change, r, err));
+    FLOE_TRY(plan_paths(r, err));
+    return floe_row_writer_run(&r->rows, err);
 }
 
 /* `*again` is set if gc or purge took a version while it was being read. That may have been just the head. */
@@ -87,7 +79,6 @@ static floe_status try_once(floe_store *store, const char *ref, const char *cons
     floe_state *source = NULL;
     floe_status s = floe_store_refresh(store, err);
     if (!s) s = floe_txn_begin(store, options, &r.txn, err);
-    r.copier.txn = r.txn;
     if (!s) s = floe_ref_state(floe_txn_base(r.txn)->metadata, ref, &source, err);
     if (!s) s = floe_finder_take(store, source, &r.source, err);
     if (!s) s = floe_state_explain(store, source, change(&r, paths, count, err), err);
@@ -95,9 +86,9 @@ static floe_status try_once(floe_store *store, const char *ref, const char *cons
         s = floe_fail(err, FLOE_EXPIRED, "the version that was to be changed has expired");
     *again = s == FLOE_EXPIRED && source;
     if (!s) s = floe_txn_commit(r.txn, out, err);
-    floe_copier_release(&r.copier);
+    floe_row_writer_release(&r.rows);
     floe_buf_release(&r.key);
-    floe_sorter_free(r.due);
+    floe_buf_release(&r.paths);
     floe_finder_give(r.source);
     floe_state_release(source);
     floe_txn_free(r.txn);

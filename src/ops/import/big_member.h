@@ -8,10 +8,11 @@
 
 /* Starts as {0}. */
 typedef struct {
-    floe_found *file; /* owned. The caller sets it, with its stored and leftover rows, before the beginning */
-    const floe_entry *old; /* stored or left over. NULL once the transaction has begun the file */
-    uint64_t *chunks;      /* the old file's checksums */
-    uint64_t matched;
+    floe_found *file; /* owned. The caller sets it, and looks it up, before the beginning */
+    bool writing;     /* the transaction has begun the file. Until then, it is compared with `old` */
+    floe_entry old;
+    floe_blob *blob; /* of that. NULL if it has only its whole checksum: then the pieces wait in `held` */
+    floe_buf held;
     floe_hasher *hasher; /* of all its content */
     uint64_t length;
 } floe_big_member;

@@ -183,7 +183,7 @@ static floe_status list_page(page *p, floe_error *err) {
         return floe_fail(err, FLOE_NOT_FOUND, "cannot read the source %s: there is no such object or prefix",
                          floe_quote_view(floe_view_at(l->source.root, strlen(l->source.root) - 1)));
     /* A range of names may start past the objects that would show it. */
-    if (is_first && (p->may_be_store || (after && strcmp(after, FLOE_LAST_STORE_FOLDER) >= 0)))
+    if (is_first && (p->may_be_store || (after && strcmp(after, FLOE_METADATA_FOLDER) >= 0)))
         FLOE_TRY(floe_other_store_open(l->source.import, l->source.root, &l->other_store, err));
     return p->objects == PAGE_OBJECTS ? pass_over_folder(p, err) : FLOE_OK;
 }

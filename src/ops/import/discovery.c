@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_BATCHES = 32, BATCH_FILES = 256 };
+enum { MOST_BATCHES = 32 };
 
 typedef struct {
     floe_import_source *source;
@@ -18,7 +18,7 @@ typedef struct {
 } cursor;
 
 typedef struct {
-    floe_found *files[BATCH_FILES];
+    floe_found *files[FLOE_BATCH_FILES];
     size_t count;
 } batch;
 
@@ -84,7 +84,7 @@ static floe_status examine_batch(void *context, void *slot, floe_error *err) {
 
 static floe_status start_batch(floe_discovery *discovery, floe_error *err) {
     batch *b = floe_pipeline_slot(discovery->batches);
-    while (discovery->heap.count && b->count < BATCH_FILES) {
+    while (discovery->heap.count && b->count < FLOE_BATCH_FILES) {
         cursor *least = discovery->heap.items[0];
         b->files[b->count++] = least->file;
         FLOE_TRY(least->source->next(least->source, &least->file, err));

@@ -12,6 +12,8 @@ floe_status floe_discovery_open(floe_import *import, const char *const *sources,
 /* Frees the pool too, so every other task of the import must have ended. */
 void floe_discovery_close(floe_discovery *discovery);
 
+enum { FLOE_BATCH_FILES = 256 };
+
 /* The files' paths are checked and unique, unless they are archives. The visitor may take a file over, by
  * leaving NULL in its place. */
 typedef floe_status (*floe_found_visitor)(void *context, floe_found **files, size_t count, floe_error *err);

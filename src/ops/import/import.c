@@ -30,7 +30,7 @@ floe_status floe_import_take_options(floe_import *import, const floe_add_options
     FLOE_TRY(floe_options_take(&taken, options,
                                FLOE_ADD_MIRROR | FLOE_ADD_CHECKSUM | FLOE_ADD_RESUME |
                                    FLOE_ADD_IGNORE_MISSING | FLOE_ADD_KEEP_LINKS | FLOE_ADD_FOLLOW_LINKS |
-                                   FLOE_ADD_UNPACK_INTO_FOLDERS,
+                                   FLOE_ADD_UNPACK_INTO_FOLDERS | FLOE_ADD_NO_COMPRESSION,
                                err));
     FLOE_TRY(check_options(&taken, err));
     return floe_filter_init(&import->filter, &taken, err);
@@ -56,6 +56,44 @@ void floe_found_free_chain(floe_found *first) {
         next = first->next;
         free(first);
     }
+}
+
+/* The relative path and the tag follow, each with a NUL, and then the origin if there is one. */
+typedef struct {
+    floe_import_source *source;
+    uint64_t size, changed_ns, stamp;
+    int64_t modified_us;
+    uint32_t mode;
+    bool natural_time, has_tag, has_origin, is_member;
+} encoded_found;
+
+void floe_found_encode(const floe_found *f, floe_buf *out) {
+    encoded_found head = {f->source, f->size,         f->changed_ns, f->stamp,       f->modified_us,
+                          f->mode,   f->natural_time, f->tag,        f->origin.path, f->is_member};
+    floe_buf_append(out, &head, sizeof head);
+    floe_buf_append(out, f->relative.data, f->relative.len + 1);
+    if (f->tag) floe_buf_append(out, f->tag, strlen(f->tag) + 1);
+    if (f->origin.path) floe_buf_append(out, &f->origin, sizeof f->origin);
+}
+
+floe_status floe_found_decode(floe_view encoded, floe_found **out, floe_error *err) {
+    encoded_found head;
+    memcpy(&head, encoded.data, sizeof head);
+    const char *relative = (const char *)encoded.data + sizeof head;
+    floe_found *f = *out = floe_found_new(head.source, floe_view_of(""), floe_view_of(relative),
+                                          head.has_tag ? relative + strlen(relative) + 1 : NULL);
+    if (!f) return floe_no_memory(err);
+    f->size = head.size;
+    f->changed_ns = head.changed_ns;
+    f->stamp = head.stamp;
+    f->modified_us = head.modified_us;
+    f->mode = head.mode;
+    f->natural_time = head.natural_time;
+    f->is_member = head.is_member;
+    if (!head.has_origin) return FLOE_OK;
+    memcpy(&f->origin, encoded.data + encoded.len - sizeof f->origin, sizeof f->origin);
+    f->origin.path = (const char *)f->relative.data;
+    return FLOE_OK;
 }
 
 floe_status floe_found_changed(const floe_found *file, const char *what, floe_error *err) {

@@ -2,8 +2,9 @@
  *
  * 1. Each source lists its files: a folder (disk.h), a bucket (bucket.h) or a store (other_store.h).
  * 2. Discovery merges those lists, and gets the size and time of local files (discovery.h).
- * 3. A file is compared with the stored one, and with what an earlier run has packed (ingest.h).
- * 4. Unless one of those will do, it is read, and appended to the transaction (loader.h).
+ * 3. A file is compared with the stored one, with those that a mirror removes (moves.h), and with what an
+ *    earlier run has packed (ingest.h). If one of those has its bytes, it needs a row at most.
+ * 4. Otherwise it is read, and appended to the transaction (loader.h).
  *
  * An archive leaves after step 2 to be unpacked (unpacking.h), and its members come in any order. Listing and
  * reading run on the pool. Only the caller's thread touches the transaction, and in an order that does not
@@ -34,6 +35,7 @@ typedef struct {
     size_t listings_ahead;        /* local folders that are being listed before their turn */
     struct floe_bucket *buckets;  /* that sources lie in */
     struct floe_stamps *stamps;   /* not for tasks */
+    struct floe_moves *moves;     /* only for a mirror. Not for tasks */
     struct floe_seen_paths *seen; /* only with an unpacker. Not for tasks */
 } floe_import;
 
@@ -60,13 +62,14 @@ typedef struct floe_found {
     uint64_t source_number; /* among the seen paths */
 
     floe_entry stored;   /* the store's file at this path, or zeros */
-    floe_entry leftover; /* a row of an earlier run that may do for it, or zeros */
+    floe_entry leftover; /* an item of an earlier run that may do for it, or zeros */
     bool archive, is_member;
     bool excluded;   /* it is an archive of which a mirror needs only the names */
     bool leads_out;  /* it is a local link whose target is absolute, leaves its source or is filtered out */
     bool relabelled; /* the table changes the attributes of `stored` */
-    bool compare;    /* store it only if its checksum is not that of either */
-    bool counted;    /* progress has had its bytes */
+    bool may_have_moved; /* it is new to a mirror; once looked up, a candidate has its size and time */
+    bool compare;        /* its checksum may show that its bytes need not be written */
+    bool counted;        /* progress has had its bytes */
     struct floe_found *next;
     char text[];
 } floe_found;
@@ -78,9 +81,13 @@ typedef struct {
     size_t length;
     uint8_t *data;
     uint64_t checksum; /* if it is the whole file */
+    bool differs;      /* it is known to, from the start of the stored file */
 } floe_file_range;
 
-enum { FLOE_MOST_RANGES = 256 };
+enum {
+    FLOE_MOST_RANGES = 256,
+    FLOE_BIG_MEMBER_ABOVE = 8 << 20 /* a longer member of an archive comes in pieces */
+};
 
 /* One source, as the user named it. This is the start of each kind's own struct. */
 struct floe_import_source {
@@ -105,6 +112,16 @@ static inline bool floe_is_on_disk(const floe_import_source *source) { return !s
 /* The file at `folder` and `name`, below the source's root. NULL without memory. */
 floe_found *floe_found_new(floe_import_source *source, floe_view folder, floe_view name, const char *tag);
 void floe_found_free_chain(floe_found *first);
+
+/* For a temporary file of this process: what the source has said of the file, and nothing of the store. */
+void floe_found_encode(const floe_found *file, floe_buf *out);
+floe_status floe_found_decode(floe_view encoded, floe_found **out, floe_error *err);
+
+/* An entry that lies nowhere yet. It borrows the path. */
+static inline floe_entry floe_found_entry(const floe_found *file, uint64_t checksum) {
+    return (floe_entry){(const char *)file->path.data, file->size, file->modified_us, checksum,
+                        .mode = file->mode};
+}
 
 /* floe_quote, for the source's own name of `relative`. */
 #define floe_quote_in(source, relative) floe_quote_joined((source)->root, relative)

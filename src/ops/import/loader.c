@@ -1,6 +1,8 @@
 /* Loads files in groups, on a pipeline. A group holds many small files, or one piece of a big one. */
 #include "ops/import/loader.h"
 
+#include "content/content.h"
+#include "io/blob/origin.h"
 #include "ops/import/ingest.h"
 #include "ops/import/still_packed.h"
 #include "util/hash.h"
@@ -11,7 +13,9 @@ enum {
     DISK_GROUP_BYTES = 2 << 20,
     BUCKET_GROUP_BYTES = 8 << 20,
     DISK_GROUPS = 32, /* at most */
-    BUCKET_GROUPS = 16
+    BUCKET_GROUPS = 16,
+    PROBE_ABOVE = 8 << 20,
+    PROBE_BYTES = 1 << 20
 };
 
 /* A file belongs to the range that ends it. */
@@ -56,6 +60,7 @@ static floe_status append_piece(floe_loader *l, const floe_file_range *r, floe_e
 
 static floe_status use_range(floe_loader *l, floe_file_range *r, floe_error *err) {
     floe_found *file = r->file;
+    if (r->differs) file->compare = false;
     bool same = file->compare; /* as far as can be told yet */
     if (!file->counted) l->import->progress.bytes += r->length;
     if (!file->counted && !r->offset) floe_warn_if_packed(l->import, file, floe_view_at(r->data, r->length));
@@ -99,6 +104,24 @@ static bool may_join(const group *g, const floe_import_source *source) {
     return !g->count || (source_of(g)->load == source->load && source_of(g)->store == source->store);
 }
 
+/* A big file whose time has changed but not its size, as a checkpoint's, mostly differs from the start.
+ * Asking the stored checksums then saves reading it twice. If they cannot be had, the file's own checksum
+ * decides. */
+static bool starts_differently(const floe_file_range *r) {
+    const floe_found *file = r->file;
+    const floe_import *import = file->source->import;
+    if (r->offset || file->size <= PROBE_ABOVE || !file->compare || import->follows_changes ||
+        file->stored.size != file->size || file->leftover.path || floe_ingest_may_skip(import, file) ||
+        floe_has_only_whole_checksum(&file->stored))
+        return false;
+    floe_blob *blob;
+    bool same = true;
+    if (floe_content_open(floe_store_content(import->store), &file->stored, &blob, NULL)) return false;
+    floe_status s = floe_blob_matches(blob, 0, floe_view_at(r->data, PROBE_BYTES), &same, NULL);
+    floe_blob_close(blob);
+    return !s && !same;
+}
+
 static floe_status load_group(void *context, void *slot, floe_error *err) {
     group *g = slot;
     (void)context;
@@ -108,8 +131,10 @@ static floe_status load_group(void *context, void *slot, floe_error *err) {
     /* Local ranges are read in turn, so the byte past each one is free to be written. */
     for (size_t i = 0; i < g->count; data += g->ranges[i++].length) g->ranges[i].data = data;
     FLOE_TRY(source_of(g)->load(g->ranges, g->count, err));
-    for (floe_file_range *r = g->ranges; r < g->ranges + g->count; r++)
+    for (floe_file_range *r = g->ranges; r < g->ranges + g->count; r++) {
         if (is_whole(r)) r->checksum = floe_hash(floe_view_at(r->data, r->length));
+        r->differs = starts_differently(r);
+    }
     return FLOE_OK;
 }
 
@@ -150,7 +175,7 @@ static floe_status split(floe_loader *l, floe_found *file, floe_error *err) {
     size_t most = floe_is_on_disk(file->source) ? DISK_GROUP_BYTES : BUCKET_GROUP_BYTES;
     l->splitting = file;
     for (uint64_t offset = 0; l->splitting;) {
-        floe_file_range next = {file, offset, (size_t)floe_min(file->size - offset, most), NULL, 0};
+        floe_file_range next = {file, offset, (size_t)floe_min(file->size - offset, most), NULL, 0, false};
         group *g = floe_pipeline_slot(l->groups);
         if (g->count == FLOE_MOST_RANGES || g->bytes + next.length > most || !may_join(g, file->source)) {
             FLOE_TRY(start_group(l, err));

@@ -117,8 +117,8 @@ static floe_status read_content(floe_members *m, floe_unpacked *item, size_t len
 static floe_status read_start(floe_members *m, floe_unpacked *item, floe_error *err) {
     uint64_t size = m->member.size;
     if (size != FLOE_UNKNOWN_LENGTH)
-        return read_content(m, item, size > FLOE_CHUNKED_ABOVE ? PIECE_BYTES : (size_t)size + 1, err);
-    while (m->in_member && m->content <= FLOE_CHUNKED_ABOVE)
+        return read_content(m, item, size > FLOE_BIG_MEMBER_ABOVE ? PIECE_BYTES : (size_t)size + 1, err);
+    while (m->in_member && m->content <= FLOE_BIG_MEMBER_ABOVE)
         FLOE_TRY(read_content(m, item, (size_t)floe_min(floe_max(m->content, FIRST_GUESS), FLOE_CHUNK_BYTES),
                               err));
     return FLOE_OK;
@@ -147,7 +147,7 @@ static floe_status read_file(floe_members *m, floe_unpacked *item, floe_error *e
     floe_view content = floe_view_at(bytes + item->content_at, item->content_length);
     if (S_ISLNK(item->mode)) FLOE_TRY(floe_link_check((const char *)bytes + item->path_at, content, err));
     item->kind =
-        m->content > FLOE_CHUNKED_ABOVE || item->goes_on ? FLOE_UNPACKED_BIG_FILE : FLOE_UNPACKED_FILE;
+        m->content > FLOE_BIG_MEMBER_ABOVE || item->goes_on ? FLOE_UNPACKED_BIG_FILE : FLOE_UNPACKED_FILE;
     if (!item->goes_on) item->size = m->content;
     if (item->kind == FLOE_UNPACKED_FILE) item->checksum = floe_hash(content);
     return FLOE_OK;

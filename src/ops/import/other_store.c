@@ -2,6 +2,7 @@
 #include "ops/import/other_store.h"
 
 #include "content/content.h"
+#include "pack/listing.h"
 #include "table/finder.h"
 
 #include <stdlib.h>
@@ -83,8 +84,8 @@ static void close_source(floe_import_source *source) {
 
 bool floe_is_store_object(const char *name) {
     uint64_t id;
-    return floe_pack1_id(name, &id) ||
-           floe_view_starts(floe_view_of(name), floe_view_of(FLOE_LAST_STORE_FOLDER));
+    return floe_listing_id(name, &id) || floe_pack_id(name, false, &id) ||
+           floe_view_starts(floe_view_of(name), floe_view_of(FLOE_METADATA_FOLDER));
 }
 
 /* The source is read once, so it gets no hot tier. */

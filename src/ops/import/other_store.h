@@ -8,8 +8,8 @@
 floe_status floe_other_store_open(floe_import *import, const char *root, floe_import_source **out,
                                   floe_error *err);
 
-/* Every store has this folder, and no object that sorts after it. */
-#define FLOE_LAST_STORE_FOLDER "metadata/"
+/* Every store has objects in this folder. Only its packs sort after them. */
+#define FLOE_METADATA_FOLDER "metadata/"
 /* Whether a store may have an object of this name. */
 bool floe_is_store_object(const char *name);
 

@@ -1,33 +1,46 @@
-/* Adopts the packs that an earlier run of an import left, and finds their rows by path. */
+/* Adopts the packs that an earlier run of an import left, and finds their items. */
 #include "ops/import/resume.h"
 
 #include "io/schemes/url.h"
+#include "ops/import/entry_table.h"
 #include "ops/import/resume_journal.h"
-#include "pack/format1/layout.h"
+#include "pack/suffix.h"
 #include "table/mark.h"
 #include "txn/commit.h"
 #include "txn/copier.h"
 #include "txn/fence.h"
 #include "util/hash.h"
+#include "util/sorter.h"
 
 #include <stdlib.h>
 
-enum { LOADING = 8 };
+enum { LOADING = 8, SORT_SHARE = 4, PACK_BYTES = 8, ITEM_BYTES = 4 };
+
+typedef struct {
+    uint64_t items, used_items;
+    uint8_t used[]; /* a bit for each */
+} leftover_pack;
 
 typedef struct {
     floe_txn *txn;
     floe_packer *packer;
     floe_resume_journal journal;
-    size_t first, count;      /* the leftovers, among the packer's packs */
-    floe_journal_cursor rows; /* owns a journal of their rows, the newest for each path */
+    floe_map open_packs;     /* a floe_buf of hashes for each pack that is being written */
+    floe_map leftovers;      /* a leftover_pack for each adopted one */
+    floe_entry_table *items; /* theirs, the newest first */
+    uint64_t item_count;
+    floe_buf scratch;
 } floe_resume;
 
 static void close_resume(void *context, bool succeeded) {
     floe_resume *r = context;
     if (succeeded) floe_resume_journal_remove(&r->journal);
     floe_resume_journal_release(&r->journal);
-    floe_journal_cursor_release(&r->rows);
-    floe_journal_free(r->rows.journal);
+    FLOE_EACH_VALUE (floe_buf, hashes, &r->open_packs) floe_buf_release(hashes);
+    floe_map_release_all(&r->open_packs);
+    floe_map_release_all(&r->leftovers);
+    floe_entry_table_free(r->items);
+    floe_buf_release(&r->scratch);
     free(r);
 }
 
@@ -42,6 +55,44 @@ bool floe_txn_can_resume(const floe_txn *txn) {
     return r && r->journal.count;
 }
 
+/* ---- Noting ---- */
+
+static uint64_t hash_of(const floe_entry *file) {
+    uint64_t parts[] = {floe_hash(floe_view_of(file->path)), (uint64_t)file->modified_us, file->mode};
+    return floe_hash(floe_view_at(parts, sizeof parts));
+}
+
+static uint64_t mask_of(const floe_entry *item) {
+    uint64_t parts[] = {item->checksum, item->pack, item->item};
+    return floe_hash(floe_view_at(parts, sizeof parts));
+}
+
+static floe_status note_item(void *context, const floe_entry *file, floe_error *err) {
+    floe_resume *r = context;
+    floe_buf *hashes = floe_map_get(&r->open_packs, file->pack);
+    if (!hashes && !(hashes = floe_map_put_new(&r->open_packs, file->pack, sizeof *hashes)))
+        return floe_no_memory(err);
+    /* The pack may have items from before the import. */
+    while (hashes->len / FLOE_ITEM_HASH_BYTES < file->item && !hashes->failed)
+        floe_buf_le(hashes, 0, FLOE_ITEM_HASH_BYTES);
+    floe_buf_le(hashes, hash_of(file) ^ mask_of(file), FLOE_ITEM_HASH_BYTES);
+    return floe_buf_status(hashes, err);
+}
+
+/* The pack that the commit finishes is noted only if others have been, so a short import makes no file. */
+static bool note_pack(void *context, uint64_t id) {
+    floe_resume *r = context;
+    floe_buf *hashes = floe_map_get(&r->open_packs, id);
+    if (!hashes) return false;
+    bool noted = (!floe_txn_is_committing(r->txn) || r->journal.count) &&
+                 floe_resume_journal_note(&r->journal, id, floe_fence_of(r->packer->began->metadata),
+                                          floe_buf_view(hashes));
+    floe_map_remove(&r->open_packs, id);
+    floe_buf_release(hashes);
+    free(hashes);
+    return noted;
+}
+
 /* ---- Never committing a pack twice ---- */
 
 static floe_status check_unclaimed(void *context, floe_state *head, floe_error *err) {
@@ -51,14 +102,14 @@ static floe_status check_unclaimed(void *context, floe_state *head, floe_error *
     floe_map claimed = {0};
     floe_status s = floe_packs_claimed(packer->store, head->metadata,
                                        (uint64_t)packer->began->metadata->last_sequence_number,
-                                       &packer->by_id, &claimed, err);
-    for (size_t i = 0; !s && i < packer->pack_count; i++) {
-        floe_new_pack *pack = packer->packs[i];
+                                       &packer->packs.by_id, &claimed, err);
+    for (size_t i = 0; !s && i < packer->packs.count; i++) {
+        floe_new_object *pack = packer->packs.items[i];
         pack->stored_us = 0; /* that it exists only counts if it is seen after the claims */
         if (floe_map_get(&claimed, pack->id))
             s = floe_fail(err, FLOE_CONFLICT,
                           "another run of this import has committed %s, so this one committed nothing",
-                          pack->name);
+                          pack->file.name);
     }
     if (s == FLOE_CONFLICT) floe_store_advance(packer->store, head); /* or a new try would fail too */
     floe_map_release(&claimed);
@@ -82,15 +133,13 @@ static floe_status find_claimed(const floe_resume *r, floe_map *claimed, floe_er
 
 typedef struct {
     floe_noted_pack noted;
-    floe_pack1_suffix *suffix; /* NULL if maintenance may remove the pack */
-    floe_pack1_footer footer;
-    floe_pack1_summary summary;
+    floe_pack_suffix *suffix; /* NULL if maintenance may remove the pack */
 } loading;
 
 static void release_suffix(void *context, void *slot) {
     loading *l = slot;
     (void)context;
-    floe_pack1_suffix_free(l->suffix);
+    floe_pack_suffix_free(l->suffix);
     l->suffix = NULL;
 }
 
@@ -103,30 +152,45 @@ static floe_status load_if_safe(void *context, void *slot, floe_error *err) {
     char name[FLOE_PACK_NAME_SIZE];
     floe_object object;
     if (l->noted.fence.purge_epoch != floe_fence_of(now).purge_epoch) return FLOE_OK;
-    FLOE_TRY(floe_backend_stat(floe_store_cold(store), floe_pack1_name(l->noted.id, name), &object, err));
+    FLOE_TRY(
+        floe_backend_stat(floe_store_cold(store), floe_pack_name(l->noted.id, false, name), &object, err));
     uint64_t cutoff_s = floe_fence_cutoff_s(l->noted.fence, now);
     if (cutoff_s && floe_before_cutoff(object.modified_us, cutoff_s)) return FLOE_OK;
-    FLOE_TRY(floe_pack1_suffix_load(floe_store_tiered(store), l->noted.id, 0, &l->suffix, err));
-    if (floe_pack1_suffix_file_size(l->suffix) != object.size) return FLOE_CORRUPT;
-    return floe_pack1_suffix_summarise(l->suffix, &l->footer, &l->summary, err);
+    floe_pack_wanted wanted = {l->noted.id, false, l->noted.items, object.size};
+    FLOE_TRY(floe_pack_suffix_load(floe_store_tiered(store), wanted, 0, &l->suffix, err));
+    const floe_pack_facts *facts = floe_pack_suffix_facts(l->suffix);
+    return facts->file_size == object.size && facts->items == l->noted.items ? FLOE_OK : FLOE_CORRUPT;
 }
 
-/* Packs come in the order in which they were written, so the newest row of a path stays. */
+/* Packs come in the order in which they were written, so the newest item of a path gets the least rank. */
+static floe_status add_items(floe_resume *r, const floe_pack_suffix *suffix, floe_view hashes,
+                             floe_error *err) {
+    for (uint64_t i = 0; i < floe_pack_suffix_items(suffix); i++) {
+        floe_pack_item item = floe_pack_suffix_item(suffix, i);
+        floe_entry_record record = {.rank = ~r->item_count++};
+        floe_entry_set_item(&record.entry, &item);
+        record.hash = floe_load_le(hashes.data + i * FLOE_ITEM_HASH_BYTES, FLOE_ITEM_HASH_BYTES) ^
+                      mask_of(&record.entry);
+        FLOE_TRY(floe_entry_table_add(r->items, record, err));
+    }
+    return FLOE_OK;
+}
 
 static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
-    floe_new_pack *pack;
-    if (!l->suffix || floe_map_get(&r->packer->by_id, l->noted.id)) return FLOE_OK;
-    FLOE_TRY(floe_packer_adopt(r->packer, l->noted.id, &(floe_new_file){.rows = l->summary.rows}, false,
-                               &pack, err));
-    FLOE_TRY(floe_new_pack_describe(pack, pack->id, &l->summary, err));
-    r->count++;
-    for (uint64_t i = 0; i < l->summary.rows; i++) {
-        floe_pack1_row row;
-        floe_pack1_suffix_row(l->suffix, i, &row);
-        floe_entry entry = floe_pack1_entry_of_row(&row, l->noted.id, i);
-        if (floe_journal_is_full(r->rows.journal)) FLOE_TRY(floe_journal_spill(r->rows.journal, err));
-        FLOE_TRY(floe_journal_set(r->rows.journal, row.path, &entry, NULL, err));
-    }
+    uint64_t id = l->noted.id;
+    if (!l->suffix || floe_map_get(&r->packer->packs.by_id, id)) return FLOE_OK;
+    if (!floe_resume_journal_hashes(&r->journal, &l->noted, &r->scratch))
+        return floe_buf_status(&r->scratch, err);
+    FLOE_TRY(add_items(r, l->suffix, floe_buf_view(&r->scratch), err));
+
+    leftover_pack *leftover =
+        floe_map_put_new(&r->leftovers, id, sizeof *leftover + (size_t)(l->noted.items + 7) / 8);
+    if (!leftover) return floe_no_memory(err);
+    leftover->items = l->noted.items;
+    floe_new_file file;
+    floe_new_object *pack;
+    FLOE_TRY(floe_pack_suffix_describe(l->suffix, &r->scratch, &file, err));
+    FLOE_TRY(floe_packer_adopt_pack(r->packer, id, &file, &pack, err));
     return floe_check_interrupt(floe_store_env(r->packer->store), err);
 }
 
@@ -146,8 +210,7 @@ static floe_status adopt_unclaimed(floe_resume *r, const floe_map *claimed, floe
                                      .take = take_loaded,
                                      .release = release_suffix};
     floe_pipeline *loads;
-    FLOE_TRY(floe_journal_new(floe_store_index_io(store), floe_store_tuning(store)->sort_bytes,
-                              &r->rows.journal, err));
+    FLOE_TRY(floe_entry_table_new(floe_store_tuning(store)->sort_bytes, &r->items, err));
     floe_status s = floe_pipeline_new(r->packer->pool, &options, &loads, err);
     for (size_t i = 0; !s && i < r->journal.count; i++) {
         if (floe_map_get(claimed, r->journal.earlier[i].id)) continue;
@@ -156,7 +219,8 @@ static floe_status adopt_unclaimed(floe_resume *r, const floe_map *claimed, floe
     }
     if (!s) s = floe_pipeline_drain(loads, err);
     floe_pipeline_free(loads);
-    return s || !r->count ? s : floe_journal_spill(r->rows.journal, err); /* the import needs the memory */
+    floe_buf_release(&r->scratch);
+    return s ? s : floe_entry_table_finish(r->items, err);
 }
 
 static floe_status adopt_leftovers(floe_resume *r, floe_error *err) {
@@ -166,14 +230,6 @@ static floe_status adopt_leftovers(floe_resume *r, floe_error *err) {
     if (!s) s = adopt_unclaimed(r, &claimed, err);
     floe_map_release(&claimed);
     return in_doubt ? FLOE_OK : s;
-}
-
-/* The pack that the commit finishes is noted only if others have been, so a short import makes no file. */
-static bool note_pack(void *context, uint64_t id) {
-    floe_resume *r = context;
-    if (floe_txn_is_committing(r->txn) && !r->journal.count) return false;
-    return floe_resume_journal_note(&r->journal,
-                                    (floe_noted_pack){id, floe_fence_of(r->packer->began->metadata)});
 }
 
 static floe_status hash_source(const char *source, uint64_t *out, floe_error *err) {
@@ -203,56 +259,79 @@ floe_status floe_resume_begin(floe_txn *txn, floe_view prefix, const char *const
     if (resume_of(txn) || !floe_store_cache_dir(store) || packer->dry_run) return FLOE_OK;
     floe_resume *r = malloc(sizeof *r);
     if (!r) return floe_no_memory(err);
-    *r = (floe_resume){txn, packer, .first = packer->pack_count};
-    packer->hooks = (floe_txn_hooks){r, note_pack, check_unclaimed, .close = close_resume};
+    *r = (floe_resume){.txn = txn, .packer = packer};
+    packer->hooks = (floe_txn_hooks){r, .item_added = note_item, .pack_finished = note_pack,
+                                     .before_try = check_unclaimed, .close = close_resume};
     FLOE_TRY(floe_resume_journal_open(&r->journal, floe_store_cache_dir(store),
                                       floe_hash(floe_view_at(key, sizeof key)), err));
     if (r->journal.count) FLOE_TRY(adopt_leftovers(r, err));
-    if (!r->count) floe_resume_journal_remove(&r->journal);
+    if (!r->leftovers.count) floe_resume_journal_remove(&r->journal);
     return FLOE_OK;
 }
 
-/* ---- Rows ---- */
+/* ---- Items ---- */
 
-floe_status floe_resume_find_row(floe_txn *txn, floe_view path, floe_entry *out, bool *found,
-                                 floe_error *err) {
-    floe_resume *r = resume_of(txn);
-    const char *name = out->path;
-    *found = false;
-    if (!r || !r->count) return FLOE_OK;
-    FLOE_TRY(floe_journal_find(&r->rows, path, err));
-    if ((*found = r->rows.at)) *out = *r->rows.at->file;
-    out->path = name;
+floe_status floe_resume_find(floe_txn *txn, floe_entry file, floe_entry *out, floe_error *err) {
+    const floe_resume *r = resume_of(txn);
+    const floe_entry_record *found = NULL;
+    if (r && r->leftovers.count) FLOE_TRY(floe_entry_table_find(r->items, hash_of(&file), 0, &found, err));
+    if (!found) return FLOE_OK;
+    floe_pack_item item = floe_pack_item_of(&found->entry);
+    *out = file;
+    floe_entry_set_item(out, &item);
     return FLOE_OK;
 }
 
-floe_status floe_resume_use_row(floe_txn *txn, floe_view path, const floe_entry *row, floe_error *err) {
-    floe_packer_mark_live(floe_txn_packer(txn), row);
-    return floe_txn_point(txn, path, row, err);
+void floe_resume_note_used(floe_txn *txn, const floe_entry *leftover) {
+    leftover_pack *pack = floe_map_get(&resume_of(txn)->leftovers, leftover->pack);
+    uint8_t *byte = &pack->used[leftover->item / 8], bit = (uint8_t)(1u << leftover->item % 8);
+    pack->used_items += !(*byte & bit);
+    *byte |= bit;
 }
 
-static floe_status copy_out(floe_copier *copier, floe_store *store, uint64_t pack, floe_error *err) {
-    floe_pack1_suffix *suffix;
-    floe_status s = floe_pack1_suffix_load(floe_store_backend(store), pack, 0, &suffix, err);
-    for (uint64_t i = 0; !s && i < floe_pack1_suffix_rows(suffix); i++) {
-        floe_pack1_row row;
-        floe_pack1_suffix_row(suffix, i, &row);
-        s = floe_copier_add_own(copier, row.path, pack, i, row.attributes, err);
+static bool is_partly_used(const leftover_pack *pack) {
+    return pack && pack->used_items && pack->used_items < pack->items;
+}
+
+/* The key is the pack and the item, and the value the path. */
+static floe_status sort_files_to_copy(const floe_resume *r, floe_journal_cursor *changes, floe_sorter *out,
+                                      floe_error *err) {
+    for (floe_status s = floe_journal_seek(changes, floe_view_of(""), err);;
+         s = floe_journal_step(changes, err)) {
+        if (s || !changes->at) return s;
+        const floe_entry *file = changes->at->file;
+        if (!file || !is_partly_used(floe_map_get(&r->leftovers, file->pack))) continue;
+        uint8_t key[PACK_BYTES + ITEM_BYTES];
+        floe_store_be(key, file->pack, PACK_BYTES);
+        floe_store_be(key + PACK_BYTES, file->item, ITEM_BYTES);
+        FLOE_TRY(floe_sorter_add(out, floe_view_at(key, sizeof key), changes->at->path, err));
     }
-    floe_pack1_suffix_free(suffix);
+}
+
+static floe_status copy_out(floe_txn *txn, floe_sorter *files, floe_error *err) {
+    floe_copier copier = {.txn = txn};
+    const floe_sorted *file;
+    floe_status s = floe_sorter_rewind(files, err);
+    while (!s && !(s = floe_sorter_next(files, &file, err)) && file)
+        s = floe_copier_add_own(&copier, file->value, floe_load_be(file->key.data, PACK_BYTES),
+                                (uint32_t)floe_load_be(file->key.data + PACK_BYTES, ITEM_BYTES), err);
+    if (!s) s = floe_copier_flush(&copier, err);
+    floe_copier_release(&copier);
     return s;
 }
 
 floe_status floe_resume_finish(floe_txn *txn, floe_error *err) {
     const floe_resume *r = resume_of(txn);
-    floe_copier copier = {.txn = txn};
-    floe_status s = FLOE_OK;
-    for (size_t i = 0; !s && r && i < r->count; i++) {
-        const floe_new_pack *pack = r->packer->packs[r->first + i];
-        if (pack->live_rows && pack->live_rows < pack->file.rows)
-            s = copy_out(&copier, r->packer->store, pack->id, err);
-    }
-    if (!s) s = floe_copier_flush(&copier, err);
-    floe_copier_release(&copier);
+    bool needed = false;
+    if (!r) return FLOE_OK;
+    FLOE_EACH_VALUE (leftover_pack, pack, &r->leftovers) needed |= is_partly_used(pack);
+    if (!needed) return FLOE_OK;
+    floe_sorter *files;
+    floe_journal_cursor changes = {.journal = r->packer->journal};
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(r->packer->store)->sort_bytes / SORT_SHARE, &files, err));
+    floe_status s = sort_files_to_copy(r, &changes, files, err);
+    floe_journal_cursor_release(&changes);
+    if (!s) s = copy_out(txn, files, err);
+    floe_sorter_free(files);
     return s;
 }

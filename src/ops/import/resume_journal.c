@@ -1,7 +1,8 @@
-/* <cache>/resume-1/<key>: for each pack, four numbers and their checksum. Nothing is synced, since a record
- * that is lost only costs an upload. */
+/* <cache>/resume-1/<key>: for each pack, five numbers, the checksum of its hashes, the checksum of those six,
+ * and the hashes. Nothing is synced, since a record that is lost only costs an upload. */
 #include "ops/import/resume_journal.h"
 
+#include "pack/pack.h"
 #include "util/file.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -13,22 +14,54 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NUMBERS = 4, CHECKSUM = 8 * NUMBERS, RECORD_BYTES = CHECKSUM + 8, ABANDONED_AFTER_S = 30 * 86400 };
+enum { ID, SEQUENCE_NUMBER, GC_RUNS, PURGE_EPOCH, ITEMS, HASHES_CHECKSUM, NUMBERS };
+enum { CHECKSUM = 8 * NUMBERS, HEAD_BYTES = CHECKSUM + 8, ABANDONED_AFTER_S = 30 * 86400 };
 
-static bool read_record(int fd, size_t index, uint64_t out[NUMBERS]) {
-    uint8_t record[RECORD_BYTES];
+static bool read_all(int fd, uint64_t offset, size_t length, void *out) {
     size_t got;
-    if (floe_read_up_to(fd, index * RECORD_BYTES, RECORD_BYTES, record, &got) || got < RECORD_BYTES)
-        return false;
-    for (size_t i = 0; i < NUMBERS; i++) out[i] = floe_load_le(record + 8 * i, 8);
-    return floe_hash(floe_view_at(record, CHECKSUM)) == floe_load_le(record + CHECKSUM, 8);
+    return !floe_read_up_to(fd, offset, length, out, &got) && got == length;
 }
 
-static bool write_record(int fd, size_t index, const uint64_t numbers[NUMBERS]) {
-    uint8_t record[RECORD_BYTES];
-    for (size_t i = 0; i < NUMBERS; i++) floe_store_le(record + 8 * i, numbers[i], 8);
-    floe_store_le(record + CHECKSUM, floe_hash(floe_view_at(record, CHECKSUM)), 8);
-    return pwrite(fd, record, RECORD_BYTES, (off_t)(index * RECORD_BYTES)) == RECORD_BYTES;
+static bool write_all(int fd, uint64_t offset, floe_view bytes) {
+    return pwrite(fd, bytes.data, bytes.len, (off_t)offset) == (ssize_t)bytes.len;
+}
+
+bool floe_resume_journal_hashes(const floe_resume_journal *j, const floe_noted_pack *pack, floe_buf *out) {
+    floe_buf_clear(out);
+    uint8_t *to = floe_buf_extend(out, (size_t)pack->items * FLOE_ITEM_HASH_BYTES);
+    return to && read_all(j->fd, pack->hashes_at, out->len, to);
+}
+
+/* Reads the record that follows those so far. */
+static bool read_record(const floe_resume_journal *j, floe_noted_pack *out, floe_buf *hashes) {
+    uint8_t head[HEAD_BYTES];
+    uint64_t n[NUMBERS];
+    if (!read_all(j->fd, j->length, HEAD_BYTES, head) ||
+        floe_hash(floe_view_at(head, CHECKSUM)) != floe_load_le(head + CHECKSUM, 8))
+        return false;
+    for (size_t i = 0; i < NUMBERS; i++) n[i] = floe_load_le(head + 8 * i, 8);
+    *out = (floe_noted_pack){
+        n[ID], {n[SEQUENCE_NUMBER], n[GC_RUNS], n[PURGE_EPOCH]}, n[ITEMS], j->length + HEAD_BYTES};
+    return out->items && out->items <= FLOE_PACK_MAX_ITEMS && floe_resume_journal_hashes(j, out, hashes) &&
+           floe_hash(floe_buf_view(hashes)) == n[HASHES_CHECKSUM];
+}
+
+static floe_status read_records(floe_resume_journal *j, floe_buf *hashes, floe_error *err) {
+    floe_noted_pack pack;
+    for (size_t cap = 0; read_record(j, &pack, hashes); j->count++) {
+        if (!floe_array_reserve(j->earlier, cap, j->count + 1)) return floe_no_memory(err);
+        j->earlier[j->count] = pack;
+        j->length = pack.hashes_at + hashes->len;
+    }
+    return floe_buf_status(hashes, err);
+}
+
+static bool write_record(const floe_resume_journal *j, const uint64_t numbers[NUMBERS], floe_view hashes) {
+    uint8_t head[HEAD_BYTES];
+    for (size_t i = 0; i < NUMBERS; i++) floe_store_le(head + 8 * i, numbers[i], 8);
+    floe_store_le(head + CHECKSUM, floe_hash(floe_view_at(head, CHECKSUM)), 8);
+    return write_all(j->fd, j->length, floe_view_at(head, HEAD_BYTES)) &&
+           write_all(j->fd, j->length + HEAD_BYTES, hashes);
 }
 
 /* The last holder may have removed the file between this open and this lock. */
@@ -49,7 +82,6 @@ static void unlock(floe_resume_journal *j) {
 
 floe_status floe_resume_journal_open(floe_resume_journal *j, const char *cache_dir, uint64_t key,
                                      floe_error *err) {
-    uint64_t n[NUMBERS];
     *j = (floe_resume_journal){.fd = -1};
     if (!(j->folder = floe_format("%s/resume-1", cache_dir)) ||
         !(j->path = floe_format("%s/%016" PRIx64, j->folder, key)))
@@ -58,12 +90,11 @@ floe_status floe_resume_journal_open(floe_resume_journal *j, const char *cache_d
         j->unusable = errno != ENOENT;
         return FLOE_OK;
     }
-    for (size_t cap = 0; read_record(j->fd, j->count, n); j->count++) {
-        if (!floe_array_reserve(j->earlier, cap, j->count + 1)) return floe_no_memory(err);
-        j->earlier[j->count] = (floe_noted_pack){n[0], {n[1], n[2], n[3]}};
-    }
-    if (!j->count) floe_resume_journal_remove(j);
-    return FLOE_OK;
+    floe_buf hashes = {0};
+    floe_status s = read_records(j, &hashes, err);
+    floe_buf_release(&hashes);
+    if (!s && !j->count) floe_resume_journal_remove(j);
+    return s;
 }
 
 void floe_resume_journal_release(floe_resume_journal *j) {
@@ -93,17 +124,22 @@ static bool create(floe_resume_journal *j) {
     return (j->fd = open_locked(AT_FDCWD, j->path, O_CREAT | O_EXCL)) >= 0;
 }
 
-bool floe_resume_journal_note(floe_resume_journal *j, floe_noted_pack pack) {
-    j->unusable = j->unusable || (j->fd < 0 && !create(j)) ||
-                  !write_record(j->fd, j->count,
-                                (uint64_t[]){pack.id, pack.fence.sequence_number, pack.fence.gc_runs,
-                                             pack.fence.purge_epoch});
-    j->count += !j->unusable;
-    return !j->unusable;
+bool floe_resume_journal_note(floe_resume_journal *j, uint64_t id, floe_fence fence, floe_view hashes) {
+    uint64_t numbers[] = {id,
+                          fence.sequence_number,
+                          fence.gc_runs,
+                          fence.purge_epoch,
+                          hashes.len / FLOE_ITEM_HASH_BYTES,
+                          floe_hash(hashes)};
+    if ((j->unusable = j->unusable || (j->fd < 0 && !create(j)) || !write_record(j, numbers, hashes)))
+        return false;
+    j->count++;
+    j->length += HEAD_BYTES + hashes.len;
+    return true;
 }
 
 void floe_resume_journal_remove(floe_resume_journal *j) {
     if (j->fd >= 0) unlink(j->path);
     unlock(j);
-    j->count = 0;
+    j->count = j->length = 0;
 }

@@ -126,8 +126,7 @@ static floe_status prefer_stored(floe_seen_paths *seen, floe_view path, floe_err
     if (!found) return FLOE_OK;
     floe_entry stored = *found;
     FLOE_TRY(floe_txn_find(seen->txn, path, &found, err));
-    bool replaced = found && found->checksum == stored.checksum &&
-                    (found->pack != stored.pack || found->row != stored.row);
+    bool replaced = found && found->checksum == stored.checksum && !floe_entries_same_row(found, &stored);
     return replaced ? floe_txn_point(seen->txn, path, &stored, err) : FLOE_OK;
 }
 

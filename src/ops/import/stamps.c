@@ -85,7 +85,7 @@ floe_status floe_stamps_open(const floe_store *store, floe_stamps **out, floe_er
 /* ---- Finding ---- */
 
 /* The content's checksum is part of it, so that it gives no name away to somebody who lacks the file. */
-static uint64_t key_of(const floe_entry *row) {
+uint64_t floe_stamps_key(const floe_entry *row) {
     uint64_t parts[] = {floe_hash(floe_view_of(row->path)), row->size, (uint64_t)row->modified_us,
                         row->checksum};
     return floe_hash(floe_view_at(parts, sizeof parts));
@@ -124,9 +124,8 @@ static uint64_t lower_bound(floe_stamps *s, const level *l, uint64_t key) {
     return low;
 }
 
-floe_stamp_match floe_stamps_match(floe_stamps *s, const floe_entry *row, uint64_t stamp) {
+floe_stamp_match floe_stamps_match(floe_stamps *s, uint64_t key, uint64_t stamp) {
     floe_stamp_match match = FLOE_STAMP_UNKNOWN;
-    uint64_t key = key_of(row);
     for (size_t i = LEVELS; i--;) {
         const level *l = &s->levels[i];
         for (uint64_t at = lower_bound(s, l, key); at < l->records; at++) {
@@ -148,7 +147,7 @@ static void add_record(floe_stamps *s, const uint8_t *record) {
 
 void floe_stamps_add(floe_stamps *s, const floe_entry *row, uint64_t stamp) {
     uint8_t record[RECORD_BYTES];
-    floe_store_be(record, key_of(row), KEY_BYTES);
+    floe_store_be(record, floe_stamps_key(row), KEY_BYTES);
     floe_store_be(record + KEY_BYTES, stamp, KEY_BYTES);
     add_record(s, record);
 }

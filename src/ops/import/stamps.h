@@ -21,9 +21,10 @@ floe_status floe_stamps_open(const floe_store *store, floe_stamps **out, floe_er
 /* Writes what was added to the cache directory. */
 void floe_stamps_close(floe_stamps *stamps);
 
-/* How `stamp` compares with those that earlier imports saved for the path, size, time and checksum of `row`.
- */
-floe_stamp_match floe_stamps_match(floe_stamps *stamps, const floe_entry *row, uint64_t stamp);
+/* A hash of the path, size, time and checksum of `row`. */
+uint64_t floe_stamps_key(const floe_entry *row);
+/* How `stamp` compares with those that earlier imports saved for a row with that key. */
+floe_stamp_match floe_stamps_match(floe_stamps *stamps, uint64_t key, uint64_t stamp);
 void floe_stamps_add(floe_stamps *stamps, const floe_entry *row, uint64_t stamp);
 
 #endif

@@ -6,8 +6,6 @@
 #include "ops/import/members.h"
 #include "ops/import/seen_paths.h"
 #include "ops/import/still_packed.h"
-#include "txn/copier.h"
-#include "util/sorter.h"
 
 #include <stdlib.h>
 
@@ -23,7 +21,6 @@ typedef struct {
 
 struct floe_unpacking {
     floe_import *import;
-    floe_sorter *hard_links;
     floe_big_member big;
     uint64_t macos_members; /* that were left out */
     bool names_collide, checked_early;
@@ -49,44 +46,7 @@ void floe_unpacking_free(floe_unpacking *u) {
     for (size_t i = 0; i < u->count; i++) floe_task_stop(&u->archives[i]->members.task);
     while (u->count) close_archive(u->archives[--u->count]);
     floe_big_member_release(&u->big);
-    floe_sorter_free(u->hard_links);
     free(u);
-}
-
-/* ---- Hard links ---- */
-
-/* Hard links become copies. Their content may lie in the open pack, so they only point at it until all
- * archives are read, and are then copied in the order in which their content lies. A record's key: these,
- * then the link's path. Its value is the attributes. */
-enum { PACK = 0, ROW = 8, PATH = 16, SORT_SHARE = 4 };
-
-static floe_status note_hard_link(floe_unpacking *u, const floe_found *link, const floe_entry *target,
-                                  floe_error *err) {
-    floe_import *import = u->import;
-    uint8_t key[PATH + FLOE_MAX_PATH];
-    if (!u->hard_links)
-        FLOE_TRY(
-            floe_sorter_new(floe_store_tuning(import->store)->sort_bytes / SORT_SHARE, &u->hard_links, err));
-    floe_store_be(key + PACK, target->pack, 8);
-    floe_store_be(key + ROW, target->row, 8);
-    memcpy(key + PATH, link->path.data, link->path.len);
-    FLOE_TRY(floe_ingest_labels(import, link, err));
-    FLOE_TRY(floe_sorter_add(u->hard_links, floe_view_at(key, PATH + link->path.len),
-                             floe_buf_view(&import->labels), err));
-    return floe_txn_point(import->txn, link->path, target, err);
-}
-
-static floe_status copy_hard_links(floe_sorter *links, floe_import *import, floe_error *err) {
-    floe_copier copier = {.txn = import->txn};
-    const floe_sorted *link;
-    floe_status s = floe_sorter_rewind(links, err);
-    while (!s && !(s = floe_sorter_next(links, &link, err)) && link)
-        s = floe_copier_add_own(&copier, floe_view_from(link->key, PATH),
-                                floe_load_be(link->key.data + PACK, 8), floe_load_be(link->key.data + ROW, 8),
-                                link->value, err);
-    if (!s) s = floe_copier_flush(&copier, err);
-    floe_copier_release(&copier);
-    return s;
 }
 
 /* ---- Members ---- */
@@ -120,7 +80,7 @@ static floe_status charge(const floe_unpacking *u, open_archive *a, const floe_f
 static floe_status find_collision(floe_unpacking *u, const floe_found *member, floe_error *err) {
     const floe_entry *now;
     FLOE_TRY(floe_txn_find(u->import->txn, member->path, &now, err));
-    u->names_collide = now && (now->pack != member->stored.pack || now->row != member->stored.row);
+    u->names_collide = now && !floe_entries_same_row(now, &member->stored);
     return FLOE_OK;
 }
 
@@ -140,10 +100,11 @@ static floe_status look_up_member(floe_unpacking *u, open_archive *a, floe_found
     member->is_member = true;
     FLOE_TRY(import->follows_changes ? floe_txn_find(import->txn, member->path, &stored, err)
                                      : floe_txn_find_stored(import->txn, member->path, &stored, err));
-    FLOE_TRY(floe_ingest_note_stored(import, member, stored, err));
+    floe_ingest_set_stored(member, stored);
+    member->may_have_moved = import->moves && !stored;
     if (!a->has_file && !u->names_collide) FLOE_TRY(find_collision(u, member, err));
     a->has_file = true;
-    return floe_ingest_find_leftover(import, member, err);
+    return floe_ingest_look_up(import, member, err);
 }
 
 static floe_status use_file(floe_unpacking *u, open_archive *a, floe_found *member, floe_view content,
@@ -160,7 +121,7 @@ static floe_status use_hard_link(floe_unpacking *u, open_archive *a, floe_found 
                                  floe_error *err) {
     const floe_entry *found;
     bool reused;
-    FLOE_TRY(floe_txn_find_placed(u->import->txn, path, &found, err));
+    FLOE_TRY(floe_txn_find(u->import->txn, path, &found, err));
     if (!found) {
         floe_error_set(err, FLOE_CORRUPT, "it is a hard link to %s, which no member before it gives",
                        floe_quote_view(path));
@@ -168,15 +129,14 @@ static floe_status use_hard_link(floe_unpacking *u, open_archive *a, floe_found 
     }
     if (floe_view_equal(path, link->path)) return FLOE_OK; /* tar was given the file twice */
     floe_entry target = *found;
+    target.path = (const char *)path.data;
     link->size = target.size;
     link->modified_us = target.modified_us;
     link->mode = target.mode;
     FLOE_TRY(charge(u, a, link, link->path.len + link->size, 0, err));
     FLOE_TRY(look_up_member(u, a, link, err));
     FLOE_TRY(floe_ingest_reuse(u->import, link, target.checksum, &reused, err));
-    if (reused) return FLOE_OK;
-    FLOE_TRY(note_hard_link(u, link, &target, err));
-    return floe_ingest_note_written(u->import, link, &target.checksum, err);
+    return reused ? FLOE_OK : floe_ingest_refer(u->import, link, &target, err);
 }
 
 /* It outlasts its batch, so it gets memory of its own. */
@@ -310,5 +270,5 @@ floe_status floe_unpacking_finish(floe_unpacking *u, floe_error *err) {
                         "left out %" PRIu64 " %s that macOS adds to archives (__MACOSX, ._*, .DS_Store)",
                         count, count == 1 ? "member" : "members");
     floe_warn_of_other_packed(u->import);
-    return u->hard_links ? copy_hard_links(u->hard_links, u->import, err) : FLOE_OK;
+    return FLOE_OK;
 }

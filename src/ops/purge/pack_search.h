@@ -4,7 +4,7 @@
 
 #include "ops/purge/selection.h"
 #include "table/rows.h"
-#include "txn/packer.h"
+#include "txn/pack1_output.h"
 
 /* A pack with more than one row is far shorter than 4 GiB. */
 typedef struct {

@@ -124,7 +124,7 @@ static floe_status write_part(writing *w, floe_part *part, const floe_contents *
     uint64_t deleted = (uint64_t)floe_bitmap_cardinality(part->deleted);
     if (!part->entry_stays) {
         if (!pack->description || deleted >= pack->description->file.rows) return FLOE_OK;
-        if (!part->path && !(part->path = floe_location_path(w->location, pack->description->name)))
+        if (!part->path && !(part->path = floe_location_path(w->location, pack->description->file.name)))
             return floe_no_memory(err);
         FLOE_TRY(write_pack(w, part, sequence_number_of(w, part, contents), err));
     }

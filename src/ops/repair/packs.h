@@ -4,7 +4,7 @@
 #define FLOE_OPS_REPAIR_PACKS_H
 
 #include "ops/repair/evidence.h"
-#include "txn/packer.h"
+#include "txn/pack1_output.h"
 
 #include <floeberg/dv.h>
 

@@ -55,8 +55,9 @@ static floe_status find_files(search *s, const floe_state *state, floe_error *er
     if (status != FLOE_DENIED) FLOE_TRY(status);
     FLOE_TRY(floe_guess_deletions(e, &s->contents, err));
     FLOE_TRY(floe_sorter_new(floe_store_tuning(s->store)->sort_bytes, &s->rows, err));
-    FLOE_TRY(floe_guess_rows(
-        e, &s->contents, &(floe_choosing){&(floe_row_set){.by_pack = {0}}, sort_file, s, &e->damage}, err));
+    FLOE_TRY(floe_guess_rows(e, &s->contents,
+                             &(floe_choosing){&(floe_row_set){.by_listing = {0}}, sort_file, s, &e->damage},
+                             err));
     return warn_of_losses(s, err);
 }
 

@@ -57,10 +57,10 @@ static floe_status delete_all_but(floe_part *part, const floe_bitmap *live, bool
 
 static floe_status complete_from(run *r, const floe_snapshot *snapshot, const floe_row_set *live,
                                  floe_contents *contents, floe_error *err) {
-    for (size_t i = 0; i < live->by_pack.cap; i++) {
+    for (size_t i = 0; i < live->by_listing.cap; i++) {
         floe_part *part;
-        if (!live->by_pack.slots[i].value) continue;
-        FLOE_TRY(floe_contents_part(r->evidence, contents, live->by_pack.slots[i].key, &part, err));
+        if (!live->by_listing.slots[i].value) continue;
+        FLOE_TRY(floe_contents_part(r->evidence, contents, live->by_listing.slots[i].key, &part, err));
         if (!part->vector.name && !contents->lacks[FLOE_DELETE_MANIFEST]) part->deletions_known = true;
         if (!part->pack->first_version) part->pack->first_version = snapshot->sequence_number;
         part->held = true;
@@ -222,9 +222,9 @@ static floe_status guess(run *r, const floe_snapshot *snapshot, floe_contents *c
     if (contents->lacks[FLOE_DATA_MANIFEST]) FLOE_TRY(add_candidates(r, snapshot, contents, err));
     if (!unfiltered && r->m->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
     if (*root) FLOE_TRY(floe_indexes_visit(e, root, note_live, likely, err));
-    for (size_t i = 0; i < likely->by_pack.cap; i++) /* some of its packs may be missing */
-        if (likely->by_pack.slots[i].value)
-            FLOE_TRY(add_candidate(r, contents, likely->by_pack.slots[i].key, err));
+    for (size_t i = 0; i < likely->by_listing.cap; i++) /* some of its packs may be missing */
+        if (likely->by_listing.slots[i].value)
+            FLOE_TRY(add_candidate(r, contents, likely->by_listing.slots[i].key, err));
     FLOE_TRY(floe_packs_salvage(e, r->m->copies, err));
     if (!unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
     FLOE_EACH_VALUE (floe_part, part, &contents->parts) {
