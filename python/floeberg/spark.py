@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pyspark.sql import DataFrame, Row, SparkSession, functions
 
-from . import _core, _shares
+from . import _core, _shares, _spark_content
 from ._store import Store
 from ._store import open as open_store
 from ._transaction import Commit
@@ -23,6 +23,7 @@ _SCHEMA = (
 )
 _UNLABELLED = " names a file of this share"  # how the warning of a share that takes no row ends
 _MOST_WARNINGS = 20
+_SPLIT_BYTES = 4 << 20  # makes a task of each row group of a listing, whose files may be far larger than it
 
 
 def add(
@@ -202,23 +203,51 @@ def _stage_frame(files: DataFrame, tasks: int | None, store: Store) -> list[byte
     return [*rows.mapPartitions(functools.partial(_stage_rows, store)).collect()]
 
 
+def _load(spark: SparkSession, info: Mapping[str, Any], snapshot: str, **options: int) -> DataFrame:
+    metadata = info["metadata_location"]
+    reader = spark.read.format("iceberg").options(versionAsOf=info[snapshot], **options)
+    # Without a scheme, Spark would look in its default file system.
+    return reader.load(f"file://{metadata}" if metadata.startswith("/") else metadata)
+
+
 def read(
     spark: SparkSession,
     url: StrPath,
     at: Ref | None = None,
     *,
+    content: bool | Literal["join"] = True,
     storage_options: Mapping[str, Any] | None = None,
 ) -> DataFrame:
     """The table's rows at a version, a tag, a branch or a time. The DataFrame stays on that version.
 
-    Iceberg's runtime reads them, so Spark needs that and its own access to the storage: `storage_options`
-    only serve to find the version. A file over 64 MiB has null content.
+    Iceberg's runtime reads them, so Spark needs that and its own access to the storage. The executors read
+    `content` with floeberg and `storage_options`. If they cannot, or with `content="join"`, it comes from
+    a join with all packs. `content=False` leaves the column out.
     """
-    with open_store(url, at, storage_options=storage_options) as store:
-        info = store.info()
+    if content not in (True, False, "join"):
+        raise ValueError(f"content must be True, False or 'join', not {content!r}")
+    with open_store(url, at, storage_options=storage_options) as branch:
+        info, identity = branch.info(), branch._identity
     if info["snapshot_id"] is None:
+        empty = spark.createDataFrame([], _SCHEMA)
+        return empty if content else empty.drop("content")
+    rows = _load(spark, info, "snapshot_id")
+    if not content:
+        return rows.drop("content", *_spark_content.REFERENCE)
+    if "content" in rows.columns:  # format 1
+        return rows
+    if info["content_snapshot_id"] is None:  # no version has ever had a file
         return spark.createDataFrame([], _SCHEMA)
-    reader = spark.read.format("iceberg").option("versionAsOf", info["snapshot_id"])
-    metadata = info["metadata_location"]
-    # Without a scheme, Spark would look in its default file system.
-    return reader.load(f"file://{metadata}" if metadata.startswith("/") else metadata)
+    if content != "join":
+        with open_store(url, identity, storage_options=storage_options) as store:
+            reason = _spark_content.why_executors_cannot_read(spark, store)
+            if reason is None:
+                split = _load(spark, info, "snapshot_id", **{"split-size": _SPLIT_BYTES})
+                return _spark_content.read_content(split, store)
+        warnings.warn(
+            f"every query will scan all packs, since the executors cannot open the store with floeberg and "
+            f"PyArrow: {reason}. Give content='join' to accept that, or content=False",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return _spark_content.join_content(rows, _load(spark, info, "content_snapshot_id"))

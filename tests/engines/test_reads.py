@@ -5,14 +5,14 @@ from datetime import datetime
 
 import pytest
 from support.command import LocalStore, S3Store
-from support.engines import DuckDB, PyIceberg, Spark, own_rows
+from support.engines import DuckDB, PyIceberg, Spark, own_rows, spark_rows
 from support.samples import noise
 
 import floeberg
 
 pytestmark = pytest.mark.engines
 
-# Bounds hold 16 bytes, and these two are the first and the last path of a pack.
+# Bounds hold 16 bytes, and these two are the first and the last path of a listing.
 FIRST, LAST = "0" * 15 + "€ first", "z" * 14 + "€€€ last"
 FILTERS = {
     "path >= 'b/' and path < 'b0'": lambda path, size: path.startswith("b/"),
@@ -43,7 +43,7 @@ class History:
                 tx.put(*item)
 
     def start(self):
-        """Four versions: two packs, with rows deleted and overwritten in both, twice over."""
+        """Four versions: two listings, with rows deleted and overwritten in both, twice over."""
         self.put([FIRST, LAST, *(f"{folder}/{n}" for folder in "ab" for n in range(20))])
         self.put(["b/3", "b/4", *(f"c/{n}" for n in range(20))])
         self.store("rm", "a/1", "b/4", "c/1")
@@ -107,10 +107,38 @@ def test_a_folder_is_found_whatever_its_name_and_the_default_file_system(spark, 
 def test_large_files(history):
     history.start()
     with floeberg.open(history.store.url) as opened, opened.transaction() as tx:
-        tx.put("large", noise(1 << 20) * 64 + b"!")
-        tx.put("largest with content", noise(1 << 20) * 64)
-        tx.put("b/chunked", noise(9 << 20))
-    assert [row[0] for row in history.agree(filters=True) if row[-1] is None] == ["large"]
+        if isinstance(history.store, LocalStore):
+            tx.put("large", noise(200 << 20))
+        else:
+            tx.put("large", b"".join(b"%d\n" % n * 1000 for n in range(14000)))
+            tx.put("largest in one row", noise(64 << 20))
+        tx.put("b/with blocks", noise(9 << 20))
+    assert max(row[1] for row in history.agree()) > 64 << 20
+
+
+def test_labels_moves_and_copies(history):
+    history.start()
+    before, packs = history.spark.lineage(), history.store.objects_like("packs/")
+    with floeberg.open(history.store.url) as opened, opened.transaction() as tx:
+        tx.annotate("a/0", {"new": 1})
+        tx.move("b", "moved")
+        tx.copy("c/3", "b/copy")
+    assert len(history.agree(filters=True)) == 58
+    after = history.spark.lineage()
+    assert_unique_ids(after)
+    assert (after["a/0"], after["moved/5"]) == ((before["a/0"][0], 5), (before["b/5"][0], 5))
+    assert after["c/3"] == before["c/3"] and history.store.objects_like("packs/") == packs
+    assert len(history.agree(4)) == 57
+
+
+def test_compressed_pages_beside_raw_ones(history):
+    with floeberg.open(history.store.url) as opened, opened.transaction() as tx:
+        for n in range(300):
+            tx.put(f"{n}.jpg", history.random.randbytes(40000))
+            tx.put(f"{n}.json", b'{"n": %d}' % n * 500)
+    with floeberg.open(history.store.url) as opened:
+        assert opened.info()["stored_bytes"] < 300 * 41000
+    assert len(history.agree()) == 600
 
 
 def test_fragments(history):
@@ -128,7 +156,7 @@ def test_compact_and_gc(history):
     rows, lineage = history.agree(), history.spark.lineage()
     assert history.store.json("compact")[0]["version"] == 5
     history.store("gc", "--older-than", "0s")
-    assert len(history.store.objects_like("data/")) == 1
+    assert [len(history.store.objects_like(folder)) for folder in ("data/", "packs/")] == [1, 1]
     assert history.agree(filters=True) == rows
     assert history.spark.lineage() == lineage
     history.put(["b/5", "new"])
@@ -223,9 +251,50 @@ def test_spark_read_finds_a_folder_whatever_the_default_file_system(spark, tmp_p
         sessions.setActiveSession(spark._jsparkSession)
 
 
-def test_spark_read(history, spark):
+def test_spark_read_shuffles_no_bytes_and_reads_only_what_is_asked(spark, local):
     import floeberg.spark
 
+    History(local, spark).start()
+    with floeberg.open(local.url) as opened:
+        with opened.transaction() as tx:
+            tx.put("link", b"a/0", mode=0o120777)
+            tx.put("large", bytes(65 << 20))
+            tx.copy("a/0", "copy")
+        rows = own_rows(opened)
+    by_floeberg, by_join = (floeberg.spark.read(spark, local.url, content=way) for way in (True, "join"))
+    assert spark_rows(by_floeberg) == spark_rows(by_join) == rows
+    assert (
+        by_floeberg.columns
+        == by_join.columns
+        == [*floeberg.spark.read(spark, local.url, content=False).columns, "content"]
+    )
+    for frame in (by_floeberg, by_join.where("size < 10000")):
+        assert "Exchange hashpartitioning" not in final_plan(frame)
+    for name in local.objects_like("packs/"):
+        local.remove(name)
+    assert len(by_floeberg.select("path", "size").collect()) == len(rows)
+    assert by_floeberg.where("size > 100000000").collect() == []
+
+
+def final_plan(frame):
+    frame.collect()
+    return frame._jdf.queryExecution().executedPlan().toString().split("== Initial Plan ==")[0]
+
+
+def test_spark_read_joins_if_the_executors_cannot_open_the_store(spark, remote):
+    import floeberg.spark
+
+    History(remote, spark).start()
+    with pytest.warns(RuntimeWarning, match="scan all packs.*credentials"):
+        frame = floeberg.spark.read(spark, remote.url)
+    with floeberg.open(remote.url) as opened:
+        assert spark_rows(frame) == own_rows(opened)
+
+
+def test_spark_read(local, spark):
+    import floeberg.spark
+
+    history = History(local, spark)
     url = history.store.url
     empty = floeberg.spark.read(spark, url)
     history.start()

@@ -52,7 +52,7 @@ def test_floeberg_goes_on_after_a_delete(local, spark):
     assert_holds(local, spark, files)
 
 
-INSERT = "INSERT INTO {} VALUES ('new', 1, now(), 'XXH3:0000000000000000', 33188, null, X'00')"
+INSERT = "INSERT INTO {} VALUES ('new', 1, now(), 'XXH3:0000000000000000', 33188, null, 1, 0)"
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import time
 import tty
 from pathlib import Path
 
+from support.engines import pyiceberg_rows
 from support.programs import BUILD, run
 from support.s3 import BUCKET, REGION
 
@@ -109,8 +110,8 @@ def read_tree(root):
 
 def table_files(store, ref=None):
     """What PyIceberg reads at a tag or a branch, as a dict."""
-    scan = store.table().scan()
-    rows = (scan.use_ref(ref) if ref else scan).to_arrow().to_pylist()
+    table = store.table()
+    rows = pyiceberg_rows(table.scan().use_ref(ref) if ref else table.scan(), table)
     assert len({row["path"] for row in rows}) == len(rows)
     return {row["path"]: row["content"] for row in rows}
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import sys
 from datetime import UTC, datetime, timedelta
@@ -14,6 +15,8 @@ from support.programs import BUILD, lacking
 from support.s3 import REGION
 
 COLUMNS = ("path", "size", "modified", "checksum", "mode", "attributes", "content")
+NAMES = ", ".join(COLUMNS[:-1])
+CONTENT_TAG = "floeberg_content"
 JARS = Path(os.environ.get("FLOEBERG_JARS", BUILD / "tools" / "jars"))
 S3A = "org.apache.hadoop.fs.s3a"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -21,10 +24,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def comparable(row):
     """A row as a tuple, with its time in microseconds and a digest for its content."""
-    content = row["content"]
     row = row | {
         "modified": (row["modified"] - EPOCH) // timedelta(microseconds=1),
-        "content": None if content is None else hashlib.md5(content).hexdigest(),
+        "content": hashlib.md5(row["content"]).hexdigest(),
     }
     return tuple(row[name] for name in COLUMNS)
 
@@ -76,6 +78,24 @@ def spark_cluster(folder, server):
         session.stop()
 
 
+def with_content(rows, pieces):
+    """The rows of a version, joined with an Arrow table of the content snapshot."""
+    items = {}
+    for piece in pieces.sort_by("content_offset").to_pylist() if rows else ():
+        items.setdefault((piece["content_pack"], piece["content_item"]), []).append(piece["content"])
+    return [row | {"content": b"".join(items[row["content_pack"], row["content_item"]])} for row in rows]
+
+
+def pyiceberg_rows(scan, table):
+    rows = scan.to_arrow().to_pylist()
+    return with_content(rows, table.scan().use_ref(CONTENT_TAG).to_arrow() if rows else None)
+
+
+def spark_rows(frame):
+    changed = {"modified": "unix_micros(modified)", "content": "md5(content)"}
+    return sorted(map(tuple, frame.selectExpr(*(changed.get(name, name) for name in COLUMNS)).collect()))
+
+
 class Spark:
     """Each engine's `at` is None, a snapshot's id, or the name of a tag or a branch."""
 
@@ -87,9 +107,16 @@ class Spark:
         return (reader if at is None else reader.option("versionAsOf", at)).load(self.url)
 
     def rows(self, at, where="true"):
-        changed = {"modified": "unix_micros(modified)", "content": "md5(content)"}
-        chosen = self.frame(at).where(where).selectExpr(*(changed.get(name, name) for name in COLUMNS))
-        return sorted(map(tuple, chosen.collect()))
+        if not self.count(at):  # there may be no content snapshot
+            return []
+        self.frame(at).where(where).createOrReplaceTempView("asked")
+        self.frame(CONTENT_TAG).createOrReplaceTempView("pieces")
+        return spark_rows(
+            self.session.sql(
+                f"select {NAMES}, listagg(content) within group (order by content_offset) as content "
+                f"from asked join pieces using (content_pack, content_item) group by {NAMES}"
+            )
+        )
 
     def count(self, at):
         return self.frame(at).count()
@@ -124,7 +151,11 @@ class DuckDB:
         )
 
     def rows(self, at, where="true"):
-        return sorted(map(comparable, self.select("*", at, where).to_arrow_table().to_pylist()))
+        rows = self.select("*", at, where).to_arrow_table().to_pylist()
+        hint = Path(self.url, "metadata", "version-hint.text").read_text()
+        refs = json.loads(Path(self.url, "metadata", f"v{hint}.metadata.json").read_text())["refs"]
+        pieces = self.select("*", refs[CONTENT_TAG]["snapshot-id"], "true").to_arrow_table() if rows else None
+        return sorted(map(comparable, with_content(rows, pieces)))
 
     def count(self, at):
         return self.select("count(*)", at, "true").fetchone()[0]
@@ -139,7 +170,7 @@ class PyIceberg:
         return self.table.scan(row_filter=where, snapshot_id=snapshot)
 
     def rows(self, at, where="true"):
-        return sorted(map(comparable, self.scan(at, where).to_arrow().to_pylist()))
+        return sorted(map(comparable, pyiceberg_rows(self.scan(at, where), self.table)))
 
     def count(self, at):
         return self.scan(at).count()
@@ -150,4 +181,4 @@ def own_rows(store):
     import pyarrow as pa
 
     rows = pa.table(store.to_arrow(COLUMNS)).to_pylist()
-    return sorted(comparable(row | {"content": None} if row["size"] > 64 << 20 else row) for row in rows)
+    return sorted(map(comparable, rows))
