@@ -14,12 +14,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from suite import chart, libraries, local, network, report, s3_blob, s3_files, scale
+from suite import chart, curate, libraries, local, network, report, s3_blob, s3_files, scale, stored
 from suite.race import BenchmarkError
 from suite.results import Section
 from suite.setting import SIZES
 
-SECTIONS = {"s3": s3_files, "blob": s3_blob, "local": local, "libraries": libraries, "scale": scale}
+SECTIONS = {
+    "s3": s3_files,
+    "blob": s3_blob,
+    "curate": curate,
+    "stored": stored,
+    "local": local,
+    "libraries": libraries,
+    "scale": scale,
+}
 
 
 def isolate(scratch: Path) -> None:

@@ -22,7 +22,7 @@ def _text(x: float, y: int, text: str, style: str = "") -> str:
 def draw(sections: list[Section]) -> str:
     parts, y, best = [], 2 * LINE, Speed(ANY_PEER)
     for section in sections:
-        rows = [row for row in section.rows if OURS in row.figures]
+        rows = [row for row in section.rows if OURS in row.figures and len(row.figures) > 1]
         if rows:
             y += LINE + 8
             parts.append(_text(8, y, section.title, ' font-weight="bold"'))

@@ -1,4 +1,4 @@
-"""A folder of incompressible files, and the checks that a contender gave them back."""
+"""A folder of made-up files, and the checks that a contender gave them back."""
 
 import collections
 import os
@@ -10,6 +10,8 @@ from pathlib import Path
 from .race import expect
 
 drain = collections.deque[object](maxlen=0).extend
+_WORDS = [b"%x" % (number * 2654435761 % 10 ** (2 + number % 7)) for number in range(1000)]
+_TEXT_WORDS = 4_000_000
 
 
 def name_of(number: int) -> str:
@@ -38,12 +40,19 @@ def write_files(folder: Path, pairs: Iterable[tuple[str, bytes | memoryview]]) -
 
 
 class Dataset:
-    def __init__(self, folder: Path, count: int, size: int) -> None:
+    def __init__(self, folder: Path, count: int, size: int, *, text: bool = False) -> None:
+        """The files do not compress, unless they are `text`."""
         self.folder, self.size = folder, size
         self.names = [name_of(number) for number in range(count)]
         self._shuffled = random.Random(1).sample(self.names, count)
         source = random.Random(2)
-        write_files(folder, ((name, source.randbytes(size)) for name in self.names))
+        words = b" ".join(source.choices(_WORDS, k=_TEXT_WORDS)) if text else b""
+
+        def content() -> bytes:
+            start = source.randrange(len(words) - size) if text else 0
+            return words[start : start + size] if text else source.randbytes(size)
+
+        write_files(folder, ((name, content()) for name in self.names))
         self._sums = {name: zlib.crc32(content) for name, content in self.read()}
 
     def read(self, names: Iterable[str] | None = None) -> Iterator[tuple[str, bytes]]:

@@ -2,7 +2,7 @@
 
 import shutil
 import tarfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from .local_formats import FORMATS, Format, Reader
 from .network import Network
 from .programs import program_rows
 from .race import Contender, Trial, apart, race
-from .results import ANY_PEER, Goal, Row, Speed
+from .results import ANY_PEER, OURS, Goal, Row, Speed
 from .setting import BUILD, KIB, Size, clear, command
 
 BATCH = 1000
@@ -83,7 +83,8 @@ def _scan(data: Dataset, who: str, reader: Reader) -> Trial:
     return _reading(reader.scan, partial(_check_all, data, reader), len(data.names))
 
 
-READS: dict[str, tuple[Callable[[Dataset, str, Reader], Trial], list[Goal]]] = {
+Read = Callable[[Dataset, str, Reader], Trial]
+READS: dict[str, tuple[Read, list[Goal]]] = {
     "Read by name, Python": (_single_reads, [Speed("LMDB", 1)]),
     "Batches of 1,000, Python, a file": (_batches, [Speed(ANY_PEER, 2)]),
     "Scan, Python, a file": (_scan, [Speed("LMDB", 1)]),
@@ -108,17 +109,34 @@ def rows(size: Size, scratch: Path, network: Network, wanted: Callable[[str], bo
             name, race(writers | {"tar": partial(_tar, data, output)}, size.rounds), [Speed("tar", 1.5)]
         )
         shutil.rmtree(output)
-    if not any(map(wanted, READS)):
+    yield from _read_rows(size, scratch, data, FORMATS, READS, wanted)
+    of_text = {f"Compressed: {name}": (trial, [Speed("LMDB")]) for name, (trial, _) in READS.items()}
+    if any(map(wanted, of_text)):
+        text = Dataset(scratch / "text", size.local_files // 5, 8 * KIB, text=True)
+        yield from _read_rows(
+            size, scratch, text, {who: FORMATS[who] for who in (OURS, "LMDB")}, of_text, wanted
+        )
+
+
+def _read_rows(
+    size: Size,
+    scratch: Path,
+    data: Dataset,
+    formats: dict[str, Format],
+    reads: Mapping[str, tuple[Read, Sequence[Goal]]],
+    wanted: Callable[[str], bool],
+) -> Iterator[Row]:
+    if not any(map(wanted, reads)):
         return
-    for who, way in FORMATS.items():
+    for who, way in formats.items():
         clear(scratch / who)
         apart(partial(way.write, data, scratch / who))
 
-    def contender(trial: Callable[[Dataset, str, Reader], Trial], who: str) -> Trial:
+    def contender(trial: Read, who: str) -> Trial:
         return trial(data, who, FORMATS[who].open(data, scratch / who))
 
-    for name, (trial, goals) in READS.items():
+    for name, (trial, goals) in reads.items():
         if wanted(name):
             yield Row(
-                name, race({who: partial(contender, trial, who) for who in FORMATS}, size.rounds), goals
+                name, race({who: partial(contender, trial, who) for who in formats}, size.rounds), list(goals)
             )

@@ -127,11 +127,11 @@ class Spark:
         return {path: (row_id, version) for path, row_id, version in rows}
 
 
-def load_iceberg(connection):
+def load_iceberg(connection, *others):
     """From the packages that hold DuckDB's extensions, so that it downloads none."""
     connection.execute("set autoinstall_known_extensions = false")
     [version] = connection.execute("select version()").fetchone()
-    for name in ("avro", "iceberg"):
+    for name in ("avro", "iceberg", *others):
         folder = files(f"duckdb_extension_{name}") / "extensions" / version
         connection.load_extension(str(folder / f"{name}.duckdb_extension"))
     return connection
