@@ -42,7 +42,6 @@ floe_status floe_dead_packs_find(floe_dead_packs *dead, const floe_metadata *hea
                                  floe_error *err) {
     floe_files *content;
     floe_dead_packs_release(dead);
-    if (head->format == 1) return FLOE_OK;
     floe_status s = load(&dead->references, head, going, &content, err);
     if (!s) s = check_listed(&dead->references, content, err);
     for (size_t i = 0; !s && i < content->count; i++) {
