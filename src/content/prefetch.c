@@ -43,13 +43,23 @@ static void drop_first(floe_prefetch *p) {
     floe_fetch_group_free(group);
 }
 
+static void forget_aside(floe_prefetch *p) {
+    for (size_t i = 0; p->has_aside && i < p->has_aside->count; i++) p->has_aside->files[i].is_aside = false;
+    p->has_aside = NULL;
+}
+
+static void free_aside(floe_prefetch *p) {
+    forget_aside(p);
+    free(p->aside);
+    p->aside = NULL;
+    p->aside_cap = 0;
+}
+
 void floe_prefetch_release(floe_prefetch *p) {
     while (p->first) drop_first(p);
     free(p->spare);
     p->spare = NULL;
-    free(p->aside);
-    p->aside = NULL;
-    p->aside_cap = 0;
+    free_aside(p);
     if (p->reader.cache) floe_pages_give(p->reader.cache, &p->reader);
 }
 
@@ -83,9 +93,18 @@ static uint8_t *take_buffer(floe_prefetch *p, size_t bytes) {
     return data;
 }
 
+/* The groups share one second buffer, so the budget keeps room for the longest that any of them needs. */
+static bool has_room(const floe_prefetch *p) {
+    uint64_t charged = p->held + p->waiting->charge;
+    for (const floe_fetch_group *group = p->first; group; group = group->next)
+        if (charged + group->aside_bytes > p->budget) return false;
+    return true;
+}
+
 static floe_status launch(floe_prefetch *p, floe_error *err) {
     floe_fetch_group *group = p->waiting;
-    if (group && (group == p->first || p->held + group->charge + p->most_aside <= p->budget)) {
+    if (group && (group == p->first || has_room(p))) {
+        if (p->held + group->charge + p->aside_cap > p->budget) free_aside(p);
         if (group->bytes && !(group->data = take_buffer(p, group->bytes))) return floe_no_memory(err);
         p->held += group->charge;
         p->waiting = NULL;
@@ -122,7 +141,6 @@ floe_status floe_prefetch_add(floe_prefetch *p, const floe_entry *entries, size_
     p->last->first = p->queued;
     p->queued += p->last->count;
     p->held_page = p->last->held_page;
-    p->most_aside = floe_max(p->most_aside, p->last->aside_bytes);
     return launch(p, err);
 }
 
@@ -147,11 +165,9 @@ static floe_status await_bytes(floe_prefetch *p, floe_fetch_group *group, size_t
  * not set aside will unpack it again. */
 static void set_aside(floe_prefetch *p, floe_fetch_group *group, size_t index, const floe_pack_item *item) {
     if (p->has_aside != group) {
-        for (size_t i = 0; p->has_aside && i < p->has_aside->count; i++)
-            p->has_aside->files[i].is_aside = false;
-        p->has_aside = NULL;
+        forget_aside(p);
         if (p->aside_cap < group->aside_bytes) {
-            free(p->aside);
+            free_aside(p);
             p->aside = floe_bulk_malloc(group->aside_bytes);
             p->aside_cap = p->aside ? group->aside_bytes : 0;
         }

@@ -23,7 +23,6 @@ typedef struct {
     uint8_t *aside;     /* the second buffer of one group */
     size_t aside_cap;
     floe_fetch_group *has_aside; /* that group, or NULL */
-    uint64_t most_aside;         /* of any group so far, for which the budget keeps room */
     size_t under_way;
     unsigned fork_generation;
 } floe_prefetch;

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    STEP_BYTES = 8 << 10, /* a run is whole steps of its table, so that a hot tier gets few pieces */
-    KEPT_BYTES = 256 << 10
+    STEP_BYTES = 8 << 10,  /* a run is whole steps of its table, so that a hot tier gets few pieces */
+    KEPT_BYTES = 256 << 10 /* more than any table has */
 };
 
 typedef struct floe_checksum_run {
@@ -97,6 +97,7 @@ static floe_status await_first(floe_block_checksums *held, floe_error *err) {
     held->under_way--;
     floe_status s = floe_backend_read_wait(held->backend, &r->read, err);
     if (s) drop(held, &held->runs);
+    trim(held, FLOE_CHECKSUM_REQUESTS, KEPT_BYTES);
     return s;
 }
 

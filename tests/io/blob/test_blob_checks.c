@@ -1,14 +1,16 @@
 /* Blob handles under damage and faults: what is checked and at what cost, and a model test against an array.
  */
 #include "blob_rig.h"
+#include "io/blob/origin.h"
+#include "support/allocations.h"
 
 /* The unit that holds `position`. */
 static uint64_t unit_start(const rig *r, uint64_t position) {
-    return r->checks == CHUNKED ? position - position % r->chunk_bytes : 0;
+    return r->checks >= CHUNKED ? position - position % r->chunk_bytes : 0;
 }
 
 static uint64_t unit_end(const rig *r, uint64_t position) {
-    return r->checks == CHUNKED ? floe_min(unit_start(r, position) + r->chunk_bytes, r->size) : r->size;
+    return r->checks >= CHUNKED ? floe_min(unit_start(r, position) + r->chunk_bytes, r->size) : r->size;
 }
 
 static void no_byte_of_a_damaged_unit_passes_the_cursor(void **state) {
@@ -23,7 +25,10 @@ static void no_byte_of_a_damaged_unit_passes_the_cursor(void **state) {
                  {CHUNKED, 1 << 20, 5 << 20, (4 << 20) - 1, 8192},
                  {CHUNKED, 1 << 20, (2 << 20) + 1, 2 << 20, 1 << 19},
                  {CHUNKED, 8192, 1 << 20, 700000, 512},
-                 {CHUNKED, 1000, 100000, 54321, 1}};
+                 {CHUNKED, 1000, 100000, 54321, 1},
+                 {IN_PIECES, 8192, 50000, 30000, 512},
+                 {IN_PIECES, 8192, 1 << 20, 700000, 512},
+                 {PACKED, 65536, 1 << 20, 700000, 512}};
     static const uint64_t buffers[] = {0, 1000, 100000, FLOE_BLOB_DEFAULT_BUFFER};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         rig *r = rig_new(cases[i].size, cases[i].checks, 0);
@@ -212,6 +217,90 @@ static void bytes_fetched_after_a_loss_are_still_checked(void **state) {
     rig_free(r);
 }
 
+static size_t checksum_requests(const rig *r) {
+    size_t count = 0;
+    for (size_t i = 0; i < r->f->calls; i++) count += !!(r->f->log[i].flags & FLOE_READ_METADATA);
+    return count;
+}
+
+static void block_checksums_come_beside_the_bytes(void **state) {
+    (void)state;
+    rig *r = rig_new(24 * MIB, IN_PIECES, 0);
+    size_t passed;
+    for (way by = 0; by < WAYS; by++) {
+        floe_blob *blob = rig_open(r);
+        faulty_reset(r->f, 0, FAIL_ONCE);
+        assert_ok(read_by(by, r, blob, 9 * MIB + 100, 4096, &passed));
+        require(rig_requests(r) == 2 && checksum_requests(r) == 1 && r->f->most_reads_in_flight == 2);
+        assert_int_equal(rig_fetched(r), (by == BY_CURSOR ? 16 * KIB : 8 * KIB) + 8 * KIB);
+        assert_ok(read_by(by, r, blob, 15 * MIB, 4096, &passed));
+        require(rig_requests(r) == 3 && checksum_requests(r) == 1);
+        floe_blob_close(blob);
+    }
+
+    /* A request for a whole piece brings them along, and one for the whole blob needs none. */
+    r->piece_bytes = MIB;
+    rig_store(r, UINT64_MAX);
+    floe_blob *blob = rig_open(r);
+    faulty_reset(r->f, 0, FAIL_ONCE);
+    assert_ok(read_by(BY_COPY, r, blob, 0, r->size, &passed));
+    require(rig_requests(r) == 24 && !checksum_requests(r));
+    floe_blob_close(blob);
+    rig_free(r);
+    r = rig_new(MIB, IN_PIECES, 0);
+    for (way by = 0; by < WAYS; by++) {
+        blob = rig_open(r);
+        faulty_reset(r->f, 0, FAIL_ONCE);
+        assert_ok(read_by(by, r, blob, 0, r->size, &passed));
+        require(rig_requests(r) == 1 && rig_fetched(r) == r->size);
+        floe_blob_close(blob);
+    }
+    rig_free(r);
+}
+
+static void ranges_in_many_pieces_take_few_round_trips_and_little_memory(void **state) {
+    (void)state;
+    enum { PIECES = 400 };
+    rig *r = rig_new(PIECES * 16 * KIB, IN_PIECES, 0);
+    floe_range ranges[PIECES];
+    r->chunk_bytes = 16; /* so a piece has as many checksums as a real one */
+    r->piece_bytes = 16 * KIB;
+    rig_store(r, UINT64_MAX);
+    for (size_t i = 0; i < PIECES; i++) ranges[i] = (floe_range){i * r->piece_bytes, 10, r->out + 10 * i};
+    floe_blob *blob = rig_open(r);
+    floe_plan_options apart = {.size = sizeof apart, .merge_gap = FLOE_NO_GAP};
+    assert_ok(floe_blob_read_ranges(blob, ranges, PIECES, &apart, &test_error));
+    require(checksum_requests(r) == PIECES && r->f->most_reads_in_flight >= 250);
+    uint64_t held = test_heap_bytes();
+    floe_blob_close(blob);
+    require(held - test_heap_bytes() < 300 * KIB);
+    rig_free(r);
+}
+
+static void matching_fetches_only_checksums_and_odd_ends(void **state) {
+    (void)state;
+    for (checking checks = CHUNKED; checks <= PACKED; checks++) {
+        rig *r = rig_new(2 * MIB + 5, checks, 0);
+        floe_blob *blob = rig_open(r);
+        bool same;
+        assert_ok(floe_blob_matches(blob, 0, (floe_view){r->content, MIB}, &same, &test_error));
+        require(same);
+        assert_ok(floe_blob_matches(blob, MIB, (floe_view){r->content + MIB, MIB + 5}, &same, &test_error));
+        require(same && rig_requests(r) == checksum_requests(r) && rig_requests(r) <= 1);
+        assert_ok(floe_blob_matches(blob, MIB, (floe_view){r->content + MIB, MIB + 6}, &same, &test_error));
+        require(!same);
+        for (uint64_t offset = 0; offset < 2; offset++)
+            for (int flips = 0; flips < 2; flips++) {
+                r->content[100] ^= 1;
+                assert_ok(floe_blob_matches(blob, offset, (floe_view){r->content + offset, MIB}, &same,
+                                            &test_error));
+                require(same == flips);
+            }
+        floe_blob_close(blob);
+        rig_free(r);
+    }
+}
+
 /* Any size from 1 to `most`, small ones as likely as large. */
 static uint64_t any_size(uint64_t *random, uint64_t most) {
     return 1 + test_below(random, floe_min(most, (uint64_t)2 << test_below(random, 24)));
@@ -232,6 +321,12 @@ static void resize_at_random(floe_blob *blob, uint64_t *random) {
                                                     : any_size(random, 8 * MIB));
 }
 
+/* An earlier flip may lie in what was read ahead. If the second try is flipped too, that looks like damage.
+ */
+static bool second_try_was_hit(const rig *r) {
+    return r->f->fired && r->f->log[r->f->fail_at - 1].flags & FLOE_READ_COLD;
+}
+
 /* Any read gives the right bytes, unless a request fails or it touches the unit that holds `damaged`. */
 static void wander(rig *r, uint64_t damaged, uint64_t *random, uint64_t seed) {
     rig_store(r, damaged);
@@ -250,10 +345,11 @@ static void wander(rig *r, uint64_t damaged, uint64_t *random, uint64_t seed) {
         bool doomed =
             damaged < r->size && offset < unit_end(r, damaged) && offset + length > unit_start(r, damaged);
         floe_status s = read_by(by, r, blob, offset, length, &passed);
+        doomed |= s && second_try_was_hit(r);
         bool expected = s == FLOE_IO ? r->f->fired : doomed ? s == FLOE_CORRUPT : !s && passed == length;
         if (!expected || memcmp(r->out, r->content + offset, passed) ||
             floe_blob_tell(blob) != (by == BY_CURSOR ? offset + passed : cursor))
-            test_fail("seed %" PRIu64 ", step %d: status %d", seed, i, s);
+            test_fail("seed %" PRIu64 ", step %d: status %d, %s", seed, i, s, test_error.message);
     }
     for (int i = 0; i < 3; i++) floe_blob_close(blobs[i]);
 }
@@ -282,11 +378,13 @@ static void a_handle_agrees_with_an_array(void **state) {
         uint64_t random = seed, size = seed % 20 ? any_size(&random, 3 * MIB) : 9 * MIB + seed;
         if (seed % 2) size += MIB;
         checking checks = seed % 3 ? CHUNKED : seed % 9 ? WHOLE : UNCHECKED;
+        if (checks == CHUNKED) checks = (checking[]){CHUNKED, IN_PIECES, IN_PIECES, PACKED}[seed / 3 % 4];
         rig *r = rig_new(size, checks, seed % 5 ? any_size(&random, 16 * MIB) : 0);
-        if (checks == CHUNKED) r->chunk_bytes = chunks[seed % FLOE_COUNT(chunks)];
+        if (checks >= CHUNKED) r->chunk_bytes = chunks[seed % (checks == IN_PIECES ? 2 : FLOE_COUNT(chunks))];
+        r->piece_bytes = r->chunk_bytes * any_size(&random, 2000);
         wander(r, UINT64_MAX, &random, seed);
         for (int i = 0; i < 2 && checks != UNCHECKED; i++) read_through(r, &random, seed);
-        if (checks == CHUNKED) wander(r, test_below(&random, size), &random, seed);
+        if (checks >= CHUNKED) wander(r, test_below(&random, size), &random, seed);
         rig_free(r);
     }
 }
@@ -301,6 +399,9 @@ int main(void) {
         cmocka_unit_test(a_long_blob_without_chunks_is_read_through_first),
         cmocka_unit_test(chunk_checksums_are_asked_for_until_they_come),
         cmocka_unit_test(bytes_fetched_after_a_loss_are_still_checked),
+        cmocka_unit_test(block_checksums_come_beside_the_bytes),
+        cmocka_unit_test(ranges_in_many_pieces_take_few_round_trips_and_little_memory),
+        cmocka_unit_test(matching_fetches_only_checksums_and_odd_ends),
         cmocka_unit_test(a_handle_agrees_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
