@@ -48,7 +48,8 @@ static floe_status visit_values(walker *w, floe_view values, floe_pack_item plac
             found.place[1] = (uint32_t)(value.data - values.data);
         else
             found.offset += (uint64_t)(value.data - values.data);
-        if (!floe_pack_item_is_possible(&found)) continue;
+        if (!floe_pack_item_is_possible(&found) || (found.flags && values.len > floe_pack_page_limit(&found)))
+            continue;
         w->values++;
         FLOE_TRY(w->visit(w->context, &found, value, err));
     }
