@@ -110,6 +110,37 @@ typedef struct {
 FLOE_API floe_status floe_store_relocate(floe_store *store, const floe_relocate_options *options,
                                          floe_relocate_result *out, floe_error *err);
 
+/* ---- Upgrading ---- */
+
+/* Stores all content as it is, also what would compress well. */
+enum { FLOE_UPGRADE_NO_COMPRESSION = 2 };
+
+typedef struct {
+    size_t size;
+    uint64_t flags;
+} floe_upgrade_options;
+#define FLOE_UPGRADE_OPTIONS_INIT FLOE_SIZED(floe_upgrade_options)
+
+typedef struct {
+    size_t size;
+    uint64_t format_before, format; /* equal if there is nothing to do */
+    uint64_t moved;                 /* 1 if the store had been moved or copied */
+    uint64_t versions_rewritten;
+    uint64_t packs_converted, bytes_before; /* the old packs */
+    /* The rest is 0 in a dry run, which reads no pack. */
+    uint64_t packs_resumed; /* of those converted: the ones that an earlier run had finished */
+    uint64_t bytes_after;   /* the packs and listings that take their place */
+    uint64_t bytes_written;
+} floe_upgrade_result;
+#define FLOE_UPGRADE_RESULT_INIT FLOE_SIZED(floe_upgrade_result)
+
+/* Converts every version of a store to the newest format, in one commit that makes no version. Earlier
+ * releases cannot open it afterwards. The old packs stay until the next gc. A store that was moved is
+ * relocated too, and must then be opened again. Damage is FLOE_CORRUPT, and changes nothing: floe_repair
+ * takes such a store. `out` may be NULL. */
+FLOE_API floe_status floe_store_upgrade(floe_store *store, const floe_upgrade_options *options,
+                                        floe_upgrade_result *out, floe_error *err);
+
 /* ---- Repairing ---- */
 
 /* Later releases may add kinds. */

@@ -1,4 +1,4 @@
-/* The calls that keep a store in order: compact, gc, reindex, relocate and repair. */
+/* The calls that keep a store in order: compact, gc, reindex, relocate, upgrade and repair. */
 #include "extension.h"
 
 #include <floeberg/maintenance.h>
@@ -71,6 +71,23 @@ static PyObject *relocate(PyObject *module, PyObject *args) {
                          r.versions_rewritten, "bytes_written", r.bytes_written);
 }
 
+static PyObject *upgrade(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    int compress, dry_run;
+    floe_upgrade_result r = FLOE_UPGRADE_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&pp", ext_files_arg, &self, &compress, &dry_run)) return NULL;
+    floe_upgrade_options options = {sizeof options, flags_of(dry_run)};
+    if (!compress) options.flags |= FLOE_UPGRADE_NO_COMPRESSION;
+    if (!EXT_RUN(call, self->store, floe_store_upgrade(call.store, &options, &r, &call.error))) return NULL;
+    return Py_BuildValue("{sNsKsNsKsKsKsKsKsK}", "upgraded", PyBool_FromLong(r.format_before != r.format),
+                         "format", r.format, "moved", PyBool_FromLong(r.moved != 0), "versions_rewritten",
+                         r.versions_rewritten, "packs_converted", r.packs_converted, "packs_resumed",
+                         r.packs_resumed, "bytes_before", r.bytes_before, "bytes_after", r.bytes_after,
+                         "bytes_written", r.bytes_written);
+}
+
 static void note_finding(void *list, floe_finding_kind kind, const char *name, const char *message) {
     ext_collect(list, NULL, "{ssszss}", "kind", floe_finding_kind_name(kind), "name", name, "message",
                 message);
@@ -99,7 +116,11 @@ static PyObject *repair(PyObject *module, PyObject *args) {
 }
 
 PyMethodDef ext_maintenance_functions[] = {
-    {"compact", compact, METH_VARARGS, NULL}, {"gc", gc, METH_VARARGS, NULL},
-    {"reindex", reindex, METH_VARARGS, NULL}, {"relocate", relocate, METH_VARARGS, NULL},
-    {"repair", repair, METH_VARARGS, NULL},   {0},
+    {"compact", compact, METH_VARARGS, NULL},
+    {"gc", gc, METH_VARARGS, NULL},
+    {"reindex", reindex, METH_VARARGS, NULL},
+    {"relocate", relocate, METH_VARARGS, NULL},
+    {"upgrade", upgrade, METH_VARARGS, NULL},
+    {"repair", repair, METH_VARARGS, NULL},
+    {0},
 };

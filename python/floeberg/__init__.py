@@ -21,7 +21,7 @@ from ._errors import (
 from ._file import File
 from ._history import Change, LogEntry, NamedVersion, RefEntry
 from ._labels import read_labels
-from ._maintenance import Collected, Compacted, Finding, Reindexed, Relocated, Repaired, repair
+from ._maintenance import Collected, Compacted, Finding, Reindexed, Relocated, Repaired, Upgraded, repair
 from ._reading import IOStats, View
 from ._settings import StorageOptions
 from ._store import Store, open
@@ -63,6 +63,7 @@ __all__ = [
     "Transaction",
     "UnknownOutcomeError",
     "UnsupportedError",
+    "Upgraded",
     "View",
     "open",
     "read_labels",

@@ -44,6 +44,19 @@ class Relocated(TypedDict):
     bytes_written: int
 
 
+class Upgraded(TypedDict):
+    version: int
+    upgraded: bool
+    format: int
+    moved: bool
+    versions_rewritten: int
+    packs_converted: int
+    packs_resumed: int
+    bytes_before: int
+    bytes_after: int
+    bytes_written: int
+
+
 class Finding(TypedDict):
     """`name` is an object's name if `kind` is "damaged", and else a file's path or None."""
 
@@ -130,6 +143,13 @@ class Maintenance(Writer):
     def relocate(self, *, dry_run: bool = False) -> Relocated:
         """Makes a moved or copied store writable where it now lies, as a table of its own."""
         result: Relocated = self._counted(lambda head: _core.relocate(head, dry_run))
+        if result["moved"] and not dry_run:
+            self._open_again()
+        return result
+
+    def upgrade(self, *, dry_run: bool = False) -> Upgraded:
+        """Converts every version to the newest format. Earlier releases cannot open the store afterwards."""
+        result: Upgraded = self._counted(lambda head: _core.upgrade(head, True, dry_run))
         if result["moved"] and not dry_run:
             self._open_again()
         return result

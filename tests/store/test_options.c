@@ -48,6 +48,7 @@ MAINTENANCE(gc)
 MAINTENANCE(purge)
 MAINTENANCE(reindex)
 MAINTENANCE(relocate)
+MAINTENANCE(upgrade)
 
 static floe_store *store_with_a_file(floe_backend **memory) {
     assert_ok(floe_backend_open_memory(memory, &test_error));
@@ -61,8 +62,8 @@ static floe_store *store_with_a_file(floe_backend **memory) {
 static void options_without_a_size_or_of_a_later_release_are_refused(void **state) {
     (void)state;
     floe_status (*const calls[])(floe_store *, const void *) = {
-        try_open,    try_begin, try_add,   try_restore, try_commit,
-        try_compact, try_gc,    try_purge, try_reindex, try_relocate};
+        try_open, try_begin, try_add,     try_restore,  try_commit, try_compact,
+        try_gc,   try_purge, try_reindex, try_relocate, try_upgrade};
     /* Each of their structs starts with its size and its flags. */
     typedef struct {
         size_t size;
