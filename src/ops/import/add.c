@@ -37,7 +37,7 @@ static floe_status mirror_past(adding *a, floe_view path, floe_error *err) {
 static floe_status mirror_remove(floe_import *import, const floe_entry *file, floe_view path,
                                  floe_error *err) {
     if (!import->unlisted.status) {
-        FLOE_TRY(floe_moves_note_removed(import->moves, file, err));
+        FLOE_TRY(floe_mirror_moves_note_removed(import->moves, file, err));
         return floe_txn_remove(import->txn, path, err);
     }
     return floe_fail(
@@ -97,7 +97,8 @@ static floe_status find_stored(adding *a, floe_found **place, floe_error *err) {
                       : floe_txn_find(import->txn, file->path, &stored, err));
     floe_ingest_set_stored(file, stored);
     file->may_have_moved = import->moves && import->seen && !stored;
-    if (!in_order || stored || !(a->stored_ahead || floe_moves_have_removed(import->moves))) return FLOE_OK;
+    if (!in_order || stored || !(a->stored_ahead || floe_mirror_moves_have_removed(import->moves)))
+        return FLOE_OK;
 
     if (!a->waiting)
         FLOE_TRY(floe_sorter_new(floe_store_tuning(import->store)->sort_bytes / WAITING_SORT_SHARE,
@@ -160,7 +161,7 @@ static floe_status add_waiting(adding *a, floe_error *err) {
         size_t count = 0;
         while (!s && next && count < FLOE_BATCH_FILES) {
             if ((s = floe_found_decode(next->value, &files[count], err))) break;
-            files[count++]->may_have_moved = floe_moves_have_removed(a->import.moves);
+            files[count++]->may_have_moved = floe_mirror_moves_have_removed(a->import.moves);
             s = floe_sorter_next(a->waiting, &next, err);
         }
         if (!s) s = floe_loader_pause(a->loader, err);
@@ -176,7 +177,7 @@ static floe_status finish_mirror(adding *a, floe_error *err) {
     const floe_entry *none;
     FLOE_TRY(mirror_up_to(a, NULL, &none, err));
     if (a->waiting) FLOE_TRY(add_waiting(a, err));
-    return floe_moves_finish(a->import.moves, floe_ingest_move, err);
+    return floe_mirror_moves_finish(a->import.moves, floe_ingest_move, err);
 }
 
 static floe_status add_all(adding *a, const char *const *sources, size_t source_count, floe_error *err) {
@@ -214,7 +215,7 @@ static floe_status prepare(adding *a, const char *const *sources, size_t count,
         FLOE_TRY(floe_seen_new(import->txn, &import->seen, err));
         FLOE_TRY(floe_unpacking_new(import, &a->unpacking, err));
     }
-    if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(floe_moves_new(import, &import->moves, err));
+    if (has_flag(a, FLOE_ADD_MIRROR)) FLOE_TRY(floe_mirror_moves_new(import, &import->moves, err));
     FLOE_TRY(floe_stamps_open(import->store, &import->stamps, err));
     return floe_loader_new(import, &a->loader, err);
 }
@@ -228,7 +229,7 @@ floe_status floe_txn_add(floe_txn *txn, const char *const *sources, size_t count
     if (!s) s = floe_txn_fail_if(txn, add_all(&a, sources, count, err));
     floe_unpacking_free(a.unpacking);
     floe_seen_free(a.import.seen);
-    floe_moves_free(a.import.moves);
+    floe_mirror_moves_free(a.import.moves);
     floe_sorter_free(a.waiting);
     floe_loader_free(a.loader);
     floe_discovery_close(a.discovery);

@@ -39,7 +39,8 @@ static floe_status start_writing(floe_big_member *b, floe_error *err) {
 static floe_status choose_old(floe_big_member *b, floe_error *err) {
     const floe_found *file = b->file;
     const floe_entry_record *candidate = NULL;
-    if (file->may_have_moved) FLOE_TRY(floe_moves_match(import_of(b)->moves, file, NULL, &candidate, err));
+    if (file->may_have_moved)
+        FLOE_TRY(floe_mirror_moves_find(import_of(b)->moves, file, NULL, &candidate, err));
     b->old = file->leftover.path ? file->leftover : candidate ? candidate->entry : file->stored;
     b->old.path = (const char *)file->path.data;
     return FLOE_OK;
@@ -90,7 +91,8 @@ floe_status floe_big_member_end(floe_big_member *b, floe_error *err) {
     FLOE_TRY(floe_txn_put_end(import->txn, err));
     /* It was compared with one candidate at most. It may still get the labels of another. */
     const floe_entry_record *candidate = NULL;
-    if (file->may_have_moved) FLOE_TRY(floe_moves_match(import->moves, file, &checksum, &candidate, err));
-    if (candidate) FLOE_TRY(floe_moves_note_new(import->moves, file, checksum, err));
+    if (file->may_have_moved)
+        FLOE_TRY(floe_mirror_moves_find(import->moves, file, &checksum, &candidate, err));
+    if (candidate) FLOE_TRY(floe_mirror_moves_note_new(import->moves, file, checksum, err));
     return floe_ingest_note_written(import, file, &checksum, err);
 }

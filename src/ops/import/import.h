@@ -30,13 +30,13 @@ typedef struct {
     floe_labelling *labelling; /* or NULL. Not for tasks */
     floe_buf labels;           /* of one file: see floe_ingest_labels */
     floe_progress progress;
-    floe_error unlisted;          /* why the names in an excluded archive are not all known, or FLOE_OK */
-    uint64_t still_packed;        /* files that look like archives, and are stored as they are */
-    size_t listings_ahead;        /* local folders that are being listed before their turn */
-    struct floe_bucket *buckets;  /* that sources lie in */
-    struct floe_stamps *stamps;   /* not for tasks */
-    struct floe_moves *moves;     /* only for a mirror. Not for tasks */
-    struct floe_seen_paths *seen; /* only with an unpacker. Not for tasks */
+    floe_error unlisted;             /* why the names in an excluded archive are not all known, or FLOE_OK */
+    uint64_t still_packed;           /* files that look like archives, and are stored as they are */
+    size_t listings_ahead;           /* local folders that are being listed before their turn */
+    struct floe_bucket *buckets;     /* that sources lie in */
+    struct floe_stamps *stamps;      /* not for tasks */
+    struct floe_mirror_moves *moves; /* only for a mirror. Not for tasks */
+    struct floe_seen_paths *seen;    /* only with an unpacker. Not for tasks */
 } floe_import;
 
 /* Checks the options, and makes the filter, which the caller releases after a failure too. */

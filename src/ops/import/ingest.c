@@ -119,7 +119,7 @@ floe_status floe_ingest_look_up(floe_import *import, floe_found *file, floe_erro
     if (!has_size(file, &file->leftover)) file->leftover = (floe_entry){0};
     if (!file->may_have_moved) return FLOE_OK;
     const floe_entry_record *candidate;
-    FLOE_TRY(floe_moves_match(import->moves, file, NULL, &candidate, err));
+    FLOE_TRY(floe_mirror_moves_find(import->moves, file, NULL, &candidate, err));
     file->may_have_moved = candidate || file->size == FLOE_UNKNOWN_LENGTH;
     return FLOE_OK;
 }
@@ -196,8 +196,8 @@ static floe_status use_stored(floe_import *import, const floe_found *file, floe_
 
 static floe_status use_candidate(floe_import *import, const floe_found *file, floe_entry candidate,
                                  floe_error *err) {
-    candidate.path = (const char *)file->path.data;
-    FLOE_TRY(floe_moves_note_new(import->moves, file, candidate.checksum, err));
+    candidate.path = "";
+    FLOE_TRY(floe_mirror_moves_note_new(import->moves, file, candidate.checksum, err));
     return import->seen ? floe_ingest_refer(import, file, &candidate, err)
                         : floe_ingest_note_written(import, file, &candidate.checksum, err);
 }
@@ -215,7 +215,8 @@ floe_status floe_ingest_reuse(floe_import *import, const floe_found *file, uint6
         if (floe_ingest_may_skip(import, file)) remember_stamp(import, &file->stored, file->stamp);
         return use_stored(import, file, err);
     }
-    if (file->may_have_moved) FLOE_TRY(floe_moves_match(import->moves, file, &checksum, &candidate, err));
+    if (file->may_have_moved)
+        FLOE_TRY(floe_mirror_moves_find(import->moves, file, &checksum, &candidate, err));
     if (candidate) return use_candidate(import, file, candidate->entry, err);
     *reused = has_size(file, &file->leftover) && file->leftover.checksum == checksum;
     return *reused ? use_leftover(import, file, err) : FLOE_OK;
@@ -240,7 +241,7 @@ static likeness compare(floe_import *import, const floe_found *file, const floe_
 /* Renaming a folder leaves the stamps of its files as they were. */
 static floe_status reuse_by_stamp(floe_import *import, floe_found *file, bool *reused, floe_error *err) {
     const floe_entry_record *candidate;
-    FLOE_TRY(floe_moves_match(import->moves, file, NULL, &candidate, err));
+    FLOE_TRY(floe_mirror_moves_find(import->moves, file, NULL, &candidate, err));
     *reused = !(import->filter.options.flags & FLOE_ADD_CHECKSUM) &&
               floe_stamps_match(import->stamps, candidate->stamps_key, file->stamp) == FLOE_STAMP_SAME;
     file->compare = !*reused;

@@ -29,7 +29,7 @@ floe_status floe_ingest_reuse_unread(floe_import *import, floe_found *file, bool
 /* Gives the file a row for the bytes of another, which the transaction has. */
 floe_status floe_ingest_refer(floe_import *import, const floe_found *file, const floe_entry *other,
                               floe_error *err);
-/* The floe_move_visitor that gives a file its row. */
+/* The floe_mirror_move_visitor that gives a file its row. */
 floe_status floe_ingest_move(floe_import *import, const floe_found *file, const floe_entry *from, bool moved,
                              floe_error *err);
 

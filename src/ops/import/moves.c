@@ -18,7 +18,7 @@ enum {
 
 enum { REMOVED, NEW };
 
-struct floe_moves {
+struct floe_mirror_moves {
     floe_import *import;
     size_t memory;
     /* The key is a file's group, its path backwards, and a slash. The value is REMOVED and its entry, or NEW
@@ -32,13 +32,13 @@ struct floe_moves {
     floe_buf key, value;
 };
 
-floe_status floe_moves_new(floe_import *import, floe_moves **out, floe_error *err) {
+floe_status floe_mirror_moves_new(floe_import *import, floe_mirror_moves **out, floe_error *err) {
     if (!(*out = malloc(sizeof **out))) return floe_no_memory(err);
-    **out = (floe_moves){import, .memory = floe_store_tuning(import->store)->sort_bytes / SORT_SHARE};
+    **out = (floe_mirror_moves){import, .memory = floe_store_tuning(import->store)->sort_bytes / SORT_SHARE};
     return floe_sorter_new((*out)->memory, &(*out)->files, err);
 }
 
-void floe_moves_free(floe_moves *m) {
+void floe_mirror_moves_free(floe_mirror_moves *m) {
     if (!m) return;
     floe_sorter_free(m->files);
     floe_entry_table_free(m->candidates);
@@ -48,12 +48,12 @@ void floe_moves_free(floe_moves *m) {
     free(m);
 }
 
-static floe_status check_now_and_then(const floe_moves *m, uint64_t steps, floe_error *err) {
+static floe_status check_now_and_then(const floe_mirror_moves *m, uint64_t steps, floe_error *err) {
     return steps % STEPS_BETWEEN_CHECKS ? FLOE_OK
                                         : floe_check_interrupt(floe_store_env(m->import->store), err);
 }
 
-static floe_status add_record(floe_moves *m, floe_sorter *sorter, floe_error *err) {
+static floe_status add_record(floe_mirror_moves *m, floe_sorter *sorter, floe_error *err) {
     FLOE_TRY(floe_buf_status(&m->key, err));
     FLOE_TRY(floe_buf_status(&m->value, err));
     return floe_sorter_add(sorter, floe_buf_view(&m->key), floe_buf_view(&m->value), err);
@@ -66,7 +66,7 @@ static void append_backwards(floe_buf *out, floe_view text) {
     for (size_t i = 0; to && i < text.len; i++) to[i] = text.data[text.len - 1 - i];
 }
 
-static void begin_file(floe_moves *m, const floe_entry *file, uint8_t kind) {
+static void begin_file(floe_mirror_moves *m, const floe_entry *file, uint8_t kind) {
     floe_buf_clear(&m->key);
     floe_buf_be(&m->key, file->checksum, NUMBER_BYTES);
     floe_buf_be(&m->key, file->size, NUMBER_BYTES);
@@ -78,16 +78,17 @@ static void begin_file(floe_moves *m, const floe_entry *file, uint8_t kind) {
     floe_buf_byte(&m->value, kind);
 }
 
-floe_status floe_moves_note_removed(floe_moves *m, const floe_entry *file, floe_error *err) {
+floe_status floe_mirror_moves_note_removed(floe_mirror_moves *m, const floe_entry *file, floe_error *err) {
     m->has_removed = true;
     begin_file(m, file, REMOVED);
     floe_buf_append(&m->value, file, sizeof *file);
     return add_record(m, m->files, err);
 }
 
-bool floe_moves_have_removed(const floe_moves *m) { return m->has_removed; }
+bool floe_mirror_moves_have_removed(const floe_mirror_moves *m) { return m->has_removed; }
 
-floe_status floe_moves_note_new(floe_moves *m, const floe_found *file, uint64_t checksum, floe_error *err) {
+floe_status floe_mirror_moves_note_new(floe_mirror_moves *m, const floe_found *file, uint64_t checksum,
+                                       floe_error *err) {
     floe_entry entry = floe_found_entry(file, checksum);
     m->has_new = true;
     begin_file(m, &entry, NEW);
@@ -112,12 +113,12 @@ static uint64_t hash_of(const floe_entry *file) {
     return floe_hash(floe_view_at(parts, sizeof parts));
 }
 
-static floe_status add_candidate(floe_moves *m, const floe_entry *file, floe_error *err) {
+static floe_status add_candidate(floe_mirror_moves *m, const floe_entry *file, floe_error *err) {
     floe_entry_record record = {hash_of(file), file->checksum, floe_stamps_key(file), *file};
     return floe_entry_table_add(m->candidates, record, err);
 }
 
-static floe_status take_removed(floe_moves *m, floe_error *err) {
+static floe_status take_removed(floe_mirror_moves *m, floe_error *err) {
     FLOE_TRY(floe_sorter_rewind(m->files, err));
     for (uint64_t steps = 1;; steps++) {
         const floe_sorted *removed;
@@ -130,7 +131,7 @@ static floe_status take_removed(floe_moves *m, floe_error *err) {
     }
 }
 
-static floe_status take_stored(floe_moves *m, floe_error *err) {
+static floe_status take_stored(floe_mirror_moves *m, floe_error *err) {
     const floe_filter *filter = &m->import->filter;
     floe_view prefix = floe_buf_view(&filter->prefix);
     FLOE_TRY(floe_buf_set(&m->key, prefix, err));
@@ -146,8 +147,8 @@ static floe_status take_stored(floe_moves *m, floe_error *err) {
     }
 }
 
-floe_status floe_moves_match(floe_moves *m, const floe_found *file, const uint64_t *checksum,
-                             const floe_entry_record **out, floe_error *err) {
+floe_status floe_mirror_moves_find(floe_mirror_moves *m, const floe_found *file, const uint64_t *checksum,
+                                   const floe_entry_record **out, floe_error *err) {
     if (!m->candidates) {
         FLOE_TRY(floe_entry_table_new(m->memory, &m->candidates, err));
         FLOE_TRY(m->import->filter.options.unpacker ? take_stored(m, err) : take_removed(m, err));
@@ -170,7 +171,7 @@ typedef struct {
 } neighbour;
 
 typedef struct {
-    floe_moves *moves;
+    floe_mirror_moves *moves;
     neighbour at[3];
     floe_buf path, example;
     /* Removed files with labels and new files that the current group has left unpaired; and of all groups. */
@@ -204,7 +205,7 @@ static floe_status advance(pairing *p, floe_error *err) {
 
 static bool is_new(const neighbour *file) { return file->value.data[0] == NEW; }
 
-static floe_status add_outcome(floe_moves *m, const neighbour *file, const floe_entry *from,
+static floe_status add_outcome(floe_mirror_moves *m, const neighbour *file, const floe_entry *from,
                                floe_error *err) {
     floe_buf_clear(&m->key);
     floe_buf_be(&m->key, from->listing, NUMBER_BYTES);
@@ -233,7 +234,7 @@ static floe_status take_unpaired(pairing *p, const neighbour *file, floe_error *
     const floe_entry_record *candidate = NULL;
     uint64_t checksum = floe_load_be(file->key.data, NUMBER_BYTES);
     FLOE_TRY(floe_found_decode(floe_view_from(floe_buf_view(&file->value), 1), &found, err));
-    floe_status s = floe_moves_match(p->moves, found, &checksum, &candidate, err);
+    floe_status s = floe_mirror_moves_find(p->moves, found, &checksum, &candidate, err);
     free(found);
     return s ? s : add_outcome(p->moves, file, &candidate->entry, err);
 }
@@ -273,7 +274,7 @@ static floe_status pair_all(pairing *p, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status pair(floe_moves *m, floe_error *err) {
+static floe_status pair(floe_mirror_moves *m, floe_error *err) {
     pairing p = {.moves = m};
     FLOE_TRY(floe_sorter_new(m->memory, &m->outcomes, err));
     floe_status s = pair_all(&p, err);
@@ -308,7 +309,8 @@ static floe_status next_outcome(floe_cursor *c, floe_view *out, floe_error *err)
     return floe_cursor_counted(c, "a file", out, err);
 }
 
-static floe_status visit_batch(floe_moves *m, batch *b, floe_move_visitor visit, floe_error *err) {
+static floe_status visit_batch(floe_mirror_moves *m, batch *b, floe_mirror_move_visitor visit,
+                               floe_error *err) {
     const floe_cursor start = floe_cursor_at(floe_buf_view(&b->outcomes), "a temporary file", 0);
     floe_view outcome;
     b->moved_count = 0;
@@ -331,7 +333,8 @@ static floe_status visit_batch(floe_moves *m, batch *b, floe_move_visitor visit,
     return floe_store_report(m->import->store, &m->import->progress, err);
 }
 
-static floe_status visit_all(floe_moves *m, batch *b, floe_move_visitor visit, floe_error *err) {
+static floe_status visit_all(floe_mirror_moves *m, batch *b, floe_mirror_move_visitor visit,
+                             floe_error *err) {
     const floe_sorted *outcome;
     FLOE_TRY(floe_sorter_rewind(m->outcomes, err));
     FLOE_TRY(floe_sorter_next(m->outcomes, &outcome, err));
@@ -346,7 +349,7 @@ static floe_status visit_all(floe_moves *m, batch *b, floe_move_visitor visit, f
     return FLOE_OK;
 }
 
-floe_status floe_moves_finish(floe_moves *m, floe_move_visitor visit, floe_error *err) {
+floe_status floe_mirror_moves_finish(floe_mirror_moves *m, floe_mirror_move_visitor visit, floe_error *err) {
     if (!m->has_new || !m->has_removed) return FLOE_OK;
     FLOE_TRY(pair(m, err));
     batch b = {0};

@@ -16,26 +16,27 @@
 #include "ops/import/entry_table.h"
 #include "ops/import/import.h"
 
-typedef struct floe_moves floe_moves;
+typedef struct floe_mirror_moves floe_mirror_moves;
 
-floe_status floe_moves_new(floe_import *import, floe_moves **out, floe_error *err);
-void floe_moves_free(floe_moves *moves);
+floe_status floe_mirror_moves_new(floe_import *import, floe_mirror_moves **out, floe_error *err);
+void floe_mirror_moves_free(floe_mirror_moves *moves);
 
-floe_status floe_moves_note_removed(floe_moves *moves, const floe_entry *file, floe_error *err);
-bool floe_moves_have_removed(const floe_moves *moves);
+floe_status floe_mirror_moves_note_removed(floe_mirror_moves *moves, const floe_entry *file, floe_error *err);
+bool floe_mirror_moves_have_removed(const floe_mirror_moves *moves);
 
 /* A candidate with the type, size and time of `file`, and with `*checksum` unless that is NULL; or NULL. It
  * is lent until the next call. The first call uses the transaction, and voids what that has lent. */
-floe_status floe_moves_match(floe_moves *moves, const floe_found *file, const uint64_t *checksum,
-                             const floe_entry_record **out, floe_error *err);
+floe_status floe_mirror_moves_find(floe_mirror_moves *moves, const floe_found *file, const uint64_t *checksum,
+                                   const floe_entry_record **out, floe_error *err);
 /* For a new file that has a candidate with this checksum. */
-floe_status floe_moves_note_new(floe_moves *moves, const floe_found *file, uint64_t checksum,
-                                floe_error *err);
+floe_status floe_mirror_moves_note_new(floe_mirror_moves *moves, const floe_found *file, uint64_t checksum,
+                                       floe_error *err);
 
 /* `from` has the bytes of `file`. If `moved`, it is the file under its old path. */
-typedef floe_status (*floe_move_visitor)(floe_import *import, const floe_found *file, const floe_entry *from,
-                                         bool moved, floe_error *err);
+typedef floe_status (*floe_mirror_move_visitor)(floe_import *import, const floe_found *file,
+                                                const floe_entry *from, bool moved, floe_error *err);
 /* Once all files are noted: visits the new ones, in the order of the stored rows. Warns of lost labels. */
-floe_status floe_moves_finish(floe_moves *moves, floe_move_visitor visit, floe_error *err);
+floe_status floe_mirror_moves_finish(floe_mirror_moves *moves, floe_mirror_move_visitor visit,
+                                     floe_error *err);
 
 #endif
