@@ -1,6 +1,6 @@
 /* One commit from many machines. Each worker ends a transaction with floe_txn_stage, which gives a fragment:
- * a short byte string that names the packs and index shards that it wrote. One process gathers the fragments
- * and publishes them with floe_store_commit.
+ * a short byte string that names the listings, packs and index shards that it wrote. One process gathers the
+ * fragments and publishes them with floe_store_commit.
  *
  * Nobody sees staged files before that. gc removes those that are never committed, once they are older than
  * its age for uncommitted objects, and a purge voids every fragment that was begun before it. */
@@ -22,9 +22,9 @@ FLOE_API floe_status floe_store_survey(floe_store *store, const char *const *sou
                                        void *context, floe_error *err);
 
 /* Ends a transaction that has only put and added files: makes them durable, and commits nothing. The caller
- * gives `*fragment` to floe_free. It has about 200 bytes for each pack, and holds no credentials.
- * FLOE_EXISTS if one of its paths is both a file and a folder. FLOE_CONFLICT where floe_txn_commit would say
- * so. FLOE_INVALID if it has conditions, which no fragment carries. */
+ * gives `*fragment` to floe_free. It has a few hundred bytes for each listing and pack, and holds no
+ * credentials. FLOE_EXISTS if one of its paths is both a file and a folder. FLOE_CONFLICT where
+ * floe_txn_commit would say so. FLOE_INVALID if it has conditions, which no fragment carries. */
 FLOE_API floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, floe_error *err);
 
 /* A path that two fragments hold is FLOE_EXISTS. Without this flag, the later fragment wins. */
@@ -43,6 +43,7 @@ typedef struct {
  * other nor the store's files.
  *
  * One bad fragment refuses the call: FLOE_CORRUPT for damaged bytes, FLOE_INVALID for one of another store,
+ * FLOE_UNSUPPORTED for one that a release with another format has staged,
  * and FLOE_CONFLICT for one that was committed before, that gc or purge has voided, or that gives an
  * attribute another value than a writer has given it since. No failure harms the other fragments. A fragment
  * is committed once for all branches, even if all its files lost to later ones, and whatever has become of

@@ -25,14 +25,16 @@ static void free_txn(void *txn) { floe_txn_free(txn); }
 static PyObject *begin(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *files;
-    int dry_run;
+    int dry_run, compress;
     floe_txn_options options = FLOE_TXN_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(args, "O&zp:transaction", ext_files_arg, &files, &options.message, &dry_run))
+    if (!PyArg_ParseTuple(args, "O&zpp:transaction", ext_files_arg, &files, &options.message, &dry_run,
+                          &compress))
         return NULL;
     txn_object *self = ext_exclusive_new(ext_txn_type, files->store, free_txn, "the transaction has ended");
     if (!self) return NULL;
+    if (!compress) options.flags |= FLOE_TXN_NO_COMPRESSION;
     if (dry_run) {
-        options.flags = FLOE_TXN_DRY_RUN;
+        options.flags |= FLOE_TXN_DRY_RUN;
         options.changed = ext_note_change;
         options.context = self->changes = PyList_New(0);
     }
@@ -55,12 +57,12 @@ typedef struct {
 
 static bool parse_put(PyObject *args, put_arguments *put) {
     PyObject *modified, *checksum;
-    int if_absent;
+    int if_absent, move = 0;
     put->options = (floe_put_options)FLOE_PUT_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(args, "sOzOO&pO:put", &put->path, &put->content, &put->options.attributes,
-                          &modified, ext_u64_arg, &put->options.mode, &if_absent, &checksum))
+    if (!PyArg_ParseTuple(args, "sOzOO&pO|p:put", &put->path, &put->content, &put->options.attributes,
+                          &modified, ext_u64_arg, &put->options.mode, &if_absent, &checksum, &move))
         return false;
-    put->options.flags = if_absent ? FLOE_PUT_IF_ABSENT : 0;
+    put->options.flags = (if_absent ? FLOE_PUT_IF_ABSENT : 0) | (move ? FLOE_PUT_MOVE : 0);
     if (checksum != Py_None) {
         if (!ext_u64_arg(checksum, &put->if_checksum)) return false;
         put->options.if_checksum = &put->if_checksum;
@@ -115,6 +117,35 @@ static PyObject *txn_put_pieces(ext_exclusive *self, PyObject *args) {
     return result;
 }
 
+/* The arguments are those of a put, with an entry for the content, and then whether it is a move. */
+static PyObject *txn_put_entry(ext_exclusive *self, PyObject *args) {
+    put_arguments put;
+    const floe_entry *entry;
+    PyObject *result = NULL;
+    if (!parse_put(args, &put) || !ext_entry_arg(put.content, &entry)) return NULL;
+    if (!entry) return PyErr_Format(PyExc_TypeError, "expected a floeberg.Entry");
+    RUN_IN_TURN(self, result, floe_txn_put_entry(txn, put.path, entry, &put.options, err));
+    return result;
+}
+
+static PyObject *txn_move(ext_exclusive *self, PyObject *args) {
+    const char *source, *dest;
+    int force;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "ssp:move", &source, &dest, &force)) return NULL;
+    RUN_IN_TURN(self, result, floe_txn_move(txn, source, dest, force ? FLOE_TRANSFER_FORCE : 0, err));
+    return result;
+}
+
+static PyObject *txn_copy(ext_exclusive *self, PyObject *args) {
+    const char *source, *dest, *at;
+    int force;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "sszp:copy", &source, &dest, &at, &force)) return NULL;
+    RUN_IN_TURN(self, result, floe_txn_copy(txn, source, dest, at, force ? FLOE_TRANSFER_FORCE : 0, err));
+    return result;
+}
+
 static PyObject *txn_require(ext_exclusive *self, PyObject *args) {
     const char *path;
     const floe_entry *entry;
@@ -147,19 +178,20 @@ static PyObject *txn_annotate_from(ext_exclusive *self, PyObject *args) {
 
 static PyObject *txn_add(ext_exclusive *self, PyObject *args) {
     ext_texts sources, include, exclude, exclude_paths;
-    int mirror, checksum, resume, unpack, ignore_missing, keep_links, follow_links, into_folders;
+    int mirror, checksum, resume, unpack, ignore_missing, keep_links, follow_links, into_folders, compress;
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zzO&ppppz:add", ext_texts_arg, &sources, &options.prefix,
+    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zzO&ppppzp:add", ext_texts_arg, &sources, &options.prefix,
                           ext_texts_arg, &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths,
                           &mirror, &checksum, &resume, &unpack, ext_u64_arg, &options.unpack_limit,
                           &options.after, &options.through, ext_labels_arg, &options.labels, &ignore_missing,
-                          &keep_links, &follow_links, &into_folders, &options.name_encoding))
+                          &keep_links, &follow_links, &into_folders, &options.name_encoding, &compress))
         return NULL;
     options.flags = (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0) |
                     (resume ? FLOE_ADD_RESUME : 0) | (ignore_missing ? FLOE_ADD_IGNORE_MISSING : 0) |
                     (keep_links ? FLOE_ADD_KEEP_LINKS : 0) | (follow_links ? FLOE_ADD_FOLLOW_LINKS : 0) |
-                    (into_folders ? FLOE_ADD_UNPACK_INTO_FOLDERS : 0);
+                    (into_folders ? FLOE_ADD_UNPACK_INTO_FOLDERS : 0) |
+                    (compress ? 0 : FLOE_ADD_NO_COMPRESSION);
     options.unpacker = unpack ? floe_archive_unpacker() : NULL;
     options.include = include.items;
     options.include_count = include.count;
@@ -253,6 +285,9 @@ static void txn_dealloc(PyObject *object) {
 static PyMethodDef methods[] = {
     {"put", EXT_METHOD(txn_put), METH_VARARGS, NULL},
     {"put_pieces", EXT_METHOD(txn_put_pieces), METH_VARARGS, NULL},
+    {"put_entry", EXT_METHOD(txn_put_entry), METH_VARARGS, NULL},
+    {"move", EXT_METHOD(txn_move), METH_VARARGS, NULL},
+    {"copy", EXT_METHOD(txn_copy), METH_VARARGS, NULL},
     {"require", EXT_METHOD(txn_require), METH_VARARGS, NULL},
     {"annotate", EXT_METHOD(txn_annotate), METH_VARARGS, NULL},
     {"annotate_from", EXT_METHOD(txn_annotate_from), METH_VARARGS, NULL},

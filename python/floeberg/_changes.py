@@ -139,12 +139,12 @@ class Changes(Tree):
         size, opener = self._spool.add(path, _pieces_of(data) or [data])
         self._add(Draft(path, size, datetime.now(UTC), f"draft:{uuid.uuid4()}", mode, attributes, opener))
 
-    def snapshot(self, tree: Tree, path: str, follow: bool) -> Draft | None:
-        """The file at `path` of any tree as it is now, for `place`. A link to no file stays a link."""
+    def snapshot(self, tree: Tree, path: str, move: bool) -> Draft | None:
+        """The file at `path` of any tree as it is now, for `place`. A copy follows a link to a file."""
         named = tree.file(path, follow=False)
         if named is None:
             return None
-        item = (tree.file(path) if follow and is_link(named) else None) or named
+        item = (tree.file(path) if not move and is_link(named) else None) or named
         if tree is self:
             self.rely_on(named.path, named)
             self.rely_on(item.path, item)
@@ -155,7 +155,12 @@ class Changes(Tree):
             self.rely_on(named.path, stored)
             attributes = stored.attributes if stored else {}
         opener = functools.partial(tree.open_item, item)
-        return Draft(named.path, item.size, item.modified, item.checksum, item.mode, attributes, opener)
+        if isinstance(item, Draft):
+            content, moved = item.content, move and item.moved
+        else:
+            content, moved = (item if tree.store.url == self.store.url else None), move
+        details = item.size, item.modified, item.checksum, item.mode
+        return Draft(named.path, *details, attributes, opener, content, moved)
 
     def place(self, path: str, draft: Draft) -> None:
         self._replaced(path)
@@ -241,7 +246,14 @@ class Changes(Tree):
                 if path in self.store:
                     tx.require(path, entry)
         tx.delete(self._removed, ignore_missing=True)
+        moved = set()  # a file that is moved to two places is copied to the second
         for path, draft in self._drafts.items():
+            if entry := draft.content:
+                move = draft.moved and entry.path not in moved
+                tx._put_entry(path, entry, draft.attributes or {}, draft.modified, draft.mode, move)
+                if move:
+                    moved.add(entry.path)
+                continue
             with draft.open() as file:
                 details: dict[str, Any] = {"modified": draft.modified, "mode": draft.mode}
                 tx.put(path, file, draft.attributes, if_checksum=checksums.get(path), **details)

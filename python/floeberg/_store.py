@@ -13,7 +13,7 @@ from ._maintenance import Maintenance
 from ._reading import Reading, View
 from ._settings import Settings
 from ._transaction import Commit, Transaction
-from ._values import Attributes, Ref, StrPath, ref_text, wrong_type
+from ._values import Attributes, Compress, Ref, StrPath, compresses, ref_text, wrong_type
 from ._whole_version import WholeVersion
 
 
@@ -90,16 +90,56 @@ class Store(Erasure, History, WholeVersion, Maintenance, Reading):
         """The file at `path` or all below that folder, lazily and in the byte order of their paths."""
         return _core.list_folder(self, os.fspath(path), True)
 
-    def transaction(self, message: str | None = None, *, dry_run: bool = False) -> Transaction:
-        """Begins changes. A dry run writes nothing, and its result lists what would change."""
-        writer = self._on_branch()
-        return Transaction(_core.begin(writer, message, dry_run), lambda: self._adopt(writer))
+    def transaction(
+        self, message: str | None = None, *, dry_run: bool = False, compress: Compress = "auto"
+    ) -> Transaction:
+        """Begins changes. A dry run writes nothing, and its result lists what would change.
 
-    def stage(self, items: Iterable[tuple[StrPath, Any] | tuple[StrPath, Any, Attributes | None]]) -> bytes:
+        Content that compresses well is stored compressed, unless `compress` is "none".
+        """
+        writer = self._on_branch()
+        txn = _core.begin(writer, message, dry_run, compresses(compress))
+        return Transaction(txn, lambda: self._adopt(writer))
+
+    def mv(
+        self,
+        source: StrPath,
+        dest: StrPath,
+        *,
+        force: bool = False,
+        message: str | None = None,
+        dry_run: bool = False,
+    ) -> Commit:
+        """Commits `Transaction.move`."""
+        with self.transaction(message, dry_run=dry_run) as tx:
+            tx.move(source, dest, force=force)
+            return tx.commit()
+
+    def cp(
+        self,
+        source: StrPath,
+        dest: StrPath,
+        *,
+        at: Ref | None = None,
+        force: bool = False,
+        message: str | None = None,
+        dry_run: bool = False,
+    ) -> Commit:
+        """Commits `Transaction.copy`."""
+        with self.transaction(message, dry_run=dry_run) as tx:
+            tx.copy(source, dest, at=at, force=force)
+            return tx.commit()
+
+    def stage(
+        self,
+        items: Iterable[tuple[StrPath, Any] | tuple[StrPath, Any, Attributes | None]],
+        *,
+        compress: Compress = "auto",
+    ) -> bytes:
         """Writes (path, data) or (path, data, attributes) items, as `Transaction.put` takes them, and commits
         nothing. The result is a fragment: a few hundred bytes for each pack, for any process to `commit`.
         """
-        with self.transaction() as tx:
+        with self.transaction(compress=compress) as tx:
             for item in items:
                 if not isinstance(item, tuple | list) or len(item) not in (2, 3):
                     raise wrong_type("an item", "(path, data) or (path, data, attributes)", item)

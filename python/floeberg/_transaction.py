@@ -11,7 +11,18 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, NotRequired, Self, Typ
 
 from . import _core
 from ._labels import load_labels
-from ._values import Attributes, StrPath, attributes_json, microseconds_of, one_or_many, wrong_type
+from ._values import (
+    Attributes,
+    Compress,
+    Ref,
+    StrPath,
+    attributes_json,
+    compresses,
+    microseconds_of,
+    one_or_many,
+    ref_text,
+    wrong_type,
+)
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, SupportsRead
@@ -127,6 +138,25 @@ class Transaction:
             # A file that cannot be read at all is refused before it has begun, and spoils nothing.
             self._txn.put_pieces(name, itertools.chain([next(pieces, b"")], pieces), *details)
 
+    def _put_entry(
+        self, path: str, entry: _core.Entry, attributes: Attributes, modified: datetime, mode: int, move: bool
+    ) -> None:
+        """A put of the bytes of `entry`, from any version of this store. With `move` it is that very file."""
+        self._txn.put_entry(
+            path, entry, attributes_json(attributes), microseconds_of(modified), mode, False, None, move
+        )
+
+    def move(self, source: StrPath, dest: StrPath, *, force: bool = False) -> None:
+        """Renames a file or a folder, with its labels. No content is read or written.
+
+        `dest` is the new path itself. It is a FileExistsError if that is taken, unless `force` is given.
+        """
+        self._txn.move(os.fspath(source), os.fspath(dest), force)
+
+    def copy(self, source: StrPath, dest: StrPath, *, at: Ref | None = None, force: bool = False) -> None:
+        """The same, but `source` stays. With `at`, it is taken from that version."""
+        self._txn.copy(os.fspath(source), os.fspath(dest), None if at is None else ref_text(at), force)
+
     def require(self, path: StrPath, entry: _core.Entry | None) -> None:
         """Makes the commit depend on a file that was read.
 
@@ -150,6 +180,7 @@ class Transaction:
         unpack_limit: int | None = None,
         unpack_into_folders: bool = False,
         name_encoding: str | None = None,
+        compress: Compress = "auto",
         resume: bool = False,
         after: str | None = None,
         through: str | None = None,
@@ -166,6 +197,7 @@ class Transaction:
 
         `links` says whether to store symbolic links or what they lead to.
         With `unpack`, archives give their members, each archive at most `unpack_limit` bytes.
+        With `compress="none"`, here or for the transaction, all content is stored as it is.
         With `resume`, finished packs outlast an exception or a crash, and the same call takes them up.
         `after` and `through` bound the names, below the source, that are taken: a share for one worker.
         `attributes` is a table of labels, and the arguments after it are those of `annotate_from`.
@@ -207,6 +239,7 @@ class Transaction:
             links == "follow",
             unpack_into_folders,
             name_encoding,
+            compresses(compress),
         )
 
     def annotate(self, path: StrPath, attributes: Attributes) -> None:

@@ -30,6 +30,10 @@ class Draft:
     mode: int
     attributes: dict[str, Any] | None
     open: Callable[[], Any]
+    content: Entry | None = None
+    """A file of the same store, in any version, whose bytes it has. Then none are written."""
+    moved: bool = False
+    """It is that very file, under another name or with another time, and not a copy of it."""
 
 
 Item: TypeAlias = Entry | Draft

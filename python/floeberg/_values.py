@@ -5,8 +5,9 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+Compress: TypeAlias = Literal["auto", "none"]
 StrPath: TypeAlias = str | os.PathLike[str]
 Ref: TypeAlias = int | str | datetime
 Attributes: TypeAlias = Mapping[str, Any]
@@ -14,6 +15,12 @@ Where: TypeAlias = Mapping[str, str | int | float | bool | None]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+
+
+def compresses(compress: Compress) -> bool:
+    if compress not in ("auto", "none"):
+        raise ValueError(f"compress must be 'auto' or 'none', not {compress!r}")
+    return compress == "auto"
 
 
 def wrong_type(name: str, wanted: str, value: object) -> TypeError:

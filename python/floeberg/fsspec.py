@@ -300,7 +300,7 @@ class FileSystem(Reader):
         def touch(changes: Changes) -> None:
             own = self._own_path(changes, path)
             item = changes.file(own) or changes.item(own)
-            if item and (draft := changes.snapshot(changes, item.path, follow=False)):
+            if item and (draft := changes.snapshot(changes, item.path, move=True)):
                 changes.place(item.path, dataclasses.replace(draft, modified=datetime.now(UTC)))
             else:
                 changes.rely_on(own, None)
@@ -314,7 +314,7 @@ class FileSystem(Reader):
     # ---- Copying, moving and removing ----
 
     def cp_file(self, path1: str, path2: str, **_: Any) -> None:
-        """A copy has the attributes, time and mode of the original."""
+        """A copy has the attributes, time and mode of the original. In one store, they share their bytes."""
         if (pairs := getattr(self._call, "pairs", None)) is None:
             self._transfer([path1], [path2], move=False)
         elif self._is_item(path1):
@@ -358,7 +358,7 @@ class FileSystem(Reader):
             sources = set()
             for source, name in self._pairs(path1, path2, recursive=recursive or bool(folders), **options):
                 tree, path = (changes, self._own_path(changes, source)) if move else self._locate(source)
-                draft, target = changes.snapshot(tree, path, follow=not move), self._own_path(changes, name)
+                draft, target = changes.snapshot(tree, path, move), self._own_path(changes, name)
                 if draft is None:
                     raise changed(path)
                 if move and target in drafts and drafts[target].path != draft.path:

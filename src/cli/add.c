@@ -174,12 +174,13 @@ const cli_command cli_add = {
     .flags = FLAGS_OF_COMMITS | FLAG(PREFIX) | FLAG(INCLUDE) | FLAG(EXCLUDE) | FLAG(EXCLUDE_FROM) |
              FLAG(ATTRIBUTES) | FLAG(IGNORE_MISSING) | FLAG(MIRROR) | FLAG(CHECKSUM) | FLAG(UNPACK) |
              FLAG(UNPACK_LIMIT) | FLAG(UNPACK_INTO_FOLDERS) | FLAG(NAME_ENCODING) | FLAG(LINKS) |
-             FLAGS_OF_TABLES | FLAG(NULL),
+             FLAG(COMPRESS) | FLAGS_OF_TABLES | FLAG(NULL),
     .summary = "add files and folders, in a new version",
     .description =
         "Adds files, folders, s3:// prefixes and other stores in one commit, and makes the store if its\n"
         "place is empty. A folder or a store gives its contents, and a file goes under its base name.\n"
         "A file that has not changed is skipped; if all are, nothing is committed.\n"
+        "No content is written for a file whose bytes are the same, or that a mirror finds moved.\n"
         "Run again after an interruption, it uploads only what is left.",
     .examples =
         {

@@ -42,11 +42,12 @@ static uint64_t accepted_flags(const cli_call *call) {
 /* What other programs call the same thing. */
 static const char *command_known_as(const char *word) {
     static const char *const names[][2] = {
-        {"put", "add"},      {"upload", "add"},  {"import", "add"},       {"sync", "add"},
-        {"init", "add"},     {"list", "ls"},     {"read", "cat"},         {"download", "get"},
-        {"extract", "get"},  {"export", "get"},  {"remove", "rm"},        {"delete", "rm"},
-        {"del", "rm"},       {"history", "log"}, {"status", "info"},      {"du", "info"},
-        {"check", "verify"}, {"fsck", "verify"}, {"version", "--version"}};
+        {"put", "add"},     {"upload", "add"},       {"import", "add"}, {"sync", "add"},
+        {"init", "add"},    {"list", "ls"},          {"read", "cat"},   {"download", "get"},
+        {"extract", "get"}, {"export", "get"},       {"remove", "rm"},  {"delete", "rm"},
+        {"del", "rm"},      {"move", "mv"},          {"rename", "mv"},  {"copy", "cp"},
+        {"history", "log"}, {"status", "info"},      {"du", "info"},    {"check", "verify"},
+        {"fsck", "verify"}, {"version", "--version"}};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (!strcmp(word, names[i][0])) return names[i][1];
     return NULL;

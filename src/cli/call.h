@@ -35,7 +35,8 @@ typedef struct {
     const char *name;
     /* As the help shows them: "[NAME]" may be left out, and "NAME..." may repeat. */
     const char *operands[CLI_MAX_OPERANDS];
-    uint64_t flags; /* besides FLAGS_OF_ALL */
+    bool operands_are_stored; /* all after STORE are paths in it, whatever they are called */
+    uint64_t flags;           /* besides FLAGS_OF_ALL */
     const char *summary, *description;
     struct {
         const char *arguments, *purpose;

@@ -18,6 +18,10 @@ static const char *kind_of(const char *name, bool is_operand) {
     return "nothing";
 }
 
+static const char *kind_of_operand(const cli_command *command, size_t index) {
+    return index && command->operands_are_stored ? "paths" : kind_of(command->operands[index], true);
+}
+
 /* ---- bash: the tables, and a function that reads them ---- */
 
 static const char bash_functions[] =
@@ -108,7 +112,7 @@ static void print_bash_commands(const cli_command *const *commands) {
         cli_printf("    %s) operands=(", (*each)->name);
         for (size_t i = 0; i < CLI_MAX_OPERANDS && (*each)->operands[i]; i++) {
             const char *form = (*each)->operands[i];
-            cli_printf("%s%s%s", i ? " " : "", kind_of(form, true), strstr(form, "...") ? "..." : "");
+            cli_printf("%s%s%s", i ? " " : "", kind_of_operand(*each, i), strstr(form, "...") ? "..." : "");
         }
         cli_print(") ");
         print_bash_flags((*each)->flags | FLAGS_OF_ALL);
@@ -207,7 +211,7 @@ static void print_zsh_command(const cli_command *command) {
     for (size_t i = 0; i < CLI_MAX_OPERANDS && command->operands[i]; i++) {
         const char *form = command->operands[i];
         cli_printf(" \\\n        '%s:%s:_floeberg_%s'", strstr(form, "...") ? "*" : "", form,
-                   kind_of(form, true));
+                   kind_of_operand(command, i));
     }
     cli_print(" ;;\n");
 }

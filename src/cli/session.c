@@ -25,7 +25,8 @@ floe_store_options cli_store_options(const cli_call *call, uint64_t flags, floe_
     options.flags = flags;
     if (cli_has(call, FLAG_SINGLE_WRITER)) options.flags |= FLOE_STORE_SINGLE_WRITER;
     if (cli_has(call, FLAG_DRY_RUN) && (flags & FLOE_STORE_CREATE)) options.flags |= FLOE_STORE_PRETEND;
-    options.at = branch ? branch : cli_value(call, FLAG_AT);
+    /* For a command that commits, --at says only where its source lies. */
+    options.at = call->command->flags & FLAG(BRANCH) ? branch : cli_value(call, FLAG_AT);
     *s3 = cli_s3_options(call);
     options.s3 = s3;
     options.warn = cli_warn;
@@ -82,8 +83,9 @@ void cli_print_change(void *context, floe_change_kind kind, const char *path) {
 floe_txn_options cli_txn_options(cli_call *call) {
     floe_txn_options options = FLOE_TXN_OPTIONS_INIT;
     options.message = cli_value(call, FLAG_MESSAGE);
+    if (cli_chose(call, FLAG_COMPRESS, "none")) options.flags |= FLOE_TXN_NO_COMPRESSION;
     if (cli_has(call, FLAG_DRY_RUN)) {
-        options.flags = FLOE_TXN_DRY_RUN;
+        options.flags |= FLOE_TXN_DRY_RUN;
         options.changed = cli_print_change;
         options.context = call;
     }

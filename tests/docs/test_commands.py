@@ -21,6 +21,8 @@ OUTCOMES = {
     "get": ("cat out/photos/2024/b.jpg; zstd -dc train.tar.zst | tar t", b"btrain/1.jpg\n"),
     "stat": ("", b'"offset":'),
     "rm": ("floeberg diff store 2", b"D\tphotos/2019/a.jpg\n"),
+    "mv": ("floeberg cat store archive/2024/b.jpg", b"written\nb"),
+    "cp": ("floeberg cat store best/a.txt photos-v1/cat.jpg", b"a.txtmeow"),
     "annotate": ("floeberg ls store --where label=letter", b"\na.txt\n"),
     "log": ("", b"append"),
     "diff": ("", b"M\tphotos/cat.jpg\n"),

@@ -2,6 +2,7 @@
 #include "support/trees.h"
 #include "util/text.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -192,6 +193,131 @@ static void a_replaced_file_keeps_its_attributes(void **state) {
     tree_rig_free(r);
 }
 
+static void label(const tree_rig *r, const char *path) {
+    char *json = floe_format("{\"was\":\"%s\"}", path);
+    floe_txn *txn;
+    assert_ok(floe_txn_begin(r->store, NULL, &txn, &test_error));
+    assert_ok(floe_txn_annotate(txn, path, json, &test_error));
+    assert_ok(floe_txn_commit(txn, NULL, &test_error));
+    floe_txn_free(txn);
+    free(json);
+}
+
+static void add_without_content(tree_rig *r, const char *const *sources, floe_add_options options) {
+    faulty_reset(r->faulty, 0, FAIL_ONCE);
+    assert_ok(tree_rig_add(r, sources, options));
+    assert_int_equal(faulty_count(r->faulty, CALL_CREATE, "packs/"), 0);
+    require(faulty_bytes(r->faulty, CALL_READ, "packs/") < 20000);
+}
+
+static void unchanged_bytes_are_not_written(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(current_place, NULL);
+    tree_files(r->tree, STRINGS("time", "mode"));
+    tree_put(r->tree, "empty", floe_view_of(""), 0100644, TREE_TIME);
+    tree_random_file(r->tree, "big", 9 << 20, 1);
+    assert_ok(tree_rig_add(r, NULL, plain));
+    label(r, "big");
+    tree_put(r->tree, "time", floe_view_of("time"), 0100644, TREE_TIME + 1);
+    tree_put(r->tree, "mode", floe_view_of("mode"), 0100600, TREE_TIME);
+    tree_put(r->tree, "empty", floe_view_of(""), 0100644, TREE_TIME + 1);
+    require(!utimensat(AT_FDCWD, tree_rig_at(r, "big"), NULL, 0));
+    add_without_content(r, NULL, plain);
+    assert_counts(r, 0, 4, 0, 0);
+    assert_attributes(r->store, "big", 9 << 20, "{\"was\":\"big\"}");
+    tree_rig_check(r, r->tree);
+
+    /* The same size, and other bytes from the start or only at the end. */
+    for (int late = 0; late < 2; late++) {
+        int fd = open(tree_rig_at(r, "big"), O_WRONLY);
+        require(pwrite(fd, "change", 6, late ? (9 << 20) - 6 : 0) == 6 && !close(fd));
+        assert_ok(tree_rig_add(r, NULL, plain));
+        assert_counts(r, 0, 1, 0, 3);
+        tree_rig_check(r, r->tree);
+    }
+    tree_rig_free(r);
+}
+
+static void put_twins(const tree_rig *r, const char *folder, const char *const *paths) {
+    for (; *paths; paths++) {
+        char *path = floe_format("%s/%s", folder, *paths);
+        tree_put(r->tree, path, floe_view_of("twin"), 0100644, TREE_TIME);
+        free(path);
+    }
+}
+
+static void a_mirror_moves_labels_but_never_guesses(void **state) {
+    (void)state;
+    const struct {
+        const char *const *old, *const *new, *const *labels_from;
+        bool warns;
+    } cases[] = {
+        {STRINGS("a"), STRINGS("z"), STRINGS("a"), false},
+        {STRINGS("z"), STRINGS("a"), STRINGS("z"), false},
+        {STRINGS("a"), STRINGS("a/a"), STRINGS("a"), false},
+        {STRINGS("a", "m"), STRINGS("m", "z"), STRINGS("m", "a"), false},
+        {STRINGS("a", "b"), STRINGS("c", "d"), STRINGS("", ""), true},
+        {STRINGS("a", "b"), STRINGS("c"), STRINGS(""), true},
+        {STRINGS("a"), STRINGS("b", "c"), STRINGS("", ""), true},
+        {STRINGS("a"), STRINGS("ba", "d/a"), STRINGS("", "a"), false},
+        {STRINGS("o/c/1", "o/d/1", "o/d/2"), STRINGS("n/c/1", "n/d/1", "n/d/2"),
+         STRINGS("o/c/1", "o/d/1", "o/d/2"), false},
+        {STRINGS("c/1", "d/1"), STRINGS("e/1", "f/1"), STRINGS("", ""), true},
+        {STRINGS("c/1", "d/1"), STRINGS("e/1", "n/d/1"), STRINGS("", "d/1"), true},
+    };
+    for (size_t i = 0; i < (current_place == PLACE_MEMORY ? FLOE_COUNT(cases) : 1); i++) {
+        tree_rig *r = tree_rig_new(current_place, i % 2 ? &tiny : NULL);
+        put_twins(r, "old", cases[i].old);
+        put_twins(r, "new", cases[i].new);
+        assert_ok(tree_rig_add(r, STRINGS("old"), plain));
+        for (const char *const *path = cases[i].old; *path; path++) label(r, *path);
+        add_without_content(r, STRINGS("new"), mirror);
+        for (size_t k = 0; cases[i].new[k]; k++) {
+            const char *from = cases[i].labels_from[k];
+            char *wanted = *from ? floe_format("{\"was\":\"%s\"}", from) : strdup("{}");
+            assert_attributes(r->store, cases[i].new[k], 4, wanted);
+            free(wanted);
+        }
+        assert_int_equal(r->warnings.len > 0, cases[i].warns);
+        tree_rig_check(r, tree_rig_at(r, "new"));
+        tree_rig_free(r);
+    }
+}
+
+static void only_size_time_and_checksum_together_make_a_move(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(current_place, NULL);
+    put_twins(r, "old", STRINGS("a"));
+    tree_put(r->tree, "new/bytes", floe_view_of("TWIN"), 0100644, TREE_TIME);
+    tree_put(r->tree, "new/link", floe_view_of("twin"), 0120777, TREE_TIME);
+    tree_put(r->tree, "new/time", floe_view_of("twin"), 0100644, TREE_TIME + 1);
+    assert_ok(tree_rig_add(r, STRINGS("old"), plain));
+    label(r, "a");
+    assert_ok(tree_rig_add(r, STRINGS("new"), mirror));
+    for (const char *const *path = STRINGS("bytes", "link", "time"); *path; path++)
+        assert_attributes(r->store, *path, 4, "{}");
+    tree_rig_check(r, tree_rig_at(r, "new"));
+    tree_rig_free(r);
+}
+
+/* With so little memory, all that a mirror sorts goes through files. */
+static void a_renamed_tree_moves_no_content(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(current_place, &tiny);
+    char *before = strdup(tree_rig_at(r, "m"));
+    require(!mkdir(before, 0777));
+    tree_random(before, 5, 300);
+    assert_ok(tree_rig_add(r, NULL, mirror));
+    uint64_t files = r->result.added;
+    require(!rename(before, tree_rig_at(r, "a")));
+    add_without_content(r, NULL, mirror);
+    assert_counts(r, files, 0, files, 0);
+    require(r->progress.files == files && r->progress.bytes == r->progress.total_bytes);
+    tree_rig_check(r, r->tree);
+    free(before);
+    tree_rig_free(r);
+}
+
 static void depth_is_bounded_by_the_stored_path_alone(void **state) {
     (void)state;
     tree_rig *r = tree_rig_new(current_place, NULL);
@@ -231,6 +357,10 @@ int main(void) {
         cmocka_unit_test(a_mirror_swaps_files_and_folders),
         cmocka_unit_test(sources_merge_and_named_links_are_followed),
         cmocka_unit_test(a_replaced_file_keeps_its_attributes),
+        cmocka_unit_test(unchanged_bytes_are_not_written),
+        cmocka_unit_test(a_mirror_moves_labels_but_never_guesses),
+        cmocka_unit_test(only_size_time_and_checksum_together_make_a_move),
+        cmocka_unit_test(a_renamed_tree_moves_no_content),
         cmocka_unit_test(depth_is_bounded_by_the_stored_path_alone),
     };
     return run_in_each_place(tests);

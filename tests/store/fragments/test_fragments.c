@@ -5,6 +5,8 @@
 #include "support/faulty.h"
 #include "support/places.h"
 #include "support/stores.h"
+#include "txn/changes.h"
+#include "util/hash.h"
 
 #include <floeberg/erasure.h>
 #include <floeberg/history.h>
@@ -308,7 +310,7 @@ static void test_a_fragment_is_committed_once(void **state) {
 
 static void test_a_fragment_whose_objects_are_gone_is_refused(void **state) {
     (void)state;
-    static const char *const folders[] = {"data/", "_index/"};
+    static const char *const folders[] = {"data/", "packs/", "_index/"};
     for (size_t i = 0; i < FLOE_COUNT(folders); i++) {
         rig *r = rig_new(&tiny);
         stage(r, "a", "x");
@@ -498,9 +500,11 @@ static void test_a_fragment_is_committed_once_for_all_branches(void **state) {
     assert_all_refused(r);
     expire(r);
     assert_all_refused(r);
-    /* The record went with its snapshot, and so did the packs. */
+    /* The record went with its snapshot, and so did the listings. */
     assert_int_equal(count_holders(r->memory, floe_view_of(FLOE_SUMMARY_SUPERSEDED)), 0);
     assert_int_equal(count_objects(r->memory, "data/", ""), 1);
+    collect_late(r);
+    assert_int_equal(count_objects(r->memory, "packs/", ""), 1);
     rig_free(r);
 }
 
@@ -536,6 +540,94 @@ static void test_a_superseded_pack_is_not_kept_from_gc_or_purge(void **state) {
         assert_int_equal(commit(r, 0, 1), FLOE_CONFLICT);
         rig_free(r);
     }
+}
+
+/* ---- Fragments that refer to the store's bytes, and have no pack ---- */
+
+/* The file "a" under the name "b", or with another time. */
+static void stage_reference(rig *r, const char *path) {
+    floe_entry a;
+    assert_ok(floe_store_stat(r->other, "a", &a, &test_error));
+    floe_row row = floe_row_of_entry(&a, floe_view_of(""));
+    row.path = floe_view_of(path);
+    row.modified_us++;
+    floe_txn *txn = begin_txn(r->other);
+    assert_ok(floe_txn_append_reference(txn, &row, &a, !strcmp(path, "a"), &test_error));
+    assert_ok(try_stage(r, txn));
+}
+
+static void test_a_fragment_without_a_pack_is_committed_once(void **state) {
+    (void)state;
+    static void (*const sweeps[])(rig *) = {do_nothing, expire, expire_and_crash, collect_late};
+    for (size_t i = 0; i < FLOE_COUNT(sweeps); i++) {
+        rig *r = rig_new(&tiny);
+        commit_txn(putting(r->other, "a", "stored"));
+        stage_reference(r, "b");
+        stage_reference(r, "b");
+        assert_ok(commit(r, 0, 2));
+        assert_text(r->store, "b", "stored");
+        assert_int_equal(count_objects(r->memory, "packs/", ""), 1);
+        put_b(r);
+        sweeps[i](r);
+        assert_all_refused(r);
+        rig_free(r);
+    }
+}
+
+static void remove_and_expire(rig *r) {
+    remove_a(r->other);
+    expire(r);
+}
+
+static void compact_and_expire(rig *r) {
+    compact(r);
+    expire(r);
+}
+
+static void move_a(rig *r) {
+    floe_txn *txn = begin_txn(r->other);
+    assert_ok(floe_txn_move(txn, "a", "c", 0, &test_error));
+    commit_txn(txn);
+}
+
+static void test_references_are_fenced(void **state) {
+    (void)state;
+    static const struct {
+        const char *path;
+        void (*rival)(rig *r);
+        floe_status status;
+    } cases[] = {{"b", remove_and_expire, FLOE_CONFLICT},
+                 {"a", compact_and_expire, FLOE_OK},
+                 {"b", purge, FLOE_CONFLICT},
+                 {"b", move_a, FLOE_OK},
+                 {"a", move_a, FLOE_CONFLICT} /* its row id would be there twice */};
+    for (size_t i = 0; i < 2 * FLOE_COUNT(cases); i++) {
+        rig *r = rig_new(&tiny);
+        commit_txn(putting(r->other, "a", "stored"));
+        commit_txn(putting(r->other, "z", "stored"));
+        stage_reference(r, cases[i / 2].path);
+        rival = cases[i / 2].rival;
+        r->f->context = r;
+        r->f->before = i % 2 ? before_swap : NULL;
+        if (!r->f->before) rival(r);
+        assert_int_equal(commit(r, 0, 1), cases[i / 2].status);
+        if (!cases[i / 2].status) assert_text(r->store, cases[i / 2].path, "stored");
+        rig_free(r);
+    }
+}
+
+static void test_a_fragment_of_an_earlier_release_is_refused(void **state) {
+    (void)state;
+    rig *r = rig_new(&plain);
+    stage(r, "a", "x");
+    uint8_t *bytes = (uint8_t *)r->fragments[0].data;
+    size_t body = r->fragments[0].len - 8;
+    for (bytes[4] = 1; bytes[4] <= 2; bytes[4]++) {
+        floe_store_le(bytes + body, floe_hash(floe_view_at(bytes, body)), 8);
+        assert_fails(commit(r, 0, 1), FLOE_UNSUPPORTED,
+                     "an earlier release of floeberg: stage its files again");
+    }
+    rig_free(r);
 }
 
 static bool fired(const rig *r, fault_kind fault) {
@@ -584,7 +676,7 @@ static void test_a_failed_stage_gives_no_fragment(void **state) {
             arm(r, 0, fault);
             assert_ok(commit(r, 0, r->count));
             assert_files(r, s ? "" : "a b ");
-            if (s && fault == FAIL_ONCE) assert_int_equal(count_objects(r->memory, "data/", ""), 0);
+            if (s && fault == FAIL_ONCE) assert_int_equal(count_objects(r->memory, "", ".parquet"), 0);
             rig_free(r);
         }
     }
@@ -607,6 +699,9 @@ int main(void) {
                                        cmocka_unit_test(test_a_fragment_is_committed_once_for_all_branches),
                                        cmocka_unit_test(test_a_gc_keeps_the_word_of_a_rival_that_crashed),
                                        cmocka_unit_test(test_a_superseded_pack_is_not_kept_from_gc_or_purge),
+                                       cmocka_unit_test(test_a_fragment_without_a_pack_is_committed_once),
+                                       cmocka_unit_test(test_references_are_fenced),
+                                       cmocka_unit_test(test_a_fragment_of_an_earlier_release_is_refused),
                                        cmocka_unit_test(test_a_failed_commit_can_be_repeated),
                                        cmocka_unit_test(test_a_failed_stage_gives_no_fragment)};
     return cmocka_run_group_tests(tests, NULL, NULL);
