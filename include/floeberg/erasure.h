@@ -10,7 +10,8 @@
 extern "C" {
 #endif
 
-/* Told of an object that holds a file or its name, or with a NULL `path` of one that cannot be searched. */
+/* Told of an object that holds a file or its name, or with a NULL `path` of one that cannot be searched
+ * or holds bytes without a name. */
 typedef void (*floe_trace_visitor)(void *context, const char *path, const char *message);
 
 /* ---- Purging ---- */
@@ -22,7 +23,7 @@ enum {
 };
 
 /* What becomes of copies: other files that have, in some version, the bytes of one that is erased. Empty
- * files and symbolic links are nobody's copies. */
+ * files and symbolic links are nobody's copies. But any file that lives on under another name is one. */
 enum {
     FLOE_COPIES_REFUSE, /* a copy stops the purge, with FLOE_EXISTS */
     FLOE_COPIES_ERASE,  /* erase those bytes there too, and the name unless it has also held other bytes */
@@ -52,7 +53,7 @@ typedef struct {
 typedef struct {
     size_t size;
     uint64_t files;         /* paths */
-    uint64_t copies, bytes; /* what packs held of them, old contents included */
+    uint64_t copies, bytes; /* the contents that leave the packs, old ones included */
     uint64_t packs_rewritten, packs_dropped;
     uint64_t bytes_written;
     uint64_t versions_rewritten;
@@ -61,14 +62,17 @@ typedef struct {
     /* Given paths that no version had. Their bytes are unknown, so no copy of them was looked for. */
     uint64_t paths_missing;
     uint64_t resumed; /* 1 if an earlier call had taken files out of the versions, and was cut short */
+    uint64_t listings_rewritten;
+    uint64_t nameless_bytes; /* that left the packs too, since no row referred to them */
 } floe_purge_result;
 #define FLOE_PURGE_RESULT_INIT FLOE_SIZED(floe_purge_result)
 
 /* Removes the files' bytes and names from every version, branch and tag, which keep their numbers and all
- * else. It also removes every object that no version reaches, and transactions that are adding files
- * meanwhile fail with FLOE_CONFLICT. FLOE_NOT_FOUND, before any change, if one of the paths or the conditions
- * match nothing. FLOE_EXISTS if a copy stops it or a trace survives. After a kill or any other failure, call
- * it again with the same paths and conditions. `out` may be NULL. */
+ * else. A moved file goes with its earlier names. It also removes all bytes that no row names and every
+ * object that no version reaches, and transactions that are adding files meanwhile fail with FLOE_CONFLICT.
+ * FLOE_NOT_FOUND, before any change, if one of the paths or the conditions match nothing. FLOE_EXISTS if a
+ * copy stops it or a trace survives. After a kill or any other failure, call it again with the same paths and
+ * conditions. `out` may be NULL. */
 FLOE_API floe_status floe_store_purge(floe_store *store, const floe_purge_options *options,
                                       floe_purge_result *out, floe_error *err);
 
@@ -83,10 +87,11 @@ typedef struct {
 } floe_absence_options;
 #define FLOE_ABSENCE_OPTIONS_INIT FLOE_SIZED(floe_absence_options)
 
-/* Searches the storage itself, whichever version the store is on: every pack, index file and manifest,
- * committed or not, and their old versions in a bucket. FLOE_EXISTS if a path is found, if one of them cannot
- * be searched, or while a partial upload exists. It drops hot copies of objects that are gone. `done`, if not
- * NULL, counts the objects and their sizes. It goes by names, and does not look for the bytes under others.
+/* Searches the storage itself, whichever version the store is on: every listing, pack, index file and
+ * manifest, committed or not, and their old versions in a bucket. FLOE_EXISTS if a path is found, if one of
+ * them cannot be searched, or while a partial upload or bytes without a name exist. It drops hot copies of
+ * objects that are gone. `done`, if not NULL, counts the objects and their sizes. It goes by names, and does
+ * not look for the bytes under others.
  */
 FLOE_API floe_status floe_store_verify_absent(floe_store *store, const floe_absence_options *options,
                                               floe_progress *done, floe_error *err);

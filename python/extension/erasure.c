@@ -21,12 +21,13 @@ static void note_copy(void *context, const char *path, const char *original) {
 }
 
 static PyObject *result_of(const floe_purge_result *r) {
-    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsKsKsKsN}", "files", r->files, "copies", r->copies, "bytes",
+    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsKsKsKsKsKsN}", "files", r->files, "copies", r->copies, "bytes",
                          r->bytes, "packs_rewritten", r->packs_rewritten, "packs_dropped", r->packs_dropped,
                          "bytes_written", r->bytes_written, "versions_rewritten", r->versions_rewritten,
                          "objects_removed", r->objects_removed, "uploads_aborted", r->uploads_aborted,
                          "old_versions_removed", r->old_versions_removed, "copies_found", r->copies_found,
-                         "paths_missing", r->paths_missing, "resumed", PyBool_FromLong(r->resumed != 0));
+                         "paths_missing", r->paths_missing, "listings_rewritten", r->listings_rewritten,
+                         "nameless_bytes", r->nameless_bytes, "resumed", PyBool_FromLong(r->resumed != 0));
 }
 
 static PyObject *purge(PyObject *module, PyObject *args) {

@@ -18,6 +18,8 @@ class Purged(TypedDict):
     files: int
     copies: int
     bytes: int
+    nameless_bytes: int
+    listings_rewritten: int
     packs_rewritten: int
     packs_dropped: int
     bytes_written: int
@@ -62,6 +64,7 @@ class Erasure(Writer):
         `where` takes only the paths that had these attributes in some version. FileNotFoundError means that
         it or one of the paths matches nothing. NotErasedError means that a trace survives, or that other
         files have the same bytes and `copies` does not say what to do. After other failures, call it again.
+        A moved file goes with its earlier names, and a name under which it lives on counts as a copy.
         """
         if copies not in _COPIES:
             raise ValueError(f"copies must be 'erase' or 'keep', not {copies!r}")

@@ -50,7 +50,7 @@ static void print_conclusion(const floe_purge_result *r, bool keeps_copies) {
     else if (!r->files)
         cli_print("No version had such a file\n");
     else
-        cli_print("No trace is left in the store's packs, indexes and manifests\n");
+        cli_print("No trace is left in the store's listings, packs, indexes and manifests\n");
 }
 
 static void print_result(cli_call *call, const floe_purge_result *r, uint64_t copies) {
@@ -59,6 +59,8 @@ static void print_result(cli_call *call, const floe_purge_result *r, uint64_t co
         cli_json_uint("files", r->files);
         cli_json_uint("copies", r->copies);
         cli_json_uint("bytes", r->bytes);
+        cli_json_uint("nameless_bytes", r->nameless_bytes);
+        cli_json_uint("listings_rewritten", r->listings_rewritten);
         cli_json_uint("packs_rewritten", r->packs_rewritten);
         cli_json_uint("packs_dropped", r->packs_dropped);
         cli_json_uint("bytes_written", r->bytes_written);
@@ -77,9 +79,12 @@ static void print_result(cli_call *call, const floe_purge_result *r, uint64_t co
                cli_count(r->files, "file").text, cli_size(r->bytes).text,
                cli_count(r->packs_rewritten, "pack").text, cli_count(r->packs_dropped, "pack").text,
                cli_size(r->bytes_written).text);
+    if (r->nameless_bytes)
+        cli_printf("%s %s of files whose names were gone already\n",
+                   dry_run ? "Would also erase" : "Also erased", cli_size(r->nameless_bytes).text);
     if (dry_run) return;
-    cli_printf("Rewrote %s; removed %s, %s and %s\n", cli_count(r->versions_rewritten, "version").text,
-               cli_count(r->objects_removed, "object").text,
+    cli_printf("Rewrote %s and %s; removed %s, %s and %s\n", cli_count(r->versions_rewritten, "version").text,
+               cli_count(r->listings_rewritten, "listing").text, cli_count(r->objects_removed, "object").text,
                cli_count(r->uploads_aborted, "partial upload").text,
                cli_count(r->old_versions_removed, "old object version").text);
     print_conclusion(r, copies == FLOE_COPIES_KEEP);
@@ -111,6 +116,12 @@ static floe_status confirm(cli_call *call, floe_purge_options options, floe_erro
     cli_progress_hide();
     if (plan.resumed && !plan.files)
         fputs("Finish the purge that was cut short? [y/N] ", stderr);
+    else if (plan.nameless_bytes)
+        fprintf(stderr,
+                "Erase %s (%s) from every version, branch and tag, and %s that no version needs, for good? "
+                "[y/N] ",
+                cli_count(plan.files, "file").text, cli_size(plan.bytes).text,
+                cli_size(plan.nameless_bytes).text);
     else
         fprintf(stderr, "Erase %s (%s) from every version, branch and tag, for good? [y/N] ",
                 cli_count(plan.files, "file").text, cli_size(plan.bytes).text);
@@ -156,11 +167,9 @@ const cli_command cli_purge = {
     .summary = "erase files from all history, for good",
     .description =
         "Removes the files' bytes and names from every version, branch and tag, and then searches the store\n"
-        "for them. It asks first. It changes nothing if a PATH or --where matches nothing, or if other "
-        "files\n"
-        "have the same bytes and --copies is not given. Writers that are adding files meanwhile fail, and "
-        "can\n"
-        "try again. If it is cut short, run it again.",
+        "for them. A moved file goes with its earlier names. It asks first. It changes nothing if a PATH or\n"
+        "--where matches nothing, or if other files have the same bytes and --copies is not given. Writers\n"
+        "that are at work meanwhile fail, and can try again. If it is cut short, run it again.",
     .examples =
         {
             {"store -r people/1207", "a folder"},

@@ -1,32 +1,28 @@
 """purge and verify --absent as users run them, checked by a search that does not go through floeberg."""
 
-import io
 import os
 import random
 import secrets
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support.command import MIB, LocalStore, Store
+from support.command import MIB, LocalStore, Store, edit_metadata
+from support.engines import pyiceberg_rows
+from support.programs import run
 from support.proxy import error
 from support.s3 import BUCKET
+from support.traces import unpacked
 
-# No neighbour shares the start of the base name, so that an index holds it whole. It is a pack's last
+# No neighbour shares the start of the base name, so that an index holds it whole. It is a listing's last
 # path, and short enough for a manifest's bound.
 NAME = "p/Zq7x"
 SECRETS = [b"Zq7x", b"first secret content", b"second secret content"]
 OTHERS = {f"p/{n}": b"%d" % n * 40 for n in range(12)}
 
 
-def decoded(name, content):
-    """Of all objects, only packs compress anything."""
-    if not name.endswith(".parquet"):
-        return content
-    return content + repr(pq.read_table(io.BytesIO(content)).to_pydict()).encode()
-
-
 def holders(objects):
-    return [name for name, content in objects if any(s in decoded(name, content) for s in SECRETS)]
+    return [name for name, content in objects if any(s in unpacked(content) for s in SECRETS)]
 
 
 def holders_in(store):
@@ -49,7 +45,7 @@ def absent(store, *paths, status=0):
 
 
 def engine_files(table, snapshot_id):
-    return {row["path"]: row["content"] for row in table.scan(snapshot_id=snapshot_id).to_arrow().to_pylist()}
+    return {row["path"]: row["content"] for row in pyiceberg_rows(table.scan(snapshot_id=snapshot_id), table)}
 
 
 def test_it_goes_from_every_version_branch_and_tag(store, tier):
@@ -62,7 +58,7 @@ def test_it_goes_from_every_version_branch_and_tag(store, tier):
     before = {ref: store.files("--at", ref) for ref in refs}
     log, far = store.json("log"), store.locate("far")
     store("warm")
-    assert {name.split("/")[0] for name in holders_in(store)} == {"data", "_index", "metadata"}
+    assert {name.split("/")[0] for name in holders_in(store)} == {"data", "packs", "_index", "metadata"}
     assert holders_under(tier)
     assert {problem["path"] for problem in absent(store, "p/none", NAME, status=1)} == {NAME}
 
@@ -156,13 +152,85 @@ def test_the_other_rows_keep_their_lineage(local):
     local.add({"a": b"1", "b": b"2", "c": b"3"})
     local.add({"d": b"4", "e": b"5"})
     local("purge", "b", "d", "-y")
-    rows = [pq.read_table(f"{local.url}/{local.locate(path)[0]}").to_pylist() for path in "ae"]
+    rows = pq.read_table([f"{local.url}/{name}" for name in local.objects_like("data/")]).to_pylist()
     keys = ("path", "_row_id", "_last_updated_sequence_number")
-    assert [tuple(row[key] for key in keys) for row in rows[0] + rows[1]] == [
+    assert sorted(tuple(row[key] for key in keys) for row in rows) == [
         ("a", 0, 1),
         ("c", 2, 1),
         ("e", 4, 2),
     ]
+
+
+def test_a_copied_pack_keeps_its_place_and_its_compression(local):
+    for name, compress in zip("edcba", ["auto", "none"] * 3, strict=False):
+        local.add(
+            {name: name.encode() * 900, f"{name}-gone": SECRETS[1] * 50 + name.encode()},
+            "--compress",
+            compress,
+        )
+    assert sum(SECRETS[1] * 2 in local.read(name) for name in local.objects()) == 2
+    assert len(holders_in(local)) == 5
+    local("purge", *(f"{name}-gone" for name in "abcde"), "-y")
+    assert holders_in(local) == []
+    assert [entry["offset"] is None for entry in local.json("stat", *"edcba")] == [
+        True,
+        False,
+        True,
+        False,
+        True,
+    ]
+    floeberg = pytest.importorskip("floeberg", reason="a sanitizer's build has no Python package")
+    with floeberg.open(local.url) as store:
+        assert [entry.path for entry, _ in store.scan()] == list("edcba")
+
+
+def test_bytes_whose_name_is_gone(local):
+    noise = {f"p/{n}": random.Random(n).randbytes(100) for n in range(30)}
+    local.add(noise | {NAME: SECRETS[1]})
+    local("rm", NAME)
+    local("compact")
+    local("mv", "p", "q")
+    local("gc", "--older-than", "0s")
+    assert [name.split("/")[0] for name in holders_in(local)] == ["packs"]
+    [problem] = absent(local, NAME, status=1)
+    assert problem["path"] is None and "run purge with --ignore-missing" in problem["problem"]
+    assert "give --ignore-missing" in local.fails("purge", NAME, "-y")
+    assert "20 B that no version needs" in local.fails("purge", NAME, "--ignore-missing", input=b"n\n")
+    assert b"Also erased 20 B" in local("purge", NAME, "-y", "--ignore-missing").stdout
+    assert holders_in(local) == [] and len(local.files()) == 30
+    absent(local, NAME)
+
+
+def test_it_removes_no_pack_that_the_content_snapshot_has_lost(local):
+    def forget_packs(metadata):
+        content = metadata["refs"].pop("floeberg_content")["snapshot-id"]
+        metadata["snapshots"] = [each for each in metadata["snapshots"] if each["snapshot-id"] != content]
+
+    fill(local)
+    edit_metadata(local, forget_packs)
+    objects = local.objects()
+    assert "repair" in local.fails("purge", NAME, "-y")
+    assert local.objects() == objects
+
+
+def test_format_1(tmp_path):
+    archive = Path(__file__).parents[1] / "compatibility/format-1.tar.xz"
+    run("tar", "--extract", "--no-same-owner", "--file", archive, "--directory", tmp_path)
+    old, path = LocalStore(str(tmp_path / "store"), tmp_path), "compacted/0002.txt"
+    objects = old.objects()
+    absent(old, "secret")
+    assert {problem["path"] for problem in absent(old, path, status=1)} == {path}
+    for flag in ("--yes", "--dry-run"):
+        assert "floeberg upgrade" in old.fails("purge", path, flag)
+    assert old.objects() == objects
+    old("upgrade")
+    files, left = old.files(), [name for name in objects if name.startswith("data/")]
+    assert set(left) <= set(old.objects())
+    absent(old, "secret")
+    old("purge", path, "-y", "--copies", "keep")
+    assert not [name for name in old.objects() if path.encode() in unpacked(old.read(name))]
+    assert old.files() | {path: files[path]} == files
+    absent(old, path)
 
 
 def test_large_files(local):
@@ -184,22 +252,27 @@ def test_damaged_content_is_not_copied(local):
     assert holders_in(local) == []
 
 
-def test_an_uncommitted_pack(store, tmp_path):
+@pytest.mark.parametrize("folders", [("packs/",), ("packs/", "data/")])
+def test_an_uncommitted_pack(store, tmp_path, folders):
     store.add(OTHERS)
     other = LocalStore(str(tmp_path / "other"), tmp_path / "scratch")
     other.add({NAME: SECRETS[1]})
-    pack, _ = other.locate(NAME)
-    store.write(pack, other.read(pack))
+    for name in other.objects_like(folders):
+        store.write(name, other.read(name))
     store.write("notes.txt", b"mine")
     [problem] = absent(store, NAME, status=1)
-    assert problem == {"path": NAME, "problem": f"'{NAME}' is in '{pack}'"}
-    assert store.json("purge", NAME, "-y")[-1]["packs_rewritten"] == 0
+    if listed := "data/" in folders:
+        assert problem == {"path": NAME, "problem": f"'{NAME}' is in '{other.objects_like('data/')[0]}'"}
+    else:
+        assert "20 bytes without a name" in problem["problem"]
+    flags = [] if listed else ["--ignore-missing"]
+    assert store.json("purge", NAME, "-y", *flags)[-1]["packs_rewritten"] == 0
     assert holders_in(store) == [] and store.read("notes.txt") == b"mine"
 
 
-def abandon_upload(store, name="data/0123456789abcdef.parquet"):
+def abandon_upload(store, name="packs/0123456789abcdef.parquet"):
     if isinstance(store, LocalStore):
-        store.write("data/.floeberg-partial-0123456789abcdef", SECRETS[1])
+        store.write("packs/.floeberg-partial-0123456789abcdef", SECRETS[1])
         return
     place = {"Bucket": BUCKET, "Key": f"{store.place.prefix}/{name}"}
     upload = store.place.client.create_multipart_upload(**place)["UploadId"]

@@ -6,7 +6,9 @@ import random
 
 import pytest
 from support.command import MIB, write_tree
+from support.engines import pyiceberg_rows
 from support.proxy import error
+from support.traces import unpacked
 
 SECRET = b"the bytes of a private photo"
 
@@ -18,7 +20,7 @@ def put(local, files, attributes=None):
 
 
 def holds(local, content):
-    return any(content in local.read(name) for name in local.objects())
+    return any(content in unpacked(local.read(name)) for name in local.objects())
 
 
 @pytest.mark.parametrize(
@@ -124,6 +126,16 @@ def test_copies_are_kept(copied):
     assert copied.files() == {"train/a.jpg": SECRET, "train/b.jpg": b"other"}
 
 
+def test_a_moved_file(local):
+    put(local, {"in/a": SECRET, "b": b"other"})
+    local("mv", "in", "out")
+    message = local.fails("purge", "in/a", "-y")
+    assert "'out/a' is a copy of 'in/a'" in message and "A moved file" in message
+    erased = local("purge", "out/a", "-yq").stdout
+    assert erased == b"in/a\nout/a\n" and not holds(local, SECRET) and not holds(local, b"in/a")
+    local("verify", "--absent", "-", input=erased)
+
+
 def test_a_copy_keeps_what_else_it_held(local):
     others = {f"other/{n}": b"%d" % n for n in range(200)}  # so that the index keeps several runs
     put(local, others | {"raw": SECRET, "latest": b"before", "twin": b"before"})
@@ -136,7 +148,7 @@ def test_a_copy_keeps_what_else_it_held(local):
         local.json("log"), ({"latest": b"after"}, {}, {"latest": b"before"}), strict=True
     ):
         at, files = ("--at", str(entry["version"])), others | {"twin": b"before"} | latest
-        rows = table.scan(snapshot_id=entry["snapshot_id"]).to_arrow().to_pylist()
+        rows = pyiceberg_rows(table.scan(snapshot_id=entry["snapshot_id"]), table)
         assert local.files(*at) == {row["path"]: row["content"] for row in rows} == files
         assert local.json("info", *at)[0]["files"] == len(files)
         assert local("verify", *at).stderr == b""

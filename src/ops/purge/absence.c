@@ -1,5 +1,8 @@
-/* Searches a whole store for what is left of the selected files. It goes by listings and not by versions, so
- * that it also finds what no version reaches. */
+/* Searches a whole store for what is left of the selected files. It goes by the objects that the storage
+ * lists and not by versions, so that it also finds what no version reaches.
+ *
+ * A pack has no names. Its item is accounted for by any row that refers to it: were it one of the files, that
+ * row would be found. Any other item could be theirs, and so spoils the proof. */
 #include "ops/purge/absence.h"
 
 #include "content/content.h"
@@ -12,7 +15,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_SEARCHING = 16, SEARCHING_BYTES = 128 << 20, SUFFIX_GUESS = 16 << 20, MOST_PASSES = 50 };
+enum {
+    MOST_SEARCHING = 16,
+    SEARCHING_BYTES = 128 << 20,
+    PART_GUESS = 16 << 20, /* the memory for a pack's suffix, or for some row groups of a listing */
+    EXPANSION_GUESS = 8,
+    MOST_PASSES = 50
+};
 
 typedef struct {
     floe_object_search search;
@@ -24,12 +33,15 @@ typedef struct {
 typedef struct {
     floe_absence *absence;
     floe_pipeline *jobs;
-    floe_map packs, listed; /* by id, and by the hash of the name */
+    floe_map listings, packs; /* that exist, by id and by floe_pack_key */
+    floe_map listed;          /* by the hash of the name */
+    floe_buf waiting;         /* the packs, until all listings are searched: a floe_item and two texts each */
 } pass;
 
 void floe_absence_release(floe_absence *a) {
     floe_map_release(&a->searched);
     floe_map_release(&a->tainted);
+    floe_named_items_release(&a->references);
 }
 
 static uint64_t key_of(const char *name, const char *version) {
@@ -65,6 +77,15 @@ static floe_status run_job(void *context, void *slot, floe_error *err) {
     return s;
 }
 
+static floe_status add_references(floe_absence *a, const floe_map *more, floe_error *err) {
+    for (const floe_map_slot *slot = more->slots; slot && slot < more->slots + more->cap; slot++) {
+        if (!slot->value) continue;
+        floe_bitmap *items = floe_named_items_of(&a->references, slot->key);
+        FLOE_TRY(items ? floe_bitmap_union(items, slot->value, err) : floe_no_memory(err));
+    }
+    return FLOE_OK;
+}
+
 static floe_status end_job(void *context, void *slot, floe_status s, floe_error *err) {
     pass *p = context;
     floe_absence *a = p->absence;
@@ -88,6 +109,15 @@ static floe_status end_job(void *context, void *slot, floe_status s, floe_error 
                        j->item.kind == FLOE_ITEM_LISTING ? "" : "the name ", floe_quote(path), place);
         FLOE_TRY(report(a, j->key, path, &trace, err));
     }
+    if (j->search.nameless_bytes) {
+        a->nameless_bytes += j->search.nameless_bytes;
+        floe_error_set(&trace, FLOE_EXISTS,
+                       "%s holds %" PRIu64 " bytes without a name, which could be those of any file that was "
+                       "removed or never committed: run purge with --ignore-missing",
+                       place, j->search.nameless_bytes);
+        FLOE_TRY(report(a, j->key, NULL, &trace, err));
+    }
+    FLOE_TRY(add_references(a, &j->search.references, err));
     a->done.files++;
     a->done.bytes += j->item.size;
     return floe_store_report(a->store, &a->done, err);
@@ -97,31 +127,71 @@ static void release_job(void *context, void *slot) {
     job *j = slot;
     (void)context;
     floe_buf_release(&j->text);
-    floe_buf_release(&j->search.found);
+    floe_object_search_release(&j->search);
 }
 
 static floe_status start_job(pass *p, const char *name, const char *version, floe_item item,
                              floe_error *err) {
+    const floe_absence *a = p->absence;
     job *j = floe_pipeline_slot(p->jobs);
     floe_buf_clear(&j->text);
-    floe_buf_clear(&j->search.found);
+    floe_object_search_release(&j->search);
     floe_buf_append(&j->text, name, strlen(name) + 1);
     floe_buf_text(&j->text, version);
     FLOE_TRY(floe_buf_status(&j->text, err));
-    j->search = (floe_object_search){p->absence->selection, &p->packs, floe_store_cold(p->absence->store),
-                                     floe_buf_string(&j->text), j->search.found};
+    j->search = (floe_object_search){a->selection, &p->listings, .backend = floe_store_cold(a->store),
+                                     .name = floe_buf_string(&j->text)};
+    if (item.kind == FLOE_ITEM_PACK) {
+        j->search.named = floe_map_get(&a->references, item.id);
+        j->search.by_checksum = a->older && !*version && !floe_inventory_find(a->older, item.kind, item.id);
+    }
     j->item = item;
     j->key = key_of(name, version);
-    uint64_t weight = item.kind == FLOE_ITEM_LISTING ? floe_min(item.size, SUFFIX_GUESS) : item.size;
+    bool is_read_whole = item.kind != FLOE_ITEM_PACK && item.kind != FLOE_ITEM_LISTING;
+    uint64_t weight = is_read_whole ? item.size : floe_min(item.size * EXPANSION_GUESS, PART_GUESS);
     return floe_pipeline_submit(p->jobs, weight, err);
+}
+
+static floe_status put_off(pass *p, const char *name, const char *version, floe_item item, floe_error *err) {
+    floe_buf_append(&p->waiting, &item, sizeof item);
+    floe_buf_append(&p->waiting, name, strlen(name) + 1);
+    floe_buf_append(&p->waiting, version, strlen(version) + 1);
+    return floe_buf_status(&p->waiting, err);
+}
+
+static floe_status search_packs(pass *p, floe_error *err) {
+    for (size_t at = 0; at < p->waiting.len;) {
+        floe_item item;
+        memcpy(&item, p->waiting.data + at, sizeof item);
+        const char *name = (const char *)p->waiting.data + at + sizeof item,
+                   *version = name + strlen(name) + 1;
+        at += sizeof item + strlen(name) + strlen(version) + 2;
+        FLOE_TRY(start_job(p, name, version, item, err));
+    }
+    return floe_pipeline_drain(p->jobs, err);
 }
 
 /* ---- Listing ---- */
 
 static bool is_foreign_data(const char *name) {
     const char *ending = strrchr(name, '.');
-    return floe_view_starts(floe_view_of(name), floe_view_of("data/")) && ending &&
-           (!strcmp(ending, ".parquet") || !strcmp(ending, ".orc") || !strcmp(ending, ".avro"));
+    floe_view text = floe_view_of(name);
+    return (floe_view_starts(text, floe_view_of("data/")) ||
+            floe_view_starts(text, floe_view_of("packs/"))) &&
+           ending && (!strcmp(ending, ".parquet") || !strcmp(ending, ".orc") || !strcmp(ending, ".avro"));
+}
+
+static bool note_existing(pass *p, floe_item item, uint64_t key) {
+    bool is_listing = item.kind == FLOE_ITEM_LISTING; /* or a pack of format 1 */
+    if (is_listing && !floe_map_put(&p->listings, item.id, p)) return false;
+    if ((is_listing || item.kind == FLOE_ITEM_PACK) &&
+        !floe_map_put(&p->packs, floe_pack_key(item.id, is_listing), p))
+        return false;
+    return floe_map_put(&p->listed, key, p);
+}
+
+static bool holds_no_path(floe_item_kind kind) {
+    return kind == FLOE_ITEM_VECTORS || kind == FLOE_ITEM_MANIFEST_LIST || kind == FLOE_ITEM_CONTENT_LIST;
 }
 
 static floe_status consider(pass *p, const char *name, const char *version, uint64_t size, floe_error *err) {
@@ -129,16 +199,11 @@ static floe_status consider(pass *p, const char *name, const char *version, uint
     floe_item item = {.size = size};
     uint64_t key = key_of(name, version);
     bool known = floe_item_of_name(name, &item) || floe_foreign_item_of_name(name, &item);
-    if (!*version && known && !floe_map_put(&p->listed, key, p)) return floe_no_memory(err);
-    if (!*version && known && item.kind == FLOE_ITEM_LISTING && !floe_map_put(&p->packs, item.id, p))
-        return floe_no_memory(err);
-    /* Vectors, manifest lists and table metadata hold no path. */
-    if (known ? item.kind == FLOE_ITEM_VECTORS || item.kind == FLOE_ITEM_MANIFEST_LIST
-              : !is_foreign_data(name))
-        return FLOE_OK;
+    if (!*version && known && !note_existing(p, item, key)) return floe_no_memory(err);
+    if (known ? holds_no_path(item.kind) : !is_foreign_data(name)) return FLOE_OK;
     if (floe_map_get(&a->searched, key) || (a->cleared && floe_map_get(a->cleared, key))) return FLOE_OK;
     if (!floe_map_put(&a->searched, key, a)) return floe_no_memory(err);
-    if (known) return start_job(p, name, version, item, err);
+    if (known) return (item.kind == FLOE_ITEM_PACK ? put_off : start_job)(p, name, version, item, err);
     floe_error trace;
     char place[PLACE_SIZE];
     floe_error_set(&trace, FLOE_EXISTS,
@@ -165,6 +230,7 @@ static floe_status clear_caches(pass *p, floe_error *err) {
     floe_store *store = p->absence->store;
     floe_error trace;
     floe_cache_clear(&floe_store_index_io(store)->units);
+    floe_listings_forget(floe_store_listings(store));
     floe_content_forget(floe_store_content(store), &p->packs);
     floe_status s = floe_hot_tier_prune(floe_store_tiered(store), is_listed, p, &trace);
     if (s == FLOE_NO_MEMORY) return floe_no_memory(err);
@@ -173,10 +239,11 @@ static floe_status clear_caches(pass *p, floe_error *err) {
     return report(p->absence, 0, NULL, &trace, err);
 }
 
-/* Packs come first, since a manifest's search asks which exist. Old versions come last, since an object may
+/* Packs are listed before listings, since a writer makes them in that order, and are searched last. Listings
+ * come before manifests, whose search asks which exist. Old versions are listed last, since an object may
  * become one meanwhile. */
 static floe_status search_all(pass *p, floe_error *err) {
-    static const char *const folders[] = {"data/", "_index/", "metadata/"};
+    static const char *const folders[] = {"packs/", "data/", "_index/", "metadata/"};
     floe_backend *cold = floe_store_cold(p->absence->store);
     for (size_t i = 0; i < FLOE_COUNT(folders); i++) {
         floe_list_options options = {.size = sizeof options, .prefix = folders[i]};
@@ -185,6 +252,7 @@ static floe_status search_all(pass *p, floe_error *err) {
     FLOE_TRY(floe_pipeline_drain(p->jobs, err));
     FLOE_TRY(floe_backend_list_remnants(cold, FLOE_REMNANT_OLD_VERSION, on_old_version, p, err));
     FLOE_TRY(floe_pipeline_drain(p->jobs, err));
+    FLOE_TRY(search_packs(p, err));
     return clear_caches(p, err);
 }
 
@@ -195,6 +263,8 @@ floe_status floe_absence_search(floe_absence *a, floe_error *err) {
     floe_status s = floe_store_pipeline(a->store, options, &p.jobs, err);
     if (!s) s = search_all(&p, err);
     floe_pipeline_free(p.jobs);
+    floe_buf_release(&p.waiting);
+    floe_map_release(&p.listings);
     floe_map_release(&p.packs);
     floe_map_release(&p.listed);
     return s;
@@ -216,8 +286,8 @@ static floe_status on_upload(void *context, const floe_remnant *upload, floe_err
     return report(context, key_of(upload->name, upload->id), NULL, &trace, err);
 }
 
-/* A file can slip past a listing only if it is copied and its old pack removed. A commit of gc or purge lies
- * between the two, so a pass that saw none has missed nothing. */
+/* A file can slip past a listing only if it is copied and its old listing removed. A commit of gc or purge
+ * lies between the two, so a pass that saw none has missed nothing. */
 static floe_status search_until_still(floe_absence *a, floe_metadata **before, floe_error *err) {
     for (unsigned passes = 0; passes <= MOST_PASSES; passes++) {
         floe_metadata *head;

@@ -3,7 +3,7 @@
 #define FLOE_OPS_PURGE_ABSENCE_H
 
 #include "ops/purge/selection.h"
-#include "table/store.h"
+#include "table/inventory.h"
 
 /* Set the first group of fields, and leave the others zero. */
 typedef struct {
@@ -12,10 +12,14 @@ typedef struct {
     const floe_map *cleared; /* hashes of the names of objects that need no search. May be NULL */
     floe_trace_visitor found;
     void *context;
+    /* If not NULL, a pack that this lacks may be that of a writer who began after the purge, and whose
+     * listing is yet to come. Its items are judged by their checksums. */
+    const floe_inventory *older;
 
     floe_progress done;
     floe_map searched, tainted; /* by the hash of the object's name and version */
-    uint64_t traces;
+    floe_map references;        /* of all listings that were searched, as in floe_object_search */
+    uint64_t traces, nameless_bytes;
     floe_error first;
 } floe_absence;
 

@@ -10,7 +10,7 @@ enum { INTERRUPT_EVERY = 1 << 14 };
 
 typedef struct {
     floe_name *name;
-    bool is_file; /* of a row that goes: neither a tombstone, nor what a copy has held besides */
+    bool is_file; /* of a row that goes: neither a tombstone, nor what the path has held besides */
     uint64_t size;
 } erased_record;
 
@@ -27,18 +27,20 @@ typedef struct {
 } root_outcome;
 
 struct floe_index_eraser {
-    floe_pack_search *search;
+    floe_search *search;
+    const floe_item_places *places;
     floe_write_queue *write_queue;
     floe_index_io io;
     floe_map shards, roots; /* outcomes, by the hash of the name */
     uint64_t records;
 };
 
-floe_status floe_index_eraser_new(floe_pack_search *search, floe_write_queue *write_queue,
-                                  floe_index_eraser **out, floe_error *err) {
+floe_status floe_index_eraser_new(floe_search *search, const floe_item_places *places,
+                                  floe_write_queue *write_queue, floe_index_eraser **out, floe_error *err) {
     floe_index_eraser *e = *out = calloc(1, sizeof *e);
     if (!e) return floe_no_memory(err);
     e->search = search;
+    e->places = places;
     e->write_queue = write_queue;
     floe_index_io_init(&e->io, floe_store_env(search->store), floe_store_tuning(search->store)->index);
     e->io.backend = floe_store_tiered(search->store);
@@ -90,9 +92,9 @@ static floe_status must_change(floe_index_eraser *e, floe_reftable_iter *stream,
         FLOE_TRY(next_record(e, stream, &record, err));
         if (!record) break;
         const floe_entry *file = floe_run_file(record);
-        *out = floe_selection_has_path(e->search->selection, record->key) ||
+        *out = floe_selection_erases_name(e->search->selection, record->key) ||
                floe_selection_has_part_of(e->search->selection, record->key) ||
-               (file && floe_pack_search_hit(e->search, file->pack));
+               (file && floe_search_changing_listing(e->search, file->listing));
     }
     return FLOE_OK;
 }
@@ -110,14 +112,18 @@ static floe_status note_loss(floe_index_eraser *e, floe_view path, const floe_en
 static floe_status pass_on(const floe_index_eraser *e, const floe_reftable_entry *record,
                            floe_run_writer *writer, floe_error *err) {
     const floe_entry *file = floe_run_file(record);
-    const floe_searched_pack *pack = file ? floe_pack_search_hit(e->search, file->pack) : NULL;
-    if (!pack) return floe_run_writer_add(writer, record->key, file, err);
-    if (file->row >= pack->file.rows || floe_bitmap_contains(pack->erased, (int64_t)file->row))
-        return floe_fail(err, FLOE_CORRUPT, "the index names another file's row of %s", pack->name);
+    const floe_searched_listing *listing =
+        file ? floe_search_changing_listing(e->search, file->listing) : NULL;
+    /* A record whose listing is gone is hidden by a newer one in every version, so it may lead nowhere. */
+    if (!listing) return floe_run_writer_add(writer, record->key, file, err);
+    const floe_searched_pack *pack = floe_map_get(&e->search->packs, file->pack);
+    if (file->row >= listing->file.rows || floe_bitmap_contains(listing->erased, file->row) ||
+        (floe_pack_changes(pack) && !floe_bitmap_contains(pack->named, file->item)))
+        return floe_fail(err, FLOE_CORRUPT, "the index names another file's row of %s", listing->name);
     floe_entry moved = *file;
-    moved.listing = moved.pack = pack->copy->id;
-    moved.item = moved.row = pack->places[file->row].row;
-    moved.offset = pack->places[file->row].offset;
+    moved.listing = listing->replacement.object->id;
+    moved.row = floe_listing_renumber(listing, file->row);
+    if (floe_pack_changes(pack)) FLOE_TRY(floe_pack_move_entry(pack, e->places, &moved, err));
     return floe_run_writer_add(writer, record->key, &moved, err);
 }
 
@@ -125,10 +131,11 @@ static floe_status copy_record(floe_index_eraser *e, const floe_reftable_entry *
                                floe_run_writer *writer, floe_error *err) {
     const floe_selection *selection = e->search->selection;
     const floe_entry *file = floe_run_file(record);
-    if (floe_selection_has_path(selection, record->key)) return note_loss(e, record->key, file, o, err);
+    if (floe_selection_erases_name(selection, record->key)) return note_loss(e, record->key, file, o, err);
     if (!floe_selection_has_part_of(selection, record->key)) return pass_on(e, record, writer, err);
-    const floe_searched_pack *pack = file ? floe_pack_search_hit(e->search, file->pack) : NULL;
-    bool goes = pack && floe_bitmap_contains(pack->erased, (int64_t)file->row);
+    const floe_searched_listing *listing =
+        file ? floe_search_changing_listing(e->search, file->listing) : NULL;
+    bool goes = listing && floe_bitmap_contains(listing->erased, file->row);
     FLOE_TRY(note_loss(e, record->key, goes ? file : NULL, o, err));
     /* Without a tombstone, the path's record in an older run would come back. */
     return goes ? floe_run_writer_add(writer, record->key, NULL, err) : pass_on(e, record, writer, err);

@@ -1,11 +1,12 @@
 /* Purge: erases files from every version, and proves that nothing of them is left.
  *
- * 1. Search the packs of all versions for the selected rows, and for copies of their bytes. A dry run ends
- *    here.
+ * 1. Search the listings of all versions for the selected rows, for other names of those files, and for
+ * copies of their bytes. That also tells which items no row names any more (search.h). A dry run ends here.
  * 2. Commit a higher FLOE_PURGE_EPOCH and nothing else. Every transaction that began earlier now fails, so
  *    none can bring the files back. Then leave a mark that a purge is unfinished (unfinished.c).
- * 3. Copy each pack that has selected rows, without them. List the store. Commit a history in which every
- *    version has the copies, and new manifests, vectors and indexes to match, with the epoch raised again.
+ * 3. Copy each pack that has such items, without them. Copy each listing that has selected rows or refers to
+ *    one of those packs. List the store. Commit a history in which every version and the content snapshot
+ *    have the copies, and new manifests, vectors and indexes to match, with the epoch raised again.
  * 4. Delete all that was listed and that this history does not reach, whatever its age: as in gc, the commit
  *    keeps writers from using such an object. Old metadata, partial uploads and a bucket's old versions go
  *    too.
@@ -15,6 +16,7 @@
  * Nothing is deleted before step 4, and all that a killed run leaves from then on is out of reach of every
  * version. So running the same purge again finishes it, and the mark tells it why no row matches. */
 #include "iceberg/rewrite.h"
+#include "ops/gc/dead_packs.h"
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
 #include "ops/purge/absence.h"
@@ -23,6 +25,7 @@
 #include "table/commit_loop.h"
 #include "table/mark.h"
 #include "table/properties.h"
+#include "txn/fence.h"
 
 #include <assert.h>
 
@@ -31,7 +34,7 @@ enum { MOST_ROUNDS = 50 };
 typedef struct {
     floe_store *store;
     floe_selection selection;
-    floe_pack_search search;
+    floe_search search;
     floe_state *head;
     floe_duplicates duplicates;
     floe_match match;
@@ -41,6 +44,8 @@ typedef struct {
 
     /* For the round in hand. The copies outlast a lost try. */
     floe_write_queue *copies;
+    floe_item_places places;
+    floe_pack_losses losses;
     floe_inventory inventory;
     uint64_t versions_rewritten, indexes_dropped;
 } purge;
@@ -50,20 +55,40 @@ static void move_to(purge *p, floe_state *head) {
     p->head = head;
 }
 
-static void count_hits(purge *p, bool estimating) {
+static void count_changes(purge *p, bool estimating) {
     floe_purge_result *result = &p->result;
-    result->files = p->selection.files;
+    result->files = floe_selection_count(&p->selection, FLOE_NAME_ERASED, NULL);
     result->copies_found = p->selection.copy_count;
     result->paths_missing = floe_selection_missing(&p->selection);
     result->resumed = p->match == FLOE_MATCH_RESUMED;
-    FLOE_EACH_VALUE (const floe_searched_pack, pack, &p->search.packs) {
-        if (!floe_is_hit(pack)) continue;
-        bool dropped = floe_searched_pack_is_dropped(pack);
-        result->copies += pack->erased_rows;
-        result->bytes += pack->erased_bytes;
-        ++*(dropped ? &result->packs_dropped : &result->packs_rewritten);
-        if (estimating && !dropped) result->bytes_written += pack->file.size - pack->erased_bytes;
+    result->copies += p->losses.erased_items;
+    result->bytes += p->losses.erased_bytes;
+    result->nameless_bytes += p->losses.nameless_bytes;
+    result->packs_rewritten += p->losses.rewritten;
+    result->packs_dropped += p->losses.dropped;
+    if (estimating) result->bytes_written += p->losses.bytes_to_write;
+    FLOE_EACH_VALUE (const floe_searched_listing, listing, &p->search.listings) {
+        if (!listing->changes || floe_listing_is_dropped(listing)) continue;
+        result->listings_rewritten++;
+        if (estimating) result->bytes_written += listing->file.size;
     }
+}
+
+/* A pack that the content snapshot lacks is removed, so only deleted rows may refer to one. */
+static floe_status check_references(const purge *p, floe_error *err) {
+    bool in_doubt = false;
+    FLOE_EACH_VALUE (const floe_searched_pack, pack, &p->search.packs) in_doubt |= !pack->held && pack->named;
+    if (!in_doubt) return FLOE_OK;
+    floe_dead_packs dead = {.references = {.store = p->store}};
+    floe_status s = floe_dead_packs_find(&dead, p->head->metadata, &(floe_map){0}, err);
+    floe_dead_packs_release(&dead);
+    return s;
+}
+
+/* After a search of `head`. */
+static floe_status settle(purge *p, floe_state *head, floe_error *err) {
+    FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->search, head, err));
+    return floe_pack_losses_count(&p->search, &p->losses, err);
 }
 
 /* ---- The commits ---- */
@@ -83,20 +108,30 @@ static floe_status fence(purge *p, floe_error *err) {
     return FLOE_OK;
 }
 
-static const floe_searched_pack *hit_named(const purge *p, const char *name) {
+static const floe_searched_listing *listing_named(const purge *p, const char *name) {
     uint64_t id;
-    return floe_pack1_id(name, &id) ? floe_pack_search_hit(&p->search, id) : NULL;
+    return floe_listing_id(name, &id) ? floe_search_changing_listing(&p->search, id) : NULL;
+}
+
+static floe_file_fate replaced_or_dropped(const floe_replacement *replacement, bool dropped) {
+    assert(!replacement->object == dropped); /* or what stays would be lost */
+    return (floe_file_fate){dropped, dropped ? NULL : &replacement->object->file};
 }
 
 static floe_file_fate fate_of(void *context, const char *name) {
-    const floe_searched_pack *pack = hit_named(context, name);
-    assert(!pack || pack->copy || floe_searched_pack_is_dropped(pack)); /* or rows that stay would be lost */
-    return (floe_file_fate){pack && !pack->copy, pack && pack->copy ? &pack->copy->file : NULL};
+    const purge *p = context;
+    uint64_t id;
+    const floe_searched_listing *listing = listing_named(p, name);
+    const floe_searched_pack *pack =
+        floe_pack_id(name, false, &id) ? floe_map_get(&p->search.packs, id) : NULL;
+    if (listing) return replaced_or_dropped(&listing->replacement, floe_listing_is_dropped(listing));
+    if (floe_pack_changes(pack)) return replaced_or_dropped(&pack->replacement, floe_pack_is_dropped(pack));
+    return (floe_file_fate){0};
 }
 
 static floe_status remap(void *context, const char *name, const floe_bitmap *deleted, floe_bitmap *out,
                          floe_error *err) {
-    return floe_copy_remap(hit_named(context, name), deleted, out, err);
+    return floe_listing_remap(listing_named(context, name), deleted, out, err);
 }
 
 static floe_status rewrite_history(purge *p, floe_draft *draft, floe_write_queue *write_queue,
@@ -108,7 +143,7 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_write_queue
     floe_index_eraser *eraser = NULL;
     p->versions_rewritten = p->indexes_dropped = 0;
     floe_status s = floe_rewriter_new(&rules, &rewriter, err);
-    if (!s) s = floe_index_eraser_new(&p->search, write_queue, &eraser, err);
+    if (!s) s = floe_index_eraser_new(&p->search, &p->places, write_queue, &eraser, err);
     for (size_t i = 0; !s && i < base->snapshot_count; i++) {
         floe_index_fate index = FLOE_INDEX_STAYS;
         bool changed = false;
@@ -118,22 +153,36 @@ static floe_status rewrite_history(purge *p, floe_draft *draft, floe_write_queue
         p->versions_rewritten += changed || index != FLOE_INDEX_STAYS;
         p->indexes_dropped += index == FLOE_INDEX_DROPPED;
     }
+    if (!s && base->content) s = floe_rewrite_snapshot(rewriter, draft, base->content, &(bool){false}, err);
     floe_index_eraser_free(eraser);
     floe_rewriter_free(rewriter);
     return s;
+}
+
+static floe_status check_replacement(purge *p, const floe_replacement *replacement, const floe_state *base,
+                                     floe_error *err) {
+    if (!replacement->object) return FLOE_OK;
+    return floe_new_object_check(p->store, replacement->object, p->head, base, err);
+}
+
+static floe_status write_replacements(purge *p, const floe_state *base, floe_error *err) {
+    FLOE_TRY(floe_packs_copy(&p->search, p->copies, &p->places, err));
+    FLOE_TRY(floe_listings_copy(&p->search, p->copies, err));
+    FLOE_TRY(floe_write_queue_wait(p->copies, err));
+    FLOE_EACH_VALUE (const floe_searched_pack, pack, &p->search.packs)
+        FLOE_TRY(check_replacement(p, &pack->replacement, base, err));
+    FLOE_EACH_VALUE (const floe_searched_listing, listing, &p->search.listings)
+        FLOE_TRY(check_replacement(p, &listing->replacement, base, err));
+    return FLOE_OK;
 }
 
 static floe_status prepare_erasure(void *context, floe_state *base, floe_write_queue *write_queue,
                                    floe_proposal *out, floe_error *err) {
     purge *p = context;
     assert(p->fenced);
-    FLOE_TRY(floe_pack_search_run(&p->search, base->metadata, err));
-    FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->search, base->metadata, err));
-    FLOE_TRY(floe_copy_hits(&p->search, p->copies, err));
-    FLOE_TRY(floe_write_queue_wait(p->copies, err));
-    FLOE_EACH_VALUE (const floe_searched_pack, pack, &p->search.packs)
-        if (floe_is_hit(pack) && pack->copy)
-            FLOE_TRY(floe_new_pack_check(p->store, pack->copy, p->head, base, err));
+    FLOE_TRY(floe_search_run(&p->search, base, err));
+    FLOE_TRY(settle(p, base, err));
+    FLOE_TRY(write_replacements(p, base, err));
     /* Listed for each try, so that it has all that this base reaches. */
     floe_inventory_release(&p->inventory);
     FLOE_TRY(floe_inventory_take(p->store, &p->inventory, err));
@@ -149,7 +198,7 @@ static floe_status commit_erasure(purge *p, floe_error *err) {
     if (!s) s = floe_commit_loop_run(&loop, err);
     if (!s) {
         move_to(p, loop.committed);
-        count_hits(p, false);
+        count_changes(p, false);
         p->result.bytes_written += loop.bytes_written + floe_write_queue_bytes(p->copies);
         p->result.versions_rewritten = floe_max(p->result.versions_rewritten, p->versions_rewritten);
         if (p->indexes_dropped)
@@ -160,7 +209,10 @@ static floe_status commit_erasure(purge *p, floe_error *err) {
     floe_write_queue_free(p->copies);
     floe_pool_free(loop.pool);
     p->copies = NULL;
-    FLOE_EACH_VALUE (floe_searched_pack, pack, &p->search.packs) floe_searched_pack_forget_copy(pack);
+    floe_item_places_release(&p->places);
+    FLOE_EACH_VALUE (floe_searched_pack, pack, &p->search.packs) floe_replacement_forget(&pack->replacement);
+    FLOE_EACH_VALUE (floe_searched_listing, listing, &p->search.listings)
+        floe_replacement_forget(&listing->replacement);
     return s;
 }
 
@@ -192,7 +244,7 @@ static bool share_a_key(const floe_map *a, const floe_map *b) {
 /* A new trace is the work of another writer, and goes in the next round. One that outlived a round stays. */
 static floe_status search_for_traces(purge *p, bool last_round, floe_error *err) {
     const floe_purge_options *o = &p->selection.options;
-    floe_absence absence = {p->store, &p->selection, .cleared = &p->search.cleared};
+    floe_absence absence = {p->store, &p->selection, .cleared = &p->search.cleared, .older = &p->inventory};
     floe_status s = floe_absence_search(&absence, err);
     bool hopeless = last_round || share_a_key(&absence.tainted, &p->tainted);
     floe_map_release(&p->tainted);
@@ -202,8 +254,8 @@ static floe_status search_for_traces(purge *p, bool last_round, floe_error *err)
         s = floe_fail(err, FLOE_CONFLICT, "another writer keeps adding the files: %s", absence.first.message);
     } else if (!s && absence.traces) {
         floe_absence_release(&absence);
-        absence =
-            (floe_absence){p->store, &p->selection, &p->search.cleared, o->survived, .context = o->context};
+        absence = (floe_absence){p->store,    &p->selection, &p->search.cleared,
+                                 o->survived, o->context,    .older = &p->inventory};
         s = floe_absence_search(&absence, err);
         if (!s) s = floe_absence_result(&absence, err);
     }
@@ -216,13 +268,14 @@ static floe_status search_for_traces(purge *p, bool last_round, floe_error *err)
 static floe_status run_round(purge *p, bool last, floe_error *err) {
     uint64_t flags = p->selection.options.flags;
     if (!p->fenced) {
-        FLOE_TRY(floe_pack_search_run(&p->search, p->head->metadata, err));
+        FLOE_TRY(floe_search_run(&p->search, p->head, err));
         FLOE_TRY(floe_selection_check_folders(&p->selection, err));
         bool purged_before = floe_property_number(p->head->metadata, FLOE_PURGE_EPOCH);
         FLOE_TRY(floe_unmatched_check(&p->search, purged_before, &p->match, err));
-        FLOE_TRY(floe_duplicates_settle(&p->duplicates, &p->search, p->head->metadata, err));
+        FLOE_TRY(settle(p, p->head, err));
+        FLOE_TRY(check_references(p, err));
         if (flags & FLOE_MAINTENANCE_DRY_RUN) {
-            count_hits(p, true);
+            count_changes(p, true);
             return FLOE_OK;
         }
         FLOE_TRY(fence(p, err));
@@ -277,7 +330,7 @@ floe_status floe_store_purge(floe_store *store, const floe_purge_options *option
     floe_map_release(&p.tainted);
     floe_duplicates_release(&p.duplicates);
     floe_state_release(p.head);
-    floe_pack_search_release(&p.search);
+    floe_search_release(&p.search);
     floe_selection_release(&p.selection);
     return s;
 }

@@ -16,7 +16,8 @@ enum {
     MET_ROW = MET_FILE | MET_FOLDER,
     MET_LEFTOVER = 8,
     COPY = 16,
-    SPARED = 32 /* it has a row that stays */
+    LOSES = 32, /* it has a row that goes */
+    SPARED = 64 /* it has a row that stays */
 };
 
 /* Leaves `*key` at the name's slot, or at a free one. */
@@ -78,6 +79,7 @@ floe_status floe_selection_init(floe_selection *s, const floe_purge_options *opt
 void floe_selection_release(floe_selection *s) {
     floe_map_release_all(&s->given);
     floe_map_release_all(&s->found);
+    floe_map_release_all(&s->followed);
     floe_map_release(&s->contents);
     floe_map_release(&s->acquitted);
     free(s->nearest);
@@ -120,30 +122,35 @@ static unsigned marks_of(const floe_selection *s, floe_view path) {
     return name ? name->marks : 0;
 }
 
-bool floe_selection_has_path(const floe_selection *s, floe_view path) {
-    if (!s->options.where_count && is_covered(s, path, ASKING)) return true;
-    return (s->options.where_count || s->copy_count) && marks_of(s, path) & MET_FILE;
+static bool is_erased(unsigned marks) { return marks & MET_FILE || (marks & (LOSES | SPARED)) == LOSES; }
+
+bool floe_selection_erases_name(const floe_selection *s, floe_view path) {
+    return (!s->options.where_count && is_covered(s, path, ASKING)) || is_erased(marks_of(s, path));
 }
 
-static bool meets_conditions(const floe_selection *s, const floe_pack1_row *row) {
+bool floe_selection_has_part_of(const floe_selection *s, floe_view path) {
+    return (marks_of(s, path) & (LOSES | SPARED | MET_FILE)) == (LOSES | SPARED);
+}
+
+static bool meets_conditions(const floe_selection *s, const floe_row *row) {
     const floe_purge_options *o = &s->options;
     return !o->where_count ||
            (row->attributes.len && floe_attributes_match(row->attributes, o->where, o->where_count));
 }
 
-static bool takes(const floe_selection *s, const floe_pack1_row *row, bool covered) {
-    if (covered && meets_conditions(s, row)) return true;
-    return ((covered && s->files) || s->copy_count) && marks_of(s, row->path) & MET_FILE;
+static bool has_bytes(const floe_row *row) { return row->size && !S_ISLNK(row->mode); }
+
+bool floe_selection_has_content(const floe_selection *s, uint64_t size, uint64_t checksum) {
+    return floe_map_get(&s->contents, floe_content_key(size, checksum));
 }
 
-static bool has_bytes(const floe_pack1_row *row) { return row->size && !S_ISLNK(row->mode); }
-
-bool floe_selection_suspects(const floe_selection *s, const floe_pack1_row *row) {
-    return has_bytes(row) && floe_map_get(&s->contents, floe_content_key(row->size, row->checksum));
+bool floe_selection_suspects(const floe_selection *s, const floe_row *row) {
+    return has_bytes(row) && floe_selection_has_content(s, row->size, row->checksum);
 }
 
-bool floe_selection_is_trace(const floe_selection *s, const floe_pack1_row *row) {
-    if (takes(s, row, is_covered(s, row->path, ASKING))) return true;
+bool floe_selection_is_trace(const floe_selection *s, const floe_row *row) {
+    if (is_covered(s, row->path, ASKING) && meets_conditions(s, row)) return true;
+    if (is_erased(marks_of(s, row->path))) return true;
     return s->options.copies != FLOE_COPIES_KEEP && floe_selection_suspects(s, row) &&
            !floe_map_get(&s->acquitted, floe_content_key(row->size, row->checksum) + floe_hash(row->path));
 }
@@ -152,51 +159,102 @@ floe_status floe_selection_name(floe_selection *s, floe_view path, floe_name **o
     return add(&s->found, path, out, err);
 }
 
-static void note_near_labels(floe_selection *s, const floe_pack1_row *row) {
+/* ---- A pass over the rows of all versions ---- */
+
+void floe_selection_start_over(floe_selection *s) {
+    *s->alike = 0;
+    FLOE_EACH_VALUE (floe_name, name, &s->found) name->marks &= ~(unsigned)SPARED;
+}
+
+static void note_near_labels(floe_selection *s, const floe_row *row) {
     bool alike = true;
     for (size_t i = 0; i < s->options.where_count; i++)
         alike &= floe_nearest_offer_labels(&s->nearest[i], s->options.where[i], row->attributes);
     if (alike && !*s->alike) floe_quote_into(s->alike, row->path);
 }
 
-floe_status floe_selection_note(floe_selection *s, const floe_pack1_row *row, bool *selected,
-                                floe_error *err) {
-    floe_name *name;
-    bool covered = is_covered(s, row->path, NOTING_ROW);
-    if (!(*selected = takes(s, row, covered))) {
-        if (covered && row->attributes.len) note_near_labels(s, row);
-        return FLOE_OK;
+/* New bytes get a new row id anyway. Asking for both keeps an id that is wrong from erasing another file. */
+static uint64_t file_key(const floe_row *row) {
+    uint64_t parts[] = {(uint64_t)row->row_id, row->size, row->checksum};
+    return floe_hash(floe_view_at(parts, sizeof parts));
+}
+
+static floe_status follow(floe_selection *s, const floe_row *row, const floe_name *name,
+                          floe_followed_file **file, floe_error *err) {
+    if (!*file) {
+        if (!(*file = floe_map_put_new(&s->followed, file_key(row), sizeof **file)))
+            return floe_no_memory(err);
+        (*file)->name = name;
+        s->generation++;
     }
-    FLOE_TRY(floe_selection_name(s, row->path, &name, err));
-    if (!(name->marks & MET_FILE)) {
-        name->marks |= MET_FILE;
-        s->files++;
-        s->generation += s->options.where_count > 0;
+    if (row->updated_sequence_number > (*file)->sequence_number)
+        (*file)->sequence_number = row->updated_sequence_number;
+    return FLOE_OK;
+}
+
+static void add_mark(floe_selection *s, floe_name *name, unsigned mark) {
+    s->generation += !(name->marks & mark);
+    name->marks |= mark;
+}
+
+static void note_match(floe_selection *s, const floe_row *row, floe_name *name, floe_followed_file *file) {
+    if (!s->options.where_count || !file) {
+        add_mark(s, name, MET_FILE);
+    } else if (!file->matched || row->updated_sequence_number > file->matched_sequence_number) {
+        file->matched = name;
+        file->matched_sequence_number = row->updated_sequence_number;
+        file->moved_on = false;
+        s->generation++;
     }
-    if (S_ISLNK(row->mode) && !*s->link) floe_quote_into(s->link, row->path);
+}
+
+static floe_status note_content(floe_selection *s, const floe_row *row, floe_name *name, floe_error *err) {
     uint64_t key = floe_content_key(row->size, row->checksum);
     if (!has_bytes(row) || floe_map_get(&s->contents, key)) return FLOE_OK;
     s->generation++;
     return floe_map_put(&s->contents, key, name) ? FLOE_OK : floe_no_memory(err);
 }
 
+floe_status floe_selection_note(floe_selection *s, const floe_row *row, bool has_item, bool *erased,
+                                floe_followed_file **file, floe_error *err) {
+    uint64_t key;
+    bool covered = is_covered(s, row->path, NOTING_ROW), matches = covered && meets_conditions(s, row);
+    floe_name *name = s->found.count ? find(&s->found, row->path, &key) : NULL;
+    floe_followed_file *known = *file = floe_map_get(&s->followed, file_key(row));
+    if (known && known->matched && known->matched != name)
+        known->moved_on |= row->updated_sequence_number > known->matched_sequence_number;
+    *erased |= matches || (name && name->marks & MET_FILE);
+    if (!*erased) {
+        if (name) name->marks |= SPARED;
+        if (covered && row->attributes.len) note_near_labels(s, row);
+        return FLOE_OK;
+    }
+    if (!name) FLOE_TRY(floe_selection_name(s, row->path, &name, err));
+    add_mark(s, name, LOSES);
+    if (row->row_id >= 0) FLOE_TRY(follow(s, row, name, file, err));
+    if (matches) note_match(s, row, name, *file);
+    if (S_ISLNK(row->mode) && !*s->link) floe_quote_into(s->link, row->path);
+    return has_item ? note_content(s, row, name, err) : FLOE_OK;
+}
+
+void floe_selection_select_matches(floe_selection *s) {
+    FLOE_EACH_VALUE (const floe_followed_file, file, &s->followed) {
+        if (!file->matched || file->moved_on) continue;
+        s->generation += (file->matched->marks & (MET_FILE | SPARED)) == SPARED;
+        file->matched->marks |= MET_FILE;
+    }
+}
+
+floe_status floe_selection_note_loss(floe_selection *s, floe_view path, floe_error *err) {
+    floe_name *name;
+    FLOE_TRY(floe_selection_name(s, path, &name, err));
+    name->marks |= LOSES;
+    s->generation++;
+    return FLOE_OK;
+}
+
 void floe_selection_note_leftover(floe_selection *s, floe_view path) {
     s->has_leftovers |= is_covered(s, path, NOTING_LEFTOVER);
-}
-
-static int by_text(const void *a, const void *b) {
-    return strcmp((*(const floe_name *const *)a)->text, (*(const floe_name *const *)b)->text);
-}
-
-floe_status floe_selection_list(const floe_selection *s, floe_name_kind kind, const floe_name ***out,
-                                size_t *count, floe_error *err) {
-    const floe_name **names = *out = calloc(s->found.count + 1, sizeof(floe_name *));
-    if (!names) return floe_no_memory(err);
-    *count = 0;
-    FLOE_EACH_VALUE (const floe_name, name, &s->found)
-        if (name->marks & (kind == FLOE_NAME_COPY ? COPY : MET_FILE)) names[(*count)++] = name;
-    qsort((void *)names, *count, sizeof(floe_name *), by_text);
-    return FLOE_OK;
 }
 
 /* ---- Copies ---- */
@@ -220,29 +278,7 @@ floe_status floe_selection_add_copy(floe_selection *s, floe_view path, const flo
         name->original = original;
         s->copy_count++;
     }
-    s->copies_unsettled = true;
-    s->generation += s->options.copies == FLOE_COPIES_ERASE;
     return FLOE_OK;
-}
-
-void floe_selection_spare_name(floe_selection *s, floe_view path) {
-    uint64_t key;
-    floe_name *name = find(&s->found, path, &key);
-    if (name) name->marks |= SPARED;
-}
-
-void floe_selection_settle_copies(floe_selection *s) {
-    FLOE_EACH_VALUE (floe_name, name, &s->found) {
-        if (name->marks != COPY) continue;
-        name->marks |= MET_FILE;
-        s->files++;
-        s->generation++;
-    }
-    s->copies_unsettled = false;
-}
-
-bool floe_selection_has_part_of(const floe_selection *s, floe_view path) {
-    return s->copy_count && (marks_of(s, path) & (COPY | SPARED | MET_FILE)) == (COPY | SPARED);
 }
 
 /* ---- The outcome ---- */
@@ -270,6 +306,36 @@ size_t floe_selection_missing(const floe_selection *s) {
 
 size_t floe_selection_unmatched(const floe_selection *s, const char **example) {
     return count_given(s, MET_ROW | MET_LEFTOVER, 0, example);
+}
+
+static bool is_of_kind(const floe_name *name, floe_name_kind kind) {
+    if (kind == FLOE_NAME_ERASED) return is_erased(name->marks);
+    return kind == FLOE_NAME_COPY ? name->marks & COPY : name->marks == (LOSES | SPARED);
+}
+
+size_t floe_selection_count(const floe_selection *s, floe_name_kind kind, const char **least) {
+    size_t count = 0;
+    FLOE_EACH_VALUE (const floe_name, name, &s->found) {
+        if (!is_of_kind(name, kind)) continue;
+        if (least && (!count || strcmp(name->text, *least) < 0)) *least = name->text;
+        count++;
+    }
+    return count;
+}
+
+static int by_text(const void *a, const void *b) {
+    return strcmp((*(const floe_name *const *)a)->text, (*(const floe_name *const *)b)->text);
+}
+
+floe_status floe_selection_list(const floe_selection *s, floe_name_kind kind, const floe_name ***out,
+                                size_t *count, floe_error *err) {
+    const floe_name **names = *out = calloc(s->found.count + 1, sizeof(floe_name *));
+    if (!names) return floe_no_memory(err);
+    *count = 0;
+    FLOE_EACH_VALUE (const floe_name, name, &s->found)
+        if (is_of_kind(name, kind)) names[(*count)++] = name;
+    qsort((void *)names, *count, sizeof(floe_name *), by_text);
+    return FLOE_OK;
 }
 
 floe_status floe_selection_tell(const floe_selection *s, floe_name_kind kind, floe_error *err) {

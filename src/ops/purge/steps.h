@@ -1,8 +1,9 @@
-/* The steps that purge.c takes with the result of a search of the packs, in their order. */
+/* The steps that purge.c takes with the result of a search of the listings, in their order. */
 #ifndef FLOE_OPS_PURGE_STEPS_H
 #define FLOE_OPS_PURGE_STEPS_H
 
-#include "ops/purge/pack_search.h"
+#include "iceberg/draft.h"
+#include "ops/purge/search.h"
 
 /* ---- unmatched.c: refuses a purge that would not find what it was asked for ---- */
 
@@ -14,46 +15,92 @@ typedef enum {
 
 /* After the first search. FLOE_NOT_FOUND, with what is near, if a given path or the conditions match nothing
  * in the storage. */
-floe_status floe_unmatched_check(floe_pack_search *search, bool purged_before, floe_match *out,
-                                 floe_error *err);
+floe_status floe_unmatched_check(floe_search *search, bool purged_before, floe_match *out, floe_error *err);
 
 /* Warns of what was allowed to match nothing, and of labels that all but matched. */
-void floe_unmatched_warn(const floe_pack_search *search, bool resumed);
+void floe_unmatched_warn(const floe_search *search, bool resumed);
+
+/* ---- moves.c: the other names of a file that goes ---- */
+
+/* Judges and releases the search's `moved`. `live_names` starts as {0}, and keeps what earlier calls found.
+ */
+floe_status floe_moves_judge(floe_search *search, const floe_metadata *metadata, floe_map *live_names,
+                             floe_error *err);
 
 /* ---- duplicates.c: other files that have the bytes of a selected one. Users know them as copies ---- */
 
 /* Starts as {0}. It outlasts the selected files, so that a later round can still tell a copy. */
 typedef struct {
-    floe_map digests; /* of the selected contents that were read */
-    floe_map read;    /* by content key: one of the selected contents with this key was read */
+    floe_map digests;    /* of the selected contents that were read */
+    floe_map read;       /* by content key: one of the selected contents with this key was read */
+    floe_map live_names; /* for floe_moves_judge */
 } floe_duplicates;
 
 void floe_duplicates_release(floe_duplicates *duplicates);
 
-/* After a search of `metadata`: does with its suspects what the options say. FLOE_EXISTS if there is a copy
- * and they say nothing, or if a suspect came when there was nothing left to compare it with. */
-floe_status floe_duplicates_settle(floe_duplicates *duplicates, floe_pack_search *search,
-                                   const floe_metadata *metadata, floe_error *err);
+/* After a search of `head`: does with its suspects what the options say, and concludes it. FLOE_EXISTS if
+ * there is a copy and they say nothing, or if a suspect came when there was nothing left to compare it with.
+ */
+floe_status floe_duplicates_settle(floe_duplicates *duplicates, floe_search *search, floe_state *head,
+                                   floe_error *err);
 
-/* ---- copy.c: copies packs without their erased rows ---- */
+/* ---- copy_packs.c: copies packs without the items that are not named ---- */
 
-/* Gives a copy to each hit that needs one and has none. The other rows keep their order and their lineage,
- * and are checked against their checksums. */
-floe_status floe_copy_hits(floe_pack_search *search, floe_write_queue *write_queue, floe_error *err);
+typedef struct {
+    uint64_t erased_items, erased_bytes, nameless_bytes;
+    uint64_t rewritten, dropped; /* packs */
+    uint64_t bytes_to_write;     /* an estimate */
+} floe_pack_losses;
 
-/* Adds to `out` where the `deleted` rows of a pack are in its copy. */
-floe_status floe_copy_remap(const floe_searched_pack *pack, const floe_bitmap *deleted, floe_bitmap *out,
+/* Reads the suffixes of the packs that change. */
+floe_status floe_pack_losses_count(const floe_search *search, floe_pack_losses *out, floe_error *err);
+
+/* Where each item of the copies lies, for the indexes: in memory, and beyond a limit in a temporary file.
+ * Starts as {0}. */
+typedef struct {
+    floe_buf newest;
+    uint64_t spilled; /* the bytes before those */
+    int fd;           /* open if there are any */
+} floe_item_places;
+
+void floe_item_places_release(floe_item_places *places);
+
+/* Gives a replacement to each pack that needs one and has none that fits. The items keep their order, are
+ * checked against their checksums, and get new pages. */
+floe_status floe_packs_copy(floe_search *search, floe_write_queue *write_queue, floe_item_places *places,
                             floe_error *err);
 
-/* ---- indexes.c: rewrites indexes without the selected names, and with the rows of copied packs moved ----
+/* The number of a named item in its pack's replacement. */
+static inline uint32_t floe_pack_renumber(const floe_searched_pack *pack, uint32_t item) {
+    return (uint32_t)floe_bitmap_rank(pack->named, item);
+}
+/* Makes `entry`, which refers to a named item of `pack`, refer to the replacement. */
+floe_status floe_pack_move_entry(const floe_searched_pack *pack, const floe_item_places *places,
+                                 floe_entry *entry, floe_error *err);
+
+/* ---- copy_listings.c: copies listings without their erased rows, and with references to the new packs ----
+ */
+
+/* As floe_packs_copy, which comes first. The other rows keep their order and their lineage. */
+floe_status floe_listings_copy(floe_search *search, floe_write_queue *write_queue, floe_error *err);
+
+/* The number of a row that stays, in its listing's replacement. */
+static inline uint32_t floe_listing_renumber(const floe_searched_listing *listing, uint32_t row) {
+    return row - (uint32_t)floe_bitmap_rank(listing->erased, row);
+}
+/* Adds to `out` where the `deleted` rows of a listing are in its replacement. */
+floe_status floe_listing_remap(const floe_searched_listing *listing, const floe_bitmap *deleted,
+                               floe_bitmap *out, floe_error *err);
+
+/* ---- indexes.c: rewrites indexes without the erased names, and with what was copied at its new place ----
  */
 
 /* Reads and writes each shard once, however many snapshots share it. It serves one try of one commit. */
 typedef struct floe_index_eraser floe_index_eraser;
 
-/* Borrows both. The search's hits have their copies. */
-floe_status floe_index_eraser_new(floe_pack_search *search, floe_write_queue *write_queue,
-                                  floe_index_eraser **out, floe_error *err);
+/* Borrows all three. What changes has its replacement. */
+floe_status floe_index_eraser_new(floe_search *search, const floe_item_places *places,
+                                  floe_write_queue *write_queue, floe_index_eraser **out, floe_error *err);
 void floe_index_eraser_free(floe_index_eraser *eraser);
 
 typedef enum {

@@ -1,7 +1,8 @@
 /* Refuses a purge whose paths or conditions match nothing, and says what comes near.
  *
- * A file that no version has may still have left its name in an index, or its bytes in a pack that was never
- * committed. So the whole storage is searched before a path counts as unmatched. */
+ * A file that no version has may still have left its name in an index, or in a listing that was never
+ * committed. So the whole storage is searched before a path counts as unmatched. Bytes without a name do not
+ * make it match, or in most stores a mistyped path would. */
 #include "ops/purge/steps.h"
 
 #include "ops/purge/absence.h"
@@ -9,7 +10,8 @@
 
 static bool is_all_matched(const floe_selection *selection) {
     const char *example;
-    return (selection->files || selection->has_leftovers) && !floe_selection_unmatched(selection, &example);
+    return (selection->found.count || selection->has_leftovers) &&
+           !floe_selection_unmatched(selection, &example);
 }
 
 static void note_leftover(void *selection, const char *path, const char *message) {
@@ -17,13 +19,13 @@ static void note_leftover(void *selection, const char *path, const char *message
     if (path) floe_selection_note_leftover(selection, floe_view_of(path));
 }
 
-static floe_status search_for_leftovers(floe_pack_search *search, floe_error *err) {
+static floe_status search_for_leftovers(floe_search *search, bool *nameless, floe_error *err) {
     /* The threads of this search read a selection, so they get one that stays as it is. */
     floe_selection searched;
-    floe_absence absence = {search->store, &searched, &search->cleared, note_leftover,
-                            .context = search->selection};
+    floe_absence absence = {search->store, &searched, .found = note_leftover, .context = search->selection};
     floe_status s = floe_selection_init(&searched, &search->selection->options, err);
     if (!s) s = floe_absence_search(&absence, err);
+    *nameless = absence.nameless_bytes;
     floe_absence_release(&absence);
     floe_selection_release(&searched);
     return s;
@@ -35,21 +37,22 @@ typedef struct {
     const floe_env *env;
 } path_search;
 
-static floe_status offer_paths(void *context, const floe_loaded_pack *pack, floe_error *err) {
+static floe_status offer_paths(void *context, const floe_loaded_rows *rows, floe_error *err) {
     path_search *search = context;
-    for (uint64_t i = 0; i < pack->file->rows; i++) {
-        floe_pack1_row row;
-        floe_pack1_suffix_row(pack->suffix, i, &row);
+    for (uint32_t i = rows->first; i < rows->end; i++) {
+        floe_row row;
+        floe_listing_group_row(rows->group, i, &row);
         floe_nearest_offer_path(&search->nearest, search->typed, row.path);
     }
     return floe_check_interrupt(search->env, err);
 }
 
-static floe_status describe_paths(floe_pack_search *search, size_t count, const char *example, floe_buf *out,
+static floe_status describe_paths(floe_search *search, size_t count, const char *example, floe_buf *out,
                                   floe_error *err) {
     path_search paths = {floe_view_of(example), .env = floe_store_env(search->store)};
     size_t given = search->selection->given.count;
-    FLOE_TRY(floe_pack_search_visit(search, NULL, offer_paths, &paths, &(floe_progress){0}, err));
+    floe_rows_walk walk = {FLOE_WITH_PATH, .visit = offer_paths, .context = &paths};
+    FLOE_TRY(floe_search_visit(search, NULL, walk, NULL, err));
     if (count < given)
         floe_buf_printf(
             out, "nothing matched %zu of the %zu paths, which --ignore-missing lets pass: ", count, given);
@@ -73,7 +76,16 @@ static void describe_conditions(const floe_selection *selection, floe_buf *out) 
     floe_buf_text(out, "all of these attributes at once");
 }
 
-static floe_status refuse(floe_pack_search *search, bool purged_before, floe_match *out, floe_error *err) {
+static const char *advice(bool nameless, bool purged_before) {
+    if (nameless)
+        return ". The packs hold bytes whose names are gone, or were never committed. If they may be what "
+               "you "
+               "mean, give --ignore-missing, which erases all such bytes";
+    return purged_before ? ". If an earlier purge has erased it, give --ignore-missing to run that one again"
+                         : "";
+}
+
+static floe_status refuse(floe_search *search, const char *way_on, floe_match *out, floe_error *err) {
     const char *example;
     floe_buf text = {0};
     floe_status s = FLOE_OK;
@@ -84,18 +96,13 @@ static floe_status refuse(floe_pack_search *search, bool purged_before, floe_mat
         describe_conditions(search->selection, &text);
     if (!s) s = floe_buf_status(&text, err);
     if (!s) *out = FLOE_MATCH_REFUSED;
-    if (!s)
-        s = floe_fail(err, FLOE_NOT_FOUND, "%s. Nothing was erased%s", floe_buf_string(&text),
-                      purged_before
-                          ? ". If an earlier purge has erased it, give --ignore-missing to run that one again"
-                          : "");
+    if (!s) s = floe_fail(err, FLOE_NOT_FOUND, "%s. Nothing was erased%s", floe_buf_string(&text), way_on);
     floe_buf_release(&text);
     return s;
 }
 
-floe_status floe_unmatched_check(floe_pack_search *search, bool purged_before, floe_match *out,
-                                 floe_error *err) {
-    bool resumed;
+floe_status floe_unmatched_check(floe_search *search, bool purged_before, floe_match *out, floe_error *err) {
+    bool resumed, nameless;
     *out = FLOE_MATCH_ENOUGH;
     floe_selection *selection = search->selection;
     if (selection->options.flags & FLOE_PURGE_IGNORE_MISSING || is_all_matched(selection)) return FLOE_OK;
@@ -104,11 +111,11 @@ floe_status floe_unmatched_check(floe_pack_search *search, bool purged_before, f
         *out = FLOE_MATCH_RESUMED;
         return FLOE_OK;
     }
-    FLOE_TRY(search_for_leftovers(search, err));
-    return is_all_matched(selection) ? FLOE_OK : refuse(search, purged_before, out, err);
+    FLOE_TRY(search_for_leftovers(search, &nameless, err));
+    return is_all_matched(selection) ? FLOE_OK : refuse(search, advice(nameless, purged_before), out, err);
 }
 
-void floe_unmatched_warn(const floe_pack_search *search, bool resumed) {
+void floe_unmatched_warn(const floe_search *search, bool resumed) {
     const floe_selection *selection = search->selection;
     const char *example;
     size_t count = resumed ? 0 : floe_selection_unmatched(selection, &example);
@@ -116,6 +123,12 @@ void floe_unmatched_warn(const floe_pack_search *search, bool resumed) {
     if (count > 1)
         floe_store_warn(search->store, "%zu of the paths were in no version, such as %s", count,
                         floe_quote(example));
+    if ((count = floe_selection_count(selection, FLOE_NAME_SHARED, &example)))
+        floe_store_warn(
+            search->store,
+            "%zu other name%s of moved files, such as %s, also had other contents, which stay with "
+            "the name%s",
+            count, count == 1 ? "" : "s", floe_quote(example), count == 1 ? "" : "s");
     if (*selection->link)
         floe_store_warn(search->store,
                         "of a symbolic link, such as %s, only the link is erased: the file that it leads to "

@@ -1,6 +1,8 @@
 /* What purge takes and leaves, beside rivals and with each call failing in turn; and what its proof finds. */
 #include "index/shard.h"
 #include "io/backend.h"
+#include "pack/listing.h"
+#include "pack/pack.h"
 #include "support/allocations.h"
 #include "support/check.h"
 #include "support/faulty.h"
@@ -157,7 +159,7 @@ static void test_it_rewrites_only_the_packs_that_held_the_file(void **state) {
     floe_entry far, near, after;
     assert_ok(floe_store_stat(r->store, "d1/f19", &far, &test_error));
     assert_ok(floe_store_stat(r->store, "d1/f11", &near, &test_error));
-    size_t packs = count_objects(r->memory, "data/", ".parquet");
+    size_t packs = count_objects(r->memory, "packs/", ".parquet");
     assert_fails(prove(r, victim), FLOE_EXISTS, "'d0/f08' is in 'data/");
     require(was_told(r, "the name 'd0/f08' is in '_index/") &&
             count_holders(r->memory, floe_view_of(victim)));
@@ -171,12 +173,12 @@ static void test_it_rewrites_only_the_packs_that_held_the_file(void **state) {
     require(result.files == 1 && result.copies == 2 && result.bytes == 400);
     require(result.packs_rewritten == 1 && result.packs_dropped == 1 && result.versions_rewritten == 4);
     assert_memory_equal(&planned, &result, offsetof(floe_purge_result, bytes_written));
-    assert_int_equal(count_objects(r->memory, "data/", ".parquet"), packs - 1);
+    assert_int_equal(count_objects(r->memory, "packs/", ".parquet"), packs - 1);
     assert_int_equal(floe_store_version(r->store), 4);
     assert_ok(floe_store_stat(r->store, "d1/f19", &after, &test_error));
     require(after.pack == far.pack);
     assert_ok(floe_store_stat(r->store, "d1/f11", &after, &test_error));
-    require(after.pack != near.pack && after.row == near.row - 1);
+    require(after.pack != near.pack && after.item == near.item - 1);
 
     assert_fails(purge(r, victim, 0), FLOE_NOT_FOUND, "nothing matched: 'd0/f08' is in no version");
     assert_ok(purge(r, victim, FLOE_PURGE_IGNORE_MISSING));
@@ -246,7 +248,7 @@ static void test_a_condition_takes_every_version_of_its_paths(void **state) {
     rig_free(r);
 }
 
-/* In a store that has merged no index runs yet, the name outlives its pack. */
+/* In a store that has merged no index runs yet, the name outlives its listing. */
 static void test_a_name_goes_even_without_a_row(void **state) {
     (void)state;
     rig *r = rig_empty();
@@ -265,7 +267,7 @@ static void test_a_name_goes_even_without_a_row(void **state) {
     assert_erased_and_free(r, victim);
 }
 
-static void test_compact_removes_a_pack_that_purge_left_without_live_rows(void **state) {
+static void test_compact_removes_a_listing_that_purge_left_without_live_rows(void **state) {
     (void)state;
     rig *r = rig_empty();
     change(r, r->store, 7, 9, NULL);
@@ -279,7 +281,7 @@ static void test_compact_removes_a_pack_that_purge_left_without_live_rows(void *
     compact(r, r->store);
     assert_int_equal(r->newest, 3);
     assert_ok(floe_store_gc(r->store, &all_history, NULL, &test_error));
-    assert_int_equal(count_objects(r->memory, "data/", ""), 0);
+    assert_int_equal(count_objects(r->memory, "data/", "") + count_objects(r->memory, "packs/", ""), 0);
     assert_erased_and_free(r, victim);
 }
 
@@ -424,9 +426,20 @@ static void let_rival_in(void *context, const faulty_call *call) {
 
 static void delete_a_neighbour(rig *r, floe_store *store) { change(r, store, 30, 31, "d1/f11"); }
 
-static void move_and_collect(rig *r, floe_store *store) {
+static void compact_and_collect(rig *r, floe_store *store) {
     compact(r, store);
     assert_ok(floe_store_gc(store, &everything, NULL, &test_error));
+}
+
+static void move_a_neighbour(rig *r, floe_store *store) {
+    store_model *model = next_version(r);
+    model_file file = *model_find(model, "d1/f12");
+    floe_txn *txn = begin_txn(store);
+    assert_ok(floe_txn_move(txn, file.path, "moved", 0, &test_error));
+    commit_txn(txn);
+    model_remove(model, file.path, false);
+    strcpy(file.path, "moved");
+    model_set(model, file);
 }
 
 static void purge_a_neighbour(rig *r, floe_store *store) {
@@ -438,8 +451,8 @@ static void purge_a_neighbour(rig *r, floe_store *store) {
 
 static void test_a_rival_comes_in_at_each_call(void **state) {
     (void)state;
-    static void (*const acts[])(rig *, floe_store *) = {delete_a_neighbour, move_and_collect,
-                                                        purge_a_neighbour};
+    static void (*const acts[])(rig *, floe_store *) = {delete_a_neighbour, move_a_neighbour,
+                                                        compact_and_collect, purge_a_neighbour};
     for (size_t i = 0; i < FLOE_COUNT(acts); i++) {
         bool came = true;
         for (size_t nth = 1; came; nth++) {
@@ -518,6 +531,31 @@ static void test_a_file_that_is_added_again_meanwhile_goes_too(void **state) {
     assert_erased_and_free(r, victim);
 }
 
+static floe_store *late_writer;
+static floe_txn *late_txn;
+
+static void start_writing(void *context, const faulty_call *call) {
+    rig *r = context;
+    if (call->kind != CALL_REMOVE) return;
+    r->f->before = NULL;
+    late_txn = begin_txn(late_writer = open_rival(r));
+    for (int i = 0; i < 200; i++) put_text(late_txn, floe_decimal(i), "filler");
+}
+
+/* Its packs may have no listing yet, and so look like those whose names are gone. */
+static void test_a_writer_that_begins_after_the_commit_is_left_alone(void **state) {
+    (void)state;
+    rig *r = rig_new();
+    r->f->before = start_writing;
+    r->f->context = r;
+    assert_ok(purge(r, victim, 0));
+    assert_fails(prove(r, victim), FLOE_EXISTS, "bytes without a name");
+    commit_txn(late_txn);
+    assert_text(late_writer, "0", "filler");
+    floe_store_close(late_writer);
+    assert_erased_and_free(r, victim);
+}
+
 static void test_an_uncommitted_pack_is_found_and_never_committed(void **state) {
     (void)state;
     rig *r = rig_empty();
@@ -540,7 +578,7 @@ static void move_while_it_searches(void *context, const faulty_call *call) {
     if (call->kind != CALL_READ || strncmp(call->name, "data/", 5)) return;
     floe_store *store = open_rival(r);
     r->f->before = NULL;
-    move_and_collect(r, store);
+    compact_and_collect(r, store);
     floe_store_close(store);
 }
 
@@ -567,10 +605,12 @@ static void test_what_cannot_be_searched_spoils_the_proof(void **state) {
         const char *name;
         bool is_removed;
     } cases[] = {{"data/0123456789abcdef.parquet", true},
+                 {"packs/0123456789abcdef.parquet", true},
                  {"_index/0123456789abcdef.puffin", true},
                  {"metadata/manifest-0123456789abcdef.avro", true},
                  {"metadata/6d3f0c1e-0000-4000-8000-0123456789ab-m0.avro", true},
-                 {"data/00000-0-6d3f0c1e.parquet", false}};
+                 {"data/00000-0-6d3f0c1e.parquet", false},
+                 {"packs/00000-0-6d3f0c1e.parquet", false}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         rig *r = rig_new();
         assert_ok(floe_backend_put(r->memory, "metadata/notes.avro", 0, floe_view_of("mine"), &test_error));
@@ -593,25 +633,27 @@ static void test_a_manifest_can_be_the_last_trace(void **state) {
     rig *r = rig_empty();
     change(r, r->store, 8, 9, NULL);
     floe_entry entry;
-    char name[FLOE_PACK_NAME_SIZE];
+    char name[FLOE_LISTING_NAME_SIZE];
     assert_ok(floe_store_stat(r->store, victim, &entry, &test_error));
-    assert_ok(
-        floe_backend_remove(r->memory, &(const char *){floe_pack1_name(entry.pack, name)}, 1, &test_error));
+    assert_ok(floe_backend_remove(r->memory, &(const char *){floe_listing_name(entry.listing, name)}, 1,
+                                  &test_error));
     require(prove(r, victim) == FLOE_EXISTS && was_told(r, "the name 'd0/f08' is in 'metadata/manifest-"));
     rig_free(r);
 }
 
-static void test_a_damaged_pack_stops_it_before_any_change(void **state) {
+static void test_damage_stops_it_before_any_change(void **state) {
     (void)state;
-    rig *r = rig_new();
-    floe_entry entry;
-    char name[FLOE_PACK_NAME_SIZE];
-    assert_ok(floe_store_stat(r->store, "d1/f19", &entry, &test_error));
-    spoil(r, floe_pack1_name(entry.pack, name));
-    faulty_reset(r->f, 0, FAIL_ONCE);
-    assert_fails(purge(r, victim, 0), FLOE_CORRUPT, name);
-    assert_int_equal(faulty_count(r->f, CALL_CREATE, "") + faulty_count(r->f, CALL_REMOVE, ""), 0);
-    rig_free(r);
+    for (int of_pack = 0; of_pack < 2; of_pack++) {
+        rig *r = rig_new();
+        floe_entry entry;
+        char name[FLOE_PACK_NAME_SIZE];
+        assert_ok(floe_store_stat(r->store, of_pack ? "d1/f11" : "d1/f19", &entry, &test_error));
+        spoil(r, of_pack ? floe_pack_name(entry.pack, false, name) : floe_listing_name(entry.listing, name));
+        faulty_reset(r->f, 0, FAIL_ONCE);
+        assert_fails(purge(r, victim, 0), FLOE_CORRUPT, name);
+        assert_int_equal(faulty_count(r->f, CALL_CREATE, "") + faulty_count(r->f, CALL_REMOVE, ""), 0);
+        rig_free(r);
+    }
 }
 
 static void test_a_damaged_index_is_dropped(void **state) {
@@ -663,7 +705,7 @@ int main(void) {
         cmocka_unit_test(test_bad_choices_change_nothing),
         cmocka_unit_test(test_a_condition_takes_every_version_of_its_paths),
         cmocka_unit_test(test_a_name_goes_even_without_a_row),
-        cmocka_unit_test(test_compact_removes_a_pack_that_purge_left_without_live_rows),
+        cmocka_unit_test(test_compact_removes_a_listing_that_purge_left_without_live_rows),
         cmocka_unit_test(test_random_histories),
         cmocka_unit_test(test_a_purge_by_condition_with_copies_is_finished_after_any_failure),
         cmocka_unit_test(test_a_copy_comes_in_at_each_call),
@@ -671,11 +713,12 @@ int main(void) {
         cmocka_unit_test(test_memory_runs_out),
         cmocka_unit_test(test_a_rival_comes_in_at_each_call),
         cmocka_unit_test(test_a_file_that_is_added_again_meanwhile_goes_too),
+        cmocka_unit_test(test_a_writer_that_begins_after_the_commit_is_left_alone),
         cmocka_unit_test(test_an_uncommitted_pack_is_found_and_never_committed),
         cmocka_unit_test(test_the_proof_follows_a_file_that_moves),
         cmocka_unit_test(test_what_cannot_be_searched_spoils_the_proof),
         cmocka_unit_test(test_a_manifest_can_be_the_last_trace),
-        cmocka_unit_test(test_a_damaged_pack_stops_it_before_any_change),
+        cmocka_unit_test(test_damage_stops_it_before_any_change),
         cmocka_unit_test(test_a_damaged_index_is_dropped),
         cmocka_unit_test(test_a_mapped_pack_is_let_go),
     };
