@@ -2,7 +2,8 @@
  * since a floe_view is borrowed bytes.
  *
  * A subset holds items, at the positions 0 to count - 1. An item is a file or, in a grouped subset, a sample
- * of several files. Positions follow the order in which files are stored, and are the same on every machine.
+ * of several files. Positions follow the order in which the files' bytes are stored, and are the same on
+ * every machine. Files that share their bytes come in byte order of their paths.
  *
  * A subset never changes, and stays on its version when the store moves on. Threads may share it, and it goes
  * on working in the child of a fork. It is closed before its store. */
@@ -28,7 +29,8 @@ typedef struct {
 
 typedef struct floe_subset floe_subset;
 
-/* All files of the store's version. Reads manifests and deletion vectors, but no pack. */
+/* All files of the store's version. Reads manifests, deletion vectors and the listings' references to packs.
+ */
 FLOE_API floe_status floe_subset_open(floe_store *store, floe_subset **out, floe_error *err);
 /* Subsets and scans that were made from it stay good. */
 FLOE_API void floe_subset_close(floe_subset *subset);
@@ -36,7 +38,7 @@ FLOE_API void floe_subset_close(floe_subset *subset);
 enum {
     FLOE_SUBSET_READABLE = 1, /* leave out, with one warning, symbolic links that lead to no stored file */
     /* Leave out what macOS puts beside files: `.DS_Store`, names that start with `._`, and all in `__MACOSX`.
-     * Reads pack suffixes. */
+     * Reads the listings' paths. */
     FLOE_SUBSET_NO_FINDER_FILES = 2
 };
 
@@ -48,7 +50,7 @@ typedef struct {
      * but not NULL leaves nothing. */
     const char *const *paths;
     size_t path_count;
-    const floe_condition *where; /* reads pack suffixes, never content */
+    const floe_condition *where; /* reads the listings' attributes alone */
     size_t where_count;
     uint64_t flags;
 } floe_subset_filter;
@@ -59,7 +61,7 @@ FLOE_API floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_f
                                         floe_subset **out, floe_error *err);
 
 /* The same files as samples: those with one key are one item, wherever they lie. It leaves out what
- * FLOE_SUBSET_READABLE does. Reads the suffixes of all its packs, and keeps a table in a temporary file. */
+ * FLOE_SUBSET_READABLE does. Reads the paths of its files, and keeps a table in a temporary file. */
 FLOE_API floe_status floe_subset_group(floe_subset *subset, floe_subset **out, floe_error *err);
 /* A sample's key is this many bytes of the path: all before the base name's first dot. A dot that starts the
  * name does not count, nor one before a number that another dot follows. So "a/x.seg.png" has the key "a/x",
@@ -96,7 +98,7 @@ FLOE_API floe_status floe_subset_contains(floe_subset *subset, const char *path,
 /* Later selections take only the files that are in `subset`, which is of the extraction's version. */
 FLOE_API floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subset, floe_error *err);
 
-/* The version and a bitmap of rows for each pack. The caller gives `*data` to floe_free. */
+/* The version and a bitmap of files for each pack. The caller gives `*data` to floe_free. */
 FLOE_API floe_status floe_subset_save(const floe_subset *subset, uint8_t **data, size_t *length,
                                       floe_error *err);
 /* `store` may be on any version. FLOE_CORRUPT for damaged bytes, FLOE_INVALID for those of another store,

@@ -15,14 +15,18 @@ static const struct {
                [FLOE_PARQUET_STRING] = {"u", 4},
                [FLOE_PARQUET_BINARY] = {"Z", 8}};
 
+static const floe_parquet_field *field_of(size_t kind) {
+    return kind == FLOE_ARROW_CONTENT ? &floe_content_fields[FLOE_CONTENT_BYTES] : &floe_listing_fields[kind];
+}
+
 static size_t offset_bytes(const floe_arrow_column *column) {
-    return layouts[floe_pack_fields[column->kind].type].offset_bytes;
+    return layouts[field_of(column->kind)->type].offset_bytes;
 }
 
 static floe_status add_column(floe_arrow_columns *all, const char *name, floe_error *err) {
-    floe_pack_column kind = 0;
-    while (kind < floe_table_schema.count && strcmp(name, floe_pack_fields[kind].name)) kind++;
-    if (kind == floe_table_schema.count)
+    unsigned kind = 0;
+    while (kind < FLOE_ARROW_COLUMNS && strcmp(name, field_of(kind)->name)) kind++;
+    if (kind == FLOE_ARROW_COLUMNS)
         return floe_fail(
             err, FLOE_INVALID,
             "there is no column %s: there are path, size, modified, checksum, mode, attributes and "
@@ -31,16 +35,22 @@ static floe_status add_column(floe_arrow_columns *all, const char *name, floe_er
     for (size_t i = 0; i < all->count; i++)
         if (all->columns[i].kind == kind)
             return floe_fail(err, FLOE_INVALID, "the column %s is named twice", floe_quote(name));
-    if (kind == FLOE_PACK_CONTENT) all->content = &all->columns[all->count];
+    if (kind == FLOE_ARROW_CONTENT) all->content = &all->columns[all->count];
     all->columns[all->count++].kind = kind;
     return FLOE_OK;
 }
 
 floe_status floe_arrow_choose(floe_arrow_columns *all, const char *const *names, size_t count,
                               floe_error *err) {
-    for (size_t i = 0; i < (names ? count : FLOE_PACK_CONTENT); i++)
-        FLOE_TRY(add_column(all, names ? names[i] : floe_pack_fields[i].name, err));
+    for (size_t i = 0; i < (names ? count : FLOE_ARROW_CONTENT); i++)
+        FLOE_TRY(add_column(all, names ? names[i] : field_of(i)->name, err));
     return all->count ? FLOE_OK : floe_fail(err, FLOE_INVALID, "the list of columns is empty");
+}
+
+floe_columns floe_arrow_sources(const floe_arrow_columns *all) {
+    floe_columns sources = 0;
+    for (size_t i = 0; i < all->count; i++) sources |= 1u << all->columns[i].kind;
+    return all->content ? FLOE_WITH_ENTRY : sources;
 }
 
 static void release_column(floe_arrow_column *column) {
@@ -56,7 +66,7 @@ void floe_arrow_columns_release(floe_arrow_columns *all) {
 /* ---- The schema ---- */
 
 typedef struct {
-    struct ArrowSchema fields[FLOE_TABLE_FIELDS], *pointers[FLOE_TABLE_FIELDS];
+    struct ArrowSchema fields[FLOE_ARROW_COLUMNS], *pointers[FLOE_ARROW_COLUMNS];
 } schema_memory;
 
 static void release_schema(struct ArrowSchema *schema) {
@@ -68,12 +78,12 @@ floe_status floe_arrow_schema(const floe_arrow_columns *all, struct ArrowSchema 
     schema_memory *memory = malloc(sizeof *memory);
     if (!memory) return floe_no_memory(err);
     for (size_t i = 0; i < all->count; i++) {
-        floe_pack_column kind = all->columns[i].kind;
+        unsigned kind = all->columns[i].kind;
         memory->pointers[i] = &memory->fields[i];
         memory->fields[i] =
-            (struct ArrowSchema){.format = layouts[floe_pack_fields[kind].type].format,
-                                 .name = floe_pack_fields[kind].name,
-                                 .flags = kind == FLOE_PACK_ATTRIBUTES ? ARROW_FLAG_NULLABLE : 0,
+            (struct ArrowSchema){.format = layouts[field_of(kind)->type].format,
+                                 .name = field_of(kind)->name,
+                                 .flags = kind == FLOE_COLUMN_ATTRIBUTES ? ARROW_FLAG_NULLABLE : 0,
                                  .release = release_schema};
     }
     *out = (struct ArrowSchema){.format = "+s",
@@ -110,12 +120,12 @@ static void append_value(floe_arrow_column *column, size_t row, const floe_entry
     floe_buf *values = &column->values;
     char checksum[FLOE_HASH_TEXT_SIZE];
     switch (column->kind) {
-    case FLOE_PACK_PATH: floe_buf_text(values, file->path); break;
-    case FLOE_PACK_SIZE: floe_buf_append(values, &file->size, sizeof file->size); break;
-    case FLOE_PACK_MODIFIED: floe_buf_append(values, &file->modified_us, sizeof file->modified_us); break;
-    case FLOE_PACK_CHECKSUM: floe_buf_text(values, floe_hash_text(file->checksum, checksum)); break;
-    case FLOE_PACK_MODE: floe_buf_append(values, &file->mode, sizeof file->mode); break;
-    case FLOE_PACK_ATTRIBUTES: append_attributes(column, row, attributes); break;
+    case FLOE_COLUMN_PATH: floe_buf_text(values, file->path); break;
+    case FLOE_COLUMN_SIZE: floe_buf_append(values, &file->size, sizeof file->size); break;
+    case FLOE_COLUMN_MODIFIED: floe_buf_append(values, &file->modified_us, sizeof file->modified_us); break;
+    case FLOE_COLUMN_CHECKSUM: floe_buf_text(values, floe_hash_text(file->checksum, checksum)); break;
+    case FLOE_COLUMN_MODE: floe_buf_append(values, &file->mode, sizeof file->mode); break;
+    case FLOE_COLUMN_ATTRIBUTES: append_attributes(column, row, attributes); break;
     default: floe_buf_extend(values, (size_t)floe_min(file->size, SIZE_MAX));
     }
 }
@@ -132,7 +142,7 @@ floe_status floe_arrow_append(floe_arrow_columns *all, const floe_batch *files, 
             return floe_no_memory(err);
         if (offset_bytes(column) == sizeof(int32_t) && column->values.len > INT32_MAX)
             return floe_fail(err, FLOE_UNSUPPORTED, "one batch has over 2 GiB of %s",
-                             floe_pack_fields[column->kind].name);
+                             field_of(column->kind)->name);
     }
     all->rows += files->files;
     return FLOE_OK;
@@ -152,7 +162,7 @@ typedef struct {
 } column_memory;
 
 typedef struct {
-    struct ArrowArray columns[FLOE_TABLE_FIELDS], *pointers[FLOE_TABLE_FIELDS];
+    struct ArrowArray columns[FLOE_ARROW_COLUMNS], *pointers[FLOE_ARROW_COLUMNS];
     const void *no_validity;
 } batch_memory;
 

@@ -2,21 +2,22 @@
 #ifndef FLOE_OPS_ARROW_COLUMNS_H
 #define FLOE_OPS_ARROW_COLUMNS_H
 
-#include "iceberg/new_file.h"
-#include "pack/pack.h"
-#include "pack/schema.h"
+#include "pack/listing.h"
 
 #include <floeberg/arrow.h>
 
+/* A stream has a listing's columns, with the content in place of the reference to it. */
+enum { FLOE_ARROW_CONTENT = FLOE_COLUMN_ATTRIBUTES + 1, FLOE_ARROW_COLUMNS };
+
 typedef struct {
-    floe_pack_column kind;
+    unsigned kind; /* a floe_listing_column, or FLOE_ARROW_CONTENT */
     floe_buf validity, offsets, values;
     int64_t nulls;
 } floe_arrow_column;
 
 /* The batch that is being gathered. Starts as {0}. */
 typedef struct {
-    floe_arrow_column columns[FLOE_TABLE_FIELDS];
+    floe_arrow_column columns[FLOE_ARROW_COLUMNS];
     size_t count, rows;
     floe_arrow_column *content; /* NULL if it is not among them */
 } floe_arrow_columns;
@@ -24,6 +25,8 @@ typedef struct {
 /* NULL `names` is all but the content. */
 floe_status floe_arrow_choose(floe_arrow_columns *all, const char *const *names, size_t count,
                               floe_error *err);
+/* Those of the listings that they are made from. */
+floe_columns floe_arrow_sources(const floe_arrow_columns *all);
 void floe_arrow_columns_release(floe_arrow_columns *all);
 
 floe_status floe_arrow_schema(const floe_arrow_columns *all, struct ArrowSchema *out, floe_error *err);

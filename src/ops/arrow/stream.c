@@ -27,7 +27,8 @@ static floe_status read_content(streaming *g, const floe_batch *files, floe_erro
 
 static floe_status next_batch(streaming *g, struct ArrowArray *out, floe_error *err) {
     floe_arrow_columns *columns = &g->columns;
-    if (!g->scan) FLOE_TRY(floe_scan_open(g->subset, &g->options, &g->scan, err));
+    if (!g->scan)
+        FLOE_TRY(floe_scan_open_columns(g->subset, &g->options, floe_arrow_sources(columns), &g->scan, err));
     while (columns->rows < BATCH_ROWS && floe_arrow_bytes(columns) < BATCH_BYTES) {
         const floe_batch *files;
         FLOE_TRY(floe_scan_next(g->scan, 0, &files, err));

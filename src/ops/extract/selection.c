@@ -47,7 +47,7 @@ floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subs
 
 static floe_status note_entry(void *context, const floe_entry *entry, floe_error *err) {
     floe_extraction *extraction = context;
-    if (extraction->limit && !floe_subset_pack_of(extraction->limit, entry)) return FLOE_OK;
+    if (extraction->limit && !floe_subset_has(extraction->limit, entry)) return FLOE_OK;
     /* The sorter's record: the file's place in the order, then its entry; and as its value, the path. */
     uint8_t key[FLOE_CONTENT_ORDER_BYTES + FLOE_VALUE_MAX];
     floe_content_order_key(entry, key);

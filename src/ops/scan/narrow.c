@@ -9,19 +9,20 @@
 typedef struct {
     floe_subset *from;
     const floe_subset_filter *filter;
-    floe_bitmap **picked; /* for each pack of `from`. NULL where no row is */
+    floe_bitmap **picked; /* for each pack of `from`. NULL where no slot is */
 } picking;
 
-static floe_status pick_row(picking *p, const floe_subset_pack *pack, uint64_t row, floe_error *err) {
-    floe_bitmap **rows = &p->picked[pack - p->from->packs];
-    if (!*rows) FLOE_TRY(floe_bitmap_new(rows, err));
-    return floe_bitmap_add(*rows, (int64_t)row, err);
+static floe_status pick_slot(picking *p, const floe_subset_pack *pack, uint32_t slot, floe_error *err) {
+    floe_bitmap **slots = &p->picked[pack - p->from->packs];
+    if (!*slots) FLOE_TRY(floe_bitmap_new(slots, err));
+    return floe_bitmap_add(*slots, slot, err);
 }
 
 static floe_status pick_entry(void *context, const floe_entry *entry, floe_error *err) {
     picking *p = context;
-    const floe_subset_pack *pack = floe_subset_pack_of(p->from, entry);
-    return pack ? pick_row(p, pack, entry->row, err) : FLOE_OK;
+    uint32_t slot;
+    const floe_subset_pack *pack = floe_subset_locate(p->from, entry, &slot);
+    return pack ? pick_slot(p, pack, slot, err) : FLOE_OK;
 }
 
 static floe_status pick_paths(picking *p, floe_error *err) {
@@ -49,11 +50,11 @@ static floe_status pick_folder(picking *p, floe_error *err) {
 static floe_status pick_if_it_matches(void *context, const floe_subset_file *file, floe_error *err) {
     picking *p = context;
     bool matches = floe_attributes_match(file->row.attributes, p->filter->where, p->filter->where_count);
-    return matches ? pick_row(p, file->pack, file->index, err) : FLOE_OK;
+    return matches ? pick_slot(p, file->pack, file->slot, err) : FLOE_OK;
 }
 
 static floe_status pick_matches(picking *p, floe_error *err) {
-    return floe_subset_each(p->from, FLOE_ALL_PACKS, pick_if_it_matches, p, err);
+    return floe_subset_each(p->from, FLOE_ALL_FILES, FLOE_WITH_ATTRIBUTES, pick_if_it_matches, p, err);
 }
 
 /* Replaces `*subset` with what `pick` picks of it. */
@@ -63,7 +64,7 @@ static floe_status sift(floe_subset **subset, const floe_subset_filter *filter,
     picking p = {from, filter, calloc(from->pack_count + 1, sizeof(floe_bitmap *))};
     if (!p.picked) return floe_no_memory(err);
     floe_status s = pick(&p, err);
-    if (!s) s = floe_subset_new(from->store, from->state, from->pack_count, &rest, err);
+    if (!s) s = floe_subset_new(from, from->pack_count, &rest, err);
     for (size_t i = 0; i < from->pack_count; i++) {
         if (s)
             floe_bitmap_free(p.picked[i]);

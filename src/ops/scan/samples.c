@@ -75,7 +75,7 @@ static floe_status add_by_key(void *context, const floe_subset_file *file, floe_
     floe_buf_byte(&job->key, 0);
     floe_buf_view_append(&job->key, floe_view_from(file->row.path, length));
     FLOE_TRY(floe_buf_status(&job->key, err));
-    return add_numbered(job, floe_buf_view(&job->key), file->position, err);
+    return add_numbered(job, floe_buf_view(&job->key), floe_subset_file_position(file), err);
 }
 
 /* Gives `samples` a record for each key: the least position of its files, and all of them. */
@@ -106,7 +106,7 @@ static floe_status find_samples(floe_subset *grouped, floe_error *err) {
     sorting by_key, samples = {0};
     floe_status s = sorting_start(&by_key, grouped, err);
     if (!s) s = sorting_start(&samples, grouped, err);
-    if (!s) s = floe_subset_each(grouped, FLOE_ALL_PACKS, add_by_key, &by_key, err);
+    if (!s) s = floe_subset_each(grouped, FLOE_ALL_FILES, FLOE_WITH_PATH, add_by_key, &by_key, err);
     if (!s) s = gather(&by_key, samples.sorter, err);
     sorting_release(&by_key);
     if (!s) s = write_out(&samples, &grouped->sample_files, &grouped->sample_starts, err);
@@ -121,7 +121,7 @@ floe_status floe_subset_group(floe_subset *subset, floe_subset **out, floe_error
     *out = NULL;
     floe_subset_retain(subset);
     floe_status s = floe_subset_omit_dangling(&subset, NULL, err);
-    if (!s) s = floe_subset_new(subset->store, subset->state, 0, &grouped, err);
+    if (!s) s = floe_subset_new(subset, 0, &grouped, err);
     if (s) return floe_subset_hand_over(subset, s, out);
     grouped->ungrouped = subset;
     grouped->readable = true;
@@ -139,34 +139,52 @@ floe_status floe_subset_group(floe_subset *subset, floe_subset **out, floe_error
 
 typedef struct {
     sorting job;
-    uint64_t item, first_file; /* the next item, and the least position of its files */
-} listing;
+    /* In a grouped subset: the sample that was looked up last, and the least position of its files and of the
+     * next one's. Those positions ascend with the samples. */
+    uint64_t sample, first_file, next_first_file;
+} ranking;
 
-static uint64_t first_file_of(const floe_subset *subset, uint64_t item) {
+static uint64_t first_file_of(const floe_subset *subset, uint64_t sample) {
     uint64_t least = UINT64_MAX;
-    if (item == subset->items) return least;
-    if (!subset->ungrouped) return item;
-    uint64_t end = floe_numbers_at(&subset->sample_starts, item + 1);
-    for (uint64_t at = floe_numbers_at(&subset->sample_starts, item); at < end; at++)
+    if (sample >= subset->items) return least;
+    uint64_t end = floe_numbers_at(&subset->sample_starts, sample + 1);
+    for (uint64_t at = floe_numbers_at(&subset->sample_starts, sample); at < end; at++)
         least = floe_min(least, floe_numbers_at(&subset->sample_files, at));
     return least;
 }
 
+/* Moves to the last sample that starts at or before `position`. Mostly that is the same one, or the next. */
+static void seek_sample(ranking *r, uint64_t position) {
+    const floe_subset *subset = r->job.subset;
+    if (position >= r->first_file && position < r->next_first_file) return;
+    if (position && position == r->next_first_file) {
+        r->sample++;
+    } else {
+        r->sample = 0;
+        for (uint64_t high = subset->items; high - r->sample > 1;) {
+            uint64_t middle = r->sample + (high - r->sample) / 2;
+            *(first_file_of(subset, middle) <= position ? &r->sample : &high) = middle;
+        }
+    }
+    r->first_file = first_file_of(subset, r->sample);
+    r->next_first_file = first_file_of(subset, r->sample + 1);
+}
+
 static floe_status add_by_path(void *context, const floe_subset_file *file, floe_error *err) {
-    listing *l = context;
-    floe_view key = file->row.path;
-    if (file->position != l->first_file) return FLOE_OK;
-    if (l->job.subset->ungrouped) key.len = key_length(key);
-    FLOE_TRY(add_numbered(&l->job, key, l->item++, err));
-    l->first_file = first_file_of(l->job.subset, l->item);
-    return FLOE_OK;
+    ranking *r = context;
+    floe_view path = file->row.path;
+    uint64_t position = floe_subset_file_position(file);
+    if (!r->job.subset->ungrouped) return add_numbered(&r->job, path, position, err);
+    seek_sample(r, position);
+    if (position != r->first_file) return FLOE_OK;
+    return add_numbered(&r->job, (floe_view){path.data, key_length(path)}, r->sample, err);
 }
 
 floe_status floe_subset_sort(floe_subset *subset, floe_numbers *out, floe_error *err) {
-    listing l = {0};
-    floe_status s = sorting_start(&l.job, subset, err);
-    if (!s) s = floe_subset_each(subset, FLOE_ALL_PACKS, add_by_path, &l, err);
-    if (!s) s = write_out(&l.job, out, NULL, err);
-    sorting_release(&l.job);
+    ranking r = {0};
+    floe_status s = sorting_start(&r.job, subset, err);
+    if (!s) s = floe_subset_each(subset, FLOE_ALL_FILES, FLOE_WITH_PATH, add_by_path, &r, err);
+    if (!s) s = write_out(&r.job, out, NULL, err);
+    sorting_release(&r.job);
     return s;
 }

@@ -8,28 +8,35 @@
 
 #define MAGIC "FLOEVIEW"
 #define OBJECT "a saved view"
-enum { FORMAT = 1, GROUPED = 1, HASH_BYTES = 8 };
+enum { FORMAT = 1, HASH_BYTES = 8 };
+/* Purging one name of shared bytes keeps their pack and shifts its slots, which only their count shows. */
+enum { GROUPED = 1, COUNTS_COPIES = 2 };
 
-static floe_status append_pack(floe_buf *out, const floe_subset_pack *pack, floe_error *err) {
-    uint8_t *rows = NULL;
+static floe_status append_pack(floe_buf *out, const floe_subset_pack *pack, uint64_t flags, floe_error *err) {
+    uint8_t *slots = NULL;
     size_t length = 0;
     if (pack->members)
-        FLOE_TRY(floe_bitmap_serialize(pack->members, FLOE_BITMAP_PORTABLE, &rows, &length, err));
-    floe_buf_le(out, pack->id, 8);
-    floe_buf_counted(out, floe_view_at(rows, length));
-    free(rows);
+        FLOE_TRY(floe_bitmap_serialize(pack->members, FLOE_BITMAP_PORTABLE, &slots, &length, err));
+    floe_buf_le(out, pack->stored->id, 8);
+    if (flags & COUNTS_COPIES) floe_buf_varint(out, pack->slots - pack->stored->items);
+    floe_buf_counted(out, floe_view_at(slots, length));
+    free(slots);
     return FLOE_OK;
 }
 
 floe_status floe_subset_save(const floe_subset *subset, uint8_t **data, size_t *length, floe_error *err) {
     floe_buf out = {0};
     floe_status s = FLOE_OK;
+    uint64_t flags = subset->ungrouped ? GROUPED : 0;
+    for (size_t i = 0; i < subset->pack_count; i++)
+        if (floe_subset_pack_has_copies(&subset->packs[i])) flags |= COUNTS_COPIES;
     floe_buf_text(&out, MAGIC);
     floe_buf_varint(&out, FORMAT);
-    floe_buf_varint(&out, subset->ungrouped ? GROUPED : 0);
+    floe_buf_varint(&out, flags);
     floe_buf_counted(&out, floe_view_of(subset->state->metadata->uuid));
     floe_buf_varint(&out, floe_state_version(subset->state));
-    for (size_t i = 0; !s && i < subset->pack_count; i++) s = append_pack(&out, &subset->packs[i], err);
+    for (size_t i = 0; !s && i < subset->pack_count; i++)
+        s = append_pack(&out, &subset->packs[i], flags, err);
     floe_buf_le(&out, floe_hash(floe_buf_view(&out)), HASH_BYTES);
     if (!s) s = floe_buf_status(&out, err);
     if (s) floe_buf_release(&out);
@@ -53,7 +60,7 @@ static floe_status read_header(floe_cursor *c, header *out, floe_error *err) {
     c->pos = strlen(MAGIC);
     FLOE_TRY(floe_cursor_varint(c, "the format", &format, err));
     FLOE_TRY(floe_cursor_varint(c, "the flags", &out->flags, err));
-    if (format != FORMAT || out->flags > GROUPED)
+    if (format != FORMAT || out->flags > (GROUPED | COUNTS_COPIES))
         return floe_fail(err, FLOE_UNSUPPORTED, "the saved view needs a newer floeberg");
     FLOE_TRY(floe_cursor_counted(c, "the store's UUID", &out->uuid, err));
     FLOE_TRY(floe_cursor_varint(c, "the version", &out->version, err));
@@ -79,29 +86,29 @@ static floe_status find_version(floe_store *store, floe_state *own, const header
 }
 
 static bool all_live(const floe_subset_pack *live, const floe_bitmap *members) {
-    if (!members || !live->members)
-        return !live->members && floe_bitmap_maximum(members) < (int64_t)live->rows;
-    int64_t rows[256];
-    for (size_t from = 0, count; (count = floe_bitmap_list(members, from, rows, FLOE_COUNT(rows)));) {
+    if (!members || !live->members) return !live->members && floe_bitmap_maximum(members) < live->slots;
+    int64_t slots[256];
+    for (size_t from = 0, count; (count = floe_bitmap_list(members, from, slots, FLOE_COUNT(slots)));) {
         for (size_t i = 0; i < count; i++)
-            if (!floe_subset_pack_has(live, (uint64_t)rows[i])) return false;
-        from = (size_t)rows[count - 1] + 1;
+            if (!floe_subset_pack_has(live, (uint64_t)slots[i])) return false;
+        from = (size_t)slots[count - 1] + 1;
     }
     return true;
 }
 
 /* The packs come in the order of `all`, so `*next` is the first that may still come. */
-static floe_status read_pack(floe_cursor *c, const floe_subset *all, const floe_subset_pack **next,
-                             floe_subset *out, floe_error *err) {
-    uint64_t id;
-    floe_view rows;
+static floe_status read_pack(floe_cursor *c, uint64_t flags, const floe_subset *all,
+                             const floe_subset_pack **next, floe_subset *out, floe_error *err) {
+    uint64_t id, copies = 0;
+    floe_view slots;
     floe_bitmap *members = NULL;
     FLOE_TRY(floe_cursor_le(c, 8, "a pack's id", &id, err));
-    FLOE_TRY(floe_cursor_counted(c, "a bitmap of rows", &rows, err));
-    if (rows.len)
-        FLOE_TRY(floe_bitmap_parse(rows, FLOE_BITMAP_PORTABLE, OBJECT, c->pos - rows.len, &members, err));
+    if (flags & COUNTS_COPIES) FLOE_TRY(floe_cursor_varint(c, "a count of copies", &copies, err));
+    FLOE_TRY(floe_cursor_counted(c, "a bitmap of slots", &slots, err));
+    if (slots.len)
+        FLOE_TRY(floe_bitmap_parse(slots, FLOE_BITMAP_PORTABLE, OBJECT, c->pos - slots.len, &members, err));
     const floe_subset_pack *live = floe_map_get(&all->by_id, id);
-    if (live && live >= *next && all_live(live, members)) {
+    if (live && live >= *next && live->slots - live->stored->items == copies && all_live(live, members)) {
         *next = live + 1;
         return floe_subset_add(out, live, members, err);
     }
@@ -121,9 +128,9 @@ floe_status floe_subset_load(floe_store *store, floe_view saved, floe_subset **o
     floe_state *own = floe_store_state(store);
     floe_status s = find_version(store, own, &h, &state, err);
     if (!s) s = floe_subset_open_state(store, state, &all, err);
-    if (!s) s = floe_subset_new(store, state, all->pack_count, &subset, err);
+    if (!s) s = floe_subset_new(all, all->pack_count, &subset, err);
     for (const floe_subset_pack *next = s ? NULL : all->packs; !s && floe_cursor_left(&c);)
-        s = read_pack(&c, all, &next, subset, err);
+        s = read_pack(&c, h.flags, all, &next, subset, err);
     floe_subset_close(all);
     floe_state_release(state);
     floe_state_release(own);

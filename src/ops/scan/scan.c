@@ -28,12 +28,12 @@ struct floe_scan {
     floe_order_plan order;
     floe_numbers sorted; /* for a scan by path */
     bool listing, entries_only, fetches_ahead;
+    floe_resolver resolver;
     floe_prefetch prefetch;
 
     stretch *first, *last;
     uint64_t given, resolved, resolved_files;
     uint64_t stretch_bytes, item_bytes; /* of entries: of all stretches, and of one item lately */
-    uint64_t loads;                     /* of suffixes */
     bool stalled;                       /* the next stretch failed to resolve ahead of its time */
 
     floe_batch batch; /* no items unless it is lent */
@@ -56,6 +56,9 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
     FLOE_TRY(
         floe_flags_check(options->flags, FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN | FLOE_SCAN_LISTING, err));
     scan->listing = options->flags & FLOE_SCAN_LISTING;
+    scan->resolver.follow = !scan->listing;
+    /* With scattered rows, each stretch needs every row group. */
+    scan->resolver.rows_at_random = scan->subset->lineup->scattered;
     if (!scan->listing) FLOE_TRY(floe_subset_omit_dangling(&scan->subset, &scan->omitted, err));
     floe_subset *subset = scan->subset;
     floe_content *content = floe_store_content(subset->store);
@@ -68,18 +71,25 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
     scan->entries_only = scan->listing || options->flags & FLOE_SCAN_ENTRIES_ONLY;
-    scan->fetches_ahead = !scan->entries_only && !floe_content_is_local(content, subset->packs->id, true);
+    scan->fetches_ahead = !scan->entries_only && !floe_content_is_local(content, subset->packs->stored->id,
+                                                                        subset->lineup->packs->format_1);
     return scan->order.kind == FLOE_SCAN_BY_PATH ? floe_subset_sort(subset, &scan->sorted, err) : FLOE_OK;
 }
 
-floe_status floe_scan_open(floe_subset *subset, const floe_scan_options *given, floe_scan **out,
+floe_status floe_scan_open(floe_subset *subset, const floe_scan_options *options, floe_scan **out,
                            floe_error *err) {
+    return floe_scan_open_columns(subset, options, FLOE_WITH_ENTRY, out, err);
+}
+
+floe_status floe_scan_open_columns(floe_subset *subset, const floe_scan_options *given, floe_columns columns,
+                                   floe_scan **out, floe_error *err) {
     floe_scan_options options;
     floe_sized_copy(&options, given);
     *out = NULL;
     floe_scan *scan = calloc(1, sizeof *scan);
     if (!scan) return floe_no_memory(err);
     scan->subset = floe_subset_retain(subset);
+    scan->resolver.columns = columns;
     floe_status s = set_up(scan, &options, err);
     if (s)
         floe_scan_close(scan);
@@ -112,11 +122,15 @@ uint64_t floe_scan_remaining(const floe_scan *scan) { return scan->order.length 
 
 /* ---- Looking ahead ---- */
 
-/* A stretch is one window, until the suffixes prove too many for the store's cache. Then it is as long as
- * memory allows, so that each load of a suffix serves many windows. */
+/* Whether row groups or suffixes have proved too many for the store's caches. */
+static bool is_thrashing(const floe_scan *scan) {
+    return scan->resolver.row_groups_loaded > scan->subset->lineup->row_groups ||
+           scan->resolver.suffixes_loaded > scan->subset->pack_count;
+}
+
+/* A stretch is one window, or else as long as memory allows, so that each load serves many windows. */
 static size_t stretch_length(const floe_scan *scan) {
-    bool thrashing = scan->loads > scan->subset->pack_count && scan->item_bytes;
-    uint64_t more = thrashing ? scan->prefetch.budget / 4 / scan->item_bytes : 0;
+    uint64_t more = is_thrashing(scan) && scan->item_bytes ? scan->prefetch.budget / 4 / scan->item_bytes : 0;
     uint64_t last = scan->resolved + floe_min(more, scan->order.length - 1 - scan->resolved);
     return (size_t)(floe_order_window_end(&scan->order, last) - scan->resolved);
 }
@@ -130,9 +144,7 @@ static floe_status add_stretch(floe_scan *scan, floe_error *err) {
     for (size_t i = 0; !s && scan->sorted.count && i < count; i++)
         positions[i] = floe_numbers_at(&scan->sorted, positions[i]);
     if (!s) s = floe_check_interrupt(floe_store_env(scan->subset->store), err);
-    if (!s)
-        s = floe_subset_resolve(scan->subset, positions, count, !scan->listing, &scan->loads, &fresh->items,
-                                err);
+    if (!s) s = floe_subset_resolve(scan->subset, positions, count, &scan->resolver, &fresh->items, err);
     free(positions);
     if (s) {
         free(fresh);
@@ -173,7 +185,8 @@ static floe_status feed(floe_scan *scan, floe_error *err) {
     while (floe_prefetch_wants_more(&scan->prefetch)) {
         if (scan->prefetch.queued == scan->resolved_files) {
             if (!may_resolve_ahead(scan)) break;
-            /* The items before a damaged pack are still good. Its error comes when it is needed. */
+            /* The items before a damaged listing or pack are still good. Its error comes when it is needed.
+             */
             floe_status s = add_stretch(scan, err);
             if ((scan->stalled = floe_is_damage(s))) break;
             if (s) return s;

@@ -1,24 +1,21 @@
-/* Makes subsets from a version's manifests and vectors, and answers questions about them. */
+/* Makes subsets, and answers questions about them. */
 #include "ops/scan/subset.h"
 
-#include "format/dv/bitmap.h"
-#include "pack/format1/layout.h"
 #include "table/links.h"
 #include "table/resolve.h"
-#include "table/rows.h"
 #include "util/hash.h"
 
 #include <stdlib.h>
 
-enum { VECTOR_BATCH = 256, MASK_BYTES = 4096, SHORT_STEP_BYTES = 128 << 10 };
+enum { MASK_BYTES = 4096, SHORT_STEP_BYTES = 128 << 10 };
 
-floe_status floe_subset_new(floe_store *store, floe_state *state, size_t packs, floe_subset **out,
-                            floe_error *err) {
+floe_status floe_subset_new(const floe_subset *like, size_t packs, floe_subset **out, floe_error *err) {
     floe_subset *subset = *out = malloc(sizeof *subset + packs * sizeof *subset->packs);
     if (!subset) return floe_no_memory(err);
     *subset = (floe_subset){.references = 1,
-                            .store = store,
-                            .state = floe_state_retain(state),
+                            .store = like->store,
+                            .state = floe_state_retain(like->state),
+                            .lineup = like->lineup ? floe_lineup_retain(like->lineup) : NULL,
                             .packs = (floe_subset_pack *)(subset + 1)};
     return FLOE_OK;
 }
@@ -35,6 +32,7 @@ void floe_subset_close(floe_subset *subset) {
         if (!lender) floe_map_release(&subset->by_id);
         floe_numbers_release(&subset->sample_starts);
         floe_numbers_release(&subset->sample_files);
+        floe_lineup_release(subset->lineup);
         floe_state_release(subset->state);
         free(subset);
     }
@@ -46,30 +44,34 @@ floe_status floe_subset_hand_over(floe_subset *subset, floe_status s, floe_subse
     return s;
 }
 
-/* Hashes rows, not the bitmap's bytes, which depend on how it was made. */
+/* Hashes slots, not the bitmap's bytes, which depend on how it was made. Checkpoints hold the result. */
 static uint64_t fingerprint_with(uint64_t before, const floe_subset_pack *pack) {
     uint8_t bytes[16 + MASK_BYTES];
-    uint64_t hash = before, row = 0;
-    floe_store_le(bytes + 8, pack->id, 8);
+    uint64_t hash = before, slot = 0;
+    floe_store_le(bytes + 8, pack->stored->id + (pack->slots - pack->stored->items), 8);
     do {
-        size_t rows = pack->members ? (size_t)floe_min(pack->rows - row, 8 * MASK_BYTES) : 0;
+        size_t slots = pack->members ? (size_t)floe_min(pack->slots - slot, 8 * MASK_BYTES) : 0;
         floe_store_le(bytes, hash, 8);
-        floe_bitmap_keep_mask(pack->members, row, rows, bytes + 16);
-        hash = floe_hash((floe_view){bytes, 16 + (rows + 7) / 8});
-        row += rows;
-    } while (pack->members && row < pack->rows);
+        floe_bitmap_keep_mask(pack->members, slot, slots, bytes + 16);
+        hash = floe_hash((floe_view){bytes, 16 + (slots + 7) / 8});
+        slot += slots;
+    } while (pack->members && slot < pack->slots);
     return hash;
 }
 
-/* About how many rows a scan fetches: the members, and short gaps between them. Scattered members thus make
+static uint64_t item_weight(const floe_subset_pack *pack) {
+    return pack->stored->weight / pack->stored->items;
+}
+
+/* About how many slots a scan fetches: the members, and short gaps between them. Scattered members thus make
  * shorter blocks, and a shuffle's window fits its memory together with those gaps. */
-static uint64_t rows_fetched(const floe_subset_pack *pack) {
-    if (2 * pack->count >= pack->rows) return pack->count;
-    uint64_t short_step = SHORT_STEP_BYTES / floe_max(pack->bytes / pack->rows, 1), total = 0, next = 0;
-    int64_t rows[256];
-    for (size_t count; (count = floe_bitmap_list(pack->members, next, rows, FLOE_COUNT(rows)));)
-        for (size_t i = 0; i < count; next = (uint64_t)rows[i++] + 1) {
-            uint64_t step = (uint64_t)rows[i] + 1 - next;
+static uint64_t slots_fetched(const floe_subset_pack *pack) {
+    if (2 * pack->count >= pack->slots) return pack->count;
+    uint64_t short_step = SHORT_STEP_BYTES / floe_max(item_weight(pack), 1), total = 0, next = 0;
+    int64_t slots[256];
+    for (size_t count; (count = floe_bitmap_list(pack->members, next, slots, FLOE_COUNT(slots)));)
+        for (size_t i = 0; i < count; next = (uint64_t)slots[i++] + 1) {
+            uint64_t step = (uint64_t)slots[i] + 1 - next;
             total += next && step <= short_step ? step : 1;
         }
     return total;
@@ -77,73 +79,35 @@ static uint64_t rows_fetched(const floe_subset_pack *pack) {
 
 floe_status floe_subset_add(floe_subset *subset, const floe_subset_pack *like, floe_bitmap *members,
                             floe_error *err) {
-    uint64_t count = members ? (uint64_t)floe_bitmap_cardinality(members) : like->rows;
-    if (!count || count == like->rows) {
+    uint64_t count = members ? (uint64_t)floe_bitmap_cardinality(members) : like->slots;
+    if (!count || count == like->slots) {
         floe_bitmap_free(members);
         members = NULL;
     }
     if (!count) return FLOE_OK;
     floe_subset_pack *pack = &subset->packs[subset->pack_count++];
-    *pack = (floe_subset_pack){like->id,      like->rows, like->bytes,         members,
-                               subset->files, count,      like->may_have_links};
+    *pack = (floe_subset_pack){like->stored, like->slots, members, subset->files, .count = count};
     subset->items = subset->files += count;
-    subset->pack_bytes += pack->bytes;
-    subset->bytes += pack->bytes / pack->rows * rows_fetched(pack);
+    subset->pack_bytes += pack->stored->size;
+    subset->bytes += item_weight(pack) * slots_fetched(pack);
     subset->fingerprint = fingerprint_with(subset->fingerprint, pack);
-    return floe_map_put(&subset->by_id, pack->id, pack) ? FLOE_OK : floe_no_memory(err);
+    return floe_map_put(&subset->by_id, pack->stored->id, pack) ? FLOE_OK : floe_no_memory(err);
 }
 
-/* The order in which packs were written. Row ids tell it within one commit. */
-static int by_age(const void *left, const void *right) {
-    const floe_data_file *a = *(const floe_data_file *const *)left,
-                         *b = *(const floe_data_file *const *)right;
-    if (a->sequence_number != b->sequence_number) return a->sequence_number < b->sequence_number ? -1 : 1;
-    if (a->first_row_id != b->first_row_id) return a->first_row_id < b->first_row_id ? -1 : 1;
-    return strcmp(a->name, b->name);
-}
-
-static floe_status add_live_rows(floe_subset *subset, const floe_data_file *file, const floe_bitmap *deleted,
-                                 floe_error *err) {
-    floe_subset_pack pack = {.rows = file->rows, .bytes = file->size, .may_have_links = file->may_have_links};
-    floe_bitmap *live = NULL;
-    if (!floe_pack1_id(file->name, &pack.id))
-        return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s",
-                         floe_quote(file->path));
-    if (file->rows > FLOE_PACK_MAX_ROWS || floe_bitmap_maximum(deleted) >= (int64_t)file->rows)
-        return floe_fail(err, FLOE_CORRUPT,
-                         "the manifest or the vector of %s has rows that the pack cannot have", file->name);
-    if (deleted) FLOE_TRY(floe_bitmap_complement(deleted, (uint32_t)file->rows, &live, err));
-    return floe_subset_add(subset, &pack, live, err);
-}
-
-static floe_status add_packs(floe_subset *subset, const floe_data_file *const *packs, size_t count,
-                             floe_error *err) {
-    floe_bitmap *deleted[VECTOR_BATCH];
-    FLOE_TRY(floe_check_interrupt(floe_store_env(subset->store), err));
-    FLOE_TRY(floe_vectors_load(floe_store_backend(subset->store), packs, count, 0, deleted, err));
-    floe_status s = FLOE_OK;
-    for (size_t i = 0; i < count; i++) {
-        if (!s) s = add_live_rows(subset, packs[i], deleted[i], err);
-        floe_bitmap_free(deleted[i]);
-    }
-    return s;
+static floe_status add_pack(void *subset, const floe_stored_pack *pack, uint32_t slots, floe_bitmap *filled,
+                            floe_error *err) {
+    return floe_subset_add(subset, &(floe_subset_pack){pack, .slots = slots}, filled, err);
 }
 
 floe_status floe_subset_open_state(floe_store *store, floe_state *state, floe_subset **out, floe_error *err) {
-    floe_files *files;
-    floe_subset *subset = NULL;
+    const floe_files *files;
+    const floe_packs *packs;
+    floe_subset *subset;
     *out = NULL;
     FLOE_TRY(floe_state_check_schema(state, err));
-    floe_status s = floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err);
-    if (s) return floe_state_explain(store, state, s, err);
-    const floe_data_file **packs = calloc(files->count + 1, sizeof(floe_data_file *));
-    s = packs ? floe_subset_new(store, state, files->count, &subset, err) : floe_no_memory(err);
-    for (size_t i = 0; !s && i < files->count; i++) packs[i] = &files->files[i];
-    if (!s) qsort(packs, files->count, sizeof(floe_data_file *), by_age);
-    for (size_t i = 0; !s && i < files->count; i += VECTOR_BATCH)
-        s = add_packs(subset, packs + i, (size_t)floe_min(files->count - i, VECTOR_BATCH), err);
-    free(packs);
-    floe_files_free(files);
+    FLOE_TRY(floe_state_files_and_packs(store, state, &files, &packs, err));
+    FLOE_TRY(floe_subset_new(&(floe_subset){.store = store, .state = state}, packs->count, &subset, err));
+    floe_status s = floe_lineup_new(store, files, packs, add_pack, subset, &subset->lineup, err);
     return floe_subset_hand_over(subset, floe_state_explain(store, state, s, err), out);
 }
 
@@ -176,9 +140,19 @@ bool floe_subset_is_current(const floe_subset *subset) {
     return current;
 }
 
-const floe_subset_pack *floe_subset_pack_of(const floe_subset *subset, const floe_entry *entry) {
+const floe_subset_pack *floe_subset_locate(const floe_subset *subset, const floe_entry *entry,
+                                           uint32_t *slot) {
+    const floe_lineup *lineup = subset->lineup;
     const floe_subset_pack *pack = floe_map_get(&subset->by_id, entry->pack);
-    return pack && floe_subset_pack_has(pack, entry->row) ? pack : NULL;
+    if (!pack) return NULL;
+    *slot = entry->item;
+    if (floe_subset_pack_has_copies(pack)) {
+        const floe_lineup_listing *listing = floe_map_get(&lineup->listings_by_id, entry->listing);
+        if (!listing) return NULL;
+        uint64_t row = floe_row_number((size_t)(listing - lineup->listings), entry->row);
+        *slot = floe_slot_index(floe_runs_get(&lineup->slots_by_row, &(floe_runs_cursor){0}, row));
+    }
+    return floe_subset_pack_has(pack, *slot) ? pack : NULL;
 }
 
 floe_status floe_subset_stat(floe_subset *subset, const char *path, floe_entry *out, floe_error *err) {
@@ -191,7 +165,7 @@ static floe_status find_many(floe_subset *subset, const char *const *paths, size
     FLOE_TRY(floe_finder_take(subset->store, subset->state, &finder, err));
     floe_status s = floe_lookup_many(finder, paths, count, follow, out, err);
     for (size_t i = 0; !s && i < count; i++)
-        if (!floe_subset_pack_of(subset, &out[i]))
+        if (!floe_subset_has(subset, &out[i]))
             s = floe_fail(err, FLOE_NOT_FOUND, "%s is in the store, but not in this view",
                           floe_quote(paths[i]));
     if (!s && follow) s = floe_links_follow(finder, out, count, false, err);
@@ -216,52 +190,6 @@ floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *ou
     FLOE_TRY(floe_finder_take(subset->store, subset->state, &finder, err));
     floe_status s = floe_finder_find(finder, floe_view_of(path), &entry, out, err);
     floe_finder_give(finder);
-    *out = !s && *out && floe_subset_pack_of(subset, &entry);
+    *out = !s && *out && floe_subset_has(subset, &entry);
     return s;
-}
-
-floe_status floe_subset_pack_check(const floe_subset_pack *pack, const floe_pack1_suffix *suffix,
-                                   floe_error *err) {
-    char name[FLOE_PACK_NAME_SIZE];
-    if (floe_pack1_suffix_rows(suffix) == pack->rows && floe_pack1_suffix_file_size(suffix) == pack->bytes)
-        return FLOE_OK;
-    return floe_fail(err, FLOE_CORRUPT, "%s is not the pack that its manifest describes",
-                     floe_pack1_name(pack->id, name));
-}
-
-typedef struct {
-    const floe_subset *subset;
-    const floe_wanted_suffix *wanted;
-    floe_subset_visitor visit;
-    void *context;
-} walk;
-
-static floe_status walk_pack(void *context, size_t index, const floe_pack1_suffix *suffix, floe_error *err) {
-    const walk *w = context;
-    const floe_subset_pack *pack = floe_map_get(&w->subset->by_id, w->wanted[index].pack);
-    floe_subset_file file = {.pack = pack, .position = pack->first};
-    FLOE_TRY(floe_check_interrupt(floe_store_env(w->subset->store), err));
-    FLOE_TRY(floe_subset_pack_check(file.pack, suffix, err));
-    for (; file.index < file.pack->rows; file.index++) {
-        if (!floe_subset_pack_has(file.pack, file.index)) continue;
-        floe_pack1_suffix_row(suffix, file.index, &file.row);
-        FLOE_TRY(w->visit(w->context, &file, err));
-        file.position++;
-    }
-    return FLOE_OK;
-}
-
-floe_status floe_subset_each(floe_subset *subset, floe_which_packs which, floe_subset_visitor visit,
-                             void *context, floe_error *err) {
-    floe_wanted_suffix *wanted = calloc(subset->pack_count + 1, sizeof *wanted);
-    if (!wanted) return floe_no_memory(err);
-    size_t count = 0;
-    for (const floe_subset_pack *pack = subset->packs; pack < subset->packs + subset->pack_count; pack++)
-        if (which == FLOE_ALL_PACKS || pack->may_have_links)
-            wanted[count++] = (floe_wanted_suffix){pack->id, pack->rows, .bytes = pack->bytes};
-    walk w = {subset, wanted, visit, context};
-    floe_status s =
-        floe_suffixes_visit(floe_store_suffixes(subset->store), wanted, count, walk_pack, &w, NULL, err);
-    free(wanted);
-    return floe_state_explain(subset->store, subset->state, s, err);
 }

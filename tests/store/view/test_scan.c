@@ -220,7 +220,8 @@ static void test_a_pack_that_is_cut_under_a_scan_loses_only_what_was_cut(void **
     char name[FLOE_PACK_NAME_SIZE];
     floe_buf pack = {0};
     floe_entry entry = pack_of("c3/f000190", name, &pack);
-    floe_store_suffixes(store)->in_memory.capacity = SIZE_MAX;
+    floe_store_content(store)->suffix_cache.in_memory.capacity = SIZE_MAX;
+    floe_store_listings(store)->in_memory.capacity = SIZE_MAX;
     scan_all(all, small(FLOE_SCAN_IN_ORDER));
     if (here.folder) {
         char *path = floe_backend_url(here.backend, name);

@@ -1,5 +1,6 @@
 /* What scans, batches and views cost in requests, bytes and memory, on a backend with S3's merge gap. */
 #include "io/backend.h"
+#include "table/packs.h"
 #include "view_rig.h"
 
 enum { FILES = 10000, FILE_BYTES = 16 << 10, PACKS = 10, WINDOW_BYTES = 48 << 20 };
@@ -313,10 +314,15 @@ enum { MANY = 60000, MANY_PACKS = 12 };
 static void opening_takes_no_memory_for_each_file(rig *r) {
     uint64_t before = test_heap_bytes();
     floe_store *store = open_store(r->memory, (store_setup){0});
-    uint64_t opened = test_heap_bytes();
+    require(test_heap_bytes() < before + MANY);
+    floe_state *state = floe_store_state(store);
+    assert_ok(floe_state_files_and_packs(store, state, &(const floe_files *){0}, &(const floe_packs *){0},
+                                         &test_error));
+    floe_state_release(state);
+    uint64_t opened = test_heap_bytes(); /* with the manifests, which the version keeps */
     floe_subset *all = open_subset(store);
     floe_scan *scan = open_scan(all, (floe_scan_options){.order = FLOE_SCAN_FULL_SHUFFLE});
-    require(opened < before + MANY && test_heap_bytes() < opened + MANY);
+    assert_in_range(test_heap_bytes() - opened, 0, MANY);
     floe_scan_close(scan);
     floe_subset_close(all);
     floe_store_close(store);
@@ -354,7 +360,8 @@ static void random_access_works_without_temporary_files(rig *r) {
     for (uint64_t seed = 0; seed < 3; seed++) take_at_random(r, seed);
     setenv("TMPDIR", usual, 1);
     free(usual);
-    require(spent(r).suffixes > MANY_PACKS);
+    cost c = spent(r);
+    require(c.suffixes + c.requests > MANY_PACKS + 3 * 64);
 }
 
 static void a_shuffle_loads_suffixes_a_few_times_only(rig *r) {

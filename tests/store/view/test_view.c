@@ -322,7 +322,8 @@ static void test_a_view_outlives_compaction_but_not_gc(void **state) {
     commit_files("b");
     commit_files("a");
     floe_subset *all = open_subset(store);
-    floe_store *reader = open_store(here.backend, (store_setup){0});
+    floe_store *reader = open_store(here.backend, (store_setup){0}),
+               *idle = open_store(here.backend, (store_setup){0});
     floe_subset *unread = open_subset(reader);
     floe_buf saved = save(all);
     assert_ok(floe_store_compact(store, NULL, NULL, &test_error));
@@ -333,11 +334,12 @@ static void test_a_view_outlives_compaction_but_not_gc(void **state) {
     assert_ok(floe_store_gc(store, &now, NULL, &test_error));
     assert_fails(floe_subset_take(unread, &(uint64_t){0}, 1, &batch, &test_error), FLOE_EXPIRED, "version 2");
     assert_fails(try_load(store, floe_buf_view(&saved)), FLOE_EXPIRED, "version 2");
-    assert_fails(try_load(reader, floe_buf_view(&saved)), FLOE_EXPIRED, "version 2");
+    assert_fails(try_load(idle, floe_buf_view(&saved)), FLOE_EXPIRED, "version 2");
     floe_free(saved.data);
     floe_subset_close(unread);
     floe_subset_close(all);
     floe_store_close(reader);
+    floe_store_close(idle);
 }
 
 /* ---- Against a model ---- */
