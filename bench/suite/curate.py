@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from support.engines import load_iceberg
+from support.duckdb_extensions import load_iceberg
 
 import floeberg
 

@@ -5,7 +5,8 @@ import re
 
 import pytest
 from support.command import read_tree
-from support.engines import JARS, load_iceberg
+from support.duckdb_extensions import load_iceberg
+from support.engines import JARS
 from support.pages import examples_of, run_python
 
 pytestmark = pytest.mark.engines

@@ -6,11 +6,11 @@ import json
 import os
 import sys
 from datetime import UTC, datetime, timedelta
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
 
+from support.duckdb_extensions import load_iceberg
 from support.programs import BUILD, lacking
 from support.s3 import REGION
 
@@ -125,16 +125,6 @@ class Spark:
         """Each path's row id, and the version that last wrote it."""
         rows = self.frame(at).select("path", "_row_id", "_last_updated_sequence_number").collect()
         return {path: (row_id, version) for path, row_id, version in rows}
-
-
-def load_iceberg(connection, *others):
-    """From the packages that hold DuckDB's extensions, so that it downloads none."""
-    connection.execute("set autoinstall_known_extensions = false")
-    [version] = connection.execute("select version()").fetchone()
-    for name in ("avro", "iceberg", *others):
-        folder = files(f"duckdb_extension_{name}") / "extensions" / version
-        connection.load_extension(str(folder / f"{name}.duckdb_extension"))
-    return connection
 
 
 class DuckDB:
