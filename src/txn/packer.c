@@ -327,14 +327,6 @@ static floe_status make_shared(uint64_t id, floe_new_file file, const char *name
     return FLOE_OK;
 }
 
-floe_status floe_packer_adopt_pack(floe_packer *p, uint64_t id, const floe_new_file *file,
-                                   floe_new_object **out, floe_error *err) {
-    char name[FLOE_PACK_NAME_SIZE];
-    if ((*out = floe_map_get(&p->packs.by_id, id))) return FLOE_OK;
-    FLOE_TRY(make_shared(id, *file, floe_pack_name(id, false, name), out, err));
-    return list_object(&p->packs, *out, err);
-}
-
 static void unlist(floe_new_objects *objects, floe_new_object *object) {
     size_t at = 0;
     while (objects->items[at] != object) at++;
@@ -342,6 +334,18 @@ static void unlist(floe_new_objects *objects, floe_new_object *object) {
             (--objects->count - at) * sizeof(floe_new_object *));
     floe_map_remove(&objects->by_id, object->id);
     floe_new_object_free(object);
+}
+
+floe_status floe_packer_adopt_pack(floe_packer *p, uint64_t id, const floe_new_file *file, bool indexed,
+                                   floe_new_object **out, floe_error *err) {
+    char name[FLOE_PACK_NAME_SIZE];
+    if ((*out = floe_map_get(&p->packs.by_id, id))) {
+        if ((*out)->indexed == indexed) return FLOE_OK;
+        unlist(&p->packs, *out);
+    }
+    FLOE_TRY(make_shared(id, *file, floe_pack_name(id, false, name), out, err));
+    (*out)->indexed = indexed;
+    return list_object(&p->packs, *out, err);
 }
 
 floe_status floe_packer_adopt_listing(floe_packer *p, uint64_t id, const floe_new_file *file, bool indexed,

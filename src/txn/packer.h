@@ -117,9 +117,9 @@ floe_status floe_packer_finish_pack(floe_packer *packer, floe_error *err);
 floe_status floe_packer_finish(floe_packer *packer, floe_error *err);
 
 /* Each adopts an object that another process wrote, or finds it if it was adopted before. `file` needs no
- * name. A pack is committed if a live row refers to it, or if the caller sets its `indexed`. A listing that
+ * name. A pack is committed if a live row refers to it, or if it is `indexed`. An object that
  * ceases to be `indexed` counts as new. */
-floe_status floe_packer_adopt_pack(floe_packer *packer, uint64_t id, const floe_new_file *file,
+floe_status floe_packer_adopt_pack(floe_packer *packer, uint64_t id, const floe_new_file *file, bool indexed,
                                    floe_new_object **out, floe_error *err);
 floe_status floe_packer_adopt_listing(floe_packer *packer, uint64_t id, const floe_new_file *file,
                                       bool indexed, floe_new_object **out, floe_error *err);

@@ -16,7 +16,8 @@
 
 enum { FILES = 20, FILES_IN_PACK = 4, PACKS = FILES / FILES_IN_PACK, RECORD_BYTES = 56 + 8 * FILES_IN_PACK };
 
-static const floe_tuning tuning = {.pack.max_rows = FILES_IN_PACK, .sort_bytes = 600, .no_threads = true};
+static const floe_tuning tuning = {
+    .pack.max_rows = FILES_IN_PACK, .listing.max_rows = 7, .sort_bytes = 600, .no_threads = true};
 static const floe_add_options resuming = {sizeof resuming, .flags = FLOE_ADD_RESUME};
 static const uint64_t zero = 0;
 
@@ -135,9 +136,10 @@ static void a_crash_at_any_call_costs_no_finished_pack(void **state) {
 
 static void an_interrupted_import_leaves_no_name(void **state) {
     (void)state;
-    tree_rig *r = interrupted_rig();
-    char *names = place_names(r->place.backend, "data/");
-    assert_text(names, "");
+    tree_rig *r = rig_new();
+    floe_txn_free(add_without_commit(r));
+    require(stored_packs(r) == PACKS - 1);
+    assert_text(place_names(r->place.backend, "data/"), "");
     rig_free(r);
 }
 

@@ -53,8 +53,7 @@ floe_status floe_assembly_adopt(floe_assembly *a, const floe_part *part, floe_er
             FLOE_TRY(floe_packer_adopt_listing(a->packer, staged->id, &staged->file, indexed, &object, err));
             object->group = i ? 0 : f->listing_count;
         } else {
-            FLOE_TRY(floe_packer_adopt_pack(a->packer, staged->id, &staged->file, &object, err));
-            object->indexed = indexed;
+            FLOE_TRY(floe_packer_adopt_pack(a->packer, staged->id, &staged->file, indexed, &object, err));
         }
     }
     return FLOE_OK;

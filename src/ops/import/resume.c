@@ -190,7 +190,7 @@ static floe_status adopt(floe_resume *r, const loading *l, floe_error *err) {
     floe_new_file file;
     floe_new_object *pack;
     FLOE_TRY(floe_pack_suffix_describe(l->suffix, &r->scratch, &file, err));
-    FLOE_TRY(floe_packer_adopt_pack(r->packer, id, &file, &pack, err));
+    FLOE_TRY(floe_packer_adopt_pack(r->packer, id, &file, false, &pack, err));
     return floe_check_interrupt(floe_store_env(r->packer->store), err);
 }
 

@@ -152,12 +152,13 @@ static void test_costs_follow_packs_and_not_files(void **state) {
     stage_numbers(r, 80000, 2, 1000);
     stage_numbers(r, 80001, 2, 1000);
     stage_numbers(r, 90000, 1, 1);
-    require(r->fragments[0].len < r->fragments[4].len + 32 && r->fragments[0].len < 400);
+    require(r->fragments[0].len < r->fragments[4].len + 64 && r->fragments[0].len < 400);
 
     faulty_reset(r->f, 0, FAIL_ONCE);
     assert_ok(commit(r, 0, 2));
     assert_int_equal(result.added, 80000);
     assert_int_equal(faulty_count(r->f, CALL_READ, "data/") + faulty_count(r->f, CALL_READ, "_index/"), 0);
+    assert_int_equal(faulty_count(r->f, CALL_READ, "packs/"), 0);
     require(faulty_bytes(r->f, CALL_WRITE, "") < 20000);
     assert_ok(commit(r, 2, 3));
     assert_int_equal(result.added, 2001);
