@@ -112,7 +112,7 @@ static void test_no_change_and_a_dry_run_write_nothing(void **state) {
     floe_commit_result result = commit_txn(txn);
     require(!result.version && result.replaced == 1);
     assert_int_equal(faulty_count(f, CALL_CREATE, ""), 0);
-    assert_int_equal(faulty_count(f, CALL_READ, "data/"), 1); /* the suffix */
+    assert_int_equal(faulty_count(f, CALL_READ, "data/"), 1); /* the listing */
 }
 
 static void test_one_refusal_changes_nothing(void **state) {
@@ -149,7 +149,7 @@ static void test_one_refusal_changes_nothing(void **state) {
     floe_buf_release(&other_half);
 }
 
-static void test_a_file_of_the_open_pack_is_not_written_again(void **state) {
+static void test_a_file_of_the_open_listing_is_not_written_again(void **state) {
     (void)state;
     floe_txn *txn = begin_txn(store);
     put_with(txn, "a", content_of(1, 100000), NULL);
@@ -160,49 +160,46 @@ static void test_a_file_of_the_open_pack_is_not_written_again(void **state) {
     assert_in_range(commit_txn(txn).bytes_written, 100000, 150000);
     assert_attributes(store, "a", "{\"k\":2,\"l\":1,\"m\":3}");
     assert_attributes(store, "b", "{}");
+    assert_int_equal(count_objects(here.backend, "data/", ""), 1); /* and no vector */
     assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
 }
 
-static void test_long_files_are_copied_whole(void **state) {
+static void test_no_content_is_read_or_written(void **state) {
     (void)state;
-    static const uint64_t sizes[] = {FLOE_CHUNKED_ABOVE + 1, FLOE_LARGE_FILE_ABOVE + FLOE_MIB};
-    for (size_t i = 0; i < (current_place == PLACE_LOCAL ? 2 : 1); i++) {
-        floe_entry before, after;
-        floe_txn *txn = begin_txn(store);
-        floe_put_options options = {sizeof options, &long_ago, S_IFREG | 0750, .attributes = "{}"};
-        assert_ok(floe_txn_put_begin(txn, "long", sizes[i], &options, &test_error));
-        for (uint64_t at = 0; at < sizes[i]; at += FLOE_MIB)
-            assert_ok(
-                floe_txn_put_write(txn, content_of(at, floe_min(sizes[i] - at, FLOE_MIB)), &test_error));
-        assert_ok(floe_txn_put_end(txn, &test_error));
-        commit_txn(txn);
-        assert_ok(floe_store_stat(store, "long", &before, &test_error));
-        txn = begin_txn(store);
-        annotate(txn, "long", "{\"k\":1}");
-        commit_txn(txn);
-        assert_attributes(store, "long", "{\"k\":1}");
-        assert_ok(floe_store_stat(store, "long", &after, &test_error));
-        require(after.size == sizes[i] && after.checksum == before.checksum && after.pack != before.pack);
-        assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
-    }
+    floe_entry before, after;
+    open_here(&(floe_tuning){.pack = {.divide_above = 32 << 10, .stripe_bytes = 32 << 10}});
+    floe_txn *txn = begin_txn(store);
+    put_with(txn, "long", content_of(1, FLOE_MIB), NULL);
+    commit_txn(txn);
+    assert_ok(floe_store_stat(store, "long", &before, &test_error));
+    faulty_reset(f, 0, FAIL_ONCE);
+    txn = begin_txn(store);
+    annotate(txn, "long", "{\"k\":1}");
+    assert_in_range(commit_txn(txn).bytes_written, 1, 32 << 10);
+    assert_int_equal(faulty_count(f, CALL_READ, "packs/") + faulty_count(f, CALL_CREATE, "packs/"), 0);
+    assert_attributes(store, "long", "{\"k\":1}");
+    assert_ok(floe_store_stat(store, "long", &after, &test_error));
+    require(after.flags & FLOE_ENTRY_DIVIDED && after.pack == before.pack && after.listing != before.listing);
+    assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
 }
 
-static void test_damaged_content_is_not_copied(void **state) {
+static void test_damaged_labels_are_not_carried_on(void **state) {
     (void)state;
-    char name[FLOE_PACK_NAME_SIZE];
-    floe_buf pack = {0};
+    char name[FLOE_LISTING_NAME_SIZE];
+    floe_buf listing = {0};
     floe_entry entry;
-    commit_with(store, "a", "text", NULL);
+    commit_with(store, "a", "text", "{\"k\":\"old\"}");
     assert_ok(floe_store_stat(store, "a", &entry, &test_error));
-    assert_ok(
-        floe_backend_get(here.backend, floe_pack1_name(entry.pack, name), 0, FLOE_MIB, &pack, &test_error));
-    pack.data[entry.offset] ^= 1;
-    assert_ok(floe_backend_put(here.backend, name, 0, floe_buf_view(&pack), &test_error));
+    assert_ok(floe_backend_get(here.backend, floe_listing_name(entry.listing, name), 0, FLOE_MIB, &listing,
+                               &test_error));
+    uint8_t *label = memmem(listing.data, listing.len, "\"old\"", 5);
+    require(label);
+    label[1] ^= 1;
+    assert_ok(floe_backend_put(here.backend, name, 0, floe_buf_view(&listing), &test_error));
     floe_txn *txn = begin_txn(store);
-    assert_fails(floe_txn_annotate(txn, "a", "{\"k\":1}", &test_error), FLOE_CORRUPT, "checksum");
-    assert_fails(floe_txn_commit(txn, NULL, &test_error), FLOE_INVALID, "has failed");
-    floe_txn_free(txn);
-    floe_buf_release(&pack);
+    assert_fails(floe_txn_annotate(txn, "a", "{\"l\":1}", &test_error), FLOE_CORRUPT, name);
+    assert_int_equal(commit_txn(txn).version, 0);
+    floe_buf_release(&listing);
 }
 
 /* ---- Beside another writer ---- */
@@ -216,7 +213,7 @@ static void play(floe_store *rival, rival_move move) {
     if (move == COMPACTS || move == COLLECTS) {
         floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
         assert_ok(floe_store_compact(rival, NULL, &result, &test_error));
-        require(result.files_moved >= 2);
+        require(result.listings_replaced >= 2);
     }
     floe_gc_options now = {sizeof now, .older_than_s = &(uint64_t){0}};
     if (move == COLLECTS) assert_ok(floe_store_gc(rival, &now, NULL, &test_error));
@@ -294,7 +291,7 @@ static void test_a_table_costs_few_requests_and_is_checked_to_its_end(void **sta
     faulty_reset(f, 0, FAIL_ONCE);
     floe_txn *txn = begin_txn(store), *first = begin_txn(store);
     assert_ok(floe_txn_annotate_many(txn, paths, changes, FILES, &test_error));
-    assert_int_equal(faulty_count(f, CALL_READ, "data/"), 2);
+    assert_in_range(faulty_count(f, CALL_READ, "data/"), 1, 2);
     annotate(first, paths[0], "{\"fold\":8}");
     commit_txn(first);
     assert_fails(floe_txn_commit(txn, NULL, &test_error), FLOE_CONFLICT, paths[0]);
@@ -389,9 +386,9 @@ int main(void) {
         with_store(test_keys_are_set_or_removed_and_the_rest_keeps_its_text),
         with_store(test_no_change_and_a_dry_run_write_nothing),
         with_store(test_one_refusal_changes_nothing),
-        with_store(test_a_file_of_the_open_pack_is_not_written_again),
-        with_store(test_long_files_are_copied_whole),
-        with_store(test_damaged_content_is_not_copied),
+        with_store(test_a_file_of_the_open_listing_is_not_written_again),
+        with_store(test_no_content_is_read_or_written),
+        with_store(test_damaged_labels_are_not_carried_on),
         with_store(test_only_a_rival_value_or_a_delete_is_a_conflict),
         with_store(test_that_holds_for_a_file_that_already_had_the_values),
         with_store(test_a_writer_whose_version_is_collected_annotates_the_newest),

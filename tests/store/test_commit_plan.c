@@ -26,17 +26,17 @@ static void rig_free(rig r) {
     floe_backend_close(r.backend);
 }
 
-static void test_a_row_set_tells_packs_and_rows_apart(void **state) {
+static void test_a_row_set_tells_listings_and_rows_apart(void **state) {
     (void)state;
     floe_row_set set = {0};
     floe_bitmap *none;
-    assert_ok(floe_row_set_add(&set, &(floe_entry){.pack = 1, .row = 5}, &test_error));
-    require(floe_row_set_contains(&set, &(floe_entry){.pack = 1, .row = 5}));
-    require(!floe_row_set_contains(&set, &(floe_entry){.pack = 1, .row = 4}));
-    require(!floe_row_set_contains(&set, &(floe_entry){.pack = 2, .row = 5}));
+    assert_ok(floe_row_set_add(&set, &(floe_entry){.listing = 1, .row = 5}, &test_error));
+    require(floe_row_set_contains(&set, &(floe_entry){.listing = 1, .row = 5}));
+    require(!floe_row_set_contains(&set, &(floe_entry){.listing = 1, .row = 4}));
+    require(!floe_row_set_contains(&set, &(floe_entry){.listing = 2, .row = 5}));
     assert_ok(floe_bitmap_new(&none, &test_error));
     assert_ok(floe_row_set_put(&set, 1, none, &test_error));
-    require(!floe_row_set_contains(&set, &(floe_entry){.pack = 1, .row = 5}));
+    require(!floe_row_set_contains(&set, &(floe_entry){.listing = 1, .row = 5}));
     floe_row_set_release(&set);
 }
 
@@ -102,21 +102,22 @@ static void test_hooks_see_each_try_and_a_shared_pack_outlasts_a_failure(void **
         rig r = rig_new();
         floe_txn *txn = begin_txn(r.store);
         commit_paths(r.rival, (const char *[]){"theirs", NULL});
-        size_t before = count_objects(r.backend, "data/", ".parquet");
+        size_t before = count_objects(r.backend, "packs/", ".parquet");
         floe_txn_packer(txn)->hooks =
             (floe_txn_hooks){h, .pack_finished = pack_finished, before_try, .close = closed};
         put_text(txn, "ours", "text");
         assert_int_equal(floe_txn_commit(txn, NULL, &test_error), h->refuses ? FLOE_INVALID : FLOE_OK);
         floe_txn_free(txn);
         require(h->tries == 2 && h->closes == 1 && h->succeeded == !h->refuses);
-        assert_int_equal(count_objects(r.backend, "data/", ".parquet"), before + h->packs_left);
+        assert_int_equal(count_objects(r.backend, "packs/", ".parquet"), before + h->packs_left);
+        assert_int_equal(count_objects(r.backend, "data/", ".parquet"), before + !h->refuses);
         rig_free(r);
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_row_set_tells_packs_and_rows_apart),
+        cmocka_unit_test(test_a_row_set_tells_listings_and_rows_apart),
         cmocka_unit_test(test_a_change_is_dropped_unless_it_replaces_one_of_the_rows),
         cmocka_unit_test(test_hooks_see_each_try_and_a_shared_pack_outlasts_a_failure),
     };

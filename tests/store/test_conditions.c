@@ -242,7 +242,7 @@ static void test_a_resumed_import_merges_the_rows_that_it_takes_up(void **state)
     faulty_reset(f, 0, FAIL_ONCE);
     txn = begin_txn(resumer);
     assert_ok(floe_txn_add(txn, (const char *[]){tree}, 1, &resuming, &test_error));
-    assert_int_equal(faulty_count(f, CALL_CREATE, "data/"), 1); /* for "z" alone */
+    assert_int_equal(faulty_count(f, CALL_CREATE, "packs/"), 1); /* for "z" alone */
     rival_puts("a", "theirs", "{\"l\":1}");
     commit_txn(txn);
     assert_file("a", "ours", "{\"l\":1}");
@@ -261,7 +261,9 @@ static void test_a_long_file_keeps_the_labels_and_is_written_once(void **state) 
     for (size_t i = 0; i < FLOE_COUNT(sizes); i++) {
         floe_view content = {zeros, sizes[i]};
         start();
-        floe_txn *txn = begin_txn(store);
+        floe_txn *txn;
+        floe_txn_options raw = {sizeof raw, .flags = FLOE_TXN_NO_COMPRESSION};
+        assert_ok(floe_txn_begin(store, &raw, &txn, &test_error));
         if (i) {
             assert_ok(floe_txn_put(txn, "a", content, NULL, &test_error));
         } else {
@@ -311,7 +313,8 @@ static void test_keeping_labels_writes_each_file_once(void **state) {
         if (races) adds_new();
         commit_txn(txn);
         assert_int_equal(faulty_count(f, CALL_FINISH, "data/"), 1);
-        assert_in_range(faulty_count(f, CALL_READ, "data/"), 1, 2); /* the suffix with the old labels */
+        assert_int_equal(faulty_count(f, CALL_FINISH, "packs/"), 1);
+        assert_in_range(faulty_count(f, CALL_READ, "data/"), 1, 2); /* the listing with the old labels */
     }
     for (int i = 0; i < FILES; i += 97) assert_file(numbered(i), "new", label_of("k", i));
     finish();
@@ -344,7 +347,7 @@ static void test_many_files_are_merged_in_little_memory(void **state) {
     enum { FILES = 1100 };
     for (int staged = 0; staged < 2; staged++) {
         floe_view fragment = {0};
-        floe_tuning small = {.sort_bytes = 16 << 10, .pack.max_rows = 300, .no_threads = true};
+        floe_tuning small = {.sort_bytes = 16 << 10, .pack.max_rows = 300, .listing = {400, 100}, .no_threads = true};
         start();
         commit_txn(put_numbered(rival, FILES, "old", "k"));
         reopen(&small);
@@ -362,7 +365,7 @@ static void test_many_files_are_merged_in_little_memory(void **state) {
     }
 }
 
-static void test_labels_that_outgrow_the_pack_are_kept_too(void **state) {
+static void test_labels_that_outgrow_the_listing_are_kept_too(void **state) {
     (void)state;
     enum { FILES = 36, LABEL_BYTES = 1000000 };
     char *label = malloc(LABEL_BYTES + 16);
@@ -423,7 +426,7 @@ int main(void) {
         cmocka_unit_test(test_keeping_labels_writes_each_file_once),
         cmocka_unit_test(test_a_condition_costs_no_request_without_a_race),
         cmocka_unit_test(test_many_files_are_merged_in_little_memory),
-        cmocka_unit_test(test_labels_that_outgrow_the_pack_are_kept_too),
+        cmocka_unit_test(test_labels_that_outgrow_the_listing_are_kept_too),
         cmocka_unit_test(test_any_call_or_allocation_of_a_merge_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -171,14 +171,14 @@ static void test_a_batch_with_empty_files_asks_for_no_empty_range(void **state) 
                                       &test_error));
     for (size_t i = 0; i < 4; i++) assert_string_equal(got[i], texts[i]);
     assert_text(watched, "only empty", "");
-    assert_int_equal(faulty_count(f, CALL_READ, "data/"), 1);
+    assert_int_equal(faulty_count(f, CALL_READ, "packs/"), 1);
     floe_store_close(watched);
     faulty_free(f);
 }
 
 static void test_files_around_the_size_limits(void **state) {
     (void)state;
-    const size_t sizes[] = {FLOE_CHUNKED_ABOVE + 1, FLOE_LARGE_FILE_ABOVE, FLOE_LARGE_FILE_ABOVE + 1};
+    const size_t sizes[] = {8 * FLOE_MIB + 1, FLOE_LARGE_FILE_ABOVE, FLOE_LARGE_FILE_ABOVE + 1};
     uint8_t *content = malloc(FLOE_LARGE_FILE_ABOVE + 1), *data;
     require(content);
     test_fill(&(uint64_t){1}, content, FLOE_LARGE_FILE_ABOVE + 1);

@@ -99,7 +99,7 @@ static floe_gc_result gc(floe_store *store, const floe_gc_options *options) {
     return result;
 }
 
-static size_t packs(const rig *r) { return count_objects(r->memory, "data/", ".parquet"); }
+static size_t packs(const rig *r) { return count_objects(r->memory, "packs/", ".parquet"); }
 
 static void test_compact_rewrites_only_what_is_worth_it(void **state) {
     (void)state;
