@@ -6,6 +6,7 @@
 
 /* Far enough below where the parsers of Python and Spark give up. */
 enum { MOST_DEPTH = 256 };
+enum { FEW_CHANGES = 16 };
 
 static void append_compact(floe_buf *out, floe_view json) {
     for (floe_json_skim s = {0}; s.at < json.len;) {
@@ -73,8 +74,25 @@ bool floe_attributes_match(floe_view attributes, const floe_condition *where, si
     return true;
 }
 
+static floe_view spelling_of(floe_json_member m) {
+    return (floe_view){m.key.data, (size_t)(m.value.data + m.value.len - m.key.data)};
+}
+
+static bool is_null(floe_json_member m) { return floe_view_equal(m.value, floe_view_of("null")); }
+
 static floe_view view_of_string(const json_t *string) {
     return floe_view_at(json_string_value(string), json_string_length(string));
+}
+
+static void append_member(floe_buf *out, floe_view spelling) {
+    floe_buf_byte(out, out->len ? ',' : '{');
+    floe_buf_view_append(out, spelling);
+}
+
+static floe_status end_object(floe_buf *out, floe_error *err) {
+    if (out->len) floe_buf_byte(out, '}');
+    FLOE_TRY(floe_buf_status(out, err));
+    return check_length(out->len, err);
 }
 
 typedef enum { AS_IT_IS, NULL_REMOVES, MUST_AGREE } merge_rule;
@@ -84,12 +102,12 @@ static floe_status set_members(floe_attributes_joiner *j, floe_view json, merge_
     for (floe_json_member m; floe_json_next_member(&json, &m);) {
         FLOE_TRY(floe_attributes_unescape(m.key, &j->key, err));
         const char *key = (const char *)j->key.data;
-        floe_view spelling = {m.key.data, (size_t)(m.value.data + m.value.len - m.key.data)};
+        floe_view spelling = spelling_of(m);
         const json_t *rival = rule == MUST_AGREE ? json_object_get(j->members, key) : NULL;
         if (rival && !floe_view_equal(view_of_string(rival), spelling))
             return floe_fail(err, FLOE_INVALID, "gives %s another value", floe_quote(key));
         if (!rival) j->length += 1 + spelling.len;
-        if (rule == NULL_REMOVES && floe_view_equal(m.value, floe_view_of("null")))
+        if (rule == NULL_REMOVES && is_null(m))
             json_object_del(j->members, key);
         else if (json_object_set_new_nocheck(j->members, key,
                                              json_stringn_nocheck((const char *)spelling.data, spelling.len)))
@@ -106,13 +124,10 @@ floe_status floe_attributes_joiner_add(floe_attributes_joiner *j, floe_view chan
 floe_status floe_attributes_joiner_finish(floe_attributes_joiner *j, floe_buf *out, floe_error *err) {
     floe_buf_clear(out);
     for (void *at = json_object_iter(j->members); at; at = json_object_iter_next(j->members, at)) {
-        floe_buf_byte(out, out->len ? ',' : '{');
-        floe_buf_view_append(out, view_of_string(json_object_iter_value(at)));
+        append_member(out, view_of_string(json_object_iter_value(at)));
     }
-    if (out->len) floe_buf_byte(out, '}');
     floe_attributes_joiner_release(j);
-    FLOE_TRY(floe_buf_status(out, err));
-    return check_length(out->len, err);
+    return end_object(out, err);
 }
 
 void floe_attributes_joiner_release(floe_attributes_joiner *j) {
@@ -132,8 +147,31 @@ static floe_status combine(floe_view stored, floe_view changes, merge_rule rule,
     return s;
 }
 
+static bool has_escapes(floe_json_member m) { return memchr(m.key.data, '\\', m.key.len); }
+
+/* The usual case takes no hash table: a few changes, and keys that are equal only if they are spelled so. */
+static bool merge_few(floe_view stored, floe_view changes, floe_buf *out) {
+    floe_json_member few[FEW_CHANGES], m;
+    bool applied[FEW_CHANGES] = {0};
+    size_t count = 0;
+    for (; floe_json_next_member(&changes, &m); few[count++] = m)
+        if (count == FEW_CHANGES || has_escapes(m)) return false;
+    floe_buf_clear(out);
+    while (floe_json_next_member(&stored, &m)) {
+        size_t i = 0;
+        if (has_escapes(m)) return false;
+        while (i < count && !floe_view_equal(few[i].key, m.key)) i++;
+        if (i < count) applied[i] = true;
+        if (i == count || !is_null(few[i])) append_member(out, spelling_of(i < count ? few[i] : m));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!applied[i] && !is_null(few[i])) append_member(out, spelling_of(few[i]));
+    return true;
+}
+
 floe_status floe_attributes_merge(floe_view stored, floe_view changes, floe_buf *out, floe_error *err) {
-    return combine(stored, changes, NULL_REMOVES, out, err);
+    return merge_few(stored, changes, out) ? end_object(out, err)
+                                           : combine(stored, changes, NULL_REMOVES, out, err);
 }
 
 floe_status floe_attributes_join(floe_view first, floe_view second, floe_buf *out, floe_error *err) {

@@ -27,6 +27,7 @@ typedef struct {
 
 typedef struct {
     floe_txn *txn;
+    bool is_checked; /* the changes are as floe_attributes_check leaves them */
     request *requests;
     target *targets;   /* by path */
     floe_entry *files; /* of the targets */
@@ -57,9 +58,10 @@ static floe_status check_requests(job *j, const char *const *paths, const char *
     bool sorted = true;
     for (size_t i = 0; i < j->request_count; i++) {
         FLOE_TRY(floe_path_check(floe_view_of(paths[i]), err));
-        floe_status s = floe_attributes_check(changes[i], &j->next, err);
+        floe_status s = j->is_checked ? FLOE_OK : floe_attributes_check(changes[i], &j->next, err);
         if (s) return floe_wrap(err, s, "cannot annotate %s", floe_quote(paths[i]));
-        j->requests[i] = (request){paths[i], i, keep(&j->changes, floe_buf_view(&j->next))};
+        floe_view checked = j->is_checked ? floe_view_of(changes[i]) : floe_buf_view(&j->next);
+        j->requests[i] = (request){paths[i], i, keep(&j->changes, checked)};
         sorted = sorted && (!i || strcmp(paths[i - 1], paths[i]) <= 0);
     }
     if (!sorted) qsort(j->requests, j->request_count, sizeof *j->requests, by_path);
@@ -158,10 +160,11 @@ static floe_status run(job *j, const char *const *paths, const char *const *chan
     return s ? s : floe_txn_fail_if(j->txn, write_all(j, err));
 }
 
-floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, const char *const *changes,
-                                   size_t count, floe_error *err) {
+static floe_status annotate(floe_txn *txn, const char *const *paths, const char *const *changes, size_t count,
+                            bool is_checked, floe_error *err) {
     FLOE_TRY(floe_txn_check_open(txn, err));
     job j = {.txn = txn,
+.is_checked = is_checked,
              .request_count = count,
              .requests = calloc(count + 1, sizeof *j.requests),
              .targets = calloc(count + 1, sizeof *j.targets),
@@ -178,6 +181,16 @@ floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, cons
     floe_buf_release(&j.current);
     floe_buf_release(&j.next);
     return s;
+}
+
+floe_status floe_txn_annotate_checked(floe_txn *txn, const char *const *paths, const char *const *changes,
+                                      size_t count, floe_error *err) {
+    return annotate(txn, paths, changes, count, true, err);
+}
+
+floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, const char *const *changes,
+                                   size_t count, floe_error *err) {
+    return annotate(txn, paths, changes, count, false, err);
 }
 
 floe_status floe_txn_annotate(floe_txn *txn, const char *path, const char *changes, floe_error *err) {

@@ -216,7 +216,7 @@ static floe_status find_files(pass *p, floe_error *err) {
 
 static floe_status annotate_files(pass *p, floe_error *err) {
     p->progress.files += p->count;
-    return floe_txn_annotate_many(p->txn, p->paths, p->changes, p->count, err);
+    return floe_txn_annotate_checked(p->txn, p->paths, p->changes, p->count, err);
 }
 
 floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {

@@ -121,8 +121,6 @@ static void test_compact_rewrites_only_what_is_worth_it(void **state) {
     rig_free(r);
 }
 
-/* The first file's attributes shrink to nearly nothing, so only the guess of the suffix could part the two.
- */
 static void test_compact_settles_on_files_of_nearly_half_a_pack(void **state) {
     (void)state;
     static const floe_tuning short_packs = {.pack.target_bytes = FLOE_MIB};
@@ -179,7 +177,8 @@ static void test_compact_keeps_what_rivals_did(void **state) {
     (void)state;
     intrusion cases[] = {{NULL, "metadata/v", CALL_FINISH, replace_and_delete},
                          {NULL, "metadata/v", CALL_FINISH, compact_and_collect},
-                         {NULL, "data/", CALL_READ, compact_and_collect}};
+                         {NULL, "data/", CALL_READ, compact_and_collect},
+                         {NULL, "packs/", CALL_READ, compact_and_collect}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         rig *r = cases[i].rig = rig_new();
         let_in(&cases[i]);
