@@ -8,17 +8,18 @@ static uint64_t flags_of(int dry_run) { return dry_run ? FLOE_MAINTENANCE_DRY_RU
 static PyObject *compact(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
-    int dry_run;
+    int dry_run, compresses;
     floe_compact_options options = FLOE_COMPACT_OPTIONS_INIT;
     floe_compact_result r = FLOE_COMPACT_RESULT_INIT;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&zp:compact", ext_files_arg, &self, &options.message, &dry_run))
+    if (!PyArg_ParseTuple(args, "O&zpp:compact", ext_files_arg, &self, &options.message, &dry_run,
+                          &compresses))
         return NULL;
-    options.flags = flags_of(dry_run);
+    options.flags = flags_of(dry_run) | (compresses ? 0 : FLOE_COMPACT_NO_COMPRESSION);
     if (!EXT_RUN(call, self->store, floe_store_compact(call.store, &options, &r, &call.error))) return NULL;
-    return Py_BuildValue("{sNsKsKsKsK}", "committed", PyBool_FromLong(r.version != 0), "packs_replaced",
-                         r.packs_replaced, "files_moved", r.files_moved, "bytes_written", r.bytes_written,
-                         "bytes_freed", r.bytes_freed);
+    return Py_BuildValue("{sNsKsKsKsKsK}", "committed", PyBool_FromLong(r.version != 0), "packs_replaced",
+                         r.packs_replaced, "listings_replaced", r.listings_replaced, "files_moved",
+                         r.files_moved, "bytes_written", r.bytes_written, "bytes_freed", r.bytes_freed);
 }
 
 static floe_status collect(floe_store *store, const char *age, const char *grace, int dry_run,

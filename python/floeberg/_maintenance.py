@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypedDict
 from . import _core
 from ._errors import DeniedError
 from ._settings import Settings
-from ._values import StrPath, wrong_type
+from ._values import Compress, StrPath, compresses, wrong_type
 from ._writer import Writer
 
 Age: TypeAlias = str | int | float | timedelta
@@ -18,6 +18,7 @@ class Compacted(TypedDict):
     version: int
     committed: bool
     packs_replaced: int
+    listings_replaced: int
     files_moved: int
     bytes_written: int
     bytes_freed: int
@@ -113,9 +114,15 @@ class Maintenance(Writer):
 
     _settings: Settings
 
-    def compact(self, message: str | None = None, *, dry_run: bool = False) -> Compacted:
-        """Rewrites small and partly deleted packs in one commit. `gc` then frees the old ones."""
-        result: Compacted = self._counted(lambda head: _core.compact(head, message, dry_run))
+    def compact(
+        self, message: str | None = None, *, dry_run: bool = False, compress: Compress = "auto"
+    ) -> Compacted:
+        """Rewrites small and partly deleted packs and listings in one commit. `gc` then frees the old ones.
+
+        With `compress="none"`, the content that it moves is stored as it is.
+        """
+        compressed = compresses(compress)
+        result: Compacted = self._counted(lambda head: _core.compact(head, message, dry_run, compressed))
         return result
 
     def gc(

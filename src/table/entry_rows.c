@@ -69,7 +69,9 @@ floe_status floe_entries_visit_rows(floe_store *store, const floe_files *files, 
             (place){entries[i].listing, i, entries[i].row,
                     columns != FLOE_WITH_ATTRIBUTES || entries[i].flags & FLOE_ENTRY_HAS_ATTRIBUTES};
     if (!s) {
-        qsort(f.places, count, sizeof *f.places, by_row);
+        size_t ordered = 1;
+        while (ordered < count && by_row(&f.places[ordered - 1], &f.places[ordered]) < 0) ordered++;
+        if (ordered < count) qsort(f.places, count, sizeof *f.places, by_row);
         f.next = f.places;
         f.end = f.places + count;
     }

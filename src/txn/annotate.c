@@ -164,7 +164,7 @@ static floe_status annotate(floe_txn *txn, const char *const *paths, const char 
                             bool is_checked, floe_error *err) {
     FLOE_TRY(floe_txn_check_open(txn, err));
     job j = {.txn = txn,
-.is_checked = is_checked,
+             .is_checked = is_checked,
              .request_count = count,
              .requests = calloc(count + 1, sizeof *j.requests),
              .targets = calloc(count + 1, sizeof *j.targets),

@@ -347,7 +347,8 @@ static void test_many_files_are_merged_in_little_memory(void **state) {
     enum { FILES = 1100 };
     for (int staged = 0; staged < 2; staged++) {
         floe_view fragment = {0};
-        floe_tuning small = {.sort_bytes = 16 << 10, .pack.max_rows = 300, .listing = {400, 100}, .no_threads = true};
+        floe_tuning small = {
+            .sort_bytes = 16 << 10, .pack.max_rows = 300, .listing = {400, 100}, .no_threads = true};
         start();
         commit_txn(put_numbered(rival, FILES, "old", "k"));
         reopen(&small);
