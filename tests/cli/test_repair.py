@@ -8,6 +8,7 @@ import stat
 import subprocess
 import tarfile
 import threading
+from pathlib import Path
 
 import pytest
 from support.command import (
@@ -74,6 +75,17 @@ def label(store, path):
     store(
         "annotate", write_tree(store.new_folder(), {"t.csv": f"path,label\n{path},cat\n".encode()}) / "t.csv"
     )
+
+
+def listing_of(store, path):
+    """Among those that refer to just one pack."""
+    pack = int(store.locate(path)[0][len("packs/") : -len(".parquet")], 16)
+    [name] = [
+        name
+        for name in store.objects_like("data/", ".parquet")
+        if pack.to_bytes(8, "little") in store.read(name)
+    ]
+    return name
 
 
 def messages(store):
@@ -196,7 +208,7 @@ def test_another_engines_head_is_no_damage(local):
 
 
 @pytest.mark.parametrize("committed", [True, False])
-def test_packs_that_came_after_the_last_whole_file(local, committed):
+def test_listings_that_came_after_the_last_whole_file(local, committed):
     files = five_packs(local)
     before = set(local.objects())
     local.add({"a/0": b"newer"})
@@ -227,7 +239,7 @@ def test_only_the_data_files_survive(store):
     remove_all(store, "metadata/")
     remove_all(store, "_index/")
     summary = repair(store)
-    # No vector tells of a pack that was deleted whole.
+    # No vector tells of a listing that was deleted whole.
     assert store.files() == without({**first, **files}, "d/2")
     assert summary["unsure"].keys() == store.files().keys()
     assert store.attributes() == {"c/1": {"label": "cat"}}
@@ -243,6 +255,7 @@ def test_the_index_tells_which_files_may_have_come_back(local):
 
 def test_the_index_names_the_files_of_a_pack_that_went_with_the_metadata(local):
     files = five_packs(local)
+    local.remove(listing_of(local, "c/0"))
     local.remove(local.locate("c/0")[0])
     remove_all(local, "metadata/")
     assert repair(local)["lost"].keys() == {"c/0", "c/1", "c/2"}
@@ -306,16 +319,17 @@ def test_a_guess_heeds_no_vector_of_another_branch(local):
 # ---- Packs ----
 
 
-def test_one_of_five_packs_and_the_index_are_lost(local):
+def test_a_pack_its_listing_and_the_index_are_lost(local):
     files = five_packs(local)
-    local.remove(pack := local.locate("c/0")[0])
+    local.remove(listing := listing_of(local, "c/0"))
+    local.remove(local.locate("c/0")[0])
     remove_all(local, "_index/")
     said = local.fails("get", out := local.new_folder())
     assert read_tree(out) == without(files, "c/")
-    assert f"left out: the 3 files in {pack}" in said and "repair" in said
+    assert f"left out: the 3 files in {listing}" in said and "repair" in said
     summary = repair(local, "-m", "after the fire")
     assert summary["files_lost"] == 3 and list(summary["lost"]) == [
-        f"3 files in {pack}, of which no index has the name"
+        f"3 files in {listing}, of which no index has the name"
     ]
     assert local.files() == without(files, "c/") and messages(local)[:2] == ["after the fire", "pack e"]
 
@@ -353,14 +367,16 @@ def test_gc_keeps_what_a_repair_left(local):
     assert pack in local.objects() and local.read(head) == text
 
 
-def test_the_index_knows_the_files_of_a_pack_without_its_suffix(local):
+def test_the_index_knows_the_files_of_a_pack_and_a_listing_that_are_cut(local):
     files = {"plain": b"1" * 100, "labelled": b"2" * 100}
     local.json("add", write_tree(local.new_folder(), files))
     label(local, "labelled")
     local("compact")
     local("gc", "--older-than", "0s")
     pack, _ = local.locate("plain")
-    local.write(pack, local.read(pack)[:-300])
+    [listing] = local.objects_like("data/", ".parquet")
+    local.write(pack, bytes(8) + local.read(pack)[8:-300])  # and without the header of its first page
+    local.write(listing, local.read(listing)[:-300])
     summary = repair(local)
     assert local.files() == files and summary["labels"] == {"labelled": "its labels are lost"}
 
@@ -373,17 +389,20 @@ def test_older_packs_stand_in_for_a_compacted_one(local):
     assert local.files() == files and local.attributes() == {"c/1": {"label": "cat"}}
 
 
-def test_large_files(local):
-    content = random.Random(1).randbytes(MIB) * 65
+@pytest.mark.parametrize("stored", ["raw", "compressed"])
+def test_large_files(local, stored):
+    content = random.Random(1).randbytes(MIB) * 65 if stored == "raw" else b"it compresses\n" * (5 * MIB)
     local.add({"large": content})
-    pack = f"{local.url}/{local.locate('large')[0]}"
-    os.truncate(pack, len(content) + 4)
-    assert local.files() == {"large": content}
+    [pack] = Path(local.url).glob("packs/*")
+    os.truncate(pack, pack.stat().st_size - 100)
+    if stored == "compressed":
+        remove_all(local, "_index/")
     assert local.json("repair")[-1]["files_lost"] == 0
-    with open(f"{local.url}/{local.locate('large')[0]}", "r+b") as copy:
-        assert copy.name != pack and copy.read(len(content) + 4)[4:] == content
-        copy.seek(40 * MIB)
-        copy.write(b"other")
+    assert local("cat", "large").stdout == content
+    [copy] = set(Path(local.url).glob("packs/*")) - {pack}
+    with open(copy, "r+b") as file:
+        file.seek(copy.stat().st_size // 2)
+        file.write(b"other" * 100)
     assert local.json("repair")[-1]["files_lost"] == 1
     local("verify")
 
@@ -445,16 +464,16 @@ def test_beside_writers_and_other_repairs(local):
 # ---- get ----
 
 
-@pytest.mark.parametrize("lost", ["a manifest of packs", "the manifest of vectors", "a vector"])
+@pytest.mark.parametrize("lost", ["a manifest of listings", "the manifest of vectors", "a vector"])
 def test_get_without_the_index_and(local, lost):
     files = without(five_packs(local), "b/1")
     manifests = set(local.objects_like("metadata/manifest-"))
     local("rm", "b/1")
     [of_vectors] = set(local.objects_like("metadata/manifest-")) - manifests
     remove_all(local, "_index/")
-    if lost == "a manifest of packs":
-        pack = local.locate("c/0")[0].encode()
-        [name] = [name for name in manifests if pack in local.read(name)]
+    if lost == "a manifest of listings":
+        listing = listing_of(local, "c/0").encode()
+        [name] = [name for name in manifests if listing in local.read(name)]
         files = without(files, "c/")
     elif lost == "a vector":
         [name] = local.objects_like("data/", ".puffin")

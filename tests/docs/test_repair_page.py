@@ -16,7 +16,7 @@ def test_shell(store):
 
 
 def test_python(store):
-    [pack] = Path("store/data").iterdir()
+    [pack] = Path("store/packs").iterdir()
     content = pack.read_bytes()
     pack.unlink()
     pack.write_bytes(content.replace(b"woof", b"wolf"))

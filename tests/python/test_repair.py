@@ -38,7 +38,7 @@ def test_what_cannot_be_repaired(store, tmp_path):
 
 
 def test_get_gives_what_is_intact(store, tmp_path):
-    [lost] = [pack for pack in tmp_path.glob("store/data/*") if b"\x01\0\0\0a" in pack.read_bytes()[:40]]
+    [lost] = [pack for pack in tmp_path.glob("store/packs/*") if b"\x01\0\0\0a" in pack.read_bytes()[:40]]
     lost.unlink()
     shutil.rmtree(tmp_path / "store/_index")
     with pytest.warns(Warning) as warned, pytest.raises(floeberg.CorruptError, match=lost.name):

@@ -49,11 +49,13 @@ class History:
             self.delete,
             self.delete,
             self.annotate,
+            self.move,
+            self.copy,
             self.compact,
             self.tag,
         ]
         kinds += [self.branch, self.restore, self.gc, self.purge, self.abandon, self.reindex]
-        for step in [self.put, *rng.sample(kinds, 11)]:
+        for step in [self.put, *rng.sample(kinds, 12)]:
             self.refs_before = refs_of(url)
             self.steps += 1
             branches = [name for name in self.refs_before if not name.startswith("tag")] or ["main"]
@@ -84,6 +86,14 @@ class History:
         with store.transaction() as tx:
             for path in self.some(store):
                 tx.annotate(path, {"step": self.steps})
+
+    def move(self, store, how="move"):
+        with store.transaction() as tx:
+            for n, path in enumerate(self.some(store)):
+                getattr(tx, how)(path, self.file(f"{how}{self.steps}/{n}", store.read(path))[0])
+
+    def copy(self, store):
+        self.move(store, "copy")
 
     def purge(self, store):
         self.erased.append(self.rng.randbytes(100))
@@ -130,21 +140,11 @@ def damage(path, rng):
     return how
 
 
-def suffix_of(pack):
-    """The seal gives its offset."""
-    at = pack.rindex(b"floeberg.suffix") + len(b"floeberg.suffix") + 2
-    return pack[int(pack[at : at + 16], 16) :]
-
-
 def check(url, history, before, name, how):
-    refs, versions, objects = before
+    refs, versions = before
     damaged = describe_tree(url)
-    packs = [facts[0] for path, facts in damaged.items() if path.endswith(".parquet")]
-    labels_survive = (
-        not name.endswith(".parquet")
-        or how == "flip"
-        or (name in damaged and damaged[name][0].endswith(suffix_of(objects[name][0])))
-    )
+    packs = [facts[0] for path, facts in damaged.items() if path.startswith("packs/")]
+    labels_survive = not (name.startswith("data/") and name.endswith(".parquet")) or how == "flip"
     result = floeberg.repair(url)
     after = describe_tree(url)
     assert {path for path in damaged if after.get(path) != damaged[path]} <= {"metadata/version-hint.text"}
@@ -153,7 +153,9 @@ def check(url, history, before, name, how):
         return {finding["name"] for finding in result["findings"] if finding["kind"] in kinds}
 
     # A lost commit that made no version leaves nothing behind, and a guess at it must be owned up to.
-    guessed = bool(named("history"))
+    guessed = any(
+        f["kind"] == "history" and "order of the packs" not in f["message"] for f in result["findings"]
+    )
     assert not guessed or name.endswith((".json", ".text", ".parquet"))
     now = refs_of(url)
     for ref in refs.keys() & history.refs_before.keys() if guessed else refs:
@@ -200,7 +202,7 @@ def test_any_one_object(seed, tmp_path):
         how = damage(url / name, rng)
         print(f"seed {seed}: {how} {name}")
         with warnings.catch_warnings(action="error"):  # a reader that has to rebuild an index warns
-            check(url, history, (refs, versions, objects), name, how)
+            check(url, history, (refs, versions), name, how)
         shutil.rmtree(url)
         shutil.copytree(spare, url)
 
@@ -220,11 +222,15 @@ def test_many_objects(seed, tmp_path):
         try:
             floeberg.repair(url)
         except FileNotFoundError:
-            assert not list(url.glob("data/*.parquet"))
+            assert not list(url.glob("*/*.parquet"))
         else:
             with warnings.catch_warnings(action="error"):
                 for files in versions_of(url, 3 * history.steps).values():
-                    assert {(path, file[0]) for path, file in files.items()} <= history.written
+                    for path, (content, *_) in files.items():
+                        if path.startswith("lost+found/"):
+                            assert content in {content for _, content in history.written}
+                        else:
+                            assert (path, content) in history.written
             assert not floeberg.repair(url)["repaired"]
             floeberg.open(url).gc(older_than="0s")
         shutil.rmtree(url)

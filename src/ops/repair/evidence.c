@@ -2,6 +2,7 @@
 #include "ops/repair/evidence.h"
 
 #include "iceberg/catalog/objects.h"
+#include "iceberg/location.h"
 #include "io/backend.h"
 #include "ops/purge/unfinished.h"
 
@@ -25,8 +26,9 @@ floe_status floe_evidence_list(floe_evidence *e, floe_error *err) {
     e->objects.metadata.with_stubs = true;
     *e->unfinished_purge = 0;
     FLOE_TRY(list_folder(e, "data/", err));
+    FLOE_TRY(list_folder(e, "packs/", err));
     FLOE_TRY(list_folder(e, "_index/", err));
-    /* In this order, no writer can put the hint beyond the listing. */
+    /* In this order, no writer can put the hint beyond the inventory. */
     FLOE_TRY(floe_hint_read(e->backend, &e->hint, err));
     FLOE_TRY(list_folder(e, "metadata/", err));
     floe_inventory_sort(&e->objects);
@@ -41,20 +43,30 @@ floe_status floe_evidence_note(floe_evidence *e, const char *name, const floe_er
     return FLOE_OK;
 }
 
+floe_status floe_evidence_note_path(floe_evidence *e, const floe_metadata *metadata, const char *path,
+                                    const floe_error *failure, floe_error *err) {
+    const char *name = path;
+    floe_location_name(metadata->location, path, &name, NULL);
+    return floe_evidence_note(e, name, failure, err);
+}
+
 floe_status floe_evidence_report(floe_evidence *e, floe_error *err) {
     if (e->callbacks->progress) e->callbacks->progress(e->callbacks->context, &e->done);
     return floe_check_interrupt(e->env, err);
 }
 
-floe_status floe_flip_back(floe_buf *bytes, bool (*check)(floe_buf *bytes, size_t flipped, void *context),
-                           void *context, const floe_env *env, bool *found, floe_error *err) {
+floe_status floe_flip_back(floe_buf *bytes, floe_flip_check check, void *context, const floe_env *env,
+                           floe_flip *out, floe_error *err) {
     size_t first = bytes->len - (size_t)floe_min(bytes->len, FLOE_MENDABLE_BYTES);
-    *found = false;
+    *out = (floe_flip){0};
     for (size_t at = bytes->len; at-- > first;) {
         if (at % 1024 == 0) FLOE_TRY(floe_check_interrupt(env, err));
         for (unsigned bit = 1; bit <= 0x80; bit <<= 1) {
             bytes->data[at] ^= (uint8_t)bit;
-            if ((*found = check(bytes, at, context))) return FLOE_OK;
+            if (check(bytes, at, context)) {
+                *out = (floe_flip){at, (uint8_t)bit};
+                return FLOE_OK;
+            }
             bytes->data[at] ^= (uint8_t)bit;
         }
     }

@@ -1,12 +1,10 @@
-/* Guesses what a version held from the times of objects: the newest vector of a pack, and the newest row of a
- * path. */
+/* Guesses what a version held from the ages of objects: the newest vector of a listing, and the newest row
+ * of a path. */
 #include "ops/repair/guess.h"
 
 #include "format/dv/encoding.h"
-#include "index/value.h"
-#include "ops/repair/salvage.h"
+#include "ops/repair/rows.h"
 #include "pack/path.h"
-#include "table/rows.h"
 
 #include <floeberg/puffin.h>
 #include <stdlib.h>
@@ -19,8 +17,10 @@ static floe_status try_vector(const floe_evidence *e, floe_contents *contents, c
     const char *path =
         floe_puffin_find_property(blob->properties, blob->property_count, FLOE_DV_DATA_FILE_KEY);
     floe_item named;
-    floe_part *part =
-        floe_item_of_path(floe_view_of(path), &named) ? floe_map_get(&contents->parts, named.id) : NULL;
+    if (!floe_item_of_path(floe_view_of(path), &named)) return FLOE_OK;
+    floe_part *part = floe_map_get(&contents->parts, named.id);
+    /* An upgrade keeps the numbers of rows, so the vectors of an old pack also serve its listing. */
+    if (part && part->converted_to) part = floe_map_get(&contents->parts, named.id = part->converted_to->id);
     if (!part || part->deletions_known) return FLOE_OK;
     /* A vector that a readable manifest names is an ancestor's, or that of another branch. */
     char name[FLOE_ITEM_NAME_SIZE];
@@ -38,7 +38,7 @@ static floe_status try_vector(const floe_evidence *e, floe_contents *contents, c
     s = floe_bitmap_parse(floe_view_at(bytes, length), FLOE_BITMAP_DV_BLOB, "", 0, &deleted, err);
     free(bytes);
     if (s) return s == FLOE_CORRUPT ? FLOE_OK : s;
-    /* A pack's vectors grow, which settles a tie. */
+    /* A listing's vectors grow, which settles a tie. */
     bool wins = (earlier && earlier->modified_us < item->modified_us) ||
                 floe_bitmap_cardinality(deleted) > floe_bitmap_cardinality(part->deleted);
     floe_bitmap_free(wins ? part->deleted : deleted);
@@ -72,17 +72,29 @@ floe_status floe_guess_deletions(floe_evidence *e, floe_contents *contents, floe
 /* ---- Rows ----
  *
  * A record's key is the path with NUL for each slash, so that a file comes right before the files of a folder
- * of its name. Its value is a rank, of which the least wins, and then an index value. */
+ * of its name. Its value is a rank, of which the least wins, and then an entry. */
 
-enum { DOUBT = 0, SEQUENCE = 1, STORED = 9, MODIFIED = 17, POSITION = 25, RANK_BYTES = 33 };
+enum {
+    DOUBT,
+    BRANCH,
+    SEQUENCE,
+    AFTER = 10,
+    WRITTEN = 18,
+    PART = 26,
+    MODIFIED = 34,
+    POSITION = 42,
+    RANK_BYTES = 50
+};
 enum { SURE, LIKELY, POSSIBLE };
 
 typedef struct {
+    const floe_evidence *evidence;
     floe_contents *contents;
     const floe_choosing *choosing;
     floe_sorter *rows;
-    /* The latest time of a file in the pack so far. It orders packs that were stored in the same second. */
-    const floe_known_pack *pack;
+    /* The latest time of a file in the listing so far. It orders packs of format 1, which have no origin, if
+     * they were stored in the same second. */
+    const floe_known_listing *listing;
     int64_t latest_us;
     floe_buf key, value; /* later of the best row so far */
     floe_buf path;
@@ -97,34 +109,54 @@ static void replace_byte(floe_buf *text, uint8_t old, uint8_t new) {
         if (text->data[i] == old) text->data[i] = new;
 }
 
-static floe_status sort_row(void *context, floe_known_pack *pack, uint64_t index, const floe_pack1_row *row,
-                            floe_error *err) {
+static bool is_held(void *context, const floe_known_listing *listing) {
+    const floe_part *part = floe_map_get(&((choice *)context)->contents->parts, listing->id);
+    return part && part->held;
+}
+
+static void rank(const choice *c, const floe_part *part, const floe_entry *entry, uint8_t out[RANK_BYTES]) {
+    const floe_known_listing *listing = part->listing;
+    const floe_listing_origin *origin = &listing->origin;
+    const char *branch = c->choosing->branch;
+    out[DOUBT] = floe_set_has(part->revived, entry->row)             ? POSSIBLE
+                 : part->deletions_known && !part->guessed           ? SURE
+                 : floe_row_set_contains(c->choosing->likely, entry) ? LIKELY
+                                                                     : POSSIBLE;
+    out[BRANCH] = branch && origin->branch && *origin->branch && strcmp(origin->branch, branch);
+    store_latest_first(out + SEQUENCE, listing->sequence_number ? listing->sequence_number : INT64_MAX);
+    store_latest_first(out + AFTER, (int64_t)origin->after);
+    store_latest_first(out + WRITTEN, origin->written_us ? origin->written_us : listing->object.stored_us);
+    store_latest_first(out + PART, (int64_t)origin->part);
+    store_latest_first(out + MODIFIED, c->latest_us);
+    store_latest_first(out + POSITION, entry->row);
+}
+
+static floe_status sort_row(void *context, const floe_known_row *r, floe_error *err) {
     choice *c = context;
-    floe_part *part = floe_map_get(&c->contents->parts, pack->id);
-    if (pack != c->pack || row->modified_us > c->latest_us) c->latest_us = row->modified_us;
-    c->pack = pack;
-    if (!part || !part->held || floe_bitmap_contains(part->deleted, (int64_t)index)) return FLOE_OK;
-    if (floe_path_check(row->path, NULL)) return floe_rows_add(&part->deleted, index, err);
-    uint8_t value[RANK_BYTES + FLOE_VALUE_MAX];
-    floe_entry entry = floe_pack1_entry_of_row(row, pack->id, index);
-    bool likely = floe_row_set_contains(c->choosing->likely, &entry);
-    value[DOUBT] = part->deletions_known && !part->guessed ? SURE : likely ? LIKELY : POSSIBLE;
-    store_latest_first(value + SEQUENCE, pack->sequence_number ? pack->sequence_number : INT64_MAX);
-    store_latest_first(value + STORED, pack->stored_us);
-    store_latest_first(value + MODIFIED, c->latest_us);
-    store_latest_first(value + POSITION, (int64_t)index);
-    size_t length = RANK_BYTES + floe_value_encode(&entry, value + RANK_BYTES).len;
+    const floe_row *row = &r->row;
+    floe_part *part = floe_map_get(&c->contents->parts, r->listing->id);
+    if (r->listing != c->listing || row->modified_us > c->latest_us) c->latest_us = row->modified_us;
+    c->listing = r->listing;
+    if (floe_set_has(part->deleted, r->index)) return FLOE_OK;
+    /* If gc has taken the pack of a row that was deleted, that is no loss. */
+    bool is_gone = (c->choosing->with_deleted || floe_set_has(part->revived, r->index)) && !row->format_1 &&
+                   !floe_inventory_find(&c->evidence->objects, FLOE_ITEM_PACK, row->pack);
+    if (is_gone || floe_path_check(row->path, NULL)) return floe_set_add(&part->deleted, r->index, err);
+    uint8_t value[RANK_BYTES + sizeof(floe_entry)];
+    floe_entry entry = floe_entry_of_row(row, r->listing->id, r->index);
+    rank(c, part, &entry, value);
+    memcpy(value + RANK_BYTES, &entry, sizeof entry);
     FLOE_TRY(floe_buf_set(&c->key, row->path, err));
     replace_byte(&c->key, '/', 0);
-    return floe_sorter_add(c->rows, floe_buf_view(&c->key), floe_view_at(value, length), err);
+    return floe_sorter_add(c->rows, floe_buf_view(&c->key), floe_view_at(value, sizeof value), err);
 }
 
 static floe_status decode(choice *c, floe_view key, floe_view value, floe_entry *out, floe_error *err) {
     FLOE_TRY(floe_buf_set(&c->path, key, err));
     replace_byte(&c->path, 0, '/');
-    floe_buf_string(&c->path);
-    return floe_rows_decode(&(floe_sorted){floe_buf_view(&c->path), floe_view_from(value, RANK_BYTES)}, out,
-                            err);
+    memcpy(out, value.data + RANK_BYTES, sizeof *out);
+    out->path = floe_buf_string(&c->path);
+    return floe_buf_status(&c->path, err);
 }
 
 static floe_status reject(choice *c, floe_view key, floe_view value, bool for_clash, floe_error *err) {
@@ -133,8 +165,8 @@ static floe_status reject(choice *c, floe_view key, floe_view value, bool for_cl
     if (for_clash)
         floe_findings_add(c->choosing->notes, FLOE_FINDING_LOST_ELSEWHERE, floe_view_of(file.path),
                           "it was left out, since a newer file or folder is in its way");
-    floe_part *part = floe_map_get(&c->contents->parts, file.pack);
-    return floe_rows_add(&part->deleted, file.row, err);
+    floe_part *part = floe_map_get(&c->contents->parts, file.listing);
+    return floe_set_add(&part->deleted, file.row, err);
 }
 
 static floe_status accept_best(choice *c, floe_error *err) {
@@ -157,9 +189,7 @@ static floe_status consider(choice *c, const floe_sorted *row, floe_error *err) 
 
 static floe_status choose(floe_evidence *e, choice *c, floe_error *err) {
     FLOE_TRY(floe_sorter_new(FLOE_REPAIR_SORT_BYTES, &c->rows, err));
-    FLOE_EACH_VALUE (floe_part, part, &c->contents->parts)
-        if (part->held) FLOE_TRY(floe_pack_visit_rows(e, part->pack, sort_row, c, err));
-    FLOE_TRY(floe_salvage_visit_rowless(e, sort_row, c, err));
+    FLOE_TRY(floe_known_rows_visit(e, (floe_known_rows_visitor){is_held, FLOE_WITH_ENTRY, sort_row, c}, err));
     FLOE_TRY(floe_sorter_rewind(c->rows, err));
     floe_buf_clear(&c->key);
     for (uint64_t n = 0;; n++) {
@@ -173,7 +203,7 @@ static floe_status choose(floe_evidence *e, choice *c, floe_error *err) {
 
 floe_status floe_guess_rows(floe_evidence *e, floe_contents *contents, const floe_choosing *choosing,
                             floe_error *err) {
-    choice c = {contents, .choosing = choosing};
+    choice c = {e, contents, .choosing = choosing};
     floe_status s = choose(e, &c, err);
     floe_sorter_free(c.rows);
     floe_buf_release(&c.key);

@@ -274,10 +274,19 @@ static bool is_uuid(const char *text) {
     return i == strlen(form) && !text[i];
 }
 
+/* Later commits may have added packs, and purged others, so it has to be made anew. */
+static void drop_content(assembly *a, int64_t id) {
+    json_t *snapshots = json_object_get(a->root, "snapshots");
+    json_object_del(json_object_get(a->root, "refs"), FLOE_CONTENT_TAG);
+    for (size_t i = json_array_size(snapshots); i--;)
+        if (floe_json_integer(json_array_get(snapshots, i), "snapshot-id", FLOE_NO_SNAPSHOT) == id)
+            json_array_remove(snapshots, i);
+}
+
 static floe_status start_root(assembly *a, floe_error *err) {
     floe_metadata *start = floe_metadata_retain(a->remains.whole);
     if (!start)
-        FLOE_TRY(floe_metadata_create(floe_backend_location(a->evidence->backend), &floe_table_schema,
+        FLOE_TRY(floe_metadata_create(floe_backend_location(a->evidence->backend), &floe_listing_schema,
                                       floe_table_properties, a->evidence->env, &start, err));
     a->known = start->last_sequence_number;
     a->next_row_id = start->next_row_id;
@@ -289,6 +298,7 @@ static floe_status start_root(assembly *a, floe_error *err) {
     json_object_del(a->root, FLOE_CHECKSUM_MEMBER);
     json_object_del(a->root, FLOE_COMMIT_MEMBER);
     if (!json_is_array(json_object_get(a->root, "snapshots"))) set(a, a->root, "snapshots", json_array());
+    if (a->remains.whole && a->remains.whole->content) drop_content(a, a->remains.whole->content->id);
     set(a, a->root, "location", json_string(a->location));
     const char *uuid = floe_json_string(a->remains.members, "table-uuid");
     if (!a->remains.whole && is_uuid(uuid)) set(a, a->root, "table-uuid", json_string(uuid));
@@ -367,11 +377,12 @@ static floe_status recover(assembly *a, const char *present, floe_history *out, 
     floe_evidence *e = a->evidence;
     floe_metadata_remains *r = &a->remains;
     FLOE_TRY(floe_metadata_remains_read(e, r, err));
-    /* Packs sort first. Damaged files alone might be those of any Iceberg table. */
-    if (!r->whole && !(e->objects.count && e->objects.items[0].kind == FLOE_ITEM_LISTING))
+    /* Packs and listings sort first. Damaged files alone might be those of any Iceberg table. */
+    if (!r->whole && !(e->objects.count && e->objects.items[0].kind <= FLOE_ITEM_LISTING))
         return floe_fail(err, FLOE_NOT_FOUND,
                          "there is no floeberg store at %s: it has neither a whole metadata file nor a pack",
                          floe_quote(floe_backend_location(e->backend)));
+    out->format_unknown = !r->whole;
     out->spare_damaged = r->spare_damaged;
     out->rebuilt = !r->whole || r->whole->number < r->highest;
     if (!out->rebuilt) FLOE_TRY(lists_are_ahead(a, &out->rebuilt, err));

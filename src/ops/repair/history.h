@@ -10,10 +10,11 @@ typedef struct {
     bool rebuilt;            /* no stored file holds it */
     bool lacks_commits;      /* later metadata files than the newest whole one were made */
     bool spare_damaged;      /* the file before the head is missing or damaged */
-    /* Commits may be missing from it. Their packs would have been stored after `complete_until_us`. */
+    /* Commits may be missing from it. Their listings would have been stored after `complete_until_us`. */
     bool incomplete;
     int64_t complete_until_us;
-    bool bare; /* no version is known, and the data files are all there is */
+    bool format_unknown; /* no whole metadata file tells it */
+    bool bare;           /* no version is known, and the data files are all there is */
 } floe_history;
 
 /* FLOE_NOT_FOUND if nothing shows that there was a store. Its guesses go to `notes`. */

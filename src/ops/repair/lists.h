@@ -9,6 +9,10 @@
  * was killed must not be taken for history, or its findings would never be told. */
 #define FLOE_LIST_MENDED "-mended"
 #define FLOE_LIST_GUESSED "-guessed" /* and the repair made the snapshot too */
+/* For a snapshot whose list had this path, which is empty if the repair made the snapshot. */
+static inline const char *floe_list_mark(const char *old_path) {
+    return *old_path ? FLOE_LIST_MENDED : FLOE_LIST_GUESSED;
+}
 
 typedef struct {
     char *name;

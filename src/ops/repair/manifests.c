@@ -22,7 +22,7 @@ typedef struct {
     floe_snapshot_identity identity;
     floe_manifest_writer writers[FLOE_MANIFEST_KINDS];
     floe_new_entry entry;
-    floe_deletions deletions; /* a vector's `data_name` is the pack's stored path here */
+    floe_deletions deletions; /* a vector's `data_name` is the listing's stored path here */
 } writing;
 
 static floe_status flush(writing *w, floe_manifest_kind kind, floe_error *err) {
@@ -51,51 +51,51 @@ static floe_status write_entry(writing *w, floe_manifest_kind kind, int64_t sequ
 /* Rows whose ids no manifest tells get new ones, the same in every version. */
 static floe_status first_row_id_of(writing *w, const floe_part *part, int64_t *out, floe_error *err) {
     json_t *root = w->r->draft->root;
-    floe_known_pack *pack = part->pack;
-    if ((*out = part->first_row_id) >= 0 || (*out = pack->first_row_id) >= 0) return FLOE_OK;
-    if ((*out = pack->given_row_id - 1) >= 0) return FLOE_OK;
+    floe_known_listing *listing = part->listing;
+    if ((*out = part->first_row_id) >= 0 || (*out = listing->first_row_id) >= 0) return FLOE_OK;
+    if ((*out = listing->given_row_id - 1) >= 0) return FLOE_OK;
     *out = floe_json_integer(root, "next-row-id", 0);
-    if (pack->rows >= (uint64_t)(INT64_MAX - *out))
+    if (listing->rows >= (uint64_t)(INT64_MAX - *out))
         return floe_fail(err, FLOE_INVALID, "the table has run out of row ids");
-    pack->given_row_id = *out + 1;
-    return json_object_set_new(root, "next-row-id", json_integer(*out + (int64_t)pack->rows))
+    listing->given_row_id = *out + 1;
+    return json_object_set_new(root, "next-row-id", json_integer(*out + (int64_t)listing->rows))
                ? floe_no_memory(err)
                : FLOE_OK;
 }
 
-/* A vector counts only for a pack that is no newer than itself. */
+/* A vector counts only for a listing that is no newer than itself. */
 static int64_t sequence_number_of(const writing *w, const floe_part *part, const floe_contents *contents) {
     if (part->sequence_number) return part->sequence_number;
     int64_t most =
         contents->least_sequence_number ? contents->least_sequence_number : w->identity.sequence_number;
-    return part->pack->sequence_number && part->pack->sequence_number < most ? part->pack->sequence_number
-                                                                             : most;
+    return part->listing->sequence_number && part->listing->sequence_number < most
+               ? part->listing->sequence_number
+               : most;
 }
 
-static floe_status write_pack(writing *w, const floe_part *part, int64_t sequence_number, floe_error *err) {
+static floe_status write_listing(writing *w, const floe_part *part, int64_t sequence_number,
+                                 floe_error *err) {
     int64_t first_row_id;
     FLOE_TRY(first_row_id_of(w, part, &first_row_id, err));
-    FLOE_TRY(
-        floe_new_entry_of_file(&w->entry, w->identity.id, part->path, &part->pack->description->file, err));
+    FLOE_TRY(floe_new_entry_of_file(&w->entry, w->identity.id, part->path, &part->listing->description->file,
+                                    err));
     w->entry.values[FLOE_ENTRY_FIRST_ROW_ID] = floe_avro_number(first_row_id);
     return write_entry(w, FLOE_DATA_MANIFEST, sequence_number, err);
 }
 
-/* Makes the part one of the pack's copy, and notes which rows it held. */
+/* Makes the part one of the listing's copy. */
 static floe_status move_to_copy(writing *w, floe_part *part, bool is_head, floe_error *err) {
-    floe_known_pack *pack = part->pack;
+    floe_known_listing *listing = part->listing;
     floe_bitmap *deleted = NULL;
-    floe_status s = FLOE_OK;
+    floe_status s =
+        is_head ? floe_set_add_others(&listing->at_head, part->deleted, listing->rows, err) : FLOE_OK;
     w->r->moves_rows = true;
-    for (uint64_t row = 0, position = 0; !s && row < pack->rows; row++) {
-        bool kept = floe_bitmap_contains(pack->kept, (int64_t)row);
-        if (!floe_bitmap_contains(part->deleted, (int64_t)row)) {
+    for (uint64_t row = 0, position = 0; !s && row < listing->rows; row++) {
+        bool kept = floe_set_has(listing->kept, row);
+        if (!floe_set_has(part->deleted, row))
             w->r->files_lost += !kept;
-            s = floe_rows_add(&pack->held, row, err);
-            if (!s && is_head) s = floe_rows_add(&pack->held_by_head, row, err);
-        } else if (kept) {
-            s = floe_rows_add(&deleted, position, err);
-        }
+        else if (kept)
+            s = floe_set_add(&deleted, position, err);
         position += kept;
     }
     floe_bitmap_free(part->deleted);
@@ -116,17 +116,14 @@ static floe_status add_vector(writing *w, const floe_part *part, floe_error *err
 
 static floe_status write_part(writing *w, floe_part *part, const floe_contents *contents, bool is_head,
                               floe_error *err) {
-    floe_known_pack *pack = part->pack;
-    if (floe_pack_is_damaged(pack))
-        FLOE_TRY(move_to_copy(w, part, is_head, err));
-    else if (!part->entry_stays)
-        FLOE_TRY(floe_pack_describe(w->r->evidence, pack, err));
-    uint64_t deleted = (uint64_t)floe_bitmap_cardinality(part->deleted);
+    const floe_known_listing *listing = part->listing;
+    if (listing->needs_copy) FLOE_TRY(move_to_copy(w, part, is_head, err));
+    uint64_t deleted = floe_set_count(part->deleted);
     if (!part->entry_stays) {
-        if (!pack->description || deleted >= pack->description->file.rows) return FLOE_OK;
-        if (!part->path && !(part->path = floe_location_path(w->location, pack->description->file.name)))
+        if (!listing->description || deleted >= listing->description->file.rows) return FLOE_OK;
+        if (!part->path && !(part->path = floe_location_path(w->location, listing->description->file.name)))
             return floe_no_memory(err);
-        FLOE_TRY(write_pack(w, part, sequence_number_of(w, part, contents), err));
+        FLOE_TRY(write_listing(w, part, sequence_number_of(w, part, contents), err));
     }
     return deleted && !part->vector_stays ? add_vector(w, part, err) : FLOE_OK;
 }
@@ -168,12 +165,12 @@ floe_status floe_manifests_replace(floe_replacement *r, const floe_snapshot *sna
 static floe_status edit_snapshot(floe_replacement *r, const floe_snapshot *snapshot,
                                  const floe_manifest_list *list, const char *path, floe_error *err) {
     enum { DATA = FLOE_DATA_MANIFEST, VECTORS = FLOE_DELETE_MANIFEST };
-    floe_tally packs = floe_manifest_list_tally(list, FLOE_DATA_MANIFEST);
+    floe_tally listings = floe_manifest_list_tally(list, FLOE_DATA_MANIFEST);
     floe_tally vectors = floe_manifest_list_tally(list, FLOE_DELETE_MANIFEST);
     uint64_t lost = 0;
     FLOE_TRY(floe_snapshot_figure(snapshot, FLOE_SUMMARY_LOST, &lost, err));
-    floe_property summary[] = {{floe_total_files_key[DATA], floe_decimal((int64_t)packs.files)},
-                               {floe_total_rows_key[DATA], floe_decimal((int64_t)packs.rows)},
+    floe_property summary[] = {{floe_total_files_key[DATA], floe_decimal((int64_t)listings.files)},
+                               {floe_total_rows_key[DATA], floe_decimal((int64_t)listings.rows)},
                                {floe_total_files_key[VECTORS], floe_decimal((int64_t)vectors.files)},
                                {floe_total_rows_key[VECTORS], floe_decimal((int64_t)vectors.rows)},
                                {"total-files-size", NULL},
@@ -191,7 +188,7 @@ floe_status floe_manifests_relist(floe_replacement *r, const floe_snapshot *snap
     const char *old_path = "";
     floe_status s = floe_snapshot_identify(snapshot, &identity, err);
     if (!s) s = floe_snapshot_manifest_list(snapshot, &old_path, err);
-    if (!s) identity.branch = *old_path ? FLOE_LIST_MENDED : FLOE_LIST_GUESSED;
+    if (!s) identity.branch = floe_list_mark(old_path);
     for (size_t i = 0; !s && i < r->manifests.count + old->count; i++) {
         bool is_new = i < r->manifests.count;
         const floe_manifest *manifest =

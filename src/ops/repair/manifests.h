@@ -16,7 +16,7 @@ typedef struct {
     bool moves_rows; /* so the version's index does not fit any more */
 } floe_replacement;
 
-/* Writes the entries and vectors that do not stay, with the copies in place of damaged packs. */
+/* Writes the entries and vectors that do not stay, with the copies in place of their listings. */
 floe_status floe_manifests_replace(floe_replacement *replacement, const floe_snapshot *snapshot,
                                    floe_contents *contents, bool is_head, floe_error *err);
 

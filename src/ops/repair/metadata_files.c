@@ -58,16 +58,17 @@ static bool matches_checksum(floe_buf *text, size_t flipped, void *context) {
 static floe_status examine_damaged(floe_evidence *e, uint64_t number, const char *name,
                                    floe_metadata_remains *out, floe_error *err) {
     floe_buf text = {0};
+    floe_flip flip = {0};
     floe_status s = floe_backend_get(e->backend, name, 0, FLOE_METADATA_MAX, &text, err);
     if (!s && text.len <= FLOE_MENDABLE_BYTES)
-        s = floe_flip_back(&text, matches_checksum, NULL, e->env, &out->mended, err);
-    if (!s && out->mended) {
+        s = floe_flip_back(&text, matches_checksum, NULL, e->env, &flip, err);
+    if (!s && flip.bit) {
         s = floe_metadata_decode(&text, number, name, &out->whole, err);
     } else if (!s && !out->damaged_number) {
         out->damaged_number = number;
         s = pick_over(floe_buf_view(&text), out, err);
     }
-    out->mended = out->mended && out->whole;
+    out->mended = out->whole;
     floe_buf_release(&text);
     return floe_is_damage(s) ? FLOE_OK : s;
 }
@@ -130,7 +131,7 @@ floe_status floe_metadata_gaps(floe_evidence *e, uint64_t highest, bool fill, fl
                          MOST_GAPS, floe_metadata_name(highest, name));
     for (uint64_t number = 1; number <= highest; number++) {
         bool exists = floe_metadata_files_find(&e->objects.metadata, number);
-        /* A listing may miss a file that is made meanwhile, and show a later one. */
+        /* An inventory may miss a file that is made meanwhile, and show a later one. */
         if (!exists && !fill) FLOE_TRY(floe_metadata_file_exists(e, number, &exists, err));
         if (exists) continue;
         FLOE_TRY(floe_check_interrupt(e->env, err));

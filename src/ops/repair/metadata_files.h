@@ -22,7 +22,7 @@ typedef struct {
 floe_status floe_metadata_remains_read(floe_evidence *evidence, floe_metadata_remains *out, floe_error *err);
 void floe_metadata_remains_release(floe_metadata_remains *remains);
 
-/* Whether the file `number` is there now, whatever the listing said. */
+/* Whether the file `number` is there now, whatever the inventory said. */
 floe_status floe_metadata_file_exists(floe_evidence *evidence, uint64_t number, bool *out, floe_error *err);
 
 /* Notes each missing number up to `highest` as damage. With `fill`, puts a stub there, so that searches get

@@ -45,7 +45,11 @@ static bool take_stated(recovery *r, json_t *stated) {
         const char *name = json_object_iter_key(at);
         const json_t *ref = json_object_iter_value(at);
         bool is_main = !strcmp(name, FLOE_MAIN_BRANCH);
-        if (find(r, id_of(ref)) && (is_main || !floe_ref_check_name(name, NULL))) {
+        if (!strcmp(name, FLOE_CONTENT_TAG)) {
+            /* In format 1 it may be a user's, which needs another name. */
+            if (find(r, id_of(ref)) && !json_object_get(r->refs, name))
+                set_ref(r, FLOE_CONTENT_TAG "_1", id_of(ref), has_type(ref, "tag"));
+        } else if (find(r, id_of(ref)) && (is_main || !floe_ref_check_name(name, NULL))) {
             set_ref(r, name, id_of(ref), has_type(ref, "tag"));
             has_main |= is_main;
         } else if (!is_main) {

@@ -4,8 +4,8 @@
 
 #include "table/store.h"
 
-/* Another state of the same version, whose index has the files of its readable manifests and packs. Warnings
- * name what is missing. */
+/* Another state of the same version, whose index has the files of its readable manifests and listings.
+ * Warnings name what is missing. */
 floe_status floe_state_remainder(floe_store *store, const floe_state *state, floe_state **out,
                                  floe_error *err);
 

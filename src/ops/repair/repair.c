@@ -45,7 +45,7 @@ static void forget_evidence(repair *r) {
 }
 
 static void end_try(repair *r) {
-    floe_draft_release(&r->mending.draft);
+    floe_mending_release(&r->mending);
     floe_findings_release(&r->notes);
     floe_metadata_release(r->history.metadata);
     if (r->write_queue && !r->may_have_committed) floe_write_queue_discard(r->write_queue);
@@ -53,12 +53,18 @@ static void end_try(repair *r) {
     r->mending = (floe_mending){0};
 }
 
-/* What earlier tries have checked and copied stays good until gc or purge commits. */
+/* What earlier tries have checked and copied stays good until gc or purge commits, or another repair or an
+ * upgrade. */
+static bool outdates(const floe_metadata *now, const floe_metadata *then) {
+    return floe_sweeps_differ(then, now) || floe_property_differs(then, now, FLOE_REPAIRED) ||
+           then->format != now->format;
+}
+
 static floe_status find_history(repair *r, floe_error *err) {
     FLOE_TRY(floe_evidence_list(&r->evidence, err));
     FLOE_TRY(floe_history_recover(&r->evidence, &r->notes, &r->history, err));
     if (r->has_evidence &&
-        (!r->evidence_of || r->history.rebuilt || floe_sweeps_differ(r->evidence_of, r->history.metadata))) {
+        (!r->evidence_of || r->history.rebuilt || outdates(r->history.metadata, r->evidence_of))) {
         end_try(r);
         forget_evidence(r);
         return find_history(r, err);
@@ -93,11 +99,12 @@ static floe_status plan(repair *r, floe_error *err) {
     if ((r->has_gaps = e->objects.metadata.count < number))
         FLOE_TRY(floe_metadata_gaps(e, number, false, err));
     r->mending = (floe_mending){e, &r->history, r->branch, r->copies, r->write_queue, .notes = &r->notes};
+    FLOE_TRY(check_hint(r, number, err));
+    r->mending.dry_run = r->dry_run;
+    r->mending.has_other_damage = r->bad_hint;
     FLOE_TRY(floe_mend_versions(&r->mending, err));
-    const floe_repair_result *counts = &r->mending.counts;
-    r->commits =
-        r->history.rebuilt || r->history.spare_damaged || counts->versions_mended || counts->versions_lost;
-    return check_hint(r, number, err);
+    r->commits = r->history.rebuilt || r->history.spare_damaged || r->mending.changes;
+    return FLOE_OK;
 }
 
 /* The check needs a file that exists, and the head may not. */
@@ -121,7 +128,7 @@ static floe_status compare_file(void *context, const floe_object *object, floe_e
 }
 
 /* A repair can take hours, and the store may have been restored or made anew meanwhile. Its last metadata
- * file may be damaged, so the proof is what a listing says of it. */
+ * file may be damaged, so the proof is what the storage says of it. */
 static floe_status prove_parent(repair *r, floe_error *err) {
     const floe_evidence *e = &r->evidence;
     char name[FLOE_METADATA_NAME_SIZE];
@@ -142,8 +149,8 @@ static floe_status set_properties(repair *r, floe_error *err) {
     FLOE_TRY(floe_backend_now(r->evidence.backend, &now_us, err));
     FLOE_TRY(floe_draft_set_property(draft, FLOE_REPAIRED, floe_decimal(now_us / 1000000), err));
     if (!r->history.lacks_commits && !r->mending.guessed) return FLOE_OK;
-    /* A lost commit may have been that of gc or purge, and a pack that was taken up may be that of a writer
-     * at work. An epoch past any that a lost file can have had stops all that began before. */
+    /* A lost commit may have been that of gc or purge, and an object that was taken up may be that of a
+     * writer at work. An epoch past any that a lost file can have had stops all that began before. */
     uint64_t epoch = floe_property_number(draft->base, FLOE_PURGE_EPOCH) + draft->base->number + 1;
     return floe_draft_set_property(draft, FLOE_PURGE_EPOCH, floe_decimal((int64_t)epoch), err);
 }
@@ -185,7 +192,7 @@ static floe_status keep_trying(repair *r, floe_error *err) {
             FLOE_TRY(floe_metadata_file_exists(&r->evidence, r->history.metadata->number + 1, &moved, err));
         if (s != FLOE_CONFLICT && !moved) return s;
         if (!s && tries && r->evidence_of && !floe_catalog_load(r->storage.catalog, NULL, 0, &seen, NULL)) {
-            bool swept = floe_sweeps_differ(r->evidence_of, seen);
+            bool swept = outdates(seen, r->evidence_of);
             floe_metadata_release(seen);
             if (!swept) return FLOE_OK; /* a run without a commit need not outrun writers */
         }
@@ -220,7 +227,7 @@ static floe_status prepare_record(void *context, floe_state *base, floe_write_qu
                                {FLOE_SUMMARY_INDEX, root}};
     floe_change same = {floe_store_branch(r->store), "overwrite", files, .summary = summary,
                         FLOE_COUNT(summary) - !root};
-    floe_status s = floe_reversal_write(write_queue, &floe_table_schema, &same, &out->draft, err);
+    floe_status s = floe_reversal_write(write_queue, &floe_listing_schema, &same, &out->draft, err);
     floe_files_free(files);
     return s;
 }

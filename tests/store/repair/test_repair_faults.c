@@ -1,6 +1,6 @@
 /* A repair that meets any one fault, and is run again, ends as one that met none. */
 #include "io/backend.h"
-#include "pack/format1/pack1.h"
+#include "pack/pack.h"
 #include "support/allocations.h"
 #include "support/check.h"
 #include "support/faulty.h"
@@ -29,7 +29,8 @@ static floe_backend *damaged_store(void) {
     commit_paths(store, (const char *[]){"last", "replaced", NULL});
     assert_ok(floe_store_stat(store, "lost", &lost, &test_error));
     floe_store_close(store);
-    assert_ok(floe_backend_get(backend, floe_pack1_name(lost.pack, name), 0, 1 << 20, &pack, &test_error));
+    assert_ok(
+        floe_backend_get(backend, floe_pack_name(lost.pack, false, name), 0, 1 << 20, &pack, &test_error));
     pack.data[lost.offset] ^= 1;
     assert_ok(floe_backend_put(backend, name, 0, floe_buf_view(&pack), &test_error));
     assert_ok(floe_backend_remove(backend, (const char *[]){"metadata/v3.metadata.json"}, 1, &test_error));
