@@ -382,8 +382,10 @@ typedef struct {
     uint64_t version;
     int64_t snapshot_id; /* -1 at version 0 */
     uint64_t files, bytes;
-    uint64_t packs, stored_bytes; /* the packs that this version uses; their size and that of its vectors */
-    char *metadata_location;      /* the caller gives it to floe_free */
+    /* The packs that this version's files lie in; their size, and that of its listings and vectors. */
+    uint64_t packs, stored_bytes;
+    char *metadata_location;     /* the caller gives it to floe_free */
+    int64_t content_snapshot_id; /* the snapshot that holds the packs of all versions. -1 if there is none */
 } floe_info;
 #define FLOE_INFO_INIT FLOE_SIZED(floe_info)
 
@@ -397,8 +399,9 @@ typedef struct {
 } floe_verify_options;
 #define FLOE_VERIFY_OPTIONS_INIT FLOE_SIZED(floe_verify_options)
 
-/* Reads every byte of this version from cold storage: checks all checksums, and the index against packs and
- * vectors. FLOE_CORRUPT if there was any problem. `done`, if not NULL, gets the final counts. */
+/* Reads every byte of this version from cold storage: its listings and vectors, the packs that they refer to,
+ * and the index. Checks all checksums, and that they and the content snapshot agree. FLOE_CORRUPT if there
+ * was any problem. `done`, if not NULL, gets the final counts. */
 FLOE_API floe_status floe_store_verify(floe_store *store, const floe_verify_options *options,
                                        floe_progress *done, floe_error *err);
 
@@ -406,7 +409,10 @@ FLOE_API floe_status floe_store_verify(floe_store *store, const floe_verify_opti
  * FLOE_UNSUPPORTED if the store has no tier. `done` counts objects and their metadata bytes. */
 FLOE_API floe_status floe_store_warm(floe_store *store, floe_progress *done, floe_error *err);
 
-/* Visits every row of a pack, live or not, without a store. `attributes` is JSON, and `entry->pack` is 0. */
+/* Visits every row of a listing or of a pack of format 1, live or not, or every item of a pack, without a
+ * store. `attributes` is JSON, and `entry->listing` is 0. A listing's rows have no `offset`. Those of format
+ * 1 have FLOE_ENTRY_FORMAT_1, and 0 as their `pack`. An item has the path "", and only what tells of its
+ * bytes. */
 FLOE_API floe_status floe_pack_rows(floe_source *pack,
                                     floe_status (*visit)(void *context, const floe_entry *entry,
                                                          const char *attributes, floe_error *err),

@@ -9,11 +9,12 @@ static PyObject *info(PyObject *module, PyObject *object) {
     PyObject *result = NULL;
     if (ext_files_arg(object, &self) &&
         EXT_RUN(call, self->store, floe_store_info(call.store, &info, &call.error)))
-        result =
-            Py_BuildValue("{sKsNsKsKsKsKsN}", "version", info.version, "snapshot_id",
-                          info.version ? PyLong_FromLongLong(info.snapshot_id) : EXT_NONE, "files",
-                          info.files, "bytes", info.bytes, "stored_bytes", info.stored_bytes, "packs",
-                          info.packs, "metadata_location", PyUnicode_DecodeFSDefault(info.metadata_location));
+        result = Py_BuildValue(
+            "{sKsNsNsKsKsKsKsN}", "version", info.version, "snapshot_id",
+            info.version ? PyLong_FromLongLong(info.snapshot_id) : EXT_NONE, "content_snapshot_id",
+            info.content_snapshot_id == -1 ? EXT_NONE : PyLong_FromLongLong(info.content_snapshot_id),
+            "files", info.files, "bytes", info.bytes, "stored_bytes", info.stored_bytes, "packs", info.packs,
+            "metadata_location", PyUnicode_DecodeFSDefault(info.metadata_location));
     floe_free(info.metadata_location);
     return result;
 }

@@ -13,6 +13,7 @@ from ._values import StrPath, one_or_many
 class Info(TypedDict):
     version: int
     snapshot_id: int | None
+    content_snapshot_id: int | None
     files: int
     bytes: int
     stored_bytes: int

@@ -11,6 +11,10 @@ static void print_as_json(const floe_info *info) {
     cli_json_begin();
     cli_json_uint("version", info->version);
     cli_json_snapshot(info->version, info->snapshot_id);
+    if (info->content_snapshot_id == -1)
+        cli_json_null("content_snapshot_id");
+    else
+        cli_json_int("content_snapshot_id", info->content_snapshot_id);
     cli_json_uint("files", info->files);
     cli_json_uint("bytes", info->bytes);
     cli_json_uint("stored_bytes", info->stored_bytes);

@@ -53,11 +53,11 @@ static floe_status run(cli_call *call, floe_error *err) {
 const cli_command cli_inspect = {
     .name = "inspect",
     .operands = {"FILE"},
-    .summary = "describe a Puffin, reftable or pack file",
+    .summary = "describe a Puffin, reftable, listing or pack file",
     .description =
-        "Describes a Puffin file and its deletion vectors, a reftable or a pack, whoever wrote it. FILE\n"
-        "is a local path or an s3:// URL. With --json, each line has a `kind`: vector, blob, ref, log\n"
-        "or row.",
+        "Describes a Puffin file and its deletion vectors or a reftable, whoever wrote it, or a listing or\n"
+        "a pack. FILE is a local path or an s3:// URL. With --json, each line has a `kind`: vector, blob,\n"
+        "ref, log, row or item.",
     .examples =
         {
             {"deletes.puffin --json", "every position of each deletion vector"},

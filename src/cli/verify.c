@@ -58,11 +58,12 @@ const cli_command cli_verify = {
     .flags = FLAGS_OF_READS | FLAG(ABSENT) | FLAG(NULL) | FLAG(ENCODING),
     .summary = "check every byte of a version",
     .description =
-        "Reads a whole version, and checks every checksum and the index against the packs and deletion\n"
-        "vectors. It names each damaged file, and then exits with status 1. It also checks that no metadata\n"
-        "file is missing, and warns of a stale hint. With --absent it searches every object of the store "
-        "for\n"
-        "the listed files and folders instead, and exits with 1 if one is left.",
+        "Reads a whole version, and checks every checksum, every reference to a pack, and the index against\n"
+        "the listings and deletion vectors. It names each damaged file, and then exits with status 1. It "
+        "also\n"
+        "checks that no metadata file is missing, and warns of a stale hint. With --absent it searches "
+        "every\n"
+        "object of the store for the listed files and folders instead, and exits with 1 if one is left.",
     .examples =
         {
             {"store", "the newest version"},

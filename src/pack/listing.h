@@ -96,6 +96,11 @@ floe_status floe_listing_footer_read(floe_source *source, uint64_t id, floe_list
 floe_listing_footer *floe_listing_footer_retain(const floe_listing_footer *footer);
 void floe_listing_footer_free(floe_listing_footer *footer);
 
+/* How much of its file the rows take: for a pack of format 1, the suffix. */
+static inline uint64_t floe_listing_bytes(const floe_listing_footer *footer) {
+    return footer->file.file_size - (footer->format_1 ? footer->suffix_start : 0);
+}
+
 /* The row group that has `row`, which the listing must have. */
 size_t floe_listing_group_of(const floe_listing_footer *footer, uint32_t row);
 

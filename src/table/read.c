@@ -83,25 +83,3 @@ floe_status floe_store_object_location(floe_store *store, const floe_entry *entr
     *url = floe_backend_url(floe_store_cold(store), name);
     return *url ? FLOE_OK : floe_no_memory(err);
 }
-
-floe_status floe_pack_rows(floe_source *pack,
-                           floe_status (*visit)(void *context, const floe_entry *entry,
-                                                const char *attributes, floe_error *err),
-                           void *context, floe_error *err) {
-    floe_pack1_suffix *suffix;
-    FLOE_TRY(floe_pack1_suffix_read(pack, &suffix, err));
-    floe_status s = FLOE_OK;
-    for (uint64_t i = 0; !s && i < floe_pack1_suffix_rows(suffix); i++) {
-        floe_pack1_row row;
-        floe_pack1_suffix_row(suffix, i, &row);
-        floe_entry entry = floe_pack1_entry_of_row(&row, 0, i);
-        char *path = strndup((const char *)row.path.data, row.path.len),
-             *attributes = json_of(row.attributes);
-        entry.path = path;
-        s = path && attributes ? visit(context, &entry, attributes, err) : floe_no_memory(err);
-        free(path);
-        free(attributes);
-    }
-    floe_pack1_suffix_free(suffix);
-    return s;
-}

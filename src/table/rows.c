@@ -1,7 +1,6 @@
-/* Reads a version's suffixes and vectors, and rebuilds its index from them. */
+/* Walks the rows of a version's listings, with their vectors. */
 #include "table/rows.h"
 
-#include "index/value.h"
 #include "io/reread.h"
 #include "pack/path.h"
 
@@ -179,6 +178,35 @@ floe_status floe_rows_get(const floe_loaded_rows *rows, uint32_t row, floe_row *
     return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu32 " of %s is damaged", row, rows->file->name);
 }
 
+/* ---- The packs that live rows refer to ---- */
+
+static floe_status note_packs(void *packs, const floe_loaded_rows *rows, floe_error *err) {
+    const uint64_t *noted = NULL;
+    for (uint32_t i = rows->first; i < rows->end; i++) {
+        const uint64_t *pack = &rows->group->packs[i - rows->first];
+        if ((noted && *pack == *noted) || !floe_rows_is_live(rows, i)) continue;
+        if (!floe_map_put(packs, *(noted = pack), packs)) return floe_no_memory(err);
+    }
+    return FLOE_OK;
+}
+
+floe_status floe_files_used_packs(floe_store *store, const floe_files *files, floe_map *packs,
+                                  floe_error *err) {
+    floe_files mixed = {.files = calloc(files->count + 1, sizeof(floe_data_file))};
+    floe_status s = mixed.files ? FLOE_OK : floe_no_memory(err);
+    for (const floe_data_file *file = files->files; !s && file < files->files + files->count; file++) {
+        if (!file->has_one_pack)
+            mixed.files[mixed.count++] = *file;
+        else if (file->vector.cardinality < file->rows && !floe_map_put(packs, file->pack, packs))
+            s = floe_no_memory(err);
+    }
+    if (!s)
+        s = floe_files_walk(
+            store, &mixed, (floe_rows_walk){FLOE_WITH_REFERENCE, .visit = note_packs, .context = packs}, err);
+    free(mixed.files);
+    return s;
+}
+
 /* ---- Format 1's walk ---- */
 
 /* Loads a pack's suffix, or else the vectors of the batch of packs that starts with it. */
@@ -315,82 +343,4 @@ floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, 
         out->row_id = (int64_t)((uint64_t)file->first_row_id + index);
     if (out->updated_sequence_number < 0) out->updated_sequence_number = file->sequence_number;
     return FLOE_OK;
-}
-
-floe_status floe_rows_sort(const floe_loaded_pack *pack, floe_sorter *sorter, floe_error *err) {
-    for (uint64_t i = 0; i < floe_pack1_suffix_rows(pack->suffix); i++) {
-        if (floe_bitmap_contains(pack->deleted, (int64_t)i)) continue;
-        floe_pack1_row row;
-        uint8_t value[FLOE_VALUE_MAX];
-        FLOE_TRY(floe_row_with_lineage(pack, i, &row, err));
-        floe_entry entry = floe_pack1_entry_of_row(&row, pack->id, i);
-        FLOE_TRY(floe_sorter_add(sorter, row.path, floe_value_encode(&entry, value), err));
-    }
-    return FLOE_OK;
-}
-
-floe_status floe_rows_decode(const floe_sorted *record, floe_entry *out, floe_error *err) {
-    out->path = (const char *)record->key.data;
-    return floe_value_decode(floe_cursor_at(record->value, "a temporary file", 0), out, err);
-}
-
-typedef struct {
-    floe_store *store;
-    floe_sorter *rows;
-    floe_progress *done;
-} sorting;
-
-static floe_status sort_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
-    const sorting *s = context;
-    FLOE_TRY(floe_rows_sort(pack, s->rows, err));
-    if (!s->done) return FLOE_OK;
-    s->done->files += pack->file->rows - pack->file->vector.cardinality;
-    s->done->bytes += pack->file->size - floe_pack1_suffix_start(pack->suffix);
-    return floe_store_report(s->store, s->done, err);
-}
-
-floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
-                                 floe_sorter **out, floe_error *err) {
-    FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, out, err));
-    return floe_packs_visit(store, floe_store_backend(store), files, false, sort_pack,
-                            &(sorting){store, *out, done}, err);
-}
-
-static floe_status index_sorted(floe_sorter *rows, floe_index_update *update, floe_error *err) {
-    floe_buf previous = {0};
-    const floe_sorted *record;
-    floe_status s = floe_sorter_rewind(rows, err);
-    while (!s && !(s = floe_sorter_next(rows, &record, err)) && record) {
-        floe_entry entry;
-        if (floe_view_equal(record->key, floe_buf_view(&previous)))
-            s = floe_fail(err, FLOE_CORRUPT, "%s has two live rows", floe_quote_view(record->key));
-        if (!s) s = floe_buf_set(&previous, record->key, err);
-        if (!s) s = floe_rows_decode(record, &entry, err);
-        if (!s) s = floe_index_update_set(update, record->key, NULL, &entry, err);
-    }
-    floe_buf_release(&previous);
-    return s;
-}
-
-floe_status floe_rows_index(floe_store *store, floe_sorter *rows, floe_index **out, floe_error *err) {
-    floe_index empty = {.io = floe_store_index_io(store)};
-    floe_index_update *update;
-    FLOE_TRY(floe_index_update_new(&empty, (floe_index_extent){0}, NULL, &update, err));
-    floe_status s = index_sorted(rows, update, err);
-    if (!s) s = floe_index_update_finish(update, out, err);
-    floe_index_update_free(update);
-    return s;
-}
-
-floe_status floe_rows_build_index(floe_store *store, const floe_state *state, floe_progress *done,
-                                  floe_index **out, floe_error *err) {
-    floe_files *files;
-    floe_sorter *rows = NULL;
-    *out = NULL;
-    FLOE_TRY(floe_files_load(floe_store_backend(store), state->metadata, state->snapshot, &files, err));
-    floe_status s = floe_files_sort_rows(store, files, done, &rows, err);
-    if (!s) s = floe_rows_index(store, rows, out, err);
-    floe_sorter_free(rows);
-    floe_files_free(files);
-    return s;
 }

@@ -1,4 +1,4 @@
-/* What a version holds according to its packs and vectors, which are the truth. */
+/* What a version holds according to its listings and vectors, which are the truth. */
 #ifndef FLOE_TABLE_ROWS_H
 #define FLOE_TABLE_ROWS_H
 
@@ -7,7 +7,7 @@
 
 #include <floeberg/dv.h>
 
-/* The vector of each pack, or NULL where it has none, in few requests. `flags` are floe_dv_read's. */
+/* The vector of each listing, or NULL where it has none, in few requests. `flags` are floe_dv_read's. */
 floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const *packs, size_t count,
                               unsigned flags, floe_bitmap **out, floe_error *err);
 
@@ -56,6 +56,10 @@ floe_status floe_rows_get(const floe_loaded_rows *rows, uint32_t row, floe_row *
 /* Writes out the lineage that row `index` of `file` inherits, as far as it is among the loaded `columns`. */
 void floe_row_inherit(floe_row *row, floe_columns columns, const floe_data_file *file, uint32_t index);
 
+/* Adds to `packs`, by id, those that the live rows of format 2's `files` refer to. */
+floe_status floe_files_used_packs(floe_store *store, const floe_files *files, floe_map *packs,
+                                  floe_error *err);
+
 /* ---- The rows of given entries (entry_rows.c) ---- */
 
 /* The row is lent for the call. */
@@ -95,12 +99,13 @@ floe_status floe_files_check_packs(const floe_files *files, floe_error *err);
 floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack1_row *out,
                                   floe_error *err);
 
-/* Adds the pack's live rows to `sorter`: the path, and an index value. */
-floe_status floe_rows_sort(const floe_loaded_pack *pack, floe_sorter *sorter, floe_error *err);
+/* ---- Live rows by path (sorted_rows.c) ---- */
+
+/* The entry of a record whose key is a path, and whose value is from floe_value_encode. */
 floe_status floe_rows_decode(const floe_sorted *record, floe_entry *out, floe_error *err);
 
-/* The live rows of all of `files`, in a new sorter, which the caller frees on failure too. Reports progress
- * if `done` is not NULL. */
+/* The live rows of all of `files` as such records, with the places of their bytes, in a new sorter, which the
+ * caller frees on failure too. Reports progress if `done` is not NULL. */
 floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
                                  floe_sorter **out, floe_error *err);
 /* An index of such rows, or of those of a version, in temporary files. */

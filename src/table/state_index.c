@@ -1,4 +1,4 @@
-/* Loads the index of a version, and rebuilds it from the packs if it is missing or damaged. */
+/* Loads the index of a version, and rebuilds it from the listings if it is missing or damaged. */
 #include "table/rows.h"
 
 /* Threads may make an index at the same time. The first one's is kept. */
@@ -47,7 +47,7 @@ floe_status floe_state_heal(floe_store *store, floe_state *state, floe_index **i
     floe_index *rebuilt = state->rebuilt_index;
     if (!rebuilt) {
         FLOE_TRY(floe_state_check_kept(store, state, err));
-        floe_store_warn(store, "rebuilding the index of version %" PRIu64 " from its packs: %s",
+        floe_store_warn(store, "rebuilding the index of version %" PRIu64 " from its rows: %s",
                         floe_state_version(state), failure->message);
         floe_status s = floe_rows_build_index(store, state, NULL, &rebuilt, err);
         /* FLOE_NOT_FOUND would tell the caller that its file does not exist. */

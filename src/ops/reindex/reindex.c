@@ -25,7 +25,7 @@ typedef struct {
     floe_reindex_result result;
 } reindexing;
 
-/* ---- A version's index from its parent's, by comparing the live rows of the packs that differ ---- */
+/* ---- A version's index from its parent's, by comparing the live rows of the listings that differ ---- */
 
 static bool is_unchanged(const floe_data_file *file, const floe_files *other) {
     const floe_data_file *twin = floe_files_find(other, file->name);

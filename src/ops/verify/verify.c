@@ -1,69 +1,61 @@
-/* Checks every byte of a version, its index against its packs and vectors, and the way to the head. */
+/* Checks every byte of a version, that its parts agree, and the way to the head.
+ *
+ * It reads the listings, and sorts their live rows by pack and item. It then reads each pack that they refer
+ * to, which gives the rows their places and names the files whose bytes are damaged. Last, it compares the
+ * rows, now by path, with the index. */
 #include "index/value.h"
-#include "table/rows.h"
+#include "ops/verify/check.h"
 
-#include <stdlib.h>
+/* ---- Listings ---- */
 
-typedef struct {
-    floe_store *store;
-    floe_backend *cold; /* past the hot tier, which would hide what the store has lost */
-    floe_verify_options options;
-    floe_progress done;
-    uint64_t problems;
-    floe_error first_problem;
-    floe_sorter *rows; /* the live ones of all sound packs */
-    floe_map unsound;  /* the packs whose rows are not known, by id */
-    const floe_loaded_pack *pack;
-} check;
-
-static void report(check *c, const char *path, const floe_error *problem) {
-    if (!c->problems++) c->first_problem = *problem;
-    if (c->options.damaged) c->options.damaged(c->options.context, path, problem->message);
-}
-
-static void report_file(check *c, const char *path, const char *flaw) {
-    floe_error problem;
-    floe_error_set(&problem, FLOE_CORRUPT, "%s %s", floe_quote(path), flaw);
-    report(c, path, &problem);
-}
-
-static floe_status on_damage(void *context, uint64_t index, const floe_error *damage, floe_error *err) {
-    check *c = context;
-    char *path = NULL;
-    if (index != UINT64_MAX && !floe_bitmap_contains(c->pack->deleted, (int64_t)index)) {
-        floe_pack1_row row;
-        floe_pack1_suffix_row(c->pack->suffix, index, &row);
-        if (!(path = strndup((const char *)row.path.data, row.path.len))) return floe_no_memory(err);
+static floe_status add_rows(floe_check *c, const floe_loaded_rows *rows, floe_error *err) {
+    for (uint32_t i = rows->first; i < rows->end; i++) {
+        floe_row row;
+        floe_error problem;
+        if (!floe_rows_is_live(rows, i)) continue;
+        if (floe_rows_get(rows, i, &row, &problem))
+            floe_check_report(c, NULL, &problem);
+        else
+            FLOE_TRY(floe_check_add_row(c, &row, rows->listing, i, err));
     }
-    report(c, path, damage);
-    free(path);
     return FLOE_OK;
 }
 
-static floe_status on_progress(void *context, uint64_t bytes, floe_error *err) {
-    check *c = context;
-    c->done.bytes += bytes;
-    return floe_store_report(c->store, &c->done, err);
+/* The first row group fails for a listing's first four bytes too, which only other engines read. */
+static floe_status add_rows_despite_magic(floe_check *c, floe_loaded_rows rows, bool *sound,
+                                          floe_error *err) {
+    floe_listing_group *group;
+    floe_error failure;
+    floe_status s =
+        floe_listing_groups_load(c->cold, rows.footer, &(size_t){0}, 1, FLOE_WITH_ALL, &group, &failure);
+    if (s) return floe_is_damage(s) ? FLOE_OK : floe_error_copy(err, &failure);
+    *sound = true;
+    rows.group = group;
+    s = add_rows(c, &rows, err);
+    floe_listing_group_free(group);
+    return s;
 }
 
-static floe_status check_content(check *c, const floe_loaded_pack *pack, floe_error *err) {
-    floe_source *source;
-    c->pack = pack;
-    FLOE_TRY(floe_backend_open_source(c->cold, pack->file->name, pack->file->size, 0, &source, err));
-    floe_status s = floe_pack1_verify(source, pack->suffix, on_damage, on_progress, c, err);
-    floe_source_close(source);
-    c->done.files += pack->file->rows - pack->file->vector.cardinality;
-    return s ? s : on_progress(c, pack->file->size - floe_pack1_suffix_start(pack->suffix), err);
+static floe_status check_rows(void *context, const floe_loaded_rows *rows, floe_error *err) {
+    floe_check *c = context;
+    bool sound = !rows->damage;
+    /* A damaged vector comes with each of its listing's row groups. */
+    if (!sound && (!rows->group || !rows->first)) floe_check_report(c, NULL, rows->damage);
+    if (sound) FLOE_TRY(add_rows(c, rows, err));
+    if (rows->footer && !rows->group && !rows->first) FLOE_TRY(add_rows_despite_magic(c, *rows, &sound, err));
+    if (!sound && !floe_map_put(&c->unsound, rows->listing, (void *)rows->file)) return floe_no_memory(err);
+    /* The bytes of a format 1 pack count when its content is read. */
+    if (rows->footer && !rows->footer->format_1 && rows->end == rows->file->rows)
+        c->done.bytes += rows->file->size;
+    return FLOE_OK;
 }
 
-static floe_status check_pack(void *context, const floe_loaded_pack *pack, floe_error *err) {
-    check *c = context;
-    if (!pack->damage) {
-        FLOE_TRY(check_content(c, pack, err));
-        return floe_rows_sort(pack, c->rows, err);
-    }
-    report(c, NULL, pack->damage);
-    return floe_map_put(&c->unsound, pack->id, (void *)pack->file) ? FLOE_OK : floe_no_memory(err);
+/* ---- The index ---- */
+
+static void report_file(floe_check *c, const char *path, const char *flaw) {
+    floe_error problem;
+    floe_error_set(&problem, FLOE_CORRUPT, "%s %s", floe_quote(path), flaw);
+    floe_check_report(c, path, &problem);
 }
 
 static bool same_value(const floe_entry *entry, floe_view value) {
@@ -72,42 +64,42 @@ static bool same_value(const floe_entry *entry, floe_view value) {
 }
 
 /* For a file that only the index knows. */
-static floe_status check_unmatched(check *c, const floe_entry *entry, floe_error *err) {
-    const floe_data_file *pack = floe_map_get(&c->unsound, entry->pack);
-    if (!pack) {
+static floe_status check_unmatched(floe_check *c, const floe_entry *entry, floe_error *err) {
+    const floe_data_file *listing = floe_map_get(&c->unsound, entry->listing);
+    if (!listing) {
         report_file(c, entry->path, "is in the index, but has no live row");
         return FLOE_OK;
     }
     floe_error problem;
-    floe_error_set(&problem, FLOE_CORRUPT, "%s lies in %s, whose metadata is damaged",
-                   floe_quote(entry->path), pack->name);
-    report(c, entry->path, &problem);
+    floe_error_set(&problem, FLOE_CORRUPT, "%s is listed in %s, whose rows cannot be read",
+                   floe_quote(entry->path), listing->name);
+    floe_check_report(c, entry->path, &problem);
     return floe_check_interrupt(floe_store_env(c->store), err);
 }
 
-static floe_status compare_with(check *c, floe_index_cursor *cursor, floe_error *err) {
+static floe_status compare_with(floe_check *c, floe_index_cursor *cursor, floe_error *err) {
     floe_view all = floe_view_of(""), path = all;
     const floe_entry *entry;
     const floe_sorted *row;
     uint64_t files = 0, bytes = 0;
     FLOE_TRY(floe_index_seek(cursor, all, err));
     FLOE_TRY(floe_index_next(cursor, all, &entry, &path, err));
-    FLOE_TRY(floe_sorter_rewind(c->rows, err));
-    FLOE_TRY(floe_sorter_next(c->rows, &row, err));
+    FLOE_TRY(floe_sorter_rewind(c->by_path, err));
+    FLOE_TRY(floe_sorter_next(c->by_path, &row, err));
     while (entry || row) {
         int order = !row ? -1 : !entry ? 1 : floe_view_compare(path, row->key);
         if (order < 0)
             FLOE_TRY(check_unmatched(c, entry, err));
         else if (order > 0)
             report_file(c, (const char *)row->key.data, "has a live row that the index lacks");
-        else if (!same_value(entry, row->value))
-            report_file(c, entry->path, "is not in the index as it is in its pack");
+        else if (row->value.len && !same_value(entry, row->value))
+            report_file(c, entry->path, "is not in the index as it is in its listing and its pack");
         if (order <= 0) {
             files++;
             bytes += entry->size;
             FLOE_TRY(floe_index_next(cursor, all, &entry, &path, err));
         }
-        if (order >= 0) FLOE_TRY(floe_sorter_next(c->rows, &row, err));
+        if (order >= 0) FLOE_TRY(floe_sorter_next(c->by_path, &row, err));
     }
     if (files == cursor->index->files && bytes == cursor->index->bytes) return FLOE_OK;
     return floe_fail(err, FLOE_CORRUPT, "its totals do not match its records");
@@ -121,7 +113,7 @@ static floe_status compare(void *context, floe_index *index, floe_error *err) {
     return s;
 }
 
-static floe_status check_index(check *c, const floe_state *state, floe_error *err) {
+static floe_status check_index(floe_check *c, const floe_state *state, floe_error *err) {
     const char *root = NULL;
     if (state->snapshot) FLOE_TRY(floe_snapshot_summary(state->snapshot, FLOE_SUMMARY_INDEX, &root, err));
     if (!root) return FLOE_OK; /* another engine's snapshot has none */
@@ -130,45 +122,71 @@ static floe_status check_index(check *c, const floe_state *state, floe_error *er
     floe_status s = floe_state_read_index_through(c->store, state, c->cold, &uncounted, compare, c, &failure);
     if (!floe_is_damage(s)) return s ? floe_error_copy(err, &failure) : FLOE_OK;
     floe_error_prefix(&failure, FLOE_CORRUPT, "the index is damaged, which slows reads but loses nothing");
-    report(c, NULL, &failure);
+    floe_check_report(c, NULL, &failure);
     return FLOE_OK;
 }
 
-static floe_status check_version(check *c, const floe_state *state, floe_error *err) {
-    floe_store *store = c->store;
-    floe_files *files;
+/* ---- The whole ---- */
+
+/* Leaves `content` NULL if it is damaged. One that a later commit has replaced may be gone, and the newest
+ * has the packs of all versions too. */
+static floe_status load_content(floe_check *c, floe_metadata *metadata, floe_error *err) {
+    floe_metadata *head = NULL;
     floe_error failure;
-    if (floe_files_load(c->cold, state->metadata, state->snapshot, &files, &failure)) {
+    floe_backend *cold = floe_store_cold(c->store);
+    floe_status s = floe_files_load(cold, metadata, metadata->content, &c->content, &failure);
+    if (floe_is_damage(s) && !floe_store_newest_metadata(c->store, &head, NULL) &&
+        head->number != metadata->number)
+        s = floe_files_load(cold, head, head->content, &c->content, &failure);
+    floe_metadata_release(head);
+    if (!floe_is_damage(s)) return s ? floe_error_copy(err, &failure) : FLOE_OK;
+    floe_error_prefix(&failure, FLOE_CORRUPT, "the content snapshot is damaged");
+    floe_check_report(c, NULL, &failure);
+    return FLOE_OK;
+}
+
+static floe_status check_version(floe_check *c, const floe_state *state, floe_error *err) {
+    size_t sort_bytes = floe_store_tuning(c->store)->sort_bytes / 2;
+    floe_error failure;
+    if (floe_files_load(c->cold, state->metadata, state->snapshot, &c->files, &failure)) {
         if (!floe_is_damage(failure.status)) return floe_error_copy(err, &failure);
-        report(c, NULL, &failure);
+        floe_check_report(c, NULL, &failure);
         return FLOE_OK;
     }
-    for (size_t i = 0; i < files->count; i++) {
-        c->done.total_files += files->files[i].rows - files->files[i].vector.cardinality;
-        c->done.total_bytes += files->files[i].size;
+    for (const floe_data_file *file = c->files->files; file < c->files->files + c->files->count; file++) {
+        c->done.total_files += file->rows - file->vector.cardinality;
+        c->done.total_bytes += file->size;
     }
-    floe_status s = floe_sorter_new(floe_store_tuning(store)->sort_bytes, &c->rows, err);
-    if (!s) s = floe_packs_visit(store, c->cold, files, true, check_pack, c, err);
+    floe_rows_walk walk = {FLOE_WITH_ALL | FLOE_WITH_MAGIC, c->cold, true, check_rows, c};
+    floe_status s = load_content(c, state->metadata, err);
+    if (!s) s = floe_sorter_new(sort_bytes, &c->by_item, err);
+    if (!s) s = floe_sorter_new(sort_bytes, &c->by_path, err);
+    if (!s) s = floe_files_walk(c->store, c->files, walk, err);
+    if (!s) s = floe_check_packs(c, err);
+    floe_sorter_free(c->by_item);
     if (!s) s = check_index(c, state, err);
-    floe_sorter_free(c->rows);
+    floe_sorter_free(c->by_path);
     floe_map_release(&c->unsound);
-    floe_files_free(files);
+    floe_map_release_all(&c->packs);
+    floe_buf_release(&c->key);
+    floe_files_free(c->content);
+    floe_files_free(c->files);
     return s;
 }
 
 /* Whatever version is checked, the store's head must be found too. */
-static floe_status check_head(check *c, const floe_state *state, floe_error *err) {
+static floe_status check_head(floe_check *c, const floe_state *state, floe_error *err) {
     floe_error warning = {0}, failure;
     floe_status s = floe_catalog_audit(floe_store_catalog(c->store), state->metadata, &warning, &failure);
     if (s && s != FLOE_CORRUPT) return floe_error_copy(err, &failure);
-    if (s) report(c, NULL, &failure);
+    if (s) floe_check_report(c, NULL, &failure);
     if (warning.status) floe_store_warn(c->store, "%s", warning.message);
     return FLOE_OK;
 }
 
 floe_status floe_store_verify(floe_store *store, const floe_verify_options *options, floe_progress *done,
                               floe_error *err) {
-    check c = {.store = store};
+    floe_check c = {.store = store};
     floe_sized_copy(&c.options, options);
     floe_state *state = floe_store_state(store);
     floe_status s = floe_store_explained(store, floe_store_cold(store), &c.cold, err);
