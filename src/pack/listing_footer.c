@@ -1,11 +1,9 @@
 /* Names a listing, and fetches and decodes its footer. */
-#include "io/reread.h"
 #include "pack/format1/layout.h"
 #include "pack/listing_layout.h"
 #include "util/text.h"
 
 #include <assert.h>
-#include <floeberg/hot_tier.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,9 +11,9 @@
 #define NAME_END ".parquet"
 
 enum {
-    LEAST_GUESS = 64 << 10, /* has the footer and the references of the largest usual listing */
     WHOLE_UP_TO = 256 << 10,
-    /* For a pack of format 1, whose suffix has all of its rows. */
+    /* The least guess at a suffix has the footer and the references of the largest usual listing. These are
+       for a pack of format 1, whose suffix has all of its rows. */
     GUESS_ROW_BYTES = 32,
     GUESS_SHARE = 64,
     /* The most that lengths, levels and page headers add to the text of a row. */
@@ -190,23 +188,21 @@ static floe_status keep_tail(floe_listing_footer *footer, floe_view bytes, uint6
     return FLOE_OK;
 }
 
-/* `before` is what the first request brought besides. */
-static floe_status decode_sealed(void *context, floe_cursor sealed, floe_view *before, floe_error *err) {
+static floe_status decode_sealed(void *context, floe_sealed *sealed, floe_error *err) {
     const request *r = context;
-    decoder d = {.in = sealed, .out = calloc(1, sizeof *d.out)};
+    uint64_t start = sealed->suffix.base;
+    decoder d = {.in = sealed->suffix, .out = calloc(1, sizeof *d.out)};
     if (!d.out) return floe_no_memory(err);
     d.out->id = r->id;
     d.out->holders = 1;
-    d.out->suffix_start = sealed.base;
-    d.out->file.file_size = sealed.base + sealed.in.len;
+    d.out->suffix_start = start;
+    d.out->file.file_size = start + d.in.in.len;
     floe_status s = decode(&d, err);
     floe_parquet_footer_release(&d.parquet);
-    if (!s && d.out->format_1) {
-        before->len = 0; /* that is content */
-        s = keep_tail(d.out, sealed.in, sealed.base, err);
-    } else if (!s) {
-        s = keep_tail(d.out, *before, sealed.base - before->len, err);
-    }
+    sealed->keep_before = !d.out->format_1;
+    if (!s)
+        s = d.out->format_1 ? keep_tail(d.out, d.in.in, start, err)
+                            : keep_tail(d.out, sealed->before, start - sealed->before.len, err);
     if (s)
         floe_listing_footer_free(d.out);
     else
@@ -216,78 +212,24 @@ static floe_status decode_sealed(void *context, floe_cursor sealed, floe_view *b
 
 /* ---- Fetching ---- */
 
-/* `bytes` holds the last bytes of `source`. `*kept` is those that a hot tier should keep. */
-static floe_status complete(floe_source *source, floe_buf *bytes, request *r, floe_view *kept,
-                            floe_error *err) {
-    const char *object = floe_source_name(source);
-    uint64_t file_size = floe_source_length(source);
-    size_t held = bytes->len, length;
-    FLOE_TRY(
-        floe_pack_seal_read(floe_cursor_at(floe_buf_view(bytes), object, file_size - held), &length, err));
-    size_t missing = length - (size_t)floe_min(held, length);
-    uint64_t start = file_size - length;
-    if (!floe_buf_extend(bytes, missing)) return floe_no_memory(err);
-    memmove(bytes->data + missing, bytes->data, held);
-    FLOE_TRY(floe_source_read(source, start, missing, bytes->data, err));
-    floe_view before = {bytes->data, bytes->len - length};
-    floe_buf sealed = {.data = bytes->data + before.len, .len = length};
-    FLOE_TRY(floe_pack_seal_check(&sealed, object, start, err));
-    FLOE_TRY(decode_sealed(r, floe_cursor_at(floe_buf_view(&sealed), object, start), &before, err));
-    *kept = (floe_view){sealed.data - before.len, length + before.len};
-    return FLOE_OK;
-}
-
 floe_status floe_listing_footer_read(floe_source *source, uint64_t id, floe_listing_footer **out,
                                      floe_error *err) {
-    floe_buf bytes = {0};
-    floe_view kept;
-    uint64_t file_size = floe_source_length(source);
-    size_t guess = (size_t)floe_min(file_size, LEAST_GUESS);
     *out = NULL;
-    if (!floe_buf_extend(&bytes, guess)) return floe_no_memory(err);
-    floe_status s = floe_source_read(source, file_size - guess, guess, bytes.data, err);
-    if (!s) s = complete(source, &bytes, &(request){id, out}, &kept, err);
-    floe_buf_release(&bytes);
-    return s;
-}
-
-static floe_status load(floe_backend *backend, const char *name, unsigned flags, size_t length, request *r,
-                        floe_error *err) {
-    floe_buf bytes = {0};
-    floe_view kept;
-    floe_source *source = NULL;
-    if (!floe_buf_reserve(&bytes, length)) return floe_no_memory(err);
-    floe_read guess = {.name = name,
-                       .kind = FLOE_READ_TAIL,
-                       .flags = flags | FLOE_READ_SUFFIX,
-                       .length = length,
-                       .data = bytes.data};
-    floe_status s = floe_backend_read(backend, &guess, err);
-    bytes.len = guess.length;
-    if (!s) s = floe_backend_open_source(backend, name, guess.object_size, flags, &source, err);
-    if (!s) s = complete(source, &bytes, r, &kept, err);
-    if (!s) floe_hot_tier_keep_suffix(backend, name, guess.object_size - kept.len, kept);
-    floe_source_close(source);
-    floe_buf_release(&bytes);
-    return s;
+    return floe_sealed_read(source, decode_sealed, &(request){id, out}, err);
 }
 
 floe_status floe_listing_footer_load(floe_backend *backend, uint64_t id, uint64_t rows, uint64_t bytes,
                                      floe_listing_footer **out, floe_error *err) {
     char name[FLOE_LISTING_NAME_SIZE];
     uint64_t by_rows = floe_min(rows, FLOE_LISTING_MAX_ROWS) * GUESS_ROW_BYTES;
-    uint64_t guess = floe_min(by_rows, bytes / GUESS_SHARE);
     /* A pack of format 1 has few rows for its bytes, and those bytes are not wanted. */
-    if (bytes <= floe_min(WHOLE_UP_TO, 4 * by_rows)) guess = bytes;
-    unsigned flags = 0;
-    floe_status s;
+    bool whole = bytes <= floe_min(WHOLE_UP_TO, 4 * by_rows);
+    size_t guess = (size_t)(whole ? bytes : floe_min(by_rows, bytes / GUESS_SHARE));
     *out = NULL;
-    /* Damage can also make a listing look like another engine's file. */
-    do
-        s = load(backend, floe_listing_name(id, name), flags, (size_t)floe_max(guess, LEAST_GUESS),
-                 &(request){id, out}, err);
-    while (floe_should_reread(s == FLOE_UNSUPPORTED ? FLOE_CORRUPT : s, &flags));
-    if (s || !(s = floe_listing_footer_check(*out, rows, bytes, err))) return s;
+    FLOE_TRY(floe_sealed_load(backend, floe_listing_name(id, name), 0, guess, decode_sealed,
+                              &(request){id, out}, err));
+    floe_status s = floe_listing_footer_check(*out, rows, bytes, err);
+    if (!s) return FLOE_OK;
     floe_listing_footer_free(*out);
     *out = NULL;
     return s;

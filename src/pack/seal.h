@@ -29,8 +29,14 @@ floe_status floe_pack_seal_check(floe_buf *suffix, const char *object, uint64_t 
 
 /* ---- Fetching a sealed suffix (load.c) ---- */
 
-/* Gets a whole suffix whose seal has been checked, lent for the call. */
-typedef floe_status (*floe_sealed_decoder)(void *context, floe_cursor suffix, floe_error *err);
+/* A whole suffix whose seal has been checked, lent for the call. */
+typedef struct {
+    floe_cursor suffix;
+    floe_view before; /* what came with it, unchecked */
+    bool keep_before; /* the decoder sets this if that is no content, and so belongs in a hot tier too */
+} floe_sealed;
+
+typedef floe_status (*floe_sealed_decoder)(void *context, floe_sealed *sealed, floe_error *err);
 
 /* Reads the suffix in at most two requests, of which the first takes `guess` bytes, or 64 KiB if that is
  * more. Leaves it in a hot tier, if `backend` has one, and costs no request if it is there. `flags` are added

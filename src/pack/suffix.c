@@ -34,7 +34,8 @@ typedef struct {
     floe_pack_suffix **out;
 } request;
 
-static floe_status decode(void *context, floe_cursor bytes, floe_error *err) {
+static floe_status decode(void *context, floe_sealed *sealed, floe_error *err) {
+    floe_cursor bytes = sealed->suffix;
     const request *r = context;
     /* The suffix of a listing or of an old pack starts with a page, and no item table does. */
     if (bytes.in.data[0] == FLOE_PAGE_FIRST_BYTE) {

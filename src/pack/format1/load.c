@@ -3,8 +3,8 @@
 
 enum { GUESS_ROW_BYTES = 32, GUESS_PACK_SHARE = 64 };
 
-static floe_status decode(void *out, floe_cursor suffix, floe_error *err) {
-    return floe_pack1_suffix_decode(suffix, out, err);
+static floe_status decode(void *out, floe_sealed *sealed, floe_error *err) {
+    return floe_pack1_suffix_decode(sealed->suffix, out, err);
 }
 
 floe_status floe_pack1_suffix_read(floe_source *source, floe_pack1_suffix **out, floe_error *err) {
