@@ -32,7 +32,7 @@ static void test_an_index_of_another_version_is_found_and_mended(void **state) {
     static const struct {
         const char *put, *deleted, *problem, *listing;
     } cases[] = {{"c", NULL, "'c' has a live row that the index lacks", "a b c "},
-                 {"b", NULL, "'b' is not in the index as it is in its pack", "a b "},
+                 {"b", NULL, "'b' is not in the index as it is in its listing", "a b "},
                  {NULL, "b", "'b' is in the index, but has no live row", "a "}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         place p = place_new(PLACE_MEMORY);
