@@ -120,3 +120,17 @@ def test_refused(store, call, error):
     with pytest.raises(error):
         call(store)
     assert floeberg.open(store.url).info() == before
+
+
+def test_a_move_is_a_pair_that_knows_its_source(tmp_path):
+    store = floeberg.open(tmp_path / "store", create=True)
+    fill(store, {"a": b"1", "c": b"2"})
+    with store.transaction() as tx:
+        tx.move("a", "b")
+        tx.delete("c")
+    move, removal = pickle.loads(pickle.dumps(store.diff(1)))
+    assert (move, move.source, move.replaced) == (("R", "b"), "a", False)
+    assert (removal, removal.source) == (("D", "c"), None)
+    assert repr([move, removal]) == "[('R', 'b', source='a'), ('D', 'c')]"
+    assert store.diff(1, moves=False) == [("D", "a"), ("A", "b"), ("D", "c")]
+    assert [entry["version"] for entry in store.log("b")] == [2, 1]

@@ -9,7 +9,8 @@
 
 enum { FILES = 600, PACK_FILES = 100, FILE_BYTES = 8 << 10, BATCH_ROOM = 256 << 10 };
 
-static const floe_tuning tuning = {.pack.max_rows = PACK_FILES, .suffix_bytes = 20000};
+static const floe_tuning tuning = {
+    .pack.max_rows = PACK_FILES, .listing.group_rows = PACK_FILES, .suffix_bytes = 20000};
 static place here;
 static floe_store *store;
 static floe_subset *all;
@@ -182,7 +183,7 @@ static void test_a_scan_goes_on_in_parent_and_child(void **state) {
 static floe_entry pack_of(const char *path, char name[FLOE_PACK_NAME_SIZE], floe_buf *bytes) {
     floe_entry entry;
     assert_ok(floe_store_stat(store, path, &entry, &test_error));
-    assert_ok(floe_backend_get(here.backend, floe_pack1_name(entry.pack, name), 0, SIZE_MAX / 2, bytes,
+    assert_ok(floe_backend_get(here.backend, floe_pack_name(entry.pack, false, name), 0, SIZE_MAX / 2, bytes,
                                &test_error));
     return entry;
 }
@@ -247,32 +248,52 @@ static void assert_stops_near_the_last_pack(const char *text) {
     assert_in_range(h.files, FILES - 2 * PACK_FILES, FILES - PACK_FILES);
     assert_int_equal(floe_scan_remaining(scan), floe_subset_count(all) - h.files);
     floe_scan_close(scan);
-
-    floe_subset *rest;
-    floe_subset_filter filter = {sizeof filter, .where = &(floe_condition){"fold", "1"}, .where_count = 1};
-    assert_fails(floe_subset_narrow(all, &filter, &rest, &test_error), FLOE_CORRUPT, text);
-    assert_fails(floe_subset_group(all, &rest, &test_error), FLOE_CORRUPT, text);
 }
 
-static void test_a_pack_without_its_rows_stops_a_scan_when_its_turn_comes(void **state) {
+static void test_a_pack_without_its_suffix_stops_a_scan_when_its_turn_comes(void **state) {
     (void)state;
     char name[FLOE_PACK_NAME_SIZE], other[FLOE_PACK_NAME_SIZE];
     floe_buf pack = {0};
     pack_of("c9/f000599", name, &pack);
-    pack.data[pack.len - 1000] ^= 1;
+    pack.data[pack.len - 300] ^= 1;
     assert_ok(floe_backend_put(here.backend, name, 0, floe_buf_view(&pack), &test_error));
     assert_stops_near_the_last_pack(name);
 
-    floe_txn *txn = begin_txn(store);
-    put_numbered(txn, FILES, FILES, 1);
-    commit_txn(txn);
-    pack_of("c10/f000600", other, &pack);
+    pack_of("c0/f000000", other, &pack);
     assert_ok(floe_backend_put(here.backend, name, 0, floe_buf_view(&pack), &test_error));
-    assert_stops_near_the_last_pack("is not the pack that its manifest describes");
+    assert_stops_near_the_last_pack(name);
 
     assert_ok(floe_backend_remove(here.backend, &(const char *){name}, 1, &test_error));
     assert_stops_near_the_last_pack(name);
     floe_buf_release(&pack);
+}
+
+static void test_a_damaged_column_stops_only_what_reads_it(void **state) {
+    (void)state;
+    char name[FLOE_LISTING_NAME_SIZE];
+    floe_buf listing = {0};
+    floe_listing_footer *footer;
+    floe_subset *rest;
+    floe_entry entry;
+    assert_ok(floe_store_stat(store, "c0/f000000", &entry, &test_error));
+    floe_listing_name(entry.listing, name);
+    assert_ok(floe_backend_get(here.backend, name, 0, SIZE_MAX / 2, &listing, &test_error));
+    assert_ok(floe_listing_footer_load(here.backend, entry.listing, 0, 0, &footer, &test_error));
+    for (size_t column = 0; column < FLOE_COLUMN_ATTRIBUTES; column++)
+        listing.data[footer->groups[footer->group_count - 1].chunks[column].offset] ^= 1;
+    floe_listing_footer_free(footer);
+    assert_ok(floe_backend_put(here.backend, name, 0, floe_buf_view(&listing), &test_error));
+    assert_stops_near_the_last_pack(name);
+    assert_fails(floe_subset_group(all, &rest, &test_error), FLOE_CORRUPT, name);
+    rest = narrow(all, (floe_subset_filter){.where = &(floe_condition){"fold", "1"}, .where_count = 1});
+    assert_int_equal(floe_subset_count(rest), FILES / 5);
+    floe_subset_close(rest);
+
+    assert_ok(floe_backend_remove(here.backend, &(const char *){name}, 1, &test_error));
+    floe_store *cold = open_store(here.backend, (store_setup){0});
+    assert_fails(floe_subset_open(cold, &rest, &test_error), FLOE_CORRUPT, name);
+    floe_store_close(cold);
+    floe_buf_release(&listing);
 }
 
 static void test_a_scan_whose_version_is_collected_says_so(void **state) {
@@ -307,7 +328,8 @@ int main(void) {
         with_store(test_a_scan_goes_on_in_parent_and_child),
         with_store(test_a_damaged_file_is_named_and_the_others_are_read),
         with_store(test_a_pack_that_is_cut_under_a_scan_loses_only_what_was_cut),
-        with_store(test_a_pack_without_its_rows_stops_a_scan_when_its_turn_comes),
+        with_store(test_a_pack_without_its_suffix_stops_a_scan_when_its_turn_comes),
+        with_store(test_a_damaged_column_stops_only_what_reads_it),
         with_store(test_a_scan_whose_version_is_collected_says_so)};
     return run_in_each_place(tests);
 }

@@ -1,7 +1,8 @@
 /* What scans, batches and views cost in requests, bytes and memory, on a backend with S3's merge gap. */
 #include "io/backend.h"
-#include "table/packs.h"
 #include "view_rig.h"
+
+#include <unistd.h>
 
 enum { FILES = 10000, FILE_BYTES = 16 << 10, PACKS = 10, WINDOW_BYTES = 48 << 20 };
 #define ALL_BYTES ((uint64_t)FILES * FILE_BYTES)
@@ -44,14 +45,21 @@ static void rig_release(rig *r) {
 
 typedef struct {
     uint64_t requests, bytes, at_once, suffixes;
+    uint64_t listing_requests, listing_bytes;
 } cost;
 
-/* The reads of packs since the last call. Those that start on a suffix are counted apart. */
+/* The reads of packs and listings since the last call. Those that start on a pack's suffix are counted apart.
+ */
 static cost spent(const rig *r) {
     cost c = {.at_once = r->f->most_reads_in_flight};
     for (size_t i = 0; i < r->f->calls; i++) {
         const faulty_call *call = &r->f->log[i];
         if (call->kind != CALL_READ || !strstr(call->name, ".parquet")) continue;
+        if (strstr(call->name, "data/")) {
+            c.listing_requests++;
+            c.listing_bytes += call->length;
+            continue;
+        }
         ++*(call->flags & FLOE_READ_SUFFIX ? &c.suffixes : &c.requests);
         if (!(call->flags & FLOE_READ_SUFFIX)) c.bytes += call->length;
     }
@@ -72,6 +80,7 @@ static void test_a_scan_in_order_is_few_large_requests(void **state) {
     assert_int_equal(h.sum, ALL_SUM);
     assert_about_once(c, ALL_BYTES, FLOE_MIB);
     assert_int_equal(c.suffixes, PACKS);
+    assert_int_equal(c.listing_requests, 0); /* so short a listing came whole with its footer */
     require(c.at_once >= 32);
 }
 
@@ -156,18 +165,18 @@ static void test_views_and_attributes_read_no_content(void **state) {
     floe_subset *named =
         narrow(again, (floe_subset_filter){.paths = (const char *[]){"c0/f000007"}, .path_count = 1});
     cost c = spent(&big);
-    assert_int_equal(c.requests + c.suffixes, 0);
+    assert_int_equal(c.requests + c.suffixes + c.listing_requests, 0);
 
     floe_subset_filter by_fold = {.where = &(floe_condition){"fold", "2"}, .where_count = 1};
     floe_subset *within = narrow(folder, by_fold);
     assert_int_equal(floe_subset_count(within), FILES / RIG_CLASSES / 5);
     c = spent(&big);
-    require(c.suffixes <= 2 && !c.requests);
+    require(!c.suffixes && !c.requests);
 
     assert_int_equal(count_entries(again, (floe_scan_options){.order = FLOE_SCAN_BY_PATH}), FILES);
     assert_int_equal(count_entries(again, (floe_scan_options){.order = FLOE_SCAN_SHUFFLE}), FILES);
     c = spent(&big);
-    require(c.suffixes < PACKS && !c.requests);
+    require(c.suffixes == PACKS && !c.requests);
     floe_subset *all[] = {again, folder, named, within};
     for (size_t i = 0; i < FLOE_COUNT(all); i++) floe_subset_close(all[i]);
 }
@@ -311,18 +320,18 @@ static void test_a_batch_keeps_to_the_budget_of_its_store(void **state) {
 
 enum { MANY = 60000, MANY_PACKS = 12 };
 
+/* The first view leaves the manifests and the listings' footers with the store. */
 static void opening_takes_no_memory_for_each_file(rig *r) {
     uint64_t before = test_heap_bytes();
     floe_store *store = open_store(r->memory, (store_setup){0});
-    require(test_heap_bytes() < before + MANY);
-    floe_state *state = floe_store_state(store);
-    assert_ok(floe_state_files_and_packs(store, state, &(const floe_files *){0}, &(const floe_packs *){0},
-                                         &test_error));
-    floe_state_release(state);
-    uint64_t opened = test_heap_bytes(); /* with the manifests, which the version keeps */
+    uint64_t opened = test_heap_bytes();
+    floe_subset_close(open_subset(store));
+    uint64_t cached = test_heap_bytes();
     floe_subset *all = open_subset(store);
     floe_scan *scan = open_scan(all, (floe_scan_options){.order = FLOE_SCAN_FULL_SHUFFLE});
-    assert_in_range(test_heap_bytes() - opened, 0, MANY);
+    require(opened < before + MANY);
+    assert_in_range(cached - opened, 0, 256 * FLOE_KIB);
+    assert_in_range(test_heap_bytes() - cached, 0, MANY / 2);
     floe_scan_close(scan);
     floe_subset_close(all);
     floe_store_close(store);
@@ -349,7 +358,9 @@ static void random_access_loads_each_suffix_once(rig *r) {
     for (uint64_t seed = 0; seed < 20; seed++) take_at_random(r, seed);
     require(test_heap_bytes() - r->f->log_cap * sizeof *r->f->log <
             before + r->tuning.suffix_bytes + 256 * FLOE_KIB);
-    assert_int_equal(spent(r).suffixes, MANY_PACKS);
+    cost c = spent(r);
+    assert_int_equal(c.suffixes, MANY_PACKS);
+    assert_in_range(c.listing_requests, 1, MANY_PACKS);
 }
 
 static void random_access_works_without_temporary_files(rig *r) {
@@ -361,14 +372,52 @@ static void random_access_works_without_temporary_files(rig *r) {
     setenv("TMPDIR", usual, 1);
     free(usual);
     cost c = spent(r);
-    require(c.suffixes + c.requests > MANY_PACKS + 3 * 64);
+    require(c.suffixes > MANY_PACKS && c.listing_requests >= 3);
 }
 
 static void a_shuffle_loads_suffixes_a_few_times_only(rig *r) {
     reopen(r);
     floe_scan_options o = {.order = FLOE_SCAN_SHUFFLE, .window_blocks = 2}; /* 30 windows */
     assert_int_equal(scan_all(r->all, o).sum, (uint64_t)MANY * (MANY - 1) / 2);
-    assert_in_range(spent(r).suffixes, MANY_PACKS, 2 * MANY_PACKS + 4);
+    cost c = spent(r);
+    assert_in_range(c.suffixes, MANY_PACKS, 2 * MANY_PACKS + 4);
+    assert_in_range(c.listing_requests, 1, 2 * MANY_PACKS + 4);
+}
+
+static atomic_uint objects_asked;
+
+/* Holds the reads of a row group and of a suffix back until both have begun. */
+static void meet(void *context, const faulty_call *call) {
+    bool *met = context;
+    unsigned own = strstr(call->name, "data/") ? 1 : 2;
+    if (atomic_fetch_or(&objects_asked, own) & own) return;
+    for (int tries = 0; objects_asked != 3 && tries < 20000; tries++) usleep(1000);
+    if (objects_asked != 3) *met = false;
+}
+
+static void suffixes_load_beside_the_rows(rig *r) {
+    floe_batch *batch;
+    bool met = true;
+    reopen(r);
+    r->f->before = meet;
+    r->f->context = &met;
+    assert_ok(floe_subset_take(r->all, (uint64_t[]){0, 5000}, 2, &batch, &test_error));
+    r->f->before = NULL;
+    require(met && objects_asked == 3);
+    floe_batch_free(batch);
+}
+
+static void a_condition_reads_one_column_of_its_files(rig *r) {
+    reopen(r);
+    floe_subset *folder = narrow(r->all, (floe_subset_filter){.folder = "c3"});
+    floe_subset *fold =
+        narrow(folder, (floe_subset_filter){.where = &(floe_condition){"fold", "2"}, .where_count = 1});
+    cost c = spent(r);
+    assert_int_equal(floe_subset_count(fold), MANY / RIG_CLASSES / 5);
+    assert_in_range(c.listing_bytes, 1, MANY / RIG_CLASSES);
+    require(c.listing_requests <= 2 && !c.suffixes && !c.requests);
+    floe_subset_close(fold);
+    floe_subset_close(folder);
 }
 
 /* One test, since the store is costly to fill. The cache holds two of its suffixes. */
@@ -377,6 +426,8 @@ static void test_with_more_suffixes_than_memory(void **state) {
     rig r;
     rig_init(&r, (floe_tuning){.pack.max_rows = MANY / MANY_PACKS, .suffix_bytes = FLOE_MIB}, MANY, 1000);
     opening_takes_no_memory_for_each_file(&r);
+    suffixes_load_beside_the_rows(&r);
+    a_condition_reads_one_column_of_its_files(&r);
     random_access_loads_each_suffix_once(&r);
     random_access_works_without_temporary_files(&r);
     a_shuffle_loads_suffixes_a_few_times_only(&r);
@@ -386,12 +437,13 @@ static void test_with_more_suffixes_than_memory(void **state) {
 static void test_a_long_suffix_is_one_request(void **state) {
     (void)state;
     rig r;
-    floe_pack1_suffix *suffix;
+    floe_pack_suffix *suffix;
     floe_entry entry;
     rig_init(&r, (floe_tuning){0}, 10000, 2000);
     assert_ok(floe_store_stat(r.store, "c0/f000000", &entry, &test_error));
-    assert_ok(floe_pack1_suffix_load(r.f->backend, entry.pack, 0, &suffix, &test_error));
-    floe_pack1_suffix_free(suffix);
+    assert_ok(
+        floe_pack_suffix_load(r.f->backend, (floe_pack_wanted){.id = entry.pack}, 0, &suffix, &test_error));
+    floe_pack_suffix_free(suffix);
     assert_int_equal(spent(&r).requests, 1); /* a second one, for a reader that has no manifest */
     count_entries(r.all, (floe_scan_options){0});
     cost c = spent(&r);
