@@ -29,15 +29,18 @@ static floe_status print_time(void *unused, const floe_log_entry *entry, floe_er
     return FLOE_INTERRUPTED; /* the newest is enough */
 }
 
-/* Only the head of a branch that can be written to has an answer. */
+/* Only the head of a branch that can be written to, in a store of the newest format, has an answer. */
 static floe_status print_compaction(floe_store *store, uint64_t version, floe_error *err) {
     floe_compact_options options = {.size = sizeof options, .flags = FLOE_MAINTENANCE_DRY_RUN};
     floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
     floe_status s = floe_store_compact(store, &options, &result, err);
-    if (s == FLOE_DENIED || floe_store_version(store) != version) return FLOE_OK;
+    if (s == FLOE_DENIED || s == FLOE_UNSUPPORTED || floe_store_version(store) != version) return FLOE_OK;
     if (s) return s;
-    if (result.packs_replaced)
-        cli_printf("compact:  would rewrite %s and free %s\n", cli_count(result.packs_replaced, "pack").text,
+    if (result.packs_replaced || result.listings_replaced)
+        cli_printf("compact:  would rewrite %s and free %s\n",
+                   (result.packs_replaced ? cli_count(result.packs_replaced, "pack")
+                                          : cli_count(result.listings_replaced, "listing"))
+                       .text,
                    result.bytes_freed ? cli_size(result.bytes_freed).text : "nothing");
     else
         cli_print("compact:  would free nothing\n");

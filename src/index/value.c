@@ -3,6 +3,8 @@
 
 #include "util/hash.h"
 
+#include <floeberg/backend.h>
+
 /* A value's first byte. */
 enum { FORMAT_1 = 1, WHOLE = 2, SHORT = 3, SHORT_WITH_PLACE = 4 };
 

@@ -3,7 +3,7 @@
 #ifndef FLOE_INDEX_VALUE_H
 #define FLOE_INDEX_VALUE_H
 
-#include "pack/format1/pack1.h"
+#include "util/buf.h"
 #include "util/cursor.h"
 #include "util/map.h"
 

@@ -6,11 +6,7 @@
 
 #include <stdlib.h>
 
-enum {
-    VECTOR_BATCH = 256,
-    MOST_LOADING = 16,
-    LOADING_ROWS = 1 << 20 /* in the suffixes that are in memory at once, besides the longest */
-};
+enum { VECTOR_BATCH = 256 };
 
 typedef struct {
     floe_backend *backend;
@@ -24,17 +20,17 @@ static floe_status open_puffin(void *context, const char *name, uint64_t length,
                                     err);
 }
 
-floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const *packs, size_t count,
+floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const *listings, size_t count,
                               unsigned flags, floe_bitmap **out, floe_error *err) {
     floe_dv_entry *entries = calloc(count + 1, sizeof *entries);
     if (!entries) return floe_no_memory(err);
     size_t wanted = 0;
     for (size_t i = 0; i < count; i++) {
-        const floe_vector_place *v = &packs[i]->vector;
+        const floe_vector_place *v = &listings[i]->vector;
         if (v->name)
             entries[wanted++] = (floe_dv_entry){
-                v->name,        (int64_t)v->file_size,  (int64_t)v->offset, (int64_t)v->length,
-                packs[i]->path, (int64_t)v->cardinality};
+                v->name,           (int64_t)v->file_size,  (int64_t)v->offset, (int64_t)v->length,
+                listings[i]->path, (int64_t)v->cardinality};
     }
     vector_files files = {backend, 0};
     floe_dv_read_options options = {
@@ -48,19 +44,7 @@ floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const
         return s == FLOE_NOT_FOUND || s == FLOE_INVALID
                    ? floe_wrap(err, FLOE_CORRUPT, "cannot read a deletion vector")
                    : s;
-    for (size_t i = count; i--;) out[i] = packs[i]->vector.name ? out[--wanted] : NULL;
-    return FLOE_OK;
-}
-
-static floe_status id_of(const floe_data_file *file, uint64_t *id, floe_error *err) {
-    if (floe_pack1_id(file->name, id)) return FLOE_OK;
-    return floe_fail(err, FLOE_UNSUPPORTED, "another engine wrote the data file %s" FLOE_WAY_BACK,
-                     floe_quote(file->path));
-}
-
-floe_status floe_files_check_packs(const floe_files *files, floe_error *err) {
-    uint64_t id;
-    for (size_t i = 0; i < files->count; i++) FLOE_TRY(id_of(&files->files[i], &id, err));
+    for (size_t i = count; i--;) out[i] = listings[i]->vector.name ? out[--wanted] : NULL;
     return FLOE_OK;
 }
 
@@ -205,142 +189,4 @@ floe_status floe_files_used_packs(floe_store *store, const floe_files *files, fl
             store, &mixed, (floe_rows_walk){FLOE_WITH_REFERENCE, .visit = note_packs, .context = packs}, err);
     free(mixed.files);
     return s;
-}
-
-/* ---- Format 1's walk ---- */
-
-/* Loads a pack's suffix, or else the vectors of the batch of packs that starts with it. */
-typedef struct {
-    size_t pack; /* its place in the files */
-    bool is_batch;
-    uint64_t id;
-    floe_pack1_suffix *suffix;
-    floe_bitmap *vectors[VECTOR_BATCH];
-} loading;
-
-typedef struct {
-    floe_store *store;
-    floe_backend *backend;
-    const floe_files *files;
-    bool verifying;
-    floe_pack_visitor visit;
-    void *context;
-    floe_bitmap *vectors[VECTOR_BATCH]; /* of the batch that is being visited */
-    bool batch_is_damaged;
-} pack_walk;
-
-static floe_status load_vectors(const pack_walk *w, size_t first, size_t count, floe_bitmap **out,
-                                floe_error *err) {
-    const floe_data_file *packs[VECTOR_BATCH];
-    for (size_t i = 0; i < count; i++) packs[i] = &w->files->files[first + i];
-    return floe_vectors_load(w->backend, packs, count, w->verifying ? FLOE_DV_CHECK_FOOTER : 0, out, err);
-}
-
-static floe_status load(void *context, void *slot, floe_error *err) {
-    const pack_walk *w = context;
-    loading *l = slot;
-    if (!l->is_batch) return floe_pack1_suffix_load(w->backend, l->id, 0, &l->suffix, err);
-    return load_vectors(w, l->pack, (size_t)floe_min(w->files->count - l->pack, VECTOR_BATCH), l->vectors,
-                        err);
-}
-
-static void free_vectors(floe_bitmap *vectors[VECTOR_BATCH]) {
-    for (size_t i = 0; i < VECTOR_BATCH; i++) floe_bitmap_free(vectors[i]);
-}
-
-static void release(void *context, void *slot) {
-    loading *l = slot;
-    (void)context;
-    floe_pack1_suffix_free(l->suffix);
-    if (l->is_batch) free_vectors(l->vectors);
-}
-
-static floe_status check_against_manifest(const floe_loaded_pack *pack, floe_error *err) {
-    const floe_data_file *file = pack->file;
-    if (floe_pack1_suffix_rows(pack->suffix) != file->rows ||
-        floe_pack1_suffix_file_size(pack->suffix) != file->size)
-        return floe_fail(err, FLOE_CORRUPT, "%s is not the pack that its manifest describes", file->name);
-    if (floe_bitmap_maximum(pack->deleted) >= (int64_t)file->rows)
-        return floe_fail(err, FLOE_CORRUPT, "the vector of %s deletes a row past its last", file->name);
-    return FLOE_OK;
-}
-
-/* `s` and `err` say how the suffix loaded. */
-static floe_status visit_pack(pack_walk *w, const loading *l, floe_status s, floe_error *err) {
-    floe_error damage;
-    floe_loaded_pack pack = {l->id, &w->files->files[l->pack], .suffix = l->suffix};
-    floe_bitmap **vector = &w->vectors[l->pack % VECTOR_BATCH];
-    FLOE_TRY(floe_check_interrupt(floe_store_env(w->store), err));
-    if (s == FLOE_NOT_FOUND) s = floe_wrap(err, FLOE_CORRUPT, "a pack is missing");
-    /* The vectors of a damaged batch come one by one, to tell whose the damage is. */
-    if (w->batch_is_damaged) {
-        damage.status = load_vectors(w, l->pack, 1, vector, &damage);
-        if (damage.status && (!s || damage.status != FLOE_CORRUPT)) s = floe_error_copy(err, &damage);
-    }
-    pack.deleted = *vector;
-    if (!s) s = check_against_manifest(&pack, err);
-    if (s && !(s == FLOE_CORRUPT && w->verifying)) return s;
-    if (s) {
-        damage = *err;
-        pack.damage = &damage;
-    }
-    return w->visit(w->context, &pack, err);
-}
-
-static floe_status take(void *context, void *slot, floe_status s, floe_error *err) {
-    pack_walk *w = context;
-    loading *l = slot;
-    if (l->is_batch) {
-        free_vectors(w->vectors);
-        memcpy(w->vectors, l->vectors, sizeof w->vectors);
-        if ((w->batch_is_damaged = s == FLOE_CORRUPT)) s = FLOE_OK;
-    } else {
-        s = visit_pack(w, l, s, err);
-        floe_pack1_suffix_free(l->suffix);
-    }
-    *l = (loading){0};
-    return s;
-}
-
-static uint64_t weight_of(const floe_data_file *file) { return floe_min(file->rows, LOADING_ROWS); }
-
-static floe_status start_loading(floe_pipeline *loads, const floe_files *files, size_t pack, bool is_batch,
-                                 floe_error *err) {
-    loading *l = floe_pipeline_slot(loads);
-    l->pack = pack;
-    l->is_batch = is_batch;
-    FLOE_TRY(id_of(&files->files[pack], &l->id, err));
-    return floe_pipeline_submit(loads, is_batch ? 0 : weight_of(&files->files[pack]), err);
-}
-
-floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const floe_files *files,
-                             bool verifying, floe_pack_visitor visit, void *context, floe_error *err) {
-    pack_walk w = {store, backend, files, verifying, visit, .context = context};
-    uint64_t budget = LOADING_ROWS;
-    for (size_t i = 0; i < files->count; i++)
-        budget = floe_max(budget, LOADING_ROWS - 1 + weight_of(&files->files[i]));
-    floe_pipeline_options options = {MOST_LOADING, sizeof(loading), budget, .context = &w, load,
-                                     take,         release};
-    floe_pipeline *loads;
-    floe_status s = floe_store_pipeline(store, options, &loads, err);
-    for (size_t i = 0; !s && i < files->count; i++) {
-        if (i % VECTOR_BATCH == 0) s = start_loading(loads, files, i, true, err);
-        if (!s) s = start_loading(loads, files, i, false, err);
-    }
-    if (!s) s = floe_pipeline_drain(loads, err);
-    floe_pipeline_free(loads);
-    free_vectors(w.vectors);
-    return s;
-}
-
-floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack1_row *out,
-                                  floe_error *err) {
-    const floe_data_file *file = pack->file;
-    floe_pack1_suffix_row(pack->suffix, index, out);
-    if (floe_path_check(out->path, err))
-        return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu64 " of %s is damaged", index, file->name);
-    if (out->row_id < 0 && file->first_row_id >= 0)
-        out->row_id = (int64_t)((uint64_t)file->first_row_id + index);
-    if (out->updated_sequence_number < 0) out->updated_sequence_number = file->sequence_number;
-    return FLOE_OK;
 }

@@ -8,7 +8,7 @@
 #include <floeberg/dv.h>
 
 /* The vector of each listing, or NULL where it has none, in few requests. `flags` are floe_dv_read's. */
-floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const *packs, size_t count,
+floe_status floe_vectors_load(floe_backend *backend, const floe_data_file *const *listings, size_t count,
                               unsigned flags, floe_bitmap **out, floe_error *err);
 
 /* ---- All rows of some listings ---- */
@@ -73,31 +73,6 @@ typedef floe_status (*floe_entry_row_visitor)(void *context, size_t index, const
 floe_status floe_entries_visit_rows(floe_store *store, const floe_files *files, const floe_entry *entries,
                                     size_t count, floe_columns columns, floe_entry_row_visitor visit,
                                     void *context, floe_error *err);
-
-/* ---- Format 1's walk, until its last caller is ported ---- */
-
-typedef struct {
-    uint64_t id;
-    const floe_data_file *file;
-    const floe_pack1_suffix *suffix; /* NULL if it is missing or damaged */
-    const floe_bitmap *deleted;      /* NULL for none */
-    const floe_error *damage;        /* NULL unless the suffix or the vector is missing or damaged */
-} floe_loaded_pack;
-
-typedef floe_status (*floe_pack_visitor)(void *context, const floe_loaded_pack *pack, floe_error *err);
-
-/* Visits the packs of `files` in order, on this thread, while the next ones load. A data file that another
- * engine wrote is FLOE_UNSUPPORTED. Damage is a failure, unless `verifying`: then the visitor is told of it,
- * and the footers of vectors are checked too. */
-floe_status floe_packs_visit(floe_store *store, floe_backend *backend, const floe_files *files,
-                             bool verifying, floe_pack_visitor visit, void *context, floe_error *err);
-
-/* FLOE_UNSUPPORTED with the way out if another engine wrote one of the data files. */
-floe_status floe_files_check_packs(const floe_files *files, floe_error *err);
-
-/* A row as another pack must hold it: with the lineage that it inherits written out. Checks its path. */
-floe_status floe_row_with_lineage(const floe_loaded_pack *pack, uint64_t index, floe_pack1_row *out,
-                                  floe_error *err);
 
 /* ---- Live rows by path (sorted_rows.c) ---- */
 

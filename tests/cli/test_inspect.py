@@ -24,20 +24,30 @@ def fixtures():
     return Path(os.environ["FLOEBERG_FIXTURES"])
 
 
-def test_packs_vectors_and_index_of_a_store(store):
-    store.add({f"f{n:02}": b"x" * n for n in range(30)})
+def test_listings_packs_vectors_and_index_of_a_store(store):
+    store.add({f"f{n:02}": b"x" * n for n in range(29)} | {"f29": b"text " * 9000})
     entries, (pack, offset) = store.json("ls"), store.locate("f07")
+    [listing] = store.objects_like("data/")
     store("rm", *(f"f{n:02}" for n in range(5, 30)))
 
-    rows = inspect(f"{store.url}/{pack}")
+    rows, items = inspect(f"{store.url}/{listing}"), inspect(f"{store.url}/{pack}")
     assert [{key: row[key] for key in entries[0]} for row in rows] == entries
-    assert (rows[7]["kind"], rows[7]["row"], rows[7]["offset"]) == ("row", 7, offset)
-    assert len(floeberg("inspect", f"{store.url}/{pack}").stdout.splitlines()) == 1 + 30
+    assert (rows[7]["kind"], rows[7]["row"], rows[7]["offset"]) == ("row", 7, None)
+    shared = ("content_pack", "content_item", "size", "checksum")
+    assert [[item[key] for key in shared] for item in items] == [[row[key] for key in shared] for row in rows]
+    assert pack == f"packs/{rows[7]['content_pack'] % 2**64:016x}.parquet"
+    assert [(item["kind"], item["compressed"], item["offset"]) for item in (items[7], items[29])] == [
+        ("item", False, offset),
+        ("item", True, None),
+    ]
+    for name, title in [(listing, b"Listing, "), (pack, b"Pack, ")]:
+        shown = floeberg("inspect", f"{store.url}/{name}").stdout
+        assert shown.startswith(title) and len(shown.splitlines()) == 1 + 30
 
     [puffin] = store.objects_like("data/", ".puffin")
     [vector] = inspect(f"{store.url}/{puffin}")
     assert (vector["kind"], vector["positions"]) == ("vector", list(range(5, 30)))
-    assert vector["referenced_data_file"].endswith(f"{store.url}/{pack}")
+    assert vector["referenced_data_file"].endswith(f"{store.url}/{listing}")
     assert b"25 positions: 5, 6, " in floeberg("inspect", f"{store.url}/{puffin}").stdout
 
     for name in store.objects_like("_index/"):
