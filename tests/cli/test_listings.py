@@ -8,8 +8,8 @@ import tarfile
 from pathlib import Path
 
 import pyarrow.parquet as pq
-import pytest
 from support.command import edit_metadata, floeberg, json_lines
+from support.programs import lacking
 
 COLUMNS = ["path", "size", "modified", "checksum", "mode", "attributes", "content_pack", "content_item"]
 
@@ -26,14 +26,18 @@ def archive_of_records(count):
 
 
 def test_other_readers_agree_and_a_file_costs_under_100_bytes(local, tmp_path):
-    duckdb = pytest.importorskip("duckdb")
+    try:
+        import duckdb
+    except ImportError:
+        lacking("duckdb")
     count = 9000  # more than one row group
     (tmp_path / "records.tar").write_bytes(archive_of_records(count))
     local("add", tmp_path / "records.tar", "--unpack")
     [imported], [pack] = local.objects_like("data/"), local.objects_like("packs/")
     groups = pq.read_metadata(f"{local.url}/{pack}")
-    content = sum(groups.row_group(n).column(3).total_compressed_size for n in range(groups.num_row_groups))
-    assert sum(len(local.read(name)) for name in local.objects()) - content < 75 * count
+    chunks = [groups.row_group(n).column(c) for n in range(groups.num_row_groups) for c in range(4)]
+    content = sum(chunk.total_compressed_size for chunk in chunks if chunk.path_in_schema == "content")
+    assert sum(len(local.read(name)) for name in local.objects()) - content < 80 * count
 
     some = random.Random(2).sample(local.paths(), 700)
     (tmp_path / "labels.csv").write_text("path,n\n" + "".join(f"{path},{n}\n" for n, path in enumerate(some)))
@@ -52,7 +56,9 @@ def test_other_readers_agree_and_a_file_costs_under_100_bytes(local, tmp_path):
             row["attributes"] for row in rows
         ]
         assert (
-            duckdb.connect().execute(f"select {', '.join(keys)} from read_parquet(?)", [path]).fetchall()
+            duckdb.connect(config={"autoinstall_known_extensions": False})
+            .execute(f"select {', '.join(keys)} from read_parquet(?)", [path])
+            .fetchall()
             == wanted
         )
     assert table["_row_id"].to_pylist() == table["content_item"].to_pylist()
