@@ -154,9 +154,9 @@ class Maintenance(Writer):
             self._open_again()
         return result
 
-    def upgrade(self, *, dry_run: bool = False) -> Upgraded:
+    def upgrade(self, *, dry_run: bool = False, compress: Compress = "auto") -> Upgraded:
         """Converts every version to the newest format. Earlier releases cannot open the store afterwards."""
-        result: Upgraded = self._counted(lambda head: _core.upgrade(head, True, dry_run))
+        result: Upgraded = self._counted(lambda head: _core.upgrade(head, compresses(compress), dry_run))
         if result["moved"] and not dry_run:
             self._open_again()
         return result

@@ -18,6 +18,7 @@
 #include "table/commit_loop.h"
 #include "table/mark.h"
 #include "table/properties.h"
+#include "table/resolve.h"
 #include "util/options.h"
 
 #include <floeberg/maintenance.h>
@@ -38,9 +39,10 @@ typedef struct {
 
     /* Of the try in hand. */
     floe_map packs, entered;
+    floe_map unconverted; /* versions, by id */
     floe_old_pack **ordered;
     floe_buf unused; /* names, each with a NUL */
-    uint64_t unconverted, unindexed;
+    uint64_t unindexed;
     char renamed[FLOE_RENAMED_REF_SIZE];
 } upgrade;
 
@@ -172,7 +174,7 @@ static floe_status rewrite_versions(upgrade *u, floe_draft *draft, floe_write_qu
         fate_of,       floe_old_pack_remap, u,          branch_of};
     floe_rewriter *rewriter = NULL;
     floe_status s = FLOE_OK;
-    u->unconverted = 0;
+    floe_map_release(&u->unconverted);
     for (size_t i = 0; !s && i < u->base->snapshot_count; i++) {
         bool changed;
         s = floe_check_interrupt(draft->env, err);
@@ -181,11 +183,32 @@ static floe_status rewrite_versions(upgrade *u, floe_draft *draft, floe_write_qu
         if (s != FLOE_UNSUPPORTED) continue;
         floe_rewriter_free(rewriter);
         rewriter = NULL;
-        u->unconverted++;
-        s = FLOE_OK;
+        s = floe_map_put(&u->unconverted, (uint64_t)u->base->snapshots[i].id, &u->base->snapshots[i])
+                ? FLOE_OK
+                : floe_no_memory(err);
     }
     floe_rewriter_free(rewriter);
     return s;
+}
+
+/* In a moved store such a version leads to the old place, where nothing can follow it, and gc and purge would
+ * stop at it. Its refs go back to the version before. */
+static floe_status drop_unconverted(const upgrade *u, floe_draft *draft, floe_error *err) {
+    for (floe_ref ref = {0}; floe_metadata_next_ref(u->base, &ref);) {
+        const floe_snapshot *kept = ref.snapshot;
+        while (kept && floe_map_get(&u->unconverted, (uint64_t)kept->id))
+            kept = floe_snapshot_parent(u->base, kept);
+        const char *name = strcmp(ref.name, FLOE_CONTENT_TAG) ? ref.name : u->renamed;
+        if (!kept && !strcmp(name, FLOE_MAIN_BRANCH))
+            return floe_fail(err, FLOE_UNSUPPORTED,
+                             "every version of main has another engine's partitions or delete files");
+        if (!kept) floe_draft_drop_ref(draft, name);
+        if (kept && kept != ref.snapshot)
+            FLOE_TRY(floe_draft_set_ref(draft, name, kept->id, ref.is_branch, err));
+    }
+    FLOE_EACH_VALUE (const floe_snapshot, snapshot, &u->unconverted)
+        FLOE_TRY(floe_draft_drop_snapshot(draft, snapshot, err));
+    return FLOE_OK;
 }
 
 static floe_status write_content(const upgrade *u, floe_draft *draft, floe_write_queue *write_queue,
@@ -246,6 +269,7 @@ static floe_status prepare(void *context, floe_state *base, floe_write_queue *wr
     FLOE_TRY(convert_packs(u, err));
     FLOE_TRY(convert_indexes(u, draft, write_queue, err));
     FLOE_TRY(rewrite_versions(u, draft, write_queue, err));
+    if (u->result.moved) FLOE_TRY(drop_unconverted(u, draft, err));
     FLOE_TRY(write_content(u, draft, write_queue, err));
     FLOE_TRY(find_unused(u, err));
     return floe_draft_note_pending(draft, err);
@@ -274,11 +298,10 @@ static void warn_of_changes(const upgrade *u, const char *verb) {
     if (floe_metadata_check_schema(u->base, &floe_format1_schema, NULL))
         floe_store_warn(u->store,
                         "another engine has changed the columns or the partitioning, which %s undone", verb);
-    if (u->unconverted)
+    FLOE_EACH_VALUE (const floe_snapshot, snapshot, &u->unconverted)
         floe_store_warn(u->store,
-                        "%" PRIu64
-                        " version%s with another engine's partitions or delete files %s not converted",
-                        u->unconverted, u->unconverted == 1 ? "" : "s", u->unconverted == 1 ? "was" : "were");
+                        "version %" PRId64 " has another engine's partitions or delete files, and was %s",
+                        snapshot->sequence_number, u->result.moved ? "dropped" : "not converted");
     if (u->unindexed)
         floe_store_warn(u->store, "%" PRIu64 " version%s had no usable index, and now none: run reindex",
                         u->unindexed, u->unindexed == 1 ? "" : "s");
@@ -302,6 +325,7 @@ static void release(upgrade *u, bool discard) {
     floe_map_release_all(&u->known);
     floe_map_release(&u->packs);
     floe_map_release(&u->entered);
+    floe_map_release(&u->unconverted);
     floe_buf_release(&u->listings);
     floe_buf_release(&u->unused);
     floe_metadata_release(u->base);
