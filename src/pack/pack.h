@@ -9,8 +9,6 @@
 
 #include <floeberg/store.h>
 
-enum { FLOE_TABLE_FIELDS = 7 };
-
 enum {
     FLOE_PATH_MAX = 4096,
     FLOE_ATTRIBUTES_MAX = 1 << 20,
@@ -51,8 +49,6 @@ typedef struct {
     uint64_t stripe_bytes; /* 8 MiB, and so a raw piece. A power of two, from 32 KiB */
     uint64_t divide_above; /* 64 MiB */
     uint64_t short_groups; /* row groups of a divided file that have one stripe each: 4,096 */
-
-    bool large, lineage; /* for the writer of format 1 */
 } floe_pack_options;
 
 #endif

@@ -40,11 +40,8 @@ const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS] = {
     [FLOE_PACK_UPDATED] = {"_last_updated_sequence_number", 2147483539, FLOE_PARQUET_INT64, .optional = true},
 };
 
-_Static_assert((int)FLOE_PACK_ROW_ID == FLOE_TABLE_FIELDS,
-               "a manifest has metrics for each of the table's columns");
 _Static_assert(FLOE_PACK_MODE + 1 == FLOE_MODE_FIELD_ID, "the bounds of `mode` tell of symbolic links");
 const floe_schema floe_format1_schema = {floe_pack_fields, FLOE_PACK_ROW_ID};
-const floe_schema floe_table_schema = {floe_pack_fields, FLOE_PACK_ROW_ID};
 
 const floe_property floe_table_properties[] = {{FLOE_FORMAT_PROPERTY, "2"},
                                                {"gc.enabled", "false"},

@@ -52,7 +52,6 @@ typedef enum {
 extern const floe_parquet_field floe_pack_fields[FLOE_PACK_COLUMNS];
 
 /* What a new table gets. */
-extern const floe_schema floe_table_schema;
 extern const floe_property floe_table_properties[];
 
 #endif

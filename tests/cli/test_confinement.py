@@ -55,6 +55,7 @@ def run_everything(store, tmp_path):
         ["compact"],
         ["restore", "1"],
         ["relocate"],
+        ["upgrade"],
         ["gc", "--older-than", "0s", "--uncommitted-older-than", "0s"],
     ):
         done = subprocess.run(

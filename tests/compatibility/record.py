@@ -1,10 +1,11 @@
 """Writes a store with a history of every kind, and what it holds, for every later build to open.
 
-    PYTHONPATH=build/python:tests python3 tests/compatibility/record.py tests/compatibility/format-N-history.tar.xz
+    export PYTHONPATH=build/python:tests
+    python3 tests/compatibility/record.py tests/compatibility/format-N-history.tar.xz
 
-The package on PYTHONPATH decides the format. It needs MinIO on PATH, since the store lies at a fixed URL in a bucket: a
-test that puts it there has a store that was never moved, with saved views that still load. The archive has the store
-twice: `earlier` is from before the last commit, `gc` and `purge`.
+The package on PYTHONPATH decides the format. It needs PyTorch, and MinIO on PATH: the store lies at a fixed
+URL in a bucket, so a test that puts it there has a store that was never moved, with saved views that still
+load. The archive has the store twice: `earlier` is from before the last commit, `gc` and `purge`.
 
 An archive that a release has shipped is never written again. Until then, remove it and run this again.
 """

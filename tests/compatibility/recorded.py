@@ -1,4 +1,4 @@
-"""The recorded stores, put where a test wants them, and held against what their writers saw. See record.py."""
+"""The recorded stores, put where a test wants them, and compared with what their writers saw."""
 
 import base64
 import contextlib

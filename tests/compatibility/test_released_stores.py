@@ -97,7 +97,7 @@ def test_a_store_of_the_newest_format_takes_commits_and_maintenance(tmp_path):
     assert describe(floeberg.open(tmp_path / "store", at="side")) == side["files"]
 
 
-# ---- The first store of format 1, which has the long files: one with chunk checksums, and one in a pack of its own
+# ---- format-1.tar.xz has the long files: one with chunk checksums, and one in a pack of its own ----
 
 
 def check_long_files(url, expected):

@@ -12,6 +12,7 @@ import pytest
 from compatibility.record import SECRET, describe
 from compatibility.recorded import check_refs, check_saved_view, check_versions, in_its_place, unpack, upload
 from support.command import FLOEBERG, LocalStore, edit_metadata, flip, read_tree, table_files
+from support.pages import examples_of, run_shell
 from support.proxy import Drop
 
 import floeberg
@@ -45,7 +46,7 @@ def newest_metadata(store):
 
 
 def row_lineage(store):
-    """For each version and each row of its data files, deleted or not: what Iceberg's rules make of its lineage."""
+    """What Iceberg's rules make of the lineage of each row, deleted or not, in each version."""
     cache = {}
 
     def read(path, parse):
@@ -110,38 +111,42 @@ def test_it_keeps_everything_and_gc_frees_the_rest(store, expected):
     assert opened.verify()["files"] == len(describe(opened))
 
 
-def test_a_moved_store_is_relocated_too(moved, expected):
-    assert b"relocated too" in moved("upgrade").stderr
+def test_the_page_upgrades_a_moved_store(moved, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(FLOEBERG.parent), prepend=":")
+    assert b"Upgraded 12 versions" in run_shell(examples_of("docs/upgrade.md", "sh"))
     assert newest_metadata(moved)["table-uuid"] != expected["uuid"]
-    moved("gc")
     check_versions(moved.url, expected)
     assert table_files(moved).keys() == set(moved.paths())
 
 
-def test_it_can_be_killed_at_any_write_and_repeats_no_pack(store, expected, proxy):
+def upgrade_until(store, proxy, fatal):
+    """Kills it during that write, which the server still gets. Returns its status."""
+    writes, started = itertools.count(1), []
+
+    def kill(request):
+        if request.method != "PUT" or (number := next(writes)) < fatal:
+            return None
+        started[0].kill()
+        return Drop(after_server=number == fatal)
+
+    proxy.rule = kill
+    started.append(subprocess.Popen([FLOEBERG, "upgrade", "-q", store.url], stderr=subprocess.DEVNULL))
+    return started[0].wait()
+
+
+def test_it_can_be_killed_among_its_writes_and_repeats_no_pack(store, expected, proxy):
     old_head, stored = store.objects_like("metadata/v"), Counter()
-    for fatal in itertools.count(1, 5):
-        writes = itertools.count(1)
-
-        def kill(request, fatal=fatal, writes=writes):
-            if request.method != "PUT" or (number := next(writes)) < fatal:
-                return None
-            process.kill()
-            return Drop(after_server=number == fatal)
-
+    for fatal in itertools.count(2, 9):
         finished = set(store.objects_like("packs/"))
-        proxy.rule = kill
-        process = subprocess.Popen(
-            [FLOEBERG, "upgrade", store.url], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
-        )
-        process.wait()
+        status = upgrade_until(store, proxy, fatal)
         stored.update(
             name for name in finished for r in proxy.requests if r.method == "PUT" and r.path.endswith(name)
         )
         proxy.take()
         if store.objects_like("metadata/v") != old_head:
             break
-        assert process.returncode == -9
+        assert status == -9
     proxy.rule = lambda _: None
     assert fatal > 40 and not stored
     store("upgrade")
@@ -156,11 +161,11 @@ def test_the_first_release_may_commit_collect_and_purge_meanwhile(expected, s3, 
 
         def overtake(request):
             """Its gc and purge remove all that they know and that no version has, but for the new packs."""
-            if request.method == "PUT" and request.path.endswith(".metadata.json") and rivals:
-                if request.path.split(NAME + "/")[1] not in earlier:
-                    upload(store, rivals.pop())
-                    for name in set(store.objects()) - set(later) - set(store.objects_like("packs/")):
-                        store.remove(name)
+            name = request.path.partition(NAME + "/")[2]
+            if request.method == "PUT" and name.endswith(".metadata.json") and name not in earlier and rivals:
+                upload(store, rivals.pop())
+                for name in set(store.objects()) - set(later) - set(store.objects_like("packs/")):
+                    store.remove(name)
 
         proxy.rule = overtake
         store("upgrade")

@@ -37,6 +37,7 @@ OUTCOMES = {
     "repair": ("floeberg cat store photos/cat.jpg", b"hiss"),
     "reindex": ("", b"index"),
     "relocate": ("floeberg rm copy a.txt --json", b'"removed":1'),
+    "upgrade": ("", b"format 2"),
     "warm": ("", b"object"),
     "mount": ("rmdir -v clips", b"clips"),
     "inspect": ("", b'"kind":"vector"'),

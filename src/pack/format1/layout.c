@@ -68,14 +68,3 @@ floe_entry floe_pack1_entry_of_row(const floe_pack1_row *row, uint64_t pack, uin
                         .row = (uint32_t)index,
                         .offset = row->offset};
 }
-
-floe_pack1_row floe_pack1_row_of_entry(const floe_entry *entry, floe_view attributes) {
-    return (floe_pack1_row){.path = floe_view_of(entry->path),
-                            .size = entry->size,
-                            .modified_us = entry->modified_us,
-                            .checksum = entry->checksum,
-                            .mode = entry->mode,
-                            .attributes = attributes,
-                            .row_id = -1,
-                            .updated_sequence_number = -1};
-}

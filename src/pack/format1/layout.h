@@ -1,4 +1,4 @@
-/* What the writer and the readers of packs share. docs/packs.md gives the bytes. */
+/* What the files of format 1's reader share. docs/format-1.md gives the bytes. */
 #ifndef FLOE_PACK_FORMAT1_LAYOUT_H
 #define FLOE_PACK_FORMAT1_LAYOUT_H
 
@@ -59,13 +59,6 @@ struct floe_pack1_suffix {
     floe_mapping *spilled; /* holds the table's entries, lineage and text, if not NULL */
 };
 
-/* Fills the empty `out` with the sealed suffix of a pack whose content ends at `start`. `chunks` is the text
- * of the chunk checksums. `footer` is filled in, and its bounds borrow from `table`. */
-floe_status floe_pack1_suffix_encode(const floe_pack1_table *table, floe_view chunks, uint64_t start,
-                                     floe_pack1_footer *footer, floe_buf *out, floe_error *err);
-/* What the writer said of this pack. The bounds borrow from `suffix` and `footer`. */
-floe_status floe_pack1_suffix_summarise(const floe_pack1_suffix *suffix, floe_pack1_footer *footer,
-                                        floe_pack1_summary *out, floe_error *err);
 /* Decodes the suffix that fills `c`, whose seal has been checked. */
 floe_status floe_pack1_suffix_decode(floe_cursor c, floe_pack1_suffix **out, floe_error *err);
 

@@ -24,68 +24,6 @@ typedef struct {
 
 /* The entry for a row of a pack, without a path. */
 floe_entry floe_pack1_entry_of_row(const floe_pack1_row *row, uint64_t pack, uint64_t index);
-/* The reverse, for a new row: it has no offset and no lineage. */
-floe_pack1_row floe_pack1_row_of_entry(const floe_entry *entry, floe_view attributes);
-
-/* ---- Writing ---- */
-
-typedef struct floe_pack1_writer floe_pack1_writer;
-
-/* Whether a pack is under half of each limit, so that two such fit in one. `text` is the bytes of its paths
- * and attributes. */
-bool floe_pack1_is_small(const floe_pack_options *options, uint64_t bytes, uint64_t rows, uint64_t text);
-
-/* It has no name yet, and its bounds are lent by the writer. */
-typedef struct {
-    uint64_t rows, file_size, split_offset;
-    uint64_t column_sizes[FLOE_TABLE_FIELDS], null_counts[FLOE_TABLE_FIELDS];
-    floe_view lower_bounds[FLOE_TABLE_FIELDS], upper_bounds[FLOE_TABLE_FIELDS];
-} floe_pack1_summary;
-
-/* Holds a summary's bounds. */
-typedef struct {
-    uint64_t rows;
-    floe_parquet_column columns[FLOE_TABLE_FIELDS + 2];
-    size_t column_count;
-} floe_pack1_footer;
-
-/* Borrows `upload`, which is empty, and which the caller finishes after floe_pack1_writer_finish. After any
- * failure a writer can only be freed. */
-floe_status floe_pack1_writer_new(floe_upload *upload, const floe_pack_options *options,
-                                  floe_pack1_writer **out, floe_error *err);
-void floe_pack1_writer_free(floe_pack1_writer *writer);
-
-/* Whether `row` still belongs in this pack, by bytes, rows and the size of the suffix. True while empty. */
-bool floe_pack1_writer_has_room(const floe_pack1_writer *writer, const floe_pack1_row *row);
-
-/* Adds a file that lies in memory. The caller has checked the row, and has set its size and checksum. */
-floe_status floe_pack1_writer_add(floe_pack1_writer *writer, const floe_pack1_row *row, floe_view content,
-                                  floe_error *err);
-
-/* Adds a file in pieces, without holding it, and computes its checksum. The pieces must add up to
- * `row->size`, except in a large pack, which takes the size from them. */
-floe_status floe_pack1_writer_begin(floe_pack1_writer *writer, const floe_pack1_row *row, floe_error *err);
-floe_status floe_pack1_writer_write(floe_pack1_writer *writer, floe_view piece, floe_error *err);
-floe_status floe_pack1_writer_end(floe_pack1_writer *writer, floe_error *err);
-
-/* How many of the rows added so far have their offset, which is known once their page is written. */
-uint64_t floe_pack1_writer_placed(const floe_pack1_writer *writer);
-/* Ends the open page, so that every row is placed. */
-floe_status floe_pack1_writer_flush(floe_pack1_writer *writer, floe_error *err);
-/* A placed row. Its views last until the next row is added, and also after floe_pack1_writer_finish. */
-void floe_pack1_writer_row(const floe_pack1_writer *writer, uint64_t index, floe_pack1_row *out);
-
-/* A row's attributes can change until the pack is finished. floe_pack1_writer_row shows that only then. */
-bool floe_pack1_writer_can_amend(const floe_pack1_writer *writer, floe_view attributes);
-floe_status floe_pack1_writer_amend(floe_pack1_writer *writer, uint64_t index, floe_view attributes,
-                                    floe_error *err);
-/* The latest attributes of any row, until the next change. */
-floe_view floe_pack1_writer_attributes(const floe_pack1_writer *writer, uint64_t index);
-
-/* Places all rows (at least one), marks the suffix on the upload and writes it. */
-floe_status floe_pack1_writer_finish(floe_pack1_writer *writer, floe_pack1_summary *out, floe_error *err);
-
-/* ---- Reading ---- */
 
 /* A pack's decoded and checked suffix. It does not change, so threads may share it. */
 typedef struct floe_pack1_suffix floe_pack1_suffix;

@@ -1,7 +1,7 @@
 /* What the hot tier keeps, and which requests that saves. */
 #include "io/hot_tier/tier_rig.h"
 
-#include "support/packs.h"
+#include "support/items.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -206,35 +206,31 @@ static void a_reader_can_hand_over_a_suffix(void **state) {
 }
 
 static size_t requests_to_load(rig *r, unsigned flags, size_t rows) {
-    floe_pack1_suffix *suffix;
+    floe_pack_suffix *suffix;
     rig_restart(r, 0);
-    assert_ok(floe_pack1_suffix_load(r->tier, 1, flags, &suffix, &test_error));
-    assert_int_equal(floe_pack1_suffix_rows(suffix), rows);
+    assert_ok(floe_pack_suffix_load(r->tier, (floe_pack_wanted){.id = 1}, flags, &suffix, &test_error));
+    assert_int_equal(floe_pack_suffix_items(suffix), rows);
     /* The tier has the suffix, and none of the content. */
     char name[FLOE_PACK_NAME_SIZE];
-    floe_pack1_name(1, name);
-    char *files = floe_format("%s.meta.%" PRIu64 " %s.pieces ", name, floe_pack1_suffix_start(suffix), name);
+    floe_pack_name(1, false, name);
+    char *files =
+        floe_format("%s.meta.%" PRIu64 " %s.pieces ", name, floe_pack_suffix_facts(suffix)->start, name);
     assert_files(r->disk, FOLDER, files);
     free(files);
-    floe_pack1_suffix_free(suffix);
+    floe_pack_suffix_free(suffix);
     return r->cold->calls;
 }
 
 static void a_packs_suffix_costs_no_request_once_the_tier_is_warm(void **state) {
     (void)state;
-    static const struct { size_t rows, requests; } cases[] = {{3, 1}, {5000, 2}};
+    static const struct { size_t rows, requests; } cases[] = {{3, 1}, {7000, 2}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         rig r = rig_new(0);
-        made_files files = {0};
+        made_items files = {0};
         uint64_t random = i;
         size_t rows = cases[i].rows;
-        for (size_t row = 0; row < rows; row++) {
-            char *path = floe_format("%016" PRIx64, test_random(&random));
-            made_files_add(&files, &random, floe_view_of(path), 100, floe_view_of(""));
-            free(path);
-        }
-        floe_pack1_summary summary;
-        assert_ok(made_files_write(&files, r.tier, 1, NULL, 0, &summary, &test_error));
+        for (size_t row = 0; row < rows; row++) made_items_add(&files, &random, NOISE, 100);
+        assert_ok(made_items_write(&files, r.tier, 1, NULL, (delivery){0}, &test_error));
         assert_int_equal(requests_to_load(&r, 0, rows), 0);
         assert_int_equal(requests_to_load(&r, FLOE_READ_COLD, rows), cases[i].requests);
         assert_int_equal(requests_to_load(&r, 0, rows), 0);
@@ -242,7 +238,8 @@ static void a_packs_suffix_costs_no_request_once_the_tier_is_warm(void **state) 
         /* Another machine. */
         char name[FLOE_PACK_NAME_SIZE];
         uint8_t byte;
-        floe_read drop = {floe_pack1_name(1, name), .flags = FLOE_READ_COLD, .length = 1, .data = &byte};
+        floe_read drop = {floe_pack_name(1, false, name), .flags = FLOE_READ_COLD, .length = 1,
+                          .data = &byte};
         for (unsigned flags = 0; flags <= METADATA; flags += METADATA) {
             assert_ok(floe_backend_read(r.tier, &drop, &test_error));
             assert_int_equal(requests_to_load(&r, flags, rows), cases[i].requests);
@@ -251,10 +248,10 @@ static void a_packs_suffix_costs_no_request_once_the_tier_is_warm(void **state) 
 
         /* A copy that is sound as a hot file, but was wrong when it was kept. */
         assert_ok(floe_backend_read(r.tier, &drop, &test_error));
-        floe_hot_tier_keep_suffix(r.tier, name, summary.file_size - 500, (floe_view){content(), 500});
+        floe_hot_tier_keep_suffix(r.tier, name, files.file.file_size - 500, (floe_view){content(), 500});
         assert_int_equal(requests_to_load(&r, 0, rows), cases[i].requests);
         assert_int_equal(requests_to_load(&r, 0, rows), 0);
-        made_files_release(&files);
+        made_items_release(&files);
         rig_free(&r);
     }
 }
