@@ -1,4 +1,4 @@
-"""repair where rows and bytes lie apart: listings, packs and the content snapshot, each lost or damaged alone."""
+"""repair where a listing, a pack or the content snapshot is lost or damaged, and the others are not."""
 
 import json
 import random
