@@ -286,7 +286,8 @@ def test_the_indexes_stand_in_for_all_manifests_and_vectors(local):
     remove_all(local, "metadata/", ".avro")
     remove_all(local, "data/", ".puffin")
     summary = repair(local)
-    assert summary["versions_mended"] == 9 and summary.keys().isdisjoint({"unsure", "lost", "history"})
+    assert summary["versions_mended"] == 9 and summary.keys().isdisjoint({"unsure", "lost"})
+    assert ["order of the packs" in message for message in summary["history"]] == [True]
     assert local.files() == files and local.files("--at", "5") == first
 
 
@@ -296,7 +297,7 @@ def test_a_version_that_nothing_describes(local):
     metadata = json.loads(local.read(head_of(local)))
     remove_all(local, "_index/")
     for version in (2, 5):
-        local.remove("metadata/" + metadata["snapshots"][version - 1]["manifest-list"].rsplit("/")[-1])
+        local.remove("metadata/" + metadata["snapshots"][version]["manifest-list"].rsplit("/")[-1])
     summary = repair(local)
     assert summary["versions_lost"] == 1 and "the tag 'old' is lost with version 2" in summary["history"]
     assert local.files() == files and {"e/0", "e/1", "e/2"} <= summary["unsure"].keys()

@@ -91,13 +91,13 @@ static floe_status take_list(void *context, size_t index, const char *url, floe_
     return floe_manifest_list_read(reader, url, NULL, &r->list, err);
 }
 
-static floe_status read_stored(reading *r, const floe_item *item, bool *whole, floe_error *err) {
+static floe_status read_stored(reading *r, const floe_item *item, floe_error *err) {
     char name[FLOE_ITEM_NAME_SIZE];
     FLOE_TRY(floe_check_interrupt(r->evidence->env, err));
     floe_status s =
         floe_fetch_avro(r->evidence->backend, &(floe_avro_object){.name = floe_item_name(item, name)}, 1,
                         &floe_manifest_list_layout, false, take_list, r, err);
-    if (!s) return read_manifests(r, whole, err);
+    if (!s) return read_manifests(r, &(bool){false}, err);
     return floe_is_unreadable(s) ? FLOE_OK : s;
 }
 
@@ -105,7 +105,16 @@ static int newest_first(const void *left, const void *right) {
     return floe_order_signed(((const floe_item *)right)->modified_us, ((const floe_item *)left)->modified_us);
 }
 
-/* Goes back as far as the first that is whole. */
+static bool all_are_stated(const floe_evidence *e) {
+    for (const floe_item *item = e->objects.items; item < e->objects.items + e->objects.count; item++) {
+        if (item->kind != FLOE_ITEM_PACK) break; /* they sort first */
+        const floe_known_pack *pack = floe_pack_find(e, item->id, false);
+        if (!pack || !pack->stated.sequence_number) return false;
+    }
+    return true;
+}
+
+/* The newest mostly has all packs. But a copy of the store may have other times. */
 static floe_status read_older(reading *r, floe_error *err) {
     const floe_inventory *objects = &r->evidence->objects;
     floe_item *lists = calloc(objects->count + 1, sizeof *lists);
@@ -115,12 +124,8 @@ static floe_status read_older(reading *r, floe_error *err) {
         if (objects->items[i].kind == FLOE_ITEM_CONTENT_LIST) lists[count++] = objects->items[i];
     qsort(lists, count, sizeof *lists, newest_first);
     floe_status s = FLOE_OK;
-    int64_t until_us = INT64_MIN;
-    for (size_t i = 0; !s && i < count && lists[i].modified_us >= until_us; i++) {
-        bool whole = false;
-        s = read_stored(r, &lists[i], &whole, err);
-        if (whole) until_us = lists[i].modified_us;
-    }
+    for (size_t i = 0; !s && i < count && !all_are_stated(r->evidence); i++)
+        s = read_stored(r, &lists[i], err);
     free(lists);
     return s;
 }

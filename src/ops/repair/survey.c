@@ -1,7 +1,9 @@
 /* Inspects every version, and goes to indexes and guesses where manifests and vectors fail. */
 #include "ops/repair/survey.h"
 
+#include "iceberg/fetch.h"
 #include "iceberg/location.h"
+#include "iceberg/manifest.h"
 #include "ops/repair/guess.h"
 #include "ops/repair/indexes.h"
 #include "ops/repair/order.h"
@@ -229,6 +231,28 @@ typedef struct {
     size_t late[FLOE_ITEM_KINDS]; /* stored after the last known commit */
 } strays;
 
+static floe_status look_for_new_entry(void *found, size_t index, const char *url, floe_avro_reader *reader,
+                                      floe_error *err) {
+    (void)index, (void)url;
+    for (floe_avro_value *entry; !*(bool *)found;) {
+        FLOE_TRY(floe_avro_reader_next(reader, &entry, err));
+        if (!entry) break;
+        *(bool *)found = !entry[FLOE_ENTRY_SEQUENCE_NUMBER].present;
+    }
+    return FLOE_OK;
+}
+
+/* Only a commit that makes a version leaves a sequence number to be inherited. A repair or an upgrade that
+ * was killed has spelled them out. */
+static floe_status is_of_new_version(const floe_evidence *e, const char *manifest, bool *out,
+                                     floe_error *err) {
+    *out = false;
+    floe_status s = floe_fetch_avro(e->backend, &(floe_avro_object){.name = manifest}, 1,
+                                    &floe_manifest_layout, false, look_for_new_entry, out, err);
+    *out |= floe_is_unreadable(s);
+    return floe_is_unreadable(s) ? FLOE_OK : s;
+}
+
 static floe_status count_strays(const floe_survey *r, strays *out, floe_error *err) {
     const floe_evidence *e = r->evidence;
     const floe_history *history = r->history;
@@ -246,8 +270,11 @@ static floe_status count_strays(const floe_survey *r, strays *out, floe_error *e
         if (stray && item->kind == FLOE_ITEM_LISTING)
             FLOE_TRY(is_of_other_format(r, item->id, &is_other, err));
         if (is_other) continue;
+        bool late = stray && item->modified_us >= history->complete_until_us;
+        if (late && item->kind == FLOE_ITEM_MANIFEST && !out->late[item->kind])
+            FLOE_TRY(is_of_new_version(e, name, &late, err));
         out->all[item->kind] += stray;
-        out->late[item->kind] += stray && item->modified_us >= history->complete_until_us;
+        out->late[item->kind] += late;
     }
     return FLOE_OK;
 }

@@ -128,7 +128,6 @@ static bool content_is_right(run *r) {
 static floe_status upgrade_draft(run *r, floe_error *err) {
     char renamed[FLOE_RENAMED_REF_SIZE];
     FLOE_TRY(floe_draft_upgrade(&r->m->draft, &floe_listing_schema, floe_table_properties, renamed, err));
-    note(r, "the store is upgraded to format 2, which earlier releases cannot read");
     if (*renamed) note(r, "the tag or branch '" FLOE_CONTENT_TAG "' is now named %s", floe_quote(renamed));
     return FLOE_OK;
 }
@@ -149,6 +148,8 @@ static floe_status mend_store(run *r, floe_error *err) {
     if (is_damaged) FLOE_TRY(mend_all(r, err));
     bool converts = (upgrades || m->history->rebuilt || m->changes) && floe_conversion_is_due(e);
     if (converts && !m->dry_run) FLOE_TRY(floe_conversion_run(m, err));
+    if (upgrades || converts)
+        note(r, "the store is upgraded to format 2, which earlier releases cannot read");
     m->changes |= upgrades || converts;
     if (!converts && content_is_right(r)) return FLOE_OK;
     m->changes = true;

@@ -1,5 +1,6 @@
 /* A repair that meets any one fault, and is run again, ends as one that met none. */
 #include "io/backend.h"
+#include "pack/listing.h"
 #include "pack/pack.h"
 #include "support/allocations.h"
 #include "support/check.h"
@@ -7,6 +8,9 @@
 #include "support/stores.h"
 
 #include <floeberg/maintenance.h>
+#include <stdio.h>
+
+static char files_afterwards[64];
 
 static floe_status copy_object(void *context, const floe_object *object, floe_error *err) {
     floe_backend **backends = context;
@@ -17,27 +21,6 @@ static floe_status copy_object(void *context, const floe_object *object, floe_er
     return s;
 }
 
-/* The content of "lost" is damaged, and the metadata file of the last commit is missing. */
-static floe_backend *damaged_store(void) {
-    floe_backend *backend;
-    floe_entry lost;
-    floe_buf pack = {0};
-    char name[FLOE_PACK_NAME_SIZE];
-    assert_ok(floe_backend_open_memory(&backend, &test_error));
-    floe_store *store = open_store(backend, (store_setup){0});
-    commit_paths(store, (const char *[]){"kept", "lost", "replaced", NULL});
-    commit_paths(store, (const char *[]){"last", "replaced", NULL});
-    assert_ok(floe_store_stat(store, "lost", &lost, &test_error));
-    floe_store_close(store);
-    assert_ok(
-        floe_backend_get(backend, floe_pack_name(lost.pack, false, name), 0, 1 << 20, &pack, &test_error));
-    pack.data[lost.offset] ^= 1;
-    assert_ok(floe_backend_put(backend, name, 0, floe_buf_view(&pack), &test_error));
-    assert_ok(floe_backend_remove(backend, (const char *[]){"metadata/v3.metadata.json"}, 1, &test_error));
-    floe_buf_release(&pack);
-    return backend;
-}
-
 static floe_backend *copy_of(floe_backend *original) {
     floe_backend *backends[2] = {original};
     assert_ok(floe_backend_open_memory(&backends[1], &test_error));
@@ -45,9 +28,46 @@ static floe_backend *copy_of(floe_backend *original) {
     return backends[1];
 }
 
+static floe_status remove_object(void *backend, const floe_object *object, floe_error *err) {
+    return floe_backend_remove(backend, &object->name, 1, err);
+}
+
+static void remove_all(floe_backend *backend, const char *prefix) {
+    floe_backend *copy = copy_of(backend);
+    floe_list_options options = {.size = sizeof options, .prefix = prefix};
+    assert_ok(floe_backend_list(copy, &options, remove_object, backend, &test_error));
+    floe_backend_close(copy);
+}
+
+/* The content of "lost" is damaged, the listing of the last commit is lost with the index, and that
+ * commit's metadata file is missing. */
+static floe_backend *damaged_store(void) {
+    floe_backend *backend;
+    floe_entry lost, nameless;
+    floe_buf pack = {0};
+    char name[FLOE_PACK_NAME_SIZE];
+    assert_ok(floe_backend_open_memory(&backend, &test_error));
+    floe_store *store = open_store(backend, (store_setup){0});
+    commit_paths(store, (const char *[]){"kept", "lost", "replaced", NULL});
+    commit_paths(store, (const char *[]){"replaced", NULL});
+    assert_ok(floe_store_stat(store, "lost", &lost, &test_error));
+    assert_ok(floe_store_stat(store, "replaced", &nameless, &test_error));
+    floe_store_close(store);
+    assert_ok(
+        floe_backend_get(backend, floe_pack_name(lost.pack, false, name), 0, 1 << 20, &pack, &test_error));
+    pack.data[lost.offset] ^= 1;
+    assert_ok(floe_backend_put(backend, name, 0, floe_buf_view(&pack), &test_error));
+    remove_all(backend, floe_listing_name(nameless.listing, name));
+    remove_all(backend, "_index/");
+    remove_all(backend, "metadata/v3.metadata.json");
+    snprintf(files_afterwards, sizeof files_afterwards, "kept lost+found/%016" PRIx64 "-0 ", nameless.pack);
+    floe_buf_release(&pack);
+    return backend;
+}
+
 static void note_loss(void *told, floe_finding_kind kind, const char *name, const char *message) {
     (void)message;
-    if (kind != FLOE_FINDING_LOST) return;
+    if (kind != FLOE_FINDING_LOST || !name) return;
     assert_string_equal(name, "lost");
     *(bool *)told = true;
 }
@@ -62,7 +82,7 @@ static void assert_repaired(floe_backend *backend) {
     floe_buf warnings = {0};
     floe_store *store = open_store(backend, (store_setup){.warnings = &warnings});
     assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
-    assert_listing(store, "", FLOE_LISTING_RECURSIVE, "kept last replaced ");
+    assert_listing(store, "", FLOE_LISTING_RECURSIVE, files_afterwards);
     require(!warnings.len);
     floe_store_close(store);
 }
