@@ -125,7 +125,8 @@ FLOE_API floe_status floe_store_readlink(floe_store *store, const floe_entry *li
 /* A JSON object, "{}" if the file has none. The caller gives `*json` to floe_free. */
 FLOE_API floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json,
                                            floe_error *err);
-/* The absolute path or URL of the object that holds the content. The caller gives `*url` to floe_free. */
+/* The absolute path or URL of the object that has the content at `entry->offset`, or NULL if the content is
+ * compressed or divided. The caller gives `*url` to floe_free. */
 FLOE_API floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,
                                                 floe_error *err);
 

@@ -66,7 +66,7 @@ static floe_status add_file(batch *b, size_t index, floe_error *err) {
     floe_pack_item item = floe_pack_item_of(entry);
     floe_source *source;
     FLOE_TRY(floe_content_check_place(entry, err));
-    if (!b->visit && floe_item_is_in_page(&item) &&
+    if (b->data && !b->visit && floe_item_is_in_page(&item) &&
         floe_pages_recall(&b->content->pages, &item, b->data[index]))
         return FLOE_OK;
     FLOE_TRY(floe_content_source(b->content, &b->sources, &item, &source, err));

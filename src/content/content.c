@@ -21,8 +21,6 @@ floe_status floe_content_new(const floe_content_options *options, floe_content *
     floe_pages_init(&content->pages, (size_t)floe_min(budget / PAGE_SHARE, MOST_PAGE_BYTES));
     floe_suffix_cache_init(&content->suffix_cache, options->backend, options->env, options->suffix_bytes,
                            options->load_threads);
-    floe_suffixes_init(&content->suffixes, options->backend, options->env, options->suffix_bytes,
-                       options->load_threads);
     floe_status s = floe_budget_new(budget, &content->read_ahead, err);
     if (!s) return FLOE_OK;
     floe_content_free(content);
@@ -35,14 +33,11 @@ void floe_content_free(floe_content *content) {
     floe_open_packs_release(&content->open_packs);
     floe_pages_release(&content->pages);
     floe_suffix_cache_release(&content->suffix_cache);
-    floe_suffixes_release(&content->suffixes);
     floe_budget_free(content->read_ahead);
     free(content);
 }
 
 void floe_content_forget(floe_content *content, const floe_map *kept) {
-    floe_cache_clear(&content->suffixes.in_memory);
-    floe_cache_clear(&content->suffixes.spilled);
     floe_open_packs_keep_only(&content->open_packs, kept);
     floe_suffix_cache_clear(&content->suffix_cache);
     floe_pages_clear(&content->pages);

@@ -9,7 +9,6 @@
 #include "content/open_packs.h"
 #include "content/pages.h"
 #include "content/suffix_cache.h"
-#include "content/suffixes.h"
 #include "io/planner.h"
 #include "util/error.h"
 
@@ -30,7 +29,6 @@ typedef struct {
     floe_open_packs open_packs;
     floe_pages pages;
     floe_suffix_cache suffix_cache;
-    floe_suffixes suffixes;
 } floe_content;
 
 /* Borrows what `options` points to. */
@@ -95,12 +93,5 @@ floe_status floe_content_open(floe_content *content, const floe_entry *entry, fl
 /* Streams the first `length` bytes of a file, checked as floe_blob_copy does. */
 floe_status floe_content_copy(floe_content *content, const floe_entry *entry, uint64_t length, floe_sink sink,
                               floe_error *err);
-/* The checksums of all `count` chunks of a file that has them. */
-floe_status floe_content_chunks(floe_content *content, const floe_entry *entry, uint64_t *checksums,
-                                size_t count, floe_error *err);
-
-/* The file's row in the suffix of its pack. The caller gives `*suffix` to floe_suffix_drop. */
-floe_status floe_content_row(floe_content *content, const floe_entry *entry, floe_cached **suffix,
-                             floe_pack1_row *row, floe_error *err);
 
 #endif

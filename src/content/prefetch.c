@@ -120,6 +120,7 @@ floe_status floe_prefetch_advance(floe_prefetch *p, uint64_t file, floe_error *e
 }
 
 bool floe_prefetch_wants_more(const floe_prefetch *p) {
+    if (p->local) return !p->first;
     if (p->waiting) return false;
     return p->first == p->last || (p->under_way < MOST_UNDER_WAY && p->held < FIRST_AHEAD_BYTES + p->dropped);
 }

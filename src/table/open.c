@@ -98,7 +98,7 @@ static floe_status open_content(floe_store *store, floe_error *err) {
                                     .folder = floe_store_is_remote(store) ? NULL : store->storage.cold,
                                     .env = &store->tuning.env,
                                     .read_ahead_bytes = store->options.read_ahead_budget,
-                                    .suffix_bytes = store->tuning.suffix_bytes};
+                                    .suffix_bytes = store->tuning.suffix_bytes / 3};
     floe_sized_copy(&options.plan, store->options.plan);
     options.load_threads = store->listings.threads =
         store->tuning.no_threads ? 0 : floe_store_threads(store, floe_store_is_remote(store));

@@ -57,9 +57,6 @@ static inline floe_catalog *floe_store_catalog(const floe_store *store) {
 static inline const char *floe_store_cache_dir(const floe_store *store) {
     return floe_store_storage(store)->cache_dir;
 }
-static inline floe_suffixes *floe_store_suffixes(const floe_store *store) {
-    return &floe_store_content(store)->suffixes;
-}
 /* Whether round trips count for more than bytes. */
 bool floe_store_is_remote(const floe_store *store);
 

@@ -234,7 +234,8 @@ def test_the_kernel_keeps_what_was_read(remote, proxy, folder):
             assert (folder / name).read_bytes() == content
             assert b"".join(pipe.read() for pipe in pipes[name]) == content
         assert proxy.take() == []
-    assert (fetched["small"], sum(fetched["large"])) == ([700_000], 20 * MIB)
+    assert fetched["small"] == [700_000]
+    assert sum(fetched["large"]) == 20 * MIB + 20 * 1024  # with its block checksums
     assert len(fetched["large"]) <= 24
 
 
@@ -250,6 +251,7 @@ def test_many_files_are_fetched_at_once(remote, proxy, folder):
 @pytest.mark.threaded
 def test_threads_read_anywhere_in_shared_files(local, folder):
     files = {str(size): noise(size) for size in (900_000, 3 * MIB, 12 * MIB)}
+    files["compressed"] = noise(5000) * 500
     local.add(files)
 
     def wander(seed):
@@ -295,20 +297,20 @@ def test_a_mapping_of_a_damaged_file_gets_an_error_and_no_wrong_byte(local, fold
     assert "'bad' is damaged" in process.errors
 
 
-def test_the_intact_chunks_of_a_damaged_file_can_be_read(local, folder):
+def test_the_intact_blocks_of_a_damaged_file_can_be_read(local, folder):
     content = noise(10 * MIB)
     local.add({"bad": content})
     pack, offset = local.locate("bad")
     local.write(pack, flip(local.read(pack), offset + 5 * MIB))
     with mounted(local, folder), open(folder / "bad", "rb", 0) as file:
-        assert error_of(os.pread, file.fileno(), 1, 6 * MIB - 1) == errno.EIO
-        for at in (5 * MIB - 100, 6 * MIB):
+        assert error_of(os.pread, file.fileno(), 1, 5 * MIB + 8191) == errno.EIO
+        for at in (5 * MIB - 100, 5 * MIB + 8192):
             assert os.pread(file.fileno(), 100, at) == content[at : at + 100]
 
 
-@pytest.mark.parametrize("size", [4 * MIB, 12 * MIB])
-def test_scattered_reads_share_what_a_checksum_covers(remote, proxy, folder, size):
-    content = noise(size)
+@pytest.mark.parametrize("compressed", [False, True])
+def test_scattered_reads_fetch_their_blocks_or_share_a_page(remote, proxy, folder, compressed):
+    content = noise(4096) * 1024 if compressed else noise(4 * MIB)
     remote.add({"a": content})
     with mounted(remote, folder), open(folder / "a", "rb", 0) as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
@@ -316,8 +318,10 @@ def test_scattered_reads_share_what_a_checksum_covers(remote, proxy, folder, siz
         for at in random.Random(1).sample(range(2 * MIB, 4 * MIB, 8192), 40):
             assert os.pread(file.fileno(), 10, at) == content[at : at + 10]
     fetched = [request.bytes_down for request in content_requests(proxy)]
-    # A step from one chunk into the next looks like a stream, and gives up the first.
-    assert fetched in ([[size]] if size <= 8 * MIB else [[MIB] * 2, [MIB] * 3])
+    if compressed:
+        assert len(fetched) == 1
+    else:
+        assert sorted(fetched) == [4096] + [8192] * 40  # the checksums of all blocks, once
 
 
 def test_set_user_id_is_not_shown(local, folder):
@@ -354,7 +358,7 @@ def test_ffprobe_fetches_little_of_a_video(remote, proxy, folder, tmp_path, name
         assert run(*probe, folder / name).stdout == run(*probe, video).stdout
     fetched = sum(request.bytes_down for request in proxy.requests)
     print(f"fetched {fetched} of {video.stat().st_size} bytes")
-    assert 0 < fetched <= 3 * MIB  # the chunks at its two ends
+    assert 0 < fetched <= MIB
 
 
 @pytest.mark.parametrize("folders", [40, pytest.param(1000, marks=pytest.mark.large)])

@@ -77,6 +77,25 @@ def test_keys_of_ls_and_stat(store, tmp_path):
     assert expected["checksum"] in store("stat", "f").stdout.decode()
 
 
+def test_compressed_and_divided_files_have_no_offset_and_are_read_in_ranges(local):
+    block = random.Random(3).randbytes(MIB)
+    files = {"text": b"all work and no play\n" * 1000, "raw pieces": block * 65}
+    local.add({"text": files["text"], "compressed pieces": block[:999] * 70_000})
+    local("add", write_tree(local.new_folder(), {"raw pieces": files["raw pieces"]}), "--compress", "none")
+    files["compressed pieces"] = block[:999] * 70_000
+    for (path, content), words in zip(
+        files.items(), ["compressed", "in pieces", "in compressed pieces"], strict=True
+    ):
+        [entry] = local.json("stat", path)
+        assert (entry["object"], entry["offset"], entry["size"]) == (None, None, len(content))
+        assert local("stat", path).stdout.decode().endswith(f"stored:     {words}\n")
+        at = min(8 * MIB, len(content)) - 50
+        result = local("cat", path, "--range", f"{at}:100", "--stats")
+        assert result.stdout == content[at : at + 100]
+        assert traffic(result)["bytes_read"] < 100_000
+        assert xxhash.xxh3_64(local("cat", path).stdout).digest() == xxhash.xxh3_64(content).digest()
+
+
 def test_cat_keeps_the_order_asked_across_batches(store):
     generate = random.Random(2).randbytes
     files = {f"f{n}": generate(size) for n, size in enumerate([5 * MIB, 3, 5 * MIB, 0, 9 * MIB, 7])}

@@ -1,6 +1,7 @@
 """Terminals, pipes, closed descriptors and signals."""
 
 import os
+import random
 import signal
 import subprocess
 import threading
@@ -8,6 +9,8 @@ import threading
 import pytest
 from support.command import FLOEBERG, MIB, json_lines, on_terminal, traffic, write_tree
 from support.programs import run
+
+noise = random.Random(1).randbytes
 
 NASTY = ["bell\a", "c1\x9b2J", "esc\x1b[2J", "it's\n\\"]
 
@@ -62,7 +65,7 @@ def test_quiet_leaves_only_data(local, tmp_path):
 
 
 def test_stats_end_standard_error_even_after_a_failure(store, tmp_path):
-    source = write_tree(tmp_path / "in", {"a": bytes(100_000)})
+    source = write_tree(tmp_path / "in", {"a": noise(100_000)})
     assert traffic(store("add", source, "--stats"))["bytes_written"] > 100_000
     read = traffic(store("cat", "a", "--stats"))
     assert (read["bytes_read"] >= 100_000, read["bytes_written"]) == (True, 0)
@@ -149,7 +152,7 @@ def test_ctrl_c_during_an_upload_aborts_it(remote, proxy, tmp_path):
             interrupted.wait(60)
 
     proxy.rule = hold_parts
-    with start("add", remote.url, write_tree(tmp_path / "in", {"big": bytes(50 * MIB)})) as process:
+    with start("add", remote.url, write_tree(tmp_path / "in", {"big": noise(50 * MIB)})) as process:
         assert uploading.wait(60)
         process.send_signal(signal.SIGINT)
         assert b"nothing was committed" in process.communicate()[1]

@@ -63,7 +63,7 @@ def test_many_files_take_few_requests(remote):
 
 @pytest.mark.parametrize("size", [10, 9 * MIB])
 def test_a_damaged_file_leaves_a_stream_that_tar_refuses(local, size):
-    local.add({"a": bytes(9 * MIB), "b": bytes(size)})
+    local.add({"a": bytes(9 * MIB), "b": random.Random(1).randbytes(size)})
     pack, offset = local.locate("b")
     local.write(pack, flip(local.read(pack), offset + size - 1))
     result = local("get", "-", status=1)

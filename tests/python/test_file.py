@@ -24,7 +24,7 @@ CONTENTS = {
     "lines": b"".join(b"x" * (n * n % 701) + b"\n" for n in range(300)) + b"no end",
     "one line": b"y" * 70_000,
     "long": noise(300_000),
-    "with chunk checksums": noise(9 * MIB + 5),
+    "longer than a request": noise(9 * MIB + 5),
 }
 sizes = st.integers(0, 20) | st.integers(0, 100_000) | st.integers(0, 3 * MIB)
 limits = sizes | st.sampled_from([None, -1, -5])
@@ -156,16 +156,20 @@ def test_a_file_keeps_its_store_alive(store):
     assert file.read() == b"zero"
 
 
-def test_small_reads_fetch_a_file_once_at_any_buffer_size(s3):
+def test_small_reads_fetch_their_blocks_or_their_page_once(s3):
     store = fill(floeberg.open(s3.url, create=True), CONTENTS)
-    for buffer_size in (None, 0):
+    last_block = len(CONTENTS["long"]) % 8192
+    # The first handle also fetches the block checksums, which the hot tier then has.
+    for buffer_size, requests, head in ((None, 3, 32768), (0, 2, 8192)):
         with store.open("long", buffer_size) as file, spending(store) as spent:
             assert b"".join(file.read(100) for _ in range(10)) == CONTENTS["long"][:1000]
             assert file.read_range(file.size - 8, 8) == CONTENTS["long"][-8:]
-        assert (spent["requests"], spent["bytes_read"]) == (1, len(CONTENTS["long"]))
+        assert spent["requests"] == requests
+        assert 0 <= spent["bytes_read"] - head - last_block <= (requests - 2) * 8192
     with store.open("lines") as file, spending(store) as spent:
         assert file.readlines() == CONTENTS["lines"].splitlines(keepends=True)
-    assert spent["bytes_read"] == len(CONTENTS["lines"])
+    assert spent["requests"] == 1
+    assert spent["bytes_read"] < len(CONTENTS["lines"]) / 10
 
 
 def test_the_buffer_size_decides_what_is_read_ahead(s3):
@@ -173,11 +177,11 @@ def test_the_buffer_size_decides_what_is_read_ahead(s3):
     requests = []
     for buffer_size in (None, 0):
         with store.open("big", buffer_size) as file, spending(store) as spent:
-            while file.read(1 << 16):
+            while file.read(1 << 17):
                 pass
-        assert spent["bytes_read"] == file.size
+        assert file.size <= spent["bytes_read"] <= file.size + file.size // 1024  # with block checksums
         requests.append(spent["requests"])
-    assert requests[0] < requests[1] == 9
+    assert 4 * requests[0] < requests[1] == 72
 
 
 @pytest.fixture

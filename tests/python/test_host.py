@@ -54,7 +54,9 @@ JVM = (
 
 
 @pytest.mark.parametrize("take_over", [FAULTHANDLER, JVM], ids=["faulthandler", "jvm"])
-@pytest.mark.parametrize(("folder", "told"), [("data", ["damaged"] * 3), ("_index", ["100", "2000", "2000"])])
+@pytest.mark.parametrize(
+    ("folder", "told"), [("packs", ["damaged"] * 3), ("_index", ["100", "2000", "2000"])]
+)
 def test_a_cut_object_is_no_signal_whoever_handles_sigbus(tmp_path, take_over, folder, told):
     library = Path(os.path.realpath(shutil.which("java") or "/")).parent.parent / "lib/server/libjvm.so"
     if take_over is JVM and not library.exists():

@@ -40,7 +40,7 @@ def test_damage_is_named(folder):
         floeberg.open(folder, threads=4).read_many(PATHS)
 
 
-def test_a_pack_that_is_cut_while_mapped_is_an_error_on_any_thread(folder):
+def test_a_pack_that_is_cut_while_open_is_an_error_on_any_thread(folder):
     store = floeberg.open(folder, threads=4)
     store.read_many(PATHS)
     for pack in packs(folder):

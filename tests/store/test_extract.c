@@ -1,6 +1,7 @@
 /* Extractions: what they write, where they refuse to, and how they deal with damage. */
 #include "io/backend.h"
 #include "support/allocations.h"
+#include "support/items.h"
 #include "support/trees.h"
 #include "txn/changes.h"
 #include "util/hash.h"
@@ -166,16 +167,18 @@ static void fill_store(tree_rig *r, size_t count, size_t size) {
     floe_txn_free(txn);
 }
 
-typedef enum { FLIP, CUT, REMOVE } harm;
+typedef enum { FLIP, CUT, REMOVE, FLIP_LAST_CHECKSUM } harm;
 
 static void damage(tree_rig *r, const char *path, harm kind) {
     floe_entry entry;
     floe_buf pack = {0};
     char name[FLOE_PACK_NAME_SIZE];
     assert_ok(floe_store_stat(r->store, path, &entry, &test_error));
-    assert_ok(floe_backend_get(r->place.backend, floe_pack1_name(entry.pack, name), 0, 64 << 20, &pack,
+    assert_ok(floe_backend_get(r->place.backend, floe_pack_name(entry.pack, false, name), 0, 64 << 20, &pack,
                                &test_error));
-    pack.data[entry.offset + entry.size - 1] ^= 1;
+    floe_pack_item item = floe_pack_item_of(&entry);
+    floe_pack_extent raw = floe_pack_item_extent(&item, 0);
+    pack.data[(kind == FLIP_LAST_CHECKSUM ? raw.table + raw.table_length : raw.offset + raw.length) - 1] ^= 1;
     if (kind == CUT) pack.len = (size_t)entry.offset + 1;
     assert_ok(kind == REMOVE
                   ? floe_backend_remove(r->place.backend, STRINGS(name), 1, &test_error)
@@ -197,7 +200,7 @@ static void damaged_files_are_left_out_and_the_rest_is_written(void **state) {
         faulty_reset(r->faulty, 0, FAIL_ONCE);
         assert_fails(extract(r, NULL, r->tree), FLOE_CORRUPT, "of 300 files");
         assert_int_equal(done.files, 300 - cases[i].lost);
-        assert_in_range(faulty_count(r->faulty, CALL_READ, "data/"), 3, cases[i].most_reads);
+        assert_in_range(faulty_count(r->faulty, CALL_READ, "packs/"), 3, cases[i].most_reads);
         require(strstr(floe_buf_string(&r->warnings), "'01/50'"));
         char *written = tree_text(r->tree, false);
         require(strlen(written) == 6 * done.files && !strstr(written, "01/50"));
@@ -227,6 +230,12 @@ static void a_file_that_fails_leaves_the_old_one(void **state) {
         assert_fails(s, FLOE_IO, "': File too large");
         require(strstr(test_error.message, *path));
     }
+    /* Its own checksum vouches for a file whose block checksums are damaged. */
+    damage(r, "streamed", FLIP_LAST_CHECKSUM);
+    char *whole = test_folder_new();
+    assert_ok(extract(r, NULL, whole));
+    assert_same_trees(whole, r->tree);
+    tree_remove(whole);
     damage(r, "streamed", FLIP);
     assert_fails(extract(r, STRINGS("streamed"), out), FLOE_CORRUPT, "1 of 1 files was damaged");
     assert_text(tree_text(out, true), before);
@@ -244,14 +253,44 @@ static void many_small_files_take_few_requests(void **state) {
     faulty_reset(r->faulty, 0, FAIL_ONCE);
     assert_ok(extract(r, NULL, r->tree));
     assert_int_equal(done.files, 10000);
-    assert_in_range(faulty_count(r->faulty, CALL_READ, "data/"), 5, current_place == PLACE_S3 ? 6 : 40);
-    assert_in_range(faulty_bytes(r->faulty, CALL_READ, "data/"), 10000 * 4096, 10000 * 4110);
+    assert_in_range(faulty_count(r->faulty, CALL_READ, "packs/"), 5, current_place == PLACE_S3 ? 6 : 40);
+    assert_in_range(faulty_bytes(r->faulty, CALL_READ, "packs/"), 10000 * 4096, 10000 * 4110);
 
     faulty_reset(r->faulty, 2, FAIL_FOR_GOOD);
     assert_fails(extract(r, NULL, r->tree), FLOE_IO, "");
     faulty_reset(r->faulty, 0, FAIL_ONCE);
     r->on_progress = interrupt;
     assert_fails(extract(r, NULL, r->tree), FLOE_INTERRUPTED, "");
+    tree_rig_free(r);
+}
+
+static void pages_are_fetched_once_and_copies_are_files_of_their_own(void **state) {
+    (void)state;
+    enum { FILES = 600, SIZE = 300 };
+    tree_rig *r = tree_rig_new(current_place, NULL);
+    floe_txn *txn;
+    assert_ok(floe_txn_begin(r->store, NULL, &txn, &test_error));
+    for (uint64_t i = 0, seed = 1; i < FILES; i++) {
+        char path[32];
+        uint8_t content[SIZE];
+        snprintf(path, sizeof path, "a/%" PRIu64, i);
+        fill_content(&seed, TEXT, content, SIZE);
+        assert_ok(floe_txn_put(txn, path, floe_view_at(content, SIZE), NULL, &test_error));
+    }
+    assert_ok(floe_txn_copy(txn, "a", "b", NULL, 0, &test_error));
+    assert_ok(floe_txn_commit(txn, NULL, &test_error));
+    floe_txn_free(txn);
+    floe_object pack;
+    floe_entry entry;
+    char name[FLOE_PACK_NAME_SIZE];
+    assert_ok(floe_store_stat(r->store, "b/0", &entry, &test_error));
+    assert_ok(
+        floe_backend_stat(r->place.backend, floe_pack_name(entry.pack, false, name), &pack, &test_error));
+    faulty_reset(r->faulty, 0, FAIL_ONCE);
+    assert_ok(extract(r, STRINGS("a", "b", "a/7"), r->tree));
+    assert_int_equal(done.files, 2 * FILES);
+    /* The rest of the pack is mostly its checksums of the files. */
+    assert_in_range(faulty_bytes(r->faulty, CALL_READ, "packs/"), 1, pack.size - FILES * sizeof(uint64_t));
     tree_rig_free(r);
 }
 
@@ -282,6 +321,7 @@ int main(void) {
         cmocka_unit_test(damaged_files_are_left_out_and_the_rest_is_written),
         cmocka_unit_test(a_file_that_fails_leaves_the_old_one),
         cmocka_unit_test(many_small_files_take_few_requests),
+        cmocka_unit_test(pages_are_fetched_once_and_copies_are_files_of_their_own),
         cmocka_unit_test(any_allocation_may_fail),
     };
     return run_in_each_place(tests);

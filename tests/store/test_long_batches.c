@@ -1,12 +1,13 @@
 /* Local batches that are long enough for several threads, in a program that sanitizers can watch. */
 #include "support/check.h"
+#include "support/items.h"
 #include "support/places.h"
 #include "support/stores.h"
 #include "table/store_private.h"
 
 #include <stdio.h>
 
-enum { FILES = 3000, SIZE = 3000, STRIDE = 1237 /* so that every thread opens every pack and shard */ };
+enum { FILES = 3000, SIZE = 4000, STRIDE = 1237 /* so that every thread opens every pack and shard */ };
 static const floe_tuning many_objects = {.pack.max_rows = 300, .index.shard_bytes = 16 << 10};
 static char names[FILES][8];
 static const char *paths[FILES];
@@ -26,7 +27,7 @@ static int set_up(void **state) {
     for (size_t i = 0; i < FILES; i++) {
         snprintf(names[i], sizeof names[i], "%04zu", i);
         paths[i] = names[i * STRIDE % FILES];
-        test_fill(&(uint64_t){i + 1}, content[i], SIZE);
+        fill_content(&(uint64_t){i + 1}, i % 2 ? NOISE : TEXT, content[i], SIZE);
         assert_ok(floe_txn_put(txn, names[i], floe_view_at(content[i], SIZE), NULL, &test_error));
     }
     commit_txn(txn);
@@ -65,7 +66,7 @@ static void remove_each(const place *here, const char *prefix) {
 
 static void threads_open_packs_and_shards_side_by_side(void **state) {
     fixture *f = *state;
-    require(count_objects(f->here.backend, "data/", "") > 4);
+    require(count_objects(f->here.backend, "packs/", "") > 4);
     require(count_objects(f->here.backend, "_index/", "") > 4);
     assert_ok(read_all(f->store));
     assert_int_equal(f->warnings.len, 0);
@@ -89,8 +90,8 @@ static void shards_that_are_lost_meanwhile_are_rebuilt_with_one_warning(void **s
 
 static void lost_packs_are_damage(void **state) {
     fixture *f = *state;
-    remove_each(&f->here, "data/");
-    assert_fails(read_all(f->store), FLOE_CORRUPT, "data/");
+    remove_each(&f->here, "packs/");
+    assert_fails(read_all(f->store), FLOE_CORRUPT, "packs/");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -32,7 +32,7 @@ def fill(store, files, attributes=lambda path: None):
 
 
 def packs(folder):
-    return sorted(Path(folder, "data").glob("*.parquet"))
+    return sorted(Path(folder, "packs").glob("*.parquet"))
 
 
 def damage(folder, content):

@@ -71,8 +71,12 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
                                      .most_gap = most_gap(scan),
                                      .mixed = scan->order.kind == FLOE_SCAN_SHUFFLE};
     scan->entries_only = scan->listing || options->flags & FLOE_SCAN_ENTRIES_ONLY;
-    scan->fetches_ahead = !scan->entries_only && !floe_content_is_local(content, subset->packs->stored->id,
+    scan->prefetch.local = !scan->entries_only && floe_content_is_local(content, subset->packs->stored->id,
                                                                         subset->lineup->packs->format_1);
+    /* From a local disk, only a scan that comes back to pages needs the prefetcher, which unpacks each once.
+     */
+    scan->fetches_ahead =
+        !scan->entries_only && (!scan->prefetch.local || scan->order.kind != FLOE_SCAN_IN_ORDER);
     return scan->order.kind == FLOE_SCAN_BY_PATH ? floe_subset_sort(subset, &scan->sorted, err) : FLOE_OK;
 }
 
