@@ -1,6 +1,6 @@
 /* Reads a file as a stream: tells a blob handle where its bytes lie, and what checks them. */
 #include "content/content.h"
-#include "io/blob/layout.h"
+#include "content/long_page.h"
 
 #include <stdlib.h>
 
@@ -84,11 +84,16 @@ static bool recall(void *context, void *data) {
     return floe_pages_recall(&file->content->pages, &file->item, data);
 }
 
+static floe_status copy(void *context, floe_extent wanted, floe_sink sink, floe_error *err) {
+    const open_file *file = context;
+    return floe_long_page_copy(file->content->options.backend, &file->entry, wanted, sink, err);
+}
+
 /* ---- Opening ---- */
 
 static floe_blob_layout layout_of(const floe_pack_item *item, floe_blob_options *options) {
     if (floe_item_is_in_page(item))
-        return (floe_blob_layout){.locate = locate, .unpack = unpack, .recall = recall};
+        return (floe_blob_layout){.locate = locate, .unpack = unpack, .recall = recall, .copy = copy};
     if (item->flags & FLOE_ENTRY_COMPRESSED) {
         options->load_chunks = load_chunks;
         options->chunk_bytes = floe_pack_item_piece_bytes(item);

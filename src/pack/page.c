@@ -2,6 +2,7 @@
  * length can be worked out, and every byte of it is checked. */
 #include "pack/layout.h"
 #include "util/crc32.h"
+#include "util/source.h"
 
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -112,8 +113,9 @@ floe_status floe_pack_page_unpack(floe_page_unpacker *unpacker, floe_cursor stor
                  err);
 }
 
-floe_status floe_pack_page_unpack_alone(floe_page_unpacker *unpacker, floe_cursor stored,
-                                        const floe_pack_item *item, void *data, floe_error *err) {
+floe_status floe_pack_page_stream(floe_page_unpacker *unpacker, floe_cursor stored,
+                                  const floe_pack_item *item, void *room, size_t room_length, floe_sink sink,
+                                  floe_error *err) {
     enum { MOST_WINDOW_BITS = 23 };
     uint8_t prefix[FLOE_PARQUET_LENGTH_BYTES], excess;
     size_t length = sizeof prefix + (size_t)item->size, got = 0, more = 1;
@@ -122,12 +124,17 @@ floe_status floe_pack_page_unpack_alone(floe_page_unpacker *unpacker, floe_curso
     ZSTD_DCtx_reset(unpacker->zstd, ZSTD_reset_session_only);
     ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, MOST_WINDOW_BITS);
     ZSTD_inBuffer in = {frame.data, frame.len, 0};
-    ZSTD_outBuffer parts[] = {{prefix, sizeof prefix, 0}, {data, (size_t)item->size, 0}, {&excess, 1, 0}};
-    /* With all of the input at hand, a call ends only when its output is full, or the frame or the input
-     * ends. */
-    for (size_t i = 0; more && i < FLOE_COUNT(parts); got += parts[i++].pos)
-        if (ZSTD_isError(more = ZSTD_decompressStream(unpacker->zstd, &parts[i], &in)))
+    while (more && got <= length) {
+        ZSTD_outBuffer out = {room, (size_t)floe_min(room_length, length - got), 0};
+        if (!got) out = (ZSTD_outBuffer){prefix, sizeof prefix, 0};
+        if (got == length) out = (ZSTD_outBuffer){&excess, 1, 0};
+        if (ZSTD_isError(more = ZSTD_decompressStream(unpacker->zstd, &out, &in)))
             return judge(stored, more, length, err);
+        got += out.pos;
+        /* With all of the input at hand, a call stops short only where the frame or the input ends. */
+        if (out.pos < out.size) break;
+        if (out.dst == room && sink.write) FLOE_TRY(floe_sink_write(sink, (floe_view){room, out.pos}, err));
+    }
     if (got == length && (more || in.pos < in.size))
         return floe_cursor_fail(&stored, err, "a page does not end with its frame");
     return judge(stored, got, length, err);

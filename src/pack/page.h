@@ -28,10 +28,17 @@ floe_status floe_pack_page_length(floe_cursor stored, size_t limit, size_t *out,
 floe_status floe_pack_page_unpack(floe_page_unpacker *unpacker, floe_cursor stored, void *plain,
                                   size_t length, floe_error *err);
 
-/* The same for an item that has the page to itself, straight into its `size` bytes. The caller compares its
- * checksum. The unpacker then also keeps zstd's window, which is 2 MiB, and at worst 8. */
-floe_status floe_pack_page_unpack_alone(floe_page_unpacker *unpacker, floe_cursor stored,
-                                        const floe_pack_item *item, void *data, floe_error *err);
+/* The same for an item that has the page to itself. Its bytes pass through `room` to the sink, and the caller
+ * compares their checksum. The unpacker then also keeps zstd's window, which is 2 MiB, and at worst 8. */
+floe_status floe_pack_page_stream(floe_page_unpacker *unpacker, floe_cursor stored,
+                                  const floe_pack_item *item, void *room, size_t room_length, floe_sink sink,
+                                  floe_error *err);
+/* Or straight into its `size` bytes. */
+static inline floe_status floe_pack_page_unpack_alone(floe_page_unpacker *unpacker, floe_cursor stored,
+                                                      const floe_pack_item *item, void *data,
+                                                      floe_error *err) {
+    return floe_pack_page_stream(unpacker, stored, item, data, (size_t)item->size, (floe_sink){0}, err);
+}
 /* An item that this is false for may still be alone. */
 static inline bool floe_pack_item_is_alone(const floe_pack_item *item) {
     return item->size + sizeof(uint32_t) >= FLOE_PACK_MAX_SHARED_PAGE;

@@ -19,9 +19,9 @@ static struct {
     floe_backend *disk;
     faulty *f;
     floe_content *content;
-    floe_entry entries[FILES];
-    uint8_t *bytes[FILES], *out[FILES];
-    char paths[FILES][8];
+    floe_entry entries[FILES + 1]; /* the last is for one test */
+    uint8_t *bytes[FILES + 1], *out[FILES + 1];
+    char paths[FILES + 1][8];
     size_t pages; /* that the small files share */
     uint64_t page_bytes;
 } r;
@@ -44,9 +44,9 @@ static void make_file(size_t i, size_t size, bool compresses) {
     r.entries[i] = (floe_entry){r.paths[i], size, .checksum = floe_hash((floe_view){bytes, size})};
 }
 
-static void write_pack(uint64_t id, size_t first, size_t end) {
-    floe_pack_options options = {.stripe_bytes = id == 1 ? 512 << 10 : 64 << 10,
-                                 .divide_above = id == 1 ? 0 : 1 << 16};
+static void write_pack(uint64_t id, size_t first, size_t end, bool divided) {
+    floe_pack_options options = {.stripe_bytes = divided ? 64 << 10 : 512 << 10,
+                                 .divide_above = divided ? 1 << 16 : 0};
     char name[FLOE_PACK_NAME_SIZE];
     floe_upload *upload;
     floe_pack_writer *writer;
@@ -76,9 +76,9 @@ static int set_up(void **state) {
     make_file(LONG_PAGE, MOST_BYTES, true);
     make_file(RAW_PIECES, 300001, false);
     make_file(COMPRESSED_PIECES, 300001, true);
-    write_pack(1, 0, RAW_PIECES);
-    write_pack(2, RAW_PIECES, COMPRESSED_PIECES);
-    write_pack(3, COMPRESSED_PIECES, FILES);
+    write_pack(1, 0, RAW_PIECES, false);
+    write_pack(2, RAW_PIECES, COMPRESSED_PIECES, true);
+    write_pack(3, COMPRESSED_PIECES, FILES, true);
     reopen(false);
     assert_ok(floe_content_place(r.content, r.entries, FILES, NULL, &test_error));
     static const uint32_t both = FLOE_ENTRY_COMPRESSED | FLOE_ENTRY_DIVIDED;
@@ -100,7 +100,7 @@ static int tear_down(void **state) {
     faulty_free(r.f);
     floe_backend_close(r.disk);
     test_folder_remove(r.folder);
-    for (size_t i = 0; i < FILES; i++) {
+    for (size_t i = 0; i <= FILES; i++) {
         free(r.bytes[i]);
         free(r.out[i]);
     }
@@ -401,6 +401,41 @@ static void a_window_reads_ahead_and_needs_no_suffix(void **state) {
     floe_pack_window_release(&window);
 }
 
+typedef struct {
+    floe_view rest;
+    uint64_t most_memory;
+} comparison;
+
+static floe_status compare(void *self, floe_view bytes, floe_error *err) {
+    comparison *c = self;
+    (void)err;
+    require(floe_view_starts(c->rest, bytes));
+    c->rest = floe_view_from(c->rest, bytes.len);
+    c->most_memory = floe_max(c->most_memory, test_heap_bytes());
+    return FLOE_OK;
+}
+
+static void a_very_long_page_streams_without_being_held(void **state) {
+    (void)state;
+    enum { SIZE = 12 << 20, SKIPPED = 1000000 };
+    make_file(FILES, SIZE, true);
+    write_pack(4, FILES, FILES + 1, false);
+    floe_entry *entry = &r.entries[FILES];
+    assert_ok(floe_content_place(r.content, entry, 1, NULL, &test_error));
+    for (int intact = 1; intact >= 0; intact--, entry->checksum++) {
+        floe_blob *blob;
+        comparison c = {{r.bytes[FILES] + SKIPPED, SIZE - 2 * SKIPPED}, 0};
+        faulty_reset(r.f, 1, FAIL_FLIP);
+        assert_ok(floe_content_open(r.content, entry, &blob, &test_error));
+        uint64_t before = test_heap_bytes();
+        floe_status s = floe_blob_copy(blob, SKIPPED, c.rest.len, (floe_sink){compare, &c}, &test_error);
+        floe_blob_close(blob);
+        assert_int_equal(r.f->calls, 2);
+        require(intact ? !s && !c.rest.len && c.most_memory < before + SIZE / 2
+                       : s == FLOE_CORRUPT && !c.most_memory);
+    }
+}
+
 static void any_allocation_may_fail(void **state) {
     (void)state;
     static const size_t files[] = {1, 90, 2, 5, RAW_BLOCKS, RAW_PIECES, COMPRESSED_PIECES};
@@ -427,6 +462,7 @@ int main(void) {
         cmocka_unit_test(a_place_that_leads_elsewhere_is_damage),
         cmocka_unit_test(a_reference_that_leads_nowhere_is_damage),
         cmocka_unit_test(a_window_reads_ahead_and_needs_no_suffix),
+        cmocka_unit_test(a_very_long_page_streams_without_being_held),
         cmocka_unit_test(any_allocation_may_fail)};
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -146,6 +146,8 @@ floe_status floe_blob_read_range(floe_blob *blob, uint64_t offset, size_t length
 floe_status floe_blob_copy(floe_blob *blob, uint64_t offset, uint64_t length, floe_sink sink,
                            floe_error *err) {
     FLOE_TRY(check_range(blob, offset, length, sink.write, err));
+    if (blob->origin.layout.copy && length > FLOE_REQUEST_MAX)
+        return blob->origin.layout.copy(blob->context, (floe_extent){offset, offset + length}, sink, err);
     return floe_stream_copy(&blob->by_range, offset, length, blob->stream.cap, sink, err);
 }
 

@@ -32,6 +32,8 @@ typedef struct {
     floe_status (*unpack)(void *context, floe_extent unit, floe_view stored, void *data, floe_error *err);
     /* For a blob of one unit: gives all of it, checked, if that takes no request. May be NULL. */
     bool (*recall)(void *context, void *data);
+    /* Likewise: stands in for floe_blob_copy of more than one request's worth, without holding the unit. */
+    floe_status (*copy)(void *context, floe_extent wanted, floe_sink sink, floe_error *err);
 } floe_blob_layout;
 
 /* As floe_backend_open_blob. Copies `layout`. */

@@ -16,7 +16,7 @@ static const limits remote = {8 << 20, 4096, 16};
 
 enum {
     MOST_PAGE_FILES = 8192,     /* a job takes this many more rather than end within a page */
-    UNPACKING_BYTES = 256 << 20 /* for the jobs that each hold a long compressed file */
+    UNPACKING_BYTES = 128 << 20 /* for the jobs that each hold the page of a long file */
 };
 
 typedef struct {
@@ -178,7 +178,7 @@ static floe_status start_job(run *r, floe_error *err) {
     if (!job->count) return FLOE_OK;
     const floe_entry *first = job->entries;
     bool heavy = first->size > FLOE_STREAMED_ABOVE && floe_content_is_in_page(first);
-    return floe_pipeline_submit(r->jobs, heavy ? first->size + floe_content_stored(first) : 0, err);
+    return floe_pipeline_submit(r->jobs, heavy ? floe_content_stored(first) : 0, err);
 }
 
 /* Only this thread may report progress, so it writes what takes long. */
