@@ -3,6 +3,7 @@
 
 #include "util/json.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -142,6 +143,64 @@ static floe_status parse_type(parser *p, const json_t *type, floe_view space, si
     return add_child(p, node, json_object_get(type, is_map ? "values" : "items"), space, depth);
 }
 
+static floe_status parse_text(parser *p) {
+    json_t *schema = NULL;
+    floe_status s = p->text.in.len > MOST_TEXT ? too_complex(p) : FLOE_OK;
+    if (!s) s = floe_json_parse(p->text, "the schema", &schema, p->err);
+    if (!s && !(p->named = json_object())) s = floe_no_memory(p->err);
+    if (!s) s = parse_type(p, schema, floe_view_of(""), 0);
+    json_decref(p->named);
+    json_decref(schema);
+    return s;
+}
+
+/* ---- Schemas that were parsed before ---- */
+
+enum { FREE, TAKEN, FILLED };
+
+/* All manifests of a table have one schema, and parsing it costs far more than reading a small one. So the
+ * process keeps the first few. A slot is written once and needs no lock, which suits fork too. */
+static struct {
+    atomic_int state;
+    size_t length, count;
+    uint8_t text[8 << 10];
+    floe_avro_node nodes[128];
+} known[4];
+
+/* Leaves the parser without nodes if its text is new. */
+static floe_status recall(parser *p) {
+    for (size_t i = 0; i < FLOE_COUNT(known); i++) {
+        if (known[i].state != FILLED ||
+            !floe_view_equal(floe_view_at(known[i].text, known[i].length), p->text.in))
+            continue;
+        FLOE_TRY(make_room(p, known[i].count));
+        p->count = known[i].count;
+        memcpy(p->nodes, known[i].nodes, p->count * sizeof *p->nodes);
+        break;
+    }
+    return FLOE_OK;
+}
+
+static void remember(const parser *p) {
+    if (p->text.in.len > sizeof known->text || p->count > FLOE_COUNT(known->nodes)) return;
+    for (size_t i = 0; i < FLOE_COUNT(known); i++) {
+        int expected = FREE;
+        if (!atomic_compare_exchange_strong(&known[i].state, &expected, TAKEN)) {
+            /* Another thread has probably come with the same. */
+            if (expected == TAKEN ||
+                floe_view_equal(floe_view_at(known[i].text, known[i].length), p->text.in))
+                return;
+            continue;
+        }
+        known[i].length = p->text.in.len;
+        known[i].count = p->count;
+        memcpy(known[i].text, p->text.in.data, p->text.in.len);
+        memcpy(known[i].nodes, p->nodes, p->count * sizeof *p->nodes);
+        known[i].state = FILLED;
+        return;
+    }
+}
+
 /* ---- Matching fields ---- */
 
 static floe_status bind_field(const parser *p, floe_avro_node *node, const floe_avro_field *fields,
@@ -191,15 +250,10 @@ static floe_status bind_field(const parser *p, floe_avro_node *node, const floe_
 floe_status floe_avro_schema_parse(floe_cursor json, const floe_avro_layout *layout, floe_avro_node **out,
                                    floe_error *err) {
     parser p = {.text = json, .err = err};
-    json_t *schema = NULL;
     *out = NULL;
-    floe_status s = json.in.len > MOST_TEXT ? too_complex(&p) : FLOE_OK;
-    if (!s) s = floe_json_parse(json, "the schema", &schema, err);
-    if (!s && !(p.named = json_object())) s = floe_no_memory(err);
-    if (!s) s = parse_type(&p, schema, floe_view_of(""), 0);
+    floe_status s = recall(&p);
+    if (!s && !p.count && !(s = parse_text(&p))) remember(&p);
     if (!s) s = bind_record(&p, p.nodes, layout->fields, 0, layout->count);
-    json_decref(p.named);
-    json_decref(schema);
     if (s)
         free(p.nodes);
     else
