@@ -37,7 +37,8 @@ if(FLOEBERG_TESTS)
   target_link_options(test_store_faults PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=link,--wrap=rename,--wrap=unlink)
   target_link_options(test_simulation PRIVATE
     LINKER:--wrap=floe_backend_create,--wrap=floe_fence_check_packs,--wrap=floe_row_set_contains
-    LINKER:--wrap=floe_dependencies_add,--wrap=floe_label_changes_apply)
+    LINKER:--wrap=floe_dependencies_add,--wrap=floe_label_changes_apply
+    LINKER:--wrap=floe_references_add,--wrap=floe_fence_check_references)
 
   # Examples see what a user sees: the public headers and the shared library.
   file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
