@@ -157,7 +157,7 @@ def test_the_other_rows_keep_their_lineage(local):
     assert sorted(tuple(row[key] for key in keys) for row in rows) == [
         ("a", 0, 1),
         ("c", 2, 1),
-        ("e", 4, 2),
+        ("e", 7, 2),  # the first pack has taken the ids 3 to 5
     ]
 
 
@@ -172,7 +172,7 @@ def test_a_copied_pack_keeps_its_place_and_its_compression(local):
     assert len(holders_in(local)) == 5
     local("purge", *(f"{name}-gone" for name in "abcde"), "-y")
     assert holders_in(local) == []
-    assert [entry["offset"] is None for entry in local.json("stat", *"edcba")] == [
+    assert [local.json("stat", name)[0]["offset"] is None for name in "edcba"] == [
         True,
         False,
         True,

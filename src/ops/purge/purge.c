@@ -82,7 +82,7 @@ static floe_status check_references(const purge *p, floe_error *err) {
     floe_dead_packs dead = {.references = {.store = p->store}};
     floe_status s = floe_dead_packs_find(&dead, p->head->metadata, &(floe_map){0}, err);
     floe_dead_packs_release(&dead);
-    return s;
+    return floe_is_damage(s) ? floe_wrap(err, s, "a version is damaged (" FLOE_RUN_REPAIR ")") : s;
 }
 
 /* After a search of `head`. */

@@ -539,7 +539,11 @@ static void start_writing(void *context, const faulty_call *call) {
     if (call->kind != CALL_REMOVE) return;
     r->f->before = NULL;
     late_txn = begin_txn(late_writer = open_rival(r));
-    for (int i = 0; i < 200; i++) put_text(late_txn, floe_decimal(i), "filler");
+    floe_absence_options any = {sizeof any, &(const char *){"never"}, .path_count = 1};
+    for (int i = 0; !floe_store_verify_absent(late_writer, &any, NULL, NULL); i++) {
+        require(i < 1000);
+        put_text(late_txn, floe_decimal(i), "filler");
+    }
 }
 
 /* Its packs may have no listing yet, and so look like those whose names are gone. */

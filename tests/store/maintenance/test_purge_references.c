@@ -143,8 +143,8 @@ static const struct {
      "alpha=BEFORE |||alpha=AFTER |", "bravo SECRET", "such as 'alpha'"},
     {"put alpha SECRET, owner alpha mallory; mv alpha bravo; put alpha AFTER", NULL, 0, "bravo ",
      "||alpha=AFTER |", "bravo SECRET mallory", "such as 'alpha'"},
-    {"put alpha SECRET, owner alpha mallory; mv alpha bravo; owner bravo nobody; put alpha AFTER", NULL,
-     ERASE, "bravo<alpha bravo ", "|||alpha=AFTER |", "bravo SECRET mallory", "such as 'alpha'"},
+    {"put alpha SECRET, owner alpha mallory; mv alpha bravo, owner bravo nobody; put alpha AFTER", NULL,
+     ERASE, "bravo<alpha bravo ", "||alpha=AFTER |", "bravo SECRET mallory", "such as 'alpha'"},
     {"put alpha BEFORE; put alpha SECRET, owner alpha mallory; owner alpha nobody", NULL, 0, "alpha ", "|||",
      "alpha BEFORE SECRET", ""},
 
