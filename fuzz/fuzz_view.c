@@ -18,11 +18,12 @@ static void commit_files(int first, int end) {
         char path[] = {(char)('a' + i % 2), '/', (char)('a' + i), 0};
         must(floe_txn_put(txn, path, floe_view_of(path), NULL, &error));
     }
+    if (first) must(floe_txn_copy(txn, "a/a", "a/copy", NULL, 0, &error));
     must(floe_txn_commit(txn, NULL, &error));
     floe_txn_free(txn);
 }
 
-/* Half the rows of two packs, one of which has a vector. */
+/* Half the files of two packs, one of which has replaced files and a copy. */
 static void set_up(void) {
     floe_store_options options = {sizeof options, FLOE_STORE_CREATE, .cache_dir = "off"};
     floe_subset_filter filter = {sizeof filter, .folder = "a"};
@@ -52,7 +53,7 @@ static void try_saved(floe_view edits) {
         floe_entry entry;
         must(floe_subset_take(subset, &position, 1, &batch, &error));
         must(floe_subset_stat(subset, batch->entries->path, &entry, &error));
-        if (entry.pack != batch->entries->pack || entry.row != batch->entries->row) abort();
+        if (entry.listing != batch->entries->listing || entry.row != batch->entries->row) abort();
         floe_batch_free(batch);
     }
     floe_subset_close(subset);

@@ -119,7 +119,7 @@ size_t floe_batch_footprint(const floe_batch *batch);
 
 /* floe_scan_open, where the entries have only `columns`. Fewer than FLOE_WITH_ENTRY need FLOE_SCAN_LISTING.
  */
-floe_status floe_scan_open_columns(floe_subset *subset, const floe_scan_options *options,
-                                   floe_columns columns, floe_scan **out, floe_error *err);
+floe_status floe_scan_open_columns(floe_subset *subset, const floe_scan_options *given, floe_columns columns,
+                                   floe_scan **out, floe_error *err);
 
 #endif
