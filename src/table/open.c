@@ -142,6 +142,8 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
     floe_status s = floe_storage_open(&store->storage, url, &known, &store->tuning.env, err);
     if (!s) s = floe_storage_find_tier(&store->storage, &known, err);
     if (!s) s = load_table(store, &metadata, err);
+    /* The rows of format 1 have the places of their bytes, so they take the share of packs' suffixes too. */
+    if (!s && metadata->format == 1) store->listings.in_memory.capacity = store->tuning.suffix_bytes;
     if (!s) s = open_version(store, metadata, err);
     floe_metadata_release(metadata);
     if (s)
