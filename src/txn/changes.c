@@ -118,8 +118,12 @@ floe_status floe_txn_point(floe_txn *txn, floe_view path, const floe_entry *row,
         return floe_packer_point(&txn->packer, path, row, err);
     floe_buf labels = {0};
     floe_status s = floe_txn_read_labels(txn, row, &labels, err);
-    floe_row copy = floe_row_of_entry(row, floe_buf_view(&labels));
-    copy.path = path;
+    floe_row copy = {path,
+                     .modified_us = row->modified_us,
+                     .mode = row->mode,
+                     .attributes = floe_buf_view(&labels),
+                     .row_id = -1,
+                     .updated_sequence_number = -1};
     if (!s) s = floe_packer_refer(&txn->packer, &copy, row, err);
     floe_buf_release(&labels);
     return s;

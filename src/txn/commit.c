@@ -68,7 +68,8 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
     FLOE_TRY(floe_write_queue_wait(packer->write_queue, err));
     FLOE_TRY(floe_packer_check_storage(packer, err));
     FLOE_TRY(floe_fence_check_packs(packer, base, err));
-    FLOE_TRY(floe_fence_check_references(packer, c->tried, err));
+    /* A pack may also be newer than the base, so this refusal is no more final than one of the rebase. */
+    if (floe_fence_check_references(packer, c->tried, &c->failure)) return floe_error_copy(err, &c->failure);
     FLOE_TRY(floe_fence_check_present(packer, c->early_packs, c->early_listings, c->txn->base, err));
     c->early_packs = c->early_listings = 0;
     return FLOE_OK;

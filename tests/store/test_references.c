@@ -4,6 +4,7 @@
 #include "support/stores.h"
 #include "table/packs.h"
 #include "table/rows.h"
+#include "txn/changes.h"
 
 #include <floeberg/history.h>
 #include <floeberg/maintenance.h>
@@ -177,6 +178,60 @@ static void test_moves_and_copies_keep_labels_and_touch_no_content(void **state)
     }
 }
 
+static void test_an_empty_file_moves_like_any_other(void **state) {
+    (void)state;
+    run(store, "put empty");
+    faulty_reset(f, 0, FAIL_ONCE);
+    run(store, "mv empty void");
+    assert_int_equal(faulty_count(f, CALL_READ, "packs/"), 0);
+    expect("void=#0", "moving an empty file");
+}
+
+/* As an import does when it finds that the store had the file already. */
+static void test_a_file_that_is_taken_back_after_a_move_is_a_copy(void **state) {
+    (void)state;
+    run(store, START);
+    floe_entry a = stat_of("a");
+    floe_txn *txn = begin_steps(store, "mv a b");
+    assert_ok(floe_txn_point(txn, floe_view_of("a"), &a, &test_error));
+    commit_txn(txn);
+    expect("a=A+k#new b=A+k#0 d/x=X+k#1 d/y=Y#2", "taking back");
+}
+
+static void test_an_entry_of_the_open_pack_stays_good_when_that_ends(void **state) {
+    (void)state;
+    const floe_entry *found;
+    open_both(&(floe_tuning){.pack.max_rows = 1});
+    floe_txn *txn = begin_steps(store, "put a A");
+    assert_ok(floe_txn_find(txn, floe_view_of("a"), &found, &test_error));
+    floe_entry a = *found;
+    a.path = "link";
+    assert_ok(try_step(txn, "put b B"));
+    floe_row row = floe_row_of_entry(&a, floe_view_of(""));
+    assert_ok(floe_txn_append_reference(txn, &row, &a, false, &test_error));
+    commit_txn(txn);
+    expect("a=A#0 b=B#1 link=A#2", "a late reference");
+}
+
+static void test_renaming_a_folder_costs_few_requests(void **state) {
+    (void)state;
+    enum { FILES = 10000 };
+    floe_put_options labelled = {sizeof labelled, .attributes = "{\"k\":1}"};
+    floe_txn *txn = begin_txn(rival);
+    for (int i = 0; i < FILES; i++) {
+        char path[24];
+        snprintf(path, sizeof path, "d/%d.jpg", i);
+        assert_ok(floe_txn_put(txn, path, floe_view_of(path), &labelled, &test_error));
+    }
+    commit_txn(txn);
+    floe_io_stats before = floe_store_io_stats(store);
+    assert_int_equal(run(store, "mv d e").added, FILES);
+    floe_io_stats after = floe_store_io_stats(store);
+    assert_in_range(after.requests - before.requests, 1, 40);
+    assert_in_range(after.bytes_read + after.bytes_written - before.bytes_read - before.bytes_written, 1,
+                    3000000);
+}
+
 static void test_a_transactions_own_files_move_without_ending_their_pack(void **state) {
     (void)state;
     for (int tiny = 0; tiny < 2; tiny++) {
@@ -246,6 +301,14 @@ static void test_entries_are_put_swapped_and_checked(void **state) {
     assert_ok(floe_txn_put_entry(txn, "b", &a, NULL, &test_error));
     commit_txn(txn);
     expect("a=Y#2 b=A+k#new d/x=X+k+l#1", "a put of an old entry");
+
+    run(rival, "put newer N");
+    floe_entry newer;
+    assert_ok(floe_store_stat(rival, "newer", &newer, &test_error));
+    txn = begin_txn(store);
+    assert_ok(floe_txn_put_entry(txn, "b", &newer, NULL, &test_error));
+    commit_txn(txn);
+    assert_text(store, "b", "N");
 
     /* No mark tells of a gc that came before the transaction began. */
     run(store, "put gone G");
@@ -463,6 +526,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         with_stores(test_moves_and_copies_keep_labels_and_touch_no_content),
         with_stores(test_a_transactions_own_files_move_without_ending_their_pack),
+        with_stores(test_an_empty_file_moves_like_any_other),
+        with_stores(test_a_file_that_is_taken_back_after_a_move_is_a_copy),
+        with_stores(test_an_entry_of_the_open_pack_stays_good_when_that_ends),
+        with_stores(test_renaming_a_folder_costs_few_requests),
         with_stores(test_a_refused_move_changes_nothing),
         with_stores(test_entries_are_put_swapped_and_checked),
         with_stores(test_a_restored_file_keeps_its_id_unless_that_lives_on),
