@@ -50,11 +50,26 @@ def test_compacted_rows_keep_their_lineage(local):
     local("compact")
     local.add({"e": b"6"})
     local("compact")
-    pack = pq.read_table(f"{local.url}/{local.locate('a')[0]}").to_pydict()
-    assert list(zip(pack["path"], pack["_last_updated_sequence_number"], strict=True)) == [
+    local("gc", "--older-than", "0s")
+    [name] = local.objects_like("data/")
+    rows = pq.read_table(f"{local.url}/{name}").to_pydict()
+    assert list(zip(rows["path"], rows["_last_updated_sequence_number"], strict=True)) == [
         *[("a", 1), ("c", 1), ("b", 2), ("d", 2), ("e", 4)]
     ]
-    assert pack["_row_id"][:4] == [0, 2, 3, 4]
+    # The packs of the first commit took the row ids 3 to 5.
+    assert rows["_row_id"][:4] == [0, 2, 6, 7]
+
+
+def test_compact_compresses_what_it_moves_unless_told_not_to(local):
+    local.add({"a": b"text " * 1000})
+    local.add({"b": b"1"})
+    local("compact", "--compress", "none")
+    assert local.json("stat", "a")[0]["offset"] is not None
+    local("mv", "b", "c")
+    assert b"rewrote 2 listings;" in local("compact").stdout
+    local.add({"d": b"2"})
+    local("compact")
+    assert local.json("stat", "a")[0]["offset"] is None
 
 
 def test_compact_moves_no_damage(local):
