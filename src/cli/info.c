@@ -30,11 +30,12 @@ static floe_status print_time(void *unused, const floe_log_entry *entry, floe_er
 }
 
 /* Only the head of a branch that can be written to, in a store of the newest format, has an answer. */
-static floe_status print_compaction(floe_store *store, uint64_t version, floe_error *err) {
+static floe_status print_compaction(floe_store *store, const floe_info *info, floe_error *err) {
     floe_compact_options options = {.size = sizeof options, .flags = FLOE_MAINTENANCE_DRY_RUN};
     floe_compact_result result = FLOE_COMPACT_RESULT_INIT;
     floe_status s = floe_store_compact(store, &options, &result, err);
-    if (s == FLOE_DENIED || s == FLOE_UNSUPPORTED || floe_store_version(store) != version) return FLOE_OK;
+    bool of_format_1 = s == FLOE_UNSUPPORTED && info->content_snapshot_id == -1;
+    if (s == FLOE_DENIED || of_format_1 || floe_store_version(store) != info->version) return FLOE_OK;
     if (s) return s;
     if (result.packs_replaced || result.listings_replaced)
         cli_printf("compact:  would rewrite %s and free %s\n",
@@ -62,7 +63,7 @@ static floe_status print_as_text(floe_store *store, const floe_info *info, floe_
     cli_print("\n");
     /* This one may take a while. */
     CLI_TRY(cli_output_flush(err));
-    return print_compaction(store, info->version, err);
+    return print_compaction(store, info, err);
 }
 
 static floe_status run(cli_call *call, floe_error *err) {

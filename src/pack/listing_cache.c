@@ -324,6 +324,9 @@ static void release_footer(void *context, void *slot) {
 static floe_status take_footer(void *context, void *slot, floe_status s, floe_error *err) {
     visit *v = context;
     const stretch *rows = slot;
+    /* A listing whose end is overwritten can look like another program's file. */
+    if (s == FLOE_UNSUPPORTED && v->visitor.past_damage)
+        s = floe_wrap(err, FLOE_CORRUPT, "a listing is damaged");
     if (s == FLOE_CORRUPT) return report_damage(v, rows->first, rows->end, err);
     job j; /* its groups are many, and a hit should not pay for clearing them */
     j.rows.footer = NULL;

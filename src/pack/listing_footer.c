@@ -259,16 +259,20 @@ void floe_listing_footer_free(floe_listing_footer *footer) {
 }
 
 floe_listing_footer *floe_listing_footer_bare(const floe_listing_footer *footer) {
+    size_t length = footer->group_count * sizeof *footer->groups;
     floe_listing_footer *copy = malloc(sizeof *copy);
-    size_t places = footer->group_count * sizeof *footer->groups;
-    if (!copy) return NULL;
-    *copy = (floe_listing_footer){footer->id,           footer->file,   footer->format_1,    footer->origin,
-                                  footer->suffix_start, malloc(places), footer->group_count, .holders = 1};
-    if (!copy->groups || floe_buf_set(&copy->text, floe_buf_view(&footer->text), NULL)) {
-        floe_listing_footer_free(copy);
+    floe_listing_group_place *groups = malloc(length);
+    floe_buf text = {0};
+    if (!copy || !groups || floe_buf_set(&text, floe_buf_view(&footer->text), NULL)) {
+        free(copy);
+        free(groups);
+        floe_buf_release(&text);
         return NULL;
     }
-    memcpy(copy->groups, footer->groups, places);
+    memcpy(groups, footer->groups, length);
+    *copy = (floe_listing_footer){footer->id,          footer->file,         footer->format_1,
+                                  footer->origin,      footer->suffix_start, groups,
+                                  footer->group_count, .holders = 1,         .text = text};
     point_at_text(copy);
     return copy;
 }

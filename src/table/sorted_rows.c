@@ -64,7 +64,8 @@ static floe_status add_rows(void *context, const floe_loaded_rows *rows, floe_er
 
 floe_status floe_files_sort_rows(floe_store *store, const floe_files *files, floe_progress *done,
                                  floe_sorter **out, floe_error *err) {
-    FLOE_TRY(floe_sorter_new(floe_store_tuning(store)->sort_bytes, out, err));
+    size_t bytes = floe_store_tuning(store)->sort_bytes;
+    FLOE_TRY(floe_sorter_new(bytes - bytes / BATCH_SHARE, out, err));
     sorting all = {store, *out, .done = done};
     floe_status s = floe_files_walk(
         store, files, (floe_rows_walk){FLOE_WITH_ENTRY, .visit = add_rows, .context = &all}, err);

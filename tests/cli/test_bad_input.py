@@ -110,7 +110,8 @@ def test_damaged_content_is_never_printed(store, tmp_path, size):
 
 
 KINDS = {
-    "pack": lambda store: store.objects_like("data/", ".parquet"),
+    "pack": lambda store: store.objects_like("packs/"),
+    "listing": lambda store: store.objects_like("data/", ".parquet"),
     "vectors": lambda store: store.objects_like("data/", ".puffin"),
     "index": lambda store: store.objects_like("_index/"),
     "manifests": lambda store: store.objects_like("metadata/", ".avro"),

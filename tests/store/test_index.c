@@ -265,7 +265,7 @@ static void test_files_that_are_cut_while_mapped_raise_no_signal(void **state) {
     for (int i = 0; i < 2000; i++) assert_text(store, path_of(i, path), path);
     cut_all(&p, "_index/");
     assert_text(store, path_of(1000, path), path);
-    cut_all(&p, "data/");
+    cut_all(&p, "packs/");
     assert_fails(floe_store_read(store, path, &data, &length, &test_error), FLOE_CORRUPT, path);
     floe_store_close(store);
     place_free(&p);

@@ -107,7 +107,9 @@ static floe_status load(void *context, void *slot, floe_error *err) {
     checking *k = context;
     loading *l = slot;
     floe_status s = floe_pack_suffix_load(k->check->cold, l->pack->wanted, 0, &l->suffix, err);
-    if (s) return s == FLOE_NOT_FOUND ? floe_wrap(err, FLOE_CORRUPT, "a pack is missing") : s;
+    if (s == FLOE_NOT_FOUND || s == FLOE_UNSUPPORTED)
+        return floe_wrap(err, FLOE_CORRUPT, "a pack is %s", s == FLOE_NOT_FOUND ? "missing" : "damaged");
+    if (s) return s;
     const floe_pack_facts *facts = floe_pack_suffix_facts(l->suffix);
     if (floe_max(facts->file_size, facts->weight) > SMALL_PACK_BYTES) return FLOE_OK;
     l->sound = !(s = read_content(k, l->suffix, false, err));
