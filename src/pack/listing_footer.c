@@ -1,5 +1,5 @@
 /* Names a listing, and fetches and decodes its footer. */
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 #include "pack/listing_layout.h"
 #include "util/text.h"
 

@@ -2,7 +2,7 @@
  *
  * A column of numbers is an array. A column of text is an array of where each row's text starts, and the last
  * one ends, followed by the text. */
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 #include "pack/listing_layout.h"
 #include "util/file.h"
 #include "util/text.h"

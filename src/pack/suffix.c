@@ -1,5 +1,5 @@
 /* A pack's suffix in memory. This is also the adapter that shows a pack of format 1 as content. */
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 #include "pack/seal.h"
 #include "pack/suffix_private.h"
 #include "util/file.h"

@@ -3,7 +3,7 @@
 #define FLOE_PACK_SUFFIX_PRIVATE_H
 
 #include "os/mapping.h"
-#include "pack/format1/pack1.h"
+#include "pack/format1.h"
 #include "pack/layout.h"
 #include "pack/suffix.h"
 

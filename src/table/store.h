@@ -4,7 +4,6 @@
 
 #include "content/content.h"
 #include "iceberg/files.h"
-#include "pack/format1/pack1.h"
 #include "pack/listing_cache.h"
 #include "pack/listing_writer.h"
 #include "table/state.h"

@@ -3,7 +3,7 @@
 #define FLOE_PACK_FORMAT1_LAYOUT_H
 
 #include "os/mapping.h"
-#include "pack/format1/pack1.h"
+#include "pack/format1.h"
 #include "pack/schema.h"
 #include "pack/seal.h"
 

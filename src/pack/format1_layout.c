@@ -1,5 +1,5 @@
 /* A pack's name, and its rows: in memory, and as the entries that users see. */
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 
 #include <stdlib.h>
 

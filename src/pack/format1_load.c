@@ -1,5 +1,5 @@
 /* Fetches the suffix of a pack of format 1. */
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 
 enum { GUESS_ROW_BYTES = 32, GUESS_PACK_SHARE = 64 };
 

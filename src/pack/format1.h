@@ -1,6 +1,6 @@
 /* Packs of format 1: Parquet files whose rows are files, with their names and their bytes. */
-#ifndef FLOE_PACK_FORMAT1_PACK1_H
-#define FLOE_PACK_FORMAT1_PACK1_H
+#ifndef FLOE_PACK_FORMAT1_H
+#define FLOE_PACK_FORMAT1_H
 
 #include "format/parquet/parquet.h"
 #include "pack/pack.h"

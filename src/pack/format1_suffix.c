@@ -1,5 +1,5 @@
 /* Decodes a pack's suffix, and works out where each row's content lies. */
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 #include "util/text.h"
 
 #include <assert.h>

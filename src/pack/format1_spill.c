@@ -1,5 +1,5 @@
 /* Moves a decoded suffix's rows from memory to a mapped temporary file. */
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 #include "util/file.h"
 
 bool floe_pack1_suffix_spill(floe_pack1_suffix *suffix) {

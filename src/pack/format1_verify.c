@@ -1,6 +1,6 @@
 /* Checks every byte before a pack's suffix. Those bytes are, in turn, framing and a row's content. */
 #include "io/planner.h"
-#include "pack/format1/layout.h"
+#include "pack/format1_layout.h"
 #include "util/hash.h"
 
 enum { RANGE_BYTES = 4 << 20, BATCH_RANGES = 256 };
