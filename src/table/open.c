@@ -14,7 +14,7 @@ enum { SUFFIX_BYTES = 96 << 20, SORT_BYTES = 48 << 20 };
 static floe_status note_pack(void *context, const floe_object *object, floe_error *err) {
     uint64_t id;
     (void)err;
-    *(bool *)context |= floe_pack1_id(object->name, &id);
+    *(bool *)context |= floe_listing_id(object->name, &id);
     return FLOE_OK;
 }
 
