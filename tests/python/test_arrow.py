@@ -90,10 +90,10 @@ def test_a_reader_keeps_its_store_until_that_is_closed(store):
 
 
 def test_damage_is_an_error_for_good(store):
-    damage(store.url, FILES["cats/1.jpg"])
+    damage(store.url, FILES["cats/0.jpg"])
     reader = pa.RecordBatchReader.from_stream(store.to_arrow(["content"]))
     for _ in range(2):
-        with pytest.raises(OSError, match=r"cats/1\.jpg"):
+        with pytest.raises(OSError, match=r"cats/0\.jpg"):
             reader.read_next_batch()
 
 

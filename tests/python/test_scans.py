@@ -186,12 +186,12 @@ def test_reads_and_scans_run_no_python_code_for_each_file(numbers):
 
 
 def test_a_scan_goes_on_past_a_damaged_file(store):
-    damage(store.url, FILES["cats/1.jpg"])
+    damage(store.url, FILES["cats/0.jpg"])
     scan, found = store.scan(), {}
-    with pytest.raises(floeberg.CorruptError, match=r"cats/1\.jpg"):
+    with pytest.raises(floeberg.CorruptError, match=r"cats/0\.jpg"):
         found.update((entry.path, data) for entry, data in scan)
     found.update((entry.path, data) for entry, data in scan)
-    assert found == {path: data for path, data in FILES.items() if path != "cats/1.jpg"}
+    assert found == {path: data for path, data in FILES.items() if path != "cats/0.jpg"}
 
 
 def test_a_scan_loses_nothing_to_a_passing_failure(s3, proxy):
