@@ -26,15 +26,15 @@ enum {
     DEFAULT_SHORT_GROUPS = 4096,
     ITEM_OVERHEAD = 24, /* beside its bytes and their block checksums: more than is usual */
 
-    SHARED_PAGE_BYTES = 72 << 10, /* a compressed page ends with the item that passes this */
+    SHARED_PAGE_BYTES = 80 << 10, /* a compressed page ends with the item that passes this */
     MUST_HALVE_ABOVE = 1 << 20,   /* since a range read costs the whole page */
     LEAST_SAVING = 256,           /* less does not pay for another row group */
     TRIAL_BYTES = 1 << 20,        /* of a file that comes in pieces */
     PIECES_IN_STRIPE = 8,         /* if they are compressed */
 
-    /* Small pages need the more thorough search to come near what long ones reach. */
-    SMALL_PAGE_LEVEL = 5,
-    LONG_PAGE_LEVEL = 3,
+    /* Small pages need the more thorough search to come near what a Parquet file of long ones reaches. */
+    PAGE_LEVEL = 5,
+    PIECE_LEVEL = 3,
     STORING_LEVEL = -1000, /* for a piece that looks incompressible, but cannot be raw */
 
     SLOTS = 8,
@@ -127,11 +127,11 @@ static floe_status compress_with(ZSTD_CCtx *zstd, bool is_piece, job *j, floe_er
     floe_view first = floe_view_from(plain, FLOE_PARQUET_LENGTH_BYTES);
     size_t most =
         first.len > MUST_HALVE_ABOVE ? plain.len / 2 : plain.len - floe_max(plain.len / 8, LEAST_SAVING);
-    int level = first.len > MUST_HALVE_ABOVE ? LONG_PAGE_LEVEL : SMALL_PAGE_LEVEL;
+    int level = PAGE_LEVEL;
     if (is_piece) {
         j->checksum = floe_hash(first);
         most = SIZE_MAX;
-        level = floe_trial_may_shrink(first) ? LONG_PAGE_LEVEL : STORING_LEVEL;
+        level = floe_trial_may_shrink(first) ? PIECE_LEVEL : STORING_LEVEL;
     }
     return floe_pack_page_compress(zstd, level, plain, floe_page_values_rows(&j->values), most, &j->storage,
                                    &j->page, err);
