@@ -5,11 +5,6 @@
 #include "format/parquet/parquet.h"
 #include "pack/pack.h"
 
-/* "data/<16 hex digits>.parquet". */
-const char *floe_pack1_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]);
-/* The reverse. False for any other name. */
-bool floe_pack1_id(const char *name, uint64_t *id);
-
 typedef struct {
     floe_view path;
     uint64_t size;
@@ -22,21 +17,12 @@ typedef struct {
     int64_t row_id, updated_sequence_number;
 } floe_pack1_row;
 
-/* The entry for a row of a pack, without a path. */
-floe_entry floe_pack1_entry_of_row(const floe_pack1_row *row, uint64_t pack, uint64_t index);
-
 /* A pack's decoded and checked suffix. It does not change, so threads may share it. */
 typedef struct floe_pack1_suffix floe_pack1_suffix;
 
-/* Reads the suffix in at most two requests, and leaves it in a hot tier, if `backend` has one. A suffix
- * that the tier holds costs no request. `flags` are added to the reads. A suffix that seems damaged is read
- * once more, from cold storage. Paths and attributes are checked for their length only. */
-floe_status floe_pack1_suffix_load(floe_backend *backend, uint64_t id, unsigned flags,
-                                   floe_pack1_suffix **out, floe_error *err);
-/* The same for a pack whose rows and length are known. That mostly saves the second request. */
-floe_status floe_pack1_suffix_load_known(floe_backend *backend, uint64_t id, unsigned flags, uint64_t rows,
-                                         uint64_t file_size, floe_pack1_suffix **out, floe_error *err);
-floe_status floe_pack1_suffix_read(floe_source *source, floe_pack1_suffix **out, floe_error *err);
+/* Decodes the suffix that fills `c`, whose seal has been checked. Paths and attributes are checked for their
+ * length only. */
+floe_status floe_pack1_suffix_decode(floe_cursor c, floe_pack1_suffix **out, floe_error *err);
 void floe_pack1_suffix_free(floe_pack1_suffix *suffix);
 
 uint64_t floe_pack1_suffix_rows(const floe_pack1_suffix *suffix);

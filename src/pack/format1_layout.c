@@ -1,13 +1,7 @@
-/* A pack's name, and its rows: in memory, and as the entries that users see. */
+/* The rows of a pack of format 1, in memory. */
 #include "pack/format1_layout.h"
 
 #include <stdlib.h>
-
-const char *floe_pack1_name(uint64_t id, char out[FLOE_PACK_NAME_SIZE]) {
-    return floe_pack_name(id, true, out);
-}
-
-bool floe_pack1_id(const char *name, uint64_t *id) { return floe_pack_id(name, true, id); }
 
 void floe_pack1_table_release(floe_pack1_table *table) {
     free(table->entries);
@@ -54,17 +48,4 @@ void floe_pack1_table_place(floe_pack1_table *table, size_t first, size_t end, u
         table->entries[i].offset = offset + FLOE_PARQUET_LENGTH_BYTES;
         offset = table->entries[i].offset + table->entries[i].size;
     }
-}
-
-floe_entry floe_pack1_entry_of_row(const floe_pack1_row *row, uint64_t pack, uint64_t index) {
-    return (floe_entry){.size = row->size,
-                        .modified_us = row->modified_us,
-                        .checksum = row->checksum,
-                        .mode = row->mode,
-                        .flags = FLOE_ENTRY_FORMAT_1 | (row->attributes.len ? FLOE_ENTRY_HAS_ATTRIBUTES : 0),
-                        .pack = pack,
-                        .item = (uint32_t)index,
-                        .listing = pack,
-                        .row = (uint32_t)index,
-                        .offset = row->offset};
 }

@@ -59,7 +59,4 @@ struct floe_pack1_suffix {
     floe_mapping *spilled; /* holds the table's entries, lineage and text, if not NULL */
 };
 
-/* Decodes the suffix that fills `c`, whose seal has been checked. */
-floe_status floe_pack1_suffix_decode(floe_cursor c, floe_pack1_suffix **out, floe_error *err);
-
 #endif

@@ -1,5 +1,4 @@
 /* A pack's suffix in memory. This is also the adapter that shows a pack of format 1 as content. */
-#include "pack/format1_layout.h"
 #include "pack/seal.h"
 #include "pack/suffix_private.h"
 #include "util/file.h"
@@ -7,10 +6,23 @@
 #include <assert.h>
 #include <stdlib.h>
 
-/* An item takes 11 to 13 bytes of the table, and a row group about 400 of the footer. */
-enum { GUESS_ITEM_BYTES = 14, GUESS_FOOTER_BYTES = 48 << 10, GUESS_PACK_SHARE = 16 << 10 };
+static size_t guess_length(floe_pack_wanted pack) {
+    /* An item takes 11 to 13 bytes of the table, and a row group about 400 of the footer. */
+    enum {
+        ITEM_BYTES = 14,
+        FOOTER_BYTES = 48 << 10,
+        PACK_SHARE = 16 << 10,
+        OLD_ROW_BYTES = 32,
+        OLD_PACK_SHARE = 64
+    };
+    uint64_t items = floe_min(pack.items, FLOE_PACK_MAX_ITEMS);
+    if (pack.format_1) return (size_t)floe_min(items * OLD_ROW_BYTES, pack.file_size / OLD_PACK_SHARE);
+    return (size_t)(items * ITEM_BYTES + FOOTER_BYTES + floe_min(pack.file_size / PACK_SHARE, 2 * FLOE_MIB));
+}
 
-static floe_status adapt(uint64_t id, floe_pack1_suffix *old, floe_pack_suffix **out, floe_error *err) {
+static floe_status adapt(uint64_t id, floe_cursor bytes, floe_pack_suffix **out, floe_error *err) {
+    floe_pack1_suffix *old;
+    FLOE_TRY(floe_pack1_suffix_decode(bytes, &old, err));
     floe_pack_suffix *suffix = *out = calloc(1, sizeof *suffix);
     if (!suffix) {
         floe_pack1_suffix_free(old);
@@ -29,7 +41,7 @@ static floe_status adapt(uint64_t id, floe_pack1_suffix *old, floe_pack_suffix *
 }
 
 typedef struct {
-    uint64_t id;
+    floe_pack_wanted pack;
     bool any; /* takes any pack, of either format */
     floe_pack_suffix **out;
 } request;
@@ -38,17 +50,14 @@ static floe_status decode(void *context, floe_sealed *sealed, floe_error *err) {
     floe_cursor bytes = sealed->suffix;
     const request *r = context;
     /* The suffix of a listing or of an old pack starts with a page, and no item table does. */
-    if (bytes.in.data[0] == FLOE_PAGE_FIRST_BYTE) {
-        floe_pack1_suffix *old;
-        if (!r->any) return floe_cursor_fail(&bytes, err, "the item table is missing");
-        FLOE_TRY(floe_pack1_suffix_decode(bytes, &old, err));
-        return adapt(r->id, old, r->out, err);
-    }
+    bool has_table = bytes.in.data[0] != FLOE_PAGE_FIRST_BYTE;
+    if (r->any ? !has_table : r->pack.format_1) return adapt(r->pack.id, bytes, r->out, err);
+    if (!has_table) return floe_cursor_fail(&bytes, err, "the item table is missing");
     floe_pack_suffix *suffix = calloc(1, sizeof *suffix);
     if (!suffix) return floe_no_memory(err);
     const floe_pack_layout *l = &suffix->layout;
     floe_status s = floe_item_table_read(bytes, &suffix->layout, err);
-    if (!s && !r->any && l->id != r->id)
+    if (!s && !r->any && l->id != r->pack.id)
         s = floe_cursor_fail(&bytes, err, "the suffix is that of another pack, %016" PRIx64 ",", l->id);
     if (s) {
         floe_pack_suffix_free(suffix);
@@ -67,23 +76,15 @@ static floe_status decode(void *context, floe_sealed *sealed, floe_error *err) {
 
 floe_status floe_pack_suffix_load(floe_backend *backend, floe_pack_wanted pack, unsigned flags,
                                   floe_pack_suffix **out, floe_error *err) {
-    *out = NULL;
-    if (pack.format_1) {
-        floe_pack1_suffix *old;
-        FLOE_TRY(
-            floe_pack1_suffix_load_known(backend, pack.id, flags, pack.items, pack.file_size, &old, err));
-        return adapt(pack.id, old, out, err);
-    }
     char name[FLOE_PACK_NAME_SIZE];
-    uint64_t guess = floe_min(pack.items, FLOE_PACK_MAX_ITEMS) * GUESS_ITEM_BYTES + GUESS_FOOTER_BYTES +
-                     floe_min(pack.file_size / GUESS_PACK_SHARE, 2 * FLOE_MIB);
-    return floe_sealed_load(backend, floe_pack_name(pack.id, false, name), flags, (size_t)guess, decode,
-                            &(request){pack.id, false, out}, err);
+    *out = NULL;
+    return floe_sealed_load(backend, floe_pack_name(pack.id, pack.format_1, name), flags, guess_length(pack),
+                            decode, &(request){pack, false, out}, err);
 }
 
 floe_status floe_pack_suffix_read(floe_source *source, uint64_t id, floe_pack_suffix **out, floe_error *err) {
     *out = NULL;
-    return floe_sealed_read(source, decode, &(request){id, true, out}, err);
+    return floe_sealed_read(source, decode, &(request){{.id = id}, true, out}, err);
 }
 
 void floe_pack_suffix_free(floe_pack_suffix *suffix) {
