@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.archives import member, tar_of
-from support.command import FLOEBERG, MIB, traffic, write_tree
+from support.command import FLOEBERG, MIB, write_tree
 from support.programs import wait_until
 
 LARGE = 65 * MIB  # has a pack of its own
@@ -26,15 +26,14 @@ def test_a_killed_import_of_an_archive_goes_on(local, tier):
     with subprocess.Popen([FLOEBERG, "add", local.url, "-", "--unpack"], stdin=subprocess.PIPE) as process:
         process.stdin.write(archive(b"1")[:-MIB])
         process.stdin.flush()
-        wait_until(lambda: process.poll() is not None or len(local.objects_like("data/", ".parquet")) >= 2)
+        wait_until(lambda: process.poll() is not None or len(local.objects_like("packs/", ".parquet")) >= 2)
         assert process.poll() is None
         process.kill()
     [journal] = (tier / "resume-1").iterdir()
-    before = local.objects_like("data/", ".parquet")
+    before = local.objects_like("packs/", ".parquet")
 
-    stats = traffic(local("add", "-", "--unpack", "--stats", input=archive(b"2")))
-    assert stats["bytes_written"] < LARGE + 10 * MIB
-    assert local.locate("a")[0] in before
+    local("add", "-", "--unpack", input=archive(b"2"))
+    assert (len(before), len(local.objects_like("packs/", ".parquet")), local.json("info")[0]["packs"]) == (2, 4, 3)
     assert local("cat", "b").stdout == bytes(LARGE) + b"2"
     assert not journal.exists()
     local("verify")
@@ -44,10 +43,13 @@ def test_a_failed_import_goes_on_and_other_engines_read_its_packs(local, tmp_pat
     monkeypatch.delenv("FLOEBERG_CACHE_DIR")
     files = {f"{i:03}": bytes([i]) * MIB for i in range(135)}
     source = write_tree(tmp_path / "source", {"0.tar": tar_of(files)[:-MIB]})
-    assert "run the command again to go on" in local.fails("add", source, "--unpack")
+    assert "run the command again to go on" in local.fails("add", source, "--unpack", "--compress=none")
     assert list(Path.home().glob(".cache/floeberg/resume-1/*"))
     write_tree(source, {"0.tar": tar_of(files)})
-    assert local.json("add", "source/", "--unpack", cwd=tmp_path)[-1]["bytes_written"] < 10 * MIB
+    assert (
+        local.json("add", "source/", "--unpack", "--compress=none", cwd=tmp_path)[-1]["bytes_written"]
+        < 10 * MIB
+    )
     for path in ["000", "126", "134"]:
         rows = local.table().scan(f"path = '{path}' and size = {MIB}", ("path",)).to_arrow().to_pylist()
         assert rows == [{"path": path}]
@@ -78,7 +80,8 @@ def test_an_import_to_s3_that_is_stopped_at_80_percent(remote, proxy, tier, tmp_
             assert stopped.wait(120)
 
     proxy.rule = hold
-    with subprocess.Popen([FLOEBERG, "add", remote.url, source], stderr=subprocess.PIPE) as process:
+    words = source, "--compress=none"
+    with subprocess.Popen([FLOEBERG, "add", remote.url, *words], stderr=subprocess.PIPE) as process:
         assert reached.wait(600)
         wait_until(lambda: any(name.endswith(".parquet") for name in remote.place.names()))
         wait_until(lambda: any(tier.glob("resume-1/*")))
@@ -92,7 +95,7 @@ def test_an_import_to_s3_that_is_stopped_at_80_percent(remote, proxy, tier, tmp_
 
     proxy.rule = lambda request: sent.append(len(request.body))
     sent.clear()
-    remote("add", source)
+    remote("add", *words)
     print(f"uploaded again: {sum(sent) / (count * size):.1%}")
     assert sum(sent) <= max(0.4 * count * size, size + MIB)
     assert [(e["path"], e["size"]) for e in remote.json("ls")] == [

@@ -61,7 +61,7 @@ CASES = {
 def assert_refused(store, message, *parts):
     assert all(part in message for part in parts), message
     assert store.version() == 0
-    assert not store.objects_like("data/")
+    assert not store.objects_like(suffix=".parquet")
 
 
 @pytest.mark.parametrize("name", CASES)

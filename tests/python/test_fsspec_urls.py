@@ -164,7 +164,7 @@ def test_a_cache_keeps_nothing_of_a_read_that_failed(tmp_path, cache):
 
 def test_a_lost_pack_is_not_taken_for_a_missing_file(tmp_path):
     made(tmp_path / "store", b"data")
-    for pack in Path(tmp_path, "store/data").iterdir():
+    for pack in Path(tmp_path, "store/packs").iterdir():
         pack.unlink()
     with pytest.raises(floeberg.Error):
         FileSystem(tmp_path / "store").cat_file("t/a.csv")

@@ -195,11 +195,11 @@ def test_an_append_lands_though_a_file_came_and_went(one, other, monkeypatch):
 
 @pytest.mark.parametrize("in_transaction", [False, True])
 def test_a_file_whose_labels_are_lost_can_be_removed_and_written_again(one, in_transaction):
-    packs = Path(one.store.url, "data")
-    earlier = set(packs.glob("*.parquet"))
+    listings = Path(one.store.url, "data")
+    earlier = set(listings.glob("*.parquet"))
     replace(one)
-    for pack in set(packs.glob("*.parquet")) - earlier:
-        pack.unlink()
+    for listing in set(listings.glob("*.parquet")) - earlier:
+        listing.unlink()
     fs = FileSystem(one.store.url, cache_dir="off")
     with pytest.raises(floeberg.CorruptError, match="attributes of 'f', so delete it first or run repair"):
         fs.pipe("f", b"again")

@@ -45,9 +45,8 @@ def test_packs_outlast_an_exception_only_on_request(tmp_path, resume):
         sparse.truncate(65 * MIB)
     with contextlib.suppress(KeyError), store.transaction() as tx:
         tx.add(tmp_path / "large", resume=resume)
-        tx.annotate("large", {})  # waits for its pack
         raise KeyError
-    assert len(list(Path(store.url).glob("data/*"))) == resume
+    assert len(list(Path(store.url).glob("packs/*"))) == resume
     with store.transaction() as tx:
-        tx.add(tmp_path / "large", resume=resume)
+        tx.add(tmp_path / "large", resume=resume, compress="none")
     assert (tx.result["bytes_written"] < MIB) == resume

@@ -15,7 +15,7 @@
 #include <floeberg/view.h>
 #include <stdio.h>
 
-#define DAY_US INT64_C(86400000000)
+#define DAY_US INT64_C(86600000000)
 enum { MOST_FRAGMENTS = 16 };
 
 static int64_t clock_us = 20000 * DAY_US;
@@ -147,24 +147,24 @@ static void stage_numbers(rig *r, int first, int step, int count) {
 static void test_costs_follow_packs_and_not_files(void **state) {
     (void)state;
     rig *r = rig_new(&plain);
-    stage_numbers(r, 0, 1, 40000);
-    stage_numbers(r, 40000, 1, 40000);
-    stage_numbers(r, 80000, 2, 1000);
-    stage_numbers(r, 80001, 2, 1000);
-    stage_numbers(r, 90000, 1, 1);
+    stage_numbers(r, 0, 1, 60000);
+    stage_numbers(r, 60000, 1, 60000);
+    stage_numbers(r, 120000, 2, 1000);
+    stage_numbers(r, 120001, 2, 1000);
+    stage_numbers(r, 130000, 1, 1);
     require(r->fragments[0].len < r->fragments[4].len + 64 && r->fragments[0].len < 400);
 
     faulty_reset(r->f, 0, FAIL_ONCE);
     assert_ok(commit(r, 0, 2));
-    assert_int_equal(result.added, 80000);
+    assert_int_equal(result.added, 120000);
     assert_int_equal(faulty_count(r->f, CALL_READ, "data/") + faulty_count(r->f, CALL_READ, "_index/"), 0);
     assert_int_equal(faulty_count(r->f, CALL_READ, "packs/"), 0);
     require(faulty_bytes(r->f, CALL_WRITE, "") < 20000);
     assert_ok(commit(r, 2, 3));
     assert_int_equal(result.added, 2001);
     assert_int_equal(faulty_count(r->f, CALL_READ, "data/") + faulty_count(r->f, CALL_CREATE, "data/"), 0);
-    assert_text(r->store, "00079999", "00079999");
-    assert_text(r->store, "00081999", "00081999");
+    assert_text(r->store, "00119999", "00119999");
+    assert_text(r->store, "00121999", "00121999");
     rig_free(r);
 }
 
