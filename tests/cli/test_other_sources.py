@@ -144,3 +144,12 @@ def test_a_public_bucket_needs_no_credentials(local, s3, proxy, public, tmp_path
     assert floeberg("cat", old, "b", "--anonymous").stdout == b"2"
     floeberg("inspect", pack, "--anonymous")
     assert {request.headers.get("authorization") for request in proxy.take()} == {None}
+
+
+def test_a_big_object_that_changes_at_the_same_size_is_fetched_once(local, s3):
+    s3.put("model", BIG)
+    (write_tree(local.scratch / "old", {"model": BIG[::-1]}) / "z").touch()
+    local("add", local.scratch / "old")
+    s3.put("a new one", b"1")
+    assert len(BIG) < traffic(local("add", s3.url, "--mirror", "--stats"))["bytes_read"] < len(BIG) + MIB
+    assert local.files() == {"a new one": b"1", "model": BIG}

@@ -33,7 +33,11 @@ def test_a_killed_import_of_an_archive_goes_on(local, tier):
     before = local.objects_like("packs/", ".parquet")
 
     local("add", "-", "--unpack", input=archive(b"2"))
-    assert (len(before), len(local.objects_like("packs/", ".parquet")), local.json("info")[0]["packs"]) == (2, 4, 3)
+    assert (len(before), len(local.objects_like("packs/", ".parquet")), local.json("info")[0]["packs"]) == (
+        2,
+        4,
+        3,
+    )
     assert local("cat", "b").stdout == bytes(LARGE) + b"2"
     assert not journal.exists()
     local("verify")

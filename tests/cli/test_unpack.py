@@ -252,7 +252,7 @@ def test_a_dry_run_lists_the_members(local):
     archive = tar_of([member("a", bytes(9 * MIB)), hard_link("b", "a")])
     *changes, summary = local.json("add", "-", "--unpack", "--dry-run", input=archive)
     assert [change["path"] for change in changes] == ["a", "b"]
-    assert summary["bytes_written"] > 18 * MIB
+    assert 9 * MIB < summary["bytes_written"] < 10 * MIB  # the hard link shares its bytes
     assert not Path(local.url).exists()
 
 

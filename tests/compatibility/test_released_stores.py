@@ -54,6 +54,14 @@ def test_a_loader_resumes_from_a_state_of_that_release(name, tmp_path):
         assert [entry.path for entry, _ in loader] == rest
 
 
+def test_format_1_is_a_source_for_add(tmp_path):
+    unpack("format-1-history", tmp_path)
+    old, new = (LocalStore(str(tmp_path / name), tmp_path) for name in ("store", "new"))
+    new("add", old.url)
+    assert new.json("ls", "-r") == old.json("ls", "-r")
+    new("verify")
+
+
 def test_format_1_refuses_every_write_with_the_way_out(s3, tmp_path):
     unpack("format-1-history", tmp_path)
     (tmp_path / "labels.csv").write_text("path,label\nempty,1\n")

@@ -90,12 +90,12 @@ def test_one_bad_fragment_refuses_the_commit(url, tmp_path):
 
 @pytest.mark.parametrize(
     ("counts", "cause"),
-    [(b"", b"list of packs is cut short"), (b"\0", b"cut short at byte 55")],
+    [(b"", b"list of objects is cut short"), (b"\0", b"cut short at byte 59")],
     ids=["packs", "shards"],
 )
 def test_a_fragment_is_not_taken_at_its_word(tmp_path, counts, cause):
     """It claims 2 ** 42 packs or shards."""
-    before_counts = len(b"FLFR") + 1 + (1 + 36) + 5  # then a version, the UUID and five small numbers
+    before_counts = len(b"FLFR") + 1 + (1 + 36) + 9  # then a version, the UUID and nine small numbers
     with floeberg.open(tmp_path / "store", create=True) as store:
         body = store.stage([])[:before_counts] + counts + b"\x80" * 6 + b"\1"
     fragment = body + xxhash.xxh3_64_intdigest(body).to_bytes(8, "little")

@@ -1,4 +1,5 @@
 /* What floe_txn_add takes, skips and removes. */
+#include "support/allocations.h"
 #include "support/trees.h"
 #include "util/text.h"
 
@@ -318,6 +319,28 @@ static void a_renamed_tree_moves_no_content(void **state) {
     tree_rig_free(r);
 }
 
+static void any_allocation_of_a_move_may_fail(void **state) {
+    (void)state;
+    tree_rig *r = tree_rig_new(current_place, &one_thread);
+    put_twins(r, "old", STRINGS("m", "n", "o"));
+    put_twins(r, "new", STRINGS("a/m", "z"));
+    assert_ok(tree_rig_add(r, STRINGS("old"), plain));
+    label(r, "m");
+    floe_add_options options = {sizeof options, .flags = FLOE_ADD_MIRROR};
+    for (uint64_t nth = 1, finished = false; !finished; nth++) {
+        floe_txn *txn;
+        assert_ok(floe_txn_begin(r->store, NULL, &txn, &test_error));
+        test_fail_allocation(nth);
+        floe_status s = floe_txn_add(txn, STRINGS(tree_rig_at(r, "new")), 1, &options, &test_error);
+        finished = test_fail_allocation(0);
+        require(!s || (s == FLOE_NO_MEMORY && !finished));
+        if (finished) assert_ok(floe_txn_commit(txn, NULL, &test_error));
+        floe_txn_free(txn);
+    }
+    assert_attributes(r->store, "a/m", 4, "{\"was\":\"m\"}");
+    tree_rig_free(r);
+}
+
 static void depth_is_bounded_by_the_stored_path_alone(void **state) {
     (void)state;
     tree_rig *r = tree_rig_new(current_place, NULL);
@@ -361,6 +384,7 @@ int main(void) {
         cmocka_unit_test(a_mirror_moves_labels_but_never_guesses),
         cmocka_unit_test(only_size_time_and_checksum_together_make_a_move),
         cmocka_unit_test(a_renamed_tree_moves_no_content),
+        cmocka_unit_test(any_allocation_of_a_move_may_fail),
         cmocka_unit_test(depth_is_bounded_by_the_stored_path_alone),
     };
     return run_in_each_place(tests);
