@@ -8,6 +8,7 @@
 
 #include <floeberg/erasure.h>
 #include <floeberg/history.h>
+#include <floeberg/stage.h>
 #include <stdio.h>
 
 enum { REPEATS = 60, WORD = 32 };
@@ -182,7 +183,6 @@ static void test_it_follows_a_file_and_spares_the_others(void **state) {
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         floe_backend *memory;
         floe_buf before = {0}, after = {0}, told = {0}, warnings = {0};
-        print_message("%s\n", cases[i].history);
         assert_ok(floe_backend_open_memory(&memory, &test_error));
         floe_store *store = open_store(memory, (store_setup){&tuning, .warnings = &warnings});
         play(store, cases[i].history);
@@ -202,7 +202,8 @@ static void test_it_follows_a_file_and_spares_the_others(void **state) {
             assert_ok(s);
         else
             assert_fails(s, FLOE_EXISTS, "nothing was erased: give --copies");
-        assert_string_equal(floe_buf_string(&told), cases[i].told);
+        if (strcmp(floe_buf_string(&told), cases[i].told))
+            test_fail("%s: told of %s", cases[i].history, floe_buf_string(&told));
         require(*cases[i].warning ? strstr(floe_buf_string(&warnings), cases[i].warning) != NULL
                                   : !warnings.len);
         describe(memory, floe_store_version(store), &after);
@@ -287,12 +288,58 @@ static void test_a_deleted_row_still_names_its_bytes(void **state) {
     rig_free(&r);
 }
 
+static void test_what_a_worker_staged_goes_too(void **state) {
+    (void)state;
+    rig r = rig_new("put other OTHER; put third THIRD");
+    uint8_t *fragment;
+    size_t length;
+    floe_txn *txn = begin_txn(r.store);
+    put_word(txn, "alpha", "SECRET");
+    assert_ok(floe_txn_stage(txn, &fragment, &length, &test_error));
+    floe_txn_free(txn);
+    assert_fails(prove(r.store, "alpha"), FLOE_EXISTS, "'alpha' is in 'data/");
+    assert_int_equal(count_objects(r.memory, "metadata/content-", ""), 2);
+    assert_ok(purge(&r, "alpha", 0));
+    assert_held(r.memory, "alpha SECRET", false);
+    assert_int_equal(count_objects(r.memory, "metadata/content-", ""), 1);
+    assert_fails(floe_store_commit(r.store, &(floe_view){fragment, length}, 1, NULL, NULL, &test_error),
+                 FLOE_CONFLICT, "purge");
+    floe_free(fragment);
+    rig_free(&r);
+}
+
+/* With so little memory, the places of the copied items go to a temporary file. */
+static void test_many_small_packs_are_read_side_by_side(void **state) {
+    (void)state;
+    enum { PACKS = 40 };
+    tuning.sort_bytes = 1500;
+    tuning.pack.max_rows = 4;
+    rig r = rig_new("");
+    floe_txn *txn = begin_txn(r.store);
+    for (int i = 0; i < 4 * PACKS; i++) {
+        char path[WORD];
+        snprintf(path, sizeof path, "%s/%d", i % 4 == 1 ? "gone" : "stays", i);
+        (i % 3 ? put_word : put_text)(txn, path, path);
+    }
+    commit_txn(txn);
+    faulty_reset(r.f, 0, FAIL_ONCE);
+    assert_ok(purge(&r, "gone", FLOE_PURGE_RECURSIVE));
+    require(r.result.packs_rewritten == PACKS && r.result.listings_rewritten == 1);
+    require(r.f->most_reads_in_flight >= 16 && faulty_count(r.f, CALL_READ, "packs/") <= (size_t)3 * PACKS);
+    assert_held(r.memory, "gone/", false);
+    assert_ok(floe_store_verify(r.store, NULL, NULL, &test_error));
+    rig_free(&r);
+    tuning = (floe_tuning){.no_threads = true};
+}
+
 int main(void) {
     tuning.no_threads = true;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_it_follows_a_file_and_spares_the_others),
         cmocka_unit_test(test_bytes_outlast_their_name),
         cmocka_unit_test(test_a_deleted_row_still_names_its_bytes),
+        cmocka_unit_test(test_what_a_worker_staged_goes_too),
+        cmocka_unit_test(test_many_small_packs_are_read_side_by_side),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
