@@ -50,11 +50,10 @@ const cli_command cli_upgrade = {
     .operands = {"STORE"},
     .flags = FLAG(COMPRESS) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
     .summary = "convert a store to the newest format",
-    .description = "Converts every version of a store of format 1, which is read-only until then. History, "
-                   "tags, branches\n"
-                   "and labels stay. Earlier releases cannot open the store afterwards. If it is "
-                   "interrupted, run it again:\n"
-                   "it goes on where it was. The next gc frees the old packs.",
+    .description =
+        "Converts every version of a store of format 1, which is read-only until then. History, tags,\n"
+        "branches and labels stay. Earlier releases cannot open the store afterwards. If it is\n"
+        "interrupted, run it again: it goes on where it was. The next gc frees the old packs.",
     .examples =
         {
             {"s3://bucket/photos --dry-run", "how much there is to convert"},

@@ -140,8 +140,8 @@ static floe_status read_pieces(floe_cursor *c, floe_pack_layout *l, floe_error *
     if (!compressed) return FLOE_OK;
     floe_view stored;
     FLOE_TRY(floe_cursor_take(c, (uint64_t)l->page_count * CHECKSUM_BYTES, what, &stored, err));
-    if (!(l->chunks = calloc(l->chunk_count = l->chunk_cap = l->page_count, sizeof *l->chunks)))
-        return floe_no_memory(err);
+    l->chunk_count = l->chunk_cap = l->page_count;
+    if (!(l->chunks = calloc(l->chunk_count + 1, sizeof *l->chunks))) return floe_no_memory(err);
     for (size_t i = 0; i < l->chunk_count; i++)
         l->chunks[i] = floe_load_le(stored.data + i * CHECKSUM_BYTES, CHECKSUM_BYTES);
     return FLOE_OK;

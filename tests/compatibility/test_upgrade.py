@@ -99,7 +99,7 @@ def test_it_keeps_everything_and_gc_frees_the_rest(store, expected):
 
     assert opened.gc()["versions_expired"] == 0
     assert {name for name in set(old) & set(store.objects()) if not name.startswith("metadata/v")} == set()
-    check_versions(store.url, expected)
+    check_versions(store.url, expected, heads(expected))
     check_refs(store.url, expected, renamed=True)
     check_saved_view(expected)
     assert table_files(store, "side").keys() == describe(floeberg.open(store.url, at="side")).keys()

@@ -135,9 +135,12 @@ static void names_follow_from_ids(void **state) {
     require(floe_pack_id(NAME, false, &id) && id == ID && !floe_pack_id(NAME, true, &id));
     assert_string_equal(floe_pack_name(1, true, name), "data/0000000000000001.parquet");
     require(floe_pack_id(name, true, &id) && id == 1);
-    static const char *const others[] = {
-        "",       "packs/1.parquet",       "packs/FEDCBA9876543210.parquet", "packs/fedcba9876543210.puffin",
-        NAME "x", "packs/fedcba9876543210"};
+    static const char *const others[] = {"",
+                                         "packs/1.parquet",
+                                         "packs/FEDCBA9876543210.parquet",
+                                         "packs/fedcba9876543210.puffin",
+                                         "packs/fedcba9876543210.parquetx",
+                                         "packs/fedcba9876543210"};
     for (size_t i = 0; i < FLOE_COUNT(others); i++) require(!floe_pack_id(others[i], false, &id));
 }
 
@@ -328,7 +331,7 @@ static void wrong_calls_are_refused(void **state) {
                  "longer than its stated");
     assert_fails(floe_pack_writer_end(writer, e), FLOE_INVALID, "shorter than its stated");
 
-    writer = new_writer(f, (floe_pack_options){.divide_above = 10});
+    new_writer(f, (floe_pack_options){.divide_above = 10});
     assert_ok(add_noise(f, 10));
     assert_fails(add_noise(f, 11), FLOE_INVALID, "a pack of its own");
     writer = new_writer(f, (floe_pack_options){.divide_above = 10});
