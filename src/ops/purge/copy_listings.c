@@ -38,6 +38,8 @@ static floe_status copy_rows(void *context, const floe_loaded_rows *rows, floe_e
         FLOE_TRY(floe_listing_output_finish(&c->output, c->write_queue, &rows->footer->origin,
                                             &listing->replacement.object, err));
         listing->replacement.basis = basis_of(listing);
+        if (!(listing->replacement.ranks = floe_ranks_new(listing->erased, listing->file.rows)))
+            return floe_no_memory(err);
         c->done.bytes += listing->file.size;
     }
     return floe_store_report(c->search->store, &c->done, err);

@@ -185,7 +185,8 @@ static floe_status append(void *context, size_t index, floe_view content, floe_e
     }
     assert(floe_pack_writer_items(c->output.writer) == floe_pack_renumber(pack, entry->item));
     FLOE_TRY(floe_pack_writer_add(c->output.writer, content, entry->checksum, err));
-    if (entry->item == floe_bitmap_maximum(pack->named)) FLOE_TRY(finish_pack(c, pack, err));
+    if (floe_pack_writer_items(c->output.writer) == floe_rank(pack->replacement.ranks, (uint32_t)pack->items))
+        FLOE_TRY(finish_pack(c, pack, err));
     c->done.files++;
     c->done.bytes += content.len;
     return floe_store_report(c->search->store, &c->done, err);
@@ -243,6 +244,7 @@ static floe_status flush(copying *c, floe_error *err) {
 static floe_status queue_items(void *context, floe_searched_pack *pack, const floe_pack_suffix *suffix,
                                floe_error *err) {
     copying *c = context;
+    if (!(pack->replacement.ranks = floe_ranks_new(pack->named, pack->items))) return floe_no_memory(err);
     pack->is_raw = true;
     for (uint32_t i = 0; pack->is_raw && i < pack->items; i++)
         pack->is_raw = !(floe_pack_suffix_item(suffix, i).flags & FLOE_ENTRY_COMPRESSED);
@@ -266,8 +268,8 @@ floe_status floe_packs_copy(floe_search *search, floe_write_queue *write_queue, 
                             floe_error *err) {
     copying c = {search, write_queue, .places = places};
     FLOE_EACH_VALUE (floe_searched_pack, pack, &search->packs) {
-        if (pack->replacement.object &&
-            (!floe_pack_changes(pack) || pack->replacement.basis != basis_of(pack)))
+        if (!floe_pack_changes(pack) || !pack->replacement.object ||
+            pack->replacement.basis != basis_of(pack))
             floe_replacement_forget(&pack->replacement);
         if (lacks_replacement(pack)) c.done.total_files += (uint64_t)floe_bitmap_cardinality(pack->named);
     }

@@ -26,6 +26,7 @@ void floe_suspects_release(floe_suspects *list) {
 
 void floe_replacement_forget(floe_replacement *replacement) {
     floe_new_object_free(replacement->object);
+    free(replacement->ranks);
     *replacement = (floe_replacement){0};
 }
 

@@ -6,6 +6,7 @@
 #ifndef FLOE_OPS_PURGE_SEARCH_H
 #define FLOE_OPS_PURGE_SEARCH_H
 
+#include "ops/purge/ranks.h"
 #include "ops/purge/selection.h"
 #include "table/rows.h"
 #include "txn/output.h"
@@ -14,6 +15,7 @@
 typedef struct {
     floe_new_object *object; /* NULL until it is written */
     uint64_t basis;          /* a hash of what it was written from, which a rival's commit may change */
+    floe_ranks *ranks;       /* of the pack's named items, or of the listing's erased rows */
 } floe_replacement;
 
 typedef struct {

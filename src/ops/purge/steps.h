@@ -72,7 +72,7 @@ floe_status floe_packs_copy(floe_search *search, floe_write_queue *write_queue, 
 
 /* The number of a named item in its pack's replacement. */
 static inline uint32_t floe_pack_renumber(const floe_searched_pack *pack, uint32_t item) {
-    return (uint32_t)floe_bitmap_rank(pack->named, item);
+    return floe_rank(pack->replacement.ranks, item);
 }
 /* Makes `entry`, which refers to a named item of `pack`, refer to the replacement. */
 floe_status floe_pack_move_entry(const floe_searched_pack *pack, const floe_item_places *places,
@@ -86,7 +86,7 @@ floe_status floe_listings_copy(floe_search *search, floe_write_queue *write_queu
 
 /* The number of a row that stays, in its listing's replacement. */
 static inline uint32_t floe_listing_renumber(const floe_searched_listing *listing, uint32_t row) {
-    return row - (uint32_t)floe_bitmap_rank(listing->erased, row);
+    return row - floe_rank(listing->replacement.ranks, row);
 }
 /* Adds to `out` where the `deleted` rows of a listing are in its replacement. */
 floe_status floe_listing_remap(const floe_searched_listing *listing, const floe_bitmap *deleted,
