@@ -18,7 +18,7 @@ typedef struct {
 } floe_big_member;
 
 floe_status floe_big_member_begin(floe_big_member *big, floe_error *err);
-/* A piece is whole chunks, unless it is the last. */
+/* A piece is whole MiBs, unless it is the last. */
 floe_status floe_big_member_write(floe_big_member *big, floe_view piece, floe_error *err);
 floe_status floe_big_member_end(floe_big_member *big, floe_error *err);
 /* After the end, or after a failure. */

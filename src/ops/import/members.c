@@ -10,7 +10,8 @@
 enum {
     BATCH_BYTES = 2 << 20,
     BATCH_STEPS = 16384,
-    PIECE_BYTES = 2 * FLOE_CHUNK_BYTES,
+    STEP_BYTES = 1 << 20, /* a multiple of what one stored checksum covers */
+    PIECE_BYTES = 2 * STEP_BYTES,
     FIRST_GUESS = 16 << 10
 };
 
@@ -119,8 +120,7 @@ static floe_status read_start(floe_members *m, floe_unpacked *item, floe_error *
     if (size != FLOE_UNKNOWN_LENGTH)
         return read_content(m, item, size > FLOE_BIG_MEMBER_ABOVE ? PIECE_BYTES : (size_t)size + 1, err);
     while (m->in_member && m->content <= FLOE_BIG_MEMBER_ABOVE)
-        FLOE_TRY(read_content(m, item, (size_t)floe_min(floe_max(m->content, FIRST_GUESS), FLOE_CHUNK_BYTES),
-                              err));
+        FLOE_TRY(read_content(m, item, (size_t)floe_min(floe_max(m->content, FIRST_GUESS), STEP_BYTES), err));
     return FLOE_OK;
 }
 

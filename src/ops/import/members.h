@@ -7,7 +7,7 @@
 
 typedef enum {
     FLOE_UNPACKED_FILE,      /* with all its content */
-    FLOE_UNPACKED_BIG_FILE,  /* with its first piece. A piece is whole chunks, unless it is the last */
+    FLOE_UNPACKED_BIG_FILE,  /* with its first piece. A piece is whole MiBs, unless it is the last */
     FLOE_UNPACKED_PIECE,     /* the next of that file */
     FLOE_UNPACKED_HARD_LINK, /* its content is the path that it is the same as */
     FLOE_UNPACKED_FOLDER,
