@@ -159,7 +159,7 @@ static void change_reference(floe_backend *backend, uint64_t id, uint64_t pack_c
     floe_listing_footer_free(footer);
 }
 
-static void test_a_reference_that_leads_nowhere_is_found(void **state) {
+static void test_a_reference_that_leads_nowhere_is_found_and_mended(void **state) {
     (void)state;
     static const struct {
         uint64_t pack_change, checksum_change;
@@ -179,6 +179,17 @@ static void test_a_reference_that_leads_nowhere_is_found(void **state) {
         floe_store_close(store);
         store = open_store(p.backend, (store_setup){0});
         assert_fails(floe_store_reindex(store, NULL, NULL, &test_error), FLOE_CORRUPT, "'a'");
+        floe_store_close(store);
+
+        floe_repair_result result = FLOE_REPAIR_RESULT_INIT;
+        floe_store_options options = {.size = sizeof options, .backend = p.backend, .cache_dir = "off"};
+        assert_ok(floe_repair("", &options, NULL, &result, &test_error));
+        require(result.repaired && !result.files_lost);
+        assert_ok(floe_repair("", &options, NULL, &result, &test_error));
+        require(!result.repaired);
+        store = open_store(p.backend, (store_setup){0});
+        assert_ok(floe_store_verify(store, NULL, NULL, &test_error));
+        assert_text(store, "a", "a");
         floe_store_close(store);
         place_free(&p);
     }
@@ -258,7 +269,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_an_index_of_another_version_is_found_and_mended),
         cmocka_unit_test(test_a_pack_in_the_place_of_another_is_found_and_never_read),
-        cmocka_unit_test(test_a_reference_that_leads_nowhere_is_found),
+        cmocka_unit_test(test_a_reference_that_leads_nowhere_is_found_and_mended),
         cmocka_unit_test(test_damage_names_just_the_files_that_it_hits),
         cmocka_unit_test(test_each_object_is_read_once_and_counted)};
     return cmocka_run_group_tests(tests, NULL, NULL);

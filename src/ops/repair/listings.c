@@ -21,6 +21,7 @@ void floe_known_listings_forget(floe_evidence *e) {
         free(listing->intact);
         floe_bitmap_free(listing->dead);
         floe_bitmap_free(listing->named);
+        floe_bitmap_free(listing->misled);
         floe_bitmap_free(listing->kept);
         floe_bitmap_free(listing->at_head);
         floe_bitmap_free(listing->unsure);
@@ -98,7 +99,7 @@ static floe_status visit_rows(reading *r, floe_columns columns, floe_stored_row_
 floe_status floe_listing_visit_stored(const floe_evidence *e, floe_known_listing *listing,
                                       floe_columns columns, floe_stored_row_visitor visit, void *context,
                                       floe_error *err) {
-    if (listing->state == FLOE_LISTING_BROKEN && !listing->intact) return FLOE_OK;
+    if (listing->state == FLOE_LISTING_BROKEN && !listing->origin.branch) return FLOE_OK;
     reading r = {e, .listing = listing};
     floe_status s = floe_sealed_use(e, &listing->object, read_footer, &r, err);
     if (!s) s = visit_rows(&r, columns, visit, context, err);

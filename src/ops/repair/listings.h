@@ -38,6 +38,7 @@ typedef struct {
     /* See references.h. */
     bool in_doubt; /* not all of its rows are known to refer to sound packs of the content snapshot */
     bool traced, needs_copy, copied;
+    floe_bitmap *misled;          /* the live rows whose stored references lead nowhere */
     floe_bitmap *kept;            /* the rows that its copy has, in this order */
     floe_new_object *description; /* of the listing, or of its copy. NULL if it has neither */
 

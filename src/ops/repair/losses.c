@@ -18,7 +18,7 @@ static bool is_affected(void *unused, const floe_known_listing *listing) {
 }
 
 static floe_status sort_lost(telling *t, const floe_row *row, bool at_head, floe_error *err) {
-    char value[1 + FLOE_PACK_NAME_SIZE] = {!at_head};
+    char value[1 + FLOE_PACK_NAME_SIZE] = {(char)!at_head};
     floe_pack_name(row->pack, row->format_1, value + 1);
     FLOE_TRY(floe_buf_set(&t->key, row->path, err));
     floe_buf_byte(&t->key, 0);

@@ -30,17 +30,19 @@ static floe_status follow(void *evidence, const floe_known_row *r, floe_error *e
 static floe_status check(void *evidence, const floe_known_row *r, floe_error *err) {
     floe_evidence *e = evidence;
     const floe_known_pack *pack = floe_pack_find(e, r->row.pack, r->row.format_1);
-    (void)err;
-    if (floe_pack_is_damaged(pack)) {
-        r->listing->needs_copy = true;
-    } else if (floe_listing_is_live(r->listing, r->index) && !floe_pack_has(pack, &r->row) &&
-               !r->listing->needs_copy) {
-        r->listing->needs_copy = true;
-        floe_findings_add(&e->damage, FLOE_FINDING_DAMAGED, floe_view_of(r->listing->object.name),
+    floe_known_listing *listing = r->listing;
+    bool is_damaged = floe_pack_is_damaged(pack);
+    listing->needs_copy |= is_damaged;
+    /* Of a pack that was never heard of, it is more likely that the row is wrong. */
+    bool leads_nowhere = is_damaged ? !pack->format_1 && !pack->object.size && !pack->object.stored_size
+                                    : !floe_pack_has(pack, &r->row);
+    if (!leads_nowhere || !floe_listing_is_live(listing, r->index)) return FLOE_OK;
+    if (!is_damaged && !listing->needs_copy)
+        floe_findings_add(&e->damage, FLOE_FINDING_DAMAGED, floe_view_of(listing->object.name),
                           "row %" PRIu32 " refers to bytes that are not item %" PRIu32 " of %s", r->index,
                           r->row.item, pack->object.name);
-    }
-    return FLOE_OK;
+    listing->needs_copy = true;
+    return listing->found_in ? FLOE_OK : floe_set_add(&listing->misled, r->index, err);
 }
 
 /* Until gc runs after an upgrade, the old pack has the same bytes as the new one. */
@@ -56,7 +58,7 @@ static floe_status examine_old_twins(floe_evidence *e, floe_error *err) {
     return floe_packs_examine(e, err);
 }
 
-floe_status floe_references_trace(floe_evidence *e, floe_write_queue *write_queue, floe_error *err) {
+static floe_status trace(floe_evidence *e, floe_error *err) {
     /* A pack of format 1 refers to itself, and is converted whole. */
     FLOE_EACH_VALUE (const floe_known_listing, listing, &e->listings)
         if (listing->held && listing->format_1)
@@ -72,7 +74,20 @@ floe_status floe_references_trace(floe_evidence *e, floe_write_queue *write_queu
         listing->in_doubt = listing->needs_copy = floe_pack_is_damaged(itself);
     }
     floe_columns columns = FLOE_WITH_REFERENCE | FLOE_WITH_SIZE | FLOE_WITH_CHECKSUM;
-    FLOE_TRY(floe_known_rows_visit(e, (floe_known_rows_visitor){is_due, columns, check, e}, err));
+    return floe_known_rows_visit(e, (floe_known_rows_visitor){is_due, columns, check, e}, err);
+}
+
+floe_status floe_references_trace(floe_evidence *e, floe_write_queue *write_queue, floe_error *err) {
+    bool again = false;
+    FLOE_TRY(trace(e, err));
+    /* An index may have the right reference, so such a listing is treated as a broken one. */
+    FLOE_EACH_VALUE (floe_known_listing, listing, &e->listings) {
+        if (!listing->misled || listing->state == FLOE_LISTING_BROKEN) continue;
+        listing->state = FLOE_LISTING_BROKEN;
+        again = true;
+    }
+    if (again) FLOE_TRY(floe_rows_gather(e, err));
+    if (again) FLOE_TRY(trace(e, err));
     FLOE_TRY(examine_old_twins(e, err));
     FLOE_TRY(floe_packs_salvage(e, write_queue, err));
     FLOE_EACH_VALUE (floe_known_listing, listing, &e->listings) listing->traced = true;

@@ -55,8 +55,9 @@ static floe_status visit_broken(void *context, uint64_t id, uint32_t index,
     floe_known_listing *listing = floe_map_get(&v->evidence->listings, id);
     if (!floe_set_has(listing->named, index) || !is_wanted(v, listing)) return FLOE_OK;
     record stored = decode(values[STORED]), indexed = decode(values[INDEXED]);
-    floe_known_row known = {listing, index,
-                            .row = NEEDED_COLUMNS & ~stored.columns ? indexed.row : stored.row};
+    bool distrusted =
+        NEEDED_COLUMNS & ~stored.columns || (indexed.columns && floe_set_has(listing->misled, index));
+    floe_known_row known = {listing, index, .row = distrusted ? indexed.row : stored.row};
     known.row.row_id = stored.row.row_id;
     known.row.updated_sequence_number = stored.row.updated_sequence_number;
     if (stored.columns & FLOE_WITH_ATTRIBUTES)

@@ -13,7 +13,8 @@
 
 #include <stdlib.h>
 
-#define note(r, ...) floe_findings_add((r)->notes, FLOE_FINDING_HISTORY, floe_view_of(""), __VA_ARGS__)
+#define note(survey, ...)                                                                                    \
+    floe_findings_add((survey)->notes, FLOE_FINDING_HISTORY, floe_view_of(""), __VA_ARGS__)
 
 /* ---- Live rows by an index ---- */
 
@@ -21,17 +22,17 @@ static floe_status note_live(void *live, const floe_entry *entry, floe_error *er
     return floe_row_set_add(live, entry, err);
 }
 
-static floe_status complete_from(floe_survey *r, const floe_snapshot *snapshot, const floe_row_set *live,
+static floe_status complete_from(floe_survey *survey, const floe_snapshot *snapshot, const floe_row_set *live,
                                  floe_contents *contents, floe_error *err) {
     for (size_t i = 0; i < live->by_listing.cap; i++) {
         floe_part *part;
         if (!live->by_listing.slots[i].value) continue;
-        FLOE_TRY(floe_contents_part(r->evidence, contents, live->by_listing.slots[i].key, &part, err));
+        FLOE_TRY(floe_contents_part(survey->evidence, contents, live->by_listing.slots[i].key, &part, err));
         if (!part->vector.name && !contents->lacks[FLOE_DELETE_MANIFEST]) part->deletions_known = true;
         if (!part->listing->first_version) part->listing->first_version = snapshot->sequence_number;
         part->held = true;
     }
-    FLOE_TRY(floe_rows_gather(r->evidence, err));
+    FLOE_TRY(floe_rows_gather(survey->evidence, err));
     FLOE_EACH_VALUE (floe_part, part, &contents->parts) {
         if (!part->held || part->deletions_known) continue;
         const floe_known_listing *listing = part->listing;
@@ -42,41 +43,41 @@ static floe_status complete_from(floe_survey *r, const floe_snapshot *snapshot, 
     return FLOE_OK;
 }
 
-floe_status floe_survey_load(floe_survey *r, const floe_snapshot *snapshot, floe_contents *contents,
+floe_status floe_survey_load(floe_survey *survey, const floe_snapshot *snapshot, floe_contents *contents,
                              bool all_vectors, floe_error *err) {
-    const char *root = floe_survey_of(r, snapshot)->index;
-    FLOE_TRY(floe_contents_load(r->evidence, r->base, contents, all_vectors, err));
+    const char *root = floe_survey_of(survey, snapshot)->index;
+    FLOE_TRY(floe_contents_load(survey->evidence, survey->base, contents, all_vectors, err));
     if (!root || floe_contents_are_known(contents)) return FLOE_OK;
     floe_row_set live = {0};
-    floe_status s = floe_indexes_visit(r->evidence, root, note_live, &live, err);
-    if (!s) s = complete_from(r, snapshot, &live, contents, err);
+    floe_status s = floe_indexes_visit(survey->evidence, root, note_live, &live, err);
+    if (!s) s = complete_from(survey, snapshot, &live, contents, err);
     floe_row_set_release(&live);
     return s;
 }
 
-floe_status floe_survey_read(floe_survey *r, const floe_snapshot *snapshot, floe_contents *out,
+floe_status floe_survey_read(floe_survey *survey, const floe_snapshot *snapshot, floe_contents *out,
                              floe_error *err) {
-    FLOE_TRY(floe_contents_inspect(r->evidence, r->base, snapshot, out, err));
-    return floe_survey_load(r, snapshot, out, true, err);
+    FLOE_TRY(floe_contents_inspect(survey->evidence, survey->base, snapshot, out, err));
+    return floe_survey_load(survey, snapshot, out, true, err);
 }
 
 /* A version that only adds listings to an exact one, and has its damage, is exact too. The inspection has
  * held what it adds, unless that lies in an unreadable manifest. */
-static floe_status settle(floe_survey *r, const floe_snapshot *snapshot, uint64_t *last_damage,
+static floe_status settle(floe_survey *survey, const floe_snapshot *snapshot, uint64_t *last_damage,
                           floe_error *err) {
-    floe_surveyed_version *version = floe_survey_of(r, snapshot);
-    const floe_snapshot *parent = floe_snapshot_parent(r->base, snapshot);
+    floe_surveyed_version *version = floe_survey_of(survey, snapshot);
+    const floe_snapshot *parent = floe_snapshot_parent(survey->base, snapshot);
     const char *operation;
     floe_contents contents = {0};
     uint64_t damage = 0;
     floe_status s = floe_snapshot_summary(snapshot, "operation", &operation, err);
-    if (!s) s = floe_contents_inspect(r->evidence, r->base, snapshot, &contents, err);
-    if (!s) damage = floe_contents_hash_unsound(r->evidence, &contents);
+    if (!s) s = floe_contents_inspect(survey->evidence, survey->base, snapshot, &contents, err);
+    if (!s) damage = floe_contents_hash_unsound(survey->evidence, &contents);
     version->exact = damage && damage == *last_damage && parent && parent + 1 == snapshot &&
-                     floe_survey_of(r, parent)->exact &&
+                     floe_survey_of(survey, parent)->exact &&
                      floe_view_equal(floe_view_of(operation), floe_view_of("append"));
     *last_damage = damage;
-    if (!s && !version->exact && !(s = floe_survey_load(r, snapshot, &contents, true, err)) &&
+    if (!s && !version->exact && !(s = floe_survey_load(survey, snapshot, &contents, true, err)) &&
         (version->exact = floe_contents_are_known(&contents)))
         s = floe_contents_hold(&contents, err);
     floe_contents_release(&contents);
@@ -85,9 +86,9 @@ static floe_status settle(floe_survey *r, const floe_snapshot *snapshot, uint64_
 
 /* ---- Guessed versions ---- */
 
-static floe_status add_candidate(floe_survey *r, floe_contents *contents, uint64_t id, floe_error *err) {
+static floe_status add_candidate(floe_survey *survey, floe_contents *contents, uint64_t id, floe_error *err) {
     floe_part *part;
-    FLOE_TRY(floe_contents_part(r->evidence, contents, id, &part, err));
+    FLOE_TRY(floe_contents_part(survey->evidence, contents, id, &part, err));
     if (part->held) return FLOE_OK;
     /* If a vector of the version names the listing, the version holds it. */
     part->guessed = !part->vector.name;
@@ -96,12 +97,12 @@ static floe_status add_candidate(floe_survey *r, floe_contents *contents, uint64
     return FLOE_OK;
 }
 
-static floe_status add_listings_of(floe_survey *r, const floe_snapshot *ancestor, floe_contents *contents,
-                                   floe_error *err) {
+static floe_status add_listings_of(floe_survey *survey, const floe_snapshot *ancestor,
+                                   floe_contents *contents, floe_error *err) {
     floe_contents known = {0};
-    floe_status s = floe_survey_read(r, ancestor, &known, err);
+    floe_status s = floe_survey_read(survey, ancestor, &known, err);
     FLOE_EACH_VALUE (floe_part, earlier, &known.parts) {
-        if (s || !earlier->held || (s = add_candidate(r, contents, earlier->listing->id, err))) continue;
+        if (s || !earlier->held || (s = add_candidate(survey, contents, earlier->listing->id, err))) continue;
         floe_part *part = floe_map_get(&contents->parts, earlier->listing->id);
         if (part->deletions_known) continue;
         part->inherited = true;
@@ -112,23 +113,23 @@ static floe_status add_listings_of(floe_survey *r, const floe_snapshot *ancestor
     return s;
 }
 
-static floe_status refuse_erased(const floe_survey *r, const char *name, floe_error *err) {
+static floe_status refuse_erased(const floe_survey *survey, const char *name, floe_error *err) {
     return floe_fail(
         err, FLOE_DENIED,
         "a purge was cut short, and nothing tells whether %s holds files that it erased, so "
         "nothing was changed: delete %s to take such listings all the same, and then purge again",
-        name, floe_quote(r->evidence->unfinished_purge));
+        name, floe_quote(survey->evidence->unfinished_purge));
 }
 
 /* An upgrade leaves the old packs beside their listings until gc runs, and one that was killed leaves
  * listings beside the old packs. */
-static floe_status is_of_other_format(const floe_survey *r, uint64_t id, bool *out, floe_error *err) {
-    const floe_evidence *e = r->evidence;
-    bool is_old_store = r->history->metadata->format == 1, known, format_1;
+static floe_status is_of_other_format(const floe_survey *survey, uint64_t id, bool *out, floe_error *err) {
+    const floe_evidence *e = survey->evidence;
+    bool is_old_store = survey->history->metadata->format == 1, known, format_1;
     *out = false;
-    if (r->history->bare || floe_map_get(&e->listings, id)) return FLOE_OK;
+    if (survey->history->bare || floe_map_get(&e->listings, id)) return FLOE_OK;
     *out = !is_old_store && floe_inventory_find(&e->objects, FLOE_ITEM_PACK, id);
-    if (*out || r->history->format_unknown) return FLOE_OK;
+    if (*out || survey->history->format_unknown) return FLOE_OK;
     FLOE_TRY(floe_listing_peek(e, id, &known, &format_1, err));
     *out = known && format_1 != is_old_store;
     return FLOE_OK;
@@ -146,30 +147,30 @@ static void leave_out_converted(floe_contents *contents) {
 }
 
 /* The listings of the last exact ancestor, and those that may have come since. */
-static floe_status add_candidates(floe_survey *r, const floe_snapshot *snapshot, floe_contents *contents,
+static floe_status add_candidates(floe_survey *survey, const floe_snapshot *snapshot, floe_contents *contents,
                                   floe_error *err) {
-    floe_evidence *e = r->evidence;
+    floe_evidence *e = survey->evidence;
     floe_map since = {0}; /* the versions after that ancestor */
     floe_status s = FLOE_OK;
     const floe_snapshot *ancestor = snapshot;
     do {
-        if (!floe_map_put(&since, (uint64_t)ancestor->id, r)) s = floe_no_memory(err);
-        ancestor = floe_snapshot_parent(r->base, ancestor);
-    } while (!s && ancestor && !floe_survey_of(r, ancestor)->exact);
-    if (!s && ancestor) s = add_listings_of(r, ancestor, contents, err);
+        if (!floe_map_put(&since, (uint64_t)ancestor->id, survey)) s = floe_no_memory(err);
+        ancestor = floe_snapshot_parent(survey->base, ancestor);
+    } while (!s && ancestor && !floe_survey_of(survey, ancestor)->exact);
+    if (!s && ancestor) s = add_listings_of(survey, ancestor, contents, err);
     for (const floe_item *item = e->objects.items; !s && item < e->objects.items + e->objects.count; item++) {
         char name[FLOE_ITEM_NAME_SIZE];
         bool is_other;
-        if (item->kind != FLOE_ITEM_LISTING || (s = is_of_other_format(r, item->id, &is_other, err)) ||
+        if (item->kind != FLOE_ITEM_LISTING || (s = is_of_other_format(survey, item->id, &is_other, err)) ||
             is_other)
             continue;
         const floe_known_listing *listing = floe_map_get(&e->listings, item->id);
         const floe_snapshot *first =
-            listing ? floe_metadata_snapshot_at(r->base, listing->first_version) : NULL;
+            listing ? floe_metadata_snapshot_at(survey->base, listing->first_version) : NULL;
         if (!first && *e->unfinished_purge)
-            s = refuse_erased(r, floe_item_name(item, name), err);
+            s = refuse_erased(survey, floe_item_name(item, name), err);
         else if (!first || floe_map_get(&since, (uint64_t)first->id) || (!ancestor && first < snapshot))
-            s = add_candidate(r, contents, item->id, err);
+            s = add_candidate(survey, contents, item->id, err);
     }
     floe_map_release(&since);
     return s;
@@ -180,13 +181,13 @@ static floe_status note_choice(void *evidence, const floe_entry *file, bool sure
     return sure ? FLOE_OK : floe_set_add(&listing->unsure, file->row, err);
 }
 
-floe_status floe_survey_decide(floe_survey *r, const floe_snapshot *snapshot, floe_contents *contents,
+floe_status floe_survey_decide(floe_survey *survey, const floe_snapshot *snapshot, floe_contents *contents,
                                const floe_row_set *likely, floe_error *err) {
-    floe_surveyed_version *version = floe_survey_of(r, snapshot);
-    floe_choosing choosing = {likely,          snapshot == r->head ? note_choice : NULL,
-                              r->evidence,     r->notes,
-                              version->branch, version->unfiltered};
-    FLOE_TRY(floe_guess_rows(r->evidence, contents, &choosing, err));
+    floe_surveyed_version *version = floe_survey_of(survey, snapshot);
+    floe_choosing choosing = {likely,           snapshot == survey->head ? note_choice : NULL,
+                              survey->evidence, survey->notes,
+                              version->branch,  version->unfiltered};
+    FLOE_TRY(floe_guess_rows(survey->evidence, contents, &choosing, err));
     FLOE_TRY(floe_contents_hold(contents, err));
     FLOE_EACH_VALUE (floe_part, part, &contents->parts) part->entry_stays = part->vector_stays = false;
     if (!(version->guessed = malloc(sizeof *contents))) return floe_no_memory(err);
@@ -195,32 +196,34 @@ floe_status floe_survey_decide(floe_survey *r, const floe_snapshot *snapshot, fl
     return FLOE_OK;
 }
 
-static floe_status guess(floe_survey *r, const floe_snapshot *snapshot, floe_contents *contents,
+static floe_status guess(floe_survey *survey, const floe_snapshot *snapshot, floe_contents *contents,
                          floe_row_set *likely, floe_error *err) {
-    floe_evidence *e = r->evidence;
+    floe_evidence *e = survey->evidence;
     char root[FLOE_INDEX_NAME_SIZE] = "";
-    bool unfiltered = floe_survey_of(r, snapshot)->unfiltered;
-    FLOE_TRY(floe_contents_inspect(e, r->base, snapshot, contents, err));
-    FLOE_TRY(floe_contents_load(e, r->base, contents, true, err));
-    if (contents->lacks[FLOE_DATA_MANIFEST]) FLOE_TRY(add_candidates(r, snapshot, contents, err));
-    if (!unfiltered && r->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
+    bool unfiltered = floe_survey_of(survey, snapshot)->unfiltered;
+    FLOE_TRY(floe_contents_inspect(e, survey->base, snapshot, contents, err));
+    FLOE_TRY(floe_contents_load(e, survey->base, contents, true, err));
+    if (contents->lacks[FLOE_DATA_MANIFEST]) FLOE_TRY(add_candidates(survey, snapshot, contents, err));
+    if (!unfiltered && survey->history->bare) FLOE_TRY(floe_indexes_newest(e, root, err));
     if (*root) FLOE_TRY(floe_indexes_visit(e, root, note_live, likely, err));
     for (size_t i = 0; i < likely->by_listing.cap; i++) /* some of its listings may be missing */
         if (likely->by_listing.slots[i].value)
-            FLOE_TRY(add_candidate(r, contents, likely->by_listing.slots[i].key, err));
+            FLOE_TRY(add_candidate(survey, contents, likely->by_listing.slots[i].key, err));
     FLOE_TRY(floe_rows_gather(e, err));
     leave_out_converted(contents);
     if (!unfiltered) FLOE_TRY(floe_guess_deletions(e, contents, err));
     FLOE_EACH_VALUE (floe_part, part, &contents->parts)
         FLOE_TRY(floe_set_subtract(&part->deleted, floe_row_set_of(likely, part->listing->id), err));
-    r->guessed = true;
+    survey->guessed = true;
     if (unfiltered)
-        note(r, "version %" PRId64 " has the newest content of every path, also of those that were deleted",
+        note(survey,
+             "version %" PRId64 " has the newest content of every path, also of those that were deleted",
              snapshot->sequence_number);
     else
-        note(r, "the files of version %" PRId64 " were worked out from the listings and deletion vectors",
+        note(survey,
+             "the files of version %" PRId64 " were worked out from the listings and deletion vectors",
              snapshot->sequence_number);
-    return floe_survey_decide(r, snapshot, contents, likely, err);
+    return floe_survey_decide(survey, snapshot, contents, likely, err);
 }
 
 /* ---- Commits that have left no version ---- */
@@ -253,9 +256,9 @@ static floe_status is_of_new_version(const floe_evidence *e, const char *manifes
     return floe_is_unreadable(s) ? FLOE_OK : s;
 }
 
-static floe_status count_strays(const floe_survey *r, strays *out, floe_error *err) {
-    const floe_evidence *e = r->evidence;
-    const floe_history *history = r->history;
+static floe_status count_strays(const floe_survey *survey, strays *out, floe_error *err) {
+    const floe_evidence *e = survey->evidence;
+    const floe_history *history = survey->history;
     for (size_t i = 0; i < e->objects.count; i++) {
         const floe_item *item = &e->objects.items[i];
         char name[FLOE_ITEM_NAME_SIZE];
@@ -268,7 +271,7 @@ static floe_status count_strays(const floe_survey *r, strays *out, floe_error *e
         bool is_other = false;
         free(path);
         if (stray && item->kind == FLOE_ITEM_LISTING)
-            FLOE_TRY(is_of_other_format(r, item->id, &is_other, err));
+            FLOE_TRY(is_of_other_format(survey, item->id, &is_other, err));
         if (is_other) continue;
         bool late = stray && item->modified_us >= history->complete_until_us;
         if (late && item->kind == FLOE_ITEM_MANIFEST && !out->late[item->kind])
@@ -280,11 +283,11 @@ static floe_status count_strays(const floe_survey *r, strays *out, floe_error *e
 }
 
 /* Gives main a head for the listings of commits that have lost both their metadata and their list. */
-static floe_status add_unknown_versions(floe_survey *r, floe_error *err) {
-    const floe_evidence *e = r->evidence;
-    floe_history *history = r->history;
+static floe_status add_unknown_versions(floe_survey *survey, floe_error *err) {
+    const floe_evidence *e = survey->evidence;
+    floe_history *history = survey->history;
     strays found = {0};
-    if (history->incomplete) FLOE_TRY(count_strays(r, &found, err));
+    if (history->incomplete) FLOE_TRY(count_strays(survey, &found, err));
     size_t listings = found.all[FLOE_ITEM_LISTING];
     if (!listings && (history->metadata->snapshot_count || !found.all[FLOE_ITEM_PACK])) return FLOE_OK;
     history->bare = !history->metadata->snapshot_count;
@@ -292,11 +295,11 @@ static floe_status add_unknown_versions(floe_survey *r, floe_error *err) {
     bool committed =
         found.late[FLOE_ITEM_MANIFEST] || (found.late[FLOE_ITEM_LISTING] && !found.all[FLOE_ITEM_INDEX]);
     if (!history->bare && (*e->unfinished_purge || !committed)) {
-        note(r, "%zu listing%s that no version holds %s left out, as never committed", listings,
+        note(survey, "%zu listing%s that no version holds %s left out, as never committed", listings,
              listings == 1 ? "" : "s", listings == 1 ? "was" : "were");
         return FLOE_OK;
     }
-    if ((r->versions[0].unfiltered = history->bare && found.all[FLOE_ITEM_VECTORS]))
+    if ((survey->versions[0].unfiltered = history->bare && found.all[FLOE_ITEM_VECTORS]))
         FLOE_TRY(floe_history_add_unknown(history, e->env, "repair: all files, also deleted ones", err));
     return floe_history_add_unknown(history, e->env, "repair: files that were found", err);
 }
@@ -304,62 +307,64 @@ static floe_status add_unknown_versions(floe_survey *r, floe_error *err) {
 /* ---- The whole ---- */
 
 /* Makes the listings of all versions known. */
-static floe_status inspect_all(floe_survey *r, const floe_metadata *metadata, floe_error *err) {
+static floe_status inspect_all(floe_survey *survey, const floe_metadata *metadata, floe_error *err) {
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
         floe_contents contents = {0};
-        floe_status s = floe_contents_inspect(r->evidence, metadata, &metadata->snapshots[i], &contents, err);
-        r->versions[i].foreign = contents.foreign;
-        r->versions[i].exact = !contents.foreign && !contents.has_bad_vector &&
-                               !contents.lacks[FLOE_DATA_MANIFEST] && !contents.lacks[FLOE_DELETE_MANIFEST];
+        floe_status s =
+            floe_contents_inspect(survey->evidence, metadata, &metadata->snapshots[i], &contents, err);
+        survey->versions[i].foreign = contents.foreign;
+        survey->versions[i].exact = !contents.foreign && !contents.has_bad_vector &&
+                                    !contents.lacks[FLOE_DATA_MANIFEST] &&
+                                    !contents.lacks[FLOE_DELETE_MANIFEST];
         floe_contents_release(&contents);
         FLOE_TRY(s);
     }
     return FLOE_OK;
 }
 
-static floe_status check_index(floe_survey *r, const floe_snapshot *snapshot, floe_error *err) {
-    floe_surveyed_version *version = floe_survey_of(r, snapshot);
+static floe_status check_index(floe_survey *survey, const floe_snapshot *snapshot, floe_error *err) {
+    floe_surveyed_version *version = floe_survey_of(survey, snapshot);
     const char *root, *added, *lost;
     bool sound = false;
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_INDEX, &root, err));
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_ADDED, &added, err));
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_LOST, &lost, err));
-    if (root) FLOE_TRY(floe_indexes_check(r->evidence, root, &sound, err));
+    if (root) FLOE_TRY(floe_indexes_check(survey->evidence, root, &sound, err));
     version->index = sound ? root : NULL;
     /* Another engine's version never had one. */
-    r->needs_index |= !sound && !version->foreign && (root || added || lost);
+    survey->needs_index |= !sound && !version->foreign && (root || added || lost);
     return FLOE_OK;
 }
 
-static void note_refs(floe_survey *r) {
-    r->head = floe_metadata_ref(r->base, r->branch, NULL);
-    for (floe_ref ref = {0}; floe_metadata_next_ref(r->base, &ref);) {
-        floe_surveyed_version *version = floe_survey_of(r, ref.snapshot);
+static void note_refs(floe_survey *survey) {
+    survey->head = floe_metadata_ref(survey->base, survey->branch, NULL);
+    for (floe_ref ref = {0}; floe_metadata_next_ref(survey->base, &ref);) {
+        floe_surveyed_version *version = floe_survey_of(survey, ref.snapshot);
         version->has_ref = true;
         if (ref.is_branch && (!version->branch || !strcmp(ref.name, FLOE_MAIN_BRANCH)))
             version->branch = ref.name;
     }
 }
 
-static floe_status settle_all(floe_survey *r, floe_error *err) {
-    const floe_snapshot *first = r->base->snapshots, *end = first + r->base->snapshot_count;
+static floe_status settle_all(floe_survey *survey, floe_error *err) {
+    const floe_snapshot *first = survey->base->snapshots, *end = first + survey->base->snapshot_count;
     uint64_t last_damage = 0;
     for (const floe_snapshot *snapshot = first; snapshot < end; snapshot++) {
-        const floe_surveyed_version *version = floe_survey_of(r, snapshot);
+        const floe_surveyed_version *version = floe_survey_of(survey, snapshot);
         if (version->exact || version->foreign)
             last_damage = 0;
         else
-            FLOE_TRY(settle(r, snapshot, &last_damage, err));
+            FLOE_TRY(settle(survey, snapshot, &last_damage, err));
         /* Which packs another engine's listings refer to is not known. */
-        if (version->foreign && !r->content_is_whole && r->base->format > 1)
-            FLOE_TRY(floe_order_need_all(r->evidence, err));
+        if (version->foreign && !survey->content_is_whole && survey->base->format > 1)
+            FLOE_TRY(floe_order_need_all(survey->evidence, err));
     }
     for (const floe_snapshot *snapshot = first; snapshot < end; snapshot++) {
-        const floe_surveyed_version *version = floe_survey_of(r, snapshot);
+        const floe_surveyed_version *version = floe_survey_of(survey, snapshot);
         if (version->exact || version->foreign || !(version->branch || version->unfiltered)) continue;
         floe_contents contents = {0};
         floe_row_set likely = {0};
-        floe_status s = guess(r, snapshot, &contents, &likely, err);
+        floe_status s = guess(survey, snapshot, &contents, &likely, err);
         floe_row_set_release(&likely);
         floe_contents_release(&contents);
         FLOE_TRY(s);
@@ -367,28 +372,29 @@ static floe_status settle_all(floe_survey *r, floe_error *err) {
     return FLOE_OK;
 }
 
-floe_status floe_survey_take(floe_survey *r, floe_error *err) {
-    floe_evidence *e = r->evidence;
-    const floe_metadata *known = r->history->metadata;
+floe_status floe_survey_take(floe_survey *survey, floe_error *err) {
+    floe_evidence *e = survey->evidence;
+    const floe_metadata *known = survey->history->metadata;
     /* Up to two unknown versions may follow the known ones. */
-    if (!(r->versions = calloc(known->snapshot_count + 2, sizeof *r->versions))) return floe_no_memory(err);
-    FLOE_TRY(inspect_all(r, known, err));
-    FLOE_TRY(floe_order_read(e, known, &r->content_is_whole, err));
-    FLOE_TRY(add_unknown_versions(r, err));
-    r->base = r->history->metadata;
-    note_refs(r);
-    for (size_t i = 0; i < r->base->snapshot_count; i++)
-        FLOE_TRY(check_index(r, &r->base->snapshots[i], err));
+    if (!(survey->versions = calloc(known->snapshot_count + 2, sizeof *survey->versions)))
+        return floe_no_memory(err);
+    FLOE_TRY(inspect_all(survey, known, err));
+    FLOE_TRY(floe_order_read(e, known, &survey->content_is_whole, err));
+    FLOE_TRY(add_unknown_versions(survey, err));
+    survey->base = survey->history->metadata;
+    note_refs(survey);
+    for (size_t i = 0; i < survey->base->snapshot_count; i++)
+        FLOE_TRY(check_index(survey, &survey->base->snapshots[i], err));
     /* Packs come first, so that one reading of a listing also checks its references. */
     FLOE_TRY(floe_packs_examine(e, err));
     FLOE_TRY(floe_rows_gather(e, err));
-    return settle_all(r, err);
+    return settle_all(survey, err);
 }
 
-void floe_survey_release(floe_survey *r) {
-    for (size_t i = 0; r->base && i < r->base->snapshot_count; i++) {
-        if (r->versions[i].guessed) floe_contents_release(r->versions[i].guessed);
-        free(r->versions[i].guessed);
+void floe_survey_release(floe_survey *survey) {
+    for (size_t i = 0; survey->base && i < survey->base->snapshot_count; i++) {
+        if (survey->versions[i].guessed) floe_contents_release(survey->versions[i].guessed);
+        free(survey->versions[i].guessed);
     }
-    free(r->versions);
+    free(survey->versions);
 }

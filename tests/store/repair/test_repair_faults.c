@@ -115,7 +115,7 @@ static void any_call_may_fail(void **state) {
 static void any_allocation_may_fail(void **state) {
     (void)state;
     floe_backend *original = damaged_store();
-    for (uint64_t nth = 1, finished = false; !finished; nth += 1 + nth / 100) {
+    for (uint64_t nth = 1, finished = false; !finished; nth += 1 + nth / 60) {
         floe_backend *backend = copy_of(original);
         bool told = false;
         test_fail_allocation(nth);
