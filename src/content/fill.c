@@ -60,14 +60,18 @@ static bool is_paged(const floe_entry *entry) {
     return entry->flags & FLOE_ENTRY_COMPRESSED && is_small(entry);
 }
 
-/* Returns the number of pages. */
+/* Returns the number of pages that have to be read. What the cache has is taken first, before they push it
+ * out. */
 static size_t sort_by_page(unpacking *u, size_t entries) {
     size_t files = 0, pages = 0;
     bool sorted = true;
     for (size_t i = 0; i < entries; i++) {
         if (!is_paged(&u->c.entries[i])) continue;
-        u->files[files] = (paged_file){u->c.entries[i].pack, u->c.entries[i].offset, i};
-        sorted &= !files || by_page(&u->files[files - 1], &u->files[files]) <= 0;
+        floe_pack_item item = floe_pack_item_of(&u->c.entries[i]);
+        u->files[files] = (paged_file){item.pack, item.offset, i};
+        int order = files ? by_page(&u->files[files - 1], &u->files[files]) : -1;
+        if (order && floe_pages_recall(&u->c.content->pages, &item, u->c.data[i])) continue;
+        sorted &= order <= 0;
         files++;
     }
     if (!sorted) qsort(u->files, files, sizeof *u->files, by_page);
@@ -96,8 +100,8 @@ static floe_status unpack_pages(copying c, size_t *done, floe_error *err) {
     for (size_t i = 0; i < *done; i++) files += is_paged(&c.entries[i]);
     if (!files) return FLOE_OK;
     unpacking u = {c, calloc(files, sizeof *u.files), calloc(files + 1, sizeof *u.starts)};
-    size_t pages = u.files && u.starts ? sort_by_page(&u, *done) : 0;
-    floe_status s = pages ? FLOE_OK : floe_no_memory(err);
+    floe_status s = u.files && u.starts ? FLOE_OK : floe_no_memory(err);
+    size_t pages = s ? 0 : sort_by_page(&u, *done);
     for (size_t at = 0, count; !s && *done && at < pages; at += count) {
         count = (size_t)floe_min(pages - at, PAGES_BETWEEN_INTERRUPTS);
         unpacking rest = {c, u.files, u.starts + at};
