@@ -132,3 +132,18 @@ floe_status floe_content_fill(floe_content *content, const floe_entry *entries, 
     if (done == count) return FLOE_OK;
     return floe_content_fill_planned(content, entries + done, count - done, data + done, budget, err);
 }
+
+floe_status floe_content_read_one(floe_content *content, const floe_entry *entry, void *data,
+                                  floe_error *err) {
+    if (entry->flags & FLOE_ENTRY_DIVIDED) return floe_content_fill(content, entry, 1, &data, 0, err);
+    bool done;
+    if (entry->flags & FLOE_ENTRY_COMPRESSED) {
+        floe_pack_item item = floe_pack_item_of(entry);
+        floe_page_reader reader = floe_pages_take(&content->pages);
+        done = floe_content_unpack_nearby(content, &reader, &item, data);
+        floe_pages_give(&content->pages, &reader);
+    } else {
+        done = floe_open_packs_read(&content->open_packs, entry, 1, &data);
+    }
+    return done ? FLOE_OK : floe_content_fetch(content, entry, 0, data, err);
+}

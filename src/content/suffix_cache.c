@@ -186,23 +186,22 @@ static bool add_pack(placing *p, size_t entry) {
 }
 
 static bool link_chains(placing *p) {
-    floe_map firsts = {0}; /* from a pack to the link of its first entry */
-    size_t *numbers = malloc(p->count * sizeof *numbers),
-           i = 0; /* of the pack that each first entry starts */
-    for (; numbers && i < p->count; i++) {
+    floe_map numbers = {0}; /* of the packs, by their keys */
+    size_t i = 0;
+    for (; i < p->count; i++) {
         uint64_t key = floe_pack_key(p->entries[i].pack, p->entries[i].flags & FLOE_ENTRY_FORMAT_1);
-        const size_t *number = floe_map_get(&firsts, key);
+        size_t *number = p->pack_count ? floe_map_get(&numbers, key) : NULL;
         p->next[i] = p->count;
         if (number) {
             p->next[p->chains[*number].last] = i;
             p->chains[*number].last = i;
-            continue;
+        } else if ((number = floe_map_put_new(&numbers, key, sizeof *number)) && add_pack(p, i)) {
+            *number = p->pack_count - 1;
+        } else {
+            break;
         }
-        numbers[p->pack_count] = p->pack_count;
-        if (!floe_map_put(&firsts, key, &numbers[p->pack_count]) || !add_pack(p, i)) break;
     }
-    floe_map_release(&firsts);
-    free(numbers);
+    floe_map_release_all(&numbers);
     return i == p->count;
 }
 
