@@ -46,7 +46,7 @@ def lance_column(url: str, key: str) -> Labels:
 
 def store_column(url: str, key: str) -> Labels:
     with floeberg.open(url) as store:
-        return {entry.path: entry.attributes.get(key) for entry in store.list(recursive=True)}
+        return {entry.path: entry.attributes.get(key) for entry in store.list()}
 
 
 def replace_column(dataset: Any, name: str) -> None:
