@@ -37,6 +37,7 @@ enum { DAY_S = 86400, DEFAULT_AGE_S = 7 * DAY_S };
 typedef struct {
     floe_store *store;
     bool dry_run;
+    bool keep_packs; /* drop none, which needs no new manifest */
     int64_t expire_before_ms;
     uint64_t cutoff_s;
     bool after_repair; /* what no version reaches stays, and so do whole metadata files */
@@ -219,6 +220,7 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     c->inventory.dead_packs = &c->dead.ids;
     FLOE_TRY(floe_mark_head(c->store, &c->inventory, &c->head, &plan, err));
     c->inventory.demand_whole = false;
+    if (c->keep_packs) floe_dead_packs_release(&c->dead);
     floe_dead_packs_mark(&c->dead, &c->inventory);
     FLOE_TRY(keep_recent_content(c, err));
     if (c->dead.references.in_doubt)
@@ -299,24 +301,30 @@ static bool free_space(const collection *c, floe_space_loan *loan, floe_progress
     return loan->count > before || floe_catalog_lend_rest(catalog, loan);
 }
 
-/* A run that fails for lack of space is like one that was killed, so it simply starts over. */
+/* A run that fails for lack of space is like one that was killed, so it simply starts over. Dropping packs
+ * takes new manifests, so it first does all the rest, which makes room for those. */
 static floe_status collect_despite_full_disk(collection *c, const floe_gc_options *options,
                                              floe_space_loan *loan, floe_gc_result *result, floe_error *err) {
     floe_progress uploads = {0};
     uint64_t bytes_lent = 0;
     floe_error failure;
-    for (bool counted = false;;) {
+    *result = (floe_gc_result){0};
+    for (bool counted = false, kept_packs = false;;) {
         floe_status s = collect(c, options, &failure);
-        if (!counted) {
-            *result = c->result;
-            result->bytes_freed += bytes_lent;
-            counted = c->committed;
+        if (!counted && (!s || c->committed)) {
+            result->versions_expired += c->result.versions_expired;
+            result->objects_removed += c->result.objects_removed;
+            result->bytes_freed += c->result.bytes_freed + bytes_lent;
+            bytes_lent = 0;
         }
-        if (!s) break;
-        if (c->dry_run || !disk_is_full(&failure) || !free_space(c, loan, &uploads, &bytes_lent))
-            return floe_error_copy(err, &failure);
+        counted = s && (counted || c->committed);
+        if (!s && !c->keep_packs) break;
+        if (s && (c->dry_run || !disk_is_full(&failure))) return floe_error_copy(err, &failure);
+        bool split = s && !kept_packs && c->dead.ids.count, keep_packs = split || (s && c->keep_packs);
+        if (s && !split && !free_space(c, loan, &uploads, &bytes_lent)) return floe_error_copy(err, &failure);
+        kept_packs |= split;
         release(c);
-        *c = (collection){.store = c->store};
+        *c = (collection){.store = c->store, .keep_packs = keep_packs};
     }
     FLOE_TRY(abort_old_uploads(c, &uploads, err));
     result->objects_removed += uploads.files;

@@ -133,6 +133,7 @@ static void rig_check_and_release(rig *r) {
     commit_late(r);
     require(r->disk.refusals && r->disk.free_blocks);
     require(count_objects(r->disk.memory, "data/", ".parquet") == 2);
+    require(count_objects(r->disk.memory, "packs/", ".parquet") == 2);
     floe_store *reader = open_store(r->disk.memory, (store_setup){.tuning = &tuning});
     assert_ok(floe_store_verify(reader, NULL, NULL, &test_error));
     assert_text(reader, "a", "a");

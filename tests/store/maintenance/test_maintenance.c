@@ -198,6 +198,7 @@ static void test_age_counts_from_when_a_version_was_superseded(void **state) {
     assert_fails(try_open_store(r->memory, (store_setup){.at = "3"}, &gone), FLOE_EXPIRED,
                  "version 3 has expired");
     clock_us += 6 * DAY_US;
+    assert_int_equal(gc(r->store, NULL).versions_expired, 0);
     assert_int_equal(gc(r->store, NULL).bytes_freed, 0);
     clock_us += 2 * DAY_US;
     assert_int_equal(gc(r->store, NULL).versions_expired, 1);
@@ -225,7 +226,7 @@ static void test_gc_removes_only_its_own_names_and_only_when_old(void **state) {
                                          "metadata/v01.metadata.json"};
     rig *r = rig_new();
     floe_object object;
-    gc(r->store, &all_history);
+    gc(r->store, &everything);
     for (size_t i = 0; i < FLOE_COUNT(others); i++) put_object(r, others[i], "mine");
     put_object(r, "data/0123456789abcdef.parquet", "abandoned");
     clock_us += DAY_US / 2;
@@ -251,7 +252,8 @@ static void test_a_dry_run_of_gc_foretells_it(void **state) {
     size_t before = count_objects(r->memory, "", "");
     floe_gc_result done = gc(r->store, &all_history);
     assert_memory_equal(&planned, &done, sizeof done);
-    assert_int_equal(count_objects(r->memory, "", ""), before - done.objects_removed + 2);
+    /* It writes two metadata files, and the manifest and the list of a content snapshot. */
+    assert_int_equal(count_objects(r->memory, "", ""), before - done.objects_removed + 4);
     rig_free(r);
 }
 
@@ -325,7 +327,7 @@ static void test_a_stalled_writer_commits_on_the_true_head_or_fails(void **state
 /* A second run must finish the job at once, not after the day that uncommitted objects get. */
 static void test_gc_can_be_killed_at_any_call_and_run_again(void **state) {
     (void)state;
-    size_t left[3] = {0};
+    size_t left[4] = {0};
     for (size_t nth = 0;; nth++) {
         rig *r = rig_new();
         compact(r->store, 0);
@@ -336,7 +338,8 @@ static void test_gc_can_be_killed_at_any_call_and_run_again(void **state) {
         faulty_reset(r->f, 0, FAIL_ONCE);
         gc(r->store, &all_history);
         size_t now[] = {count_objects(r->memory, "data/", ""), count_objects(r->memory, "_index/", ""),
-                        count_objects(r->memory, "metadata/", ".avro")};
+                        count_objects(r->memory, "packs/", ""),
+                        count_objects(r->memory, "metadata/snap-", ".avro")};
         if (!nth) memcpy(left, now, sizeof now);
         assert_memory_equal(now, left, sizeof now);
         rig_free(r);
