@@ -179,5 +179,7 @@ def test_log_and_info(store):
     )
     [info] = store.json("info", "--at", "1")
     assert (info["files"], info["packs"]) == (5, 1)
-    assert info["stored_bytes"] == len(store.read(store.locate("img.txt")[0]))
+    pack = store.locate("img.txt")[0]
+    listings = [name for name in store.objects_like(suffix=".parquet") if name.startswith("data/")]
+    assert info["stored_bytes"] - len(store.read(pack)) in [len(store.read(name)) for name in listings]
     assert b"files:    4\n" in store("info").stdout

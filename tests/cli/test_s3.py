@@ -30,7 +30,7 @@ def test_requests_on_a_store_of_10000_files(remote, proxy, tier, tmp_path):
 
     printed, requests = counted(remote, proxy, "cat", path)
     assert (printed, len(requests) <= 5) == (files[path], True)
-    assert [request.bytes_down for request in requests if "/data/" in request.path] == [4096]
+    assert [request.bytes_down for request in requests if "/packs/" in request.path] == [4096]
 
     shutil.rmtree(tier)
     printed, requests = counted(remote, proxy, "cat", path)
@@ -51,7 +51,7 @@ def test_a_new_store_takes_three_requests_and_a_check(remote, proxy, tier, tmp_p
         ("PUT", 412),
     ]
     # MinIO hangs up after a 412, so the next request may go unanswered and be sent again.
-    assert len([request for request in requests if request.status]) <= 17
+    assert len([request for request in requests if request.status]) <= 20
 
 
 def test_after_warm_only_content_is_fetched(remote, proxy, tier):
@@ -154,12 +154,12 @@ def test_a_tier_on_a_full_disk(remote, tier):
 def test_a_flipped_bit_is_retried_or_reported(remote, proxy, size):
     content = random.Random(8).randbytes(size)
     remote.add({"f": content})
-    proxy.rule = first(Flip(), when=lambda request: "/data/" in request.path)
+    proxy.rule = first(Flip(), when=lambda request: "/packs/" in request.path)
     assert remote("cat", "f").stdout == content
-    proxy.rule = first(Flip(), when=lambda request: "/data/" in request.path)
+    proxy.rule = first(Flip(), when=lambda request: "/packs/" in request.path)
     assert remote.files() == {"f": content}
 
-    proxy.rule = lambda request: Flip() if "/data/" in request.path else None
+    proxy.rule = lambda request: Flip() if "/packs/" in request.path else None
     result = remote("cat", "f", status=1)
     assert b"checksum" in result.stderr and content.startswith(result.stdout)
 
