@@ -262,7 +262,11 @@ def test_spark_read_shuffles_no_bytes_and_reads_only_what_is_asked(spark, local)
             tx.copy("a/0", "copy")
         rows = own_rows(opened)
     by_floeberg, by_join = (floeberg.spark.read(spark, local.url, content=way) for way in (True, "join"))
-    assert spark_rows(by_floeberg) == spark_rows(by_join) == rows
+    found = spark_rows(by_floeberg)
+    assert found == spark_rows(by_join)
+    # Arrow follows a link, where the table has its text.
+    assert [row for row in found if row[0] != "link"] == [row for row in rows if row[0] != "link"]
+    assert by_floeberg.where("path = 'link'").first().content == b"a/0"
     assert (
         by_floeberg.columns
         == by_join.columns
@@ -285,7 +289,7 @@ def test_spark_read_joins_if_the_executors_cannot_open_the_store(spark, remote):
     import floeberg.spark
 
     History(remote, spark).start()
-    with pytest.warns(RuntimeWarning, match="scan all packs.*credentials"):
+    with pytest.warns(RuntimeWarning, match="scan all packs.*anonymous"):
         frame = floeberg.spark.read(spark, remote.url)
     with floeberg.open(remote.url) as opened:
         assert spark_rows(frame) == own_rows(opened)

@@ -42,7 +42,7 @@ static floe_status plan_path(restoration *r, const char *name, floe_error *err) 
 }
 
 static floe_status plan_paths(restoration *r, floe_error *err) {
-    const char *paths[FLOE_PREFETCH_PATHS];
+    const char *paths[FLOE_PREFETCH_PATHS] = {0};
     size_t count = 0;
     FLOE_TRY(floe_buf_status(&r->paths, err));
     FLOE_EACH_STRING (path, &r->paths) paths[count++] = path;
