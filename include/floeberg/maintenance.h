@@ -184,7 +184,8 @@ typedef struct {
 #define FLOE_REPAIR_RESULT_INIT FLOE_SIZED(floe_repair_result)
 
 /* Checks every byte of every version, and makes a damaged store usable from what survives. It removes
- * nothing, and replaces no object but the hint. A loss is no failure: `found` tells of it.
+ * nothing, and replaces no object but the hint. A loss is no failure: `found` tells of it. A damaged store
+ * of format 1 is upgraded too.
  *
  * It takes what floe_store_open takes, since a damaged store may not open. `at` is the branch that the counts
  * are of. Open the store again afterwards. FLOE_NOT_FOUND if there is no trace of a store. `out` may be NULL.

@@ -8,7 +8,7 @@
 
 /* In the summary of a snapshot that a repair wrote or changed: how many of its files that repair gave up. */
 #define FLOE_SUMMARY_LOST "floeberg.lost"
-enum { FLOE_REPAIR_SORT_BYTES = 32 << 20 };
+enum { FLOE_REPAIR_SORT_BYTES = 16 << 20 };
 
 /* Set the first group of fields, and leave the others zero. */
 typedef struct {

@@ -284,6 +284,7 @@ static floe_status conclude(repair *r, floe_error *err) {
     if (*r->evidence.unfinished_purge && r->store_options.warn)
         r->store_options.warn(r->store_options.context, "a purge has not finished: run it again");
     if (r->dry_run || !counts->repaired) return FLOE_OK;
+    floe_evidence_forget(&r->evidence); /* new indexes need the memory */
     if (r->bad_hint)
         FLOE_TRY(floe_hint_write(r->evidence.backend, r->history.metadata->number + r->commits, err));
     floe_store_options options = r->store_options;
