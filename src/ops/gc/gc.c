@@ -40,8 +40,9 @@ typedef struct {
     bool keep_packs; /* drop none, which needs no new manifest */
     int64_t expire_before_ms;
     uint64_t cutoff_s;
-    bool after_repair; /* what no version reaches stays, and so do whole metadata files */
-    bool has_grace;    /* what no version reaches stays for a while */
+    bool after_repair;   /* what no version reaches stays, and so do whole metadata files */
+    bool has_grace;      /* what no version reaches stays for a while */
+    bool packs_in_doubt; /* a version that stays has another engine's data file, which may refer to any */
     bool committed;
     floe_state *head;
     floe_metadata *listed; /* the head before the listing, which therefore has all its objects */
@@ -89,10 +90,15 @@ static floe_status choose_expiring(void *context, floe_error *err) {
     FLOE_TRY(floe_expiry_choose(c->head->metadata, &c->releases, c->expire_before_ms, &c->expiring, err));
     FLOE_TRY(refuse_foreign_files(c, err));
     c->dead.references.store = c->store;
-    return floe_dead_packs_find(&c->dead, c->head->metadata, &c->expiring, err);
+    FLOE_TRY(floe_dead_packs_find(&c->dead, c->head->metadata, &c->expiring, err));
+    c->packs_in_doubt = c->dead.references.in_doubt;
+    return FLOE_OK;
 }
 
-static floe_status keep_recent_content(collection *c, floe_error *err) {
+/* Keeps more than the content snapshot does. In doubt, nothing has shown that it lists all packs in use. */
+static floe_status keep_more_content(collection *c, floe_error *err) {
+    for (size_t i = 0; c->packs_in_doubt && i < c->inventory.count; i++)
+        if (c->inventory.items[i].kind == FLOE_ITEM_PACK) c->inventory.items[i].marks |= FLOE_ITEM_KEPT;
     return c->has_grace ? floe_keep_recent_content(c->store, &c->inventory, c->cutoff_s, err) : FLOE_OK;
 }
 
@@ -172,7 +178,7 @@ static floe_status remove_garbage(collection *c, const floe_metadata *committed,
     assert(committed->number > c->listed->number); /* the listing comes before the fence */
     FLOE_TRY(floe_mark_head(c->store, &c->inventory, &c->head, NULL, err));
     FLOE_TRY(floe_mark_pending(c->store, &c->inventory, committed, err));
-    FLOE_TRY(keep_recent_content(c, err));
+    FLOE_TRY(keep_more_content(c, err));
     if (c->inventory.index_in_doubt)
         floe_store_warn(c->store, "an index is damaged, so no index file was removed: run reindex");
     floe_progress done = count_garbage(c, committed->number);
@@ -220,10 +226,11 @@ static floe_status collect(collection *c, const floe_gc_options *options, floe_e
     c->inventory.dead_packs = &c->dead.ids;
     FLOE_TRY(floe_mark_head(c->store, &c->inventory, &c->head, &plan, err));
     c->inventory.demand_whole = false;
-    if (c->keep_packs) floe_dead_packs_release(&c->dead);
+    /* The packs of a version that repair has given up look dead, and may hold the last copy of a file. */
+    if (c->keep_packs || c->after_repair) floe_dead_packs_release(&c->dead);
     floe_dead_packs_mark(&c->dead, &c->inventory);
-    FLOE_TRY(keep_recent_content(c, err));
-    if (c->dead.references.in_doubt)
+    FLOE_TRY(keep_more_content(c, err));
+    if (c->packs_in_doubt)
         floe_store_warn(c->store,
                         "a version has a data file of another engine, so no pack is removed while it stays");
     const floe_metadata *head = c->head->metadata;

@@ -1,10 +1,13 @@
 /* Which packs gc keeps: those that a live row of any kept version refers to, under whatever name. */
+#include "iceberg/change.h"
 #include "io/backend.h"
+#include "pack/schema.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/stores.h"
 #include "table/commit_loop.h"
 #include "table/packs.h"
+#include "table/properties.h"
 
 #include <floeberg/history.h>
 #include <floeberg/maintenance.h>
@@ -173,14 +176,53 @@ static floe_status drop_the_tag(void *context, floe_draft *draft, floe_error *er
     return floe_draft_set_property(draft, "owner", "another engine", err);
 }
 
-static void without_the_content_snapshot_nothing_is_deleted(void **state) {
-    rig *r = *state;
-    floe_commit_loop loop = {.store = r->store, .edit = drop_the_tag};
+static void commit_by(floe_commit_loop loop) {
     assert_ok(floe_commit_loop_run(&loop, &test_error));
     floe_state_release(loop.committed);
+}
+
+static void without_the_content_snapshot_nothing_is_deleted(void **state) {
+    rig *r = *state;
+    commit_by((floe_commit_loop){.store = r->store, .edit = drop_the_tag});
     assert_fails(floe_store_gc(r->store, &everything, NULL, &test_error), FLOE_CORRUPT,
                  "the content snapshot lacks");
     assert_int_equal(count_objects(r->memory, "packs/", ".parquet"), 3);
+}
+
+static floe_status add_a_foreign_file(void *store, floe_state *base, floe_write_queue *write_queue,
+                                      floe_proposal *out, floe_error *err) {
+    floe_new_file file = {"data/00000-0-other.parquet", 1, 100, floe_view_of("")};
+    floe_change change = {.operation = "append", .added = &file, .added_count = 1};
+    FLOE_TRY(floe_draft_init(&out->draft, base->metadata, &tuning.env, err));
+    return floe_change_write(floe_store_backend(store), write_queue, &floe_listing_schema, &change,
+                             &out->draft, err);
+}
+
+static void nor_if_another_engine_has_also_written_a_file(void **state) {
+    rig *r = *state;
+    commit_by((floe_commit_loop){.store = r->store, .prepare = add_a_foreign_file, .context = r->store});
+    assert_ok(floe_store_restore(r->store, "1", NULL, 0, NULL, NULL, &test_error));
+    commit_by((floe_commit_loop){.store = r->store, .edit = drop_the_tag});
+    clock_us += 48 * HOUR_US;
+    assert_ok(floe_store_gc(r->store, NULL, NULL, &test_error));
+    assert_int_equal(count_objects(r->memory, "packs/", ".parquet"), 3);
+}
+
+/* As repair does with a version that it cannot read. */
+static floe_status lose_the_first_version(void *context, floe_draft *draft, floe_error *err) {
+    (void)context;
+    FLOE_TRY(floe_draft_drop_snapshot(draft, &draft->base->snapshots[0], err));
+    return floe_draft_set_property(draft, FLOE_REPAIRED, floe_decimal(clock_us / 1000000), err);
+}
+
+static void the_packs_of_a_lost_version_stay_for_a_week_after_the_repair(void **state) {
+    rig *r = *state;
+    remove_two(r->store, "a1", "a2");
+    commit_by((floe_commit_loop){.store = r->store, .edit = lose_the_first_version});
+    clock_us += 6 * 24 * HOUR_US;
+    assert_int_equal(packs_after_gc(r, NULL), 3);
+    clock_us += 2 * 24 * HOUR_US;
+    assert_int_equal(packs_after_gc(r, NULL), 2);
 }
 
 static void the_content_snapshot_is_no_version(void **state) {
@@ -221,6 +263,8 @@ int main(void) {
                                        TEST(a_replaced_content_snapshot_stays_for_a_day_however_old),
                                        TEST(a_reader_outlives_its_content_snapshot),
                                        TEST(without_the_content_snapshot_nothing_is_deleted),
+                                       TEST(nor_if_another_engine_has_also_written_a_file),
+                                       TEST(the_packs_of_a_lost_version_stay_for_a_week_after_the_repair),
                                        TEST(the_content_snapshot_is_no_version)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
