@@ -176,11 +176,14 @@ static floe_status change(transfer *t, floe_error *err) {
     return floe_row_writer_run(&t->rows, err);
 }
 
-/* `at` may name a version that is newer than the transaction's. */
+/* `at` may name a version that is newer than the transaction's. A restored backup can take its packs away,
+ * and leaves no mark. */
 static floe_status find_version(transfer *t, floe_error *err) {
     floe_metadata *head;
     FLOE_TRY(floe_store_newest_metadata(t->txn->store, &head, err));
     floe_status s = floe_ref_state(head, t->at, &t->version, err);
+    if (!s && floe_state_version(t->version) > (uint64_t)t->txn->began->metadata->last_sequence_number)
+        t->txn->packer.refers_to_unseen = true;
     floe_metadata_release(head);
     return s;
 }

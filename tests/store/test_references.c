@@ -1,4 +1,5 @@
 /* Rows for bytes that exist: moves, copies and restores, their row ids, and maintenance beside them. */
+#include "io/backend.h"
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/stores.h"
@@ -8,6 +9,7 @@
 
 #include <floeberg/history.h>
 #include <floeberg/maintenance.h>
+#include <floeberg/stage.h>
 #include <stdio.h>
 
 static floe_backend *memory;
@@ -430,6 +432,47 @@ static void test_a_reference_to_bytes_that_are_gone_is_refused(void **state) {
     expect("a=A+k#0 copy=Q#new d/x=X+k#1 d/y=Y#2 z=Q#new", "a second try");
 }
 
+static void test_a_copy_from_a_newer_version_commits_unless_a_backup_undoes_that(void **state) {
+    (void)state;
+    char pack[FLOE_PACK_NAME_SIZE];
+    floe_entry z;
+    floe_upload *hint;
+    run(store, START);
+    floe_txn *txn = begin_txn(store);
+    run(rival, "put y Y");
+    assert_ok(try_step(txn, "cp y copy 2"));
+    commit_txn(txn);
+    assert_text(store, "copy", "Y");
+
+    txn = begin_txn(store);
+    run(rival, "put z Z");
+    assert_ok(try_step(txn, "cp z other 4"));
+    assert_ok(floe_store_stat(rival, "z", &z, &test_error));
+    const char *later[] = {floe_pack_name(z.pack, false, pack), "metadata/v5.metadata.json"};
+    assert_ok(floe_backend_remove(memory, later, FLOE_COUNT(later), &test_error));
+    assert_ok(floe_backend_create(memory, "metadata/version-hint.text", 0, &hint, &test_error));
+    assert_ok(floe_upload_write(hint, floe_view_of("4"), &test_error));
+    assert_ok(floe_upload_finish(hint, &test_error));
+    floe_upload_free(hint);
+    assert_fails(floe_txn_commit(txn, NULL, &test_error), FLOE_CONFLICT, "no longer has");
+    floe_txn_free(txn);
+}
+
+/* A fragment could not tell that another writer has changed one of the files. */
+static void test_a_swap_cannot_be_staged(void **state) {
+    (void)state;
+    floe_put_options move = {sizeof move, .flags = FLOE_PUT_MOVE};
+    uint8_t *fragment;
+    size_t length;
+    run(store, START);
+    floe_entry a = stat_of("a"), y = stat_of("d/y");
+    floe_txn *txn = begin_txn(store);
+    assert_ok(floe_txn_put_entry(txn, "d/y", &a, &move, &test_error));
+    assert_ok(floe_txn_put_entry(txn, "a", &y, &move, &test_error));
+    assert_fails(floe_txn_stage(txn, &fragment, &length, &test_error), FLOE_INVALID, "moves");
+    floe_txn_free(txn);
+}
+
 static void test_random_races_leave_a_sound_store(void **state) {
     (void)state;
     static const char *const verbs[] = {"put", "put", "set", "rm", "mv", "mv!", "cp", "cp!"};
@@ -537,6 +580,8 @@ int main(void) {
         with_stores(test_two_restores_do_not_revive_one_id),
         with_stores(test_references_follow_bytes_that_compact_has_moved),
         with_stores(test_a_reference_to_bytes_that_are_gone_is_refused),
+        with_stores(test_a_copy_from_a_newer_version_commits_unless_a_backup_undoes_that),
+        with_stores(test_a_swap_cannot_be_staged),
         with_stores(test_random_races_leave_a_sound_store),
         with_stores(test_compact_merges_listings_and_leaves_the_bytes),
         with_stores(test_compact_copies_shared_bytes_once),

@@ -116,6 +116,8 @@ floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, fl
     if (floe_txn_dependencies(txn)->kinds & FLOE_DEP_STATED)
         return floe_fail(err, FLOE_INVALID,
                          "a transaction with conditions cannot be staged: commit it instead");
+    if (floe_dependencies_have(floe_txn_dependencies(txn), FLOE_DEP_MOVED))
+        return floe_fail(err, FLOE_INVALID, "a transaction that moves stored files cannot be staged");
     floe_packer *packer = floe_txn_packer(txn);
     staging g = {txn, packer, .changes.journal = packer->journal};
     floe_status s = stage(&g, err);
