@@ -197,7 +197,7 @@ typedef struct floe_txn floe_txn;
 typedef enum { FLOE_CHANGE_ADDED, FLOE_CHANGE_REPLACED, FLOE_CHANGE_REMOVED } floe_change_kind;
 
 enum {
-    FLOE_TXN_DRY_RUN = 1, /* read no source content and write nothing, but report what a commit would do */
+    FLOE_TXN_DRY_RUN = 1, /* write nothing, but report what a commit would do. It may read, to compare */
     FLOE_TXN_NO_COMPRESSION = 2 /* store all content as it is, also what would compress well */
 };
 

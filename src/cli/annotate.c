@@ -19,8 +19,7 @@ const cli_command cli_annotate = {
     .description =
         "Merges TABLE into the files' attributes. TABLE is CSV, TSV, JSON Lines or a JSON array, plain or\n"
         "compressed, or - for standard input. A column such as path or file_name names the file. An empty\n"
-        "cell changes nothing, and a JSON null removes its key. Each changed file is written again, so\n"
-        "labels are cheapest with 'add --attributes'.",
+        "cell changes nothing, and a JSON null removes its key. No content is read or written.",
     .examples =
         {
             {"store labels.csv", "a header such as path,label,split and a row for each file"},

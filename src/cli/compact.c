@@ -55,7 +55,7 @@ const cli_command cli_compact = {
     .name = "compact",
     .operands = {"STORE"},
     .flags = FLAGS_OF_COMMITS | FLAG(COMPRESS),
-    .summary = "rewrite small packs and those with deleted files",
+    .summary = "rewrite small or partly deleted packs and listings",
     .description =
         "Rewrites small packs and listings, and those of which 5% or more is deleted, and merges the\n"
         "index and the manifests, in one commit that changes no file. Other writers may go on. The old\n"

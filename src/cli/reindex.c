@@ -29,7 +29,7 @@ const cli_command cli_reindex = {
     .name = "reindex",
     .operands = {"STORE"},
     .flags = FLAG(BRANCH) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
-    .summary = "rebuild the index from the packs",
+    .summary = "rebuild the index from the listings and packs",
     .description =
         "Rebuilds the index of the newest version, and of every other whose index is missing or damaged.\n"
         "It reads no file's content and makes no new version.",

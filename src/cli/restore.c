@@ -20,7 +20,7 @@ const cli_command cli_restore = {
     .summary = "bring back an earlier version's files, in a new version",
     .description =
         "Makes the store, or the named files and folders, as they were at REF: files that came later go.\n"
-        "It is one more commit, so it can be undone. A whole restore copies no file.",
+        "It is one more commit, so it can be undone. No content is read or written.",
     .examples =
         {
             {"store 41 --dry-run", "see what going back to version 41 would change"},
