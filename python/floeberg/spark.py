@@ -13,7 +13,7 @@ from . import _core, _shares, _spark_content
 from ._store import Store
 from ._store import open as open_store
 from ._transaction import Commit
-from ._values import Ref, StrPath, one_or_many, time_of, wrong_type
+from ._values import Compress, Ref, StrPath, compresses, one_or_many, time_of, wrong_type
 
 __all__ = ["add", "read"]
 
@@ -40,6 +40,7 @@ def add(
     name_encoding: str | None = None,
     unpack_into_folders: bool = False,
     table_options: Mapping[str, Any] | None = None,
+    compress: Compress = "auto",
     branch: str | None = None,
     message: str | None = None,
     tasks: int | None = None,
@@ -50,10 +51,12 @@ def add(
     A `source` that is a folder or an S3 prefix is taken as by `Transaction.add`, and `attributes` is a table
     of labels that every executor sees. A DataFrame has the columns path and content, and may have modified,
     mode and attributes; `attributes` then names further columns that become attributes. At most `tasks` tasks
-    write. After a failure nothing is committed. `table_options` are keywords of `read_labels`.
+    write. After a failure nothing is committed. `table_options` are keywords of `read_labels`. With
+    `compress="none"`, all content is stored as it is.
     """
     if tasks is not None and tasks < 1:
         raise ValueError(f"tasks must be at least 1, not {tasks}")
+    compresses(compress)  # refuses a bad value before any job
     stage: Callable[[Store], list[bytes]]
     if isinstance(source, DataFrame):
         if unpack or include or exclude or links or name_encoding or unpack_into_folders:
@@ -61,7 +64,7 @@ def add(
                 "unpack, include, exclude, links, name_encoding and unpack_into_folders are for a folder or "
                 "a prefix, not for a DataFrame"
             )
-        stage = functools.partial(_stage_frame, _files_of(source, attributes, prefix), tasks)
+        stage = functools.partial(_stage_frame, _files_of(source, attributes, prefix), tasks, compress)
     elif isinstance(source, str | os.PathLike):
         place = os.fspath(source) if "://" in os.fspath(source) else os.path.abspath(source)
         options = {
@@ -72,6 +75,7 @@ def add(
             "links": links,
             "name_encoding": name_encoding,
             "unpack_into_folders": unpack_into_folders,
+            "compress": compress,
             "attributes": None if attributes is None else os.path.abspath(attributes),
             **(table_options or {}),
         }
@@ -181,9 +185,9 @@ def _attributes_of(path: str, texts: Iterable[str | None]) -> dict[str, Any]:
     return merged
 
 
-def _stage_rows(store: Store, rows: Iterable[Row]) -> Iterator[bytes]:
+def _stage_rows(store: Store, compress: Compress, rows: Iterable[Row]) -> Iterator[bytes]:
     previous = None
-    with store.transaction() as tx:
+    with store.transaction(compress=compress) as tx:
         for path, content, modified_us, mode, *texts in rows:
             if path is None or content is None:
                 raise ValueError("a row has a null path" if path is None else f"{path!r} has null content")
@@ -196,11 +200,11 @@ def _stage_rows(store: Store, rows: Iterable[Row]) -> Iterator[bytes]:
         yield tx.stage()
 
 
-def _stage_frame(files: DataFrame, tasks: int | None, store: Store) -> list[bytes]:
+def _stage_frame(files: DataFrame, tasks: int | None, compress: Compress, store: Store) -> list[bytes]:
     # Spark orders strings by their UTF-8, as the index does.
     ranges = files.repartitionByRange(tasks, "path") if tasks else files.repartitionByRange("path")
     rows = ranges.sortWithinPartitions("path").rdd
-    return [*rows.mapPartitions(functools.partial(_stage_rows, store)).collect()]
+    return [*rows.mapPartitions(functools.partial(_stage_rows, store, compress)).collect()]
 
 
 def _load(spark: SparkSession, info: Mapping[str, Any], snapshot: str, **options: int) -> DataFrame:

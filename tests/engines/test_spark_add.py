@@ -57,10 +57,10 @@ def tar_of(files):
     return out.getvalue()
 
 
-def pack_ranges(store):
-    """The least and the greatest path of each pack, in order."""
-    packs = [io.BytesIO(store.read(name)) for name in store.objects_like("data/", ".parquet")]
-    paths = [pq.read_table(pack, columns=["path"])["path"].to_pylist() for pack in packs]
+def listing_ranges(store):
+    """The least and the greatest path of each listing, in order."""
+    listings = [io.BytesIO(store.read(name)) for name in store.objects_like("data/", ".parquet")]
+    paths = [pq.read_table(listing, columns=["path"])["path"].to_pylist() for listing in listings]
     return sorted((min(each), max(each)) for each in paths)
 
 
@@ -79,7 +79,7 @@ def test_a_folder_goes_in_as_the_command_would_add_it(add, local, tmp_path, monk
     options["table_options"] = {"path_column": "photo"}
     result, tasks = add(local, "in", tasks=4, **options)
     assert (result["version"], result["added"], tasks) == (1, 302, (4, 0))
-    assert_disjoint(pack_ranges(local), 4)
+    assert_disjoint(listing_ranges(local), 4)
     (source / "0/skip.tmp").unlink()
     local("get", tmp_path / "out")
     assert describe_tree(tmp_path / "out" / "raw") == describe_tree(source)
@@ -121,7 +121,7 @@ def test_a_dataframe(add, local, spark):
     )
     result, _ = add(local, frame, attributes=["n"], prefix="in/", tasks=3)
     assert result["added"] == 100
-    assert_disjoint(pack_ranges(local), 3)
+    assert_disjoint(listing_ranges(local), 3)
     found = {
         entry.path: (data, entry.modified, entry.mode, entry.attributes)
         for entry, data in floeberg.open(local.url).scan()
@@ -134,6 +134,18 @@ def test_a_dataframe(add, local, spark):
     copy = LocalStore(str(local.scratch / "copy"), local.scratch)
     add(copy, read(spark, local.url))
     assert copy.json("ls", "-r") == local.json("ls", "-r")
+
+
+def test_compress(add, local, spark, tmp_path):
+    text = b"compresses well " * 1000
+    frame = spark.createDataFrame([("a", text)], "path string, content binary")
+    for kind, source in [("frame", frame), ("folder", write_tree(tmp_path / "in", {"a": text}))]:
+        add(local, source, prefix=kind, compress="none", tasks=1)
+        assert local.json("stat", f"{kind}/a")[0]["offset"] is not None
+    add(local, frame, tasks=1)
+    assert local.json("stat", "a")[0]["offset"] is None
+    with pytest.raises(ValueError, match="compress must be"):
+        add(local, frame, compress="zstd")
 
 
 def test_a_failed_job_leaves_the_store_as_it_was(add, local, spark, tmp_path):
