@@ -57,7 +57,7 @@ def test_a_restored_backup_lacks_the_packs_of_an_open_transaction(place):
     backup = contents(place)
     tx = store.transaction()
     tx.put("large", bytes(65 * MIB))
-    added = wait_until(lambda: set(place.objects_like("data/", ".parquet")) - set(backup))
+    added = wait_until(lambda: set(place.objects_like("packs/", ".parquet")) - set(backup))
     place.remove(*added)
     with pytest.raises(floeberg.ConflictError, match="restored"):
         tx.commit()
