@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -147,7 +148,9 @@ static floe_status fill(floe_lines *l, floe_error *err) {
     floe_view rest = floe_buf_view(&l->raw);
     if (!l->started) FLOE_TRY(choose_encoding(l, rest, err));
     l->started = true;
-    if (l->converter) {
+    /* Valid UTF-8 needs no converting. iconv judges a piece that has anything else. */
+    if (l->converter &&
+        (strcasecmp(l->options.encoding, "UTF-8") || floe_utf8_valid_prefix(rest) != rest.len)) {
         int failure = convert(l->converter, &rest, &l->text);
         if (!failure && l->input.ended) convert(l->converter, &rest, &l->text);
         l->undecodable = failure && (failure != EINVAL || l->input.ended);

@@ -9,7 +9,7 @@ enum { PLACE = 0, PATH_LENGTH = 8, CHANGES_LENGTH = 12, HEAD = FLOE_LABEL_HEAD }
 
 bool floe_label_is_foreign(floe_view path) {
     return floe_view_starts(path, floe_view_of("/")) || memchr(path.data, '\\', path.len) ||
-           memmem(path.data, path.len, "://", 3);
+           (memchr(path.data, ':', path.len) && memmem(path.data, path.len, "://", 3));
 }
 
 floe_status floe_labels_new(const floe_labels_origin *origin, floe_labels **out, floe_error *err) {
