@@ -20,7 +20,7 @@ static void try_value(floe_view input) {
     uint8_t encoded[FLOE_VALUE_MAX];
     floe_view templates = floe_templates_find(input), value;
     if (templates.len) input = floe_view_from(input, (size_t)(templates.data - input.data) + templates.len);
-    floe_status s = floe_templates_decode(templates, floe_cursor_at(input, "input", 0), &first, &error);
+    floe_status s = floe_templates_decode(templates, input, "input", &first, &error);
     must(!s || (s == FLOE_CORRUPT && strstr(error.message, "at byte")));
     if (s) return;
     must(!floe_value_decode(floe_cursor_at(floe_value_encode(&first, encoded), "copy", 0), &second, &error));
@@ -30,8 +30,8 @@ static void try_value(floe_view input) {
     second.modified_us = -1;
     must(!floe_templates_encode(&own, &second, encoded, &value, &error));
     must(!floe_templates_encode(&own, &first, encoded, &value, &error));
-    must(!floe_templates_decode(floe_templates_find(floe_buf_view(&own.blob)),
-                                floe_cursor_at(value, "copy", 0), &second, &error));
+    must(!floe_templates_decode(floe_templates_find(floe_buf_view(&own.blob)), value, "copy", &second,
+                                &error));
     must(!memcmp(&first, &second, sizeof first));
     floe_templates_release(&own);
 }

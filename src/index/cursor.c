@@ -116,10 +116,18 @@ static floe_status fetch_blocks(const probe *probes, size_t count, floe_error *e
     return s;
 }
 
+static bool is_at_hand(const floe_index *index) {
+    for (const floe_run *run = index->runs; run < index->runs + index->run_count; run++)
+        for (size_t i = 0; i < run->count; i++)
+            if (!run->shards[i]->open || !floe_shard_is_local(run->shards[i]->open)) return false;
+    return true;
+}
+
 floe_status floe_index_prefetch(floe_index_cursor *cursor, const char *const *paths, size_t count,
                                 floe_error *err) {
     const floe_index *index = cursor->index;
     if (count * index->run_count < 2) return FLOE_OK; /* a lone lookup takes no more round trips by itself */
+    if (is_at_hand(index)) return FLOE_OK;
     probe *probes = calloc(count * index->run_count, sizeof *probes);
     if (!probes) return floe_no_memory(err);
     size_t listed = list_probes(index, paths, count, probes);

@@ -125,6 +125,8 @@ void floe_index_update_free(floe_index_update *update);
 /* In ascending order of paths. `before` and `after` are the file in `base` and from now on, or NULL. */
 floe_status floe_index_update_set(floe_index_update *update, floe_view path, const floe_entry *before,
                                   const floe_entry *after, floe_error *err);
+/* The file at `path` in `base`, if that is the next record to be merged, which spares a lookup. Else NULL. */
+const floe_entry *floe_index_update_peek(const floe_index_update *update, floe_view path);
 /* The new index can be read once the write queue is durable. */
 floe_status floe_index_update_finish(floe_index_update *update, floe_index **out, floe_error *err);
 

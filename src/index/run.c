@@ -68,12 +68,12 @@ static floe_status take(run_stream *r, const floe_reftable_entry **record, floe_
     *record = &r->current.record;
     if (given->deleted) return FLOE_OK;
     const floe_shard *shard = r->run.shards[r->at];
-    floe_cursor value = floe_cursor_at(given->ref.value, shard->name, 0);
-    FLOE_TRY(floe_templates_decode(shard->open->templates, value, &r->current.file, err));
+    FLOE_TRY(
+        floe_templates_decode(shard->open->templates, given->ref.value, shard->name, &r->current.file, err));
     floe_pack_item item = floe_pack_item_of(&r->current.file);
     return floe_pack_item_is_possible(&item)
                ? FLOE_OK
-               : floe_cursor_fail(&value, err, "an index value has an impossible place");
+               : floe_damaged(err, shard->name, 0, "an index value has an impossible place");
 }
 
 static floe_status enter(run_stream *r, floe_view key, floe_error *err) {

@@ -159,6 +159,10 @@ floe_status floe_index_update_set(floe_index_update *u, floe_view path, const fl
     return emit(u, path, after, err);
 }
 
+const floe_entry *floe_index_update_peek(const floe_index_update *u, floe_view path) {
+    return u->pending && floe_view_equal(u->pending->key, path) ? floe_run_file(u->pending) : NULL;
+}
+
 static floe_status gather_runs(floe_index_update *u, floe_index *index, floe_error *err) {
     const floe_index *base = u->base;
     if (!(index->runs = calloc(base->run_count + 1, sizeof *index->runs))) return floe_no_memory(err);

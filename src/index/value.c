@@ -153,9 +153,12 @@ floe_view floe_templates_find(floe_view bytes) {
     return (floe_view){bytes.data + COUNT_BYTES, (size_t)count * TEMPLATE_BYTES};
 }
 
-floe_status floe_templates_decode(floe_view templates, floe_cursor value, floe_entry *out, floe_error *err) {
+floe_status floe_templates_decode(floe_view templates, floe_view bytes, const char *object, floe_entry *out,
+                                  floe_error *err) {
+    floe_cursor value = floe_cursor_at(bytes, object, 0);
     uint8_t form = floe_cursor_left(&value) ? value.in.data[value.pos] : 0;
-    if (form != SHORT && form != SHORT_WITH_PLACE) return floe_value_decode(value, out, err);
+    if (form != SHORT && form != SHORT_WITH_PLACE)
+        return floe_value_decode(floe_cursor_at(bytes, object, 0), out, err);
     floe_view fixed;
     uint64_t n[SHORT_NUMBERS] = {0};
     FLOE_TRY(floe_cursor_take(&value, SHORT_FIXED_BYTES, what, &fixed, err));

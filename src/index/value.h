@@ -35,6 +35,7 @@ floe_status floe_templates_encode(floe_templates *templates, const floe_entry *e
  * shard of format 1. */
 floe_view floe_templates_find(floe_view bytes);
 /* Decodes a value of either kind, given what floe_templates_find gave. Leaves `out->path` alone. */
-floe_status floe_templates_decode(floe_view templates, floe_cursor value, floe_entry *out, floe_error *err);
+floe_status floe_templates_decode(floe_view templates, floe_view bytes, const char *object, floe_entry *out,
+                                  floe_error *err);
 
 #endif

@@ -62,7 +62,12 @@ static floe_status from_index(work *d, floe_status s) {
 static floe_status find_before(work *d, const floe_journal_record *change, floe_entry *before, bool *existed,
                                bool *matters, floe_error *err) {
     const floe_row_set *only = d->plan->only_rows;
-    FLOE_TRY(floe_finder_find(d->overlay.finder, change->path, before, existed, err));
+    /* With the plan's run, the update's base is more than the version. */
+    const floe_entry *next = d->plan->run.count ? NULL : floe_index_update_peek(d->update, change->path);
+    if ((*existed = next))
+        *before = *next;
+    else
+        FLOE_TRY(floe_finder_find(d->overlay.finder, change->path, before, existed, err));
     *matters = (*existed || change->file) && !floe_packer_is_undone(&d->txn->packer, change) &&
                (!only || (*existed && floe_row_set_contains(only, before)));
     return FLOE_OK;

@@ -5,7 +5,7 @@
 static floe_entry decoded(const floe_templates *templates, floe_view value) {
     floe_entry entry = {0};
     floe_view found = floe_templates_find(floe_buf_view(&templates->blob));
-    assert_ok(floe_templates_decode(found, floe_cursor_at(value, "test", 0), &entry, &test_error));
+    assert_ok(floe_templates_decode(found, value, "test", &entry, &test_error));
     return entry;
 }
 
@@ -91,11 +91,9 @@ static void test_format_1_is_read_and_bad_values_are_not(void **state) {
                {{5}, 20, "unknown form"},
                {{0}, 0, "cut short"}};
     for (size_t i = 0; i < FLOE_COUNT(bad); i++)
-        assert_fails(
-            floe_templates_decode(floe_view_of(""),
-                                  floe_cursor_at((floe_view){bad[i].bytes, bad[i].length}, "test", 0), &entry,
-                                  &test_error),
-            FLOE_CORRUPT, bad[i].message);
+        assert_fails(floe_templates_decode(floe_view_of(""), (floe_view){bad[i].bytes, bad[i].length}, "test",
+                                           &entry, &test_error),
+                     FLOE_CORRUPT, bad[i].message);
 }
 
 int main(void) {
