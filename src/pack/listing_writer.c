@@ -86,6 +86,14 @@ static span keep_text(floe_listing_writer *w, floe_view text) {
     return kept;
 }
 
+floe_status floe_listing_writer_reserve(floe_listing_writer *writer, const floe_listing_writer *other,
+                                        floe_error *err) {
+    bool reserved = floe_array_reserve(writer->rows, writer->cap, other->count) &&
+                    floe_array_reserve(writer->lineages, writer->lineage_cap, other->lineage_count) &&
+                    floe_buf_reserve(&writer->text, other->live_text);
+    return reserved ? FLOE_OK : floe_no_memory(err);
+}
+
 bool floe_listing_writer_has_room(const floe_listing_writer *writer, const floe_row *row) {
     return !writer->count || (writer->count < writer->limits.max_rows &&
                               floe_fits(writer->live_text, row->path.len + row->attributes.len, TARGET_TEXT));

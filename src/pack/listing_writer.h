@@ -22,6 +22,9 @@ floe_status floe_listing_writer_new(const floe_listing_limits *limits, floe_list
                                     floe_error *err);
 void floe_listing_writer_free(floe_listing_writer *writer);
 
+/* Makes room at once for as much as `other` holds, which spares growing step by step. */
+floe_status floe_listing_writer_reserve(floe_listing_writer *writer, const floe_listing_writer *other,
+                                        floe_error *err);
 /* Whether `row` still belongs in this listing, by its rows and 16 MiB of text. True while it is empty. */
 bool floe_listing_writer_has_room(const floe_listing_writer *writer, const floe_row *row);
 /* Copies the row, whose number is the count before. It may go past the room, up to FLOE_LISTING_MAX_ROWS and

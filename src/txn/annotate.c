@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+enum { WORTH_A_THREAD = 1 << 10 /* requests */ };
+
 /* A piece of a buffer that is still growing. */
 typedef struct {
     size_t start, length;
@@ -22,10 +24,12 @@ typedef struct {
     uint64_t labels_hash;       /* of the old ones */
     slice attributes;           /* the new ones */
     int64_t row_id;
+    bool own; /* its row is the transaction's */
     bool due; /* to be written */
 } target;
 
 typedef struct {
+    floe_task noting; /* first, so that the task finds the rest */
     floe_txn *txn;
     bool is_checked; /* the changes are as floe_attributes_check leaves them */
     request *requests;
@@ -104,6 +108,7 @@ static floe_status merge(void *context, size_t index, const floe_row *row, floe_
     floe_view labels = row->attributes;
     t->labels_hash = floe_labels_hash(labels);
     t->row_id = row->row_id;
+    t->own = floe_txn_owns(j->txn, &j->files[index]);
     for (const request *r = t->first; r < t->end; r++) {
         floe_status s = floe_attributes_merge(labels, view_of(&j->changes, r->changes), &j->next, err);
         if (s) return floe_wrap(err, s, "cannot annotate %s", floe_quote(r->path));
@@ -120,6 +125,7 @@ static floe_status merge(void *context, size_t index, const floe_row *row, floe_
 static floe_status merge_all(job *j, floe_error *err) {
     j->merged = 0;
     floe_buf_clear(&j->attributes);
+    floe_buf_reserve(&j->attributes, j->changes.len);
     return floe_txn_visit_rows(j->txn, j->txn->base, j->files, j->target_count,
                                FLOE_WITH_ATTRIBUTES | FLOE_WITH_ROW_ID, merge, j, err);
 }
@@ -129,7 +135,7 @@ static floe_status merge_all(job *j, floe_error *err) {
 /* A change that writes nothing depends on the old labels too. */
 static floe_status note_changes(job *j, const target *t, const floe_entry *file, floe_error *err) {
     for (const request *r = t->first; r < t->end; r++) {
-        bool read = r == t->first && !floe_txn_owns(j->txn, file);
+        bool read = r == t->first && !t->own;
         FLOE_TRY(floe_dependencies_add(&j->txn->dependencies, floe_view_of(r->path),
                                        read ? FLOE_DEP_ANNOTATED : FLOE_DEP_RELABELLED, read ? file : NULL,
                                        t->labels_hash, view_of(&j->changes, r->changes), err));
@@ -137,9 +143,14 @@ static floe_status note_changes(job *j, const target *t, const floe_entry *file,
     return FLOE_OK;
 }
 
-static floe_status write_all(job *j, floe_error *err) {
-    floe_txn *txn = j->txn;
+static floe_status note_all(floe_task *task, floe_error *err) {
+    job *j = (job *)task;
     for (size_t i = 0; i < j->target_count; i++) FLOE_TRY(note_changes(j, &j->targets[i], &j->files[i], err));
+    return FLOE_OK;
+}
+
+static floe_status write_rows(job *j, floe_error *err) {
+    floe_txn *txn = j->txn;
     for (const size_t *i = j->order; i < j->order + j->target_count; i++) {
         const target *t = &j->targets[*i];
         if (!t->due) continue;
@@ -149,6 +160,19 @@ static floe_status write_all(job *j, floe_error *err) {
                                      t->row_id, err));
     }
     return FLOE_OK;
+}
+
+/* Only the notes touch the dependencies, and only the rows the packer, so the two can go side by side. */
+static floe_status write_all(job *j, floe_error *err) {
+    floe_pool *pool = j->txn->packer.pool;
+    if (j->request_count < WORTH_A_THREAD) {
+        FLOE_TRY(note_all(&j->noting, err));
+        return write_rows(j, err);
+    }
+    j->noting.run = note_all;
+    floe_pool_submit(pool, &j->noting);
+    floe_status s = write_rows(j, err), noted = floe_pool_wait(pool, &j->noting, s ? NULL : err);
+    return s ? s : noted;
 }
 
 static floe_status run(job *j, const char *const *paths, const char *const *changes, floe_error *err) {

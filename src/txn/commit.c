@@ -125,6 +125,7 @@ static floe_status commit_changes(commit *c, bool is_fresh, floe_error *err) {
     FLOE_TRY(floe_txn_inherit_pending(txn, err));
     floe_overlay_release(&txn->overlay); /* the tries reuse its readers */
     txn->phase = FLOE_TXN_COMMITTING;
+    FLOE_TRY(floe_packer_send_closed(&txn->packer, err));
     c->early_packs = txn->packer.packs.count;
     c->early_listings = txn->packer.listings.count;
     if (c->plan->row_ids) FLOE_TRY(floe_txn_adopt_row_ids(txn, c->plan->row_ids, err));

@@ -66,24 +66,43 @@ floe_status floe_listing_output_start(floe_listing_output *listing, uint64_t id,
     return floe_listing_writer_new(limits, &listing->writer, err);
 }
 
+static floe_status encode(floe_task *task, floe_error *err) {
+    floe_listing_output *listing = (floe_listing_output *)task;
+    return floe_listing_writer_finish(listing->writer, &listing->origin, listing->upload, &listing->file,
+                                      err);
+}
+
+floe_status floe_listing_output_close(floe_listing_output *listing, floe_write_queue *write_queue,
+                                      const floe_listing_origin *origin, floe_error *err) {
+    char name[FLOE_LISTING_NAME_SIZE];
+    listing->encoding.run = encode;
+    listing->origin = *origin;
+    return floe_write_queue_create(write_queue, floe_listing_name(listing->id, name), &listing->upload, err);
+}
+
+floe_status floe_listing_output_send(floe_listing_output *listing, floe_write_queue *write_queue,
+                                     floe_new_object **out, floe_error *err) {
+    char name[FLOE_LISTING_NAME_SIZE];
+    floe_new_file file = listing->file;
+    file.name = floe_listing_name(listing->id, name);
+    FLOE_TRY(floe_new_object_make(listing->id, &file, out, err));
+    floe_upload *upload = listing->upload;
+    listing->upload = NULL;
+    floe_listing_output_drop(listing);
+    return send(write_queue, upload, out, err);
+}
+
 floe_status floe_listing_output_finish(floe_listing_output *listing, floe_write_queue *write_queue,
                                        const floe_listing_origin *origin, floe_new_object **out,
                                        floe_error *err) {
-    char name[FLOE_LISTING_NAME_SIZE];
-    floe_upload *upload;
-    floe_new_file file;
     *out = NULL;
-    FLOE_TRY(floe_write_queue_create(write_queue, floe_listing_name(listing->id, name), &upload, err));
-    floe_status s = floe_listing_writer_finish(listing->writer, origin, upload, &file, err);
-    file.name = name;
-    if (!s) s = floe_new_object_make(listing->id, &file, out, err);
-    floe_listing_output_drop(listing);
-    if (!s) return send(write_queue, upload, out, err);
-    floe_upload_free(upload);
-    return s;
+    FLOE_TRY(floe_listing_output_close(listing, write_queue, origin, err));
+    FLOE_TRY(encode(&listing->encoding, err));
+    return floe_listing_output_send(listing, write_queue, out, err);
 }
 
 void floe_listing_output_drop(floe_listing_output *listing) {
     floe_listing_writer_free(listing->writer);
+    floe_upload_free(listing->upload);
     *listing = (floe_listing_output){0};
 }

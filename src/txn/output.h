@@ -47,8 +47,12 @@ floe_status floe_pack_output_finish(floe_pack_output *pack, floe_write_queue *wr
 void floe_pack_output_drop(floe_pack_output *pack);
 
 typedef struct {
+    floe_task encoding; /* first, so that the task finds the rest */
     uint64_t id;
     floe_listing_writer *writer;
+    floe_listing_origin origin;
+    floe_upload *upload;
+    floe_new_file file;
 } floe_listing_output;
 
 floe_status floe_listing_output_start(floe_listing_output *listing, uint64_t id,
@@ -56,6 +60,11 @@ floe_status floe_listing_output_start(floe_listing_output *listing, uint64_t id,
 floe_status floe_listing_output_finish(floe_listing_output *listing, floe_write_queue *write_queue,
                                        const floe_listing_origin *origin, floe_new_object **out,
                                        floe_error *err);
+/* `finish` in two steps. Between them the caller has a pool run `encoding`. */
+floe_status floe_listing_output_close(floe_listing_output *listing, floe_write_queue *write_queue,
+                                      const floe_listing_origin *origin, floe_error *err);
+floe_status floe_listing_output_send(floe_listing_output *listing, floe_write_queue *write_queue,
+                                     floe_new_object **out, floe_error *err);
 void floe_listing_output_drop(floe_listing_output *listing);
 
 #endif

@@ -35,6 +35,8 @@ void floe_packer_release(floe_packer *p) {
     drop_pack(&p->small);
     drop_pack(&p->large);
     floe_listing_output_drop(&p->listing);
+    if (p->closed.writer) floe_pool_cancel(p->pool, &p->closed.encoding);
+    floe_listing_output_drop(&p->closed);
     if (p->keep_uploads || p->shares_packs)
         floe_write_queue_wait(p->write_queue, NULL); /* another process can use whatever still gets through */
     else if (p->write_queue)
@@ -152,14 +154,31 @@ floe_status floe_packer_point(floe_packer *p, floe_view path, const floe_entry *
     return floe_content_place(floe_store_content(p->store), kept, 1, NULL, err);
 }
 
-static floe_status finish_listing(floe_packer *p, floe_error *err) {
+floe_status floe_packer_send_closed(floe_packer *p, floe_error *err) {
     floe_new_object *finished;
+    if (!p->closed.writer) return FLOE_OK;
+    FLOE_TRY(floe_pool_wait(p->pool, &p->closed.encoding, err));
+    FLOE_TRY(floe_listing_output_send(&p->closed, p->write_queue, &finished, err));
+    return list_listing(p, finished, err);
+}
+
+/* The pool encodes one listing while the next fills. */
+static floe_status close_listing(floe_packer *p, floe_error *err) {
     if (!p->listing.writer) return FLOE_OK;
+    FLOE_TRY(floe_packer_send_closed(p, err));
     FLOE_TRY(floe_packer_check_storage(p, err));
     floe_listing_origin origin = {floe_store_branch(p->store), floe_state_version(p->began),
                                   floe_now_us(floe_store_env(p->store)), p->listings.count};
-    FLOE_TRY(floe_listing_output_finish(&p->listing, p->write_queue, &origin, &finished, err));
-    return list_listing(p, finished, err);
+    FLOE_TRY(floe_listing_output_close(&p->listing, p->write_queue, &origin, err));
+    p->closed = p->listing;
+    p->listing = (floe_listing_output){0};
+    floe_pool_submit(p->pool, &p->closed.encoding);
+    return FLOE_OK;
+}
+
+static floe_status finish_listing(floe_packer *p, floe_error *err) {
+    FLOE_TRY(close_listing(p, err));
+    return floe_packer_send_closed(p, err);
 }
 
 /* A dry run's attributes cannot be read back. */
@@ -173,10 +192,12 @@ static floe_status add_row(floe_packer *p, floe_row row, floe_pack_item item, fl
                            floe_error *err) {
     floe_listing_output *listing = &p->listing;
     if (listing->writer && !floe_listing_writer_has_room(listing->writer, &row))
-        FLOE_TRY(finish_listing(p, err));
-    if (!listing->writer)
+        FLOE_TRY(close_listing(p, err));
+    if (!listing->writer) {
         FLOE_TRY(floe_listing_output_start(listing, floe_random(floe_store_env(p->store)),
                                            &floe_store_tuning(p->store)->listing, err));
+        if (p->closed.writer) FLOE_TRY(floe_listing_writer_reserve(listing->writer, p->closed.writer, err));
+    }
     row.pack = item.pack;
     row.item = item.number;
     row.size = item.size;
@@ -351,6 +372,7 @@ floe_status floe_packer_adopt_pack(floe_packer *p, uint64_t id, const floe_new_f
 floe_status floe_packer_adopt_listing(floe_packer *p, uint64_t id, const floe_new_file *file, bool indexed,
                                       floe_new_object **out, floe_error *err) {
     char name[FLOE_LISTING_NAME_SIZE];
+    FLOE_TRY(floe_packer_send_closed(p, err));
     if ((*out = floe_map_get(&p->listings.by_id, id))) {
         if ((*out)->indexed == indexed) return FLOE_OK;
         unlist(&p->listings, *out);
@@ -364,7 +386,7 @@ floe_status floe_packer_adopt_listing(floe_packer *p, uint64_t id, const floe_ne
 /* ---- What the commit needs ---- */
 
 void floe_packer_clear_live(floe_packer *p) {
-    assert(!p->small.output.writer && !p->large.output.writer && !p->listing.writer);
+    assert(!p->small.output.writer && !p->large.output.writer && !p->listing.writer && !p->closed.writer);
     for (size_t i = 0; i < p->listings.count; i++) {
         floe_new_object *listing = p->listings.items[i];
         listing->live_rows = listing->indexed ? listing->file.rows : 0;

@@ -59,7 +59,8 @@ typedef struct {
     bool shares_packs;                       /* that it wrote */
     floe_packer_pack small, large, *filling; /* a large file has a pack of its own */
     floe_listing_output listing;
-    floe_entry *added; /* the journal's entry for the latest bytes, until the next change */
+    floe_listing_output closed; /* the listing before, while the pool encodes it. Not yet in `listings` */
+    floe_entry *added;          /* the journal's entry for the latest bytes, until the next change */
     uint64_t streamed_bytes;
     uint64_t content_bytes;
     floe_new_objects packs, listings;
@@ -97,7 +98,9 @@ static inline bool floe_packer_pack_is_open(const floe_packer *packer, const flo
     return packer->small.output.writer && packer->small.output.id == file->pack;
 }
 static inline bool floe_packer_owns_row(const floe_packer *packer, const floe_entry *file) {
-    return floe_packer_row_is_open(packer, file) || floe_map_get(&packer->listings.by_id, file->listing);
+    return floe_packer_row_is_open(packer, file) ||
+           (packer->closed.writer && packer->closed.id == file->listing) ||
+           floe_map_get(&packer->listings.by_id, file->listing);
 }
 static inline bool floe_packer_owns_bytes(const floe_packer *packer, const floe_entry *file) {
     return floe_packer_pack_is_open(packer, file) || floe_map_get(&packer->packs.by_id, file->pack);
@@ -111,6 +114,8 @@ static inline bool floe_packer_is_undone(const floe_packer *packer, const floe_j
     return noted->file && !floe_packer_owns_row(packer, noted->file);
 }
 
+/* Hands the closed listing, if there is one, to the write queue. Its rows cannot be read before that. */
+floe_status floe_packer_send_closed(floe_packer *packer, floe_error *err);
 /* Hands the open pack to the write queue, which completes every entry in the journal. */
 floe_status floe_packer_finish_pack(floe_packer *packer, floe_error *err);
 /* Also the open listing. */

@@ -30,13 +30,18 @@ static floe_row row_in_memory(const floe_txn *txn, const floe_entry *file) {
     return row;
 }
 
+static floe_status await_own_listings(floe_txn *txn, floe_error *err) {
+    FLOE_TRY(floe_txn_fail_if(txn, floe_packer_send_closed(&txn->packer, err)));
+    return floe_write_queue_wait(txn->packer.write_queue, err);
+}
+
 static floe_status visit_all_stored(floe_txn *txn, floe_state *state, const floe_entry *files, size_t count,
                                     floe_columns columns, floe_entry_row_visitor visit, void *context,
                                     floe_error *err) {
     const floe_files *listings = NULL;
     bool own = false, others = false;
     for (size_t i = 0; i < count; i++) *(floe_txn_owns(txn, &files[i]) ? &own : &others) = true;
-    if (own) FLOE_TRY(floe_txn_fail_if(txn, floe_write_queue_wait(txn->packer.write_queue, err)));
+    if (own) FLOE_TRY(floe_txn_fail_if(txn, await_own_listings(txn, err)));
     if (others && columns & FLOE_WITH_LINEAGE) FLOE_TRY(floe_state_files(txn->store, state, &listings, err));
     floe_status s = floe_entries_visit_rows(txn->store, listings, files, count, columns, visit, context, err);
     return floe_state_explain(txn->store, state, s, err);
@@ -72,7 +77,7 @@ floe_status floe_txn_read_labels(floe_txn *txn, const floe_entry *file, floe_buf
     if (file && is_in_memory(txn, file)) return floe_buf_set(out, row_in_memory(txn, file).attributes, err);
     if (!floe_entry_has_labels(file)) return FLOE_OK;
     char *text;
-    if (floe_txn_owns(txn, file)) FLOE_TRY(floe_write_queue_wait(txn->packer.write_queue, err));
+    if (floe_txn_owns(txn, file)) FLOE_TRY(await_own_listings(txn, err));
     FLOE_TRY(floe_store_attributes(txn->store, file, &text, err));
     floe_status s = floe_buf_set(out, floe_view_of(text), err);
     free(text);
