@@ -18,6 +18,8 @@ from .setting import FLOEBERG, KIB, Size, clear, command
 PLAIN, PARQUET = "with --compress none", "Parquet with zstd"
 FILE_BYTES = 100
 """What a file may take beside its content: its name, its row and its record in the index."""
+COMPRESSES_WELL = 0.75
+"""Files that Parquet shrinks less are held to the target for incompressible ones."""
 WORDS = ("cat", "dog", "bird", "sits", "runs", "on", "under", "a", "the", "table", "tree", "street", "red")
 
 
@@ -87,16 +89,14 @@ def writers(source: Path, output: Path) -> dict[str, Contender]:
     return {OURS: ours, PLAIN: partial(ours, "--compress", "none"), PARQUET: parquet}
 
 
-def size_row(name: str, source: Path, output: Path, rounds: int, *, compresses: bool = True) -> Row:
+def size_row(name: str, source: Path, output: Path, rounds: int, speed: float | None = None) -> Row:
     figures = race(writers(source, output), rounds, lambda: (0, bytes_in(output)))
     for each in figures.values():
         each.requests.clear()
     count, plain = len(list(files_in(source))), bytes_in(source)
-    most = 1.15 * max(figures[PARQUET].bytes) if compresses else 1.01 * plain
-    goals: list[Goal] = [
-        Ceiling("bytes", int(most) + FILE_BYTES * count),
-        Speed(PLAIN, None if compresses else 0.95),
-    ]
+    parquet = max(figures[PARQUET].bytes)
+    most = 1.15 * parquet if parquet < COMPRESSES_WELL * plain else 1.01 * plain
+    goals: list[Goal] = [Ceiling("bytes", int(most) + FILE_BYTES * count), Speed(PLAIN, speed)]
     return Row(f"{name}: {count:,} files, {plain / (1 << 20):.0f} MiB", figures, goals)
 
 
@@ -111,7 +111,7 @@ def rows(size: Size, scratch: Path, network: Network, wanted: Callable[[str], bo
         yield size_row(name, scratch / "json", output, size.rounds)
     if wanted(name := "Incompressible"):
         data = Dataset(scratch / "noise", size.s3_files, 16 * KIB)
-        yield size_row(name, data.folder, output, 3 * size.rounds, compresses=False)
+        yield size_row(name, data.folder, output, 3 * size.rounds, 0.95)
     for folder in filter(None, os.environ.get("BENCH_FOLDERS", "").split(os.pathsep)):
         if wanted(name := Path(folder).name):
             yield size_row(name, Path(folder), output, min(size.rounds, 2))
