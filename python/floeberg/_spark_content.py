@@ -4,7 +4,7 @@ import os
 import pickle
 import stat
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from pyspark.sql import DataFrame, SparkSession, functions
 
@@ -69,7 +69,7 @@ def read_content(rows: DataFrame, store: Store) -> DataFrame:
                     ]
                     yield pyarrow.array(found, pyarrow.binary())
 
-    read: Any = functions.arrow_udf(content, "binary")  # type: ignore[call-overload]
+    read = cast(Any, functions).arrow_udf(content, "binary")
     return rows.withColumn("content", read("path", "size", "mode")).drop(*REFERENCE)
 
 

@@ -165,7 +165,7 @@ static void what_cannot_be_followed_is_refused(void **state) {
         floe_status status;
         const char *message;
     } cases[] = {{"properties/" FLOE_FORMAT_PROPERTY, NULL, FLOE_UNSUPPORTED, "not a floeberg store"},
-                 {"properties/" FLOE_FORMAT_PROPERTY, "\"2\"", FLOE_UNSUPPORTED, "upgrade floeberg"},
+                 {"properties/" FLOE_FORMAT_PROPERTY, "\"3\"", FLOE_UNSUPPORTED, "upgrade floeberg"},
                  {"format-version", "4", FLOE_UNSUPPORTED, "Iceberg format 4"},
                  {"format-version", NULL, FLOE_CORRUPT, "'format-version'"},
                  {"table-uuid", "\"../../../../../../../../../../../../\"", FLOE_CORRUPT, "'table-uuid'"},
