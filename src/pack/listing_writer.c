@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_MAX_ROWS = 1 << 18,
+    DEFAULT_MAX_ROWS = 1 << 17,
     DEFAULT_GROUP_ROWS = 1 << 13,
     TARGET_TEXT = 16 << 20,
     GROUP_TEXT = 1 << 20, /* a row group ends with the row that brings its text to this */

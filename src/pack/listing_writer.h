@@ -8,7 +8,7 @@ typedef struct floe_listing_writer floe_listing_writer;
 
 /* Zero is each field's default. */
 typedef struct {
-    uint64_t max_rows;   /* 262,144, and at most FLOE_LISTING_MAX_ROWS */
+    uint64_t max_rows;   /* 131,072, and at most FLOE_LISTING_MAX_ROWS */
     uint64_t group_rows; /* 8,192 */
 } floe_listing_limits;
 

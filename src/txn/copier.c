@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    BATCH_ROWS = 1 << 16,
+    BATCH_ROWS = 1 << 15,
     BATCH_TEXT_BYTES = 16 << 20,
     BATCH_BYTES = 256 << 20 /* of content, which streams */
 };

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 enum { MOST_TRIES = 50, FIRST_WAIT_US = 4000, LONGEST_WAIT_US = 1000000 };
-enum { BATCH_ROWS = 1 << 16, BATCH_BYTES = 8 << 20 };
+enum { BATCH_ROWS = 1 << 14, BATCH_BYTES = 8 << 20 };
 
 /* A sorted row. Its key: whether its bytes move, since new packs come last; its pack's position; its item;
  * its path. Its value: its entry, its lineage and its attributes. */
