@@ -162,19 +162,20 @@ def replace_with_link(store, name, outside):
     os.symlink(outside / name, f"{store.url}/{name}")
 
 
-@pytest.mark.parametrize("folder", ["data", "_index", "metadata"])
+@pytest.mark.parametrize("folder", ["data", "packs", "_index", "metadata"])
 def test_a_folder_that_is_a_link(local, outside, tmp_path, folder):
     replace_with_link(local, folder, outside)
     with untouched(outside):
+        read = ["verify"] if folder == "data" else ["cat", "a"]  # which needs no row
         # A listing does not go through the link, so these would find nothing to erase.
-        for words in (["verify", "--absent", "-"], ["purge", "a", "--yes"], ["gc"], ["cat", "a"]):
+        for words in (["verify", "--absent", "-"], ["purge", "a", "--yes"], ["gc"], read):
             assert f"{folder}' is a symbolic link" in local.fails(*words, input=b"a")
         run_everything(local, tmp_path)
 
 
 @pytest.mark.parametrize(
     "like",
-    [("data/", ".parquet"), ("data/", ".puffin"), ("_index/", ""), ("", ".avro"), ("", ".json")],
+    [("", ".parquet"), ("data/", ".puffin"), ("_index/", ""), ("", ".avro"), ("", ".json")],
     ids="*".join,
 )
 def test_objects_that_are_links(local, outside, tmp_path, like):
@@ -185,7 +186,7 @@ def test_objects_that_are_links(local, outside, tmp_path, like):
         run_everything(local, tmp_path)
 
 
-@pytest.mark.parametrize("folder", ["data/", "_index/", "metadata/snap", "metadata/version-hint"])
+@pytest.mark.parametrize("folder", ["data/", "packs/", "_index/", "metadata/snap", "metadata/version-hint"])
 def test_no_command_waits_for_an_object_that_is_a_pipe(local, no_tier, tmp_path, folder):
     local.add(FILES)
     for name in local.objects_like(folder):

@@ -9,6 +9,7 @@ import fastavro
 import pyarrow.parquet as pq
 from pyiceberg.expressions import And, EqualTo, GreaterThanOrEqual, LessThan
 from support.command import FLOEBERG, write_tree
+from support.engines import COLUMNS, pyiceberg_rows, with_content
 from support.programs import BUILD, ROOT, run
 
 
@@ -41,7 +42,8 @@ def make_history(store):
 
 
 def rows(table, **scan):
-    return sorted(table.scan(**scan).to_arrow().to_pylist(), key=lambda row: row["path"])
+    found = sorted(pyiceberg_rows(table.scan(**scan), table), key=lambda row: row["path"])
+    return [{name: row[name] for name in COLUMNS} for row in found]
 
 
 def test_pyiceberg_agrees_with_ls_at_every_version(store):
@@ -75,9 +77,11 @@ def test_pyarrow_reads_packs_and_fastavro_manifests(store):
     files = {f"f{n}": b"%d" % n * n for n in range(50)}
     store.add(files)
     store("rm", "f7", "f9")
-    [pack] = store.objects_like("data/", ".parquet")
-    columns = pq.read_table(io.BytesIO(store.read(pack))).to_pydict()
-    assert dict(zip(columns["path"], columns["content"], strict=True)) == files
+    [listing] = store.objects_like("data/", ".parquet")
+    names, pieces = (
+        pq.read_table(io.BytesIO(store.read(name))) for name in [listing, *store.objects_like("packs/")]
+    )
+    assert {row["path"]: row["content"] for row in with_content(names.to_pylist(), pieces)} == files
 
     def records(url):
         return list(fastavro.reader(io.BytesIO(store.read(url.split(store.url + "/")[1]))))
@@ -85,7 +89,7 @@ def test_pyarrow_reads_packs_and_fastavro_manifests(store):
     manifests = records(store.table().current_snapshot().manifest_list)
     entries = [entry["data_file"] for manifest in manifests for entry in records(manifest["manifest_path"])]
     data, vector = sorted(entries, key=lambda entry: entry["content"])
-    assert (data["file_path"].endswith(pack), data["record_count"]) == (True, 50)
+    assert (data["file_path"].endswith(listing), data["record_count"]) == (True, 50)
     assert (vector["referenced_data_file"], vector["record_count"]) == (data["file_path"], 2)
 
 

@@ -89,10 +89,10 @@ def test_hot_files_are_private(local, tier):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    """A tmpfs of 1 MiB in a mount namespace of its own, reached through the process that holds it."""
+    """A tmpfs of 2 MiB in a mount namespace of its own, reached through the process that holds it."""
     disk = tmp_path / "disk"
     disk.mkdir()
-    script = 'mount -t tmpfs -o size=1m tmpfs "$0" && echo ready && read line'
+    script = 'mount -t tmpfs -o size=2m tmpfs "$0" && echo ready && read line'
     with subprocess.Popen(
         ["unshare", "--map-root-user", "--mount", "sh", "-c", script, disk],
         stdin=subprocess.PIPE,

@@ -57,21 +57,21 @@ def test_log_of_a_path(lived):
 
 
 def test_a_whole_restore_copies_nothing_and_outlives_its_source(lived):
-    wanted, data = lived.files("--at", "2"), lived.objects_like("data/")
+    wanted, data = lived.files("--at", "2"), lived.objects_like("data/") + lived.objects_like("packs/")
     objects = lived.objects()
     assert lived("restore", "2", "-n").stdout.startswith(b"A\timg.txt\nA\timg/b\nDry run: 2 added, ")
     assert lived.objects() == objects
 
     [result] = lived.json("restore", "2", "-m", "undo")
     assert (result["version"], result["added"], result["removed"]) == (5, 2, 0)
-    assert lived.objects_like("data/") == data
+    assert lived.objects_like("data/") + lived.objects_like("packs/") == data
     assert [lived.json("log")[0][key] for key in ("message", "added", "removed")] == ["undo", 2, 0]
     assert lived.json("restore", "2")[0]["committed"] is False
     lived("gc", "--older-than", "0s", "--uncommitted-older-than", "0s")
     assert lived.files() == table_files(lived) == wanted
-    assert lived.table().current_snapshot().summary["total-files-size"] == str(
-        lived.json("info")[0]["stored_bytes"]
-    )
+    snapshots = lived.table().snapshots()  # the version, and the content snapshot
+    total = sum(int(snapshot.summary["total-files-size"]) for snapshot in snapshots)
+    assert total == lived.json("info")[0]["stored_bytes"]
 
     lived("rm", "img2/a")
     del wanted["img2/a"]
@@ -110,23 +110,16 @@ def test_restore_on_a_branch_and_where_a_file_became_a_folder(local):
     assert (table_files(local, "side"), local.version()) == ({"a/b": b"in a folder"}, 3)
 
 
-def test_restore_by_path_streams_and_checks_a_large_file(local, tmp_path):
+def test_restore_by_path_writes_no_content(local, tmp_path):
     source = write_tree(tmp_path / "in", {"big": random.Random(1).randbytes(MIB) * 65, "empty": b""})
     (source / "link").symlink_to("big")
     local("add", source)
-    pack, offset = local.locate("big")
+    packs = local.objects_like("packs/")
     local("rm", "big", "empty", "link")
     local("restore", "1", "big", "empty", "link")
     local("get", tmp_path / "out")
     assert describe_tree(tmp_path / "out") == describe_tree(source)
-
-    local("rm", "big")
-    with open(f"{local.url}/{pack}", "r+b") as file:
-        file.seek(offset + 40 * MIB)
-        file.write(b"damage")
-    objects = local.objects()
-    assert "'big'" in local.fails("restore", "1", "big")
-    assert local.objects() == objects
+    assert local.objects_like("packs/") == packs
 
 
 @pytest.mark.large
@@ -181,21 +174,22 @@ def test_restore_mends_a_changed_schema(local, edit):
     local.add({"b": b"2"})
     assert local.files() == table_files(local) == {"a": b"1", "b": b"2"}
     table = local.table()
-    assert (len(table.schema().fields), table.spec().fields, table.sort_order().fields) == (7, (), [])
+    assert (len(table.schema().fields), table.spec().fields, table.sort_order().fields) == (8, (), [])
 
 
 def append_foreign_file(store):
     """Version 2 becomes one whose new data file has another engine's name, and that has no index."""
+    before = store.objects_like("data/")
     store.add({"foreign": b"x"})
-    pack, _ = store.locate("foreign")
-    name = "data/00000-0-" + "f" * 8 + ".parquet"  # as long as a pack's, so that no length changes
-    assert len(name) == len(pack)
-    store.write(name, store.read(pack))
+    [listing] = set(store.objects_like("data/")) - set(before)
+    name = "data/00000-0-" + "f" * 8 + ".parquet"  # as long as a listing's, so that no length changes
+    assert len(name) == len(listing)
+    store.write(name, store.read(listing))
     for manifest in store.objects_like("metadata/manifest-"):
         content = store.read(manifest)
-        if pack.encode() in content:
+        if listing.encode() in content:
             unsealed = content.replace(b"floeberg.checksum", b"elsewhere.comment")
-            store.write(manifest, unsealed.replace(pack.encode(), name.encode()))
+            store.write(manifest, unsealed.replace(listing.encode(), name.encode()))
     edit_metadata(store, lambda metadata: metadata["snapshots"][-1]["summary"].pop("floeberg.index"))
 
 

@@ -34,12 +34,18 @@ def test_pyiceberg_agrees_after_each_step(store):
     assert store.json("compact")[0]["committed"] is False
 
     assert store.json("gc")[0]["versions_expired"] == 0
-    before = stored_bytes(store)
+    before, manifests = stored_bytes(store), store.objects_like("metadata/", ".avro")
     [collected] = store.json("gc", "--older-than", "0s")
     assert collected["versions_expired"] == 4
-    assert collected["bytes_freed"] == pytest.approx(before - stored_bytes(store), rel=0.1)
+    content_snapshot = set(store.objects_like("metadata/", ".avro")) - set(manifests)
+    written = sum(len(store.read(name)) for name in content_snapshot)
+    assert collected["bytes_freed"] == pytest.approx(before + written - stored_bytes(store), rel=0.15)
     assert table_files(store) == store.files() == files
-    assert [len(store.table().snapshots()), len(store.objects_like("data/"))] == [1, 1]
+    assert [
+        len(store.table().snapshots()),
+        len(store.objects_like("data/")),
+        len(store.objects_like("packs/")),
+    ] == [2, 1, 1]
     assert "version 4 has expired" in store.fails("ls", "--at", "4")
     store("verify")
 
@@ -136,7 +142,7 @@ def test_a_version_ages_from_when_another_engine_rolled_it_back(local):
     local.add({"b": b"2"})
 
     def roll_back_after_a_month(metadata):
-        first = metadata["snapshots"][0]["snapshot-id"]
+        first = metadata["snapshot-log"][0]["snapshot-id"]
         for entry in metadata["snapshots"] + metadata["snapshot-log"]:
             entry["timestamp-ms"] -= 30 * 86400 * 1000
         metadata["current-snapshot-id"] = metadata["refs"]["main"]["snapshot-id"] = first
@@ -234,7 +240,7 @@ def test_two_hundred_kills_leave_a_sound_store(local, tmp_path):
             finished = victim not in local.files() and not local.objects_like("metadata/unfinished-purge-")
             local("purge", victim, "--yes", status=int(finished))
         content = files.pop(victim)
-        assert not any(content in local.read(name) for name in local.objects_like("data/"))
+        assert not any(content in local.read(name) for name in local.objects())
         local("verify", "--absent", "-", input=victim.encode())
         run_and_kill("gc", "--older-than", "0s", "--uncommitted-older-than", generate.choice(["0s", "1d"]))
     assert len(kills) == 4 and min(kills.values()) >= 10

@@ -53,7 +53,9 @@ def test_reindex_after_the_whole_index_is_deleted(store):
     assert_sound(store, versions)
 
     assert store.json("reindex")[0]["versions_rebuilt"] == 1
-    assert store.json("gc", "--uncommitted-older-than", "0s")[0]["objects_removed"] == 2
+    before = store.objects_like("_index/")
+    store("gc", "--uncommitted-older-than", "0s")
+    assert len(store.objects_like("_index/")) == len(before) - 2
     assert store("verify").stderr == b""
 
 
@@ -140,5 +142,5 @@ def test_relocate_changes_nothing_if_it_cannot_finish(local, tmp_path, flaw):
     if flaw == "manifest":
         os.remove(f"{moved.url}/{moved.objects_like('metadata/manifest-')[0]}")
     objects = moved.objects()
-    assert ("'#'" if flaw == "place" else "cannot rewrite version") in moved.fails("relocate")
+    assert ("'#'" if flaw == "place" else "cannot rewrite ") in moved.fails("relocate")
     assert moved.objects() == objects

@@ -232,7 +232,7 @@ def test_a_server_without_conditional_writes(remote, proxy, tmp_path, manner):
     proxy.rule = rule
     source = write_tree(tmp_path / "in", {"a": b"1"})
     assert "--single-writer" in remote.fails("add", source)
-    assert remote.objects_like("data/") == []
+    assert remote.objects_like("data/") + remote.objects_like("packs/") == []
     remote("add", source, "--single-writer")
     assert remote.files() == {"a": b"1"}
 

@@ -172,8 +172,8 @@ def test_a_failed_job_leaves_the_store_as_it_was(add, local, spark, tmp_path):
             add(local, source, **options)
     assert (local.version(), local.files()) == (1, {"kept": b"x"})
     local("gc", "--uncommitted-older-than", "0s")
-    assert local.objects_like("data/") + local.objects_like("_index/") == [
-        name for folder in ("data/", "_index/") for name in before if name.startswith(folder)
+    assert local.objects_like("data/") + local.objects_like("packs/") + local.objects_like("_index/") == [
+        name for folder in ("data/", "packs/", "_index/") for name in before if name.startswith(folder)
     ]
 
 

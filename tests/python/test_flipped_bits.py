@@ -171,7 +171,7 @@ def attributes_of(path):
 
 
 def make_store(url):
-    """With a file in chunks, replaced files and deleted ones. Returns its files, and where each lies."""
+    """With a file in many blocks, replaced files and deleted ones. Returns its files, and where each lies."""
     files = {f"{n % 2}/{n}": noise(4096 * n, n) for n in range(6)} | {"long": noise(8 * MIB + 5000)}
     with floeberg.open(url, create=True) as store:
         fill(store, files | {"1/1": b"old", "gone": b"gone"}, attributes_of)
@@ -179,7 +179,7 @@ def make_store(url):
         with store.transaction() as tx:
             tx.delete("gone")
         store.warm()
-    packs = {pack: pack.read_bytes() for pack in Path(url, "data").glob("*.parquet")}
+    packs = {pack: pack.read_bytes() for pack in Path(url, "packs").glob("*.parquet")}
     places = {
         path: (pack, held.find(data))
         for path, data in files.items()
@@ -264,7 +264,8 @@ def test_pyarrow_reads_no_wrong_value_from_a_damaged_parquet_file(tmp_path):
     table, file = pyarrow.table({"n": range(100_000)}), io.BytesIO()
     pyarrow.parquet.write_table(table, file, compression="none", use_dictionary=False)
     assert file.tell() > 800_000
-    fill(floeberg.open(tmp_path, create=True), {"t.parquet": file.getvalue()}).close()
+    with floeberg.open(tmp_path, create=True) as store, store.transaction(compress="none") as tx:
+        tx.put("t.parquet", file.getvalue())
     system = FileSystem(store=str(tmp_path))
     assert pyarrow.parquet.read_table("t.parquet", filesystem=system) == table
     damage(tmp_path, (50_001).to_bytes(8, "little") + (50_002).to_bytes(8, "little"))

@@ -148,6 +148,7 @@ static void a_file_that_changes_meanwhile_is_an_error(void **state) {
             r->context = &kind;
             assert_fails(tree_rig_add(r, NULL, plain), FLOE_CONFLICT, messages[kind]);
             assert_text(place_names(r->place.backend, "data/"), "");
+            assert_text(place_names(r->place.backend, "packs/"), "");
             tree_rig_free(r);
         }
     }
@@ -181,6 +182,7 @@ static void any_failure_ends_the_import_cleanly(void **state) {
     }
     faulty_reset(r->faulty, 0, FAIL_ONCE);
     assert_text(place_names(r->place.backend, "data/"), "");
+    assert_text(place_names(r->place.backend, "packs/"), "");
     assert_int_equal(floe_store_version(r->store), 0);
     tree_rig_free(r);
 }

@@ -105,7 +105,7 @@ static void any_call_or_allocation_may_fail(void **state) {
     tree_rig *r = tree_rig_new(PLACE_MEMORY, &(floe_tuning){.pack.max_rows = 20, .no_threads = true});
     tree_remove(write_scripts(r, 1, 1));
     assert_ok(tree_rig_add(r, NULL, mirroring));
-    char *wanted = write_scripts(r, 2, 1), *before = place_names(r->place.backend, "data/");
+    char *wanted = write_scripts(r, 2, 1), *before = place_names(r->place.backend, "");
     for (int allocations = 0; allocations < 2; allocations++)
         for (uint64_t nth = 1, finished = false; !finished; nth++) {
             floe_txn *txn;
@@ -117,7 +117,7 @@ static void any_call_or_allocation_may_fail(void **state) {
             require(!s || (!finished && s == (allocations ? FLOE_NO_MEMORY : FLOE_IO)));
             faulty_reset(r->faulty, 0, FAIL_ONCE);
             floe_txn_free(txn);
-            assert_text(place_names(r->place.backend, "data/"), before);
+            assert_text(place_names(r->place.backend, ""), before);
         }
     assert_ok(tree_rig_add(r, NULL, mirroring));
     tree_rig_check(r, wanted);

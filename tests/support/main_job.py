@@ -4,6 +4,7 @@ import re
 
 from pyiceberg.table import StaticTable
 
+from .engines import pyiceberg_rows
 from .programs import ROOT, run
 
 VERSION = re.search(r"project\(floeberg VERSION ([0-9.]+)", (ROOT / "CMakeLists.txt").read_text())[1]
@@ -19,5 +20,7 @@ def run_main_job(command, folder):
     run(command, "add", store, source)
     run(command, "rm", store, "cats/2.txt")
     assert run(command, "cat", store, "cats/2.txt", "--at", "1").stdout == b"two"
-    table = StaticTable.from_metadata(str(store)).scan(selected_fields=("path", "content")).to_arrow()
-    assert table.to_pylist() == [{"path": "cats/1.txt", "content": b"one"}]
+    table = StaticTable.from_metadata(str(store))
+    assert [(row["path"], row["content"]) for row in pyiceberg_rows(table.scan(), table)] == [
+        ("cats/1.txt", b"one")
+    ]
