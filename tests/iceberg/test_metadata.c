@@ -183,7 +183,7 @@ static void what_cannot_be_followed_is_refused(void **state) {
                  {"schemas/0/fields/1/name", "\"bytes\"", FLOE_UNSUPPORTED, "changed the column 'size'"},
                  {"schemas/0/fields/4/type", "\"long\"", FLOE_UNSUPPORTED, "changed the column 'mode'"},
                  {"schemas/0/fields/2/required", "false", FLOE_UNSUPPORTED, "changed the column 'modified'"},
-                 {"schemas/0/fields/6/id", "8", FLOE_UNSUPPORTED, "dropped the column 'content'"},
+                 {"schemas/0/fields/6/id", "7", FLOE_UNSUPPORTED, "dropped the column 'content_pack'"},
                  {"partition-specs/0/fields", "[{}]", FLOE_UNSUPPORTED, "partitioned"}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         floe_metadata *m;

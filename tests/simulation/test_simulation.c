@@ -194,6 +194,14 @@ static bool deletes_a_newer_file(const change *c, uint64_t read) {
     return false;
 }
 
+/* Once the file has another row, and the old one has been removed, nobody can compare their labels. */
+static bool deletes_labels_that_were_swept(const change *c, const floe_state *read) {
+    for (size_t i = 0; i < PATHS; i++)
+        if (c->seeds[i] == DELETED && oracle.committed[floe_state_version(read)].files[i].label)
+            return floe_sweeps_differ(read->metadata, oracle.head);
+    return false;
+}
+
 static floe_status write_files(actor *a, floe_error *err) {
     require(oracle.change_count < MOST_CHANGES);
     floe_txn_options options = {sizeof options, .message = floe_decimal((int64_t)oracle.change_count)};
@@ -201,7 +209,7 @@ static floe_status write_files(actor *a, floe_error *err) {
     floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
     floe_txn *txn;
     FLOE_TRY(floe_txn_begin(a->store, &options, &txn, err));
-    uint64_t read = floe_state_version(txn->began);
+    floe_state *read = floe_state_retain(txn->began);
     floe_status s = fill_txn(a, txn, c, err);
     if (!s) s = floe_txn_commit(txn, &result, err);
     floe_txn_free(txn);
@@ -217,7 +225,10 @@ static floe_status write_files(actor *a, floe_error *err) {
     seen.commits += !s;
     seen.conflicts += s == FLOE_CONFLICT;
     /* gc or purge has taken its packs, or another writer has replaced what it deletes. */
-    return s == FLOE_CONFLICT && (puts || deletes_a_newer_file(c, read)) ? FLOE_OK : s;
+    bool excused =
+        puts || deletes_a_newer_file(c, floe_state_version(read)) || deletes_labels_that_were_swept(c, read);
+    floe_state_release(read);
+    return s == FLOE_CONFLICT && excused ? FLOE_OK : s;
 }
 
 static floe_status put_number(floe_txn *txn, const edit *e, floe_put_options options, floe_error *err) {
