@@ -117,7 +117,7 @@ static floe_status fetch_blocks(const probe *probes, size_t count, floe_error *e
 }
 
 static bool is_at_hand(const floe_index *index) {
-    for (const floe_run *run = index->runs; run < index->runs + index->run_count; run++)
+    for (const floe_run *run = index->runs; run && run < index->runs + index->run_count; run++)
         for (size_t i = 0; i < run->count; i++)
             if (!run->shards[i]->open || !floe_shard_is_local(run->shards[i]->open)) return false;
     return true;

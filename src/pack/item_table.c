@@ -160,7 +160,7 @@ static bool fits_its_values(const floe_layout_page *page, bool compressed) {
 static floe_status place_pages(const floe_cursor *c, floe_pack_layout *l, uint32_t *first_blocks,
                                floe_error *err) {
     uint64_t offset = FLOE_PARQUET_MAGIC_BYTES;
-    for (floe_layout_group *group = l->groups; group < l->groups + l->group_count; group++) {
+    for (floe_layout_group *group = l->groups; group && group < l->groups + l->group_count; group++) {
         uint64_t start = offset, blocks = 0;
         for (size_t i = group->first_page; i < group->first_page + group->pages; i++) {
             floe_layout_page *page = &l->pages[i];

@@ -170,7 +170,7 @@ static floe_status run_job(void *context, void *slot, floe_error *err) {
 static void release_job(void *context, void *slot) {
     job *j = slot;
     (void)context;
-    for (held_group *h = j->groups; h < j->groups + j->count; h++)
+    for (held_group *h = j->groups; h && h < j->groups + j->count; h++)
         if (h->entry)
             floe_cache_drop(h->cache, h->entry);
         else

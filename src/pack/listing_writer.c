@@ -52,7 +52,8 @@ bool floe_listing_is_small(const floe_listing_limits *limits, uint64_t rows, uin
 
 uint64_t floe_listing_text_bytes(const floe_listing_footer *footer) {
     uint64_t bytes = 0;
-    for (const floe_listing_group_place *g = footer->groups; g < footer->groups + footer->group_count; g++)
+    for (const floe_listing_group_place *g = footer->groups; g && g < footer->groups + footer->group_count;
+         g++)
         bytes += (uint64_t)g->chunks[FLOE_COLUMN_PATH].plain_length +
                  g->chunks[FLOE_COLUMN_ATTRIBUTES].plain_length;
     return bytes;
@@ -259,7 +260,7 @@ static floe_status flush(encoder *e, floe_error *err) {
 
 /* Writes the set of `columns` for each row group in turn. */
 static floe_status write_chunks(encoder *e, floe_columns columns, floe_error *err) {
-    for (encoded_group *g = e->groups; g < e->groups + e->group_count; g++) {
+    for (encoded_group *g = e->groups; g && g < e->groups + e->group_count; g++) {
         e->first = g->first;
         for (e->column = 0; e->column < e->column_count; e->column++) {
             if (!(columns >> e->column & 1)) continue;
@@ -283,7 +284,7 @@ static floe_status write_footer(encoder *e, const floe_listing_origin *origin, f
     floe_parquet_column totals[FLOE_LISTING_COLUMNS] = {0};
     floe_parquet_groups groups = {0};
     floe_buf checksums = {0}, origin_text = {0};
-    for (const encoded_group *g = e->groups; g < e->groups + e->group_count; g++) {
+    for (const encoded_group *g = e->groups; g && g < e->groups + e->group_count; g++) {
         floe_parquet_groups_add(&groups, g->columns, e->column_count, g->end - g->first);
         for (size_t i = 0; i < e->column_count; i++) {
             floe_parquet_column_add(&totals[i], &g->columns[i]);

@@ -277,7 +277,7 @@ floe_status floe_packs_claimed(floe_store *store, const floe_metadata *head, uin
         if (!floe_map_put(&earlier, (uint64_t)head->snapshots[i].id, &earlier)) s = floe_no_memory(err);
     if (!s) s = mark_kept(store, &wanted, head, &earlier, err);
     if (!s) s = floe_mark_pending(store, &wanted, head, err);
-    for (const floe_item *item = wanted.items; !s && item < wanted.items + wanted.count; item++)
+    for (const floe_item *item = wanted.items; !s && item && item < wanted.items + wanted.count; item++)
         if (item->marks && !floe_map_put(claimed, item->id, floe_map_get(packs, item->id)))
             s = floe_no_memory(err);
     floe_map_release(&earlier);

@@ -107,7 +107,7 @@ static floe_status load_content(floe_store *store, const floe_state *state, floe
 }
 
 static floe_status load_packs(floe_store *store, floe_state *state, floe_error *err) {
-    const floe_files *files;
+    const floe_files *files = NULL;
     floe_files *content = NULL;
     bool old = state->metadata->format == 1;
     floe_status s =

@@ -178,7 +178,8 @@ floe_status floe_files_used_packs(floe_store *store, const floe_files *files, fl
                                   floe_error *err) {
     floe_files mixed = {.files = calloc(files->count + 1, sizeof(floe_data_file))};
     floe_status s = mixed.files ? FLOE_OK : floe_no_memory(err);
-    for (const floe_data_file *file = files->files; !s && file < files->files + files->count; file++) {
+    for (const floe_data_file *file = files->files; !s && file && file < files->files + files->count;
+         file++) {
         if (!file->has_one_pack)
             mixed.files[mixed.count++] = *file;
         else if (file->vector.cardinality < file->rows && !floe_map_put(packs, file->pack, packs))

@@ -151,7 +151,7 @@ static floe_status note_all(floe_task *task, floe_error *err) {
 
 static floe_status write_rows(job *j, floe_error *err) {
     floe_txn *txn = j->txn;
-    for (const size_t *i = j->order; i < j->order + j->target_count; i++) {
+    for (const size_t *i = j->order; i && i < j->order + j->target_count; i++) {
         const target *t = &j->targets[*i];
         if (!t->due) continue;
         txn->has_labels = true;

@@ -188,7 +188,7 @@ floe_status floe_journal_seek(floe_journal_cursor *c, floe_view path, floe_error
 /* The runs are mapped, so a pass over them would otherwise end with all of them counted as the process's
  * memory. */
 static void drop_pages(const floe_journal *j) {
-    for (const floe_run *run = j->runs; run < j->runs + j->run_count; run++)
+    for (const floe_run *run = j->runs; run && run < j->runs + j->run_count; run++)
         for (size_t i = 0; i < run->count; i++) floe_mapping_drop_pages(run->shards[i]->open->mapping);
 }
 

@@ -1,9 +1,10 @@
 """DuckDB's extensions, for the tests and the benchmarks."""
 
 from importlib.resources import files
+from typing import Any
 
 
-def load_iceberg(connection, *others):
+def load_iceberg(connection: Any, *others: str) -> Any:
     """From the packages that hold DuckDB's extensions, so that it downloads none."""
     connection.execute("set autoinstall_known_extensions = false")
     [version] = connection.execute("select version()").fetchone()

@@ -66,11 +66,13 @@ static floe_status add_segment(floe_window *window, uint64_t length, uint8_t *da
 floe_status floe_window_extend(floe_window *window, uint64_t length, uint8_t *data, uint64_t charged,
                                floe_error *err) {
     floe_status s = FLOE_OK;
-    for (uint64_t done = 0, part; !s && done < length; done += part) {
+    for (uint64_t done = 0, part; done < length; done += part) {
         part = floe_min(length - done, floe_origin_piece_end(window->origin, window->end) - window->end);
         uint64_t share = floe_min(charged, part);
         s = add_segment(window, part, data ? data + done : NULL, share, err);
-        if (!s) charged -= share;
+        if (s) break;
+        charged -= share;
+        window->last->early = done > 0;
     }
     floe_holder_refund(&window->holder, charged);
     return s;

@@ -53,7 +53,8 @@ static floe_status add_part(floe_assembly *a, floe_part *part, floe_commit_resul
     if (!floe_view_equal(f->uuid, floe_view_of(a->packer->began->metadata->uuid)))
         return floe_fail(err, FLOE_INVALID, "fragment %zu was staged for another store than %s", part->number,
                          floe_quote(floe_store_location(a->store)));
-    for (const floe_staged_object *object = f->objects; object < f->objects + f->object_count; object++) {
+    for (const floe_staged_object *object = f->objects; object && object < f->objects + f->object_count;
+         object++) {
         if (floe_map_get(&a->owners, object->id))
             return floe_fail(err, FLOE_CORRUPT, "fragment %zu names %s a second time", part->number,
                              object->name);

@@ -104,7 +104,8 @@ static floe_status decode_body(floe_cursor *c, floe_index_io *io, floe_fragment 
     for (f->listing_count = (size_t)listings; f->object_count < objects; f->object_count++)
         FLOE_TRY(decode_object(c, f->object_count < listings, &f->objects[f->object_count], err));
     FLOE_TRY(floe_run_decode(c, io, &f->run, err));
-    for (const floe_staged_object *listing = f->objects; listing < f->objects + listings; listing++) {
+    for (const floe_staged_object *listing = f->objects; listing && listing < f->objects + listings;
+         listing++) {
         floe_bitmap *own;
         FLOE_TRY(decode_bitmap(c, &own, err));
         if (own) FLOE_TRY(floe_row_set_put(&f->own_labels, listing->id, own, err));

@@ -131,7 +131,7 @@ static floe_status load_group(void *context, void *slot, floe_error *err) {
     /* Local ranges are read in turn, so the byte past each one is free to be written. */
     for (size_t i = 0; i < g->count; data += g->ranges[i++].length) g->ranges[i].data = data;
     FLOE_TRY(source_of(g)->load(g->ranges, g->count, err));
-    for (floe_file_range *r = g->ranges; r < g->ranges + g->count; r++) {
+    for (floe_file_range *r = g->ranges; r && r < g->ranges + g->count; r++) {
         if (is_whole(r)) r->checksum = floe_hash(floe_view_at(r->data, r->length));
         r->differs = starts_differently(r);
     }

@@ -120,7 +120,8 @@ static floe_status find_claimed(const floe_resume *r, floe_map *claimed, floe_er
     floe_map noted = {0};
     uint64_t since = UINT64_MAX;
     floe_status s = FLOE_OK;
-    for (floe_noted_pack *pack = r->journal.earlier; pack < r->journal.earlier + r->journal.count; pack++) {
+    for (floe_noted_pack *pack = r->journal.earlier; pack && pack < r->journal.earlier + r->journal.count;
+         pack++) {
         since = floe_min(since, pack->fence.sequence_number);
         if (!floe_map_put(&noted, pack->id, pack)) s = floe_no_memory(err);
     }

@@ -195,7 +195,7 @@ static floe_status use_item(floe_unpacking *u, open_archive *a, const floe_unpac
 static floe_status look_ahead(floe_unpacking *u, const floe_unpacked_batch *b, floe_error *err) {
     const char *paths[FLOE_COUNT(b->items)];
     size_t count = 0;
-    for (const floe_unpacked *item = b->items; item < b->items + b->count; item++)
+    for (const floe_unpacked *item = b->items; item && item < b->items + b->count; item++)
         if (item->kind == FLOE_UNPACKED_FILE) paths[count++] = (const char *)b->bytes.data + item->path_at;
     return floe_txn_look_ahead(u->import->txn, paths, count, err);
 }

@@ -46,8 +46,8 @@ static floe_status name_if_root(floe_evidence *e, const floe_item *item, char na
 
 static floe_status visit_new_shards(floe_index *index, floe_map *seen, floe_entry_visitor visit,
                                     void *context, floe_error *err) {
-    for (floe_run *run = index->runs; run < index->runs + index->run_count; run++) {
-        for (floe_shard **shard = run->shards; shard < run->shards + run->count; shard++) {
+    for (floe_run *run = index->runs; run && run < index->runs + index->run_count; run++) {
+        for (floe_shard **shard = run->shards; shard && shard < run->shards + run->count; shard++) {
             if (floe_map_get(seen, (*shard)->facts.id)) continue;
             if (!floe_map_put(seen, (*shard)->facts.id, seen)) return floe_no_memory(err);
             floe_index alone = {index->io, &(floe_run){shard, 1, 1}, .run_count = 1};

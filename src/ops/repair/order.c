@@ -59,8 +59,8 @@ static floe_status read_manifests(reading *r, bool *whole, floe_error *err) {
     floe_error failure;
     bool all_read = r->is_current && !read_some(r, r->list.manifests, r->list.count, &failure);
     *whole = true;
-    for (floe_manifest *manifest = r->list.manifests; manifest < r->list.manifests + r->list.count;
-         manifest++) {
+    for (floe_manifest *manifest = r->list.manifests;
+         manifest && manifest < r->list.manifests + r->list.count; manifest++) {
         uint64_t key = floe_hash(floe_view_of(manifest->path));
         void *mark = r->is_current ? NULL : floe_map_get(seen, key);
         if (!mark) {
@@ -106,7 +106,8 @@ static int newest_first(const void *left, const void *right) {
 }
 
 static bool all_are_stated(const floe_evidence *e) {
-    for (const floe_item *item = e->objects.items; item < e->objects.items + e->objects.count; item++) {
+    for (const floe_item *item = e->objects.items; item && item < e->objects.items + e->objects.count;
+         item++) {
         if (item->kind != FLOE_ITEM_PACK) break; /* they sort first */
         const floe_known_pack *pack = floe_pack_find(e, item->id, false);
         if (!pack || !pack->stated.sequence_number) return false;

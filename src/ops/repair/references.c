@@ -47,7 +47,8 @@ static floe_status check(void *evidence, const floe_known_row *r, floe_error *er
 
 /* Until gc runs after an upgrade, the old pack has the same bytes as the new one. */
 static floe_status examine_old_twins(floe_evidence *e, floe_error *err) {
-    for (const floe_item *item = e->objects.items; item < e->objects.items + e->objects.count; item++) {
+    for (const floe_item *item = e->objects.items; item && item < e->objects.items + e->objects.count;
+         item++) {
         floe_known_pack *old;
         const floe_known_pack *pack =
             item->kind == FLOE_ITEM_LISTING ? floe_pack_find(e, item->id, false) : NULL;

@@ -36,7 +36,7 @@ static floe_status sort_batch(search *s, floe_error *err) {
     FLOE_EACH_STRING (path, &s->paths) s->batch[count++].path = path;
     floe_suffix_options options = {.at_random = true, .context = s, .damaged = leave_out};
     FLOE_TRY(floe_content_place(floe_store_content(s->store), s->batch, count, &options, err));
-    for (const floe_entry *file = s->batch; file < s->batch + count; file++) {
+    for (const floe_entry *file = s->batch; file && file < s->batch + count; file++) {
         uint8_t value[FLOE_VALUE_MAX];
         if (file->path)
             FLOE_TRY(floe_sorter_add(s->rows, floe_view_of(file->path), floe_value_encode(file, value), err));

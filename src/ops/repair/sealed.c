@@ -26,7 +26,7 @@ typedef struct {
 static floe_status read_patched(void *self, const floe_range *ranges, size_t count, floe_error *err) {
     const patch *p = self;
     FLOE_TRY(floe_source_read_ranges(p->stored, ranges, count, NULL, err));
-    for (const floe_range *range = ranges; range < ranges + count; range++)
+    for (const floe_range *range = ranges; range && range < ranges + count; range++)
         if (p->at >= range->offset && p->at - range->offset < range->length)
             ((uint8_t *)range->data)[p->at - range->offset] ^= p->bit;
     return FLOE_OK;

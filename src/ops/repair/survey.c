@@ -158,7 +158,8 @@ static floe_status add_candidates(floe_survey *survey, const floe_snapshot *snap
         ancestor = floe_snapshot_parent(survey->base, ancestor);
     } while (!s && ancestor && !floe_survey_of(survey, ancestor)->exact);
     if (!s && ancestor) s = add_listings_of(survey, ancestor, contents, err);
-    for (const floe_item *item = e->objects.items; !s && item < e->objects.items + e->objects.count; item++) {
+    for (const floe_item *item = e->objects.items; !s && item && item < e->objects.items + e->objects.count;
+         item++) {
         char name[FLOE_ITEM_NAME_SIZE];
         bool is_other;
         if (item->kind != FLOE_ITEM_LISTING || (s = is_of_other_format(survey, item->id, &is_other, err)) ||

@@ -112,7 +112,7 @@ static floe_status tie(building *b, uint64_t row, floe_error *err) {
 
 static floe_status take_shared_item(building *b, floe_error *err) {
     uint64_t live = 0, first = 0;
-    for (const floe_reference_run *run = b->covering; run < b->covering + b->covering_count; run++) {
+    for (const floe_reference_run *run = b->covering; run && run < b->covering + b->covering_count; run++) {
         uint64_t row = row_at_item(b, run);
         if (floe_bitmap_contains(deleted_of(b, row), floe_row_index(row))) continue;
         if (live == 1) FLOE_TRY(tie(b, first, err));

@@ -153,7 +153,8 @@ static floe_status check_version(floe_check *c, const floe_state *state, floe_er
         floe_check_report(c, NULL, &failure);
         return FLOE_OK;
     }
-    for (const floe_data_file *file = c->files->files; file < c->files->files + c->files->count; file++) {
+    for (const floe_data_file *file = c->files->files; file && file < c->files->files + c->files->count;
+         file++) {
         c->done.total_files += file->rows - file->vector.cardinality;
         c->done.total_bytes += file->size;
     }

@@ -32,7 +32,7 @@ static floe_status warm_suffixes(warming *w, const floe_packs *packs, const floe
     floe_suffix_cache cache;
     size_t count = 0;
     if (!wanted) return floe_no_memory(err);
-    for (const floe_stored_pack *pack = packs->packs; pack < packs->packs + packs->count; pack++)
+    for (const floe_stored_pack *pack = packs->packs; pack && pack < packs->packs + packs->count; pack++)
         if (floe_map_get(used, pack->id))
             wanted[count++] = (floe_pack_wanted){pack->id, false, pack->items, pack->size};
     floe_suffix_cache_init(&cache, floe_store_backend(w->store), floe_store_env(w->store), 0,
