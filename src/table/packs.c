@@ -112,7 +112,8 @@ static floe_status load_packs(floe_store *store, floe_state *state, floe_error *
     bool old = state->metadata->format == 1;
     floe_status s =
         old ? floe_state_files(store, state, &files, err) : load_content(store, state, &content, err);
-    if (!s) s = put_in_order(state, old ? files : content, err);
+    if (!old) files = content;
+    if (!s && files) s = put_in_order(state, files, err);
     floe_files_free(content);
     return s;
 }

@@ -237,9 +237,8 @@ static floe_status take_unpaired(pairing *p, const neighbour *file, floe_error *
     FLOE_TRY(floe_found_decode(floe_view_from(floe_buf_view(&file->value), 1), &found, err));
     floe_status s = floe_mirror_moves_find(p->moves, found, &checksum, &candidate, err);
     free(found);
-    if (s) return s;
-    assert(candidate);
-    return add_outcome(p->moves, file, &candidate->entry, err);
+    assert(s || candidate);
+    return s || !candidate ? s : add_outcome(p->moves, file, &candidate->entry, err);
 }
 
 static floe_status end_group(pairing *p, floe_error *err) {
