@@ -454,7 +454,10 @@ static floe_status purge(actor *a, floe_error *err) {
     seen.nameless += result.nameless_bytes > 0;
     if (result.paths_missing) drop_warning(a, "was in no version");
     drop_warning(a, "of moved files");
-    return s;
+    /* A copy that is committed once its original is gone can only be named. */
+    bool late_copy =
+        s == FLOE_EXISTS && e->copies == FLOE_COPIES_ERASE && strstr(err->message, "cannot be compared");
+    return late_copy ? FLOE_OK : s;
 }
 
 static const actor cast[] = {
