@@ -248,6 +248,7 @@ static floe_status load_list(floe_evidence *e, const floe_metadata *metadata, co
 
 /* Those without a vector. A vector cannot be older than its listing. */
 static floe_status hold_whole_listings(floe_evidence *e, const floe_contents *contents, floe_error *err) {
+    if (!contents->list.count) return FLOE_OK;
     const floe_manifest *first = contents->list.manifests, *end = first + contents->list.count;
     int64_t unknown_until = -1;
     e->inspections++;
