@@ -348,6 +348,7 @@ static void note_refs(floe_survey *survey) {
 }
 
 static floe_status settle_all(floe_survey *survey, floe_error *err) {
+    if (!survey->base->snapshot_count) return FLOE_OK;
     const floe_snapshot *first = survey->base->snapshots, *end = first + survey->base->snapshot_count;
     uint64_t last_damage = 0;
     for (const floe_snapshot *snapshot = first; snapshot < end; snapshot++) {
