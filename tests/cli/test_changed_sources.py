@@ -132,6 +132,20 @@ def test_an_object_that_is_replaced_at_the_same_time_and_size_is_added(local, s3
     assert [request.path for request in proxy.take() if "list-type" not in request.query] == []
 
 
+def test_a_new_machine_tells_sources_of_one_time_and_size_apart(local, s3, proxy, tmp_path, monkeypatch):
+    list_with_time(proxy, s3, lambda _: "2024-01-01T00:00:00.000Z")
+    for source in ("one", "two"):
+        s3.put(f"{source}/a", source.encode())
+        s3.put(f"{source}/b", b"same")
+    local("add", f"{s3.url}/one/")
+    monkeypatch.setenv("FLOEBERG_CACHE_DIR", str(tmp_path / "new machine"))
+    assert changes(local.json("add", f"{s3.url}/two/")[0]) == (0, 1, 1)
+    assert local.files() == {"a": b"two", "b": b"same"}
+    proxy.take()
+    assert changes(local.json("add", f"{s3.url}/two/")[0]) == (0, 0, 2)
+    assert [request.path for request in proxy.take() if "list-type" not in request.query] == []
+
+
 @pytest.mark.threaded
 def test_so_it_is_without_a_cache_directory(local, s3, proxy, no_tier):
     s3.put("in/a", b"1" * MIB)

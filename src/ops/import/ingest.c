@@ -224,8 +224,9 @@ floe_status floe_ingest_reuse(floe_import *import, const floe_found *file, uint6
 
 typedef enum { DIFFERS, MAY_BE_SAME, IS_SAME } likeness;
 
-/* Whether the file has the content of `row`, which is of its path. Where this machine has not seen the row
- * before, a time counts only if no program can have set it. */
+/* Whether the file has the content of `row`, which is of its path. Without a stamp, the row may have come
+ * from another source, so a time that no program can have set counts in two cases only: an interrupted run
+ * had the same sources, and with the cache turned off every import would read everything. */
 static likeness compare(floe_import *import, const floe_found *file, const floe_entry *row) {
     if (!has_size(file, row)) return DIFFERS;
     if (import->filter.options.flags & FLOE_ADD_CHECKSUM) return MAY_BE_SAME;
@@ -233,7 +234,8 @@ static likeness compare(floe_import *import, const floe_found *file, const floe_
     if (row->modified_us != file->modified_us || row->mode != file->mode) return MAY_BE_SAME;
     floe_stamp_match match = floe_stamps_match(import->stamps, floe_stamps_key(row), file->stamp);
     if (match == FLOE_STAMP_SAME) return IS_SAME;
-    if (match == FLOE_STAMP_OTHER || !file->natural_time) return MAY_BE_SAME;
+    bool time_counts = file->natural_time && (row == &file->leftover || !floe_store_cache_dir(import->store));
+    if (match == FLOE_STAMP_OTHER || !time_counts) return MAY_BE_SAME;
     remember_stamp(import, row, file->stamp);
     return IS_SAME;
 }
