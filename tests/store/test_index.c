@@ -88,18 +88,13 @@ static void test_a_commit_merges_a_bounded_amount(void **state) {
     place_free(&p);
 }
 
-/* The files' times decide how large the shard's blocks are. */
-static int64_t stopped_clock(void *self) {
-    (void)self;
-    return 1700000000000000;
-}
-
 static void test_a_large_shard_comes_in_pieces(void **state) {
     (void)state;
     enum { FILES = 100000, BATCH = 500 };
     place p = place_new(PLACE_MEMORY);
-    floe_store *store =
-        open_store(p.backend, (store_setup){.tuning = &(floe_tuning){.env.now_us = stopped_clock}});
+    int64_t clock_us = 1700000000000000; /* the files' times decide how large the shard's blocks are */
+    floe_tuning tuning = {.env = env_with_clock(&clock_us)};
+    floe_store *store = open_store(p.backend, (store_setup){.tuning = &tuning});
     commit_range(store, 0, FILES, 1);
     uint64_t size = index_of(store)->runs->shards[0]->facts.file_size;
     assert_in_range(size, 2 * FLOE_MIB, 3 * FLOE_MIB);

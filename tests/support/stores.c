@@ -21,6 +21,9 @@ void note_warning(void *context, const char *message) {
 
 void skip_sleep(void *self, int64_t duration_us) { (void)self, (void)duration_us; }
 
+static int64_t read_clock(void *clock_us) { return *(int64_t *)clock_us; }
+floe_env env_with_clock(int64_t *clock_us) { return (floe_env){.self = clock_us, .now_us = read_clock}; }
+
 floe_status try_open_store(floe_backend *backend, store_setup setup, floe_store **out) {
     floe_store_options options = {.size = sizeof options,
                                   .flags = FLOE_STORE_CREATE,

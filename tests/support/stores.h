@@ -18,6 +18,8 @@ floe_store *open_store(floe_backend *backend, store_setup setup);
 /* A store's `warn`, whose context is a floe_buf. */
 void note_warning(void *context, const char *message);
 void skip_sleep(void *self, int64_t duration_us);
+/* Its time is whatever `*clock_us` says. */
+floe_env env_with_clock(int64_t *clock_us);
 
 size_t count_objects(floe_backend *backend, const char *prefix, const char *suffix);
 /* How many objects hold these very bytes, in the open or in a zstd frame. */

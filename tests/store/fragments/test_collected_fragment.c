@@ -12,11 +12,6 @@
 static int64_t clock_us = 20000 * DAY_US;
 static size_t calls_to_go;
 
-static int64_t now_us(void *self) {
-    (void)self;
-    return clock_us;
-}
-
 static void collect_late(void *other, const faulty_call *call) {
     (void)call;
     if (!calls_to_go || --calls_to_go) return;
@@ -31,7 +26,7 @@ static bool collect_before_call(size_t nth) {
     floe_buf warnings = {0};
     floe_view fragment;
     tuning.no_threads = true;
-    tuning.env.now_us = now_us;
+    tuning.env = env_with_clock(&clock_us);
     assert_ok(floe_backend_open_memory_in(&tuning.env, &memory, &test_error));
     faulty *f = faulty_new(memory);
     floe_store *other = open_store(memory, (store_setup){.tuning = &tuning});

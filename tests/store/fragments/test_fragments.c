@@ -23,11 +23,6 @@ static floe_tuning tiny, plain;
 static const uint64_t zero = 0;
 static const floe_gc_options all_history = {sizeof all_history, .older_than_s = &zero};
 
-static int64_t now_us(void *self) {
-    (void)self;
-    return clock_us;
-}
-
 typedef struct {
     const floe_tuning *tuning;
     floe_backend *memory;
@@ -686,7 +681,7 @@ static void test_a_failed_stage_gives_no_fragment(void **state) {
 int main(void) {
     tiny = tiny_tuning;
     tiny.no_threads = true;
-    tiny.env.now_us = plain.env.now_us = now_us;
+    tiny.env = plain.env = env_with_clock(&clock_us);
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_the_later_fragment_wins),
                                        cmocka_unit_test(test_costs_follow_packs_and_not_files),
                                        cmocka_unit_test(test_against_a_model),

@@ -18,11 +18,6 @@ static floe_tuning tuning;
 static const uint64_t zero = 0;
 static const floe_gc_options everything = {sizeof everything, 0, &zero, &zero};
 
-static int64_t now_us(void *self) {
-    (void)self;
-    return clock_us;
-}
-
 typedef struct {
     floe_backend *memory;
     faulty *f;
@@ -557,7 +552,7 @@ static void test_relocate_can_be_killed_at_any_call_and_run_again(void **state) 
 int main(void) {
     tuning = tiny_tuning;
     tuning.no_threads = true;
-    tuning.env.now_us = now_us;
+    tuning.env = env_with_clock(&clock_us);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_history_agrees_with_a_model),
         cmocka_unit_test(test_a_diff_costs_what_changed),

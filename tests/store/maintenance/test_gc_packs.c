@@ -21,11 +21,6 @@ static const uint64_t zero = 0;
 static const floe_gc_options all_history = {sizeof all_history, .older_than_s = &zero};
 static const floe_gc_options everything = {sizeof everything, 0, &zero, &zero};
 
-static int64_t now_us(void *self) {
-    (void)self;
-    return clock_us;
-}
-
 typedef struct {
     floe_backend *memory;
     faulty *f;
@@ -255,7 +250,7 @@ static void the_content_snapshot_is_no_version(void **state) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
-    tuning.env.now_us = now_us;
+    tuning.env = env_with_clock(&clock_us);
     const struct CMUnitTest tests[] = {TEST(a_pack_goes_with_its_last_live_row_though_its_listing_stays),
                                        TEST(a_row_of_another_listing_keeps_it),
                                        TEST(the_vectors_of_all_branches_count),

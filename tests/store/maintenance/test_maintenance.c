@@ -21,11 +21,6 @@ static const uint64_t zero = 0;
 static const floe_gc_options all_history = {sizeof all_history, .older_than_s = &zero};
 static const floe_gc_options everything = {sizeof everything, 0, &zero, &zero};
 
-static int64_t now_us(void *self) {
-    (void)self;
-    return clock_us;
-}
-
 typedef struct {
     floe_backend *memory;
     faulty *f;
@@ -462,7 +457,7 @@ int main(void) {
     tuning = tiny_tuning;
     tuning.no_threads = true;
     tuning.sort_bytes = 0;
-    tuning.env.now_us = now_us;
+    tuning.env = env_with_clock(&clock_us);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_compact_rewrites_only_what_is_worth_it),
         cmocka_unit_test(test_compact_settles_on_files_of_nearly_half_a_pack),
