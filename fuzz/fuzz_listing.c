@@ -130,7 +130,8 @@ static void edit_chunk(size_t column, bool inside, floe_view edits) {
     must(floe_buf_set(&chunk, (floe_view){valid.data + stored->offset, stored->length}, &error));
     (inside ? edit_inside : apply_edits)(&chunk, edits);
     chunks[column] = floe_buf_view(&chunk);
-    if (!refused(floe_listing_group_decode(valid_footer, 0, 1u << column, chunks, &scratch, &group, &error)))
+    if (!refused(floe_listing_group_decode(valid_footer, 0, (floe_projection){1u << column, NULL}, chunks,
+                                           &scratch, &group, &error)))
         use_group(group);
     floe_buf_release(&chunk);
 }

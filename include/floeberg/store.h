@@ -17,6 +17,8 @@ extern "C" {
 
 #define FLOE_MAX_PATH 4096
 #define FLOE_MAX_ATTRIBUTES (1 << 20) /* bytes of JSON, for one file */
+#define FLOE_MAX_COLUMNS 256          /* typed ones, in one store */
+#define FLOE_MAX_COLUMN_NAME 128      /* bytes */
 #define FLOE_MAX_MESSAGE 4096         /* bytes, for one commit */
 
 /* ---- Opening ---- */
@@ -88,7 +90,9 @@ enum {
     FLOE_ENTRY_HAS_ATTRIBUTES = 1,
     FLOE_ENTRY_COMPRESSED = 2, /* the content is stored compressed */
     FLOE_ENTRY_DIVIDED = 4,    /* it is stored in several pieces */
-    FLOE_ENTRY_FORMAT_1 = 8    /* its pack is of format 1 */
+    FLOE_ENTRY_FORMAT_1 = 8,   /* its pack is of format 1 */
+    /* Only in a floe_batch: the attributes there lack a heavy column, as with floe_store_light_attributes. */
+    FLOE_ENTRY_MORE_ATTRIBUTES = 16
 };
 
 /* A file of one version. A copy stays good for reading after the store has moved on. */
@@ -125,6 +129,10 @@ FLOE_API floe_status floe_store_readlink(floe_store *store, const floe_entry *li
 /* A JSON object, "{}" if the file has none. The caller gives `*json` to floe_free. */
 FLOE_API floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json,
                                            floe_error *err);
+/* The same, but it fetches no heavy column, such as one of embeddings: see columns.h. The key of each is
+ * there with the value null, whether or not the file has it, and `*more` says whether there is such a key. */
+FLOE_API floe_status floe_store_light_attributes(floe_store *store, const floe_entry *entry, char **json,
+                                                 bool *more, floe_error *err);
 /* The absolute path or URL of the object that has the content at `entry->offset`, or NULL if the content is
  * compressed or divided. The caller gives `*url` to floe_free. */
 FLOE_API floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,

@@ -172,6 +172,7 @@ static floe_status write_snapshot(floe_backend *backend, floe_manifest_output ou
     writing w = {output, draft->base, .snapshot = floe_draft_identity(draft, ref)};
     json_t *summary = NULL;
     char *list_path = NULL;
+    if (change->follows_from) w.snapshot.parent_id = change->from->id;
     floe_status s = floe_effect_init(&w.effect, backend, w.base, previous, change, err);
     if (!s) s = floe_summary_new(previous, change, &w.effect, &summary, err);
     if (!s) s = write_manifests(&w, backend, change, err);
@@ -190,11 +191,11 @@ static floe_status write_snapshot(floe_backend *backend, floe_manifest_output ou
 floe_status floe_change_write(floe_backend *backend, floe_write_queue *write_queue, const floe_schema *schema,
                               const floe_change *change, floe_draft *draft, floe_error *err) {
     const char *branch = change->branch ? change->branch : FLOE_MAIN_BRANCH;
-    const floe_snapshot *parent;
-    FLOE_TRY(floe_metadata_check_schema(draft->base, schema, err));
-    FLOE_TRY(find_parent(draft->base, branch, &parent, err));
-    return write_snapshot(backend, floe_manifest_output_of(draft, write_queue), branch, parent, change, draft,
-                          err);
+    const floe_snapshot *parent = NULL;
+    if (!change->from) FLOE_TRY(floe_metadata_check_schema(draft->base, schema, err));
+    if (!change->follows_from) FLOE_TRY(find_parent(draft->base, branch, &parent, err));
+    return write_snapshot(backend, floe_manifest_output_of(draft, write_queue), branch,
+                          change->from ? change->from : parent, change, draft, err);
 }
 
 floe_status floe_content_change_write(floe_backend *backend, floe_write_queue *write_queue,

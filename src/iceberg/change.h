@@ -31,6 +31,9 @@ typedef struct {
     size_t summary_count;
     size_t manifest_entries; /* the most in one manifest. Default: FLOE_MANIFEST_ENTRIES */
     bool merge_manifests;    /* write as few as will hold the entries, whatever it costs */
+    /* If not NULL, the change applies to the files of this version in place of the branch's head. */
+    const floe_snapshot *from;
+    bool follows_from; /* that is also its parent, and the branch need not exist */
 
     /* For the content snapshot only. */
     bool anew; /* it is to hold just `added`. The old one is not read */

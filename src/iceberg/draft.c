@@ -101,7 +101,6 @@ static floe_status spell_snapshot(floe_draft *draft, const floe_snapshot_identit
         "added-rows", (json_int_t)added_rows);
     // clang-format on
     if (identity->parent_id == FLOE_NO_SNAPSHOT) json_object_del(snapshot, "parent-snapshot-id");
-    floe_buf_clear(out);
     floe_snapshot_spell(out, snapshot);
     json_decref(snapshot);
     FLOE_TRY(floe_buf_status(out, err));
@@ -112,6 +111,7 @@ static floe_status spell_snapshot(floe_draft *draft, const floe_snapshot_identit
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
                                     const char *manifest_list, uint64_t added_rows, json_t *summary,
                                     floe_error *err) {
+    if (draft->snapshot.len) floe_buf_text(&draft->snapshot, ",\n");
     return spell_snapshot(draft, identity, draft->time_ms,
                           floe_json_integer(draft->root, "current-schema-id", 0), manifest_list, added_rows,
                           summary, &draft->snapshot, err);
@@ -124,6 +124,7 @@ floe_status floe_draft_set_content(floe_draft *draft, const floe_snapshot_identi
     int64_t first_ms = draft->time_ms;
     for (size_t i = 0; i < draft->base->snapshot_count; i++)
         if (first_ms > draft->base->snapshots[i].time_ms) first_ms = draft->base->snapshots[i].time_ms;
+    floe_buf_clear(&draft->content);
     return spell_snapshot(draft, identity, first_ms > 0 ? first_ms - 1 : 0, schema_id, manifest_list,
                           added_rows, summary, &draft->content, err);
 }
@@ -234,7 +235,7 @@ floe_status floe_draft_upgrade(floe_draft *draft, const floe_schema *schema, con
     if (last_column < FLOE_LAST_FIELD_ID)
         FLOE_TRY(set(draft->root, "last-column-id", json_integer(FLOE_LAST_FIELD_ID), err));
     FLOE_TRY(set(draft->root, "schemas", json_array(), err));
-    FLOE_TRY(floe_schema_reset(draft->root, schema, err));
+    FLOE_TRY(floe_schema_reset(draft->root, schema, NULL, err));
     for (const floe_property *p = properties; p->key; p++)
         FLOE_TRY(floe_draft_set_property(draft, p->key, p->value, err));
     for (size_t i = 0; i < draft->base->snapshot_count; i++) {
@@ -342,7 +343,7 @@ floe_status floe_metadata_create(const char *location, const floe_schema *schema
                                  floe_error *err) {
     *out = NULL;
     FLOE_TRY(floe_location_check(location, err));
-    json_t *spelled = floe_schema_json(schema);
+    json_t *spelled = floe_schema_json(schema, NULL);
     const floe_metadata nothing = {.snapshot_log = floe_view_of("")};
     char *qualified = floe_location_qualify(location);
     floe_draft draft = {

@@ -33,7 +33,8 @@ static inline bool floe_identity_is_content(const floe_snapshot_identity *identi
 floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_identity *out,
                                    floe_error *err);
 
-/* At most once. `added_rows` is how many row ids its manifest list assigns. Moves its branch to it. */
+/* At most once for a branch. `added_rows` is how many row ids its manifest list assigns. Moves its branch to
+ * it. */
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
                                     const char *manifest_list, uint64_t added_rows, json_t *summary,
                                     floe_error *err);

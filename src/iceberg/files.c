@@ -47,6 +47,14 @@ static floe_status keep_text(floe_files *files, floe_view text, const char **out
     return FLOE_OK;
 }
 
+static floe_status keep_map(floe_files *files, const floe_avro_value *map, floe_view *out, floe_error *err) {
+    const char *kept;
+    if (!map->present || !map->bytes.len) return FLOE_OK;
+    FLOE_TRY(keep_text(files, map->bytes, &kept, err));
+    *out = floe_view_at(kept, map->bytes.len);
+    return FLOE_OK;
+}
+
 static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_value *entry,
                                const char *path, const char *name, floe_error *err) {
     floe_files *files = g->files;
@@ -56,7 +64,9 @@ static floe_status gather_file(gathering *g, uint32_t manifest, const floe_avro_
     file->path = path;
     file->name = name;
     file->manifest = manifest;
-    return FLOE_OK;
+    FLOE_TRY(keep_map(files, &entry[FLOE_ENTRY_NULL_COUNTS], &file->nulls, err));
+    FLOE_TRY(keep_map(files, &entry[FLOE_ENTRY_LOWER_BOUNDS], &file->lower_bounds, err));
+    return keep_map(files, &entry[FLOE_ENTRY_UPPER_BOUNDS], &file->upper_bounds, err);
 }
 
 static floe_status gather_vector(gathering *g, uint32_t manifest, const floe_avro_value *entry,
@@ -142,6 +152,29 @@ floe_status floe_files_load(floe_backend *backend, const floe_metadata *metadata
     if (s) floe_files_free(g.files);
     *out = s ? NULL : g.files;
     return s;
+}
+
+/* Finds a number, or with `bytes` a byte string, in one of a manifest's maps. */
+static bool find_metric(floe_view map, int32_t field_id, uint64_t *number, floe_view *bytes) {
+    floe_cursor c = floe_cursor_at(floe_view_at(map.data, map.len), "", 0);
+    floe_view found = floe_view_of("");
+    for (uint64_t key;
+         !floe_cursor_varint(&c, "", &key, NULL) && !floe_cursor_varint(&c, "", number, NULL);) {
+        *number = (uint64_t)floe_unzigzag(*number);
+        if (bytes && floe_cursor_take(&c, *number, "", &found, NULL)) break;
+        if (floe_unzigzag(key) != field_id) continue;
+        if (bytes) *bytes = found;
+        return true;
+    }
+    return false;
+}
+
+bool floe_data_file_bounds(const floe_data_file *file, int32_t field_id, floe_bounds *out) {
+    uint64_t length;
+    *out = (floe_bounds){0, floe_view_of(""), floe_view_of("")};
+    find_metric(file->lower_bounds, field_id, &length, &out->lower);
+    find_metric(file->upper_bounds, field_id, &length, &out->upper);
+    return find_metric(file->nulls, field_id, &out->nulls, NULL);
 }
 
 bool floe_files_fit_fewer_manifests(const floe_files *files) {

@@ -27,7 +27,18 @@ typedef struct {
     bool has_one_pack; /* all rows refer to `pack` */
     uint64_t pack;
     uint64_t items, weight; /* of a pack of the content snapshot */
+    floe_view nulls, lower_bounds,
+        upper_bounds; /* the manifest's maps, which last as long as the floe_files */
 } floe_data_file;
+
+/* Of one column, in some rows. */
+typedef struct {
+    uint64_t nulls;
+    floe_view lower, upper; /* in Iceberg's single-value form. Empty where there is no bound */
+} floe_bounds;
+
+/* False if the manifest does not tell of that column, as when the listing lacks it or it has lists. */
+bool floe_data_file_bounds(const floe_data_file *file, int32_t field_id, floe_bounds *out);
 
 /* Never changes, so threads may share it. It does not borrow the metadata. */
 typedef struct {

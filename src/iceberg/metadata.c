@@ -17,6 +17,7 @@ void floe_metadata_release(floe_metadata *metadata) {
         json_decref(atomic_load(&metadata->snapshots[i].json));
     if (metadata->content) json_decref(atomic_load(&metadata->content->json));
     free(metadata->content);
+    floe_typed_release(metadata->typed);
     json_decref(metadata->root);
     floe_buf_release(&metadata->text);
     floe_buf_release(&metadata->respelled);

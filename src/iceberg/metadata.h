@@ -2,7 +2,7 @@
 #ifndef FLOE_ICEBERG_METADATA_H
 #define FLOE_ICEBERG_METADATA_H
 
-#include "format/parquet/parquet.h"
+#include "iceberg/typed_columns.h"
 #include "util/buf.h"
 #include "util/env.h"
 
@@ -49,7 +49,9 @@ typedef struct {
     int64_t last_sequence_number, last_updated_ms, next_row_id;
     floe_snapshot *snapshots; /* the versions, by ascending sequence number */
     size_t snapshot_count;
-    floe_snapshot *content;              /* NULL in format 1, and before the first pack */
+    floe_snapshot *content;    /* NULL in format 1, and before the first pack */
+    floe_typed_columns *typed; /* as floeberg last set them, whatever another engine has done since */
+    int64_t last_column_id;
     floe_buf text;                       /* the stored bytes */
     char commit_id[FLOE_COMMIT_ID_SIZE]; /* empty if another engine wrote the file */
 

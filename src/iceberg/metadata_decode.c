@@ -52,6 +52,8 @@ static floe_status read_members(floe_metadata *m, const char *object, floe_error
     if (!m->location || !*m->location) return malformed(object, "no valid", "location", err);
     FLOE_TRY(read_counter(m->root, "last-sequence-number", object, &m->last_sequence_number, err));
     FLOE_TRY(read_counter(m->root, "last-updated-ms", object, &m->last_updated_ms, err));
+    m->last_column_id = floe_json_integer(m->root, "last-column-id", 0);
+    FLOE_TRY(floe_schema_own_typed(m->root, &m->typed, err));
     return read_counter(m->root, "next-row-id", object, &m->next_row_id, err);
 }
 

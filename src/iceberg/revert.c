@@ -35,7 +35,8 @@ floe_status floe_reversal_write(floe_write_queue *write_queue, const floe_schema
     floe_manifest_list list = {0};
     json_t *summary = NULL;
     char *path = NULL;
-    if (floe_metadata_check_schema(base, schema, NULL)) FLOE_TRY(floe_schema_reset(draft->root, schema, err));
+    if (floe_metadata_check_schema(base, schema, NULL))
+        FLOE_TRY(floe_schema_reset(draft->root, schema, base->typed, err));
     floe_status s = list_live(change->files->list, &list, err);
     if (!s) s = floe_summary_new(NULL, change, &(floe_effect){&list, .files = change->files}, &summary, err);
     if (!s)

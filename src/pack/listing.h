@@ -7,6 +7,7 @@
 #ifndef FLOE_PACK_LISTING_H
 #define FLOE_PACK_LISTING_H
 
+#include "iceberg/files.h"
 #include "iceberg/new_file.h"
 #include "os/mapping.h"
 #include "pack/row.h"
@@ -33,7 +34,7 @@ enum {
     FLOE_WITH_MODIFIED = 1 << FLOE_COLUMN_MODIFIED,
     FLOE_WITH_CHECKSUM = 1 << FLOE_COLUMN_CHECKSUM,
     FLOE_WITH_MODE = 1 << FLOE_COLUMN_MODE,
-    FLOE_WITH_ATTRIBUTES = 1 << FLOE_COLUMN_ATTRIBUTES,
+    FLOE_WITH_ATTRIBUTES = 1 << FLOE_COLUMN_ATTRIBUTES, /* merged with the typed columns */
     /* These two lie before the footer, for all row groups, and mostly come in the same request. */
     FLOE_WITH_REFERENCE = 1 << FLOE_COLUMN_PACK | 1 << FLOE_COLUMN_ITEM,
     FLOE_WITH_ROW_ID = 1 << FLOE_COLUMN_ROW_ID,
@@ -44,6 +45,17 @@ enum {
      * columns of all row groups are every byte of a listing. */
     FLOE_WITH_MAGIC = 1 << FLOE_LISTING_COLUMNS
 };
+
+/* Which of the attributes a reader needs, so that other typed columns are not fetched. It may get more. A
+ * pointer to one is NULL for all. */
+typedef struct {
+    const char *const *names; /* borrowed */
+    size_t count;
+    uint64_t hash; /* never 0 */
+} floe_keys;
+floe_keys floe_keys_of(const char *const *names, size_t count);
+/* All but heavy columns, such as embeddings, whose keys get the value null in every row. */
+extern const floe_keys floe_light_keys;
 
 /* Where a listing stands in the store's history, so that `repair` can order the rows of one path. */
 typedef struct {
@@ -58,11 +70,13 @@ typedef struct {
 typedef struct {
     uint64_t offset, checksum;     /* floe_hash of its stored bytes */
     uint32_t length, plain_length; /* 0 for a column of lineage that the listing lacks */
+    uint32_t nulls, bounds_at, lower_length, upper_length; /* its bounds lie in the footer's */
 } floe_listing_chunk;
 
 typedef struct {
     uint32_t first, end; /* its rows */
     floe_listing_chunk chunks[FLOE_LISTING_COLUMNS];
+    floe_listing_chunk *typed; /* by typed column */
 } floe_listing_group_place;
 
 /* Checked and decoded. It does not change, so threads may share it. */
@@ -74,6 +88,7 @@ typedef struct {
     uint64_t suffix_start;      /* where the sealed bytes start: the footer, or the suffix of format 1 */
     floe_listing_group_place *groups; /* without chunks for format 1 */
     size_t group_count;
+    floe_typed_columns *typed; /* its own, which need not be the table's */
 
     /* The rest is for this folder alone. */
     atomic_uint holders;
@@ -81,6 +96,9 @@ typedef struct {
     uint64_t tail_start;
     size_t tail_length;
     floe_buf text; /* its name, its branch and its metrics */
+    floe_buf bounds;
+    floe_listing_chunk *typed_chunks;
+    uint64_t text_bytes; /* only with typed columns: of its paths, and its attributes as JSON */
 } floe_listing_footer;
 
 /* Takes one request, or two for an unusually long footer, and leaves what came in a hot tier, if `backend`
@@ -101,6 +119,22 @@ static inline uint64_t floe_listing_bytes(const floe_listing_footer *footer) {
     return footer->file.file_size - (footer->format_1 ? footer->suffix_start : 0);
 }
 
+/* Its columns are those of floe_listing_column, and then the typed ones. */
+static inline size_t floe_listing_column_count(const floe_listing_footer *footer) {
+    return FLOE_LISTING_COLUMNS + floe_typed_count(footer->typed);
+}
+static inline const floe_parquet_field *floe_listing_field(const floe_listing_footer *footer, size_t column) {
+    return column < FLOE_LISTING_COLUMNS ? &floe_listing_fields[column]
+                                         : &footer->typed->fields[column - FLOE_LISTING_COLUMNS];
+}
+static inline floe_listing_chunk *floe_listing_chunk_at(const floe_listing_footer *footer, size_t group,
+                                                        size_t column) {
+    floe_listing_group_place *g = &footer->groups[group];
+    return column < FLOE_LISTING_COLUMNS ? &g->chunks[column] : &g->typed[column - FLOE_LISTING_COLUMNS];
+}
+/* As floe_data_file_bounds, for one row group. The views last as long as the footer. */
+bool floe_listing_bounds(const floe_listing_footer *footer, size_t group, int32_t field_id, floe_bounds *out);
+
 /* The row group that has `row`, which the listing must have. */
 size_t floe_listing_group_of(const floe_listing_footer *footer, uint32_t row);
 
@@ -115,9 +149,11 @@ typedef struct {
     /* With FLOE_WITH_REFERENCE, for quick loops. Index them by the row minus `first`. */
     const uint64_t *packs;
     const uint32_t *items;
+    bool lacks_heavy; /* floe_light_keys has left out a column */
 
     /* The rest is for this folder alone. */
     const void *values[FLOE_LISTING_COLUMNS + 1];
+    uint64_t keys_hash; /* 0 if it has all attributes */
     uint8_t *memory;
     size_t bytes;
     floe_mapping *spilled; /* holds the values in place of `memory`, if not NULL */
@@ -129,7 +165,11 @@ typedef struct {
 floe_status floe_listing_groups_load(floe_backend *backend, const floe_listing_footer *footer,
                                      const size_t *indexes, size_t count, floe_columns columns,
                                      floe_listing_group **out, floe_error *err);
-/* The same from a source, which is read just once. Bytes that came with the footer are used if they are
+/* The same, with only some of the attributes. */
+floe_status floe_listing_groups_load_keys(floe_backend *backend, const floe_listing_footer *footer,
+                                          const size_t *indexes, size_t count, floe_columns columns,
+                                          const floe_keys *keys, floe_listing_group **out, floe_error *err);
+/* The first from a source, which is read just once. Bytes that came with the footer are used if they are
  * intact. */
 floe_status floe_listing_groups_read(floe_source *source, const floe_listing_footer *footer,
                                      const size_t *indexes, size_t count, floe_columns columns,

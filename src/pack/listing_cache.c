@@ -91,19 +91,20 @@ static floe_status start_stage(visit *v, floe_pipeline_options options, floe_pip
 
 /* ---- Row groups ---- */
 
-static uint64_t key_of(const floe_listing_footer *footer, size_t index, floe_columns columns) {
-    const uint64_t parts[] = {footer->id, index, columns};
+static uint64_t key_of(const floe_listing_footer *footer, size_t index, floe_columns columns,
+                       uint64_t keys_hash) {
+    const uint64_t parts[] = {footer->id, index, columns, keys_hash};
     return floe_hash(floe_view_at(parts, sizeof parts));
 }
 
 static bool find_in(floe_cache *cache, const floe_listing_footer *footer, floe_columns columns,
-                    held_group *h) {
-    floe_cached *entry = floe_cache_get(cache, key_of(footer, h->index, columns));
+                    uint64_t keys_hash, held_group *h) {
+    floe_cached *entry = floe_cache_get(cache, key_of(footer, h->index, columns, keys_hash));
     if (!entry) return false;
     floe_listing_group *group = entry->value;
     const floe_listing_group_place *place = &footer->groups[h->index];
     if (group->listing != footer->id || group->first != place->first || group->end != place->end ||
-        group->columns != columns) {
+        group->columns != columns || group->keys_hash != keys_hash) {
         floe_cache_drop(cache, entry);
         return false;
     }
@@ -111,15 +112,20 @@ static bool find_in(floe_cache *cache, const floe_listing_footer *footer, floe_c
     return true;
 }
 
+static floe_projection projection_of(const visit *v) {
+    return (floe_projection){v->visitor.columns, v->visitor.keys};
+}
+
 /* A group that has all of an entry, or all columns, serves those who want fewer. */
 static bool find_group(const visit *v, const floe_listing_footer *footer, held_group *h) {
     const floe_columns more[] = {0, FLOE_WITH_ENTRY, FLOE_WITH_ALL};
+    uint64_t keys_hash = floe_projection_hash(projection_of(v), footer);
     floe_columns tried = 0;
     for (size_t i = 0; i < FLOE_COUNT(more); i++) {
         floe_columns columns = floe_listing_columns_loaded(footer, v->visitor.columns | more[i]);
-        if (columns != tried && (find_in(&v->listings->in_memory, footer, columns, h) ||
+        if (columns != tried && (find_in(&v->listings->in_memory, footer, columns, keys_hash, h) ||
                                  (v->visitor.access == FLOE_ROWS_AT_RANDOM &&
-                                  find_in(&v->listings->spilled, footer, columns, h))))
+                                  find_in(&v->listings->spilled, footer, columns, keys_hash, h))))
             return true;
         tried = columns;
     }
@@ -138,7 +144,8 @@ static floe_status keep_group(const visit *v, const floe_listing_footer *footer,
     floe_cache *cache = spilled ? &v->listings->spilled : memory;
     floe_columns columns = group->columns;
     h->group = NULL;
-    floe_cached *entry = floe_cache_put(cache, key_of(footer, h->index, columns), group, bytes);
+    floe_cached *entry =
+        floe_cache_put(cache, key_of(footer, h->index, columns, group->keys_hash), group, bytes);
     if (!entry) return floe_no_memory(err);
     *h = (held_group){h->index, entry->value, cache, entry};
     return FLOE_OK;
@@ -155,8 +162,8 @@ static floe_status load_groups(const visit *v, const floe_listing_footer *footer
         indexes[missing++] = groups[i].index;
     }
     if (!missing) return FLOE_OK;
-    floe_status s = floe_listing_groups_load(v->listings->backend, footer, indexes, missing,
-                                             v->visitor.columns, loaded, err);
+    floe_status s = floe_listing_groups_load_keys(v->listings->backend, footer, indexes, missing,
+                                                  v->visitor.columns, v->visitor.keys, loaded, err);
     for (size_t i = 0; i < missing; i++) holders[i]->group = loaded[i];
     for (size_t i = 0; !s && i < missing; i++) s = keep_group(v, footer, holders[i], err);
     return missing_is_damage(s, err);
@@ -244,8 +251,7 @@ static floe_status add_group(visit *v, job *j, const floe_listing_footer *footer
                              floe_error *err) {
     size_t latest = j->count ? j->groups[j->count - 1].index : 0;
     if (!j->count || group != latest) {
-        uint64_t weight =
-            v->visitor.columns ? floe_listing_group_weight(footer, group, v->visitor.columns) : 0;
+        uint64_t weight = v->visitor.columns ? floe_listing_group_weight(footer, group, projection_of(v)) : 0;
         if (group < latest || j->count == JOB_GROUPS || j->weight + weight > JOB_BYTES)
             FLOE_TRY(submit_job(v, j, false, err));
         if (!j->count) j->rows = (stretch){index, index, floe_listing_footer_retain(footer)};

@@ -56,7 +56,8 @@ typedef struct {
     bool past_damage;
     floe_found_rows_visitor visit;
     void *context;
-    uint64_t *loads; /* if not NULL, grows by the number of row groups that the cache lacked */
+    uint64_t *loads;       /* if not NULL, grows by the number of row groups that the cache lacked */
+    const floe_keys *keys; /* of the attributes */
 } floe_listings_visitor;
 
 /* Visits the wanted rows in the given order, on this thread, while the next ones load in bounded memory.

@@ -9,7 +9,8 @@ typedef struct {
     const floe_listing_footer *footer;
     const size_t *indexes;
     size_t count;
-    floe_columns columns;
+    floe_projection wanted;
+    size_t columns;    /* of the listing */
     floe_view *chunks; /* by group and column. Empty where none is wanted */
     floe_range *ranges;
     size_t range_count;
@@ -17,9 +18,10 @@ typedef struct {
 } fetching;
 
 static const floe_listing_chunk *stored_chunk(const fetching *f, size_t place) {
-    const floe_listing_chunk *chunk =
-        &f->footer->groups[f->indexes[place / FLOE_LISTING_COLUMNS]].chunks[place % FLOE_LISTING_COLUMNS];
-    return f->columns >> place % FLOE_LISTING_COLUMNS & 1 && chunk->length ? chunk : NULL;
+    size_t group = f->indexes[place / f->columns], column = place % f->columns;
+    return floe_projection_needs(f->wanted, f->footer, group, column)
+               ? floe_listing_chunk_at(f->footer, group, column)
+               : NULL;
 }
 
 /* Empty unless the range came with the footer. */
@@ -32,7 +34,7 @@ static floe_view in_tail(const floe_listing_footer *footer, uint64_t offset, siz
 /* Takes the intact chunks that came with the footer, and returns the length of the others. */
 static size_t take_from_tail(fetching *f) {
     size_t missing = 0;
-    for (size_t i = 0; i < f->count * FLOE_LISTING_COLUMNS; i++) {
+    for (size_t i = 0; i < f->count * f->columns; i++) {
         const floe_listing_chunk *chunk = stored_chunk(f, i);
         if (!chunk) continue;
         floe_view held = in_tail(f->footer, chunk->offset, chunk->length);
@@ -45,14 +47,14 @@ static size_t take_from_tail(fetching *f) {
 }
 
 static bool lacks_magic(const fetching *f) {
-    return f->columns & FLOE_WITH_MAGIC && !f->indexes[0] &&
+    return f->wanted.columns & FLOE_WITH_MAGIC && !f->indexes[0] &&
            !floe_view_equal(in_tail(f->footer, 0, FLOE_PARQUET_MAGIC_BYTES),
                             floe_view_of(FLOE_PARQUET_MAGIC));
 }
 
 static floe_status fetch(fetching *f, floe_source *source, floe_error *err) {
     const char *object = floe_source_name(source);
-    size_t places = f->count * FLOE_LISTING_COLUMNS;
+    size_t places = f->count * f->columns;
     char magic[FLOE_PARQUET_MAGIC_BYTES] = {'P', 'A', 'R', '1'};
     uint8_t *next = f->bytes = malloc(take_from_tail(f) + 1);
     if (!next) return floe_no_memory(err);
@@ -75,7 +77,7 @@ static floe_status fetch(fetching *f, floe_source *source, floe_error *err) {
         if (floe_hash(f->chunks[i]) != chunk->checksum)
             return floe_damaged(err, object, chunk->offset,
                                 "the checksum does not match column %s, which starts",
-                                floe_listing_fields[i % FLOE_LISTING_COLUMNS].name);
+                                floe_listing_field(f->footer, i % f->columns)->name);
     }
     return FLOE_OK;
 }
@@ -98,23 +100,25 @@ static floe_status read_format1(floe_source *source, const floe_listing_footer *
     return s;
 }
 
-floe_status floe_listing_groups_read(floe_source *source, const floe_listing_footer *footer,
-                                     const size_t *indexes, size_t count, floe_columns columns,
-                                     floe_listing_group **out, floe_error *err) {
+static floe_status read_groups(floe_source *source, const floe_listing_footer *footer, const size_t *indexes,
+                               size_t count, floe_projection wanted, floe_listing_group **out,
+                               floe_error *err) {
     for (size_t i = 0; i < count; i++) out[i] = NULL;
     if (!count) return FLOE_OK;
     if (footer->format_1) return read_format1(source, footer, out, err);
+    size_t columns = floe_listing_column_count(footer);
     fetching f = {footer,
                   indexes,
                   count,
+                  wanted,
                   columns,
-                  .chunks = calloc(count * FLOE_LISTING_COLUMNS, sizeof *f.chunks),
-                  .ranges = calloc(count * FLOE_LISTING_COLUMNS + 1, sizeof *f.ranges)};
+                  .chunks = calloc(count * columns, sizeof *f.chunks),
+                  .ranges = calloc(count * columns + 1, sizeof *f.ranges)};
     floe_parquet_scratch scratch = {0};
     floe_status s = f.chunks && f.ranges ? fetch(&f, source, err) : floe_no_memory(err);
     for (size_t i = 0; !s && i < count; i++)
-        s = floe_listing_group_decode(footer, indexes[i], columns, f.chunks + i * FLOE_LISTING_COLUMNS,
-                                      &scratch, &out[i], err);
+        s = floe_listing_group_decode(footer, indexes[i], wanted, f.chunks + i * columns, &scratch, &out[i],
+                                      err);
     for (size_t i = 0; s && i < count; i++) {
         floe_listing_group_free(out[i]);
         out[i] = NULL;
@@ -126,9 +130,21 @@ floe_status floe_listing_groups_read(floe_source *source, const floe_listing_foo
     return s;
 }
 
+floe_status floe_listing_groups_read(floe_source *source, const floe_listing_footer *footer,
+                                     const size_t *indexes, size_t count, floe_columns columns,
+                                     floe_listing_group **out, floe_error *err) {
+    return read_groups(source, footer, indexes, count, (floe_projection){columns, NULL}, out, err);
+}
+
 floe_status floe_listing_groups_load(floe_backend *backend, const floe_listing_footer *footer,
                                      const size_t *indexes, size_t count, floe_columns columns,
                                      floe_listing_group **out, floe_error *err) {
+    return floe_listing_groups_load_keys(backend, footer, indexes, count, columns, NULL, out, err);
+}
+
+floe_status floe_listing_groups_load_keys(floe_backend *backend, const floe_listing_footer *footer,
+                                          const size_t *indexes, size_t count, floe_columns columns,
+                                          const floe_keys *keys, floe_listing_group **out, floe_error *err) {
     unsigned flags = FLOE_READ_METADATA;
     floe_status s;
     for (size_t i = 0; i < count; i++) out[i] = NULL;
@@ -136,7 +152,7 @@ floe_status floe_listing_groups_load(floe_backend *backend, const floe_listing_f
         floe_source *source;
         FLOE_TRY(floe_backend_open_source(backend, footer->file.name, footer->file.file_size, flags, &source,
                                           err));
-        s = floe_listing_groups_read(source, footer, indexes, count, columns, out, err);
+        s = read_groups(source, footer, indexes, count, (floe_projection){columns, keys}, out, err);
         floe_source_close(source);
     } while (floe_should_reread(s, &flags));
     return s;

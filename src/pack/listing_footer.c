@@ -17,7 +17,8 @@ enum {
     GUESS_ROW_BYTES = 32,
     GUESS_SHARE = 64,
     /* The most that lengths, levels and page headers add to the text of a row. */
-    ROW_FRAMING = 96
+    ROW_FRAMING = 96,
+    LIST_GROWTH = 5 /* a long of one digit has more bytes than its JSON */
 };
 
 const char *floe_listing_name(uint64_t id, char out[FLOE_LISTING_NAME_SIZE]) {
@@ -32,11 +33,17 @@ bool floe_listing_id(const char *name, uint64_t *id) {
            floe_parse_hex((floe_view){text.data + start.len, FLOE_PACK_HEX_DIGITS}, id);
 }
 
-void floe_listing_metrics(floe_buf *metrics, const floe_parquet_column *totals) {
-    for (size_t i = 0; i < floe_listing_schema.count; i++)
-        floe_metrics_add_column(metrics, (floe_column_metrics){(uint64_t)floe_listing_fields[i].id,
-                                                               totals[i].length, totals[i].nulls,
-                                                               totals[i].lower.bytes, totals[i].upper.bytes});
+static void add_metrics(floe_buf *metrics, const floe_parquet_column *total) {
+    floe_metrics_add_column(metrics,
+                            (floe_column_metrics){(uint64_t)total->field.id, total->length, total->nulls,
+                                                  total->lower.bytes, total->upper.bytes});
+}
+
+void floe_listing_metrics(floe_buf *metrics, const floe_parquet_column *totals,
+                          const floe_typed_columns *typed) {
+    for (size_t i = 0; i < floe_listing_schema.count; i++) add_metrics(metrics, &totals[i]);
+    for (size_t i = 0; i < floe_typed_count(typed); i++)
+        if (!typed->fields[i].list) add_metrics(metrics, &totals[FLOE_LISTING_COLUMNS + i]);
     /* A listing is too short to be worth several of an engine's tasks. */
     floe_metrics_add_split(metrics, FLOE_PARQUET_MAGIC_BYTES);
 }
@@ -46,8 +53,9 @@ void floe_listing_metrics(floe_buf *metrics, const floe_parquet_column *totals) 
 typedef struct {
     floe_cursor in; /* the sealed bytes */
     floe_parquet_footer parquet;
-    const floe_parquet_column *columns[FLOE_LISTING_COLUMNS]; /* NULL for lineage that the listing lacks */
-    floe_parquet_column totals[FLOE_LISTING_COLUMNS];
+    /* NULL for lineage that the listing lacks. */
+    const floe_parquet_column *columns[FLOE_LISTING_COLUMNS + FLOE_MAX_COLUMNS];
+    floe_parquet_column *totals;
     floe_view checksums; /* of the row groups that are yet to be read */
     floe_listing_footer *out;
 } decoder;
@@ -63,7 +71,7 @@ static floe_status find_columns(decoder *d, floe_error *err) {
         const floe_parquet_field *field = &floe_listing_fields[i];
         const floe_parquet_column *column = d->columns[i] =
             floe_parquet_footer_column(&d->parquet, field->id);
-        if (column ? column->field.optional != field->optional ||
+        if (column ? column->field.optional != field->optional || column->field.list ||
                          floe_parquet_width(column->field.type) != floe_parquet_width(field->type)
                    : i < floe_listing_schema.count)
             return floe_cursor_fail(&d->in, err, "column %s is missing or of the wrong kind, in the footer",
@@ -72,19 +80,50 @@ static floe_status find_columns(decoder *d, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status read_chunk(decoder *d, floe_listing_column which, floe_listing_chunk *out,
-                              floe_error *err) {
+static floe_status find_typed_columns(decoder *d, floe_error *err) {
+    floe_listing_footer *footer = d->out;
+    floe_view text_bytes = floe_parquet_footer_value(&d->parquet, FLOE_LISTING_TEXT_KEY);
+    for (const floe_parquet_column *c = d->parquet.columns; c < d->parquet.columns + d->parquet.column_count;
+         c++) {
+        if (c->field.id <= FLOE_LAST_FIELD_ID || c->field.id >= floe_listing_fields[FLOE_COLUMN_UPDATED].id)
+            continue;
+        if (!c->field.optional || !floe_typed_name(&c->field) || !c->name.len ||
+            c->name.len > FLOE_MAX_COLUMN_NAME || floe_utf8_valid_prefix(c->name) != c->name.len ||
+            memchr(c->name.data, 0, c->name.len) || floe_typed_find(footer->typed, c->name) ||
+            floe_typed_count(footer->typed) == FLOE_MAX_COLUMNS ||
+            !floe_parse_decimal(text_bytes, &footer->text_bytes))
+            return fail(d, err, "a typed column is bad");
+        d->columns[floe_listing_column_count(footer)] = c;
+        FLOE_TRY(floe_typed_add(&footer->typed, c->name, c->field, err));
+    }
+    return (d->totals = calloc(floe_listing_column_count(footer), sizeof *d->totals)) ? FLOE_OK
+                                                                                      : floe_no_memory(err);
+}
+
+static floe_status read_chunk(decoder *d, size_t which, floe_listing_chunk *out, floe_error *err) {
     const floe_parquet_column *column = d->columns[which];
     floe_parquet_column *total = &d->totals[which];
-    uint64_t most = FLOE_LISTING_MAX_TEXT + d->parquet.rows * ROW_FRAMING;
+    floe_buf *bounds = &d->out->bounds;
+    uint64_t most =
+        (FLOE_LISTING_MAX_TEXT + d->parquet.rows * ROW_FRAMING) * (column->field.list ? LIST_GROWTH : 1);
     if (!column->zstd || !column->length || column->offset < FLOE_PARQUET_MAGIC_BYTES ||
         !floe_fits(column->offset, column->length, d->in.base))
         return fail(d, err, "a column is out of place");
     if (!floe_fits(total->plain_length, column->plain_length, most) ||
         !floe_fits(total->length, column->length, floe_min(2 * most, d->in.base)) ||
-        !floe_fits(total->nulls, column->nulls, d->parquet.rows))
+        !floe_fits(total->nulls, column->nulls, column->field.list ? most : d->parquet.rows))
         return fail(d, err, "a column is too long");
-    *out = (floe_listing_chunk){column->offset, 0, (uint32_t)column->length, (uint32_t)column->plain_length};
+    *out = (floe_listing_chunk){column->offset,
+                                0,
+                                (uint32_t)column->length,
+                                (uint32_t)column->plain_length,
+                                (uint32_t)column->nulls,
+                                (uint32_t)bounds->len,
+                                (uint32_t)column->lower.bytes.len,
+                                (uint32_t)column->upper.bytes.len};
+    floe_buf_view_append(bounds, column->lower.bytes);
+    floe_buf_view_append(bounds, column->upper.bytes);
+    FLOE_TRY(floe_buf_status(bounds, err));
     floe_parquet_column_add(total, column);
     return read_hex(d->checksums, (size_t)(column - d->parquet.columns) * FLOE_PACK_HEX_DIGITS,
                     &out->checksum)
@@ -96,6 +135,11 @@ static floe_status allocate_groups(decoder *d, floe_error *err) {
     if (!(d->out->groups = calloc(d->parquet.group_count, sizeof *d->out->groups)))
         return floe_no_memory(err);
     d->out->group_count = d->parquet.group_count;
+    size_t typed = floe_typed_count(d->out->typed);
+    if (typed && !(d->out->typed_chunks = calloc(d->out->group_count * typed, sizeof *d->out->typed_chunks)))
+        return floe_no_memory(err);
+    for (size_t g = 0; typed && g < d->out->group_count; g++)
+        d->out->groups[g].typed = d->out->typed_chunks + g * typed;
     return FLOE_OK;
 }
 
@@ -103,6 +147,7 @@ static floe_status read_groups(decoder *d, floe_error *err) {
     size_t digits = d->parquet.column_count * FLOE_PACK_HEX_DIGITS;
     d->checksums = floe_parquet_footer_value(&d->parquet, FLOE_LISTING_CHECKSUMS_KEY);
     FLOE_TRY(find_columns(d, err));
+    FLOE_TRY(find_typed_columns(d, err));
     if (d->checksums.len != d->parquet.group_count * digits)
         return fail(d, err, "the number of checksums is wrong");
     FLOE_TRY(allocate_groups(d, err));
@@ -113,8 +158,8 @@ static floe_status read_groups(decoder *d, floe_error *err) {
         if (!rows) return fail(d, err, "a row group is empty");
         group->first = g ? group[-1].end : 0;
         group->end = group->first + (uint32_t)rows;
-        for (floe_listing_column i = 0; i < FLOE_LISTING_COLUMNS; i++)
-            if (d->columns[i]) FLOE_TRY(read_chunk(d, i, &group->chunks[i], err));
+        for (size_t i = 0; i < floe_listing_column_count(d->out); i++)
+            if (d->columns[i]) FLOE_TRY(read_chunk(d, i, floe_listing_chunk_at(d->out, g, i), err));
         d->checksums = floe_view_from(d->checksums, digits);
     }
     return FLOE_OK;
@@ -169,7 +214,7 @@ static floe_status decode(decoder *d, floe_error *err) {
         FLOE_TRY(read_origin(d, err));
     }
     floe_buf_byte(&footer->text, 0);
-    if (!footer->format_1) floe_listing_metrics(&footer->text, d->totals);
+    if (!footer->format_1) floe_listing_metrics(&footer->text, d->totals, footer->typed);
     FLOE_TRY(floe_buf_status(&footer->text, err));
     point_at_text(footer);
     return FLOE_OK;
@@ -199,6 +244,7 @@ static floe_status decode_sealed(void *context, floe_sealed *sealed, floe_error 
     d.out->file.file_size = start + d.in.in.len;
     floe_status s = decode(&d, err);
     floe_parquet_footer_release(&d.parquet);
+    free(d.totals);
     sealed->keep_before = !d.out->format_1;
     if (!s)
         s = d.out->format_1 ? keep_tail(d.out, d.in.in, start, err)
@@ -253,6 +299,9 @@ floe_listing_footer *floe_listing_footer_retain(const floe_listing_footer *foote
 void floe_listing_footer_free(floe_listing_footer *footer) {
     if (!footer || --footer->holders) return;
     free(footer->groups);
+    free(footer->typed_chunks);
+    floe_typed_release(footer->typed);
+    floe_buf_release(&footer->bounds);
     free(footer->tail);
     floe_buf_release(&footer->text);
     free(footer);
@@ -279,7 +328,23 @@ floe_listing_footer *floe_listing_footer_bare(const floe_listing_footer *footer)
 
 size_t floe_listing_footer_footprint(const floe_listing_footer *footer) {
     return sizeof *footer + footer->group_count * sizeof *footer->groups + footer->tail_length +
-           footer->text.cap;
+           footer->text.cap + footer->bounds.cap +
+           floe_typed_count(footer->typed) *
+               (footer->group_count * sizeof(floe_listing_chunk) + FLOE_MAX_COLUMN_NAME);
+}
+
+bool floe_listing_bounds(const floe_listing_footer *footer, size_t group, int32_t field_id,
+                         floe_bounds *out) {
+    for (size_t i = 0; i < floe_listing_column_count(footer); i++) {
+        const floe_listing_chunk *chunk = floe_listing_chunk_at(footer, group, i);
+        const floe_parquet_field *field = floe_listing_field(footer, i);
+        if (field->id != field_id || field->list || !chunk->length) continue;
+        const uint8_t *lower = floe_buf_view(&footer->bounds).data + chunk->bounds_at;
+        *out = (floe_bounds){
+            chunk->nulls, {lower, chunk->lower_length}, {lower + chunk->lower_length, chunk->upper_length}};
+        return true;
+    }
+    return false;
 }
 
 size_t floe_listing_group_of(const floe_listing_footer *footer, uint32_t row) {

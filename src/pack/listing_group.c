@@ -30,17 +30,21 @@ floe_columns floe_listing_columns_loaded(const floe_listing_footer *footer, floe
     return columns;
 }
 
-uint64_t floe_listing_group_weight(const floe_listing_footer *footer, size_t index, floe_columns columns) {
-    enum { FORMAT_1_ROW_BYTES = 96, FORMAT_1_TEXT_FACTOR = 4 };
+uint64_t floe_listing_group_weight(const floe_listing_footer *footer, size_t index, floe_projection wanted) {
+    enum { FORMAT_1_ROW_BYTES = 96, FORMAT_1_TEXT_FACTOR = 4, TYPED_TEXT_FACTOR = 4 };
     const floe_listing_group_place *place = &footer->groups[index];
     uint64_t rows = place->end - place->first, weight = 0;
     if (footer->format_1)
         return rows * FORMAT_1_ROW_BYTES +
                (footer->file.file_size - footer->suffix_start) * FORMAT_1_TEXT_FACTOR;
     for (size_t i = 0; i < FLOE_LISTING_COLUMNS; i++)
-        if (columns >> i & 1 && place->chunks[i].length)
+        if (floe_projection_needs(wanted, footer, index, i))
             weight +=
                 place->chunks[i].length + rows * widths[i] + (is_text(i) ? place->chunks[i].plain_length : 0);
+    for (size_t i = 0; i < floe_typed_count(footer->typed); i++)
+        if (floe_projection_needs(wanted, footer, index, FLOE_LISTING_COLUMNS + i))
+            weight += (uint64_t)place->typed[i].plain_length * TYPED_TEXT_FACTOR +
+                      rows * strlen(footer->typed->fields[i].name);
     return weight;
 }
 
@@ -150,17 +154,33 @@ static floe_status decode_column(const floe_listing_group *group, size_t column,
                             field->name);
 }
 
-floe_status floe_listing_group_decode(const floe_listing_footer *footer, size_t index, floe_columns columns,
+floe_status floe_listing_group_decode(const floe_listing_footer *footer, size_t index, floe_projection wanted,
                                       const floe_view *chunks, floe_parquet_scratch *scratch,
                                       floe_listing_group **out, floe_error *err) {
-    const floe_listing_chunk *stored = footer->groups[index].chunks;
+    const floe_listing_group_place *place = &footer->groups[index];
+    const floe_listing_chunk *stored = place->chunks;
+    bool merges = footer->typed && wanted.columns & FLOE_WITH_ATTRIBUTES, lacks_heavy = false;
+    floe_buf merged = {0};
     size_t text[ARRAYS] = {0};
     unsigned arrays = 0;
     for (size_t i = 0; i < FLOE_LISTING_COLUMNS; i++) {
-        if (stored[i].length) arrays |= columns & 1u << i;
+        if (stored[i].length) arrays |= wanted.columns & 1u << i;
         if (is_text(i)) text[i] = stored[i].plain_length;
     }
-    floe_status s = allocate(footer, index, columns, arrays, text, out, err);
+    *out = NULL;
+    floe_status s = merges ? floe_listing_attributes_decode(footer, index, wanted, chunks, scratch, &merged,
+                                                            &lacks_heavy, err)
+                           : FLOE_OK;
+    if (merges)
+        text[FLOE_COLUMN_ATTRIBUTES] = merged.len - (place->end - place->first + 1) * sizeof(uint32_t);
+    if (!s) s = allocate(footer, index, wanted.columns, arrays, text, out, err);
+    if (!s && merges) {
+        memcpy((void *)(*out)->values[FLOE_COLUMN_ATTRIBUTES], merged.data, merged.len);
+        (*out)->lacks_heavy = lacks_heavy;
+        (*out)->keys_hash = floe_projection_hash(wanted, footer);
+        arrays &= ~(unsigned)FLOE_WITH_ATTRIBUTES;
+    }
+    floe_buf_release(&merged);
     for (size_t i = 0; !s && i < FLOE_LISTING_COLUMNS; i++)
         if (arrays >> i & 1)
             s = decode_column(*out, i, floe_cursor_at(chunks[i], footer->file.name, stored[i].offset),

@@ -21,6 +21,9 @@ uint64_t floe_listing_text_bytes(const floe_listing_footer *footer);
 floe_status floe_listing_writer_new(const floe_listing_limits *limits, floe_listing_writer **out,
                                     floe_error *err);
 void floe_listing_writer_free(floe_listing_writer *writer);
+/* Gives the listing typed columns, at any time. The attributes of all rows must be as floe_labels_conform
+ * leaves them for those. */
+void floe_listing_writer_set_typed(floe_listing_writer *writer, const floe_typed_columns *typed);
 
 /* Makes room at once for as much as `other` holds, which spares growing step by step. */
 floe_status floe_listing_writer_reserve(floe_listing_writer *writer, const floe_listing_writer *other,

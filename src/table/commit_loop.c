@@ -84,11 +84,16 @@ floe_status floe_commit_back_off(const floe_env *env, unsigned tries, floe_error
     return floe_sleep_us(env, floe_backoff_us(env, tries, FIRST_WAIT_US, LONGEST_WAIT_US), err);
 }
 
-/* A commit adds at most one version, gives no row id out again, and keeps the table unless it moves it. */
+/* A commit adds at most one version to a branch, gives no row id out again, and keeps the table unless it
+ * moves it. */
 static void assert_follows(const floe_metadata *next, const floe_metadata *base, unsigned despite) {
     assert(next->number == base->number + 1);
     assert(*next->commit_id);
-    assert((uint64_t)next->last_sequence_number - (uint64_t)base->last_sequence_number <= 1);
+    uint64_t heads = 0;
+    for (floe_ref ref = {0}; floe_metadata_next_ref(next, &ref);)
+        heads += ref.snapshot->sequence_number > base->last_sequence_number;
+    assert((uint64_t)next->last_sequence_number - (uint64_t)base->last_sequence_number <= floe_max(heads, 1));
+    (void)heads;
     assert(next->next_row_id >= base->next_row_id);
     assert(despite & FLOE_DESPITE_MOVE || !strcmp(next->uuid, base->uuid));
     (void)next, (void)base, (void)despite;

@@ -66,12 +66,45 @@ static floe_status copy_attributes(void *json, size_t index, const floe_row *row
     return (*(char **)json = json_of(row->attributes)) ? FLOE_OK : floe_no_memory(err);
 }
 
-floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json, floe_error *err) {
-    *json = NULL;
-    floe_status s =
-        floe_entries_visit_rows(store, NULL, entry, 1, FLOE_WITH_ATTRIBUTES, copy_attributes, json, err);
+static floe_status name_damage(const floe_entry *entry, floe_status s, floe_error *err) {
     return s == FLOE_CORRUPT ? floe_wrap(err, s, "cannot read the attributes of %s", floe_quote(entry->path))
                              : s;
+}
+
+floe_status floe_store_attributes(floe_store *store, const floe_entry *entry, char **json, floe_error *err) {
+    *json = NULL;
+    return name_damage(
+        entry,
+        floe_entries_visit_rows(store, NULL, entry, 1, FLOE_WITH_ATTRIBUTES, copy_attributes, json, err),
+        err);
+}
+
+typedef struct {
+    char **json;
+    bool *more;
+} light_attributes;
+
+static floe_status copy_light(void *context, const floe_found_rows *found, floe_error *err) {
+    const light_attributes *out = context;
+    floe_row row;
+    floe_listing_group_row(found->group, found->first, &row);
+    *out->more = found->group->lacks_heavy;
+    return copy_attributes(out->json, 0, &row, err);
+}
+
+floe_status floe_store_light_attributes(floe_store *store, const floe_entry *entry, char **json, bool *more,
+                                        floe_error *err) {
+    uint32_t row = (uint32_t)floe_min(entry->row, FLOE_LISTING_MAX_ROWS);
+    floe_listings_visitor visitor = {FLOE_WITH_ATTRIBUTES, .visit = copy_light,
+                                     &(light_attributes){json, more}, .keys = &floe_light_keys};
+    *json = NULL;
+    *more = false;
+    if (!(entry->flags & FLOE_ENTRY_HAS_ATTRIBUTES)) return floe_store_attributes(store, entry, json, err);
+    return name_damage(entry,
+                       floe_listings_visit(floe_store_listings(store),
+                                           &(floe_wanted_rows){entry->listing, row, .end = row + 1}, 1,
+                                           visitor, err),
+                       err);
 }
 
 floe_status floe_store_object_location(floe_store *store, const floe_entry *entry, char **url,

@@ -139,8 +139,8 @@ floe_status floe_files_walk(floe_store *store, const floe_files *files, floe_row
     floe_status s = FLOE_OK;
     for (size_t i = 0; !s && i < files->count; i++) s = want_all(&files->files[i], &wanted[i], err);
     floe_listings_init(&uncached, w.backend, listings->env, 0, listings->threads);
-    floe_listings_visitor visitor = {walk.columns, FLOE_ROWS_ONCE, walk.verifying, visit_found,
-                                     .context = &w};
+    floe_listings_visitor visitor = {walk.columns, FLOE_ROWS_ONCE, walk.verifying,
+                                     visit_found,  .context = &w,  .keys = walk.keys};
     if (!s) s = floe_listings_visit(walk.backend ? &uncached : listings, wanted, files->count, visitor, err);
     floe_listings_release(&uncached);
     free_batch(&w);

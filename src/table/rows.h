@@ -39,6 +39,7 @@ typedef struct {
                        checked */
     floe_rows_visitor visit;
     void *context;
+    const floe_keys *keys; /* of the attributes */
 } floe_rows_walk;
 
 /* Visits every row group of `files` in order, on this thread, while the next ones load. A listing starts

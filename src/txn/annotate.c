@@ -1,6 +1,7 @@
 /* Changes files' labels. All new labels are worked out first, so that a refusal changes nothing. Then each
  * file gets a new row for the same bytes, unless its listing is still open. */
 #include "pack/path.h"
+#include "pack/typed_labels.h"
 #include "table/attributes.h"
 #include "txn/txn.h"
 
@@ -116,6 +117,11 @@ static floe_status merge(void *context, size_t index, const floe_row *row, floe_
         j->current = j->next;
         j->next = spare;
         labels = floe_buf_view(&j->current);
+    }
+    if (j->txn->packer.typed) {
+        FLOE_TRY(floe_labels_conform(j->txn->packer.typed, labels, 0, floe_view_of(t->first->path), &j->next,
+                                     err));
+        labels = floe_buf_view(&j->next);
     }
     t->due = !floe_view_equal(labels, row->attributes);
     if (t->due) t->attributes = keep(&j->attributes, labels);

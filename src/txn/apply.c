@@ -17,6 +17,7 @@ typedef struct {
     floe_write_queue *write_queue;
     floe_proposal *out;
     floe_commit_result counts;
+    uint64_t converted;    /* of those that count as replaced */
     bool index_is_damaged; /* why it failed */
     floe_overlay overlay;
     floe_journal_cursor changes, ahead;
@@ -68,8 +69,11 @@ static floe_status find_before(work *d, const floe_journal_record *change, floe_
         *before = *next;
     else
         FLOE_TRY(floe_finder_find(d->overlay.finder, change->path, before, existed, err));
-    *matters = (*existed || change->file) && !floe_packer_is_undone(&d->txn->packer, change) &&
-               (!only || (*existed && floe_row_set_contains(only, before)));
+    if (floe_packer_is_conversion(&d->txn->packer, change))
+        *matters = *existed && floe_row_set_contains(&d->txn->columns.converted, before);
+    else
+        *matters = (*existed || change->file) && !floe_packer_is_undone(&d->txn->packer, change) &&
+                   (!only || (*existed && floe_row_set_contains(only, before)));
     return FLOE_OK;
 }
 
@@ -88,6 +92,7 @@ static floe_status apply(work *d, const floe_journal_record *change, floe_error 
     if (change->file) FLOE_TRY(floe_packer_mark_live(&d->txn->packer, change->file, err));
 
     floe_commit_result *counts = &d->counts;
+    d->converted += floe_packer_is_conversion(&d->txn->packer, change);
     ++*(!existed ? &counts->added : change->file ? &counts->replaced : &counts->removed);
     return from_index(
         d, floe_index_update_set(d->update, change->path, existed ? &before : NULL, change->file, err));
@@ -127,7 +132,9 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
     if (rebuilt && rebuilt != index)
         return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
     const floe_commit_result *counts = &d->counts;
-    if (!counts->added && !counts->replaced && !counts->removed && !d->plan->reorganises) return FLOE_OK;
+    if (!counts->added && !counts->replaced && !counts->removed && !d->plan->reorganises &&
+        !d->txn->columns.changes)
+        return FLOE_OK;
     FLOE_TRY(from_index(d, floe_index_update_finish(d->update, &d->out->index, err)));
     assert(d->out->index->files == index->files + counts->added - counts->removed);
     assert(!d->plan->reorganises || (!counts->added && !counts->removed));
@@ -181,12 +188,14 @@ static floe_status write_content_snapshot(work *d, floe_error *err) {
 }
 
 static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
-    bool reorganises = d->plan->reorganises;
     const floe_txn *txn = d->txn;
-    const char *branch = floe_store_branch(txn->store);
+    const char *branch = txn->packer.branch;
     const floe_commit_result *counts = &d->counts;
-    const char *added = floe_decimal(reorganises ? 0 : (int64_t)(counts->added + counts->replaced));
-    const char *removed = floe_decimal(reorganises ? 0 : (int64_t)(counts->removed + counts->replaced));
+    const floe_change *converts = d->plan->converts;
+    uint64_t replaced = counts->replaced - d->converted;
+    bool reorganises = d->plan->reorganises || (!counts->added && !replaced && !counts->removed);
+    const char *added = floe_decimal(reorganises ? 0 : (int64_t)(counts->added + replaced));
+    const char *removed = floe_decimal(reorganises ? 0 : (int64_t)(counts->removed + replaced));
     floe_property summary[5] = {
         {FLOE_SUMMARY_INDEX, root}, {FLOE_SUMMARY_ADDED, added}, {FLOE_SUMMARY_REMOVED, removed}};
     size_t stated = 3;
@@ -203,7 +212,14 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
                           .removed_count = d->deletions.removed_count,
                           .summary = summary,
                           .summary_count = stated,
-                          .merge_manifests = reorganises};
+                          .merge_manifests = d->plan->reorganises};
+    if (converts) {
+        for (stated = 1; stated <= converts->summary_count; stated++)
+            summary[stated] = converts->summary[stated - 1];
+        change.summary_count = stated;
+        change.from = d->base->snapshot;
+        change.follows_from = converts->follows_from;
+    }
     FLOE_TRY(add_used(&txn->packer.listings, &change, err));
     uint64_t live_rows = 0;
     for (size_t i = 0; i < txn->packer.listings.count; i++)
@@ -212,12 +228,18 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
     assert(live_rows == counts->added + counts->replaced || txn->packer.hooks.before_try);
     (void)live_rows;
     bool deletes = change.vector_count || change.removed_count;
-    change.operation = reorganises          ? "replace"
+    change.operation = converts             ? converts->operation
+                       : reorganises        ? "replace"
                        : !deletes           ? "append"
                        : change.added_count ? "overwrite"
                                             : "delete";
     floe_draft *draft = &d->out->draft;
-    floe_status s = floe_draft_init(draft, d->base->metadata, floe_store_env(txn->store), err);
+    floe_status s =
+        draft->root ? FLOE_OK : floe_draft_init(draft, d->base->metadata, floe_store_env(txn->store), err);
+    if (!s && converts && floe_metadata_check_schema(draft->base, &floe_listing_schema, NULL))
+        s = floe_schema_reset(draft->root, &floe_listing_schema, txn->packer.typed, err);
+    if (!s && (txn->columns.changes || converts))
+        s = floe_schema_set(draft->root, &floe_listing_schema, txn->packer.typed, err);
     if (!s)
         s = floe_change_write(floe_store_backend(txn->store), d->write_queue, &floe_listing_schema, &change,
                               draft, err);
@@ -295,8 +317,8 @@ floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_sta
             return s ? floe_error_copy(err, &failure) : FLOE_OK;
         floe_index_free(out->index);
         out->index = NULL;
-        floe_draft_release(&out->draft);
-        floe_write_queue_discard(write_queue);
+        /* The draft may have other branches' versions, whose objects must stay. gc takes what this leaves. */
+        if (!out->draft.root) floe_write_queue_discard(write_queue);
         FLOE_TRY(floe_state_heal(txn->store, base, &index, &failure, err));
     }
 }

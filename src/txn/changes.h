@@ -25,6 +25,17 @@ bool floe_txn_compresses(const floe_txn *txn);
 /* For the bytes that come from here on. A change ends the open pack. */
 floe_status floe_txn_set_compression(floe_txn *txn, bool compresses, floe_error *err);
 
+/* ---- Typed columns (columns.c) ---- */
+
+/* Has the commit give `key` a column, unless it has one of any type or cannot have one. Call it before rows
+ * with that key are written. */
+floe_status floe_txn_want_column(floe_txn *txn, const char *key, floe_parquet_type type, bool list,
+                                 floe_error *err);
+/* Those that new rows are encoded for, lent until the next such call. */
+const floe_typed_columns *floe_txn_typed(const floe_txn *txn);
+/* FLOE_INVALID, naming the path, the key and the type, unless labels or changes to them fit those. */
+floe_status floe_txn_check_labels(const floe_txn *txn, floe_view path, floe_view labels, floe_error *err);
+
 /* ---- The files as the transaction sees them: the store's, and its own changes on top ---- */
 
 /* The first file at or after `path`, or NULL. It is lent, with its path, until the next call on `txn`, to

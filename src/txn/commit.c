@@ -10,6 +10,7 @@
  *  1. Rebase (rebase.c). If the version is not the one that was read, the dependencies are checked against
  *     it. Labels that both sides changed are merged; any other difference refuses the commit. So does a kept
  *     row id that now lives elsewhere (row_ids.c). Rows follow bytes that have moved (moved_bytes.c).
+ *     Rows are then encoded for the typed columns that the table is to have (columns.c).
  *  2. Apply (apply.c). The journal gives the rows to add and to delete, and so an index, deletion vectors,
  *     manifests and metadata. A row of a new listing that no path ends up with is deleted at once.
  *  3. Fence (fence.h). Once the packs and listings are durable, the version must show that gc and purge spare
@@ -31,10 +32,40 @@ typedef struct {
     floe_txn *txn;
     const floe_commit_plan *plan;
     floe_commit_result counts;
+    bool has_changes;                   /* of files, before any conversion */
     size_t early_packs, early_listings; /* finished before the commit began, and not yet looked for */
     floe_state *tried;                  /* the base of the last try */
     floe_error failure;                 /* of that try, if it was not ready for the swap */
 } commit;
+
+/* A value that fitted when it was given may not fit a column that another writer has made since. */
+static floe_status blame_columns(const floe_txn *txn, const floe_state *base, floe_status s,
+                                 floe_error *err) {
+    if (s != FLOE_INVALID || floe_typed_equal(txn->began->metadata->typed, base->metadata->typed)) return s;
+    return floe_wrap(err, FLOE_CONFLICT, "another writer changed the columns, so nothing was committed");
+}
+
+static floe_status rebase(floe_txn *txn, const floe_commit_plan *plan, floe_state *base, floe_error *err) {
+    FLOE_TRY(floe_txn_choose_columns(txn, base->metadata, err));
+    /* A change that replaces only the very row that it was made from has nothing to merge. */
+    if (!plan->only_rows) {
+        FLOE_TRY(floe_txn_rebase(txn, base, plan->stale_labels, err));
+        FLOE_TRY(floe_txn_follow_moved_bytes(txn, base, err));
+    }
+    return floe_txn_encode_again(txn, base, err);
+}
+
+/* The transaction's own version comes last, so it is the newest. */
+static floe_status propose_with_columns(commit *c, floe_state *base, floe_write_queue *write_queue,
+                                        floe_proposal *out, floe_error *err) {
+    floe_txn *txn = c->txn;
+    bool follow = !c->has_changes;
+    FLOE_TRY(floe_txn_convert(txn, base, err));
+    FLOE_TRY(floe_txn_convert_branches(txn, base, follow, write_queue, out, err));
+    FLOE_TRY(floe_txn_apply(txn, c->plan, base, write_queue, out, &c->counts, err));
+    if (!follow || !c->counts.replaced) return FLOE_OK;
+    return floe_branches_follow(&out->draft, base->snapshot, txn->packer.branch, txn->packer.branch, err);
+}
 
 static floe_status propose(commit *c, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
@@ -42,11 +73,14 @@ static floe_status propose(commit *c, floe_state *base, floe_write_queue *write_
     const floe_commit_plan *plan = c->plan;
     const floe_txn_hooks *hooks = &txn->packer.hooks;
     if (hooks->before_try) FLOE_TRY(hooks->before_try(hooks->context, base, err));
-    /* A change that replaces only the very row that it was made from has nothing to merge. */
-    if (!plan->only_rows) {
-        FLOE_TRY(floe_txn_rebase(txn, base, plan->stale_labels, err));
-        FLOE_TRY(floe_txn_follow_moved_bytes(txn, base, err));
-    }
+    FLOE_TRY(blame_columns(txn, base, rebase(txn, plan, base, err), err));
+    for (size_t i = 0; i < txn->columns.branch_count; i++) /* this try may have no use for some */
+        if (txn->columns.branches[i]->phase != FLOE_TXN_FAILED)
+            floe_packer_clear_live(&txn->columns.branches[i]->packer);
+    /* Setting a column that is there already converts what a repair may have left in the JSON. */
+    if (txn->columns.changes || txn->columns.set) return propose_with_columns(c, base, write_queue, out, err);
+    floe_row_set_release(&txn->columns.converted);
+    floe_row_set_release(&txn->columns.examined);
     if (!floe_txn_has_changes(txn) && !plan->run.count && !plan->reorganises) return FLOE_OK;
     return floe_txn_apply(txn, plan, base, write_queue, out, &c->counts, err);
 }
@@ -68,6 +102,7 @@ static floe_status before_swap(void *context, const floe_state *base, floe_error
     FLOE_TRY(floe_write_queue_wait(packer->write_queue, err));
     FLOE_TRY(floe_packer_check_storage(packer, err));
     FLOE_TRY(floe_fence_check_packs(packer, base, err));
+    FLOE_TRY(floe_txn_check_branches(c->txn, base, err));
     /* A pack may also be newer than the base, so this refusal is no more final than one of the rebase. */
     if (floe_fence_check_references(packer, c->tried, &c->failure)) return floe_error_copy(err, &c->failure);
     FLOE_TRY(floe_fence_check_present(packer, c->early_packs, c->early_listings, c->txn->base, err));
@@ -87,6 +122,11 @@ static floe_status commit_on(commit *c, floe_state *base, floe_error *err) {
     floe_status s = floe_commit_loop_run(&loop, err);
     assert(!loop.committed || (!s && loop.may_have_committed));
     txn->packer.keep_uploads |= loop.may_have_committed;
+    for (size_t i = 0; i < txn->columns.branch_count; i++) {
+        floe_packer *packer = &txn->columns.branches[i]->packer;
+        packer->keep_uploads = loop.may_have_committed;
+        if (loop.committed) floe_packer_remove_unused(packer);
+    }
     if (loop.bytes_written)
         c->counts.bytes_written = loop.bytes_written + floe_write_queue_bytes(txn->packer.write_queue) +
                                   (loop.dry_run ? txn->packer.content_bytes : 0);
@@ -107,7 +147,7 @@ static bool is_refused(const commit *c) {
  * head if that is another. */
 static floe_status commit_from(commit *c, floe_state *known, floe_error *err) {
     floe_txn *txn = c->txn;
-    bool depends = txn->dependencies.sorter;
+    bool depends = txn->dependencies.sorter || floe_txn_asks_for_columns(txn);
     bool first_try = !depends || (floe_txn_has_changes(txn) && !floe_txn_is_dry_run(txn));
     floe_status s = first_try ? commit_on(c, known, err) : FLOE_OK;
     bool in_doubt = s ? is_refused(c) : depends && !c->counts.version;
@@ -126,6 +166,7 @@ static floe_status commit_changes(commit *c, bool is_fresh, floe_error *err) {
     floe_overlay_release(&txn->overlay); /* the tries reuse its readers */
     txn->phase = FLOE_TXN_COMMITTING;
     FLOE_TRY(floe_packer_send_closed(&txn->packer, err));
+    c->has_changes = floe_txn_has_changes(txn) || txn->packer.hooks.before_try;
     c->early_packs = txn->packer.packs.count;
     c->early_listings = txn->packer.listings.count;
     if (c->plan->row_ids) FLOE_TRY(floe_txn_adopt_row_ids(txn, c->plan->row_ids, err));
@@ -150,8 +191,9 @@ static floe_status finish(commit *c, floe_status s, floe_commit_result *out) {
 floe_status floe_txn_commit(floe_txn *txn, floe_commit_result *out, floe_error *err) {
     FLOE_TRY(floe_txn_check_open(txn, err));
     commit c = {txn, .plan = &(floe_commit_plan){0}};
-    floe_status s = floe_txn_has_changes(txn) || txn->dependencies.sorter ? commit_changes(&c, false, err)
-                    : floe_txn_is_dry_run(txn)                            ? FLOE_OK
+    floe_status s = floe_txn_has_changes(txn) || txn->dependencies.sorter || floe_txn_asks_for_columns(txn)
+                        ? commit_changes(&c, false, err)
+                    : floe_txn_is_dry_run(txn) ? FLOE_OK
                                                : floe_store_mend_catalog(txn->store, err);
     return finish(&c, s, out);
 }
@@ -169,8 +211,7 @@ floe_status floe_txn_rebase_on_head(floe_txn *txn, floe_state **head, floe_error
     floe_status s = FLOE_OK;
     for (bool moved, again = txn->packer.listings.count || txn->dependencies.sorter; again;) {
         FLOE_TRY(floe_txn_load_head(txn, head, &moved, err));
-        if (moved) s = floe_txn_rebase(txn, *head, false, err);
-        if (moved && !s) s = floe_txn_follow_moved_bytes(txn, *head, err);
+        if (moved) s = blame_columns(txn, *head, rebase(txn, &(floe_commit_plan){0}, *head, err), err);
         again = moved && s == FLOE_EXPIRED && txn->phase != FLOE_TXN_FAILED;
     }
     if (s == FLOE_CONFLICT) floe_store_advance(txn->store, *head); /* or a new try would fail too */

@@ -2,6 +2,8 @@
 #ifndef FLOE_TXN_COMMIT_H
 #define FLOE_TXN_COMMIT_H
 
+#include "iceberg/change.h"
+#include "table/commit_loop.h"
 #include "txn/changes.h"
 #include "txn/packer.h"
 #include "txn/row_set.h"
@@ -20,16 +22,35 @@ typedef struct {
      * neither the journal nor the version that is committed on, and clash with none there. */
     floe_run run;
     uint64_t run_bytes; /* the size of those files */
+    /* The commit only converts a version that is not the head of the store's branch, and adds it to the draft
+     * as this says: its operation, summary and `follows_from`. */
+    const floe_change *converts;
 } floe_commit_plan;
 
 /* floe_txn_commit with a plan. The store was refreshed just before the transaction began, so a refusal is
  * final. */
 floe_status floe_txn_commit_plan(floe_txn *txn, const floe_commit_plan *plan, floe_commit_result *out,
                                  floe_error *err);
+/* For an operation that makes `version` the head of `change->branch`. If some of its rows are encoded for
+ * other columns than the table has, this adds a version to `out` in which they are converted, and gives the
+ * transaction that holds its listings. End that with floe_txn_end_conversion. Otherwise `*txn` is NULL. */
+floe_status floe_txn_propose_converted(floe_store *store, floe_state *version, const floe_change *change,
+                                       bool dry_run, floe_write_queue *write_queue, floe_proposal *out,
+                                       floe_txn **txn, floe_error *err);
+/* Accepts NULL. Its listings are removed unless they `may_have_committed`. */
+void floe_txn_end_conversion(floe_txn *txn, bool may_have_committed);
+
 bool floe_txn_is_committing(const floe_txn *txn);
 
 floe_packer *floe_txn_packer(floe_txn *txn);
 const floe_dependencies *floe_txn_dependencies(const floe_txn *txn);
+/* The columns that floe_txn_want_column has asked for. */
+const floe_typed_columns *floe_txn_wanted_columns(const floe_txn *txn);
+/* Sets `*out` to the typed columns that a commit on `table` would give it. The caller releases them. */
+floe_status floe_txn_columns_on(const floe_txn *txn, const floe_metadata *table, floe_typed_columns **out,
+                                floe_error *err);
+/* Whether it drops a column or replaces one. */
+bool floe_txn_sets_columns(const floe_txn *txn);
 /* The row ids that its rows have taken over from the store's, or NULL. */
 const floe_bitmap *floe_txn_kept_row_ids(const floe_txn *txn);
 /* How many files floe_txn_keep has counted. */

@@ -3,6 +3,7 @@
  * Looking each one up at once would cost a round trip a put. So a put goes into the open listing without
  * labels, and gets them together with many others, before that listing is finished or anything looks at it.
  */
+#include "pack/typed_labels.h"
 #include "table/attributes.h"
 #include "txn/txn.h"
 
@@ -65,6 +66,7 @@ static floe_status give_labels(floe_txn *txn, const pending_put *put, const floe
     floe_entry own = *found;
     own.path = stored->path;
     FLOE_TRY(floe_txn_inherit_labels(txn, stored, floe_view_of(""), labels, err));
+    FLOE_TRY(floe_labels_conform_in(txn->packer.typed, labels, 0, floe_view_of(own.path), err));
     txn->has_labels = true;
     return floe_txn_fail_if(txn, floe_packer_relabel(&txn->packer, &own, floe_buf_view(labels), -1, err));
 }

@@ -43,9 +43,8 @@ static floe_status add_item(search *s, const floe_entry *lost, uint8_t kind, flo
     return floe_sorter_add(s->items, floe_buf_view(&s->key), floe_entry_bytes(file), err);
 }
 
-/* The row that takes an adopted one's place is the transaction's own, so it needs a note of its labels. */
-static floe_status note_origin(search *s, floe_view path, floe_entry file, bool *known, floe_error *err) {
-    floe_txn *txn = s->txn;
+floe_status floe_txn_note_origin(floe_txn *txn, floe_view path, floe_entry file, bool *known,
+                                 floe_error *err) {
     const floe_txn_hooks *hooks = &txn->packer.hooks;
     floe_dependency origin;
     *known = true;
@@ -62,7 +61,7 @@ static floe_status list_wanted(search *s, floe_error *err) {
     for (const floe_journal_record *change; (change = s->changes.at);) {
         bool wanted =
             change->file && !floe_packer_is_undone(&s->txn->packer, change) && is_lost(s, change->file);
-        if (wanted) FLOE_TRY(note_origin(s, change->path, *change->file, &wanted, err));
+        if (wanted) FLOE_TRY(floe_txn_note_origin(s->txn, change->path, *change->file, &wanted, err));
         if (wanted) {
             FLOE_TRY(add_item(s, change->file, WANTED, change->path, change->file, err));
             FLOE_TRY(floe_sorter_add(s->places, change->path, floe_entry_bytes(change->file), err));

@@ -16,7 +16,9 @@ floe_status floe_new_object_make(uint64_t id, const floe_new_file *file, floe_ne
 }
 
 void floe_new_object_free(floe_new_object *object) {
-    if (object) free(object->live);
+    if (!object) return;
+    floe_typed_release(object->typed);
+    free(object->live);
     free(object);
 }
 
@@ -86,6 +88,8 @@ floe_status floe_listing_output_send(floe_listing_output *listing, floe_write_qu
     floe_new_file file = listing->file;
     file.name = floe_listing_name(listing->id, name);
     FLOE_TRY(floe_new_object_make(listing->id, &file, out, err));
+    (*out)->typed = floe_typed_retain(listing->typed);
+    (*out)->converts = listing->converts;
     floe_upload *upload = listing->upload;
     listing->upload = NULL;
     floe_listing_output_drop(listing);

@@ -19,8 +19,10 @@ typedef struct {
      * any of them, its summary lists this one as superseded, which is how floeberg knows to refuse them
      * later. */
     size_t group;
-    uint64_t live_rows; /* that lie in a listing, or refer to a pack. Set by the commit */
-    uint8_t *live;      /* a bit for each row of a listing that is not indexed */
+    floe_typed_columns *typed; /* that a listing was encoded for */
+    bool converts;             /* its rows are the store's, encoded for other columns: see columns.c */
+    uint64_t live_rows;        /* that lie in a listing, or refer to a pack. Set by the commit */
+    uint8_t *live;             /* a bit for each row of a listing that is not indexed */
 
     char text[];
 } floe_new_object;
@@ -51,6 +53,8 @@ typedef struct {
     uint64_t id;
     floe_listing_writer *writer;
     floe_listing_origin origin;
+    const floe_typed_columns *typed; /* the writer's */
+    bool converts;
     floe_upload *upload;
     floe_new_file file;
 } floe_listing_output;

@@ -1,6 +1,7 @@
 /* Fills one pack after another, and one listing after another. The two end independently of each other. */
 #include "txn/packer.h"
 
+#include "pack/typed_labels.h"
 #include "table/commit_loop.h"
 
 #include <assert.h>
@@ -48,6 +49,8 @@ void floe_packer_release(floe_packer *p) {
     release_objects(&p->packs);
     release_objects(&p->listings);
     floe_map_release(&p->referred);
+    floe_typed_release(p->typed);
+    floe_buf_release(&p->labels);
 }
 
 /* Takes over `object`, on failure too. */
@@ -167,8 +170,11 @@ static floe_status close_listing(floe_packer *p, floe_error *err) {
     if (!p->listing.writer) return FLOE_OK;
     FLOE_TRY(floe_packer_send_closed(p, err));
     FLOE_TRY(floe_packer_check_storage(p, err));
-    floe_listing_origin origin = {floe_store_branch(p->store), floe_state_version(p->began),
+    floe_listing_origin origin = {p->branch, floe_state_version(p->began),
                                   floe_now_us(floe_store_env(p->store)), p->listings.count};
+    floe_listing_writer_set_typed(p->listing.writer, p->typed);
+    p->listing.typed = p->typed;
+    p->listing.converts = p->converts;
     FLOE_TRY(floe_listing_output_close(&p->listing, p->write_queue, &origin, err));
     p->closed = p->listing;
     p->listing = (floe_listing_output){0};
@@ -176,7 +182,7 @@ static floe_status close_listing(floe_packer *p, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status finish_listing(floe_packer *p, floe_error *err) {
+floe_status floe_packer_finish_listing(floe_packer *p, floe_error *err) {
     FLOE_TRY(close_listing(p, err));
     return floe_packer_send_closed(p, err);
 }
@@ -208,11 +214,25 @@ static floe_status add_row(floe_packer *p, floe_row row, floe_pack_item item, fl
     return floe_listing_writer_add(listing->writer, &row, err);
 }
 
-floe_status floe_packer_refer(floe_packer *p, const floe_row *row, const floe_entry *file, floe_error *err) {
+/* The row's attributes then last until the next call. */
+static floe_status conform(floe_packer *p, floe_row *row, floe_error *err) {
+    if (!p->typed || !row->attributes.len) return FLOE_OK;
+    FLOE_TRY(floe_labels_conform(p->typed, row->attributes, 0, row->path, &p->labels, err));
+    row->attributes = floe_buf_view(&p->labels);
+    return FLOE_OK;
+}
+
+static floe_status refer(floe_packer *p, const floe_row *row, const floe_entry *file, floe_error *err) {
     floe_entry entry;
     p->refers_to_store = p->refers_to_store || !floe_packer_owns_bytes(p, file);
     FLOE_TRY(add_row(p, *row, floe_pack_item_of(file), &entry, err));
     return floe_packer_point(p, row->path, &entry, err);
+}
+
+floe_status floe_packer_refer(floe_packer *p, const floe_row *row, const floe_entry *file, floe_error *err) {
+    floe_row own = *row;
+    FLOE_TRY(conform(p, &own, err));
+    return refer(p, &own, file, err);
 }
 
 floe_status floe_packer_relabel(floe_packer *p, const floe_entry *file, floe_view attributes, int64_t row_id,
@@ -220,7 +240,7 @@ floe_status floe_packer_relabel(floe_packer *p, const floe_entry *file, floe_vie
     floe_row row = floe_row_of_entry(file, attributes);
     row.row_id = row_id;
     if (!floe_packer_row_is_open(p, file) || !floe_listing_writer_can_amend(p->listing.writer, attributes))
-        return floe_packer_refer(p, &row, file, err);
+        return refer(p, &row, file, err);
     floe_entry amended = *file;
     flag_attributes(p, &amended, attributes);
     FLOE_TRY(floe_listing_writer_amend(p->listing.writer, file->row, attributes, err));
@@ -252,6 +272,8 @@ static floe_status start_item(floe_packer *p, const floe_row *row, uint64_t size
     floe_packer_pack *pack = p->filling = floe_pack_divides(&p->options, size) ? &p->large : &p->small;
     floe_pack_output *output = &pack->output;
     floe_entry entry;
+    floe_row own = *row;
+    FLOE_TRY(conform(p, &own, err));
     FLOE_TRY(before_change(p, err));
     if (output->writer && !floe_pack_writer_has_room(output->writer, size))
         FLOE_TRY(finish_pack(p, pack, err));
@@ -260,7 +282,7 @@ static floe_status start_item(floe_packer *p, const floe_row *row, uint64_t size
                                         &p->options, err));
     floe_pack_item item = {output->id, (uint32_t)floe_pack_writer_items(output->writer), .size = row->size,
                            .checksum = row->checksum};
-    FLOE_TRY(add_row(p, *row, item, &entry, err));
+    FLOE_TRY(add_row(p, own, item, &entry, err));
     return floe_journal_set(p->journal, row->path, &entry, &p->added, err);
 }
 
@@ -335,7 +357,7 @@ floe_status floe_packer_finish_pack(floe_packer *p, floe_error *err) {
 
 floe_status floe_packer_finish(floe_packer *p, floe_error *err) {
     FLOE_TRY(floe_packer_finish_pack(p, err));
-    return finish_listing(p, err);
+    return floe_packer_finish_listing(p, err);
 }
 
 /* ---- Adopting ---- */

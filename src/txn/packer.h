@@ -49,7 +49,12 @@ typedef struct {
     floe_journal *journal;
     floe_pack_options options;
     bool dry_run;
+    const char *branch;
 
+    floe_typed_columns *typed; /* for new rows. They change only while no listing is open */
+    bool converts;             /* as for floe_new_object, of the listings that it writes now */
+    bool has_conversions;
+    floe_buf labels;
     floe_txn_hooks hooks;
     bool keep_uploads;     /* a commit or another process names them all, or may */
     bool refers_to_store;  /* some row may refer to a pack that is not among `packs` */
@@ -81,7 +86,8 @@ floe_status floe_packer_point(floe_packer *packer, floe_view path, const floe_en
 floe_status floe_packer_refer(floe_packer *packer, const floe_row *row, const floe_entry *file,
                               floe_error *err);
 /* Gives a file other attributes: in place if its listing is open and has room, and else in a new row with
- * `row_id`. `file` has its path, and is the one that the transaction shows there. */
+ * `row_id`. `file` has its path, and is the one that the transaction shows there. The attributes are as
+ * floe_labels_conform leaves them. The other calls that write a row see to that themselves. */
 floe_status floe_packer_relabel(floe_packer *packer, const floe_entry *file, floe_view attributes,
                                 int64_t row_id, floe_error *err);
 
@@ -109,16 +115,25 @@ static inline bool floe_packer_row_is_adopted(const floe_packer *packer, const f
     const floe_new_object *listing = floe_map_get(&packer->listings.by_id, file->listing);
     return listing && listing->shared;
 }
-/* Whether a record only undoes an earlier change, by naming the row that the store has. */
+static inline bool floe_packer_is_conversion(const floe_packer *packer, const floe_journal_record *noted) {
+    if (!packer->has_conversions || !noted->file) return false;
+    if (packer->closed.writer && packer->closed.id == noted->file->listing) return packer->closed.converts;
+    const floe_new_object *listing = floe_map_get(&packer->listings.by_id, noted->file->listing);
+    return listing ? listing->converts : packer->converts && floe_packer_row_is_open(packer, noted->file);
+}
+/* Whether a record leaves the store's file as it is: it undoes an earlier change by naming the row that the
+ * store has, or it only converts that row. */
 static inline bool floe_packer_is_undone(const floe_packer *packer, const floe_journal_record *noted) {
-    return noted->file && !floe_packer_owns_row(packer, noted->file);
+    return noted->file &&
+           (!floe_packer_owns_row(packer, noted->file) || floe_packer_is_conversion(packer, noted));
 }
 
 /* Hands the closed listing, if there is one, to the write queue. Its rows cannot be read before that. */
 floe_status floe_packer_send_closed(floe_packer *packer, floe_error *err);
 /* Hands the open pack to the write queue, which completes every entry in the journal. */
 floe_status floe_packer_finish_pack(floe_packer *packer, floe_error *err);
-/* Also the open listing. */
+floe_status floe_packer_finish_listing(floe_packer *packer, floe_error *err);
+/* Both. */
 floe_status floe_packer_finish(floe_packer *packer, floe_error *err);
 
 /* Each adopts an object that another process wrote, or finds it if it was adopted before. `file` needs no

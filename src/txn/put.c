@@ -77,6 +77,7 @@ static floe_status describe(floe_txn *txn, const char *path, uint64_t length, co
                          floe_quote(path));
     floe_status s = floe_attributes_check(options.attributes, &file->attributes, err);
     if (s) return floe_wrap(err, s, "cannot put %s", floe_quote(path));
+    FLOE_TRY(floe_txn_check_labels(txn, floe_view_of(path), floe_buf_view(&file->attributes), err));
     file->row = (floe_row){.path = floe_view_of(path),
                            .modified_us = modified_us,
                            .mode = (uint32_t)mode,

@@ -11,6 +11,7 @@
  *
  * A merge writes a new row for the bytes that stay, with the row id that goes with them. It also notes the
  * head's file as the one that was read, for the next try. */
+#include "pack/typed_labels.h"
 #include "txn/label_changes.h"
 #include "txn/row_writer.h"
 #include "txn/txn.h"
@@ -63,8 +64,15 @@ static floe_status changed(const rebase *r, floe_error *err) {
 
 static const floe_entry *file_of(const floe_dependency *note) { return note->has_file ? &note->file : NULL; }
 
+/* All sides are spelled for the same columns, so that a conversion is no change. */
+static floe_status read_labels(rebase *r, const floe_entry *file, floe_buf *out, floe_error *err) {
+    FLOE_TRY(floe_txn_read_labels(r->txn, file, out, err));
+    return floe_labels_conform_in(r->txn->packer.typed, out, FLOE_CONFORM_LENIENT, floe_view_of(r->path),
+                                  err);
+}
+
 static floe_status load_theirs(rebase *r, floe_error *err) {
-    if (!r->has_theirs) FLOE_TRY(floe_txn_read_labels(r->txn, r->now, &r->theirs, err));
+    if (!r->has_theirs) FLOE_TRY(read_labels(r, r->now, &r->theirs, err));
     r->has_theirs = true;
     return FLOE_OK;
 }
@@ -75,8 +83,7 @@ static bool has_hash(const floe_dependency *note, const floe_buf *labels) {
 
 /* If the file's listing has gone since, nobody can tell what the other writer changed. */
 static floe_status load_before(rebase *r, const floe_dependency *note, floe_error *err) {
-    floe_status s =
-        note->is_lost ? FLOE_EXPIRED : floe_txn_read_labels(r->txn, file_of(note), &r->before, err);
+    floe_status s = note->is_lost ? FLOE_EXPIRED : read_labels(r, file_of(note), &r->before, err);
     return floe_is_damage(s) || s == FLOE_EXPIRED ? changed(r, err) : s;
 }
 
@@ -128,7 +135,9 @@ static floe_status check_changes(rebase *r, const floe_dependency *origin, floe_
     if (same) return FLOE_OK;
     FLOE_TRY(load_theirs(r, err));
     FLOE_TRY(load_before(r, origin, err));
-    return merge(r, changes, err);
+    FLOE_TRY(floe_labels_conform(r->txn->packer.typed, changes, FLOE_CONFORM_LENIENT | FLOE_CONFORM_CHANGES,
+                                 floe_view_of(r->path), &r->changes, err));
+    return merge(r, floe_buf_view(&r->changes), err);
 }
 
 static floe_status plan_rewrite(rebase *r, const floe_entry *content, floe_error *err) {
@@ -147,7 +156,7 @@ static floe_status rebase_file(rebase *r, const floe_entry *own, const floe_depe
     if (content == own && !origin->is_lost && labels_are_known_same(file_of(origin), r->now)) return FLOE_OK;
     FLOE_TRY(load_theirs(r, err));
     if (content == own && has_hash(origin, &r->theirs)) return FLOE_OK;
-    FLOE_TRY(floe_txn_blame_maintenance(r->txn, floe_txn_read_labels(r->txn, own, &r->ours, err), err));
+    FLOE_TRY(floe_txn_blame_maintenance(r->txn, read_labels(r, own, &r->ours, err), err));
     same = floe_view_equal(floe_buf_view(&r->ours), floe_buf_view(&r->theirs));
     if (content == own && same) return FLOE_OK;
 

@@ -13,7 +13,11 @@ enum { DEPENDENCIES_SORT_SHARE = 4 };
 static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     floe_store *store = txn->store;
     floe_packer *p = &txn->packer;
-    *p = (floe_packer){.store = store, .began = txn->began, .dry_run = floe_txn_is_dry_run(txn)};
+    *p = (floe_packer){.store = store,
+                       .began = txn->began,
+                       .dry_run = floe_txn_is_dry_run(txn),
+                       .branch = floe_store_branch(store),
+                       .typed = floe_typed_retain(txn->began->metadata->typed)};
     p->options = floe_store_tuning(store)->pack;
     if (txn->options.flags & FLOE_TXN_NO_COMPRESSION) p->options.no_compression = true;
     txn->row_ids.checked = floe_state_retain(txn->began);
@@ -30,8 +34,8 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     return FLOE_OK;
 }
 
-floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
-                           floe_error *err) {
+floe_status floe_txn_begin_on(floe_store *store, floe_state *version, const floe_txn_options *options,
+                              floe_txn **out, floe_error *err) {
     floe_txn_options known;
     *out = NULL;
     FLOE_TRY(floe_options_take(&known, options, FLOE_TXN_DRY_RUN | FLOE_TXN_NO_COMPRESSION, err));
@@ -40,7 +44,7 @@ floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, f
     txn->options = known;
     txn->options.message = NULL;
     txn->store = store;
-    txn->began = floe_store_state(store);
+    txn->began = floe_state_retain(version);
     txn->base = floe_state_retain(txn->began);
     txn->fork_generation = floe_fork_generation();
     floe_status s = set_up(txn, known.message, err);
@@ -49,6 +53,14 @@ floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, f
     else
         *out = txn;
     return s; // NOLINT(clang-analyzer-unix.Malloc): no fork lies between the allocation and the free
+}
+
+floe_status floe_txn_begin(floe_store *store, const floe_txn_options *options, floe_txn **out,
+                           floe_error *err) {
+    floe_state *version = floe_store_state(store);
+    floe_status s = floe_txn_begin_on(store, version, options, out, err);
+    floe_state_release(version);
+    return s;
 }
 
 static void close_hooks(floe_txn *txn, bool succeeded) {
@@ -67,6 +79,15 @@ floe_status floe_txn_end(floe_txn *txn, floe_status s) {
 void floe_txn_free(floe_txn *txn) {
     /* In the child of a fork, its threads are gone in mid-step and its uploads are the parent's. */
     if (!txn || txn->fork_generation != floe_fork_generation()) return;
+    floe_column_changes *columns = &txn->columns;
+    for (size_t i = 0; i < columns->branch_count; i++) floe_txn_free(columns->branches[i]);
+    free(columns->branches);
+    free(columns->branch);
+    floe_typed_release(columns->wanted);
+    floe_typed_release(columns->set);
+    floe_typed_release(columns->dropped);
+    floe_row_set_release(&columns->converted);
+    floe_row_set_release(&columns->examined);
     floe_packer_release(&txn->packer);
     floe_write_queue_free(txn->packer.write_queue);
     close_hooks(txn, false);

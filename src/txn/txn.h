@@ -33,6 +33,19 @@ typedef struct {
     bool revived;        /* some were not live, so any commit may have brought them back */
 } floe_kept_row_ids;
 
+/* What the transaction does to the table's typed columns. See columns.c. */
+typedef struct {
+    floe_typed_columns *wanted;  /* where a key has none. Their ids do not count */
+    floe_typed_columns *set;     /* in place of any that a key has */
+    floe_typed_columns *dropped; /* only their keys count */
+    bool changes;                /* in this try, the columns are not those of the version */
+    floe_row_set converted;      /* the rows of that version for which the journal has conversions */
+    floe_row_set examined;       /* those that were live in the last try, and need no more than that */
+    char *branch;                /* of a transaction that only converts */
+    floe_txn **branches;         /* each converts another head */
+    size_t branch_count, branch_cap;
+} floe_column_changes;
+
 struct floe_txn {
     floe_store *store;
     floe_txn_options options; /* owns its message */
@@ -50,6 +63,7 @@ struct floe_txn {
     bool has_labels;    /* some row of its own has */
     floe_pending_puts pending;
     floe_kept_row_ids row_ids;
+    floe_column_changes columns;
     uint64_t skipped;
 };
 
@@ -60,6 +74,8 @@ static inline bool floe_txn_owns(const floe_txn *txn, const floe_entry *file) {
 
 /* ---- txn.c ---- */
 
+floe_status floe_txn_begin_on(floe_store *store, floe_state *version, const floe_txn_options *options,
+                              floe_txn **out, floe_error *err);
 /* Sets up `overlay`. Pending puts show no labels in it. */
 floe_status floe_txn_open_overlay(floe_txn *txn, floe_error *err);
 /* Called with the status of a read of the base. If that has expired, moves on to the head and returns true:
@@ -137,10 +153,46 @@ floe_status floe_txn_rebase(floe_txn *txn, floe_state *head, bool stale_labels, 
  * The fence refuses the others. */
 floe_status floe_txn_follow_moved_bytes(floe_txn *txn, floe_state *head, floe_error *err);
 
+/* Notes where the labels of an adopted row came from, before a row of the transaction's own takes its place.
+ * `*known` is false if that version has expired. */
+floe_status floe_txn_note_origin(floe_txn *txn, floe_view path, floe_entry file, bool *known,
+                                 floe_error *err);
+
+/* ---- columns.c ---- */
+
+static inline bool floe_txn_asks_for_columns(const floe_txn *txn) {
+    return txn->columns.wanted || txn->columns.set || txn->columns.dropped;
+}
+/* Has new rows encoded for the columns that a commit on `table` would give it. */
+floe_status floe_txn_choose_columns(floe_txn *txn, const floe_metadata *table, floe_error *err);
+/* Writes those of its rows again that were encoded for other columns. */
+floe_status floe_txn_encode_again(floe_txn *txn, floe_state *head, floe_error *err);
+
+/* ---- conversion.c ---- */
+
+/* Has new rows encoded for `typed`, and forgets the conversions that were made for others. No listing is
+ * open. */
+void floe_txn_use_columns(floe_txn *txn, const floe_typed_columns *typed);
+/* Gives the journal a conversion for each row of `version` that needs one, at a path that it leaves alone. */
+floe_status floe_txn_convert(floe_txn *txn, floe_state *version, floe_error *err);
+
+/* ---- branches.c ---- */
+
+/* Adds a version to `out` for each other branch that has rows to convert. Those that share the head of the
+ * transaction's own branch are left out if they are to `follow` it. */
+floe_status floe_txn_convert_branches(floe_txn *txn, floe_state *base, bool follow,
+                                      floe_write_queue *write_queue, floe_proposal *out, floe_error *err);
+/* Moves every branch whose head was `head` to where `leader` is in `draft`. */
+floe_status floe_branches_follow(floe_draft *draft, const floe_snapshot *head, const char *leader,
+                                 const char *except, floe_error *err);
+/* Fails unless their listings are durable, and safe from gc and purge. */
+floe_status floe_txn_check_branches(floe_txn *txn, const floe_state *base, floe_error *err);
+
 /* ---- apply.c ---- */
 
 /* Puts into `write_queue` all that the version after `base` needs, except packs and listings. `out` stays
- * empty if nothing would change, and is the caller's to release after a failure too. */
+ * as it is if nothing would change, may have the versions of other branches already, and is the caller's to
+ * release after a failure too. */
 floe_status floe_txn_apply(floe_txn *txn, const floe_commit_plan *plan, floe_state *base,
                            floe_write_queue *write_queue, floe_proposal *out, floe_commit_result *counts,
                            floe_error *err);

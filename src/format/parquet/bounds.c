@@ -46,10 +46,10 @@ void floe_parquet_bound_above(floe_view text, floe_parquet_bound *out) {
     out->exact = true;
 }
 
-static int compare(floe_view a, floe_view b, size_t width) {
-    if (!width) return floe_view_compare(a, b);
-    uint64_t sign = (uint64_t)1 << (8 * width - 1);
-    return floe_order(floe_load_le(a.data, width) ^ sign, floe_load_le(b.data, width) ^ sign);
+static int compare(floe_view a, floe_view b, floe_parquet_type type) {
+    size_t width = floe_parquet_width(type);
+    return width ? floe_parquet_order(type, floe_load_le(a.data, width), floe_load_le(b.data, width))
+                 : floe_view_compare(a, b);
 }
 
 static void copy(floe_parquet_bound *to, const floe_parquet_bound *from) {
@@ -58,15 +58,15 @@ static void copy(floe_parquet_bound *to, const floe_parquet_bound *from) {
 }
 
 void floe_parquet_column_add(floe_parquet_column *total, const floe_parquet_column *chunk) {
-    size_t width = floe_parquet_width(chunk->field.type);
+    floe_parquet_type type = chunk->field.type;
     total->field = chunk->field;
     total->length += chunk->length;
     total->plain_length += chunk->plain_length;
     total->nulls += chunk->nulls;
-    if (!chunk->upper.bytes.len) return;
-    bool first = !total->upper.bytes.len;
-    if (first || compare(chunk->lower.bytes, total->lower.bytes, width) < 0)
+    if (!chunk->upper.bytes.data) return; /* an empty string is a bound too */
+    bool first = !total->upper.bytes.data;
+    if (first || compare(chunk->lower.bytes, total->lower.bytes, type) < 0)
         copy(&total->lower, &chunk->lower);
-    if (first || compare(chunk->upper.bytes, total->upper.bytes, width) > 0)
+    if (first || compare(chunk->upper.bytes, total->upper.bytes, type) > 0)
         copy(&total->upper, &chunk->upper);
 }

@@ -12,10 +12,22 @@ enum {
 
 /* ---- Writing ---- */
 
-static int32_t physical_type(floe_parquet_type type) {
-    size_t width = floe_parquet_width(type);
-    return width == 4 ? TYPE_INT32 : width ? TYPE_INT64 : TYPE_BYTE_ARRAY;
-}
+enum { PLAIN = -1 };
+static const struct {
+    int32_t physical, converted, logical;
+} types[] = {[FLOE_PARQUET_INT32] = {TYPE_INT32, PLAIN, PLAIN},
+             [FLOE_PARQUET_INT64] = {TYPE_INT64, PLAIN, PLAIN},
+             [FLOE_PARQUET_TIMESTAMP] = {TYPE_INT64, CONVERTED_TIMESTAMP_MICROS, LOGICAL_TIMESTAMP},
+             [FLOE_PARQUET_STRING] = {TYPE_BYTE_ARRAY, CONVERTED_UTF8, LOGICAL_STRING},
+             [FLOE_PARQUET_BINARY] = {TYPE_BYTE_ARRAY, PLAIN, PLAIN},
+             [FLOE_PARQUET_DOUBLE] = {TYPE_DOUBLE, PLAIN, PLAIN},
+             [FLOE_PARQUET_FLOAT] = {TYPE_FLOAT, PLAIN, PLAIN},
+             [FLOE_PARQUET_BOOLEAN] = {TYPE_BOOLEAN, PLAIN, PLAIN},
+             [FLOE_PARQUET_DATE] = {TYPE_INT32, CONVERTED_DATE, LOGICAL_DATE}};
+
+/* A list is a group, with a repeated group inside, with the element inside. */
+#define REPEATED_NAME "list"
+#define ELEMENT_NAME "element"
 
 static void write_timestamp_type(floe_thrift_struct logical) {
     floe_thrift_struct timestamp = floe_thrift_nested(&logical, LOGICAL_TIMESTAMP);
@@ -25,22 +37,40 @@ static void write_timestamp_type(floe_thrift_struct logical) {
     floe_thrift_end(&logical);
 }
 
+static void write_list_groups(floe_buf *out, const floe_parquet_field *field) {
+    floe_thrift_struct list = {.out = out}, repeated = {.out = out};
+    floe_thrift_i32(&list, 3, REPETITION_OPTIONAL);
+    floe_thrift_binary(&list, 4, floe_view_of(field->name));
+    floe_thrift_i32(&list, 5, 1); /* num_children */
+    floe_thrift_i32(&list, 6, CONVERTED_LIST);
+    floe_thrift_i32(&list, 9, field->id);
+    floe_thrift_end_as_choice(floe_thrift_nested(&list, 10), LOGICAL_LIST);
+    floe_thrift_end(&list);
+    floe_thrift_i32(&repeated, 3, REPETITION_REPEATED);
+    floe_thrift_binary(&repeated, 4, floe_view_of(REPEATED_NAME));
+    floe_thrift_i32(&repeated, 5, 1);
+    floe_thrift_end(&repeated);
+}
+
 static void write_schema_element(floe_buf *out, const floe_parquet_field *field) {
     floe_thrift_struct element = {.out = out};
-    floe_thrift_i32(&element, 1, physical_type(field->type));
+    if (field->list) write_list_groups(out, field);
+    floe_thrift_i32(&element, 1, types[field->type].physical);
     floe_thrift_i32(&element, 3, field->optional ? REPETITION_OPTIONAL : REPETITION_REQUIRED);
-    floe_thrift_binary(&element, 4, floe_view_of(field->name));
-    if (field->type == FLOE_PARQUET_STRING) floe_thrift_i32(&element, 6, CONVERTED_UTF8);
-    if (field->type == FLOE_PARQUET_TIMESTAMP) floe_thrift_i32(&element, 6, CONVERTED_TIMESTAMP_MICROS);
-    floe_thrift_i32(&element, 9, field->id);
-    if (field->type == FLOE_PARQUET_STRING)
-        floe_thrift_end_as_choice(floe_thrift_nested(&element, 10), LOGICAL_STRING);
-    if (field->type == FLOE_PARQUET_TIMESTAMP) write_timestamp_type(floe_thrift_nested(&element, 10));
+    floe_thrift_binary(&element, 4, floe_view_of(field->list ? ELEMENT_NAME : field->name));
+    if (types[field->type].converted != PLAIN) floe_thrift_i32(&element, 6, types[field->type].converted);
+    floe_thrift_i32(&element, 9, field->id + field->list);
+    if (field->type == FLOE_PARQUET_TIMESTAMP)
+        write_timestamp_type(floe_thrift_nested(&element, 10));
+    else if (types[field->type].logical != PLAIN)
+        floe_thrift_end_as_choice(floe_thrift_nested(&element, 10), types[field->type].logical);
     floe_thrift_end(&element);
 }
 
 static void write_schema(floe_thrift_struct *file, const floe_parquet_footer *footer) {
-    floe_thrift_list(file, 2, FLOE_THRIFT_STRUCT, 1 + footer->column_count);
+    size_t elements = 1;
+    for (size_t i = 0; i < footer->column_count; i++) elements += footer->columns[i].field.list ? 3 : 1;
+    floe_thrift_list(file, 2, FLOE_THRIFT_STRUCT, elements);
     floe_thrift_struct root = {.out = file->out};
     floe_thrift_binary(&root, 4, floe_view_of("table"));
     floe_thrift_i32(&root, 5, (int32_t)footer->column_count); /* num_children */
@@ -65,14 +95,18 @@ static void write_column_chunk(floe_buf *out, const floe_parquet_column *column,
     floe_thrift_struct chunk = {.out = out};
     floe_thrift_i64(&chunk, 2, 0); /* file_offset: required, deprecated, and 0 by the specification */
     floe_thrift_struct meta = floe_thrift_nested(&chunk, 3);
-    floe_thrift_i32(&meta, 1, physical_type(column->field.type));
+    floe_thrift_i32(&meta, 1, types[column->field.type].physical);
     floe_thrift_list(&meta, 2, FLOE_THRIFT_I32, 2);
     floe_buf_varint(out, floe_zigzag(column->field.delta ? ENCODING_DELTA : ENCODING_PLAIN));
     floe_buf_varint(out, floe_zigzag(ENCODING_RLE));
-    floe_thrift_list(&meta, 3, FLOE_THRIFT_BINARY, 1); /* path_in_schema */
+    floe_thrift_list(&meta, 3, FLOE_THRIFT_BINARY, column->field.list ? 3 : 1); /* path_in_schema */
     floe_buf_counted(out, floe_view_of(column->field.name));
+    if (column->field.list) {
+        floe_buf_counted(out, floe_view_of(REPEATED_NAME));
+        floe_buf_counted(out, floe_view_of(ELEMENT_NAME));
+    }
     floe_thrift_i32(&meta, 4, column->zstd ? CODEC_ZSTD : CODEC_NONE);
-    floe_thrift_i64(&meta, 5, (int64_t)rows);
+    floe_thrift_i64(&meta, 5, (int64_t)(column->field.list ? column->values : rows));
     floe_thrift_i64(&meta, 6, (int64_t)column->plain_length);
     floe_thrift_i64(&meta, 7, (int64_t)column->length);
     floe_thrift_i64(&meta, 9, (int64_t)column->offset);
@@ -137,31 +171,66 @@ static floe_view bytes_of(const floe_thrift_field *field) {
     return floe_view_from(field->body.in, field->body.pos);
 }
 
-static floe_status read_schema(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
-    enum { TYPE = 1, REPETITION = 3, CHILDREN = 5, ID = 9, FIELDS };
-    static const uint8_t shape[] = {
-        [TYPE] = MAY_I32, [REPETITION] = MAY_I32, [CHILDREN] = MAY_I32, [ID] = FLOE_THRIFT_I32};
+typedef struct {
+    floe_view name;
+    int64_t physical, converted, repetition, children, id;
+} schema_element;
+
+static floe_status read_element(floe_thrift_field *list, schema_element *out, floe_error *err) {
+    enum { TYPE = 1, REPETITION = 3, NAME = 4, CHILDREN = 5, CONVERTED = 6, ID = 9, FIELDS };
+    static const uint8_t shape[] = {[TYPE] = MAY_I32,     [REPETITION] = MAY_I32, [NAME] = FLOE_THRIFT_BINARY,
+                                    [CHILDREN] = MAY_I32, [CONVERTED] = MAY_I32,  [ID] = FLOE_THRIFT_I32};
     floe_thrift_field f[FIELDS];
-    floe_cursor *c = &list->body;
-    FLOE_TRY(floe_thrift_read(c, "the schema", shape, FIELDS, f, err));
-    if (f[CHILDREN].number != list->number - 1) return floe_parquet_beyond(c, err, "a nested schema");
-    if (f[CHILDREN].number > MOST_COLUMNS) return floe_parquet_beyond(c, err, "so many columns");
-    if (!(out->columns = calloc((size_t)f[CHILDREN].number + 1, sizeof *out->columns)))
-        return floe_no_memory(err);
-    out->column_count = (size_t)f[CHILDREN].number;
-    for (size_t i = 0; i < out->column_count; i++) {
-        FLOE_TRY(floe_thrift_read(c, "the schema", shape, FIELDS, f, err));
-        int64_t type = f[TYPE].number;
-        if ((type != TYPE_INT32 && type != TYPE_INT64 && type != TYPE_BYTE_ARRAY) ||
-            f[REPETITION].number > REPETITION_OPTIONAL)
-            return floe_parquet_beyond(c, err, "the type of the column");
-        out->columns[i].field = (floe_parquet_field){.id = (int32_t)f[ID].number,
-                                                     .type = type == TYPE_INT32   ? FLOE_PARQUET_INT32
-                                                             : type == TYPE_INT64 ? FLOE_PARQUET_INT64
-                                                                                  : FLOE_PARQUET_BINARY,
-                                                     .optional = f[REPETITION].number == REPETITION_OPTIONAL};
-    }
+    if (list->number-- <= 0) return floe_cursor_fail(&list->body, err, "the schema is cut short");
+    FLOE_TRY(floe_thrift_read(&list->body, "the schema", shape, FIELDS, f, err));
+    *out = (schema_element){bytes_of(&f[NAME]),
+                            f[TYPE].present ? f[TYPE].number : PLAIN,
+                            f[CONVERTED].present ? f[CONVERTED].number : PLAIN,
+                            f[REPETITION].number,
+                            f[CHILDREN].number,
+                            f[ID].number};
     return FLOE_OK;
+}
+
+/* An annotation that is not known here leaves the plain type. */
+static bool find_type(const schema_element *leaf, floe_parquet_type *out) {
+    bool found = false;
+    for (floe_parquet_type type = 0; type < FLOE_COUNT(types); type++) {
+        if (types[type].physical != leaf->physical) continue;
+        if (types[type].converted != leaf->converted && (found || types[type].converted != PLAIN)) continue;
+        *out = type;
+        found = true;
+    }
+    return found && !leaf->children && leaf->repetition <= REPETITION_OPTIONAL;
+}
+
+static floe_status read_field(floe_thrift_field *list, floe_parquet_column *out, floe_error *err) {
+    schema_element top, repeated, leaf;
+    FLOE_TRY(read_element(list, &top, err));
+    leaf = top;
+    if (top.children) {
+        FLOE_TRY(read_element(list, &repeated, err));
+        if (top.children != 1 || top.repetition != REPETITION_OPTIONAL || repeated.children != 1 ||
+            repeated.repetition != REPETITION_REPEATED)
+            return floe_parquet_beyond(&list->body, err, "a nested schema");
+        FLOE_TRY(read_element(list, &leaf, err));
+    }
+    out->name = top.name;
+    out->field = (floe_parquet_field){
+        .id = (int32_t)top.id, .optional = leaf.repetition == REPETITION_OPTIONAL, .list = top.children};
+    if (find_type(&leaf, &out->field.type) && (out->field.optional || !out->field.list)) return FLOE_OK;
+    return floe_parquet_beyond(&list->body, err, "the type of the column");
+}
+
+static floe_status read_schema(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
+    schema_element root;
+    FLOE_TRY(read_element(list, &root, err));
+    if (root.children > list->number) return floe_parquet_beyond(&list->body, err, "a nested schema");
+    if (root.children > MOST_COLUMNS) return floe_parquet_beyond(&list->body, err, "so many columns");
+    if (!(out->columns = calloc((size_t)root.children + 1, sizeof *out->columns))) return floe_no_memory(err);
+    out->column_count = (size_t)root.children;
+    for (size_t i = 0; i < out->column_count; i++) FLOE_TRY(read_field(list, &out->columns[i], err));
+    return list->number ? floe_parquet_beyond(&list->body, err, "a nested schema") : FLOE_OK;
 }
 
 static floe_status read_statistics(floe_thrift_field *statistics, floe_parquet_column *out, floe_error *err) {
@@ -192,7 +261,8 @@ static floe_status read_column_chunk(floe_cursor *c, floe_parquet_column *out, f
     floe_thrift_field chunk[CHUNK_FIELDS], meta[META_FIELDS];
     FLOE_TRY(floe_thrift_read(c, "a column chunk", chunk_shape, CHUNK_FIELDS, chunk, err));
     FLOE_TRY(floe_thrift_read(&chunk[META].body, "a column's metadata", meta_shape, META_FIELDS, meta, err));
-    *out = (floe_parquet_column){.field = out->field, .zstd = meta[CODEC].number == CODEC_ZSTD};
+    *out = (floe_parquet_column){
+        .field = out->field, .name = out->name, .zstd = meta[CODEC].number == CODEC_ZSTD};
     if (!out->zstd && meta[CODEC].number != CODEC_NONE)
         return floe_parquet_beyond(&meta[CODEC].body, err, "the compression of the column");
     out->offset = (uint64_t)meta[OFFSET].number;

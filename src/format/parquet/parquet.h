@@ -1,5 +1,5 @@
-/* The part of Parquet that every engine reads: flat columns, version 1 data pages, PLAIN values, deltas of
- * integers and run-length levels. Encoders append to a buffer, whose status the caller checks. */
+/* The part of Parquet that every engine reads: flat columns and lists, version 1 data pages, PLAIN values,
+ * deltas of integers and run-length levels. Encoders append to a buffer, whose status the caller checks. */
 #ifndef FLOE_FORMAT_PARQUET_H
 #define FLOE_FORMAT_PARQUET_H
 
@@ -13,6 +13,7 @@ enum {
     FLOE_PARQUET_LENGTH_BYTES = 4, /* before a byte array, before levels, and after the footer */
     FLOE_PARQUET_MAX_KEYS = 16,
     FLOE_PARQUET_MAX_ZSTD_PAGE = 4 << 20, /* uncompressed */
+    FLOE_PARQUET_MAX_LIST_PAGE = 8 << 20, /* a long of one digit has four times the bytes of its JSON */
     FLOE_PARQUET_BOUND_BYTES = 64         /* a longer string is shortened for a bound */
 };
 
@@ -21,7 +22,11 @@ typedef enum {
     FLOE_PARQUET_INT64,
     FLOE_PARQUET_TIMESTAMP, /* microseconds, UTC */
     FLOE_PARQUET_STRING,
-    FLOE_PARQUET_BINARY
+    FLOE_PARQUET_BINARY,
+    FLOE_PARQUET_DOUBLE,
+    FLOE_PARQUET_FLOAT,
+    FLOE_PARQUET_BOOLEAN,
+    FLOE_PARQUET_DATE /* days since 1970 */
 } floe_parquet_type;
 
 typedef struct {
@@ -31,17 +36,40 @@ typedef struct {
     bool optional;
     bool bounded; /* gets a lower and an upper bound. Not for FLOE_PARQUET_BINARY */
     bool delta;   /* is written as DELTA_BINARY_PACKED. Only for a required FLOE_PARQUET_INT32 */
+    bool list;    /* an optional list of optional values, whose own id is the next one. Not bounded */
 } floe_parquet_field;
 
 /* The bytes of a fixed-width value, or 0 for a byte array. */
 static inline size_t floe_parquet_width(floe_parquet_type type) {
-    return type == FLOE_PARQUET_INT32 ? 4 : type < FLOE_PARQUET_STRING ? 8 : 0;
+    switch (type) {
+    case FLOE_PARQUET_STRING:
+    case FLOE_PARQUET_BINARY: return 0;
+    case FLOE_PARQUET_BOOLEAN: return 1; /* but a bit in a page */
+    case FLOE_PARQUET_INT32:
+    case FLOE_PARQUET_FLOAT:
+    case FLOE_PARQUET_DATE: return 4;
+    default: return 8;
+    }
+}
+
+static inline bool floe_parquet_is_real(floe_parquet_type type) {
+    return type == FLOE_PARQUET_DOUBLE || type == FLOE_PARQUET_FLOAT;
+}
+
+/* Orders two values of a fixed width, by the bits that they have at that width. */
+static inline int floe_parquet_order(floe_parquet_type type, uint64_t a, uint64_t b) {
+    uint64_t sign = (uint64_t)1 << (8 * floe_parquet_width(type) - 1), all = sign | (sign - 1);
+    if (floe_parquet_is_real(type) && a & b & sign) return floe_order(b & all, a & all);
+    return floe_order((a ^ sign) & all, (b ^ sign) & all);
 }
 
 typedef struct {
     bool null;
-    int64_t number;
+    int64_t number; /* for a double or a float, its bits */
     floe_view bytes;
+    /* In a column of lists, each element is a value. So is a list that has none, which is also `null`. */
+    enum { FLOE_PARQUET_ELEMENT, FLOE_PARQUET_EMPTY_LIST, FLOE_PARQUET_NO_LIST } kind;
+    bool has_next; /* in the same list */
 } floe_parquet_value;
 
 /* ---- Bounds ---- */
@@ -96,11 +124,13 @@ void floe_parquet_page_start_write(floe_buf *out, uint32_t rows, uint32_t values
 
 /* One column of one row group: a chunk. */
 typedef struct {
-    floe_parquet_field field; /* when read: no name, and the plain type that has the same encoding */
+    floe_parquet_field field; /* when read, its name is `name` */
+    floe_view name;
     bool zstd;
     uint64_t offset, length;             /* of its pages */
     uint64_t index_offset, index_length; /* 0 if it has no offset index */
     uint64_t plain_length, nulls;
+    uint64_t values;                 /* only of a column of lists, when it is written */
     floe_parquet_bound lower, upper; /* empty unless the field is bounded and has a value */
 } floe_parquet_column;
 
@@ -110,14 +140,15 @@ void floe_parquet_column_add(floe_parquet_column *total, const floe_parquet_colu
 
 /* Buffers and zstd state, to be used for one column after another. Starts as {0}. */
 typedef struct {
-    floe_buf levels, values, plain, stored;
+    floe_buf repeats, levels, values, plain, stored;
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
 } floe_parquet_scratch;
 void floe_parquet_scratch_release(floe_parquet_scratch *scratch);
 
 /* The value's bytes last until the next call; those of a bounded field, for as long as the bounds are used.
- * They take at most half of FLOE_PARQUET_MAX_ZSTD_PAGE. */
+ * They take at most half of FLOE_PARQUET_MAX_ZSTD_PAGE. For a column of lists, the call is repeated with the
+ * same row while the value `has_next`. */
 typedef floe_parquet_value (*floe_parquet_getter)(void *context, size_t row);
 
 /* Appends the zstd pages of `column->field` to `out`, whose first byte lies at `base` in the file, and their

@@ -80,8 +80,9 @@ static floe_status visit_group(void *context, const floe_found_rows *found, floe
     return FLOE_OK;
 }
 
-floe_status floe_subset_each(floe_subset *subset, floe_which_files which, floe_columns columns,
-                             floe_subset_visitor visit, void *context, floe_error *err) {
+static floe_status visit_files(floe_subset *subset, floe_which_files which, const floe_keys *keys,
+                               floe_columns columns, floe_subset_visitor visit, void *context,
+                               floe_error *err) {
     walk w = {subset, visit, .context = context};
     if (which == FLOE_POSSIBLE_LINKS && !subset->lineup->may_have_links) return FLOE_OK;
     floe_status s = floe_bitmap_new(&w.rows, err);
@@ -89,8 +90,19 @@ floe_status floe_subset_each(floe_subset *subset, floe_which_files which, floe_c
     if (!s) s = plan_reads(&w, err);
     if (!s)
         s = floe_listings_visit(floe_store_listings(subset->store), w.wanted.ranges, w.wanted.count,
-                                (floe_listings_visitor){columns, .visit = visit_group, &w}, err);
+                                (floe_listings_visitor){columns, .visit = visit_group, &w, .keys = keys},
+                                err);
     floe_bitmap_free(w.rows);
     free(w.wanted.ranges);
     return floe_state_explain(subset->store, subset->state, s, err);
+}
+
+floe_status floe_subset_each(floe_subset *subset, floe_which_files which, floe_columns columns,
+                             floe_subset_visitor visit, void *context, floe_error *err) {
+    return visit_files(subset, which, &floe_light_keys, columns, visit, context, err);
+}
+
+floe_status floe_subset_each_key(floe_subset *subset, const floe_keys *keys, floe_columns columns,
+                                 floe_subset_visitor visit, void *context, floe_error *err) {
+    return visit_files(subset, FLOE_ALL_FILES, keys, columns, visit, context, err);
 }

@@ -80,9 +80,12 @@ typedef floe_status (*floe_subset_visitor)(void *context, const floe_subset_file
 
 /* The second is those in listings that have symbolic links. */
 typedef enum { FLOE_ALL_FILES, FLOE_POSSIBLE_LINKS } floe_which_files;
-/* Visits those files, in no particular order, and reads only `columns` of their rows. */
+/* Visits those files, in no particular order, and reads only `columns` of their rows, and no heavy one. */
 floe_status floe_subset_each(floe_subset *subset, floe_which_files which, floe_columns columns,
                              floe_subset_visitor visit, void *context, floe_error *err);
+/* The same for all files, where the attributes need only have `keys`. */
+floe_status floe_subset_each_key(floe_subset *subset, const floe_keys *keys, floe_columns columns,
+                                 floe_subset_visitor visit, void *context, floe_error *err);
 
 /* ---- omit.c ---- */
 

@@ -158,7 +158,7 @@ static floe_status check_version(floe_check *c, const floe_state *state, floe_er
         c->done.total_files += file->rows - file->vector.cardinality;
         c->done.total_bytes += file->size;
     }
-    floe_rows_walk walk = {FLOE_WITH_ALL | FLOE_WITH_MAGIC, c->cold, true, check_rows, c};
+    floe_rows_walk walk = {FLOE_WITH_ALL | FLOE_WITH_MAGIC, c->cold, true, check_rows, .context = c};
     floe_status s = load_content(c, state->metadata, err);
     if (!s) s = floe_sorter_new(sort_bytes, &c->by_item, err);
     if (!s) s = floe_sorter_new(sort_bytes, &c->by_path, err);
