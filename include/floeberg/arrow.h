@@ -48,9 +48,9 @@ struct ArrowArrayStream {
 
 typedef struct {
     size_t size;
-    /* Any of these, in any order: path, size, modified, checksum, mode, attributes and content. Default: all
-     * but content. The first six hold what the table's columns hold. Content is a file's bytes, in one value
-     * whatever its size. */
+    /* In any order: path, size, modified, checksum, mode, attributes, content, and the version's typed
+     * columns. Default: all but content. `attributes` has the keys that are not among them. Content is a
+     * file's bytes, in one value whatever its size. */
     const char *const *columns;
     size_t column_count;
     const floe_scan_options *scan; /* which files, in what order. Default: all, by position */

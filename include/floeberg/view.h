@@ -111,10 +111,11 @@ FLOE_API floe_status floe_subset_load(floe_store *store, floe_view saved, floe_s
  * makes a batch, so it may grow at its end. */
 typedef struct {
     size_t items, files;
-    const uint64_t *positions;     /* of each item */
-    const size_t *starts;          /* items + 1 of them */
-    const floe_entry *entries;     /* of each file */
-    const char *const *attributes; /* of each file: a JSON object, "{}" for none */
+    const uint64_t *positions; /* of each item */
+    const size_t *starts;      /* items + 1 of them */
+    const floe_entry *entries; /* of each file */
+    /* Of each file: a JSON object, "{}" for none. It lacks heavy columns: see FLOE_ENTRY_MORE_ATTRIBUTES. */
+    const char *const *attributes;
 } floe_batch;
 
 /* The items at `positions`, in that order; repeats are fine. One past the end is FLOE_INVALID. It reads no

@@ -9,8 +9,8 @@ typedef struct {
     floe_entry entry;
     const char *attributes; /* JSON, or NULL until it is fetched from `store` */
     char *fetched;
-    ext_store *store;
-    char text[]; /* the path, and the attributes if they came with it */
+    ext_store *store; /* NULL once the attributes are whole: until then they may lack heavy columns */
+    char text[];      /* the path, and the attributes if they came with it */
 } entry_object;
 
 PyTypeObject *ext_entry_type;
@@ -25,7 +25,7 @@ PyObject *ext_entry_new(ext_store *store, const floe_entry *entry, const char *a
     self->entry.path = memcpy(self->text, entry->path, path_size);
     self->attributes = attributes ? memcpy(self->text + path_size, attributes, attributes_size) : NULL;
     self->fetched = NULL;
-    self->store = attributes ? NULL : ext_store_hold(store);
+    self->store = attributes && !(entry->flags & FLOE_ENTRY_MORE_ATTRIBUTES) ? NULL : ext_store_hold(store);
     return (PyObject *)self;
 }
 
@@ -48,19 +48,25 @@ static void entry_dealloc(PyObject *object) {
     ext_object_free(self);
 }
 
-/* An entry is a value, so this works even after its store was closed. */
-static const char *attributes_of(entry_object *self) {
-    if (self->attributes) return self->attributes;
+/* An entry is a value, so this works even after its store was closed. The text lasts until the GIL is next
+ * released, or for good if it is whole. */
+static const char *attributes_of(entry_object *self, bool whole) {
+    if (self->attributes && !(whole && self->store)) return self->attributes;
     char *json;
+    bool more = false;
     ext_call call;
     ext_call_begin(&call, self->store);
-    bool done = ext_call_end(&call, floe_store_attributes(call.store, &self->entry, &json, &call.error));
-    if (!done || self->attributes) {
+    bool done = ext_call_end(
+        &call, whole ? floe_store_attributes(call.store, &self->entry, &json, &call.error)
+                     : floe_store_light_attributes(call.store, &self->entry, &json, &more, &call.error));
+    if (!done || !self->store) { /* another thread may have been first */
         floe_free(json);
         return done ? self->attributes : NULL;
     }
-    ext_store *store = self->store;
+    floe_free(self->fetched);
     self->attributes = self->fetched = json;
+    if (more) return json;
+    ext_store *store = self->store;
     self->store = NULL;
     ext_store_drop(store);
     return json;
@@ -93,11 +99,21 @@ static PyObject *get_mode(entry_object *self, void *unused) {
     return PyLong_FromUnsignedLong(self->entry.mode);
 }
 
-static PyObject *get_attributes(entry_object *self, void *unused) {
+static PyObject *whole_attributes(entry_object *self, PyObject *unused) {
     (void)unused;
-    const char *json = attributes_of(self);
+    const char *json = attributes_of(self, true);
     if (!json) return NULL;
     return strcmp(json, "{}") ? ext_python("json", "loads", "(s)", json) : PyDict_New();
+}
+
+static PyObject *get_attributes(entry_object *self, void *unused) {
+    (void)unused;
+    if (!attributes_of(self, false)) return NULL;
+    if (self->store) {
+        PyObject *light = PyUnicode_FromString(self->attributes);
+        return light ? ext_python("floeberg._attributes", "lazy", "(NO)", light, self) : NULL;
+    }
+    return whole_attributes(self, NULL);
 }
 
 static PyObject *entry_repr(entry_object *self) {
@@ -117,7 +133,7 @@ static PyObject *entry_compare(entry_object *self, PyObject *object, int operati
     const floe_entry *a = &self->entry, *b = &other->entry;
     bool equal = a->size == b->size && a->modified_us == b->modified_us && a->checksum == b->checksum &&
                  a->mode == b->mode && !strcmp(a->path, b->path);
-    if (equal && (!attributes_of(self) || !attributes_of(other))) return NULL;
+    if (equal && (!attributes_of(self, true) || !attributes_of(other, true))) return NULL;
     equal = equal && !strcmp(self->attributes, other->attributes);
     return PyBool_FromLong(equal == (operation == Py_EQ));
 }
@@ -132,7 +148,7 @@ static Py_hash_t entry_hash(entry_object *self) {
 static PyObject *entry_reduce(entry_object *self, PyObject *unused) {
     (void)unused;
     const floe_entry *entry = &self->entry;
-    PyObject *module = attributes_of(self) ? PyImport_ImportModule("floeberg._core") : NULL;
+    PyObject *module = attributes_of(self, true) ? PyImport_ImportModule("floeberg._core") : NULL;
     PyObject *restore = module ? PyObject_GetAttrString(module, "restore_entry") : NULL;
     Py_XDECREF(module);
     if (!restore) return NULL;
@@ -156,11 +172,14 @@ static PyGetSetDef fields[] = {
     {"modified", (getter)get_modified, NULL, "A datetime in UTC.", NULL},
     {"checksum", (getter)get_checksum, NULL, "'XXH3:' and 16 hex digits.", NULL},
     {"mode", (getter)get_mode, NULL, "POSIX type and permission bits.", NULL},
-    {"attributes", (getter)get_attributes, NULL, "A new dict, empty if the file has none.", NULL},
+    {"attributes", (getter)get_attributes, NULL,
+     "A new dict, empty if the file has none. A heavy column is fetched when it is first used.", NULL},
     {0},
 };
 
-static PyMethodDef methods[] = {{"__reduce__", EXT_METHOD(entry_reduce), METH_NOARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"__reduce__", EXT_METHOD(entry_reduce), METH_NOARGS, NULL},
+                                {"_whole_attributes", EXT_METHOD(whole_attributes), METH_NOARGS, NULL},
+                                {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_doc, "A file of one version of a store."},

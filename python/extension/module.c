@@ -6,7 +6,7 @@
 /* Each NAME has a table ext_NAME_functions. */
 // clang-format off
 #define AREAS(X) \
-    X(arrow) X(entry) X(erasure) X(files) X(fragment) X(history) X(items) X(labels) X(listing) \
+    X(arrow) X(column) X(entry) X(erasure) X(files) X(fragment) X(history) X(items) X(labels) X(listing) \
     X(maintenance) X(store) X(txn) X(view) X(whole_version)
 // clang-format on
 

@@ -1,6 +1,8 @@
 /* Txn: the library's transaction, for floeberg.Transaction to wrap. */
 #include "extension.h"
 
+#include <floeberg/columns.h>
+
 typedef struct {
     ext_exclusive exclusive;
     PyObject *changes; /* a list that a dry run fills, or NULL */
@@ -125,6 +127,14 @@ static PyObject *txn_put_entry(ext_exclusive *self, PyObject *args) {
     if (!parse_put(args, &put) || !ext_entry_arg(put.content, &entry)) return NULL;
     if (!entry) return PyErr_Format(PyExc_TypeError, "expected a floeberg.Entry");
     RUN_IN_TURN(self, result, floe_txn_put_entry(txn, put.path, entry, &put.options, err));
+    return result;
+}
+
+static PyObject *txn_column(ext_exclusive *self, PyObject *args) {
+    const char *key, *type;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "sz:column", &key, &type)) return NULL;
+    RUN_IN_TURN(self, result, floe_txn_set_column(txn, key, type, err));
     return result;
 }
 
@@ -286,6 +296,7 @@ static PyMethodDef methods[] = {
     {"put", EXT_METHOD(txn_put), METH_VARARGS, NULL},
     {"put_pieces", EXT_METHOD(txn_put_pieces), METH_VARARGS, NULL},
     {"put_entry", EXT_METHOD(txn_put_entry), METH_VARARGS, NULL},
+    {"column", EXT_METHOD(txn_column), METH_VARARGS, NULL},
     {"move", EXT_METHOD(txn_move), METH_VARARGS, NULL},
     {"copy", EXT_METHOD(txn_copy), METH_VARARGS, NULL},
     {"require", EXT_METHOD(txn_require), METH_VARARGS, NULL},

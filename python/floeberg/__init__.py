@@ -5,6 +5,7 @@ import typing as _typing
 
 from . import _core
 from ._arrow import ArrowStream
+from ._columns import Column
 from ._core import Entry, Scan
 from ._erasure import Purged
 from ._errors import (
@@ -34,6 +35,7 @@ __all__ = [
     "ArrowStream",
     "Change",
     "Collected",
+    "Column",
     "Commit",
     "Compacted",
     "ConflictError",

@@ -149,8 +149,9 @@ class Reading(_core.Files):
     ) -> ArrowStream:
         """A row for each file of one shard, (rank, world), streamed in batches.
 
-        `columns` are among path, size, modified, checksum, mode, attributes and content; the default is all
-        but content. A listing comes in "path" order, and content as it is "stored", which takes fewest reads.
+        `columns` are among path, size, modified, checksum, mode, attributes, content and the typed columns;
+        the default is all but content. Only those are read. `attributes` has the remaining keys.
+        A listing comes in "path" order, and content as it is "stored", which takes fewest reads.
         """
         if isinstance(columns, str):
             raise wrong_type("columns", "a list of names", columns)

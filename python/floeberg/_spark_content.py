@@ -75,7 +75,7 @@ def read_content(rows: DataFrame, store: Store) -> DataFrame:
 
 def join_content(rows: DataFrame, packs: DataFrame) -> DataFrame:
     """The rows go to the tasks that scan the packs. Only the pieces of divided files are shuffled."""
-    names = [name for name in rows.columns if name not in REFERENCE]
+    names = [f"`{name.replace('`', '``')}`" for name in rows.columns if name not in REFERENCE]
     is_divided = rows["size"] > _DIVIDED_ABOVE
     whole = packs.join(functions.broadcast(rows.where(~is_divided)), REFERENCE).select(*names, "content")
     pieces = packs.join(functions.broadcast(rows.where(is_divided)), REFERENCE)

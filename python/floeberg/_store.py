@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from . import _core
+from ._columns import Columns
 from ._core import Entry
 from ._erasure import Erasure
 from ._history import History
@@ -17,7 +18,7 @@ from ._values import Attributes, Compress, Ref, StrPath, compresses, ref_text, w
 from ._whole_version import WholeVersion
 
 
-class Store(Erasure, History, WholeVersion, Maintenance, Reading):
+class Store(Columns, Erasure, History, WholeVersion, Maintenance, Reading):
     """One version of a store, from `floeberg.open`. It stays there until `refresh` or its own commit.
 
     Threads may share it, and it works after a fork and through pickle.

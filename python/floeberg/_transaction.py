@@ -17,6 +17,7 @@ from ._values import (
     Ref,
     StrPath,
     attributes_json,
+    column_type,
     compresses,
     microseconds_of,
     one_or_many,
@@ -241,6 +242,10 @@ class Transaction:
             name_encoding,
             compresses(compress),
         )
+
+    def column(self, key: str, type: str | None = None, *, delete: bool = False) -> None:
+        """As `Store.column`, in this commit. Call it before setting the key."""
+        self._txn.column(key, column_type(type, delete))
 
     def annotate(self, path: StrPath, attributes: Attributes) -> None:
         """Merges `attributes` into a file's own. A value of None removes its key."""

@@ -4,7 +4,7 @@ import json
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, TypeAlias
 
 Compress: TypeAlias = Literal["auto", "none"]
@@ -21,6 +21,12 @@ def compresses(compress: Compress) -> bool:
     if compress not in ("auto", "none"):
         raise ValueError(f"compress must be 'auto' or 'none', not {compress!r}")
     return compress == "auto"
+
+
+def column_type(type: str | None, delete: bool) -> str | None:
+    if delete == (type is not None):
+        raise ValueError("give a type, such as 'double' or 'float[]', or else delete=True")
+    return type
 
 
 def wrong_type(name: str, wanted: str, value: object) -> TypeError:
@@ -55,7 +61,9 @@ def one_or_many(paths: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's and PyTorch's numbers and arrays are common as labels."""
+    """NumPy's and PyTorch's numbers and arrays are common as labels. A naive time is local."""
+    if isinstance(value, date):
+        return (value.astimezone(UTC) if isinstance(value, datetime) else value).isoformat()
     if not hasattr(value, "tolist"):
         raise wrong_type("an attribute", "something that JSON can hold", value)
     return value.tolist()

@@ -46,7 +46,7 @@ CLI_FLAG(SPECIAL_BITS, .name = "special-bits", .help = "also restore set-user-ID
 CLI_FLAG(COPIES, .name = "copies", .value = "erase|keep",
          .help = "what to do with other files that have the same bytes")
 CLI_FLAG(NO_MOVES, .name = "no-moves", .help = "show a move as a change at each of its two paths")
-CLI_FLAG(DELETE, .name = "delete", .letter = 'd', .help = "delete NAME")
+CLI_FLAG(DELETE, .name = "delete", .letter = 'd', .help = "delete the tag, branch or column")
 CLI_FLAG(FAST_FORWARD, .name = "fast-forward", .help = "move NAME on to REF, if that loses no commit")
 CLI_FLAG(OLDER_THAN, .name = "older-than", .value = "AGE",
          .help = "expire versions superseded this long ago (default: 7d)")

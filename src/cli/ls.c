@@ -39,7 +39,9 @@ static floe_status print_matches(cli_call *call, const char *path, floe_error *e
     floe_status s = floe_scan_open(matches, &options, &scan, err);
     while (!s && !(s = floe_scan_next(scan, 0, &batch, err)) && batch)
         for (size_t i = 0; !s && i < batch->files; i++)
-            s = print_entry(call, &batch->entries[i], batch->attributes[i], err);
+            s = batch->entries[i].flags & FLOE_ENTRY_MORE_ATTRIBUTES
+                    ? print_listed(call, &batch->entries[i], err)
+                    : print_entry(call, &batch->entries[i], batch->attributes[i], err);
     floe_scan_close(scan);
     floe_subset_close(matches);
     return s;

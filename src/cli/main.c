@@ -10,7 +10,7 @@
 /* In the order of the help. Each is defined as cli_NAME in NAME.c, or else in refs.c or transfer.c. */
 // clang-format off
 #define COMMANDS(X) \
-    X(add) X(ls) X(cat) X(get) X(stat) X(rm) X(mv) X(cp) X(annotate) \
+    X(add) X(ls) X(cat) X(get) X(stat) X(rm) X(mv) X(cp) X(annotate) X(column) \
     X(log) X(diff) X(tag) X(branch) X(restore) X(info) \
     X(verify) X(compact) X(gc) X(purge) X(repair) X(reindex) X(relocate) X(upgrade) X(warm) \
     X(mount) X(inspect) X(completion) X(man)

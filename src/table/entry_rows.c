@@ -83,7 +83,10 @@ floe_status floe_entries_visit_rows(floe_store *store, const floe_files *files, 
             f.wanted[reads++] =
                 (floe_wanted_rows){p->listing, row, row + 1, file ? file->rows : 0, file ? file->size : 0};
     }
-    floe_listings_visitor visitor = {columns, FLOE_ROWS_IN_ORDER, .visit = visit_found, .context = &f};
+    /* A shuffled epoch that uses a heavy column asks for one row after another. */
+    bool at_random = count == 1 && entries->flags & FLOE_ENTRY_MORE_ATTRIBUTES;
+    floe_listings_visitor visitor = {columns, at_random ? FLOE_ROWS_AT_RANDOM : FLOE_ROWS_IN_ORDER,
+                                     .visit = visit_found, .context = &f};
     if (!s) s = floe_listings_visit(floe_store_listings(store), f.wanted, reads, visitor, err);
     if (!s) s = visit_unread(&f, err);
     free(f.places);

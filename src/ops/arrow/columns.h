@@ -7,12 +7,20 @@
 #include <floeberg/arrow.h>
 
 /* A stream has a listing's columns, with the content in place of the reference to it. */
-enum { FLOE_ARROW_CONTENT = FLOE_COLUMN_ATTRIBUTES + 1, FLOE_ARROW_COLUMNS };
+enum {
+    FLOE_ARROW_CONTENT = FLOE_COLUMN_ATTRIBUTES + 1,
+    FLOE_ARROW_TYPED,
+    FLOE_ARROW_COLUMNS = FLOE_ARROW_TYPED + FLOE_MAX_COLUMNS
+};
 
 typedef struct {
-    unsigned kind; /* a floe_listing_column, or FLOE_ARROW_CONTENT */
     floe_buf validity, offsets, values;
-    int64_t nulls;
+    int64_t length, nulls;
+} floe_arrow_values;
+
+typedef struct {
+    unsigned kind; /* a floe_listing_column, FLOE_ARROW_CONTENT, or FLOE_ARROW_TYPED and a place in `typed` */
+    floe_arrow_values rows, elements; /* the second of lists */
 } floe_arrow_column;
 
 /* The batch that is being gathered. Starts as {0}. */
@@ -20,13 +28,17 @@ typedef struct {
     floe_arrow_column columns[FLOE_ARROW_COLUMNS];
     size_t count, rows;
     floe_arrow_column *content; /* NULL if it is not among them */
+    floe_typed_columns *typed;  /* those that are */
+    const char *names[FLOE_MAX_COLUMNS];
+    floe_keys keys;
+    floe_buf rest, text;
 } floe_arrow_columns;
 
-/* NULL `names` is all but the content. */
-floe_status floe_arrow_choose(floe_arrow_columns *all, const char *const *names, size_t count,
-                              floe_error *err);
-/* Those of the listings that they are made from. */
-floe_columns floe_arrow_sources(const floe_arrow_columns *all);
+/* NULL `names` is all but the content. `typed` are the version's. Release the columns after a failure too. */
+floe_status floe_arrow_choose(floe_arrow_columns *all, const floe_typed_columns *typed,
+                              const char *const *names, size_t count, floe_error *err);
+/* Those of the listings that they are made from, and which of the attributes. */
+floe_columns floe_arrow_sources(const floe_arrow_columns *all, const floe_keys **keys);
 void floe_arrow_columns_release(floe_arrow_columns *all);
 
 floe_status floe_arrow_schema(const floe_arrow_columns *all, struct ArrowSchema *out, floe_error *err);

@@ -1,6 +1,7 @@
 /* floe_subset_to_arrow: gathers the small batches of a scan into Arrow's large ones. */
 #include "ops/arrow/columns.h"
 #include "ops/scan/subset.h"
+#include "table/columns.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@ typedef struct {
 } streaming;
 
 static floe_status read_content(streaming *g, const floe_batch *files, floe_error *err) {
-    const floe_buf *values = &g->columns.content->values;
+    const floe_buf *values = &g->columns.content->rows.values;
     uint8_t *end = values->data + values->len;
     if (!floe_array_reserve(g->data, g->data_cap, files->files)) return floe_no_memory(err);
     for (size_t i = files->files; i--;) g->data[i] = end -= files->entries[i].size;
@@ -27,8 +28,9 @@ static floe_status read_content(streaming *g, const floe_batch *files, floe_erro
 
 static floe_status next_batch(streaming *g, struct ArrowArray *out, floe_error *err) {
     floe_arrow_columns *columns = &g->columns;
-    if (!g->scan)
-        FLOE_TRY(floe_scan_open_columns(g->subset, &g->options, floe_arrow_sources(columns), &g->scan, err));
+    const floe_keys *keys;
+    floe_columns sources = floe_arrow_sources(columns, &keys);
+    if (!g->scan) FLOE_TRY(floe_scan_open_columns(g->subset, &g->options, sources, keys, &g->scan, err));
     while (columns->rows < BATCH_ROWS && floe_arrow_bytes(columns) < BATCH_BYTES) {
         const floe_batch *files;
         FLOE_TRY(floe_scan_next(g->scan, 0, &files, err));
@@ -77,8 +79,12 @@ floe_status floe_subset_to_arrow(floe_subset *subset, const floe_arrow_options *
     *out = (struct ArrowArrayStream){0};
     streaming *g = calloc(1, sizeof *g);
     if (!g) return floe_no_memory(err);
-    floe_status s = floe_arrow_choose(&g->columns, options.columns, options.column_count, err);
+    floe_typed_columns *typed;
+    floe_status s = floe_state_typed(subset->store, subset->state, &typed, err);
+    if (!s) s = floe_arrow_choose(&g->columns, typed, options.columns, options.column_count, err);
+    floe_typed_release(typed);
     if (s) {
+        floe_arrow_columns_release(&g->columns);
         free(g);
         return s;
     }

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     floe_store *store;
     floe_packer *packer; /* of the transaction that commits */
+    floe_txn *txn;
     floe_commit_plan plan;
     floe_bitmap *row_ids; /* the plan's */
     bool unique;

@@ -43,10 +43,13 @@ floe_status floe_assembly_choose(floe_assembly *a, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status attach_part(floe_assembly *a, floe_finder *base, floe_part *part, floe_error *err) {
+/* Rows that are encoded for other columns than `typed` have to be written again. */
+static floe_status attach_part(floe_assembly *a, floe_finder *base, const floe_typed_columns *typed,
+                               floe_part *part, floe_error *err) {
     const floe_fragment *f = &part->fragment;
     FLOE_TRY(floe_finder_seek(base, floe_fragment_first(f), 0, err));
-    if (base->entry && floe_view_compare(base->path, floe_fragment_last(f)) <= 0) {
+    if ((base->entry && floe_view_compare(base->path, floe_fragment_last(f)) <= 0) ||
+        !floe_typed_equal(f->typed, typed)) {
         part->role = FLOE_PART_TO_MERGE;
         return FLOE_OK;
     }
@@ -61,9 +64,11 @@ floe_status floe_assembly_attach(floe_assembly *a, floe_state *base, floe_error 
     floe_run_release(&a->plan.run);
     a->plan.run_bytes = 0;
     FLOE_TRY(floe_finder_take(a->store, base, &finder, err));
-    floe_status s = FLOE_OK;
+    floe_typed_columns *typed;
+    floe_status s = floe_txn_columns_on(a->txn, base->metadata, &typed, err);
     for (size_t i = 0; !s && i < a->by_path_count; i++)
-        if (a->by_path[i]->role == FLOE_PART_ATTACHED) s = attach_part(a, finder, a->by_path[i], err);
+        if (a->by_path[i]->role == FLOE_PART_ATTACHED) s = attach_part(a, finder, typed, a->by_path[i], err);
+    floe_typed_release(typed);
     floe_finder_give(finder);
     return s;
 }

@@ -61,6 +61,10 @@ static floe_status add_part(floe_assembly *a, floe_part *part, floe_commit_resul
         if (!floe_map_put(&a->owners, object->id, part)) return floe_no_memory(err);
         staged->bytes_written += object->file.file_size;
     }
+    for (size_t i = 0; i < floe_typed_count(f->wanted); i++) {
+        const floe_parquet_field *field = &f->wanted->fields[i];
+        FLOE_TRY(floe_txn_want_column(a->txn, field->name, field->type, field->list, err));
+    }
     if (f->row_ids) {
         if (!a->row_ids) FLOE_TRY(floe_bitmap_new(&a->row_ids, err));
         FLOE_TRY(floe_bitmap_union(a->row_ids, f->row_ids, err));
@@ -129,7 +133,7 @@ floe_status floe_store_commit(floe_store *store, const floe_view *fragments, siz
     FLOE_TRY(floe_store_refresh(store, err));
     FLOE_TRY(floe_txn_begin(store, &(floe_txn_options){sizeof(floe_txn_options), .message = o.message}, &txn,
                             err));
-    floe_assembly a = {store, floe_txn_packer(txn), .unique = o.flags & FLOE_COMMIT_UNIQUE};
+    floe_assembly a = {store, floe_txn_packer(txn), txn, .unique = o.flags & FLOE_COMMIT_UNIQUE};
     floe_status s = commit_all(&a, txn, fragments, count, out, err);
     floe_finder_give(a.staged_on);
     floe_txn_free(txn);

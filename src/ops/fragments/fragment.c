@@ -2,7 +2,8 @@
  *
  * "FLFR" and a version byte; the table's UUID; ten numbers; the listings and packs, each with what its
  * manifest entry needs; the run, as in an index root; a bitmap for each listing, of the rows with labels of
- * their own; one of the kept row ids; and the XXH3-64 of all that. Earlier versions named packs of format 1.
+ * their own; one of the kept row ids; the typed columns, if any; and the XXH3-64 of all that. Earlier
+ * versions named packs of format 1.
  */
 #include "ops/fragments/fragment.h"
 
@@ -18,6 +19,8 @@ static const char what[] = "a field";
 void floe_fragment_release(floe_fragment *f) {
     floe_row_set_release(&f->own_labels);
     floe_bitmap_free(f->row_ids);
+    floe_typed_release(f->typed);
+    floe_typed_release(f->wanted);
     free(f->objects);
     floe_run_release(&f->run);
 }
@@ -58,6 +61,13 @@ floe_status floe_fragment_encode(const floe_fragment *f, floe_buf *out, floe_err
     for (size_t i = 0; i < f->listing_count; i++)
         FLOE_TRY(encode_bitmap(floe_row_set_of(&f->own_labels, f->objects[i].id), out, err));
     FLOE_TRY(encode_bitmap(f->row_ids, out, err));
+    for (size_t i = 0; i < floe_typed_count(f->typed); i++) {
+        const floe_parquet_field *field = &f->typed->fields[i];
+        floe_buf_counted(out, floe_view_of(field->name));
+        floe_buf_counted(out, floe_view_of(floe_typed_name(field)));
+        floe_buf_le(out, (uint64_t)field->id, 4);
+        floe_buf_byte(out, floe_typed_find(f->wanted, floe_view_of(field->name)) != NULL);
+    }
     floe_buf_le(out, floe_hash(floe_buf_view(out)), HASH_BYTES);
     return floe_buf_status(out, err);
 }
@@ -82,6 +92,21 @@ static floe_status decode_bitmap(floe_cursor *c, floe_bitmap **out, floe_error *
     FLOE_TRY(floe_cursor_counted(c, what, &bytes, err));
     return bytes.len ? floe_bitmap_parse(bytes, FLOE_BITMAP_PORTABLE, c->object, c->pos - bytes.len, out, err)
                      : FLOE_OK;
+}
+
+static floe_status decode_column(floe_cursor *c, floe_fragment *f, floe_error *err) {
+    floe_view key, type;
+    uint64_t id, wanted;
+    FLOE_TRY(floe_cursor_counted(c, what, &key, err));
+    FLOE_TRY(floe_cursor_counted(c, what, &type, err));
+    FLOE_TRY(floe_cursor_le(c, 4, what, &id, err));
+    FLOE_TRY(floe_cursor_le(c, 1, what, &wanted, err));
+    floe_parquet_field field = {.id = (int32_t)(id & INT32_MAX)};
+    if (floe_typed_count(f->typed) == FLOE_MAX_COLUMNS || floe_typed_check_key(f->typed, key, NULL) ||
+        floe_typed_parse(type, &field, NULL))
+        return floe_cursor_fail(c, err, "a typed column is bad");
+    FLOE_TRY(floe_typed_add(&f->typed, key, field, err));
+    return wanted ? floe_typed_add(&f->wanted, key, field, err) : FLOE_OK;
 }
 
 static floe_status decode_body(floe_cursor *c, floe_index_io *io, floe_fragment *f, floe_error *err) {
@@ -112,10 +137,10 @@ static floe_status decode_body(floe_cursor *c, floe_index_io *io, floe_fragment 
         rows += listing->file.rows;
     }
     FLOE_TRY(decode_bitmap(c, &f->row_ids, err));
+    while (floe_cursor_left(c)) FLOE_TRY(decode_column(c, f, err));
 
     uint64_t records = floe_run_records(&f->run);
-    bool fits =
-        records >= listings && records <= rows && objects - listings <= records && !floe_cursor_left(c);
+    bool fits = records >= listings && records <= rows && objects - listings <= records;
     for (size_t i = 0; i < f->run.count; i++)
         fits = fits && f->run.shards[i]->facts.records && !f->run.shards[i]->facts.tombstones;
     return fits ? FLOE_OK : floe_cursor_fail(c, err, "the shards do not fit the listings");

@@ -43,8 +43,10 @@ typedef struct {
     /* The listings and then the packs. Each has a live row, or one that refers to it. */
     floe_staged_object *objects;
     size_t listing_count, object_count;
-    uint64_t refers;      /* 1 if a live row refers to a pack of the store */
-    floe_bitmap *row_ids; /* those that its rows have kept, or NULL */
+    uint64_t refers;            /* 1 if a live row refers to a pack of the store */
+    floe_bitmap *row_ids;       /* those that its rows have kept, or NULL */
+    floe_typed_columns *typed;  /* that its listings are encoded for */
+    floe_typed_columns *wanted; /* those of them that the commit is to make */
     floe_run run; /* a record for each live row, and no tombstone. Empty only if there is no listing */
 } floe_fragment;
 

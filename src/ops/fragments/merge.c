@@ -51,6 +51,8 @@ floe_status floe_assembly_adopt(floe_assembly *a, const floe_part *part, floe_er
         floe_new_object *object;
         if (i < f->listing_count) {
             FLOE_TRY(floe_packer_adopt_listing(a->packer, staged->id, &staged->file, indexed, &object, err));
+            floe_typed_release(object->typed);
+            object->typed = floe_typed_retain(f->typed);
             object->group = i ? 0 : f->listing_count;
         } else {
             FLOE_TRY(floe_packer_adopt_pack(a->packer, staged->id, &staged->file, indexed, &object, err));

@@ -79,6 +79,8 @@ static floe_status describe(staging *g, floe_error *err) {
     f->uuid = floe_view_of(packer->began->metadata->uuid);
     f->fence = floe_fence_of(packer->began->metadata);
     f->skipped = floe_txn_skipped(g->txn);
+    f->typed = floe_typed_retain(packer->typed);
+    f->wanted = floe_typed_retain(floe_txn_wanted_columns(g->txn));
     f->refers = packer->referred.count > 0;
     if (!(f->objects = calloc(packer->listings.count + packer->packs.count + 1, sizeof *f->objects)))
         return floe_no_memory(err);
@@ -118,6 +120,9 @@ floe_status floe_txn_stage(floe_txn *txn, uint8_t **fragment, size_t *length, fl
                          "a transaction with conditions cannot be staged: commit it instead");
     if (floe_dependencies_have(floe_txn_dependencies(txn), FLOE_DEP_MOVED))
         return floe_fail(err, FLOE_INVALID, "a transaction that moves stored files cannot be staged");
+    if (floe_txn_sets_columns(txn))
+        return floe_fail(err, FLOE_INVALID,
+                         "a transaction that sets a column cannot be staged: commit it instead");
     floe_packer *packer = floe_txn_packer(txn);
     staging g = {txn, packer, .changes.journal = packer->journal};
     floe_status s = stage(&g, err);

@@ -3,6 +3,7 @@
 #include "table/commit_loop.h"
 #include "table/properties.h"
 #include "table/resolve.h"
+#include "txn/commit.h"
 #include "util/options.h"
 
 #include <floeberg/history.h>
@@ -46,6 +47,8 @@ struct ref_change {
     const floe_snapshot *from, *to; /* NULL where the name does not exist */
     uint64_t version;
     floe_error refusal;
+    bool dry_run;
+    floe_txn *conversion; /* if the new head is encoded for other columns than the table has now */
 };
 
 static floe_status find_target(ref_change *c, const floe_metadata *metadata, floe_error *err) {
@@ -99,12 +102,30 @@ static floe_status plan_fast_forward(ref_change *c, const floe_metadata *metadat
                      c->from->sequence_number);
 }
 
+/* Engines read a branch with the table's columns, so an old version becomes a head only once it has those. */
+static floe_status convert_head(ref_change *c, floe_state *base, floe_write_queue *write_queue,
+                                floe_proposal *out, floe_error *err) {
+    const floe_property summary[] = {{FLOE_SUMMARY_ADDED, "0"}, {FLOE_SUMMARY_REMOVED, "0"}};
+    floe_change change = {c->name, "replace", .summary = summary, FLOE_COUNT(summary), .follows_from = true};
+    floe_state *head;
+    if (!c->is_branch || !c->to || base->refused_schema) return FLOE_OK;
+    for (floe_ref ref = {0}; floe_metadata_next_ref(base->metadata, &ref);)
+        if (ref.is_branch && ref.snapshot == c->to) return FLOE_OK;
+    FLOE_TRY(floe_state_of(base->metadata, c->to, &head, err));
+    floe_status s = floe_txn_propose_converted(c->store, head, &change, c->dry_run, write_queue, out,
+                                               &c->conversion, err);
+    if (c->conversion) c->version = (uint64_t)base->metadata->last_sequence_number + 1;
+    floe_state_release(head);
+    return s;
+}
+
 static floe_status prepare(void *context, floe_state *base, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     ref_change *c = context;
     floe_draft *draft = &out->draft;
     char key[FLOE_RELEASED_KEY_SIZE];
-    (void)write_queue;
+    floe_txn_end_conversion(c->conversion, false);
+    c->conversion = NULL;
     c->from = c->to = NULL;
     if (c->plan(c, base->metadata, &c->refusal)) return FLOE_OK;
     c->version = floe_snapshot_version(c->to ? c->to : c->from);
@@ -113,6 +134,8 @@ static floe_status prepare(void *context, floe_state *base, floe_write_queue *wr
     if (c->from)
         FLOE_TRY(floe_draft_set_property(draft, floe_released_key(c->from->id, key),
                                          floe_decimal(draft->time_ms), err));
+    FLOE_TRY(convert_head(c, base, write_queue, out, err));
+    if (c->conversion) return FLOE_OK;
     if (c->to) return floe_draft_set_ref(draft, c->name, c->to->id, c->is_branch, err);
     floe_draft_drop_ref(draft, c->name);
     return FLOE_OK;
@@ -122,15 +145,17 @@ static floe_status change_ref(ref_change c, unsigned flags, uint64_t *version, f
     FLOE_TRY(floe_flags_check(flags, FLOE_REF_DRY_RUN, err));
     char own[FLOE_DECIMAL_SIZE];
     if (!c.name) return floe_ref_check_name("", err);
+    c.dry_run = flags & FLOE_REF_DRY_RUN;
     c.ref = floe_store_ref(c.store, c.ref, own);
     floe_commit_loop loop = {.store = c.store,
                              .prepare = prepare,
                              .context = &c,
-                             .dry_run = flags & FLOE_REF_DRY_RUN,
+                             .dry_run = c.dry_run,
                              .despite = FLOE_DESPITE_SCHEMA,
                              .stay =
                                  !floe_store_branch(c.store) || strcmp(c.name, floe_store_branch(c.store))};
     floe_status s = floe_commit_loop_run(&loop, err);
+    floe_txn_end_conversion(c.conversion, loop.may_have_committed);
     floe_state_release(loop.committed);
     if (!s) s = floe_error_copy(err, &c.refusal);
     if (!s && version) *version = c.version;

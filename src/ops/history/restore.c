@@ -7,6 +7,7 @@
 #include "table/commit_loop.h"
 #include "table/resolve.h"
 #include "table/rows.h"
+#include "txn/commit.h"
 #include "util/options.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     floe_state *head, *source;
     floe_files *files;
     floe_commit_result counts;
+    floe_txn *conversion; /* if the source is encoded for other columns than the table has now */
 } restoration;
 
 static floe_status note_change(void *context, floe_change_kind kind, const char *path, floe_error *err) {
@@ -56,11 +58,11 @@ static floe_status choose_root(restoration *r, floe_write_queue *write_queue, ch
     return floe_index_save_whole(index, write_queue, name, err);
 }
 
-static floe_status propose(restoration *r, floe_write_queue *write_queue, floe_draft *draft,
+static floe_status propose(restoration *r, floe_write_queue *write_queue, floe_proposal *out,
                            floe_error *err) {
     floe_store *store = r->store;
     const floe_metadata *base = r->head->metadata;
-    const char *root, *message = r->options->message;
+    const char *message = r->options->message;
     char name[FLOE_INDEX_NAME_SIZE];
     floe_index *index;
     FLOE_TRY(floe_files_load(floe_store_backend(store), base, r->source->snapshot, &r->files, err));
@@ -70,16 +72,21 @@ static floe_status propose(restoration *r, floe_write_queue *write_queue, floe_d
         return FLOE_OK;
     FLOE_TRY(floe_state_index(store, r->source, &index, err));
     FLOE_TRY(count_changes(r, index, err));
-    FLOE_TRY(choose_root(r, write_queue, name, &root, err));
     floe_property summary[] = {
-        {FLOE_SUMMARY_INDEX, root},
+        {FLOE_SUMMARY_INDEX, NULL},
         {FLOE_SUMMARY_ADDED, floe_decimal((int64_t)(r->counts.added + r->counts.replaced))},
         {FLOE_SUMMARY_REMOVED, floe_decimal((int64_t)(r->counts.removed + r->counts.replaced))},
         {FLOE_SUMMARY_MESSAGE, message}};
     floe_change change = {floe_store_branch(store), "overwrite", r->files, .summary = summary,
                           FLOE_COUNT(summary) - !(message && *message)};
-    FLOE_TRY(floe_draft_init(draft, base, floe_store_env(store), err));
-    return floe_reversal_write(write_queue, &floe_listing_schema, &change, draft, err);
+    floe_change converted = {change.branch, change.operation, .summary = summary + 1,
+                             change.summary_count - 1};
+    FLOE_TRY(floe_txn_propose_converted(store, r->source, &converted, r->options->flags & FLOE_TXN_DRY_RUN,
+                                        write_queue, out, &r->conversion, err));
+    if (r->conversion) return FLOE_OK;
+    FLOE_TRY(choose_root(r, write_queue, name, &summary[0].value, err));
+    FLOE_TRY(floe_draft_init(&out->draft, base, floe_store_env(store), err));
+    return floe_reversal_write(write_queue, &floe_listing_schema, &change, &out->draft, err);
 }
 
 /* REF is looked up in each try's base, so the commit reaches nothing that gc or purge has given up. */
@@ -88,9 +95,11 @@ static floe_status prepare(void *context, floe_state *base, floe_write_queue *wr
     restoration *r = context;
     r->counts = (floe_commit_result){0};
     r->files = NULL;
+    floe_txn_end_conversion(r->conversion, false);
+    r->conversion = NULL;
     if (floe_ref_state(base->metadata, r->ref, &r->source, &r->refusal)) return FLOE_OK;
     floe_status s = floe_state_of(base->metadata, base->snapshot, &r->head, err); /* whatever the schema */
-    if (!s) s = propose(r, write_queue, &out->draft, err);
+    if (!s) s = propose(r, write_queue, out, err);
     if (!s && !out->draft.root && !(r->options->flags & FLOE_TXN_DRY_RUN)) floe_store_advance(r->store, base);
     floe_files_free(r->files);
     floe_state_release(r->head);
@@ -107,7 +116,9 @@ static floe_status restore_version(floe_store *store, const char *ref, const flo
                              .dry_run = options->flags & FLOE_TXN_DRY_RUN,
                              .despite = FLOE_DESPITE_SCHEMA};
     FLOE_TRY(floe_message_check(options->message, err));
-    FLOE_TRY(floe_commit_loop_run(&loop, err));
+    floe_status s = floe_commit_loop_run(&loop, err);
+    floe_txn_end_conversion(r.conversion, loop.may_have_committed);
+    FLOE_TRY(s);
     *out = r.counts;
     out->bytes_written = loop.bytes_written;
     out->version = loop.committed ? floe_state_version(loop.committed) : 0;

@@ -5,6 +5,7 @@
 #include "ops/import/resume.h"
 #include "ops/import/seen_paths.h"
 #include "ops/import/stamps.h"
+#include "pack/typed_labels.h"
 #include "table/attributes.h"
 
 #include <sys/stat.h>
@@ -108,6 +109,9 @@ static floe_status note_relabelled(floe_import *import, floe_found *file, floe_e
     floe_buf before = {0};
     floe_status s = inherit(import, file, floe_view_of(""), &before, err);
     if (!s) s = find_labels(import, file, err);
+    const floe_typed_columns *typed = floe_txn_typed(import->txn);
+    if (!s) s = floe_labels_conform_in(typed, &before, FLOE_CONFORM_LENIENT, file->path, err);
+    if (!s) s = floe_labels_conform_in(typed, &import->labels, 0, file->path, err);
     file->relabelled = !floe_view_equal(floe_buf_view(&before), floe_buf_view(&import->labels));
     floe_buf_release(&before);
     return s;

@@ -4,6 +4,7 @@
 #include "content/content.h"
 #include "pack/listing.h"
 #include "table/finder.h"
+#include "txn/changes.h"
 
 #include <stdlib.h>
 
@@ -100,6 +101,13 @@ static floe_status open_store(const floe_store *own, const char *root, floe_stor
     return floe_store_open(root, &options, out, err);
 }
 
+static floe_status want_columns(floe_txn *txn, const floe_typed_columns *typed, floe_error *err) {
+    for (size_t i = 0; txn && i < floe_typed_count(typed); i++)
+        FLOE_TRY(floe_txn_want_column(txn, typed->fields[i].name, typed->fields[i].type,
+                                      typed->fields[i].list, err));
+    return FLOE_OK;
+}
+
 floe_status floe_other_store_open(floe_import *import, const char *root, floe_import_source **out,
                                   floe_error *err) {
     *out = NULL;
@@ -115,6 +123,7 @@ floe_status floe_other_store_open(floe_import *import, const char *root, floe_im
     bool is_other =
         s == FLOE_NOT_FOUND || (s == FLOE_UNSUPPORTED && strstr(cause.message, "not a floeberg store"));
     if (!s) s = floe_finder_take(source->store, NULL, &f->finder, &cause);
+    if (!s) s = want_columns(import->txn, f->finder->state->metadata->typed, &cause);
     if (!s) {
         *out = source;
         return FLOE_OK;

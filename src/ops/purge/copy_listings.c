@@ -35,6 +35,7 @@ static floe_status copy_rows(void *context, const floe_loaded_rows *rows, floe_e
     }
     c->done.files += rows->end - rows->first;
     if (rows->end == listing->file.rows) {
+        floe_listing_writer_set_typed(c->output.writer, rows->footer->typed);
         FLOE_TRY(floe_listing_output_finish(&c->output, c->write_queue, &rows->footer->origin,
                                             &listing->replacement.object, err));
         listing->replacement.basis = basis_of(listing);

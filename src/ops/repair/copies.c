@@ -1,11 +1,14 @@
 /* A copy keeps its listing's origin, and spells out the ids of its rows, since they move. */
 #include "ops/repair/copies.h"
 
+#include "pack/typed_labels.h"
+
 typedef struct {
     floe_evidence *evidence;
     floe_write_queue *write_queue;
     floe_listing_output copy;
     floe_known_listing *copied; /* what that is a copy of, while it has a writer */
+    floe_buf labels;
 } copying;
 
 static bool is_due(void *unused, const floe_known_listing *listing) {
@@ -33,8 +36,20 @@ static floe_status copy_row(void *context, const floe_known_row *r, floe_error *
         return FLOE_OK;
     if (listing != c->copied) FLOE_TRY(finish_copy(c, err));
     c->copied = listing;
-    if (!c->copy.writer)
+    if (!c->copy.writer) {
         FLOE_TRY(floe_listing_output_start(&c->copy, floe_random(c->evidence->env), NULL, err));
+        floe_listing_writer_set_typed(c->copy.writer, listing->typed);
+    }
+    /* Labels that were found in another listing may not fit this one's columns. Then all stay JSON. */
+    floe_status s = r->lost_labels
+                        ? floe_labels_conform(listing->typed, row.attributes, 0, row.path, &c->labels, err)
+                        : FLOE_OK;
+    if (s == FLOE_INVALID)
+        floe_listing_writer_set_typed(c->copy.writer, NULL);
+    else if (s)
+        return s;
+    else if (r->lost_labels)
+        row.attributes = floe_buf_view(&c->labels);
     if (floe_pack_is_damaged(pack)) {
         row.pack = pack->description->id;
         row.item = (uint32_t)floe_bitmap_rank(pack->kept, row.item);
@@ -60,5 +75,6 @@ floe_status floe_known_listings_copy(floe_evidence *e, floe_write_queue *write_q
     FLOE_EACH_VALUE (floe_known_listing, listing, &e->listings)
         listing->copied |= !s && is_due(NULL, listing);
     floe_listing_output_drop(&c.copy);
+    floe_buf_release(&c.labels);
     return s;
 }

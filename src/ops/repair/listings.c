@@ -19,6 +19,7 @@ void floe_known_listings_forget(floe_evidence *e) {
     FLOE_EACH_VALUE (floe_known_listing, listing, &e->listings) {
         free((char *)listing->origin.branch);
         free(listing->intact);
+        floe_typed_release(listing->typed);
         floe_bitmap_free(listing->dead);
         floe_bitmap_free(listing->named);
         floe_bitmap_free(listing->misled);
@@ -143,15 +144,15 @@ static floe_status find_intact_columns(reading *r, size_t group, floe_columns *o
     *out = FLOE_WITH_ALL;
     floe_status s = visit_groups(r, group, 1, *out, NULL, NULL, err);
     if (!floe_is_damage(s)) return s;
-    for (size_t column = 0; column < FLOE_LISTING_COLUMNS; column++) {
-        chunk_check c = {.chunk = &r->footer->groups[group].chunks[column]};
+    for (size_t column = 0; column < floe_listing_column_count(r->footer); column++) {
+        chunk_check c = {.chunk = floe_listing_chunk_at(r->footer, group, column)};
         s = c.chunk->length ? floe_sealed_use(r->evidence, &r->listing->object, check_chunk, &c, err)
                             : FLOE_OK;
         floe_buf_release(&c.scratch);
         if (!s) continue;
         if (!floe_is_damage(s)) return s;
         *bad = (bad_chunks){bad->count + 1, c.chunk};
-        *out &= ~(1u << column);
+        *out &= ~(1u << (column < FLOE_LISTING_COLUMNS ? column : FLOE_COLUMN_ATTRIBUTES));
     }
     if (~*out & FLOE_WITH_REFERENCE) *out &= ~(floe_columns)FLOE_WITH_REFERENCE;
     if (~*out & FLOE_WITH_LINEAGE) *out &= ~(floe_columns)FLOE_WITH_LINEAGE;
@@ -204,6 +205,8 @@ static floe_status check_rows(reading *r, examination *x, floe_error *err) {
     listing->object.size = r->footer->file.file_size;
     listing->format_1 = r->footer->format_1;
     listing->origin = r->footer->origin;
+    floe_typed_release(listing->typed);
+    listing->typed = floe_typed_retain(r->footer->typed);
     if (!(listing->origin.branch = strdup(r->footer->origin.branch))) return floe_no_memory(err);
     if (listing->format_1) return FLOE_OK; /* the seal covers its rows, and the rest is a pack's */
     floe_status s =

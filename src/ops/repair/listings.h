@@ -19,6 +19,7 @@ typedef struct {
     bool format_1;
     floe_listing_origin origin; /* owns its branch, which is NULL without a footer */
     floe_columns *intact;       /* of each row group of a broken listing that has its footer */
+    floe_typed_columns *typed;
     floe_known_pack *found_in;
     uint64_t mirrored; /* the pack whose items are its rows, as after an upgrade, or 0 */
 

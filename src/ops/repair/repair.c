@@ -8,6 +8,7 @@
 #include "iceberg/location.h"
 #include "iceberg/revert.h"
 #include "io/backend.h"
+#include "ops/repair/columns.h"
 #include "ops/repair/contents.h"
 #include "ops/repair/metadata_files.h"
 #include "ops/repair/versions.h"
@@ -250,6 +251,7 @@ static floe_status finish(const repair *r, floe_store *store, floe_error *err) {
     floe_status s = r->mending.needs_index ? floe_store_reindex(store, NULL, NULL, &failure) : FLOE_OK;
     if (s == FLOE_UNSUPPORTED) floe_store_warn(store, "no index was rebuilt: %s", failure.message);
     if (s && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
+    FLOE_TRY(floe_columns_recover(&r->evidence, store, err));
 
     char account[128];
     snprintf(account, sizeof account,

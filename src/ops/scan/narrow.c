@@ -54,7 +54,13 @@ static floe_status pick_if_it_matches(void *context, const floe_subset_file *fil
 }
 
 static floe_status pick_matches(picking *p, floe_error *err) {
-    return floe_subset_each(p->from, FLOE_ALL_FILES, FLOE_WITH_ATTRIBUTES, pick_if_it_matches, p, err);
+    const char **names = calloc(p->filter->where_count, sizeof(char *));
+    if (!names) return floe_no_memory(err);
+    for (size_t i = 0; i < p->filter->where_count; i++) names[i] = p->filter->where[i].key;
+    floe_keys keys = floe_keys_of(names, p->filter->where_count);
+    floe_status s = floe_subset_each_key(p->from, &keys, FLOE_WITH_ATTRIBUTES, pick_if_it_matches, p, err);
+    free(names);
+    return s;
 }
 
 /* Replaces `*subset` with what `pick` picks of it. */

@@ -86,6 +86,7 @@ static floe_status follow_links(link_search *search, const floe_batch *links, fl
 
 static floe_status find_dangling(link_search *search, floe_error *err) {
     floe_resolver resolver = {.columns = FLOE_WITH_ENTRY,
+                              .keys = &floe_light_keys,
                               .rows_at_random = search->subset->lineup->scattered};
     FLOE_TRY(floe_bitmap_new(&search->links, err));
     FLOE_TRY(floe_bitmap_new(&search->dangling, err));

@@ -82,11 +82,11 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
 
 floe_status floe_scan_open(floe_subset *subset, const floe_scan_options *options, floe_scan **out,
                            floe_error *err) {
-    return floe_scan_open_columns(subset, options, FLOE_WITH_ENTRY, out, err);
+    return floe_scan_open_columns(subset, options, FLOE_WITH_ENTRY, &floe_light_keys, out, err);
 }
 
 floe_status floe_scan_open_columns(floe_subset *subset, const floe_scan_options *given, floe_columns columns,
-                                   floe_scan **out, floe_error *err) {
+                                   const floe_keys *keys, floe_scan **out, floe_error *err) {
     floe_scan_options options;
     floe_sized_copy(&options, given);
     *out = NULL;
@@ -94,6 +94,7 @@ floe_status floe_scan_open_columns(floe_subset *subset, const floe_scan_options 
     if (!scan) return floe_no_memory(err);
     scan->subset = floe_subset_retain(subset);
     scan->resolver.columns = columns;
+    scan->resolver.keys = keys;
     floe_status s = set_up(scan, &options, err);
     if (s)
         floe_scan_close(scan);

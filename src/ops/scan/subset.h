@@ -110,6 +110,7 @@ typedef struct {
     bool follow;                          /* symbolic links */
     bool rows_at_random, packs_at_random; /* row groups, and suffixes, may go to temporary files */
     uint64_t row_groups_loaded, suffixes_loaded;
+    const floe_keys *keys; /* of the attributes */
 } floe_resolver;
 
 /* The general form of floe_subset_take. */
@@ -120,9 +121,10 @@ size_t floe_batch_footprint(const floe_batch *batch);
 
 /* ---- scan.c ---- */
 
-/* floe_scan_open, where the entries have only `columns`. Fewer than FLOE_WITH_ENTRY need FLOE_SCAN_LISTING.
+/* floe_scan_open, where the entries have only `columns`, and the attributes only `keys`, which are borrowed.
+ * Fewer than FLOE_WITH_ENTRY need FLOE_SCAN_LISTING.
  */
 floe_status floe_scan_open_columns(floe_subset *subset, const floe_scan_options *given, floe_columns columns,
-                                   floe_scan **out, floe_error *err);
+                                   const floe_keys *keys, floe_scan **out, floe_error *err);
 
 #endif

@@ -176,6 +176,7 @@ static floe_status copy_row(taking *t, size_t file, const floe_found_rows *found
         return floe_wrap(err, FLOE_CORRUPT, "row %" PRIu32 " of %s is damaged", entry->row,
                          found->footer->file.name);
     *entry = floe_entry_of_row(&row, found->group->listing, entry->row);
+    if (found->group->lacks_heavy) entry->flags |= FLOE_ENTRY_MORE_ATTRIBUTES;
     t->texts[file] = text->len;
     floe_buf_view_append(text, row.path);
     floe_buf_byte(text, 0);
@@ -212,8 +213,12 @@ static floe_status read_rows(taking *t, floe_error *err) {
         wanted[i] = (floe_wanted_rows){listing->id, floe_row_index(c->least), floe_row_index(c->most) + 1,
                                        listing->file->rows, listing->file->size};
     }
-    floe_listings_visitor visitor = {r->columns, r->rows_at_random ? FLOE_ROWS_AT_RANDOM : FLOE_ROWS_IN_ORDER,
-                                     .visit = copy_chain, t, &r->row_groups_loaded};
+    floe_listings_visitor visitor = {r->columns,
+                                     r->rows_at_random ? FLOE_ROWS_AT_RANDOM : FLOE_ROWS_IN_ORDER,
+                                     .visit = copy_chain,
+                                     t,
+                                     &r->row_groups_loaded,
+                                     r->keys};
     floe_status s = floe_listings_visit(floe_store_listings(t->subset->store), wanted, count, visitor, err);
     free(wanted);
     return s;
@@ -300,7 +305,7 @@ floe_status floe_subset_resolve(floe_subset *subset, const uint64_t *positions, 
 floe_status floe_subset_take(floe_subset *subset, const uint64_t *positions, size_t count, floe_batch **out,
                              floe_error *err) {
     floe_resolver resolver = {FLOE_WITH_ENTRY, .follow = true, .rows_at_random = true,
-                              .packs_at_random = true};
+                              .packs_at_random = true, .keys = &floe_light_keys};
     return floe_subset_resolve(subset, positions, count, &resolver, out, err);
 }
 
