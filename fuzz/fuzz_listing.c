@@ -27,8 +27,19 @@ static void make_valid(void) {
     floe_source *source;
     floe_listing_writer *writer;
     floe_new_file file;
+    floe_typed_columns *typed = NULL;
+    const char *labels =
+        "{\"a\":1,\"long[]\":[1,null],\"timestamp\":\"2025-01-31T00:00:00Z\",\"string[]\":[\"\\n\"],"
+        "\"double[]\":[],\"float\":0.5,\"boolean[]\":[true,false],\"date\":\"2025-01-31\"}";
     must(floe_backend_open_memory(&memory, &error));
     must(floe_listing_writer_new(&(floe_listing_limits){.group_rows = GROUP_ROWS}, &writer, &error));
+    for (floe_parquet_type type = FLOE_PARQUET_INT64; type <= FLOE_PARQUET_DATE; type++) {
+        floe_parquet_field field = {.id = 11 + 2 * (int32_t)type, type, .list = type % 2};
+        if (floe_typed_name(&field))
+            must(floe_typed_add(&typed, floe_view_of(floe_typed_name(&field)), field, &error));
+    }
+    floe_listing_writer_set_typed(writer, typed);
+    floe_typed_release(typed);
     for (uint32_t i = 0; i < ROWS; i++) {
         char path[16];
         snprintf(path, sizeof path, "d/%" PRIu32, i);
@@ -37,7 +48,7 @@ static void make_valid(void) {
                         -7,
                         i * 77,
                         0100644,
-                        floe_view_of(i % 3 ? "" : "{\"a\":1}"),
+                        floe_view_of(i % 3 ? "" : labels),
                         i / 99,
                         i * i % 1000,
                         i % 5 ? -1 : (int64_t)i,
@@ -123,15 +134,21 @@ static void edit_inside(floe_buf *chunk, floe_view edits) {
 }
 
 static void edit_chunk(size_t column, bool inside, floe_view edits) {
-    const floe_listing_chunk *stored = &valid_footer->groups[0].chunks[column];
-    floe_view chunks[FLOE_LISTING_COLUMNS];
+    const floe_listing_chunk *stored = floe_listing_chunk_at(valid_footer, 0, column);
+    floe_view chunks[FLOE_LISTING_COLUMNS + FLOE_MAX_COLUMNS];
+    for (size_t i = 0; i < floe_listing_column_count(valid_footer); i++) {
+        const floe_listing_chunk *other = floe_listing_chunk_at(valid_footer, 0, i);
+        chunks[i] = (floe_view){valid.data + other->offset, other->length};
+    }
     floe_listing_group *group;
     floe_buf chunk = {0};
     must(floe_buf_set(&chunk, (floe_view){valid.data + stored->offset, stored->length}, &error));
     (inside ? edit_inside : apply_edits)(&chunk, edits);
     chunks[column] = floe_buf_view(&chunk);
-    if (!refused(floe_listing_group_decode(valid_footer, 0, (floe_projection){1u << column, NULL}, chunks,
-                                           &scratch, &group, &error)))
+    if (!refused(floe_listing_group_decode(
+            valid_footer, 0,
+            (floe_projection){1u << (column < FLOE_LISTING_COLUMNS ? column : FLOE_COLUMN_ATTRIBUTES), NULL},
+            chunks, &scratch, &group, &error)))
         use_group(group);
     floe_buf_release(&chunk);
 }
@@ -141,7 +158,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!valid_footer) make_valid();
     floe_view edits = {data + 1, size - 1};
     if (data[0] % 3)
-        edit_chunk(data[0] / 3 % FLOE_LISTING_COLUMNS, data[0] % 3 == 1, edits);
+        edit_chunk(data[0] / 3 % floe_listing_column_count(valid_footer), data[0] % 3 == 1, edits);
     else
         edit_footer(edits);
     return 0;

@@ -109,7 +109,8 @@ floe_status floe_listing_attributes_decode(const floe_listing_footer *footer, si
         const floe_listing_chunk *chunk = floe_listing_chunk_at(footer, index, i);
         bool needed = floe_projection_needs(wanted, footer, index, i);
         if (!needed && wanted.keys != &floe_light_keys) continue;
-        if (!floe_array_reserve(m.ends, cap, ++columns * rows)) {
+        columns++;
+        if (!floe_array_reserve(m.ends, cap, columns * rows)) {
             s = floe_no_memory(err);
             break;
         }

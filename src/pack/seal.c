@@ -21,10 +21,26 @@ void floe_pack_put_hex(uint8_t to[FLOE_PACK_HEX_DIGITS], uint64_t value) {
     for (size_t i = FLOE_PACK_HEX_DIGITS; i--; value >>= 4) to[i] = (uint8_t) "0123456789abcdef"[value & 15];
 }
 
+/* After its keys, a footer has the same three bytes for each column, and a listing may have many. Only so
+ * much more is searched, or a seal could be found in a stored file. Damage to some does not hide the others.
+ */
+static size_t tail_length(floe_view bytes) {
+    enum {
+        MOST_COLUMNS = 300,
+        ORDER_BYTES = 3,
+        AFTER_ORDERS = 1 + FLOE_PARQUET_LENGTH_BYTES + FLOE_PARQUET_MAGIC_BYTES
+    };
+    size_t length = FLOE_PACK_TAIL_BYTES,
+           end = (size_t)floe_min(bytes.len, AFTER_ORDERS + MOST_COLUMNS * ORDER_BYTES);
+    for (size_t back = AFTER_ORDERS + ORDER_BYTES; back <= end; back += ORDER_BYTES)
+        if (!memcmp(bytes.data + bytes.len - back, "\x1c\0\0", ORDER_BYTES)) length += ORDER_BYTES;
+    return (size_t)floe_min(bytes.len, length);
+}
+
 /* The position after the last `text` in the tail that has `room` bytes after it, or 0. */
 static size_t find_after(floe_view bytes, const char *text, size_t room) {
     floe_view wanted = floe_view_of(text);
-    size_t reach = (size_t)floe_min(bytes.len, FLOE_PACK_TAIL_BYTES);
+    size_t reach = tail_length(bytes);
     for (size_t back = wanted.len + room; back <= reach; back++)
         if (floe_view_starts(floe_view_from(bytes, bytes.len - back), wanted))
             return bytes.len - back + wanted.len;

@@ -14,7 +14,8 @@ enum { FLOE_PACK_MAX_SUFFIX = 256 << 20, FLOE_PACK_HEX_DIGITS = 16 };
 
 void floe_pack_put_hex(uint8_t to[FLOE_PACK_HEX_DIGITS], uint64_t value);
 
-/* The seal lies within this many bytes of the end, and no suffix is shorter. */
+/* The seal lies within this many bytes of the end, and three more for each column, and no suffix is shorter.
+ */
 enum { FLOE_PACK_TAIL_BYTES = 256 };
 
 /* What the footer is written with, until floe_pack_seal. */

@@ -313,3 +313,21 @@ def test_spark_read(local, spark):
     assert row.content == floeberg.open(url, 4).read("a/0")
     with pytest.raises(FileNotFoundError):
         floeberg.spark.read(spark, url, at=99)
+
+
+def test_typed_columns_on_every_branch(history):
+    with floeberg.open(history.store.url) as opened:
+        with opened.transaction() as tx:
+            tx.column("embedding", "float[]")
+            for n in range(400):  # several row groups, with the heavy column apart from the others
+                tx.put(f"{n:03}", b"x", {"score": str(n / 4), "embedding": [n + 0.125] * 800})
+        opened.branch("side")
+        history.put(["unscored"], "side")
+        opened.column("score", "double")
+    for at in None, "side":
+        frame = history.spark.frame(at)
+        assert frame.where("score >= 0").count() == 400
+        [row] = frame.where("score = 99.75").collect()
+        assert (row.path, row.attributes, row.embedding[799]) == ("399", None, 399.125)
+    for engine in history.engines():
+        assert [row[0] for row in engine.rows(None, "score > 99.5")] == ["399"]

@@ -63,7 +63,7 @@ def test_arrow_parquet_and_iceberg_agree_on_every_type(store, tmp_path):
         assert rows_of(table, *full) == expected
         assert rows_of(table, "attributes")[3] == {"attributes": '{"Size":3}'}
     assert json.loads(pa.table(store.to_arrow(["attributes"]))[0][0].as_py()) == store.stat("0").attributes
-    with pytest.raises(ValueError, match="no column 'one lung'.*'one long'"):
+    with pytest.raises(ValueError, match=r"no column 'one lung'.*'one long'"):
         store.to_arrow(["one lung"])
 
 

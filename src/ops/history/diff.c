@@ -4,7 +4,9 @@
  * attributes tell, and those are looked up last, so that each is read once. */
 #include "ops/history/diff.h"
 
+#include "iceberg/schema.h"
 #include "ops/history/questions.h"
+#include "pack/typed_labels.h"
 #include "table/resolve.h"
 #include "util/hash.h"
 #include "util/options.h"
@@ -14,6 +16,9 @@ typedef struct {
     floe_differences differences;
     floe_row_queue doubts;
     floe_sorter *labelled; /* by path, the two files of each doubt */
+    /* The later version's columns. Both sides are spelled for them, so that a conversion is no change. */
+    floe_typed_columns *typed;
+    floe_buf labels;
 } comparing;
 
 static floe_status new_sorter(const comparing *c, floe_sorter **out, floe_error *err) {
@@ -53,7 +58,9 @@ static floe_status note_attributes(void *context, const floe_queued_row *queued,
     comparing *c = context;
     floe_question doubt = floe_question_of(queued);
     uint8_t value[MARK_AT + sizeof doubt.file] = {(uint8_t)doubt.side};
-    floe_store_le(value + HASH_AT, floe_hash(queued->row.attributes), 8);
+    FLOE_TRY(floe_labels_conform(c->typed, queued->row.attributes, FLOE_CONFORM_LENIENT, doubt.path,
+                                 &c->labels, err));
+    floe_store_le(value + HASH_AT, floe_hash(floe_buf_view(&c->labels)), 8);
     memcpy(value + MARK_AT, &doubt.file, sizeof doubt.file);
     return floe_sorter_add(c->labelled, doubt.path,
                            (floe_view){value, c->differences.keeps_files ? sizeof value : MARK_AT}, err);
@@ -62,6 +69,12 @@ static floe_status note_attributes(void *context, const floe_queued_row *queued,
 static floe_status settle_doubts(comparing *c, floe_error *err) {
     floe_file_mark marks[FLOE_SIDES] = {{0}};
     uint64_t hashes[FLOE_SIDES] = {0};
+    floe_state *const *states = c->comparison->states;
+    const floe_state *later =
+        states[floe_state_version(states[FLOE_AFTER]) > floe_state_version(states[FLOE_BEFORE])
+                   ? FLOE_AFTER
+                   : FLOE_BEFORE];
+    FLOE_TRY(floe_snapshot_typed(later->metadata, later->snapshot, &c->typed, err));
     FLOE_TRY(floe_row_queue_drain(&c->doubts, FLOE_WITH_ATTRIBUTES, note_attributes, c, err));
     FLOE_TRY(floe_sorter_rewind(c->labelled, err));
     for (const floe_sorted *record;;) {
@@ -89,6 +102,8 @@ floe_status floe_compare(const floe_comparison *comparison, floe_difference_visi
     if (!s) s = settle_doubts(&c, err);
     floe_row_queue_release(&c.doubts);
     floe_sorter_free(c.labelled);
+    floe_typed_release(c.typed);
+    floe_buf_release(&c.labels);
     if (!s && finds_moves) s = floe_moves_find(comparison, &c.differences, err);
     for (size_t side = 0; side < FLOE_SIDES; side++)
         s = floe_state_explain(store, comparison->states[side], s, err);
