@@ -12,10 +12,13 @@ floe_typed_columns *floe_typed_retain(const floe_typed_columns *columns) {
     return shared;
 }
 
-void floe_typed_release(floe_typed_columns *columns) {
-    if (!columns || --columns->references) return;
+static void destroy(floe_typed_columns *columns) {
     for (size_t i = 0; i < columns->count; i++) free((char *)columns->fields[i].name);
     free(columns);
+}
+
+void floe_typed_release(floe_typed_columns *columns) {
+    if (columns && !--columns->references) destroy(columns);
 }
 
 const floe_parquet_field *floe_typed_find(const floe_typed_columns *columns, floe_view key) {
@@ -66,7 +69,7 @@ static floe_status take_over(floe_typed_columns **columns, floe_error *err) {
         *own = (floe_typed_columns){.references = 1};
         for (size_t i = 0; i < count; i++) {
             if (push(own, floe_view_of(old->fields[i].name), old->fields[i])) continue;
-            floe_typed_release(own);
+            destroy(own);
             return floe_no_memory(err);
         }
         floe_typed_release(old);

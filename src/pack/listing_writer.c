@@ -361,7 +361,7 @@ static floe_status write_chunk(encoder *e, const encoded_group *g, floe_error *e
 static floe_status write_chunks(encoder *e, floe_error *err) {
     for (encoded_group *g = e->groups; g && g < e->groups + e->group_count; g++) {
         e->first = g->first;
-        if (!(g->chunks = calloc(e->column_count, sizeof *g->chunks))) return floe_no_memory(err);
+        if (!(g->chunks = calloc(e->column_count + 1, sizeof *g->chunks))) return floe_no_memory(err);
         if (e->column_count > FLOE_LISTING_COLUMNS) FLOE_TRY(split_labels(e, g, err));
         for (e->column = 0; e->column < e->column_count; e->column++)
             if (has_column(e, e->column)) FLOE_TRY(write_chunk(e, g, err));

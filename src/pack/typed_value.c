@@ -46,7 +46,7 @@ static bool parse_whole(floe_view text, int64_t *out) {
 
 /* pandas writes 3.0 for 3 in a column that has gaps. */
 static bool read_long(floe_view text, floe_parquet_value *out) {
-    floe_view rest = text, whole;
+    floe_view rest = text, whole = text;
     if (parse_whole(text, &out->number)) return true;
     if ((out->null = is_in_any_case(text, "nan"))) return true;
     if (!memchr(text.data, '.', text.len)) return false;

@@ -16,7 +16,11 @@ static const long double powers[EXACT_POWER + 1] = {
     1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,  1e7L,  1e8L,  1e9L,  1e10L, 1e11L, 1e12L, 1e13L,
     1e14L, 1e15L, 1e16L, 1e17L, 1e18L, 1e19L, 1e20L, 1e21L, 1e22L, 1e23L, 1e24L, 1e25L, 1e26L, 1e27L};
 
-static bool can_scale(int64_t exponent) { return llabs(exponent) <= 2 * EXACT_POWER; }
+/* Under an emulator such as Valgrind, long double may have fewer bits than the compiler says. */
+static bool can_scale(int64_t exponent) {
+    volatile long double one = 1;
+    return llabs(exponent) <= 2 * EXACT_POWER && one + LDBL_EPSILON > one;
+}
 
 static long double scale(long double value, int64_t exponent) {
     int64_t size = llabs(exponent);

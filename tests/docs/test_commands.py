@@ -24,6 +24,7 @@ OUTCOMES = {
     "mv": ("floeberg cat store archive/2024/b.jpg", b"written\nb"),
     "cp": ("floeberg cat store best/a.txt photos-v1/cat.jpg", b"a.txtmeow"),
     "annotate": ("floeberg ls store --where label=letter", b"\na.txt\n"),
+    "column": ("", b"score\tdouble\n"),
     "log": ("", b"append"),
     "diff": ("", b"M\tphotos/cat.jpg\n"),
     "tag": ("floeberg tag store", b"january\t2\t"),

@@ -131,6 +131,12 @@ def labelled(store):
     return store
 
 
+def test_a_followed_link_keeps_its_own_heavy_column(labelled):
+    with labelled.transaction() as tx:
+        tx.put("link", b"a", {"box": [7] * 99}, mode=0o120777)
+    assert [entry.attributes for entry, _ in labelled.scan() if entry.path == "link"] == [{"box": [7] * 99}]
+
+
 def test_purge_leaves_no_value_in_a_column_or_a_bound(labelled, tmp_path):
     labelled.purge(where={"owner": "zzz-secret"})
     assert not [path for path in (tmp_path / "store").rglob("*.*") if b"zzz-secret" in path.read_bytes()]

@@ -256,7 +256,7 @@ static bool decode_bit(floe_cursor *c, uint64_t *bits, floe_parquet_value *value
         if (floe_cursor_le(c, 1, "", bits, NULL)) return false;
         *bits |= 1 << 8;
     }
-    value->number = *bits & 1;
+    value->number = (int64_t)(*bits & 1);
     *bits >>= 1;
     return true;
 }

@@ -205,8 +205,7 @@ static void append_built_in(floe_arrow_column *column, size_t offset_bytes, cons
 
 static floe_status append_file(floe_arrow_columns *all, const floe_entry *file, const char *attributes,
                                floe_error *err) {
-    floe_view values[FLOE_MAX_COLUMNS],
-        rest = floe_view_of(file->flags & FLOE_ENTRY_HAS_ATTRIBUTES ? attributes : "");
+    floe_view values[FLOE_MAX_COLUMNS], rest = floe_view_of(strcmp(attributes, "{}") ? attributes : "");
     if (all->typed) {
         floe_buf_clear(&all->rest);
         FLOE_TRY(floe_labels_split(all->typed, rest, &all->rest, values, err));

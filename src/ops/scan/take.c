@@ -201,7 +201,7 @@ static int by_row(const void *left, const void *right) {
     return floe_order(((const chain *)left)->least, ((const chain *)right)->least);
 }
 
-static floe_status read_rows(taking *t, floe_error *err) {
+static floe_status read_keys(taking *t, const floe_keys *keys, floe_error *err) {
     floe_resolver *r = t->resolver;
     size_t count = t->by_span.count;
     floe_wanted_rows *wanted = calloc(count + 1, sizeof *wanted);
@@ -218,10 +218,21 @@ static floe_status read_rows(taking *t, floe_error *err) {
                                      .visit = copy_chain,
                                      t,
                                      &r->row_groups_loaded,
-                                     r->keys};
+                                     keys};
     floe_status s = floe_listings_visit(floe_store_listings(t->subset->store), wanted, count, visitor, err);
     free(wanted);
     return s;
+}
+
+/* A link that is followed gets the row of its file, so its own heavy columns could not be fetched later. */
+static floe_status read_rows(taking *t, floe_error *err) {
+    FLOE_TRY(read_keys(t, t->resolver->keys, err));
+    for (const floe_entry *e = t->entries; t->resolver->follow && e < t->entries + t->files; e++) {
+        if (!(e->flags & FLOE_ENTRY_MORE_ATTRIBUTES) || !S_ISLNK(e->mode)) continue;
+        floe_buf_clear(&t->out->text);
+        return read_keys(t, NULL, err);
+    }
+    return FLOE_OK;
 }
 
 /* Comes last, since the text moves while it grows. */
