@@ -18,7 +18,8 @@ endmacro()
 
 # Before xxHash 0.8, XXH3 gave other values. The rest are the first versions with every call that is used.
 set(required_packages
-  expat jansson libcrypto>=3.0 libcurl>=7.80 libdeflate liblz4 libxxhash>=0.8 libzstd>=1.4 zlib>=1.2.9)
+  expat jansson libcrypto>=3.0 libcurl>=7.80 libdeflate liblz4 libxxhash>=0.8 libzstd>=1.4 snappy
+  zlib>=1.2.9)
 pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET ${required_packages})
 
 # Debian 12 ships CRoaring without a pkg-config file.

@@ -1,7 +1,5 @@
-/* Deltas of 32-bit integers. All sums wrap around, as the specification asks. */
+/* Deltas of integers. All sums wrap around, as the specification asks. */
 #include "format/parquet/delta.h"
-
-#include "util/cursor.h"
 
 /* The sizes that parquet-java and Arrow write, and so those that every reader has met. */
 enum { BLOCK = 128, MINIBLOCKS = 4, MINIBLOCK = BLOCK / MINIBLOCKS };
@@ -48,36 +46,55 @@ void floe_parquet_delta_write(floe_buf *out, floe_view plain) {
         write_block(out, plain.data + (i - 1) * WIDTH, (size_t)floe_min(count - i, BLOCK));
 }
 
-/* `plain` starts with the value before the miniblock's first. */
-static void unpack_bits(const uint8_t *packed, unsigned bits, uint32_t least, size_t count, uint8_t *plain) {
-    uint32_t value = value_at(plain, 0);
-    uint64_t pending = 0, mask = ((uint64_t)1 << bits) - 1;
-    for (size_t i = 1, held = 0; i <= count; i++, held -= bits, pending >>= bits) {
-        for (; held < bits; held += 8) pending |= (uint64_t)*packed++ << held;
-        value += least + (uint32_t)(pending & mask);
-        floe_store_le(plain + i * WIDTH, value, WIDTH);
-    }
-}
+/* ---- Reading ---- */
 
 static bool read_number(floe_cursor *c, uint64_t *out) { return !floe_cursor_varint(c, "", out, NULL); }
 
-bool floe_parquet_delta_read(floe_view deltas, size_t count, uint8_t *plain) {
-    floe_cursor c = floe_cursor_at(deltas, "", 0);
-    uint64_t block, miniblocks, stated, first, least;
-    if (!read_number(&c, &block) || !read_number(&c, &miniblocks) || !read_number(&c, &stated) ||
-        !read_number(&c, &first) || stated != count || !count || !block || block > LONGEST_BLOCK ||
-        !miniblocks || miniblocks > block || block % (miniblocks * MINIBLOCK))
+bool floe_parquet_deltas_open(floe_parquet_deltas *d, floe_view in, unsigned most_bits) {
+    uint64_t block, first;
+    *d = (floe_parquet_deltas){floe_cursor_at(in, "", 0), .most_bits = most_bits};
+    if (!read_number(&d->in, &block) || !read_number(&d->in, &d->miniblocks) ||
+        !read_number(&d->in, &d->left) || !read_number(&d->in, &first) || !block || block > LONGEST_BLOCK ||
+        !d->miniblocks || d->miniblocks > block || block % (d->miniblocks * MINIBLOCK))
         return false;
-    floe_store_le(plain, (uint64_t)floe_unzigzag(first), WIDTH);
-    for (size_t done = 1, each = (size_t)(block / miniblocks); done < count;) {
-        floe_view bits, packed;
-        if (!read_number(&c, &least) || floe_cursor_take(&c, miniblocks, "", &bits, NULL)) return false;
-        for (size_t i = 0; i < bits.len && done < count; i++, done += each) {
-            if (bits.data[i] > BITS || floe_cursor_take(&c, each / 8 * bits.data[i], "", &packed, NULL))
-                return false;
-            unpack_bits(packed.data, bits.data[i], (uint32_t)floe_unzigzag(least),
-                        (size_t)floe_min(count - done, each), plain + (done - 1) * WIDTH);
-        }
+    d->each = block / d->miniblocks;
+    d->value = (uint64_t)floe_unzigzag(first);
+    d->in_miniblock = d->left > 0; /* the first value reads as a delta of no bits */
+    d->left -= d->in_miniblock;
+    d->packed = floe_view_of("");
+    return true;
+}
+
+bool floe_parquet_deltas_enter_miniblock(floe_parquet_deltas *d) {
+    if (!d->left) return false;
+    if (!d->widths.len) {
+        if (!read_number(&d->in, &d->least) || floe_cursor_take(&d->in, d->miniblocks, "", &d->widths, NULL))
+            return false;
+        d->least = (uint64_t)floe_unzigzag(d->least);
     }
-    return !floe_cursor_left(&c);
+    d->bits = d->widths.data[0];
+    d->widths = floe_view_from(d->widths, 1);
+    d->in_miniblock = floe_min(d->left, d->each);
+    d->left -= d->in_miniblock;
+    d->at = 0;
+    d->packed = floe_view_from(d->in.in, d->in.pos);
+    return d->bits <= d->most_bits &&
+           !floe_cursor_take(&d->in, d->each / 8 * d->bits, "", &(floe_view){0}, NULL);
+}
+
+bool floe_parquet_deltas_end(floe_parquet_deltas d, floe_view *rest) {
+    while (d.left)
+        if (!floe_parquet_deltas_enter_miniblock(&d)) return false;
+    *rest = floe_view_from(d.in.in, d.in.pos);
+    return true;
+}
+
+bool floe_parquet_delta_read(floe_view deltas, size_t count, uint8_t *plain) {
+    floe_parquet_deltas d;
+    if (!floe_parquet_deltas_open(&d, deltas, BITS) || !d.in_miniblock || d.left + 1 != count) return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!floe_parquet_deltas_next(&d)) return false;
+        floe_store_le(plain + i * WIDTH, d.value, WIDTH);
+    }
+    return !floe_cursor_left(&d.in);
 }

@@ -1,18 +1,14 @@
-/* The footer: FileMetaData and the structs within it. Field ids are those of parquet.thrift. */
-#include "format/parquet/codes.h"
-#include "format/parquet/parquet.h"
+/* The footers that floeberg writes. Field ids are those of parquet.thrift. */
+#include "format/parquet/metadata.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-enum {
-    TRAILER_BYTES = FLOE_PARQUET_LENGTH_BYTES + FLOE_PARQUET_MAGIC_BYTES,
-    MOST_COLUMNS = 1 << 16 /* bounds the memory that a footer can ask for */
-};
+enum { MOST_COLUMNS = 1 << 16 }; /* bounds the memory that a footer can ask for */
 
 /* ---- Writing ---- */
 
-enum { PLAIN = -1 };
+enum { PLAIN = FLOE_PARQUET_UNSET };
 static const struct {
     int32_t physical, converted, logical;
 } types[] = {[FLOE_PARQUET_INT32] = {TYPE_INT32, PLAIN, PLAIN},
@@ -167,33 +163,8 @@ void floe_parquet_footer_write(floe_buf *out, const floe_parquet_footer *footer,
 
 /* ---- Reading ---- */
 
-static floe_view bytes_of(const floe_thrift_field *field) {
-    return floe_view_from(field->body.in, field->body.pos);
-}
-
-typedef struct {
-    floe_view name;
-    int64_t physical, converted, repetition, children, id;
-} schema_element;
-
-static floe_status read_element(floe_thrift_field *list, schema_element *out, floe_error *err) {
-    enum { TYPE = 1, REPETITION = 3, NAME = 4, CHILDREN = 5, CONVERTED = 6, ID = 9, FIELDS };
-    static const uint8_t shape[] = {[TYPE] = MAY_I32,     [REPETITION] = MAY_I32, [NAME] = FLOE_THRIFT_BINARY,
-                                    [CHILDREN] = MAY_I32, [CONVERTED] = MAY_I32,  [ID] = FLOE_THRIFT_I32};
-    floe_thrift_field f[FIELDS];
-    if (list->number-- <= 0) return floe_cursor_fail(&list->body, err, "the schema is cut short");
-    FLOE_TRY(floe_thrift_read(&list->body, "the schema", shape, FIELDS, f, err));
-    *out = (schema_element){bytes_of(&f[NAME]),
-                            f[TYPE].present ? f[TYPE].number : PLAIN,
-                            f[CONVERTED].present ? f[CONVERTED].number : PLAIN,
-                            f[REPETITION].number,
-                            f[CHILDREN].number,
-                            f[ID].number};
-    return FLOE_OK;
-}
-
 /* An annotation that is not known here leaves the plain type. */
-static bool find_type(const schema_element *leaf, floe_parquet_type *out) {
+static bool find_type(const floe_parquet_element *leaf, floe_parquet_type *out) {
     bool found = false;
     for (floe_parquet_type type = 0; type < FLOE_COUNT(types); type++) {
         if (types[type].physical != leaf->physical) continue;
@@ -205,15 +176,15 @@ static bool find_type(const schema_element *leaf, floe_parquet_type *out) {
 }
 
 static floe_status read_field(floe_thrift_field *list, floe_parquet_column *out, floe_error *err) {
-    schema_element top, repeated, leaf;
-    FLOE_TRY(read_element(list, &top, err));
+    floe_parquet_element top, repeated, leaf;
+    FLOE_TRY(floe_parquet_element_read(list, &top, err));
     leaf = top;
     if (top.children) {
-        FLOE_TRY(read_element(list, &repeated, err));
+        FLOE_TRY(floe_parquet_element_read(list, &repeated, err));
         if (top.children != 1 || top.repetition != REPETITION_OPTIONAL || repeated.children != 1 ||
             repeated.repetition != REPETITION_REPEATED)
             return floe_parquet_beyond(&list->body, err, "a nested schema");
-        FLOE_TRY(read_element(list, &leaf, err));
+        FLOE_TRY(floe_parquet_element_read(list, &leaf, err));
     }
     out->name = top.name;
     out->field = (floe_parquet_field){
@@ -223,8 +194,8 @@ static floe_status read_field(floe_thrift_field *list, floe_parquet_column *out,
 }
 
 static floe_status read_schema(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
-    schema_element root;
-    FLOE_TRY(read_element(list, &root, err));
+    floe_parquet_element root;
+    FLOE_TRY(floe_parquet_element_read(list, &root, err));
     if (root.children > list->number) return floe_parquet_beyond(&list->body, err, "a nested schema");
     if (root.children > MOST_COLUMNS) return floe_parquet_beyond(&list->body, err, "so many columns");
     if (!(out->columns = calloc((size_t)root.children + 1, sizeof *out->columns))) return floe_no_memory(err);
@@ -241,101 +212,63 @@ static floe_status read_statistics(floe_thrift_field *statistics, floe_parquet_c
     FLOE_TRY(floe_thrift_read(&statistics->body, "a column's statistics", shape, FIELDS, f, err));
     out->nulls = (uint64_t)f[NULLS].number;
     if (!f[LOWER].present || !f[UPPER].present) return FLOE_OK;
-    out->lower.bytes = bytes_of(&f[LOWER]);
-    out->upper.bytes = bytes_of(&f[UPPER]);
+    out->lower.bytes = floe_thrift_bytes(&f[LOWER]);
+    out->upper.bytes = floe_thrift_bytes(&f[UPPER]);
     size_t width = floe_parquet_width(out->field.type);
     if (!width || (out->lower.bytes.len == width && out->upper.bytes.len == width)) return FLOE_OK;
     return floe_cursor_fail(&f[LOWER].body, err, "a column's bounds are not of its type");
 }
 
 static floe_status read_column_chunk(floe_cursor *c, floe_parquet_column *out, floe_error *err) {
-    enum { META = 3, INDEX_OFFSET = 4, INDEX_LENGTH = 5, CHUNK_FIELDS };
-    enum { CODEC = 4, PLAIN_LENGTH = 6, LENGTH = 7, OFFSET = 9, STATISTICS = 12, META_FIELDS };
-    static const uint8_t chunk_shape[] = {
-        [META] = NEED_STRUCT, [INDEX_OFFSET] = MAY_I64, [INDEX_LENGTH] = MAY_I32};
-    static const uint8_t meta_shape[] = {[CODEC] = NEED_I32,
-                                         [PLAIN_LENGTH] = NEED_I64,
-                                         [LENGTH] = NEED_I64,
-                                         [OFFSET] = NEED_I64,
-                                         [STATISTICS] = FLOE_THRIFT_STRUCT};
-    floe_thrift_field chunk[CHUNK_FIELDS], meta[META_FIELDS];
-    FLOE_TRY(floe_thrift_read(c, "a column chunk", chunk_shape, CHUNK_FIELDS, chunk, err));
-    FLOE_TRY(floe_thrift_read(&chunk[META].body, "a column's metadata", meta_shape, META_FIELDS, meta, err));
-    *out = (floe_parquet_column){
-        .field = out->field, .name = out->name, .zstd = meta[CODEC].number == CODEC_ZSTD};
-    if (!out->zstd && meta[CODEC].number != CODEC_NONE)
-        return floe_parquet_beyond(&meta[CODEC].body, err, "the compression of the column");
-    out->offset = (uint64_t)meta[OFFSET].number;
-    out->length = (uint64_t)meta[LENGTH].number;
-    out->index_offset = (uint64_t)chunk[INDEX_OFFSET].number;
-    out->index_length = (uint64_t)chunk[INDEX_LENGTH].number;
-    out->plain_length = (uint64_t)meta[PLAIN_LENGTH].number;
-    return meta[STATISTICS].present ? read_statistics(&meta[STATISTICS], out, err) : FLOE_OK;
+    floe_cursor start = *c;
+    floe_parquet_chunk chunk;
+    FLOE_TRY(floe_parquet_chunk_read(c, &chunk, err));
+    *out = (floe_parquet_column){.field = out->field,
+                                 .name = out->name,
+                                 .zstd = chunk.codec == CODEC_ZSTD,
+                                 .offset = chunk.offset,
+                                 .length = chunk.length,
+                                 .index_offset = chunk.index_offset,
+                                 .index_length = chunk.index_length,
+                                 .plain_length = chunk.plain_length};
+    if (!out->zstd && chunk.codec != CODEC_NONE)
+        return floe_parquet_beyond(&start, err, "the compression of the column");
+    return chunk.statistics.present ? read_statistics(&chunk.statistics, out, err) : FLOE_OK;
 }
 
 floe_status floe_parquet_footer_next_group(floe_parquet_footer *footer, uint64_t *rows, floe_error *err) {
-    enum { COLUMNS = 1, ROWS = 3, FIELDS };
-    static const uint8_t shape[] = {[COLUMNS] = NEED_LIST, [ROWS] = NEED_I64};
-    floe_thrift_field f[FIELDS];
+    floe_thrift_field chunks;
     floe_cursor start = footer->unread;
     assert(footer->unread_groups);
-    FLOE_TRY(floe_thrift_read(&footer->unread, "a row group", shape, FIELDS, f, err));
-    *rows = (uint64_t)f[ROWS].number;
+    FLOE_TRY(floe_parquet_group_read(&footer->unread, &chunks, rows, err));
     bool last = !--footer->unread_groups;
-    if ((uint64_t)f[COLUMNS].number != footer->column_count || *rows > footer->unread_rows ||
+    if ((uint64_t)chunks.number != footer->column_count || *rows > footer->unread_rows ||
         (last && *rows < footer->unread_rows))
         return floe_cursor_fail(&start, err, "the row group does not have the file's columns and rows");
     footer->unread_rows -= *rows;
     for (size_t i = 0; i < footer->column_count; i++)
-        FLOE_TRY(read_column_chunk(&f[COLUMNS].body, &footer->columns[i], err));
+        FLOE_TRY(read_column_chunk(&chunks.body, &footer->columns[i], err));
     return FLOE_OK;
 }
 
 static floe_status read_keys(floe_thrift_field *list, floe_parquet_footer *out, floe_error *err) {
-    enum { KEY = 1, VALUE = 2, FIELDS };
-    static const uint8_t shape[] = {[KEY] = NEED_BINARY, [VALUE] = FLOE_THRIFT_BINARY};
-    floe_thrift_field f[FIELDS];
     if (list->number > FLOE_PARQUET_MAX_KEYS) return floe_parquet_beyond(&list->body, err, "so many keys");
     out->key_count = (size_t)list->number;
-    for (size_t i = 0; i < out->key_count; i++) {
-        FLOE_TRY(floe_thrift_read(&list->body, "a key-value pair", shape, FIELDS, f, err));
-        out->keys[i] = (floe_parquet_key){bytes_of(&f[KEY]), bytes_of(&f[VALUE])};
-    }
-    return FLOE_OK;
-}
-
-/* Narrows `c` from the end of a file to its footer. */
-static floe_status find_footer(floe_cursor *c, floe_error *err) {
-    if (floe_cursor_left(c) < TRAILER_BYTES) return floe_cursor_fail(c, err, "the footer is cut short");
-    size_t end = c->in.len - TRAILER_BYTES, room = end - c->pos;
-    uint64_t length = floe_load_le(c->in.data + end, FLOE_PARQUET_LENGTH_BYTES);
-    c->pos = end;
-    if (!floe_view_equal(floe_view_from(c->in, end + FLOE_PARQUET_LENGTH_BYTES),
-                         floe_view_of(FLOE_PARQUET_MAGIC)))
-        return floe_cursor_fail(c, err, "the Parquet trailer is missing");
-    if (length > room) return floe_cursor_fail(c, err, "the footer's length is too great");
-    c->pos = end - (size_t)length;
-    c->in.len = end;
+    for (size_t i = 0; i < out->key_count; i++)
+        FLOE_TRY(floe_parquet_key_read(&list->body, &out->keys[i], err));
     return FLOE_OK;
 }
 
 floe_status floe_parquet_footer_read(floe_cursor tail, floe_parquet_footer *out, floe_error *err) {
-    enum { SCHEMA = 2, ROWS = 3, GROUPS = 4, KEYS = 5, CREATED_BY = 6, FIELDS };
-    static const uint8_t shape[] = {[SCHEMA] = NEED_LIST,
-                                    [ROWS] = NEED_I64,
-                                    [GROUPS] = NEED_LIST,
-                                    [KEYS] = FLOE_THRIFT_LIST,
-                                    [CREATED_BY] = FLOE_THRIFT_BINARY};
-    floe_thrift_field f[FIELDS];
+    floe_parquet_metadata metadata;
     *out = (floe_parquet_footer){0};
-    FLOE_TRY(find_footer(&tail, err));
-    FLOE_TRY(floe_thrift_read(&tail, "the footer", shape, FIELDS, f, err));
-    out->rows = out->unread_rows = (uint64_t)f[ROWS].number;
-    out->unread_groups = out->group_count = (size_t)f[GROUPS].number;
-    out->unread = f[GROUPS].body;
-    out->created_by = bytes_of(&f[CREATED_BY]);
-    FLOE_TRY(read_schema(&f[SCHEMA], out, err));
-    return read_keys(&f[KEYS], out, err);
+    FLOE_TRY(floe_parquet_metadata_read(tail, &metadata, err));
+    out->rows = out->unread_rows = metadata.rows;
+    out->unread_groups = out->group_count = (size_t)metadata.groups.number;
+    out->unread = metadata.groups.body;
+    out->created_by = metadata.created_by;
+    FLOE_TRY(read_schema(&metadata.schema, out, err));
+    return read_keys(&metadata.keys, out, err);
 }
 
 void floe_parquet_footer_release(floe_parquet_footer *footer) {

@@ -1,6 +1,5 @@
 /* Page headers, level runs and offset indexes. */
-#include "format/parquet/codes.h"
-#include "format/parquet/parquet.h"
+#include "format/parquet/metadata.h"
 
 void floe_parquet_page_header_write(floe_buf *out, floe_parquet_page_header header) {
     floe_thrift_struct page = {.out = out};
@@ -17,23 +16,14 @@ void floe_parquet_page_header_write(floe_buf *out, floe_parquet_page_header head
 }
 
 floe_status floe_parquet_page_header_read(floe_cursor *c, floe_parquet_page_header *out, floe_error *err) {
-    enum { TYPE = 1, PLAIN_LENGTH = 2, STORED_LENGTH = 3, DATA = 5, PAGE_FIELDS };
-    enum { ROWS = 1, VALUES = 2, LEVELS = 3, DATA_FIELDS };
-    static const uint8_t page_shape[] = {[TYPE] = NEED_I32,
-                                         [PLAIN_LENGTH] = NEED_I32,
-                                         [STORED_LENGTH] = NEED_I32,
-                                         [DATA] = FLOE_THRIFT_STRUCT};
-    static const uint8_t data_shape[] = {[ROWS] = NEED_I32, [VALUES] = NEED_I32, [LEVELS] = NEED_I32};
-    floe_thrift_field page[PAGE_FIELDS], data[DATA_FIELDS];
+    floe_parquet_header any;
     floe_cursor start = *c;
-    FLOE_TRY(floe_thrift_read(c, "a page header", page_shape, PAGE_FIELDS, page, err));
-    if (page[TYPE].number != PAGE_DATA) return floe_parquet_beyond(&start, err, "this kind of page");
-    FLOE_TRY(floe_thrift_read(&page[DATA].body, "a data page header", data_shape, DATA_FIELDS, data, err));
-    bool delta = data[VALUES].number == ENCODING_DELTA;
-    if ((!delta && data[VALUES].number != ENCODING_PLAIN) || data[LEVELS].number != ENCODING_RLE)
+    FLOE_TRY(floe_parquet_header_read(c, &any, err));
+    if (any.kind != PAGE_DATA) return floe_parquet_beyond(&start, err, "this kind of page");
+    bool delta = any.encoding == ENCODING_DELTA;
+    if ((!delta && any.encoding != ENCODING_PLAIN) || any.definition_encoding != ENCODING_RLE)
         return floe_parquet_beyond(&start, err, "the encoding of the page");
-    *out = (floe_parquet_page_header){(uint32_t)data[ROWS].number, (uint32_t)page[PLAIN_LENGTH].number,
-                                      (uint32_t)page[STORED_LENGTH].number, delta};
+    *out = (floe_parquet_page_header){any.values, any.plain_length, any.stored_length, delta};
     return FLOE_OK;
 }
 

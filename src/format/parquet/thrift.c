@@ -152,6 +152,8 @@ static floe_status read_field(const reader *r, int64_t id, unsigned type, unsign
     FLOE_TRY(skip_field(r, type, 0));
     *field = (floe_thrift_field){.present = true, .body = start};
     field->body.in.len = r->c->pos;
+    field->number = type == FLOE_THRIFT_TRUE;
+    if ((rule & TYPE_MASK) == FLOE_THRIFT_BOOL && type <= FLOE_THRIFT_FALSE) return FLOE_OK;
     if (type == (rule & TYPE_MASK) && open_field(field, rule)) return FLOE_OK;
     return floe_cursor_fail(&start, r->err, "field %" PRId64 " of %s has a bad type or value", id, r->what);
 }

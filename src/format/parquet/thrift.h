@@ -47,10 +47,16 @@ void floe_thrift_end_as_choice(floe_thrift_struct s, int member);
 
 typedef struct {
     bool present;
-    int64_t number;   /* an integer's value, or a list's length */
+    int64_t number;   /* an integer's or a boolean's value, or a list's length */
     floe_cursor body; /* over a binary's bytes, a list's elements or a struct's fields */
 } floe_thrift_field;
 
+static inline floe_view floe_thrift_bytes(const floe_thrift_field *binary) {
+    return floe_view_from(binary->body.in, binary->body.pos);
+}
+
+/* In a shape, for either value. */
+enum { FLOE_THRIFT_BOOL = FLOE_THRIFT_TRUE };
 /* Added to a type in a shape. */
 enum { FLOE_THRIFT_REQUIRED = 0x10, FLOE_THRIFT_NATURAL = 0x20 /* not negative */ };
 
