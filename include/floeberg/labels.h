@@ -1,7 +1,8 @@
 /* Tables of labels and lists of paths, as people and spreadsheets save them. docs/labels.md has the rules.
  *
  * Both are read from a file descriptor, to its end. It may be a pipe, and stays the caller's. It may be
- * compressed with gzip or zstd. Input that is malformed or ambiguous is FLOE_INVALID, with its line. */
+ * compressed with gzip or zstd. Input that is malformed or ambiguous is FLOE_INVALID, with its line
+ * or row. */
 #ifndef FLOEBERG_LABELS_H
 #define FLOEBERG_LABELS_H
 
@@ -45,10 +46,15 @@ typedef struct {
 
 /* ---- Tables ---- */
 
-/* Reads CSV, TSV, JSON Lines or a JSON array, checks all of it, and keeps it sorted in a temporary
- * file. Threads may share the result. floe_add_options takes it too. */
+/* Reads CSV, TSV, JSON Lines, a JSON array or Parquet, checks all of it, and keeps it sorted in a temporary
+ * file. The descriptor may also be a folder's, of Parquet files. Threads may share the result.
+ * floe_add_options takes it too. */
 FLOE_API floe_status floe_labels_read(int descriptor, const floe_text_options *options, floe_labels **out,
                                       floe_error *err);
+/* The same for a stream of Arrow's record batches, which it reads to its end. The caller releases it. */
+struct ArrowArrayStream;
+FLOE_API floe_status floe_labels_read_arrow(struct ArrowArrayStream *stream, const floe_text_options *options,
+                                            floe_labels **out, floe_error *err);
 FLOE_API void floe_labels_free(floe_labels *labels);
 
 /* Visits each path once, as the table spells it and in byte order, with its changes as floe_txn_annotate
@@ -61,7 +67,8 @@ FLOE_API floe_status floe_labels_each(const floe_labels *labels,
 /* Without it, a row that names no file is FLOE_NOT_FOUND, and nothing is changed. */
 enum { FLOE_LABELS_IGNORE_MISSING = 1 };
 
-/* floe_txn_annotate for every row, in bounded memory. */
+/* floe_txn_annotate for every row, in bounded memory. The columns of a table from Parquet or Arrow become
+ * typed columns: see columns.h. */
 FLOE_API floe_status floe_txn_annotate_from(floe_txn *txn, const floe_labels *labels, unsigned flags,
                                             floe_error *err);
 

@@ -332,6 +332,9 @@ typedef struct {
      * with that. */
     const floe_labels *labels;
     const char *name_encoding; /* of archives' member names, as iconv names it. Default: UTF-8 */
+    /* With an unpacker, each row of a Parquet file that has a column of bytes becomes a file, with the other
+     * columns as its attributes. These two name it, as in floe_text_options. Default: see docs/import.md */
+    const char *path_column, *path_template;
 } floe_add_options;
 #define FLOE_ADD_OPTIONS_INIT FLOE_SIZED(floe_add_options)
 

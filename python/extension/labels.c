@@ -13,17 +13,22 @@ static void free_labels(PyObject *capsule) { floe_labels_free(PyCapsule_GetPoint
 
 static PyObject *read_labels(PyObject *module, PyObject *args) {
     (void)module;
-    int descriptor, gather;
+    PyObject *table;
+    int gather;
     floe_text_options options = {.size = sizeof options, .warn = ext_warn, .interrupted = ext_interrupted};
-    if (!PyArg_ParseTuple(args, "iyzzzzpz", &descriptor, &options.name, &options.encoding,
-                          &options.path_column, &options.path_template, &options.path_root, &gather,
-                          &options.quotes))
+    if (!PyArg_ParseTuple(args, "Oyzzzzpz", &table, &options.name, &options.encoding, &options.path_column,
+                          &options.path_template, &options.path_root, &gather, &options.quotes))
         return NULL;
+    bool is_file = PyLong_Check(table);
+    int descriptor = is_file ? PyObject_AsFileDescriptor(table) : -1;
+    struct ArrowArrayStream *stream = is_file ? NULL : PyCapsule_GetPointer(table, "arrow_array_stream");
+    if (!stream && descriptor < 0) return NULL;
     options.flags = gather ? FLOE_TEXT_GATHER : 0;
     floe_labels *labels = NULL;
     ext_call call;
     ext_call_begin(&call, NULL);
-    bool done = ext_call_end(&call, floe_labels_read(descriptor, &options, &labels, &call.error));
+    bool done = ext_call_end(&call, stream ? floe_labels_read_arrow(stream, &options, &labels, &call.error)
+                                           : floe_labels_read(descriptor, &options, &labels, &call.error));
     PyObject *capsule = done ? PyCapsule_New(labels, capsule_name, free_labels) : NULL;
     if (!capsule) floe_labels_free(labels);
     return capsule;

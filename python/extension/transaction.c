@@ -191,11 +191,12 @@ static PyObject *txn_add(ext_exclusive *self, PyObject *args) {
     int mirror, checksum, resume, unpack, ignore_missing, keep_links, follow_links, into_folders, compress;
     floe_add_options options = FLOE_ADD_OPTIONS_INIT;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zzO&ppppzp:add", ext_texts_arg, &sources, &options.prefix,
+    if (!PyArg_ParseTuple(args, "O&sO&O&O&ppppO&zzO&ppppzpzz:add", ext_texts_arg, &sources, &options.prefix,
                           ext_texts_arg, &include, ext_texts_arg, &exclude, ext_texts_arg, &exclude_paths,
                           &mirror, &checksum, &resume, &unpack, ext_u64_arg, &options.unpack_limit,
                           &options.after, &options.through, ext_labels_arg, &options.labels, &ignore_missing,
-                          &keep_links, &follow_links, &into_folders, &options.name_encoding, &compress))
+                          &keep_links, &follow_links, &into_folders, &options.name_encoding, &compress,
+                          &options.path_column, &options.path_template))
         return NULL;
     options.flags = (mirror ? FLOE_ADD_MIRROR : 0) | (checksum ? FLOE_ADD_CHECKSUM : 0) |
                     (resume ? FLOE_ADD_RESUME : 0) | (ignore_missing ? FLOE_ADD_IGNORE_MISSING : 0) |

@@ -244,6 +244,8 @@ class Txn:
         unpack_into_folders: bool,
         name_encoding: str | None,
         compress: bool,
+        path_column: str | None,
+        path_template: str | None,
         /,
     ) -> None: ...
     def delete(self, paths: Iterable[StrPath], recursive: bool, ignore_missing: bool, /) -> None: ...
@@ -274,7 +276,7 @@ def verify_absent(
 # ---- labels.c ----
 
 def read_labels(
-    descriptor: int,
+    descriptor_or_stream: object,
     name: bytes,
     encoding: str | None,
     path_column: str | None,

@@ -2,14 +2,36 @@
 
 import json
 import os
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeAlias
 
 from . import _core
-from ._values import StrPath
+from ._values import StrPath, wrong_type
+
+
+class ArrowSource(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Table: TypeAlias = StrPath | ArrowSource
+
+
+def _stream_of(frame: Any) -> object:
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise wrong_type("table", "a path, or a frame with Arrow's stream interface", frame)
+    # pandas leaves an index of evenly spaced numbers out of the stream, even if it has a name.
+    index = frame.index if hasattr(frame, "reset_index") and hasattr(frame, "columns") else None
+    if (
+        index is not None
+        and hasattr(index, "step")
+        and index.name is not None
+        and index.name not in frame.columns
+    ):
+        frame = frame.reset_index()
+    return frame.__arrow_c_stream__()
 
 
 def load_labels(
-    table: StrPath,
+    table: Table,
     *,
     encoding: str | None,
     path_column: str | None,
@@ -19,16 +41,19 @@ def load_labels(
     quotes: str | None,
 ) -> object:
     """The table as the library keeps it: checked, and sorted in a temporary file."""
-    name = os.fsencode(table)
     root = None if path_root is None else os.fspath(path_root)
-    with open(table, "rb", buffering=0) as file:
-        return _core.read_labels(
-            file.fileno(), name, encoding, path_column, path_template, root, gather, quotes
-        )
+    options = encoding, path_column, path_template, root, gather, quotes
+    if not isinstance(table, str | bytes | os.PathLike):
+        return _core.read_labels(_stream_of(table), b"the table", *options)
+    descriptor = os.open(table, os.O_RDONLY)
+    try:
+        return _core.read_labels(descriptor, os.fsencode(table), *options)
+    finally:
+        os.close(descriptor)
 
 
 def read_labels(
-    table: StrPath,
+    table: Table,
     *,
     encoding: str | None = None,
     path_column: str | None = None,
@@ -37,7 +62,7 @@ def read_labels(
     gather: bool = False,
     quotes: Literal["text", "csv"] | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """Each path's attributes in a CSV, TSV, JSON Lines or JSON file, as `floeberg annotate` reads it.
+    """Each path's attributes in a table, as `Transaction.annotate_from` reads it.
 
     With no store to look into, absolute and Windows paths stay as the table spells them.
     """

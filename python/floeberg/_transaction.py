@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, NotRequired, Self, TypedDict
 
 from . import _core
-from ._labels import load_labels
+from ._labels import Table, load_labels
 from ._values import (
     Attributes,
     Compress,
@@ -185,7 +185,7 @@ class Transaction:
         resume: bool = False,
         after: str | None = None,
         through: str | None = None,
-        attributes: StrPath | None = None,
+        attributes: Table | None = None,
         encoding: str | None = None,
         path_column: str | None = None,
         path_template: str | None = None,
@@ -198,6 +198,7 @@ class Transaction:
 
         `links` says whether to store symbolic links or what they lead to.
         With `unpack`, archives give their members, each archive at most `unpack_limit` bytes.
+        So does Parquet with a column of bytes. `path_column` or `path_template` may name its rows' files.
         With `compress="none"`, here or for the transaction, all content is stored as it is.
         With `resume`, finished packs outlast an exception or a crash, and the same call takes them up.
         `after` and `through` bound the names, below the source, that are taken: a share for one worker.
@@ -241,6 +242,8 @@ class Transaction:
             unpack_into_folders,
             name_encoding,
             compresses(compress),
+            path_column if unpack and labels is None else None,
+            path_template if unpack and labels is None else None,
         )
 
     def column(self, key: str, type: str | None = None, *, delete: bool = False) -> None:
@@ -258,7 +261,7 @@ class Transaction:
 
     def annotate_from(
         self,
-        table: StrPath,
+        table: Table,
         *,
         encoding: str | None = None,
         path_column: str | None = None,
@@ -268,7 +271,11 @@ class Transaction:
         quotes: Literal["text", "csv"] | None = None,
         ignore_missing: bool = False,
     ) -> None:
-        """The same for a CSV, TSV, JSON or JSON Lines file of any length, as `floeberg annotate` does."""
+        """The same for a table of any length, as `floeberg annotate` does.
+
+        It is a CSV, TSV, JSON, JSON Lines or Parquet file, or anything with Arrow's stream interface, such as
+        a frame of pandas or Polars. The columns of Parquet and Arrow become typed columns.
+        """
         labels = load_labels(
             table,
             encoding=encoding,

@@ -115,10 +115,17 @@ static floe_status read_unpack_flags(cli_call *call, floe_add_options *options, 
         "this floeberg was built without libarchive (FLOEBERG_ARCHIVES is off), so it cannot unpack");
 }
 
-static floe_status read_attributes(cli_call *call, floe_error *err) {
+static floe_status read_attributes(cli_call *call, floe_add_options *options, floe_error *err) {
     const char *table = cli_value(call, FLAG_ATTRIBUTES);
     if (table) return cli_read_table(call, table, err);
     uint64_t needs_table = (FLAGS_OF_TABLES | FLAG(IGNORE_MISSING)) & ~FLAG(ENCODING);
+    if (unpacks(call)) {
+        needs_table &= ~(FLAG(PATH_COLUMN) | FLAG(PATH_TEMPLATE));
+        options->path_column = cli_value(call, FLAG_PATH_COLUMN);
+        options->path_template = cli_value(call, FLAG_PATH_TEMPLATE);
+        if (options->path_column && options->path_template)
+            return cli_misuse(call, err, "give --path-column or --path-template, not both");
+    }
     for (int id = 0; id < FLAG_COUNT; id++)
         if (cli_flag_is_in(id, needs_table & call->given))
             return cli_misuse(call, err, "--%s is for the rows of --attributes", cli_flags[id].name);
@@ -152,7 +159,7 @@ static floe_status add(cli_call *call, floe_error *err) {
     floe_add_options options = options_of(call);
     CLI_TRY(read_unpack_flags(call, &options, err));
     CLI_TRY(cli_read_lists(call, FLAG_EXCLUDE_FROM, err));
-    CLI_TRY(read_attributes(call, err));
+    CLI_TRY(read_attributes(call, &options, err));
     CLI_TRY(open_or_create(call, err));
     CLI_TRY(cli_begin(call, err));
     options.labels = call->labels;
@@ -186,7 +193,7 @@ const cli_command cli_add = {
         {
             {"store photos/", "a folder's contents, at the root"},
             {"s3://bucket/photos new/ --prefix 2025 --include '*.jpg'", "only JPEGs, into the folder 2025"},
-            {"store shards/ --unpack", "the members of all archives in a folder; - is standard input"},
+            {"store shards/ --unpack", "the files in a folder's archives and Parquet; - is standard input"},
             {"store photos/ --attributes labels.csv", "with labels, from a header such as path,label"},
             {"store photos/ --mirror --dry-run", "see what it takes to make the store match a folder"},
         },

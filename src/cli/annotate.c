@@ -17,14 +17,16 @@ const cli_command cli_annotate = {
     .flags = FLAGS_OF_COMMITS | FLAGS_OF_TABLES | FLAG(IGNORE_MISSING),
     .summary = "set files' attributes from a table, in a new version",
     .description =
-        "Merges TABLE into the files' attributes. TABLE is CSV, TSV, JSON Lines or a JSON array, plain or\n"
-        "compressed, or - for standard input. A column such as path or file_name names the file. An empty\n"
-        "cell changes nothing, and a JSON null removes its key. No content is read or written.",
+        "Merges TABLE into the files' attributes. TABLE is CSV, TSV, JSON Lines, a JSON array or Parquet,\n"
+        "plain or compressed, or - for standard input. A column such as path or file_name names the file.\n"
+        "An empty cell changes nothing, and a JSON null removes its key. Parquet's columns become typed\n"
+        "columns. No content is read or written.",
     .examples =
         {
             {"store labels.csv", "a header such as path,label,split and a row for each file"},
             {"store train.csv --path-template 'train/{id}.jpg'",
              "where the column id has only part of the path"},
+            {"store scores.parquet", "numbers, dates and embeddings keep their types"},
             {"store captions.jsonl --dry-run", "see which files would change"},
         },
     .run = run,

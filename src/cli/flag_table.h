@@ -7,7 +7,8 @@ CLI_FLAG(EXCLUDE, .name = "exclude", .value = "GLOB", .repeats = true,
          .help = "leave out what matches (may repeat)")
 CLI_FLAG(EXCLUDE_FROM, .name = "exclude-from", .value = "LIST", .repeats = true,
          .help = "leave out the listed paths of the store")
-CLI_FLAG(ATTRIBUTES, .name = "attributes", .value = "TABLE", .help = "label the files from CSV, TSV or JSON")
+CLI_FLAG(ATTRIBUTES, .name = "attributes", .value = "TABLE",
+         .help = "label the files from CSV, JSON or Parquet")
 CLI_FLAG(PATH_COLUMN, .name = "path-column", .value = "NAME",
          .help = "the column of TABLE that names the file")
 CLI_FLAG(PATH_TEMPLATE, .name = "path-template", .value = "TEXT",
@@ -20,7 +21,7 @@ CLI_FLAG(QUOTES, .name = "quotes", .value = "text|csv",
 CLI_FLAG(MIRROR, .name = "mirror", .help = "also remove what the sources lack")
 CLI_FLAG(CHECKSUM, .name = "checksum", .help = "find changed files by their bytes, not their times")
 CLI_FLAG(LINKS, .name = "links", .value = "keep|follow", .help = "store symbolic links, or what they lead to")
-CLI_FLAG(UNPACK, .name = "unpack", .help = "add what is in tar, zip and 7z archives, in their place")
+CLI_FLAG(UNPACK, .name = "unpack", .help = "add the files in tar, zip, 7z and Parquet, in their place")
 CLI_FLAG(UNPACK_LIMIT, .name = "unpack-limit", .value = "SIZE",
          .help = "the most from one archive (default: 100 times its size, or 1G)")
 CLI_FLAG(UNPACK_INTO_FOLDERS, .name = "unpack-into-folders",

@@ -32,9 +32,9 @@ typedef struct {
 typedef struct {
     floe_task noting; /* first, so that the task finds the rest */
     floe_txn *txn;
-    bool is_checked; /* the changes are as floe_attributes_check leaves them */
+    const floe_entry *found; /* see floe_txn_annotate_found. Or NULL */
     request *requests;
-    target *targets;   /* by path */
+    target *targets;   /* in the order of the requests */
     floe_entry *files; /* of the targets */
     size_t *order;     /* of the targets' rows, which is mostly that of their bytes too */
     size_t request_count, target_count, merged;
@@ -58,18 +58,21 @@ static int by_path(const void *left, const void *right) {
     return order ? order : floe_order(a->index, b->index);
 }
 
+/* The files may have been found in a version that has expired. */
+static bool can_use_found(const job *j) { return j->found && !floe_txn_base_has_moved(j->txn); }
+
 static floe_status check_requests(job *j, const char *const *paths, const char *const *changes,
                                   floe_error *err) {
     bool sorted = true;
     for (size_t i = 0; i < j->request_count; i++) {
-        FLOE_TRY(floe_path_check(floe_view_of(paths[i]), err));
-        floe_status s = j->is_checked ? FLOE_OK : floe_attributes_check(changes[i], &j->next, err);
+        if (!j->found) FLOE_TRY(floe_path_check(floe_view_of(paths[i]), err));
+        floe_status s = j->found ? FLOE_OK : floe_attributes_check(changes[i], &j->next, err);
         if (s) return floe_wrap(err, s, "cannot annotate %s", floe_quote(paths[i]));
-        floe_view checked = j->is_checked ? floe_view_of(changes[i]) : floe_buf_view(&j->next);
+        floe_view checked = j->found ? floe_view_of(changes[i]) : floe_buf_view(&j->next);
         j->requests[i] = (request){paths[i], i, keep(&j->changes, checked)};
         sorted = sorted && (!i || strcmp(paths[i - 1], paths[i]) <= 0);
     }
-    if (!sorted) qsort(j->requests, j->request_count, sizeof *j->requests, by_path);
+    if (!sorted && !can_use_found(j)) qsort(j->requests, j->request_count, sizeof *j->requests, by_path);
     return floe_buf_status(&j->changes, err);
 }
 
@@ -84,9 +87,22 @@ static floe_status find(job *j, const char *path, floe_entry *out, floe_error *e
     return FLOE_OK;
 }
 
+static void take_found(job *j) {
+    for (size_t i = 0; i < j->request_count; i++) {
+        j->files[i] = j->found[i];
+        j->files[i].path = j->requests[i].path;
+        j->targets[i] = (target){.first = &j->requests[i], .end = &j->requests[i + 1]};
+    }
+    j->target_count = j->request_count;
+}
+
 static floe_status find_targets(job *j, floe_error *err) {
     const char *ahead[FLOE_PREFETCH_PATHS];
     FLOE_TRY(floe_txn_prepare_overlay(j->txn, err));
+    if (can_use_found(j)) {
+        take_found(j);
+        return FLOE_OK;
+    }
     j->target_count = 0;
     for (size_t i = 0; i < j->request_count; i++) {
         const request *r = &j->requests[i];
@@ -191,10 +207,10 @@ static floe_status run(job *j, const char *const *paths, const char *const *chan
 }
 
 static floe_status annotate(floe_txn *txn, const char *const *paths, const char *const *changes, size_t count,
-                            bool is_checked, floe_error *err) {
+                            const floe_entry *found, floe_error *err) {
     FLOE_TRY(floe_txn_check_open(txn, err));
     job j = {.txn = txn,
-             .is_checked = is_checked,
+             .found = found,
              .request_count = count,
              .requests = calloc(count + 1, sizeof *j.requests),
              .targets = calloc(count + 1, sizeof *j.targets),
@@ -213,14 +229,14 @@ static floe_status annotate(floe_txn *txn, const char *const *paths, const char 
     return s;
 }
 
-floe_status floe_txn_annotate_checked(floe_txn *txn, const char *const *paths, const char *const *changes,
-                                      size_t count, floe_error *err) {
-    return annotate(txn, paths, changes, count, true, err);
+floe_status floe_txn_annotate_found(floe_txn *txn, const char *const *paths, const floe_entry *files,
+                                    const char *const *changes, size_t count, floe_error *err) {
+    return annotate(txn, paths, changes, count, files, err);
 }
 
 floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, const char *const *changes,
                                    size_t count, floe_error *err) {
-    return annotate(txn, paths, changes, count, false, err);
+    return annotate(txn, paths, changes, count, NULL, err);
 }
 
 floe_status floe_txn_annotate(floe_txn *txn, const char *path, const char *changes, floe_error *err) {

@@ -230,3 +230,33 @@ def test_a_table_that_names_no_member_is_refused_and_warnings_reach_the_driver(a
         options = {"path_template": "{path}.jpg"}
         add(local, source, unpack=True, attributes=table, tasks=2, table_options=options)
     assert local.attributes()["a.jpg"]["k"] == "1"
+
+
+@pytest.mark.parametrize("legacy", ["false", "true"])
+def test_labels_from_the_parquet_that_spark_writes(add, spark, local, tmp_path, legacy):
+    rows = spark.range(4, numPartitions=2).selectExpr(
+        "string(id) as path",
+        "id / 2 as score",
+        "array(float(id), float(0.5)) as vector",
+        "timestamp'2025-01-31 12:00:00Z' as seen",
+        "named_struct('price', 1.25, 'counts', map('a', id)) as other",
+    )
+    spark.conf.set("spark.sql.parquet.writeLegacyFormat", legacy)
+    try:
+        rows.write.parquet(f"file://{tmp_path}/labels")
+    finally:
+        spark.conf.unset("spark.sql.parquet.writeLegacyFormat")
+    add(
+        local,
+        write_tree(tmp_path / "in", {str(n): b"" for n in range(4)}),
+        attributes=tmp_path / "labels",
+        tasks=2,
+    )
+    assert [column["type"] for column in local.json("column")] == ["double", "float[]", "timestamp"]
+    other = {"price": 1.25, "counts": {"a": 3}}
+    assert local.attributes()["3"] == {
+        "score": 1.5,
+        "vector": [3, 0.5],
+        "seen": "2025-01-31T12:00:00Z",
+        "other": other,
+    }

@@ -2,6 +2,7 @@
 #include "ops/labels/labels.h"
 #include "support/allocations.h"
 #include "support/check.h"
+#include "support/faulty.h"
 #include "support/stores.h"
 #include "util/file.h"
 
@@ -131,11 +132,53 @@ static void a_missing_file_after_many_batches_changes_nothing(void **state) {
     floe_backend_close(backend);
 }
 
+/* Relabels files that were put `stride` apart in the order of their paths, with memory for few rows. */
+static uint64_t bytes_read_to_relabel(int stride) {
+    enum { FILES = 4000 };
+    const floe_tuning tuning = {.listing.group_rows = 100, .sort_bytes = 16 << 10, .suffix_bytes = 1};
+    floe_backend *backend;
+    assert_ok(floe_backend_open_memory(&backend, &test_error));
+    faulty *counting = faulty_new(backend);
+    floe_store *store = open_store(counting->backend, (store_setup){.tuning = &tuning});
+    floe_txn *txn = begin_txn(store);
+    floe_buf text = {0};
+    floe_buf_text(&text, "path,k\n");
+    for (int i = 0; i < FILES; i++) {
+        char path[16];
+        snprintf(path, sizeof path, "%04d", i * stride % FILES);
+        assert_ok(floe_txn_put(
+            txn, path, floe_view_of(path),
+            &(floe_put_options){.size = sizeof(floe_put_options), .attributes = "{\"old\":1}"}, &test_error));
+        floe_buf_printf(&text, "%s,x\n", path);
+    }
+    commit_txn(txn);
+    floe_labels *labels;
+    assert_ok(read_text(floe_buf_string(&text), &labels));
+    txn = begin_txn(store);
+    faulty_reset(counting, 0, FAIL_ONCE);
+    assert_ok(floe_txn_annotate_from(txn, labels, 0, &test_error));
+    uint64_t bytes = faulty_bytes(counting, CALL_READ, "data/");
+    assert_int_equal(commit_txn(txn).replaced, FILES);
+    floe_labels_free(labels);
+    floe_buf_release(&text);
+    floe_store_close(store);
+    faulty_free(counting);
+    floe_backend_close(backend);
+    return bytes;
+}
+
+static void scattered_rows_are_not_read_again_for_each_batch(void **state) {
+    (void)state;
+    uint64_t in_order = bytes_read_to_relabel(1);
+    assert_in_range(bytes_read_to_relabel(1237), 1, in_order * 3 / 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_rows_in_any_order),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(a_missing_file_after_many_batches_changes_nothing),
+        cmocka_unit_test(scattered_rows_are_not_read_again_for_each_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

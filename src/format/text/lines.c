@@ -1,6 +1,7 @@
 /* Turns bytes into UTF-8 with iconv, and finds the line ends. */
 #include "format/text/lines.h"
 
+#include "format/parquet/reader.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -39,7 +40,11 @@ __attribute__((format(printf, 4, 0))) static void
 describe(const floe_lines *l, uint64_t number, floe_error *err, const char *format, va_list values) {
     char rest[sizeof err->message];
     vsnprintf(rest, sizeof rest, format, values);
-    floe_error_set(err, FLOE_INVALID, "%s %" PRIu64 " of %.200s %s", l->unit, number, l->options.name, rest);
+    if (!number)
+        floe_error_set(err, FLOE_INVALID, "%.200s %s", l->options.name, rest);
+    else
+        floe_error_set(err, FLOE_INVALID, "%s %" PRIu64 " of %.200s %s", l->unit, number, l->options.name,
+                       rest);
 }
 
 void floe_lines_explain(const floe_lines *l, uint64_t number, floe_error *err, const char *format, ...) {
@@ -120,6 +125,7 @@ static floe_status choose_encoding(floe_lines *l, floe_view start, floe_error *e
                  {"PK\3\4", 4, NULL, "a workbook or a zip archive"},
                  {"\xd0\xcf\x11\xe0", 4, NULL, "a workbook"},
                  {"PAR1\x15", 5, NULL, "a Parquet file"},
+                 {"ARROW1\0", 7, NULL, "an Arrow or Feather file"},
                  {"\xfd\x37zXZ", 5, NULL, "compressed with xz"},
                  {"BZh91AY&SY", 10, NULL, "compressed with bzip2"}};
     const char *encoding = l->options.encoding ? l->options.encoding : "UTF-8";
@@ -141,10 +147,7 @@ static void keep_only(floe_buf *buf, floe_view end) {
     buf->len = end.len;
 }
 
-static floe_status fill(floe_lines *l, floe_error *err) {
-    keep_only(&l->text, floe_view_from(floe_buf_view(&l->text), l->at));
-    l->at = 0;
-    FLOE_TRY(floe_text_input_read(&l->input, &l->options, &l->raw, err));
+static floe_status decode(floe_lines *l, floe_error *err) {
     floe_view rest = floe_buf_view(&l->raw);
     if (!l->started) FLOE_TRY(choose_encoding(l, rest, err));
     l->started = true;
@@ -160,6 +163,18 @@ static floe_status fill(floe_lines *l, floe_error *err) {
     }
     keep_only(&l->raw, rest);
     return floe_buf_status(&l->text, err);
+}
+
+static floe_status fill(floe_lines *l, floe_error *err) {
+    keep_only(&l->text, floe_view_from(floe_buf_view(&l->text), l->at));
+    l->at = 0;
+    FLOE_TRY(floe_text_input_read(&l->input, &l->options, &l->raw, err));
+    return decode(l, err);
+}
+
+floe_status floe_lines_start(floe_lines *l, bool *is_parquet, floe_error *err) {
+    FLOE_TRY(floe_text_input_read(&l->input, &l->options, &l->raw, err));
+    return (*is_parquet = floe_parquet_is_start(floe_buf_view(&l->raw))) ? FLOE_OK : decode(l, err);
 }
 
 /* ---- Lines ---- */

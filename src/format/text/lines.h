@@ -13,7 +13,11 @@ typedef enum {
     FLOE_GUESS_ROW_NUMBERS,
     FLOE_GUESS_SHORT_ROW,
     FLOE_GUESS_SPACES,
-    FLOE_GUESS_CELLS
+    FLOE_GUESS_CELLS,
+    FLOE_GUESS_PAST_LONG,
+    FLOE_GUESS_BASE64,
+    FLOE_GUESS_NANOSECONDS,
+    FLOE_GUESS_NO_FILE
 } floe_guess;
 
 /* The first line's end decides whether lines end in CR, or in LF and CRLF. The other kind stays in the line.
@@ -44,6 +48,9 @@ typedef struct {
 void floe_lines_init(floe_lines *lines, int descriptor, const floe_text_options *options, size_t longest,
                      bool null_separated);
 void floe_lines_release(floe_lines *lines);
+/* May come before the first line. If the input is Parquet, it has no lines: `raw` then holds its first bytes,
+ * and `input` gives the rest. */
+floe_status floe_lines_start(floe_lines *lines, bool *is_parquet, floe_error *err);
 floe_status floe_lines_next(floe_lines *lines, floe_error *err);
 /* Refuses the current line if only `in_parts` let it pass. */
 floe_status floe_lines_check_length(const floe_lines *lines, floe_error *err);
@@ -53,7 +60,7 @@ floe_status floe_lines_mark(floe_lines *lines, floe_error *err);
 /* Makes the marked line the current one again. */
 floe_status floe_lines_rewind(floe_lines *lines, floe_error *err);
 
-/* Both say "line `number` of NAME", and go on with the format. */
+/* Both say "line `number` of NAME", or for 0 just the name, and go on with the format. */
 void floe_lines_explain(const floe_lines *lines, uint64_t number, floe_error *err, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 #define floe_lines_refuse(lines, number, err, ...)                                                           \

@@ -1,6 +1,7 @@
 /* Globs and lists of paths, applied below a prefix. */
 #include "ops/filter/filter.h"
 
+#include "format/parquet/reader.h"
 #include "pack/path.h"
 #include "util/glob.h"
 #include "util/text.h"
@@ -95,5 +96,5 @@ bool floe_filter_lets_find(const floe_filter *f, floe_view path, bool named) {
     if (f->options.flags & FLOE_ADD_MIRROR ? is_in_excluded_folder(f, path) : floe_filter_excludes(f, path))
         return false;
     *(char *)mempcpy(name, path.data, path.len) = 0;
-    return named || f->unpacker.claims_name(name);
+    return named || f->unpacker.claims_name(name) || floe_parquet_is_name(name);
 }

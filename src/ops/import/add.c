@@ -183,6 +183,7 @@ static floe_status finish_mirror(adding *a, floe_error *err) {
 static floe_status add_all(adding *a, const char *const *sources, size_t source_count, floe_error *err) {
     floe_txn *txn = a->import.txn;
     bool compresses = floe_txn_compresses(txn);
+    FLOE_TRY(floe_labelling_begin(a->import.labelling, err));
     if (has_flag(a, FLOE_ADD_NO_COMPRESSION)) FLOE_TRY(floe_txn_set_compression(txn, false, err));
     if (has_flag(a, FLOE_ADD_RESUME))
         FLOE_TRY(floe_resume_begin(txn, floe_buf_view(&a->import.filter.prefix), sources, source_count, err));

@@ -1,6 +1,7 @@
 /* Tells archives from other files, and reads them for an unpacker. */
 #include "ops/import/archive_file.h"
 
+#include "format/parquet/reader.h"
 #include "ops/import/bucket.h"
 #include "ops/import/disk.h"
 #include "ops/import/still_packed.h"
@@ -79,7 +80,15 @@ static floe_status on_read(void *self, uint64_t offset, void *data, size_t lengt
     floe_status s = a->input.length == FLOE_UNKNOWN_LENGTH ? read_pipe(a, data, length, got, err)
                                                            : read_at(a, offset, data, length, got, err);
     a->bytes_read += *got;
+    if (!offset && *got >= FLOE_PARQUET_SIGN_BYTES)
+        a->starts_as_parquet = floe_parquet_is_start(floe_view_at(data, *got));
     return s;
+}
+
+floe_status floe_archive_file_sniff(floe_archive_file *a, floe_error *err) {
+    uint8_t start[FLOE_PARQUET_SIGN_BYTES];
+    size_t got;
+    return a->input.length == FLOE_UNKNOWN_LENGTH ? FLOE_OK : on_read(a, 0, start, sizeof start, &got, err);
 }
 
 static void on_warning(void *self, const char *message) {
@@ -123,6 +132,7 @@ static floe_status look_inside(floe_found *file, floe_error *err) {
     if (a.blob) floe_blob_set_buffer_size(a.blob, 0);
     if (!s && (s = file->source->import->filter.unpacker.claims_content(&a.input, &file->archive, err)))
         s = floe_wrap(err, s, "cannot unpack %s", floe_found_quote(file));
+    file->is_parquet = !file->archive && a.starts_as_parquet;
     floe_archive_file_close(&a);
     return s;
 }
@@ -131,9 +141,11 @@ static floe_status look_inside(floe_found *file, floe_error *err) {
 floe_status floe_found_classify(floe_found *file, floe_error *err) {
     const floe_import *import = file->source->import;
     if (!import->filter.options.unpacker || file->archive) return FLOE_OK;
-    bool by_name = import->filter.unpacker.claims_name((const char *)file->relative.data);
+    const char *name = (const char *)file->relative.data;
+    bool by_name = import->filter.unpacker.claims_name(name),
+         parquet = !by_name && floe_parquet_is_name(name);
     file->excluded = floe_filter_excludes(&import->filter, file->relative);
-    if (by_name && S_ISLNK(file->mode) && !file->excluded)
+    if ((by_name || parquet) && S_ISLNK(file->mode) && !file->excluded)
         floe_store_warn(
             import->store,
             "%s is a symbolic link: to unpack what it leads to, give --links follow or name it as a source",
@@ -142,5 +154,6 @@ floe_status floe_found_classify(floe_found *file, floe_error *err) {
         FLOE_TRY(floe_refuse_archive_part(file, err));
     file->archive =
         S_ISREG(file->mode) ? by_name : S_ISFIFO(file->mode) && file->source->named && !file->excluded;
+    if ((file->is_parquet = parquet && S_ISREG(file->mode))) return FLOE_OK;
     return !file->archive && S_ISREG(file->mode) && file->source->named ? look_inside(file, err) : FLOE_OK;
 }

@@ -5,6 +5,7 @@
 #include "ops/import/archive_file.h"
 #include "ops/import/bucket.h"
 #include "ops/import/disk.h"
+#include "ops/import/parquet_kinds.h"
 #include "pack/path.h"
 #include "util/heap.h"
 
@@ -118,7 +119,6 @@ static floe_status sift(floe_discovery *discovery, floe_found **place, floe_erro
     floe_found *file = *place;
     const floe_filter *filter = &discovery->import->filter;
     const char *kind = floe_special_kind(file->mode);
-    FLOE_TRY(floe_found_classify(file, err));
     if (file->archive) {
         discovery->has_archive = true;
         file->source->files += !file->excluded;
@@ -144,6 +144,8 @@ static floe_status take_batch(void *context, void *slot, floe_status s, floe_err
     floe_discovery *discovery = context;
     batch *b = slot;
     size_t kept = 0;
+    for (size_t i = 0; !s && i < b->count; i++) s = floe_found_classify(b->files[i], err);
+    if (!s) s = floe_parquet_kinds_settle(discovery->import, b->files, b->count, err);
     for (size_t i = 0; i < b->count; i++) {
         if (!s) s = sift(discovery, &b->files[i], err);
         if (b->files[i]) b->files[kept++] = b->files[i];

@@ -2,16 +2,27 @@
 #include "ops/import/import.h"
 
 #include "ops/import/member_names.h"
+#include "ops/labels/naming.h"
 #include "util/options.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 
+static floe_status check_naming(const floe_add_options *o, floe_error *err) {
+    floe_text_options options = {.path_column = o->path_column, .path_template = o->path_template};
+    floe_naming naming;
+    floe_status s = floe_naming_init(&naming, &options, err);
+    floe_naming_release(&naming);
+    return s;
+}
+
 static floe_status check_options(const floe_add_options *o, floe_error *err) {
     if (o->flags & FLOE_ADD_KEEP_LINKS && o->flags & FLOE_ADD_FOLLOW_LINKS)
         return floe_fail(err, FLOE_INVALID, "symbolic links can be kept or followed, but not both");
-    if (!o->unpacker && (o->name_encoding || o->flags & FLOE_ADD_UNPACK_INTO_FOLDERS))
+    if (!o->unpacker &&
+        (o->name_encoding || o->path_column || o->path_template || o->flags & FLOE_ADD_UNPACK_INTO_FOLDERS))
         return floe_fail(err, FLOE_INVALID, "the options for archives need unpacking to be turned on");
+    FLOE_TRY(check_naming(o, err));
     floe_name_decoder decoder;
     floe_status s = floe_name_decoder_init(&decoder, o->name_encoding, err);
     floe_name_decoder_release(&decoder);
@@ -58,22 +69,33 @@ void floe_found_free_chain(floe_found *first) {
     }
 }
 
-/* The relative path and the tag follow, each with a NUL, and then the origin if there is one. */
+/* The relative path and the tag follow, each with a NUL, and then the origin or the labels. */
 typedef struct {
     floe_import_source *source;
     uint64_t size, changed_ns, stamp;
     int64_t modified_us;
-    uint32_t mode;
-    bool natural_time, has_tag, has_origin, is_member;
+    uint32_t mode, labels_length;
+    bool natural_time, has_tag, has_origin, is_member, is_row;
 } encoded_found;
 
 void floe_found_encode(const floe_found *f, floe_buf *out) {
-    encoded_found head = {f->source, f->size,         f->changed_ns, f->stamp,       f->modified_us,
-                          f->mode,   f->natural_time, f->tag,        f->origin.path, f->is_member};
+    encoded_found head = {f->source,
+                          f->size,
+                          f->changed_ns,
+                          f->stamp,
+                          f->modified_us,
+                          f->mode,
+                          (uint32_t)f->labels.len,
+                          f->natural_time,
+                          f->tag,
+                          f->origin.path,
+                          f->is_member,
+                          f->is_row};
     floe_buf_append(out, &head, sizeof head);
     floe_buf_append(out, f->relative.data, f->relative.len + 1);
     if (f->tag) floe_buf_append(out, f->tag, strlen(f->tag) + 1);
     if (f->origin.path) floe_buf_append(out, &f->origin, sizeof f->origin);
+    floe_buf_view_append(out, f->labels);
 }
 
 floe_status floe_found_decode(floe_view encoded, floe_found **out, floe_error *err) {
@@ -90,6 +112,8 @@ floe_status floe_found_decode(floe_view encoded, floe_found **out, floe_error *e
     f->mode = head.mode;
     f->natural_time = head.natural_time;
     f->is_member = head.is_member;
+    f->is_row = head.is_row;
+    f->labels = floe_view_from(encoded, encoded.len - head.labels_length);
     if (!head.has_origin) return FLOE_OK;
     memcpy(&f->origin, encoded.data + encoded.len - sizeof f->origin, sizeof f->origin);
     f->origin.path = (const char *)f->relative.data;

@@ -60,10 +60,13 @@ typedef struct floe_found {
     bool natural_time;      /* the system gave it its time when it was last written, and no program did */
     floe_entry origin;      /* its row in the store that is its source, or zeros */
     uint64_t source_number; /* among the seen paths */
+    floe_view labels;       /* of a row of Parquet. Borrowed */
 
     floe_entry stored;   /* the store's file at this path, or zeros */
     floe_entry leftover; /* an item of an earlier run that may do for it, or zeros */
     bool archive, is_member;
+    bool is_parquet; /* with `archive`: its rows are the members */
+    bool is_row;     /* it is such a member */
     bool excluded;   /* it is an archive of which a mirror needs only the names */
     bool leads_out;  /* it is a local link whose target is absolute, leaves its source or is filtered out */
     bool relabelled; /* the table changes the attributes of `stored` */
@@ -115,6 +118,7 @@ void floe_found_free_chain(floe_found *first);
 
 /* For a temporary file of this process: what the source has said of the file, and nothing of the store. */
 void floe_found_encode(const floe_found *file, floe_buf *out);
+/* `*out` borrows its labels from `encoded`. */
 floe_status floe_found_decode(floe_view encoded, floe_found **out, floe_error *err);
 
 /* An entry that lies nowhere yet. It borrows the path. */

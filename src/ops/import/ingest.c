@@ -7,6 +7,7 @@
 #include "ops/import/stamps.h"
 #include "pack/typed_labels.h"
 #include "table/attributes.h"
+#include "util/hash.h"
 
 #include <sys/stat.h>
 
@@ -32,7 +33,7 @@ static floe_status inherit(floe_import *import, const floe_found *file, floe_vie
     return floe_txn_inherit_labels(import->txn, file->stored.path ? &file->stored : NULL, changes, out, err);
 }
 
-/* Those of a file that has `own` labels in another store, and `changes` from a table. */
+/* Those of a file that has `own` labels in another store or a row of Parquet, and `changes` from a table. */
 static floe_status copy_labels(floe_import *import, const floe_found *file, floe_view own, floe_view changes,
                                floe_buf *out, floe_error *err) {
     floe_buf brought = {0}, stored = {0};
@@ -64,8 +65,11 @@ static floe_status find_labels(floe_import *import, const floe_found *file, floe
     if (file->origin.flags & FLOE_ENTRY_HAS_ATTRIBUTES)
         s = floe_store_attributes(file->source->store, &file->origin, &own, err);
     if (s) return floe_wrap(err, s, "cannot read the labels of %s", floe_found_quote(file));
-    s = own || mirrors_labels(import, file) ? copy_labels(import, file, floe_view_of(own), changes, out, err)
-                                            : inherit(import, file, changes, out, err);
+    s = own || file->labels.len || mirrors_labels(import, file)
+            ? copy_labels(import, file,
+                          own ? floe_view_of(own) : floe_view_at(file->labels.data, file->labels.len),
+                          changes, out, err)
+            : inherit(import, file, changes, out, err);
     floe_free(own);
     return s == FLOE_INVALID ? floe_wrap(err, s, "cannot annotate %s", floe_quote_view(file->path)) : s;
 }
@@ -77,6 +81,9 @@ static floe_status keep_labels(floe_import *import, const floe_found *file, cons
     floe_buf old = {0};
     floe_view changes;
     floe_status s = floe_txn_read_labels(import->txn, from, &old, err);
+    if (!s && file->labels.len)
+        s = floe_attributes_merge(floe_buf_view(&old), file->labels, &import->labels, err);
+    if (!s && file->labels.len) s = floe_buf_set(&old, floe_buf_view(&import->labels), err);
     if (!s) s = floe_labelling_take(import->labelling, file->path, &changes, err);
     if (!s)
         s = changes.len ? floe_attributes_merge(floe_buf_view(&old), changes, &import->labels, err)
@@ -104,7 +111,8 @@ bool floe_ingest_needs_row(const floe_import *import, const floe_found *file) {
 static floe_status note_relabelled(floe_import *import, floe_found *file, floe_error *err) {
     floe_view changes;
     FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
-    bool brings_labels = changes.len || floe_entry_has_labels(&file->origin) || mirrors_labels(import, file);
+    bool brings_labels = changes.len || file->labels.len || floe_entry_has_labels(&file->origin) ||
+                         mirrors_labels(import, file);
     if (!brings_labels || !floe_ingest_may_skip(import, file)) return FLOE_OK;
     floe_buf before = {0};
     floe_status s = inherit(import, file, floe_view_of(""), &before, err);
@@ -147,7 +155,13 @@ static floe_status refer(floe_import *import, const floe_found *file, const floe
 static floe_status note(floe_import *import, const floe_found *file, const uint64_t *checksum, bool kept,
                         floe_error *err) {
     if (!import->seen) return FLOE_OK;
-    floe_seen_file facts = {file->source_number, file->size, checksum, S_ISLNK(file->mode), kept};
+    floe_seen_file facts = {file->source_number,
+                            file->size,
+                            checksum,
+                            S_ISLNK(file->mode),
+                            kept,
+                            file->is_row,
+                            file->is_row ? floe_hash(file->labels) : 0};
     return floe_seen_add_file(import->seen, file->path, &facts, err);
 }
 

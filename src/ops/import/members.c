@@ -1,6 +1,7 @@
 /* Turns an unpacker's members into paths of the store, and gathers their content. */
 #include "ops/import/members.h"
 
+#include "format/parquet/reader.h"
 #include "pack/path.h"
 #include "util/hash.h"
 
@@ -22,7 +23,8 @@ static const floe_filter *filter_of(const floe_members *m) { return &m->file->so
 /* The length of an archive's path without the ending, such as .zip or .tar.gz. */
 static size_t stem_length(const floe_members *m) {
     const char *path = m->file->text, *dot = strrchr(floe_base_name(path), '.');
-    if (!dot || !filter_of(m)->unpacker.claims_name(path)) return m->file->path.len;
+    if (!dot || !(filter_of(m)->unpacker.claims_name(path) || floe_parquet_is_name(path)))
+        return m->file->path.len;
     size_t tar = strlen(".tar");
     bool is_double = (size_t)(dot - floe_base_name(path)) > tar && !strncasecmp(dot - tar, ".tar", tar);
     return (size_t)(dot - path) - (is_double ? tar : 0);
@@ -107,7 +109,7 @@ static floe_status read_content(floe_members *m, floe_unpacked *item, size_t len
     floe_buf *bytes = &m->batch->bytes;
     size_t got;
     if (!floe_buf_reserve(bytes, length)) return floe_no_memory(err);
-    FLOE_TRY(filter_of(m)->unpacker.read(m->reader, bytes->data + bytes->len, length, &got, err));
+    FLOE_TRY(m->unpacker->read(m->reader, bytes->data + bytes->len, length, &got, err));
     bytes->len += got;
     item->content_length += got;
     m->content += got;
@@ -161,6 +163,15 @@ static floe_status leave_out_for_macos(floe_members *m, floe_unpacked *item, boo
     return FLOE_OK;
 }
 
+static floe_status add_labels(floe_members *m, floe_unpacked *item, floe_error *err) {
+    floe_view labels = floe_row_files_labels(m->rows);
+    item->row = floe_row_files_row(m->rows);
+    item->labels_at = m->batch->bytes.len;
+    item->labels_length = labels.len;
+    floe_buf_view_append(&m->batch->bytes, labels);
+    return floe_buf_status(&m->batch->bytes, err);
+}
+
 /* Fills in the batch's next item, unless the member is left out. */
 static floe_status take_member(floe_members *m, floe_unpacked *item, bool *taken, floe_error *err) {
     const floe_member *member = &m->member;
@@ -190,7 +201,8 @@ static floe_status take_member(floe_members *m, floe_unpacked *item, bool *taken
     if (member->same_as) return place_target(m, item, err);
     FLOE_TRY(read_file(m, item, err));
     floe_view content = floe_view_from(floe_buf_view(&m->batch->bytes), item->content_at);
-    return is_made_by_macos(name, content) ? leave_out_for_macos(m, item, taken) : FLOE_OK;
+    if (is_made_by_macos(name, content)) return leave_out_for_macos(m, item, taken);
+    return m->rows ? add_labels(m, item, err) : FLOE_OK;
 }
 
 static floe_status decode_name(floe_members *m, floe_error *err) {
@@ -210,7 +222,7 @@ static floe_status step(floe_members *m, floe_error *err) {
         return read_content(m, item, PIECE_BYTES, err);
     }
     m->member = (floe_member){0};
-    floe_status s = filter_of(m)->unpacker.next(m->reader, &m->member, err);
+    floe_status s = m->unpacker->next(m->reader, &m->member, err);
     if (m->member.name) FLOE_TRY(decode_name(m, err));
     if (s || (b->last = !m->member.name)) return s;
     m->in_member = true;
@@ -225,6 +237,26 @@ static floe_status step(floe_members *m, floe_error *err) {
     return FLOE_OK;
 }
 
+/* Rows without a name go into a folder of the file's own name, unless all members do. */
+static floe_status open_rows(floe_members *m, floe_error *err) {
+    const char *name = floe_base_name(m->file->text);
+    size_t stem = stem_length(m) - (size_t)(name - m->file->text);
+    bool has_folder =
+        filter_of(m)->options.flags & FLOE_ADD_UNPACK_INTO_FOLDERS || floe_is_standard_input(m->file);
+    floe_status s =
+        floe_row_files_open(&m->archive, floe_view_at(name, has_folder ? 0 : stem), &m->rows, err);
+    m->unpacker = &floe_row_files_unpacker;
+    m->reader = m->rows;
+    return s;
+}
+
+static floe_status open_reader(floe_members *m, floe_error *err) {
+    if (floe_is_standard_input(m->file)) FLOE_TRY(floe_archive_file_sniff(&m->archive, err));
+    if (m->file->is_parquet || m->archive.starts_as_parquet) return open_rows(m, err);
+    m->unpacker = &filter_of(m)->unpacker;
+    return m->unpacker->open(&m->archive.input, &m->reader, err);
+}
+
 static floe_status fill(floe_members *m, floe_error *err) {
     floe_unpacked_batch *b = m->batch;
     if (!m->reader) {
@@ -233,7 +265,7 @@ static floe_status fill(floe_members *m, floe_error *err) {
         FLOE_TRY(floe_archive_file_open(&m->archive, m->file, err));
         FLOE_TRY(choose_folder(m, err));
         FLOE_TRY(floe_name_decoder_init(&m->decoder, filter_of(m)->options.name_encoding, err));
-        FLOE_TRY(filter_of(m)->unpacker.open(&m->archive.input, &m->reader, err));
+        FLOE_TRY(open_reader(m, err));
     }
     for (size_t steps = 0; steps < BATCH_STEPS && !b->last; steps++) {
         if (b->count == FLOE_COUNT(b->items) || b->bytes.len >= BATCH_BYTES) break;
@@ -247,6 +279,9 @@ static floe_status run(floe_task *task, floe_error *err) {
     floe_status s = fill(m, err);
     if (s || m->batch->last) FLOE_TRY(floe_archive_file_check(&m->archive, err));
     if (!s || s == FLOE_INTERRUPTED) return s;
+    if (!m->rows && m->archive.starts_as_parquet && !S_ISREG(m->file->mode))
+        s = floe_fail(err, FLOE_UNSUPPORTED,
+                      "Parquet is read from its end, so it cannot come through a pipe");
     if (!m->member.name && !m->name.len)
         return floe_wrap(err, s, "cannot unpack %s", floe_found_quote(m->file));
     return floe_wrap(err, s, "cannot unpack %s, %s its member %s", floe_found_quote(m->file),
@@ -263,7 +298,7 @@ void floe_members_start_batch(floe_members *m) {
 void floe_members_release(floe_members *m) {
     floe_task_stop(&m->task);
     floe_pool_cancel(m->file->source->import->pool, &m->task);
-    if (m->reader) filter_of(m)->unpacker.close(m->reader);
+    if (m->reader) m->unpacker->close(m->reader);
     floe_archive_file_close(&m->archive);
     floe_name_decoder_release(&m->decoder);
     floe_buf_release(&m->folder);

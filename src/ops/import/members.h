@@ -4,6 +4,7 @@
 
 #include "ops/import/archive_file.h"
 #include "ops/import/member_names.h"
+#include "ops/import/row_files.h"
 
 typedef enum {
     FLOE_UNPACKED_FILE,      /* with all its content */
@@ -23,7 +24,9 @@ typedef struct {
     int64_t modified_us;
     size_t path_at, path_length; /* in the batch's bytes; a NUL follows it */
     size_t content_at, content_length;
-    bool goes_on; /* a piece follows */
+    uint64_t row;                    /* of Parquet, from 1. Otherwise 0 */
+    size_t labels_at, labels_length; /* of that row */
+    bool goes_on;                    /* a piece follows */
 } floe_unpacked;
 
 typedef struct {
@@ -34,16 +37,19 @@ typedef struct {
     bool last;
 } floe_unpacked_batch;
 
-/* Set `file` and `batch`, and leave the rest zero. Between tasks the caller may look at `archive`. */
+/* Set `file` and `batch`, and leave the rest zero. Between tasks the caller may look at `archive` and
+ * `rows`. */
 typedef struct {
     floe_task task;
     const floe_found *file;
     floe_unpacked_batch *batch; /* the one to fill next */
 
     floe_archive_file archive;
+    const floe_unpacker *unpacker;
     void *reader;
-    bool covered;    /* an inclusion covers the archive, and so all its members */
-    floe_buf folder; /* in the store, where the members go */
+    floe_row_files *rows; /* the reader, if it is one of Parquet */
+    bool covered;         /* an inclusion covers the archive, and so all its members */
+    floe_buf folder;      /* in the store, where the members go */
     floe_name_decoder decoder;
     floe_member member;
     floe_buf name; /* of the last member, decoded if it can be */

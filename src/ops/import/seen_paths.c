@@ -9,7 +9,7 @@
 /* A record's value, which sorts a path's records by source and then by age. */
 enum { SOURCE = 0, AGE = 5, FLAGS = 10, SIZE = 11, CHECKSUM = 17, VALUE_BYTES = 25 };
 enum { NUMBER_BYTES = 5, SIZE_BYTES = 6, CHECKSUM_BYTES = 8 };
-enum { IS_FOLDER = 1, IS_LINK = 2, IS_KEPT = 4, IS_UNREAD = 8, IS_EXCLUDED = 16 };
+enum { IS_FOLDER = 1, IS_LINK = 2, IS_KEPT = 4, IS_UNREAD = 8, IS_EXCLUDED = 16, IS_ROW = 32 };
 
 /* What the sources have given at one path. */
 typedef struct {
@@ -70,9 +70,9 @@ static floe_status add(floe_seen_paths *seen, floe_view path, uint64_t source, u
 floe_status floe_seen_add_file(floe_seen_paths *seen, floe_view path, const floe_seen_file *file,
                                floe_error *err) {
     uint8_t value[VALUE_BYTES] = {[FLAGS] = (file->link ? IS_LINK : 0) | (file->kept ? IS_KEPT : 0) |
-                                            (file->checksum ? 0 : IS_UNREAD)};
+                                            (file->checksum ? 0 : IS_UNREAD) | (file->is_row ? IS_ROW : 0)};
     floe_store_be(value + SIZE, file->size, SIZE_BYTES);
-    if (file->checksum) floe_store_be(value + CHECKSUM, *file->checksum, CHECKSUM_BYTES);
+    if (file->checksum) floe_store_be(value + CHECKSUM, *file->checksum ^ file->labels_hash, CHECKSUM_BYTES);
     return add(seen, path, file->source, value, err);
 }
 
@@ -105,13 +105,21 @@ static floe_status next_path(floe_seen_paths *seen, outcome *out, floe_error *er
         out->excluded |= value[FLAGS] & IS_EXCLUDED;
         if (value[FLAGS] & (IS_FOLDER | IS_EXCLUDED)) continue;
         out->had_file = true;
-        if (is_at_path(seen) && source_of(seen->record->value.data) == source) continue;
+        if (!(value[FLAGS] & IS_ROW) && is_at_path(seen) && source_of(seen->record->value.data) == source)
+            continue;
+        if (out->giver == source && !is_identical(first, value))
+            return floe_fail(
+                err, FLOE_INVALID,
+                "two rows of %s give the path %s, with different content or labels. To give each row a path "
+                "of its own, use its number in a template, as in --path-template '{row}.jpg'",
+                quote_source(seen, source), floe_quote_view(floe_buf_view(&seen->path)));
         if (out->giver && !is_identical(first, value))
             return floe_fail(err, FLOE_INVALID,
-                             "two sources give one path: %s is in %s and in %s, with different content. "
+                             "two sources give one path: %s is in %s and in %s, with different content%s. "
                              "--unpack-into-folders gives each archive a folder of its own",
                              floe_quote_view(floe_buf_view(&seen->path)), quote_source(seen, out->giver),
-                             quote_source(seen, source));
+                             quote_source(seen, source),
+                             (first[FLAGS] | value[FLAGS]) & IS_ROW ? " or labels" : "");
         *(value[FLAGS] & IS_KEPT ? &out->kept : &out->written) = true;
         if (!out->giver) out->giver = source_of(memcpy(first, value, VALUE_BYTES));
     }

@@ -18,10 +18,12 @@ typedef struct {
     uint64_t source, size;
     const uint64_t *checksum; /* NULL if a dry run has not read it */
     bool link;
-    bool kept; /* the store has it already */
+    bool kept;   /* the store has it already */
+    bool is_row; /* of Parquet: then `labels_hash` counts as a part of its content */
+    uint64_t labels_hash;
 } floe_seen_file;
 
-/* A file or a folder replaces an earlier file of the same source. */
+/* A file or a folder replaces an earlier file of the same source, unless that is a row. */
 floe_status floe_seen_add_file(floe_seen_paths *seen, floe_view path, const floe_seen_file *file,
                                floe_error *err);
 floe_status floe_seen_add_folder(floe_seen_paths *seen, floe_view path, uint64_t source, floe_error *err);

@@ -16,14 +16,15 @@ typedef struct {
     floe_members members;
     floe_unpacked_batch batches[2]; /* one is used while the other is filled */
     uint64_t length, read, given;
-    bool has_file;
+    bool has_file, has_columns;
 } open_archive;
 
 struct floe_unpacking {
     floe_import *import;
     floe_big_member big;
+    floe_buf big_labels;
     uint64_t macos_members; /* that were left out */
-    bool names_collide, checked_early;
+    bool names_collide, checked_early, checked_rows;
     open_archive *archives[MOST_OPEN];
     size_t count, turn;
 };
@@ -46,6 +47,7 @@ void floe_unpacking_free(floe_unpacking *u) {
     for (size_t i = 0; i < u->count; i++) floe_task_stop(&u->archives[i]->members.task);
     while (u->count) close_archive(u->archives[--u->count]);
     floe_big_member_release(&u->big);
+    floe_buf_release(&u->big_labels);
     free(u);
 }
 
@@ -149,6 +151,9 @@ static floe_status begin_big_file(floe_unpacking *u, open_archive *a, const floe
     file->size = member->size;
     file->modified_us = member->modified_us;
     file->mode = member->mode;
+    file->is_row = member->is_row;
+    FLOE_TRY(floe_buf_set(&u->big_labels, member->labels, err));
+    file->labels = floe_buf_view(&u->big_labels);
     FLOE_TRY(look_up_member(u, a, file, err));
     return floe_big_member_begin(&u->big, err);
 }
@@ -163,6 +168,12 @@ static floe_status use_piece(floe_unpacking *u, open_archive *a, floe_view piece
     return FLOE_OK;
 }
 
+static floe_status check_labels(const floe_unpacking *u, const open_archive *a, const floe_found *member,
+                                uint64_t row, floe_error *err) {
+    floe_status s = floe_txn_check_labels(u->import->txn, member->path, member->labels, err);
+    return s ? floe_wrap(err, s, "row %" PRIu64 " of %s", row, floe_found_quote(a->file)) : FLOE_OK;
+}
+
 static floe_status use_item(floe_unpacking *u, open_archive *a, const floe_unpacked *item,
                             const uint8_t *bytes, floe_error *err) {
     floe_view content = floe_view_at(bytes + item->content_at, item->content_length);
@@ -170,6 +181,9 @@ static floe_status use_item(floe_unpacking *u, open_archive *a, const floe_unpac
     floe_found member = {a->file->source, floe_view_at(bytes + item->path_at, item->path_length),
                          .size = item->size, .modified_us = item->modified_us, .mode = item->mode};
     member.relative = floe_view_from(member.path, u->import->filter.prefix.len);
+    member.is_row = item->row;
+    member.labels = floe_view_at(bytes + item->labels_at, item->labels_length);
+    if (member.labels.len) FLOE_TRY(check_labels(u, a, &member, item->row, err));
     switch (item->kind) {
     case FLOE_UNPACKED_FILE: return use_file(u, a, &member, content, item->checksum, err);
     case FLOE_UNPACKED_HARD_LINK: return use_hard_link(u, a, &member, content, err);
@@ -192,12 +206,31 @@ static floe_status use_item(floe_unpacking *u, open_archive *a, const floe_unpac
 
 /* ---- Turns ---- */
 
+/* Rows that are imported again compare their labels with the stored ones. */
+static floe_status read_labels_ahead(floe_unpacking *u, const char *const *paths, size_t count,
+                                     floe_error *err) {
+    floe_entry *files = calloc(count + 1, sizeof *files);
+    floe_status s = files ? FLOE_OK : floe_no_memory(err);
+    size_t found = 0;
+    for (size_t i = 0; !s && i < count; i++) {
+        const floe_entry *stored;
+        s = floe_txn_find_stored(u->import->txn, floe_view_of(paths[i]), &stored, err);
+        if (s || !stored) continue;
+        files[found] = *stored;
+        files[found++].path = paths[i];
+    }
+    if (!s) s = floe_txn_read_ahead(u->import->txn, files, found, err);
+    free(files);
+    return s;
+}
+
 static floe_status look_ahead(floe_unpacking *u, const floe_unpacked_batch *b, floe_error *err) {
     const char *paths[FLOE_COUNT(b->items)];
     size_t count = 0;
     for (const floe_unpacked *item = b->items; item && item < b->items + b->count; item++)
         if (item->kind == FLOE_UNPACKED_FILE) paths[count++] = (const char *)b->bytes.data + item->path_at;
-    return floe_txn_look_ahead(u->import->txn, paths, count, err);
+    FLOE_TRY(floe_txn_look_ahead(u->import->txn, paths, count, err));
+    return count && b->items[0].row ? read_labels_ahead(u, paths, count, err) : FLOE_OK;
 }
 
 /* Passes on the progress and the warnings of the reader, while no task runs. */
@@ -224,11 +257,27 @@ static floe_status await_batch(floe_unpacking *u, open_archive *a, floe_error *e
     return FLOE_OK;
 }
 
+static floe_status want_columns(floe_unpacking *u, open_archive *a, floe_error *err) {
+    if (!a->members.rows || a->has_columns || a->file->excluded || !a->members.batch->count) return FLOE_OK;
+    const floe_table_keys *keys = floe_row_files_keys(a->members.rows);
+    a->has_columns = true;
+    floe_status s = floe_table_keys_want(keys, u->import->txn, err);
+    return s ? floe_wrap(err, s, "cannot unpack %s", floe_found_quote(a->file)) : FLOE_OK;
+}
+
+/* If the rows of one shard repeat a path, mostly those of the first do. */
+static floe_status check_first_rows(floe_unpacking *u, const open_archive *a, floe_error *err) {
+    if (!a->has_columns || u->checked_rows) return FLOE_OK;
+    u->checked_rows = true;
+    return floe_seen_check(u->import->seen, err);
+}
+
 static floe_status take_turn(floe_unpacking *u, floe_error *err) {
     open_archive *a = u->archives[u->turn];
     const floe_unpacked_batch *b = a->members.batch;
     FLOE_TRY(await_batch(u, a, err));
     report_reading(u, a);
+    FLOE_TRY(want_columns(u, a, err));
     u->macos_members += b->macos_members;
     a->members.batch = &a->batches[b == a->batches];
     if (!b->last) floe_members_start_batch(&a->members);
@@ -236,6 +285,7 @@ static floe_status take_turn(floe_unpacking *u, floe_error *err) {
     for (size_t i = 0; i < b->count; i++) FLOE_TRY(use_item(u, a, &b->items[i], b->bytes.data, err));
     FLOE_TRY(check_early(u, err));
     if (b->last) {
+        FLOE_TRY(check_first_rows(u, a, err));
         close_archive(a);
         memmove(u->archives + u->turn, u->archives + u->turn + 1,
                 (--u->count - u->turn) * sizeof(open_archive *));

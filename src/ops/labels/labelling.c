@@ -1,15 +1,18 @@
-/* Applies a table of labels in two passes over its batches: first to find every file, then to write. */
+/* Applies a table of labels in two passes. The first finds every file, in the order of paths, as the index
+ * has them. The second writes, in the order of the files' rows, so that each row group of a listing is read
+ * once. */
 #include "ops/labels/labelling.h"
 
 #include "format/text/lines.h"
 #include "ops/labels/missing.h"
 #include "ops/labels/respell.h"
+#include "table/row_queue.h"
 #include "txn/changes.h"
 #include "util/options.h"
 
 #include <stdlib.h>
 
-enum { BATCH_ROWS = 1 << 16, BATCH_BYTES = 16 << 20 };
+enum { BATCH_ROWS = 1 << 16, BATCH_BYTES = 16 << 20, BATCH_SHARE = 3, ROWS_BETWEEN_CHECKS = 1024 };
 
 struct floe_labelling {
     floe_labels_cursor cursor;
@@ -30,12 +33,15 @@ typedef struct {
     floe_labelling *labelling;
     floe_txn *txn;
     floe_progress progress;
-    uint64_t filtered; /* rows */
+    uint64_t filtered;    /* rows */
+    floe_row_queue found; /* a note is the file's entry, and then its path and changes as in `text` */
+    floe_buf note;
 
     size_t count;
     floe_buf text; /* each row's full path and its changes, with a NUL after both */
     const char *paths[BATCH_ROWS], *changes[BATCH_ROWS];
-    uint64_t numbers[BATCH_ROWS], places[BATCH_ROWS];
+    uint64_t places[BATCH_ROWS];
+    floe_entry files[BATCH_ROWS];
 } pass;
 
 static void set_bit(uint8_t *bits, uint64_t row) { bits[row / 8] |= (uint8_t)(1U << row % 8); }
@@ -55,6 +61,21 @@ void floe_labelling_free(floe_labelling *l) {
 
 static bool is_share(const floe_labelling *l) {
     return l->filter && (l->filter->options.after || l->filter->options.through);
+}
+
+static floe_status check_types(floe_labelling *l, floe_txn *txn, floe_error *err) {
+    const floe_labels *labels = l->given.labels;
+    if (floe_table_keys_fit(&labels->keys, txn)) return FLOE_OK;
+    for (const floe_label *row;;) {
+        FLOE_TRY(floe_labels_next(&l->given, &row, err));
+        if (!row) return FLOE_OK;
+        if (row->number % ROWS_BETWEEN_CHECKS == 0)
+            FLOE_TRY(floe_check_interrupt(floe_store_env(floe_txn_store(txn)), err));
+        floe_status s = floe_txn_check_labels(txn, row->path, row->changes, err);
+        if (s)
+            return floe_wrap(err, s, "%s %" PRIu64 " of %.200s", labels->origin.unit, row->place,
+                             labels->origin.name);
+    }
 }
 
 floe_status floe_labelling_new(const floe_labels *labels, floe_txn *txn, floe_filter *filter,
@@ -78,6 +99,7 @@ floe_status floe_labelling_new(const floe_labels *labels, floe_txn *txn, floe_fi
             err, FLOE_INVALID, "the column %s of %.200s may not hold whole paths: give %sNAME or %sTEXT",
             floe_quote(labels->origin.column), labels->origin.name, floe_text_column_option(&labels->origin),
             floe_text_template_option(&labels->origin));
+    FLOE_TRY(check_types(l, txn, err));
     for (size_t i = 0; i < count; i++) FLOE_TRY(floe_places_add_source(&l->missing.places, sources[i], err));
     if (!labels->origin.has_foreign_paths) return FLOE_OK;
     FLOE_TRY(floe_labels_respell(labels, &l->missing, &l->respelled, err));
@@ -85,6 +107,10 @@ floe_status floe_labelling_new(const floe_labels *labels, floe_txn *txn, floe_fi
     l->cursor = (floe_labels_cursor){.labels = l->respelled};
     l->base.len = 0;
     return (l->literal = calloc(labels->rows / 8 + 1, 1)) ? FLOE_OK : floe_no_memory(err);
+}
+
+floe_status floe_labelling_begin(floe_labelling *l, floe_error *err) {
+    return l ? floe_table_keys_want(&l->given.labels->keys, l->missing.places.txn, err) : FLOE_OK;
 }
 
 static floe_status find_row(floe_labels_cursor *cursor, floe_view path, const floe_label **row,
@@ -143,20 +169,7 @@ static bool is_for_another_share(const floe_labelling *l, floe_view path) {
            !floe_filter_is_in_range(l->filter, floe_view_from(path, prefix.len));
 }
 
-/* Fills the batch from `*row` on, with rows that are not done. */
-static floe_status gather(pass *p, const floe_label **row, floe_error *err) {
-    floe_labelling *l = p->labelling;
-    floe_buf_clear(&p->text);
-    for (p->count = 0; *row && p->count < BATCH_ROWS && p->text.len < BATCH_BYTES;) {
-        if (!has_bit(l->done, (*row)->number) && !is_for_another_share(l, (*row)->path)) {
-            floe_buf_view_append(&p->text, l->base);
-            floe_buf_append(&p->text, (*row)->path.data, (*row)->path.len + 1);
-            floe_buf_append(&p->text, (*row)->changes.data, (*row)->changes.len + 1);
-            p->numbers[p->count] = (*row)->number;
-            p->places[p->count++] = (*row)->place;
-        }
-        FLOE_TRY(floe_labels_next(&l->cursor, row, err));
-    }
+static floe_status point_into_text(pass *p, floe_error *err) {
     FLOE_TRY(floe_buf_status(&p->text, err));
     const char *at = (const char *)p->text.data;
     for (size_t i = 0; i < p->count; i++) {
@@ -167,15 +180,20 @@ static floe_status gather(pass *p, const floe_label **row, floe_error *err) {
     return FLOE_OK;
 }
 
-static floe_status each_batch(pass *p, floe_status (*use)(pass *p, floe_error *err), floe_error *err) {
-    const floe_label *row;
-    FLOE_TRY(floe_labels_seek(&p->labelling->cursor, floe_view_of(""), &row, err));
-    while (row) {
-        FLOE_TRY(gather(p, &row, err));
-        if (p->count) FLOE_TRY(use(p, err));
-        if (p->count) FLOE_TRY(floe_store_report(floe_txn_store(p->txn), &p->progress, err));
+/* Fills the batch from `*row` on, with rows that are not done. */
+static floe_status gather(pass *p, const floe_label **row, floe_error *err) {
+    floe_labelling *l = p->labelling;
+    floe_buf_clear(&p->text);
+    for (p->count = 0; *row && p->count < BATCH_ROWS && p->text.len < BATCH_BYTES;) {
+        if (!has_bit(l->done, (*row)->number) && !is_for_another_share(l, (*row)->path)) {
+            floe_buf_view_append(&p->text, l->base);
+            floe_buf_append(&p->text, (*row)->path.data, (*row)->path.len + 1);
+            floe_buf_append(&p->text, (*row)->changes.data, (*row)->changes.len + 1);
+            p->places[p->count++] = (*row)->place;
+        }
+        FLOE_TRY(floe_labels_next(&l->cursor, row, err));
     }
-    return FLOE_OK;
+    return point_into_text(p, err);
 }
 
 static bool is_filtered_out(const floe_labelling *l, floe_view path) {
@@ -193,6 +211,14 @@ static floe_status note_filtered(pass *p, size_t i, floe_error *err) {
     return FLOE_OK;
 }
 
+static floe_status note_found(pass *p, size_t i, const floe_entry *file, floe_error *err) {
+    floe_buf_set(&p->note, floe_entry_bytes(file), NULL);
+    floe_buf_append(&p->note, p->paths[i], (size_t)(strchr(p->changes[i], 0) + 1 - p->paths[i]));
+    FLOE_TRY(floe_buf_status(&p->note, err));
+    p->progress.total_files++;
+    return floe_row_queue_add(&p->found, file->listing, file->row, floe_buf_view(&p->note), err);
+}
+
 static floe_status find_files(pass *p, floe_error *err) {
     for (size_t i = 0; i < p->count; i++) {
         floe_view path = floe_view_of(p->paths[i]);
@@ -206,17 +232,45 @@ static floe_status find_files(pass *p, floe_error *err) {
             if (!file)
                 FLOE_TRY(floe_missing_rows_add(&p->labelling->missing, p->places[i], p->paths[i], err));
         }
-        if (file && *p->changes[i])
-            p->progress.total_files++;
-        else
-            set_bit(p->labelling->done, p->numbers[i]);
+        if (file && *p->changes[i] && !is_share(p->labelling)) FLOE_TRY(note_found(p, i, file, err));
+    }
+    return floe_store_report(floe_txn_store(p->txn), &p->progress, err);
+}
+
+static floe_status find_all(pass *p, floe_error *err) {
+    const floe_label *row;
+    FLOE_TRY(floe_labels_seek(&p->labelling->cursor, floe_view_of(""), &row, err));
+    while (row) {
+        FLOE_TRY(gather(p, &row, err));
+        if (p->count) FLOE_TRY(find_files(p, err));
     }
     return FLOE_OK;
 }
 
-static floe_status annotate_files(pass *p, floe_error *err) {
-    p->progress.files += p->count;
-    return floe_txn_annotate_checked(p->txn, p->paths, p->changes, p->count, err);
+/* Fills the batch from `*note` on. */
+static floe_status gather_found(pass *p, const floe_sorted **note, floe_error *err) {
+    size_t most_bytes = floe_store_tuning(p->found.store)->sort_bytes / BATCH_SHARE + 1;
+    floe_buf_clear(&p->text);
+    for (p->count = 0; *note && p->count < BATCH_ROWS && p->text.len < most_bytes;) {
+        p->files[p->count++] = floe_entry_from_bytes((*note)->value.data, NULL);
+        floe_buf_view_append(&p->text, floe_view_from((*note)->value, FLOE_ENTRY_BYTES));
+        FLOE_TRY(floe_sorter_next(p->found.rows, note, err));
+    }
+    return point_into_text(p, err);
+}
+
+static floe_status annotate_all(pass *p, floe_error *err) {
+    const floe_sorted *note;
+    FLOE_TRY(floe_labelling_begin(p->labelling, err));
+    FLOE_TRY(floe_sorter_rewind(p->found.rows, err));
+    FLOE_TRY(floe_sorter_next(p->found.rows, &note, err));
+    while (note) {
+        FLOE_TRY(gather_found(p, &note, err));
+        FLOE_TRY(floe_txn_annotate_found(p->txn, p->paths, p->files, p->changes, p->count, err));
+        p->progress.files += p->count;
+        FLOE_TRY(floe_store_report(floe_txn_store(p->txn), &p->progress, err));
+    }
+    return FLOE_OK;
 }
 
 floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
@@ -234,12 +288,14 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
     if (!p) return floe_no_memory(err);
     p->labelling = l;
     p->txn = txn;
-    floe_status s = each_batch(p, find_files, err);
+    p->found.store = floe_txn_store(txn);
+    floe_status s = find_all(p, err);
     if (!s && l->missing.count)
         floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", l->missing.count,
                         l->given.labels->rows, l->missing.first.message);
-    if (!s && p->progress.total_files && !is_share(l))
-        s = floe_txn_fail_if(txn, each_batch(p, annotate_files, err));
+    if (!s && p->progress.total_files) s = floe_txn_fail_if(txn, annotate_all(p, err));
+    floe_row_queue_release(&p->found);
+    floe_buf_release(&p->note);
     floe_buf_release(&p->text);
     free(p);
     return s;

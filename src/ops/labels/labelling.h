@@ -11,12 +11,15 @@ typedef struct floe_labelling floe_labelling;
 
 /* Borrows its arguments. `filter` is an import's, or NULL. If no row's path starts with its prefix, all lie
  * below it. The import's `sources` tell which files the rows with absolute and Windows paths mean. Unless
- * `ignore_missing`, a row that can name no file is FLOE_NOT_FOUND at once. Free `*out` after a failure too.
- */
+ * `ignore_missing`, a row that can name no file is FLOE_NOT_FOUND at once. So is a value that does not fit
+ * its column, as FLOE_INVALID. Free `*out` after a failure too. */
 floe_status floe_labelling_new(const floe_labels *labels, floe_txn *txn, floe_filter *filter,
                                const char *const *sources, size_t count, bool ignore_missing,
                                floe_labelling **out, floe_error *err);
 void floe_labelling_free(floe_labelling *labelling);
+
+/* Asks for the table's typed columns. An import calls it before it writes a row. */
+floe_status floe_labelling_begin(floe_labelling *labelling, floe_error *err);
 
 /* Lends the changes for the file at `path` until the next call; they are empty for none. The caller sees to
  * it that the file gets them. */

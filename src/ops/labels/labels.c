@@ -32,6 +32,7 @@ void floe_labels_free(floe_labels *labels) {
     if (!labels) return;
     floe_close(labels->fd);
     floe_buf_release(&labels->paths);
+    floe_buf_release(&labels->keys.records);
     free(labels->blocks);
     free(labels);
 }

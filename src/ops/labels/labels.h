@@ -2,7 +2,7 @@
 #ifndef FLOE_OPS_LABELS_LABELS_H
 #define FLOE_OPS_LABELS_LABELS_H
 
-#include "util/buf.h"
+#include "ops/labels/table_keys.h"
 
 #include <floeberg/labels.h>
 
@@ -14,7 +14,7 @@ typedef struct {
 /* How a table was read: what messages about its rows need. */
 typedef struct {
     const char *name;
-    const char *unit;              /* what a row's place counts: "line", or "item" of a JSON array */
+    const char *unit;              /* what a row's place counts: "line", "row", or "item" of a JSON array */
     const char *column, *template; /* what gave the paths. The other is "" */
     uint64_t flags;                /* of floe_text_options */
     bool is_id;                    /* the column was chosen for want of a better one */
@@ -27,6 +27,7 @@ enum { FLOE_LABEL_HEAD = 16 };
 
 struct floe_labels {
     floe_labels_origin origin;
+    floe_table_keys keys; /* none for a text */
     int fd;
     uint64_t rows, length;
     floe_labels_block *blocks;

@@ -1,15 +1,20 @@
 /* floe_labels_read: checks the path of each row that the parsers give, and has the rows sorted. */
+#include "ops/labels/arrow_stream.h"
 #include "ops/labels/parse.h"
 #include "ops/labels/sorting.h"
 #include "pack/path.h"
 #include "util/options.h"
 #include "util/text.h"
 
+#include <sys/stat.h>
+
 enum { LONGEST_LINE = 4 << 20 };
 
 typedef struct {
     floe_lines lines;
+    struct ArrowArrayStream *stream; /* or NULL */
     floe_naming naming;
+    floe_table_keys keys;
     floe_labels_sorting *sorting;
     bool has_foreign_paths;
 } reading;
@@ -53,12 +58,34 @@ static floe_status check_options(const floe_text_options *options, floe_error *e
                      floe_text_quotes_option(options), floe_quote(options->quotes));
 }
 
+static floe_status parse_stream(reading *r, floe_label_sink sink, floe_error *err) {
+    floe_dataframe *dataframe;
+    FLOE_TRY(floe_arrow_stream_open(r->stream, r->lines.options.name, &dataframe, err));
+    floe_status s = floe_labels_parse_dataframe(dataframe, 0, &r->lines, &r->naming, sink, &r->keys, err);
+    floe_dataframe_close(dataframe);
+    return s;
+}
+
+static floe_status parse(reading *r, floe_error *err) {
+    floe_label_sink sink = {take_row, r};
+    struct stat facts;
+    bool is_parquet;
+    r->keys.are_all = true;
+    if (r->stream) return parse_stream(r, sink, err);
+    if (!fstat(r->lines.input.descriptor, &facts) && S_ISDIR(facts.st_mode))
+        return floe_labels_parse_parts(&r->lines, &r->naming, sink, &r->keys, err);
+    FLOE_TRY(floe_lines_start(&r->lines, &is_parquet, err));
+    if (is_parquet) return floe_labels_parse_parquet(&r->lines, &r->naming, sink, &r->keys, err);
+    r->keys.are_all = false;
+    return floe_labels_parse(&r->lines, &r->naming, sink, err);
+}
+
 static floe_status read_rows(reading *r, size_t memory, floe_labels **out, floe_error *err) {
     const floe_text_options *options = &r->lines.options;
     FLOE_TRY(check_options(options, err));
     FLOE_TRY(floe_naming_init(&r->naming, options, err));
     FLOE_TRY(floe_labels_sorting_new(memory, &r->sorting, err));
-    FLOE_TRY(floe_labels_parse(&r->lines, &r->naming, (floe_label_sink){take_row, r}, err));
+    FLOE_TRY(parse(r, err));
     const char *column = floe_buf_string(&r->naming.fields[0].name);
     floe_labels_origin origin = {.name = options->name,
                                  .unit = r->lines.unit,
@@ -69,19 +96,34 @@ static floe_status read_rows(reading *r, size_t memory, floe_labels **out, floe_
                                  .has_foreign_paths = r->has_foreign_paths};
     floe_env env = {.interrupted = options->interrupted, .interrupted_context = options->context};
     floe_labels_repeats rule = options->flags & FLOE_TEXT_GATHER ? FLOE_REPEATS_GATHER : FLOE_REPEATS_JOIN;
-    return floe_labels_sorting_finish(r->sorting, &origin, rule, &env, out, err);
+    FLOE_TRY(floe_labels_sorting_finish(r->sorting, &origin, rule, &env, out, err));
+    (*out)->keys = r->keys;
+    r->keys = (floe_table_keys){0};
+    return FLOE_OK;
 }
 
-floe_status floe_labels_read_within(int descriptor, const floe_text_options *options, size_t memory,
-                                    floe_labels **out, floe_error *err) {
-    reading r = {0};
+static floe_status read_table(int descriptor, struct ArrowArrayStream *stream,
+                              const floe_text_options *options, size_t memory, floe_labels **out,
+                              floe_error *err) {
+    reading r = {.stream = stream};
     *out = NULL;
     floe_lines_init(&r.lines, descriptor, options, LONGEST_LINE, false);
     floe_status s = read_rows(&r, memory, out, err);
     floe_labels_sorting_free(r.sorting);
     floe_naming_release(&r.naming);
+    floe_buf_release(&r.keys.records);
     floe_lines_release(&r.lines);
     return s;
+}
+
+floe_status floe_labels_read_within(int descriptor, const floe_text_options *options, size_t memory,
+                                    floe_labels **out, floe_error *err) {
+    return read_table(descriptor, NULL, options, memory, out, err);
+}
+
+floe_status floe_labels_read_arrow(struct ArrowArrayStream *stream, const floe_text_options *options,
+                                   floe_labels **out, floe_error *err) {
+    return read_table(-1, stream, options, FLOE_LABELS_SORT_BYTES, out, err);
 }
 
 floe_status floe_labels_read(int descriptor, const floe_text_options *options, floe_labels **out,
