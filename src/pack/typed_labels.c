@@ -34,6 +34,7 @@ typedef struct {
     floe_buf text, cell;
     floe_view misfit;
     bool in_list;
+    bool is_spelled; /* the next value needs no conversion */
 } converter;
 
 static bool convert_scalar(converter *c, floe_parquet_type type, floe_view json, floe_parquet_value *value) {
@@ -93,6 +94,10 @@ static floe_status add_member(converter *c, const floe_parquet_field *field, flo
     floe_buf_json_string(out, floe_view_of(field->name));
     floe_buf_byte(out, ':');
     size_t value_start = out->len;
+    if (c->is_spelled) {
+        floe_buf_view_append(out, json);
+        return FLOE_OK;
+    }
     if (convert(c, field, json, &is_null)) {
         if (is_null && !(flags & FLOE_CONFORM_CHANGES)) out->len = start;
         return FLOE_OK;
@@ -104,14 +109,18 @@ static floe_status add_member(converter *c, const floe_parquet_field *field, flo
 }
 
 /* `rest` gets the members that have no column, and is `out` unless that is NULL. */
-static floe_status convert_all(const floe_typed_columns *columns, floe_view labels, unsigned flags,
-                               floe_view path, floe_buf *rest, floe_buf *out, floe_error *err) {
-    floe_view values[FLOE_MAX_COLUMNS];
+static floe_status convert_all(const floe_typed_columns *columns, floe_view labels, floe_view spelled,
+                               unsigned flags, floe_view path, floe_buf *rest, floe_buf *out,
+                               floe_error *err) {
+    floe_view values[FLOE_MAX_COLUMNS], given[FLOE_MAX_COLUMNS];
     converter c = {.out = out};
-    floe_status s = floe_labels_split(columns, labels, rest, values, err);
+    floe_status s = floe_labels_split(columns, spelled, &c.cell, given, err);
+    if (!s) s = floe_labels_split(columns, labels, rest, values, err);
     if (rest->len) rest->len--; /* the brace */
-    for (size_t i = 0; !s && i < columns->count; i++)
+    for (size_t i = 0; !s && i < columns->count; i++) {
+        c.is_spelled = given[i].len;
         if (values[i].len) s = add_member(&c, &columns->fields[i], values[i], flags, path, err);
+    }
     if (rest->len) floe_buf_byte(rest, '}');
     rest->failed |= c.text.failed || c.cell.failed;
     floe_buf_release(&c.text);
@@ -119,15 +128,25 @@ static floe_status convert_all(const floe_typed_columns *columns, floe_view labe
     return s ? s : floe_buf_status(rest, err);
 }
 
-floe_status floe_labels_conform(const floe_typed_columns *columns, floe_view labels, unsigned flags,
-                                floe_view path, floe_buf *out, floe_error *err) {
+static floe_status conform(const floe_typed_columns *columns, floe_view labels, floe_view spelled,
+                           unsigned flags, floe_view path, floe_buf *out, floe_error *err) {
     if (!floe_typed_count(columns) || !labels.len) return floe_buf_set(out, labels, err);
     floe_buf_clear(out);
-    FLOE_TRY(convert_all(columns, labels, flags, path, out, out, err));
+    FLOE_TRY(convert_all(columns, labels, spelled, flags, path, out, out, err));
     if (out->len <= FLOE_MAX_ATTRIBUTES || flags & FLOE_CONFORM_LENIENT) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID,
                      "the attributes of %s have %zu bytes once they are typed, past the limit of %d",
                      floe_quote_view(path), out->len, FLOE_MAX_ATTRIBUTES);
+}
+
+floe_status floe_labels_conform(const floe_typed_columns *columns, floe_view labels, unsigned flags,
+                                floe_view path, floe_buf *out, floe_error *err) {
+    return conform(columns, labels, floe_view_of(""), flags, path, out, err);
+}
+
+floe_status floe_labels_conform_merged(const floe_typed_columns *columns, floe_view labels, floe_view changes,
+                                       floe_view path, floe_buf *out, floe_error *err) {
+    return conform(columns, labels, changes, 0, path, out, err);
 }
 
 floe_status floe_labels_conform_in(const floe_typed_columns *columns, floe_buf *labels, unsigned flags,
@@ -143,8 +162,9 @@ floe_status floe_labels_conform_in(const floe_typed_columns *columns, floe_buf *
 floe_status floe_labels_check_types(const floe_typed_columns *columns, floe_view labels, floe_view path,
                                     floe_error *err) {
     floe_buf rest = {0};
-    floe_status s =
-        floe_typed_count(columns) ? convert_all(columns, labels, 0, path, &rest, NULL, err) : FLOE_OK;
+    floe_status s = floe_typed_count(columns)
+                        ? convert_all(columns, labels, floe_view_of(""), 0, path, &rest, NULL, err)
+                        : FLOE_OK;
     floe_buf_release(&rest);
     return s;
 }

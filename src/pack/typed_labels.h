@@ -19,7 +19,11 @@ enum {
 /* Sets `out` to `labels` in that form. FLOE_INVALID, naming `path`, for a value that does not fit. */
 floe_status floe_labels_conform(const floe_typed_columns *columns, floe_view labels, unsigned flags,
                                 floe_view path, floe_buf *out, floe_error *err);
-/* The same in place. */
+/* The same without flags, and quicker, where `labels` has been merged with `changes` whose values have their
+ * columns' spelling already. */
+floe_status floe_labels_conform_merged(const floe_typed_columns *columns, floe_view labels, floe_view changes,
+                                       floe_view path, floe_buf *out, floe_error *err);
+/* floe_labels_conform in place. */
 floe_status floe_labels_conform_in(const floe_typed_columns *columns, floe_buf *labels, unsigned flags,
                                    floe_view path, floe_error *err);
 /* Only the check, which is quicker. */

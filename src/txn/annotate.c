@@ -33,6 +33,7 @@ typedef struct {
     floe_task noting; /* first, so that the task finds the rest */
     floe_txn *txn;
     const floe_entry *found; /* see floe_txn_annotate_found. Or NULL */
+    bool are_spelled;
     request *requests;
     target *targets;   /* in the order of the requests */
     floe_entry *files; /* of the targets */
@@ -135,8 +136,9 @@ static floe_status merge(void *context, size_t index, const floe_row *row, floe_
         labels = floe_buf_view(&j->current);
     }
     if (j->txn->packer.typed) {
-        FLOE_TRY(floe_labels_conform(j->txn->packer.typed, labels, 0, floe_view_of(t->first->path), &j->next,
-                                     err));
+        floe_view spelled = j->are_spelled ? view_of(&j->changes, t->first->changes) : floe_view_of("");
+        FLOE_TRY(floe_labels_conform_merged(j->txn->packer.typed, labels, spelled,
+                                            floe_view_of(t->first->path), &j->next, err));
         labels = floe_buf_view(&j->next);
     }
     t->due = !floe_view_equal(labels, row->attributes);
@@ -207,10 +209,11 @@ static floe_status run(job *j, const char *const *paths, const char *const *chan
 }
 
 static floe_status annotate(floe_txn *txn, const char *const *paths, const char *const *changes, size_t count,
-                            const floe_entry *found, floe_error *err) {
+                            const floe_entry *found, bool are_spelled, floe_error *err) {
     FLOE_TRY(floe_txn_check_open(txn, err));
     job j = {.txn = txn,
              .found = found,
+             .are_spelled = are_spelled,
              .request_count = count,
              .requests = calloc(count + 1, sizeof *j.requests),
              .targets = calloc(count + 1, sizeof *j.targets),
@@ -230,13 +233,14 @@ static floe_status annotate(floe_txn *txn, const char *const *paths, const char 
 }
 
 floe_status floe_txn_annotate_found(floe_txn *txn, const char *const *paths, const floe_entry *files,
-                                    const char *const *changes, size_t count, floe_error *err) {
-    return annotate(txn, paths, changes, count, files, err);
+                                    const char *const *changes, size_t count, bool are_spelled,
+                                    floe_error *err) {
+    return annotate(txn, paths, changes, count, files, are_spelled, err);
 }
 
 floe_status floe_txn_annotate_many(floe_txn *txn, const char *const *paths, const char *const *changes,
                                    size_t count, floe_error *err) {
-    return annotate(txn, paths, changes, count, NULL, err);
+    return annotate(txn, paths, changes, count, NULL, false, err);
 }
 
 floe_status floe_txn_annotate(floe_txn *txn, const char *path, const char *changes, floe_error *err) {

@@ -75,9 +75,11 @@ floe_status floe_txn_append_reference(floe_txn *txn, const floe_row *row, const 
                                       bool same_file, floe_error *err);
 
 /* floe_txn_annotate_many, for changes that have passed floe_attributes_check, and distinct paths. `files` is
- * what floe_txn_find gave for each, which has not been changed since. Their own paths are not used. */
+ * what floe_txn_find gave for each, which has not been changed since. Their own paths are not used.
+ * With `are_spelled`, each value that has a typed column is as floe_typed_spell gives it. */
 floe_status floe_txn_annotate_found(floe_txn *txn, const char *const *paths, const floe_entry *files,
-                                    const char *const *changes, size_t count, floe_error *err);
+                                    const char *const *changes, size_t count, bool are_spelled,
+                                    floe_error *err);
 
 /* Sets `out` to the labels for a row that replaces a file: that file's, with `changes` laid over them. The
  * commit lays them over those that the file has by then. `replaced` has its path, or is NULL. */

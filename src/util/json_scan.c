@@ -21,11 +21,19 @@ static floe_view trimmed(floe_view json, size_t start, size_t end) {
     return floe_view_trim((floe_view){json.data + start, end - start});
 }
 
+/* An embedding is thousands of bytes from '+' to '9', none of which opens or closes anything. Stops before
+ * the last byte. */
+static size_t end_of_numbers(floe_view json, size_t at) {
+    while (at + 1 < json.len && (uint8_t)(json.data[at] - '+') <= '9' - '+') at++;
+    return at;
+}
+
 bool floe_json_next_member(floe_view *rest, floe_json_member *out) {
     floe_view json = floe_view_trim(*rest);
     if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
     size_t colon = 0;
     for (floe_json_skim s = {.at = 1, .depth = 1}; s.at < json.len;) {
+        if (s.depth > 1) s.at = end_of_numbers(json, s.at);
         uint8_t byte = floe_json_skim_step(&s, json);
         if (byte == ':' && !colon) colon = s.at - 1;
         if (s.depth > 1 || (s.depth && byte != ',')) continue;

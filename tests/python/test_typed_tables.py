@@ -113,6 +113,13 @@ def test_pandas_and_duckdb(store, tmp_path):
         assert floeberg.read_labels(late) == {"a": {"at": "1969-12-31T23:59:59.999999Z"}}
 
 
+def test_a_column_keeps_its_type(store):
+    store.column("old", "double")
+    for table in (pa.table({"path": ["a"], "old": [1]}), pa.table({"path": ["a"], "old": ["1.00"]})):
+        annotate(store, table)
+    assert (types(store), store.info()["version"]) == ({"old": "double"}, 2)
+
+
 def test_polars(tmp_path):
     frame = pl.DataFrame(
         {

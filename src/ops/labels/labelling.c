@@ -262,11 +262,13 @@ static floe_status gather_found(pass *p, const floe_sorted **note, floe_error *e
 static floe_status annotate_all(pass *p, floe_error *err) {
     const floe_sorted *note;
     FLOE_TRY(floe_labelling_begin(p->labelling, err));
+    const floe_table_keys *keys = &p->labelling->given.labels->keys;
+    bool are_spelled = keys->are_all && floe_table_keys_fit(keys, p->txn);
     FLOE_TRY(floe_sorter_rewind(p->found.rows, err));
     FLOE_TRY(floe_sorter_next(p->found.rows, &note, err));
     while (note) {
         FLOE_TRY(gather_found(p, &note, err));
-        FLOE_TRY(floe_txn_annotate_found(p->txn, p->paths, p->files, p->changes, p->count, err));
+        FLOE_TRY(floe_txn_annotate_found(p->txn, p->paths, p->files, p->changes, p->count, are_spelled, err));
         p->progress.files += p->count;
         FLOE_TRY(floe_store_report(floe_txn_store(p->txn), &p->progress, err));
     }
