@@ -224,7 +224,7 @@ static const char *spell_event(floe_cell *cell, floe_data_event event, const flo
     if (out->len > FLOE_MAX_ATTRIBUTES || out->failed) return too_long;
     const char *flaw = cell->depth ? spell_separator(cell, type) : NULL;
     if (flaw) return flaw;
-    if (event == FLOE_EVENT_VALUE) return spell(cell, out, type, value);
+    if (value) return spell(cell, out, type, value);
     if (event == FLOE_EVENT_NULL) {
         floe_buf_text(out, "null");
         return NULL;
