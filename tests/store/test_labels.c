@@ -141,14 +141,18 @@ static uint64_t bytes_read_to_relabel(int stride) {
     faulty *counting = faulty_new(backend);
     floe_store *store = open_store(counting->backend, (store_setup){.tuning = &tuning});
     floe_txn *txn = begin_txn(store);
-    floe_buf text = {0};
+    floe_buf text = {0}, old = {0};
+    uint64_t seed = 1;
     floe_buf_text(&text, "path,k\n");
     for (int i = 0; i < FILES; i++) {
         char path[16];
         snprintf(path, sizeof path, "%04d", i * stride % FILES);
-        assert_ok(floe_txn_put(
-            txn, path, floe_view_of(path),
-            &(floe_put_options){.size = sizeof(floe_put_options), .attributes = "{\"old\":1}"}, &test_error));
+        /* Noise, so that the row groups do not all come with the footer. */
+        floe_buf_set(&old, floe_view_of("{\"old\":\""), NULL);
+        while (old.len < 200) floe_buf_printf(&old, "%" PRIx64, test_below(&seed, UINT32_MAX));
+        floe_buf_text(&old, "\"}");
+        floe_put_options options = {.size = sizeof options, .attributes = floe_buf_string(&old)};
+        assert_ok(floe_txn_put(txn, path, floe_view_of(path), &options, &test_error));
         floe_buf_printf(&text, "%s,x\n", path);
     }
     commit_txn(txn);
@@ -161,6 +165,7 @@ static uint64_t bytes_read_to_relabel(int stride) {
     assert_int_equal(commit_txn(txn).replaced, FILES);
     floe_labels_free(labels);
     floe_buf_release(&text);
+    floe_buf_release(&old);
     floe_store_close(store);
     faulty_free(counting);
     floe_backend_close(backend);
