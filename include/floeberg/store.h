@@ -20,6 +20,7 @@ extern "C" {
 #define FLOE_MAX_COLUMNS 256          /* typed ones, in one store */
 #define FLOE_MAX_COLUMN_NAME 128      /* bytes */
 #define FLOE_MAX_MESSAGE 4096         /* bytes, for one commit */
+#define FLOE_MAX_AUTHOR 256           /* bytes */
 
 /* ---- Opening ---- */
 
@@ -57,6 +58,10 @@ typedef struct {
     /* Asked now and then, on any thread. True ends the call with FLOE_INTERRUPTED. */
     bool (*interrupted)(void *context);
     void *context;
+
+    /* Of the versions that this store commits: UTF-8 without control characters. Default: FLOEBERG_AUTHOR, or
+     * else the login name. */
+    const char *author;
 } floe_store_options;
 #define FLOE_STORE_OPTIONS_INIT FLOE_SIZED(floe_store_options)
 
@@ -381,6 +386,7 @@ typedef struct {
     const char *operation;   /* Iceberg's: "append", "overwrite", "delete" or "replace" */
     const char *message;     /* NULL for none */
     uint64_t added, removed; /* files; a replaced one counts as both */
+    const char *author;      /* NULL for none, as in a version of another engine */
 } floe_log_entry;
 
 typedef floe_status (*floe_log_visitor)(void *context, const floe_log_entry *entry, floe_error *err);

@@ -4,8 +4,8 @@
 #include <floeberg/history.h>
 
 static floe_status note_version(void *list, const floe_log_entry *entry, floe_error *err) {
-    return ext_collect(list, err, "(KLLszKK)", entry->version, entry->snapshot_id, entry->time_us,
-                       entry->operation, entry->message, entry->added, entry->removed);
+    return ext_collect(list, err, "(KLLszzKK)", entry->version, entry->snapshot_id, entry->time_us,
+                       entry->operation, entry->author, entry->message, entry->added, entry->removed);
 }
 
 static PyObject *read_log(PyObject *module, PyObject *args) {

@@ -15,11 +15,11 @@ int ext_opening_arg(PyObject *tuple, void *out) {
     floe_s3_options *s3 = &opening->s3;
     floe_store_options *options = &opening->options;
     int create, single_writer, addressing;
-    if (!PyArg_ParseTuple(tuple, "yzppyzO&O&(zzzzzzip)", &opening->url, &options->at, &create, &single_writer,
-                          &options->cache_dir, &options->cache_size, ext_u64_arg, &options->read_ahead_budget,
-                          ext_u64_arg, &options->threads, &s3->endpoint, &s3->region, &s3->access_key_id,
-                          &s3->secret_access_key, &s3->session_token, &s3->profile, &addressing,
-                          &s3->anonymous))
+    if (!PyArg_ParseTuple(tuple, "yzppyzO&O&z(zzzzzzip)", &opening->url, &options->at, &create,
+                          &single_writer, &options->cache_dir, &options->cache_size, ext_u64_arg,
+                          &options->read_ahead_budget, ext_u64_arg, &options->threads, &options->author,
+                          &s3->endpoint, &s3->region, &s3->access_key_id, &s3->secret_access_key,
+                          &s3->session_token, &s3->profile, &addressing, &s3->anonymous))
         return 0;
     s3->addressing = (floe_s3_addressing)addressing;
     options->flags = (create ? FLOE_STORE_CREATE : 0) | (single_writer ? FLOE_STORE_SINGLE_WRITER : 0);

@@ -16,6 +16,7 @@ class LogEntry(TypedDict):
     snapshot_id: int
     time: datetime
     operation: str
+    author: str | None
     message: str | None
     added: int
     removed: int
@@ -52,7 +53,7 @@ class History(Writer):
 
         It goes on under the older names of what was moved.
         """
-        rows: list[tuple[int, int, int, str, str | None, int, int]] = []
+        rows: list[tuple[int, int, int, str, str | None, str | None, int, int]] = []
         _core.log(self, None if path is None else os.fspath(path), rows)
         return [
             {
@@ -60,11 +61,12 @@ class History(Writer):
                 "snapshot_id": snapshot_id,
                 "time": time_of(time_us),
                 "operation": operation,
+                "author": author,
                 "message": message,
                 "added": added,
                 "removed": removed,
             }
-            for version, snapshot_id, time_us, operation, message, added, removed in rows
+            for version, snapshot_id, time_us, operation, author, message, added, removed in rows
         ]
 
     def diff(self, ref: Ref, other: Ref | None = None, *, moves: bool = True) -> list[Change]:

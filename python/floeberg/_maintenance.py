@@ -88,13 +88,14 @@ def repair(
     dry_run: bool = False,
     storage_options: Mapping[str, Any] | None = None,
     cache_dir: StrPath | None = None,
+    author: str | None = None,
 ) -> Repaired:
     """Makes a damaged store usable from what survives, even if it does not open. It deletes nothing.
 
     `findings` says what is damaged, what is lost and what may have come back. The counts of files are for the
-    head of `branch`, by default "main". `storage_options` and `cache_dir` are as for `open`.
+    head of `branch`, by default "main". `storage_options`, `cache_dir` and `author` are as for `open`.
     """
-    settings = Settings.checked(url, storage_options, cache_dir, None, None, None)
+    settings = Settings.checked(url, storage_options, cache_dir, None, None, None, author)
     return _core.repair(settings.arguments(branch), message, dry_run, [])
 
 

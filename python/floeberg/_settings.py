@@ -59,6 +59,7 @@ class Settings:
     cache_size: str | None
     memory_budget: int
     threads: int
+    author: str | None = None
 
     @classmethod
     def checked(
@@ -69,8 +70,11 @@ class Settings:
         cache_size: int | str | None,
         memory_budget: int | None,
         threads: int | None,
+        author: str | None,
     ) -> "Settings":
         """From the arguments of `floeberg.open`."""
+        if author is not None and not isinstance(author, str):
+            raise wrong_type("author", "a str", author)
         return cls(
             os.fsdecode(url),
             checked_storage_options(storage_options),
@@ -78,6 +82,7 @@ class Settings:
             None if cache_size is None else str(cache_size),
             0 if memory_budget is None else memory_budget,
             0 if threads is None else threads,
+            author,
         )
 
     def arguments(self, at: str | None = None, create: bool = False) -> tuple[Any, ...]:
@@ -93,6 +98,7 @@ class Settings:
             self.cache_size,
             self.memory_budget,
             self.threads,
+            self.author,
             (*map(options.get, _TEXT_OPTIONS), addressing, bool(options.get("anonymous"))),
         )
 

@@ -208,13 +208,15 @@ def open(
     cache_size: int | str | None = None,
     memory_budget: int | None = None,
     threads: int | None = None,
+    author: str | None = None,
 ) -> Store:
     """Opens the store in a folder, at "file:///folder" or at "s3://bucket/prefix".
 
     `at` is a branch, a tag, a version or a time; the default is the branch "main". `create` makes the store
     if the place is empty. `storage_options` has the keys of StorageOptions. `cache_dir` and `cache_size`
     place and cap the hot tier; "off" means none. `memory_budget` caps, in bytes, what is fetched ahead.
-    `threads` is for `add` and `get`.
+    `threads` is for `add` and `get`. `author` goes into the store's commits, in place of FLOEBERG_AUTHOR or
+    the login name.
     """
-    settings = Settings.checked(url, storage_options, cache_dir, cache_size, memory_budget, threads)
+    settings = Settings.checked(url, storage_options, cache_dir, cache_size, memory_budget, threads, author)
     return Store(settings, None if at is None else ref_text(at), create)

@@ -10,6 +10,7 @@ const char cli_help_purpose[] =
 const char cli_help_settings[] =
     "A STORE is a folder, file:///folder or s3://bucket/prefix. S3 takes the usual AWS_* variables\n"
     "and profiles. FLOEBERG_CACHE_DIR and FLOEBERG_CACHE_SIZE place and limit the hot tier.\n"
+    "FLOEBERG_AUTHOR names the author of commits, in place of the login name.\n"
     "FLOEBERG_LOG=debug traces each request on standard error.";
 
 typedef struct {

@@ -14,6 +14,7 @@ static floe_status print_as_json(void *unused, const floe_log_entry *entry, floe
     cli_json_int("snapshot_id", entry->snapshot_id);
     cli_json_string("time", cli_exact_time(entry->time_us).text);
     cli_json_string("operation", entry->operation);
+    cli_json_string("author", entry->author);
     cli_json_string("message", entry->message);
     cli_json_uint("added", entry->added);
     cli_json_uint("removed", entry->removed);
@@ -27,6 +28,10 @@ static floe_status print_as_text(void *unused, const floe_log_entry *entry, floe
     cli_printf("%-4" PRIu64 " %s  ", entry->version, cli_time(entry->time_us).text);
     cli_print_safely(cli_view_of(entry->operation));
     cli_printf("%*s  +%" PRIu64 " -%" PRIu64, padding > 0 ? padding : 0, "", entry->added, entry->removed);
+    if (entry->author) {
+        cli_print("  by ");
+        cli_print_safely(cli_view_of(entry->author));
+    }
     if (entry->message && *entry->message) {
         cli_print("  ");
         cli_print_safely(cli_view_of(entry->message));
@@ -49,9 +54,9 @@ const cli_command cli_log = {
     .flags = FLAGS_OF_READS,
     .summary = "list the versions",
     .description =
-        "Lists the versions, newest first, with the files that each added and removed. A replaced file\n"
-        "counts as both. With PATH, it lists those that changed that file or folder, under its older\n"
-        "names too.",
+        "Lists the versions, newest first, with the files that each added and removed, its author and its\n"
+        "message. A replaced file counts as both. With PATH, it lists those that changed that file or\n"
+        "folder, under its older names too.",
     .examples =
         {
             {"store", "the whole history"},

@@ -1,6 +1,7 @@
 /* Makes new metadata: a table's first, or the one after another. */
 #include "iceberg/draft.h"
 
+#include "iceberg/author.h"
 #include "iceberg/location.h"
 #include "iceberg/metadata_text.h"
 #include "iceberg/new_file.h"
@@ -111,6 +112,9 @@ static floe_status spell_snapshot(floe_draft *draft, const floe_snapshot_identit
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
                                     const char *manifest_list, uint64_t added_rows, json_t *summary,
                                     floe_error *err) {
+    char author[FLOE_MAX_AUTHOR + 1];
+    FLOE_TRY(floe_author_find(draft->env ? draft->env->author : NULL, author, err));
+    if (*author) FLOE_TRY(set_text(summary, FLOE_SUMMARY_AUTHOR, author, err));
     if (draft->snapshot.len) floe_buf_text(&draft->snapshot, ",\n");
     return spell_snapshot(draft, identity, draft->time_ms,
                           floe_json_integer(draft->root, "current-schema-id", 0), manifest_list, added_rows,

@@ -34,7 +34,7 @@ floe_status floe_snapshot_identify(const floe_snapshot *snapshot, floe_snapshot_
                                    floe_error *err);
 
 /* At most once for a branch. `added_rows` is how many row ids its manifest list assigns. Moves its branch to
- * it. */
+ * it, and puts the author into `summary`. */
 floe_status floe_draft_add_snapshot(floe_draft *draft, const floe_snapshot_identity *identity,
                                     const char *manifest_list, uint64_t added_rows, json_t *summary,
                                     floe_error *err);

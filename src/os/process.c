@@ -1,12 +1,15 @@
-/* Starts a program with posix_spawn. */
+/* Starts a program with posix_spawn, and names this one's user. */
 #include "os/process.h"
 
 #include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static int spawn(char *const *words, int output, pid_t *child) {
@@ -35,4 +38,14 @@ int floe_process_start(char *const *words, pid_t *child, int *output) {
     floe_close(ends[1]);
     *output = ends[0];
     return failure;
+}
+
+bool floe_login_name(char *out, size_t size) {
+    struct passwd entry, *found;
+    char room[4096];
+    const char *name = getenv("LOGNAME");
+    if (!name || !*name) name = getenv("USER");
+    if ((!name || !*name) && !getpwuid_r(geteuid(), &entry, room, sizeof room, &found) && found)
+        name = found->pw_name;
+    return name && *name && (size_t)snprintf(out, size, "%s", name) < size;
 }

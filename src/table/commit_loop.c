@@ -13,6 +13,7 @@
  * tried again: the objects may belong to a version by now, and gc takes them if they do not. */
 #include "table/commit_loop.h"
 
+#include "iceberg/author.h"
 #include "iceberg/location.h"
 #include "util/text.h"
 
@@ -34,6 +35,7 @@ static floe_status check_writable(const floe_store *store, const floe_state *sta
         return floe_fail(err, FLOE_DENIED,
                          "%s is read-only: it was moved or copied from %s; relocate makes it writable here",
                          floe_quote(location), floe_quote(state->metadata->location));
+    FLOE_TRY(floe_author_check(floe_store_env(store)->author, err));
     return despite & FLOE_DESPITE_SCHEMA ? FLOE_OK : floe_state_check_schema(state, err);
 }
 

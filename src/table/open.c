@@ -1,4 +1,5 @@
 /* Opens a store, and creates its table if need be. */
+#include "iceberg/author.h"
 #include "iceberg/location.h"
 #include "io/cache/notes.h"
 #include "pack/schema.h"
@@ -123,6 +124,9 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
     *out = NULL;
     FLOE_TRY(floe_options_take(&known, options,
                                FLOE_STORE_CREATE | FLOE_STORE_PRETEND | FLOE_STORE_SINGLE_WRITER, err));
+    /* A bad variable stops only those who write. */
+    const char *author = known.author ? known.author : "";
+    if (*author || known.flags & FLOE_STORE_CREATE) FLOE_TRY(floe_author_check(author, err));
     floe_store *store = calloc(1, sizeof *store);
     if (!store) return floe_no_memory(err);
     store->options = known;
@@ -134,6 +138,7 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
         store->tuning.pack.threads = (unsigned)floe_min(floe_cpu_count(), floe_store_threads(store, false));
     store->tuning.env.interrupted = store->options.interrupted;
     store->tuning.env.interrupted_context = store->options.context;
+    store->tuning.env.author = store->options.author = memcpy(store->author, author, strlen(author));
     floe_lock_init(&store->lock);
     floe_listings_init(&store->listings, NULL, &store->tuning.env, store->tuning.suffix_bytes / 3 * 2, 0);
     floe_index_io_init(&store->index_io, &store->tuning.env, store->tuning.index);

@@ -7,7 +7,8 @@
 struct floe_store {
     floe_store_options options;
     floe_tuning tuning;
-    char *branch; /* NULL if the store is pinned to a version or a tag */
+    char *branch;                     /* NULL if the store is pinned to a version or a tag */
+    char author[FLOE_MAX_AUTHOR + 1]; /* that of the options */
     floe_storage storage;
     bool pretends; /* the storage is memory, whose traffic does not count */
     floe_backend *backend;

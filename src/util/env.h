@@ -1,4 +1,4 @@
-/* The clock, the random source and the caller's wish to stop. Tests replace them. */
+/* The clock, the random source, and the caller's name and wish to stop. Tests replace them. */
 #ifndef FLOE_UTIL_ENV_H
 #define FLOE_UTIL_ENV_H
 
@@ -16,6 +16,7 @@ typedef struct {
     uint64_t (*random)(void *self);
     bool (*interrupted)(void *context);
     void *interrupted_context;
+    const char *author; /* as in floe_store_options */
 } floe_env;
 
 /* Microseconds since 1970. */

@@ -134,3 +134,16 @@ def test_a_move_is_a_pair_that_knows_its_source(tmp_path):
     assert repr([move, removal]) == "[('R', 'b', source='a'), ('D', 'c')]"
     assert store.diff(1, moves=False) == [("D", "a"), ("A", "b"), ("D", "c")]
     assert [entry["version"] for entry in store.log("b")] == [2, 1]
+
+
+def test_the_author_of_a_store_goes_before_the_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLOEBERG_AUTHOR", "variable")
+    worker = floeberg.open(tmp_path / "store", create=True)
+    fill(worker, {"a": b"1"})
+    store = pickle.loads(pickle.dumps(floeberg.open(worker.url, author="Zoë")))
+    store.commit([worker.stage([("b", b"2")])])
+    assert [entry["author"] for entry in store.log()] == ["Zoë", "variable"]
+    with pytest.raises(ValueError, match="the author has a control character at byte 1"):
+        floeberg.open(store.url, author="a\tb")
+    with pytest.raises(TypeError, match="author"):
+        floeberg.open(store.url, author=b"a")

@@ -5,6 +5,7 @@
  * list knows: times, messages and indexes. */
 #include "ops/repair/history.h"
 
+#include "iceberg/author.h"
 #include "iceberg/location.h"
 #include "iceberg/metadata_text.h"
 #include "ops/repair/lists.h"
@@ -151,8 +152,8 @@ static void follow_rewrites(assembly *a) {
 }
 
 static void take_from_line(assembly *a, json_t *snapshot, const json_t *line, bool same_list) {
-    static const char *const keys[] = {FLOE_SUMMARY_MESSAGE, FLOE_SUMMARY_ADDED, FLOE_SUMMARY_REMOVED,
-                                       FLOE_SUMMARY_SUPERSEDED, FLOE_SUMMARY_INDEX};
+    static const char *const keys[] = {FLOE_SUMMARY_MESSAGE, FLOE_SUMMARY_AUTHOR,     FLOE_SUMMARY_ADDED,
+                                       FLOE_SUMMARY_REMOVED, FLOE_SUMMARY_SUPERSEDED, FLOE_SUMMARY_INDEX};
     static const char *const operations[] = {"append", "overwrite", "delete", "replace"};
     json_t *summary = json_object_get(snapshot, "summary");
     const json_t *stated = json_object_get(line, "summary");

@@ -4,6 +4,7 @@
  * Nothing is removed or replaced but the hint, and one conditional write publishes everything. So a run that
  * is killed before it leaves only objects that no version reaches, and a run that loses a race starts over.
  * What remains to do afterwards, the next run can tell from the store. */
+#include "iceberg/author.h"
 #include "iceberg/catalog/objects.h"
 #include "iceberg/location.h"
 #include "iceberg/revert.h"
@@ -305,7 +306,8 @@ static floe_status start(repair *r, const char *url, floe_error *err) {
     floe_evidence *e = &r->evidence;
     r->branch = o->at ? o->at : FLOE_MAIN_BRANCH;
     r->dry_run = r->options.flags & FLOE_MAINTENANCE_DRY_RUN;
-    r->env = (floe_env){.interrupted = o->interrupted, .interrupted_context = o->context};
+    r->env = (floe_env){.interrupted = o->interrupted, .interrupted_context = o->context, o->author};
+    FLOE_TRY(floe_author_check(o->author, err));
     FLOE_TRY(floe_message_check(r->options.message, err));
     FLOE_TRY(floe_storage_open(&r->storage, url, o, &r->env, err));
     *e =
