@@ -10,6 +10,7 @@
 #ifndef FLOEBERG_VIEW_H
 #define FLOEBERG_VIEW_H
 
+#include <floeberg/expression.h>
 #include <floeberg/store.h>
 
 #ifdef __cplusplus
@@ -50,9 +51,13 @@ typedef struct {
      * but not NULL leaves nothing. */
     const char *const *paths;
     size_t path_count;
-    const floe_condition *where; /* reads the listings' attributes alone */
+    /* Reads the listings' attributes alone. A key that no file of the version has gives a warning. */
+    const floe_condition *where;
     size_t where_count;
     uint64_t flags;
+    /* Reads only the columns that it names, of the row groups whose bounds allow a match. It fails as
+     * floe_expression_check does for the subset's version. */
+    const floe_expression *expression;
 } floe_subset_filter;
 #define FLOE_SUBSET_FILTER_INIT FLOE_SIZED(floe_subset_filter)
 

@@ -54,6 +54,20 @@ void ext_texts_release(ext_texts *texts) {
     *texts = (ext_texts){0};
 }
 
+int ext_expression_arg(PyObject *object, void *out) {
+    floe_expression **expression = out;
+    const char *text, *parameters;
+    floe_error error;
+    /* Without an object, the parser is cleaning up after a later argument. */
+    if (!object) floe_expression_free(*expression);
+    *expression = NULL;
+    if (object == Py_None) return 1;
+    if (!object || !PyArg_ParseTuple(object, "sz", &text, &parameters)) return 0;
+    if (!floe_expression_parse(text, parameters, expression, &error)) return Py_CLEANUP_SUPPORTED;
+    ext_raise(error.status, error.message);
+    return 0;
+}
+
 floe_condition *ext_conditions(const ext_texts *texts, size_t *count) {
     *count = texts->count / 2;
     floe_condition *conditions = ext_array(*count, sizeof *conditions);

@@ -130,6 +130,9 @@ typedef struct {
  * parse that succeeded. */
 int ext_texts_arg(PyObject *object, void *out);
 void ext_texts_release(ext_texts *texts);
+/* For "O&": parses what floeberg._values.filter_texts gives. The caller frees the floe_expression, which is
+ * NULL for None. */
+int ext_expression_arg(PyObject *object, void *out);
 /* Pairs up the keys and values of floeberg._values.condition_texts, which it borrows. For free(). */
 floe_condition *ext_conditions(const ext_texts *texts, size_t *count);
 /* The "O&" converter to a uint64_t. ValueError for a number outside its range. */

@@ -50,20 +50,23 @@ static PyObject *view_narrow(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *blank, *view;
     ext_texts paths, where;
+    floe_expression *expression;
     floe_subset_filter filter = FLOE_SUBSET_FILTER_INIT;
-    if (!PyArg_ParseTuple(args, "O&O&zO&O&|O&:view", ext_files_arg, &blank, ext_view_arg, &view,
-                          &filter.folder, ext_texts_arg, &paths, ext_texts_arg, &where, ext_u64_arg,
-                          &filter.flags))
+    if (!PyArg_ParseTuple(args, "O&O&zO&O&O&|O&:view", ext_files_arg, &blank, ext_view_arg, &view,
+                          &filter.folder, ext_texts_arg, &paths, ext_texts_arg, &where, ext_expression_arg,
+                          &expression, ext_u64_arg, &filter.flags))
         return NULL;
     floe_condition *conditions = ext_conditions(&where, &filter.where_count);
     filter.paths = paths.items;
     filter.path_count = paths.count;
     filter.where = conditions;
+    filter.expression = expression;
     floe_subset *subset = NULL;
     ext_call call;
     bool made = conditions &&
                 EXT_RUN(call, view->store, floe_subset_narrow(view->subset, &filter, &subset, &call.error));
     free(conditions);
+    floe_expression_free(expression);
     ext_texts_release(&paths);
     ext_texts_release(&where);
     return fill(blank, ext_store_hold(view->store), subset, made);

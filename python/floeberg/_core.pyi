@@ -113,6 +113,7 @@ def view_narrow(
     folder: str | None,
     paths: Iterable[StrPath] | None,
     where: list[str],
+    filter: tuple[str, str | None] | None,
     flags: int = 0,
     /,
 ) -> None: ...

@@ -11,7 +11,7 @@ from ._arrow import ArrowStream
 from ._core import Entry, Scan
 from ._file import File
 from ._settings import Settings
-from ._values import StrPath, Where, condition_texts, wrong_type
+from ._values import Parameters, StrPath, Where, condition_texts, filter_texts, wrong_type
 
 Shuffle: TypeAlias = bool | Literal["full"]
 Content: TypeAlias = Literal["bytes", "handle"]
@@ -64,15 +64,23 @@ class Reading(_core.Files):
         return file
 
     def view(
-        self, path: StrPath | None = None, where: Where | None = None, paths: Iterable[StrPath] | None = None
+        self,
+        path: StrPath | None = None,
+        where: Where | None = None,
+        paths: Iterable[StrPath] | None = None,
+        *,
+        filter: str | None = None,
+        parameters: Parameters | None = None,
     ) -> "View":
-        """The files that lie in the folder `path`, have the attributes `where`, and are among `paths`.
+        """The files that lie in the folder `path`, are among `paths`, and meet `where` and `filter`.
 
         `where` compares scalars as text, so 1 matches "1". One of `paths` that is missing is an error.
+        `filter` is a SQL condition, such as "score > ? and label in ?", and `parameters` gives its values.
         """
         view = View._blank(self._settings)
         folder = None if path is None else os.fspath(path)
-        _core.view_narrow(view, self._as_view(), folder, paths, condition_texts(where))
+        conditions = condition_texts(where), filter_texts(filter, parameters)
+        _core.view_narrow(view, self._as_view(), folder, paths, *conditions)
         return view
 
     @overload
@@ -204,7 +212,7 @@ class View(Reading):
 
     def _narrowed(self, flags: int) -> "View":
         view = View._blank(self._settings)
-        _core.view_narrow(view, self, None, None, [], flags)
+        _core.view_narrow(view, self, None, None, [], None, flags)
         return view
 
     def _for_training(self) -> "View":

@@ -1,9 +1,10 @@
 """Converts between Python's values and the library's."""
 
 import json
+import math
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +13,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 Ref: TypeAlias = int | str | datetime
 Attributes: TypeAlias = Mapping[str, Any]
 Where: TypeAlias = Mapping[str, str | int | float | bool | None]
+Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -94,3 +96,34 @@ def condition_texts(where: Where | None) -> list[str]:
             raise wrong_type(f"where[{key!r}]", "a str, a number, a bool or None", value)
         texts += [key, text]
     return texts
+
+
+def _parameter(value: Any) -> Any:
+    """JSON has no infinity, but text that spells a number compares as one. NaN is null, as in a column."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if value is None or isinstance(value, str | int | float | date):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, bytes | bytearray | Mapping) or not isinstance(value, Iterable):
+        raise wrong_type("a parameter", "a str, a number, a bool, a time, None or a list of those", value)
+    return [_parameter(each) for each in value]
+
+
+def filter_texts(filter: str | None, parameters: Parameters | None) -> tuple[str, str | None] | None:
+    """A filter, and its parameters as JSON."""
+    if filter is None and parameters is None:
+        return None
+    if not isinstance(filter, str):
+        raise wrong_type("filter", "a str with a SQL condition", filter)
+    if parameters is None:
+        return filter, None
+    if isinstance(parameters, Mapping):
+        named = _checked_mapping("parameters", parameters)
+        return filter, _encode({name: _parameter(value) for name, value in named.items()})
+    if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
+        raise wrong_type("parameters", "a list or a mapping", parameters)
+    return filter, _encode([_parameter(value) for value in parameters])

@@ -192,13 +192,21 @@ static floe_status parse_where(cli_call *call, floe_error *err) {
         const char *word = words->items[i], *equals = strchr(word, '=');
         /* These would be read as another key, and match nothing. */
         if (!equals || equals == word || strchr("!<> ", equals[-1]))
-            return cli_misuse(
-                call, err,
-                "--where takes KEY=VALUE, with no other operator and no space before it, not '%.200s'", word);
+            return cli_misuse(call, err,
+                              "--where takes KEY=VALUE, with no other operator and no space before it, not "
+                              "'%.200s'. --filter takes any comparison",
+                              word);
         call->where[i] = (floe_condition){strndup(word, (size_t)(equals - word)), equals + 1};
         if (!call->where[i].key) return cli_no_memory(err);
     }
     return FLOE_OK;
+}
+
+static floe_status parse_filter(cli_call *call, floe_error *err) {
+    if (!cli_has(call, FLAG_FILTER)) return FLOE_OK;
+    floe_status s = floe_expression_parse(cli_value(call, FLAG_FILTER), NULL, &call->filter, err);
+    call->misused = s == FLOE_INVALID;
+    return s;
 }
 
 floe_status cli_call_parse(cli_call *call, int argc, char **argv, floe_error *err) {
@@ -218,6 +226,7 @@ floe_status cli_call_parse(cli_call *call, int argc, char **argv, floe_error *er
     CLI_TRY(check_flags(call, err));
     CLI_TRY(check_operands(call, err));
     CLI_TRY(check_choices(call, err));
+    CLI_TRY(parse_filter(call, err));
     return parse_where(call, err);
 }
 
@@ -226,6 +235,7 @@ void cli_call_release(cli_call *call) {
     floe_store_close(call->store);
     for (const floe_condition *each = call->where; each && each->key; each++) free((char *)each->key);
     free(call->where);
+    floe_expression_free(call->filter);
     release_words(&call->paths);
     release_words(&call->operands);
     for (int id = 0; id < FLAG_COUNT; id++) release_words(&call->values[id]);

@@ -58,9 +58,10 @@ struct cli_call {
     /* What a command has opened or read. The end of the call frees these, so a command can simply return. */
     floe_store *store;
     floe_txn *txn;
-    floe_labels *labels;   /* of its TABLE */
-    cli_words paths;       /* of its operands and LISTs */
-    floe_condition *where; /* one for each --where */
+    floe_labels *labels;     /* of its TABLE */
+    cli_words paths;         /* of its operands and LISTs */
+    floe_condition *where;   /* one for each --where */
+    floe_expression *filter; /* NULL without --filter */
 };
 
 /* Fills `call`, which starts as zeros but for `commands`. With --help or --version, operands may be missing.
@@ -79,6 +80,9 @@ static inline const char *cli_value(const cli_call *call, cli_flag_id id) {
 static inline bool cli_chose(const cli_call *call, cli_flag_id id, const char *word) {
     return cli_has(call, id) && !strcmp(cli_value(call, id), word);
 }
+
+/* Whether only some files are wanted, by --where or --filter. */
+static inline bool cli_selects(const cli_call *call) { return cli_has(call, FLAG_WHERE) || call->filter; }
 
 /* Fails with exit status 2. */
 #define cli_misuse(call, err, ...)                                                                           \

@@ -40,6 +40,8 @@ CLI_FLAG(FROM, .name = "from", .value = "LIST", .repeats = true,
 CLI_FLAG(NULL, .name = "null", .letter = '0', .help = "paths end in NUL, not in a line break")
 CLI_FLAG(WHERE, .name = "where", .value = "KEY=VALUE", .repeats = true,
          .help = "only files with this attribute (may repeat: all must hold)")
+CLI_FLAG(FILTER, .name = "filter", .value = "EXPR",
+         .help = "only files that meet a SQL condition, such as \"score > 0.8\"")
 CLI_FLAG(ENCODING, .name = "encoding", .value = "NAME",
          .help = "of a TABLE or LIST, such as cp1251 or shift_jis")
 CLI_FLAG(IGNORE_MISSING, .name = "ignore-missing", .help = "let paths pass that name nothing")

@@ -31,7 +31,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     floe_status s;
     unsigned flags = cli_has(call, FLAG_SPECIAL_BITS) ? FLOE_EXTRACT_SPECIAL_BITS : 0;
     if ((s = floe_extraction_set_flags(extraction, flags, err))) goto done;
-    if (cli_has(call, FLAG_WHERE) && (s = limit_to_matches(call, extraction, err))) goto done;
+    if (cli_selects(call) && (s = limit_to_matches(call, extraction, err))) goto done;
     if ((s = floe_extraction_select(extraction, call->paths.items, call->paths.count, err))) goto done;
     s = as_tar ? floe_extraction_write_tar(extraction, cli_output_sink(), NULL, err)
                : floe_extraction_run(extraction, folder, &done, err);
@@ -44,7 +44,8 @@ done:
 const cli_command cli_get = {
     .name = "get",
     .operands = {"STORE", "DEST", "[PATH...]"},
-    .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(WHERE) | FLAG(NULL) | FLAG(ENCODING) | FLAG(SPECIAL_BITS),
+    .flags = FLAGS_OF_READS | FLAG(FROM) | FLAG(WHERE) | FLAG(FILTER) | FLAG(NULL) | FLAG(ENCODING) |
+             FLAG(SPECIAL_BITS),
     .summary = "write files to a local folder, or as a tar stream",
     .description =
         "Writes the named files and folders, or all, under the folder DEST at their full paths, with\n"

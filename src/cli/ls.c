@@ -64,7 +64,7 @@ static floe_status run(cli_call *call, floe_error *err) {
     if (!s && !entry && path)
         s = floe_error_set(err, FLOE_NOT_FOUND, "no file or folder '%.500s' in version %" PRIu64, path,
                            floe_store_version(call->store));
-    if (!s && cli_has(call, FLAG_WHERE))
+    if (!s && cli_selects(call))
         s = print_matches(call, path, err);
     else
         while (!s && entry && !(s = print_listed(call, entry, err)))
@@ -76,17 +76,18 @@ static floe_status run(cli_call *call, floe_error *err) {
 const cli_command cli_ls = {
     .name = "ls",
     .operands = {"STORE", "[PATH]"},
-    .flags = FLAGS_OF_READS | FLAG(RECURSIVE) | FLAG(LONG) | FLAG(NULL) | FLAG(WHERE),
+    .flags = FLAGS_OF_READS | FLAG(RECURSIVE) | FLAG(LONG) | FLAG(NULL) | FLAG(WHERE) | FLAG(FILTER),
     .summary = "list files and folders",
     .description =
         "Lists one level of a folder, or with -r every file below it. Paths are in full and in byte\n"
         "order, and a folder ends in a slash. PATH is literal: * is a character like any other.\n"
-        "--where lists matching files at any depth.",
+        "--where and --filter list matching files at any depth.",
     .examples =
         {
             {"store", "the top level"},
             {"store photos/2024 -rl", "every file of a folder, with sizes and times"},
             {"store --where label=cat --where split=train", "the files with both attributes"},
+            {"store --filter \"size > 1000 and path like '%.jpg'\"", "the files that meet a SQL condition"},
             {"store -r --json --at 1", "the first version, for a script"},
         },
     .run = run,

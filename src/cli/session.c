@@ -50,7 +50,8 @@ floe_status cli_select(cli_call *call, const char *path, floe_subset **out, floe
     floe_subset_filter filter = {.size = sizeof filter,
                                  .folder = path,
                                  .where = call->where,
-                                 .where_count = call->values[FLAG_WHERE].count};
+                                 .where_count = call->values[FLAG_WHERE].count,
+                                 .expression = call->filter};
     floe_subset *all;
     CLI_TRY(floe_subset_open(call->store, &all, err));
     floe_status s = floe_subset_narrow(all, &filter, out, err);

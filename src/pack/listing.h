@@ -52,8 +52,11 @@ typedef struct {
     const char *const *names; /* borrowed */
     size_t count;
     uint64_t hash; /* never 0 */
+    bool apart;
 } floe_keys;
 floe_keys floe_keys_of(const char *const *names, size_t count);
+/* The same keys, where typed columns other than lists stay out of the JSON: see floe_listing_group_cells. */
+floe_keys floe_keys_apart(floe_keys keys);
 /* All but heavy columns, such as embeddings, whose keys get the value null in every row. */
 extern const floe_keys floe_light_keys;
 
@@ -179,5 +182,20 @@ void floe_listing_group_free(floe_listing_group *group);
 /* `row` counts from the start of the listing. Columns that were not loaded read as zero or empty, and lineage
  * as inherited. The views last as long as the group. */
 void floe_listing_group_row(const floe_listing_group *group, uint32_t row, floe_row *out);
+
+/* One row's value in a typed column. */
+typedef struct {
+    int64_t number; /* as in a floe_parquet_value. For text, how far that lies from the first cell */
+    uint32_t length;
+    bool null;
+} floe_listing_cell;
+
+/* For a group that was loaded with floe_keys_apart: the cells of one of its listing's typed columns, by the
+ * row minus `first`. NULL for a list, and for a column that was not asked for. */
+const floe_listing_cell *floe_listing_group_cells(const floe_listing_group *group, size_t typed_column);
+static inline floe_view floe_listing_cell_text(const floe_listing_cell *cells,
+                                               const floe_listing_cell *cell) {
+    return (floe_view){(const uint8_t *)cells + (cell->length ? cell->number : 0), cell->length};
+}
 
 #endif

@@ -11,7 +11,11 @@ const floe_keys floe_light_keys = {.hash = 2};
 floe_keys floe_keys_of(const char *const *names, size_t count) {
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) hash += floe_hash(floe_view_of(names[i]));
-    return (floe_keys){names, count, hash | 1};
+    return (floe_keys){names, count, .hash = hash | 1};
+}
+
+floe_keys floe_keys_apart(floe_keys keys) {
+    return (floe_keys){keys.names, keys.count, ~keys.hash | 1, true};
 }
 
 static bool is_heavy(const floe_listing_footer *footer, size_t group, size_t column) {
@@ -108,7 +112,8 @@ floe_status floe_listing_attributes_decode(const floe_listing_footer *footer, si
          i = floe_max(i + 1, FLOE_LISTING_COLUMNS)) {
         const floe_listing_chunk *chunk = floe_listing_chunk_at(footer, index, i);
         bool needed = floe_projection_needs(wanted, footer, index, i);
-        if (!needed && wanted.keys != &floe_light_keys) continue;
+        if (needed ? floe_projection_sets_apart(wanted, footer, i) : wanted.keys != &floe_light_keys)
+            continue;
         columns++;
         if (!floe_array_reserve(m.ends, cap, columns * rows)) {
             s = floe_no_memory(err);
@@ -133,6 +138,8 @@ floe_status floe_listing_attributes_decode(const floe_listing_footer *footer, si
     if (!s)
         s = join(&m, columns, rows, *lacks_heavy ? 2 * FLOE_MAX_ATTRIBUTES : FLOE_MAX_ATTRIBUTES,
                  footer->file.name, out, err);
+    if (!s && wanted.keys && wanted.keys->apart)
+        s = floe_listing_cells_decode(footer, index, wanted, chunks, scratch, out, err);
     floe_buf_release(&m.text);
     floe_buf_release(&m.key);
     free(m.ends);

@@ -297,7 +297,8 @@ static floe_status plan_wanted(visit *v, job *j, const floe_listing_footer *foot
     }
     for (size_t g = floe_listing_group_of(footer, wanted->first);
          g < footer->group_count && footer->groups[g].first < wanted->end; g++)
-        FLOE_TRY(add_group(v, j, footer, index, g, err));
+        if (!v->visitor.wants || v->visitor.wants(v->visitor.context, footer, g))
+            FLOE_TRY(add_group(v, j, footer, index, g, err));
     return FLOE_OK;
 }
 

@@ -58,6 +58,9 @@ typedef struct {
     void *context;
     uint64_t *loads;       /* if not NULL, grows by the number of row groups that the cache lacked */
     const floe_keys *keys; /* of the attributes */
+    /* If not NULL, says which row groups to load and visit. The wanted rows of each listing must then ascend.
+     */
+    bool (*wants)(void *context, const floe_listing_footer *footer, size_t group);
 } floe_listings_visitor;
 
 /* Visits the wanted rows in the given order, on this thread, while the next ones load in bounded memory.

@@ -44,7 +44,8 @@ uint64_t floe_listing_group_weight(const floe_listing_footer *footer, size_t ind
     for (size_t i = 0; i < floe_typed_count(footer->typed); i++)
         if (floe_projection_needs(wanted, footer, index, FLOE_LISTING_COLUMNS + i))
             weight += (uint64_t)place->typed[i].plain_length * TYPED_TEXT_FACTOR +
-                      rows * strlen(footer->typed->fields[i].name);
+                      rows * (wanted.keys && wanted.keys->apart ? sizeof(floe_listing_cell)
+                                                                : strlen(footer->typed->fields[i].name));
     return weight;
 }
 

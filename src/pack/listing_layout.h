@@ -34,6 +34,12 @@ typedef struct {
 /* Whether it needs that chunk, and the listing has it. */
 bool floe_projection_needs(floe_projection wanted, const floe_listing_footer *footer, size_t group,
                            size_t column);
+/* Whether that column, if it is needed, becomes cells. */
+static inline bool floe_projection_sets_apart(floe_projection wanted, const floe_listing_footer *footer,
+                                              size_t column) {
+    return wanted.keys && wanted.keys->apart && column >= FLOE_LISTING_COLUMNS &&
+           !floe_listing_field(footer, column)->list;
+}
 /* The `keys_hash` of the groups that it gives. */
 static inline uint64_t floe_projection_hash(floe_projection wanted, const floe_listing_footer *footer) {
     return wanted.keys && footer->typed && wanted.columns & FLOE_WITH_ATTRIBUTES ? wanted.keys->hash : 0;
@@ -62,6 +68,10 @@ floe_status floe_listing_attributes_decode(const floe_listing_footer *footer, si
                                            floe_projection wanted, const floe_view *chunks,
                                            floe_parquet_scratch *scratch, floe_buf *out, bool *lacks_heavy,
                                            floe_error *err);
+/* Appends the cells to those attributes. */
+floe_status floe_listing_cells_decode(const floe_listing_footer *footer, size_t index, floe_projection wanted,
+                                      const floe_view *chunks, floe_parquet_scratch *scratch, floe_buf *out,
+                                      floe_error *err);
 /* A row group from the suffix of a format 1 pack. */
 floe_status floe_listing_group_of_format1(const floe_listing_footer *footer, floe_cursor suffix,
                                           floe_listing_group **out, floe_error *err);

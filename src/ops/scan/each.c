@@ -10,7 +10,8 @@ typedef struct {
     const floe_subset *subset;
     floe_subset_visitor visit;
     void *context;
-    floe_bitmap *rows; /* the numbers of those to visit */
+    floe_matcher *matcher; /* NULL if all rows pass */
+    floe_bitmap *rows;     /* the numbers of those to visit */
     floe_row_ranges wanted;
     floe_runs_cursor slot_of_row;
     floe_subset_file file;
@@ -43,11 +44,17 @@ static floe_status find_rows(walk *w, const floe_subset_pack *pack, floe_which_f
 }
 
 static floe_status plan_reads(walk *w, floe_error *err) {
+    const floe_lineup_listing *wanted = NULL;
     int64_t rows[LIST_STEP];
     for (uint64_t from = 0, count; (count = floe_bitmap_list(w->rows, from, rows, LIST_STEP));)
         for (size_t i = 0; i < count; from = (uint64_t)rows[i++] + 1) {
             uint64_t row = (uint64_t)rows[i];
             const floe_lineup_listing *listing = &w->subset->lineup->listings[floe_row_listing(row)];
+            if (w->matcher && listing != wanted && !floe_matcher_wants_listing(w->matcher, listing->file)) {
+                from = floe_row_number(floe_row_listing(row) + 1, 0);
+                break;
+            }
+            wanted = listing;
             FLOE_TRY(floe_row_ranges_add(&w->wanted, listing->id, listing->file, floe_row_index(row), err));
         }
     return FLOE_OK;
@@ -55,6 +62,7 @@ static floe_status plan_reads(walk *w, floe_error *err) {
 
 static floe_status visit_row(walk *w, const floe_listing_group *group, uint64_t row, floe_error *err) {
     const floe_lineup *lineup = w->subset->lineup;
+    if (w->matcher && !floe_matcher_holds(w->matcher, floe_row_index(row))) return FLOE_OK;
     uint64_t slot = floe_runs_get(&lineup->slots_by_row, &w->slot_of_row, row);
     const floe_stored_pack *pack = &lineup->packs->packs[floe_slot_pack(slot)];
     if (!w->file.pack || w->file.pack->stored != pack)
@@ -72,6 +80,7 @@ static floe_status visit_group(void *context, const floe_found_rows *found, floe
     uint64_t end = from + (found->end - found->first);
     int64_t rows[LIST_STEP];
     FLOE_TRY(floe_check_interrupt(floe_store_env(w->subset->store), err));
+    if (w->matcher) floe_matcher_enter(w->matcher, found->footer, found->group);
     for (size_t count; (count = floe_bitmap_list(w->rows, from, rows, LIST_STEP));)
         for (size_t i = 0; i < count; from = (uint64_t)rows[i++] + 1) {
             if ((uint64_t)rows[i] >= end) return FLOE_OK;
@@ -80,17 +89,21 @@ static floe_status visit_group(void *context, const floe_found_rows *found, floe
     return FLOE_OK;
 }
 
-static floe_status visit_files(floe_subset *subset, floe_which_files which, const floe_keys *keys,
-                               floe_columns columns, floe_subset_visitor visit, void *context,
+static bool wants_group(void *context, const floe_listing_footer *footer, size_t group) {
+    const walk *w = context;
+    return !w->matcher || floe_matcher_wants_group(w->matcher, footer, group);
+}
+
+static floe_status visit_files(walk w, floe_which_files which, const floe_keys *keys, floe_columns columns,
                                floe_error *err) {
-    walk w = {subset, visit, .context = context};
+    const floe_subset *subset = w.subset;
+    floe_listings_visitor visitor = {columns, .visit = visit_group, &w, .keys = keys, .wants = wants_group};
     if (which == FLOE_POSSIBLE_LINKS && !subset->lineup->may_have_links) return FLOE_OK;
     floe_status s = floe_bitmap_new(&w.rows, err);
     for (size_t i = 0; !s && i < subset->pack_count; i++) s = find_rows(&w, &subset->packs[i], which, err);
     if (!s) s = plan_reads(&w, err);
     if (!s)
-        s = floe_listings_visit(floe_store_listings(subset->store), w.wanted.ranges, w.wanted.count,
-                                (floe_listings_visitor){columns, .visit = visit_group, &w, .keys = keys},
+        s = floe_listings_visit(floe_store_listings(subset->store), w.wanted.ranges, w.wanted.count, visitor,
                                 err);
     floe_bitmap_free(w.rows);
     free(w.wanted.ranges);
@@ -99,10 +112,18 @@ static floe_status visit_files(floe_subset *subset, floe_which_files which, cons
 
 floe_status floe_subset_each(floe_subset *subset, floe_which_files which, floe_columns columns,
                              floe_subset_visitor visit, void *context, floe_error *err) {
-    return visit_files(subset, which, &floe_light_keys, columns, visit, context, err);
+    return visit_files((walk){subset, visit, .context = context}, which, &floe_light_keys, columns, err);
 }
 
 floe_status floe_subset_each_key(floe_subset *subset, const floe_keys *keys, floe_columns columns,
                                  floe_subset_visitor visit, void *context, floe_error *err) {
-    return visit_files(subset, FLOE_ALL_FILES, keys, columns, visit, context, err);
+    return visit_files((walk){subset, visit, .context = context}, FLOE_ALL_FILES, keys, columns, err);
+}
+
+floe_status floe_subset_each_match(floe_subset *subset, const floe_expression *e, floe_matcher *matcher,
+                                   floe_subset_visitor visit, void *context, floe_error *err) {
+    /* The walk needs some column, and a filter such as `true` names none. */
+    floe_columns columns = floe_expression_columns(e) ? floe_expression_columns(e) : FLOE_WITH_REFERENCE;
+    return visit_files((walk){subset, visit, context, .matcher = matcher}, FLOE_ALL_FILES,
+                       floe_matcher_keys(matcher), columns, err);
 }

@@ -1,4 +1,5 @@
-/* Narrows a subset by paths, by a folder and by attributes. The first two need only the index. */
+/* Narrows a subset by paths, by a folder, by conditions and by a filter. The first two need only the index.
+ */
 #include "ops/scan/subset.h"
 #include "table/attributes.h"
 #include "table/finder.h"
@@ -10,10 +11,12 @@ typedef struct {
     floe_subset *from;
     const floe_subset_filter *filter;
     floe_bitmap **picked; /* for each pack of `from`. NULL where no slot is */
+    bool any;
 } picking;
 
 static floe_status pick_slot(picking *p, const floe_subset_pack *pack, uint32_t slot, floe_error *err) {
     floe_bitmap **slots = &p->picked[pack - p->from->packs];
+    p->any = true;
     if (!*slots) FLOE_TRY(floe_bitmap_new(slots, err));
     return floe_bitmap_add(*slots, slot, err);
 }
@@ -60,6 +63,21 @@ static floe_status pick_matches(picking *p, floe_error *err) {
     floe_keys keys = floe_keys_of(names, p->filter->where_count);
     floe_status s = floe_subset_each_key(p->from, &keys, FLOE_WITH_ATTRIBUTES, pick_if_it_matches, p, err);
     free(names);
+    if (s || p->any) return s;
+    return floe_conditions_warn(p->filter->where, p->filter->where_count, p->from->store, p->from->state,
+                                err);
+}
+
+static floe_status pick_file(void *context, const floe_subset_file *file, floe_error *err) {
+    return pick_slot(context, file->pack, file->slot, err);
+}
+
+static floe_status pick_by_expression(picking *p, floe_error *err) {
+    floe_matcher *matcher;
+    FLOE_TRY(floe_matcher_new(p->filter->expression, p->from->state, &matcher, err));
+    floe_status s = floe_subset_each_match(p->from, p->filter->expression, matcher, pick_file, p, err);
+    if (!s) s = floe_matcher_conclude(matcher, p->from->store, p->from->state, err);
+    floe_matcher_free(matcher);
     return s;
 }
 
@@ -67,7 +85,7 @@ static floe_status pick_matches(picking *p, floe_error *err) {
 static floe_status sift(floe_subset **subset, const floe_subset_filter *filter,
                         floe_status (*pick)(picking *p, floe_error *err), floe_error *err) {
     floe_subset *from = *subset, *rest = NULL;
-    picking p = {from, filter, calloc(from->pack_count + 1, sizeof(floe_bitmap *))};
+    picking p = {from, filter, .picked = calloc(from->pack_count + 1, sizeof(floe_bitmap *))};
     if (!p.picked) return floe_no_memory(err);
     floe_status s = pick(&p, err);
     if (!s) s = floe_subset_new(from, from->pack_count, &rest, err);
@@ -96,6 +114,7 @@ floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *gi
     floe_subset *rest = floe_subset_retain(subset->ungrouped ? subset->ungrouped : subset);
     floe_status s = filter.paths ? sift(&rest, &filter, pick_paths, err) : FLOE_OK;
     if (!s && filter.folder && *filter.folder) s = sift(&rest, &filter, pick_folder, err);
+    if (!s && filter.expression) s = sift(&rest, &filter, pick_by_expression, err);
     if (!s && filter.where_count) s = sift(&rest, &filter, pick_matches, err);
     if (!s && filter.flags & FLOE_SUBSET_NO_FINDER_FILES) s = floe_subset_omit_finder_files(&rest, err);
     if (!s && filter.flags & FLOE_SUBSET_READABLE) s = floe_subset_omit_dangling(&rest, NULL, err);

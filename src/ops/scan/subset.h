@@ -2,6 +2,7 @@
 #ifndef FLOE_OPS_SCAN_SUBSET_H
 #define FLOE_OPS_SCAN_SUBSET_H
 
+#include "expression/expression.h"
 #include "ops/scan/lineup.h"
 
 #include <floeberg/view.h>
@@ -86,6 +87,9 @@ floe_status floe_subset_each(floe_subset *subset, floe_which_files which, floe_c
 /* The same for all files, where the attributes need only have `keys`. */
 floe_status floe_subset_each_key(floe_subset *subset, const floe_keys *keys, floe_columns columns,
                                  floe_subset_visitor visit, void *context, floe_error *err);
+/* Visits the files that a matcher of `e` passes. Their rows have only what it has read. */
+floe_status floe_subset_each_match(floe_subset *subset, const floe_expression *e, floe_matcher *matcher,
+                                   floe_subset_visitor visit, void *context, floe_error *err);
 
 /* ---- omit.c ---- */
 
