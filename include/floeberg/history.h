@@ -54,6 +54,12 @@ FLOE_API floe_status floe_store_fast_forward(floe_store *store, const char *bran
 
 /* ---- Changes ---- */
 
+/* A key of one file's attributes. The values are JSON, and "null" where the file lacks the key. */
+typedef struct {
+    const char *key, *before, *after;
+    bool compared; /* false only with FLOE_DIFF_SPARE_HEAVY: then the two values may be the same */
+} floe_attribute_change;
+
 /* What happened at one path. Only the library makes one, so it may grow at its end. */
 typedef struct {
     /* A file that has moved away counts only where it came to. There it is FLOE_CHANGE_ADDED, or
@@ -61,21 +67,55 @@ typedef struct {
     floe_change_kind kind;
     const char *path;
     const char *from; /* for a move, the path that the file had; else NULL */
+    /* True for a new file and a removed one. Otherwise, whether its bytes differ, or it became or ceased to
+     * be a symbolic link. */
+    bool content_changed;
+    /* With FLOE_DIFF_ATTRIBUTES, for a file that both versions have: the keys that differ, in byte order. */
+    const floe_attribute_change *attributes;
+    size_t attribute_count;
 } floe_diff_entry;
 
 typedef floe_status (*floe_diff_visitor)(void *context, const floe_diff_entry *change, floe_error *err);
 
-enum { FLOE_DIFF_NO_MOVES = 1 /* a move is a change at each of its two paths */ };
+enum {
+    FLOE_DIFF_NO_MOVES = 1,   /* a move is a change at each of its two paths */
+    FLOE_DIFF_ATTRIBUTES = 2, /* tell which keys differ, and their values */
+    /* The same, but a value of over 256 bytes is only its start and "...", and so no JSON. */
+    FLOE_DIFF_SHORT_VALUES = 4,
+    /* The same again, and a heavy column (see columns.h) is fetched only for a file in which nothing else
+     * differs. A value that was not fetched is NULL. */
+    FLOE_DIFF_SPARE_HEAVY = 8
+};
+
+typedef struct {
+    size_t size;
+    uint64_t from_version, to_version;
+    uint64_t added, removed, moved, changed; /* each change counts in one of these */
+    uint64_t content_changed;                /* of the changed files */
+    uint64_t attributes_changed;             /* of the moved and changed ones, with FLOE_DIFF_ATTRIBUTES */
+} floe_diff_summary;
+#define FLOE_DIFF_SUMMARY_INIT FLOE_SIZED(floe_diff_summary)
+
+typedef struct {
+    const char *key;
+    uint64_t changed, not_compared; /* files */
+} floe_key_count;
+
+typedef floe_status (*floe_key_count_visitor)(void *context, const floe_key_count *count, floe_error *err);
 
 typedef struct {
     size_t size;
     uint64_t flags;
+    floe_diff_summary *summary; /* if not NULL, gets the counts */
+    /* With FLOE_DIFF_ATTRIBUTES, told of each key that was in a change: after all changes, in byte order, and
+     * with the same context. */
+    floe_key_count_visitor visit_key;
 } floe_diff_options;
 #define FLOE_DIFF_OPTIONS_INIT FLOE_SIZED(floe_diff_options)
 
 /* Visits, in byte order and once each, the paths whose file differs in content, time, mode or attributes. A
  * moved file has the same content, and may differ in the rest. It reads no content, and of the index only the
- * parts that the two versions do not share. `options` may be NULL. */
+ * parts that the two versions do not share. `options` and `visit` may be NULL. */
 FLOE_API floe_status floe_store_changes(floe_store *store, const char *from, const char *to,
                                         const floe_diff_options *options, floe_diff_visitor visit,
                                         void *context, floe_error *err);

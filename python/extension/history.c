@@ -22,25 +22,49 @@ static PyObject *read_log(PyObject *module, PyObject *args) {
 }
 
 static floe_status note_change(void *list, const floe_diff_entry *change, floe_error *err) {
-    if (!change->from) return ext_collect_change(list, change->kind, change->path, err);
-    return ext_collect(list, err, "(sssi)", "R", change->path, change->from,
-                       change->kind == FLOE_CHANGE_REPLACED);
+    bool replaced = change->kind == FLOE_CHANGE_REPLACED;
+    if (!change->from && !replaced) return ext_collect_change(list, change->kind, change->path, err);
+    return ext_collect(list, err, "(sszii)", change->from ? "R" : "M", change->path, change->from, replaced,
+                       change->content_changed);
 }
+
+static floe_status note_values(void *list, const floe_diff_entry *change, floe_error *err) {
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < change->attribute_count; i++) {
+        const floe_attribute_change *one = &change->attributes[i];
+        s = ext_collect(list, err, "(ssss)", change->path, one->key, one->before, one->after);
+    }
+    return s;
+}
+
+static floe_status note_key(void *list, const floe_key_count *count, floe_error *err) {
+    return ext_collect(list, err, "(sK)", count->key, count->changed);
+}
+
+/* What `diff` is to put in its list. */
+enum { CHANGES, VALUES, KEYS };
 
 static PyObject *diff(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
     const char *from, *to;
-    int moves;
+    int moves, wanted;
     PyObject *list;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&szpO!:diff", ext_files_arg, &self, &from, &to, &moves, &PyList_Type,
-                          &list))
+    if (!PyArg_ParseTuple(args, "O&szpiO!:diff", ext_files_arg, &self, &from, &to, &moves, &wanted,
+                          &PyList_Type, &list))
         return NULL;
-    floe_diff_options options = {sizeof options, moves ? 0 : FLOE_DIFF_NO_MOVES};
+    floe_diff_summary s = FLOE_DIFF_SUMMARY_INIT;
+    floe_diff_options options = {sizeof options, moves ? 0 : FLOE_DIFF_NO_MOVES, &s,
+                                 wanted == KEYS ? note_key : NULL};
+    options.flags |= wanted == VALUES ? FLOE_DIFF_ATTRIBUTES : wanted == KEYS ? FLOE_DIFF_SHORT_VALUES : 0;
+    floe_diff_visitor visit = wanted == CHANGES ? note_change : wanted == VALUES ? note_values : NULL;
     bool done = EXT_RUN(call, self->store,
-                        floe_store_changes(call.store, from, to, &options, note_change, list, &call.error));
-    return done ? EXT_NONE : NULL;
+                        floe_store_changes(call.store, from, to, &options, visit, list, &call.error));
+    if (!done) return NULL;
+    return Py_BuildValue("{sKsKsKsKsKsKsKsK}", "from_version", s.from_version, "to_version", s.to_version,
+                         "added", s.added, "removed", s.removed, "moved", s.moved, "changed", s.changed,
+                         "content_changed", s.content_changed, "attributes_changed", s.attributes_changed);
 }
 
 static floe_status note_ref(void *list, const floe_ref_entry *ref, floe_error *err) {

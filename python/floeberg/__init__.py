@@ -7,6 +7,7 @@ from . import _core
 from ._arrow import ArrowStream
 from ._columns import Column
 from ._core import Entry, Scan
+from ._diff import Change, Diff, DiffSummary
 from ._erasure import Purged
 from ._errors import (
     ConflictError,
@@ -20,7 +21,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._file import File
-from ._history import Change, LogEntry, NamedVersion, RefEntry
+from ._history import LogEntry, NamedVersion, RefEntry
 from ._labels import read_labels
 from ._maintenance import Collected, Compacted, Finding, Reindexed, Relocated, Repaired, Upgraded, repair
 from ._reading import IOStats, View
@@ -42,6 +43,8 @@ __all__ = [
     "CorruptError",
     "Damage",
     "DeniedError",
+    "Diff",
+    "DiffSummary",
     "Entry",
     "Error",
     "ExpiredError",

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, TypedDict, overload
+from typing import TypedDict, overload
 
 from . import _core
+from ._diff import Diff, compare
 from ._transaction import Commit
 from ._values import Ref, StrPath, one_or_many, ref_text, time_of
 from ._writer import Writer
@@ -20,19 +21,6 @@ class LogEntry(TypedDict):
     message: str | None
     added: int
     removed: int
-
-
-class Change(tuple[str, str]):
-    """A letter and a path. A move, whose letter is "R", has the new path, and says more in attributes."""
-
-    source: str | None = None
-    """The path that a moved file had."""
-    replaced: bool = False
-    """Whether a moved file took the place of one that is gone."""
-
-    def __repr__(self) -> str:
-        pair = super().__repr__()
-        return pair if self.source is None else f"{pair[:-1]}, source={self.source!r})"
 
 
 class NamedVersion(TypedDict):
@@ -69,18 +57,12 @@ class History(Writer):
             for version, snapshot_id, time_us, operation, author, message, added, removed in rows
         ]
 
-    def diff(self, ref: Ref, other: Ref | None = None, *, moves: bool = True) -> list[Change]:
+    def diff(self, ref: Ref, other: Ref | None = None, *, moves: bool = True) -> Diff:
         """The changes from `ref` to `other`, or to this version: "A", "M", "D" or "R", and the path.
 
         Without `moves` there is no "R": a move is a change at each of its two paths.
         """
-        rows: list[Any] = []
-        _core.diff(self, ref_text(ref), None if other is None else ref_text(other), moves, rows)
-        for index, row in enumerate(rows):  # in place, since there may be millions
-            change = rows[index] = Change(row[:2])
-            if len(row) > 2:
-                change.source, change.replaced = row[2], bool(row[3])
-        return rows
+        return compare(self, ref_text(ref), None if other is None else ref_text(other), moves)
 
     @overload
     def tag(self) -> list[RefEntry]: ...

@@ -32,7 +32,8 @@ CLI_FLAG(COMPRESS, .name = "compress", .value = "auto|none",
          .help = "compress what compresses well (default), or nothing")
 CLI_FLAG(FORCE, .name = "force", .letter = 'f', .help = "replace files at DEST")
 CLI_FLAG(RECURSIVE, .name = "recursive", .letter = 'r', .help = "every file below a folder")
-CLI_FLAG(LONG, .name = "long", .letter = 'l', .help = "show modes, sizes and times")
+CLI_FLAG(LONG, .name = "long", .letter = 'l',
+         .help = "show more: modes, sizes and times, or what has changed")
 CLI_FLAG(RANGE, .name = "range", .value = "OFFSET:LENGTH",
          .help = "only these bytes; without LENGTH, up to the end")
 CLI_FLAG(FROM, .name = "from", .value = "LIST", .repeats = true,
@@ -49,6 +50,7 @@ CLI_FLAG(SPECIAL_BITS, .name = "special-bits", .help = "also restore set-user-ID
 CLI_FLAG(COPIES, .name = "copies", .value = "erase|keep",
          .help = "what to do with other files that have the same bytes")
 CLI_FLAG(NO_MOVES, .name = "no-moves", .help = "show a move as a change at each of its two paths")
+CLI_FLAG(SUMMARY, .name = "summary", .help = "only count the changes")
 CLI_FLAG(DELETE, .name = "delete", .letter = 'd', .help = "delete the tag, branch or column")
 CLI_FLAG(FAST_FORWARD, .name = "fast-forward", .help = "move NAME on to REF, if that loses no commit")
 CLI_FLAG(OLDER_THAN, .name = "older-than", .value = "AGE",

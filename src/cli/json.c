@@ -125,7 +125,7 @@ void cli_json_pairs(const char *const *pairs) {
 
 static bool is_json(const char *text) {
     if (!strcmp(text, "{}")) return true;
-    json_t *value = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     bool valid = value;
     json_decref(value);
     return valid;

@@ -70,13 +70,17 @@ bool cli_begin_json_summary(const cli_call *call) {
     return true;
 }
 
-void cli_print_change(void *context, floe_change_kind kind, const char *path) {
+const char *cli_change_letter(floe_change_kind kind) {
     static const char *const letters[] = {
         [FLOE_CHANGE_ADDED] = "A", [FLOE_CHANGE_REPLACED] = "M", [FLOE_CHANGE_REMOVED] = "D"};
+    return letters[kind];
+}
+
+void cli_print_change(void *context, floe_change_kind kind, const char *path) {
     if (cli_has(context, FLAG_JSON)) {
-        cli_json_line("change", letters[kind], "path", path);
+        cli_json_line("change", cli_change_letter(kind), "path", path);
     } else {
-        cli_printf("%s\t", letters[kind]);
+        cli_printf("%s\t", cli_change_letter(kind));
         cli_print_path(path);
         cli_write(cli_has(context, FLAG_NULL) && !cli_has(context, FLAG_DRY_RUN) ? "" : "\n", 1);
     }

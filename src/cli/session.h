@@ -23,6 +23,8 @@ floe_status cli_begin(cli_call *call, floe_error *err);
 /* Commits, and prints what changed. */
 floe_status cli_commit(cli_call *call, floe_error *err);
 floe_status cli_print_commit(cli_call *call, const floe_commit_result *result, floe_error *err);
+/* "A", "M" or "D". */
+const char *cli_change_letter(floe_change_kind kind);
 /* A letter, a tab and the path. `context` is the call. */
 void cli_print_change(void *context, floe_change_kind kind, const char *path);
 

@@ -64,6 +64,7 @@ static floe_status start_pass(draining *d, floe_error *err) {
 static floe_status visit_group(void *context, const floe_found_rows *found, floe_error *err) {
     draining *d = context;
     FLOE_TRY(floe_check_interrupt(floe_store_env(d->queue->store), err));
+    d->next.footer = found->footer;
     while (!d->ended && d->next.listing == found->group->listing && d->next.index < found->end) {
         floe_listing_group_row(found->group, d->next.index, &d->next.row);
         FLOE_TRY(d->visit(d->context, &d->next, err));
@@ -79,7 +80,8 @@ static floe_status drain(draining *d, floe_columns columns, floe_error *err) {
         FLOE_TRY(step(d, err));
     }
     FLOE_TRY(start_pass(d, err));
-    floe_listings_visitor visitor = {columns, FLOE_ROWS_ONCE, .visit = visit_group, d};
+    floe_listings_visitor visitor = {columns, FLOE_ROWS_ONCE, .visit = visit_group, d,
+                                     .keys = d->queue->keys};
     return floe_listings_visit(floe_store_listings(d->queue->store), d->wanted.ranges, d->wanted.count,
                                visitor, err);
 }

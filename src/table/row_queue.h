@@ -17,10 +17,11 @@ typedef struct {
 floe_status floe_row_ranges_add(floe_row_ranges *ranges, uint64_t listing, const floe_data_file *file,
                                 uint32_t row, floe_error *err);
 
-/* Set the first field, and leave the other zero. */
+/* Set the first field, and perhaps `keys`. */
 typedef struct {
     floe_store *store;
     floe_sorter *rows;
+    const floe_keys *keys; /* of the attributes that are to be read */
 } floe_row_queue;
 
 void floe_row_queue_release(floe_row_queue *queue);
@@ -34,6 +35,7 @@ typedef struct {
     uint32_t index;
     floe_view note;
     floe_row row;
+    const floe_listing_footer *footer;
 } floe_queued_row;
 
 typedef floe_status (*floe_queued_row_visitor)(void *context, const floe_queued_row *queued, floe_error *err);

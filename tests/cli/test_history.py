@@ -41,7 +41,8 @@ def test_moves_in_diff_and_log(lived):
     lived("mv", "img2/a", "img2/b", "--force")
     assert diff(lived, "4", "5") == ["R\timg/a\tnew\tname/a", "R\timg/c\tnew\tname/c"]
     assert lived("diff", "5", "-0").stdout == b"R\timg2/a\0img2/b\0"
-    assert lived.json("diff", "5") == [{"change": "R", "path": "img2/b", "from": "img2/a", "replaced": True}]
+    move = {"change": "R", "path": "img2/b", "from": "img2/a", "replaced": True}
+    assert lived.json("diff", "5") == [{**move, "content_changed": False, "attributes_changed": {}}]
     assert diff(lived, "5", "--no-moves") == ["D\timg2/a", "M\timg2/b"]
     assert changes_of(lived, "new\tname") == [(5, 2, 0), (3, 0, 1), (2, 2, 1), (1, 2, 0)]
 

@@ -147,3 +147,24 @@ def test_the_author_of_a_store_goes_before_the_variable(tmp_path, monkeypatch):
         floeberg.open(store.url, author="a\tb")
     with pytest.raises(TypeError, match="author"):
         floeberg.open(store.url, author=b"a")
+
+
+def test_a_diff_reads_labels_when_they_are_asked_for(tmp_path):
+    with floeberg.open(tmp_path / "store", create=True) as store:
+        fill(store, {"a": b"1", "b": b"2", "c": b"3"}, lambda path: {"label": "cat"})
+        with store.transaction() as tx:
+            tx.annotate("a", {"label": "dog", "box": [1, 2]})
+            tx.put("b", b"new")
+            tx.move("c", "d")
+            tx.annotate("d", {"label": None})
+            tx.put("e", b"4", {"label": "cat"})
+        changes, early = store.diff(1, "main"), store.diff(1)
+        assert early[0].attributes_changed == {"box": [None, [1, 2]], "label": ["cat", "dog"]}
+        fill(store, {"a": b"later"}, lambda path: {"label": "lynx"})
+    for found in (changes, pickle.loads(pickle.dumps(changes))):
+        assert found == [("M", "a"), ("M", "b"), ("R", "d"), ("A", "e")]
+        assert [change.content_changed for change in found] == [False, True, False, True]
+        values = [change.attributes_changed for change in found]
+        assert values == [early[0].attributes_changed, {}, {"label": ["cat", None]}, {}]
+        assert list(found.summary.values()) == [1, 2, 1, 0, 1, 2, 1, 2, {"box": 1, "label": 2}]
+    assert b"Settings" not in pickle.dumps(changes)

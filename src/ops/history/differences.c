@@ -5,45 +5,58 @@
 
 /* A fact's first byte, and so the order in which those of a path come back. */
 enum { CAME, LEFT, DIFFERS };
-enum { MARK_BYTES = 20, INTERRUPT_EVERY = 1 << 16 };
+
+void floe_file_mark_store(uint8_t out[FLOE_MARK_BYTES], floe_file_mark file) {
+    floe_store_le(out, file.checksum, 8);
+    floe_store_le(out + 8, file.listing, 8);
+    floe_store_le(out + 16, file.row, 4);
+    out[20] = file.labelled;
+}
+
+floe_file_mark floe_file_mark_load(const uint8_t in[FLOE_MARK_BYTES]) {
+    return (floe_file_mark){floe_load_le(in, 8), floe_load_le(in + 8, 8), floe_load_le(in + 16, 4), in[20]};
+}
 
 floe_status floe_differences_add(floe_differences *differences, floe_view path,
-                                 const floe_file_mark *const files[FLOE_SIDES], floe_error *err) {
-    uint8_t fact[1 + FLOE_SIDES * (1 + MARK_BYTES)] = {DIFFERS}, *at = fact + 1;
+                                 const floe_file_mark *const files[FLOE_SIDES], floe_likeness likeness,
+                                 floe_error *err) {
+    uint8_t fact[2 + FLOE_SIDES * (1 + FLOE_MARK_BYTES)] = {DIFFERS, (uint8_t)likeness}, *at = fact + 2;
     for (size_t side = 0; side < FLOE_SIDES; side++) {
         differences->counts[side] += *at++ = files[side] != NULL;
         if (!files[side] || !differences->keeps_files) continue;
-        floe_store_le(at, files[side]->checksum, 8);
-        floe_store_le(at + 8, files[side]->listing, 8);
-        floe_store_le(at + 16, files[side]->row, 4);
-        at += MARK_BYTES;
+        floe_file_mark_store(at, *files[side]);
+        at += FLOE_MARK_BYTES;
     }
     return floe_sorter_add(differences->facts, path, (floe_view){fact, (size_t)(at - fact)}, err);
 }
 
 static void decode_files(const floe_differences *differences, const uint8_t *at, floe_difference *out) {
+    out->likeness = *at++;
     for (size_t side = 0; side < FLOE_SIDES; side++) {
         if (!(out->has[side] = *at++) || !differences->keeps_files) continue;
-        out->files[side] =
-            (floe_file_mark){floe_load_le(at, 8), floe_load_le(at + 8, 8), floe_load_le(at + 16, 4)};
-        at += MARK_BYTES;
+        out->files[side] = floe_file_mark_load(at);
+        at += FLOE_MARK_BYTES;
     }
 }
 
-floe_status floe_differences_add_move(floe_differences *differences, floe_view from, floe_view to,
-                                      floe_error *err) {
-    uint8_t fact[1 + FLOE_PATH_MAX];
+enum { FROM_AT = 1 + FLOE_MARK_BYTES };
+
+floe_status floe_differences_add_move(floe_differences *differences, floe_view from, floe_file_mark origin,
+                                      floe_view to, floe_error *err) {
+    uint8_t fact[FROM_AT + FLOE_PATH_MAX];
     if (from.len > FLOE_PATH_MAX)
         return floe_fail(err, FLOE_CORRUPT, "the index has a path of %zu bytes", from.len);
     *fact = LEFT;
     FLOE_TRY(floe_sorter_add(differences->facts, from, (floe_view){fact, 1}, err));
     *fact = CAME;
-    memcpy(fact + 1, from.data, from.len);
-    return floe_sorter_add(differences->facts, to, (floe_view){fact, 1 + from.len}, err);
+    floe_file_mark_store(fact + 1, origin);
+    memcpy(fact + FROM_AT, from.data, from.len);
+    return floe_sorter_add(differences->facts, to, (floe_view){fact, FROM_AT + from.len}, err);
 }
 
 typedef struct {
     floe_buf path, from; /* of the latest move */
+    floe_file_mark origin;
     bool left;
 } move_facts;
 
@@ -53,7 +66,9 @@ static floe_status take_move(move_facts *move, const floe_sorted *fact, floe_err
         floe_buf_clear(&move->from);
     }
     move->left = *fact->value.data == LEFT;
-    return move->left ? FLOE_OK : floe_buf_set(&move->from, floe_view_from(fact->value, 1), err);
+    if (move->left) return FLOE_OK;
+    move->origin = floe_file_mark_load(fact->value.data + 1);
+    return floe_buf_set(&move->from, floe_view_from(fact->value, FROM_AT), err);
 }
 
 floe_status floe_differences_visit(floe_differences *differences, const floe_env *env,
@@ -62,7 +77,7 @@ floe_status floe_differences_visit(floe_differences *differences, const floe_env
     const floe_sorted *fact;
     floe_status s = floe_sorter_rewind(differences->facts, err);
     for (uint64_t done = 1; !s && !(s = floe_sorter_next(differences->facts, &fact, err)) && fact; done++) {
-        if (done % INTERRUPT_EVERY == 0 && (s = floe_check_interrupt(env, err))) break;
+        if (done % FLOE_INTERRUPT_EVERY == 0 && (s = floe_check_interrupt(env, err))) break;
         if (*fact->value.data != DIFFERS) {
             s = take_move(&move, fact, err);
             continue;
@@ -71,6 +86,7 @@ floe_status floe_differences_visit(floe_differences *differences, const floe_env
         decode_files(differences, fact->value.data + 1, &difference);
         if (floe_view_equal(fact->key, floe_buf_view(&move.path))) {
             difference.left = move.left;
+            difference.origin = move.origin;
             difference.from = move.from.len ? floe_buf_string(&move.from) : NULL;
         }
         s = visit(context, &difference, err);

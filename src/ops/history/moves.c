@@ -14,13 +14,15 @@
 #include "table/packs.h"
 
 enum { SLOT_BYTES = 64 /* what a key of a map takes at most, while the map grows */, KEY_BYTES = 16 };
+enum { PATH_AT = 1 + FLOE_MARK_BYTES };
 
 typedef struct {
     const floe_comparison *comparison;
     floe_differences *differences;
     floe_row_queue questions;
-    floe_sorter *by_id; /* an id and a checksum; a side and a path */
+    floe_sorter *by_id; /* an id and a checksum; a side, a file and a path */
     floe_buf scratch;
+    floe_file_mark origin;         /* the earlier file of the latest pair */
     const floe_data_file *listing; /* of the latest id that was inherited */
     uint64_t listing_id;
 
@@ -105,13 +107,13 @@ static floe_status note_id(void *context, const floe_queued_row *queued, floe_er
     search *m = context;
     floe_question question = floe_question_of(queued);
     int64_t id = queued->row.row_id;
-    uint8_t key[KEY_BYTES];
+    uint8_t key[KEY_BYTES], start[PATH_AT] = {(uint8_t)question.side};
     if (id < 0) FLOE_TRY(inherited_id(m, &question, &id, err));
     if (id < 0) return FLOE_OK;
     floe_store_be(key, (uint64_t)id, 8);
     floe_store_be(key + 8, question.file.checksum, 8);
-    floe_buf_clear(&m->scratch);
-    floe_buf_byte(&m->scratch, (uint8_t)question.side);
+    floe_file_mark_store(start + 1, question.file);
+    floe_buf_set(&m->scratch, (floe_view){start, PATH_AT}, NULL);
     floe_buf_view_append(&m->scratch, question.path);
     FLOE_TRY(floe_buf_status(&m->scratch, err));
     return floe_sorter_add(m->by_id, (floe_view){key, KEY_BYTES}, floe_buf_view(&m->scratch), err);
@@ -138,10 +140,11 @@ static floe_status each_pair(search *m, pair_visitor visit, floe_error *err) {
     for (const floe_sorted *record;;) {
         FLOE_TRY(floe_sorter_next(m->by_id, &record, err));
         if (!record) return FLOE_OK;
-        floe_view path = floe_view_from(record->value, 1);
+        floe_view path = floe_view_from(record->value, PATH_AT);
         if (memcmp(key, record->key.data, KEY_BYTES) != 0) floe_buf_clear(from);
         memcpy(key, record->key.data, KEY_BYTES);
         if (*record->value.data == FLOE_BEFORE) {
+            m->origin = floe_file_mark_load(record->value.data + 1);
             FLOE_TRY(floe_buf_set(from, path, err));
         } else {
             FLOE_TRY(visit(m, key, floe_buf_view(from), path, err));
@@ -160,8 +163,9 @@ static floe_status note_if_stranger(search *m, const uint8_t *key, floe_view fro
 static floe_status note_if_moved(search *m, const uint8_t *key, floe_view from, floe_view to,
                                  floe_error *err) {
     (void)key;
-    return from.len && !floe_view_equal(from, to) ? floe_differences_add_move(m->differences, from, to, err)
-                                                  : FLOE_OK;
+    return from.len && !floe_view_equal(from, to)
+               ? floe_differences_add_move(m->differences, from, m->origin, to, err)
+               : FLOE_OK;
 }
 
 static floe_status search_within(search *m, floe_error *err) {

@@ -81,7 +81,7 @@ static floe_status note_change(void *out, const floe_diff_entry *change, floe_er
 }
 
 static floe_status note_path(void *out, floe_change_kind kind, const char *path, floe_error *err) {
-    return note_change(out, &(floe_diff_entry){kind, path, NULL}, err);
+    return note_change(out, &(floe_diff_entry){kind, .path = path}, err);
 }
 
 static floe_status note_version(void *out, const floe_log_entry *entry, floe_error *err) {
@@ -196,7 +196,7 @@ static void model_changes(const file *from, const file *to, floe_buf *out) {
                                   : to[path].id ? FLOE_CHANGE_REPLACED
                                                 : FLOE_CHANGE_REMOVED,
                                   (char[]){(char)('a' + path), 0},
-                                  source < 0 ? NULL : (char[]){(char)('a' + source), 0}};
+                                  .from = source < 0 ? NULL : (char[]){(char)('a' + source), 0}};
         if (differs(from, to, path) && (lost || to[path].id)) assert_ok(note_change(out, &change, NULL));
     }
 }
