@@ -7,7 +7,7 @@
 #ifndef FLOEBERG_HISTORY_H
 #define FLOEBERG_HISTORY_H
 
-#include <floeberg/store.h>
+#include <floeberg/expression.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -110,6 +110,9 @@ typedef struct {
     /* With FLOE_DIFF_ATTRIBUTES, told of each key that was in a change: after all changes, in byte order, and
      * with the same context. */
     floe_key_count_visitor visit_key;
+    /* Only the changes in which a file matches, as it was or as it is. Its names must be known in one of the
+     * two versions. */
+    const floe_expression *expression;
 } floe_diff_options;
 #define FLOE_DIFF_OPTIONS_INIT FLOE_SIZED(floe_diff_options)
 

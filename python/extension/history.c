@@ -49,18 +49,20 @@ static PyObject *diff(PyObject *module, PyObject *args) {
     ext_files *self;
     const char *from, *to;
     int moves, wanted;
+    floe_expression *filter;
     PyObject *list;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&szpiO!:diff", ext_files_arg, &self, &from, &to, &moves, &wanted,
-                          &PyList_Type, &list))
+    if (!PyArg_ParseTuple(args, "O&szpiO!O&:diff", ext_files_arg, &self, &from, &to, &moves, &wanted,
+                          &PyList_Type, &list, ext_expression_arg, &filter))
         return NULL;
     floe_diff_summary s = FLOE_DIFF_SUMMARY_INIT;
     floe_diff_options options = {sizeof options, moves ? 0 : FLOE_DIFF_NO_MOVES, &s,
-                                 wanted == KEYS ? note_key : NULL};
+                                 wanted == KEYS ? note_key : NULL, filter};
     options.flags |= wanted == VALUES ? FLOE_DIFF_ATTRIBUTES : wanted == KEYS ? FLOE_DIFF_SHORT_VALUES : 0;
     floe_diff_visitor visit = wanted == CHANGES ? note_change : wanted == VALUES ? note_values : NULL;
     bool done = EXT_RUN(call, self->store,
                         floe_store_changes(call.store, from, to, &options, visit, list, &call.error));
+    floe_expression_free(filter);
     if (!done) return NULL;
     return Py_BuildValue("{sKsKsKsKsKsKsKsK}", "from_version", s.from_version, "to_version", s.to_version,
                          "added", s.added, "removed", s.removed, "moved", s.moved, "changed", s.changed,

@@ -302,7 +302,14 @@ def log(
     files: Files, path: str | None, rows: list[tuple[int, int, int, str, str | None, str | None, int, int]], /
 ) -> None: ...
 def diff(
-    files: Files, ref: str, other: str | None, moves: bool, wanted: int, rows: list[tuple[Any, ...]], /
+    files: Files,
+    ref: str,
+    other: str | None,
+    moves: bool,
+    wanted: int,
+    rows: list[tuple[Any, ...]],
+    filter: tuple[str, str | None] | None,
+    /,
 ) -> dict[str, int]: ...
 def list_refs(files: Files, branches: bool, rows: list[tuple[str, int, int, int]], /) -> None: ...
 def change_ref(

@@ -25,10 +25,11 @@ class DiffSummary(TypedDict):
 class _Comparison:
     """Compares the same two versions again, also once the store is closed."""
 
-    def __init__(self, store: Any, counts: dict[str, int], moves: bool) -> None:
+    def __init__(self, store: Any, counts: dict[str, int], moves: bool, filter: Any) -> None:
         self._store = store
         self._settings, self._identity = store._settings, store._identity
         self._arguments = str(counts["from_version"]), str(counts["to_version"]), moves
+        self._filter = filter
 
     def _run(self, wanted: int) -> tuple[dict[str, int], list[Any]]:
         files = self._store
@@ -37,7 +38,7 @@ class _Comparison:
 
             files = Store(self._settings, self._identity)
         rows: list[Any] = []
-        return _core.diff(files, *self._arguments, wanted, rows), rows
+        return _core.diff(files, *self._arguments, wanted, rows, self._filter), rows
 
     @cached_property
     def values(self) -> dict[str, dict[str, list[Any]]]:
@@ -96,11 +97,11 @@ class Diff(list[Change]):
         return {"summary": self.summary}
 
 
-def compare(store: _core.Files, ref: str, other: str | None, moves: bool) -> Diff:
+def compare(store: _core.Files, ref: str, other: str | None, moves: bool, filter: Any) -> Diff:
+    """`filter` is from `filter_texts`."""
     rows: Any = Diff()
-    comparison = rows._comparison = _Comparison(
-        store, _core.diff(store, ref, other, moves, _CHANGES, rows), moves
-    )
+    counts = _core.diff(store, ref, other, moves, _CHANGES, rows, filter)
+    comparison = rows._comparison = _Comparison(store, counts, moves, filter)
     for index, row in enumerate(rows):  # in place, since there may be millions
         change = rows[index] = Change(row[:2])
         if len(row) > 2:

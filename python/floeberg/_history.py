@@ -8,7 +8,7 @@ from typing import TypedDict, overload
 from . import _core
 from ._diff import Diff, compare
 from ._transaction import Commit
-from ._values import Ref, StrPath, one_or_many, ref_text, time_of
+from ._values import Parameters, Ref, StrPath, filter_texts, one_or_many, ref_text, time_of
 from ._writer import Writer
 
 
@@ -57,12 +57,27 @@ class History(Writer):
             for version, snapshot_id, time_us, operation, author, message, added, removed in rows
         ]
 
-    def diff(self, ref: Ref, other: Ref | None = None, *, moves: bool = True) -> Diff:
+    def diff(
+        self,
+        ref: Ref,
+        other: Ref | None = None,
+        *,
+        moves: bool = True,
+        filter: str | None = None,
+        parameters: Parameters | None = None,
+    ) -> Diff:
         """The changes from `ref` to `other`, or to this version: "A", "M", "D" or "R", and the path.
 
-        Without `moves` there is no "R": a move is a change at each of its two paths.
+        Without `moves` there is no "R": a move is a change at each of its two paths. With `filter`, a change
+        counts if its file matches, as it was or as it is.
         """
-        return compare(self, ref_text(ref), None if other is None else ref_text(other), moves)
+        return compare(
+            self,
+            ref_text(ref),
+            None if other is None else ref_text(other),
+            moves,
+            filter_texts(filter, parameters),
+        )
 
     @overload
     def tag(self) -> list[RefEntry]: ...

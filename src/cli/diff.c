@@ -183,7 +183,7 @@ static floe_status compare(printing *p, uint64_t flags, floe_diff_visitor visit,
                            floe_key_count_visitor visit_key, floe_error *err) {
     const cli_call *call = p->call;
     const cli_words *words = &call->operands;
-    floe_diff_options options = {sizeof options, flags, &p->summary, visit_key};
+    floe_diff_options options = {sizeof options, flags, &p->summary, visit_key, call->filter};
     if (cli_has(call, FLAG_NO_MOVES)) options.flags |= FLOE_DIFF_NO_MOVES;
     return floe_store_changes(call->store, words->items[1], words->count > 2 ? words->items[2] : NULL,
                               &options, visit, p, err);
@@ -216,7 +216,7 @@ static floe_status run(cli_call *call, floe_error *err) {
 const cli_command cli_diff = {
     .name = "diff",
     .operands = {"STORE", "REF", "[REF]"},
-    .flags = FLAGS_OF_READS | FLAG(LONG) | FLAG(NULL) | FLAG(NO_MOVES) | FLAG(SUMMARY),
+    .flags = FLAGS_OF_READS | FLAG(LONG) | FLAG(NULL) | FLAG(NO_MOVES) | FLAG(SUMMARY) | FLAG(FILTER),
     .summary = "list the files that differ between two versions",
     .description =
         "Prints A (added), M (modified) or D (deleted), a tab and the path, for each change from the\n"

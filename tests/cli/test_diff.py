@@ -65,6 +65,30 @@ def test_people_get_values_and_a_summary(curated):
     assert curated("diff", "6", "--summary").stdout == b"From version 6 to 6: no changes\n"
 
 
+def test_a_filter_may_match_either_side(curated):
+    everything = curated.json("diff", "old")
+    for condition, paths in [
+        ("label = 'dog'", "a"),
+        ("label = 'cat'", "abdg"),
+        ("label = 'dog' and score = 0.5", ""),
+        ("label is null", "f"),
+        ("path = 'c'", "g"),
+        ("path in ('g', 'e', 'd')", "dg"),
+        ("path = 'c' and id > 0", ""),
+        ("size = 3 or id > 0", "bg"),
+    ]:
+        wanted = [change for change in everything if change["path"] in paths]
+        assert curated.json("diff", "old", "--filter", condition) == wanted, condition
+        assert len(curated("diff", "old", "-q", "--filter", condition).stdout.splitlines()) == len(paths)
+
+
+def test_a_filter_is_checked_and_narrows_the_summary(curated):
+    assert "'label'" in curated.fails("diff", "old", "--filter", "lable = 'dog'")
+    assert curated.json("diff", "old", "--summary", "--filter", "id > 0")[0]["keys"] == {"id": 1}
+    curated("mv", "e", "a", "--force")
+    assert curated("diff", "6", "--filter", "label = 'dog'").stdout == b"R\te\ta\n"
+
+
 def test_labels_neither_flood_nor_steer_a_terminal(local):
     local.add({"a": b"a", "b": b"b"})
     local("column", "embedding", "double[]")

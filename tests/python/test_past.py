@@ -160,6 +160,8 @@ def test_a_diff_reads_labels_when_they_are_asked_for(tmp_path):
             tx.put("e", b"4", {"label": "cat"})
         changes, early = store.diff(1, "main"), store.diff(1)
         assert early[0].attributes_changed == {"box": [None, [1, 2]], "label": ["cat", "dog"]}
+        dogs = store.diff(1, filter="label = ?", parameters=["dog"])
+        assert (dogs, dogs.summary["keys"]) == ([("M", "a")], {"box": 1, "label": 1})
         fill(store, {"a": b"later"}, lambda path: {"label": "lynx"})
     for found in (changes, pickle.loads(pickle.dumps(changes))):
         assert found == [("M", "a"), ("M", "b"), ("R", "d"), ("A", "e")]

@@ -2,6 +2,8 @@
  *
  * Each step goes over the differences in order of their paths, and leaves what it has read of their rows in a
  * sorter, which the next steps follow in the same order. */
+#include "expression/expression.h"
+#include "iceberg/schema.h"
 #include "ops/history/diff.h"
 #include "ops/history/key_counts.h"
 #include "table/resolve.h"
@@ -21,6 +23,10 @@ typedef struct {
     void *context;
     floe_comparison comparison;
     floe_differences differences;
+
+    notes matches; /* the changes that the filter takes */
+    floe_row_queue candidates;
+    floe_typed_columns *typed[FLOE_SIDES];
 
     notes labels; /* their source, and the changes */
     floe_label_diff pairs;
@@ -61,6 +67,59 @@ static const floe_file_mark *earlier_file(const floe_difference *d) {
     return d->from ? &d->origin : d->has[FLOE_BEFORE] && !d->left ? &d->files[FLOE_BEFORE] : NULL;
 }
 
+/* ---- The filter ---- */
+
+static const uint8_t MATCH = 0;
+
+static floe_status test_row(reporting *r, floe_view path, size_t side, const floe_row *row, floe_error *err) {
+    if (!floe_expression_holds(r->options.expression, r->typed[side], row)) return FLOE_OK;
+    return floe_sorter_add(r->matches.records, path, (floe_view){&MATCH, 1}, err);
+}
+
+static floe_status test_candidate(void *context, const floe_queued_row *queued, floe_error *err) {
+    floe_question question = floe_question_of(queued);
+    return test_row(context, question.path, question.side, &queued->row, err);
+}
+
+/* `name` is the file's own path, and `path` that of the change. */
+static floe_status ask_of_file(reporting *r, const char *name, const floe_question *question,
+                               floe_error *err) {
+    floe_columns known = FLOE_WITH_PATH | (question->file.labelled ? 0 : FLOE_WITH_ATTRIBUTES);
+    if (floe_expression_columns(r->options.expression) & ~known)
+        return floe_question_add(&r->candidates, question, err);
+    floe_row row = {floe_view_of(name), .attributes = floe_view_of("")};
+    return test_row(r, question->path, question->side, &row, err);
+}
+
+static floe_status ask_for_match(void *context, const floe_difference *d, floe_error *err) {
+    floe_view path = floe_view_of(d->path);
+    for (size_t side = d->left ? FLOE_AFTER : FLOE_BEFORE; side < FLOE_SIDES; side++)
+        if (d->has[side])
+            FLOE_TRY(ask_of_file(context, d->path, &(floe_question){path, side, d->files[side]}, err));
+    return d->from ? ask_of_file(context, d->from, &(floe_question){path, FLOE_BEFORE, d->origin}, err)
+                   : FLOE_OK;
+}
+
+static floe_status find_matches(reporting *r, floe_error *err) {
+    const floe_comparison *c = &r->comparison;
+    const floe_expression *e = r->options.expression;
+    for (size_t side = 0; side < FLOE_SIDES; side++)
+        FLOE_TRY(
+            floe_snapshot_typed(c->states[side]->metadata, c->states[side]->snapshot, &r->typed[side], err));
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(c->store)->sort_bytes / 2, &r->matches.records, err));
+    r->candidates = (floe_row_queue){c->store, .keys = floe_expression_keys(e)};
+    FLOE_TRY(each_difference(r, ask_for_match, err));
+    FLOE_TRY(floe_row_queue_drain(&r->candidates, floe_expression_columns(e), test_candidate, r, err));
+    return notes_rewind(&r->matches, err);
+}
+
+static floe_status is_wanted(reporting *r, const floe_difference *d, bool *out, floe_error *err) {
+    floe_view note;
+    FLOE_TRY(notes_find(&r->matches, d->path, MATCH, &note, err));
+    *out = (note.data || !r->options.expression) && (d->has[FLOE_AFTER] || !d->left);
+    return FLOE_OK;
+}
+
 /* ---- Labels ---- */
 
 /* The comparison has read the labels of the files at one path that differ in nothing else. If one of them has
@@ -94,7 +153,9 @@ static floe_status note_pair(void *context, floe_view path, const floe_file_mark
 static floe_status ask_for_labels(void *context, const floe_difference *d, floe_error *err) {
     reporting *r = context;
     const floe_file_mark *earlier = earlier_file(d);
-    if (!earlier || !d->has[FLOE_AFTER] || source_of_labels(d) == OF_COMPARISON) return FLOE_OK;
+    bool wanted;
+    FLOE_TRY(is_wanted(r, d, &wanted, err));
+    if (!wanted || !earlier || !d->has[FLOE_AFTER] || source_of_labels(d) == OF_COMPARISON) return FLOE_OK;
     return floe_label_diff_add(&r->pairs, floe_view_of(d->path),
                                (floe_file_mark[]){*earlier, d->files[FLOE_AFTER]}, err);
 }
@@ -104,6 +165,7 @@ static floe_status read_labels(reporting *r, floe_error *err) {
         (floe_label_diff){r->comparison.store, r->comparison.states, r->options.flags, .visit = note_pair, r};
     FLOE_TRY(each_difference(r, ask_for_labels, err));
     FLOE_TRY(floe_label_diff_run(&r->pairs, err));
+    if (r->options.expression) FLOE_TRY(notes_rewind(&r->matches, err));
     return notes_rewind(&r->labels, err);
 }
 
@@ -130,7 +192,9 @@ static floe_status report(void *context, const floe_difference *d, floe_error *e
     reporting *r = context;
     floe_diff_summary *counts = &r->summary;
     floe_diff_entry change = {floe_difference_kind(d), d->path, .from = d->from};
-    if (d->left && !d->has[FLOE_AFTER]) return FLOE_OK;
+    bool wanted;
+    FLOE_TRY(is_wanted(r, d, &wanted, err));
+    if (!wanted) return FLOE_OK;
     bool is_pair = d->has[FLOE_AFTER] && earlier_file(d);
     change.content_changed = !is_pair || (!d->from && d->likeness == FLOE_OTHER_CONTENT);
     ++*(d->from                            ? &counts->moved
@@ -144,13 +208,16 @@ static floe_status report(void *context, const floe_difference *d, floe_error *e
 
 static floe_status compare_and_report(reporting *r, floe_error *err) {
     floe_comparison *c = &r->comparison;
+    const floe_expression *e = r->options.expression;
     size_t memory = floe_store_tuning(c->store)->sort_bytes;
     bool with_labels = r->options.flags & FLOE_DIFF_ATTRIBUTES;
     r->keys.memory = memory / 8;
-    r->differences.keeps_files = with_labels;
+    r->differences.keeps_files = with_labels || e;
+    if (e) FLOE_TRY(floe_expression_check_states(e, c->store, c->states, FLOE_SIDES, err));
     if (with_labels) FLOE_TRY(floe_sorter_new(memory / 2, &r->labels.records, err));
     FLOE_TRY(floe_differences_find(c, r->options.flags, with_labels ? note_relabelling : NULL, r,
                                    &r->differences, err));
+    if (e) FLOE_TRY(floe_comparison_explain(c, find_matches(r, err), err));
     if (with_labels) FLOE_TRY(floe_comparison_explain(c, read_labels(r, err), err));
     FLOE_TRY(each_difference(r, report, err));
     if (!r->options.visit_key) return FLOE_OK;
@@ -188,6 +255,9 @@ floe_status floe_store_changes(floe_store *store, const char *from, const char *
     floe_status s = report_refs(&r, (const char *[]){from, to}, err);
     if (!s) floe_sized_return(r.options.summary, &r.summary);
     floe_sorter_free(r.differences.facts);
+    floe_sorter_free(r.matches.records);
+    floe_row_queue_release(&r.candidates);
+    for (size_t side = 0; side < FLOE_SIDES; side++) floe_typed_release(r.typed[side]);
     floe_sorter_free(r.labels.records);
     floe_label_diff_release(&r.pairs);
     floe_key_counts_release(&r.keys);
