@@ -387,6 +387,7 @@ typedef struct {
     const char *message;     /* NULL for none */
     uint64_t added, removed; /* files; a replaced one counts as both */
     const char *author;      /* NULL for none, as in a version of another engine */
+    uint64_t merged;         /* the version that it merged, or 0 */
 } floe_log_entry;
 
 typedef floe_status (*floe_log_visitor)(void *context, const floe_log_entry *entry, floe_error *err);

@@ -2,10 +2,12 @@
 #include "extension.h"
 
 #include <floeberg/history.h>
+#include <floeberg/merge.h>
 
 static floe_status note_version(void *list, const floe_log_entry *entry, floe_error *err) {
-    return ext_collect(list, err, "(KLLszzKK)", entry->version, entry->snapshot_id, entry->time_us,
-                       entry->operation, entry->author, entry->message, entry->added, entry->removed);
+    return ext_collect(list, err, "(KLLszzKKK)", entry->version, entry->snapshot_id, entry->time_us,
+                       entry->operation, entry->author, entry->message, entry->added, entry->removed,
+                       entry->merged);
 }
 
 static PyObject *read_log(PyObject *module, PyObject *args) {
@@ -129,8 +131,40 @@ static PyObject *restore(PyObject *module, PyObject *args) {
     return commit;
 }
 
+static void note_conflict(void *list, const floe_merge_conflict *c) {
+    ext_collect(list, NULL, "(sszzzzzz)", floe_merge_conflict_name(c->kind), c->path, c->our_path,
+                c->their_path, c->key, c->base_value, c->our_value, c->their_value);
+}
+
+static PyObject *merge(PyObject *module, PyObject *args) {
+    (void)module;
+    ext_files *self;
+    const char *ref;
+    int ours, theirs, dry_run;
+    floe_merge_options options = {.size = sizeof options, .conflict = note_conflict};
+    floe_txn_options commit = {.size = sizeof commit, .changed = ext_note_change};
+    floe_commit_result result = FLOE_COMMIT_RESULT_INIT;
+    ext_call call;
+    if (!PyArg_ParseTuple(args, "O&szppzpO!O!:merge", ext_files_arg, &self, &ref, &options.base, &ours,
+                          &theirs, &commit.message, &dry_run, &PyList_Type, &commit.context, &PyList_Type,
+                          &options.context))
+        return NULL;
+    options.flags = (ours ? FLOE_MERGE_PREFER_OURS : 0) | (theirs ? FLOE_MERGE_PREFER_THEIRS : 0);
+    commit.flags = dry_run ? FLOE_TXN_DRY_RUN : 0;
+    ext_store *store = ext_store_hold(self->store);
+    bool done =
+        EXT_RUN(call, store, floe_store_merge(call.store, ref, &options, &commit, &result, &call.error));
+    PyObject *merged = done ? ext_commit_result(store->store, &result) : NULL;
+    ext_store_drop(store);
+    return merged;
+}
+
 PyMethodDef ext_history_functions[] = {
-    {"log", read_log, METH_VARARGS, NULL},        {"diff", diff, METH_VARARGS, NULL},
-    {"list_refs", list_refs, METH_VARARGS, NULL}, {"change_ref", change_ref, METH_VARARGS, NULL},
-    {"restore", restore, METH_VARARGS, NULL},     {0},
+    {"log", read_log, METH_VARARGS, NULL},
+    {"diff", diff, METH_VARARGS, NULL},
+    {"list_refs", list_refs, METH_VARARGS, NULL},
+    {"change_ref", change_ref, METH_VARARGS, NULL},
+    {"restore", restore, METH_VARARGS, NULL},
+    {"merge", merge, METH_VARARGS, NULL},
+    {0},
 };

@@ -42,8 +42,8 @@ static PyObject *gc(PyObject *module, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&zzp:gc", ext_files_arg, &self, &age, &grace, &dry_run) ||
         !EXT_RUN(call, self->store, collect(call.store, age, grace, dry_run, &r, &call.error)))
         return NULL;
-    return Py_BuildValue("{sKsKsK}", "versions_expired", r.versions_expired, "objects_removed",
-                         r.objects_removed, "bytes_freed", r.bytes_freed);
+    return Py_BuildValue("{sKsKsKsK}", "versions_expired", r.versions_expired, "objects_removed",
+                         r.objects_removed, "bytes_freed", r.bytes_freed, "bases_kept", r.bases_kept);
 }
 
 static PyObject *reindex(PyObject *module, PyObject *args) {

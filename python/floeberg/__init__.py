@@ -10,6 +10,7 @@ from ._core import Entry, Scan
 from ._diff import Change, Diff, DiffSummary
 from ._erasure import Purged
 from ._errors import (
+    Conflict,
     ConflictError,
     CorruptError,
     Damage,
@@ -21,7 +22,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._file import File
-from ._history import LogEntry, NamedVersion, RefEntry
+from ._history import LogEntry, Merged, NamedVersion, RefEntry
 from ._labels import read_labels
 from ._maintenance import Collected, Compacted, Finding, Reindexed, Relocated, Repaired, Upgraded, repair
 from ._reading import IOStats, View
@@ -39,6 +40,7 @@ __all__ = [
     "Column",
     "Commit",
     "Compacted",
+    "Conflict",
     "ConflictError",
     "CorruptError",
     "Damage",
@@ -54,6 +56,7 @@ __all__ = [
     "IOStats",
     "Info",
     "LogEntry",
+    "Merged",
     "NamedVersion",
     "NotErasedError",
     "ObjectCounts",

@@ -299,7 +299,10 @@ def get(files: Files, folder: bytes, paths: Iterable[StrPath], special_bits: boo
 # ---- history.c ----
 
 def log(
-    files: Files, path: str | None, rows: list[tuple[int, int, int, str, str | None, str | None, int, int]], /
+    files: Files,
+    path: str | None,
+    rows: list[tuple[int, int, int, str, str | None, str | None, int, int, int]],
+    /,
 ) -> None: ...
 def diff(
     files: Files,
@@ -322,6 +325,18 @@ def restore(
     dry_run: bool,
     changes: list[tuple[str, str]],
     paths: Iterable[StrPath] | None,
+    /,
+) -> Commit: ...
+def merge(
+    files: Files,
+    ref: str,
+    base: str | None,
+    prefers_ours: bool,
+    prefers_theirs: bool,
+    message: str | None,
+    dry_run: bool,
+    changes: list[tuple[str, str]],
+    conflicts: list[Any],
     /,
 ) -> Commit: ...
 

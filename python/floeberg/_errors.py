@@ -1,7 +1,7 @@
 """The exceptions for failures of storage. The extension's errors.c says which status raises which."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any, Literal, TypedDict
 
 
 class Damage(TypedDict):
@@ -9,6 +9,19 @@ class Damage(TypedDict):
 
     path: str | None
     problem: str
+
+
+class Conflict(TypedDict):
+    """What the two sides of a merge disagree on. The last four are only for a label."""
+
+    conflict: Literal["content", "added", "mode", "label", "deleted", "moved", "path", "folder"]
+    path: str
+    our_path: str | None
+    their_path: str | None
+    key: str | None
+    base: Any
+    ours: Any
+    theirs: Any
 
 
 class Error(OSError):
@@ -23,7 +36,10 @@ class CorruptError(Error):
 
 
 class ConflictError(Error):
-    """Another writer got in the way, and nothing was committed."""
+    """Another writer got in the way, or a merge has conflicts, and nothing was committed."""
+
+    conflicts: Sequence[Conflict] = ()
+    """All that `merge` found."""
 
 
 class DeniedError(Error, PermissionError):

@@ -1,12 +1,14 @@
 """The methods of a store that deal with its past."""
 
+import json
 import os
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TypedDict, overload
+from typing import Any, Literal, TypedDict, overload
 
 from . import _core
 from ._diff import Diff, compare
+from ._errors import Conflict, ConflictError
 from ._transaction import Commit
 from ._values import Parameters, Ref, StrPath, filter_texts, one_or_many, ref_text, time_of
 from ._writer import Writer
@@ -21,6 +23,8 @@ class LogEntry(TypedDict):
     message: str | None
     added: int
     removed: int
+    merged: int | None
+    """The version that this one merged."""
 
 
 class NamedVersion(TypedDict):
@@ -35,13 +39,25 @@ class RefEntry(NamedVersion):
     time: datetime | None
 
 
+class Merged(Commit):
+    conflicts: list[Conflict]
+    """Those that `prefer` has settled."""
+
+
+def _conflicts_of(rows: list[Any]) -> list[Conflict]:
+    for index, row in enumerate(rows):  # in place, since there may be millions
+        values = (None if text is None else json.loads(text) for text in row[5:])
+        rows[index] = dict(zip(Conflict.__annotations__, (*row[:5], *values), strict=True))
+    return rows
+
+
 class History(Writer):
     def log(self, path: StrPath | None = None) -> list[LogEntry]:
         """This version and its ancestors, newest first; or those that changed a file or a folder.
 
         It goes on under the older names of what was moved.
         """
-        rows: list[tuple[int, int, int, str, str | None, str | None, int, int]] = []
+        rows: list[tuple[int, int, int, str, str | None, str | None, int, int, int]] = []
         _core.log(self, None if path is None else os.fspath(path), rows)
         return [
             {
@@ -53,8 +69,9 @@ class History(Writer):
                 "message": message,
                 "added": added,
                 "removed": removed,
+                "merged": merged or None,
             }
-            for version, snapshot_id, time_us, operation, author, message, added, removed in rows
+            for version, snapshot_id, time_us, operation, author, message, added, removed, merged in rows
         ]
 
     def diff(
@@ -121,6 +138,38 @@ class History(Writer):
         Without a name, it lists the branches.
         """
         return self._refs(True, name, ref, delete, fast_forward, dry_run)
+
+    def merge(
+        self,
+        ref: Ref,
+        *,
+        prefer: Literal["ours", "theirs"] | None = None,
+        base: Ref | None = None,
+        message: str | None = None,
+        dry_run: bool = False,
+    ) -> Merged:
+        """Commits to this store's branch ("ours") what `ref` ("theirs") has changed since the two parted.
+
+        It goes by file and by label, and follows moves. If both changed the same thing, it commits nothing
+        and raises a ConflictError with the list in `conflicts`, unless you `prefer` a side. `base` names the
+        version to compare with, for when the one at which they parted has expired.
+        """
+        if prefer not in (None, "ours", "theirs"):
+            raise ValueError(f"prefer must be 'ours' or 'theirs', not {prefer!r}")
+        refs = ref_text(ref), None if base is None else ref_text(base)
+        sides = prefer == "ours", prefer == "theirs"
+        changes: list[tuple[str, str]] = []
+        rows: list[Any] = []
+        try:
+            commit = self._write(
+                lambda head: _core.merge(head, *refs, *sides, message, dry_run, changes, rows)
+            )
+        except ConflictError as error:
+            error.conflicts = _conflicts_of(rows)
+            raise
+        if dry_run:
+            commit["changes"] = changes
+        return {**commit, "conflicts": _conflicts_of(rows)}
 
     def restore(
         self,

@@ -29,6 +29,8 @@ class Collected(TypedDict):
     versions_expired: int
     objects_removed: int
     bytes_freed: int
+    bases_kept: int
+    """Versions that were due, and stay because a merge of two branches needs them."""
 
 
 class Reindexed(TypedDict):

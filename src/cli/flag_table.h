@@ -53,6 +53,9 @@ CLI_FLAG(NO_MOVES, .name = "no-moves", .help = "show a move as a change at each 
 CLI_FLAG(SUMMARY, .name = "summary", .help = "only count the changes")
 CLI_FLAG(DELETE, .name = "delete", .letter = 'd', .help = "delete the tag, branch or column")
 CLI_FLAG(FAST_FORWARD, .name = "fast-forward", .help = "move NAME on to REF, if that loses no commit")
+CLI_FLAG(PREFER, .name = "prefer", .value = "ours|theirs",
+         .help = "settle conflicts for this branch or folder, or for the other side")
+CLI_FLAG(BASE, .name = "base", .value = "REF", .help = "compare with this, not with where the two parted")
 CLI_FLAG(OLDER_THAN, .name = "older-than", .value = "AGE",
          .help = "expire versions superseded this long ago (default: 7d)")
 CLI_FLAG(UNCOMMITTED_OLDER_THAN, .name = "uncommitted-older-than", .value = "AGE",

@@ -22,6 +22,7 @@ static void print_result(cli_call *call, const floe_gc_result *result) {
         cli_json_uint("versions_expired", result->versions_expired);
         cli_json_uint("objects_removed", result->objects_removed);
         cli_json_uint("bytes_freed", result->bytes_freed);
+        cli_json_uint("bases_kept", result->bases_kept);
         cli_json_end();
     }
     if (cli_wants_summary(call))
@@ -29,6 +30,10 @@ static void print_result(cli_call *call, const floe_gc_result *result) {
                                                : "Expired %s, removed %s and freed %s\n",
                    cli_count(result->versions_expired, "version").text,
                    cli_count(result->objects_removed, "object").text, cli_size(result->bytes_freed).text);
+    if (cli_wants_summary(call) && result->bases_kept)
+        cli_printf("%s %s where branches part, for merging them: delete the branches that are done with\n",
+                   cli_has(call, FLAG_DRY_RUN) ? "Would keep" : "Kept",
+                   cli_count(result->bases_kept, "version").text);
 }
 
 static floe_status run(cli_call *call, floe_error *err) {
@@ -50,9 +55,10 @@ const cli_command cli_gc = {
     .flags = FLAG(OLDER_THAN) | FLAG(UNCOMMITTED_OLDER_THAN) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
     .summary = "expire old versions and free their space",
     .description =
-        "Expires the versions that no tag or branch names, and removes what only they used, and what failed\n"
-        "writers left. It is safe beside other writers. A reader of an expired version gets an error, so\n"
-        "tag what you train on. AGE is a whole number and s, m, h, d or w.",
+        "Expires the versions that no tag or branch names and no merge needs. It removes what only they\n"
+        "used, and what failed writers left. It is safe beside other writers. A reader of an expired "
+        "version\n"
+        "gets an error, so tag what you train on. AGE is a whole number and s, m, h, d or w.",
     .examples =
         {
             {"store", "keep a week of history"},

@@ -18,6 +18,10 @@ static floe_status print_as_json(void *unused, const floe_log_entry *entry, floe
     cli_json_string("message", entry->message);
     cli_json_uint("added", entry->added);
     cli_json_uint("removed", entry->removed);
+    if (entry->merged)
+        cli_json_uint("merged", entry->merged);
+    else
+        cli_json_null("merged");
     cli_json_end();
     return cli_output_check(err);
 }
@@ -28,6 +32,7 @@ static floe_status print_as_text(void *unused, const floe_log_entry *entry, floe
     cli_printf("%-4" PRIu64 " %s  ", entry->version, cli_time(entry->time_us).text);
     cli_print_safely(cli_view_of(entry->operation));
     cli_printf("%*s  +%" PRIu64 " -%" PRIu64, padding > 0 ? padding : 0, "", entry->added, entry->removed);
+    if (entry->merged) cli_printf("  merged %" PRIu64, entry->merged);
     if (entry->author) {
         cli_print("  by ");
         cli_print_safely(cli_view_of(entry->author));

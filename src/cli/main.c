@@ -11,7 +11,7 @@
 // clang-format off
 #define COMMANDS(X) \
     X(add) X(ls) X(cat) X(get) X(stat) X(rm) X(mv) X(cp) X(annotate) X(column) \
-    X(log) X(diff) X(tag) X(branch) X(restore) X(info) \
+    X(log) X(diff) X(tag) X(branch) X(merge) X(restore) X(info) \
     X(verify) X(compact) X(gc) X(purge) X(repair) X(reindex) X(relocate) X(upgrade) X(warm) \
     X(mount) X(inspect) X(completion) X(man)
 // clang-format on

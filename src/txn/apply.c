@@ -133,7 +133,7 @@ static floe_status write_index(work *d, floe_index *index, floe_error *err) {
         return from_index(d, floe_fail(err, FLOE_CORRUPT, "the index is damaged"));
     const floe_commit_result *counts = &d->counts;
     if (!counts->added && !counts->replaced && !counts->removed && !d->plan->reorganises &&
-        !d->txn->columns.changes)
+        !d->txn->columns.changes && !d->plan->even_if_empty)
         return FLOE_OK;
     FLOE_TRY(from_index(d, floe_index_update_finish(d->update, &d->out->index, err)));
     assert(d->out->index->files == index->files + counts->added - counts->removed);
@@ -196,10 +196,11 @@ static floe_status write_snapshot(work *d, const char *root, floe_error *err) {
     bool reorganises = d->plan->reorganises || (!counts->added && !replaced && !counts->removed);
     const char *added = floe_decimal(reorganises ? 0 : (int64_t)(counts->added + replaced));
     const char *removed = floe_decimal(reorganises ? 0 : (int64_t)(counts->removed + replaced));
-    floe_property summary[5] = {
+    floe_property summary[6] = {
         {FLOE_SUMMARY_INDEX, root}, {FLOE_SUMMARY_ADDED, added}, {FLOE_SUMMARY_REMOVED, removed}};
     size_t stated = 3;
     if (txn->options.message) summary[stated++] = (floe_property){FLOE_SUMMARY_MESSAGE, txn->options.message};
+    if (d->plan->note.key) summary[stated++] = d->plan->note;
     list_superseded(&txn->packer.listings, &d->superseded);
     FLOE_TRY(floe_buf_status(&d->superseded, err));
     if (d->superseded.len)

@@ -97,7 +97,11 @@ floe_status floe_txn_append_reference(floe_txn *txn, const floe_row *row, const 
 floe_status floe_txn_replace_unchanged(floe_txn *txn, floe_view path, floe_error *err) {
     const floe_entry *replaced;
     FLOE_TRY(floe_txn_find_stored(txn, path, &replaced, err));
-    FLOE_TRY(floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_UNCHANGED, replaced, err));
+    return floe_txn_replace_found(txn, path, replaced, err);
+}
+
+floe_status floe_txn_replace_found(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err) {
+    FLOE_TRY(floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_UNCHANGED, stored, err));
     return floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_OWN_LABELS, NULL, err);
 }
 

@@ -81,7 +81,8 @@ static floe_status propose(commit *c, floe_state *base, floe_write_queue *write_
     if (txn->columns.changes || txn->columns.set) return propose_with_columns(c, base, write_queue, out, err);
     floe_row_set_release(&txn->columns.converted);
     floe_row_set_release(&txn->columns.examined);
-    if (!floe_txn_has_changes(txn) && !plan->run.count && !plan->reorganises) return FLOE_OK;
+    if (!floe_txn_has_changes(txn) && !plan->run.count && !plan->reorganises && !plan->even_if_empty)
+        return FLOE_OK;
     return floe_txn_apply(txn, plan, base, write_queue, out, &c->counts, err);
 }
 

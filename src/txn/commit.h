@@ -15,6 +15,7 @@ typedef struct {
     /* Files keep their content and labels, and are only stored anew: Iceberg's "replace". The commit also
      * merges all index runs and manifests, even if the journal is empty. */
     bool reorganises;
+    bool even_if_empty; /* it makes a version though no file changes */
     /* Some rows took their labels from another version than the one that the transaction began on. */
     bool stale_labels;
     const floe_bitmap *row_ids; /* that adopted rows keep: see floe_txn_kept_row_ids. May be NULL */
@@ -25,6 +26,7 @@ typedef struct {
     /* The commit only converts a version that is not the head of the store's branch, and adds it to the draft
      * as this says: its operation, summary and `follows_from`. */
     const floe_change *converts;
+    floe_property note; /* for the new version's summary, unless its key is NULL */
 } floe_commit_plan;
 
 /* floe_txn_commit with a plan. The store was refreshed just before the transaction began, so a refusal is
@@ -39,6 +41,16 @@ floe_status floe_txn_propose_converted(floe_store *store, floe_state *version, c
                                        floe_txn **txn, floe_error *err);
 /* Accepts NULL. Its listings are removed unless they `may_have_committed`. */
 void floe_txn_end_conversion(floe_txn *txn, bool may_have_committed);
+
+/* Writes `row`, with its lineage, for the bytes of `file`. */
+floe_status floe_txn_append_row(floe_txn *txn, const floe_row *row, const floe_entry *file, floe_error *err);
+/* floe_txn_replace_unchanged, for a caller that has the base's file at `path`, or NULL. */
+floe_status floe_txn_replace_found(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
+/* Says that new rows will take `ids` over from the files of `source`, another version than the base. Sets
+ * `*taken` to those that they cannot have: in the base, each lives in a row that `source` lacks, at a path
+ * that the transaction has left alone. The caller frees it, on failure too. */
+floe_status floe_txn_revive_row_ids(floe_txn *txn, const floe_bitmap *ids, floe_state *source,
+                                    floe_bitmap **taken, floe_error *err);
 
 bool floe_txn_is_committing(const floe_txn *txn);
 

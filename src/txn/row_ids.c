@@ -134,6 +134,19 @@ floe_status floe_txn_find_row_ids(floe_txn *txn, const floe_bitmap *ids, floe_st
     return floe_state_explain(txn->store, head, s, err);
 }
 
+static floe_status note_taken(void *taken, int64_t row_id, floe_view path, floe_error *err) {
+    (void)path;
+    return floe_bitmap_add(taken, row_id, err);
+}
+
+floe_status floe_txn_revive_row_ids(floe_txn *txn, const floe_bitmap *ids, floe_state *source,
+                                    floe_bitmap **taken, floe_error *err) {
+    FLOE_TRY(floe_bitmap_new(taken, err));
+    if (!floe_bitmap_cardinality(ids)) return FLOE_OK;
+    txn->row_ids.revived = true;
+    return floe_txn_find_row_ids(txn, ids, source, txn->base, note_taken, *taken, err);
+}
+
 static floe_status refuse(void *context, int64_t row_id, floe_view path, floe_error *err) {
     (void)context, (void)row_id;
     return floe_fail(err, FLOE_CONFLICT, "another writer moved one of the files to %s; nothing was committed",

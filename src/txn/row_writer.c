@@ -90,20 +90,10 @@ static floe_status note_revived(void *context, size_t index, const floe_row *row
     return row->row_id < 0 ? FLOE_OK : floe_bitmap_add(((pass *)context)->revived, row->row_id, err);
 }
 
-static floe_status note_taken(void *context, int64_t row_id, floe_view path, floe_error *err) {
-    (void)path;
-    return floe_bitmap_add(((pass *)context)->taken, row_id, err);
-}
-
-/* In the source, each id lives at the path that is being written. So only later rows can have it elsewhere.
- */
 static floe_status find_taken(pass *p, size_t most, floe_error *err) {
-    floe_txn *txn = p->writer->txn;
     FLOE_TRY(floe_bitmap_new(&p->revived, err));
-    FLOE_TRY(floe_bitmap_new(&p->taken, err));
     FLOE_TRY(each_row(p, most, FLOE_WITH_ROW_ID, note_revived, err));
-    txn->row_ids.revived = true;
-    return floe_txn_find_row_ids(txn, p->revived, p->writer->source, txn->base, note_taken, p, err);
+    return floe_txn_revive_row_ids(p->writer->txn, p->revived, p->writer->source, &p->taken, err);
 }
 
 /* ---- Writing ---- */

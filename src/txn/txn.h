@@ -128,8 +128,6 @@ floe_status floe_txn_prepare_overlay(floe_txn *txn, floe_error *err);
 floe_status floe_txn_find_source(floe_txn *txn, floe_view path, const floe_entry **out, bool *stored,
                                  floe_error *err);
 
-/* Writes `row`, with its lineage, for the bytes of `file`. */
-floe_status floe_txn_append_row(floe_txn *txn, const floe_row *row, const floe_entry *file, floe_error *err);
 /* Notes the path of a stored file whose bytes a new row refers to, in case compact moves them. */
 floe_status floe_txn_note_source(floe_txn *txn, const floe_entry *file, floe_error *err);
 

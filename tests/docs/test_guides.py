@@ -50,6 +50,15 @@ def test_history(store, language):
     assert files_of("store") == (before | {"new.jpg": b"new"} if language is shell else before)
 
 
+@pytest.mark.parametrize("language", [shell, python])
+def test_merge(store, language):
+    Path("checked.csv").write_text("path,label\nphotos/cat.jpg,cat\n")
+    language("docs/merge.md")
+    store.refresh()
+    assert store.stat("images/cat.jpg").attributes["label"] == "cat"
+    assert store.log()[0]["merged"] == 2
+
+
 @pytest.mark.parametrize(("language", "options"), [(shell, {"answers": b"y\n"}), (python, {})])
 def test_erasure(store, language, options):
     Path("takedowns.txt").write_text("people/1207/face.jpg\nletters/1.txt\n")

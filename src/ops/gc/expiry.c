@@ -83,7 +83,7 @@ floe_status floe_releases_note(void *context, floe_draft *draft, floe_error *err
     return FLOE_OK;
 }
 
-/* A fast-forward has to see that main's head is an ancestor of the branch. */
+/* A fast-forward makes these versions main's own history. */
 static void keep_path_to_main(const floe_metadata *metadata, const floe_snapshot *head, int64_t *times) {
     const floe_snapshot *main = floe_metadata_ref(metadata, FLOE_MAIN_BRANCH, NULL), *at = head;
     while (main && at && at > main) at = floe_snapshot_parent(metadata, at);

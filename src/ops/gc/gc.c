@@ -19,6 +19,7 @@
  * matters. A row that refers to an old pack is safe too: it is committed only if the content snapshot still
  * has that pack. */
 #include "iceberg/draft.h"
+#include "ops/gc/ancestors.h"
 #include "ops/gc/dead_packs.h"
 #include "ops/gc/remnants.h"
 #include "ops/gc/sweep.h"
@@ -88,6 +89,7 @@ static floe_status choose_expiring(void *context, floe_error *err) {
     FLOE_TRY(
         floe_releases_find(&c->releases, c->store, &c->inventory.metadata, c->head->metadata->number, err));
     FLOE_TRY(floe_expiry_choose(c->head->metadata, &c->releases, c->expire_before_ms, &c->expiring, err));
+    FLOE_TRY(floe_bases_spare(c->head->metadata, &c->expiring, &c->result.bases_kept, err));
     FLOE_TRY(refuse_foreign_files(c, err));
     c->dead.references.store = c->store;
     FLOE_TRY(floe_dead_packs_find(&c->dead, c->head->metadata, &c->expiring, err));
@@ -123,6 +125,7 @@ static floe_progress count_garbage(collection *c, uint64_t newest) {
 static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_map *dropped, floe_error *err) {
     floe_map due = {0};
     floe_status s = floe_expiry_choose(draft->base, &c->releases, c->expire_before_ms, &due, err);
+    if (!s) s = floe_bases_spare(draft->base, &due, &c->result.bases_kept, err);
     c->result.versions_expired = 0;
     for (size_t i = 0; !s && i < draft->base->snapshot_count; i++) {
         const floe_snapshot *snapshot = &draft->base->snapshots[i];
@@ -136,7 +139,7 @@ static floe_status drop_snapshots(collection *c, floe_draft *draft, floe_map *dr
         if (!s) s = floe_draft_set_property(draft, floe_released_key(snapshot->id, key), NULL, err);
     }
     floe_map_release(&due);
-    return s;
+    return s ? s : floe_ancestors_note(draft, dropped, err);
 }
 
 static floe_status forget_finished(const collection *c, floe_draft *draft, floe_error *err) {
@@ -334,6 +337,7 @@ static floe_status collect_despite_full_disk(collection *c, const floe_gc_option
         *c = (collection){.store = c->store, .keep_packs = keep_packs};
     }
     FLOE_TRY(abort_old_uploads(c, &uploads, err));
+    result->bases_kept = c->result.bases_kept;
     result->objects_removed += uploads.files;
     result->bytes_freed += uploads.bytes;
     return FLOE_OK;

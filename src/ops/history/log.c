@@ -2,6 +2,7 @@
 #include "ops/history/log.h"
 
 #include "iceberg/author.h"
+#include "table/ancestry.h"
 
 /* For a snapshot that another engine wrote. A vector that replaces another repeats its deletes. */
 static floe_status count_from_standard_keys(const floe_snapshot *snapshot, floe_log_entry *entry,
@@ -23,6 +24,7 @@ floe_status floe_log_describe(const floe_snapshot *snapshot, floe_log_entry *ent
     if (!entry->operation) entry->operation = "overwrite";
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_MESSAGE, &entry->message, err));
     FLOE_TRY(floe_snapshot_summary(snapshot, FLOE_SUMMARY_AUTHOR, &entry->author, err));
+    FLOE_TRY(floe_snapshot_figure(snapshot, FLOE_SUMMARY_MERGED, &entry->merged, err));
     FLOE_TRY(count_from_standard_keys(snapshot, entry, err));
     FLOE_TRY(floe_snapshot_figure(snapshot, FLOE_SUMMARY_ADDED, &entry->added, err));
     return floe_snapshot_figure(snapshot, FLOE_SUMMARY_REMOVED, &entry->removed, err);

@@ -1,5 +1,6 @@
 /* Lists, makes, moves and deletes tags and branches. */
 #include "iceberg/draft.h"
+#include "table/ancestry.h"
 #include "table/commit_loop.h"
 #include "table/properties.h"
 #include "table/resolve.h"
@@ -91,14 +92,14 @@ static floe_status plan_deletion(ref_change *c, const floe_metadata *metadata, f
 static floe_status plan_fast_forward(ref_change *c, const floe_metadata *metadata, floe_error *err) {
     FLOE_TRY(find_target(c, metadata, err));
     FLOE_TRY(find_existing(c, metadata, err));
-    const floe_snapshot *at = c->to, *parent;
-    while (at > c->from && (parent = floe_snapshot_parent(metadata, at))) at = parent;
-    if (at == c->from) return FLOE_OK;
+    bool descends, in_doubt;
+    FLOE_TRY(floe_snapshot_descends(metadata, c->to, c->from, &descends, &in_doubt, err));
+    if (descends) return FLOE_OK;
     return floe_fail(err, FLOE_CONFLICT,
                      "cannot fast-forward %s: version %" PRId64 " %s from its head, version %" PRId64
-                     "; restore takes a version's files whatever its history",
+                     "; merge takes the changes of both, and restore the files of one",
                      floe_quote(c->name), c->to->sequence_number,
-                     at > c->from ? "is not known, for expired history, to descend" : "does not descend",
+                     in_doubt ? "is not known, for expired history, to descend" : "does not descend",
                      c->from->sequence_number);
 }
 

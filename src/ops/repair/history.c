@@ -12,6 +12,7 @@
 #include "ops/repair/metadata_files.h"
 #include "ops/repair/refs.h"
 #include "pack/schema.h"
+#include "table/ancestry.h"
 #include "table/resolve.h"
 #include "util/json.h"
 
@@ -152,8 +153,9 @@ static void follow_rewrites(assembly *a) {
 }
 
 static void take_from_line(assembly *a, json_t *snapshot, const json_t *line, bool same_list) {
-    static const char *const keys[] = {FLOE_SUMMARY_MESSAGE, FLOE_SUMMARY_AUTHOR,     FLOE_SUMMARY_ADDED,
-                                       FLOE_SUMMARY_REMOVED, FLOE_SUMMARY_SUPERSEDED, FLOE_SUMMARY_INDEX};
+    static const char *const keys[] = {FLOE_SUMMARY_MESSAGE,   FLOE_SUMMARY_AUTHOR,     FLOE_SUMMARY_ADDED,
+                                       FLOE_SUMMARY_REMOVED,   FLOE_SUMMARY_SUPERSEDED, FLOE_SUMMARY_MERGED,
+                                       FLOE_SUMMARY_ANCESTORS, FLOE_SUMMARY_INDEX};
     static const char *const operations[] = {"append", "overwrite", "delete", "replace"};
     json_t *summary = json_object_get(snapshot, "summary");
     const json_t *stated = json_object_get(line, "summary");
