@@ -50,7 +50,7 @@ static floe_status commit_columns(floe_store *store, const floe_metadata *known,
     return FLOE_OK;
 }
 
-floe_status floe_columns_recover(const floe_evidence *evidence, floe_store *store, floe_error *err) {
+floe_found_columns floe_columns_find(const floe_evidence *evidence) {
     const floe_known_listing *newest = NULL;
     int64_t last_id = 0;
     FLOE_EACH_VALUE (const floe_known_listing, listing, &evidence->listings) {
@@ -58,14 +58,17 @@ floe_status floe_columns_recover(const floe_evidence *evidence, floe_store *stor
         last_id = last_id_of(listing->typed, last_id);
         if (!newest || is_later(&listing->origin, &newest->origin)) newest = listing;
     }
+    return (floe_found_columns){newest ? floe_typed_retain(newest->typed) : NULL, last_id};
+}
+
+floe_status floe_columns_recover(floe_found_columns found, floe_store *store, floe_error *err) {
     floe_state *known = floe_store_state(store);
     floe_commit_loop loop = {
-        .store = store, .edit = reserve_ids, .context = &last_id, .despite = FLOE_DESPITE_SCHEMA};
-    bool lost = last_id > known->metadata->last_column_id;
+        .store = store, .edit = reserve_ids, .context = &found.last_id, .despite = FLOE_DESPITE_SCHEMA};
+    bool lost = found.last_id > known->metadata->last_column_id;
     floe_status s = lost ? floe_commit_loop_run(&loop, err) : FLOE_OK;
     floe_state_release(loop.committed);
-    if (!s && (lost || known->metadata->typed))
-        s = commit_columns(store, known->metadata, newest ? newest->typed : NULL, err);
+    if (!s && (lost || known->metadata->typed)) s = commit_columns(store, known->metadata, found.typed, err);
     floe_state_release(known);
     return s;
 }

@@ -246,13 +246,13 @@ static floe_status open_in_place(const floe_store_options *options, floe_store *
     return floe_store_open("", options, out, err);
 }
 
-static floe_status finish(const repair *r, floe_store *store, floe_error *err) {
+static floe_status finish(const repair *r, floe_found_columns columns, floe_store *store, floe_error *err) {
     const floe_repair_result *counts = &r->mending.counts;
     floe_error failure;
     floe_status s = r->mending.needs_index ? floe_store_reindex(store, NULL, NULL, &failure) : FLOE_OK;
     if (s == FLOE_UNSUPPORTED) floe_store_warn(store, "no index was rebuilt: %s", failure.message);
     if (s && s != FLOE_UNSUPPORTED) return floe_error_copy(err, &failure);
-    FLOE_TRY(floe_columns_recover(&r->evidence, store, err));
+    FLOE_TRY(floe_columns_recover(columns, store, err));
 
     char account[128];
     snprintf(account, sizeof account,
@@ -287,15 +287,17 @@ static floe_status conclude(repair *r, floe_error *err) {
     if (*r->evidence.unfinished_purge && r->store_options.warn)
         r->store_options.warn(r->store_options.context, "a purge has not finished: run it again");
     if (r->dry_run || !counts->repaired) return FLOE_OK;
-    floe_evidence_forget(&r->evidence); /* new indexes need the memory */
     if (r->bad_hint)
         FLOE_TRY(floe_hint_write(r->evidence.backend, r->history.metadata->number + r->commits, err));
+    floe_found_columns columns = floe_columns_find(&r->evidence);
+    floe_evidence_forget(&r->evidence); /* new indexes need the memory */
     floe_store_options options = r->store_options;
     options.backend = r->evidence.backend;
     options.at = r->branch;
     floe_store *store;
     floe_status s = open_in_place(&options, &store, err);
-    if (!s) s = finish(r, store, err);
+    if (!s) s = finish(r, columns, store, err);
+    floe_typed_release(columns.typed);
     if (!s) counts->version = floe_store_version(store);
     floe_store_close(store);
     return s ? floe_wrap(err, s, "the repair is not finished, so run it again") : FLOE_OK;
