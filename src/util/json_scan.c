@@ -24,11 +24,42 @@ static floe_view trimmed(floe_view json, size_t start, size_t end) {
 /* An embedding is thousands of bytes from '+' to '9', none of which opens or closes anything. Stops before
  * the last byte. */
 static size_t end_of_numbers(floe_view json, size_t at) {
+    const uint64_t ones = 0x0101010101010101, tops = ones << 7;
+    for (; at + 8 < json.len; at += 8) {
+        uint64_t word = floe_load_le(json.data + at, 8);
+        if (((word - ones * '+') | (word + ones * (0x7f - '9')) | word) & tops) break;
+    }
     while (at + 1 < json.len && (uint8_t)(json.data[at] - '+') <= '9' - '+') at++;
     return at;
 }
 
+/* Past the string that starts at `at`, if that has no escapes, or else 0. */
+static size_t end_of_plain_string(floe_view json, size_t at) {
+    if (at >= json.len || json.data[at] != '"') return 0;
+    at = floe_json_skip_plain(json, at + 1);
+    while (at < json.len && json.data[at] != '"' && json.data[at] != '\\') at++;
+    return at < json.len && json.data[at] == '"' ? at + 1 : 0;
+}
+
+/* The usual member has no white space and no escapes, and its value is a string or a plain number. */
+static bool take_plain_member(floe_view *rest, floe_json_member *out) {
+    floe_view json = *rest;
+    size_t colon = end_of_plain_string(json, 1);
+    if (!colon || colon == json.len || json.data[colon] != ':' ||
+        (json.data[0] != '{' && json.data[0] != ','))
+        return false;
+    size_t end = end_of_plain_string(json, colon + 1);
+    if (!end)
+        for (end = colon + 1; end < json.len && (uint8_t)(json.data[end] - '-') <= '9' - '-';) end++;
+    if (end == json.len || (json.data[end] != ',' && json.data[end] != '}')) return false;
+    *out = (floe_json_member){{json.data + 1, colon - 1}, {json.data + colon + 1, end - colon - 1}};
+    *rest = floe_view_from(json, end);
+    return true;
+}
+
 bool floe_json_next_member(floe_view *rest, floe_json_member *out) {
+    if (rest->len < 2) return false;
+    if (take_plain_member(rest, out)) return true;
     floe_view json = floe_view_trim(*rest);
     if (!json.len || (json.data[0] != '{' && json.data[0] != ',')) return false;
     size_t colon = 0;

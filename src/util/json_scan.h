@@ -14,13 +14,25 @@ typedef struct {
     bool in_string, escaped; /* where a piece has ended */
 } floe_json_skim;
 
+/* Moves towards the next quote or backslash, eight bytes at a time, and may stop short of it. */
+static inline size_t floe_json_skip_plain(floe_view json, size_t at) {
+    const uint64_t ones = 0x0101010101010101;
+    for (; at + 8 <= json.len; at += 8) {
+        uint64_t word = floe_load_le(json.data + at, 8), quotes = word ^ ones * '"',
+                 slashes = word ^ ones * '\\';
+        uint64_t found = ((quotes - ones) | (slashes - ones)) & ~word & ones << 7;
+        if (found) return at + (size_t)__builtin_ctzll(found) / 8;
+    }
+    return at;
+}
+
 /* Steps over a byte and returns it, or over a string and returns a quote. `at` must be short of the end. */
 static inline uint8_t floe_json_skim_step(floe_json_skim *s, floe_view json) {
     uint8_t byte = s->in_string ? '"' : json.data[s->at++];
     s->depth += byte == '{' || byte == '[';
     s->depth -= s->depth && (byte == '}' || byte == ']');
     if (byte != '"') return byte;
-    size_t end = s->at + s->escaped;
+    size_t end = floe_json_skip_plain(json, s->at + s->escaped);
     for (; end < json.len && json.data[end] != '"'; end++) end += json.data[end] == '\\';
     s->in_string = end >= json.len;
     s->escaped = end > json.len;

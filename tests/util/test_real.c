@@ -48,6 +48,7 @@ static void test_only_numbers_parse(void **state) {
                                        "0e99999999999999999999",
                                        "9007199254740993.00000000000000000000001",
                                        "1.00000005960464477539062500001",
+                                       "8.000000476837159", /* as a double, halfway between two floats */
                                        "0.000000000000000000000000000123"};
     double value;
     (void)state;
@@ -84,12 +85,16 @@ static void test_any_number_comes_back_from_its_shortest_form(void **state) {
         memcpy(&value, &bits, sizeof value);
         if (i % 3 == 0) value = narrow = (float)(half % 100000) / 1000;
         if (i % 3 == 1) value = (double)narrow / 3;
+        if (i % 5 == 0) value = narrow = ldexpf((float)(half >> 8), (int)(half % 80) - 70);
+        if (i % 7 == 0) value = (double)(bits >> (14 + half % 40)) / 1e7, narrow = (float)value;
         if (single) value = narrow;
         if (!isfinite(value)) continue;
         const char *own = spelled(value, single);
         require(by_library(own, single) == value);
         require(floe_real_parse(floe_view_of(own), single, &parsed) && parsed == value);
         if (digits_of(own) < 2) continue;
+        snprintf(shorter, sizeof shorter, "%.*e", digits_of(own) - 1, value);
+        require(by_library(shorter, single) != value || by_library(shorter, false) == by_library(own, false));
         snprintf(shorter, sizeof shorter, "%.*e", digits_of(own) - 2, value);
         require(by_library(shorter, single) != value);
     }
