@@ -52,11 +52,15 @@ typedef struct {
     const char *const *names; /* borrowed */
     size_t count;
     uint64_t hash; /* never 0 */
-    bool apart;
+    bool apart, with_rest;
+    const floe_typed_columns *packed;
 } floe_keys;
 floe_keys floe_keys_of(const char *const *names, size_t count);
 /* The same keys, where typed columns other than lists stay out of the JSON: see floe_listing_group_cells. */
 floe_keys floe_keys_apart(floe_keys keys);
+/* The keys of `columns`, which it borrows, and all others `with_rest`. Lists of floats and doubles that lie
+ * in one of those columns come packed: see typed_value.h. */
+floe_keys floe_keys_packed(const floe_typed_columns *columns, bool with_rest);
 /* All but heavy columns, such as embeddings, whose keys get the value null in every row. */
 extern const floe_keys floe_light_keys;
 

@@ -15,7 +15,14 @@ floe_keys floe_keys_of(const char *const *names, size_t count) {
 }
 
 floe_keys floe_keys_apart(floe_keys keys) {
-    return (floe_keys){keys.names, keys.count, ~keys.hash | 1, true};
+    return (floe_keys){keys.names, keys.count, ~keys.hash | 1, .apart = true};
+}
+
+floe_keys floe_keys_packed(const floe_typed_columns *columns, bool with_rest) {
+    uint64_t hash = floe_hash(floe_view_at(&with_rest, sizeof with_rest));
+    for (size_t i = 0; i < floe_typed_count(columns); i++)
+        hash += floe_hash(floe_view_at(&columns->fields[i].id, sizeof columns->fields[i].id));
+    return (floe_keys){.hash = hash | 1, .with_rest = with_rest, columns};
 }
 
 static bool is_heavy(const floe_listing_footer *footer, size_t group, size_t column) {
@@ -32,12 +39,15 @@ bool floe_projection_needs(floe_projection wanted, const floe_listing_footer *fo
     if (!(wanted.columns >> (typed ? FLOE_COLUMN_ATTRIBUTES : column) & 1) ||
         !floe_listing_chunk_at(footer, group, column)->length)
         return false;
-    if (!keys || !footer->typed || (!typed && column != FLOE_COLUMN_ATTRIBUTES)) return true;
+    if (!keys || keys->with_rest || !footer->typed || (!typed && column != FLOE_COLUMN_ATTRIBUTES))
+        return true;
     if (keys == &floe_light_keys) return !is_heavy(footer, group, column);
-    for (size_t i = 0; i < keys->count; i++)
-        if (typed ? !strcmp(keys->names[i], floe_listing_field(footer, column)->name)
-                  : !floe_typed_find(footer->typed, floe_view_of(keys->names[i])))
+    for (size_t i = 0; i < (keys->packed ? keys->packed->count : keys->count); i++) {
+        const char *name = keys->packed ? keys->packed->fields[i].name : keys->names[i];
+        if (typed ? !strcmp(name, floe_listing_field(footer, column)->name)
+                  : !floe_typed_find(footer->typed, floe_view_of(name)))
             return true;
+    }
     return false;
 }
 
@@ -75,6 +85,25 @@ static bool set_typed(void *context, size_t row, const floe_parquet_value *value
         return false;
     if (!(m->in_list = value->has_next) && list) floe_buf_byte(&m->text, ']');
     return !m->text.failed && m->text.len <= FLOE_LISTING_MAX_TEXT && end_row(m, row);
+}
+
+static bool set_packed(void *context, size_t row, const floe_parquet_value *value) {
+    merging *m = context;
+    if (value->kind != FLOE_PARQUET_ELEMENT) return set_typed(context, row, value);
+    if (!m->in_list) {
+        floe_buf_view_append(&m->text, floe_buf_view(&m->key));
+        floe_buf_text(&m->text, FLOE_PACKED_START);
+    }
+    floe_typed_pack(&m->text, m->field->type, value);
+    if (!(m->in_list = value->has_next)) floe_buf_text(&m->text, FLOE_PACKED_END);
+    return !m->text.failed && m->text.len <= FLOE_LISTING_MAX_TEXT && end_row(m, row);
+}
+
+static floe_parquet_setter setter_of(const floe_keys *keys, size_t column, const floe_parquet_field *field) {
+    if (column < FLOE_LISTING_COLUMNS) return set_json;
+    bool packs =
+        keys && field->list && floe_parquet_is_real(field->type) && floe_typed_has(keys->packed, field);
+    return packs ? set_packed : set_typed;
 }
 
 static floe_status join(const merging *m, size_t columns, size_t rows, size_t longest, const char *object,
@@ -127,17 +156,16 @@ floe_status floe_listing_attributes_decode(const floe_listing_footer *footer, si
         *lacks_heavy |= !needed;
         floe_cursor c = floe_cursor_at(chunks[i], footer->file.name, chunk->offset);
         if (needed)
-            s = floe_parquet_column_read(scratch, &c, m.field, rows,
-                                         i < FLOE_LISTING_COLUMNS ? set_json : set_typed, &m, err);
+            s = floe_parquet_column_read(scratch, &c, m.field, rows, setter_of(wanted.keys, i, m.field), &m,
+                                         err);
         for (size_t row = 0; !needed && row < rows && m.text.len <= FLOE_LISTING_MAX_TEXT; end_row(&m, row++))
             floe_buf_view_append(&m.text, floe_buf_view(&m.key));
         if (!s && m.text.len > FLOE_LISTING_MAX_TEXT)
             s = floe_cursor_fail(&c, err, "a row group is too long");
         if (m.text.failed || m.key.failed) s = floe_no_memory(err);
     }
-    if (!s)
-        s = join(&m, columns, rows, *lacks_heavy ? 2 * FLOE_MAX_ATTRIBUTES : FLOE_MAX_ATTRIBUTES,
-                 footer->file.name, out, err);
+    size_t growth = wanted.keys && wanted.keys->packed ? FLOE_PACKED_MOST_GROWTH : *lacks_heavy ? 2 : 1;
+    if (!s) s = join(&m, columns, rows, growth * FLOE_MAX_ATTRIBUTES, footer->file.name, out, err);
     if (!s && wanted.keys && wanted.keys->apart)
         s = floe_listing_cells_decode(footer, index, wanted, chunks, scratch, out, err);
     floe_buf_release(&m.text);

@@ -23,8 +23,8 @@ static bool is_in_any_case(floe_view text, const char *word) {
     return text.len == strlen(word) && !strncasecmp((const char *)text.data, word, text.len);
 }
 
-static bool unquote(floe_view json, floe_buf *text, floe_view *out) {
-    if (json.len < 2 || json.data[json.len - 1] != '"') return false;
+bool floe_typed_unquote(floe_view json, floe_buf *text, floe_view *out) {
+    if (json.len < 2 || *json.data != '"' || json.data[json.len - 1] != '"') return false;
     *out = (floe_view){json.data + 1, json.len - 2};
     if (!memchr(out->data, '\\', out->len)) return !memchr(out->data, '"', out->len);
     json_t *string = json_loadb((const char *)json.data, json.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
@@ -102,7 +102,7 @@ bool floe_typed_read(floe_parquet_type type, floe_view json, floe_buf *text, flo
     bool quoted = json.len && *json.data == '"';
     *out = (floe_parquet_value){.null = is(json, "null"), .bytes = json};
     if (out->null) return true;
-    if (quoted && !unquote(json, text, &out->bytes)) return false;
+    if (quoted && !floe_typed_unquote(json, text, &out->bytes)) return false;
     floe_view plain = quoted ? floe_view_trim(out->bytes) : json;
     switch (type) {
     case FLOE_PARQUET_INT64: return read_long(plain, out);
@@ -196,4 +196,47 @@ bool floe_typed_spell(floe_buf *out, floe_parquet_type type, const floe_parquet_
         floe_buf_json_string(out, value->bytes);
         return true;
     }
+}
+
+/* ---- Packed lists ---- */
+
+/* Each 32 bits take five bytes, which all have their top bit set: four with the other bits, and one with the
+ * top bits. A null has all bits set, which would be NaN. */
+enum { PACKED_WORD_BYTES = 5, TOP_BIT = 0x80 };
+#define TOP_BITS UINT32_C(0x80808080)
+
+void floe_typed_pack(floe_buf *out, floe_parquet_type type, const floe_parquet_value *element) {
+    uint64_t bits = element->null ? UINT64_MAX : (uint64_t)element->number;
+    for (int words = type == FLOE_PARQUET_FLOAT ? 1 : 2; words--; bits >>= 32) {
+        uint32_t tops = (uint32_t)bits & TOP_BITS;
+        uint8_t *to = floe_buf_extend(out, PACKED_WORD_BYTES);
+        if (!to) return;
+        floe_store_le(to, bits | TOP_BITS, 4);
+        to[4] = (uint8_t)(TOP_BIT | tops >> 7 | tops >> 14 | tops >> 21 | tops >> 28);
+    }
+}
+
+bool floe_typed_open_packed(floe_view json, floe_view *elements) {
+    floe_view start = floe_view_of(FLOE_PACKED_START);
+    if (json.len <= start.len || !floe_view_starts(json, start)) return false;
+    *elements = (floe_view){json.data + start.len, json.len - start.len - strlen(FLOE_PACKED_END)};
+    return true;
+}
+
+static uint32_t unpack_word(const uint8_t *bytes) {
+    uint32_t tops = bytes[4] & 0xfu;
+    return ((uint32_t)floe_load_le(bytes, 4) & ~TOP_BITS) |
+           ((tops << 7 | tops << 14 | tops << 21 | tops << 28) & TOP_BITS);
+}
+
+bool floe_typed_unpack(floe_view *elements, floe_parquet_type type, floe_parquet_value *out) {
+    bool single = type == FLOE_PARQUET_FLOAT;
+    size_t length = single ? PACKED_WORD_BYTES : 2 * PACKED_WORD_BYTES;
+    if (elements->len < length) return false;
+    uint32_t low = unpack_word(elements->data);
+    out->number = single ? (int32_t)low
+                         : (int64_t)(low | (uint64_t)unpack_word(elements->data + PACKED_WORD_BYTES) << 32);
+    out->null = out->number == -1;
+    *elements = floe_view_from(*elements, length);
+    return true;
 }

@@ -67,6 +67,21 @@ def test_arrow_parquet_and_iceberg_agree_on_every_type(store, tmp_path):
         store.to_arrow(["one lung"])
 
 
+@pytest.mark.parametrize(("kind", "code", "width"), [("float", "f", 4), ("double", "d", 8)])
+def test_lists_of_numbers_reach_arrow_bit_for_bit(store, kind, code, width):
+    drawn = struct.iter_unpack(code, random.Random(2).randbytes(2000 * width))
+    longest = [0.0] * 260_000  # nearly 1 MiB of JSON, and more on its way to Arrow
+    lists = [[-0.0, *(number for (number,) in drawn if number == number)], longest]
+    with store.transaction() as tx:
+        tx.column("v", f"{kind}[]")
+        for number, values in enumerate(lists):
+            tx.put(str(number), b"", {"v": values, "other": 1})
+    for names in ["v"], ["v", "attributes"]:
+        assert repr(pa.table(store.to_arrow(names))["v"].to_pylist()) == repr(lists)
+    # What Arrow has left in the store's cache is not what other readers get.
+    assert [entry.attributes for entry in store.list()][1] == {"other": 1, "v": longest}
+
+
 def test_engines_prune_by_a_column_that_was_made_later(store):
     store.column("other", "long")
     for score in (None, "-1.5", "0", "2.5"):

@@ -59,8 +59,9 @@ floe_status floe_arrow_choose(floe_arrow_columns *all, const floe_typed_columns 
         FLOE_TRY(add_column(all, typed, names ? names[i] : field_of(all, i)->name, err));
     for (size_t i = 0; !names && i < floe_typed_count(typed); i++)
         FLOE_TRY(add_column(all, typed, typed->fields[i].name, err));
-    for (size_t i = 0; i < floe_typed_count(all->typed); i++) all->names[i] = all->typed->fields[i].name;
-    all->keys = floe_keys_of(all->names, floe_typed_count(all->typed));
+    bool with_rest = false;
+    for (size_t i = 0; i < all->count; i++) with_rest |= all->columns[i].kind == FLOE_COLUMN_ATTRIBUTES;
+    all->keys = floe_keys_packed(all->typed, with_rest);
     return all->count ? FLOE_OK : floe_fail(err, FLOE_INVALID, "the list of columns is empty");
 }
 
@@ -68,7 +69,7 @@ floe_columns floe_arrow_sources(const floe_arrow_columns *all, const floe_keys *
     floe_columns sources = 0;
     for (size_t i = 0; i < all->count; i++)
         if (all->columns[i].kind < FLOE_ARROW_CONTENT) sources |= 1u << all->columns[i].kind;
-    *keys = sources & FLOE_WITH_ATTRIBUTES ? NULL : &all->keys;
+    *keys = sources & FLOE_WITH_ATTRIBUTES && !all->typed ? NULL : &all->keys;
     return all->content ? FLOE_WITH_ENTRY : all->typed ? sources | FLOE_WITH_ATTRIBUTES : sources;
 }
 
@@ -134,7 +135,10 @@ floe_status floe_arrow_schema(const floe_arrow_columns *all, struct ArrowSchema 
 
 static void append_number(floe_buf *buf, int64_t wide, size_t width) {
     int32_t narrow = (int32_t)wide;
-    if (width) floe_buf_append(buf, width == sizeof wide ? (void *)&wide : (void *)&narrow, width);
+    if (width == sizeof wide)
+        floe_buf_append(buf, &wide, sizeof wide);
+    else if (width)
+        floe_buf_append(buf, &narrow, sizeof narrow);
 }
 
 static void append_bit(floe_buf *bits, int64_t place, bool value) {
@@ -173,12 +177,21 @@ static bool append_json(floe_arrow_values *v, floe_parquet_type type, floe_view 
     return true;
 }
 
+static void append_packed(floe_arrow_values *v, floe_parquet_type type, floe_view elements) {
+    size_t width = floe_parquet_width(type);
+    for (floe_parquet_value value; floe_typed_unpack(&elements, type, &value); end_nullable(v, value.null))
+        append_number(&v->values, value.number, width);
+}
+
 static bool append_typed(floe_arrow_column *column, const floe_parquet_field *field, floe_view json,
                          floe_buf *text) {
     floe_view elements = {0}, element;
     if (!field->list) return append_json(&column->rows, field->type, json, text);
     bool null = !json.len || floe_view_equal(json, floe_view_of("null"));
-    if (!null && !floe_typed_open_list(json, &elements)) return false;
+    if (floe_typed_open_packed(json, &element))
+        append_packed(&column->elements, field->type, element);
+    else if (!null && !floe_typed_open_list(json, &elements))
+        return false;
     for (bool more = elements.len; more;) {
         more = floe_typed_next_element(&elements, &element);
         if (!append_json(&column->elements, field->type, element, text)) return false;

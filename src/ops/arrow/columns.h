@@ -29,7 +29,6 @@ typedef struct {
     size_t count, rows;
     floe_arrow_column *content; /* NULL if it is not among them */
     floe_typed_columns *typed;  /* those that are */
-    const char *names[FLOE_MAX_COLUMNS];
     floe_keys keys;
     floe_buf rest, text;
 } floe_arrow_columns;
