@@ -295,8 +295,10 @@ static floe_status plan_wanted(visit *v, job *j, const floe_listing_footer *foot
         floe_error_copy(err, &damage);
         return report_damage(v, index, index + 1, err);
     }
-    for (size_t g = floe_listing_group_of(footer, wanted->first);
-         g < footer->group_count && footer->groups[g].first < wanted->end; g++)
+    size_t g = j->count ? j->groups[j->count - 1].index : 0;
+    if (wanted->first < footer->groups[g].first || wanted->first >= footer->groups[g].end)
+        g = floe_listing_group_of(footer, wanted->first);
+    for (; g < footer->group_count && footer->groups[g].first < wanted->end; g++)
         if (!v->visitor.wants || v->visitor.wants(v->visitor.context, footer, g))
             FLOE_TRY(add_group(v, j, footer, index, g, err));
     return FLOE_OK;

@@ -12,10 +12,9 @@ floe_status floe_labels_split(const floe_typed_columns *columns, floe_view label
     size_t start = rest->len;
     for (size_t i = 0; i < floe_typed_count(columns); i++) values[i] = floe_view_of("");
     for (floe_json_member m; floe_json_next_member(&labels, &m);) {
-        floe_parquet_value key;
-        const floe_parquet_field *field = floe_typed_read(FLOE_PARQUET_STRING, m.key, &text, &key)
-                                              ? floe_typed_find(columns, key.bytes)
-                                              : NULL;
+        floe_view key;
+        const floe_parquet_field *field =
+            floe_typed_unquote(m.key, &text, &key) ? floe_typed_find(columns, key) : NULL;
         if (field) {
             values[field - columns->fields] = m.value;
             continue;
@@ -109,17 +108,21 @@ static floe_status add_member(converter *c, const floe_parquet_field *field, flo
 }
 
 /* `rest` gets the members that have no column, and is `out` unless that is NULL. */
-static floe_status convert_all(const floe_typed_columns *columns, floe_view labels, floe_view spelled,
-                               unsigned flags, floe_view path, floe_buf *rest, floe_buf *out,
-                               floe_error *err) {
+static floe_status convert_all(const floe_typed_columns *columns, floe_view labels,
+                               const floe_merged_from *from, unsigned flags, floe_view path, floe_buf *rest,
+                               floe_buf *out, floe_error *err) {
     floe_view values[FLOE_MAX_COLUMNS], given[FLOE_MAX_COLUMNS];
     converter c = {.out = out};
-    floe_status s = floe_labels_split(columns, spelled, &c.cell, given, err);
-    if (!s) s = floe_labels_split(columns, labels, rest, values, err);
+    bool is_all_given = from && floe_view_equal(labels, from->changes);
+    floe_status s = floe_labels_split(columns, labels, rest, values, err);
+    if (!s && from && !is_all_given) s = floe_labels_split(columns, from->changes, &c.cell, given, err);
     if (rest->len) rest->len--; /* the brace */
     for (size_t i = 0; !s && i < columns->count; i++) {
-        c.is_spelled = given[i].len;
-        if (values[i].len) s = add_member(&c, &columns->fields[i], values[i], flags, path, err);
+        const floe_parquet_field *field = &columns->fields[i];
+        if (!values[i].len) continue;
+        c.is_spelled =
+            from && (is_all_given || given[i].len ? from->are_spelled : floe_typed_has(from->stored, field));
+        s = add_member(&c, field, values[i], flags, path, err);
     }
     if (rest->len) floe_buf_byte(rest, '}');
     rest->failed |= c.text.failed || c.cell.failed;
@@ -128,11 +131,11 @@ static floe_status convert_all(const floe_typed_columns *columns, floe_view labe
     return s ? s : floe_buf_status(rest, err);
 }
 
-static floe_status conform(const floe_typed_columns *columns, floe_view labels, floe_view spelled,
+static floe_status conform(const floe_typed_columns *columns, floe_view labels, const floe_merged_from *from,
                            unsigned flags, floe_view path, floe_buf *out, floe_error *err) {
     if (!floe_typed_count(columns) || !labels.len) return floe_buf_set(out, labels, err);
     floe_buf_clear(out);
-    FLOE_TRY(convert_all(columns, labels, spelled, flags, path, out, out, err));
+    FLOE_TRY(convert_all(columns, labels, from, flags, path, out, out, err));
     if (out->len <= FLOE_MAX_ATTRIBUTES || flags & FLOE_CONFORM_LENIENT) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID,
                      "the attributes of %s have %zu bytes once they are typed, past the limit of %d",
@@ -141,12 +144,13 @@ static floe_status conform(const floe_typed_columns *columns, floe_view labels, 
 
 floe_status floe_labels_conform(const floe_typed_columns *columns, floe_view labels, unsigned flags,
                                 floe_view path, floe_buf *out, floe_error *err) {
-    return conform(columns, labels, floe_view_of(""), flags, path, out, err);
+    return conform(columns, labels, NULL, flags, path, out, err);
 }
 
-floe_status floe_labels_conform_merged(const floe_typed_columns *columns, floe_view labels, floe_view changes,
-                                       floe_view path, floe_buf *out, floe_error *err) {
-    return conform(columns, labels, changes, 0, path, out, err);
+floe_status floe_labels_conform_merged(const floe_typed_columns *columns, floe_view labels,
+                                       floe_merged_from from, floe_view path, floe_buf *out,
+                                       floe_error *err) {
+    return conform(columns, labels, &from, 0, path, out, err);
 }
 
 floe_status floe_labels_conform_in(const floe_typed_columns *columns, floe_buf *labels, unsigned flags,
@@ -162,9 +166,8 @@ floe_status floe_labels_conform_in(const floe_typed_columns *columns, floe_buf *
 floe_status floe_labels_check_types(const floe_typed_columns *columns, floe_view labels, floe_view path,
                                     floe_error *err) {
     floe_buf rest = {0};
-    floe_status s = floe_typed_count(columns)
-                        ? convert_all(columns, labels, floe_view_of(""), 0, path, &rest, NULL, err)
-                        : FLOE_OK;
+    floe_status s =
+        floe_typed_count(columns) ? convert_all(columns, labels, NULL, 0, path, &rest, NULL, err) : FLOE_OK;
     floe_buf_release(&rest);
     return s;
 }

@@ -19,10 +19,15 @@ enum {
 /* Sets `out` to `labels` in that form. FLOE_INVALID, naming `path`, for a value that does not fit. */
 floe_status floe_labels_conform(const floe_typed_columns *columns, floe_view labels, unsigned flags,
                                 floe_view path, floe_buf *out, floe_error *err);
-/* The same without flags, and quicker, where `labels` has been merged with `changes` whose values have their
- * columns' spelling already. */
-floe_status floe_labels_conform_merged(const floe_typed_columns *columns, floe_view labels, floe_view changes,
-                                       floe_view path, floe_buf *out, floe_error *err);
+/* What is known of labels that were merged from a stored row's and some changes. */
+typedef struct {
+    const floe_typed_columns *stored; /* those that the row's values were read from, or NULL */
+    floe_view changes;
+    bool are_spelled; /* the changes' values have their columns' spelling */
+} floe_merged_from;
+/* The same without flags, and quicker, since a value that has its spelling is not converted. */
+floe_status floe_labels_conform_merged(const floe_typed_columns *columns, floe_view labels,
+                                       floe_merged_from from, floe_view path, floe_buf *out, floe_error *err);
 /* floe_labels_conform in place. */
 floe_status floe_labels_conform_in(const floe_typed_columns *columns, floe_buf *labels, unsigned flags,
                                    floe_view path, floe_error *err);

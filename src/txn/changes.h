@@ -74,12 +74,17 @@ floe_status floe_txn_append_open(floe_txn *txn, const floe_row *row, floe_error 
 floe_status floe_txn_append_reference(floe_txn *txn, const floe_row *row, const floe_entry *file,
                                       bool same_file, floe_error *err);
 
-/* floe_txn_annotate_many, for changes that have passed floe_attributes_check, and distinct paths. `files` is
- * what floe_txn_find gave for each, which has not been changed since. Their own paths are not used.
- * With `are_spelled`, each value that has a typed column is as floe_typed_spell gives it. */
-floe_status floe_txn_annotate_found(floe_txn *txn, const char *const *paths, const floe_entry *files,
-                                    const char *const *changes, size_t count, bool are_spelled,
-                                    floe_error *err);
+typedef struct {
+    /* What floe_txn_find gave for each path, which has not been changed since. Their own paths are not used.
+     */
+    const floe_entry *files;
+    const bool *kept; /* for each: floe_txn_keep has counted it, which a change of its labels takes back */
+    bool are_spelled; /* each value that has a typed column is as floe_typed_spell gives it */
+} floe_found_files;
+/* floe_txn_annotate_many, for changes that have passed floe_attributes_check, and distinct paths. A refusal
+ * may come after some have been made. */
+floe_status floe_txn_annotate_found(floe_txn *txn, const char *const *paths, const char *const *changes,
+                                    size_t count, const floe_found_files *found, floe_error *err);
 
 /* Sets `out` to the labels for a row that replaces a file: that file's, with `changes` laid over them. The
  * commit lays them over those that the file has by then. `replaced` has its path, or is NULL. */

@@ -1,6 +1,7 @@
 /* Annotating: how attributes merge, what is written, and what happens beside other writers and faults. */
 #include "io/backend.h"
 #include "support/places.h"
+#include "txn/changes.h"
 #include "view/view_rig.h"
 
 #include <floeberg/maintenance.h>
@@ -147,6 +148,48 @@ static void test_one_refusal_changes_nothing(void **state) {
     assert_attributes(store, "a", "{}");
     floe_buf_release(&half);
     floe_buf_release(&other_half);
+}
+
+static void note_heap(void *most, const faulty_call *call) {
+    (void)call;
+    uint64_t now = test_heap_bytes(), before = *(_Atomic uint64_t *)most;
+    if (now > before) *(_Atomic uint64_t *)most = now;
+}
+
+static void test_long_labels_are_not_all_held_at_once(void **state) {
+    (void)state;
+    enum { FILES = 200, LENGTH = 100000 };
+    static const floe_tuning tuning = {.listing.max_rows = 8, .sort_bytes = 1 << 20};
+    char names[FILES][16];
+    const char *paths[FILES], *changes[FILES];
+    floe_buf text = {0}, half = {0};
+    floe_buf_printf(&text, "{\"x\":\"%*s\"}", LENGTH, "");
+    floe_buf_printf(&half, "{\"y\":\"%*s\"}", FLOE_MAX_ATTRIBUTES - LENGTH, "");
+    floe_txn *txn = begin_txn(store);
+    for (int i = 0; i < FILES; i++) {
+        snprintf(names[i], sizeof names[i], "%03d", i);
+        put_with(txn, paths[i] = names[i], floe_view_of("text"),
+                 i == FILES - 1 ? floe_buf_string(&half) : NULL);
+        changes[i] = floe_buf_string(&text);
+    }
+    commit_txn(txn);
+    open_here(&tuning);
+    txn = begin_txn(store);
+    assert_fails(floe_txn_annotate_many(txn, paths, changes, FILES, &test_error), FLOE_INVALID,
+                 "past the limit");
+    require(!floe_txn_has_changes(txn));
+
+    uint64_t at_rest = test_heap_bytes();
+    _Atomic uint64_t most = 0;
+    f->context = (void *)&most;
+    f->before = note_heap;
+    assert_ok(floe_txn_annotate_many(txn, paths, changes, FILES - 1, &test_error));
+    assert_int_equal(commit_txn(txn).replaced, FILES - 1);
+    f->before = NULL;
+    assert_in_range(most, 1, at_rest + FILES * LENGTH * 3 / 4);
+    for (int i = 0; i < FILES - 1; i++) assert_attributes(store, paths[i], changes[i]);
+    floe_buf_release(&text);
+    floe_buf_release(&half);
 }
 
 static void test_a_file_of_the_open_listing_is_not_written_again(void **state) {
@@ -386,6 +429,7 @@ int main(void) {
         with_store(test_keys_are_set_or_removed_and_the_rest_keeps_its_text),
         with_store(test_no_change_and_a_dry_run_write_nothing),
         with_store(test_one_refusal_changes_nothing),
+        with_store(test_long_labels_are_not_all_held_at_once),
         with_store(test_a_file_of_the_open_listing_is_not_written_again),
         with_store(test_no_content_is_read_or_written),
         with_store(test_damaged_labels_are_not_carried_on),

@@ -1,6 +1,8 @@
 /* Typed columns: what fits them, and that every branch's head is encoded for them, whatever has happened. */
 #include "io/backend.h"
+#include "support/allocations.h"
 #include "support/check.h"
+#include "support/faulty.h"
 #include "support/stores.h"
 #include "table/packs.h"
 #include "table/rows.h"
@@ -378,16 +380,67 @@ static void test_bounds_tell_of_values(void **state) {
     floe_state_release(head);
 }
 
+/* Converts two branches with the Nth call or allocation failing. False if there were fewer. */
+static bool convert_with_fault(size_t call, fault_kind fault, uint64_t allocation) {
+    set_up(NULL);
+    floe_txn *txn = begin_txn(store);
+    assert_ok(floe_txn_set_column(txn, "box", "float[]", &test_error));
+    assert_ok(try_put(txn, "a", "{\"score\":\"1.50\",\"box\":[1,2]}"));
+    assert_ok(try_put(txn, "plain", NULL));
+    commit_txn(txn);
+    branch("side", "main");
+    floe_store *side = open_at("side");
+    commit_file(side, "b", "{\"score\":\"2\"}");
+    floe_store_close(side);
+    size_t objects = count_objects(memory, "", "");
+
+    faulty *f = faulty_new(memory);
+    floe_store *failing = open_store(f->backend, (store_setup){.tuning = &tiny_tuning});
+    faulty_reset(f, call, fault);
+    test_fail_allocation(allocation);
+    floe_status s = floe_store_set_column(failing, "score", "double", NULL, NULL, &test_error);
+    bool fired = !test_fail_allocation(0);
+    floe_store_close(failing);
+    if (call) fired = f->calls >= call;
+    faulty_free(f);
+
+    bool committed = version_of(NULL) > 2;
+    if (s != FLOE_UNKNOWN_OUTCOME) assert_int_equal(committed, s == FLOE_OK);
+    require(committed || fired);
+    if (!committed && s != FLOE_UNKNOWN_OUTCOME && fault != FAIL_FOR_GOOD)
+        assert_int_equal(count_objects(memory, "", ""), objects);
+    assert_labels(NULL, "a",
+                  committed ? "{\"box\":[1.0,2.0],\"score\":1.5}" : "{\"score\":\"1.50\",\"box\":[1.0,2.0]}");
+    assert_labels("side", "b", committed ? "{\"score\":2.0}" : "{\"score\":\"2\"}");
+    assert_heads_are_encoded();
+    tear_down(NULL);
+    return fired;
+}
+
+static void test_any_call_or_allocation_of_a_conversion_may_fail(void **state) {
+    (void)state;
+    for (fault_kind fault = FAIL_ONCE; fault <= FAIL_FLIP; fault++) {
+        size_t calls = 1;
+        while (convert_with_fault(calls, fault, 0)) calls++;
+        require(calls > 20);
+    }
+    uint64_t allocations = 1;
+    while (convert_with_fault(0, FAIL_ONCE, allocations)) allocations += 7;
+    require(allocations > 100);
+}
+
 #define with_store(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {with_store(test_values_are_converted_or_refused),
-                                       with_store(test_names_that_would_confuse_engines_stay_json),
-                                       with_store(test_all_branches_are_converted_in_one_commit),
-                                       with_store(test_a_conversion_is_no_difference),
-                                       with_store(test_an_old_version_is_converted_when_it_becomes_a_head),
-                                       with_store(test_writers_that_began_earlier_take_the_new_columns),
-                                       with_store(test_a_conversion_that_loses_a_race_undoes_nothing),
-                                       with_store(test_bounds_tell_of_values)};
+    const struct CMUnitTest tests[] = {
+        with_store(test_values_are_converted_or_refused),
+        with_store(test_names_that_would_confuse_engines_stay_json),
+        with_store(test_all_branches_are_converted_in_one_commit),
+        with_store(test_a_conversion_is_no_difference),
+        with_store(test_an_old_version_is_converted_when_it_becomes_a_head),
+        with_store(test_writers_that_began_earlier_take_the_new_columns),
+        with_store(test_a_conversion_that_loses_a_race_undoes_nothing),
+        with_store(test_bounds_tell_of_values),
+        cmocka_unit_test(test_any_call_or_allocation_of_a_conversion_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

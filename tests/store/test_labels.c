@@ -4,10 +4,12 @@
 #include "support/check.h"
 #include "support/faulty.h"
 #include "support/stores.h"
+#include "support/trees.h"
 #include "util/file.h"
 
 #include <floeberg/view.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static floe_status read_text(const char *text, floe_labels **out) {
@@ -118,7 +120,7 @@ static void a_missing_file_after_many_batches_changes_nothing(void **state) {
     commit_txn(txn);
     floe_subset *after = labelled_files(store);
     assert_int_equal(floe_subset_count(after), FILES + 1);
-    assert_text(store, "9999", "9999");
+    (assert_text)(store, "9999", "9999"); /* not the macro */
 
     floe_extraction *extraction;
     assert_ok(floe_extraction_new(store, &extraction, &test_error));
@@ -132,9 +134,11 @@ static void a_missing_file_after_many_batches_changes_nothing(void **state) {
     floe_backend_close(backend);
 }
 
-/* Relabels files that were put `stride` apart in the order of their paths, with memory for few rows. */
-static uint64_t bytes_read_to_relabel(int stride) {
-    enum { FILES = 4000 };
+enum { SCATTERED = 2000, UNCHANGED = 7 };
+
+/* Relabels files that were put `stride` apart in the order of their paths, with memory for few rows. With a
+ * `folder`, they are added again from there. */
+static uint64_t bytes_read_to_relabel(int stride, const char *folder) {
     const floe_tuning tuning = {.listing.group_rows = 100, .sort_bytes = 16 << 10, .suffix_bytes = 1};
     floe_backend *backend;
     assert_ok(floe_backend_open_memory(&backend, &test_error));
@@ -144,14 +148,15 @@ static uint64_t bytes_read_to_relabel(int stride) {
     floe_buf text = {0}, old = {0};
     uint64_t seed = 1;
     floe_buf_text(&text, "path,k\n");
-    for (int i = 0; i < FILES; i++) {
+    for (int i = 0; i < SCATTERED; i++) {
         char path[16];
-        snprintf(path, sizeof path, "%04d", i * stride % FILES);
+        snprintf(path, sizeof path, "%04d", i * stride % SCATTERED);
         /* Noise, so that the row groups do not all come with the footer. */
-        floe_buf_set(&old, floe_view_of("{\"old\":\""), NULL);
-        while (old.len < 200) floe_buf_printf(&old, "%" PRIx64, test_below(&seed, UINT32_MAX));
+        floe_buf_set(&old, floe_view_of(i < UNCHANGED ? "{\"k\":\"x\",\"old\":\"" : "{\"old\":\""), NULL);
+        while (old.len < 400) floe_buf_printf(&old, "%" PRIx64, test_below(&seed, UINT32_MAX));
         floe_buf_text(&old, "\"}");
-        floe_put_options options = {.size = sizeof options, .attributes = floe_buf_string(&old)};
+        floe_put_options options = {sizeof options, &(int64_t){TREE_TIME}, S_IFREG | 0644,
+                                    .attributes = floe_buf_string(&old)};
         assert_ok(floe_txn_put(txn, path, floe_view_of(path), &options, &test_error));
         floe_buf_printf(&text, "%s,x\n", path);
     }
@@ -160,9 +165,13 @@ static uint64_t bytes_read_to_relabel(int stride) {
     assert_ok(read_text(floe_buf_string(&text), &labels));
     txn = begin_txn(store);
     faulty_reset(counting, 0, FAIL_ONCE);
-    assert_ok(floe_txn_annotate_from(txn, labels, 0, &test_error));
+    floe_add_options options = {.size = sizeof options, .labels = labels};
+    assert_ok(folder ? floe_txn_add(txn, &folder, 1, &options, &test_error)
+                     : floe_txn_annotate_from(txn, labels, 0, &test_error));
     uint64_t bytes = faulty_bytes(counting, CALL_READ, "data/");
-    assert_int_equal(commit_txn(txn).replaced, FILES);
+    floe_commit_result result = commit_txn(txn);
+    assert_int_equal(result.replaced, SCATTERED - UNCHANGED);
+    assert_int_equal(result.skipped, folder ? UNCHANGED : 0);
     floe_labels_free(labels);
     floe_buf_release(&text);
     floe_buf_release(&old);
@@ -174,8 +183,15 @@ static uint64_t bytes_read_to_relabel(int stride) {
 
 static void scattered_rows_are_not_read_again_for_each_batch(void **state) {
     (void)state;
-    uint64_t in_order = bytes_read_to_relabel(1);
-    assert_in_range(bytes_read_to_relabel(1237), 1, in_order * 3 / 2);
+    uint64_t in_order = bytes_read_to_relabel(1, NULL);
+    assert_in_range(bytes_read_to_relabel(1237, NULL), 1, in_order * 3 / 2);
+    char *folder = test_folder_new(), path[16];
+    for (int i = 0; i < SCATTERED; i++) {
+        snprintf(path, sizeof path, "%04d", i);
+        tree_put(folder, path, floe_view_of(path), S_IFREG | 0644, TREE_TIME);
+    }
+    assert_in_range(bytes_read_to_relabel(1237, folder), 1, in_order * 3 / 2);
+    tree_remove(folder);
 }
 
 int main(void) {

@@ -102,14 +102,24 @@ void floe_ingest_set_stored(floe_found *file, const floe_entry *stored) {
     file->stored.path = (const char *)file->path.data;
 }
 
+/* A member's path may come twice, and keeping the second would take back the labels that the first was given.
+ */
+static bool can_defer_labels(const floe_import *import, const floe_found *file) {
+    return !import->seen && !file->origin.path && floe_labelling_can_defer(import->labelling);
+}
+
 bool floe_ingest_needs_row(const floe_import *import, const floe_found *file) {
     bool labelled = floe_entry_has_labels(&file->stored);
     if (!floe_ingest_may_skip(import, file)) return labelled || has_size(file, &file->stored);
-    return labelled && (import->labelling || file->origin.path);
+    return labelled && (import->labelling || file->origin.path) && !can_defer_labels(import, file);
 }
 
 static floe_status note_relabelled(floe_import *import, floe_found *file, floe_error *err) {
     floe_view changes;
+    bool deferred = false;
+    if (can_defer_labels(import, file) && floe_ingest_may_skip(import, file))
+        FLOE_TRY(floe_labelling_defer(import->labelling, file->path, &deferred, err));
+    if (deferred) return FLOE_OK;
     FLOE_TRY(floe_labelling_take(import->labelling, file->path, &changes, err));
     bool brings_labels = changes.len || file->labels.len || floe_entry_has_labels(&file->origin) ||
                          mirrors_labels(import, file);

@@ -12,14 +12,20 @@
 
 #include <stdlib.h>
 
-enum { BATCH_ROWS = 1 << 16, BATCH_BYTES = 16 << 20, BATCH_SHARE = 3, ROWS_BETWEEN_CHECKS = 1024 };
+enum {
+    BATCH_ROWS = 1 << 16,
+    BATCH_BYTES = 16 << 20,
+    BATCH_SHARE = 3,
+    WORTH_A_BATCH = 1 << 13,
+    ROWS_BETWEEN_CHECKS = 1024
+};
 
 struct floe_labelling {
     floe_labels_cursor cursor;
     floe_filter *filter;
-    floe_view base; /* what comes before each row's path */
-    uint8_t *done;  /* a bit for each row */
-    bool has_taken; /* some row */
+    floe_view base;           /* what comes before each row's path */
+    uint8_t *done, *deferred; /* a bit for each row */
+    bool has_taken;           /* some row */
     floe_missing_rows missing;
 
     /* If the table has foreign paths, `cursor` is in a copy with the store's full paths. */
@@ -34,7 +40,9 @@ typedef struct {
     floe_txn *txn;
     floe_progress progress;
     uint64_t filtered;    /* rows */
-    floe_row_queue found; /* a note is the file's entry, and then its path and changes as in `text` */
+    floe_row_queue found; /* a note is the file's entry, whether it was deferred, and its path and changes as
+                             in `text` */
+    floe_map ranks;       /* of the listings, from 1, in the order in which paths led to them */
     floe_buf note;
 
     size_t count;
@@ -42,6 +50,7 @@ typedef struct {
     const char *paths[BATCH_ROWS], *changes[BATCH_ROWS];
     uint64_t places[BATCH_ROWS];
     floe_entry files[BATCH_ROWS];
+    bool deferred[BATCH_ROWS];
 } pass;
 
 static void set_bit(uint8_t *bits, uint64_t row) { bits[row / 8] |= (uint8_t)(1U << row % 8); }
@@ -56,6 +65,7 @@ void floe_labelling_free(floe_labelling *l) {
     floe_buf_release(&l->path);
     free(l->literal);
     free(l->done);
+    free(l->deferred);
     free(l);
 }
 
@@ -84,7 +94,9 @@ floe_status floe_labelling_new(const floe_labels *labels, floe_txn *txn, floe_fi
     *out = NULL;
     if (!labels) return FLOE_OK;
     floe_labelling *l = *out = calloc(1, sizeof *l);
-    if (!l || !(l->done = calloc(labels->rows / 8 + 1, 1))) return floe_no_memory(err);
+    if (!l || !(l->done = calloc(labels->rows / 8 + 1, 1)) ||
+        !(l->deferred = calloc(labels->rows / 8 + 1, 1)))
+        return floe_no_memory(err);
     floe_view prefix = filter ? floe_buf_view(&filter->prefix) : floe_view_of("");
     l->cursor.labels = l->given.labels = labels;
     l->filter = filter;
@@ -140,7 +152,8 @@ static floe_status take_literally(floe_labelling *l, floe_view path, floe_view *
     *changes = given->changes;
     l->has_taken = true;
     if (!row) return FLOE_OK;
-    if (row->place != given->place || (has_bit(l->done, row->number) && !has_bit(l->literal, row->number)))
+    bool is_met = has_bit(l->done, row->number) || has_bit(l->deferred, row->number);
+    if (row->place != given->place || (is_met && !has_bit(l->literal, row->number)))
         return refuse_twins(l, row, err);
     set_bit(l->done, row->number);
     set_bit(l->literal, row->number);
@@ -159,6 +172,15 @@ floe_status floe_labelling_take(floe_labelling *l, floe_view path, floe_view *ch
     set_bit(l->done, row->number);
     *changes = row->changes;
     l->has_taken = true;
+    return FLOE_OK;
+}
+
+bool floe_labelling_can_defer(const floe_labelling *l) { return l && !is_share(l); }
+
+floe_status floe_labelling_defer(floe_labelling *l, floe_view path, bool *deferred, floe_error *err) {
+    const floe_label *row;
+    FLOE_TRY(find_row(&l->cursor, floe_view_from(path, l->base.len), &row, err));
+    if ((*deferred = row && !has_bit(l->done, row->number))) set_bit(l->deferred, row->number);
     return FLOE_OK;
 }
 
@@ -189,6 +211,7 @@ static floe_status gather(pass *p, const floe_label **row, floe_error *err) {
             floe_buf_view_append(&p->text, l->base);
             floe_buf_append(&p->text, (*row)->path.data, (*row)->path.len + 1);
             floe_buf_append(&p->text, (*row)->changes.data, (*row)->changes.len + 1);
+            p->deferred[p->count] = has_bit(l->deferred, (*row)->number);
             p->places[p->count++] = (*row)->place;
         }
         FLOE_TRY(floe_labels_next(&l->cursor, row, err));
@@ -213,10 +236,17 @@ static floe_status note_filtered(pass *p, size_t i, floe_error *err) {
 
 static floe_status note_found(pass *p, size_t i, const floe_entry *file, floe_error *err) {
     floe_buf_set(&p->note, floe_entry_bytes(file), NULL);
+    floe_buf_byte(&p->note, p->deferred[i]);
     floe_buf_append(&p->note, p->paths[i], (size_t)(strchr(p->changes[i], 0) + 1 - p->paths[i]));
     FLOE_TRY(floe_buf_status(&p->note, err));
     p->progress.total_files++;
-    return floe_row_queue_add(&p->found, file->listing, file->row, floe_buf_view(&p->note), err);
+    /* Unlike the listings' random ids, ranks leave files that were added in the order of paths in that order.
+     */
+    uintptr_t rank = (uintptr_t)floe_map_get(&p->ranks, file->listing);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    if (!rank && !floe_map_put(&p->ranks, file->listing, (void *)(rank = p->ranks.count + 1)))
+        return floe_no_memory(err);
+    return floe_row_queue_add(&p->found, rank, file->row, floe_buf_view(&p->note), err);
 }
 
 static floe_status find_files(pass *p, floe_error *err) {
@@ -252,8 +282,12 @@ static floe_status gather_found(pass *p, const floe_sorted **note, floe_error *e
     size_t most_bytes = floe_store_tuning(p->found.store)->sort_bytes / BATCH_SHARE + 1;
     floe_buf_clear(&p->text);
     for (p->count = 0; *note && p->count < BATCH_ROWS && p->text.len < most_bytes;) {
-        p->files[p->count++] = floe_entry_from_bytes((*note)->value.data, NULL);
-        floe_buf_view_append(&p->text, floe_view_from((*note)->value, FLOE_ENTRY_BYTES));
+        floe_entry *file = &p->files[p->count];
+        *file = floe_entry_from_bytes((*note)->value.data, NULL);
+        /* A batch is written in the order of its listings' ids. */
+        if (p->count >= WORTH_A_BATCH && file->listing < file[-1].listing) break;
+        p->deferred[p->count++] = (*note)->value.data[FLOE_ENTRY_BYTES];
+        floe_buf_view_append(&p->text, floe_view_from((*note)->value, FLOE_ENTRY_BYTES + 1));
         FLOE_TRY(floe_sorter_next(p->found.rows, note, err));
     }
     return point_into_text(p, err);
@@ -263,12 +297,12 @@ static floe_status annotate_all(pass *p, floe_error *err) {
     const floe_sorted *note;
     FLOE_TRY(floe_labelling_begin(p->labelling, err));
     const floe_table_keys *keys = &p->labelling->given.labels->keys;
-    bool are_spelled = keys->are_all && floe_table_keys_fit(keys, p->txn);
+    floe_found_files found = {p->files, p->deferred, keys->are_all && floe_table_keys_fit(keys, p->txn)};
     FLOE_TRY(floe_sorter_rewind(p->found.rows, err));
     FLOE_TRY(floe_sorter_next(p->found.rows, &note, err));
     while (note) {
         FLOE_TRY(gather_found(p, &note, err));
-        FLOE_TRY(floe_txn_annotate_found(p->txn, p->paths, p->files, p->changes, p->count, are_spelled, err));
+        FLOE_TRY(floe_txn_annotate_found(p->txn, p->paths, p->changes, p->count, &found, err));
         p->progress.files += p->count;
         FLOE_TRY(floe_store_report(floe_txn_store(p->txn), &p->progress, err));
     }
@@ -297,6 +331,7 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
                         l->given.labels->rows, l->missing.first.message);
     if (!s && p->progress.total_files) s = floe_txn_fail_if(txn, annotate_all(p, err));
     floe_row_queue_release(&p->found);
+    floe_map_release(&p->ranks);
     floe_buf_release(&p->note);
     floe_buf_release(&p->text);
     free(p);

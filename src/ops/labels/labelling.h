@@ -26,6 +26,12 @@ floe_status floe_labelling_begin(floe_labelling *labelling, floe_error *err);
 floe_status floe_labelling_take(floe_labelling *labelling, floe_view path, floe_view *changes,
                                 floe_error *err);
 
+/* Whether floe_labelling_finish can be left to label a file that the import keeps as the store has it. That
+ * reads the old labels in the order of their rows, and not of their paths. */
+bool floe_labelling_can_defer(const floe_labelling *labelling);
+/* Leaves it that file, unless the row is taken later. If it does not become `*deferred`, take the row. */
+floe_status floe_labelling_defer(floe_labelling *labelling, floe_view path, bool *deferred, floe_error *err);
+
 /* Annotates by the rows that were not taken, and that the filter passes. An import of a range of names
  * annotates nothing, and looks at its rows only if it has taken none. */
 floe_status floe_labelling_finish(floe_labelling *labelling, floe_error *err);
