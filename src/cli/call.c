@@ -65,8 +65,9 @@ static floe_status take_command(parser *p, const char *name, floe_error *err) {
             p->call->command = *command;
             return FLOE_OK;
         }
-        if (!destroys((*command)->name)) cli_suggestion_consider(&suggestion, (*command)->name);
+        cli_suggestion_consider(&suggestion, (*command)->name);
     }
+    if (suggestion.best && destroys(suggestion.best)) suggestion.best = NULL;
     if (!strcmp(name, "help")) {
         p->call->given |= FLAG(HELP);
         return FLOE_OK;

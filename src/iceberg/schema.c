@@ -100,6 +100,15 @@ floe_status floe_schema_own_typed(const json_t *root, floe_typed_columns **out, 
         floe_parse_decimal(floe_view_of(stated), &id) ? floe_schema_find(root, (int64_t)id) : NULL, out, err);
 }
 
+size_t floe_schema_count(const floe_metadata *metadata) {
+    return json_array_size(json_object_get(metadata->root, "schemas"));
+}
+
+floe_status floe_schema_typed_at(const floe_metadata *metadata, size_t index, floe_typed_columns **out,
+                                 floe_error *err) {
+    return read_typed(json_array_get(json_object_get(metadata->root, "schemas"), index), out, err);
+}
+
 floe_status floe_snapshot_typed(const floe_metadata *metadata, const floe_snapshot *snapshot,
                                 floe_typed_columns **out, floe_error *err) {
     int64_t id = -1;

@@ -20,6 +20,11 @@ floe_status floe_schema_own_typed(const json_t *root, floe_typed_columns **out, 
 floe_status floe_snapshot_typed(const floe_metadata *metadata, const floe_snapshot *snapshot,
                                 floe_typed_columns **out, floe_error *err);
 
+/* The same of each schema that the table has had, in no particular order. */
+size_t floe_schema_count(const floe_metadata *metadata);
+floe_status floe_schema_typed_at(const floe_metadata *metadata, size_t index, floe_typed_columns **out,
+                                 floe_error *err);
+
 /* FLOE_UNSUPPORTED with the reason if another engine has changed the columns or partitioned the table. */
 floe_status floe_metadata_check_schema(const floe_metadata *metadata, const floe_schema *schema,
                                        floe_error *err);

@@ -115,6 +115,17 @@ def test_a_new_column_is_no_change(forked):
     assert forked.attributes()["a"] == {"class": "lynx", "score": 0.75}
 
 
+def test_nor_is_a_column_that_came_and_went(forked):
+    forked("column", "score", "double")
+    forked("column", "score", "-d")
+    forked("branch", "other", "2")
+    forked("rm", "a", "--branch", "other")
+    assert forked("merge", "other", "-n", "-q").stdout == b"D\ta\n"
+    label(forked, "a", {"score": 0.75}, *REVIEW)
+    forked("merge", "review")
+    assert forked.attributes()["a"]["score"] == 0.75
+
+
 def test_a_file_that_both_took_from_one_version_gets_one_row_id(forked):
     forked.add({"d": b"4"}, *REVIEW)
     forked("restore", "review", "d")
@@ -154,6 +165,8 @@ def test_a_lost_base_is_not_guessed(forked, by_earlier_release):
     if by_earlier_release:
         edit_metadata(forked, forget)
     assert "has expired. Name a version to compare both with (--base)" in forked.fails("merge", "done")
+    forked("branch", "again", "done")
+    assert "expired history" in forked.fails("branch", "--fast-forward", "again", "main")
     forked("merge", "done", "--base", "first")
     assert forked.paths() == ["a", "c", "d"]
     assert b"Nothing to change" in forked("merge", "done").stdout

@@ -69,7 +69,7 @@ def test_a_fast_forward_loses_no_commit_and_gc_keeps_a_branch_that_parted(local)
     assert "does not descend" in local.fails("branch", "--fast-forward", "side", "main")
     local("compact")
     local("gc", "--older-than", "0s", "--uncommitted-older-than", "0s")
-    assert "expired history" in local.fails("branch", "--fast-forward", "side", "main")
+    assert "does not descend" in local.fails("branch", "--fast-forward", "side", "main")
     assert (local.files(), local.files("--at", "side")) == ({"a": b"1", "c": b"3"}, {"a": b"1", "b": b"2"})
 
 

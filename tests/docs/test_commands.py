@@ -29,6 +29,7 @@ OUTCOMES = {
     "diff": ("", b"M\tphotos/cat.jpg\n"),
     "tag": ("floeberg tag store", b"january\t2\t"),
     "branch": ("floeberg diff store 2", b"A\tnew.jpg\n"),
+    "merge": ("floeberg diff store 2", b"A\tchecked/new.jpg\n"),
     "restore": ("floeberg cat store photos/cat.jpg", b"meow"),
     "info": ("", b"metadata.json"),
     "verify": ("wc -c damaged.txt", b"0 damaged.txt"),

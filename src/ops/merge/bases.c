@@ -61,7 +61,8 @@ floe_status floe_base_plan_run(const floe_base_plan *plan, floe_merge_versions *
                            : input < FLOE_MOST_VERSIONS ? &v->files[input]
                                                         : &results[input - FLOE_MOST_VERSIONS];
         }
-        floe_merge_rules rules = {v->store, FLOE_OURS, .base_is_lost = inputs[FLOE_BASE] == &none};
+        floe_merge_rules rules = {v->store, FLOE_OURS, .base_is_lost = inputs[FLOE_BASE] == &none,
+                                  .past.table = v->states[FLOE_OURS]->metadata};
         results[i].memory = floe_store_tuning(v->store)->sort_bytes / SORT_SHARE;
         s = floe_merge_match(&rules, inputs, &(bool){false}, &results[i], err);
         if (!s) s = floe_merge_clashes(&rules, true, &results[i], err);

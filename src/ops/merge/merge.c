@@ -200,6 +200,7 @@ static floe_status try_once(merge *m, floe_commit_result *out, floe_error *err) 
     FLOE_TRY(floe_txn_begin(m->store, &m->commit, &m->txn, err));
     FLOE_TRY(find_versions(m, &is_merged, err));
     m->is_final = false;
+    m->rules.past.table = m->versions.states[FLOE_OURS]->metadata;
     if (!is_merged) FLOE_TRY(find_result(m, err));
     if ((m->is_final = m->conflicts.sorter && !m->options.flags)) return FLOE_OK;
     /* A base that was given has to be left behind, or the next merge would need it again. */

@@ -95,28 +95,35 @@ static bool same_value(floe_view a, floe_view b) {
 }
 static bool is_in_doubt(floe_view value) { return same_value(value, floe_view_of(VALUE_IN_DOUBT)); }
 
-/* The order of the keys does not count. */
-static floe_status compare_labels(floe_merge_rules *r, floe_view a, floe_view b, bool *same,
-                                  floe_error *err) {
-    if ((*same = floe_view_equal(a, b))) return FLOE_OK;
-    FLOE_TRY(list_labels(r, (floe_view[]){a, b, floe_view_of("")}, err));
+/* The order of the keys does not count. Nor does a past conversion, if it is `lenient`. */
+static floe_status compare_labels(floe_merge_rules *r, floe_view base, floe_view side, bool lenient,
+                                  bool *same, floe_error *err) {
+    if ((*same = floe_view_equal(base, side))) return FLOE_OK;
+    FLOE_TRY(list_labels(r, (floe_view[]){base, side, floe_view_of("")}, err));
     *same = true;
     for (size_t at = 0; *same && at < r->label_count;) {
         floe_view values[FLOE_ROLES] = {{0}};
-        take_key(r, &at, values);
-        *same = same_value(values[0], values[1]);
+        label key = take_key(r, &at, values);
+        if (!(*same = same_value(values[0], values[1])) && lenient)
+            FLOE_TRY(floe_past_columns_explain(&r->past, key.member.key, values[0], values[1], same, err));
     }
     return FLOE_OK;
 }
 
 static floe_status merge_key(merging *m, label *key, floe_conflict *c, floe_error *err) {
     const floe_view *values = c->values;
-    bool is_known = !m->base_in_doubt && !is_in_doubt(values[FLOE_BASE]);
+    bool is_known = !m->base_in_doubt && !is_in_doubt(values[FLOE_BASE]), is_converted;
     key->member.value = values[FLOE_OURS];
     if (same_value(values[FLOE_OURS], values[FLOE_THEIRS])) return FLOE_OK;
     if (is_known && same_value(values[FLOE_BASE], values[FLOE_THEIRS])) return FLOE_OK;
     key->member.value = values[FLOE_THEIRS];
     if (is_known && same_value(values[FLOE_BASE], values[FLOE_OURS])) return FLOE_OK;
+    for (size_t role = FLOE_THEIRS; is_known && role != FLOE_BASE; role--) {
+        FLOE_TRY(floe_past_columns_explain(&m->rules->past, key->member.key, values[FLOE_BASE], values[role],
+                                           &is_converted, err));
+        key->member.value = values[role == FLOE_OURS ? FLOE_THEIRS : FLOE_OURS];
+        if (is_converted) return FLOE_OK;
+    }
     key->member.value = m->rules->conflicts ? values[m->rules->preferred] : floe_view_of(VALUE_IN_DOUBT);
     if (!m->rules->conflicts) return FLOE_OK;
     if (!is_known) c->values[FLOE_BASE] = (floe_view){0};
@@ -203,17 +210,18 @@ static floe_status merge_both(merging *m, floe_merge_files *out, floe_error *err
 }
 
 /* Another time alone is no change. */
-static floe_status is_as_in_base(merging *m, const floe_merge_file *file, bool *out, floe_error *err) {
+static floe_status is_as_in_base(merging *m, const floe_merge_file *file, bool lenient, bool *out,
+                                 floe_error *err) {
     *out = !m->base_in_doubt && !(file->flags & FLOE_FILE_IN_DOUBT) && same_path(m->base, file) &&
            same_content(m->base, file) && same_mode(m->base, file);
-    return *out ? compare_labels(m->rules, m->base->labels, file->labels, out, err) : FLOE_OK;
+    return *out ? compare_labels(m->rules, m->base->labels, file->labels, lenient, out, err) : FLOE_OK;
 }
 
 static floe_status merge_one(merging *m, const floe_merge_file *file, floe_merge_files *out,
                              floe_error *err) {
     floe_merge_file *result = &m->result;
     bool unchanged = false;
-    if (m->base) FLOE_TRY(is_as_in_base(m, file, &unchanged, err));
+    if (m->base) FLOE_TRY(is_as_in_base(m, file, true, &unchanged, err));
     if (unchanged) return FLOE_OK;
     if (m->base || m->base_in_doubt) {
         FLOE_TRY(conflict(m, (floe_conflict){.kind = FLOE_MERGE_DELETED}, err));
@@ -230,7 +238,7 @@ static floe_status merge_one(merging *m, const floe_merge_file *file, floe_merge
 static floe_status note_their_change(merging *m, floe_error *err) {
     bool unchanged = !m->base && !m->theirs;
     if (m->base && m->theirs && same_put(m->base, m->theirs))
-        FLOE_TRY(is_as_in_base(m, m->theirs, &unchanged, err));
+        FLOE_TRY(is_as_in_base(m, m->theirs, false, &unchanged, err));
     m->rules->theirs_changed = !unchanged;
     return FLOE_OK;
 }
@@ -251,6 +259,7 @@ floe_status floe_merge_one_file(floe_merge_rules *rules, const floe_merge_file *
 }
 
 void floe_merge_rules_release(floe_merge_rules *rules) {
+    floe_past_columns_release(&rules->past);
     free(rules->labels);
     floe_buf_release(&rules->keys);
     floe_buf_release(&rules->merged);

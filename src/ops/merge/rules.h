@@ -3,6 +3,7 @@
 #define FLOE_OPS_MERGE_RULES_H
 
 #include "ops/merge/conflicts.h"
+#include "ops/merge/past_columns.h"
 
 /* Set the first group of fields, and leave the rest zero. */
 typedef struct {
@@ -10,7 +11,8 @@ typedef struct {
     floe_role preferred;
     /* NULL when bases are merged into one. A conflict then leaves the file, or the label, in doubt. */
     floe_conflicts *conflicts;
-    bool base_is_lost; /* only then: all that differs is a conflict */
+    bool base_is_lost;      /* only then: all that differs is a conflict */
+    floe_past_columns past; /* its table */
 
     bool theirs_changed; /* some file of theirs is not as in the base */
     struct floe_label *labels;
