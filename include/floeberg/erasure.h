@@ -30,7 +30,15 @@ enum {
     FLOE_COPIES_KEEP
 };
 
-/* Give paths, conditions or both. */
+/* What becomes of a changed path: one that has met the expression, but whose file no longer does. That is the
+ * file in the head of the store's branch, or if there is none, the last that had the path. */
+enum {
+    FLOE_CHANGED_REFUSE, /* it stops the purge, with FLOE_EXISTS */
+    FLOE_CHANGED_ERASE,
+    FLOE_CHANGED_KEEP
+};
+
+/* Give at least one of paths, conditions and an expression. */
 typedef struct {
     size_t size;
     uint64_t flags;
@@ -46,6 +54,9 @@ typedef struct {
     uint64_t copies; /* FLOE_COPIES_REFUSE, FLOE_COPIES_ERASE or FLOE_COPIES_KEEP */
     /* Told of each copy at the end, in byte order, also if they have stopped the purge. */
     void (*copy_found)(void *context, const char *path, const char *original);
+    /* As `where`, but for changed paths. A name that no file of any version has is FLOE_INVALID. */
+    const floe_expression *expression;
+    uint64_t changed; /* FLOE_CHANGED_REFUSE, FLOE_CHANGED_ERASE or FLOE_CHANGED_KEEP */
 } floe_purge_options;
 #define FLOE_PURGE_OPTIONS_INIT FLOE_SIZED(floe_purge_options)
 

@@ -2,7 +2,7 @@
  *
  *     score > 0.8 and label in ('cat', 'dog') and path like 'train/%'
  *
- * docs/filters.md gives the language. Parse one here, and give it to floe_subset_narrow or floe_store_purge.
+ * docs/filters.md gives the language. Parse one here, and give it to a call such as floe_subset_select.
  */
 #ifndef FLOEBERG_EXPRESSION_H
 #define FLOEBERG_EXPRESSION_H

@@ -65,6 +65,11 @@ typedef struct {
 FLOE_API floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *filter,
                                         floe_subset **out, floe_error *err);
 
+/* floe_subset_open and floe_subset_narrow in one. It is the cheaper way for an expression, since it does not
+ * even open the listings that their bounds rule out. */
+FLOE_API floe_status floe_subset_select(floe_store *store, const floe_subset_filter *filter,
+                                        floe_subset **out, floe_error *err);
+
 /* The same files as samples: those with one key are one item, wherever they lie. It leaves out what
  * FLOE_SUBSET_READABLE does. Reads the paths of its files, and keeps a table in a temporary file. */
 FLOE_API floe_status floe_subset_group(floe_subset *subset, floe_subset **out, floe_error *err);
@@ -77,8 +82,8 @@ typedef struct {
     size_t size;
     uint64_t version;
     uint64_t items, files;
-    uint64_t grouped;                  /* 1 if its items are samples */
-    uint64_t fingerprint;              /* equal for subsets that have the same items at the same positions */
+    uint64_t grouped;     /* 1 if its items are samples */
+    uint64_t fingerprint; /* tells subsets apart by the stored bytes at each of their positions */
     char identity[FLOE_IDENTITY_SIZE]; /* of its version, as from floe_store_identity */
 } floe_subset_info;
 #define FLOE_SUBSET_INFO_INIT FLOE_SIZED(floe_subset_info)
@@ -99,6 +104,18 @@ FLOE_API floe_status floe_subset_stat_many(floe_subset *subset, const char *cons
 FLOE_API floe_status floe_subset_follow_many(floe_subset *subset, const char *const *paths, size_t count,
                                              floe_entry *out, floe_error *err);
 FLOE_API floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *out, floe_error *err);
+
+/* floe_listing_open, for the subset's files and the folders that hold one. It steps over the store's other
+ * files one by one. The caller closes the listing before the subset. */
+FLOE_API floe_status floe_subset_list(floe_subset *subset, const char *path, unsigned flags,
+                                      floe_listing **out, floe_error *err);
+
+/* floe_txn_delete, for the files that `expression` is true of: among `paths`, which may be folders, or among
+ * all if that is NULL. So the commit is FLOE_CONFLICT if another writer has relabelled one of them. It judges
+ * the stored files, and is FLOE_INVALID once the transaction has changes. */
+FLOE_API floe_status floe_txn_delete_matching(floe_txn *txn, const floe_expression *expression,
+                                              const char *const *paths, size_t count, unsigned flags,
+                                              floe_error *err);
 
 /* Later selections take only the files that are in `subset`, which is of the extraction's version. */
 FLOE_API floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subset, floe_error *err);

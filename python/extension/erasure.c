@@ -35,13 +35,15 @@ static PyObject *purge(PyObject *module, PyObject *args) {
     ext_files *self;
     ext_texts paths, where;
     int recursive, ignore_missing, dry_run;
-    unsigned long long copies;
+    unsigned long long copies, changed;
+    floe_expression *filter;
     lists told;
     floe_purge_result result = FLOE_PURGE_RESULT_INIT;
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&O&O&pppKO!O!O!", ext_files_arg, &self, ext_texts_arg, &paths,
-                          ext_texts_arg, &where, &recursive, &ignore_missing, &dry_run, &copies, &PyList_Type,
-                          &told.erased, &PyList_Type, &told.copies, &PyList_Type, &told.traces))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&pppKKO!O!O!", ext_files_arg, &self, ext_texts_arg, &paths,
+                          ext_texts_arg, &where, ext_expression_arg, &filter, &recursive, &ignore_missing,
+                          &dry_run, &copies, &changed, &PyList_Type, &told.erased, &PyList_Type, &told.copies,
+                          &PyList_Type, &told.traces))
         return NULL;
     floe_purge_options options = {.size = sizeof options,
                                   .flags = (recursive ? FLOE_PURGE_RECURSIVE : 0) |
@@ -53,12 +55,15 @@ static PyObject *purge(PyObject *module, PyObject *args) {
                                   .survived = note_trace,
                                   .context = &told,
                                   .copies = copies,
-                                  .copy_found = note_copy};
+                                  .copy_found = note_copy,
+                                  .expression = filter,
+                                  .changed = changed};
     floe_condition *conditions = ext_conditions(&where, &options.where_count);
     options.where = conditions;
     bool done = conditions &&
                 EXT_RUN(call, self->store, floe_store_purge(call.store, &options, &result, &call.error));
     free(conditions);
+    floe_expression_free(filter);
     ext_texts_release(&paths);
     ext_texts_release(&where);
     return done ? result_of(&result) : NULL;

@@ -225,11 +225,17 @@ static PyObject *txn_add(ext_exclusive *self, PyObject *args) {
 static PyObject *txn_delete(ext_exclusive *self, PyObject *args) {
     ext_texts paths;
     int recursive, ignore_missing;
+    floe_expression *filter;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&pp", ext_texts_arg, &paths, &recursive, &ignore_missing)) return NULL;
+    if (!PyArg_ParseTuple(args, "O&ppO&", ext_texts_arg, &paths, &recursive, &ignore_missing,
+                          ext_expression_arg, &filter))
+        return NULL;
     unsigned flags =
         (recursive ? FLOE_DELETE_RECURSIVE : 0) | (ignore_missing ? FLOE_DELETE_IGNORE_MISSING : 0);
-    RUN_IN_TURN(self, result, floe_txn_delete(txn, paths.items, paths.count, flags, err));
+    RUN_IN_TURN(self, result,
+                filter ? floe_txn_delete_matching(txn, filter, paths.items, paths.count, flags, err)
+                       : floe_txn_delete(txn, paths.items, paths.count, flags, err));
+    floe_expression_free(filter);
     ext_texts_release(&paths);
     return result;
 }

@@ -46,13 +46,14 @@ static PyObject *view_load(PyObject *module, PyObject *args) {
     return fill(blank, store, subset, made);
 }
 
+/* Of a view, or of a store. */
 static PyObject *view_narrow(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *blank, *view;
     ext_texts paths, where;
     floe_expression *expression;
     floe_subset_filter filter = FLOE_SUBSET_FILTER_INIT;
-    if (!PyArg_ParseTuple(args, "O&O&zO&O&O&|O&:view", ext_files_arg, &blank, ext_view_arg, &view,
+    if (!PyArg_ParseTuple(args, "O&O&zO&O&O&|O&:view", ext_files_arg, &blank, ext_files_arg, &view,
                           &filter.folder, ext_texts_arg, &paths, ext_texts_arg, &where, ext_expression_arg,
                           &expression, ext_u64_arg, &filter.flags))
         return NULL;
@@ -61,15 +62,17 @@ static PyObject *view_narrow(PyObject *module, PyObject *args) {
     filter.path_count = paths.count;
     filter.where = conditions;
     filter.expression = expression;
-    floe_subset *subset = NULL;
+    floe_subset *from = view->subset, *subset = NULL;
+    ext_store *store = ext_store_hold(view->store);
     ext_call call;
-    bool made = conditions &&
-                EXT_RUN(call, view->store, floe_subset_narrow(view->subset, &filter, &subset, &call.error));
+    bool made = conditions && EXT_RUN(call, store,
+                                      from ? floe_subset_narrow(from, &filter, &subset, &call.error)
+                                           : floe_subset_select(call.store, &filter, &subset, &call.error));
     free(conditions);
     floe_expression_free(expression);
     ext_texts_release(&paths);
     ext_texts_release(&where);
-    return fill(blank, ext_store_hold(view->store), subset, made);
+    return fill(blank, store, subset, made);
 }
 
 static PyObject *view_group(PyObject *module, PyObject *args) {

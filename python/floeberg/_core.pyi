@@ -249,7 +249,14 @@ class Txn:
         path_template: str | None,
         /,
     ) -> None: ...
-    def delete(self, paths: Iterable[StrPath], recursive: bool, ignore_missing: bool, /) -> None: ...
+    def delete(
+        self,
+        paths: Iterable[StrPath] | None,
+        recursive: bool,
+        ignore_missing: bool,
+        filter: tuple[str, str | None] | None,
+        /,
+    ) -> None: ...
     def commit(self) -> Commit: ...
     def close(self) -> None: ...
 
@@ -261,10 +268,12 @@ def purge(
     files: Files,
     paths: Iterable[StrPath] | None,
     where: list[str],
+    filter: tuple[str, str | None] | None,
     recursive: bool,
     ignore_missing: bool,
     dry_run: bool,
     copies: int,
+    changed: int,
     erased: list[str],
     copies_found: list[tuple[str, str]],
     traces: list[tuple[bytes | None, str]],

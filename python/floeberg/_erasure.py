@@ -6,10 +6,10 @@ from typing import Literal, TypedDict, cast
 
 from . import _core
 from ._errors import NotErasedError
-from ._values import StrPath, Where, condition_texts, one_or_many
+from ._values import Parameters, StrPath, Where, condition_texts, filter_texts, one_or_many
 from ._writer import Writer
 
-_COPIES = {None: 0, "erase": 1, "keep": 2}  # as in erasure.h
+_CHOICES = {None: 0, "erase": 1, "keep": 2}  # as in erasure.h
 
 
 class Purged(TypedDict):
@@ -55,6 +55,9 @@ class Erasure(Writer):
         *,
         recursive: bool = False,
         where: Where | None = None,
+        filter: str | None = None,
+        parameters: Parameters | None = None,
+        changed: Literal["erase", "keep"] | None = None,
         copies: Literal["erase", "keep"] | None = None,
         ignore_missing: bool = False,
         dry_run: bool = False,
@@ -65,13 +68,18 @@ class Erasure(Writer):
         it or one of the paths matches nothing. NotErasedError means that a trace survives, or that other
         files have the same bytes and `copies` does not say what to do. After other failures, call it again.
         A moved file goes with its earlier names, and a name under which it lives on counts as a copy.
+
+        `filter` is a SQL condition, and works as `where` does. But a file that met it only in earlier
+        versions raises NotErasedError, unless `changed` says what to do with such files.
         """
-        if copies not in _COPIES:
-            raise ValueError(f"copies must be 'erase' or 'keep', not {copies!r}")
+        for name, choice in ("copies", copies), ("changed", changed):
+            if choice not in _CHOICES:
+                raise ValueError(f"{name} must be 'erase' or 'keep', not {choice!r}")
         chosen = None if paths is None else one_or_many(paths)
         erased: list[str] = []
         found: list[tuple[str, str]] = []
-        options = (condition_texts(where), recursive, ignore_missing, dry_run, _COPIES[copies])
+        conditions = condition_texts(where), filter_texts(filter, parameters)
+        options = (*conditions, recursive, ignore_missing, dry_run, _CHOICES[copies], _CHOICES[changed])
         with raising_traces() as traces:
             try:
                 counts = self._write(lambda head: _core.purge(head, chosen, *options, erased, found, traces))

@@ -80,7 +80,8 @@ class Reading(_core.Files):
         view = View._blank(self._settings)
         folder = None if path is None else os.fspath(path)
         conditions = condition_texts(where), filter_texts(filter, parameters)
-        _core.view_narrow(view, self._as_view(), folder, paths, *conditions)
+        # A filter on the store itself need not open the listings that it rules out.
+        _core.view_narrow(view, self._as_view() if filter is None else self, folder, paths, *conditions)
         return view
 
     @overload

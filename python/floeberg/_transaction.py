@@ -14,11 +14,13 @@ from ._labels import Table, load_labels
 from ._values import (
     Attributes,
     Compress,
+    Parameters,
     Ref,
     StrPath,
     attributes_json,
     column_type,
     compresses,
+    filter_texts,
     microseconds_of,
     one_or_many,
     ref_text,
@@ -288,10 +290,23 @@ class Transaction:
         self._txn.annotate_from(labels, ignore_missing)
 
     def delete(
-        self, path: StrPath | Iterable[StrPath], *, recursive: bool = False, ignore_missing: bool = False
+        self,
+        path: StrPath | Iterable[StrPath] | None = None,
+        *,
+        recursive: bool = False,
+        ignore_missing: bool = False,
+        filter: str | None = None,
+        parameters: Parameters | None = None,
     ) -> None:
-        """Removes one file or many, and with `recursive` folders. If one is missing, none is removed."""
-        self._txn.delete(one_or_many(path), recursive, ignore_missing)
+        """Removes one file or many, and with `recursive` folders. If one is missing, none is removed.
+
+        `filter` takes only the files that meet a SQL condition, at any depth of `path` or of the store. It
+        must be the transaction's first change. The commit conflicts if one of them is relabelled meanwhile.
+        """
+        if path is None and filter is None:
+            raise TypeError("delete needs a path or a filter")
+        paths = None if path is None else one_or_many(path)
+        self._txn.delete(paths, recursive, ignore_missing, filter_texts(filter, parameters))
 
     def commit(self) -> Commit:
         """Publishes the changes on top of the newest version, and moves the store there."""

@@ -47,6 +47,8 @@ CLI_FLAG(ENCODING, .name = "encoding", .value = "NAME",
          .help = "of a TABLE or LIST, such as cp1251 or shift_jis")
 CLI_FLAG(IGNORE_MISSING, .name = "ignore-missing", .help = "let paths pass that name nothing")
 CLI_FLAG(SPECIAL_BITS, .name = "special-bits", .help = "also restore set-user-ID and set-group-ID")
+CLI_FLAG(CHANGED, .name = "changed", .value = "erase|keep",
+         .help = "what to do with files that met --filter only earlier")
 CLI_FLAG(COPIES, .name = "copies", .value = "erase|keep",
          .help = "what to do with other files that have the same bytes")
 CLI_FLAG(NO_MOVES, .name = "no-moves", .help = "show a move as a change at each of its two paths")

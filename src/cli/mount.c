@@ -69,17 +69,21 @@ static floe_status run(cli_call *call, floe_error *err) {
     CLI_TRY(resolve_folder(call->operands.items[1], m.folder, err));
     cli_serve_options options = {
         .folder = m.folder, .allow_other = cli_has(call, FLAG_ALLOW_OTHER), .ready = announce, .context = &m};
-    return cli_serve(call->store, &options, err);
+    if (call->filter) CLI_TRY(cli_select(call, NULL, &options.shown, err));
+    floe_status s = cli_serve(call->store, &options, err);
+    floe_subset_close(options.shown);
+    return s;
 }
 
 const cli_command cli_mount = {
     .name = "mount",
     .operands = {"STORE", "FOLDER"},
-    .flags = FLAGS_OF_READS | FLAG(FOREGROUND) | FLAG(ALLOW_OTHER),
+    .flags = FLAGS_OF_READS | FLAG(FILTER) | FLAG(FOREGROUND) | FLAG(ALLOW_OTHER),
     .summary = "show a version as a read-only folder",
     .description =
         "Mounts one version on an empty folder, through FUSE, and returns once any program can read it.\n"
-        "Only the bytes that are read get fetched. 'fusermount3 -u FOLDER' unmounts it.",
+        "Only the bytes that are read get fetched. 'fusermount3 -u FOLDER' unmounts it.\n"
+        "With --filter it shows only the matching files, and the folders that hold one.",
     .examples =
         {
             {"s3://bucket/clips clips", "the newest version"},

@@ -132,8 +132,10 @@ static floe_status confirm(cli_call *call, floe_purge_options options, floe_erro
 }
 
 static floe_status run(cli_call *call, floe_error *err) {
-    if (call->operands.count == 1 && !cli_has(call, FLAG_FROM) && !cli_has(call, FLAG_WHERE))
-        return cli_misuse(call, err, "purge needs a PATH, --from LIST or --where KEY=VALUE");
+    if (call->operands.count == 1 && !cli_has(call, FLAG_FROM) && !cli_selects(call))
+        return cli_misuse(call, err, "purge needs a PATH, --from LIST, --where KEY=VALUE or --filter EXPR");
+    if (cli_has(call, FLAG_CHANGED) && !call->filter)
+        return cli_misuse(call, err, "--changed needs --filter");
     CLI_TRY(cli_gather_paths(call, 1, err));
     floe_purge_options options = {.size = sizeof options,
                                   .flags = cli_maintenance_flags(call),
@@ -144,12 +146,15 @@ static floe_status run(cli_call *call, floe_error *err) {
                                   .erased = print_erased,
                                   .survived = cli_print_problem,
                                   .context = call,
-                                  .copy_found = print_copy};
+                                  .copy_found = print_copy,
+                                  .expression = call->filter};
     floe_purge_result result = FLOE_PURGE_RESULT_INIT;
     if (cli_has(call, FLAG_RECURSIVE)) options.flags |= FLOE_PURGE_RECURSIVE;
     if (cli_has(call, FLAG_IGNORE_MISSING)) options.flags |= FLOE_PURGE_IGNORE_MISSING;
     if (cli_chose(call, FLAG_COPIES, "erase")) options.copies = FLOE_COPIES_ERASE;
     if (cli_chose(call, FLAG_COPIES, "keep")) options.copies = FLOE_COPIES_KEEP;
+    if (cli_chose(call, FLAG_CHANGED, "erase")) options.changed = FLOE_CHANGED_ERASE;
+    if (cli_chose(call, FLAG_CHANGED, "keep")) options.changed = FLOE_CHANGED_KEEP;
     if (!call->paths.count && cli_has(call, FLAG_FROM))
         return floe_error_set(err, FLOE_INVALID, "the LIST holds no path, so nothing was erased");
     CLI_TRY(cli_open_store(call, 0, err));
@@ -162,14 +167,16 @@ static floe_status run(cli_call *call, floe_error *err) {
 const cli_command cli_purge = {
     .name = "purge",
     .operands = {"STORE", "[PATH...]"},
-    .flags = FLAG(RECURSIVE) | FLAG(FROM) | FLAG(WHERE) | FLAG(NULL) | FLAG(ENCODING) | FLAG(YES) |
-             FLAG(COPIES) | FLAG(IGNORE_MISSING) | FLAG(DRY_RUN) | FLAG(SINGLE_WRITER),
+    .flags = FLAG(RECURSIVE) | FLAG(FROM) | FLAG(WHERE) | FLAG(FILTER) | FLAG(CHANGED) | FLAG(NULL) |
+             FLAG(ENCODING) | FLAG(YES) | FLAG(COPIES) | FLAG(IGNORE_MISSING) | FLAG(DRY_RUN) |
+             FLAG(SINGLE_WRITER),
     .summary = "erase files from all history, for good",
     .description =
         "Removes the files' bytes and names from every version, branch and tag, and then searches the store\n"
         "for them. A moved file goes with its earlier names. It asks first. It changes nothing if a PATH or\n"
         "--where matches nothing, or if other files have the same bytes and --copies is not given. Writers\n"
-        "that are at work meanwhile fail, and can try again. If it is cut short, run it again.",
+        "that are at work meanwhile fail, and can try again. If it is cut short, run it again.\n"
+        "A file that met --filter in an earlier version, but no longer does, stops it without --changed.",
     .examples =
         {
             {"store -r people/1207", "a folder"},

@@ -52,11 +52,7 @@ floe_status cli_select(cli_call *call, const char *path, floe_subset **out, floe
                                  .where = call->where,
                                  .where_count = call->values[FLAG_WHERE].count,
                                  .expression = call->filter};
-    floe_subset *all;
-    CLI_TRY(floe_subset_open(call->store, &all, err));
-    floe_status s = floe_subset_narrow(all, &filter, out, err);
-    floe_subset_close(all);
-    return s;
+    return floe_subset_select(call->store, &filter, out, err);
 }
 
 uint64_t cli_maintenance_flags(const cli_call *call) {

@@ -54,4 +54,11 @@ floe_status floe_finder_each(floe_finder *finder, const char *path, bool folders
 /* Says why `path` was not found. */
 floe_status floe_finder_missing(floe_finder *finder, const char *path, floe_error *err);
 
+/* floe_listing_open, of `state` or for NULL the store's version, and only with the files that `keeps`, unless
+ * that is NULL. In lookup.c. */
+typedef bool (*floe_entry_test)(const void *context, const floe_entry *entry);
+floe_status floe_listing_open_some(floe_store *store, floe_state *state, floe_entry_test keeps,
+                                   const void *context, const char *path, unsigned flags, floe_listing **out,
+                                   floe_error *err);
+
 #endif

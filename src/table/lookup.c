@@ -88,27 +88,46 @@ struct floe_listing {
     floe_buf name; /* of the entry below: the one file that was asked for, or the last subfolder */
     floe_entry entry;
     bool recursive;
+    floe_entry_test keeps;
+    const void *context;
     enum { AT_START, ON_FILE, ON_FOLDER, BEFORE_LONE_FILE, ENDED } place;
 };
 
-floe_status floe_listing_open(floe_store *store, const char *path, unsigned flags, floe_listing **out,
-                              floe_error *err) {
+floe_status floe_listing_open_some(floe_store *store, floe_state *state, floe_entry_test keeps,
+                                   const void *context, const char *path, unsigned flags, floe_listing **out,
+                                   floe_error *err) {
     *out = NULL;
     FLOE_TRY(floe_flags_check(flags, FLOE_LISTING_RECURSIVE, err));
     floe_listing *l = calloc(1, sizeof *l);
     if (!l) return floe_no_memory(err);
     l->recursive = flags & FLOE_LISTING_RECURSIVE;
+    l->keeps = keeps;
+    l->context = context;
     bool is_file = false;
     floe_status s = floe_path_folder(path, &l->prefix, err);
     if (!s) s = floe_buf_set(&l->name, floe_view_of(path), err);
-    if (!s) s = floe_finder_take(store, NULL, &l->finder, err);
+    if (!s) s = floe_finder_take(store, state, &l->finder, err);
     if (!s && l->name.len) s = floe_finder_find(l->finder, floe_view_of(path), &l->entry, &is_file, err);
-    l->place = is_file ? BEFORE_LONE_FILE : AT_START;
+    l->place = !is_file ? AT_START : !keeps || keeps(context, &l->entry) ? BEFORE_LONE_FILE : ENDED;
     if (s)
         floe_listing_close(l);
     else
         *out = l;
     return s;
+}
+
+floe_status floe_listing_open(floe_store *store, const char *path, unsigned flags, floe_listing **out,
+                              floe_error *err) {
+    return floe_listing_open_some(store, NULL, NULL, NULL, path, flags, out, err);
+}
+
+static floe_status skip_unwanted(floe_listing *l, floe_error *err) {
+    floe_finder *finder = l->finder;
+    for (size_t count = 1; finder->entry && !l->keeps(l->context, finder->entry); count++) {
+        if (count % 4096 == 0) FLOE_TRY(floe_check_interrupt(floe_store_env(finder->store), err));
+        FLOE_TRY(floe_finder_step(finder, err));
+    }
+    return FLOE_OK;
 }
 
 static floe_status move_on(floe_listing *l, floe_error *err) {
@@ -128,6 +147,7 @@ floe_status floe_listing_next(floe_listing *l, const floe_entry **out, floe_erro
     }
     if (l->place == ENDED) return FLOE_OK;
     FLOE_TRY(move_on(l, err));
+    if (l->keeps) FLOE_TRY(skip_unwanted(l, err));
     if (!l->finder->entry) {
         l->place = ENDED;
         return FLOE_OK;

@@ -219,4 +219,9 @@ def test_many_files_are_labelled_in_bounded_memory(local, tmp_path, rows):
     annotating = peak_own_memory("annotate", local.url, table)
     print(f"add: {adding / MIB:.0f} MiB, annotate: {annotating / MIB:.0f} MiB")
     assert local.paths("--where", "k=7", "--where", "l=7") == [f"{i:08}" for i in range(7, rows, 1000)]
-    assert max(adding, annotating) < 512 * MIB
+    assert local.paths("--filter", "k < 1 and l = k") == [f"{i:08}" for i in range(0, rows, 1000)]
+    filtering = peak_own_memory("ls", local.url, "--filter", "k >= 100")
+    removing = peak_own_memory("rm", local.url, "--filter", "l between 1 and 500")
+    print(f"ls: {filtering / MIB:.0f} MiB, rm: {removing / MIB:.0f} MiB")
+    assert local.json("info")[0]["files"] == rows // 2
+    assert max(adding, annotating, filtering, removing) < 512 * MIB

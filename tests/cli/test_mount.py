@@ -381,3 +381,15 @@ def test_memory_does_not_grow_with_the_files_that_are_seen(local, folder, folder
         grown = own_memory(process) - before
     print(f"{before} bytes, and then {grown} more")
     assert grown < (256 + folders) * 1024  # the paths alone are 100 kB a folder
+
+
+def test_a_filter_hides_other_files_and_their_folders(local, folder):
+    local.add({"a/big": b"123", "a/small": b"1", "b/small": b"2", "c/d/big": b"456"})
+    with mounted(local, folder, "--filter", "size > 1"):
+        assert sorted(os.listdir(folder)) == ["a", "c"]
+        assert {path: facts[0] for path, facts in describe_tree(folder).items()} == {
+            "a/big": b"123",
+            "c/d/big": b"456",
+        }
+        assert not (folder / "a/small").exists() and not (folder / "b").exists()
+    assert "(nearest: 'size')" in local.fails("mount", folder, "--filter", "sise > 1")

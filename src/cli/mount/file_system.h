@@ -11,6 +11,7 @@
 
 typedef struct {
     floe_store *store;
+    floe_subset *shown; /* NULL for all files */
     cli_nodes *nodes;
     pthread_mutex_t lock;
     void *files, *folders;           /* trees of the open ones, under `lock` */
@@ -24,7 +25,8 @@ typedef struct {
 /* ---- operations.c ---- */
 
 /* Release it even after a failure. That closes what is still open. */
-floe_status cli_file_system_init(cli_file_system *system, floe_store *store, floe_error *err);
+floe_status cli_file_system_init(cli_file_system *system, floe_store *store, floe_subset *shown,
+                                 floe_error *err);
 void cli_file_system_release(cli_file_system *system);
 /* The answers to the kernel's requests. Their context is a cli_file_system. */
 extern const struct fuse_lowlevel_ops cli_operations;

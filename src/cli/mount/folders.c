@@ -27,6 +27,12 @@ void cli_folder_free(void *folder) {
     free(folder);
 }
 
+static floe_status open_listing(const cli_file_system *system, const char *path, unsigned flags,
+                                floe_listing **out, floe_error *err) {
+    return system->shown ? floe_subset_list(system->shown, path, flags, out, err)
+                         : floe_listing_open(system->store, path, flags, out, err);
+}
+
 static floe_status describe(cli_file_system *system, const floe_entry *entry, cli_child *out,
                             floe_error *err) {
     out->entry = *entry;
@@ -45,7 +51,7 @@ floe_status cli_folders_find(cli_file_system *system, uint64_t parent, const cha
 
     floe_listing *listing;
     const floe_entry *first = NULL;
-    floe_status s = floe_listing_open(system->store, node.path, FLOE_LISTING_RECURSIVE, &listing, err);
+    floe_status s = open_listing(system, node.path, FLOE_LISTING_RECURSIVE, &listing, err);
     if (s == FLOE_INVALID) return FLOE_OK; /* no file has a name that is not UTF-8 */
     if (!s) s = floe_listing_next(listing, &first, err);
     if (!s && first && first->path[length]) {
@@ -110,7 +116,7 @@ static floe_status go_to(cli_folder *folder, uint64_t position, floe_error *err)
     if (!folder->listing || position < folder->position) {
         floe_listing_close(folder->listing);
         folder->position = DOTS;
-        CLI_TRY(floe_listing_open(folder->system->store, folder->node.path, 0, &folder->listing, err));
+        CLI_TRY(open_listing(folder->system, folder->node.path, 0, &folder->listing, err));
         CLI_TRY(step(folder, err));
     }
     for (; folder->entry && folder->position < position; folder->position++) CLI_TRY(step(folder, err));

@@ -20,14 +20,18 @@ static floe_status note_time(void *system, const floe_log_entry *entry, floe_err
     return FLOE_INTERRUPTED; /* the newest is enough */
 }
 
-floe_status cli_file_system_init(cli_file_system *system, floe_store *store, floe_error *err) {
+floe_status cli_file_system_init(cli_file_system *system, floe_store *store, floe_subset *shown,
+                                 floe_error *err) {
     floe_info info = FLOE_INFO_INIT;
-    *system = (cli_file_system){
-        .store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .user = getuid(), .group = getgid()};
+    *system = (cli_file_system){.store = store,
+                                .shown = shown,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .user = getuid(),
+                                .group = getgid()};
     floe_status s = floe_store_log(store, note_time, system, err);
     if (!s || s == FLOE_INTERRUPTED) s = floe_store_info(store, &info, err);
     floe_free(info.metadata_location);
-    system->file_count = info.files;
+    system->file_count = shown ? floe_subset_count(shown) : info.files;
     system->bytes = info.bytes;
     if (!s) s = cli_nodes_new(info.files, &system->nodes, err);
     return s;

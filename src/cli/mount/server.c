@@ -129,7 +129,7 @@ floe_status cli_serve(floe_store *store, const cli_serve_options *options, floe_
     CLI_TRY(cli_fuse_load(err));
     cli_fuse.set_log_func(report_for_libfuse);
     cli_file_system system;
-    floe_status s = cli_file_system_init(&system, store, err);
+    floe_status s = cli_file_system_init(&system, store, options->shown, err);
     cli_progress_end();
     if (!s) s = mount_and_run(&system, options, err);
     cli_file_system_release(&system);

@@ -2,11 +2,12 @@
 #ifndef CLI_MOUNT_SERVER_H
 #define CLI_MOUNT_SERVER_H
 
-#include <floeberg/store.h>
+#include <floeberg/view.h>
 
 typedef struct {
     const char *folder; /* an absolute path */
     bool allow_other;
+    floe_subset *shown; /* NULL for all files */
     /* Called once programs can read the mount. A failure unmounts it. */
     floe_status (*ready)(void *context, floe_error *err);
     void *context;

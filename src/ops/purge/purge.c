@@ -34,6 +34,7 @@ enum { MOST_ROUNDS = 50 };
 typedef struct {
     floe_store *store;
     floe_selection selection;
+    floe_filtering filtering;
     floe_search search;
     floe_state *head;
     floe_duplicates duplicates;
@@ -83,6 +84,11 @@ static floe_status check_references(const purge *p, floe_error *err) {
     floe_status s = floe_dead_packs_find(&dead, p->head->metadata, &(floe_map){0}, err);
     floe_dead_packs_release(&dead);
     return floe_is_damage(s) ? floe_wrap(err, s, "a version is damaged (" FLOE_RUN_REPAIR ")") : s;
+}
+
+static floe_status run_search(purge *p, floe_state *head, floe_error *err) {
+    FLOE_TRY(floe_filtering_update(&p->filtering, &p->search, head, err));
+    return floe_search_run(&p->search, head, err);
 }
 
 /* After a search of `head`. */
@@ -180,7 +186,7 @@ static floe_status prepare_erasure(void *context, floe_state *base, floe_write_q
                                    floe_proposal *out, floe_error *err) {
     purge *p = context;
     assert(p->fenced);
-    FLOE_TRY(floe_search_run(&p->search, base, err));
+    FLOE_TRY(run_search(p, base, err));
     FLOE_TRY(settle(p, base, err));
     FLOE_TRY(write_replacements(p, base, err));
     /* Listed for each try, so that it has all that this base reaches. */
@@ -268,10 +274,10 @@ static floe_status search_for_traces(purge *p, bool last_round, floe_error *err)
 static floe_status run_round(purge *p, bool last, floe_error *err) {
     uint64_t flags = p->selection.options.flags;
     if (!p->fenced) {
-        FLOE_TRY(floe_search_run(&p->search, p->head, err));
+        FLOE_TRY(run_search(p, p->head, err));
         FLOE_TRY(floe_selection_check_folders(&p->selection, err));
         bool purged_before = floe_property_number(p->head->metadata, FLOE_PURGE_EPOCH);
-        FLOE_TRY(floe_unmatched_check(&p->search, purged_before, &p->match, err));
+        FLOE_TRY(floe_unmatched_check(&p->search, &p->filtering, purged_before, &p->match, err));
         FLOE_TRY(settle(p, p->head, err));
         FLOE_TRY(check_references(p, err));
         if (flags & FLOE_MAINTENANCE_DRY_RUN) {
@@ -308,7 +314,7 @@ static floe_status run_rounds(purge *p, floe_error *err) {
 /* The mark goes last, and its removal cannot fail the purge: after any failure, the next run must find it. */
 static floe_status finish(const purge *p, floe_error *err) {
     floe_error failure;
-    floe_unmatched_warn(&p->search, p->result.resumed);
+    floe_unmatched_warn(&p->search, &p->filtering, p->result.resumed);
     FLOE_TRY(floe_selection_tell(&p->selection, FLOE_NAME_COPY, err));
     FLOE_TRY(floe_selection_tell(&p->selection, FLOE_NAME_ERASED, err));
     bool versioned = p->result.old_versions_removed || p->result.resumed;
@@ -332,5 +338,6 @@ floe_status floe_store_purge(floe_store *store, const floe_purge_options *option
     floe_state_release(p.head);
     floe_search_release(&p.search);
     floe_selection_release(&p.selection);
+    floe_filtering_release(&p.filtering);
     return s;
 }

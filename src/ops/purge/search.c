@@ -92,7 +92,7 @@ static floe_status note_listing(void *context, floe_view path, const floe_data_f
     return FLOE_OK;
 }
 
-static floe_status find_listings(floe_search *search, const floe_metadata *metadata, floe_error *err) {
+floe_status floe_search_find_listings(floe_search *search, const floe_metadata *metadata, floe_error *err) {
     FLOE_EACH_VALUE (floe_searched_listing, listing, &search->listings)
         listing->held = listing->changes = false;
     manifest_walk w = {search, .location = metadata->location};
@@ -255,16 +255,18 @@ static bool is_outdated(const floe_search *search) {
 }
 
 floe_status floe_search_run(floe_search *search, floe_state *head, floe_error *err) {
-    floe_columns unused =
-        FLOE_WITH_MODIFIED | (search->selection->options.where_count ? 0 : FLOE_WITH_ATTRIBUTES);
-    FLOE_TRY(find_listings(search, head->metadata, err));
+    const floe_purge_options *o = &search->selection->options;
+    floe_columns unused = FLOE_WITH_MODIFIED | (o->where_count ? 0 : FLOE_WITH_ATTRIBUTES);
+    const floe_keys *keys = o->expression && !o->where_count ? floe_expression_keys(o->expression) : NULL;
+    if (o->expression) unused &= ~floe_expression_columns(o->expression);
+    FLOE_TRY(floe_search_find_listings(search, head->metadata, err));
     FLOE_TRY(find_packs(search, head, err));
     if (is_outdated(search)) start_over(search);
     do {
         /* What goes from one listing may have other rows, or copies, in those that were searched before. */
         if (floe_search_is_behind(search)) start_over(search);
         pass p = {.search = search};
-        floe_rows_walk walk = {FLOE_WITH_ALL & ~unused, .visit = search_rows, .context = &p};
+        floe_rows_walk walk = {FLOE_WITH_ALL & ~unused, .visit = search_rows, .context = &p, .keys = keys};
         FLOE_TRY(floe_search_visit(search, is_unsearched, walk, &p.done, err));
         if (!floe_search_is_behind(search)) floe_selection_select_matches(search->selection);
     } while (floe_search_is_behind(search));

@@ -74,6 +74,8 @@ typedef struct {
 
 void floe_search_release(floe_search *search);
 
+/* The first step of a search, after which floe_search_visit works. */
+floe_status floe_search_find_listings(floe_search *search, const floe_metadata *metadata, floe_error *err);
 /* Searches the listings of every version in the metadata of `head`. A data file of another engine is
  * FLOE_UNSUPPORTED. */
 floe_status floe_search_run(floe_search *search, floe_state *head, floe_error *err);

@@ -64,7 +64,7 @@ floe_status floe_selection_init(floe_selection *s, const floe_purge_options *opt
                                err));
     const floe_purge_options *o = &s->options;
     /* A list that came out empty must not stand for the whole store, nor pass for a proof. */
-    if (o->paths ? !o->path_count : o->path_count || !o->where_count)
+    if (o->paths ? !o->path_count : o->path_count || !floe_selection_has_conditions(s))
         return floe_fail(err, FLOE_INVALID, "no path was given");
     for (size_t i = 0; i < o->where_count; i++)
         if (!o->where || !o->where[i].key || !o->where[i].value)
@@ -72,6 +72,12 @@ floe_status floe_selection_init(floe_selection *s, const floe_purge_options *opt
     for (size_t i = 0; i < o->path_count; i++) FLOE_TRY(give(s, o->paths[i], err));
     if (o->copies > FLOE_COPIES_KEEP)
         return floe_fail(err, FLOE_INVALID, "%" PRIu64 " does not say what to do with copies", o->copies);
+    if (o->changed > FLOE_CHANGED_KEEP)
+        return floe_fail(err, FLOE_INVALID, "%" PRIu64 " does not say what to do with changed files",
+                         o->changed);
+    if (o->expression && floe_expression_columns(o->expression) & FLOE_WITH_REFERENCE)
+        return floe_fail(err, FLOE_INVALID,
+                         "purge changes content_pack and content_item, so its filter cannot name them");
     s->nearest = calloc(o->where_count + 1, sizeof *s->nearest);
     return s->nearest ? FLOE_OK : floe_no_memory(err);
 }
@@ -87,7 +93,7 @@ void floe_selection_release(floe_selection *s) {
 
 uint64_t floe_selection_hash(const floe_selection *s) {
     const floe_purge_options *o = &s->options;
-    uint64_t sum = 0;
+    uint64_t sum = o->expression ? floe_expression_hash(o->expression) : 0;
     FLOE_EACH_VALUE (const floe_name, name, &s->given)
         sum += floe_hash(floe_view_at(name->text, name->length));
     for (size_t i = 0; i < o->where_count; i++) {
@@ -125,7 +131,7 @@ static unsigned marks_of(const floe_selection *s, floe_view path) {
 static bool is_erased(unsigned marks) { return marks & MET_FILE || (marks & (LOSES | SPARED)) == LOSES; }
 
 bool floe_selection_erases_name(const floe_selection *s, floe_view path) {
-    return (!s->options.where_count && is_covered(s, path, ASKING)) || is_erased(marks_of(s, path));
+    return (!floe_selection_has_conditions(s) && is_covered(s, path, ASKING)) || is_erased(marks_of(s, path));
 }
 
 bool floe_selection_has_part_of(const floe_selection *s, floe_view path) {
@@ -134,8 +140,16 @@ bool floe_selection_has_part_of(const floe_selection *s, floe_view path) {
 
 static bool meets_conditions(const floe_selection *s, const floe_row *row) {
     const floe_purge_options *o = &s->options;
-    return !o->where_count ||
-           (row->attributes.len && floe_attributes_match(row->attributes, o->where, o->where_count));
+    return floe_attributes_match(row->attributes, o->where, o->where_count) &&
+           (!o->expression || floe_expression_holds(o->expression, s->typed, row));
+}
+
+bool floe_selection_matches(const floe_selection *s, const floe_row *row) {
+    return is_covered(s, row->path, ASKING) && meets_conditions(s, row);
+}
+
+static bool is_kept(const floe_selection *s, floe_view path) {
+    return s->kept && floe_map_get(s->kept, floe_hash(path));
 }
 
 static bool has_bytes(const floe_row *row) { return row->size && !S_ISLNK(row->mode); }
@@ -149,7 +163,7 @@ bool floe_selection_suspects(const floe_selection *s, const floe_row *row) {
 }
 
 bool floe_selection_is_trace(const floe_selection *s, const floe_row *row) {
-    if (is_covered(s, row->path, ASKING) && meets_conditions(s, row)) return true;
+    if (floe_selection_matches(s, row) && !is_kept(s, row->path)) return true;
     if (is_erased(marks_of(s, row->path))) return true;
     return s->options.copies != FLOE_COPIES_KEEP && floe_selection_suspects(s, row) &&
            !floe_map_get(&s->acquitted, floe_content_key(row->size, row->checksum) + floe_hash(row->path));
@@ -198,7 +212,7 @@ static void add_mark(floe_selection *s, floe_name *name, unsigned mark) {
 }
 
 static void note_match(floe_selection *s, const floe_row *row, floe_name *name, floe_followed_file *file) {
-    if (!s->options.where_count || !file) {
+    if (!floe_selection_has_conditions(s) || !file) {
         add_mark(s, name, MET_FILE);
     } else if (!file->matched || row->updated_sequence_number > file->matched_sequence_number) {
         file->matched = name;
@@ -218,7 +232,8 @@ static floe_status note_content(floe_selection *s, const floe_row *row, floe_nam
 floe_status floe_selection_note(floe_selection *s, const floe_row *row, bool has_item, bool *erased,
                                 floe_followed_file **file, floe_error *err) {
     uint64_t key;
-    bool covered = is_covered(s, row->path, NOTING_ROW), matches = covered && meets_conditions(s, row);
+    bool covered = is_covered(s, row->path, NOTING_ROW);
+    bool matches = covered && meets_conditions(s, row) && !is_kept(s, row->path);
     floe_name *name = s->found.count ? find(&s->found, row->path, &key) : NULL;
     floe_followed_file *known = *file = floe_map_get(&s->followed, file_key(row));
     if (known && known->matched && known->matched != name)
@@ -226,7 +241,7 @@ floe_status floe_selection_note(floe_selection *s, const floe_row *row, bool has
     *erased |= matches || (name && name->marks & MET_FILE);
     if (!*erased) {
         if (name) name->marks |= SPARED;
-        if (covered && row->attributes.len) note_near_labels(s, row);
+        if (covered && row->attributes.len && !s->options.expression) note_near_labels(s, row);
         return FLOE_OK;
     }
     if (!name) FLOE_TRY(floe_selection_name(s, row->path, &name, err));

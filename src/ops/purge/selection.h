@@ -5,6 +5,7 @@
 #ifndef FLOE_OPS_PURGE_SELECTION_H
 #define FLOE_OPS_PURGE_SELECTION_H
 
+#include "expression/expression.h"
 #include "ops/purge/near.h"
 #include "pack/row.h"
 #include "util/map.h"
@@ -45,6 +46,10 @@ typedef struct {
     floe_map acquitted;  /* paths that share a content key with a selected file, but not its bytes */
     uint64_t copy_count; /* the found names that are copies */
 
+    /* For an expression. Both are borrowed from a floe_filtering. */
+    const floe_typed_columns *typed;
+    const floe_map *kept; /* by their hashes, the changed paths that stay */
+
     /* Of the rows that do not meet the conditions. */
     floe_nearest *nearest;       /* for each condition */
     char alike[FLOE_QUOTE_SIZE]; /* the path of one that all but does, in quotes, or "" */
@@ -59,6 +64,12 @@ floe_status floe_selection_init(floe_selection *selection, const floe_purge_opti
 void floe_selection_release(floe_selection *selection);
 /* Of the paths and the conditions, in any order. */
 uint64_t floe_selection_hash(const floe_selection *selection);
+
+static inline bool floe_selection_has_conditions(const floe_selection *selection) {
+    return selection->options.where_count || selection->options.expression;
+}
+/* Whether the row is among the given paths and meets the conditions, be its path changed or not. */
+bool floe_selection_matches(const floe_selection *selection, const floe_row *row);
 
 /* Threads may ask these while nothing is noted. */
 bool floe_selection_erases_name(const floe_selection *selection, floe_view path);

@@ -5,6 +5,22 @@
 #include "iceberg/draft.h"
 #include "ops/purge/search.h"
 
+/* ---- filtering.c: what must be known of a filter before a search uses it ---- */
+
+/* Starts as {0}. */
+typedef struct {
+    floe_typed_columns *typed;
+    floe_map kept;
+    bool judged;
+    int64_t sequence_number, snapshot_id; /* of the head that it has judged */
+    floe_error unknown_name;              /* has no status if there is none */
+} floe_filtering;
+
+void floe_filtering_release(floe_filtering *filtering);
+/* Before each search, of the same `head`. FLOE_EXISTS if a changed path stops the purge. */
+floe_status floe_filtering_update(floe_filtering *filtering, floe_search *search, floe_state *head,
+                                  floe_error *err);
+
 /* ---- unmatched.c: refuses a purge that would not find what it was asked for ---- */
 
 typedef enum {
@@ -15,10 +31,11 @@ typedef enum {
 
 /* After the first search. FLOE_NOT_FOUND, with what is near, if a given path or the conditions match nothing
  * in the storage. */
-floe_status floe_unmatched_check(floe_search *search, bool purged_before, floe_match *out, floe_error *err);
+floe_status floe_unmatched_check(floe_search *search, const floe_filtering *filtering, bool purged_before,
+                                 floe_match *out, floe_error *err);
 
 /* Warns of what was allowed to match nothing, and of labels that all but matched. */
-void floe_unmatched_warn(const floe_search *search, bool resumed);
+void floe_unmatched_warn(const floe_search *search, const floe_filtering *filtering, bool resumed);
 
 /* ---- moves.c: the other names of a file that goes ---- */
 

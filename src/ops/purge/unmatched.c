@@ -24,6 +24,8 @@ static floe_status search_for_leftovers(floe_search *search, bool *nameless, flo
     floe_selection searched;
     floe_absence absence = {search->store, &searched, .found = note_leftover, .context = search->selection};
     floe_status s = floe_selection_init(&searched, &search->selection->options, err);
+    searched.typed = search->selection->typed;
+    searched.kept = search->selection->kept;
     if (!s) s = floe_absence_search(&absence, err);
     *nameless = absence.nameless_bytes;
     floe_absence_release(&absence);
@@ -65,6 +67,13 @@ static floe_status describe_paths(floe_search *search, size_t count, const char 
 
 static void describe_conditions(const floe_selection *selection, floe_buf *out) {
     const floe_purge_options *o = &selection->options;
+    if (o->expression) {
+        floe_buf_printf(out, "nothing matched: %s%s met the filter%s",
+                        o->path_count ? "none of these files" : "no file",
+                        selection->kept->count ? " but those that are kept" : " ever",
+                        o->where_count ? " and had these attributes" : "");
+        return;
+    }
     floe_buf_printf(out, "nothing matched: %s had ",
                     o->path_count ? "none of these files ever" : "no file ever");
     for (size_t i = 0; i < o->where_count; i++) {
@@ -101,7 +110,8 @@ static floe_status refuse(floe_search *search, const char *way_on, floe_match *o
     return s;
 }
 
-floe_status floe_unmatched_check(floe_search *search, bool purged_before, floe_match *out, floe_error *err) {
+floe_status floe_unmatched_check(floe_search *search, const floe_filtering *filtering, bool purged_before,
+                                 floe_match *out, floe_error *err) {
     bool resumed, nameless;
     *out = FLOE_MATCH_ENOUGH;
     floe_selection *selection = search->selection;
@@ -112,13 +122,18 @@ floe_status floe_unmatched_check(floe_search *search, bool purged_before, floe_m
         return FLOE_OK;
     }
     FLOE_TRY(search_for_leftovers(search, &nameless, err));
-    return is_all_matched(selection) ? FLOE_OK : refuse(search, advice(nameless, purged_before), out, err);
+    if (is_all_matched(selection)) return FLOE_OK;
+    if (!filtering->unknown_name.status) return refuse(search, advice(nameless, purged_before), out, err);
+    return floe_fail(err, FLOE_INVALID, "%s. Nothing was erased%s", filtering->unknown_name.message,
+                     advice(nameless, purged_before));
 }
 
-void floe_unmatched_warn(const floe_search *search, bool resumed) {
+void floe_unmatched_warn(const floe_search *search, const floe_filtering *filtering, bool resumed) {
     const floe_selection *selection = search->selection;
     const char *example;
     size_t count = resumed ? 0 : floe_selection_unmatched(selection, &example);
+    if (filtering->unknown_name.status && !resumed)
+        floe_store_warn(search->store, "%s", filtering->unknown_name.message);
     if (count == 1) floe_store_warn(search->store, "%s was in no version", floe_quote(example));
     if (count > 1)
         floe_store_warn(search->store, "%zu of the paths were in no version, such as %s", count,

@@ -282,5 +282,6 @@ void floe_lineup_release(floe_lineup *lineup) {
     floe_map_release(&lineup->listings_by_id);
     floe_numbers_release(&lineup->rows_by_slot.starts);
     floe_numbers_release(&lineup->slots_by_row.starts);
+    free(lineup->partial);
     free(lineup);
 }

@@ -2,7 +2,10 @@
  *
  * Each pack has slots in that order. An item has one slot for each live row that refers to it, and an empty
  * one if there is none. So a slot is just the item's number, unless files of the pack share their bytes. A
- * lineup leads from a slot to its row and back. Subsets share it, and say which slots they have. */
+ * lineup leads from a slot to its row and back. Subsets share it, and say which slots they have.
+ *
+ * A partial lineup takes some listings for all that there are. Its files come in the same order, but where
+ * they share bytes with those of other listings, their slots differ from those in the whole lineup. */
 #ifndef FLOE_OPS_SCAN_LINEUP_H
 #define FLOE_OPS_SCAN_LINEUP_H
 
@@ -38,6 +41,7 @@ typedef struct {
     uint64_t rows, row_groups; /* of all listings, deleted ones included */
     bool scattered;            /* many rows lie far from those of the neighbouring slots */
     bool may_have_links;
+    floe_data_file *partial; /* a copy of its listings, or NULL if it has all of the version's */
     floe_lineup_listing listings[];
 } floe_lineup;
 

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+enum { MAY_BE_MISSING = 1 }; /* a flag for pick_below */
+
 typedef struct {
     floe_subset *from;
     const floe_subset_filter *filter;
@@ -38,15 +40,6 @@ static floe_status pick_paths(picking *p, floe_error *err) {
         for (size_t i = 0; !s && i < count; i++) s = pick_entry(p, &entries[i], err);
     }
     free(entries);
-    return s;
-}
-
-static floe_status pick_folder(picking *p, floe_error *err) {
-    floe_finder *finder;
-    uint64_t count;
-    FLOE_TRY(floe_finder_take(p->from->store, p->from->state, &finder, err));
-    floe_status s = floe_finder_each(finder, p->filter->folder, true, pick_entry, p, &count, err);
-    floe_finder_give(finder);
     return s;
 }
 
@@ -101,6 +94,30 @@ static floe_status sift(floe_subset **subset, const floe_subset_filter *filter,
     return s;
 }
 
+static floe_status pick_below(picking *p, floe_error *err) {
+    const floe_subset_filter *f = p->filter;
+    floe_finder *finder;
+    FLOE_TRY(floe_finder_take(p->from->store, p->from->state, &finder, err));
+    floe_status s = FLOE_OK;
+    for (size_t i = 0; !s && i < f->path_count; i++) {
+        uint64_t count = 0;
+        s = floe_finder_look_ahead(finder, f->paths, f->path_count, i, err);
+        if (!s) s = floe_finder_each(finder, f->paths[i], true, pick_entry, p, &count, err);
+        if (!s && !count && !(f->flags & MAY_BE_MISSING))
+            s = floe_fail(err, FLOE_NOT_FOUND, "no such file or folder in the store: %s",
+                          floe_quote(f->paths[i]));
+    }
+    floe_finder_give(finder);
+    return s;
+}
+
+floe_status floe_subset_keep_below(floe_subset **subset, const char *const *paths, size_t count,
+                                   bool may_be_missing, floe_error *err) {
+    floe_subset_filter filter = {
+        .paths = paths, .path_count = count, .flags = may_be_missing ? MAY_BE_MISSING : 0};
+    return sift(subset, &filter, pick_below, err);
+}
+
 floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *given, floe_subset **out,
                                floe_error *err) {
     floe_subset_filter filter;
@@ -113,10 +130,40 @@ floe_status floe_subset_narrow(floe_subset *subset, const floe_subset_filter *gi
 
     floe_subset *rest = floe_subset_retain(subset->ungrouped ? subset->ungrouped : subset);
     floe_status s = filter.paths ? sift(&rest, &filter, pick_paths, err) : FLOE_OK;
-    if (!s && filter.folder && *filter.folder) s = sift(&rest, &filter, pick_folder, err);
+    if (!s && filter.folder && *filter.folder)
+        s = floe_subset_keep_below(&rest, &filter.folder, 1, true, err);
     if (!s && filter.expression) s = sift(&rest, &filter, pick_by_expression, err);
     if (!s && filter.where_count) s = sift(&rest, &filter, pick_matches, err);
     if (!s && filter.flags & FLOE_SUBSET_NO_FINDER_FILES) s = floe_subset_omit_finder_files(&rest, err);
     if (!s && filter.flags & FLOE_SUBSET_READABLE) s = floe_subset_omit_dangling(&rest, NULL, err);
     return floe_subset_hand_over(rest, s, out);
+}
+
+static bool may_match(void *matcher, const floe_data_file *file) {
+    return floe_matcher_wants_listing(matcher, file);
+}
+
+floe_status floe_subset_select_state(floe_store *store, floe_state *state, const floe_subset_filter *given,
+                                     floe_subset **out, floe_error *err) {
+    floe_subset_filter filter;
+    floe_matcher *matcher = NULL;
+    floe_subset *some;
+    floe_sized_copy(&filter, given);
+    *out = NULL;
+    /* A path in a listing that is left out would pass for a missing one. */
+    if (filter.expression && !filter.paths)
+        FLOE_TRY(floe_matcher_new(filter.expression, state, &matcher, err));
+    floe_status s = floe_subset_open_listings(store, state, matcher ? may_match : NULL, matcher, &some, err);
+    if (!s) s = floe_subset_narrow(some, &filter, out, err);
+    floe_subset_close(some);
+    floe_matcher_free(matcher);
+    return s;
+}
+
+floe_status floe_subset_select(floe_store *store, const floe_subset_filter *filter, floe_subset **out,
+                               floe_error *err) {
+    floe_state *state = floe_store_state(store);
+    floe_status s = floe_subset_select_state(store, state, filter, out, err);
+    floe_state_release(state);
+    return s;
 }

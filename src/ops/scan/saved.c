@@ -1,5 +1,6 @@
 /* Subsets as bytes. docs/scans.md gives the layout. */
 #include "ops/scan/subset.h"
+#include "table/rows.h"
 #include "util/cursor.h"
 #include "util/hash.h"
 #include "util/text.h"
@@ -8,9 +9,9 @@
 
 #define MAGIC "FLOEVIEW"
 #define OBJECT "a saved view"
-enum { FORMAT = 1, HASH_BYTES = 8 };
+enum { FORMAT = 1, HASH_BYTES = 8, ID_BYTES = 8 };
 /* Purging one name of shared bytes keeps their pack and shifts its slots, which only their count shows. */
-enum { GROUPED = 1, COUNTS_COPIES = 2 };
+enum { GROUPED = 1, COUNTS_COPIES = 2, PARTIAL = 4 };
 
 static floe_status append_pack(floe_buf *out, const floe_subset_pack *pack, uint64_t flags, floe_error *err) {
     uint8_t *slots = NULL;
@@ -27,7 +28,8 @@ static floe_status append_pack(floe_buf *out, const floe_subset_pack *pack, uint
 floe_status floe_subset_save(const floe_subset *subset, uint8_t **data, size_t *length, floe_error *err) {
     floe_buf out = {0};
     floe_status s = FLOE_OK;
-    uint64_t flags = subset->ungrouped ? GROUPED : 0;
+    const floe_lineup *lineup = subset->lineup;
+    uint64_t flags = (subset->ungrouped ? GROUPED : 0) | (lineup->partial ? PARTIAL : 0);
     for (size_t i = 0; i < subset->pack_count; i++)
         if (floe_subset_pack_has_copies(&subset->packs[i])) flags |= COUNTS_COPIES;
     floe_buf_text(&out, MAGIC);
@@ -35,6 +37,9 @@ floe_status floe_subset_save(const floe_subset *subset, uint8_t **data, size_t *
     floe_buf_varint(&out, flags);
     floe_buf_counted(&out, floe_view_of(subset->state->metadata->uuid));
     floe_buf_varint(&out, floe_state_version(subset->state));
+    if (lineup->partial) floe_buf_varint(&out, lineup->listings_by_id.count * ID_BYTES);
+    for (size_t i = 0; lineup->partial && i < lineup->listings_by_id.count; i++)
+        floe_buf_le(&out, lineup->listings[i].id, ID_BYTES);
     for (size_t i = 0; !s && i < subset->pack_count; i++)
         s = append_pack(&out, &subset->packs[i], flags, err);
     floe_buf_le(&out, floe_hash(floe_buf_view(&out)), HASH_BYTES);
@@ -48,6 +53,7 @@ floe_status floe_subset_save(const floe_subset *subset, uint8_t **data, size_t *
 typedef struct {
     uint64_t flags, version;
     floe_view uuid;
+    floe_view listings; /* the ids of those of a partial lineup, in its order */
 } header;
 
 static floe_status read_header(floe_cursor *c, header *out, floe_error *err) {
@@ -60,10 +66,12 @@ static floe_status read_header(floe_cursor *c, header *out, floe_error *err) {
     c->pos = strlen(MAGIC);
     FLOE_TRY(floe_cursor_varint(c, "the format", &format, err));
     FLOE_TRY(floe_cursor_varint(c, "the flags", &out->flags, err));
-    if (format != FORMAT || out->flags > (GROUPED | COUNTS_COPIES))
+    if (format != FORMAT || out->flags > (GROUPED | COUNTS_COPIES | PARTIAL))
         return floe_fail(err, FLOE_UNSUPPORTED, "the saved view needs a newer floeberg");
     FLOE_TRY(floe_cursor_counted(c, "the store's UUID", &out->uuid, err));
     FLOE_TRY(floe_cursor_varint(c, "the version", &out->version, err));
+    out->listings = floe_view_of("");
+    if (out->flags & PARTIAL) FLOE_TRY(floe_cursor_counted(c, "the listings", &out->listings, err));
     return out->version <= INT64_MAX ? FLOE_OK : floe_cursor_fail(c, err, "the version is impossible");
 }
 
@@ -96,6 +104,23 @@ static bool all_live(const floe_subset_pack *live, const floe_bitmap *members) {
     return true;
 }
 
+static floe_status rewritten(const floe_state *state, floe_error *err) {
+    return floe_fail(err, FLOE_CONFLICT,
+                     "the packs of version %" PRIu64 " were rewritten after the view was saved",
+                     floe_state_version(state));
+}
+
+/* Takes its id off the front of `context`, a floe_view. */
+static bool is_next_listing(void *context, const floe_data_file *file) {
+    floe_view *ids = context;
+    uint64_t id;
+    if (ids->len < ID_BYTES || floe_file_listing_id(file, &id, NULL) ||
+        id != floe_load_le(ids->data, ID_BYTES))
+        return false;
+    *ids = floe_view_from(*ids, ID_BYTES);
+    return true;
+}
+
 /* The packs come in the order of `all`, so `*next` is the first that may still come. */
 static floe_status read_pack(floe_cursor *c, uint64_t flags, const floe_subset *all,
                              const floe_subset_pack **next, floe_subset *out, floe_error *err) {
@@ -113,9 +138,7 @@ static floe_status read_pack(floe_cursor *c, uint64_t flags, const floe_subset *
         return floe_subset_add(out, live, members, err);
     }
     floe_bitmap_free(members);
-    return floe_fail(err, FLOE_CONFLICT,
-                     "the packs of version %" PRIu64 " were rewritten after the view was saved",
-                     floe_state_version(all->state));
+    return rewritten(all->state, err);
 }
 
 floe_status floe_subset_load(floe_store *store, floe_view saved, floe_subset **out, floe_error *err) {
@@ -127,7 +150,10 @@ floe_status floe_subset_load(floe_store *store, floe_view saved, floe_subset **o
     FLOE_TRY(read_header(&c, &h, err));
     floe_state *own = floe_store_state(store);
     floe_status s = find_version(store, own, &h, &state, err);
-    if (!s) s = floe_subset_open_state(store, state, &all, err);
+    if (!s)
+        s = floe_subset_open_listings(store, state, h.flags & PARTIAL ? is_next_listing : NULL, &h.listings,
+                                      &all, err);
+    if (!s && h.listings.len) s = rewritten(state, err);
     if (!s) s = floe_subset_new(all, all->pack_count, &subset, err);
     for (const floe_subset_pack *next = s ? NULL : all->packs; !s && floe_cursor_left(&c);)
         s = read_pack(&c, h.flags, all, &next, subset, err);

@@ -99,16 +99,40 @@ static floe_status add_pack(void *subset, const floe_stored_pack *pack, uint32_t
     return floe_subset_add(subset, &(floe_subset_pack){pack, .slots = slots}, filled, err);
 }
 
-floe_status floe_subset_open_state(floe_store *store, floe_state *state, floe_subset **out, floe_error *err) {
+/* Leaves `out->files` NULL if all are wanted. */
+static floe_status pick_listings(const floe_files *all, floe_listing_picker wants, void *context,
+                                 floe_files *out, floe_error *err) {
+    if (!(out->files = calloc(all->count + 1, sizeof *out->files))) return floe_no_memory(err);
+    for (size_t i = 0; i < all->count; i++)
+        if (wants(context, &all->files[i])) out->files[out->count++] = all->files[i];
+    if (out->count < all->count) return FLOE_OK;
+    free(out->files);
+    out->files = NULL;
+    return FLOE_OK;
+}
+
+floe_status floe_subset_open_listings(floe_store *store, floe_state *state, floe_listing_picker wants,
+                                      void *context, floe_subset **out, floe_error *err) {
     const floe_files *files;
     const floe_packs *packs;
+    floe_files some = {0};
     floe_subset *subset;
     *out = NULL;
     FLOE_TRY(floe_state_check_schema(state, err));
     FLOE_TRY(floe_state_files_and_packs(store, state, &files, &packs, err));
     FLOE_TRY(floe_subset_new(&(floe_subset){.store = store, .state = state}, packs->count, &subset, err));
-    floe_status s = floe_lineup_new(store, files, packs, add_pack, subset, &subset->lineup, err);
+    floe_status s = wants ? pick_listings(files, wants, context, &some, err) : FLOE_OK;
+    if (!s)
+        s = floe_lineup_new(store, some.files ? &some : files, packs, add_pack, subset, &subset->lineup, err);
+    if (s)
+        free(some.files);
+    else
+        subset->lineup->partial = some.files;
     return floe_subset_hand_over(subset, floe_state_explain(store, state, s, err), out);
+}
+
+floe_status floe_subset_open_state(floe_store *store, floe_state *state, floe_subset **out, floe_error *err) {
+    return floe_subset_open_listings(store, state, NULL, NULL, out, err);
 }
 
 floe_status floe_subset_open(floe_store *store, floe_subset **out, floe_error *err) {
@@ -144,7 +168,7 @@ const floe_subset_pack *floe_subset_locate(const floe_subset *subset, const floe
                                            uint32_t *slot) {
     const floe_lineup *lineup = subset->lineup;
     const floe_subset_pack *pack = floe_map_get(&subset->by_id, entry->pack);
-    if (!pack) return NULL;
+    if (!pack || (lineup->partial && !floe_map_get(&lineup->listings_by_id, entry->listing))) return NULL;
     *slot = entry->item;
     if (floe_subset_pack_has_copies(pack)) {
         const floe_lineup_listing *listing = floe_map_get(&lineup->listings_by_id, entry->listing);
@@ -192,4 +216,11 @@ floe_status floe_subset_contains(floe_subset *subset, const char *path, bool *ou
     floe_finder_give(finder);
     *out = !s && *out && floe_subset_has(subset, &entry);
     return s;
+}
+
+static bool is_member(const void *subset, const floe_entry *entry) { return floe_subset_has(subset, entry); }
+
+floe_status floe_subset_list(floe_subset *subset, const char *path, unsigned flags, floe_listing **out,
+                             floe_error *err) {
+    return floe_listing_open_some(subset->store, subset->state, is_member, subset, path, flags, out, err);
 }

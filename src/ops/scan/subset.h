@@ -44,6 +44,10 @@ floe_subset *floe_subset_retain(floe_subset *subset);
 
 /* All files of `state`. */
 floe_status floe_subset_open_state(floe_store *store, floe_state *state, floe_subset **out, floe_error *err);
+/* Only those in the listings that `wants` picks, with a partial lineup if it leaves one out. */
+typedef bool (*floe_listing_picker)(void *context, const floe_data_file *file);
+floe_status floe_subset_open_listings(floe_store *store, floe_state *state, floe_listing_picker wants,
+                                      void *context, floe_subset **out, floe_error *err);
 
 static inline bool floe_subset_pack_has(const floe_subset_pack *pack, uint64_t slot) {
     return slot < pack->slots && (!pack->members || floe_bitmap_contains(pack->members, (int64_t)slot));
@@ -63,6 +67,16 @@ const floe_subset_pack *floe_subset_locate(const floe_subset *subset, const floe
 static inline bool floe_subset_has(const floe_subset *subset, const floe_entry *entry) {
     return floe_subset_locate(subset, entry, &(uint32_t){0});
 }
+
+/* ---- narrow.c ---- */
+
+/* floe_subset_select, of `state`. */
+floe_status floe_subset_select_state(floe_store *store, floe_state *state, const floe_subset_filter *filter,
+                                     floe_subset **out, floe_error *err);
+/* Replaces `*subset` with its files that are, or lie in, one of `paths`. One that names nothing in the
+ * version is FLOE_NOT_FOUND, unless they may be missing. */
+floe_status floe_subset_keep_below(floe_subset **subset, const char *const *paths, size_t count,
+                                   bool may_be_missing, floe_error *err);
 
 /* ---- each.c ---- */
 

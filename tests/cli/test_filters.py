@@ -1,0 +1,62 @@
+"""--filter on the commands that take it."""
+
+import pytest
+from support.command import read_tree
+
+FILES = {path: path.encode() for path in ["a/1", "a/2", "b/3", "b/4"]}
+
+
+@pytest.fixture
+def scored(local, tmp_path):
+    """The files are labelled in version 2, all but b/4."""
+    local.add(FILES)
+    (tmp_path / "labels.csv").write_text("path,score\na/1,0.5\na/2,0.90\nb/3,10\n")
+    local("annotate", tmp_path / "labels.csv")
+    return local
+
+
+def test_ls_and_get(scored, tmp_path):
+    assert scored.paths("--filter", "score > 0.8") == ["a/2", "b/3"]
+    assert scored.paths("a", "--filter", "score > 0.1", "--where", "score=0.5") == ["a/1"]
+    scored("get", tmp_path / "out", "--filter", "score is null or score = 0.9")
+    assert sorted(read_tree(tmp_path / "out")) == ["a/2", "b/4"]
+    assert "(nearest: 'score')" in scored.fails("ls", "--filter", "scor > 0.8")
+    assert "no file has the label 'score'" in scored.fails("ls", "--filter", "score > 0.8", "--at", "1")
+    assert "(score <here>=> 1)" in scored.fails("ls", "--filter", "score => 1", status=2)
+    assert b"(nearest: 'score')" in scored("ls", "--where", "Score=10").stderr
+    assert not scored("ls", "--where", "score=11").stderr
+
+
+@pytest.mark.parametrize("command", [["rm"], ["purge", "--yes"]])
+def test_a_slip_removes_nothing(scored, command):
+    for empty in ["", " "]:
+        scored.fails(*command, "--filter", empty, status=2)
+    assert "(nearest: 'score')" in scored.fails(*command, "--filter", "scor is null", "--ignore-missing")
+    assert "(nearest: 'score')" in scored.fails(*command, "--filter", "scor > 1")
+    assert "single quotes" in scored.fails(*command, "--filter", 'path != "a"')
+    assert scored.paths() == sorted(FILES)
+
+
+def test_rm(scored):
+    assert not scored.json("rm", "--filter", "true", "--from", "-", input=b"")[-1]["committed"]
+    assert "'c'" in scored.fails("rm", "c", "--filter", "true")
+    assert scored.json("rm", "--filter", "score < 1", "--dry-run")[-1]["removed"] == 2
+    assert scored.json("rm", "a", "a/2", "b/4", "--filter", "score > 0.8")[-1]["removed"] == 1
+    assert scored.json("rm", "--filter", "score is null")[-1]["removed"] == 1
+    assert scored.paths() == ["a/1", "b/3"]
+
+
+def test_purge_asks_about_files_that_matched_only_earlier(scored):
+    purge = ["purge", "--yes", "--filter"]
+    scored("rm", "a/1")
+    assert "3 files met the filter only in earlier versions" in scored.fails(*purge, "score is null")
+    scored(*purge, "score is null", "--changed", "keep")
+    assert scored.paths("--at", "1") == ["a/1", "a/2", "b/3"]
+    scored(*purge, "score < 0.6")
+    assert scored.paths("--at", "1") == ["a/2", "b/3"]
+    assert "no file ever met the filter" in scored.fails(*purge, "modified < '1999-01-01'")
+    scored("restore", "1")
+    assert "'b/3'" in scored.fails(*purge, "score > 1")
+    scored(*purge, "score > 0", "--changed", "erase")
+    assert scored.paths() == []
+    assert b"no file has the label" in scored(*purge, "score > 0", "--ignore-missing").stderr
