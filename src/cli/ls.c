@@ -87,7 +87,7 @@ const cli_command cli_ls = {
             {"store", "the top level"},
             {"store photos/2024 -rl", "every file of a folder, with sizes and times"},
             {"store --where label=cat --where split=train", "the files with both attributes"},
-            {"store --filter \"size > 1000 and path like '%.jpg'\"", "the files that meet a SQL condition"},
+            {"store --filter \"size < 1000 and path like '%.jpg'\"", "the files that meet a SQL condition"},
             {"store -r --json --at 1", "the first version, for a script"},
         },
     .run = run,

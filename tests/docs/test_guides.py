@@ -67,6 +67,18 @@ def test_erasure(store, language, options):
     assert files_of("store")["a.txt"] == b"a.txt"
 
 
+def test_filters(store, capsys):
+    with store.transaction() as tx:
+        tx.annotate("train/1.jpg", {"score": 0.9, "label": "cat"})
+        tx.annotate("a.txt", {"score": 0.5, "label": "dog"})
+        tx.annotate("b.txt", {"score": 0.7, "label": "robin's nest"})
+    assert shell("docs/filters.md").startswith(b"train/1.jpg\n")
+    assert list(read_tree(Path("unsure"))) == ["a.txt"]
+    made = python("docs/filters.md")
+    assert capsys.readouterr().out == "['train/1.jpg']\n"
+    assert (len(made["nests"]), len(made["pets"])) == (1, 2)
+
+
 def test_maintenance(store):
     before = files_of("store")
     fill(store, {"a.txt": b"again"})
