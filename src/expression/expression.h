@@ -38,7 +38,7 @@ bool floe_matcher_holds(floe_matcher *m, uint32_t row);
 bool floe_matcher_wants_listing(const floe_matcher *m, const floe_data_file *file);
 bool floe_matcher_wants_group(const floe_matcher *m, const floe_listing_footer *footer, size_t group);
 
-/* ---- Mistakes (check.c) ---- */
+/* ---- Mistakes (check.c, types.c) ---- */
 
 /* floe_expression_check, where a name must be in one of the versions, and types are those of the last. */
 floe_status floe_expression_check_states(const floe_expression *e, floe_store *store,

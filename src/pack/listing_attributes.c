@@ -166,8 +166,6 @@ floe_status floe_listing_attributes_decode(const floe_listing_footer *footer, si
     }
     size_t growth = wanted.keys && wanted.keys->packed ? FLOE_PACKED_MOST_GROWTH : *lacks_heavy ? 2 : 1;
     if (!s) s = join(&m, columns, rows, growth * FLOE_MAX_ATTRIBUTES, footer->file.name, out, err);
-    if (!s && wanted.keys && wanted.keys->apart)
-        s = floe_listing_cells_decode(footer, index, wanted, chunks, scratch, out, err);
     floe_buf_release(&m.text);
     floe_buf_release(&m.key);
     free(m.ends);

@@ -172,6 +172,8 @@ floe_status floe_listing_group_decode(const floe_listing_footer *footer, size_t 
     floe_status s = merges ? floe_listing_attributes_decode(footer, index, wanted, chunks, scratch, &merged,
                                                             &lacks_heavy, err)
                            : FLOE_OK;
+    if (!s && merges && wanted.keys && wanted.keys->apart)
+        s = floe_listing_cells_decode(footer, index, wanted, chunks, scratch, &merged, err);
     if (merges)
         text[FLOE_COLUMN_ATTRIBUTES] = merged.len - (place->end - place->first + 1) * sizeof(uint32_t);
     if (!s) s = allocate(footer, index, wanted.columns, arrays, text, out, err);
