@@ -30,7 +30,8 @@ typedef struct floe_store floe_store;
 typedef struct {
     uint64_t files, total_files;
     uint64_t bytes, total_bytes;
-    uint64_t reserved[4];
+    uint64_t skipped_files, skipped_bytes; /* those among them that an extraction found right already */
+    uint64_t reserved[2];
 } floe_progress;
 
 enum {
@@ -189,8 +190,9 @@ FLOE_API floe_status floe_extraction_set_flags(floe_extraction *extraction, unsi
 /* Selects files and folders; "" is everything. FLOE_NOT_FOUND for a path that names nothing. */
 FLOE_API floe_status floe_extraction_select(floe_extraction *extraction, const char *const *paths,
                                             size_t count, floe_error *err);
-/* Makes `folder` if need be, and replaces files that are there. A damaged file is left out with a warning;
- * the others are written, and the result is FLOE_CORRUPT. `done`, if not NULL, gets the final counts. */
+/* Makes `folder` if need be, and replaces files that are there. One that has the right size is read first,
+ * and if its content is right, none is fetched. A damaged file is left out with a warning; the others are
+ * written, and the result is FLOE_CORRUPT. `done`, if not NULL, gets the final counts. */
 FLOE_API floe_status floe_extraction_run(floe_extraction *extraction, const char *folder, floe_progress *done,
                                          floe_error *err);
 /* Writes the files as a POSIX tar stream instead, in byte order of their paths. A damaged file ends the call,

@@ -50,6 +50,7 @@ const cli_command cli_get = {
     .description =
         "Writes the named files and folders, or all, under the folder DEST at their full paths, with\n"
         "their times and modes. It replaces files that are there, and never writes outside DEST.\n"
+        "A file that is there with the right content is not fetched again.\n"
         "No file becomes set-user-ID or set-group-ID without --special-bits. Of a damaged store it writes\n"
         "what is intact, names what is lost, and fails.\n"
         "With - as DEST, the files go to standard output as a tar stream.",

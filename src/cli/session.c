@@ -163,7 +163,9 @@ void cli_print_done(cli_call *call, const char *verb, const char *noun, const fl
         cli_json_uint("bytes", done->bytes);
         cli_json_end();
     }
-    if (cli_wants_summary(call))
-        cli_printf("%s %s of version %" PRIu64 ": %s %s\n", verb, cli_count(done->files, noun).text, version,
-                   cli_size(done->bytes).text, moved);
+    if (!cli_wants_summary(call)) return;
+    cli_printf("%s %s of version %" PRIu64 ": %s %s", verb, cli_count(done->files, noun).text, version,
+               cli_size(done->bytes - done->skipped_bytes).text, moved);
+    if (done->skipped_files) cli_printf(", %s already there", cli_count(done->skipped_files, noun).text);
+    cli_print("\n");
 }

@@ -30,3 +30,14 @@ floe_entropy floe_entropy_draw(void) {
     memcpy(e.secret, (const void *)getauxval(AT_RANDOM), sizeof e.secret);
     return e;
 }
+
+/* The clock that gives files their times moves in steps: some milliseconds, or up to two seconds on a file
+ * system without fractions. A write within the step of the last one would leave no sign. A time that lies
+ * further ahead comes from another machine's clock. */
+void floe_wait_until_writes_show(uint64_t changed_ns) {
+    enum { NS_IN_S = 1000000000, WAIT_STEP_NS = 1000000 };
+    uint64_t longest = (uint64_t)2 * NS_IN_S;
+    uint64_t end = changed_ns + (changed_ns % NS_IN_S ? 0 : longest);
+    uint64_t most = end == changed_ns ? NS_IN_S / 50 : longest;
+    while (end - floe_file_clock_ns() <= most) nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
+}

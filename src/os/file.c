@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/vfs.h>
@@ -78,6 +79,39 @@ int floe_rename_if_absent(const char *from, const char *to) {
     if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS) return errno;
     /* A file system without hard links, such as exFAT. */
     return renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) ? errno : 0;
+}
+
+static bool is_unsupported(int failure) { return failure == EINVAL || failure == ENOSYS; }
+
+int floe_move_if_absent(int from_folder, const char *from, int to_folder, const char *to) {
+    struct stat st;
+    if (!renameat2(from_folder, from, to_folder, to, RENAME_NOREPLACE)) return 0;
+    if (!is_unsupported(errno)) return errno;
+    if (!fstatat(to_folder, to, &st, AT_SYMLINK_NOFOLLOW)) return EEXIST;
+    return renameat(from_folder, from, to_folder, to) ? errno : 0;
+}
+
+int floe_swap_names(int folder, const char *name, int other_folder, const char *other) {
+    if (!renameat2(folder, name, other_folder, other, RENAME_EXCHANGE)) return 0;
+    return is_unsupported(errno) ? EOPNOTSUPP : errno;
+}
+
+int floe_sync_file_system(int folder) {
+    int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int failure = fd < 0 || syncfs(fd) ? errno : 0;
+    floe_close(fd);
+    return failure;
+}
+
+/* The kernel refuses a read lease on such a file, and a network file system on most others too. A writer that
+ * comes while the lease is held has a signal sent, so that is set to one which is ignored by default. */
+bool floe_is_open_for_writing(int folder, const char *name) {
+    int fd = floe_open_source_file(folder, name, false, &(bool){true});
+    bool asks = fd >= 0 && floe_is_on_local_disk(fd) && !fcntl(fd, F_SETSIG, SIGURG);
+    bool refused = asks && fcntl(fd, F_SETLEASE, F_RDLCK) && errno == EAGAIN;
+    if (asks && !refused) fcntl(fd, F_SETLEASE, F_UNLCK); /* a fork may have copied the descriptor */
+    floe_close(fd);
+    return refused;
 }
 
 bool floe_is_on_local_disk(int fd) {

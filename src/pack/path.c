@@ -4,6 +4,7 @@
 #include "util/text.h"
 
 #include <limits.h>
+#include <strings.h>
 
 #include <floeberg/store.h>
 
@@ -46,6 +47,18 @@ bool floe_path_is_finders(floe_view path) {
          path = floe_view_from(path, (size_t)(slash + 1 - path.data)))
         if (floe_view_starts(path, floe_view_of("__MACOSX/"))) return true;
     return floe_view_starts(path, floe_view_of("._")) || floe_view_equal(path, floe_view_of(".DS_Store"));
+}
+
+bool floe_path_is_sync_state(floe_view path) {
+    const size_t length = sizeof FLOE_STATE_FOLDER - 1;
+    for (floe_view part; path.len >= length;) {
+        bool last = !floe_view_split(&path, '/', &part);
+        if (last) part = path;
+        if (part.len == length && !strncasecmp((const char *)part.data, FLOE_STATE_FOLDER, length))
+            return true;
+        if (last) break;
+    }
+    return false;
 }
 
 floe_status floe_link_check(const char *path, floe_view target, floe_error *err) {

@@ -16,6 +16,12 @@ floe_status floe_path_folder(const char *folder, floe_buf *out, floe_error *err)
 /* Whether macOS puts such a file beside the user's: `.DS_Store`, `._name`, or anything in `__MACOSX`. */
 bool floe_path_is_finders(floe_view path);
 
+/* The folder in which pull and push keep their state, and a file that it always has. */
+#define FLOE_STATE_FOLDER ".floeberg"
+#define FLOE_STATE_LOCK "lock"
+/* Whether a part of `path` is that folder's name, in any case. */
+bool floe_path_is_sync_state(floe_view path);
+
 /* Whether `path` lies inside the folder `folder`, which has no trailing slash. */
 static inline bool floe_path_inside(floe_view path, floe_view folder) {
     return path.len > folder.len && path.data[folder.len] == '/' && floe_view_starts(path, folder);

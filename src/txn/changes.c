@@ -105,6 +105,11 @@ floe_status floe_txn_replace_found(floe_txn *txn, floe_view path, const floe_ent
     return floe_dependencies_note(&txn->dependencies, path, FLOE_DEP_OWN_LABELS, NULL, err);
 }
 
+floe_status floe_txn_rely_on(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err) {
+    return floe_dependencies_note(&txn->dependencies, path, stored ? FLOE_DEP_CONTENT : FLOE_DEP_ABSENT,
+                                  stored, err);
+}
+
 floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err) {
     const floe_entry *file;
     bool stored;

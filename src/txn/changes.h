@@ -94,6 +94,10 @@ floe_status floe_txn_inherit_labels(floe_txn *txn, const floe_entry *replaced, f
  * if another writer has changed that file, or added one. */
 floe_status floe_txn_replace_unchanged(floe_txn *txn, floe_view path, floe_error *err);
 
+/* The commit is refused unless the store's file at `path` has the content and mode of `stored`, or is absent
+ * if that is NULL. This holds in the version that the transaction began on. */
+floe_status floe_txn_rely_on(floe_txn *txn, floe_view path, const floe_entry *stored, floe_error *err);
+
 /* The commit is FLOE_CONFLICT if another writer has changed the stored file. */
 floe_status floe_txn_remove(floe_txn *txn, floe_view path, floe_error *err);
 /* Counts a source file that was left out because the store has it, and takes back any change of the path

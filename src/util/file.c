@@ -1,7 +1,9 @@
 /* Reads files and writes temporary ones, with messages for what fails. */
 #include "util/file.h"
 
+#include "util/bytes.h"
 #include "util/cursor.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 #include <errno.h>
@@ -49,4 +51,9 @@ static floe_status write_to_descriptor(void *self, floe_view bytes, floe_error *
 floe_sink floe_sink_for_descriptor(int descriptor) {
     return (floe_sink){write_to_descriptor,
                        (void *)(intptr_t)descriptor}; // NOLINT(performance-no-int-to-ptr)
+}
+
+uint64_t floe_file_stamp(const struct stat *st) {
+    uint64_t parts[] = {st->st_ino, floe_time_ns(st->st_ctim)};
+    return floe_hash(floe_view_at(parts, sizeof parts));
 }

@@ -257,10 +257,44 @@ static void many_small_files_take_few_requests(void **state) {
     assert_in_range(faulty_bytes(r->faulty, CALL_READ, "packs/"), 10000 * 4096, 10000 * 4110);
 
     faulty_reset(r->faulty, 2, FAIL_FOR_GOOD);
-    assert_fails(extract(r, NULL, r->tree), FLOE_IO, "");
+    assert_fails(extract(r, NULL, tree_rig_at(r, "second")), FLOE_IO, "");
     faulty_reset(r->faulty, 0, FAIL_ONCE);
     r->on_progress = interrupt;
     assert_fails(extract(r, NULL, r->tree), FLOE_INTERRUPTED, "");
+    tree_rig_free(r);
+}
+
+static void only_files_that_are_right_are_skipped(void **state) {
+    (void)state;
+    enum { SIZE = 600000 };
+    tree_rig *r = tree_rig_new(current_place, NULL);
+    char *out = test_folder_new(), *other = floe_format("%s/other name", out),
+         *mode = floe_format("%s/mode", out);
+    const char *const *names = STRINGS("content", "kind", "mode", "right", "target", "time");
+    for (const char *const *root = STRINGS(r->tree, out); *root; root++) {
+        bool stored = *root == r->tree;
+        tree_put(*root, "content", floe_view_of(stored ? "new" : "old"), S_IFREG | 0644, TREE_TIME);
+        tree_put(*root, "kind", floe_view_of("right"), stored ? S_IFLNK | 0777 : S_IFREG | 0777, TREE_TIME);
+        tree_put(*root, "mode", floe_view_of("same"), S_IFREG | (stored ? 0600 : 0644), TREE_TIME);
+        tree_put(*root, "target", floe_view_of(stored ? "mode" : "time"), S_IFLNK | 0777, TREE_TIME);
+        tree_put(*root, "time", floe_view_of("same"), S_IFREG | 0644, TREE_TIME + stored);
+        tree_random_file(*root, "right", SIZE, 1);
+    }
+    require(!link(mode, other));
+    assert_ok(tree_rig_add(r, NULL, plain));
+    faulty_reset(r->faulty, 0, FAIL_ONCE);
+    assert_ok(extract(r, names, out));
+    require(done.files == 6 && done.skipped_files == 3 && done.skipped_bytes == SIZE + 8);
+    struct stat st;
+    require(!stat(other, &st) && (st.st_mode & 0777) == 0644 && !unlink(other));
+    assert_same_trees(out, r->tree);
+
+    faulty_reset(r->faulty, 0, FAIL_ONCE);
+    assert_ok(extract(r, names, out));
+    require(done.skipped_files == 6 && !faulty_count(r->faulty, CALL_READ, "packs/"));
+    free(other);
+    free(mode);
+    tree_remove(out);
     tree_rig_free(r);
 }
 
@@ -321,6 +355,7 @@ int main(void) {
         cmocka_unit_test(damaged_files_are_left_out_and_the_rest_is_written),
         cmocka_unit_test(a_file_that_fails_leaves_the_old_one),
         cmocka_unit_test(many_small_files_take_few_requests),
+        cmocka_unit_test(only_files_that_are_right_are_skipped),
         cmocka_unit_test(pages_are_fetched_once_and_copies_are_files_of_their_own),
         cmocka_unit_test(any_allocation_may_fail),
     };

@@ -13,6 +13,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define TEMPORARY_PREFIX FLOE_STATE_FOLDER "-"
+
 floe_status floe_destination_open(floe_destination *d, const char *folder, floe_error *err) {
     *d = (floe_destination){.fd = -1};
     if (!folder || !*folder) return floe_fail(err, FLOE_INVALID, "the destination's name is empty");
@@ -32,11 +34,17 @@ void floe_destination_close(floe_destination *d) {
 
 floe_output floe_output_in(floe_destination *destination) {
     floe_output o = {.destination = destination, .descent = floe_descent_from(destination->fd), .fd = -1};
-    snprintf(o.temporary, sizeof o.temporary, ".floeberg-%016" PRIx64, floe_random(NULL));
+    snprintf(o.temporary, sizeof o.temporary, TEMPORARY_PREFIX "%016" PRIx64, floe_random(NULL));
     return o;
 }
 
 void floe_output_release(floe_output *o) { floe_descent_release(&o->descent); }
+
+bool floe_is_temporary_name(const char *name) {
+    const size_t length = sizeof TEMPORARY_PREFIX - 1;
+    return !strncmp(name, TEMPORARY_PREFIX, length) && strlen(name) == length + 16 &&
+           floe_parse_hex(floe_view_of(name + length), &(uint64_t){0});
+}
 
 #define quote_target(o) floe_quote_joined((o)->destination->name, floe_view_of((o)->entry->path))
 
@@ -44,14 +52,23 @@ static floe_status unwritable(const floe_output *o, int number, floe_error *err)
     return floe_fail_errno(err, number, "cannot write %s", quote_target(o));
 }
 
-static floe_status enter_folder(floe_output *o, const floe_entry *entry, floe_error *err) {
-    floe_view path = floe_view_of(entry->path);
+static floe_status take_entry(floe_output *o, const floe_entry *entry, floe_view *path, floe_error *err) {
+    *path = floe_view_of(entry->path);
     o->entry = entry;
     /* Anyone may have written the store. */
-    if (floe_path_check(path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
+    if (floe_path_check(*path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
+    if (!o->destination->place) return FLOE_OK;
+    o->destination->place(entry, o->place);
+    *path = floe_view_of(o->place);
+    return FLOE_OK;
+}
+
+static floe_status enter_folder(floe_output *o, const floe_entry *entry, floe_error *err) {
+    floe_view path;
     size_t reached;
+    FLOE_TRY(take_entry(o, entry, &path, err));
     int failure = floe_descent_enter(&o->descent, path, true, &reached);
-    o->name = entry->path + reached;
+    o->name = (const char *)path.data + reached;
     if (failure != ELOOP && failure != ENOTDIR) return failure ? unwritable(o, failure, err) : FLOE_OK;
     return floe_fail(err, FLOE_EXISTS, "cannot write %s: %s is %s, not a folder", quote_target(o),
                      floe_quote_joined(o->destination->name, floe_view_at(path.data, reached)),
@@ -124,4 +141,47 @@ floe_status floe_output_begin(floe_output *o, const floe_entry *entry, floe_erro
     if (S_ISLNK(entry->mode)) return floe_link_check(entry->path, floe_view_of(""), err);
     FLOE_TRY(enter_folder(o, entry, err));
     return create(o, NULL, err);
+}
+
+/* ---- Content that is on this disk already ---- */
+
+static bool has_content(const floe_local_file *file, const floe_entry *entry) {
+    return file->has_checksum && file->size == entry->size && file->checksum == entry->checksum;
+}
+
+floe_status floe_output_copy(floe_output *o, const floe_entry *entry, int folder, const char *name,
+                             floe_local_file *source, const floe_env *env, bool *copied, floe_error *err) {
+    *copied = false;
+    if (!S_ISREG(entry->mode) || !S_ISREG(source->mode) || source->size != entry->size) return FLOE_OK;
+    FLOE_TRY(floe_output_begin(o, entry, err));
+    int failure = floe_local_file_read(folder, name, source, o->fd, env);
+    if ((*copied = has_content(source, entry))) return floe_output_end(o, FLOE_OK, err);
+    /* Any other failure comes again, with its message, when the store's bytes are written. */
+    floe_output_end(o, FLOE_CONFLICT, NULL);
+    return failure == EINTR ? floe_fail(err, FLOE_INTERRUPTED, "interrupted") : FLOE_OK;
+}
+
+static bool has_details(const floe_local_file *file, const floe_entry *entry) {
+    return (file->mode == entry->mode || S_ISLNK(file->mode)) && file->modified_us == entry->modified_us &&
+           file->owner == geteuid();
+}
+
+floe_status floe_output_keep(floe_output *o, const floe_entry *entry, const floe_env *env, bool *kept,
+                             floe_error *err) {
+    floe_view path;
+    size_t reached;
+    floe_local_file file;
+    *kept = false;
+    if (take_entry(o, entry, &path, NULL) || floe_descent_enter(&o->descent, path, false, &reached))
+        return FLOE_OK;
+    const char *name = (const char *)path.data + reached;
+    if (floe_local_file_examine(o->descent.fd, name, &file) || !file.mode) return FLOE_OK;
+    if (file.size == entry->size && !((file.mode ^ entry->mode) & S_IFMT) &&
+        floe_local_file_read(o->descent.fd, name, &file, -1, env) == EINTR)
+        return floe_fail(err, FLOE_INTERRUPTED, "interrupted");
+    /* Whatever lies at such a place is taken for the entry, even if that turns out to be damaged. */
+    if (o->destination->place && !has_content(&file, entry)) unlinkat(o->descent.fd, name, 0);
+    if (!has_content(&file, entry) || (*kept = has_details(&file, entry))) return FLOE_OK;
+    /* A change in place would reach the file's other hard links, which may lie outside the destination. */
+    return floe_output_copy(o, entry, o->descent.fd, name, &file, env, kept, err);
 }

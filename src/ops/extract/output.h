@@ -2,14 +2,20 @@
 #ifndef FLOE_OPS_EXTRACT_OUTPUT_H
 #define FLOE_OPS_EXTRACT_OUTPUT_H
 
+#include "ops/extract/local_file.h"
 #include "os/descent.h"
 
 #include <floeberg/store.h>
 
 #include <stdatomic.h>
 
+/* Writes the path at which a file is to lie, in place of its own. */
+enum { FLOE_PLACE_SIZE = 48 };
+typedef void (*floe_placer)(const floe_entry *entry, char out[FLOE_PLACE_SIZE]);
+
 /* Threads may share it. */
 typedef struct {
+    floe_placer place; /* or NULL */
     int fd;
     char *name;              /* with a trailing slash */
     atomic_bool lost_detail; /* its file system refused a mode or a time */
@@ -26,11 +32,15 @@ typedef struct {
     const floe_entry *entry;
     const char *name;   /* of the entry, in its folder */
     char temporary[32]; /* the name that each file has until it is whole */
+    char place[FLOE_PLACE_SIZE];
     int fd;
 } floe_output;
 
 floe_output floe_output_in(floe_destination *destination);
 void floe_output_release(floe_output *output);
+
+/* Whether it is a name that files have while they are written, and keep if the process is killed. */
+bool floe_is_temporary_name(const char *name);
 
 /* These fail with FLOE_CORRUPT for an entry that no file can be made of. After any failure, whatever had the
  * entry's name before is untouched. */
@@ -43,5 +53,15 @@ floe_status floe_output_put(floe_output *output, const floe_entry *entry, floe_v
 floe_status floe_output_begin(floe_output *output, const floe_entry *entry, floe_error *err);
 floe_status floe_output_write(floe_output *output, floe_view piece, floe_error *err);
 floe_status floe_output_end(floe_output *output, floe_status so_far, floe_error *err);
+
+/* Makes the entry's file from the local file `source`, which is examined, and has `name` in `folder`.
+ * `*copied` is false if that turns out not to have the entry's content. */
+floe_status floe_output_copy(floe_output *output, const floe_entry *entry, int folder, const char *name,
+                             floe_local_file *source, const floe_env *env, bool *copied, floe_error *err);
+
+/* Finds out, by reading it, whether the file that has the entry's name has its content too. If so it is
+ * `*kept`, or copied where its time, mode or owner is not what a new file would have. */
+floe_status floe_output_keep(floe_output *output, const floe_entry *entry, const floe_env *env, bool *kept,
+                             floe_error *err);
 
 #endif

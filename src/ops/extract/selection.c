@@ -45,7 +45,7 @@ floe_status floe_extraction_limit(floe_extraction *extraction, floe_subset *subs
     return FLOE_OK;
 }
 
-static floe_status note_entry(void *context, const floe_entry *entry, floe_error *err) {
+floe_status floe_selection_add(void *context, const floe_entry *entry, floe_error *err) {
     floe_extraction *extraction = context;
     if (extraction->limit && !floe_subset_has(extraction->limit, entry)) return FLOE_OK;
     /* The sorter's record: the file's place in the order, then its entry; and as its value, the path. */
@@ -65,7 +65,7 @@ static floe_status select_paths(floe_extraction *extraction, const char *const *
         uint64_t files = 0;
         if (floe_store_is_remote(extraction->store) && count > 1)
             s = floe_finder_look_ahead(finder, paths, count, i, err);
-        if (!s) s = floe_finder_each(finder, paths[i], true, note_entry, extraction, &files, err);
+        if (!s) s = floe_finder_each(finder, paths[i], true, floe_selection_add, extraction, &files, err);
         if (s || files || !*paths[i]) continue;
         if (extraction->loss.status)
             floe_store_warn(extraction->store, "left out: %s, which is lost or was never there",

@@ -2,6 +2,7 @@
 #ifndef FLOE_OPS_EXTRACT_SELECTION_H
 #define FLOE_OPS_EXTRACT_SELECTION_H
 
+#include "ops/extract/output.h"
 #include "table/store.h"
 #include "util/sorter.h"
 
@@ -11,8 +12,12 @@ struct floe_extraction {
     floe_sorter *sorter;
     struct floe_subset *limit; /* or NULL */
     unsigned flags;
-    floe_error loss; /* why `state` has only what remains of its version, if that is so */
+    floe_placer place; /* or NULL */
+    floe_error loss;   /* why `state` has only what remains of its version, if that is so */
 };
+
+/* Selects one file. This is a floe_entry_visitor. */
+floe_status floe_selection_add(void *extraction, const floe_entry *entry, floe_error *err);
 
 /* FLOE_CORRUPT if files may be missing from the selection. */
 floe_status floe_selection_check_whole(const floe_extraction *extraction, floe_error *err);

@@ -2,6 +2,8 @@
 #include "content/pack_window.h"
 #include "ops/extract/output.h"
 #include "ops/extract/selection.h"
+#include "os/folder.h"
+#include "pack/path.h"
 
 #include <stdlib.h>
 
@@ -28,6 +30,7 @@ typedef struct {
     uint64_t filled; /* the memory that the job in the free slot needs */
     floe_progress progress;
     uint64_t damaged;
+    bool was_empty, has_sync_state; /* the destination */
 } run;
 
 /* Some neighbouring files, or one big one. */
@@ -37,7 +40,8 @@ typedef struct {
     floe_buf paths; /* theirs, each with its NUL */
 
     uint64_t files, bytes; /* written */
-    floe_buf damage;       /* a message, with its NUL, for each file that was left out */
+    uint64_t skipped_files, skipped_bytes;
+    floe_buf damage; /* a message, with its NUL, for each file that was left out */
 } file_job;
 
 /* ---- One job ---- */
@@ -120,14 +124,34 @@ static floe_status write_stream(worker *w, const floe_entry *entry, floe_error *
     return s == FLOE_CORRUPT && !floe_content_is_in_page(entry) ? write_despite_damage(w, entry, err) : ended;
 }
 
+/* Takes the files that are right already out of the job. */
+static floe_status skip_files(worker *w, floe_error *err) {
+    file_job *job = w->job;
+    size_t left = 0;
+    for (size_t i = 0; i < job->count; i++) {
+        const floe_entry *entry = &job->entries[i];
+        bool kept;
+        FLOE_TRY(floe_output_keep(&w->output, entry, floe_store_env(w->run->store), &kept, err));
+        if (kept) {
+            job->skipped_files++;
+            job->skipped_bytes += entry->size;
+        } else {
+            job->entries[left++] = *entry;
+        }
+    }
+    job->count = left;
+    return FLOE_OK;
+}
+
 /* Damage is noted, and is no failure. `err` is not NULL. */
 static floe_status write_files(run *r, file_job *job, bool reports, floe_error *err) {
     const char *path = (const char *)job->paths.data;
     for (size_t i = 0; i < job->count; i++, path += strlen(path) + 1) job->entries[i].path = path;
     worker w = {job, r, reports, floe_output_in(&r->destination), 0, 0};
-    floe_status s = job->entries->size > FLOE_STREAMED_ABOVE
-                        ? conclude(&w, write_stream(&w, job->entries, err), err)
-                        : write_batches(&w, err);
+    floe_status s = r->was_empty ? FLOE_OK : skip_files(&w, err);
+    if (!s && job->count)
+        s = job->entries->size > FLOE_STREAMED_ABOVE ? conclude(&w, write_stream(&w, job->entries, err), err)
+                                                     : write_batches(&w, err);
     floe_output_release(&w.output);
     return s;
 }
@@ -145,8 +169,11 @@ static floe_status add_entry(file_job *job, const floe_entry *entry, floe_error 
 
 /* Takes in what a job did, whether or not it got to its end, and empties it. */
 static void collect(run *r, file_job *job) {
-    r->progress.files += job->files;
-    r->progress.bytes += job->bytes;
+    r->progress.files += job->files + job->skipped_files;
+    r->progress.bytes += job->bytes + job->skipped_bytes;
+    r->progress.skipped_files += job->skipped_files;
+    r->progress.skipped_bytes += job->skipped_bytes;
+    job->skipped_files = job->skipped_bytes = 0;
     FLOE_EACH_STRING (message, &job->damage) {
         floe_store_warn(r->store, "left out: %s", message);
         r->damaged++;
@@ -206,8 +233,17 @@ static bool has_room(const run *r, const file_job *job, const floe_entry *entry)
     return job->count < r->limits.files && r->filled + cost_of(r, job, entry) <= r->limits.bytes;
 }
 
+static bool is_left_out(const run *r, const floe_entry *entry) {
+    return r->has_sync_state && floe_path_is_sync_state(floe_view_of(entry->path));
+}
+
 static floe_status add_to_job(void *context, const floe_entry *entry, floe_error *err) {
     run *r = context;
+    if (is_left_out(r, entry)) {
+        floe_store_warn(r->store, "left out: %s, since pull and push keep their state there",
+                        floe_quote(entry->path));
+        return FLOE_OK;
+    }
     if (entry->size > FLOE_LARGE_FILE_ABOVE) return write_large(r, entry, err);
     file_job *job = floe_pipeline_slot(r->jobs);
     if (!has_room(r, job, entry)) {
@@ -221,14 +257,24 @@ static floe_status add_to_job(void *context, const floe_entry *entry, floe_error
 
 static floe_status add_to_totals(void *context, const floe_entry *entry, floe_error *err) {
     run *r = context;
+    if (is_left_out(r, entry)) return FLOE_OK;
     r->progress.total_bytes += entry->size;
     return ++r->progress.total_files % 65536 ? FLOE_OK : floe_check_interrupt(floe_store_env(r->store), err);
+}
+
+static bool is_empty(int folder) {
+    floe_folder entries = floe_folder_open(folder, ".");
+    bool has_entry = floe_folder_next(&entries);
+    return !floe_folder_close(&entries) && !has_entry;
 }
 
 static floe_status write_all(run *r, floe_extraction *extraction, const char *folder, floe_error *err) {
     floe_store *store = r->store;
     r->limits = floe_store_is_remote(store) ? remote : on_disk;
     FLOE_TRY(floe_destination_open(&r->destination, folder, err));
+    r->destination.place = extraction->place;
+    r->was_empty = is_empty(r->destination.fd);
+    r->has_sync_state = floe_has_sync_state(r->destination.fd);
     size_t jobs =
         (size_t)floe_min(r->limits.jobs, 2 * floe_store_threads(store, floe_store_is_remote(store)));
     floe_pipeline_options options = {jobs,    sizeof(file_job), UNPACKING_BYTES, .context = r,

@@ -112,35 +112,6 @@ static floe_status find_stored(adding *a, floe_found **place, floe_error *err) {
     return FLOE_OK;
 }
 
-/* Takes the files, of which any may be NULL, out of the array. The loader is paused, which the lookups need,
- * so they all come first. */
-static floe_status add_files(adding *a, floe_found **files, size_t count, floe_error *err) {
-    floe_import *import = &a->import;
-    floe_entry rows[FLOE_BATCH_FILES];
-    size_t row_count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (files[i] && floe_ingest_needs_row(import, files[i])) rows[row_count++] = files[i]->stored;
-    if (row_count) FLOE_TRY(floe_txn_read_ahead(import->txn, rows, row_count, err));
-    for (size_t i = 0; i < count; i++) {
-        floe_found *file = files[i];
-        bool reused;
-        if (!file) continue;
-        FLOE_TRY(floe_ingest_look_up(import, file, err));
-        FLOE_TRY(floe_ingest_reuse_unread(import, file, &reused, err));
-        if (!reused) continue;
-        import->progress.files++;
-        import->progress.bytes += file->size;
-        free(file);
-        files[i] = NULL;
-    }
-    for (size_t i = 0; i < count; i++) {
-        floe_found *file = files[i];
-        files[i] = NULL;
-        if (file) FLOE_TRY(floe_loader_add(a->loader, file, err));
-    }
-    return floe_store_report(import->store, &import->progress, err);
-}
-
 static floe_status add_batch(void *context, floe_found **files, size_t count, floe_error *err) {
     adding *a = context;
     FLOE_TRY(floe_loader_pause(a->loader, err));
@@ -149,7 +120,7 @@ static floe_status add_batch(void *context, floe_found **files, size_t count, fl
         if (archive) files[i] = NULL;
         FLOE_TRY(archive ? floe_unpacking_add(a->unpacking, archive, err) : find_stored(a, &files[i], err));
     }
-    return add_files(a, files, count, err);
+    return floe_loader_add_batch(a->loader, files, count, err);
 }
 
 static floe_status add_waiting(adding *a, floe_error *err) {
@@ -165,7 +136,7 @@ static floe_status add_waiting(adding *a, floe_error *err) {
             s = floe_sorter_next(a->waiting, &next, err);
         }
         if (!s) s = floe_loader_pause(a->loader, err);
-        if (!s) s = add_files(a, files, count, err);
+        if (!s) s = floe_loader_add_batch(a->loader, files, count, err);
         while (count) free(files[--count]);
     }
     floe_sorter_free(a->waiting);

@@ -4,15 +4,11 @@
 #include "format/text/lines.h"
 #include "os/clock.h"
 #include "util/file.h"
-#include "util/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <time.h>
 #include <unistd.h>
-
-enum { NS_IN_S = 1000000000, WAIT_STEP_NS = 1000000 };
 
 void floe_disk_way_release(floe_disk_way *way) {
     if (!way->source) return;
@@ -54,27 +50,13 @@ static floe_status unreadable(const floe_found *file, int number, floe_error *er
     return floe_fail_errno(err, number, "cannot read %s", floe_found_quote(file));
 }
 
-static uint64_t nanoseconds(struct timespec time) {
-    return (uint64_t)time.tv_sec * NS_IN_S + (uint64_t)time.tv_nsec;
-}
-
 static void describe(floe_found *file, const struct stat *st) {
     file->size = (uint64_t)st->st_size;
     file->modified_us = floe_modified_us(st);
     file->mode = st->st_mode;
-    file->changed_ns = nanoseconds(st->st_ctim);
-    file->natural_time = file->changed_ns == nanoseconds(st->st_mtim);
-    file->stamp = floe_hash(floe_view_at((uint64_t[]){st->st_ino, file->changed_ns}, 2 * sizeof(uint64_t)));
-}
-
-/* The clock that gives files their times moves in steps: some milliseconds, or up to two seconds on a file
- * system without fractions. A write within the step of the last one would leave no sign. So a file is read
- * only once that step is over. A time that lies further ahead comes from another machine's clock. */
-static void wait_until_writes_show(const floe_found *file) {
-    uint64_t longest = (uint64_t)2 * NS_IN_S;
-    uint64_t end = file->changed_ns + (file->changed_ns % NS_IN_S ? 0 : longest);
-    uint64_t most = end == file->changed_ns ? NS_IN_S / 50 : longest;
-    while (end - floe_file_clock_ns() <= most) nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
+    file->changed_ns = floe_time_ns(st->st_ctim);
+    file->natural_time = file->changed_ns == floe_time_ns(st->st_mtim);
+    file->stamp = floe_file_stamp(st);
 }
 
 floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err) {
@@ -82,7 +64,7 @@ floe_status floe_disk_examine_open(int fd, floe_found *file, floe_error *err) {
     if (fstat(fd, &st)) return unreadable(file, errno, err);
     if (!S_ISREG(st.st_mode)) return FLOE_OK;
     describe(file, &st);
-    wait_until_writes_show(file);
+    floe_wait_until_writes_show(file->changed_ns);
     return FLOE_OK;
 }
 
@@ -141,7 +123,7 @@ floe_status floe_disk_examine(floe_found *const *files, size_t count, floe_error
     for (size_t i = 0; !s && i < count; i++)
         if (floe_is_on_disk(files[i]->source) && !files[i]->archive) s = examine(&way, files[i], err);
     floe_disk_way_release(&way);
-    for (size_t i = 0; !s && i < count; i++) wait_until_writes_show(files[i]);
+    for (size_t i = 0; !s && i < count; i++) floe_wait_until_writes_show(files[i]->changed_ns);
     return s;
 }
 
@@ -150,7 +132,7 @@ static floe_status load_link(int folder, const char *name, const floe_file_range
     if (got < 0 && errno != EINVAL) return unreadable(range->file, errno, err);
     struct stat st;
     bool same = (size_t)got == range->length && !fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) &&
-                nanoseconds(st.st_ctim) == range->file->changed_ns;
+                floe_time_ns(st.st_ctim) == range->file->changed_ns;
     return same ? FLOE_OK : floe_found_changed(range->file, "was replaced", err);
 }
 
@@ -171,7 +153,7 @@ floe_status floe_disk_check(int fd, const floe_found *file, floe_error *err) {
     if ((uint64_t)st.st_size != file->size)
         return floe_found_changed(file, (uint64_t)st.st_size > file->size ? "grew" : "shrank", err);
     /* A program can put the time of modification back, but not the ctime. */
-    bool same = floe_modified_us(&st) == file->modified_us && nanoseconds(st.st_ctim) == file->changed_ns;
+    bool same = floe_modified_us(&st) == file->modified_us && floe_time_ns(st.st_ctim) == file->changed_ns;
     return same ? FLOE_OK : floe_found_changed(file, "changed", err);
 }
 

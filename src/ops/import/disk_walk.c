@@ -3,7 +3,9 @@
 
 #include "io/backend.h"
 #include "io/schemes/url.h"
+#include "ops/extract/local_file.h"
 #include "ops/import/other_store.h"
+#include "pack/path.h"
 #include "util/file.h"
 #include "util/sorter.h"
 #include "util/text.h"
@@ -65,6 +67,7 @@ static floe_status read_names(folder *f, floe_folder *entries, floe_buf *path, f
         const char *entry = floe_folder_next(entries);
         if (!entry) return entries->failure ? unreadable(f, entries->failure, err) : FLOE_OK;
         bool subfolder = floe_folder_at_subfolder(entries, floe_follows_links(&f->walk->disk.source));
+        if (subfolder && !strcmp(entry, FLOE_STATE_FOLDER) && floe_has_sync_state(entries->fd)) continue;
         path->len = f->path.len;
         floe_buf_text(path, entry);
         if (subfolder) floe_buf_byte(path, '/');
@@ -230,7 +233,8 @@ static floe_status begin_with_folder(walk *w, const char *path, int place, const
     if (floe_backend_abilities(backend).folder && !stat(floe_backend_location(backend), &store))
         w->store = (floe_identity){store.st_dev, store.st_ino};
     if (floe_identity_is(w->store, st)) return floe_refuse_own_store(source, err);
-    if (may_be_store(place)) FLOE_TRY(floe_other_store_open(source->import, source->root, other_store, err));
+    if (!source->import->only_folders && may_be_store(place))
+        FLOE_TRY(floe_other_store_open(source->import, source->root, other_store, err));
     return *other_store ? FLOE_OK : start_listing(w, NULL, floe_view_of(""), &w->unlisted, err);
 }
 

@@ -23,9 +23,11 @@ typedef struct {
     floe_filter filter;
     floe_pool *pool;
     unsigned threads;
-    bool remote;          /* some source is in a bucket */
-    bool has_store;       /* some source is a store on a disk */
-    bool follows_changes; /* the transaction had some before */
+    bool remote;           /* some source is in a bucket */
+    bool has_store;        /* some source is a store on a disk */
+    bool only_folders;     /* a source that is a store counts as a plain folder */
+    bool moves_by_content; /* a moved file need not have kept its time, unless it is short */
+    bool follows_changes;  /* the transaction had some before */
 
     floe_labelling *labelling; /* or NULL. Not for tasks */
     floe_buf labels;           /* of one file: see floe_ingest_labels */

@@ -3,6 +3,7 @@
 
 #include "content/content.h"
 #include "io/blob/origin.h"
+#include "ops/import/discovery.h"
 #include "ops/import/ingest.h"
 #include "ops/import/still_packed.h"
 #include "util/hash.h"
@@ -210,9 +211,36 @@ static floe_status take_differing(floe_loader *l, floe_error *err) {
     return FLOE_OK;
 }
 
-floe_status floe_loader_add(floe_loader *l, floe_found *file, floe_error *err) {
+static floe_status add_file(floe_loader *l, floe_found *file, floe_error *err) {
     FLOE_TRY(take(l, file, err));
     return take_differing(l, err);
+}
+
+floe_status floe_loader_add_batch(floe_loader *l, floe_found **files, size_t count, floe_error *err) {
+    floe_import *import = l->import;
+    floe_entry rows[FLOE_BATCH_FILES];
+    size_t row_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (files[i] && floe_ingest_needs_row(import, files[i])) rows[row_count++] = files[i]->stored;
+    if (row_count) FLOE_TRY(floe_txn_read_ahead(import->txn, rows, row_count, err));
+    for (size_t i = 0; i < count; i++) {
+        floe_found *file = files[i];
+        bool reused;
+        if (!file) continue;
+        FLOE_TRY(floe_ingest_look_up(import, file, err));
+        FLOE_TRY(floe_ingest_reuse_unread(import, file, &reused, err));
+        if (!reused) continue;
+        import->progress.files++;
+        import->progress.bytes += file->size;
+        free(file);
+        files[i] = NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        floe_found *file = files[i];
+        files[i] = NULL;
+        if (file) FLOE_TRY(add_file(l, file, err));
+    }
+    return floe_store_report(import->store, &import->progress, err);
 }
 
 floe_status floe_loader_pause(floe_loader *l, floe_error *err) {

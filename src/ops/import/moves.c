@@ -13,6 +13,7 @@ enum {
     SORT_SHARE = 4,
     NUMBER_BYTES = 8,
     GROUP_BYTES = 3 * NUMBER_BYTES + 1,
+    TELLING_BYTES = 1024, /* shorter files are often the same by chance */
     BATCH_BYTES = 8 << 20,
     STEPS_BETWEEN_CHECKS = 4096
 };
@@ -67,11 +68,15 @@ static void append_backwards(floe_buf *out, floe_view text) {
     for (size_t i = 0; to && i < text.len; i++) to[i] = text.data[text.len - 1 - i];
 }
 
+static int64_t time_of(const floe_mirror_moves *m, const floe_entry *file) {
+    return m->import->moves_by_content && file->size >= TELLING_BYTES ? 0 : file->modified_us;
+}
+
 static void begin_file(floe_mirror_moves *m, const floe_entry *file, uint8_t kind) {
     floe_buf_clear(&m->key);
     floe_buf_be(&m->key, file->checksum, NUMBER_BYTES);
     floe_buf_be(&m->key, file->size, NUMBER_BYTES);
-    floe_buf_be(&m->key, (uint64_t)file->modified_us, NUMBER_BYTES);
+    floe_buf_be(&m->key, (uint64_t)time_of(m, file), NUMBER_BYTES);
     floe_buf_byte(&m->key, S_ISLNK(file->mode));
     append_backwards(&m->key, floe_view_of(file->path));
     floe_buf_byte(&m->key, '/');
@@ -109,13 +114,13 @@ static floe_status decode_removed(floe_view key, floe_view value, floe_buf *path
 
 /* ---- Candidates ---- */
 
-static uint64_t hash_of(const floe_entry *file) {
-    uint64_t parts[] = {file->size, (uint64_t)file->modified_us, S_ISLNK(file->mode)};
+static uint64_t hash_of(const floe_mirror_moves *m, const floe_entry *file) {
+    uint64_t parts[] = {file->size, (uint64_t)time_of(m, file), S_ISLNK(file->mode)};
     return floe_hash(floe_view_at(parts, sizeof parts));
 }
 
 static floe_status add_candidate(floe_mirror_moves *m, const floe_entry *file, floe_error *err) {
-    floe_entry_record record = {hash_of(file), file->checksum, floe_stamps_key(file), *file};
+    floe_entry_record record = {hash_of(m, file), file->checksum, floe_stamps_key(file), *file};
     return floe_entry_table_add(m->candidates, record, err);
 }
 
@@ -156,9 +161,9 @@ floe_status floe_mirror_moves_find(floe_mirror_moves *m, const floe_found *file,
         FLOE_TRY(floe_entry_table_finish(m->candidates, err));
     }
     floe_entry wanted = floe_found_entry(file, checksum ? *checksum : 0);
-    FLOE_TRY(floe_entry_table_find(m->candidates, hash_of(&wanted), wanted.checksum, out, err));
+    FLOE_TRY(floe_entry_table_find(m->candidates, hash_of(m, &wanted), wanted.checksum, out, err));
     const floe_entry *found = *out ? &(*out)->entry : NULL;
-    if (found && (found->size != wanted.size || found->modified_us != wanted.modified_us ||
+    if (found && (found->size != wanted.size || time_of(m, found) != time_of(m, &wanted) ||
                   (checksum && found->checksum != *checksum)))
         *out = NULL;
     return FLOE_OK;
