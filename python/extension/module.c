@@ -7,7 +7,7 @@
 // clang-format off
 #define AREAS(X) \
     X(arrow) X(column) X(entry) X(erasure) X(files) X(fragment) X(history) X(items) X(labels) X(listing) \
-    X(maintenance) X(store) X(txn) X(view) X(whole_version)
+    X(maintenance) X(store) X(sync) X(txn) X(view) X(whole_version)
 // clang-format on
 
 #define DECLARE_TYPE(name) extern PyType_Spec ext_##name##_spec;

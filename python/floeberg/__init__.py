@@ -28,6 +28,7 @@ from ._maintenance import Collected, Compacted, Finding, Reindexed, Relocated, R
 from ._reading import IOStats, View
 from ._settings import StorageOptions
 from ._store import Store, open
+from ._sync import FolderChange, Pulled
 from ._transaction import Commit, Transaction
 from ._whole_version import FileCounts, Info, ObjectCounts
 
@@ -53,6 +54,7 @@ __all__ = [
     "File",
     "FileCounts",
     "Finding",
+    "FolderChange",
     "IOStats",
     "Info",
     "LogEntry",
@@ -60,6 +62,7 @@ __all__ = [
     "NamedVersion",
     "NotErasedError",
     "ObjectCounts",
+    "Pulled",
     "Purged",
     "RefEntry",
     "Reindexed",

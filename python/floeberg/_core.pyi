@@ -12,6 +12,7 @@ from ._errors import Damage
 from ._file import File
 from ._maintenance import Finding, Repaired
 from ._reading import IOStats
+from ._sync import Pulled, Row
 from ._transaction import Commit
 from ._values import StrPath
 from ._whole_version import Info
@@ -297,6 +298,34 @@ def read_labels(
     /,
 ) -> object: ...
 def label_rows(labels: object, /) -> list[tuple[str, str]]: ...
+
+# ---- sync.c ----
+
+def pull(
+    files: Files,
+    folder: bytes,
+    rows: list[Row],
+    dry_run: bool,
+    prefer: tuple[bool, bool],
+    switch: bool,
+    reselect: bool,
+    filter: tuple[str | None, str | None],
+    paths: Iterable[StrPath] | None,
+    /,
+) -> Pulled: ...
+def push(
+    files: Files,
+    folder: bytes,
+    rows: list[Row],
+    dry_run: bool,
+    prefer: tuple[bool, bool],
+    switch: bool,
+    force: bool,
+    compress: bool,
+    message: str | None,
+    /,
+) -> Commit: ...
+def status(files: Files, folder: bytes, rows: list[Row], switch: bool, /) -> None: ...
 
 # ---- whole_version.c ----
 

@@ -1,6 +1,7 @@
 """The exceptions for failures of storage. The extension's errors.c says which status raises which."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Literal, TypedDict
 
 
@@ -40,6 +41,9 @@ class ConflictError(Error):
 
     conflicts: Sequence[Conflict] = ()
     """All that `merge` found."""
+
+    paths: Mapping[str, str] = MappingProxyType({})
+    """The files that `pull` or `push` found in conflict, each with the reason."""
 
 
 class DeniedError(Error, PermissionError):

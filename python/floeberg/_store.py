@@ -13,12 +13,13 @@ from ._history import History
 from ._maintenance import Maintenance
 from ._reading import Reading, View
 from ._settings import Settings
+from ._sync import Sync
 from ._transaction import Commit, Transaction
 from ._values import Attributes, Compress, Ref, StrPath, compresses, ref_text, wrong_type
 from ._whole_version import WholeVersion
 
 
-class Store(Columns, Erasure, History, WholeVersion, Maintenance, Reading):
+class Store(Columns, Erasure, History, Sync, WholeVersion, Maintenance, Reading):
     """One version of a store, from `floeberg.open`. It stays there until `refresh` or its own commit.
 
     Threads may share it, and it works after a fork and through pickle.

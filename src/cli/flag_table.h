@@ -30,7 +30,9 @@ CLI_FLAG(NAME_ENCODING, .name = "name-encoding", .value = "NAME",
          .help = "of the names in archives, such as cp437 or shift_jis")
 CLI_FLAG(COMPRESS, .name = "compress", .value = "auto|none",
          .help = "compress what compresses well (default), or nothing")
-CLI_FLAG(FORCE, .name = "force", .letter = 'f', .help = "replace files at DEST")
+CLI_FLAG(FORCE, .name = "force", .letter = 'f', .help = "replace files at DEST, or push an emptied FOLDER")
+CLI_FLAG(SWITCH, .name = "switch", .help = "let FOLDER follow another branch than it does")
+CLI_FLAG(RESELECT, .name = "reselect", .help = "forget the PATHs and the filter that FOLDER follows")
 CLI_FLAG(RECURSIVE, .name = "recursive", .letter = 'r', .help = "every file below a folder")
 CLI_FLAG(LONG, .name = "long", .letter = 'l',
          .help = "show more: modes, sizes and times, or what has changed")
@@ -68,7 +70,7 @@ CLI_FLAG(YES, .name = "yes", .letter = 'y', .help = "do not ask")
 CLI_FLAG(FOREGROUND, .name = "foreground", .help = "stay until it is unmounted, and print read errors")
 CLI_FLAG(ALLOW_OTHER, .name = "allow-other", .help = "let other users in, as far as the files' modes do")
 CLI_FLAG(AT, .name = "at", .value = "REF", .help = "read this version, tag, branch or time, not main")
-CLI_FLAG(BRANCH, .name = "branch", .value = "NAME", .help = "commit to this branch, not to main")
+CLI_FLAG(BRANCH, .name = "branch", .value = "NAME", .help = "work on this branch, not on main")
 CLI_FLAG(MESSAGE, .name = "message", .letter = 'm', .value = "TEXT", .may_be_empty = true,
          .help = "describe the commit")
 CLI_FLAG(DRY_RUN, .name = "dry-run", .letter = 'n', .help = "show what would change, and write nothing")

@@ -7,11 +7,13 @@
 
 #include <signal.h>
 
-/* In the order of the help. Each is defined as cli_NAME in NAME.c, or else in refs.c or transfer.c. */
+/* In the order of the help. Each is defined as cli_NAME in NAME.c, or else in refs.c, sync.c or transfer.c.
+ */
 // clang-format off
 #define COMMANDS(X) \
     X(add) X(ls) X(cat) X(get) X(stat) X(rm) X(mv) X(cp) X(annotate) X(column) \
     X(log) X(diff) X(tag) X(branch) X(merge) X(restore) X(info) \
+    X(pull) X(push) X(status) \
     X(verify) X(compact) X(gc) X(purge) X(repair) X(reindex) X(relocate) X(upgrade) X(warm) \
     X(mount) X(inspect) X(completion) X(man)
 // clang-format on
@@ -38,7 +40,7 @@ static void report_failure(const cli_call *call, floe_status status, const floe_
         cli_report("%s", err->message);
     else if (cli_stop_signal() == SIGPIPE)
         return; /* the reader has had enough, as `head` does */
-    else if (call->command && (call->command->flags & FLAGS_OF_COMMITS))
+    else if (call->command && (call->command->flags & (FLAG(MESSAGE) | FLAG(SINGLE_WRITER))))
         cli_report("interrupted; nothing was committed");
     else
         cli_report("interrupted");

@@ -79,6 +79,24 @@ def test_filters(store, capsys):
     assert (len(made["nests"]), len(made["pets"])) == (1, 2)
 
 
+def test_sync_from_the_shell(store):
+    assert b"both\tC\tb.txt\n" in shell("docs/sync.md")
+    store.refresh()
+    assert [store.read(path) for path in ("photos/cat.jpg", "archive/b.jpg", "b.txt")] == [
+        b"sharper\n",
+        b"b",
+        b"two\n",
+    ]
+    assert floeberg.open("store", at="review").read("b.txt") == b"three\n"
+    assert {path.name for path in Path("small").iterdir()} == {".floeberg", "train"}
+
+
+def test_sync_from_python(store, capsys):
+    python("docs/sync.md")
+    assert capsys.readouterr().out == "[{'change': 'M', 'path': 'photos/cat.jpg', 'side': 'folder'}]\n"
+    assert files_of("store")["photos/cat.jpg"] == b"sharper\n"
+
+
 def test_maintenance(store):
     before = files_of("store")
     fill(store, {"a.txt": b"again"})

@@ -1,0 +1,263 @@
+/* Goes through the records, the folder and the store side by side, and sorts out what differs. */
+#include "ops/import/disk.h"
+#include "ops/scan/subset.h"
+#include "ops/sync/queue.h"
+#include "ops/sync/scope.h"
+#include "ops/sync/verdict.h"
+#include "pack/path.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { LISTED = 1, OUTSIDE = 2 }; /* marks: the walk has found it; the folder does not follow its path */
+
+typedef struct {
+    floe_sync_run *run;
+    floe_sync_reader records;
+    floe_found *found; /* the walk's next file */
+    floe_sync_scope scope;
+    floe_finder *outside; /* for the other paths */
+    floe_sync_queue queue;
+    floe_sync_writer writer;
+    floe_progress progress;
+    bool warned_of_state;
+} comparison;
+
+/* ---- Looking at a file ---- */
+
+static floe_status find_outside(void *context, floe_queued *batch, size_t count, floe_error *err) {
+    comparison *c = context;
+    const char *paths[FLOE_PREFETCH_PATHS];
+    size_t outside = 0;
+    for (size_t i = 0; i < count; i++)
+        if (batch[i].marks & OUTSIDE) paths[outside++] = batch[i].item.path;
+    if (!outside) return FLOE_OK;
+    if (!c->outside) FLOE_TRY(floe_finder_take(c->run->store, c->run->state, &c->outside, err));
+    if (floe_store_is_remote(c->run->store))
+        FLOE_TRY(floe_finder_look_ahead(c->outside, paths, outside, 0, err));
+    for (size_t i = 0; i < count; i++) {
+        floe_sync_item *item = &batch[i].item;
+        bool exists = true;
+        if (batch[i].marks & OUTSIDE)
+            FLOE_TRY(floe_finder_find(c->outside, floe_view_of(item->path), &item->stored, &exists, err));
+        if (!exists) item->stored = (floe_entry){.path = item->path};
+    }
+    return FLOE_OK;
+}
+
+static bool needs_checksum(const floe_sync_run *run, const floe_sync_item *item) {
+    const floe_file_facts *agreed = &item->record.agreed;
+    if (agreed->mode && agreed->size == item->local.size) return true;
+    if (item->stored.mode && item->stored.size == item->local.size) return true;
+    /* A pull discards only the very file that was seen here. */
+    return run->verb == FLOE_RUN_PULL && floe_sync_has(run, FLOE_SYNC_PREFER_THEIRS) &&
+           (agreed->mode || item->stored.mode);
+}
+
+/* A file with a record is looked for even if the walk has missed it. An editor may have been saving it, or
+ * the file system may spell its name in another way. */
+static floe_status look_at(void *context, floe_queued *queued, floe_descent *way, floe_error *err) {
+    const floe_sync_run *run = ((const comparison *)context)->run;
+    floe_sync_item *item = &queued->item;
+    floe_local_file *local = &item->local;
+    const char *name;
+    if (!(queued->marks & LISTED) && !item->record.agreed.mode) return FLOE_OK;
+    int failure = floe_sync_examine(way, item->path, &name, local);
+    if (S_ISDIR(local->mode)) *local = (floe_local_file){0};
+    if (failure || !local->mode) return floe_sync_unreadable(run, failure, item->path, err);
+    if ((local->has_checksum = floe_record_vouches(&item->record, local)))
+        local->checksum = item->record.agreed.checksum;
+    else if (needs_checksum(run, item))
+        failure = floe_local_file_read(way->fd, name, local, -1, floe_store_env(run->store));
+    else
+        floe_wait_until_writes_show(local->changed_ns); /* a push relies on the stamp */
+    return floe_sync_unreadable(run, failure, item->path, err);
+}
+
+/* ---- What follows from it ---- */
+
+static floe_status note_change(comparison *c, const floe_sync_item *item, floe_sync_side side,
+                               floe_error *err) {
+    floe_sync_run *run = c->run;
+    bool pushes = side == FLOE_SYNC_FOLDER, acts = run->verb == (pushes ? FLOE_RUN_PUSH : FLOE_RUN_PULL);
+    uint32_t before = pushes ? item->stored.mode : item->local.mode,
+             after = pushes ? item->local.mode : item->stored.mode;
+    floe_sync_change change = {item->path, side,
+                               !before ? FLOE_CHANGE_ADDED
+                               : after ? FLOE_CHANGE_REPLACED
+                                       : FLOE_CHANGE_REMOVED,
+                               NULL};
+    ++*(pushes ? &run->result.to_push : &run->result.to_pull);
+    run->deleted += pushes && !after;
+    if (acts) FLOE_TRY(floe_plan_add(run, item, err));
+    if (!run->options.visit || !floe_sync_has(run, FLOE_SYNC_DRY_RUN) ||
+        !(acts || run->verb == FLOE_RUN_STATUS))
+        return FLOE_OK;
+    return run->options.visit(run->options.context, &change, err);
+}
+
+static floe_status note_conflict(comparison *c, floe_sync_item *item, floe_error *err) {
+    floe_sync_run *run = c->run;
+    if (floe_sync_has(run, FLOE_SYNC_PREFER_THEIRS)) return note_change(c, item, FLOE_SYNC_STORE, err);
+    if (!floe_sync_has(run, FLOE_SYNC_PREFER_OURS))
+        return floe_sync_conflict(run, item->path, floe_sync_conflict_reason(item), err);
+    /* The choice that a push makes holds only if it commits. */
+    floe_sync_item settled = *item;
+    floe_sync_keep_local(run->verb == FLOE_RUN_PULL ? item : &settled);
+    return note_change(c, run->verb == FLOE_RUN_PULL ? item : &settled, FLOE_SYNC_FOLDER, err);
+}
+
+static bool is_hidden(const char *path) { return *path == '.' || strstr(path, "/."); }
+
+static floe_status sort_out(comparison *c, floe_sync_item *item, bool outside, floe_error *err) {
+    floe_sync_run *run = c->run;
+    floe_sync_record *record = &item->record;
+    if (floe_sync_has(run, FLOE_SYNC_RESELECT)) record->flags &= ~(uint32_t)FLOE_RECORD_OWN;
+    floe_verdict changed = floe_sync_judge(item);
+    run->remaining += item->local.mode && (record->agreed.mode || !is_hidden(item->path));
+    if (run->verb != FLOE_RUN_PUSH && item->stored.mode) {
+        if (!outside && (!run->passing || floe_subset_has(run->passing, &item->stored))) {
+            record->flags &= ~(uint32_t)FLOE_RECORD_OWN;
+        } else if (!changed.in_folder && !(record->flags & FLOE_RECORD_OWN)) {
+            item->stored = (floe_entry){.path = item->path};
+            changed.in_store = record->agreed.mode;
+        }
+    }
+    if (changed.in_folder && changed.in_store) return note_conflict(c, item, err);
+    if (!changed.in_folder && !changed.in_store) return FLOE_OK;
+    return note_change(c, item, changed.in_folder ? FLOE_SYNC_FOLDER : FLOE_SYNC_STORE, err);
+}
+
+static floe_status take_item(void *context, floe_queued *queued, floe_error *err) {
+    comparison *c = context;
+    floe_sync_run *run = c->run;
+    floe_sync_item *item = &queued->item;
+    const char *special = item->local.mode ? floe_special_kind(item->local.mode) : NULL;
+    if (special)
+        floe_store_warn(run->store, "skipped %s: it is a %s",
+                        floe_quote_in(run->source, floe_view_of(item->path)), special);
+    else
+        FLOE_TRY(sort_out(c, item, queued->marks & OUTSIDE, err));
+    if (++c->progress.files % FLOE_PREFETCH_PATHS == 0)
+        FLOE_TRY(floe_store_report(run->store, &c->progress, err));
+    if (run->folder.read_only || (!item->record.agreed.mode && !(item->record.flags & FLOE_RECORD_IN_DOUBT)))
+        return FLOE_OK;
+    return floe_sync_writer_add(&c->writer, floe_view_of(item->path), &item->record, err);
+}
+
+/* ---- The three lists ---- */
+
+static floe_status step_folder(comparison *c, floe_error *err) {
+    floe_sync_run *run = c->run;
+    for (;;) {
+        floe_error flaw;
+        free(c->found);
+        c->found = NULL;
+        if (run->source) FLOE_TRY(run->source->next(run->source, &c->found, err));
+        if (!c->found) return FLOE_OK;
+        floe_view path = c->found->path;
+        /* What a killed `get` leaves is half a file. */
+        if (floe_is_temporary_name(floe_base_name((const char *)path.data)) || floe_path_is_sync_state(path))
+            continue;
+        if (!floe_path_check(path, &flaw)) return FLOE_OK;
+        if (run->verb == FLOE_RUN_PUSH)
+            return floe_fail(err, FLOE_INVALID, "cannot push a file, so rename it: %s", flaw.message);
+        floe_store_warn(run->store, "a file cannot be pushed until it is renamed: %s", flaw.message);
+    }
+}
+
+/* Passes over the stored files that a folder must not get. */
+static floe_status skip_stored(comparison *c, floe_error *err) {
+    while (c->scope.entry) {
+        floe_view path = c->scope.finder->path;
+        /* Anyone may have written the store. */
+        if (floe_path_check(path, err)) return floe_wrap(err, FLOE_CORRUPT, "the store is damaged");
+        if (!floe_path_is_sync_state(path) && !floe_is_temporary_name(floe_base_name(c->scope.entry->path)))
+            break;
+        if (!c->warned_of_state && c->run->verb != FLOE_RUN_PUSH)
+            floe_store_warn(c->run->store,
+                            "left out: %s and any other path with a name that floeberg keeps for itself",
+                            floe_quote_view(path));
+        c->warned_of_state = true;
+        FLOE_TRY(floe_sync_scope_step(&c->scope, err));
+    }
+    return FLOE_OK;
+}
+
+static floe_view least_of(floe_view a, floe_view b) {
+    return !a.len || (b.len && floe_view_compare(b, a) < 0) ? b : a;
+}
+
+static floe_status queue_all(comparison *c, floe_error *err) {
+    const floe_view none = floe_view_of("");
+    FLOE_TRY(step_folder(c, err));
+    FLOE_TRY(skip_stored(c, err));
+    for (;;) {
+        floe_view recorded = c->records.has_record ? c->records.path : none,
+                  listed = c->found ? c->found->path : none;
+        floe_view stored = c->scope.entry ? floe_view_of(c->scope.entry->path) : none;
+        floe_view path = least_of(least_of(recorded, listed), stored);
+        if (!path.len) return FLOE_OK;
+        bool has_record = floe_view_equal(path, recorded), is_listed = floe_view_equal(path, listed);
+        bool is_stored = c->scope.entry && floe_view_equal(path, stored);
+        floe_queued next = {.item.path = (const char *)path.data, .marks = is_listed ? LISTED : 0};
+        if (has_record) next.item.record = c->records.record;
+        if (is_stored) next.item.stored = *c->scope.entry;
+        if (!is_stored && !floe_sync_scope_covers(&c->scope, path)) next.marks |= OUTSIDE;
+        FLOE_TRY(floe_sync_queue_add(&c->queue, &next, is_listed ? next.item.stored.size : 0, err));
+        if (has_record) FLOE_TRY(floe_sync_reader_step(&c->records, err));
+        if (is_listed) FLOE_TRY(step_folder(c, err));
+        if (is_stored) FLOE_TRY(floe_sync_scope_step(&c->scope, err));
+        if (is_stored) FLOE_TRY(skip_stored(c, err));
+    }
+}
+
+static floe_status begin(comparison *c, floe_error *err) {
+    floe_sync_run *run = c->run;
+    floe_state_folder *folder = &run->folder;
+    if (folder->root >= 0) {
+        /* An import would take a name such as "file:a" for a URL. */
+        char *name =
+            floe_format("%s%s", strchr(folder->name, ':') && *folder->name != '/' ? "./" : "", folder->name);
+        floe_status s =
+            name ? floe_disk_source_open(&run->import, name, &run->source, err) : floe_no_memory(err);
+        free(name);
+        FLOE_TRY(s);
+    }
+    FLOE_TRY(floe_sync_reader_begin(&c->records, folder->state, folder->state_name, NULL, err));
+    FLOE_TRY(floe_sync_scope_begin(&c->scope, &run->header.paths, run->store, run->state, err));
+    run->header.id = floe_random(NULL);
+    return folder->read_only ? FLOE_OK : floe_state_folder_begin(folder, &run->header, &c->writer, err);
+}
+
+static floe_status check_push(const floe_sync_run *run, floe_error *err) {
+    uint64_t conflicts = run->result.conflicts;
+    if (conflicts)
+        return floe_fail(err, FLOE_CONFLICT,
+                         "%" PRIu64
+                         " %s, so nothing was committed. push --prefer ours sends the folder's copies, and "
+                         "pull --prefer theirs takes the store's",
+                         conflicts, conflicts == 1 ? "file is in conflict" : "files are in conflict");
+    if (run->remaining || run->deleted < 2 || floe_sync_has(run, FLOE_SYNC_FORCE)) return FLOE_OK;
+    return floe_fail(err, FLOE_INVALID,
+                     "all %" PRIu64
+                     " files of %s are gone, so nothing was committed. --force deletes them from the "
+                     "store too. To get them back, remove the folder's .floeberg and pull",
+                     run->deleted, floe_quote(run->folder.name));
+}
+
+floe_status floe_sync_compare(floe_sync_run *run, floe_error *err) {
+    comparison c = {run, .queue = {run, &c, find_outside, look_at, take_item, NULL}};
+    floe_status s = begin(&c, err);
+    if (!s) s = queue_all(&c, err);
+    s = floe_sync_queue_end(&c.queue, s, err);
+    if (!s && run->verb == FLOE_RUN_PUSH) s = check_push(run, err);
+    if (!s && !run->folder.read_only)
+        s = floe_state_folder_install(&run->folder, FLOE_SYNC_STATE, &c.writer, err);
+    free(c.found);
+    floe_finder_give(c.outside);
+    floe_sync_scope_release(&c.scope);
+    floe_sync_reader_release(&c.records);
+    floe_sync_writer_release(&c.writer);
+    return s;
+}
