@@ -1,11 +1,11 @@
 """A data set on S3 whose labels and names keep changing, beside Lance: above all, the bytes moved."""
 
-import csv
+import array
 import itertools
 import os
 import random
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,26 +17,37 @@ import floeberg
 from . import lance_peer
 from .dataset import Dataset, name_of, read_file
 from .network import Network, through
-from .race import Contender, Trial, expect, race
+from .race import Contender, Trial, apart, expect, race
 from .results import OURS, Ceiling, Goal, Row, Speed
 from .setting import FLOEBERG, MIB, Size, clear, command
 
 IMAGE_BYTES = 18_000
+DIMENSIONS = 512
 FOLDER, RENAMED, MODEL = "images", "pictures", "model.bin"
 MB = 10**6
 Labels = dict[str, Any]
 
 
-def write_table(path: Path, key: str, labels: Labels) -> Path:
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("path", key), *labels.items()])
-    return path
-
-
-def lance_table(key: str, labels: Labels) -> Any:
+def arrow_table(key: str, labels: Labels) -> Any:
+    """Both sides get their labels so. PyArrow is imported late, since its threads survive no fork."""
     import pyarrow
 
     return pyarrow.table({"path": list(labels), key: list(labels.values())})
+
+
+def write_table(path: Path, key: str, labels: Labels) -> Path:
+    def write() -> None:
+        import pyarrow.parquet
+
+        pyarrow.parquet.write_table(arrow_table(key, labels), path)
+
+    apart(write)
+    return path
+
+
+def annotate(url: str | Path, table: Any) -> None:
+    with floeberg.open(url) as store, store.transaction() as tx:
+        tx.annotate_from(table)
 
 
 def lance_column(url: str, key: str) -> Labels:
@@ -49,6 +60,21 @@ def store_column(url: str, key: str) -> Labels:
         return {entry.path: entry.attributes.get(key) for entry in store.list()}
 
 
+def store_embeddings(url: str) -> Any:
+    import pyarrow
+
+    with floeberg.open(url) as store:
+        return pyarrow.table(store.to_arrow(["path", "embedding"], order="stored"))
+
+
+def lance_embeddings(url: str) -> Any:
+    return lance_peer.open_dataset(url).to_table(columns=["path", "embedding"])
+
+
+def merge(dataset: Any, table: Any) -> None:
+    dataset.merge(table, "path")
+
+
 def replace_column(dataset: Any, name: str) -> None:
     """Puts the column `new` in the place of another. Lance's `update` would write the rows' content again."""
     dataset.drop_columns([name])
@@ -56,7 +82,7 @@ def replace_column(dataset: Any, name: str) -> None:
 
 
 class Work:
-    """Each turn begins with the data as it was imported, and an empty hot tier."""
+    """Each turn begins with an empty hot tier, and the data as imported, or else with its embeddings."""
 
     def __init__(self, network: Network, scratch: Path, size: Size) -> None:
         self.network, self.scratch = network, scratch
@@ -65,20 +91,29 @@ class Work:
         self.labels: Labels = {path: source.choice(["cat", "dog", "bird"]) for path in paths}
         self.scores: Labels = {path: round(source.random(), 4) for path in paths}
         self.corrections: Labels = dict.fromkeys(source.sample(paths, len(paths) // 50), "fish")
-        self.table = write_table(scratch / "labels.csv", "label", self.labels)
+        self.table = write_table(scratch / "labels.parquet", "label", self.labels)
         self.model = scratch / MODEL
         self.model.write_bytes(source.randbytes(size.model_bytes))
+        self.numbers = array.array(
+            "f", (source.gauss(0, DIMENSIONS**-0.5) for _ in range(len(paths) * DIMENSIONS))
+        )
 
     def import_images(self, url: str) -> None:
         command(FLOEBERG, "add", url, self.data.folder, "--prefix", FOLDER, "--attributes", self.table)
 
     def import_into_lance(self, url: str) -> None:
         files = ((f"{FOLDER}/{name}", content) for name, content in self.data.walk())
-        lance_peer.write(url, files).merge(lance_table("label", self.labels), "path")
+        merge(lance_peer.write(url, files), arrow_table("label", self.labels))
 
     def trial(
-        self, make: Callable[[str], None], work: Callable[[str], Any], check: Callable[[str, Any], object]
+        self,
+        make: Callable[[str], None],
+        work: Callable[..., Any],
+        check: Callable[[str, Any], object],
+        *inputs: Callable[[], Any],
     ) -> Contender:
+        """`work` gets the URL, and what each of `inputs` has made beforehand."""
+
         def contender() -> Trial:
             place = self.network.place(f"curate/{os.getpid()}")
 
@@ -92,47 +127,117 @@ class Work:
                     expect(check(place.url, result), "the result is wrong")
                 place.clear()
 
-            return Trial(partial(work, place.url), check_and_clear, before)
+            return Trial(partial(work, place.url, *(each() for each in inputs)), check_and_clear, before)
 
         return contender
 
     def relabel(
-        self, key: str, changes: Labels, by_lance: dict[str, Callable[[Any], object]]
+        self,
+        key: str,
+        changes: Labels,
+        by_lance: Mapping[str, Callable[[Any, Any], object]],
+        embedded: bool = False,
     ) -> dict[str, Contender]:
+        """Each of Lance's ways gets its dataset and the table of changes."""
         after = (self.labels if key == "label" else {}) | changes
-        table = write_table(self.scratch / f"{key}.csv", key, changes)
-        as_text = {path: str(value) for path, value in after.items()}
+        table = partial(arrow_table, key, changes)
 
-        def in_lance(change: Callable[[Any], object]) -> Contender:
+        def in_lance(change: Callable[[Any, Any], object]) -> Contender:
             return self.trial(
-                self.import_into_lance,
-                lambda url: change(lance_peer.open_dataset(url)),
+                self.embed_in_lance if embedded else self.import_into_lance,
+                lambda url, ready: change(lance_peer.open_dataset(url), ready),
                 lambda url, _: lance_column(url, key) == after,
+                table,
             )
 
-        ours = self.trial(
-            self.import_images,
-            lambda url: command(FLOEBERG, "annotate", url, table),
-            lambda url, _: store_column(url, key) == as_text,
-        )
+        make = self.embed_images if embedded else self.import_images
+        ours = self.trial(make, annotate, lambda url, _: store_column(url, key) == after, table)
         return {OURS: ours} | {who: in_lance(change) for who, change in by_lance.items()}
 
-    def add_scores(self) -> dict[str, Contender]:
-        return self.relabel(
-            "score",
-            self.scores,
-            {"Lance": lambda dataset: dataset.merge(lance_table("score", self.scores), "path")},
+    def add_scores(self, embedded: bool = False) -> dict[str, Contender]:
+        return self.relabel("score", self.scores, {"Lance": merge}, embedded)
+
+    def embeddings(self) -> Any:
+        import pyarrow
+
+        vectors = pyarrow.FixedSizeListArray.from_arrays(
+            pyarrow.Array.from_buffers(
+                pyarrow.float32(), len(self.numbers), [None, pyarrow.py_buffer(self.numbers)]
+            ),
+            DIMENSIONS,
         )
+        return pyarrow.table({"path": list(self.labels), "embedding": vectors})
+
+    def embed_images(self, url: str) -> None:
+        self.import_images(url)
+        annotate(url, self.embeddings())
+
+    def embed_in_lance(self, url: str) -> None:
+        self.import_into_lance(url)
+        merge(lance_peer.open_dataset(url), self.embeddings())
+
+    def are_embeddings(self, table: Any) -> bool:
+        wanted = self.embeddings().sort_by("path")
+        return bool(table.sort_by("path").cast(wanted.schema).equals(wanted))
+
+    def add_embeddings(self) -> dict[str, Contender]:
+        return {
+            OURS: self.trial(
+                self.import_images,
+                annotate,
+                lambda url, _: self.are_embeddings(store_embeddings(url)),
+                self.embeddings,
+            ),
+            "Lance": self.trial(
+                self.import_into_lance,
+                lambda url, ready: merge(lance_peer.open_dataset(url), ready),
+                lambda url, _: self.are_embeddings(lance_embeddings(url)),
+                self.embeddings,
+            ),
+        }
+
+    def read_embeddings(self) -> dict[str, Contender]:
+        return {
+            OURS: self.trial(
+                self.embed_images, store_embeddings, lambda url, table: self.are_embeddings(table)
+            ),
+            "Lance": self.trial(
+                self.embed_in_lance, lance_embeddings, lambda url, table: self.are_embeddings(table)
+            ),
+        }
+
+    def filter_by_label(self) -> dict[str, Contender]:
+        cats, condition = (
+            sorted(path for path, label in self.labels.items() if label == "cat"),
+            "label = 'cat'",
+        )
+
+        def ours(url: str) -> Any:
+            import pyarrow
+
+            with floeberg.open(url) as store:
+                return pyarrow.table(store.view(filter=condition).to_arrow(["path"]))
+
+        def in_lance(url: str) -> Any:
+            return lance_peer.open_dataset(url).to_table(columns=["path"], filter=condition)
+
+        def check(url: str, table: Any) -> bool:
+            return sorted(table["path"].to_pylist()) == cats
+
+        return {
+            OURS: self.trial(self.embed_images, ours, check),
+            "Lance": self.trial(self.embed_in_lance, in_lance, check),
+        }
 
     def correct_labels(self) -> dict[str, Contender]:
         chosen = lance_peer.among(self.corrections)
 
-        def new_column(dataset: Any) -> None:
-            dataset.merge(lance_table("new", self.labels | self.corrections), "path")
+        def new_column(dataset: Any, _: Any) -> None:
+            merge(dataset, arrow_table("new", self.labels | self.corrections))
             replace_column(dataset, "label")
 
-        ways: dict[str, Callable[[Any], object]] = {
-            "Lance, update": lambda dataset: dataset.update({"label": "'fish'"}, chosen),
+        ways: dict[str, Callable[[Any, Any], object]] = {
+            "Lance, update": lambda dataset, _: dataset.update({"label": "'fish'"}, chosen),
             "Lance, a new column": new_column,
         }
         return self.relabel("label", self.corrections, ways)
@@ -216,16 +321,15 @@ class Work:
 
 
 def relabel_on_disk(scratch: Path, count: int) -> dict[str, Contender]:
-    """Each gives every file a score. The table is ready: a CSV file for floeberg, and Arrow for Lance."""
+    """Each gives every file a score. The table is ready, in Arrow."""
     source = random.Random(4)
     scores: Labels = {name_of(number): round(source.random(), 4) for number in range(count)}
-    table = write_table(scratch / "scores.csv", "score", scores)
 
     def files() -> Iterator[tuple[str, bytes]]:
         return zip(scores, map(random.Random(5).randbytes, itertools.repeat(200)), strict=False)
 
     def ours() -> Trial:
-        folder = scratch / "store"
+        folder, ready = scratch / "store", arrow_table("score", scores)
 
         def before() -> None:
             clear(folder)
@@ -233,25 +337,21 @@ def relabel_on_disk(scratch: Path, count: int) -> dict[str, Contender]:
                 for path, content in files():
                     tx.put(path, content)
 
-        def run() -> None:
-            with floeberg.open(folder) as store, store.transaction() as tx:
-                tx.annotate_from(table)
-
-        def check(_: None) -> None:
-            found = store_column(str(folder), "score")
-            expect({path: float(score) for path, score in found.items()} == scores, "the scores are wrong")
-
-        return Trial(run, check, before)
+        return Trial(
+            partial(annotate, folder, ready),
+            lambda _: expect(store_column(str(folder), "score") == scores, "the scores are wrong"),
+            before,
+        )
 
     def lance() -> Trial:
-        folder, ready = scratch / "lance", lance_table("score", scores)
+        folder, ready = scratch / "lance", arrow_table("score", scores)
 
         def before() -> None:
             clear(folder)
             lance_peer.write(str(folder), files())
 
         return Trial(
-            lambda: lance_peer.open_dataset(str(folder)).merge(ready, "path"),
+            lambda: merge(lance_peer.open_dataset(str(folder)), ready),
             lambda _: expect(lance_column(str(folder), "score") == scores, "the scores are wrong"),
             before,
         )
@@ -279,9 +379,18 @@ def rows(size: Size, scratch: Path, network: Network, wanted: Callable[[str], bo
         Speed("Lance"),
     )
     yield from row(
+        f"Add an embedding of {DIMENSIONS} floats to every file",
+        work.add_embeddings,
+        Ceiling("bytes", 25 * MB),
+        Speed("Lance"),
+    )
+    yield from row("Then filter by one label", work.filter_by_label, Ceiling("bytes", MB), Speed("Lance"))
+    yield from row("Then read all embeddings", work.read_embeddings, Speed("Lance"))
+    yield from row("Then add a score to every file", partial(work.add_scores, embedded=True), Speed("Lance"))
+    yield from row(
         "Rename the folder", work.rename, Ceiling("bytes", 3 * MB), Ceiling("requests", 40), Speed("Lance")
     )
-    label = write_table(scratch / "model.csv", "stage", {MODEL: "best"})
+    label = write_table(scratch / "model.parquet", "stage", {MODEL: "best"})
     for verb, contenders in {
         "Copy": partial(work.change_model, ["cp", MODEL, "best.bin"], "best.bin"),
         "Relabel": partial(work.change_model, ["annotate", label], MODEL),

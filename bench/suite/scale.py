@@ -14,12 +14,13 @@ import floeberg
 
 from .dataset import name_of
 from .network import Network
-from .race import Trial, expect, race
+from .race import Trial, apart, expect, race
 from .results import Ceiling, Goal, Row, Speed
 from .setting import BUILD, FLOEBERG, MIB, Size, clear, command
 
 FILE_BYTES = 200
 REPEATS = 10
+TABLE_BATCH_ROWS = 100_000
 TAR_BYTES_A_FILE = 1024
 
 
@@ -130,6 +131,36 @@ def _remove_third(place: Place) -> Trial:
     return _changing("rm", lambda _: ["--from", str(listing)], lambda _: len(triples), place)
 
 
+def _relabel(place: Place) -> Trial:
+    """Gives every file that is left a score, from Parquet, and so in a typed column."""
+    table = place.folder.with_suffix(".parquet")
+
+    def write() -> None:
+        import pyarrow.parquet
+
+        schema, chance = (
+            pyarrow.schema({"path": pyarrow.string(), "score": pyarrow.float64()}),
+            random.Random(0),
+        )
+        with pyarrow.parquet.ParquetWriter(table, schema) as writer:
+            for first in range(0, place.files, TABLE_BATCH_ROWS):
+                numbers = range(first, min(first + TABLE_BATCH_ROWS, place.files))
+                writer.write(
+                    pyarrow.table(
+                        [[*map(name_of, numbers)], [chance.random() for _ in numbers]], schema=schema
+                    )
+                )
+
+    apart(write)
+    return Trial(
+        partial(place.run, "annotate", table, "--ignore-missing", "--json"),
+        lambda output: expect(
+            json.loads(output)["replaced"] == place.info()["files"], "annotate left files out"
+        ),
+        steps=place.files,
+    )
+
+
 def _compact(place: Place) -> Trial:
     files = place.info()["files"]
 
@@ -157,6 +188,8 @@ WHOLE_STORE: dict[str, Callable[[Place], Trial]] = {
     "purge of one file": partial(_changing, "purge", lambda _: [name_of(1), "--yes"], lambda _: 1),
     "reindex": _keeping("reindex"),
     "gc": _keeping("gc", "--older-than", "0s"),
+    "annotate": _relabel,
+    "ls --filter": partial(_reading, "ls", ["-r", "--filter", "score < 0.5"], len(name_of(0)) // 4),
 }
 
 
