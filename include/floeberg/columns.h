@@ -32,6 +32,11 @@ FLOE_API floe_status floe_store_set_column(floe_store *store, const char *key, c
 /* The same as a part of a transaction, whose commit does the converting. Call it before setting the key. */
 FLOE_API floe_status floe_txn_set_column(floe_txn *txn, const char *key, const char *type, floe_error *err);
 
+/* Does that only if the key has no column of any type, and can have one. That is how a table of Parquet gets
+ * its columns. Unlike with floe_txn_set_column, the transaction can still be staged. */
+FLOE_API floe_status floe_txn_set_column_if_absent(floe_txn *txn, const char *key, const char *type,
+                                                   floe_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -132,9 +132,11 @@ static PyObject *txn_put_entry(ext_exclusive *self, PyObject *args) {
 
 static PyObject *txn_column(ext_exclusive *self, PyObject *args) {
     const char *key, *type;
+    int if_absent;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "sz:column", &key, &type)) return NULL;
-    RUN_IN_TURN(self, result, floe_txn_set_column(txn, key, type, err));
+    if (!PyArg_ParseTuple(args, "szp:column", &key, &type, &if_absent)) return NULL;
+    RUN_IN_TURN(self, result,
+                (if_absent ? floe_txn_set_column_if_absent : floe_txn_set_column)(txn, key, type, err));
     return result;
 }
 

@@ -248,9 +248,17 @@ class Transaction:
             path_template if unpack and labels is None else None,
         )
 
-    def column(self, key: str, type: str | None = None, *, delete: bool = False) -> None:
-        """As `Store.column`, in this commit. Call it before setting the key."""
-        self._txn.column(key, column_type(type, delete))
+    def column(
+        self, key: str, type: str | None = None, *, delete: bool = False, if_absent: bool = False
+    ) -> None:
+        """As `Store.column`, in this commit. Call it before setting the key.
+
+        With `if_absent`, a key that has a column keeps it, and one that cannot have one stays in the JSON.
+        Only then can the transaction be staged.
+        """
+        if delete and if_absent:
+            raise ValueError("if_absent is for making a column, not for deleting one")
+        self._txn.column(key, column_type(type, delete), if_absent)
 
     def annotate(self, path: StrPath, attributes: Attributes) -> None:
         """Merges `attributes` into a file's own. A value of None removes its key."""

@@ -1,19 +1,18 @@
 """Stores on a Spark cluster: `add` writes one from the executors, and `read` gives one as a DataFrame."""
 
 import functools
-import json
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
-from pyspark.sql import DataFrame, Row, SparkSession, functions
+from pyspark.sql import DataFrame, SparkSession
 
-from . import _core, _shares, _spark_content
+from . import _core, _shares, _spark_content, _spark_frames
 from ._store import Store
 from ._store import open as open_store
 from ._transaction import Commit
-from ._values import Compress, Ref, StrPath, compresses, one_or_many, time_of, wrong_type
+from ._values import Compress, Ref, StrPath, compresses, one_or_many, wrong_type
 
 __all__ = ["add", "read"]
 
@@ -50,9 +49,10 @@ def add(
 
     A `source` that is a folder or an S3 prefix is taken as by `Transaction.add`, and `attributes` is a table
     of labels that every executor sees. A DataFrame has the columns path and content, and may have modified,
-    mode and attributes; `attributes` then names further columns that become attributes. At most `tasks` tasks
-    write. After a failure nothing is committed. `table_options` are keywords of `read_labels`. With
-    `compress="none"`, all content is stored as it is.
+    mode and attributes; `attributes` then names further columns that become attributes, in typed columns
+    where their types allow. Those that came from `read` need no naming. At most `tasks` tasks write. After a
+    failure nothing is committed. `table_options` are keywords of `read_labels`. With `compress="none"`, all
+    content is stored as it is.
     """
     if tasks is not None and tasks < 1:
         raise ValueError(f"tasks must be at least 1, not {tasks}")
@@ -64,7 +64,8 @@ def add(
                 "unpack, include, exclude, links, name_encoding and unpack_into_folders are for a folder or "
                 "a prefix, not for a DataFrame"
             )
-        stage = functools.partial(_stage_frame, _files_of(source, attributes, prefix), tasks, compress)
+        files = _spark_frames.files_of(source, attributes, prefix)
+        stage = functools.partial(_spark_frames.stage, files, tasks, compress)
     elif isinstance(source, str | os.PathLike):
         place = os.fspath(source) if "://" in os.fspath(source) else os.path.abspath(source)
         options = {
@@ -146,67 +147,6 @@ def _stage_place(
     return [fragment for fragment, _ in staged]
 
 
-def _files_of(frame: DataFrame, attributes: Any, prefix: StrPath | None) -> DataFrame:
-    """The columns that `_stage_rows` takes."""
-    types = dict(frame.dtypes)
-    for name, wanted in (("path", "string"), ("content", "binary")):
-        if types.get(name) != wanted:
-            raise ValueError(f"the DataFrame needs a {wanted} column {name!r}, and has {frame.dtypes}")
-    for name, allowed in (
-        ("modified", ["timestamp"]),
-        ("mode", ["int", "bigint"]),
-        ("attributes", ["string"]),
-    ):
-        if types.get(name, allowed[0]) not in allowed:
-            raise ValueError(f"the DataFrame's column {name!r} must be {allowed[0]}, not {types[name]}")
-
-    def optional(name: str) -> Any:
-        return frame[name] if name in types else functions.lit(None)
-
-    folder = os.fspath(prefix or "").rstrip("/")
-    labels = [] if attributes is None else [frame[f"`{name}`"] for name in one_or_many(attributes)]
-    return frame.select(
-        functions.concat(functions.lit(folder and folder + "/"), frame["path"]).alias("path"),
-        "content",
-        functions.unix_micros(optional("modified").cast("timestamp")),
-        optional("mode"),
-        optional("attributes"),
-        functions.to_json(functions.struct(*labels)) if labels else functions.lit(None),
-    )
-
-
-def _attributes_of(path: str, texts: Iterable[str | None]) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
-    for text in filter(None, texts):
-        try:
-            merged |= {**json.loads(text)}
-        except (ValueError, TypeError):
-            raise ValueError(f"the attributes of {path!r} are no JSON object") from None
-    return merged
-
-
-def _stage_rows(store: Store, compress: Compress, rows: Iterable[Row]) -> Iterator[bytes]:
-    previous = None
-    with store.transaction(compress=compress) as tx:
-        for path, content, modified_us, mode, *texts in rows:
-            if path is None or content is None:
-                raise ValueError("a row has a null path" if path is None else f"{path!r} has null content")
-            if path == previous:
-                raise ValueError(f"two rows give one path: {path!r}")
-            modified = None if modified_us is None else time_of(modified_us)
-            attributes = _attributes_of(path, texts) if any(texts) else None
-            tx.put(path, content, attributes, modified=modified, mode=mode)
-            previous = path
-        yield tx.stage()
-
-
-def _stage_frame(files: DataFrame, tasks: int | None, compress: Compress, store: Store) -> list[bytes]:
-    # Spark orders strings by their UTF-8, as the index does.
-    ranges = files.repartitionByRange(tasks, "path") if tasks else files.repartitionByRange("path")
-    rows = ranges.sortWithinPartitions("path").rdd
-    return [*rows.mapPartitions(functools.partial(_stage_rows, store, compress)).collect()]
-
-
 def _load(spark: SparkSession, info: Mapping[str, Any], snapshot: str, **options: int) -> DataFrame:
     metadata = info["metadata_location"]
     reader = spark.read.format("iceberg").options(versionAsOf=info[snapshot], **options)
@@ -230,6 +170,16 @@ def read(
     """
     if content not in (True, False, "join"):
         raise ValueError(f"content must be True, False or 'join', not {content!r}")
+    return _spark_frames.mark_typed(_read(spark, url, at, content, storage_options))
+
+
+def _read(
+    spark: SparkSession,
+    url: StrPath,
+    at: Ref | None,
+    content: bool | Literal["join"],
+    storage_options: Mapping[str, Any] | None,
+) -> DataFrame:
     with open_store(url, at, storage_options=storage_options) as branch:
         info, identity = branch.info(), branch._identity
     if info["snapshot_id"] is None:

@@ -136,6 +136,13 @@ floe_status floe_txn_set_column(floe_txn *txn, const char *key, const char *type
     return ask(txn, type ? &txn->columns.set : &txn->columns.dropped, name, field, err);
 }
 
+floe_status floe_txn_set_column_if_absent(floe_txn *txn, const char *key, const char *type, floe_error *err) {
+    floe_parquet_field field = {0};
+    FLOE_TRY(floe_txn_check_open(txn, err));
+    FLOE_TRY(floe_typed_parse(floe_view_of(type), &field, err));
+    return floe_txn_want_column(txn, key, field.type, field.list, err);
+}
+
 /* ---- The transaction's own rows ---- */
 
 static bool is_stale(const floe_packer *packer, const floe_new_object *listing) {

@@ -134,6 +134,41 @@ def test_a_dataframe(add, local, spark):
     copy = LocalStore(str(local.scratch / "copy"), local.scratch)
     add(copy, read(spark, local.url))
     assert copy.json("ls", "-r") == local.json("ls", "-r")
+    assert copy.json("column") == local.json("column") == [{"name": "n", "type": "long"}]
+
+
+def test_the_columns_of_a_dataframe_keep_their_types_and_values(add, local, spark):
+    from floeberg.spark import read
+
+    frame = spark.range(1).selectExpr(
+        "'a' as path",
+        "binary('x') as content",
+        "'{\"id\": 12345678901234567890.5}' as attributes",
+        "float(0.1) as `a.score`",
+        "array(double(0.5), null, double('inf')) as vector",
+        "timestamp'2025-01-31 12:00:00.000005Z' as seen",
+        "date'2025-01-31' as day",
+        "7 as kept",
+        "1 as Size",
+        "named_struct('price', 1.10) as other",
+        "'left out' as note",
+    )
+    floeberg.open(local.url, create=True).column("kept", "string")
+    add(local, frame, attributes=frame.columns[3:-1], tasks=1)
+    types = [column["type"] for column in local.json("column")]
+    assert types == ["string", "float", "double[]", "timestamp", "date"]
+    labels = (
+        '{"id":12345678901234567890.5,"Size":1,"other":{"price":1.10},"kept":"7","a.score":0.1,'
+        '"vector":[0.5,null,"Infinity"],"seen":"2025-01-31T12:00:00.000005Z","day":"2025-01-31"}'
+    )
+    assert labels.encode() in local("ls", "--json").stdout
+
+    copy = LocalStore(str(local.scratch / "copy"), local.scratch)
+    rows = read(spark, local.url)
+    add(
+        copy, rows.withColumn("kept", rows["kept"].cast("long") + 1).withColumn("note", rows["path"]), tasks=1
+    )
+    assert labels.replace('"7"', "8").encode() in copy("ls", "--json").stdout
 
 
 def test_compress(add, local, spark, tmp_path):

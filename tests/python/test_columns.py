@@ -82,6 +82,18 @@ def test_lists_of_numbers_reach_arrow_bit_for_bit(store, kind, code, width):
     assert [entry.attributes for entry in store.list()][1] == {"other": 1, "v": longest}
 
 
+def test_workers_can_ask_for_columns(store):
+    store.column("kept", "string")
+    with store.transaction() as tx:
+        for key in "kept", "new", "Size":
+            tx.column(key, "long", if_absent=True)
+        tx.put("a", b"", {"kept": 1, "new": "2", "Size": "3"})
+        fragment = tx.stage()
+    store.commit([fragment])
+    assert store.column() == [{"name": "kept", "type": "string"}, {"name": "new", "type": "long"}]
+    assert store.stat("a").attributes == {"kept": "1", "new": 2, "Size": "3"}
+
+
 def test_engines_prune_by_a_column_that_was_made_later(store):
     store.column("other", "long")
     for score in (None, "-1.5", "0", "2.5"):
