@@ -138,7 +138,7 @@ floe_status floe_store_open_tuned(const char *url, const floe_store_options *opt
         store->tuning.pack.threads = (unsigned)floe_min(floe_cpu_count(), floe_store_threads(store, false));
     store->tuning.env.interrupted = store->options.interrupted;
     store->tuning.env.interrupted_context = store->options.context;
-    store->tuning.env.author = store->options.author = memcpy(store->author, author, strlen(author));
+    store->tuning.env.author = store->options.author = memcpy(store->author, author, strlen(author) + 1);
     floe_lock_init(&store->lock);
     floe_listings_init(&store->listings, NULL, &store->tuning.env, store->tuning.suffix_bytes / 3 * 2, 0);
     floe_index_io_init(&store->index_io, &store->tuning.env, store->tuning.index);

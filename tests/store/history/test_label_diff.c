@@ -1,42 +1,13 @@
 /* What diff says of content and labels, and what it fetches for that. */
+#include "one_store.h"
 #include "support/allocations.h"
-#include "support/check.h"
-#include "support/faulty.h"
-#include "support/stores.h"
 
 #include <floeberg/columns.h>
 #include <floeberg/history.h>
 #include <floeberg/maintenance.h>
 #include <stdio.h>
 
-#define number(version) floe_decimal((int64_t)(version))
-
-static floe_backend *memory;
-static faulty *f;
-static floe_store *store;
-static floe_buf text;
 static floe_diff_summary summary;
-
-static void start(floe_tuning tuning) {
-    tuning.no_threads = true;
-    assert_ok(floe_backend_open_memory(&memory, &test_error));
-    f = faulty_new(memory);
-    store = open_store(f->backend, (store_setup){.tuning = &tuning});
-}
-
-static void reopen(void) {
-    floe_tuning tuning = *floe_store_tuning(store);
-    floe_store_close(store);
-    store = open_store(f->backend, (store_setup){.tuning = &tuning});
-    faulty_reset(f, 0, FAIL_ONCE);
-}
-
-static void finish(void) {
-    floe_store_close(store);
-    faulty_free(f);
-    floe_backend_close(memory);
-    floe_buf_release(&text);
-}
 
 static void put(floe_txn *txn, const char *path, const char *content, const char *labels) {
     floe_put_options options = {sizeof options, &(int64_t){1000}, .attributes = labels};
