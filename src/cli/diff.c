@@ -131,17 +131,16 @@ static void print_summary(const printing *p, void (*print)(const char *, ...)) {
     print("%s added, %s removed, %s moved, %s changed\n", cli_number(s->added).text,
           cli_number(s->removed).text, cli_number(s->moved).text, cli_number(s->changed).text);
     if (s->content_changed) print("  content: %s\n", cli_count(s->content_changed, "file").text);
-    if (p->keys) print("  labels: %s\n", cli_count(s->attributes_changed, "file").text);
-    for (size_t i = 0; i < p->keys && i < KEYS_OF_SUMMARY; i++) {
-        const key_count *k = &p->commonest[i];
-        print("    %s: ", k->key.text);
-        if (k->changed) print("%s%s", cli_number(k->changed).text, k->not_compared ? ", and " : "");
-        if (k->not_compared)
-            print("not compared in %s; -l does that", cli_count(k->not_compared, "file").text);
-        print("\n");
-    }
+    if (s->attributes_changed) print("  labels: %s\n", cli_count(s->attributes_changed, "file").text);
+    const key_count *end = p->commonest + (p->keys < KEYS_OF_SUMMARY ? p->keys : KEYS_OF_SUMMARY);
+    for (const key_count *k = p->commonest; k < end && k->changed; k++)
+        print("    %s: %s\n", k->key.text, cli_number(k->changed).text);
     if (p->keys > KEYS_OF_SUMMARY)
         print("    and %s\n", cli_count(p->keys - KEYS_OF_SUMMARY, "more key").text);
+    for (const key_count *k = p->commonest; k < end; k++)
+        if (k->not_compared)
+            print("  not compared without -l: %s, in %s\n", k->key.text,
+                  cli_count(k->not_compared, "file").text);
 }
 
 static __attribute__((format(printf, 1, 2))) void print_aside(const char *format, ...) {

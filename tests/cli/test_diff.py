@@ -109,5 +109,5 @@ def test_labels_neither_flood_nor_steer_a_terminal(local):
 
     annotate(local, {"a": {"key00": 1, "embedding": vector[::-1]}})
     before = str(local.version() - 1)
-    assert b"embedding: not compared in 1 file; -l" in local("diff", before).stderr
+    assert b"    key00: 1\n  not compared without -l: embedding, in 1 file\n" in local("diff", before).stderr
     assert b"embedding: 1\n" in local("diff", before, "-l").stderr

@@ -221,7 +221,8 @@ def test_many_files_are_labelled_in_bounded_memory(local, tmp_path, rows):
     assert local.paths("--where", "k=7", "--where", "l=7") == [f"{i:08}" for i in range(7, rows, 1000)]
     assert local.paths("--filter", "k < 1 and l = k") == [f"{i:08}" for i in range(0, rows, 1000)]
     filtering = peak_own_memory("ls", local.url, "--filter", "k >= 100")
+    diffing = peak_own_memory("diff", local.url, "1", "--json", "--filter", "k >= 0")
     removing = peak_own_memory("rm", local.url, "--filter", "l between 1 and 500")
-    print(f"ls: {filtering / MIB:.0f} MiB, rm: {removing / MIB:.0f} MiB")
+    print(f"ls: {filtering / MIB:.0f} MiB, diff: {diffing / MIB:.0f} MiB, rm: {removing / MIB:.0f} MiB")
     assert local.json("info")[0]["files"] == rows // 2
-    assert max(adding, annotating, filtering, removing) < 512 * MIB
+    assert max(adding, annotating, filtering, diffing, removing) < 512 * MIB
