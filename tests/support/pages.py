@@ -38,9 +38,9 @@ def examples_of(page, *languages):
     return found
 
 
-def run_python(examples, stand_ins=None):
-    """In order, as one program, whose variables it returns. A traceback shows the page's lines."""
-    names = {}
+def run_python(examples, stand_ins=None, names=None):
+    """As one program, whose variables start as `names` and are returned. Tracebacks show the page's lines."""
+    names = {} if names is None else names
     for example in examples:
         exec(compile("\n" * (example.line - 1) + example.code(stand_ins), ROOT / example.page, "exec"), names)
     return names
