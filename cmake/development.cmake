@@ -34,6 +34,7 @@ if(FLOEBERG_TESTS)
     endif()
   endforeach()
   target_link_options(test_power_loss PRIVATE LINKER:--wrap=fsync)
+  target_link_options(test_sync PRIVATE LINKER:--wrap=renameat,--wrap=renameat2,--wrap=unlinkat,--wrap=fsync)
   target_link_options(test_store_faults PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=link,--wrap=rename,--wrap=unlink)
   target_link_options(test_simulation PRIVATE
     LINKER:--wrap=floe_backend_create,--wrap=floe_fence_check_packs,--wrap=floe_row_set_contains

@@ -4,13 +4,23 @@ import json
 import os
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, TypedDict, overload
+from typing import Any, TypedDict, overload
 
 from . import _core
 from ._diff import Diff, compare
 from ._errors import Conflict, ConflictError
 from ._transaction import Commit
-from ._values import Parameters, Ref, StrPath, filter_texts, one_or_many, ref_text, time_of
+from ._values import (
+    Parameters,
+    Prefer,
+    Ref,
+    StrPath,
+    filter_texts,
+    one_or_many,
+    preferred_sides,
+    ref_text,
+    time_of,
+)
 from ._writer import Writer
 
 
@@ -143,7 +153,7 @@ class History(Writer):
         self,
         ref: Ref,
         *,
-        prefer: Literal["ours", "theirs"] | None = None,
+        prefer: Prefer | None = None,
         base: Ref | None = None,
         message: str | None = None,
         dry_run: bool = False,
@@ -154,10 +164,8 @@ class History(Writer):
         and raises a ConflictError with the list in `conflicts`, unless you `prefer` a side. `base` names the
         version to compare with, for when the one at which they parted has expired.
         """
-        if prefer not in (None, "ours", "theirs"):
-            raise ValueError(f"prefer must be 'ours' or 'theirs', not {prefer!r}")
         refs = ref_text(ref), None if base is None else ref_text(base)
-        sides = prefer == "ours", prefer == "theirs"
+        sides = preferred_sides(prefer)
         changes: list[tuple[str, str]] = []
         rows: list[Any] = []
         try:

@@ -8,11 +8,19 @@ from typing import Literal, NotRequired, Self, TypedDict, TypeVar
 from . import _core
 from ._errors import ConflictError
 from ._transaction import Commit
-from ._values import Compress, Parameters, StrPath, compresses, filter_texts, one_or_many
+from ._values import (
+    Compress,
+    Parameters,
+    Prefer,
+    StrPath,
+    compresses,
+    filter_texts,
+    one_or_many,
+    preferred_sides,
+)
 from ._writer import Writer
 
 T = TypeVar("T")
-Prefer = Literal["ours", "theirs"]
 Side = Literal["folder", "store", "both"]
 Row = tuple[Side, str, str, str | None]
 
@@ -42,12 +50,6 @@ class Pulled(TypedDict):
     conflicts: int
     changes: NotRequired[list[tuple[str, str]]]
     """Only in a dry run: "A", "M" or "D", and the path."""
-
-
-def _sides(prefer: Prefer | None) -> tuple[bool, bool]:
-    if prefer not in (None, "ours", "theirs"):
-        raise ValueError(f'prefer must be "ours", "theirs" or None, not {prefer!r}')
-    return prefer == "ours", prefer == "theirs"
 
 
 def _change(side: Side, change: str, path: str, reason: str | None) -> FolderChange:
@@ -98,7 +100,7 @@ class Sync(Writer):
         if wanted == []:
             raise ValueError("paths is empty: pass None for the paths that the folder follows, or all")
         texts = filter_texts(filter, parameters) or (None, None)
-        name, sides = os.fsencode(folder), _sides(prefer)
+        name, sides = os.fsencode(folder), preferred_sides(prefer)
         with _raising_conflicts() as rows:
             result = self._at_newest(
                 lambda head: _core.pull(head, name, rows, dry_run, sides, switch, reselect, texts, wanted)
@@ -124,7 +126,7 @@ class Sync(Writer):
         in `paths`. With `prefer`, "ours" sends the folder's copies, and "theirs" leaves them out.
         Deleting the files of a folder that has been emptied needs `force`.
         """
-        name, sides, packs = os.fsencode(folder), _sides(prefer), compresses(compress)
+        name, sides, packs = os.fsencode(folder), preferred_sides(prefer), compresses(compress)
         with _raising_conflicts() as rows:
             result = self._write(
                 lambda head: _core.push(head, name, rows, dry_run, sides, switch, force, packs, message)

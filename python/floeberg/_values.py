@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 Compress: TypeAlias = Literal["auto", "none"]
 StrPath: TypeAlias = str | os.PathLike[str]
 Ref: TypeAlias = int | str | datetime
+Prefer: TypeAlias = Literal["ours", "theirs"]
 Attributes: TypeAlias = Mapping[str, Any]
 Where: TypeAlias = Mapping[str, str | int | float | bool | None]
 Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any]
@@ -85,6 +86,12 @@ def _checked_mapping(name: str, mapping: Mapping[str, Any]) -> dict[str, Any]:
 
 def attributes_json(attributes: Attributes) -> str:
     return _encode(_checked_mapping("attributes", attributes))
+
+
+def preferred_sides(prefer: Prefer | None) -> tuple[bool, bool]:
+    if prefer not in (None, "ours", "theirs"):
+        raise ValueError(f"prefer must be 'ours' or 'theirs', not {prefer!r}")
+    return prefer == "ours", prefer == "theirs"
 
 
 def condition_texts(where: Where | None) -> list[str]:

@@ -26,7 +26,7 @@ floe_store_options cli_store_options(const cli_call *call, uint64_t flags, floe_
     if (cli_has(call, FLAG_SINGLE_WRITER)) options.flags |= FLOE_STORE_SINGLE_WRITER;
     if (cli_has(call, FLAG_DRY_RUN) && (flags & FLOE_STORE_CREATE)) options.flags |= FLOE_STORE_PRETEND;
     /* For a call that commits, --at says only where its source lies. */
-    bool commits = branch || (call->command->flags & FLAG(BRANCH) && call->operands.count > 1);
+    bool commits = branch || (call->command->flags & FLAG(MESSAGE) && call->operands.count > 1);
     options.at = commits ? branch : cli_value(call, FLAG_AT);
     *s3 = cli_s3_options(call);
     options.s3 = s3;

@@ -23,6 +23,7 @@ int floe_local_file_examine(int folder, const char *name, floe_local_file *out) 
         return errno == ENOENT ? 0 : errno;
     *out = (floe_local_file){.mode = st.st_mode,
                              .owner = st.st_uid,
+                             .device = st.st_dev,
                              .size = (uint64_t)st.st_size,
                              .modified_us = floe_modified_us(&st),
                              .changed_ns = floe_time_ns(st.st_ctim),

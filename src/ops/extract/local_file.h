@@ -8,7 +8,7 @@
 typedef struct {
     uint32_t mode; /* 0 if nothing has the name */
     uint32_t owner;
-    uint64_t size;
+    uint64_t device, size;
     int64_t modified_us;
     uint64_t changed_ns, stamp; /* its ctime, and floe_file_stamp */
     uint64_t checksum;

@@ -9,7 +9,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { LISTED = 1, OUTSIDE = 2 }; /* marks: the walk has found it; the folder does not follow its path */
+/* Marks of an item. */
+enum {
+    LISTED = 1,   /* the walk has found it */
+    OUTSIDE = 2,  /* the folder does not follow its path */
+    UNMOUNTED = 4 /* it is gone, with the file system that it was on */
+};
 
 typedef struct {
     floe_sync_run *run;
@@ -20,6 +25,9 @@ typedef struct {
     floe_sync_queue queue;
     floe_sync_writer writer;
     floe_progress progress;
+    uint64_t device;             /* of the folder */
+    uint64_t remaining;          /* its files that have a record, or are new and not hidden */
+    uint64_t deleted, unmounted; /* those that only have the record */
     bool warned_of_state;
 } comparison;
 
@@ -54,6 +62,20 @@ static bool needs_checksum(const floe_sync_run *run, const floe_sync_item *item)
            (agreed->mode || item->stored.mode);
 }
 
+/* `folder` is the last one on the way to the file. An overlay may give files another device than their
+ * folder. */
+static void note_device(const comparison *c, floe_queued *queued, int folder) {
+    const floe_local_file *local = &queued->item.local;
+    uint32_t *flags = &queued->item.record.flags;
+    struct stat st;
+    bool may_be_mounted = local->mode ? local->device != c->device : *flags & FLOE_RECORD_MOUNTED;
+    bool mounted = may_be_mounted && !fstat(folder, &st) && st.st_dev != c->device;
+    if (local->mode)
+        *flags = (*flags & ~(uint32_t)FLOE_RECORD_MOUNTED) | (mounted ? FLOE_RECORD_MOUNTED : 0);
+    else if (may_be_mounted && !mounted)
+        queued->marks |= UNMOUNTED;
+}
+
 /* A file with a record is looked for even if the walk has missed it. An editor may have been saving it, or
  * the file system may spell its name in another way. */
 static floe_status look_at(void *context, floe_queued *queued, floe_descent *way, floe_error *err) {
@@ -64,6 +86,7 @@ static floe_status look_at(void *context, floe_queued *queued, floe_descent *way
     if (!(queued->marks & LISTED) && !item->record.agreed.mode) return FLOE_OK;
     int failure = floe_sync_examine(way, item->path, &name, local);
     if (S_ISDIR(local->mode)) *local = (floe_local_file){0};
+    note_device(context, queued, way->fd);
     if (failure || !local->mode) return floe_sync_unreadable(run, failure, item->path, err);
     if ((local->has_checksum = floe_record_vouches(&item->record, local)))
         local->checksum = item->record.agreed.checksum;
@@ -88,7 +111,7 @@ static floe_status note_change(comparison *c, const floe_sync_item *item, floe_s
                                        : FLOE_CHANGE_REMOVED,
                                NULL};
     ++*(pushes ? &run->result.to_push : &run->result.to_pull);
-    run->deleted += pushes && !after;
+    c->deleted += pushes && !after;
     if (acts) FLOE_TRY(floe_plan_add(run, item, err));
     if (!run->options.visit || !floe_sync_has(run, FLOE_SYNC_DRY_RUN) ||
         !(acts || run->verb == FLOE_RUN_STATUS))
@@ -114,7 +137,7 @@ static floe_status sort_out(comparison *c, floe_sync_item *item, bool outside, f
     floe_sync_record *record = &item->record;
     if (floe_sync_has(run, FLOE_SYNC_RESELECT)) record->flags &= ~(uint32_t)FLOE_RECORD_OWN;
     floe_verdict changed = floe_sync_judge(item);
-    run->remaining += item->local.mode && (record->agreed.mode || !is_hidden(item->path));
+    c->remaining += item->local.mode && (record->agreed.mode || !is_hidden(item->path));
     if (run->verb != FLOE_RUN_PUSH && item->stored.mode) {
         if (!outside && (!run->passing || floe_subset_has(run->passing, &item->stored))) {
             record->flags &= ~(uint32_t)FLOE_RECORD_OWN;
@@ -138,6 +161,7 @@ static floe_status take_item(void *context, floe_queued *queued, floe_error *err
                         floe_quote_in(run->source, floe_view_of(item->path)), special);
     else
         FLOE_TRY(sort_out(c, item, queued->marks & OUTSIDE, err));
+    c->unmounted += queued->marks & UNMOUNTED && item->stored.mode;
     if (++c->progress.files % FLOE_PREFETCH_PATHS == 0)
         FLOE_TRY(floe_store_report(run->store, &c->progress, err));
     if (run->folder.read_only || (!item->record.agreed.mode && !(item->record.flags & FLOE_RECORD_IN_DOUBT)))
@@ -215,7 +239,10 @@ static floe_status queue_all(comparison *c, floe_error *err) {
 static floe_status begin(comparison *c, floe_error *err) {
     floe_sync_run *run = c->run;
     floe_state_folder *folder = &run->folder;
+    struct stat st;
     if (folder->root >= 0) {
+        if (fstat(folder->root, &st)) return floe_sync_unreadable(run, errno, ".", err);
+        c->device = st.st_dev;
         /* An import would take a name such as "file:a" for a URL. */
         char *name =
             floe_format("%s%s", strchr(folder->name, ':') && *folder->name != '/' ? "./" : "", folder->name);
@@ -230,7 +257,8 @@ static floe_status begin(comparison *c, floe_error *err) {
     return folder->read_only ? FLOE_OK : floe_state_folder_begin(folder, &run->header, &c->writer, err);
 }
 
-static floe_status check_push(const floe_sync_run *run, floe_error *err) {
+static floe_status check_push(const comparison *c, floe_error *err) {
+    const floe_sync_run *run = c->run;
     uint64_t conflicts = run->result.conflicts;
     if (conflicts)
         return floe_fail(err, FLOE_CONFLICT,
@@ -238,12 +266,19 @@ static floe_status check_push(const floe_sync_run *run, floe_error *err) {
                          " %s, so nothing was committed. push --prefer ours sends the folder's copies, and "
                          "pull --prefer theirs takes the store's",
                          conflicts, conflicts == 1 ? "file is in conflict" : "files are in conflict");
-    if (run->remaining || run->deleted < 2 || floe_sync_has(run, FLOE_SYNC_FORCE)) return FLOE_OK;
+    if (floe_sync_has(run, FLOE_SYNC_FORCE)) return FLOE_OK;
+    if (c->unmounted)
+        return floe_fail(err, FLOE_INVALID,
+                         "a disk that was mounted inside %s is gone with %" PRIu64
+                         " of its files, so nothing was "
+                         "committed. Mount it again, or give --force to delete them from the store",
+                         floe_quote(run->folder.name), c->unmounted);
+    if (c->remaining || c->deleted < 2) return FLOE_OK;
     return floe_fail(err, FLOE_INVALID,
                      "all %" PRIu64
                      " files of %s are gone, so nothing was committed. --force deletes them from the "
                      "store too. To get them back, remove the folder's .floeberg and pull",
-                     run->deleted, floe_quote(run->folder.name));
+                     c->deleted, floe_quote(run->folder.name));
 }
 
 floe_status floe_sync_compare(floe_sync_run *run, floe_error *err) {
@@ -251,7 +286,7 @@ floe_status floe_sync_compare(floe_sync_run *run, floe_error *err) {
     floe_status s = begin(&c, err);
     if (!s) s = queue_all(&c, err);
     s = floe_sync_queue_end(&c.queue, s, err);
-    if (!s && run->verb == FLOE_RUN_PUSH) s = check_push(run, err);
+    if (!s && run->verb == FLOE_RUN_PUSH) s = check_push(&c, err);
     if (!s && !run->folder.read_only)
         s = floe_state_folder_install(&run->folder, FLOE_SYNC_STATE, &c.writer, err);
     free(c.found);

@@ -106,7 +106,7 @@ static floe_status describe(void *context, floe_sync_item *item, floe_error *err
     const pushing *p = context;
     const floe_entry *sent = NULL;
     if (item->local.mode) FLOE_TRY(floe_txn_find(p->txn, floe_view_of(item->path), &sent, err));
-    uint32_t flags = item->record.agreed.mode ? item->record.flags : FLOE_RECORD_OWN;
+    uint32_t flags = item->record.flags | (item->record.agreed.mode ? 0 : FLOE_RECORD_OWN);
     item->record = !sent ? (floe_sync_record){0}
                          : (floe_sync_record){floe_file_facts_of(sent), flags, item->local.mode,
                                               item->local.modified_us, .stamp = item->local.stamp};

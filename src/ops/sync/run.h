@@ -53,8 +53,6 @@ typedef struct {
     floe_sorter *plan; /* the items that a pull or a push is to act on, by path */
 
     floe_sync_result result;
-    uint64_t remaining; /* files in the folder that have a record, or are new and not hidden */
-    uint64_t deleted;   /* those that only have the record */
 } floe_sync_run;
 
 /* All that a run knows of one path. */

@@ -34,8 +34,9 @@ typedef struct {
 } floe_file_facts;
 
 enum {
-    FLOE_RECORD_OWN = 1,     /* it came from the folder, so it stays there even outside the selection */
-    FLOE_RECORD_IN_DOUBT = 2 /* nobody knows whether an interrupted run changed it */
+    FLOE_RECORD_OWN = 1,      /* it came from the folder, so it stays there even outside the selection */
+    FLOE_RECORD_IN_DOUBT = 2, /* nobody knows whether an interrupted run changed it */
+    FLOE_RECORD_MOUNTED = 4   /* it was last seen on another file system than the folder */
 };
 
 typedef struct {
