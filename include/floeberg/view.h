@@ -168,7 +168,8 @@ typedef enum {
 enum {
     FLOE_SCAN_ENTRIES_ONLY = 1, /* fetch no content ahead: for handles */
     FLOE_SCAN_EVEN = 2,         /* a shard that is longer than another leaves out one item */
-    FLOE_SCAN_LISTING = 4       /* give every symbolic link as a link. Such a scan reads no content */
+    FLOE_SCAN_LISTING = 4,      /* give every symbolic link as a link. Such a scan reads no content */
+    FLOE_SCAN_PATHS_ONLY = 8    /* the same, and read only paths: the rest of an entry is zero */
 };
 
 /* The items are cut into shards, a shard is cut to `limit`, what is left is cut into parts, and the scan

@@ -30,8 +30,10 @@ static floe_status print_listed(cli_call *call, const floe_entry *entry, floe_er
 }
 
 static floe_status print_matches(cli_call *call, const char *path, floe_error *err) {
-    floe_scan_options options = {
-        .size = sizeof options, .flags = FLOE_SCAN_LISTING, .order = FLOE_SCAN_BY_PATH};
+    bool details = cli_has(call, FLAG_JSON) || cli_has(call, FLAG_LONG);
+    floe_scan_options options = {.size = sizeof options,
+                                 .flags = details ? FLOE_SCAN_LISTING : FLOE_SCAN_PATHS_ONLY,
+                                 .order = FLOE_SCAN_BY_PATH};
     floe_subset *matches;
     floe_scan *scan;
     const floe_batch *batch;

@@ -1,7 +1,9 @@
 """--filter on the commands that take it."""
 
+import random
+
 import pytest
-from support.command import read_tree
+from support.command import read_tree, traffic
 
 FILES = {path: path.encode() for path in ["a/1", "a/2", "b/3", "b/4"]}
 
@@ -25,6 +27,16 @@ def test_ls_and_get(scored, tmp_path):
     assert "(score <here>=> 1)" in scored.fails("ls", "--filter", "score => 1", status=2)
     assert b"(nearest: 'score')" in scored("ls", "--where", "Score=10").stderr
     assert not scored("ls", "--where", "score=11").stderr
+
+
+def test_ls_reads_no_label_that_it_does_not_name(scored, tmp_path):
+    rows = [f"{path},{random.Random(path).randbytes(400_000).hex()}\n" for path in FILES]
+    (tmp_path / "notes.csv").write_text("path,note\n" + "".join(rows))
+    scored("column", "note", "string")
+    scored("annotate", tmp_path / "notes.csv")
+    result = scored("ls", "--filter", "score > 0", "--stats")
+    assert result.stdout == b"a/1\na/2\nb/3\n"
+    assert traffic(result)["bytes_read"] < 400_000
 
 
 @pytest.mark.parametrize("command", [["rm"], ["purge", "--yes"]])

@@ -18,10 +18,10 @@ static floe_status remove_batch(floe_txn *txn, const floe_batch *batch, floe_err
 
 static floe_status remove_all(floe_txn *txn, floe_subset *chosen, floe_error *err) {
     floe_scan_options options = {
-        .size = sizeof options, .flags = FLOE_SCAN_LISTING, .order = FLOE_SCAN_BY_PATH};
+        .size = sizeof options, .flags = FLOE_SCAN_PATHS_ONLY, .order = FLOE_SCAN_BY_PATH};
     floe_scan *scan;
     const floe_batch *batch;
-    floe_status s = floe_scan_open_columns(chosen, &options, FLOE_WITH_PATH, NULL, &scan, err);
+    floe_status s = floe_scan_open(chosen, &options, &scan, err);
     while (!s && !(s = floe_scan_next(scan, FLOE_PREFETCH_PATHS, &batch, err)) && batch)
         s = remove_batch(txn, batch, err);
     floe_scan_close(scan);

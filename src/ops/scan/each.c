@@ -44,17 +44,18 @@ static floe_status find_rows(walk *w, const floe_subset_pack *pack, floe_which_f
 }
 
 static floe_status plan_reads(walk *w, floe_error *err) {
-    const floe_lineup_listing *wanted = NULL;
+    size_t wanted = SIZE_MAX;
     int64_t rows[LIST_STEP];
     for (uint64_t from = 0, count; (count = floe_bitmap_list(w->rows, from, rows, LIST_STEP));)
         for (size_t i = 0; i < count; from = (uint64_t)rows[i++] + 1) {
             uint64_t row = (uint64_t)rows[i];
             const floe_lineup_listing *listing = &w->subset->lineup->listings[floe_row_listing(row)];
-            if (w->matcher && listing != wanted && !floe_matcher_wants_listing(w->matcher, listing->file)) {
+            if (w->matcher && floe_row_listing(row) != wanted &&
+                !floe_matcher_wants_listing(w->matcher, listing->file)) {
                 from = floe_row_number(floe_row_listing(row) + 1, 0);
                 break;
             }
-            wanted = listing;
+            wanted = floe_row_listing(row);
             FLOE_TRY(floe_row_ranges_add(&w->wanted, listing->id, listing->file, floe_row_index(row), err));
         }
     return FLOE_OK;

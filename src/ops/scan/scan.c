@@ -53,9 +53,11 @@ static uint64_t most_gap(const floe_scan *scan) {
 }
 
 static floe_status set_up(floe_scan *scan, const floe_scan_options *options, floe_error *err) {
-    FLOE_TRY(
-        floe_flags_check(options->flags, FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN | FLOE_SCAN_LISTING, err));
-    scan->listing = options->flags & FLOE_SCAN_LISTING;
+    FLOE_TRY(floe_flags_check(
+        options->flags, FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN | FLOE_SCAN_LISTING | FLOE_SCAN_PATHS_ONLY,
+        err));
+    if (options->flags & FLOE_SCAN_PATHS_ONLY) scan->resolver.columns = FLOE_WITH_PATH;
+    scan->listing = options->flags & (FLOE_SCAN_LISTING | FLOE_SCAN_PATHS_ONLY);
     scan->resolver.follow = !scan->listing;
     /* With scattered rows, each stretch needs every row group. */
     scan->resolver.rows_at_random = scan->subset->lineup->scattered;

@@ -71,7 +71,7 @@ static inline bool floe_subset_has(const floe_subset *subset, const floe_entry *
 /* ---- narrow.c ---- */
 
 /* floe_subset_select, of `state`. */
-floe_status floe_subset_select_state(floe_store *store, floe_state *state, const floe_subset_filter *filter,
+floe_status floe_subset_select_state(floe_store *store, floe_state *state, const floe_subset_filter *given,
                                      floe_subset **out, floe_error *err);
 /* Replaces `*subset` with its files that are, or lie in, one of `paths`. One that names nothing in the
  * version is FLOE_NOT_FOUND, unless they may be missing. */
