@@ -216,8 +216,12 @@ def test_many_files_are_labelled_in_bounded_memory(local, tmp_path, rows):
     with subprocess.Popen([sys.executable, "-c", make_tar], stdout=subprocess.PIPE) as tar:
         adding = peak_own_memory("add", local.url, "-", "--unpack", "--attributes", table, stdin=tar.stdout)
     write_table("l")
-    annotating = peak_own_memory("annotate", local.url, table)
-    print(f"add: {adding / MIB:.0f} MiB, annotate: {annotating / MIB:.0f} MiB")
+    local("branch", "review")
+    annotating = peak_own_memory("annotate", local.url, table, "--branch", "review")
+    merging = peak_own_memory("merge", local.url, "review")
+    print(
+        f"add: {adding / MIB:.0f} MiB, annotate: {annotating / MIB:.0f} MiB, merge: {merging / MIB:.0f} MiB"
+    )
     assert local.paths("--where", "k=7", "--where", "l=7") == [f"{i:08}" for i in range(7, rows, 1000)]
     assert local.paths("--filter", "k < 1 and l = k") == [f"{i:08}" for i in range(0, rows, 1000)]
     filtering = peak_own_memory("ls", local.url, "--filter", "k >= 100")
@@ -225,4 +229,4 @@ def test_many_files_are_labelled_in_bounded_memory(local, tmp_path, rows):
     removing = peak_own_memory("rm", local.url, "--filter", "l between 1 and 500")
     print(f"ls: {filtering / MIB:.0f} MiB, diff: {diffing / MIB:.0f} MiB, rm: {removing / MIB:.0f} MiB")
     assert local.json("info")[0]["files"] == rows // 2
-    assert max(adding, annotating, filtering, diffing, removing) < 512 * MIB
+    assert max(adding, annotating, merging, filtering, diffing, removing) < 512 * MIB

@@ -29,7 +29,7 @@ floe_status floe_conflicts_add(floe_conflicts *conflicts, const floe_conflict *c
     floe_buf_byte(out, (uint8_t)c->kind);
     for (size_t i = 0; i < FLOE_COUNT(texts); i++) {
         floe_buf_byte(out, texts[i].data != NULL);
-        floe_buf_view_append(out, texts[i]);
+        if (texts[i].data) floe_buf_view_append(out, texts[i]);
         floe_buf_byte(out, 0);
     }
     FLOE_TRY(floe_buf_status(out, err));

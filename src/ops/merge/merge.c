@@ -107,30 +107,39 @@ static floe_status find_result(merge *m, floe_error *err) {
 
 /* ---- The transaction ---- */
 
-/* A file that both sides restored from some version, and that one of them moved, has one id at two paths. The
- * one that comes then counts as a copy. */
+/* Adds to `out` the row ids of those `files` that have `flags`, and are `among` those unless that is NULL. */
+static floe_status list_ids(floe_merge_files *files, unsigned flags, const floe_bitmap *among,
+                            floe_bitmap *out, floe_error *err) {
+    FLOE_TRY(floe_merge_files_rewind(files, err));
+    while (files->at) {
+        int64_t id = files->at->row_id;
+        if (id >= 0 && (files->at->flags & flags) == flags && (!among || floe_bitmap_contains(among, id)))
+            FLOE_TRY(floe_bitmap_add(out, id, err));
+        FLOE_TRY(floe_merge_files_step(files, err));
+    }
+    return FLOE_OK;
+}
+
+/* Both sides may have taken one file from a third version, by a restore or a merge, and so have an id that
+ * the base lacks. If theirs ends up at another path than ours, it counts as a copy. */
 static floe_status find_taken_ids(merge *m, floe_bitmap **taken, floe_error *err) {
     floe_bitmap *ids;
     FLOE_TRY(floe_bitmap_new(&ids, err));
-    floe_status s = floe_merge_files_rewind(&m->result, err);
-    while (!s && m->result.at) {
-        const floe_merge_file *file = m->result.at;
-        if (file->flags & FLOE_FILE_HAS_THEIR_ID && file->row_id >= 0)
-            s = floe_bitmap_add(ids, file->row_id, err);
-        if (!s) s = floe_merge_files_step(&m->result, err);
-    }
+    floe_status s = list_ids(&m->result, FLOE_FILE_HAS_THEIR_ID, NULL, ids, err);
     if (!s) s = floe_txn_revive_row_ids(m->txn, ids, m->versions.states[FLOE_THEIRS], taken, err);
+    /* That has passed over the rows which the sides share. */
+    if (!s && floe_bitmap_cardinality(ids)) s = list_ids(&m->versions.files[FLOE_OURS], 0, ids, *taken, err);
     floe_bitmap_free(ids);
     return s;
 }
 
-/* One of the two may be NULL. */
-static floe_status change_path(merge *m, const floe_merge_file *old, const floe_merge_file *file,
-                               const floe_bitmap *taken, floe_error *err) {
-    if (old && file && old->row_id == file->row_id && floe_entries_alike(&old->entry, &file->entry) &&
-        floe_view_equal(old->labels, file->labels))
+/* One of the two files may be NULL. A NUL follows `path`. */
+static floe_status change_path(merge *m, floe_view path, const floe_merge_file *old,
+                               const floe_merge_file *file, const floe_bitmap *taken, floe_error *err) {
+    bool is_copy = file && file->flags & FLOE_FILE_HAS_THEIR_ID && floe_bitmap_contains(taken, file->row_id);
+    if (old && file && !is_copy && old->row_id == file->row_id &&
+        floe_entries_alike(&old->entry, &file->entry) && floe_view_equal(old->labels, file->labels))
         return FLOE_OK;
-    floe_view path = file ? file->path : old->path;
     FLOE_TRY(floe_txn_replace_found(m->txn, path, old ? &old->entry : NULL, err));
     if (!file) return floe_packer_point(floe_txn_packer(m->txn), path, NULL, err);
     if (file->labels.len > FLOE_MAX_ATTRIBUTES)
@@ -138,9 +147,8 @@ static floe_status change_path(merge *m, const floe_merge_file *old, const floe_
                          "the merged attributes of %s have %zu bytes, past the limit of %d",
                          floe_quote_view(path), file->labels.len, FLOE_MAX_ATTRIBUTES);
     floe_entry entry = file->entry;
-    entry.path = (const char *)m->result.key.data;
+    entry.path = (const char *)path.data;
     floe_row row = floe_row_of_entry(&entry, file->labels);
-    bool is_copy = file->flags & FLOE_FILE_HAS_THEIR_ID && floe_bitmap_contains(taken, file->row_id);
     if (!is_copy) row.row_id = file->row_id;
     return floe_txn_append_row(m->txn, &row, &entry, err);
 }
@@ -152,7 +160,8 @@ static floe_status change_paths(merge *m, const floe_bitmap *taken, floe_error *
     for (uint64_t done = 1; ours->at || result->at; done++) {
         int order = !ours->at ? 1 : !result->at ? -1 : floe_view_compare(ours->key, result->key);
         if (done % INTERRUPT_EVERY == 0) FLOE_TRY(floe_check_interrupt(floe_store_env(m->store), err));
-        FLOE_TRY(change_path(m, order <= 0 ? ours->at : NULL, order >= 0 ? result->at : NULL, taken, err));
+        FLOE_TRY(change_path(m, order <= 0 ? ours->key : result->key, order <= 0 ? ours->at : NULL,
+                             order >= 0 ? result->at : NULL, taken, err));
         if (order <= 0) FLOE_TRY(floe_merge_files_step(ours, err));
         if (order >= 0) FLOE_TRY(floe_merge_files_step(result, err));
     }

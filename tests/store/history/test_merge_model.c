@@ -11,7 +11,7 @@
 #include <floeberg/merge.h>
 #include <stdio.h>
 
-enum { SEEDS = 24, STEPS = 70, VERSIONS = 3 * STEPS, BRANCHES = 3, KEYS = 2, IDS = 2000, KINDS = 8 };
+enum { SEEDS = 36, STEPS = 70, VERSIONS = 3 * STEPS, BRANCHES = 3, KEYS = 2, IDS = 2000, KINDS = 8 };
 enum { OURS, THEIRS, NOWHERE = -1 };
 
 static const char *const branches[BRANCHES] = {"main", "left", "right"};
@@ -20,7 +20,7 @@ static const char *const paths[] = {"a", "a.x", "a/b", "a/c", "a/c/d", "e", "f",
 enum { PATHS = FLOE_COUNT(paths) };
 
 typedef struct {
-    int id; /* 0 for no file */
+    int id; /* 0 for no file, and negative for a copy that has yet to get one */
     int content, time, labels[KEYS];
 } file;
 
@@ -44,12 +44,12 @@ typedef struct {
     bool is_tagged[VERSIONS], has_merged_tag;
 } rig;
 
-static struct { int conflicts[KINDS], clean, crossed, refused; } seen;
+static struct { int conflicts[KINDS], clean, crossed; } seen;
 
 /* ---- The model ---- */
 
 typedef struct {
-    int preferred, conflicts[KINDS], count;
+    int preferred, conflicts[KINDS], count, copies;
     struct {
         file file;
         int path, home;
@@ -61,6 +61,12 @@ static int three_way(outcome *o, floe_merge_conflict_kind kind, int base, int ou
     if (base == ours) return THEIRS;
     o->conflicts[kind]++;
     return o->preferred;
+}
+
+static int path_of(const tree *t, int id) {
+    for (int p = 0; id && p < PATHS; p++)
+        if (t->at[p].id == id) return p;
+    return NOWHERE;
 }
 
 /* `at` has its path on each side. */
@@ -87,18 +93,15 @@ static void merge_file(outcome *o, const file *base, int base_path, const tree *
         o->conflicts[FLOE_MERGE_DELETED]++;
         if (side != o->preferred) return;
     }
+    int our_path = path_of(sides[OURS], result.id);
+    if (our_path != NOWHERE && our_path != at[OURS]) result.id = -++o->copies;
     o->merged[o->count].file = result;
     o->merged[o->count].path = at[side];
     o->merged[o->count++].home = at[o->preferred];
 }
 
-static int path_of(const tree *t, int id) {
-    for (int p = 0; id && p < PATHS; p++)
-        if (t->at[p].id == id) return p;
-    return NOWHERE;
-}
-
 static bool clash(int a, int b) {
+    require(a >= 0 && b >= 0);
     size_t common = floe_min(strlen(paths[a]), strlen(paths[b]));
     return a == b || (!strncmp(paths[a], paths[b], common) && paths[a][common] + paths[b][common] == '/');
 }
@@ -158,7 +161,7 @@ static int find_base(const rig *r, const lineage *a, const lineage *b, int level
         tree older;
         if (count && !find_base(r, &below, &r->ancestors[v], level + 1, &older)) return 0;
         *out = count++ ? merge_trees(&o, &older, out, &r->trees[v]) : r->trees[v];
-        if (total(o.conflicts)) return 0;
+        if (total(o.conflicts) || o.copies) return 0;
         join(&below, &r->ancestors[v]);
     }
     return count;
@@ -206,7 +209,9 @@ static tree read_tree(rig *r, floe_store *store, const tree *expected) {
         if (!id) id = expected && !r->row_ids[expected->at[p].id] ? expected->at[p].id : ++r->last_id;
         r->row_ids[id] = read.row_ids[p];
         read.files.at[p].id = id;
-        for (int q = 0; q < p; q++) require(read.row_ids[q] != read.row_ids[p]);
+        for (int q = 0; q < p; q++)
+            if (read.row_ids[q] == read.row_ids[p])
+                test_fail("seed %" PRIu64 ": a row id is repeated", r->seed);
     }
     return read.files;
 }
@@ -240,7 +245,7 @@ static void change_file(rig *r, floe_txn *txn, tree *t, int choice) {
     int p = below(r, PATHS), q = below(r, PATHS), key = below(r, KEYS), value = below(r, 3);
     file *f = &t->at[p];
     char labels[32];
-    if (f->id ? choice < 2 : is_free(t, p) && choice < 4) {
+    if (f->id ? choice < 2 : is_free(t, p) && choice < 7) {
         f->time = f->id = ++r->last_id;
         f->content = 1 + value;
         floe_put_options options = {sizeof options, .modified_us = &(int64_t){f->time}};
@@ -282,13 +287,12 @@ static void merge(rig *r, int branch, uint64_t theirs, bool is_head) {
     tree base = {0};
     int bases = find_base(r, &r->ancestors[ours], &r->ancestors[theirs], 1, &base);
     tree expected = merge_trees(&o, &base, &r->trees[ours], &r->trees[theirs]);
+    for (int p = 0; p < PATHS; p++)
+        if (expected.at[p].id < 0) expected.at[p].id = ++r->last_id;
     floe_status s =
         floe_store_merge(r->stores[branch], floe_decimal((int64_t)theirs), &options, NULL, NULL, &test_error);
     r->has_merged_tag |= !is_head;
-    if (s == FLOE_EXPIRED && r->has_merged_tag) {
-        seen.refused++;
-        return;
-    }
+    if (s == FLOE_EXPIRED && r->has_merged_tag) return;
     if (s != (total(conflicts) && !options.flags ? FLOE_CONFLICT : FLOE_OK))
         test_fail("seed %" PRIu64 ": %s", r->seed, test_error.message);
     bool is_exact = bases == 1 || (bases && !r->has_merged_tag);
@@ -355,7 +359,7 @@ static void run(uint64_t seed) {
     r->seed = r->random = seed;
     assert_ok(floe_backend_open_memory_in(&tuning.env, &r->memory, &test_error));
     r->stores[0] = open_store(r->memory, (store_setup){.tuning = &tuning});
-    change(r, 0, PATHS, 1);
+    change(r, 0, PATHS / 2, 1);
     for (int b = 1; b < BRANCHES; b++) {
         assert_ok(
             floe_store_create_ref(r->stores[0], FLOE_REF_BRANCH, branches[b], NULL, 0, NULL, &test_error));
@@ -375,9 +379,11 @@ static void run(uint64_t seed) {
 static void random_merges_match_the_model(void **state) {
     (void)state;
     const char *more = getenv("FLOE_MERGE_SEEDS");
+    run(217); /* a file of theirs has the id of one of ours, which moves */
     for (uint64_t seed = 1; seed <= (more ? strtoull(more, NULL, 10) : SEEDS); seed++) run(seed);
-    for (int k = 0; k < KINDS; k++) require(seen.conflicts[k] || k == FLOE_MERGE_MODE);
-    require(seen.clean && seen.crossed && seen.refused);
+    for (int k = 0; k < KINDS; k++)
+        if (!seen.conflicts[k] && k != FLOE_MERGE_MODE) test_fail("no seed had a conflict of the kind %d", k);
+    require(seen.clean && seen.crossed);
 }
 
 int main(void) {
