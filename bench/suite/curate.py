@@ -23,6 +23,7 @@ from .setting import FLOEBERG, MIB, Size, clear, command
 
 IMAGE_BYTES = 18_000
 DIMENSIONS = 512
+CHANGED_FILES = 12
 FOLDER, RENAMED, MODEL = "images", "pictures", "model.bin"
 MB = 10**6
 Labels = dict[str, Any]
@@ -280,6 +281,27 @@ class Work:
             OURS: self.trial(make, lambda url: command(FLOEBERG, words[0], url, *words[1:], "--json"), check)
         }
 
+    def pull(self) -> dict[str, Contender]:
+        """A colleague has changed files all over the data set since the folder was pulled."""
+        folder, source = self.scratch / "laptop", random.Random(7)
+        changed = {
+            path: source.randbytes(IMAGE_BYTES) for path in source.sample([*self.labels], CHANGED_FILES)
+        }
+
+        def make(url: str) -> None:
+            shutil.rmtree(folder, ignore_errors=True)
+            self.import_images(url)
+            command(FLOEBERG, "pull", url, folder)
+            with floeberg.open(url) as store, store.transaction() as tx:
+                for path, content in changed.items():
+                    tx.put(path, content)
+
+        def check(url: str, _: bytes) -> bool:
+            files = ((f"{FOLDER}/{name}", content) for name, content in self.data.walk())
+            return all((folder / path).read_bytes() == changed.get(path, content) for path, content in files)
+
+        return {OURS: self.trial(make, lambda url: command(FLOEBERG, "pull", url, folder), check)}
+
     def fetch_one(self) -> dict[str, Contender]:
         name = self.data.names[len(self.data.names) // 2]
         path, content = f"{FOLDER}/{name}", read_file(f"{self.data.folder}/{name}")
@@ -402,6 +424,7 @@ def rows(size: Size, scratch: Path, network: Network, wanted: Callable[[str], bo
         ),
     }.items():
         yield from row(f"{verb} a file of {size.model_bytes // MB} MB", contenders, Ceiling("bytes", MB))
+    yield from row(f"Pull {CHANGED_FILES} changed files", work.pull, Ceiling("bytes", 2 * MB))
     yield from row("An engine fetches one image", work.fetch_one, Ceiling("bytes", 10 * MB, "DuckDB"))
     if wanted(name := f"Relabel {size.refs:,} files, on a disk"):
         yield Row(

@@ -43,9 +43,12 @@ class Place:
 
     def output_size(self, verb: str, *words: str) -> int:
         """For output that is too large to hold."""
-        with subprocess.Popen([FLOEBERG, verb, self.folder, *words], stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            [FLOEBERG, verb, self.folder, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as process:
             size = int(subprocess.check_output(["wc", "-c"], stdin=process.stdout))
-        expect(not process.returncode, f"{verb} failed")
+            _, said = process.communicate()
+        expect(not process.returncode, f"{verb} failed: {said.decode(errors='replace')}")
         return size
 
 
