@@ -60,8 +60,13 @@ static floe_status propose_with_columns(commit *c, floe_state *base, floe_write_
                                         floe_proposal *out, floe_error *err) {
     floe_txn *txn = c->txn;
     bool follow = !c->has_changes;
-    FLOE_TRY(floe_txn_convert(txn, base, err));
-    FLOE_TRY(floe_txn_convert_branches(txn, base, follow, write_queue, out, err));
+    floe_status s = floe_txn_convert(txn, base, err);
+    if (!s) s = floe_txn_convert_branches(txn, base, follow, write_queue, out, err);
+    if (s == FLOE_INVALID && !floe_txn_sets_columns(txn))
+        return floe_wrap(err, s,
+                         "stored labels are not of the new ones' type (to keep both, first give their key a "
+                         "column of type string)");
+    FLOE_TRY(s);
     FLOE_TRY(floe_txn_apply(txn, c->plan, base, write_queue, out, &c->counts, err));
     if (!follow || !c->counts.replaced) return FLOE_OK;
     return floe_branches_follow(&out->draft, base->snapshot, txn->packer.branch, txn->packer.branch, err);
