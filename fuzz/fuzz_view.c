@@ -63,14 +63,14 @@ static void try_saved(floe_view edits) {
 static void try_attributes(floe_view text) {
     floe_condition where = {"k", "1"};
     floe_buf copy = {0}, checked = {0}, merged = {0};
-    bool matched = floe_attributes_match(text, &where, 1);
+    bool matched = floe_attributes_match(text, NULL, &where, 1);
     floe_attributes_merge(text, floe_view_of("{\"k\":1}"), &merged, &error);
     must(floe_buf_set(&copy, text, &error));
     if (!memchr(text.data, 0, text.len) && !floe_attributes_check(floe_buf_string(&copy), &checked, &error)) {
-        if (floe_attributes_match(floe_buf_view(&checked), &where, 1) != matched) abort();
+        if (floe_attributes_match(floe_buf_view(&checked), NULL, &where, 1) != matched) abort();
         must(floe_attributes_merge(floe_buf_view(&checked), floe_view_of("{\"k\":1}"), &merged, &error));
         must(floe_attributes_check(floe_buf_string(&merged), &checked, &error));
-        if (!floe_attributes_match(floe_buf_view(&checked), &where, 1)) abort();
+        if (!floe_attributes_match(floe_buf_view(&checked), NULL, &where, 1)) abort();
     }
     floe_buf_release(&copy);
     floe_buf_release(&checked);

@@ -2,6 +2,7 @@
  */
 #include "table/attributes.h"
 
+#include "pack/typed_value.h"
 #include "util/json.h"
 
 /* Far enough below where the parsers of Python and Spark give up. */
@@ -62,14 +63,28 @@ static bool has_text(floe_view token, const char *text) {
     return equal;
 }
 
-bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count) {
+/* A column respells its values, and "0.50" should still find the files that were given it. */
+static bool has_value(floe_view token, const floe_typed_columns *typed, const floe_condition *condition) {
+    const floe_parquet_field *field = floe_typed_find(typed, floe_view_of(condition->key));
+    if (!field || field->list || field->type == FLOE_PARQUET_STRING) return false;
+    floe_parquet_value stored, given;
+    floe_buf text = {0};
+    bool equal = floe_typed_read(field->type, floe_view_of(condition->value), &text, &given) && !given.null &&
+                 floe_typed_read(field->type, token, &text, &stored) && !stored.null &&
+                 stored.number == given.number;
+    floe_buf_release(&text);
+    return equal;
+}
+
+bool floe_attributes_match(floe_view attributes, const floe_typed_columns *typed, const floe_condition *where,
+                           size_t count) {
     for (size_t i = 0; i < count; i++) {
         floe_view rest = floe_view_at(attributes.data, attributes.len);
         floe_json_member m;
         do {
             if (!floe_json_next_member(&rest, &m)) return false;
         } while (!has_text(m.key, where[i].key));
-        if (!has_text(m.value, where[i].value)) return false;
+        if (!has_text(m.value, where[i].value) && !has_value(m.value, typed, &where[i])) return false;
     }
     return true;
 }

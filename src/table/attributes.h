@@ -2,6 +2,7 @@
 #ifndef FLOE_TABLE_ATTRIBUTES_H
 #define FLOE_TABLE_ATTRIBUTES_H
 
+#include "iceberg/typed_columns.h"
 #include "util/json_scan.h"
 
 #include <floeberg/view.h>
@@ -13,8 +14,10 @@ floe_status floe_attributes_check(const char *json, floe_buf *out, floe_error *e
 /* Sets `out` to the characters of a key or a string, and a NUL. */
 floe_status floe_attributes_unescape(floe_view spelled, floe_buf *out, floe_error *err);
 
-/* Whether the JSON object `attributes` meets all the conditions. */
-bool floe_attributes_match(floe_view attributes, const floe_condition *where, size_t count);
+/* Whether the JSON object `attributes` meets all the conditions. For a key that has one of the `typed`
+ * columns, any spelling of the value does. */
+bool floe_attributes_match(floe_view attributes, const floe_typed_columns *typed, const floe_condition *where,
+                           size_t count);
 
 /* Sets `out` to the stored form of `stored` with each key of `changes` set, or removed where its value is
  * null. `changes` has passed floe_attributes_check. A result past the limit is FLOE_INVALID. */

@@ -82,6 +82,27 @@ def test_lists_of_numbers_reach_arrow_bit_for_bit(store, kind, code, width):
     assert [entry.attributes for entry in store.list()][1] == {"other": 1, "v": longest}
 
 
+def test_where_finds_a_value_as_it_was_given(store):
+    given = {"score": "0.50", "n": "007", "good": "True", "seen": "2025-01-31T13:00:00+01:00"}
+    with store.transaction() as tx:
+        tx.put("a", b"a", given)
+        tx.put("b", b"b", {"score": "5", "n": "70", "good": "False", "seen": "2025-01-31T13:00:00Z"})
+        for key, kind in zip(given, ["double", "long", "boolean", "timestamp"], strict=True):
+            tx.column(key, kind)
+    assert [len(store.view(where={key: value})) for key, value in given.items()] == [1] * 4
+    assert [entry.path for entry, _ in store.view(where={"score": 5}).scan()] == ["b"]
+    store.purge(where={"n": "007"})
+    assert [entry.path for entry in store.list()] == ["b"]
+
+
+def test_a_table_that_stored_values_do_not_fit_says_what_to_do(store):
+    with store.transaction() as tx:
+        tx.put("a", b"", {"label": "cat"})
+        tx.put("b", b"")
+    with pytest.raises(ValueError, match=r"first give.*cat.*type long"), store.transaction() as tx:
+        tx.annotate_from(pa.table({"path": ["b"], "label": [1]}))
+
+
 def test_workers_can_ask_for_columns(store):
     store.column("kept", "string")
     with store.transaction() as tx:

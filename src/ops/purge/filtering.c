@@ -123,13 +123,13 @@ static floe_status judge(floe_filtering *f, judging *j, floe_search *search, flo
 floe_status floe_filtering_update(floe_filtering *f, floe_search *search, floe_state *head, floe_error *err) {
     floe_selection *selection = search->selection;
     int64_t snapshot_id = head->snapshot ? head->snapshot->id : -1;
+    if (!f->typed && !f->judged) selection->typed = f->typed = floe_typed_retain(head->metadata->typed);
     if (!selection->options.expression ||
         (f->judged && f->sequence_number == head->metadata->last_sequence_number &&
          f->snapshot_id == snapshot_id))
         return FLOE_OK;
     if (!selection->kept) {
         selection->kept = &f->kept;
-        selection->typed = f->typed = floe_typed_retain(head->metadata->typed);
         FLOE_TRY(floe_expression_check_types(selection->options.expression, f->typed, err));
     }
     judging j = {selection, .env = floe_store_env(search->store)};

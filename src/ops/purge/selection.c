@@ -140,7 +140,7 @@ bool floe_selection_has_part_of(const floe_selection *s, floe_view path) {
 
 static bool meets_conditions(const floe_selection *s, const floe_row *row) {
     const floe_purge_options *o = &s->options;
-    return floe_attributes_match(row->attributes, o->where, o->where_count) &&
+    return floe_attributes_match(row->attributes, s->typed, o->where, o->where_count) &&
            (!o->expression || floe_expression_holds(o->expression, s->typed, row));
 }
 

@@ -46,7 +46,7 @@ typedef struct {
     floe_map acquitted;  /* paths that share a content key with a selected file, but not its bytes */
     uint64_t copy_count; /* the found names that are copies */
 
-    /* For an expression. Both are borrowed from a floe_filtering. */
+    /* For conditions and an expression. Both are borrowed from a floe_filtering. */
     const floe_typed_columns *typed;
     const floe_map *kept; /* by their hashes, the changed paths that stay */
 

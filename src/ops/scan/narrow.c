@@ -2,6 +2,7 @@
  */
 #include "ops/scan/subset.h"
 #include "table/attributes.h"
+#include "table/columns.h"
 #include "table/finder.h"
 #include "util/options.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     const floe_subset_filter *filter;
     floe_bitmap **picked; /* for each pack of `from`. NULL where no slot is */
     bool any;
+    floe_typed_columns *typed; /* of the version, for conditions */
 } picking;
 
 static floe_status pick_slot(picking *p, const floe_subset_pack *pack, uint32_t slot, floe_error *err) {
@@ -45,7 +47,8 @@ static floe_status pick_paths(picking *p, floe_error *err) {
 
 static floe_status pick_if_it_matches(void *context, const floe_subset_file *file, floe_error *err) {
     picking *p = context;
-    bool matches = floe_attributes_match(file->row.attributes, p->filter->where, p->filter->where_count);
+    bool matches =
+        floe_attributes_match(file->row.attributes, p->typed, p->filter->where, p->filter->where_count);
     return matches ? pick_slot(p, file->pack, file->slot, err) : FLOE_OK;
 }
 
@@ -54,7 +57,9 @@ static floe_status pick_matches(picking *p, floe_error *err) {
     if (!names) return floe_no_memory(err);
     for (size_t i = 0; i < p->filter->where_count; i++) names[i] = p->filter->where[i].key;
     floe_keys keys = floe_keys_of(names, p->filter->where_count);
-    floe_status s = floe_subset_each_key(p->from, &keys, FLOE_WITH_ATTRIBUTES, pick_if_it_matches, p, err);
+    floe_status s = floe_state_typed(p->from->store, p->from->state, &p->typed, err);
+    if (!s) s = floe_subset_each_key(p->from, &keys, FLOE_WITH_ATTRIBUTES, pick_if_it_matches, p, err);
+    floe_typed_release(p->typed);
     free(names);
     if (s || p->any) return s;
     return floe_conditions_warn(p->filter->where, p->filter->where_count, p->from->store, p->from->state,

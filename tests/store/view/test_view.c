@@ -104,12 +104,12 @@ static void test_conditions_compare_scalars_as_text(void **state) {
                  {"", "a", "", false}};
     for (size_t i = 0; i < FLOE_COUNT(cases); i++) {
         floe_condition where = {cases[i].key, cases[i].value};
-        if (floe_attributes_match(floe_view_of(cases[i].attributes), &where, 1) != cases[i].holds)
+        if (floe_attributes_match(floe_view_of(cases[i].attributes), NULL, &where, 1) != cases[i].holds)
             test_fail("%s=%s in %s", where.key, where.value, cases[i].attributes);
     }
     floe_condition both[] = {{"a", "1"}, {"b", "2"}};
-    require(floe_attributes_match(floe_view_of("{\"b\":2,\"a\":1}"), both, 2));
-    require(!floe_attributes_match(floe_view_of("{\"b\":3,\"a\":1}"), both, 2));
+    require(floe_attributes_match(floe_view_of("{\"b\":2,\"a\":1}"), NULL, both, 2));
+    require(!floe_attributes_match(floe_view_of("{\"b\":3,\"a\":1}"), NULL, both, 2));
 }
 
 static void test_an_empty_store_has_empty_views(void **state) {
