@@ -23,7 +23,7 @@ typedef struct {
 } floe_sync_queue;
 
 /* Copies the item with its paths. `bytes` is how much the work may have to read. */
-floe_status floe_sync_queue_add(floe_sync_queue *queue, const floe_queued *item, uint64_t bytes,
+floe_status floe_sync_queue_add(floe_sync_queue *queue, const floe_queued *queued, uint64_t bytes,
                                 floe_error *err);
 /* Takes all items back if `so_far` is FLOE_OK, frees the queue, and returns the first failure. */
 floe_status floe_sync_queue_end(floe_sync_queue *queue, floe_status so_far, floe_error *err);
