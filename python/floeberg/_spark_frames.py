@@ -68,7 +68,7 @@ def files_of(frame: DataFrame, attributes: Any, prefix: StrPath | None) -> Files
         return frame[name] if name in types else functions.lit(None)
 
     folder = os.fspath(prefix or "").rstrip("/")
-    named = [] if attributes is None else [*map(os.fspath, one_or_many(attributes))]
+    named = [] if attributes is None else [str(name) for name in one_or_many(attributes)]
     marked = {name for field in frame.schema for name in field.metadata.get(_TYPED, ())}
     names = dict.fromkeys([*(name for name in frame.columns if name in marked), *named])
     labels = [_column(frame, name) for name in names]
