@@ -163,16 +163,16 @@ def test_opening_a_store_or_a_scan_costs_no_memory_for_each_file(tmp_path):
     program = """
         import sys
         import floeberg
-        from support.samples import memory
+        from support.samples import allocated
 
-        before = memory()
+        before = allocated()
         store = floeberg.open(sys.argv[1])
         scans = [store.scan(shuffle, shard=(1, 2), skip=100_000) for shuffle in (False, True, "full")]
-        print(len(store), memory() - before)
+        print(len(store), allocated() - before)
     """
     store = fill(floeberg.open(tmp_path / "store", create=True), {str(n): b"" for n in range(300_000)})
     count, growth = map(int, python(program, store.url).split())
-    assert count == 300_000 and growth < 3 * count  # mostly what decoding the references left with malloc
+    assert count == 300_000 and 0 < growth < 3 * count
 
 
 def test_reads_and_scans_run_no_python_code_for_each_file(numbers):

@@ -1,6 +1,7 @@
 """Files for the tests of the Python package, and ways to put them in stores and damage them there."""
 
 import contextlib
+import ctypes
 import random
 import re
 import sys
@@ -66,3 +67,15 @@ def spending(store):
 def memory(field="RssAnon"):
     """This process's, in bytes. The default leaves out mapped files, and VmHWM is the peak of all."""
     return int(re.search(rf"^{field}:\s*(\d+)", Path("/proc/self/status").read_text(), re.MULTILINE)[1]) << 10
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def allocated():
+    """The bytes that malloc has handed out. Unlike `memory`, it leaves out what has been freed."""
+    info = ctypes.CDLL(None).mallinfo2
+    info.restype = _MallocInfo
+    counts = info().counts
+    return counts[4] + counts[7]  # hblkhd and uordblks: in mappings of their own, and in the heaps
