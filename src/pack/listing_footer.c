@@ -233,6 +233,16 @@ static floe_status keep_tail(floe_listing_footer *footer, floe_view bytes, uint6
     return FLOE_OK;
 }
 
+/* Of the bytes that came with the footer, the part from the first column that is there for all row groups. */
+static floe_status keep_whole_columns(floe_listing_footer *footer, floe_view before, floe_error *err) {
+    uint64_t start = footer->suffix_start - before.len, first = start ? footer->suffix_start : 0;
+    for (size_t i = 0; footer->group_count && i < floe_listing_column_count(footer); i++) {
+        const floe_listing_chunk *chunk = floe_listing_chunk_at(footer, 0, i);
+        if (chunk->length && chunk->offset >= start) first = floe_min(first, chunk->offset);
+    }
+    return keep_tail(footer, floe_view_from(before, (size_t)(first - start)), first, err);
+}
+
 static floe_status decode_sealed(void *context, floe_sealed *sealed, floe_error *err) {
     const request *r = context;
     uint64_t start = sealed->suffix.base;
@@ -248,7 +258,7 @@ static floe_status decode_sealed(void *context, floe_sealed *sealed, floe_error 
     sealed->keep_before = !d.out->format_1;
     if (!s)
         s = d.out->format_1 ? keep_tail(d.out, d.in.in, start, err)
-                            : keep_tail(d.out, sealed->before, start - sealed->before.len, err);
+                            : keep_whole_columns(d.out, sealed->before, err);
     if (s)
         floe_listing_footer_free(d.out);
     else

@@ -27,8 +27,8 @@ static floe_status set_up(floe_txn *txn, const char *message, floe_error *err) {
     FLOE_TRY(floe_store_waiting_pool(store, &p->pool, err));
     FLOE_TRY(
         floe_write_queue_new(p->dry_run ? NULL : floe_store_backend(store), p->pool, &p->write_queue, err));
-    FLOE_TRY(floe_journal_new(floe_store_index_io(store), floe_store_tuning(store)->sort_bytes, &txn->journal,
-                              err));
+    FLOE_TRY(floe_journal_new(floe_store_index_io(store), floe_store_tuning(store)->sort_bytes / 2,
+                              &txn->journal, err));
     p->journal = txn->file.earlier.journal = txn->journal;
     txn->dependencies.memory = floe_store_tuning(store)->sort_bytes / DEPENDENCIES_SORT_SHARE;
     return FLOE_OK;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { TRIMMED_SHARE = 8 };
+
 void floe_cache_init(floe_cache *cache, size_t capacity, void (*free_value)(void *value)) {
     *cache = (floe_cache){.capacity = capacity, .free_value = free_value};
     cache->ring.newer = cache->ring.older = &cache->ring;
@@ -42,9 +44,10 @@ floe_cached *floe_cache_get(floe_cache *cache, uint64_t key) {
     return entry;
 }
 
-static void make_room(floe_cache *cache, size_t bytes) {
+/* Pushes out only what is older than `kept`. */
+static void make_room(floe_cache *cache, size_t bytes, const floe_cached *kept) {
     for (floe_cached *oldest = cache->ring.newer, *next;
-         oldest != &cache->ring && cache->bytes + bytes > cache->capacity; oldest = next) {
+         oldest != kept && cache->bytes + bytes > cache->capacity; oldest = next) {
         next = oldest->newer;
         unlink_entry(oldest);
         floe_map_remove(&cache->map, oldest->key);
@@ -55,7 +58,13 @@ static void make_room(floe_cache *cache, size_t bytes) {
 
 void floe_cache_clear(floe_cache *cache) {
     floe_lock_enter(&cache->lock);
-    make_room(cache, cache->capacity + 1);
+    make_room(cache, cache->capacity + 1, &cache->ring);
+    floe_lock_leave(&cache->lock);
+}
+
+void floe_cache_trim(floe_cache *cache) {
+    floe_lock_enter(&cache->lock);
+    make_room(cache, cache->capacity - cache->capacity / TRIMMED_SHARE, cache->ring.older);
     floe_lock_leave(&cache->lock);
 }
 
@@ -64,7 +73,7 @@ floe_cached *floe_cache_put(floe_cache *cache, uint64_t key, void *value, size_t
     floe_lock_enter(&cache->lock);
     floe_cached *entry = floe_map_get(&cache->map, key);
     if (!entry && fresh) {
-        make_room(cache, bytes);
+        make_room(cache, bytes, &cache->ring);
         *fresh = (floe_cached){.value = value, .key = key, .bytes = bytes, .holders = 1};
         if (floe_map_put(&cache->map, key, fresh)) {
             cache->bytes += bytes;

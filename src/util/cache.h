@@ -25,6 +25,9 @@ void floe_cache_init(floe_cache *cache, size_t capacity, void (*free_value)(void
 void floe_cache_release(floe_cache *cache);
 /* Entries that are held last until they are dropped. */
 void floe_cache_clear(floe_cache *cache);
+/* Keeps only the latest values, in a small part of the capacity. It is for a pass over more values than the
+ * cache holds, none of which would last until the next pass. */
+void floe_cache_trim(floe_cache *cache);
 
 /* An entry that the caller holds until it drops it, or NULL. */
 floe_cached *floe_cache_get(floe_cache *cache, uint64_t key);

@@ -172,7 +172,7 @@ def test_opening_a_store_or_a_scan_costs_no_memory_for_each_file(tmp_path):
     """
     store = fill(floeberg.open(tmp_path / "store", create=True), {str(n): b"" for n in range(300_000)})
     count, growth = map(int, python(program, store.url).split())
-    assert count == 300_000 and 0 < growth < 3 * count
+    assert count == 300_000 and 0 < growth < count
 
 
 def test_reads_and_scans_run_no_python_code_for_each_file(numbers):

@@ -93,8 +93,10 @@ static floe_status fill_batch(rewriting *r, size_t most, size_t *count, floe_err
 }
 
 static floe_status write_batch(rewriting *r, size_t count, floe_error *err) {
+    floe_content *content = floe_store_content(r->store);
     FLOE_TRY(floe_check_interrupt(floe_store_env(r->store), err));
-    FLOE_TRY(floe_content_place(floe_store_content(r->store), r->files, count, NULL, err));
+    FLOE_TRY(floe_content_place(content, r->files, count, NULL, err));
+    floe_cache_trim(&content->suffix_cache.in_memory); /* the packs come in order */
     for (size_t i = 0; i < count; i++) {
         const floe_entry *file = &r->files[i];
         const batched_row *batched = &r->rows[i];

@@ -16,7 +16,7 @@ void floe_runs_seek(const floe_runs *runs, floe_runs_cursor *cursor, uint64_t ke
     uint64_t run = cursor->next;
     if (key < first_key(runs, run) || key >= first_key(runs, run + 1)) {
         run = 0;
-        for (uint64_t high = runs->starts.count / 2; high - run > 1;) {
+        for (uint64_t high = floe_runs_count(runs); high - run > 1;) {
             uint64_t middle = run + (high - run) / 2;
             *(first_key(runs, middle) <= key ? &run : &high) = middle;
         }

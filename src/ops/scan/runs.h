@@ -14,6 +14,8 @@ typedef struct {
 /* Keys come in ascending order. Spills once it holds `memory` bytes. Finish `starts` after the last. */
 floe_status floe_runs_add(floe_runs *runs, uint64_t key, uint64_t value, size_t memory, floe_error *err);
 
+static inline uint64_t floe_runs_count(const floe_runs *runs) { return runs->starts.count / 2; }
+
 /* The run that was found last. Starts as {0}. */
 typedef struct {
     uint64_t first, end, shift, next;

@@ -11,7 +11,8 @@ enum {
     BATCH_ITEMS = 1024,
     BATCH_BYTES = 256 << 10, /* stays in the processor's cache from the copy to its use */
     LEAST_BUDGET = 64 << 10,
-    SCATTERED_GAP = 16 << 10
+    SCATTERED_GAP = 16 << 10,
+    LEAST_ROW_BYTES = 48 /* in the cache of row groups */
 };
 
 /* The entries of one or more windows. */
@@ -27,7 +28,7 @@ struct floe_scan {
     floe_bitmap *omitted; /* the positions, in the caller's subset, of links that lead to no file */
     floe_order_plan order;
     floe_numbers sorted; /* for a scan by path */
-    bool listing, entries_only, fetches_ahead;
+    bool listing, entries_only, fetches_ahead, trims_caches;
     floe_resolver resolver;
     floe_prefetch prefetch;
 
@@ -52,6 +53,15 @@ static uint64_t most_gap(const floe_scan *scan) {
     return scan->subset->pack_bytes / scan->subset->items * scan->order.piece_items / 4;
 }
 
+/* Whether the scan meets each row group once, and the cache could not keep them for the next scan. */
+static bool only_passes(const floe_scan *scan) {
+    const floe_lineup *lineup = scan->subset->lineup;
+    return scan->order.kind == FLOE_SCAN_IN_ORDER && !scan->subset->ungrouped &&
+           floe_runs_count(&lineup->rows_by_slot) <= lineup->row_groups &&
+           scan->order.length >
+               floe_store_listings(scan->subset->store)->in_memory.capacity / LEAST_ROW_BYTES;
+}
+
 static floe_status set_up(floe_scan *scan, const floe_scan_options *options, floe_error *err) {
     FLOE_TRY(floe_flags_check(
         options->flags, FLOE_SCAN_ENTRIES_ONLY | FLOE_SCAN_EVEN | FLOE_SCAN_LISTING | FLOE_SCAN_PATHS_ONLY,
@@ -68,6 +78,7 @@ static floe_status set_up(floe_scan *scan, const floe_scan_options *options, flo
     FLOE_TRY(floe_order_plan_init(&scan->order, options, subset->items, subset->bytes, err));
     scan->given = scan->resolved = floe_min(options->skip, scan->order.length);
     if (!floe_scan_remaining(scan)) return FLOE_OK;
+    scan->trims_caches = only_passes(scan);
     scan->prefetch = (floe_prefetch){.content = content,
                                      .budget = budget ? floe_max(budget, LEAST_BUDGET) : FLOE_DEFAULT_BUDGET,
                                      .most_gap = most_gap(scan),
@@ -156,6 +167,10 @@ static floe_status add_stretch(floe_scan *scan, floe_error *err) {
     if (s) {
         free(fresh);
         return s;
+    }
+    if (scan->trims_caches) {
+        floe_cache_trim(&floe_store_listings(scan->subset->store)->in_memory);
+        floe_cache_trim(&scan->prefetch.content->suffix_cache.in_memory);
     }
     fresh->index = scan->resolved;
     fresh->file = scan->resolved_files;

@@ -311,14 +311,36 @@ static void test_scattered_rows_are_loaded_once(void **state) {
     floe_subset_close(all);
 }
 
+static void test_a_long_scan_keeps_only_the_latest_row_groups_and_suffixes(void **state) {
+    (void)state;
+    enum { GROUPS = 120, PACKS = 60 };
+    start((floe_tuning){.listing.group_rows = MOST_FILES / GROUPS,
+                        .pack.max_rows = MOST_FILES / PACKS,
+                        .suffix_bytes = 240 << 10});
+    fill_numbered(store, MOST_FILES, 1);
+    reopen();
+    floe_subset *all = open_subset(store);
+    faulty_reset(f, 0, FAIL_ONCE);
+    floe_scan_options o = {.window_blocks = 1, .flags = FLOE_SCAN_ENTRIES_ONLY};
+    assert_int_equal(scan_all(all, o).sum, MOST_FILES * (MOST_FILES - 1) / 2);
+    assert_in_range(faulty_count(f, CALL_READ, "packs/"), PACKS, 2 * PACKS); /* as without trimming */
+    const floe_cache *groups = &floe_store_listings(store)->in_memory;
+    const floe_cache *suffixes = &floe_store_content(store)->suffix_cache.in_memory;
+    assert_in_range(groups->bytes, 1, groups->capacity / 4);
+    assert_in_range(suffixes->bytes, 1, suffixes->capacity / 4);
+    floe_subset_close(all);
+}
+
 #define with_store(test) cmocka_unit_test_teardown(test, tear_down)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {with_store(test_new_labels_and_names_change_no_order),
-                                       with_store(test_positions_agree_with_the_index),
-                                       with_store(test_a_saved_view_notices_that_a_copy_was_purged),
-                                       with_store(test_a_reference_that_leads_nowhere_is_damage),
-                                       with_store(test_few_rewritten_rows_make_few_runs),
-                                       with_store(test_scattered_rows_are_loaded_once)};
+    const struct CMUnitTest tests[] = {
+        with_store(test_new_labels_and_names_change_no_order),
+        with_store(test_positions_agree_with_the_index),
+        with_store(test_a_saved_view_notices_that_a_copy_was_purged),
+        with_store(test_a_reference_that_leads_nowhere_is_damage),
+        with_store(test_few_rewritten_rows_make_few_runs),
+        with_store(test_scattered_rows_are_loaded_once),
+        with_store(test_a_long_scan_keeps_only_the_latest_row_groups_and_suffixes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
