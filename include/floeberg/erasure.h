@@ -31,9 +31,11 @@ enum {
 };
 
 /* What becomes of a changed path: one that has met the expression, but whose file no longer does. That is the
- * file in the head of the store's branch, or if there is none, the last that had the path. */
+ * file in the head of the store's branch, or if there is none, the last that had the path, as it is after any
+ * moves. */
 enum {
-    FLOE_CHANGED_REFUSE, /* it stops the purge, with FLOE_EXISTS */
+    /* Spares it, with a warning. But FLOE_EXISTS if a file matched until other bytes took its path. */
+    FLOE_CHANGED_AUTO,
     FLOE_CHANGED_ERASE,
     FLOE_CHANGED_KEEP
 };
@@ -56,7 +58,7 @@ typedef struct {
     void (*copy_found)(void *context, const char *path, const char *original);
     /* As `where`, but for changed paths. A name that no file of any version has is FLOE_INVALID. */
     const floe_expression *expression;
-    uint64_t changed; /* FLOE_CHANGED_REFUSE, FLOE_CHANGED_ERASE or FLOE_CHANGED_KEEP */
+    uint64_t changed; /* FLOE_CHANGED_AUTO, FLOE_CHANGED_ERASE or FLOE_CHANGED_KEEP */
 } floe_purge_options;
 #define FLOE_PURGE_OPTIONS_INIT FLOE_SIZED(floe_purge_options)
 

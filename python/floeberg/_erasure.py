@@ -69,8 +69,9 @@ class Erasure(Writer):
         files have the same bytes and `copies` does not say what to do. After other failures, call it again.
         A moved file goes with its earlier names, and a name under which it lives on counts as a copy.
 
-        `filter` is a SQL condition, and works as `where` does. But a file that met it only in earlier
-        versions raises NotErasedError, unless `changed` says what to do with such files.
+        `filter` is a SQL condition. It goes by a file's latest labels, and so spares one that met it only
+        before it was relabelled, unless `changed` is "erase". If a file met it until other bytes took its
+        path, that raises NotErasedError, unless `changed` says what to do with such paths.
         """
         for name, choice in ("copies", copies), ("changed", changed):
             if choice not in _CHOICES:

@@ -58,11 +58,31 @@ def test_rm(scored):
     assert scored.paths() == ["a/1", "b/3"]
 
 
-def test_purge_asks_about_files_that_matched_only_earlier(scored):
+def test_purge_follows_a_file_to_its_latest_labels(scored):
+    purge = ["purge", "--yes", "--filter"]
+    scored("mv", "b", "c")
+    scored("annotate", "-", input=b"path,score\nc/3,0\nc/4,1\n")
+    for earlier in ["score is null", "score = 10"]:
+        assert "only with other labels than now" in scored.fails(*purge, earlier)
+    assert "'c/3' is a copy of 'b/3'" in scored.fails(*purge, "path like 'b/%'")
+    scored(*purge, "score > 0.95")
+    assert scored.paths() == ["a/1", "a/2", "c/3"]
+    assert scored.paths("--at", "1") == ["a/1", "a/2", "b/3"]
+
+
+def test_purge_asks_about_a_matching_file_that_was_overwritten(scored):
+    purge = ["purge", "--yes", "--filter", "score > 0.8"]
+    scored.add({"a/2": b"another"})
+    scored("annotate", "-", input=b"path,score\na/2,0\n")
+    assert "until other bytes took the same path, such as 'a/2'" in scored.fails(*purge)
+    assert b"warning" not in scored(*purge, "--changed", "keep").stderr
+    assert scored.paths("--at", "1") == ["a/1", "a/2", "b/4"]
+
+
+def test_purge_spares_files_that_matched_only_earlier(scored):
     purge = ["purge", "--yes", "--filter"]
     scored("rm", "a/1")
-    assert "3 files met the filter only in earlier versions" in scored.fails(*purge, "score is null")
-    scored(*purge, "score is null", "--changed", "keep")
+    assert b"not erased: 3 paths met the filter only" in scored(*purge, "score is null").stderr
     assert scored.paths("--at", "1") == ["a/1", "a/2", "b/3"]
     scored(*purge, "score < 0.6")
     assert scored.paths("--at", "1") == ["a/2", "b/3"]

@@ -191,9 +191,9 @@ def test_deleting_and_purging_by_a_filter(store):
         tx.delete("a", filter="n > ?", parameters=[0])
         tx.annotate("b/3", {"n": 0})
     assert paths_of(store) == ["a/1", "b/3", "b/4"]
-    with pytest.raises(floeberg.NotErasedError, match="'b/3'"):
-        store.purge(filter="n > 0")
-    assert store.purge(filter="n > ?", parameters=[0], changed="keep")["paths"] == ["a/2", "b/4"]
+    assert store.purge(filter="n > ?", parameters=[2], changed="keep")["paths"] == ["b/4"]
+    with pytest.warns(RuntimeWarning, match="'b/3'"):
+        assert store.purge(filter="n > 0")["paths"] == ["a/2"]
 
 
 def test_one_label_beside_embeddings_moves_little(store, tmp_path):

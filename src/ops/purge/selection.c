@@ -188,7 +188,7 @@ static void note_near_labels(floe_selection *s, const floe_row *row) {
 }
 
 /* New bytes get a new row id anyway. Asking for both keeps an id that is wrong from erasing another file. */
-static uint64_t file_key(const floe_row *row) {
+uint64_t floe_file_key(const floe_row *row) {
     uint64_t parts[] = {(uint64_t)row->row_id, row->size, row->checksum};
     return floe_hash(floe_view_at(parts, sizeof parts));
 }
@@ -196,7 +196,7 @@ static uint64_t file_key(const floe_row *row) {
 static floe_status follow(floe_selection *s, const floe_row *row, const floe_name *name,
                           floe_followed_file **file, floe_error *err) {
     if (!*file) {
-        if (!(*file = floe_map_put_new(&s->followed, file_key(row), sizeof **file)))
+        if (!(*file = floe_map_put_new(&s->followed, floe_file_key(row), sizeof **file)))
             return floe_no_memory(err);
         (*file)->name = name;
         s->generation++;
@@ -235,7 +235,7 @@ floe_status floe_selection_note(floe_selection *s, const floe_row *row, bool has
     bool covered = is_covered(s, row->path, NOTING_ROW);
     bool matches = covered && meets_conditions(s, row) && !is_kept(s, row->path);
     floe_name *name = s->found.count ? find(&s->found, row->path, &key) : NULL;
-    floe_followed_file *known = *file = floe_map_get(&s->followed, file_key(row));
+    floe_followed_file *known = *file = floe_map_get(&s->followed, floe_file_key(row));
     if (known && known->matched && known->matched != name)
         known->moved_on |= row->updated_sequence_number > known->matched_sequence_number;
     *erased |= matches || (name && name->marks & MET_FILE);

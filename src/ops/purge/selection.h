@@ -57,6 +57,8 @@ typedef struct {
 
 /* Equal bytes have equal keys. */
 static inline uint64_t floe_content_key(uint64_t size, uint64_t checksum) { return checksum + size; }
+/* The same for all rows of one file, under any name. */
+uint64_t floe_file_key(const floe_row *row);
 
 /* Refuses bad paths, and an empty choice. Release `selection` on failure too. */
 floe_status floe_selection_init(floe_selection *selection, const floe_purge_options *options,

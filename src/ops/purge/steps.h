@@ -13,6 +13,7 @@ typedef struct {
     floe_map kept;
     bool judged;
     int64_t sequence_number, snapshot_id; /* of the head that it has judged */
+    char spared[FLOE_QUOTE_SIZE];         /* the first of `kept`, in quotes */
     floe_error unknown_name;              /* has no status if there is none */
 } floe_filtering;
 

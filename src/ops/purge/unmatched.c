@@ -65,12 +65,20 @@ static floe_status describe_paths(floe_search *search, size_t count, const char 
     return FLOE_OK;
 }
 
-static void describe_conditions(const floe_selection *selection, floe_buf *out) {
+#define SPARED                                                                                               \
+    "%zu path%s met the filter only with other labels than now, such as %s: --changed erase takes those too"
+
+static void describe_conditions(const floe_selection *selection, const floe_filtering *filtering,
+                                floe_buf *out) {
     const floe_purge_options *o = &selection->options;
+    size_t kept = filtering->kept.count;
+    if (kept) {
+        floe_buf_printf(out, "nothing matched: " SPARED, kept, kept == 1 ? "" : "s", filtering->spared);
+        return;
+    }
     if (o->expression) {
-        floe_buf_printf(out, "nothing matched: %s%s met the filter%s",
+        floe_buf_printf(out, "nothing matched: %s ever met the filter%s",
                         o->path_count ? "none of these files" : "no file",
-                        selection->kept->count ? " but those that are kept" : " ever",
                         o->where_count ? " and had these attributes" : "");
         return;
     }
@@ -94,7 +102,8 @@ static const char *advice(bool nameless, bool purged_before) {
                          : "";
 }
 
-static floe_status refuse(floe_search *search, const char *way_on, floe_match *out, floe_error *err) {
+static floe_status refuse(floe_search *search, const floe_filtering *filtering, const char *way_on,
+                          floe_match *out, floe_error *err) {
     const char *example;
     floe_buf text = {0};
     floe_status s = FLOE_OK;
@@ -102,7 +111,7 @@ static floe_status refuse(floe_search *search, const char *way_on, floe_match *o
     if (count)
         s = describe_paths(search, count, example, &text, err);
     else
-        describe_conditions(search->selection, &text);
+        describe_conditions(search->selection, filtering, &text);
     if (!s) s = floe_buf_status(&text, err);
     if (!s) *out = FLOE_MATCH_REFUSED;
     if (!s) s = floe_fail(err, FLOE_NOT_FOUND, "%s. Nothing was erased%s", floe_buf_string(&text), way_on);
@@ -123,7 +132,8 @@ floe_status floe_unmatched_check(floe_search *search, const floe_filtering *filt
     }
     FLOE_TRY(search_for_leftovers(search, &nameless, err));
     if (is_all_matched(selection)) return FLOE_OK;
-    if (!filtering->unknown_name.status) return refuse(search, advice(nameless, purged_before), out, err);
+    if (!filtering->unknown_name.status)
+        return refuse(search, filtering, advice(nameless, purged_before), out, err);
     return floe_fail(err, FLOE_INVALID, "%s. Nothing was erased%s", filtering->unknown_name.message,
                      advice(nameless, purged_before));
 }
@@ -131,9 +141,11 @@ floe_status floe_unmatched_check(floe_search *search, const floe_filtering *filt
 void floe_unmatched_warn(const floe_search *search, const floe_filtering *filtering, bool resumed) {
     const floe_selection *selection = search->selection;
     const char *example;
-    size_t count = resumed ? 0 : floe_selection_unmatched(selection, &example);
+    size_t count = resumed ? 0 : floe_selection_unmatched(selection, &example), kept = filtering->kept.count;
     if (filtering->unknown_name.status && !resumed)
         floe_store_warn(search->store, "%s", filtering->unknown_name.message);
+    if (kept && !selection->options.changed)
+        floe_store_warn(search->store, "not erased: " SPARED, kept, kept == 1 ? "" : "s", filtering->spared);
     if (count == 1) floe_store_warn(search->store, "%s was in no version", floe_quote(example));
     if (count > 1)
         floe_store_warn(search->store, "%zu of the paths were in no version, such as %s", count,
