@@ -48,11 +48,23 @@ static PyObject *warm(PyObject *module, PyObject *object) {
                                                                                        : NULL;
 }
 
-static floe_status extract(floe_store *store, const char *folder, const ext_texts *paths, int special_bits,
-                           floe_progress *done, floe_error *err) {
+static floe_status limit(floe_store *store, floe_extraction *extraction, const floe_subset_filter *filter,
+                         floe_error *err) {
+    floe_subset *matches;
+    floe_status s = floe_subset_select(store, filter, &matches, err);
+    if (s) return s;
+    s = floe_extraction_limit(extraction, matches, err);
+    floe_subset_close(matches);
+    return s;
+}
+
+static floe_status extract(floe_store *store, const char *folder, const ext_texts *paths,
+                           const floe_subset_filter *filter, int special_bits, floe_progress *done,
+                           floe_error *err) {
     floe_extraction *extraction;
     floe_status s = floe_extraction_new(store, &extraction, err);
     if (!s) s = floe_extraction_set_flags(extraction, special_bits ? FLOE_EXTRACT_SPECIAL_BITS : 0, err);
+    if (!s && (filter->where_count || filter->expression)) s = limit(store, extraction, filter, err);
     if (!s) s = floe_extraction_select(extraction, paths->items, paths->count, err);
     if (!s) s = floe_extraction_run(extraction, folder, done, err);
     floe_extraction_free(extraction);
@@ -63,16 +75,26 @@ static PyObject *get(PyObject *module, PyObject *args) {
     (void)module;
     ext_files *self;
     const char *folder;
-    ext_texts paths;
+    ext_texts paths, where;
+    floe_expression *expression;
     int special_bits;
+    floe_subset_filter filter = FLOE_SUBSET_FILTER_INIT;
     floe_progress done = {0};
     ext_call call;
-    if (!PyArg_ParseTuple(args, "O&yO&p", ext_files_arg, &self, &folder, ext_texts_arg, &paths,
-                          &special_bits))
+    if (!PyArg_ParseTuple(args, "O&yO&O&O&p", ext_files_arg, &self, &folder, ext_texts_arg, &paths,
+                          ext_texts_arg, &where, ext_expression_arg, &expression, &special_bits))
         return NULL;
+    floe_condition *conditions = ext_conditions(&where, &filter.where_count);
+    filter.folder = paths.count == 1 ? paths.items[0] : NULL;
+    filter.where = conditions;
+    filter.expression = expression;
     bool written =
-        EXT_RUN(call, self->store, extract(call.store, folder, &paths, special_bits, &done, &call.error));
+        conditions && EXT_RUN(call, self->store,
+                              extract(call.store, folder, &paths, &filter, special_bits, &done, &call.error));
+    free(conditions);
+    floe_expression_free(expression);
     ext_texts_release(&paths);
+    ext_texts_release(&where);
     return written ? counts_of(&done) : NULL;
 }
 

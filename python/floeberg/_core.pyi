@@ -332,7 +332,15 @@ def status(files: Files, folder: bytes, rows: list[Row], switch: bool, /) -> Non
 def info(files: Files, /) -> Info: ...
 def verify(files: Files, damaged: list[Damage], /) -> tuple[int, int]: ...
 def warm(files: Files, /) -> tuple[int, int]: ...
-def get(files: Files, folder: bytes, paths: Iterable[StrPath], special_bits: bool, /) -> tuple[int, int]: ...
+def get(
+    files: Files,
+    folder: bytes,
+    paths: Iterable[StrPath],
+    where: list[str],
+    filter: tuple[str, str | None] | None,
+    special_bits: bool,
+    /,
+) -> tuple[int, int]: ...
 
 # ---- history.c ----
 

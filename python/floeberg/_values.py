@@ -4,6 +4,7 @@ import json
 import math
 import operator
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, TypeAlias
@@ -13,7 +14,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 Ref: TypeAlias = int | str | datetime
 Prefer: TypeAlias = Literal["ours", "theirs"]
 Attributes: TypeAlias = Mapping[str, Any]
-Where: TypeAlias = Mapping[str, str | int | float | bool | None]
+Where: TypeAlias = Mapping[str, str | int | float | bool | date | None]
 Parameters: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -64,9 +65,13 @@ def one_or_many(paths: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's and PyTorch's numbers and arrays are common as labels. A naive time is local."""
+    """NumPy's and PyTorch's numbers and arrays are common as labels. A naive time is UTC, as in a frame."""
+    if isinstance(value, date) and value != value:
+        raise ValueError("an attribute cannot be NaT: give None for no value")
+    if isinstance(value, datetime):
+        value = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
     if isinstance(value, date):
-        return (value.astimezone(UTC) if isinstance(value, datetime) else value).isoformat()
+        return value.isoformat()
     if not hasattr(value, "tolist"):
         raise wrong_type("an attribute", "something that JSON can hold", value)
     return value.tolist()
@@ -98,6 +103,8 @@ def condition_texts(where: Where | None) -> list[str]:
     """Keys and values in turn, each value as the text that the library compares."""
     texts = []
     for key, value in ({} if where is None else _checked_mapping("where", where)).items():
+        if isinstance(value, date):
+            value = _plain(value)
         text = value if isinstance(value, str) else _encode(value)
         if not isinstance(value, str) and text[0] in "[{":
             raise wrong_type(f"where[{key!r}]", "a str, a number, a bool or None", value)
@@ -105,19 +112,36 @@ def condition_texts(where: Where | None) -> list[str]:
     return texts
 
 
-def _parameter(value: Any) -> Any:
+def _check_zone(time: datetime, filter: str) -> None:
+    """A naive time is UTC as a label, but local as a file's time."""
+    if (
+        not time.tzinfo
+        and re.search(r"(?<![\w.])modified\b", filter)
+        and datetime.combine(time.date(), time.time()).astimezone().utcoffset()
+    ):
+        raise ValueError(
+            f"the parameter {time} needs a time zone in a filter on modified: use its astimezone()"
+        )
+
+
+def _parameter(value: Any, filter: str) -> Any:
     """JSON has no infinity, but text that spells a number compares as one. NaN is null, as in a column."""
     if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
+        is_time = getattr(getattr(value, "dtype", None), "kind", None) == "M"
+        value = (value.astype("datetime64[us]") if is_time else value).tolist()  # nanoseconds give an int
+    if isinstance(value, float | date) and value != value:
+        return None
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    if isinstance(value, datetime):
+        _check_zone(value, filter)
     if value is None or isinstance(value, str | int | float | date):
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, bytes | bytearray | Mapping) or not isinstance(value, Iterable):
         raise wrong_type("a parameter", "a str, a number, a bool, a time, None or a list of those", value)
-    return [_parameter(each) for each in value]
+    return [_parameter(each, filter) for each in value]
 
 
 def filter_texts(filter: str | None, parameters: Parameters | None) -> tuple[str, str | None] | None:
@@ -130,7 +154,7 @@ def filter_texts(filter: str | None, parameters: Parameters | None) -> tuple[str
         return filter, None
     if isinstance(parameters, Mapping):
         named = _checked_mapping("parameters", parameters)
-        return filter, _encode({name: _parameter(value) for name, value in named.items()})
+        return filter, _encode({name: _parameter(value, filter) for name, value in named.items()})
     if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
         raise wrong_type("parameters", "a list or a mapping", parameters)
-    return filter, _encode([_parameter(value) for value in parameters])
+    return filter, _encode([_parameter(value, filter) for value in parameters])

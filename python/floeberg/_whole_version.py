@@ -7,7 +7,7 @@ from typing import TypedDict, overload
 from . import _core
 from ._erasure import raising_traces
 from ._errors import CorruptError, Damage
-from ._values import StrPath, one_or_many
+from ._values import Parameters, StrPath, Where, condition_texts, filter_texts, one_or_many
 
 
 class Info(TypedDict):
@@ -68,14 +68,24 @@ class WholeVersion(_core.Files):
         return {"version": _core.version(self), "objects": objects, "bytes": size}
 
     def get(
-        self, dest: StrPath, paths: StrPath | Iterable[StrPath] = "", *, special_bits: bool = False
+        self,
+        dest: StrPath,
+        paths: StrPath | Iterable[StrPath] = "",
+        *,
+        where: Where | None = None,
+        filter: str | None = None,
+        parameters: Parameters | None = None,
+        special_bits: bool = False,
     ) -> FileCounts:
         """Writes the named files and folders, or all, under the local folder `dest` at their full paths.
+
+        `where` and `filter` take only some of them, as for `view`.
 
         No file becomes set-user-ID or set-group-ID without `special_bits`. Of a damaged store it writes what
         is intact, warns of each loss, and raises CorruptError.
         """
         if "://" in os.fsdecode(dest):
             raise ValueError(f"dest must be a local folder, not {dest!r}")
-        files, size = _core.get(self, os.fsencode(dest), one_or_many(paths), special_bits)
+        conditions = condition_texts(where), filter_texts(filter, parameters)
+        files, size = _core.get(self, os.fsencode(dest), one_or_many(paths), *conditions, special_bits)
         return {"version": _core.version(self), "files": files, "bytes": size}

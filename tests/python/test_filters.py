@@ -2,11 +2,13 @@
 
 import pickle
 import random
+import time
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -176,6 +178,45 @@ def test_parameters_are_only_ever_values(store):
     with pytest.raises(ValueError, match="nearest: 'label'"):
         found("lable = ?", ["a"])
     assert paths_of(pickle.loads(pickle.dumps(store.view(filter="score > 0.6")))) == ["a"]
+
+
+@pytest.fixture
+def in_tokyo():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("in_tokyo")
+def test_a_time_without_a_zone_is_the_same_in_frames_labels_and_parameters(store):
+    noon = datetime(2025, 1, 31, 12)
+    with store.transaction() as tx:
+        tx.put("a", b"1")
+        tx.put("b", b"2", attributes={"at": noon})
+        tx.put("c", b"3", attributes={"at": pd.Timestamp(noon)})
+        with pytest.raises(ValueError, match="NaT"):
+            tx.put("d", b"4", attributes={"at": pd.NaT})
+    with store.transaction() as tx:
+        tx.annotate_from(pd.DataFrame({"path": ["a"], "at": [noon]}))
+    for value in [noon, pd.Timestamp(noon), np.datetime64(noon, "ns"), noon.replace(tzinfo=UTC).astimezone()]:
+        assert len(store.view(filter="at = ?", parameters=[value])) == 3
+    assert len(store.view(where={"at": noon})) == 3
+    assert len(store.view(filter="at != ?", parameters=[pd.NaT])) == 0
+    with pytest.raises(ValueError, match="needs a time zone"):
+        store.view(filter="modified > ?", parameters=[noon])
+
+
+def test_get_takes_a_filter(store, tmp_path):
+    with store.transaction() as tx:
+        for i, path in enumerate(["a/1", "a/2", "b/3"]):
+            tx.put(path, path.encode(), attributes={"n": i})
+    assert store.get(tmp_path / "out", "a", filter="n > ?", parameters=[0])["files"] == 1
+    assert store.get(tmp_path / "out", where={"n": 2})["files"] == 1
+    assert sorted(path.name for path in tmp_path.glob("out/*/*")) == ["2", "3"]
+    with pytest.raises(ValueError, match="no file has the label 'm'"):
+        store.get(tmp_path / "out", filter="m > 0")
 
 
 @pytest.mark.filterwarnings("error")
