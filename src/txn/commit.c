@@ -65,7 +65,7 @@ static floe_status propose_with_columns(commit *c, floe_state *base, floe_write_
     if (s == FLOE_INVALID && !floe_txn_sets_columns(txn))
         return floe_wrap(err, s,
                          "stored labels are not of the new ones' type (to keep both, first give their key a "
-                         "column of type string)");
+                         "column whose type takes both, such as double or string)");
     FLOE_TRY(s);
     FLOE_TRY(floe_txn_apply(txn, c->plan, base, write_queue, out, &c->counts, err));
     if (!follow || !c->counts.replaced) return FLOE_OK;

@@ -113,6 +113,15 @@ def test_pandas_and_duckdb(store, tmp_path):
         assert floeberg.read_labels(late) == {"a": {"at": "1969-12-31T23:59:59.999999Z"}}
 
 
+@pytest.mark.parametrize("writer", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_saved_arrow_is_refused_by_name(tmp_path, writer):
+    table = pa.table({"path": ["a"], "n": [1]})
+    with writer(tmp_path / "t", table.schema) as out:
+        out.write(table)
+    with pytest.raises(ValueError, match=r"Arrow .* as Parquet"):
+        floeberg.read_labels(tmp_path / "t")
+
+
 def test_a_column_keeps_its_type(store):
     store.column("old", "double")
     for table in (pa.table({"path": ["a"], "old": [1]}), pa.table({"path": ["a"], "old": ["1.00"]})):

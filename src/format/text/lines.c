@@ -112,6 +112,8 @@ static int convert(iconv_t converter, floe_view *in, floe_buf *out) {
     }
 }
 
+#define OTHER_WAYS_FOR_ARROW " (a table keeps its types as Parquet, or in Python as a frame)"
+
 static floe_status choose_encoding(floe_lines *l, floe_view start, floe_error *err) {
     static const struct {
         const char *bytes;
@@ -125,7 +127,8 @@ static floe_status choose_encoding(floe_lines *l, floe_view start, floe_error *e
                  {"PK\3\4", 4, NULL, "a workbook or a zip archive"},
                  {"\xd0\xcf\x11\xe0", 4, NULL, "a workbook"},
                  {"PAR1\x15", 5, NULL, "a Parquet file"},
-                 {"ARROW1\0", 7, NULL, "an Arrow or Feather file"},
+                 {"ARROW1\0", 7, NULL, "an Arrow or Feather file" OTHER_WAYS_FOR_ARROW},
+                 {"\xff\xff\xff\xff", 4, NULL, "a saved Arrow stream" OTHER_WAYS_FOR_ARROW},
                  {"\xfd\x37zXZ", 5, NULL, "compressed with xz"},
                  {"BZh91AY&SY", 10, NULL, "compressed with bzip2"}};
     const char *encoding = l->options.encoding ? l->options.encoding : "UTF-8";
