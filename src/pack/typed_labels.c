@@ -77,10 +77,14 @@ static floe_status refuse(const converter *c, const floe_parquet_field *field, f
     size_t shown = (size_t)floe_min(c->misfit.len, SHOWN_BYTES);
     while (shown && shown < c->misfit.len && (c->misfit.data[shown] & 0xc0) == 0x80) shown--;
     if (c->text.failed || c->cell.failed) return floe_no_memory(err);
+    /* 04/03/2025 looks like a date to whoever wrote it. */
+    const char *example = field->type == FLOE_PARQUET_DATE        ? ": write it as in 2025-01-31"
+                          : field->type == FLOE_PARQUET_TIMESTAMP ? ": write it as in 2025-01-31T12:00:00Z"
+                                                                  : "";
     return floe_fail(
-        err, FLOE_INVALID, "the label %s of %s %s %.*s%s, which does not fit its column of type %s",
+        err, FLOE_INVALID, "the label %s of %s %s %.*s%s, which does not fit its column of type %s%s",
         floe_quote(field->name), floe_quote_view(path), c->in_list ? "has the element" : "is", (int)shown,
-        (const char *)c->misfit.data, shown < c->misfit.len ? "..." : "", floe_typed_name(field));
+        (const char *)c->misfit.data, shown < c->misfit.len ? "..." : "", floe_typed_name(field), example);
 }
 
 static floe_status add_member(converter *c, const floe_parquet_field *field, floe_view json, unsigned flags,

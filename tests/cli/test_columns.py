@@ -23,3 +23,11 @@ def test_a_column_is_made_listed_filled_from_csv_and_deleted(tmp_path):
     assert found["attributes"] == {"note": "x", "score": 0.5, "box": [*range(99)]}
     store("column", "score", "-d")
     assert store.attributes()["b"] == {"note": "y", "score": 2.0}
+
+
+def test_a_date_in_another_form_is_refused_with_the_right_one(local):
+    local.add({"a": b""})
+    for kind in ["date", "timestamp"]:
+        local("column", "day", kind)
+        refusal = local.fails("annotate", "-", input=b"path,day\na,04/03/2025\n")
+        assert f"of type {kind}: write it as in 2025-01-31" in refusal
