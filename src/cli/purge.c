@@ -176,8 +176,7 @@ const cli_command cli_purge = {
         "for them. A moved file goes with its earlier names. It asks first. It changes nothing if a PATH or\n"
         "--where matches nothing, or if other files have the same bytes and --copies is not given. Writers\n"
         "that are at work meanwhile fail, and can try again. If it is cut short, run it again.\n"
-        "--filter goes by a file's latest labels, and so spares one that met it only before it was "
-        "relabelled.",
+        "--filter goes by the latest labels, so it spares a file that met it only before a relabelling.",
     .examples =
         {
             {"store -r people/1207", "a folder"},
