@@ -57,7 +57,7 @@ typedef struct {
 typedef struct {
     size_t size;
     uint64_t versions_expired, objects_removed, bytes_freed;
-    uint64_t bases_kept; /* versions that were due, and stay because a merge of two branches needs them */
+    uint64_t bases_kept; /* versions that were due, and stay because a merge of two refs needs them */
 } floe_gc_result;
 #define FLOE_GC_RESULT_INIT FLOE_SIZED(floe_gc_result)
 

@@ -31,7 +31,7 @@ static void print_result(cli_call *call, const floe_gc_result *result) {
                    cli_count(result->versions_expired, "version").text,
                    cli_count(result->objects_removed, "object").text, cli_size(result->bytes_freed).text);
     if (cli_wants_summary(call) && result->bases_kept)
-        cli_printf("%s %s where branches part, for merging them: delete the branches that are done with\n",
+        cli_printf("%s %s where branches or tags part, for merging them: delete those that are done with\n",
                    cli_has(call, FLAG_DRY_RUN) ? "Would keep" : "Kept",
                    cli_count(result->bases_kept, "version").text);
 }

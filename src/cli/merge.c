@@ -85,6 +85,9 @@ static void print_cause(const floe_merge_conflict *c) {
 static void print_conflict(void *context, const floe_merge_conflict *conflict) {
     listing *l = context;
     l->conflicts++;
+    if (conflict->kind == FLOE_MERGE_DELETED && !cli_has(l->call, FLAG_PREFER))
+        l->call->advice =
+            "a file also counts as deleted if one side has both moved it and changed its content";
     if (cli_has(l->call, FLAG_JSON)) {
         print_as_json(conflict);
     } else if (!cli_has(l->call, FLAG_PREFER) || cli_wants_summary(l->call)) {

@@ -1,6 +1,8 @@
 """Merging, as the command shows it. tests/store/history has the model, the rivals and the faults."""
 
 import json
+import os
+import pathlib
 
 import pytest
 from support.command import edit_metadata, json_lines, table_files
@@ -56,6 +58,7 @@ def test_conflicts_are_listed_and_settled(forked):
     for flags in ([], ["--dry-run"]):
         failed = forked("merge", "review", *flags, status=1)
         assert b"4 conflicts, the first at 'a'" in failed.stderr
+        assert b"both moved it and changed its content" in failed.stderr
         assert failed.stdout.decode().splitlines() == [
             'C\ta\tlabel class: ours has "lynx\\u001b", theirs "lion", the base "cat"',
             "C\tb\ttheirs deleted it, and ours moved it to b2",
@@ -142,12 +145,22 @@ def test_gc_keeps_the_base_while_the_branch_exists(forked):
     forked.add({"e": b"5"}, *REVIEW)
     forked("rm", "b")
     forked("rm", "c")
-    assert b"Kept 1 version where branches part" in forked(*COLLECT).stdout
+    assert b"Kept 1 version where branches or tags part" in forked(*COLLECT).stdout
     assert forked.json(*COLLECT, "-n")[0]["bases_kept"] == 1
     forked("merge", "review")
     assert forked.paths() == ["a", "d", "e"]
     assert forked.json(*COLLECT)[0]["bases_kept"] == 0
     assert "expired" in forked.fails("ls", "--at", "2")
+
+
+def test_gc_keeps_the_base_of_a_tag(forked):
+    forked.add({"d": b"4"}, *REVIEW)
+    forked("tag", "done", "review")
+    forked("branch", "-d", "review")
+    forked("rm", "b")
+    forked(*COLLECT)
+    forked("merge", "done")
+    assert forked.paths() == ["a", "c", "d"]
 
 
 @pytest.mark.parametrize("by_earlier_release", [False, True])
@@ -156,12 +169,19 @@ def test_a_lost_base_is_not_guessed(forked, by_earlier_release):
         for snapshot in metadata["snapshots"]:
             snapshot["summary"].pop("floeberg.ancestors", None)
 
+    def backdate(metadata):
+        for entry in metadata["snapshots"] + metadata["snapshot-log"]:
+            entry["timestamp-ms"] -= 30 * 24 * 3600 * 1000
+
     forked("tag", "first", "1")
     forked.add({"d": b"4"}, *REVIEW)
-    forked("tag", "done", "review")
-    forked("branch", "-d", "review")
     forked("rm", "b")
-    forked(*COLLECT)
+    edit_metadata(forked, backdate)
+    for file in pathlib.Path(forked.url, "metadata").glob("*.json"):
+        os.utime(file, (1e9, 1e9))
+    forked("branch", "-d", "review")
+    forked("gc")
+    forked("tag", "done", "3")
     if by_earlier_release:
         edit_metadata(forked, forget)
     assert "has expired. Name a version to compare both with (--base)" in forked.fails("merge", "done")

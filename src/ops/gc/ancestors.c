@@ -1,5 +1,5 @@
-/* Keeps the versions at which branches part, and bridges the expired versions between those that stay.
- * table/ancestry.c reads the bridges. */
+/* Keeps the versions at which branches and tags part, and bridges the expired versions between those that
+ * stay. table/ancestry.c reads the bridges. */
 #include "ops/gc/ancestors.h"
 
 #include "table/ancestry.h"
@@ -15,7 +15,7 @@ floe_status floe_bases_spare(const floe_metadata *metadata, floe_map *expiring, 
     floe_status s = floe_ancestry_load(&graph, metadata, err);
     if (!s && !(needed = calloc(graph.count + 1, sizeof *needed))) s = floe_no_memory(err);
     for (floe_ref ref = {0}; !s && floe_metadata_next_ref(metadata, &ref);)
-        if (ref.is_branch) needed[floe_ancestry_node(&graph, ref.snapshot)] = true;
+        needed[floe_ancestry_node(&graph, ref.snapshot)] = true;
     for (unsigned level = 0; !s && level < FLOE_BASE_LEVELS; level++)
         s = floe_ancestry_add_forks(&graph, needed, err);
     for (size_t i = 0; !s && i < metadata->snapshot_count; i++) {

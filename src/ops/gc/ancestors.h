@@ -5,7 +5,7 @@
 #include "iceberg/draft.h"
 #include "util/map.h"
 
-/* Takes the bases of merges between branches out of `expiring`, which has snapshots by id, and counts them.
+/* Takes the bases of merges between refs out of `expiring`, which has snapshots by id, and counts them.
  */
 floe_status floe_bases_spare(const floe_metadata *metadata, floe_map *expiring, uint64_t *count,
                              floe_error *err);

@@ -41,7 +41,7 @@ typedef struct {
     uint64_t heads[BRANCHES];
     int last_id;
     int64_t row_ids[IDS]; /* plus one */
-    bool is_tagged[VERSIONS], has_merged_tag;
+    bool is_tagged[VERSIONS];
 } rig;
 
 static struct { int conflicts[KINDS], clean, crossed; } seen;
@@ -277,7 +277,6 @@ static void count_conflict(void *counts, const floe_merge_conflict *conflict) {
     ((int *)counts)[conflict->kind]++;
 }
 
-/* A tag may have lost its base, and so may a branch that has merged one. Neither must get another. */
 static void merge(rig *r, int branch, uint64_t theirs, bool is_head) {
     uint64_t ours = r->heads[branch];
     int conflicts[KINDS] = {0}, preference = below(r, 4);
@@ -291,11 +290,9 @@ static void merge(rig *r, int branch, uint64_t theirs, bool is_head) {
         if (expected.at[p].id < 0) expected.at[p].id = ++r->last_id;
     floe_status s =
         floe_store_merge(r->stores[branch], floe_decimal((int64_t)theirs), &options, NULL, NULL, &test_error);
-    r->has_merged_tag |= !is_head;
-    if (s == FLOE_EXPIRED && r->has_merged_tag) return;
     if (s != (total(conflicts) && !options.flags ? FLOE_CONFLICT : FLOE_OK))
         test_fail("seed %" PRIu64 ": %s", r->seed, test_error.message);
-    bool is_exact = bases == 1 || (bases && !r->has_merged_tag);
+    bool is_exact = bases;
     for (int k = 0; is_exact && k < KINDS; k++) {
         /* How many clashes there are depends on the order in which they are settled. */
         if (k < FLOE_MERGE_PATH ? conflicts[k] != o.conflicts[k] : !total(conflicts) != !total(o.conflicts))
