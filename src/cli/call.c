@@ -36,7 +36,8 @@ static void release_words(cli_words *words) {
 }
 
 static uint64_t accepted_flags(const cli_call *call) {
-    return call->command ? call->command->flags | FLAGS_OF_ALL | FLAG(VERSION) : UINT64_MAX;
+    return call->command ? call->command->flags | call->command->idle_flags | FLAGS_OF_ALL | FLAG(VERSION)
+                         : UINT64_MAX;
 }
 
 /* What other programs call the same thing. */

@@ -37,6 +37,7 @@ typedef struct {
     const char *operands[CLI_MAX_OPERANDS];
     bool operands_are_stored; /* all after STORE are paths in it, whatever they are called */
     uint64_t flags;           /* besides FLAGS_OF_ALL */
+    uint64_t idle_flags; /* taken without effect, so that a script can give a group of commands the same */
     const char *summary, *description;
     struct {
         const char *arguments, *purpose;

@@ -154,6 +154,7 @@ const cli_command cli_pull = {
     .operands = {"STORE", "FOLDER", "[PATH...]"},
     .flags = FLAGS_OF_READS | FLAG(BRANCH) | FLAG(DRY_RUN) | FLAG(FILTER) | FLAG(PREFER) | FLAG(SWITCH) |
              FLAG(RESELECT),
+    .idle_flags = FLAG(MESSAGE),
     .summary = "bring a branch's changes into a local folder",
     .description =
         "Writes the files that have changed in the store into FOLDER, and removes those that are gone.\n"
@@ -192,6 +193,7 @@ const cli_command cli_status = {
     .name = "status",
     .operands = {"STORE", "FOLDER"},
     .flags = FLAGS_OF_READS | FLAG(BRANCH) | FLAG(SWITCH) | FLAG(NULL),
+    .idle_flags = FLAG(MESSAGE) | FLAG(DRY_RUN),
     .summary = "list what pull and push would change",
     .description =
         "Prints a line for each file that differs between FOLDER and its branch: where it has changed\n"
