@@ -93,6 +93,31 @@ def test_a_conflict_touches_neither_copy_until_it_is_settled(local, work):
     assert status(local, work) == [("folder", "A", "mine")]
 
 
+@pytest.mark.parametrize("theirs", [("rm", "d/b"), ("purge", "d/b", "-y"), ("mv", "d/b", "elsewhere")])
+@pytest.mark.parametrize("prefer", ["ours", "theirs"])
+def test_a_rename_brings_back_no_file_that_the_store_has_lost(local, work, theirs, prefer):
+    local(*theirs)
+    (work / "d").rename(work / "first")
+    (work / "unrelated").write_bytes(FILES["d/b"])
+    os.utime(work / "unrelated", (1, 1))
+    assert [row for row in status(local, work) if row[0] == "both"] == [("both", "C", "first/b")]
+    assert b"'first/b': moved here in the folder" in local("push", work, status=1).stderr
+    local("pull", work, status=1)
+    (work / "first").rename(work / "second")
+    assert b"'second/b': moved here" in local("push", work, status=1).stderr
+    local("pull", work, "--prefer", prefer)
+    local("push", work)
+    assert local.files() == held(work)
+    assert ("second/b" in held(work)) == (prefer == "ours")
+
+
+def test_the_shared_flags_are_taken(local, work):
+    local("tag", "first")
+    local.add({"a": b"9"})
+    local("pull", work, "-m", "unused", "--at", "first")
+    assert b"store\tM\ta\n" in local("status", work, "--dry-run", "-m", "unused").stdout
+
+
 def test_a_file_that_is_open_for_writing_is_not_replaced(local, work):
     local.add({"a": b"7"})
     with open(work / "a", "ab") as log:

@@ -145,7 +145,7 @@ enum { PATHS = FLOE_COUNT(paths) };
 typedef struct {
     char *name;
     int local[PATHS], agreed[PATHS];
-    bool interrupted;
+    bool interrupted, revived[PATHS];
 } model_folder;
 
 static int head[PATHS];
@@ -155,16 +155,35 @@ static char side_of(model_folder *f, size_t i, int *agreed) {
     int local = f->local[i];
     *agreed = f->agreed[i];
     if (local == head[i]) *agreed = local;
+    if (local != head[i] && f->revived[i]) return 'B';
     /* With one content, what is left is the mode. */
     if (local && content_of(local) == content_of(head[i]) && *agreed)
         *agreed = 2 * content_of(local) - *agreed % 2;
     return "-FSB"[(local != *agreed) + 2 * (head[i] != *agreed)];
 }
 
-/* The model leaves out that two modes of a file with no record count as one. */
+/* The folder, once a run has found the new contents that are those of files which both sides have lost. */
+static model_folder with_revivals(model_folder *f) {
+    model_folder after = *f;
+    for (size_t gone = 0; gone < PATHS; gone++) {
+        if (!f->agreed[gone] || f->local[gone] || head[gone]) continue;
+        for (size_t i = 0; i < PATHS; i++) {
+            int content = content_of(f->local[i]);
+            if (side_of(f, i, &(int){0}) != 'F' || content == content_of(head[i]) ||
+                content != content_of(f->agreed[gone]))
+                continue;
+            after.revived[i] = true;
+            if (!after.agreed[i]) after.agreed[i] = f->agreed[gone];
+        }
+    }
+    return after;
+}
+
+/* The model leaves out that two modes of a file with no sure record count as one. */
 static bool is_modelled(const model_folder *f) {
     for (size_t i = 0; i < PATHS; i++)
-        if (!f->agreed[i] && f->local[i] != head[i] && content_of(f->local[i]) == content_of(head[i]))
+        if ((!f->agreed[i] || f->revived[i]) && f->local[i] != head[i] &&
+            content_of(f->local[i]) == content_of(head[i]))
             return false;
     return true;
 }
@@ -179,9 +198,10 @@ static floe_status note_side(void *sides, const floe_sync_change *change, floe_e
 static void check_folder(model_folder *f) {
     char got[] = "------", wanted[] = "------";
     floe_sync_options options = {sizeof options, .visit = note_side, .context = got};
+    model_folder seen = with_revivals(f);
     assert_ok(floe_store_status(rig->store, f->name, &options, NULL, &test_error));
     for (size_t i = 0; i < PATHS; i++) {
-        wanted[i] = side_of(f, i, &(int){0});
+        wanted[i] = side_of(&seen, i, &(int){0});
         assert_int_equal(local_value(f->name, paths[i]), f->local[i]);
         assert_int_equal(stored_value(paths[i]), head[i]);
     }
@@ -192,7 +212,8 @@ static void check_folder(model_folder *f) {
 static bool interrupt(model_folder *f, uint64_t *seed, uint64_t prefer) {
     for (size_t i = 0; i < PATHS; i++) {
         int agreed;
-        if ((side_of(f, i, &agreed) == 'B' && prefer) || agreed != f->agreed[i]) return false;
+        if ((side_of(f, i, &agreed) == 'B' && prefer) || agreed != f->agreed[i] || f->revived[i])
+            return false;
     }
     uint64_t kind = test_below(seed, 6);
     calls = 0;
@@ -203,13 +224,15 @@ static bool interrupt(model_folder *f, uint64_t *seed, uint64_t prefer) {
     return kind < 4;
 }
 
-static size_t half_done;
+static size_t half_done, revivals;
 
 static void run_step(model_folder *f, bool pulls, uint64_t *seed) {
     static const uint64_t choices[] = {0, 0, 0, 0, FLOE_SYNC_PREFER_OURS, FLOE_SYNC_PREFER_THEIRS};
     uint64_t prefer = choices[test_below(seed, FLOE_COUNT(choices))];
     bool refused = false;
-    for (size_t i = 0; i < PATHS; i++) refused |= side_of(f, i, &(int){0}) == 'B' && !prefer;
+    model_folder seen = prefer == FLOE_SYNC_PREFER_OURS ? *f : with_revivals(f);
+    for (size_t i = 0; i < PATHS; i++) refused |= side_of(&seen, i, &(int){0}) == 'B' && !prefer;
+    if (pulls || !refused) *f = seen;
     assert_ok(floe_store_refresh(rig->store, &test_error));
     uint64_t version = floe_store_version(rig->store);
     f->interrupted = interrupt(f, seed, prefer);
@@ -223,6 +246,8 @@ static void run_step(model_folder *f, bool pulls, uint64_t *seed) {
 
     for (size_t i = 0; i < PATHS && (pulls || !refused); i++) {
         char side = side_of(f, i, &f->agreed[i]);
+        revivals += f->revived[i];
+        f->revived[i] &= side == 'B' && !(prefer == FLOE_SYNC_PREFER_OURS || (prefer && pulls));
         if (side == 'B' && prefer == FLOE_SYNC_PREFER_THEIRS) side = 'S';
         if (side == 'B' && prefer == FLOE_SYNC_PREFER_OURS) side = 'F', f->agreed[i] = head[i];
         bool fetched =
@@ -255,6 +280,7 @@ static void two_folders_lose_no_edit(void **state) {
             } else if (action == 4 && i != other) {
                 set_local(f->name, paths[other], f->local[other] = f->local[i]);
                 set_local(f->name, paths[i], f->local[i] = 0);
+                if (step % 2) set_stored(paths[i], head[i] = 0);
             } else if (action < 8) {
                 set_stored(paths[i], head[i] = value);
             } else if (action == 8 && !folders[0].interrupted && !folders[1].interrupted) {
@@ -269,7 +295,7 @@ static void two_folders_lose_no_edit(void **state) {
     }
     cannot_swap = false;
     print_message("%zu files were changed by runs that then failed\n", half_done);
-    require(half_done >= 5);
+    require(half_done >= 5 && revivals >= 3);
 }
 
 /* ---- Single moments ---- */
@@ -401,6 +427,20 @@ static void a_push_that_was_not_noted_is_not_made_again(void **state) {
     }
 }
 
+static void a_new_file_in_doubt_can_be_discarded(void **state) {
+    (void)state;
+    set_local(rig->tree, "new", 3);
+    rig->faulty->before = crash_at_commit;
+    assert_ok(push(rig->tree, 0));
+    rig->faulty->before = NULL;
+    crash_at = 0;
+    set_stored("new", 0);
+    expire_all();
+    assert_int_equal(pull(rig->tree, 0), FLOE_CONFLICT);
+    assert_ok(pull(rig->tree, FLOE_SYNC_PREFER_THEIRS));
+    assert_int_equal(local_value(rig->tree, "new"), 0);
+}
+
 static void an_interrupted_pull_fetches_nothing_twice(void **state) {
     (void)state;
     set_stored("f", 3);
@@ -445,6 +485,7 @@ int main(void) {
         with_one_file(a_file_that_appears_at_the_last_moment_stays),
         with_one_file(a_commit_that_comes_during_a_push_is_not_undone),
         with_one_file(a_push_that_was_not_noted_is_not_made_again),
+        with_one_file(a_new_file_in_doubt_can_be_discarded),
         with_one_file(an_interrupted_pull_fetches_nothing_twice),
         with_one_file(any_allocation_may_fail),
     };

@@ -13,7 +13,6 @@ enum {
     SORT_SHARE = 4,
     NUMBER_BYTES = 8,
     GROUP_BYTES = 3 * NUMBER_BYTES + 1,
-    TELLING_BYTES = 1024, /* shorter files are often the same by chance */
     BATCH_BYTES = 8 << 20,
     STEPS_BETWEEN_CHECKS = 4096
 };
@@ -69,7 +68,7 @@ static void append_backwards(floe_buf *out, floe_view text) {
 }
 
 static int64_t time_of(const floe_mirror_moves *m, const floe_entry *file) {
-    return m->import->moves_by_content && file->size >= TELLING_BYTES ? 0 : file->modified_us;
+    return m->import->moves_by_content && file->size >= FLOE_TELLING_BYTES ? 0 : file->modified_us;
 }
 
 static void begin_file(floe_mirror_moves *m, const floe_entry *file, uint8_t kind) {

@@ -16,6 +16,8 @@
 #include "ops/import/entry_table.h"
 #include "ops/import/import.h"
 
+enum { FLOE_TELLING_BYTES = 1024 }; /* shorter files are often the same by chance */
+
 typedef struct floe_mirror_moves floe_mirror_moves;
 
 floe_status floe_mirror_moves_new(floe_import *import, floe_mirror_moves **out, floe_error *err);

@@ -2,12 +2,15 @@
 #include "ops/import/disk.h"
 #include "ops/scan/subset.h"
 #include "ops/sync/queue.h"
+#include "ops/sync/revivals.h"
 #include "ops/sync/scope.h"
 #include "ops/sync/verdict.h"
 #include "pack/path.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+enum { PLAN_SHARE = 2, SMALL_SHARE = 16 };
 
 /* Marks of an item. */
 enum {
@@ -18,6 +21,8 @@ enum {
 
 typedef struct {
     floe_sync_run *run;
+    floe_revivals *revivals;
+    floe_sorter *news; /* changes for the caller, who is told once it is certain that they stand */
     floe_sync_reader records;
     floe_found *found; /* the walk's next file */
     floe_sync_scope scope;
@@ -59,7 +64,7 @@ static bool needs_checksum(const floe_sync_run *run, const floe_sync_item *item)
     if (item->stored.mode && item->stored.size == item->local.size) return true;
     /* A pull discards only the very file that was seen here. */
     return run->verb == FLOE_RUN_PULL && floe_sync_has(run, FLOE_SYNC_PREFER_THEIRS) &&
-           (agreed->mode || item->stored.mode);
+           (agreed->mode || item->stored.mode || item->record.flags & FLOE_RECORD_IN_DOUBT);
 }
 
 /* `folder` is the last one on the way to the file. An overlay may give files another device than their
@@ -99,6 +104,24 @@ static floe_status look_at(void *context, floe_queued *queued, floe_descent *way
 
 /* ---- What follows from it ---- */
 
+static floe_status add_news(comparison *c, const floe_sync_change *change, floe_error *err) {
+    if (!c->run->options.visit) return FLOE_OK;
+    return floe_sorter_add(c->news, floe_view_of(change->path), floe_view_at(change, sizeof *change), err);
+}
+
+static floe_status tell_news(const comparison *c, floe_error *err) {
+    const floe_sync_options *options = &c->run->options;
+    FLOE_TRY(floe_sorter_rewind(c->news, err));
+    for (const floe_sorted *next;;) {
+        floe_sync_change change;
+        FLOE_TRY(floe_sorter_next(c->news, &next, err));
+        if (!next) return FLOE_OK;
+        memcpy(&change, next->value.data, sizeof change);
+        change.path = (const char *)next->key.data;
+        FLOE_TRY(options->visit(options->context, &change, err));
+    }
+}
+
 static floe_status note_change(comparison *c, const floe_sync_item *item, floe_sync_side side,
                                floe_error *err) {
     floe_sync_run *run = c->run;
@@ -113,17 +136,21 @@ static floe_status note_change(comparison *c, const floe_sync_item *item, floe_s
     ++*(pushes ? &run->result.to_push : &run->result.to_pull);
     c->deleted += pushes && !after;
     if (acts) FLOE_TRY(floe_plan_add(run, item, err));
-    if (!run->options.visit || !floe_sync_has(run, FLOE_SYNC_DRY_RUN) ||
-        !(acts || run->verb == FLOE_RUN_STATUS))
-        return FLOE_OK;
-    return run->options.visit(run->options.context, &change, err);
+    if (pushes && after && !floe_sync_keeps_content(item) && !c->revivals->found)
+        FLOE_TRY(floe_revivals_note_arrival(c->revivals, item, err));
+    bool is_news = floe_sync_has(run, FLOE_SYNC_DRY_RUN) && (acts || run->verb == FLOE_RUN_STATUS);
+    return is_news ? add_news(c, &change, err) : FLOE_OK;
 }
 
 static floe_status note_conflict(comparison *c, floe_sync_item *item, floe_error *err) {
     floe_sync_run *run = c->run;
     if (floe_sync_has(run, FLOE_SYNC_PREFER_THEIRS)) return note_change(c, item, FLOE_SYNC_STORE, err);
-    if (!floe_sync_has(run, FLOE_SYNC_PREFER_OURS))
-        return floe_sync_conflict(run, item->path, floe_sync_conflict_reason(item), err);
+    if (!floe_sync_has(run, FLOE_SYNC_PREFER_OURS)) {
+        floe_sync_change change = {item->path, FLOE_SYNC_BOTH, FLOE_CHANGE_REPLACED,
+                                   floe_sync_conflict_reason(item)};
+        run->result.conflicts++;
+        return add_news(c, &change, err);
+    }
     /* The choice that a push makes holds only if it commits. */
     floe_sync_item settled = *item;
     floe_sync_keep_local(run->verb == FLOE_RUN_PULL ? item : &settled);
@@ -136,6 +163,9 @@ static floe_status sort_out(comparison *c, floe_sync_item *item, bool outside, f
     floe_sync_run *run = c->run;
     floe_sync_record *record = &item->record;
     if (floe_sync_has(run, FLOE_SYNC_RESELECT)) record->flags &= ~(uint32_t)FLOE_RECORD_OWN;
+    if (record->agreed.mode && !item->local.mode && !item->stored.mode && !c->revivals->found &&
+        !floe_sync_has(run, FLOE_SYNC_PREFER_OURS))
+        FLOE_TRY(floe_revivals_note_gone(c->revivals, record, err));
     floe_verdict changed = floe_sync_judge(item);
     c->remaining += item->local.mode && (record->agreed.mode || !is_hidden(item->path));
     if (run->verb != FLOE_RUN_PUSH && item->stored.mode) {
@@ -227,6 +257,7 @@ static floe_status queue_all(comparison *c, floe_error *err) {
         floe_queued next = {.item.path = (const char *)path.data, .marks = is_listed ? LISTED : 0};
         if (has_record) next.item.record = c->records.record;
         if (is_stored) next.item.stored = *c->scope.entry;
+        FLOE_TRY(floe_revivals_mark(c->revivals, &next.item, err));
         if (!is_stored && !floe_sync_scope_covers(&c->scope, path)) next.marks |= OUTSIDE;
         FLOE_TRY(floe_sync_queue_add(&c->queue, &next, is_listed ? next.item.stored.size : 0, err));
         if (has_record) FLOE_TRY(floe_sync_reader_step(&c->records, err));
@@ -240,6 +271,8 @@ static floe_status begin(comparison *c, floe_error *err) {
     floe_sync_run *run = c->run;
     floe_state_folder *folder = &run->folder;
     struct stat st;
+    FLOE_TRY(floe_sorter_new(floe_store_tuning(run->store)->sort_bytes / PLAN_SHARE, &run->plan, err));
+    FLOE_TRY(floe_sorter_new(c->revivals->memory, &c->news, err));
     if (folder->root >= 0) {
         if (fstat(folder->root, &st)) return floe_sync_unreadable(run, errno, ".", err);
         c->device = st.st_dev;
@@ -281,18 +314,44 @@ static floe_status check_push(const comparison *c, floe_error *err) {
                      c->deleted, floe_quote(run->folder.name));
 }
 
-floe_status floe_sync_compare(floe_sync_run *run, floe_error *err) {
-    comparison c = {run, .queue = {run, &c, find_outside, look_at, take_item, NULL}};
+static floe_status finish(comparison *c, floe_error *err) {
+    floe_sync_run *run = c->run;
+    FLOE_TRY(tell_news(c, err));
+    if (run->verb == FLOE_RUN_PUSH) FLOE_TRY(check_push(c, err));
+    return run->folder.read_only ? FLOE_OK
+                                 : floe_state_folder_install(&run->folder, FLOE_SYNC_STATE, &c->writer, err);
+}
+
+/* A first pass that finds revivals is void, since it has taken them for new files. */
+static floe_status make_pass(floe_sync_run *run, floe_revivals *revivals, floe_error *err) {
+    comparison c = {run, revivals, .queue = {run, &c, find_outside, look_at, take_item, NULL}};
+    bool is_second = revivals->found;
     floe_status s = begin(&c, err);
     if (!s) s = queue_all(&c, err);
     s = floe_sync_queue_end(&c.queue, s, err);
-    if (!s && run->verb == FLOE_RUN_PUSH) s = check_push(&c, err);
-    if (!s && !run->folder.read_only)
-        s = floe_state_folder_install(&run->folder, FLOE_SYNC_STATE, &c.writer, err);
+    if (!s && !is_second) s = floe_revivals_find(revivals, err);
+    if (!s && (is_second || !revivals->found)) s = finish(&c, err);
     free(c.found);
+    floe_sorter_free(c.news);
     floe_finder_give(c.outside);
     floe_sync_scope_release(&c.scope);
     floe_sync_reader_release(&c.records);
     floe_sync_writer_release(&c.writer);
+    return s;
+}
+
+floe_status floe_sync_compare(floe_sync_run *run, floe_error *err) {
+    floe_revivals revivals = {run, .memory = floe_store_tuning(run->store)->sort_bytes / SMALL_SHARE};
+    floe_sync_result at_first = run->result;
+    floe_status s = make_pass(run, &revivals, err);
+    if (!s && revivals.found) {
+        run->source->close(run->source);
+        floe_sorter_free(run->plan);
+        run->source = NULL;
+        run->plan = NULL;
+        run->result = at_first;
+        s = make_pass(run, &revivals, err);
+    }
+    floe_revivals_release(&revivals);
     return s;
 }

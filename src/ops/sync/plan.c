@@ -31,7 +31,7 @@ typedef struct {
 static floe_status add_pending(void *context, floe_sync_item *item, floe_error *err) {
     pending *p = context;
     FLOE_TRY(p->describe(p->context, item, err));
-    item->record.flags &= ~(uint32_t)FLOE_RECORD_IN_DOUBT;
+    item->record.flags &= ~(uint32_t)(FLOE_RECORD_IN_DOUBT | FLOE_RECORD_REVIVED);
     return item->path ? floe_sync_writer_add(&p->writer, floe_view_of(item->path), &item->record, err)
                       : FLOE_OK;
 }

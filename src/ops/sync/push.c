@@ -25,11 +25,6 @@ typedef struct {
     bool raced;
 } pushing;
 
-static bool keeps_content(const floe_sync_item *item) {
-    return item->local.has_checksum && item->local.size == item->stored.size &&
-           item->local.checksum == item->stored.checksum;
-}
-
 /* A file whose path gets other content may have moved as well as one whose path is gone. */
 static floe_status note_leaving(void *context, floe_sync_item *item, floe_error *err) {
     pushing *p = context;
@@ -38,7 +33,7 @@ static floe_status note_leaving(void *context, floe_sync_item *item, floe_error 
     FLOE_TRY(floe_txn_rely_on(p->txn, path, item->stored.mode ? &item->stored : NULL, err));
     import->progress.total_files += item->local.mode != 0;
     import->progress.total_bytes += item->local.size;
-    if (!item->stored.mode || keeps_content(item)) return FLOE_OK;
+    if (!item->stored.mode || floe_sync_keeps_content(item)) return FLOE_OK;
     /* A file that is moved keeps the time that it had in the folder. */
     item->stored.modified_us = item->record.local_modified_us;
     FLOE_TRY(floe_mirror_moves_note_removed(import->moves, &item->stored, err));
@@ -69,7 +64,7 @@ static floe_status send_file(void *context, floe_sync_item *item, floe_error *er
     file->changed_ns = local->changed_ns;
     file->stamp = local->stamp;
     file->may_have_moved =
-        floe_mirror_moves_have_removed(p->run.import.moves) && !(item->stored.mode && keeps_content(item));
+        floe_mirror_moves_have_removed(p->run.import.moves) && !floe_sync_keeps_content(item);
     floe_ingest_set_stored(file, item->stored.mode ? &item->stored : NULL);
     return p->count == FLOE_BATCH_FILES ? load_files(p, err) : FLOE_OK;
 }

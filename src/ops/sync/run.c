@@ -13,8 +13,6 @@
 
 #include <stdlib.h>
 
-enum { SORT_SHARE = 2 };
-
 static floe_status take_options(floe_sync_run *run, const floe_sync_options *options, floe_error *err) {
     const uint64_t prefer = FLOE_SYNC_PREFER_OURS | FLOE_SYNC_PREFER_THEIRS;
     const uint64_t shared = FLOE_SYNC_DRY_RUN | FLOE_SYNC_SWITCH;
@@ -145,7 +143,6 @@ static floe_status begin(floe_sync_run *run, const char *folder, floe_buf *paths
         .store = run->store, .threads = floe_store_threads(run->store, false), .only_folders = true};
     FLOE_TRY(floe_import_take_options(import, NULL, err));
     FLOE_TRY(floe_store_pool(run->store, import->threads, &import->pool, err));
-    FLOE_TRY(floe_sorter_new(floe_store_tuning(run->store)->sort_bytes / SORT_SHARE, &run->plan, err));
 
     FLOE_TRY(floe_state_folder_open(&run->folder, folder, floe_sync_has(run, FLOE_SYNC_DRY_RUN),
                                     run->verb == FLOE_RUN_PULL, err));

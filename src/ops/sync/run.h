@@ -3,7 +3,7 @@
  * A folder's state has a record for each file: what it was when the folder and the store last agreed on it.
  * Each run compares that with the folder and with the branch's head, path by path (compare.c). A side that
  * differs from the record has changed. No earlier version is ever read, so gc and purge do not matter, and
- * neither does how stale the folder is.
+ * neither does how stale the folder is. Only a move spans two paths (revivals.h).
  *
  * A record that is wrong would make one side's old file look like an edit, and so undo the other side's work.
  * But no single step can change both a file and its record. So a run goes like this:

@@ -11,7 +11,7 @@ enum {
     LENGTH_BYTES = 4,
     HASH_BYTES = 8,
     BLOCK_BYTES = 64 << 10,
-    KNOWN_FLAGS = FLOE_RECORD_OWN | FLOE_RECORD_IN_DOUBT | FLOE_RECORD_MOUNTED
+    KNOWN_FLAGS = FLOE_RECORD_OWN | FLOE_RECORD_IN_DOUBT | FLOE_RECORD_MOUNTED | FLOE_RECORD_REVIVED
 };
 
 #define TEXTS_OF(h)                                                                                          \

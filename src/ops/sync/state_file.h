@@ -36,7 +36,8 @@ typedef struct {
 enum {
     FLOE_RECORD_OWN = 1,      /* it came from the folder, so it stays there even outside the selection */
     FLOE_RECORD_IN_DOUBT = 2, /* nobody knows whether an interrupted run changed it */
-    FLOE_RECORD_MOUNTED = 4   /* it was last seen on another file system than the folder */
+    FLOE_RECORD_MOUNTED = 4,  /* it was last seen on another file system than the folder */
+    FLOE_RECORD_REVIVED = 8   /* another reason for doubt: see revivals.h */
 };
 
 typedef struct {

@@ -103,6 +103,8 @@ floe_status floe_sync_branch(const char *folder, char **branch, floe_error *err)
 floe_status floe_state_folder_begin(floe_state_folder *f, const floe_sync_header *header,
                                     floe_sync_writer *writer, floe_error *err) {
     if (!f->read_only) unlinkat(f->own, UNFINISHED, 0);
+    floe_close(f->unfinished);
+    f->unfinished = -1;
     FLOE_TRY(f->read_only ? floe_scratch_open(&f->unfinished, err)
                           : open_own(f, UNFINISHED, O_RDWR | O_CREAT | O_EXCL, &f->unfinished, err));
     const char *name = header->kind == FLOE_SYNC_STATE ? f->state_name : f->pending_name;

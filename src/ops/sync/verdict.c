@@ -20,6 +20,11 @@ uint32_t floe_record_mode_of(const floe_sync_record *record, const floe_local_fi
                                                                                    : local->mode;
 }
 
+bool floe_sync_keeps_content(const floe_sync_item *item) {
+    return item->stored.mode && item->local.has_checksum && item->local.size == item->stored.size &&
+           item->local.checksum == item->stored.checksum;
+}
+
 static floe_file_facts local_file(const floe_sync_item *item) {
     const floe_local_file *local = &item->local;
     return (floe_file_facts){local->has_checksum ? local->size : UINT64_MAX, local->checksum,
@@ -29,7 +34,7 @@ static floe_file_facts local_file(const floe_sync_item *item) {
 static void agree_on_stored(floe_sync_item *item) {
     floe_sync_record *record = &item->record;
     if (!record->agreed.mode) record->flags |= FLOE_RECORD_OWN;
-    record->flags &= ~(uint32_t)FLOE_RECORD_IN_DOUBT;
+    record->flags &= ~(uint32_t)(FLOE_RECORD_IN_DOUBT | FLOE_RECORD_REVIVED);
     record->agreed = floe_file_facts_of(&item->stored);
     record->local_mode = item->local.mode;
     record->stamp = 0;
@@ -62,6 +67,8 @@ void floe_sync_keep_local(floe_sync_item *item) {
 }
 
 const char *floe_sync_conflict_reason(const floe_sync_item *item) {
+    if (item->record.flags & FLOE_RECORD_REVIVED)
+        return "moved here in the folder, and deleted or moved elsewhere in the store";
     if (item->record.flags & FLOE_RECORD_IN_DOUBT)
         return "the two differ, and an interrupted run left it unknown which is newer";
     if (!item->record.agreed.mode) return "added on both sides, with different content";

@@ -13,6 +13,8 @@ typedef struct {
 bool floe_record_vouches(const floe_sync_record *record, const floe_local_file *local);
 /* The mode that the local file stands for: the agreed one, unless somebody has changed it. */
 uint32_t floe_record_mode_of(const floe_sync_record *record, const floe_local_file *local);
+/* Whether the local file is known to have the stored one's bytes. */
+bool floe_sync_keeps_content(const floe_sync_item *item);
 
 /* Brings the record up to date where the sides agree. A local file without a checksum counts as unlike any
  * other. */
