@@ -111,6 +111,14 @@ def test_a_rename_brings_back_no_file_that_the_store_has_lost(local, work, their
     assert ("second/b" in held(work)) == (prefer == "ours")
 
 
+def test_nor_if_another_file_has_taken_its_name(local, work):
+    local("rm", "a")
+    (work / "a").rename(work / "old")
+    (work / "a").write_bytes(b"new")
+    local("push", work, "--prefer", "theirs")
+    assert local.paths() == ["d/b", "d/e/c"]
+
+
 def test_the_shared_flags_are_taken(local, work):
     local("tag", "first")
     local.add({"a": b"9"})

@@ -166,7 +166,8 @@ static char side_of(model_folder *f, size_t i, int *agreed) {
 static model_folder with_revivals(model_folder *f) {
     model_folder after = *f;
     for (size_t gone = 0; gone < PATHS; gone++) {
-        if (!f->agreed[gone] || f->local[gone] || head[gone]) continue;
+        if (!f->agreed[gone] || head[gone] || content_of(f->local[gone]) == content_of(f->agreed[gone]))
+            continue;
         for (size_t i = 0; i < PATHS; i++) {
             int content = content_of(f->local[i]);
             if (side_of(f, i, &(int){0}) != 'F' || content == content_of(head[i]) ||

@@ -163,8 +163,7 @@ static floe_status sort_out(comparison *c, floe_sync_item *item, bool outside, f
     floe_sync_run *run = c->run;
     floe_sync_record *record = &item->record;
     if (floe_sync_has(run, FLOE_SYNC_RESELECT)) record->flags &= ~(uint32_t)FLOE_RECORD_OWN;
-    if (record->agreed.mode && !item->local.mode && !item->stored.mode && !c->revivals->found &&
-        !floe_sync_has(run, FLOE_SYNC_PREFER_OURS))
+    if (floe_sync_is_gone(item) && !c->revivals->found && !floe_sync_has(run, FLOE_SYNC_PREFER_OURS))
         FLOE_TRY(floe_revivals_note_gone(c->revivals, record, err));
     floe_verdict changed = floe_sync_judge(item);
     c->remaining += item->local.mode && (record->agreed.mode || !is_hidden(item->path));

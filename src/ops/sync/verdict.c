@@ -31,6 +31,11 @@ static floe_file_facts local_file(const floe_sync_item *item) {
                              floe_record_mode_of(&item->record, local)};
 }
 
+bool floe_sync_is_gone(const floe_sync_item *item) {
+    return item->record.agreed.mode && !item->stored.mode &&
+           !same_content(local_file(item), item->record.agreed);
+}
+
 static void agree_on_stored(floe_sync_item *item) {
     floe_sync_record *record = &item->record;
     if (!record->agreed.mode) record->flags |= FLOE_RECORD_OWN;

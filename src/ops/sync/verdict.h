@@ -15,6 +15,8 @@ bool floe_record_vouches(const floe_sync_record *record, const floe_local_file *
 uint32_t floe_record_mode_of(const floe_sync_record *record, const floe_local_file *local);
 /* Whether the local file is known to have the stored one's bytes. */
 bool floe_sync_keeps_content(const floe_sync_item *item);
+/* Whether the store has no file at the path, and the folder no longer has the agreed one there. */
+bool floe_sync_is_gone(const floe_sync_item *item);
 
 /* Brings the record up to date where the sides agree. A local file without a checksum counts as unlike any
  * other. */
