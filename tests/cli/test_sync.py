@@ -119,6 +119,16 @@ def test_nor_if_another_file_has_taken_its_name(local, work):
     assert local.paths() == ["d/b", "d/e/c"]
 
 
+def test_a_folder_follows_a_relocated_store(local, work, tmp_path):
+    local("rm", "d/b")
+    moved = shutil.move(local.url, tmp_path / "moved")
+    floeberg("relocate", moved)
+    (work / "a").write_bytes(b"9")
+    floeberg("push", moved, work)
+    floeberg("pull", moved, work)
+    assert held(work) == {"a": b"9", "d/e/c": b"3"}
+
+
 def test_the_shared_flags_are_taken(local, work):
     local("tag", "first")
     local.add({"a": b"9"})

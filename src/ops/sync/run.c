@@ -56,18 +56,31 @@ static floe_status check_outside_store(const floe_sync_run *run, const char *fol
                   : FLOE_OK;
 }
 
+/* `relocate` gives a table another UUID, and keeps the ids of its snapshots, in which an identity ends. */
+static bool was_relocated(const floe_metadata *table, const char *identity) {
+    enum { ID_DIGITS = 8 };
+    char now[FLOE_IDENTITY_SIZE];
+    const floe_snapshot *met = floe_metadata_snapshot_at(table, strtoll(identity, NULL, 10));
+    if (!met) return false;
+    floe_version_identity(table, met, now);
+    size_t length = strlen(now);
+    return strlen(identity) == length && !strcmp(identity + length - ID_DIGITS, now + length - ID_DIGITS);
+}
+
 static floe_status check_store(floe_sync_run *run, floe_error *err) {
     floe_sync_header *header = &run->header;
     const char *branch = floe_store_branch(run->store), *followed = floe_buf_string(&header->branch);
     const char *folder = floe_quote(run->folder.name);
-    if (strcmp(floe_buf_string(&header->uuid), run->state->metadata->uuid) != 0)
+    const char *identity = floe_buf_string(&header->identity);
+    bool is_same = !strcmp(floe_buf_string(&header->uuid), run->state->metadata->uuid);
+    if (!is_same && !was_relocated(run->state->metadata, identity))
         return floe_fail(err, FLOE_INVALID,
                          "%s follows another store, the one that was at %s. " FLOE_SYNC_START_OVER, folder,
                          floe_quote(floe_buf_string(&header->location)));
     /* What the folder has pushed since would look deleted, and this may be the last copy of it. */
     const floe_snapshot *met;
     floe_status s =
-        floe_ref_resolve(run->state->metadata, floe_buf_string(&header->identity), &(bool){0}, &met, NULL);
+        is_same ? floe_ref_resolve(run->state->metadata, identity, &(bool){0}, &met, NULL) : FLOE_OK;
     if (s && s != FLOE_EXPIRED)
         return floe_fail(err, FLOE_INVALID,
                          "the store lacks a version that %s has seen, so it is an earlier or another "

@@ -9,7 +9,9 @@
 #include <floeberg/store.h>
 
 #define FLOE_SYNC_MAGIC "floeberg folder 1\n"
-#define FLOE_SYNC_START_OVER "Remove the folder's .floeberg to start over: no file is lost by that"
+#define FLOE_SYNC_START_OVER                                                                                 \
+    "Remove the folder's .floeberg to start over: no file is lost by that, but files that the store has "    \
+    "deleted then count as new, so see status before a push"
 enum { FLOE_SYNC_MAX_BLOCK = 16 << 20 };
 
 typedef enum { FLOE_SYNC_STATE, FLOE_SYNC_PENDING_PULL, FLOE_SYNC_PENDING_PUSH } floe_sync_file_kind;
