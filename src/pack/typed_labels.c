@@ -3,6 +3,9 @@
 
 #include "util/json.h"
 #include "util/json_scan.h"
+#include "util/real.h"
+
+#include <ctype.h>
 
 enum { SHOWN_BYTES = 60 };
 
@@ -33,13 +36,32 @@ typedef struct {
     floe_buf text, cell;
     floe_view misfit;
     bool in_list;
+    bool exact, loses;
     bool is_spelled; /* the next value needs no conversion */
 } converter;
+
+/* Whether the number that `json` spells, perhaps as a string, says more than `spelled`. */
+static bool says_more(floe_view json, floe_view spelled) {
+    double before, after;
+    if (*json.data == '"') json = (floe_view){json.data + 1, json.len - 2};
+    if (!json.len || floe_view_equal(json, spelled)) return false;
+    size_t sign = *json.data == '-' || *json.data == '+', end = sign;
+    while (end < json.len && isdigit(json.data[end])) end++;
+    if (end - sign > 1 && json.data[sign] == '0') return true;
+    if (!floe_real_parse(json, false, &before) || !floe_real_parse(spelled, false, &after)) return false;
+    return before < after || before > after;
+}
 
 static bool convert_scalar(converter *c, floe_parquet_type type, floe_view json, floe_parquet_value *value) {
     c->text.len = 0;
     c->misfit = json;
-    return floe_typed_read(type, json, &c->text, value) && (!c->out || floe_typed_spell(c->out, type, value));
+    size_t start = c->out ? c->out->len : 0;
+    if (!floe_typed_read(type, json, &c->text, value) || (c->out && !floe_typed_spell(c->out, type, value)))
+        return false;
+    bool is_number = type == FLOE_PARQUET_INT64 || type == FLOE_PARQUET_DOUBLE || type == FLOE_PARQUET_FLOAT;
+    c->loses =
+        c->exact && c->out && is_number && says_more(json, floe_view_from(floe_buf_view(c->out), start));
+    return !c->loses;
 }
 
 static void mark(converter *c, char byte) {
@@ -78,7 +100,8 @@ static floe_status refuse(const converter *c, const floe_parquet_field *field, f
     while (shown && shown < c->misfit.len && (c->misfit.data[shown] & 0xc0) == 0x80) shown--;
     if (c->text.failed || c->cell.failed) return floe_no_memory(err);
     /* 04/03/2025 looks like a date to whoever wrote it. */
-    const char *example = field->type == FLOE_PARQUET_DATE        ? ": write it as in 2025-01-31"
+    const char *example = c->loses                                ? " without a loss"
+                          : field->type == FLOE_PARQUET_DATE      ? ": write it as in 2025-01-31"
                           : field->type == FLOE_PARQUET_TIMESTAMP ? ": write it as in 2025-01-31T12:00:00Z"
                                                                   : "";
     return floe_fail(
@@ -116,7 +139,7 @@ static floe_status convert_all(const floe_typed_columns *columns, floe_view labe
                                const floe_merged_from *from, unsigned flags, floe_view path, floe_buf *rest,
                                floe_buf *out, floe_error *err) {
     floe_view values[FLOE_MAX_COLUMNS], given[FLOE_MAX_COLUMNS];
-    converter c = {.out = out};
+    converter c = {.out = out, .exact = flags & FLOE_CONFORM_EXACT};
     bool is_all_given = from && floe_view_equal(labels, from->changes);
     floe_status s = floe_labels_split(columns, labels, rest, values, err);
     if (!s && from && !is_all_given) s = floe_labels_split(columns, from->changes, &c.cell, given, err);

@@ -13,7 +13,8 @@ floe_status floe_labels_split(const floe_typed_columns *columns, floe_view label
 
 enum {
     FLOE_CONFORM_LENIENT = 1, /* a value that does not fit stays as it is. For comparing */
-    FLOE_CONFORM_CHANGES = 2  /* a null stays, since it removes a key */
+    FLOE_CONFORM_CHANGES = 2, /* a null stays, since it removes a key */
+    FLOE_CONFORM_EXACT = 4    /* a number that would be rounded, or lose leading zeros, does not fit */
 };
 
 /* Sets `out` to `labels` in that form. FLOE_INVALID, naming `path`, for a value that does not fit. */

@@ -89,6 +89,7 @@ static floe_status convert_branch(floe_txn *txn, floe_metadata *table, const flo
     FLOE_TRY(floe_state_of(table, branch->snapshot, &head, err));
     floe_status s = find_or_begin(txn, head, branch->name, &own, err);
     if (!s) floe_txn_use_columns(own, txn->packer.typed);
+    if (!s && !own->columns.wanted) own->columns.wanted = floe_typed_retain(txn->columns.wanted);
     if (!s) s = propose(own, head, &change, write_queue, out, &converted, err);
     if (!s && converted)
         s = floe_branches_follow(&out->draft, branch->snapshot, branch->name, txn->packer.branch, err);

@@ -112,6 +112,10 @@ static floe_status convert_row(converting *c, const floe_row *row, const floe_en
     floe_packer *packer = &c->txn->packer;
     FLOE_TRY(floe_journal_find(&c->changes, row->path, err));
     if (c->changes.at && !floe_packer_is_undone(packer, c->changes.at)) return FLOE_OK;
+    /* A column that came with a table was not asked to change the values of other files. */
+    if (floe_typed_count(c->txn->columns.wanted))
+        FLOE_TRY(
+            floe_labels_conform(c->typed, row->attributes, FLOE_CONFORM_EXACT, row->path, &c->rest, err));
     FLOE_TRY(floe_packer_refer(packer, row, file, err));
     return floe_row_set_add(&c->converted, file, err);
 }

@@ -200,3 +200,30 @@ def test_other_failures(store):
         with pytest.raises(TypeError, match="Arrow"):
             tx.annotate_from({"path": ["a"]})
     assert types(store) == {}
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "kept"),
+    [
+        ("01234", pa.array([7]), None),
+        (0.123456789, pa.array([0.5], pa.float32()), None),
+        ([0.123456789], pa.array([[0.5]], pa.list_(pa.float32())), None),
+        ("1234", pa.array([7]), 1234),
+        ("0.80", pa.array([0.5], pa.float32()), 0.8),
+        (2**53 + 1, pa.array([7]), 2**53 + 1),
+    ],
+)
+@pytest.mark.parametrize("branch", ["main", "other"])
+def test_a_new_column_changes_no_value_of_another_file(store, stored, given, kept, branch):
+    store.branch("other")
+    with floeberg.open(store.url, at=branch) as holder, holder.transaction() as tx:
+        tx.annotate("b", {"key": stored})
+    store.refresh()
+    table = pa.table({"path": ["a"], "key": given})
+    if kept is None:
+        with pytest.raises(ValueError, match=r"'key' of 'b'.* without a loss"):
+            annotate(store, table)
+    else:
+        annotate(store, table)
+    with floeberg.open(store.url, at=branch) as holder:
+        assert holder.stat("b").attributes["key"] == (stored if kept is None else kept)

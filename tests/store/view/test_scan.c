@@ -51,7 +51,7 @@ static void test_wrong_calls_are_refused(void **state) {
         floe_scan_options options;
         const char *text;
     } cases[] = {{{.order = 4}, "no scan order 4"},
-                 {{.flags = 8}, "flags 0x8"},
+                 {{.flags = 16}, "flags 0x10"},
                  {{.shard = 2, .shards = 2}, "no shard 2 of 2"},
                  {{.part = 1}, "no part 1 of 1"},
                  {{.window_blocks = 65537}, "limit of 65536"}};
