@@ -133,12 +133,16 @@ static floe_status find_targets(job *j, floe_error *err) {
 
 /* ---- Writing ---- */
 
-/* A change that writes nothing depends on the old labels too. */
+static bool is_kept(const job *j, const target *t) { return j->found && j->found->kept[t->first->index]; }
+
+/* A change that writes nothing depends on the old labels too. A file that an import has kept counts as added
+ * again, which a transaction can still stage. */
 static floe_status note_changes(job *j, const target *t, const floe_entry *file, floe_error *err) {
+    floe_dependency_kind origin = is_kept(j, t) ? FLOE_DEP_INHERITED : FLOE_DEP_ANNOTATED;
     for (const request *r = t->first; r < t->end; r++) {
         bool read = r == t->first && !t->own;
         FLOE_TRY(floe_dependencies_add(&j->txn->dependencies, floe_view_of(r->path),
-                                       read ? FLOE_DEP_ANNOTATED : FLOE_DEP_RELABELLED, read ? file : NULL,
+                                       read ? origin : FLOE_DEP_RELABELLED, read ? file : NULL,
                                        t->labels_hash, changes_of(j, r), err));
     }
     return FLOE_OK;
@@ -160,7 +164,7 @@ static floe_status write_rows(job *j, floe_error *err) {
         const target *t = &j->targets[*i];
         if (!t->due) continue;
         txn->has_labels = true;
-        txn->skipped -= j->found && j->found->kept[t->first->index];
+        txn->skipped -= is_kept(j, t);
         FLOE_TRY(floe_txn_keep_row_id(txn, t->row_id, err));
         FLOE_TRY(floe_packer_relabel(&txn->packer, &j->files[*i], view_of(&j->attributes, t->attributes),
                                      t->row_id, err));
