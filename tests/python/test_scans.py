@@ -170,7 +170,7 @@ def test_opening_a_store_or_a_scan_costs_no_memory_for_each_file(tmp_path):
         scans = [store.scan(shuffle, shard=(1, 2), skip=100_000) for shuffle in (False, True, "full")]
         print(len(store), allocated() - before)
     """
-    store = fill(floeberg.open(tmp_path / "store", create=True), {str(n): b"" for n in range(300_000)})
+    store = fill(floeberg.open(tmp_path / "store", create=True), {str(n): b"%d" % n for n in range(300_000)})
     count, growth = map(int, python(program, store.url).split())
     assert count == 300_000 and 0 < growth < count
 
