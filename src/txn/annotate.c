@@ -207,6 +207,22 @@ static floe_status conform(job *j, const target *t, floe_view *labels, floe_erro
     return FLOE_OK;
 }
 
+static floe_status apply_changes(job *j, const target *t, floe_view *labels, floe_error *err) {
+    if (!labels->len && j->found && j->found->are_spelled) {
+        *labels = changes_of(j, t->first);
+        return FLOE_OK;
+    }
+    for (const request *r = t->first; r < t->end; r++) {
+        floe_status s = floe_attributes_merge(*labels, changes_of(j, r), &j->next, err);
+        if (s) return floe_wrap(err, s, "cannot annotate %s", floe_quote(r->path));
+        floe_buf spare = j->current;
+        j->current = j->next;
+        j->next = spare;
+        *labels = floe_buf_view(&j->current);
+    }
+    return j->txn->packer.typed ? conform(j, t, labels, err) : FLOE_OK;
+}
+
 static floe_status merge(void *context, size_t index, const floe_row *row, floe_error *err) {
     job *j = context;
     target *t = &j->targets[j->order[j->merged++] = index];
@@ -214,15 +230,7 @@ static floe_status merge(void *context, size_t index, const floe_row *row, floe_
     t->labels_hash = floe_labels_hash(labels);
     t->row_id = row->row_id;
     t->own = floe_txn_owns(j->txn, &j->files[index]);
-    for (const request *r = t->first; r < t->end; r++) {
-        floe_status s = floe_attributes_merge(labels, changes_of(j, r), &j->next, err);
-        if (s) return floe_wrap(err, s, "cannot annotate %s", floe_quote(r->path));
-        floe_buf spare = j->current;
-        j->current = j->next;
-        j->next = spare;
-        labels = floe_buf_view(&j->current);
-    }
-    if (j->txn->packer.typed) FLOE_TRY(conform(j, t, &labels, err));
+    FLOE_TRY(apply_changes(j, t, &labels, err));
     t->due = !floe_view_equal(labels, row->attributes);
     if (t->due) t->attributes = keep(&j->attributes, labels);
     FLOE_TRY(floe_buf_status(&j->attributes, err));

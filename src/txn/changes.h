@@ -79,7 +79,7 @@ typedef struct {
      */
     const floe_entry *files;
     const bool *kept; /* for each: floe_txn_keep has counted it, which a change of its labels takes back */
-    bool are_spelled; /* each value that has a typed column is as floe_typed_spell gives it */
+    bool are_spelled; /* no value is null, and each that has a typed column is as floe_typed_spell gives it */
 } floe_found_files;
 /* floe_txn_annotate_many, for changes that have passed floe_attributes_check, and distinct paths. A refusal
  * may come after some have been made. */

@@ -12,13 +12,7 @@
 
 #include <stdlib.h>
 
-enum {
-    BATCH_ROWS = 1 << 16,
-    BATCH_BYTES = 16 << 20,
-    BATCH_SHARE = 3,
-    WORTH_A_BATCH = 1 << 13,
-    ROWS_BETWEEN_CHECKS = 1024
-};
+enum { BATCH_ROWS = 1 << 16, BATCH_SHARE = 3, WORTH_A_BATCH = 1 << 13, ROWS_BETWEEN_CHECKS = 1024 };
 
 struct floe_labelling {
     floe_labels_cursor cursor;
@@ -36,21 +30,35 @@ struct floe_labelling {
 };
 
 typedef struct {
-    floe_labelling *labelling;
-    floe_txn *txn;
-    floe_progress progress;
-    uint64_t filtered;    /* rows */
-    floe_row_queue found; /* a note is the file's entry, whether it was deferred, and its path and changes as
-                             in `text` */
-    floe_map ranks;       /* of the listings, from 1, in the order in which paths led to them */
-    floe_buf note;
-
+    floe_task refill; /* first, so that the task finds the rest */
+    struct pass *pass;
     size_t count;
     floe_buf text; /* each row's full path and its changes, with a NUL after both */
     const char *paths[BATCH_ROWS], *changes[BATCH_ROWS];
     uint64_t places[BATCH_ROWS];
     floe_entry files[BATCH_ROWS];
-    bool deferred[BATCH_ROWS];
+    bool deferred[BATCH_ROWS], is_due[BATCH_ROWS];
+} batch;
+
+/* Only the caller's thread uses the transaction. While it does so for one batch, the pool refills the other.
+ */
+typedef struct pass {
+    floe_labelling *labelling;
+    floe_txn *txn;
+    floe_pool *pool;
+    floe_progress progress;
+    uint64_t filtered; /* rows */
+    bool are_spelled;
+
+    /* These are the refills'. */
+    const floe_label *row; /* the next of the table */
+    floe_row_queue found;  /* a note is the file's entry, whether it was deferred, and its path and changes as
+                           in `text` */
+    const floe_sorted *next; /* of those */
+    floe_map ranks;          /* of the listings, from 1, in the order in which paths led to them */
+    floe_buf note;
+
+    batch batches[2];
 } pass;
 
 static void set_bit(uint8_t *bits, uint64_t row) { bits[row / 8] |= (uint8_t)(1U << row % 8); }
@@ -191,55 +199,49 @@ static bool is_for_another_share(const floe_labelling *l, floe_view path) {
            !floe_filter_is_in_range(l->filter, floe_view_from(path, prefix.len));
 }
 
-static floe_status point_into_text(pass *p, floe_error *err) {
-    FLOE_TRY(floe_buf_status(&p->text, err));
-    const char *at = (const char *)p->text.data;
-    for (size_t i = 0; i < p->count; i++) {
-        p->paths[i] = at;
-        p->changes[i] = at += strlen(at) + 1;
+static bool has_room(const batch *b) {
+    return b->count < BATCH_ROWS &&
+           b->text.len <= floe_store_tuning(b->pass->found.store)->sort_bytes / BATCH_SHARE;
+}
+
+static floe_status point_into_text(batch *b, floe_error *err) {
+    FLOE_TRY(floe_buf_status(&b->text, err));
+    const char *at = (const char *)b->text.data;
+    for (size_t i = 0; i < b->count; i++) {
+        b->paths[i] = at;
+        b->changes[i] = at += strlen(at) + 1;
         at += strlen(at) + 1;
     }
     return FLOE_OK;
 }
 
-/* Fills the batch from `*row` on, with rows that are not done. */
-static floe_status gather(pass *p, const floe_label **row, floe_error *err) {
-    floe_labelling *l = p->labelling;
-    floe_buf_clear(&p->text);
-    for (p->count = 0; *row && p->count < BATCH_ROWS && p->text.len < BATCH_BYTES;) {
-        if (!has_bit(l->done, (*row)->number) && !is_for_another_share(l, (*row)->path)) {
-            floe_buf_view_append(&p->text, l->base);
-            floe_buf_append(&p->text, (*row)->path.data, (*row)->path.len + 1);
-            floe_buf_append(&p->text, (*row)->changes.data, (*row)->changes.len + 1);
-            p->deferred[p->count] = has_bit(l->deferred, (*row)->number);
-            p->places[p->count++] = (*row)->place;
-        }
-        FLOE_TRY(floe_labels_next(&l->cursor, row, err));
+/* Uses batches until one comes back empty. Each is refilled after its use, the last too. */
+static floe_status use_in_turn(pass *p, floe_status (*refill)(floe_task *task, floe_error *err),
+                               floe_status (*use)(pass *p, batch *b, floe_error *err), floe_error *err) {
+    batch *now = &p->batches[0], *other = &p->batches[1];
+    now->refill.run = other->refill.run = refill;
+    now->pass = other->pass = p;
+    FLOE_TRY(refill(&now->refill, err));
+    while (now->count) {
+        floe_pool_submit(p->pool, &other->refill);
+        floe_status s = use(p, now, err);
+        if (s) floe_pool_cancel(p->pool, &other->refill);
+        FLOE_TRY(s ? s : floe_pool_wait(p->pool, &other->refill, err));
+        batch *used = now;
+        now = other;
+        other = used;
     }
-    return point_into_text(p, err);
+    return refill(&other->refill, err);
 }
 
-static bool is_filtered_out(const floe_labelling *l, floe_view path) {
-    if (!l->filter) return false;
-    floe_view prefix = floe_buf_view(&l->filter->prefix);
-    return floe_view_starts(path, prefix) && !floe_filter_passes(l->filter, floe_view_from(path, prefix.len));
-}
+/* ---- Finding the files ---- */
 
-/* A filter such as *.jpg would hide that no row has the ending. */
-static floe_status note_filtered(pass *p, size_t i, floe_error *err) {
-    floe_labelling *l = p->labelling;
-    if (++p->filtered < l->cursor.labels->rows) return FLOE_OK;
-    FLOE_TRY(floe_missing_rows_add_if_partial(&l->missing, p->places[i], p->paths[i], err));
-    if (l->missing.count) l->missing.count = l->given.labels->rows;
-    return FLOE_OK;
-}
-
-static floe_status note_found(pass *p, size_t i, const floe_entry *file, floe_error *err) {
+static floe_status note_found(pass *p, const batch *b, size_t i, floe_error *err) {
+    const floe_entry *file = &b->files[i];
     floe_buf_set(&p->note, floe_entry_bytes(file), NULL);
-    floe_buf_byte(&p->note, p->deferred[i]);
-    floe_buf_append(&p->note, p->paths[i], (size_t)(strchr(p->changes[i], 0) + 1 - p->paths[i]));
+    floe_buf_byte(&p->note, b->deferred[i]);
+    floe_buf_append(&p->note, b->paths[i], (size_t)(strchr(b->changes[i], 0) + 1 - b->paths[i]));
     FLOE_TRY(floe_buf_status(&p->note, err));
-    p->progress.total_files++;
     /* Unlike the listings' random ids, ranks leave files that were added in the order of paths in that order.
      */
     uintptr_t rank = (uintptr_t)floe_map_get(&p->ranks, file->listing);
@@ -249,64 +251,100 @@ static floe_status note_found(pass *p, size_t i, const floe_entry *file, floe_er
     return floe_row_queue_add(&p->found, rank, file->row, floe_buf_view(&p->note), err);
 }
 
-static floe_status find_files(pass *p, floe_error *err) {
-    for (size_t i = 0; i < p->count; i++) {
-        floe_view path = floe_view_of(p->paths[i]);
+/* Notes the files that were found for the batch, and fills it with the next rows that are not done. */
+static floe_status gather_rows(floe_task *task, floe_error *err) {
+    batch *b = (batch *)task;
+    pass *p = b->pass;
+    floe_labelling *l = p->labelling;
+    for (size_t i = 0; i < b->count; i++)
+        if (b->is_due[i]) FLOE_TRY(note_found(p, b, i, err));
+    floe_buf_clear(&b->text);
+    for (b->count = 0; p->row && has_room(b);) {
+        const floe_label *row = p->row;
+        if (!has_bit(l->done, row->number) && !is_for_another_share(l, row->path)) {
+            floe_buf_view_append(&b->text, l->base);
+            floe_buf_append(&b->text, row->path.data, row->path.len + 1);
+            floe_buf_append(&b->text, row->changes.data, row->changes.len + 1);
+            b->deferred[b->count] = has_bit(l->deferred, row->number);
+            b->places[b->count++] = row->place;
+        }
+        FLOE_TRY(floe_labels_next(&l->cursor, &p->row, err));
+    }
+    return point_into_text(b, err);
+}
+
+static bool is_filtered_out(const floe_labelling *l, floe_view path) {
+    if (!l->filter) return false;
+    floe_view prefix = floe_buf_view(&l->filter->prefix);
+    return floe_view_starts(path, prefix) && !floe_filter_passes(l->filter, floe_view_from(path, prefix.len));
+}
+
+/* A filter such as *.jpg would hide that no row has the ending. */
+static floe_status note_filtered(pass *p, const batch *b, size_t i, floe_error *err) {
+    floe_labelling *l = p->labelling;
+    if (++p->filtered < l->cursor.labels->rows) return FLOE_OK;
+    FLOE_TRY(floe_missing_rows_add_if_partial(&l->missing, b->places[i], b->paths[i], err));
+    if (l->missing.count) l->missing.count = l->given.labels->rows;
+    return FLOE_OK;
+}
+
+static floe_status find_files(pass *p, batch *b, floe_error *err) {
+    for (size_t i = 0; i < b->count; i++) {
+        floe_view path = floe_view_of(b->paths[i]);
         const floe_entry *file = NULL;
         if (floe_store_is_remote(floe_txn_store(p->txn)) && i % FLOE_PREFETCH_PATHS == 0)
-            FLOE_TRY(floe_txn_look_ahead(p->txn, p->paths + i, p->count - i, err));
+            FLOE_TRY(floe_txn_look_ahead(p->txn, b->paths + i, b->count - i, err));
         if (is_filtered_out(p->labelling, path)) {
-            FLOE_TRY(note_filtered(p, i, err));
+            FLOE_TRY(note_filtered(p, b, i, err));
         } else {
             FLOE_TRY(floe_txn_find(p->txn, path, &file, err));
             if (!file)
-                FLOE_TRY(floe_missing_rows_add(&p->labelling->missing, p->places[i], p->paths[i], err));
+                FLOE_TRY(floe_missing_rows_add(&p->labelling->missing, b->places[i], b->paths[i], err));
         }
-        if (file && *p->changes[i] && !is_share(p->labelling)) FLOE_TRY(note_found(p, i, file, err));
+        b->is_due[i] = file && *b->changes[i] && !is_share(p->labelling);
+        if (file) b->files[i] = *file;
+        p->progress.total_files += b->is_due[i];
     }
     return floe_store_report(floe_txn_store(p->txn), &p->progress, err);
 }
 
 static floe_status find_all(pass *p, floe_error *err) {
-    const floe_label *row;
-    FLOE_TRY(floe_labels_seek(&p->labelling->cursor, floe_view_of(""), &row, err));
-    while (row) {
-        FLOE_TRY(gather(p, &row, err));
-        if (p->count) FLOE_TRY(find_files(p, err));
-    }
-    return FLOE_OK;
+    FLOE_TRY(floe_labels_seek(&p->labelling->cursor, floe_view_of(""), &p->row, err));
+    return use_in_turn(p, gather_rows, find_files, err);
 }
 
-/* Fills the batch from `*note` on. */
-static floe_status gather_found(pass *p, const floe_sorted **note, floe_error *err) {
-    size_t most_bytes = floe_store_tuning(p->found.store)->sort_bytes / BATCH_SHARE + 1;
-    floe_buf_clear(&p->text);
-    for (p->count = 0; *note && p->count < BATCH_ROWS && p->text.len < most_bytes;) {
-        floe_entry *file = &p->files[p->count];
-        *file = floe_entry_from_bytes((*note)->value.data, NULL);
+/* ---- Annotating them ---- */
+
+static floe_status gather_found(floe_task *task, floe_error *err) {
+    batch *b = (batch *)task;
+    pass *p = b->pass;
+    floe_buf_clear(&b->text);
+    for (b->count = 0; p->next && has_room(b);) {
+        floe_entry *file = &b->files[b->count];
+        *file = floe_entry_from_bytes(p->next->value.data, NULL);
         /* A batch is written in the order of its listings' ids. */
-        if (p->count >= WORTH_A_BATCH && file->listing < file[-1].listing) break;
-        p->deferred[p->count++] = (*note)->value.data[FLOE_ENTRY_BYTES];
-        floe_buf_view_append(&p->text, floe_view_from((*note)->value, FLOE_ENTRY_BYTES + 1));
-        FLOE_TRY(floe_sorter_next(p->found.rows, note, err));
+        if (b->count >= WORTH_A_BATCH && file->listing < file[-1].listing) break;
+        b->deferred[b->count++] = p->next->value.data[FLOE_ENTRY_BYTES];
+        floe_buf_view_append(&b->text, floe_view_from(p->next->value, FLOE_ENTRY_BYTES + 1));
+        FLOE_TRY(floe_sorter_next(p->found.rows, &p->next, err));
     }
-    return point_into_text(p, err);
+    return point_into_text(b, err);
+}
+
+static floe_status annotate_files(pass *p, batch *b, floe_error *err) {
+    floe_found_files found = {b->files, b->deferred, p->are_spelled};
+    FLOE_TRY(floe_txn_annotate_found(p->txn, b->paths, b->changes, b->count, &found, err));
+    p->progress.files += b->count;
+    return floe_store_report(floe_txn_store(p->txn), &p->progress, err);
 }
 
 static floe_status annotate_all(pass *p, floe_error *err) {
-    const floe_sorted *note;
     FLOE_TRY(floe_labelling_begin(p->labelling, err));
     const floe_table_keys *keys = &p->labelling->given.labels->keys;
-    floe_found_files found = {p->files, p->deferred, keys->are_all && floe_table_keys_fit(keys, p->txn)};
+    p->are_spelled = keys->are_all && floe_table_keys_fit(keys, p->txn);
     FLOE_TRY(floe_sorter_rewind(p->found.rows, err));
-    FLOE_TRY(floe_sorter_next(p->found.rows, &note, err));
-    while (note) {
-        FLOE_TRY(gather_found(p, &note, err));
-        FLOE_TRY(floe_txn_annotate_found(p->txn, p->paths, p->changes, p->count, &found, err));
-        p->progress.files += p->count;
-        FLOE_TRY(floe_store_report(floe_txn_store(p->txn), &p->progress, err));
-    }
-    return FLOE_OK;
+    FLOE_TRY(floe_sorter_next(p->found.rows, &p->next, err));
+    return use_in_turn(p, gather_found, annotate_files, err);
 }
 
 floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
@@ -325,7 +363,10 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
     p->labelling = l;
     p->txn = txn;
     p->found.store = floe_txn_store(txn);
-    floe_status s = find_all(p, err);
+    /* A share's refills use the filter too. */
+    bool is_long = l->cursor.labels->rows > WORTH_A_BATCH && !is_share(l);
+    floe_status s = floe_store_pool(p->found.store, is_long, &p->pool, err);
+    if (!s) s = find_all(p, err);
     if (!s && l->missing.count)
         floe_store_warn(floe_txn_store(txn), "left out %" PRIu64 " of %" PRIu64 " rows: %s", l->missing.count,
                         l->given.labels->rows, l->missing.first.message);
@@ -333,7 +374,9 @@ floe_status floe_labelling_finish(floe_labelling *l, floe_error *err) {
     floe_row_queue_release(&p->found);
     floe_map_release(&p->ranks);
     floe_buf_release(&p->note);
-    floe_buf_release(&p->text);
+    floe_pool_free(p->pool);
+    floe_buf_release(&p->batches[0].text);
+    floe_buf_release(&p->batches[1].text);
     free(p);
     return s;
 }
