@@ -6,20 +6,25 @@
 #include <stdlib.h>
 
 enum { PLACE = 0, PATH_LENGTH = 8, CHANGES_LENGTH = 12, HEAD = FLOE_LABEL_HEAD };
+enum { MOST_AHEAD_BYTES = 32 << 10 };
 
 bool floe_label_is_foreign(floe_view path) {
     return floe_view_starts(path, floe_view_of("/")) || memchr(path.data, '\\', path.len) ||
            (memchr(path.data, ':', path.len) && memmem(path.data, path.len, "://", 3));
 }
 
-floe_status floe_labels_new(const floe_labels_origin *origin, floe_labels **out, floe_error *err) {
+floe_status floe_labels_new(floe_labels **out, floe_error *err) {
+    if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
+    (*out)->fd = -1;
+    return FLOE_OK;
+}
+
+floe_status floe_labels_set_origin(floe_labels *labels, const floe_labels_origin *origin, floe_error *err) {
     size_t length = strlen(origin->name) + strlen(origin->column) + strlen(origin->template) + 3;
-    floe_labels *labels = *out = calloc(1, sizeof *labels + length);
-    if (!labels) return floe_no_memory(err);
-    labels->fd = -1;
+    char *to = labels->origin_text = malloc(length);
+    if (!to) return floe_no_memory(err);
     labels->origin = *origin;
     const char **strings[] = {&labels->origin.name, &labels->origin.column, &labels->origin.template};
-    char *to = (char *)(labels + 1);
     for (size_t i = 0; i < FLOE_COUNT(strings); i++) {
         const char *from = *strings[i];
         *strings[i] = to;
@@ -33,6 +38,7 @@ void floe_labels_free(floe_labels *labels) {
     floe_close(labels->fd);
     floe_buf_release(&labels->paths);
     floe_buf_release(&labels->keys.records);
+    free(labels->origin_text);
     free(labels->blocks);
     free(labels);
 }
@@ -41,19 +47,21 @@ void floe_labels_free(floe_labels *labels) {
 
 void floe_labels_cursor_release(floe_labels_cursor *c) { floe_buf_release(&c->bytes); }
 
-static floe_status enter_block(floe_labels_cursor *c, size_t block, floe_error *err) {
+static floe_status enter_blocks(floe_labels_cursor *c, size_t block, size_t count, floe_error *err) {
     const floe_labels *t = c->labels;
+    size_t next = (size_t)floe_min(block + count, t->block_count);
     uint64_t start = t->blocks[block].offset,
-             end = block + 1 < t->block_count ? t->blocks[block + 1].offset : t->length;
+             end = next < t->block_count ? t->blocks[next].offset : t->length;
     c->at = 0;
     c->row.number = t->blocks[block].first_row - 1;
-    if (c->next_block == block + 1) return FLOE_OK;
-    c->next_block = 0;
+    if (c->first_block == block && c->next_block == next) return FLOE_OK;
+    c->first_block = c->next_block = 0;
     floe_buf_clear(&c->bytes);
     uint8_t *to = floe_buf_extend(&c->bytes, end - start);
     if (!to) return floe_no_memory(err);
     FLOE_TRY(floe_read_exactly(t->fd, "a temporary file", start, end - start, to, err));
-    c->next_block = block + 1;
+    c->first_block = block;
+    c->next_block = next;
     return FLOE_OK;
 }
 
@@ -61,7 +69,9 @@ floe_status floe_labels_next(floe_labels_cursor *c, const floe_label **out, floe
     *out = NULL;
     if (c->at == c->bytes.len) {
         if (c->next_block == c->labels->block_count) return FLOE_OK;
-        FLOE_TRY(enter_block(c, c->next_block, err));
+        /* A reader that goes on gets more each time. */
+        size_t count = c->bytes.len < MOST_AHEAD_BYTES ? c->next_block - c->first_block + 1 : 1;
+        FLOE_TRY(enter_blocks(c, c->next_block, count, err));
     }
     const uint8_t *raw = floe_buf_view(&c->bytes).data + c->at;
     floe_view path = {raw + HEAD, floe_load_le(raw + PATH_LENGTH, 4)};
@@ -87,7 +97,7 @@ floe_status floe_labels_seek(floe_labels_cursor *c, floe_view path, const floe_l
             size_t middle = low + (high - low) / 2;
             *(starts_after(t, middle, path) ? &high : &low) = middle;
         }
-        FLOE_TRY(enter_block(c, low, err));
+        FLOE_TRY(enter_blocks(c, low, 1, err));
         FLOE_TRY(floe_labels_next(c, out, err));
     }
     for (*out = &c->row; *out && floe_view_compare(c->row.path, path) < 0;)

@@ -27,6 +27,7 @@ enum { FLOE_LABEL_HEAD = 16 };
 
 struct floe_labels {
     floe_labels_origin origin;
+    char *origin_text;
     floe_table_keys keys; /* none for a text */
     int fd;
     uint64_t rows, length;
@@ -35,8 +36,10 @@ struct floe_labels {
     floe_buf paths;
 };
 
-/* A table without rows or a file. Copies the strings of `origin`. */
-floe_status floe_labels_new(const floe_labels_origin *origin, floe_labels **out, floe_error *err);
+/* A table without rows, a file or an origin. */
+floe_status floe_labels_new(floe_labels **out, floe_error *err);
+/* Once. Copies the strings. */
+floe_status floe_labels_set_origin(floe_labels *labels, const floe_labels_origin *origin, floe_error *err);
 
 /* Whether a row's path may not be the store's own for its file: it is absolute, a URL, or from Windows. Such
  * a path has not been checked. */
@@ -56,7 +59,7 @@ typedef struct {
 typedef struct {
     const floe_labels *labels;
     floe_buf bytes;
-    size_t next_block, at;
+    size_t first_block, next_block, at; /* of the blocks in `bytes`; of the next row there */
     floe_label row;
 } floe_labels_cursor;
 

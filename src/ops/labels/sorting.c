@@ -1,4 +1,5 @@
-/* Sorts rows by path, makes one row of those that share a path, and writes them in blocks. */
+/* Sorts rows by path, makes one row of those that share a path, and writes them in blocks. For as long as
+ * the paths ascend, rows are written as they come. */
 #include "ops/labels/sorting.h"
 
 #include "format/text/lines.h"
@@ -19,17 +20,24 @@ enum {
 
 struct floe_labels_sorting {
     floe_sorter *sorter;
+    bool is_sorting;
     uint64_t total_bytes;
     floe_labels *labels;
     floe_labels_repeats rule;
-    const floe_env *env;
+    const floe_env *env; /* NULL while rows come */
     floe_gatherer gatherer;
     floe_attributes_joiner joiner; /* only for a file with several rows */
     floe_buf path, changes, joined, pending;
 };
 
+static floe_status start_table(floe_labels_sorting *sorting, floe_error *err) {
+    FLOE_TRY(floe_labels_new(&sorting->labels, err));
+    return floe_scratch_open(&sorting->labels->fd, err);
+}
+
 floe_status floe_labels_sorting_new(size_t memory, floe_labels_sorting **out, floe_error *err) {
     if (!(*out = calloc(1, sizeof **out))) return floe_no_memory(err);
+    FLOE_TRY(start_table(*out, err));
     return floe_sorter_new(memory, &(*out)->sorter, err);
 }
 
@@ -46,17 +54,6 @@ void floe_labels_sorting_free(floe_labels_sorting *sorting) {
     free(sorting);
 }
 
-floe_status floe_labels_sorting_add(floe_labels_sorting *sorting, uint64_t place, floe_view path,
-                                    floe_view changes, floe_error *err) {
-    floe_buf_clear(&sorting->joined);
-    floe_buf_be(&sorting->joined, floe_sorter_count(sorting->sorter), NUMBER_BYTES);
-    floe_buf_be(&sorting->joined, place, NUMBER_BYTES);
-    floe_buf_view_append(&sorting->joined, changes);
-    FLOE_TRY(floe_buf_status(&sorting->joined, err));
-    sorting->total_bytes += FLOE_LABEL_HEAD + path.len + changes.len;
-    return floe_sorter_add(sorting->sorter, path, floe_buf_view(&sorting->joined), err);
-}
-
 static floe_status start_block_if_due(floe_labels_sorting *sorting, floe_error *err) {
     floe_labels *t = sorting->labels;
     uint64_t cost = sizeof *t->blocks + sorting->path.len + 1;
@@ -70,7 +67,7 @@ static floe_status start_block_if_due(floe_labels_sorting *sorting, floe_error *
 }
 
 static floe_status flush(floe_labels_sorting *sorting, floe_error *err) {
-    FLOE_TRY(floe_check_interrupt(sorting->env, err));
+    if (sorting->env) FLOE_TRY(floe_check_interrupt(sorting->env, err));
     FLOE_TRY(floe_buf_status(&sorting->pending, err));
     FLOE_TRY(floe_scratch_write(sorting->labels->fd, floe_buf_view(&sorting->pending), err));
     floe_buf_clear(&sorting->pending);
@@ -87,6 +84,41 @@ static floe_status write_row(floe_labels_sorting *sorting, uint64_t place, floe_
     sorting->labels->length += FLOE_LABEL_HEAD + sorting->path.len + sorting->changes.len + 2;
     sorting->labels->rows++;
     return sorting->pending.len < WRITE_BYTES ? FLOE_OK : flush(sorting, err);
+}
+
+static floe_status sort_row(floe_labels_sorting *sorting, uint64_t place, floe_view path, floe_view changes,
+                            floe_error *err) {
+    floe_buf_clear(&sorting->joined);
+    floe_buf_be(&sorting->joined, floe_sorter_count(sorting->sorter), NUMBER_BYTES);
+    floe_buf_be(&sorting->joined, place, NUMBER_BYTES);
+    floe_buf_view_append(&sorting->joined, changes);
+    FLOE_TRY(floe_buf_status(&sorting->joined, err));
+    return floe_sorter_add(sorting->sorter, path, floe_buf_view(&sorting->joined), err);
+}
+
+/* Hands the rows that have been written to the sorter, and starts the table anew. */
+static floe_status start_sorting(floe_labels_sorting *sorting, floe_error *err) {
+    floe_labels_cursor cursor = {.labels = sorting->labels};
+    const floe_label *row;
+    floe_status s = flush(sorting, err);
+    while (!s && !(s = floe_labels_next(&cursor, &row, err)) && row)
+        s = sort_row(sorting, row->place, row->path, row->changes, err);
+    floe_labels_cursor_release(&cursor);
+    floe_labels_free(sorting->labels);
+    sorting->labels = NULL;
+    sorting->is_sorting = true;
+    return s ? s : start_table(sorting, err);
+}
+
+floe_status floe_labels_sorting_add(floe_labels_sorting *sorting, uint64_t place, floe_view path,
+                                    floe_view changes, floe_error *err) {
+    sorting->total_bytes += FLOE_LABEL_HEAD + path.len + changes.len;
+    if (!sorting->is_sorting && floe_view_compare(floe_buf_view(&sorting->path), path) >= 0)
+        FLOE_TRY(start_sorting(sorting, err));
+    if (sorting->is_sorting) return sort_row(sorting, place, path, changes, err);
+    FLOE_TRY(floe_buf_set(&sorting->path, path, err));
+    FLOE_TRY(floe_buf_set(&sorting->changes, changes, err));
+    return write_row(sorting, place, err);
 }
 
 static uint64_t place_of(const floe_sorted *row) {
@@ -126,7 +158,6 @@ static floe_status combine(floe_labels_sorting *sorting, uint64_t first, const f
 
 static floe_status write_rows(floe_labels_sorting *sorting, floe_error *err) {
     const floe_sorted *row;
-    FLOE_TRY(floe_scratch_open(&sorting->labels->fd, err));
     FLOE_TRY(floe_sorter_rewind(sorting->sorter, err));
     FLOE_TRY(floe_sorter_next(sorting->sorter, &row, err));
     while (row) {
@@ -152,7 +183,8 @@ floe_status floe_labels_sorting_finish(floe_labels_sorting *sorting, const floe_
     *out = NULL;
     sorting->rule = rule;
     sorting->env = env;
-    FLOE_TRY(floe_labels_new(origin, &sorting->labels, err));
+    if (rule == FLOE_REPEATS_GATHER && !sorting->is_sorting) FLOE_TRY(start_sorting(sorting, err));
+    FLOE_TRY(floe_labels_set_origin(sorting->labels, origin, err));
     FLOE_TRY(write_rows(sorting, err));
     *out = sorting->labels;
     sorting->labels = NULL;
