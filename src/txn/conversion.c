@@ -63,11 +63,17 @@ static void add_file(converting *c, const floe_data_file *file) {
         c->files.files[c->files.count++] = *file;
 }
 
+static bool may_have_labels(const floe_loaded_rows *rows) {
+    const floe_listing_footer *footer = rows->footer;
+    const floe_listing_group_place *group = &footer->groups[floe_listing_group_of(footer, rows->first)];
+    return footer->typed || group->chunks[FLOE_COLUMN_ATTRIBUTES].nulls < group->end - group->first;
+}
+
 static floe_status note_listing(void *context, const floe_loaded_rows *rows, floe_error *err) {
     converting *c = context;
     bool has_new = false;
     if (floe_typed_equal(rows->footer->typed, c->typed)) return FLOE_OK;
-    FLOE_TRY(carry_over(c, rows, &has_new, err));
+    if (may_have_labels(rows)) FLOE_TRY(carry_over(c, rows, &has_new, err));
     if (has_new) add_file(c, rows->file);
     if (rows->first) return FLOE_OK;
     FLOE_TRY(find_differing(rows->footer->typed, c->typed, &c->text, err));
