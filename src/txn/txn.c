@@ -82,7 +82,6 @@ void floe_txn_free(floe_txn *txn) {
     floe_column_changes *columns = &txn->columns;
     for (size_t i = 0; i < columns->branch_count; i++) floe_txn_free(columns->branches[i]);
     free(columns->branches);
-    free(columns->branch);
     floe_typed_release(columns->wanted);
     floe_typed_release(columns->set);
     floe_typed_release(columns->dropped);
@@ -92,6 +91,7 @@ void floe_txn_free(floe_txn *txn) {
     floe_write_queue_free(txn->packer.write_queue);
     close_hooks(txn, false);
     floe_pool_free(txn->packer.pool);
+    free(columns->branch); /* a listing that was being encoded named it */
     floe_overlay_release(&txn->overlay);
     floe_journal_cursor_release(&txn->file.earlier);
     floe_journal_free(txn->journal);

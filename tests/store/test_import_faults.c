@@ -39,6 +39,7 @@ static void the_store_is_no_source(void **state) {
     floe_store_options options = r->store->options;
     floe_store_close(r->store);
     options.backend = NULL;
+    options.author = NULL;
     assert_ok(floe_store_open(tree_rig_at(r, "d/store"), &options, &r->store, &test_error));
     tree_put(r->tree, "link", floe_view_of("d/store"), 0120777, TREE_TIME);
     assert_ok(tree_rig_add(r, NULL, plain));
