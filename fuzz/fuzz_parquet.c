@@ -50,7 +50,7 @@ static void read_edited_footer(floe_view edits, floe_buf *file) {
         .columns = columns, .column_count = 5, .key_count = 1, .created_by = floe_view_of("me")};
     footer.keys[0] = (floe_parquet_key){floe_view_of("key"), floe_view_of("value")};
     for (int i = 0; i < 5; i++)
-        columns[i].field = (floe_parquet_field){"name", i, (floe_parquet_type)i, i % 2, false, false};
+        columns[i].field = (floe_parquet_field){"name", i, (floe_parquet_type)i, .optional = i % 2};
     for (uint64_t rows = 3; rows < 5; rows++) floe_parquet_groups_add(&groups, columns, 5, rows);
     floe_parquet_footer_write(file, &footer, &groups);
     floe_buf_release(&groups.bytes);
@@ -73,7 +73,7 @@ static bool take_value(void *context, size_t row, const floe_parquet_value *valu
 }
 
 static void read_column(floe_view bytes, uint8_t kind, size_t rows) {
-    floe_parquet_field field = {"name", 1, (floe_parquet_type)(kind % 5), kind / 5 % 2, false, false};
+    floe_parquet_field field = {"name", 1, (floe_parquet_type)(kind % 5), .optional = kind / 5 % 2};
     floe_cursor c = cursor(bytes);
     size_t seen = 0;
     floe_status s = floe_parquet_column_read(&scratch, &c, &field, rows, take_value, &seen, &error);

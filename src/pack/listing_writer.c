@@ -56,7 +56,8 @@ bool floe_listing_is_small(const floe_listing_limits *limits, uint64_t rows, uin
 uint64_t floe_listing_text_bytes(const floe_listing_footer *footer) {
     uint64_t bytes = 0;
     if (footer->typed) return footer->text_bytes;
-    for (const floe_listing_group_place *g = footer->groups; g && g < footer->groups + footer->group_count; g++)
+    for (const floe_listing_group_place *g = footer->groups; g && g < footer->groups + footer->group_count;
+         g++)
         bytes += (uint64_t)g->chunks[FLOE_COLUMN_PATH].plain_length +
                  g->chunks[FLOE_COLUMN_ATTRIBUTES].plain_length;
     return bytes;

@@ -17,7 +17,7 @@ struct floe_extraction {
 };
 
 /* Selects one file. This is a floe_entry_visitor. */
-floe_status floe_selection_add(void *extraction, const floe_entry *entry, floe_error *err);
+floe_status floe_selection_add(void *context, const floe_entry *entry, floe_error *err);
 
 /* FLOE_CORRUPT if files may be missing from the selection. */
 floe_status floe_selection_check_whole(const floe_extraction *extraction, floe_error *err);

@@ -97,7 +97,7 @@ static bool is_identical(const uint8_t *a, const uint8_t *b) {
 
 /* Reads the records of the next path. */
 static floe_status next_path(floe_seen_paths *seen, outcome *out, floe_error *err) {
-    uint8_t first[VALUE_BYTES], value[VALUE_BYTES];
+    uint8_t first[VALUE_BYTES] = {0}, value[VALUE_BYTES];
     FLOE_TRY(floe_buf_set(&seen->path, seen->record->key, err));
     for (*out = (outcome){0}; is_at_path(seen);) {
         uint64_t source = source_of(memcpy(value, seen->record->value.data, VALUE_BYTES));
