@@ -172,7 +172,7 @@ static floe_status write_snapshot(floe_backend *backend, floe_manifest_output ou
     writing w = {output, draft->base, .snapshot = floe_draft_identity(draft, ref)};
     json_t *summary = NULL;
     char *list_path = NULL;
-    if (change->follows_from) w.snapshot.parent_id = change->from->id;
+    if (change->follows_from && change->from) w.snapshot.parent_id = change->from->id;
     floe_status s = floe_effect_init(&w.effect, backend, w.base, previous, change, err);
     if (!s) s = floe_summary_new(previous, change, &w.effect, &summary, err);
     if (!s) s = write_manifests(&w, backend, change, err);

@@ -110,6 +110,7 @@ static void the_store_is_no_source(void **state) {
     put_each(&p, STRINGS("a", "store2/b"));
     char *url = floe_format("%s/store", floe_backend_location(p.backend));
     floe_store_options options = r->store->options;
+    options.author = NULL;
     floe_store_close(r->store);
     options.backend = NULL;
     assert_ok(floe_store_open(url, &options, &r->store, &test_error));
